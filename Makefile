@@ -6,6 +6,8 @@ CHAOS ?=
 FUZZ ?=
 
 BIN := .venv/bin
+# Installing also compiles this.
+COMPILED := validator/formats/compiled/steps.py
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 .PHONY: help demo test lint broker bench chaos fuzz pictures lock
@@ -50,11 +52,11 @@ $(BIN)/pip:
 		{ echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
-.venv/base-installed: pyproject.toml requirements.lock | $(BIN)/pip
+.venv/base-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/dev-installed: pyproject.toml requirements.lock | $(BIN)/pip
+.venv/dev-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
 	$(INSTALL) --editable '.[all,dev]'
 	@touch .venv/base-installed $@
 

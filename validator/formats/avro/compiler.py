@@ -14,15 +14,14 @@ from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
 from traceback import walk_tb
-from typing import Any, NamedTuple
+from typing import Any
 
-from validator.contract.shape import Shape
 from validator.formats.avro import wire
 from validator.formats.avro.adoption import default_of
 from validator.formats.avro.faults import Reading, too_deep, too_many_values
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
-from validator.formats.avro.resolution import reading_branch, reading_fields
+from validator.formats.avro.resolution import Pair, reading_branch
 from validator.formats.codec import MAX_DEPTH
 from validator.verdict import Code
 
@@ -116,15 +115,8 @@ class Program:
         return ".".join(names[-8:])
 
 
-def compile_decoder(writer: Node, reader: Node, declared: Shape | None, *, reject_repeated_keys: bool) -> Program:
-    return _Compiler(reject_repeated_keys).compile(_Pair(writer, reader, declared))
-
-
-class _Pair(NamedTuple):
-    writer: Node
-    reader: Node
-    # What the contract's own fields say of this value.
-    declared: Shape | None
+def compile_decoder(root: Pair, *, reject_repeated_keys: bool) -> Program:
+    return _Compiler(reject_repeated_keys).compile(root)
 
 
 class _Constants(ast.NodeTransformer):
@@ -141,13 +133,13 @@ class _Compiler:
         self._reject_repeated_keys = reject_repeated_keys
         self._globals: dict[str, Any] = dict(_RUNTIME)
         self._functions: dict[tuple[Node, Node, int], str] = {}
-        self._unwritten: list[tuple[str, _Pair]] = []
+        self._unwritten: list[tuple[str, Pair]] = []
         self._lines: list[tuple[str, str]] = []
         self._numbers = count()
         self._indent = 0
         self._field = ""
 
-    def compile(self, pair: _Pair) -> Program:
+    def compile(self, pair: Pair) -> Program:
         entry = self._function(pair)
         while self._unwritten:
             self._write_function(*self._unwritten.pop())
@@ -176,14 +168,14 @@ class _Compiler:
     def _fault(self, code: Code, message: str, *stand_in: str) -> str:
         return f"reading.fault({', '.join((self._bind(code), self._bind(message), *stand_in))})"
 
-    def _function(self, pair: _Pair) -> str:
-        key = (pair.writer, pair.reader, id(pair.declared))
+    def _function(self, pair: Pair) -> str:
+        key = pair.identity
         if key not in self._functions:
             self._functions[key] = self._name("read")
             self._unwritten.append((self._functions[key], pair))
         return self._functions[key]
 
-    def _write_function(self, name: str, pair: _Pair) -> None:
+    def _write_function(self, name: str, pair: Pair) -> None:
         with self._under(f"def {name}(data, at, depth, reading):"):
             if pair.writer.kind == "record" and reading_branch(pair.writer, pair.reader) is pair.reader:
                 self._record(pair)
@@ -191,26 +183,17 @@ class _Compiler:
                 self._value(pair, "value", 0)
                 self._emit("return value, at")
 
-    def _record(self, pair: _Pair) -> None:
-        writer, reader, declared = pair
-        declared_fields = declared.fields if declared else {}
-        paired = reading_fields(writer, reader)
-        read = set(paired.values())
-        unwritten = [field for field in reader.fields if field not in read]
+    def _record(self, pair: Pair) -> None:
+        unwritten = pair.unwritten_fields()
         self._enter(0)
-        self._emit(_SPEND.format(count=1 + len(writer.fields) + len(unwritten)))
+        self._emit(_SPEND.format(count=1 + len(pair.writer.fields) + len(unwritten)))
         entries = {}
-        for field in writer.fields:
-            # A field that the reader lacks stays in the event, for `additional_fields` to judge.
-            target = paired.get(field.name, field)
+        for field, (name, held) in zip(pair.writer.fields, pair.written_fields().items(), strict=True):
             self._field = field.name
-            entries[target.name] = value = self._name("field")
-            self._value(_Pair(field.type, target.type, declared_fields.get(target.name)), value, 1)
+            entries[name] = value = self._name("field")
+            self._value(held, value, 1)
         self._field = ""
-        for field in unwritten:
-            # A default must not pass for a value that the contract requires the producer to write.
-            if not (field.name in declared_fields and declared_fields[field.name].required):
-                entries[field.name] = self._default(field)
+        entries |= {field.name: self._default(field) for field in unwritten if pair.takes_default(field)}
         self._emit(f"return {{{', '.join(f'{self._bind(key)}: {value}' for key, value in entries.items())}}}, at")
 
     def _default(self, field: Field) -> str:
@@ -222,7 +205,7 @@ class _Compiler:
     def _enter(self, level: int) -> None:
         self._emit(f"if depth >= {MAX_DEPTH - level}:\n    raise too_deep()")
 
-    def _value(self, pair: _Pair, value: str, level: int) -> None:
+    def _value(self, pair: Pair, value: str, level: int) -> None:
         """Code that reads into `value`, which lies `level` records and collections deep in its function."""
         writer = pair.writer
         if writer.kind == "union":
@@ -231,20 +214,20 @@ class _Compiler:
             return
         reader = reading_branch(writer, pair.reader)
         if reader is None:
-            self._value(_Pair(writer, writer, None), value, level)
+            self._value(Pair(writer, writer, None), value, level)
             self._emit(f"{value} = {self._fault(Code.TYPE, f'expected {pair.reader}, found {writer}', value)}")
             return
-        pair = _Pair(writer, reader, pair.declared)
+        pair = Pair(writer, reader, pair.declared)
         if writer.kind == "record" or (writer.members and level >= _MAX_INLINE_LEVELS):
             self._emit(f"{value}, at = {self._function(pair)}(data, at, depth + {level}, reading)")
         elif writer.members:
             self._collection(pair, value, level)
         elif writer.kind == "enum":
-            self._enum(writer, reader, value)
+            self._enum(pair, value)
         else:
             self._scalar(writer, reader, value)
 
-    def _branches(self, pair: _Pair, indexes: range, value: str, level: int) -> None:
+    def _branches(self, pair: Pair, indexes: range, value: str, level: int) -> None:
         if len(indexes) > _MAX_CHAINED_BRANCHES:
             half = len(indexes) // 2
             with self._under(f"if index < {indexes[half]}:"):
@@ -258,9 +241,9 @@ class _Compiler:
         with self._under("else:" if indexes else "if True:"):
             self._emit('raise Malformed("a union index that names no branch")')
 
-    def _collection(self, pair: _Pair, value: str, level: int) -> None:
+    def _collection(self, pair: Pair, value: str, level: int) -> None:
         is_map = pair.writer.kind == "map"
-        held = _Pair(pair.writer.members[0], pair.reader.members[0], pair.declared.element if pair.declared else None)
+        held = pair.held()
         size, end, key, item = map(self._name, ("count", "end", "key", "item"))
         self._enter(level)
         self._emit(f"{value} = {'{}' if is_map else '[]'}")
@@ -278,9 +261,8 @@ class _Compiler:
                 self._emit(f"{value}[{key}] = {item}" if is_map else f"{value}.append({item})")
             self._emit(f'if {end} and {end} != at:\n    raise Malformed("a block that is not the size it claims")')
 
-    def _enum(self, writer: Node, reader: Node, value: str) -> None:
-        known = set(reader.symbols)
-        symbols = tuple(symbol if symbol in known else reader.default_symbol for symbol in writer.symbols)
+    def _enum(self, pair: Pair, value: str) -> None:
+        writer, reader, symbols = pair.writer, pair.reader, pair.symbols()
         self._emit(_PRIMITIVES["int"].format(value="index"))
         self._emit(f'if not 0 <= index < {len(symbols)}:\n    raise Malformed("an enum index that names no symbol")')
         self._emit(f"{value} = {self._bind(symbols)}[index]")

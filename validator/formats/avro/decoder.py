@@ -5,10 +5,11 @@ from typing import Any
 
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
+from validator.formats import compiled
 from validator.formats.avro.compiler import compile_decoder
-from validator.formats.avro.faults import FREE_VALUES, MAX_VALUES, VALUES_PER_BYTE, Reading, settle
+from validator.formats.avro.faults import ABSENT, FREE_VALUES, MAX_VALUES, VALUES_PER_BYTE, Reading, settle
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.avro.resolution import reader_around
+from validator.formats.avro.resolution import Pair, reader_around
 from validator.formats.avro.wire import Malformed
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.verdict import Code
@@ -35,7 +36,13 @@ class AvroDecoder:
         if reader is not None and row_field is not None:
             wanted = reader_around(written, row_field, wanted)
             declared = declared and Shape(FieldType.OBJECT, fields={row_field: declared})
-        self._program = compile_decoder(written, wanted, declared, reject_repeated_keys=options.reject_repeated_keys)
+        root = Pair(written, wanted, declared)
+        self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
+        self._attempt = None
+        if compiled.is_built():
+            from validator.formats.compiled.avro import reader_for
+
+            self._attempt = reader_for(root).attempt
         self._read = self._program.read
         self._max_bytes = options.max_record_bytes
 
@@ -44,6 +51,8 @@ class AvroDecoder:
         size = len(value)
         if size > self._max_bytes:
             raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
+        if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
+            return event
         allowance = FREE_VALUES + VALUES_PER_BYTE * size
         reading = Reading(allowance if allowance < MAX_VALUES else MAX_VALUES)
         event, end = self._run(value, start, reading)

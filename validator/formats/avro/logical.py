@@ -80,9 +80,15 @@ def _time(unit: str) -> Converter:
     return lambda count, reading: count if 0 <= count < day else reading.fault(Code.FORMAT, message, count)
 
 
+def timestamp_range(unit: str) -> range:
+    """The longs that stand for a time in years 1 to 9999."""
+    per_second = NANOS_PER_SECOND // NANOS[unit]
+    return range(max(FIRST_SECOND * per_second, -(2**63)), min((LAST_SECOND + 1) * per_second, 2**63))
+
+
 def _timestamp(unit: str) -> Converter:
-    nanos = NANOS[unit]
-    first, end = FIRST_SECOND * NANOS_PER_SECOND // nanos, (LAST_SECOND + 1) * NANOS_PER_SECOND // nanos
+    nanos, counts = NANOS[unit], timestamp_range(unit)
+    first, end = counts.start, counts.stop
 
     def convert(count: int, reading: Reading) -> Any:
         if first <= count < end:

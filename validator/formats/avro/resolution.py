@@ -1,7 +1,9 @@
 """Avro's rules for reading what one schema wrote with another."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+from validator.contract.shape import Shape
 from validator.formats.avro.nodes import Field, Node
 
 _PROMOTIONS = {
@@ -11,6 +13,43 @@ _PROMOTIONS = {
     "string": ("bytes",),
     "bytes": ("string",),
 }
+
+
+class Pair(NamedTuple):
+    """One value, as it was written and as it is wanted."""
+
+    writer: Node
+    reader: Node
+    # What the contract's own fields say of it.
+    declared: Shape | None
+
+    @property
+    def identity(self) -> tuple[Node, Node, int]:
+        return self.writer, self.reader, id(self.declared)
+
+    def held(self) -> "Pair":
+        """Of an array or a map."""
+        return Pair(self.writer.members[0], self.reader.members[0], self.declared.element if self.declared else None)
+
+    def written_fields(self) -> dict[str, "Pair"]:
+        """In the writer's order, by their names in the event. One that the reader lacks stays, to be judged."""
+        declared, paired = self.declared.fields if self.declared else {}, reading_fields(self.writer, self.reader)
+        targets = ((field, paired.get(field.name, field)) for field in self.writer.fields)
+        return {target.name: Pair(field.type, target.type, declared.get(target.name)) for field, target in targets}
+
+    def unwritten_fields(self) -> list[Field]:
+        read = set(reading_fields(self.writer, self.reader).values())
+        return [field for field in self.reader.fields if field not in read]
+
+    def takes_default(self, unwritten: Field) -> bool:
+        """A default must not pass for a value that the contract requires the producer to write."""
+        declared = self.declared.fields.get(unwritten.name) if self.declared else None
+        return declared is None or not declared.required
+
+    def symbols(self) -> tuple[str | None, ...]:
+        """What each of the writer's symbols is read as."""
+        known = set(self.reader.symbols)
+        return tuple(symbol if symbol in known else self.reader.default_symbol for symbol in self.writer.symbols)
 
 
 def reading_branch(writer: Node, reader: Node) -> Node | None:

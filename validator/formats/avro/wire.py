@@ -55,6 +55,10 @@ def read_block(data: bytes, at: int) -> tuple[int, int, int]:
     return -count, *read_span(data, at)
 
 
+def read_float(raw: bytes) -> float:
+    return shortest_float(FLOAT.unpack(raw)[0])
+
+
 def shortest_float(value: float) -> float:
     """The shortest decimal that gives the same 32 bits: 0.1, and not 0.10000000149011612."""
     bits = FLOAT.pack(value)

@@ -6,7 +6,8 @@ from google.protobuf.message import DecodeError
 
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats.avro.faults import MAX_VALUES, Reading, settle
+from validator.formats import compiled
+from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.protobuf.converter import compile_converter
 from validator.formats.protobuf.descriptors import root_of
@@ -25,14 +26,21 @@ class MessageReader:
         self._convert = compile_converter(root)
         self._max_bytes = options.max_record_bytes
         self._usual_bytes = min(self._max_bytes, harmless_size(root))
+        self._attempt = None
+        if compiled.is_built():
+            from validator.formats.compiled.protobuf import reader_for
+
+            self._attempt = reader_for(root).attempt
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """The event that fills `value` from `start` on. Raises `Unreadable` or `Flawed`."""
-        body = value[start:] if start else value
         if len(value) > self._usual_bytes:
             if len(value) > self._max_bytes:
                 raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
-            survey(self.root, body)
+            survey(self.root, value[start:])
+        if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
+            return event
+        body = value[start:] if start else value
         try:
             parsed = self._parse(body)
         except DecodeError:
@@ -62,7 +70,7 @@ class ProtobufDecoder(MessageReader):
         # Almost any message parses as any other, so only its name can tell a refund from an order.
         if written.short_name != wanted.short_name:
             self._refusal = f"expected message {wanted.name}, found message {written.name}"
-            self._parse = self._refuse
+            self._attempt, self._parse = None, self._refuse
 
     def _refuse(self, body: bytes) -> Any:
         raise Unreadable(Code.TYPE, self._refusal)
