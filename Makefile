@@ -6,8 +6,8 @@ CHAOS ?=
 FUZZ ?=
 
 BIN := .venv/bin
-# Installing also compiles this.
-COMPILED := validator/formats/compiled/steps.py
+# Installing also compiles these.
+COMPILED := $(addprefix validator/,$(shell grep -o '[a-z_/]*\.py' validator/extensions.py))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 .PHONY: help demo test lint broker bench chaos fuzz pictures lock

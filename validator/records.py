@@ -33,6 +33,29 @@ class Record(Protocol):
 read_headers: Callable[[Record], Headers | None] = methodcaller("headers")
 HEADER_FAULTS = (UnicodeDecodeError, SystemError)
 
+
+class WithoutHeaders:
+    """Takes the place of a record whose headers cannot be read, so that they are never asked for twice."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def offset(self) -> int:
+        return self._record.offset()
+
+    def key(self) -> bytes | None:
+        return self._record.key()
+
+    def value(self) -> bytes | None:
+        return self._record.value()
+
+    def timestamp(self) -> tuple[int, int]:
+        return self._record.timestamp()
+
+    def headers(self) -> Headers | None:
+        raise SystemError
+
+
 # A record to write: topic, partition, key, value, timestamp, headers. A plain tuple, since there is one an event.
 Outgoing = tuple[str, int, bytes | None, bytes | None, int, Headers | None]
 # In place of a partition number: the producer chooses by the key.

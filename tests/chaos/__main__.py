@@ -52,6 +52,9 @@ def main() -> int:
                 # The run has failed, but its records can still be checked.
                 print(f"{'':17}NOT RECOVERED: {failure}", flush=True)
                 unrecovered.append(fault.name)
+                # The fault may be theirs, and their folders go with them.
+                for node in brokers.cluster.nodes:
+                    shutil.copy(node.log, folder / f"broker-{node.id}-at-fault-{number}.log")
                 rig.start_afresh()
         findings = rig.finish()
     harms = {harm: len(findings.harmed.get(harm, ())) for harm in HARMS}

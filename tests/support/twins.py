@@ -1,21 +1,30 @@
-"""A decoder with its compiled reader and the same without, held against each other."""
+"""The compiled code and the Python that it is a short cut for, held against each other."""
 
 from unittest.mock import patch
 
 from tests.support.tools import MissingTool
-from validator.formats import compiled
+from validator import extensions
 from validator.formats.avro.faults import ABSENT
+from validator.validation.checker import Checker
+from validator.verdict import CLEAN
 
 
-def need_compiled_readers():
-    if not compiled.is_built():
-        raise MissingTool("the compiled readers", "install a C compiler and Python's headers, then delete .venv")
+def need_compiled_code():
+    if not extensions.are_built():
+        raise MissingTool("the compiled modules", "install a C compiler and Python's headers, then delete .venv")
+
+
+def without_compiled_code():
+    """For what is made meanwhile."""
+    return patch.object(extensions, "are_built", lambda: False)
 
 
 class Twins:
+    """A binary format's decoder, twice."""
+
     def __init__(self, make_decoder):
         self._attempt = make_decoder()._attempt
-        with patch.object(compiled, "is_built", lambda: False):
+        with without_compiled_code():
             self._decode = make_decoder().decode
 
     def agree_on(self, data, start=0):
@@ -24,3 +33,27 @@ class Twins:
         # As text, which tells 1 from 1.0 and True, keeps the order of keys, and makes NaN equal to itself.
         assert event is ABSENT or repr(event) == repr(self._decode(data, start)), data
         return event is not ABSENT
+
+
+class SkimTwins:
+    """A JSON contract's skimmer, asked for some top-level `fields`, and its checker without any compiled code."""
+
+    def __init__(self, contract, fields=()):
+        self._fields = fields
+        self._skim = Checker(contract).skimmer([(name,) for name in fields])
+        with without_compiled_code():
+            self._inspect = Checker(contract).inspect
+
+    def agree_on(self, value):
+        """Whether it was skimmed, which shows in its event being shorter."""
+        part, verdict = self._skim(value, None)
+        # Screens are made on first use.
+        with without_compiled_code():
+            whole, expected = self._inspect(value)
+        assert verdict == expected, value
+        if verdict is not CLEAN or not isinstance(whole, dict):
+            return False
+        assert [repr(part.get(name, ...)) for name in self._fields] == [
+            repr(whole.get(name, ...)) for name in self._fields
+        ]
+        return len(part) < len(whole)

@@ -1,11 +1,13 @@
 """The screen is only a short cut: it may never pass a value in which the full check finds a violation."""
 
 import itertools
+from contextlib import nullcontext
 from datetime import date
 from decimal import Decimal
 
 import pytest
 
+from tests.support.twins import need_compiled_code, without_compiled_code
 from validator.contract.moments import Encoding, Instant
 from validator.contract.shape import Constraints, Deprecation, FieldType, Shape
 from validator.validation.shape_check import ShapeCheck
@@ -15,6 +17,7 @@ VALUES = [
     *(None, True, False, 0, 1, -1, 2**53 + 1, 2**64, -(2**64), 253_402_300_800, 1.0, 0.1, 0.3, 0.1 + 0.2, 1e300),
     *(float("nan"), float("inf"), Decimal("0.1"), Decimal("0.10000000000000000001"), Decimal("1.0")),
     *("", "a", "ab", "😀", "1", "a@example.com", "2025-03-01", "2025-03-01T08:00:00Z", "2025-03-01T08:00:60Z"),
+    *("é", "a\n", "\ud800", 2**63 - 1, 2**63, -(2**63), -0.0, 5e-324, {"a": None, "b": 1}),
     *("6f9619ff-8b86-d011-b42d-00c04fc964ff", b"a", date(2025, 3, 1), Instant(0), [], [1, 1], [None], {}, {"a": 1}),
 ]
 BOUNDS = ["0", "1", "0.1", "0.3", "0.10000000000000000001", str(2**53), "1e300"]
@@ -34,6 +37,12 @@ DEMANDS = [
     {"constraints": Constraints(multiple_of=Decimal("0.2"))},
     {"constraints": Constraints(unique_items=True)},
 ]
+
+
+@pytest.fixture(autouse=True, params=["engine", "compiled"])
+def _either_screen(request):
+    with without_compiled_code() if request.param == "engine" else nullcontext(need_compiled_code()):
+        yield
 
 
 @pytest.mark.parametrize("field_type", FieldType)

@@ -40,10 +40,9 @@ _CAUSES_BY_PREFIX = {
 class JsonCodec:
     def __init__(self, options: ReadOptions, *, exact_numbers: bool = False) -> None:
         """With `exact_numbers`, a number with a fraction or an exponent is a Decimal with the digits as written."""
-        self._parse = msgspec.json.Decoder(float_hook=_exact_number if exact_numbers else None).decode
+        self.parse = msgspec.json.Decoder(float_hook=_exact_number if exact_numbers else None).decode
         self._options = options
-        # Whether it asks and gives no more than any strict parser does.
-        self.is_plain = not (exact_numbers or options.reject_repeated_keys)
+        self.rejects_repeated_keys = options.reject_repeated_keys
 
     def decode(self, value: bytes, headers: Headers | None = None) -> Any:
         size = len(value)
@@ -51,7 +50,7 @@ class JsonCodec:
             limit = self._options.max_record_bytes
             raise Unreadable(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {size:,}")
         try:
-            event = self._parse(value)
+            event = self.parse(value)
         except RecursionError:
             raise _too_deep() from None
         except (msgspec.DecodeError, ValueError) as error:
@@ -61,7 +60,7 @@ class JsonCodec:
             brackets = size - len(value.replace(b"{", b"").replace(b"[", b""))
             if brackets > MAX_DEPTH and _depth(event) > MAX_DEPTH:
                 raise _too_deep()
-        if self._options.reject_repeated_keys:
+        if self.rejects_repeated_keys:
             json.loads(value, object_pairs_hook=_refuse_repeats)
         return event
 

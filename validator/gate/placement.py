@@ -148,6 +148,12 @@ class Lane:
         routing.value_bytes += len(value or b"")
         self._count(judge, verdict, outcome)
 
+    def count_clean(self, judge: Judge | None, count: int, value_bytes: int) -> None:
+        """For records whose outputs were added without `place`."""
+        if judge is not None:
+            self.routing.records[Judged(judge.contract.name, judge.version, Outcome.VALID)] += count
+            self.routing.value_bytes += value_bytes
+
     def _follow(self, precedent: _Precedent, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
         topic, block, judged, its_causes = precedent

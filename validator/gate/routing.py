@@ -3,38 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
+from validator.gate.hot_path import route_quickly
 from validator.gate.inspection import Quality
 from validator.gate.judges import Edition, Judges
 from validator.gate.placement import Lane, RoutePolicy, Routing, adding
-from validator.gate.ports import Judged, Outcome
 from validator.gate.session import Batch, Clock
 from validator.gate.shadow import ShadowTrial
-from validator.gate.versions import Judge, NoJudge, VersionWait
-from validator.records import HEADER_FAULTS, Headers, Record, read_headers
+from validator.gate.versions import NoJudge, VersionWait
+from validator.records import HEADER_FAULTS, Record, WithoutHeaders, read_headers
 from validator.verdict import CLEAN, Code, Violation
 
 # For how long after a refusal lanes are wary.
 _WARY_SECONDS = 60
-_NOT_MET = (None, math.inf, math.inf)
 _TOMBSTONE = Violation(Code.TOMBSTONE, "", "expected a value, found a tombstone")
 
 
 class _Hold(Exception):
     """The record, and all that follow it in its partition, must wait."""
-
-
-class _WithoutHeaders:
-    """Takes the place of a record whose headers cannot be read, so that they are never asked for twice."""
-
-    def __init__(self, record: Record) -> None:
-        self.offset, self.key, self.value, self.timestamp = record.offset, record.key, record.value, record.timestamp
-
-    def headers(self) -> Headers | None:
-        raise SystemError
 
 
 class Router:
@@ -97,50 +87,20 @@ class Router:
         return f"topic '{valid}' has no partition {lane.target}. Add partitions to it."
 
     def _route_partition(self, records: list[Record], lane: Lane) -> None:
-        """The hot path: a clean record of a version met before. Each record adds exactly one output."""
-        policy, outputs, target = self.policy, lane.routing.outputs, lane.target
-        valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.demands.needs_key
-        sole, examine = self.judges.sole, lane.routing.inspection.examine if lane.routing.inspection else None
-        version_header = sole and sole.policy.header
-        recent = {} if sole is None or sole.policy.field or lane.refusals or lane.wary else sole.recent
-        clean: dict[Judge, int] = {}
-        first, size = len(outputs), 0
-        try:
-            for record in records:
-                try:
-                    headers = read_headers(record)
-                except HEADER_FAULTS:
-                    records[len(outputs) - first] = _WithoutHeaders(record)
-                    self._route_record(record, None, lane, headers_lost=True)
-                    continue
-                named = None
-                if headers:
-                    for name, content in headers:
-                        if name == version_header:
-                            named = content
-                key, value, timestamp = record.key(), record.value(), record.timestamp()[1]
-                judge, since, until = recent.get(named, _NOT_MET)
-                if not (judge and since <= timestamp < until and value and (key_is_optional or key is not None)):
-                    self._route_record(record, headers, lane, headers_lost=False)
-                    continue
-                event, verdict = judge.skim(value, headers)
-                if examine is not None:
-                    verdict = examine(judge, event, verdict, timestamp)
-                if verdict is CLEAN:
-                    if stamp:
-                        headers = [*(headers or ()), *judge.stamp]
-                    outputs.append((valid, target, key, value, timestamp, headers))
-                    clean[judge] = clean.get(judge, 0) + 1
-                    size += len(value)
-                else:
-                    lane.place(record, headers, judge, verdict, headers_lost=False)
-        finally:
-            lane.routing.value_bytes += size
-            for judge, count in clean.items():
-                lane.routing.records[Judged(judge.contract.name, judge.version, Outcome.VALID)] += count
+        route_slowly, sole = partial(self._route_record, records, lane), self.judges.sole
+        if records and sole is not None and not (sole.policy.field or lane.refusals or lane.wary):
+            route_quickly(records, lane, sole, route_slowly)
+        else:
+            for index in range(len(records)):
+                route_slowly(index)
 
-    def _route_record(self, record: Record, headers: Headers | None, lane: Lane, *, headers_lost: bool) -> None:
-        """The general path, right for any record."""
+    def _route_record(self, records: list[Record], lane: Lane, index: int) -> None:
+        """The general path, right for any record. It adds exactly one output."""
+        record = records[index]
+        try:
+            headers, headers_lost = read_headers(record), False
+        except HEADER_FAULTS:
+            records[index], headers, headers_lost = WithoutHeaders(record), None, True
         value, time, inspection = record.value(), lane.time_of(record), lane.routing.inspection
         ruling = self.judges.judge(record.key(), value, headers, time)
         judge, verdict = ruling.judge, ruling.verdict or CLEAN

@@ -24,6 +24,8 @@ _MAX_NAMES = 1000
 _MAX_NAME_BYTES = 64
 # After a wait, no other starts for this many times its length: a run of made-up versions cannot stall a stream.
 _REST_FACTOR = 10
+# Past any record's timestamp. An integer compares faster than infinity does.
+_NEVER_MS = 2**63
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Versions:
         self.checks = [judge.checks for judge in self._judges.values()]
         self.newest = self._likeliest = self._judges[history.newest.number]
         # For each name that a record gave (None if it gave none): its judge, and from when until when that holds.
-        self.recent: dict[bytes | None, tuple[Judge, float, float]] = {}
+        self.recent: dict[bytes | None, tuple[Judge, int, int]] = {}
         starts = (contract.effective_from for contract in history.active)
         self._changes_ms = [-(-start.nanos // 10**6) for start in starts if start is not None]
         self._layouts_differ = _count_unframed_layouts(history) > 1
@@ -129,7 +131,7 @@ class Versions:
             self.recent.clear()
         judge = self._judges[choice.number]
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
-        until = min((change for change in self._changes_ms if change > timestamp_ms), default=math.inf)
+        until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
         self.recent[named] = judge, max(since, 1), until
         return judge
 

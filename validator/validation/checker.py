@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.shape import AdditionalFields, FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Flawed, Partial, ReadOptions, Unreadable
 from validator.formats.codecs import codec_for
@@ -16,9 +16,10 @@ from validator.records import Headers
 from validator.validation.json_schema.check import SchemaCheck
 from validator.validation.rules import RuleSet
 from validator.validation.shape_check import ShapeCheck
-from validator.validation.skimming import Inspect, skimmer_for
 from validator.validation.tally import Hopeless, Tally
 from validator.verdict import CLEAN, Verdict
+
+Inspect = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
 # Stands for the event of a record that could not be decoded. None would not do: it is what `null` decodes to.
 NO_EVENT: Final = object()
@@ -60,12 +61,24 @@ class Checker:
 
     def skimmer(self, paths: Iterable[FieldPath]) -> Inspect:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
-        shape = self.contract.declared
-        if shape is None or self._schema is not None or type(self._codec) is not JsonCodec or not self._codec.is_plain:
+        codec, sieve = self._codec, self._fields.sieve
+        if sieve is None or self._schema is not None or type(codec) is not JsonCodec or codec.rejects_repeated_keys:
             return self.inspect
         starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
-        fields = [name for name in shape.fields if (name,) in starts or () in starts]
-        return skimmer_for(shape, fields, self._max_bytes, self._undecided, self.inspect)
+        if () in starts or (EACH,) in starts:
+            return self.inspect
+        from validator.validation.compiled.shapes import ANYTHING
+        from validator.validation.compiled.sieves import JsonSkimmer
+
+        return JsonSkimmer(
+            sieve,
+            ANYTHING,
+            wanted=[name for (name,) in starts],
+            parse=codec.parse,
+            max_bytes=self._max_bytes,
+            undecided=self._undecided,
+            otherwise=self.inspect,
+        ).skim
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
         return self._inspect(self._codec.adopt, mapping)[1]
@@ -78,7 +91,7 @@ class Checker:
         return Tally(broken).verdict() if broken else CLEAN
 
     def _screen(self) -> Callable[[Any], bool]:
-        """One call into Rust for most contracts, and two where fields add to a JSON Schema."""
+        """One call into compiled code for most contracts, and two where fields add to a JSON Schema."""
         fields_pass = self._fields.passes
         if self._schema is None:
             return fields_pass

@@ -53,20 +53,20 @@ _KEYWORDS: dict[FieldType, dict[str, str]] = {
     FieldType.MAP: {"min_items": "minProperties", "max_items": "maxProperties"},
 }
 # What binary formats give for these types. The engine raises if it so much as looks at one.
-_NATIVE: dict[FieldType, type] = {FieldType.TIMESTAMP: Instant, FieldType.DATE: date, FieldType.BYTES: bytes}
+NATIVE: dict[FieldType, type] = {FieldType.TIMESTAMP: Instant, FieldType.DATE: date, FieldType.BYTES: bytes}
 
 
-class Inexpressible(Exception):
+class _Inexpressible(Exception):
     pass
 
 
 def screen_for(shape: Shape, *, json_values: bool) -> Screen:
     """Without `json_values`, events may hold bytes, dates and timestamps, which are screened in Python."""
-    is_valid = compiled(schema_for(shape, json_values))
+    is_valid = _by_engine(_schema_for(shape, json_values))
     return is_valid if json_values else _guarded(is_valid, _native_screen(shape))
 
 
-def compiled(schema: _Schema | bool) -> Screen:
+def _by_engine(schema: _Schema | bool) -> Screen:
     return jsonschema_rs.Draft202012Validator(
         schema, validate_formats=True, formats=OWN_FORMATS, pattern_options=LINEAR_ENGINE
     ).is_valid
@@ -82,18 +82,18 @@ def _guarded(is_valid: Screen, rest: Screen | None) -> Screen:
     return screen
 
 
-def _may_be_native(shape: Shape) -> bool:
+def may_be_native(shape: Shape) -> bool:
     """Whether all that is asked of the value is its type, which may be one that the engine does not know."""
     has_demands = shape.deprecated or shape.allowed_values is not None or shape.constraints.stated() or shape.fields
-    return not has_demands and (shape.type in _NATIVE or (shape.type is FieldType.ANY and not shape.nullable))
+    return not has_demands and (shape.type in NATIVE or (shape.type is FieldType.ANY and not shape.nullable))
 
 
 def _native_screen(shape: Shape) -> Screen | None:
     """Screens the values that the engine is told to pass over. None if there are none."""
-    if _may_be_native(shape):
+    if may_be_native(shape):
         if shape.type is FieldType.ANY:
             return lambda value: value is not None
-        native, passes_as_json = _NATIVE[shape.type], _guarded(compiled(schema_for(shape, True)), None)
+        native, passes_as_json = NATIVE[shape.type], _guarded(_by_engine(_schema_for(shape, True)), None)
         return lambda value: type(value) is native or passes_as_json(value)
     fields = [(name, passes) for name, field in shape.fields.items() if (passes := _native_screen(field))]
     each = shape.element and _native_screen(shape.element)
@@ -109,19 +109,17 @@ def _native_screen(shape: Shape) -> Screen | None:
     return screen if fields or each else None
 
 
-def schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
-    if not json_values and _may_be_native(shape):
+def _schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
+    if not json_values and may_be_native(shape):
         return True
-    try:
-        schema = _type_keywords(shape) | _demand_keywords(shape)
-    except Inexpressible:
+    if (schema := own_keywords(shape)) is None:
         return {"type": "null"} if shape.nullable else False
     if shape.fields:
-        schema["properties"] = {name: schema_for(field, json_values) for name, field in shape.fields.items()}
+        schema["properties"] = {name: _schema_for(field, json_values) for name, field in shape.fields.items()}
         schema["required"] = [name for name, field in shape.fields.items() if field.required]
     if shape.element is not None:
         keyword = "items" if shape.type is FieldType.ARRAY else "additionalProperties"
-        schema[keyword] = schema_for(shape.element, json_values)
+        schema[keyword] = _schema_for(shape.element, json_values)
     elif shape.type is FieldType.OBJECT and shape.additional_fields is not AdditionalFields.ALLOW:
         schema["additionalProperties"] = False
     if shape.nullable and "type" in schema:
@@ -131,9 +129,17 @@ def schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
     return schema
 
 
+def own_keywords(shape: Shape) -> _Schema | None:
+    """For a value that is not null, and not for what it holds. None if JSON Schema cannot say it."""
+    try:
+        return _type_keywords(shape) | _demand_keywords(shape)
+    except _Inexpressible:
+        return None
+
+
 def _type_keywords(shape: Shape) -> _Schema:
     if shape.deprecated or shape.type is FieldType.BYTES or shape.encoding is Encoding.STRING:
-        raise Inexpressible
+        raise _Inexpressible
     if shape.type is FieldType.ANY:
         return {} if shape.nullable else {"type": _ALL_BUT_NULL}
     if shape.type is FieldType.TIMESTAMP and shape.encoding in NANOS_PER_UNIT:
@@ -147,14 +153,14 @@ def _demand_keywords(shape: Shape) -> _Schema:
     schema: _Schema = {}
     for name, limit in shape.constraints.stated().items():
         if name not in keywords or (name == "pattern" and needs_backtracking(str(limit))):
-            raise Inexpressible
+            raise _Inexpressible
         if name == "format" and time_format(str(limit)):
-            raise Inexpressible
+            raise _Inexpressible
         schema[keywords[name]] = _literal(limit)
     if shape.allowed_values is not None:
         is_text = shape.type is FieldType.ANY and all(type(value) is str for value in shape.allowed_values)
         if not is_text and shape.type not in (FieldType.STRING, FieldType.INTEGER):
-            raise Inexpressible
+            raise _Inexpressible
         schema["enum"] = [_literal(value) for value in shape.allowed_values]
     return schema
 
@@ -164,5 +170,5 @@ def _literal(value: object) -> object:
     if not isinstance(value, Decimal):
         return value
     if abs(value) >= 2**53 or Decimal(repr(float(value))) != value:
-        raise Inexpressible
+        raise _Inexpressible
     return int(value) if value == int(value) else float(value)

@@ -1,14 +1,18 @@
 """Finds every way in which a value breaks its shape."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from validator import extensions
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.validation.demands import demands_of
 from validator.validation.field_types import Misfit, reader_for
 from validator.validation.screen import Screen, screen_for
 from validator.validation.tally import Tally, Trail
 from validator.verdict import Code, Severity
+
+if TYPE_CHECKING:
+    from validator.validation.compiled.sieves import Sieve
 
 _UNKNOWN_FIELD_SEVERITY = {AdditionalFields.REJECT: Severity.ERROR, AdditionalFields.WARN: Severity.WARNING}
 
@@ -32,7 +36,18 @@ class ShapeCheck:
 
     @cached_property
     def passes(self) -> Screen:
-        return screen_for(self._shape, json_values=self._json_values)
+        return screen_for(self._shape, json_values=self._json_values) if self.sieve is None else self.sieve.passes
+
+    @cached_property
+    def sieve(self) -> "Sieve | None":
+        """A quicker screen, where the installation has it."""
+        if not extensions.are_built():
+            return None
+        from validator.validation.compiled.shapes import sieve_for
+
+        fields = {name: check.sieve for name, check in self._fields.items() if check.sieve}
+        element = None if self._element is None else self._element.sieve
+        return sieve_for(self._shape, fields, element, json_values=self._json_values)
 
     @cached_property
     def _field_screens(self) -> list[tuple[str, Screen]]:

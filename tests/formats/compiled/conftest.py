@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.twins import need_compiled_readers
+from tests.support.twins import need_compiled_code
 
 
 @pytest.fixture(autouse=True)
-def _compiled_readers():
-    need_compiled_readers()
+def _compiled_code():
+    need_compiled_code()

@@ -16,7 +16,7 @@ from validator.errors import ContractError
 from validator.validation.rules import Fault, library
 from validator.validation.rules.fast_path import compile_rules
 from validator.validation.rules.operations import operation
-from validator.validation.rules.projection import timestamp_order
+from validator.validation.rules.time_order import timestamp_order
 from validator.validation.rules.values import Duration, UInt
 
 ENV = cel.NewEnv(variables={"event": cel.Type.DYN}, extensions=[ext_strings.ExtStrings(), ext_math.ExtMath()])
@@ -34,6 +34,9 @@ TIMES = [
     "2017-01-01T00:00:00.000000001Z",
     "2017-01-01T00:00:00.000000002Z",
     "2017-01-01T00:00:00.0000000029Z",
+    "2017-01-01T00:00:00.0000000021Z",
+    "2017-01-01t00:00:00Z",
+    "2017-01-01T00:00:00.2Z",
     "2017-01-01T00:00:00.000001Z",
     "2017-01-01T01:00:00+01:00",
     "2016-12-31T18:29:59.999999999-05:30",

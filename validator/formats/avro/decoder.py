@@ -3,9 +3,9 @@
 import struct
 from typing import Any
 
+from validator import extensions
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
-from validator.formats import compiled
 from validator.formats.avro.compiler import compile_decoder
 from validator.formats.avro.faults import ABSENT, FREE_VALUES, MAX_VALUES, VALUES_PER_BYTE, Reading, settle
 from validator.formats.avro.parsing import parse_schema
@@ -39,7 +39,7 @@ class AvroDecoder:
         root = Pair(written, wanted, declared)
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
         self._attempt = None
-        if compiled.is_built():
+        if extensions.are_built():
             from validator.formats.compiled.avro import reader_for
 
             self._attempt = reader_for(root).attempt

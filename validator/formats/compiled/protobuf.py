@@ -1,5 +1,6 @@
 """Puts the steps together that read one Protobuf message."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
@@ -51,17 +52,19 @@ def _define(step: steps.ProtobufMessage, message: Message, messages: dict[Messag
     slots: dict[object, int] = {}
     finishing: list[tuple[str, _Finish | None]] = []
     for field in message.fields:
+        # Whoever reads the event then finds a name by its address.
+        name = sys.intern(field.name)
         slot = slots.setdefault(field.oneof or field.number, len(slots))
         for wire_type in _wire_types(field):
             is_packed = wire_type != wire_type_of(field)
             by_tag[field.number << 3 | wire_type] = steps.ProtobufField(
-                field.name, _value(field, messages), slot, is_repeated=field.is_repeated, is_packed=is_packed
+                name, _value(field, messages), slot, is_repeated=field.is_repeated, is_packed=is_packed
             )
-        blank[field.name], finish = _when_unwritten(field, in_entry=message.is_entry)
+        blank[name], finish = _when_unwritten(field, in_entry=message.is_entry)
         if finish is not None:
-            finishing.append((field.name, finish))
-        if blank[field.name] is ABSENT:
-            finishing.append((field.name, None))
+            finishing.append((name, finish))
+        if blank[name] is ABSENT:
+            finishing.append((name, None))
     step.define(by_tag, len(slots), blank, finishing)
 
 

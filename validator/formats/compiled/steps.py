@@ -1,10 +1,8 @@
-# cython: language_level=3, boundscheck=True, nonecheck=True, wraparound=False, auto_pickle=False
-# distutils: extra_compile_args = -O2 -g0
-"""The steps that a reader is put together from, one class for each way of writing a value. Cython compiles this file.
+# cython: language_level=3, wraparound=False, auto_pickle=False
+# distutils: extra_compile_args = -g0
+"""The steps of a reader: one class for each way of writing a value. Cython compiles this file."""
 
-No step holds a pointer into the record: bytes are reached by index or slice, and Cython checks each.
-"""
-
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -37,70 +35,76 @@ _NANOS_PER_SECOND = c.declare(c.longlong, NANOS_PER_SECOND)
 
 
 @c.final
+@c.no_gc
 @c.cclass
 class Cursor:
-    data: bytes
-    at: c.Py_ssize_t
+    """A byte is read only once `skip` or `varint` has found it to lie before `end`."""
+
+    at: c.p_const_uchar
     # Of the innermost Protobuf message, or else of the record.
-    end: c.Py_ssize_t
+    end: c.p_const_uchar
     levels: c.int
     values: c.longlong
 
     @c.cfunc
     @c.inline
-    def byte(self) -> c.int:
-        if self.at >= self.end:
+    @c.exceptval(-1)
+    def skip(self, size: c.longlong) -> c.bint:
+        if size < 0 or size > self.end - self.at:
             raise GiveUp
-        self.at += 1
-        return self.data[self.at - 1]
+        self.at = self.at + size
+        return True
 
     @c.cfunc
+    @c.inline
+    @c.exceptval(0, check=True)
     def varint(self) -> c.ulonglong:
         """Only in its shortest form, which makes a limit on its value a limit on its length."""
-        byte: c.ulonglong = self.byte()
-        number: c.ulonglong = byte & 127
+        number: c.ulonglong = 0
         shift: c.int = 0
-        while byte > 127:
-            shift += 7
-            byte = self.byte()
-            if byte == 0 or (shift == 63 and byte > 1):
-                raise GiveUp
+        while self.at < self.end:
+            byte: c.ulonglong = self.at[0]
+            self.at = self.at + 1
+            if (shift and byte == 0) or (shift == 63 and byte > 1):
+                break
             number |= (byte & 127) << shift
-        return number
+            if byte < 128:
+                return number
+            shift += 7
+        raise GiveUp
 
     @c.cfunc
+    @c.inline
+    @c.exceptval(-1, check=True)
     def zigzag(self) -> c.longlong:
         number: c.ulonglong = self.varint()
         half: c.longlong = number >> 1
         return ~half if number & 1 else half
 
     @c.cfunc
-    def little_endian(self, size: c.int) -> c.ulonglong:
-        number: c.ulonglong = 0
-        place: c.int
-        for place in range(size):
-            byte: c.ulonglong = self.byte()
-            number |= byte << 8 * place
-        return number
+    @c.inline
+    @c.exceptval(-1, check=True)
+    def signed(self, zigzag: c.bint) -> c.longlong:
+        return self.zigzag() if zigzag else c.cast(c.longlong, self.varint())
 
     @c.cfunc
-    def span_end(self, zigzag: c.bint) -> c.Py_ssize_t:
-        """Reads a length."""
-        size: c.longlong = self.zigzag() if zigzag else c.cast(c.longlong, self.varint())
-        if size < 0 or size > self.end - self.at:
-            raise GiveUp
-        return self.at + size
+    @c.exceptval(-1)
+    def narrow(self) -> c.bint:
+        """To the part whose length comes next."""
+        size: c.longlong = self.signed(False)
+        self.skip(size)
+        self.at, self.end = self.at - size, self.at
+        return True
 
     @c.cfunc
-    def enter(self, values: c.longlong) -> c.void:
-        self.levels += 1
-        self.spend(values)
-
-    @c.cfunc
-    def spend(self, values: c.longlong) -> c.void:
+    @c.inline
+    @c.exceptval(-1)
+    def spend(self, levels: c.int, values: c.longlong) -> c.bint:
+        self.levels = self.levels + levels
         if self.levels > _MAX_LEVELS or values < 0 or values > _MAX_VALUES - self.values:
             raise GiveUp
-        self.values += values
+        self.values = self.values + values
+        return True
 
 
 @c.cclass
@@ -114,8 +118,10 @@ class Step:
     def attempt(self, data: bytes, start: c.Py_ssize_t) -> Any:
         """The event that fills `data` from `start` on, or `ABSENT`."""
         cursor: Cursor = Cursor.__new__(Cursor)
-        cursor.data, cursor.at, cursor.end = data, start, len(data)
+        cursor.at = data
+        cursor.end = cursor.at + len(data)
         try:
+            cursor.skip(start)
             event = self.read(cursor)
         except (GiveUp, LookupError, UnicodeDecodeError):
             return ABSENT
@@ -146,14 +152,15 @@ class Converted(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        return self.convert(self.step.read(cursor))
+        convert = self.convert
+        return convert(self.step.read(cursor))
 
 
 @c.cclass
 class Boolean(Step):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        byte: c.int = cursor.byte()
+        byte: c.ulonglong = cursor.varint()
         if byte > 1:
             raise GiveUp
         return byte == 1
@@ -170,7 +177,7 @@ class Signed(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        number: c.longlong = cursor.zigzag() if self.zigzag else c.cast(c.longlong, cursor.varint())
+        number: c.longlong = cursor.signed(self.zigzag)
         if number < self.lowest or number > self.highest:
             raise GiveUp
         return number
@@ -198,7 +205,13 @@ _Bits = c.union(integer=c.ulonglong, double=c.double)
 class Double(Step):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        return _Bits(integer=cursor.little_endian(8)).double
+        raw: c.p_const_uchar = cursor.at
+        cursor.skip(8)
+        bits: c.ulonglong = 0
+        place: c.int
+        for place in range(8):
+            bits |= c.cast(c.ulonglong, raw[place]) << 8 * place
+        return _Bits(integer=bits).double
 
 
 @c.cclass
@@ -210,10 +223,9 @@ class Fixed(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        if self.size > cursor.end - cursor.at:
-            raise GiveUp
-        cursor.at += self.size
-        return cursor.data[cursor.at - self.size : cursor.at]
+        raw: c.p_const_uchar = cursor.at
+        cursor.skip(self.size)
+        return raw[: self.size]
 
 
 @c.cclass
@@ -228,28 +240,32 @@ class Span(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        end: c.Py_ssize_t = cursor.span_end(self.zigzag)
-        start: c.Py_ssize_t = cursor.at
-        cursor.at = end
+        size: c.longlong = cursor.signed(self.zigzag)
+        raw: c.p_const_char = c.cast(c.p_const_char, cursor.at)
+        cursor.skip(size)
         if self.is_text:
-            return cursor.data[start:end].decode("utf-8")
-        return cursor.data[start:end]
+            return raw[:size].decode("utf-8")
+        return raw[:size]
 
 
 @c.cclass
 class AvroUuid(Step):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        end: c.Py_ssize_t = cursor.span_end(True)
-        if end - cursor.at != 36:
+        if cursor.zigzag() != 36:
             raise GiveUp
+        raw: c.p_const_uchar = cursor.at
+        cursor.skip(36)
+        # Without a branch, which random digits would make the processor mispredict.
+        fits: c.bint = True
         place: c.int
         for place in range(36):
-            byte: c.int = cursor.byte()
-            is_hex: c.bint = ord("0") <= byte <= ord("9") or ord("a") <= byte | 32 <= ord("f")
-            if not (byte == ord("-") if place in (8, 13, 18, 23) else is_hex):
-                raise GiveUp
-        return cursor.data[end - 36 : end].decode("utf-8")
+            is_digit: c.bint = c.cast(c.uchar, raw[place] - ord("0")) < 10
+            is_letter: c.bint = c.cast(c.uchar, (raw[place] | 32) - ord("a")) < 6
+            fits &= raw[place] == ord("-") if place in (8, 13, 18, 23) else is_digit | is_letter
+        if not fits:
+            raise GiveUp
+        return c.cast(c.p_const_char, raw)[:36].decode("ascii")
 
 
 @c.cclass
@@ -292,13 +308,13 @@ class AvroArray(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        cursor.enter(0)
+        cursor.spend(1, 0)
         items = []
         count: c.longlong = cursor.zigzag()
         while count:
-            cursor.spend(count)
+            cursor.spend(0, count)
             for _ in range(count):
-                items.append(self.item.read(cursor))
+                items.append(self.item.read(cursor))  # noqa: PERF401  A generator would not be C.
             count = cursor.zigzag()
         cursor.levels -= 1
         return items
@@ -330,11 +346,12 @@ class AvroRecord(Step):
     blank: dict[object, object]
 
     def define(self, fields: dict[str, Step]) -> None:
-        self.names, self.steps, self.blank = list(fields), list(fields.values()), dict.fromkeys(fields)
+        self.names, self.steps = list(map(sys.intern, fields)), list(fields.values())
+        self.blank = dict.fromkeys(self.names)
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        cursor.enter(1 + len(self.steps))
+        cursor.spend(1, 1 + len(self.steps))
         event = self.blank.copy()
         index: c.Py_ssize_t
         for index in range(len(self.steps)):
@@ -347,18 +364,20 @@ class AvroRecord(Step):
 class ProtobufTimestamp(Step):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        end: c.Py_ssize_t = cursor.span_end(False)
+        outer_end: c.p_const_uchar = cursor.end
+        cursor.narrow()
         seconds: c.longlong = 0
         nanos: c.longlong = 0
-        while cursor.at < end:
-            tag: c.int = cursor.byte()
+        while cursor.at < cursor.end:
+            tag: c.ulonglong = cursor.varint()
             if tag == 1 << 3:
-                seconds = c.cast(c.longlong, cursor.varint())
+                seconds = cursor.signed(False)
             elif tag == 2 << 3:
-                nanos = c.cast(c.longlong, cursor.varint())
+                nanos = cursor.signed(False)
             else:
                 raise GiveUp
-        if cursor.at > end or not (_FIRST_SECOND <= seconds <= _LAST_SECOND and 0 <= nanos < _NANOS_PER_SECOND):
+        cursor.end = outer_end
+        if not (_FIRST_SECOND <= seconds <= _LAST_SECOND and 0 <= nanos < _NANOS_PER_SECOND):
             raise GiveUp
         # As Python's integer, since nanoseconds overflow 64 bits in 2262.
         unbounded: Any = seconds
@@ -406,10 +425,10 @@ class ProtobufMessage(Step):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        outer_end: c.Py_ssize_t = cursor.end
+        outer_end: c.p_const_uchar = cursor.end
         if self.is_nested:
-            cursor.end = cursor.span_end(False)
-        cursor.enter(0)
+            cursor.narrow()
+        cursor.spend(1, 0)
         event = self.blank.copy()
         held: list[Any] = [None] * self.slots
         while cursor.at < cursor.end:
@@ -436,8 +455,8 @@ class ProtobufMessage(Step):
         if not field.is_packed:
             items.append(field.step.read(cursor))
             return
-        end: c.Py_ssize_t = cursor.span_end(False)
-        while cursor.at < end:
+        outer_end: c.p_const_uchar = cursor.end
+        cursor.narrow()
+        while cursor.at < cursor.end:
             items.append(field.step.read(cursor))
-        if cursor.at > end:
-            raise GiveUp
+        cursor.end = outer_end

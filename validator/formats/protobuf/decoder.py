@@ -4,9 +4,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from validator import extensions
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats import compiled
 from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.protobuf.converter import compile_converter
@@ -27,7 +27,7 @@ class MessageReader:
         self._max_bytes = options.max_record_bytes
         self._usual_bytes = min(self._max_bytes, harmless_size(root))
         self._attempt = None
-        if compiled.is_built():
+        if extensions.are_built():
             from validator.formats.compiled.protobuf import reader_for
 
             self._attempt = reader_for(root).attempt

@@ -3,7 +3,7 @@
 from typing import Any
 
 from validator.validation.rules.operations import Operation
-from validator.validation.rules.projection import timestamp_order
+from validator.validation.rules.time_order import timestamp_order
 from validator.validation.rules.values import MAX_INT, MIN_INT, Fault
 
 

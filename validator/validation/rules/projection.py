@@ -114,8 +114,7 @@ def _timestamp(value: Any) -> Any:
     return _rfc3339(value) or value
 
 
-def timestamp_order(left: Any, right: Any) -> int:
-    """Negative, zero or positive, for two values that are known to be valid timestamps."""
+def exact_timestamp_order(left: Any, right: Any) -> int:
     if type(left) is str:
         try:
             # Dropping nanoseconds can make two times equal, but cannot swap them.

@@ -11,11 +11,11 @@ from typing import Any
 
 from validator.compatibility.inclusion.logic.formulas import TRUE, Formula, Hint, Kind, Matches, Opaque, Reading, all_of
 from validator.compatibility.inclusion.logic.numbers import written
-from validator.compatibility.inclusion.logic.regexes import Series, parse
 from validator.compatibility.inclusion.logic.strings import MAX_LENGTH
 from validator.compatibility.inclusion.logic.vocabulary import NUMBER, WHOLE, at_least, multiple_of, unless
 from validator.compatibility.inclusion.translation.layouts import in_layout
 from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Encoding, Instant
+from validator.contract.regexes import Series, parse
 from validator.contract.shape import FieldType, Shape
 from validator.contract.time_formats import time_format
 from validator.validation.field_types import Misfit, reader_for

@@ -1,0 +1,65 @@
+# cython: language_level=3
+# distutils: extra_compile_args = -g0
+"""The loop that nearly every record passes through. It is plain Python, which Cython also compiles where it can."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from validator.gate.placement import Lane
+from validator.gate.versions import Versions
+from validator.records import HEADER_FAULTS, Record, WithoutHeaders
+from validator.verdict import CLEAN
+
+_NOT_MET = (None, 0, 0)
+_UNREAD: Any = object()
+
+
+def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_slowly: Callable[[int], None]) -> None:
+    """Adds exactly one output for each record.
+
+    `route_slowly` gets the index of any but a record with a value, of a version that was met before.
+    """
+    policy, routing, target, version_header = lane.policy, lane.routing, lane.target, versions.policy.header
+    valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.demands.needs_key
+    examine = routing.inspection.examine if routing.inspection else None
+    recent: dict[Any, Any] = versions.recent
+    outputs: list[Any] = routing.outputs
+    kind: Any = type(records[0])
+    # Like `read_headers`, a partial notices the client's pending exception.
+    headers_of, key_of, value_of, time_of = partial(kind.headers), kind.key, kind.value, kind.timestamp
+    # Clean records are counted a run at a time, since neighbours mostly share a judge.
+    last_judge, clean, size, index = None, 0, 0, -1
+    try:
+        for record in records:
+            index += 1
+            try:
+                headers = headers_of(record) if type(record) is kind else _UNREAD
+            except HEADER_FAULTS:
+                records[index], headers = WithoutHeaders(record), _UNREAD
+            if headers is _UNREAD:
+                route_slowly(index)
+                continue
+            named = None
+            for name, content in headers or ():
+                if name == version_header:
+                    named = content
+            key, value, timestamp = key_of(record), value_of(record), time_of(record)[1]
+            judge, since, until = recent.get(named, _NOT_MET)
+            if not (since <= timestamp < until and value and (key_is_optional or key is not None)):
+                route_slowly(index)
+                continue
+            event, verdict = judge.skim(value, headers)
+            if examine is not None:
+                verdict = examine(judge, event, verdict, timestamp)
+            if verdict is not CLEAN:
+                lane.place(record, headers, judge, verdict, headers_lost=False)
+                continue
+            if judge is not last_judge:
+                lane.count_clean(last_judge, clean, size)
+                last_judge, clean, size = judge, 0, 0
+            headers = [*(headers or ()), *judge.stamp] if stamp else headers
+            outputs.append((valid, target, key, value, timestamp, headers))
+            clean, size = clean + 1, size + len(value)
+    finally:
+        lane.count_clean(last_judge, clean, size)
