@@ -1,5 +1,6 @@
 """Who is measured. A contender is any command that forwards a topic and commits its group's offsets."""
 
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import NamedTuple
 
 from benchmarks.environments import java_with, python_with
 from benchmarks.programs.orders import SCHEMA_FILE
+from tests.support.paths import ROOT
 from tests.support.processes import VALIDATOR
 
-GATE, FLOOR = "gate", "floor"
+GATE, PURE_GATE, FLOOR = "gate", "gate-python", "floor"
 _PROGRAMS = SCHEMA_FILE.parent
 
 
@@ -42,6 +44,12 @@ def _gate(route: Route, contract: Path) -> list[str | Path]:
     return [VALIDATOR, "run", *flags, f"--contracts={contract}", "--delivery=exactly-once", "--metrics-port=0"]
 
 
+def _pure_gate(route: Route, contract: Path) -> list[str | Path]:
+    """As an installation without a C compiler has it."""
+    shutil.copytree(ROOT / "validator", contract.parent / "validator", ignore=shutil.ignore_patterns("*.so"))
+    return ["env", f"PYTHONPATH={contract.parent}", *_gate(route, contract)]
+
+
 def _python(program: str, *requirements: str) -> Command:
     def command(route: Route, _: Path) -> list[str | Path]:
         python = python_with(*requirements) if requirements else sys.executable
@@ -65,6 +73,7 @@ _QUIX = ("quixstreams==3.28.1", _as_the_gate_has("msgspec"), _as_the_gate_has("j
 CONTENDERS = {
     FLOOR: Contender("Floor (no validation)", _python("forwarder")),
     GATE: Contender("validator run", _gate),
+    PURE_GATE: Contender("validator run, not compiled", _pure_gate),
     "jsonschema": Contender("json + jsonschema", _python("jsonschema_loop"), share=0.1),
     "confluent": Contender("Confluent JSONDeserializer + CEL", _python("confluent_rules", *_CONFLUENT), share=0.02),
     "quix": Contender("Quix Streams", _python("quix_streams", *_QUIX), share=0.5),

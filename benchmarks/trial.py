@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Producer
 
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE, Route
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE, PURE_GATE, Route
 from benchmarks.workloads import Workload
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
@@ -111,4 +111,4 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
                 process.kill()
         traffic.check_forwarded(kafka.scan(route.valid), trial.sent, faulty_too=contender == FLOOR)
         if contender != FLOOR:
-            traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=contender == GATE)
+            traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=contender in (GATE, PURE_GATE))

@@ -45,6 +45,14 @@ def test_a_target_is_held_against_the_median(gate_costs, ending):
     assert "| Avro, 1% invalid: CPU / floor's | at most 3 | not measured |  |" in rows
 
 
+def test_a_bar_that_would_dwarf_the_others_is_cut_and_marked():
+    section = sections(samples_of({"gate": [10], "confluent": [900]}))["throughput", "json"]
+    drawn = ElementTree.fromstring(chart(section, ""))
+    _, gate, confluent = drawn.findall("{*}rect")
+    assert float(confluent.get("width")) / float(gate.get("width")) == pytest.approx(8, rel=0.01)
+    assert len(drawn.findall("{*}path")) == 1
+
+
 def test_bars_are_in_proportion_to_the_medians():
     _, floor, gate = ElementTree.fromstring(chart(sections(SAMPLES)["throughput", "json"], "<JSON>")).findall("{*}rect")
     assert float(gate.get("width")) / float(floor.get("width")) == pytest.approx(12 / 5, rel=0.01)

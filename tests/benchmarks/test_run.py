@@ -42,6 +42,10 @@ def test_the_usual_contenders_pass_the_output_check(bench):
     assert all(sample["readings"][RATE] > 0 for sample in samples)
 
 
+def test_the_gate_passes_it_without_its_compiled_modules_too(bench):
+    assert [sample["contender"] for sample in bench("--contenders=gate-python")["samples"]] == ["gate-python"]
+
+
 @pytest.mark.parametrize("workload", [name for name in workloads.WORKLOADS if name != "json"])
 def test_the_planted_fault_is_all_that_the_contract_finds(workload, tmp_path):
     chosen = workloads.WORKLOADS[workload]

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
 from tests.support.tools import MissingData, need_program, run_tool
+from tests.support.twins import need_compiled_code
 
 LOCK = ROOT / "requirements.lock"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -40,8 +41,12 @@ def programs(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(package, programs, tmp_path):
+@pytest.mark.parametrize(("package", "has_compiler"), [(wheel, True), (git_url, False)])
+def test_an_installed_copy_runs_the_demo(package, has_compiler, programs, tmp_path, monkeypatch):
+    if has_compiler:
+        need_compiled_code()
+    else:
+        monkeypatch.setenv("CC", "no-such-compiler")
     pip = (programs / "python", "-m", "pip", "--disable-pip-version-check")
     run_tool(*pip, "uninstall", "--yes", PROJECT["name"])
     assert not (programs / "validator").exists()
@@ -52,6 +57,8 @@ def test_an_installed_copy_runs_the_demo(package, programs, tmp_path):
 
     assert demo.returncode == 0, demo.stderr
     assert "quarantined" in demo.stdout.lower()
+    asking = "import validator.extensions as it; print(it.are_built())"
+    assert run_tool(programs / "python", "-I", "-c", asking).strip() == str(has_compiler)
 
 
 def locked():

@@ -1,11 +1,16 @@
-"""Any bytes get a verdict from the Avro decoder, and what it accepts, fastavro reads to the same end."""
+"""Any bytes get a verdict from the Avro decoder, and what it accepts, fastavro reads to the same end.
+
+The compiled reader accepts nothing that the decoder in Python reads otherwise.
+"""
 
 import io
+from functools import partial
 
 import fastavro
 
 from tests.fuzz.target import Target
 from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, refusals
+from tests.support.twins import Twins
 from validator.validation.checker import Checker
 
 PLAIN = record(
@@ -38,13 +43,15 @@ rules: [{name: in_order, check: event.at <= event.exact && event.price > event.r
 _STAMPED = {"price": b"\x64", "id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12, "day": 1, "at": 1, "exact": 10**9}
 
 _plain, _logical = Checker(avro_contract(PLAIN)), Checker(avro_contract(LOGICAL, DEMANDS))
-_resolving = decoder(
-    PLAIN, record(count="double", name="bytes", choice=enum("A"), parent="Event", new=("int", {"default": 1}))
-)
+_READER = record(count="double", name="bytes", choice=enum("A"), parent="Event", new=("int", {"default": 1}))
+_resolving = decoder(PLAIN, _READER)
+_twins = [Twins(partial(decoder, *schemas)) for schemas in ([PLAIN], [LOGICAL], [PLAIN, _READER])]
 _parsed = fastavro.parse_schema(PLAIN)
 
 
 def run(data: bytes) -> bool:
+    for twins in _twins:
+        twins.agree_on(data)
     refusals(_resolving.decode, data)
     event, verdict = _plain.inspect(data)
     if verdict.valid:

@@ -1,10 +1,18 @@
-"""Any bytes get a verdict as Protobuf, and the wire survey refuses nothing that the official parser reads."""
+"""Any bytes get a verdict as Protobuf, and the wire survey refuses nothing that the official parser reads.
+
+The compiled reader accepts nothing that the decoder in Python reads otherwise.
+"""
+
+from functools import partial
 
 from google.protobuf.message import DecodeError
 
 from tests.fuzz.target import Target
 from tests.support.avro import refusals
 from tests.support.protobuf import FULL_ORDER, proto2, proto_contract, serialised
+from tests.support.twins import Twins
+from validator.formats.codec import ReadOptions
+from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.parser import parser_class
 from validator.formats.protobuf.survey import survey
@@ -16,9 +24,12 @@ _OLD = proto2(
 )
 _contracts = (proto_contract(), proto_contract(_OLD))
 _readers = [(Checker(it), root_of(it.schema), parser_class(root_of(it.schema))) for it in _contracts]
+_twins = [Twins(partial(ProtobufDecoder, it.schema, ReadOptions())) for it in _contracts]
 
 
 def run(data: bytes) -> bool:
+    for twins in _twins:
+        twins.agree_on(data)
     accepted = False
     for checker, root, official in _readers:
         accepted |= checker.check(data).valid

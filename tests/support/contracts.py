@@ -8,6 +8,12 @@ from validator.documents.nodes import to_data
 from validator.documents.yaml_nodes import parse_nodes
 
 ORDERS = Path(__file__).parents[2] / "contracts" / "orders" / "1.yaml"
+ORDER = (
+    b'{"event_id":"6f9619ff-8b86-d011-b42d-00c04fc964ff","customer_id":7,"email":"a@example.com","status":"paid",'
+    b'"currency":"EUR","total":20,"discount":1.5,"created_at":"2025-03-01T08:00:00Z","coupon":null,'
+    b'"updated_at":"2025-03-01T08:00:01Z","address":{"street":"1 Elm","city":"Lyon","zip":"69001","country":"FR"},'
+    b'"items":[{"sku":"SKU-00001","qty":2,"price":10.0}]}'
+)
 
 
 def contract_from(body, files=None):

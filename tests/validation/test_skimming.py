@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from tests.support.contracts import ORDERS, contract_from
+from tests.support.contracts import ORDER, ORDERS, contract_from
 from tests.support.mutations import mutated
 from tests.support.twins import SkimTwins, need_compiled_code
 from tests.validation.test_screen import DEMANDS
@@ -36,12 +36,6 @@ HALVES = [
     for name in ("minimum", "maximum", "exclusive_minimum", "exclusive_maximum")
     for bound in ("0.5", "-0.5")
 ]
-ORDER = (
-    b'{"event_id":"6f9619ff-8b86-d011-b42d-00c04fc964ff","customer_id":7,"email":"a@example.com","status":"paid",'
-    b'"currency":"EUR","total":20,"discount":1.5,"created_at":"2025-03-01T08:00:00Z","coupon":null,'
-    b'"updated_at":"2025-03-01T08:00:01Z","address":{"street":"1 Elm","city":"Lyon","zip":"69001","country":"FR"},'
-    b'"items":[{"sku":"SKU-00001","qty":2,"price":10.0}]}'
-)
 NESTED = """
 additional_fields: reject
 fields:
@@ -167,3 +161,8 @@ def test_any_required_field_is_missed(count):
 def test_a_repeated_key_does_not_count_twice():
     contract = contract_from("fields: [{name: m, type: map, values: {type: integer}, constraints: {min_items: 2}}]")
     assert agreeing(contract, [b'{"m":{"a":1,"a":1}}']) == 0
+
+
+def test_a_name_that_json_cannot_hold_matches_nothing():
+    shape = closed(**{"\ud800": Shape(FieldType.INTEGER)})
+    assert Checker(replace(contract_from(NESTED), shape=shape, declared=shape)).skimmer([])(b"{}", None)[1].valid

@@ -157,7 +157,7 @@ class Lane:
     def _follow(self, precedent: _Precedent, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
         topic, block, judged, its_causes = precedent
-        headers = write_alike(headers, self._origin(record), block)
+        headers = write_alike(headers, block, self.partition, record.offset(), record.timestamp()[1])
         partition = self.partition % self.partition_counts[topic]
         routing.outputs.append((topic, partition, record.key(), value, self.now_ms, headers))
         routing.value_bytes += len(value or b"")

@@ -57,9 +57,12 @@ class Evidence:
 
 def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
     """The record's own headers, untouched, and then the block."""
+    origin = evidence.origin
     headers = [
         *(original or ()),
-        *_opening(evidence.origin),
+        (_FORMAT_HEADER, b"%d" % FORMAT),
+        ("validator.source.topic", origin.topic.encode()),
+        *_position(origin.partition, origin.offset, origin.timestamp_ms),
         (CONTRACT_HEADER, _short(evidence.contract).encode()),
         (VERSION_HEADER, evidence.version.encode()),
         ("validator.owner", _short(evidence.owner).encode()),
@@ -71,10 +74,9 @@ def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
     return headers
 
 
-def write_alike(original: Headers | None, origin: Origin, block: Headers) -> Headers:
-    """Like `write_evidence`, given the block of another record that has the same reasons."""
-    opening = _opening(origin)
-    return [*(original or ()), *opening, *block[len(opening) :]]
+def write_alike(original: Headers | None, block: Headers, partition: int, offset: int, timestamp_ms: int) -> Headers:
+    """Like `write_evidence`, given the block of another record of the same topic that has the same reasons."""
+    return [*(original or ()), *block[:2], *_position(partition, offset, timestamp_ms), *block[5:]]
 
 
 def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
@@ -112,13 +114,11 @@ def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
     )
 
 
-def _opening(origin: Origin) -> Headers:
+def _position(partition: int, offset: int, timestamp_ms: int) -> Headers:
     return (
-        (_FORMAT_HEADER, b"%d" % FORMAT),
-        ("validator.source.topic", origin.topic.encode()),
-        ("validator.source.partition", b"%d" % origin.partition),
-        ("validator.source.offset", b"%d" % origin.offset),
-        ("validator.source.timestamp", b"%d" % origin.timestamp_ms),
+        ("validator.source.partition", b"%d" % partition),
+        ("validator.source.offset", b"%d" % offset),
+        ("validator.source.timestamp", b"%d" % timestamp_ms),
     )
 
 

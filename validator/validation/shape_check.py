@@ -1,5 +1,6 @@
 """Finds every way in which a value breaks its shape."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -50,8 +51,14 @@ class ShapeCheck:
         return sieve_for(self._shape, fields, element, json_values=self._json_values)
 
     @cached_property
-    def _field_screens(self) -> list[tuple[str, Screen]]:
-        return [(name, check.passes) for name, check in self._fields.items()]
+    def _suspects(self) -> Callable[[dict[str, Any]], list[str]]:
+        """Of an object's declared fields, those that are missing though required, or do not pass their screen."""
+        if self.sieve is not None:
+            return self.sieve.suspects
+        screens = [(name, check.passes, check._shape.required) for name, check in self._fields.items()]
+        return lambda fields: [
+            name for name, passes, required in screens if (not passes(fields[name]) if name in fields else required)
+        ]
 
     def report(self, value: Any, trail: Trail, tally: Tally) -> None:
         shape = self._shape
@@ -84,12 +91,11 @@ class ShapeCheck:
         )
 
     def _report_fields(self, fields: dict[str, Any], trail: Trail, tally: Tally) -> None:
-        for name, passes in self._field_screens:
+        for name in self._suspects(fields):
             if name in fields:
-                if not passes(fields[name]):
-                    self._fields[name].report(fields[name], (trail, name), tally)
-            elif (check := self._fields[name])._shape.required:
-                check._report_missing("none", (trail, name), tally)
+                self._fields[name].report(fields[name], (trail, name), tally)
+            else:
+                self._fields[name]._report_missing("none", (trail, name), tally)
         if self._unknown_field_severity and not fields.keys() <= self._fields.keys():
             message = "expected only the fields that the contract declares, found another"
             for name in fields:

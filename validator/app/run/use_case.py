@@ -8,6 +8,7 @@ from functools import partial
 
 import structlog
 
+from validator import extensions
 from validator.app.run.doubts import with_doubts
 from validator.app.run.expiry import watching_expiry
 from validator.app.run.log import LoggingObserver
@@ -31,6 +32,9 @@ from validator.telemetry.server import serving
 
 # A batch is tens of thousands of objects without a cycle, which the default of 700 would have searched over and over.
 _ALLOCATIONS_PER_COLLECTION = 100_000
+_NOT_COMPILED = (
+    "the gate was installed without a C compiler, and so takes more CPU. With one at hand, install it again."
+)
 
 
 def run(settings: Settings, *, check_cluster: bool = True) -> int:
@@ -42,6 +46,8 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
     with ExitStack() as stack:
         stack.enter_context(stopping_on_signals(stop))
         stack.enter_context(json_logs(settings.log_level, settings.secrets()))
+        if not extensions.are_built():
+            structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
         metrics = Metrics()
         pulses = {stream.name: Pulse(stream.transaction_timeout) for stream in settings.streams}

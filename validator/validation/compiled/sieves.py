@@ -60,6 +60,7 @@ class _Matcher:
 
 
 @c.final
+@c.trashcan(True)  # Freeing a long chain would otherwise overflow the stack.
 @c.cclass
 class _Field:
     name: object
@@ -117,7 +118,7 @@ class Sieve:
         self.is_skimmable = len(required) <= 64
         for position, name in reversed(list(enumerate(fields))):
             field: _Field = _Field()
-            field.name, field.spelling, field.sieve = sys.intern(name), msgspec.json.encode(name), fields[name]
+            field.name, field.spelling, field.sieve = sys.intern(name), _spelling(name), fields[name]
             field.next, field.position, field.is_required = self.first, position, name in required
             if field.is_required:
                 field.bit = self.required_bits + 1
@@ -132,6 +133,17 @@ class Sieve:
         if type(value) is list:
             return self.allows(_ARRAY) and self.array_passes(c.cast(list, value))
         return self.scalar_passes(value) or bool(self.otherwise(value))
+
+    def suspects(self, entries: dict[Any, object]) -> list[Any]:
+        """The names of the fields that keep an object from passing."""
+        names = []
+        field: _Field = self.first
+        while field is not None:
+            value = entries.get(field.name, field)
+            if field.is_required if value is field else not field.sieve.passes(value):
+                names.append(field.name)
+            field = field.next
+        return names
 
     @c.cfunc
     @c.inline
@@ -467,3 +479,11 @@ class _JsonText:
             self.kind, self.fraction = _FLOAT if self.skimmer.reads_floats else _OTHER, self.integer / divisor
         else:
             self.kind = _INTEGER
+
+
+def _spelling(name: str) -> bytes:
+    # Half a surrogate pair has none, and no JSON holds the byte that takes its place.
+    try:
+        return msgspec.json.encode(name)
+    except UnicodeEncodeError:
+        return b"\xff"

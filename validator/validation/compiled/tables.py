@@ -14,6 +14,7 @@ from validator.contract.regexes import parse
 _PRINTABLE = range(32, 127)
 _MAX_CELLS = 2**14
 _MAX_WORK = 20_000
+_MAX_PATTERN_LENGTH = 4000
 
 _DATE = "[0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"  # no leap day
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9]"
@@ -55,6 +56,8 @@ def one_of(choices: Iterable[object]) -> str:
 @lru_cache(maxsize=1024)
 def table_for(pattern: str) -> Table | None:
     """None for a pattern that no small table can stand for."""
+    if len(pattern) > _MAX_PATTERN_LENGTH:
+        return None
     parsed, work = parse(pattern), 0
 
     def spend(more: int) -> None:
