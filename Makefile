@@ -7,7 +7,7 @@ FUZZ ?=
 
 BIN := .venv/bin
 # Installing also compiles these.
-COMPILED := $(addprefix validator/,$(shell grep -o '[a-z_/]*\.py' validator/extensions.py))
+COMPILED := $(addprefix validator/,$(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/extensions.py))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 .PHONY: help demo test lint broker bench chaos fuzz pictures lock

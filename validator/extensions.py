@@ -4,6 +4,7 @@ from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
+# The Makefile and the build hook read this list too.
 SOURCES = (
     # These two may only be imported once they are compiled.
     "formats/compiled/steps.py",

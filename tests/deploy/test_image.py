@@ -98,6 +98,7 @@ def test_the_gate_runs_as_the_images_user_with_nowhere_to_write(image, kafka, st
     with pytest.raises(OSError, match="Read-only file system"):
         Path(f"/proc/{gate.process.pid}/root/tmp/file").touch()
     assert gate.stop() == 0
+    assert "not compiled" not in gate.stderr
 
 
 @pytest.mark.parametrize("arguments", ["demo", "lint /contracts/count.proto"])

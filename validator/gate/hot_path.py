@@ -26,7 +26,7 @@ def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_s
     recent: dict[Any, Any] = versions.recent
     outputs: list[Any] = routing.outputs
     kind: Any = type(records[0])
-    # Like `read_headers`, a partial notices the client's pending exception.
+    # The partial does what `read_headers` does: without it, a header name that is not UTF-8 crashes the process.
     headers_of, key_of, value_of, time_of = partial(kind.headers), kind.key, kind.value, kind.timestamp
     # Clean records are counted a run at a time, since neighbours mostly share a judge.
     last_judge, clean, size, index = None, 0, 0, -1

@@ -77,7 +77,7 @@ class Checker:
             parse=codec.parse,
             max_bytes=self._max_bytes,
             undecided=self._undecided,
-            otherwise=self.inspect,
+            inspect=self.inspect,
         ).skim
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:

@@ -47,6 +47,7 @@ EDGES = [
     (enum("A", "B"), enum("A", default="A"), b"\x02", True),
     (array("null"), None, write_long(2**62) + b"\0", False),
     (array("null"), None, write_long(60_000) * 2 + b"\0", False),
+    *((["null", {"type": "fixed", "name": "Huge", "size": 2**63}], None, raw, raw == b"\0") for raw in (b"\0", b"\2")),
     (array("int"), None, b"\x02\x02\x02\x04\x00", True),
     (array("int"), None, b"\x01\x02\x02\x00", False),
     ({"type": "map", "values": "int"}, None, b"\x04\x02a\x02\x02a\x04\x00", False),

@@ -25,7 +25,7 @@ EDGES = [
     (proto3("int32 n = 536870911;"), b"\xf8\xff\xff\xff\x0f\x01", True),
     (proto3("int32 n = 1;"), b"\x10\x01", False),
     (proto3("int32 n = 1;"), b"\x0a\x00", False),
-    (proto3("repeated int32 n = 1;"), b"\x08\x01\x0a\x02\x02\x03\x0a\x00\x08\x04", True),
+    (proto3("repeated int32 n = 1;"), b"\x08\x01\x0a\x02\x02\x03\x08\x04", True),
     (proto3("repeated int32 n = 1;"), b"\x0a\x01\x81\x01", False),
     (proto3("oneof it { int32 a = 1; int32 b = 2; }"), b"\x08\x01\x10\x01", False),
     (proto3("Order parent = 1; int32 n = 2;"), b"\x0a\x02\x10\x01\x0a\x00", False),
@@ -75,6 +75,11 @@ def test_any_message_is_read_as_python_reads_it(reader):
         damaged += sum(twins.agree_on(mutated(data, random)) for _ in range(20))
     assert whole == 300 or reader is not None
     assert 0 < damaged < 3000
+
+
+def test_an_empty_list_that_only_the_writer_has_is_no_field():
+    writer, reader = (proto_contract(proto3(it)).schema for it in ("repeated int32 spare = 1;", ""))
+    assert ProtobufDecoder(writer, ReadOptions(), reader).decode(b"\x0a\x00") == {}
 
 
 def test_deep_nesting_is_left_to_python():

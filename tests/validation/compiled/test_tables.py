@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from validator.validation.compiled.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, one_of, table_for
+from validator.validation.compiled.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, table_for, table_of_choices
 from validator.validation.patterns import matcher, needs_backtracking
 from validator.validation.string_formats import format_matcher
 
@@ -89,10 +89,15 @@ def test_any_pattern_accepts_only_what_the_engine_does():
 
 
 def test_choices_are_taken_literally():
-    table = table_for(one_of(["a.c", "(", "é", "", None, 1]))
-    assert [text for text in ("a.c", "abc", "(", "", "é", "1", "a.c\n") if accepts(table, text)] == ["a.c", "("]
+    table = table_of_choices(["a.c", "(", "é", "", None, 1])
+    assert [text for text in ("a.c", "a.", "abc", "(", "", "é", "1", "a.c\n") if accepts(table, text)] == ["a.c", "("]
 
 
 @pytest.mark.parametrize("pattern", ["(a|b)*a(a|b){20}$", "^.{999999}$", "^(?!a)", "(" * 2000 + ")" * 2000])
 def test_what_no_small_table_stands_for_has_none(pattern):
     assert table_for(pattern) is None
+
+
+@pytest.mark.parametrize("count", [1000, 100_000])
+def test_very_many_choices_have_none(count):
+    assert table_of_choices(f"{number:03}-choice" for number in range(count)) is None

@@ -46,7 +46,7 @@ class _Plan:
             pair = self._undefined.pop()
             fields = {name: self._value(held, 1) for name, held in pair.written_fields().items()}
             for field in pair.unwritten_fields():
-                # Without its default the event lacks a required field, and there is no hurry.
+                # Without its default the event lacks a required field, which is for the decoder in Python.
                 fields[field.name] = _default(field) if pair.takes_default(field) else Step()
             self._records[pair.identity].define(fields)
         return first

@@ -104,7 +104,8 @@ def _as_value(message: Message, step: Step) -> Step:
         return Step()
     match message.well_known:
         case WellKnown.TIMESTAMP:
-            return steps.ProtobufTimestamp()
+            is_standard = all(field.label is Label.IMPLICIT for field in message.fields)
+            return steps.ProtobufTimestamp() if is_standard else Step()
         case WellKnown.DECIMAL:
             return Converted(step, lambda it: values.decimal(it[names[0]], it[names[2]], steps.FAULTLESS))
         case WellKnown.VALUE:

@@ -219,7 +219,7 @@ class Fixed(Step):
     size: c.Py_ssize_t
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size = min(size, sys.maxsize)
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
@@ -457,6 +457,9 @@ class ProtobufMessage(Step):
             return
         outer_end: c.p_const_uchar = cursor.end
         cursor.narrow()
+        if cursor.at == cursor.end:
+            # It would put an empty list where the event may have to lack the field.
+            raise GiveUp
         while cursor.at < cursor.end:
             items.append(field.step.read(cursor))
         cursor.end = outer_end

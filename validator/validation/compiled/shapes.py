@@ -9,7 +9,7 @@ from typing import Any
 from validator.contract.shape import AdditionalFields, FieldType, Shape
 from validator.validation.compiled import sieves
 from validator.validation.compiled.sieves import Sieve
-from validator.validation.compiled.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, one_of, table_for
+from validator.validation.compiled.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, table_for, table_of_choices
 from validator.validation.screen import NATIVE, may_be_native, own_keywords, screen_for
 
 _KINDS = {
@@ -73,7 +73,7 @@ def _limit_text(sieve: Sieve, keywords: dict[str, Any]) -> None:
     longest = _count(keywords.get("maxLength"), sys.maxsize)
     tables = [table_for(keywords["pattern"])] if "pattern" in keywords else []
     if "enum" in keywords:
-        tables.append(table_for(one_of(keywords["enum"])))
+        tables.append(table_of_choices(keywords["enum"]))
     if "format" in keywords:
         spelling = USUAL_SPELLINGS.get(keywords["format"])
         tables.append(table_for(spelling) if spelling else None)

@@ -230,7 +230,7 @@ class JsonSkimmer:
     reads_floats: c.bint
     max_bytes: c.Py_ssize_t
     undecided: Any
-    otherwise: Any
+    inspect: Any
 
     def __init__(
         self,
@@ -241,16 +241,16 @@ class JsonSkimmer:
         parse: Callable[[bytes], object],
         max_bytes: int,
         undecided: Callable[[Any], object],
-        otherwise: Callable[[bytes, Any], Any],
+        inspect: Callable[[bytes, Any], Any],
     ) -> None:
         """`anything` is for undeclared values. `parse`, the codec's own, reads whatever is out of the ordinary.
 
-        `undecided` is true of an event that may break a rule. `otherwise` judges any record that is not plainly clean.
+        `undecided` is true of an event that may break a rule. `inspect` judges any record that is not plainly clean.
         """
         self.root, self.anything, self.wanted = root, anything, frozenset(map(sys.intern, wanted))
         self.wanted_at = bytes([name in wanted for name in reversed(self.root.by_name)])
         self.parse, self.reads_floats = parse, type(parse(b"0.5")) is float
-        self.max_bytes, self.undecided, self.otherwise = min(max_bytes, sys.maxsize), undecided, otherwise
+        self.max_bytes, self.undecided, self.inspect = min(max_bytes, sys.maxsize), undecided, inspect
 
     def skim(self, data: bytes, headers: object) -> Any:
         text: _JsonText = _JsonText.__new__(_JsonText)
@@ -258,11 +258,11 @@ class JsonSkimmer:
         text.end = text.at + len(data)
         event: dict[object, object] = {}
         try:
-            passes: c.bint = len(data) <= self.max_bytes and text.next() == ord("{")
-            passes = passes and text.object_passes(self.root, event) and text.next() == 0 and text.at == text.end
+            passes: c.bint = len(data) <= self.max_bytes and text.peek() == ord("{")
+            passes = passes and text.object_passes(self.root, event) and text.peek() == 0 and text.at == text.end
         except (msgspec.DecodeError, ValueError):
             passes = False
-        return (event, _CLEAN) if passes and not self.undecided(event) else self.otherwise(data, headers)
+        return (event, _CLEAN) if passes and not self.undecided(event) else self.inspect(data, headers)
 
 
 @c.final
@@ -283,7 +283,7 @@ class _JsonText:
     @c.cfunc
     @c.inline
     @c.exceptval(check=False)
-    def next(self) -> c.uchar:
+    def peek(self) -> c.uchar:
         """Passes over white space, and tells what follows."""
         while self.at[0] <= ord(" ") and self.at[0] in b" \t\n\r":
             self.at = self.at + 1
@@ -293,14 +293,14 @@ class _JsonText:
     @c.inline
     @c.exceptval(check=False)
     def take(self, sign: c.uchar) -> c.bint:
-        found: c.bint = self.next() == sign
+        found: c.bint = self.peek() == sign
         self.at = self.at + found
         return found
 
     @c.cfunc
     @c.exceptval(-1)
     def value_passes(self, sieve: Sieve) -> c.bint:
-        first: c.uchar = self.next()
+        first: c.uchar = self.peek()
         start: c.p_const_uchar = self.at
         if first == ord("{"):
             return self.object_passes(sieve, None)
@@ -359,7 +359,7 @@ class _JsonText:
         start: c.p_const_uchar
         field: _Field = sieve.first
         while not self.take(ord("}")):
-            if (count and not self.take(ord(","))) or self.next() != ord('"'):
+            if (count and not self.take(ord(","))) or self.peek() != ord('"'):
                 return False
             count += 1
             # Fields mostly come in the contract's order, and then no name needs to be built.
@@ -405,7 +405,7 @@ class _JsonText:
         """Where the value starts, or NULL."""
         if not self.take(ord(":")):
             return c.NULL
-        self.next()
+        self.peek()
         return self.at
 
     @c.cfunc
