@@ -28,7 +28,7 @@ _STARTED = "Kafka Server started"
 
 @dataclass
 class Node:
-    """One broker and controller. It keeps its ports and data across restarts."""
+    """A broker, a controller or both. It keeps its ports and data across restarts."""
 
     id: int
     folder: Path
@@ -79,7 +79,9 @@ class Node:
 
 @dataclass(frozen=True)
 class Cluster:
+    # The brokers.
     nodes: Sequence[Node]
+    controller: Node
     security: Security | None
 
     @property
@@ -92,9 +94,9 @@ class Cluster:
 
     def start(self) -> None:
         """Start every node that is down, and wait for all."""
-        for node in self.nodes:
+        for node in (self.controller, *self.nodes):
             node.start()
-        for node in self.nodes:
+        for node in (self.controller, *self.nodes):
             node.wait_until_ready()
 
 
@@ -109,6 +111,7 @@ def local_cluster(
 ) -> Iterator[Cluster]:
     """A running cluster. Naming `users` turns on SASL/SCRAM over TLS and ACLs; `port` is the first node's.
 
+    Several brokers have their controller in a process of its own.
     Given a node's client port, `advertise` names the one that clients are sent to, such as a proxy's.
     """
     jars = fetch_jars(Path(__file__).with_name("broker.pom.xml"))
@@ -116,13 +119,16 @@ def local_cluster(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
         security = Security(folder, users) if users else None
-        ports = free_ports(3 * size)
+        # Brokers that restart along with their controller first act on the leadership that they had before. Kafka's
+        # group coordinator can then take the end of that load for the end of the next one, and is of no more use.
+        count = 1 if size == 1 else size + 1
+        ports = free_ports(3 * count)
         ports[0] = port or ports[0]
-        nodes = [Node(n + 1, folder / f"node-{n + 1}", java, *ports[3 * n : 3 * n + 3]) for n in range(size)]
-        cluster = Cluster(nodes, security)
+        nodes = [Node(n + 1, folder / f"node-{n + 1}", java, *ports[3 * n : 3 * n + 3]) for n in range(count)]
+        cluster = Cluster(nodes[:size], nodes[-1], security)
         arguments = [f"--cluster-id={uuid.uuid4().hex[:22]}", *(security.format_arguments() if security else ())]
         for node in nodes:
-            node.format({**_node_settings(node, cluster, advertise(node.client_port)), **(settings or {})}, arguments)
+            node.format({**_node_settings(node, cluster, advertise), **(settings or {})}, arguments)
             stack.callback(node.kill)
         cluster.start()
         yield cluster
@@ -141,17 +147,22 @@ def replication_settings(size: int) -> dict[str, str]:
     }
 
 
-def _node_settings(node: Node, cluster: Cluster, advertised_port: int) -> dict[str, str]:
+def _node_settings(node: Node, cluster: Cluster, advertise: Callable[[int], int]) -> dict[str, str]:
     internal = f"INTERNAL://{LOOPBACK}:{node.internal_port}"
-    controller = f"CONTROLLER://{LOOPBACK}:{node.controller_port}"
     protocol = "SASL_SSL" if cluster.security else "PLAINTEXT"
+    listeners, advertised = {}, {}
+    if node in cluster.nodes:
+        listeners["broker"] = f"CLIENT://{LOOPBACK}:{node.client_port},{internal}"
+        advertised["advertised.listeners"] = f"CLIENT://{LOOPBACK}:{advertise(node.client_port)},{internal}"
+    if node is cluster.controller:
+        listeners["controller"] = f"CONTROLLER://{LOOPBACK}:{node.controller_port}"
     return {
-        "process.roles": "broker,controller",
+        "process.roles": ",".join(listeners),
         "node.id": str(node.id),
         "log.dirs": str(node.folder / "data"),
-        "controller.quorum.voters": ",".join(f"{n.id}@{LOOPBACK}:{n.controller_port}" for n in cluster.nodes),
-        "listeners": f"CLIENT://{LOOPBACK}:{node.client_port},{internal},{controller}",
-        "advertised.listeners": f"CLIENT://{LOOPBACK}:{advertised_port},{internal}",
+        "controller.quorum.voters": f"{cluster.controller.id}@{LOOPBACK}:{cluster.controller.controller_port}",
+        "listeners": ",".join(listeners.values()),
+        **advertised,
         "listener.security.protocol.map": f"CLIENT:{protocol},INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "inter.broker.listener.name": "INTERNAL",
         "controller.listener.names": "CONTROLLER",
