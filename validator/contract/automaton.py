@@ -1,6 +1,6 @@
 """A pattern's tree as a finite automaton."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from validator.contract.regexes import ANY_TEXT, Characters, Edge, Either, OneOf, Regex, Repeat, Series
 
@@ -73,7 +73,7 @@ class Automaton:
         if (states, character) not in self._after:
             code = ord(character)
             moves = (self.moves[state] for state in states if state in self.moves)
-            self._after[states, character] = self._closure(then for ranges, then in moves if within(code, ranges))
+            self._after[states, character] = self._closure(then for ranges, then in moves if _within(code, ranges))
         return self._after[states, character]
 
     def accepts(self, states: States, *, empty: bool) -> bool:
@@ -82,5 +82,13 @@ class Automaton:
         return self._accepts[states, empty]
 
 
-def within(code: int, ranges: Characters) -> bool:
+def told_apart(codes: Iterable[int], classes: Collection[Characters]) -> list[list[int]]:
+    """The code points, in groups within which no class makes a difference."""
+    groups: dict[tuple[bool, ...], list[int]] = {}
+    for code in codes:
+        groups.setdefault(tuple(_within(code, ranges) for ranges in classes), []).append(code)
+    return list(groups.values())
+
+
+def _within(code: int, ranges: Characters) -> bool:
     return any(first <= code <= last for first, last in ranges)

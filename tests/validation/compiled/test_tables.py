@@ -101,3 +101,7 @@ def test_what_no_small_table_stands_for_has_none(pattern):
 @pytest.mark.parametrize("count", [1000, 100_000])
 def test_very_many_choices_have_none(count):
     assert table_of_choices(f"{number:03}-choice" for number in range(count)) is None
+
+
+def test_a_very_long_choice_has_none():
+    assert table_of_choices(["a" * 2000]) is None

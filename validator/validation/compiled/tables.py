@@ -4,12 +4,12 @@ A table knows only printable ASCII, on which regex engines agree. Text that it d
 """
 
 from array import array
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
-from validator.contract.automaton import Automaton, States, within
-from validator.contract.regexes import Characters, parse
+from validator.contract.automaton import Automaton, States, told_apart
+from validator.contract.regexes import parse
 
 _State = TypeVar("_State")
 
@@ -51,9 +51,10 @@ class _TooLarge(Exception):
 
 
 def table_of_choices(choices: Iterable[object]) -> Table | None:
-    """None if there are too many."""
+    """None if there are too many, or one is too long."""
     texts = {choice for choice in choices if isinstance(choice, str) and choice.isascii() and choice.isprintable()}
-    if sum(map(len, texts)) > _MAX_CELLS:
+    # The memory for a text's starts grows with the square of its length.
+    if sum(map(len, texts)) > _MAX_CELLS or any(len(text) > _MAX_PATTERN_LENGTH for text in texts):
         return None
     # A state is the text so far, for as long as that starts a choice.
     starts = {text[:length] for text in texts for length in range(len(text) + 1)}
@@ -86,17 +87,10 @@ def table_for(pattern: str) -> Table | None:
 
     try:
         automaton = Automaton(parsed.tree, spend)
-        alike = _told_apart({ranges for ranges, _ in automaton.moves.values()})
+        alike = told_apart(_PRINTABLE, {ranges for ranges, _ in automaton.moves.values()})
         return _tabulated(alike, automaton.start, onward, partial(automaton.accepts, empty=False))
     except (_TooLarge, RecursionError):
         return None
-
-
-def _told_apart(classes: Collection[Characters]) -> list[list[int]]:
-    groups: dict[tuple[bool, ...], list[int]] = {}
-    for code in _PRINTABLE:
-        groups.setdefault(tuple(within(code, ranges) for ranges in classes), []).append(code)
-    return list(groups.values())
 
 
 def _tabulated(

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from validator.compatibility.inclusion.logic.answers import Search
-from validator.contract.automaton import Automaton, States, within
+from validator.contract.automaton import Automaton, States, told_apart
 from validator.contract.regexes import Edge, Either, OneOf, Regex, Series, characters, parse
 
 _PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
@@ -21,10 +21,7 @@ def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
     borders = sorted({code for ranges in classes for first, last in ranges for code in (first, last + 1)} | {0xE000})
     codes = [*map(ord, _PREFERRED), *(code for code in borders if code <= 0x10FFFF and code not in _SURROGATES)]
     search.spend(len(codes) * len(classes) // 8)
-    groups: dict[tuple[bool, ...], str] = {}
-    for code in codes:
-        groups.setdefault(tuple(within(code, ranges) for ranges in classes), chr(code))
-    return list(groups.values())
+    return [chr(group[0]) for group in told_apart(codes, classes)]
 
 
 def _literally(options: Iterable[str]) -> Regex:
