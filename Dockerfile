@@ -31,9 +31,10 @@ LABEL org.opencontainers.image.title="kafka-contract-validator" \
       org.opencontainers.image.licenses="Apache-2.0"
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin validator
 COPY --from=build /opt/validator /opt/validator
+# Metrics must be reachable from outside the container. A flag, a variable or the settings file overrides this default.
 ENV PATH=/opt/validator/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONDONTWRITEBYTECODE=1 \
-    VALIDATOR_METRICS_HOST=0.0.0.0
+    VALIDATOR_DEFAULT_METRICS_HOST=0.0.0.0
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 EXPOSE 9464

@@ -36,6 +36,21 @@ def refusal(load):
     return refusal
 
 
+@pytest.mark.parametrize(
+    ("in_file", "variables", "flags", "host"),
+    [
+        ("", {}, {}, "0.0.0.0"),
+        ("metrics_host: null\n", {}, {}, "0.0.0.0"),
+        ("metrics_host: 127.0.0.1\n", {}, {}, "127.0.0.1"),
+        ("", {"VALIDATOR_METRICS_HOST": "::1"}, {}, "::1"),
+        ("", {}, {"metrics_host": "localhost"}, "localhost"),
+    ],
+)
+def test_the_images_metrics_host_is_only_a_default(load, in_file, variables, flags, host):
+    environment = {"VALIDATOR_DEFAULT_METRICS_HOST": "0.0.0.0", **variables}
+    assert load(PROCESS + STREAM + in_file, environment, **flags).metrics_host == host
+
+
 def test_format_1_reads_as_it_always_has():
     settings = load_settings({"config": str(Path(__file__).with_name("format_1.yaml"))}, [], {"PASSWORD": SECRET})
 

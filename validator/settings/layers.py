@@ -19,6 +19,7 @@ CHOOSING_KEYS = ("config", "stream")
 
 _PREFIX = "VALIDATOR_"
 _VARIABLES = {_PREFIX + key.upper(): key for key in (*CHOOSING_KEYS, *PROCESS_KEYS, *STREAM_KEYS)}
+_DEFAULT_METRICS_HOST = f"{_PREFIX}DEFAULT_METRICS_HOST"
 _PROPERTY_VARIABLE = re.compile(rf"{_PREFIX}(KAFKA|CONSUMER|PRODUCER)_(.+)")
 
 
@@ -81,6 +82,14 @@ def environment_layer(environment: Mapping[str, str], in_file: Set[str], problem
         elif meant := _meant_variable(variable):
             problems.append(Problem(written.place, "there is no such setting", f"Did you mean {meant}?"))
     return layer
+
+
+def with_image_defaults(layer: Layer, environment: Mapping[str, str]) -> Layer:
+    """Lets a container image change the default of `metrics_host`, without outranking the user's settings file."""
+    text = variable_text(environment, _DEFAULT_METRICS_HOST)
+    if not text or layer.text("metrics_host") is not None:
+        return layer
+    return layer.under(Layer({"metrics_host": Written(Place(_DEFAULT_METRICS_HOST), text)}))
 
 
 def variable_text(environment: Mapping[str, str], variable: str) -> str:

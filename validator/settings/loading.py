@@ -10,7 +10,15 @@ from pydantic_core import ErrorDetails
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.settings.conflicts import WrittenStream, conflicts, property_conflicts, registry_conflicts
 from validator.settings.file import SettingsFile, read_settings_file
-from validator.settings.layers import SCOPES, Layer, Written, environment_layer, flag_name, flags_layer
+from validator.settings.layers import (
+    SCOPES,
+    Layer,
+    Written,
+    environment_layer,
+    flag_name,
+    flags_layer,
+    with_image_defaults,
+)
 from validator.settings.model import Settings, StreamSettings
 from validator.settings.properties import property_problem
 
@@ -33,7 +41,7 @@ def load_settings(flags: Mapping[str, str], properties: Iterable[str], environme
     built = [build_model(StreamSettings, stream.values, stream.place, problems) for stream in streams]
     problems.extend(conflicts(streams))
 
-    process = file.top.under(overrides)
+    process = with_image_defaults(file.top.under(overrides), environment)
     problems.extend(registry_conflicts(process.values))
     running = [stream for index in chosen if (stream := built[index]) is not None]
     sections = property_sections(process, problems)
