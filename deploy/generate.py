@@ -146,7 +146,7 @@ def values_schema() -> Schema:
             metadata=labels,
         ),
         networkPolicy=_option(metricsFrom=_list(_OPEN), egress=_list(_OPEN)),
-        runbookUrl=_text(r"[^\s'\"#]+"),
+        runbookUrl=_text(r"[^\s'\"#]*"),
         serviceMonitor=_option(interval=_text(_DURATION), labels=labels),
         prometheusRule=exported,
         grafanaDashboard=exported,

@@ -274,3 +274,18 @@ def test_the_monitoring_resources_hold_the_defaults(tmp_path):
     files = {name: text for it in resources["ConfigMap"] for name, text in it["data"].items()}
     for name in ("dashboard.json", "alerts.yaml"):
         assert files[f"gate-validator-{name}"].strip() == (CHART / "files" / f"grafana-{name}").read_text().strip()
+
+
+@pytest.mark.parametrize(("url", "linked"), [("https://wiki.example.com/alerts", True), ("docs/alerts.md", False)])
+def test_the_default_alerts_link_only_to_an_absolute_url(url, linked):
+    resources = render(EVERYTHING | {"runbookUrl": url})
+
+    files = {name: text for it in resources["ConfigMap"] for name, text in it["data"].items()}
+    for document in (
+        resources["PrometheusRule"][0]["spec"],
+        YAML(typ="safe").load(files["gate-validator-alerts.yaml"]),
+    ):
+        for rule in (rule for group in document["groups"] for rule in group["rules"]):
+            link = f"{url}#{(rule.get('alert') or rule['title']).lower()}"
+            assert rule["annotations"].get("runbook_url") == (link if linked else None)
+            assert rule["annotations"]["description"]

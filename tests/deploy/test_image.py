@@ -125,7 +125,8 @@ def test_the_image_holds_the_locked_versions_and_nothing_of_the_build(image):
     assert {name for name, _ in installed.items() - set(pins)} <= {"kafka-contract-validator", "setuptools"}
     assert {"duckdb", "aws-msk-iam-sasl-signer-python"} <= installed.keys()
     assert [path for path in ("source", "etc/pip.conf") if (image.root / path).exists()] == []
-    assert [name for name in image.environment if name.startswith("VALIDATOR_")] == ["VALIDATOR_METRICS_HOST"]
+    ours = {name: text for name, text in image.environment.items() if name.startswith("VALIDATOR_")}
+    assert ours == {"VALIDATOR_DEFAULT_METRICS_HOST": "0.0.0.0"}
 
 
 def test_the_workloads_pod_works_and_takes_up_a_new_contract(
@@ -173,7 +174,9 @@ def test_the_sidecar_outlives_its_gates_troubles(
     kafka.produce(stream["source"], [GOOD])
     passes(sidecar, [GOOD, GOOD], [BAD])
 
-    assert "validator_records_total" in get(pod.container["ports"][0]["containerPort"], "/metrics")
+    metrics = get(pod.container["ports"][0]["containerPort"], "/metrics")
+    assert "validator_records_total" in metrics
+    assert re.search(r"^validator_sidecar_failures_total\S+ [1-9]", metrics, re.MULTILINE)
     assert sidecar.stop() == 0
     assert json.loads(sidecar.stderr.splitlines()[-1])["event"] == "stream stopped"
 

@@ -1,13 +1,17 @@
 """The sidecar's supervisor, with small programs in the gate's place. test_image.py runs it with the gate."""
 
 import json
+import socket
 import subprocess
 import sys
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.paths import ROOT
-from tests.support.ports import free_port
+from tests.support.ports import LOOPBACK, free_port
 from tests.support.waiting import wait_until
 
 IDLE = "import time; print('up', flush=True); time.sleep(600)"
@@ -29,7 +33,15 @@ with socket.create_server(("127.0.0.1", int(os.environ["VALIDATOR_METRICS_PORT"]
     for _ in range(2):
         connection, _ = server.accept()
         connection.recv(1000)
-        connection.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\n")
+        connection.sendall(b"HTTP/1.0 200 OK\\r\\nContent-Length: 0\\r\\n\\r\\n")
+"""
+SERVES = """
+import os
+from prometheus_client import CollectorRegistry, Gauge
+from validator.telemetry.server import serving
+Gauge("of_the_gate", "", registry=(registry := CollectorRegistry())).set(7)
+serving_it = serving(os.environ["VALIDATOR_METRICS_HOST"], int(os.environ["VALIDATOR_METRICS_PORT"]), registry, {})
+serving_it.__enter__()
 """
 DEAF = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN);"
 
@@ -50,6 +62,19 @@ class Supervised:
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+
+def get(port, path):
+    with suppress(OSError), closing(HTTPConnection(LOOPBACK, port, timeout=10)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    return None, ""
+
+
+def metrics(port):
+    families = text_string_to_metric_families(get(port, "/metrics")[1])
+    return {sample.name: sample.value for family in families for sample in family.samples}
 
 
 @pytest.fixture
@@ -85,8 +110,7 @@ def test_a_gate_near_the_memory_limit_is_killed(supervise):
 
 
 def test_a_stuck_gate_is_killed_once_its_grace_has_passed(supervise):
-    variables = {"VALIDATOR_METRICS_HOST": "0.0.0.0", "VALIDATOR_METRICS_PORT": str(free_port())}
-    it = supervise(DEAF + STUCK + IDLE, SUPERVISOR_GRACE_SECONDS="0.2", **variables)
+    it = supervise(DEAF + STUCK + IDLE, SUPERVISOR_GRACE_SECONDS="0.2", VALIDATOR_METRICS_PORT=str(free_port()))
     assert wait_until(it.restarts)[0]["reason"] == "it is stuck"
 
 
@@ -106,3 +130,22 @@ def test_new_settings_restart_a_gate_that_a_closed_port_did_not(supervise, tmp_p
 
     wait_until(lambda: it.starts() == 2)
     assert [entry["reason"] for entry in it.restarts()] == ["its settings changed"]
+
+
+def test_a_gate_that_never_starts_shows_in_the_metrics(supervise):
+    port = free_port()
+    supervise("raise SystemExit(2)", VALIDATOR_METRICS_PORT=str(port), VALIDATOR_INSTANCE="shop.checkout-1")
+    wait_until(lambda: metrics(port).get("validator_sidecar_failures_total"))
+    assert 'validator_sidecar_up{gate="shop.checkout-1"} 0\n' in get(port, "/metrics")[1]
+    assert get(port, "/healthz") == (503, "The gate is not running.\n")
+
+
+def test_a_running_gates_metrics_and_probes_are_passed_on_once_the_port_is_free(supervise):
+    with socket.create_server((LOOPBACK, 0)) as taken:
+        port = taken.getsockname()[1]
+        it = supervise(SERVES + IDLE, VALIDATOR_METRICS_PORT=str(port))
+        wait_until(it.starts)
+    assert it.restarts()[0]["event"] == "cannot serve metrics"
+    wait_until(lambda: metrics(port).get("validator_sidecar_up"))
+    assert metrics(port) == {"of_the_gate": 7, "validator_sidecar_up": 1, "validator_sidecar_failures_total": 0}
+    assert [get(port, path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]

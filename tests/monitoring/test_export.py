@@ -9,6 +9,7 @@ import pytest
 
 from tests.monitoring.tools import DEFAULT_RULES, GRAFANA, ORDERS, ROUTING, amtool, promtool, read_yaml, write_yaml
 from tests.support.paths import CONTRACTS, ROOT
+from validator.exporters.monitoring.advice import ADVICE
 from validator.exporters.monitoring.groups import HAS_OWN_ALERTS
 from validator.telemetry.catalogue import Metric
 
@@ -52,8 +53,8 @@ def test_each_contract_of_a_folder_gets_the_rules_of_its_newest_version(export, 
     assert export("alerts", "all", "--output", "rules.yaml") == (0, "", "")
 
     promtool("check", "rules", "--lint-fatal", tmp_path / "rules.yaml")
-    owners = {(it["labels"]["contract"], it["labels"]["owner"]) for it in alerts_in(read_yaml(tmp_path / "rules.yaml"))}
-    assert owners == {("orders", "payments"), ("refunds", "finance")}
+    labels = [it["labels"] for it in alerts_in(read_yaml(tmp_path / "rules.yaml")) if "contract" in it["labels"]]
+    assert {(it["contract"], it["owner"]) for it in labels} == {("orders", "payments"), ("refunds", "finance")}
 
 
 def test_a_registry_folder_can_be_exported_again_and_again(export, validator, tmp_path):
@@ -87,8 +88,8 @@ def test_each_contract_gets_a_resource_with_a_legal_name_of_its_own(export, tmp_
 
     resources = list(map(read_yaml, run.out.split("\n---\n")))
     names = {it["metadata"]["name"] for it in resources}
-    assert len(names) == 4
-    assert "validator-order-lines" in names
+    assert len(names) == 5
+    assert {"validator-order-lines", "sidecars-validator"} < names
     assert all(re.fullmatch(r"[a-z0-9][a-z0-9-]{0,61}[a-z0-9]", name) for name in names)
     assert {(it["kind"], it["metadata"]["labels"]["release"]) for it in resources} == {("PrometheusRule", "metrics")}
     assert [group for it in resources for group in it["spec"]["groups"]] == read_yaml(export("alerts", "all").out)[
@@ -146,6 +147,7 @@ def test_every_query_reads_metrics_and_labels_that_the_gate_serves(export):
     queries = [rule["expr"] for path in ((), (ORDERS,)) for rule in alerts_in(read_yaml(export("alerts", *path).out))]
     queries += [target["expr"] for panel in export("grafana").json()["panels"] for target in panel.get("targets", ())]
     served = {metric.value.name: set(metric.value.labels) for metric in Metric}
+    served |= dict.fromkeys(re.findall(r"# TYPE (\w+)", (ROOT / "deploy/supervisor.py").read_text()), frozenset())
     for name, matchers in re.findall(r"(validator_\w+)(\{.*?\})?", "\n".join(queries).replace(HAS_OWN_ALERTS, "")):
         assert set(re.findall(r"(\w+)[=!]", matchers)) <= served[name.removesuffix("_bucket")], name
 
@@ -158,6 +160,8 @@ def test_every_query_reads_metrics_and_labels_that_the_gate_serves(export):
         (("alerts", "--label", "release=metrics"), "Add --format prometheus-rule"),
         (("alerts", "--format", "prometheus-rule", "--label", "two words"), "Write it like release=metrics"),
         (("alerts", "orders.yaml", "--output", "orders.yaml"), "this is what is being exported"),
+        (("alerts", "--runbook-url", "docs/alerts.md"), "is not an absolute URL"),
+        (("grafana", "--runbook-url", "wiki.example.com/alerts"), "is not an absolute URL"),
         (("grafana", "--output", "dashboard.json"), "Give --output a folder"),
         (("grafana", "--datasource", "My Prometheus"), "is not a uid"),
     ],
@@ -196,9 +200,16 @@ def test_the_example_is_sound_and_names_only_real_alerts(export):
 
 
 def test_every_runbook_link_has_its_section(export):
-    links = {rule["annotations"]["runbook_url"] for rule in alerts_in(read_yaml(export("alerts", ORDERS).out))}
+    rules = alerts_in(read_yaml(export("alerts", ORDERS, "--runbook-url", "https://wiki.example.com/alerts").out))
     headings = re.findall(r"^### (\w+)$", ALERTS_PAGE.read_text(), re.MULTILINE)
-    assert links == {f"docs/alerts.md#{heading.lower()}" for heading in headings}
+    links = {rule["annotations"]["runbook_url"] for rule in rules}
+    assert links == {f"https://wiki.example.com/alerts#{heading.lower()}" for heading in headings}
+    assert set(ADVICE) == set(headings)
+
+
+def test_by_default_an_alert_says_what_to_do_and_has_no_link(export):
+    for rule in alerts_in(read_yaml(export("alerts").out)):
+        assert set(rule["annotations"]) == {"summary", "description"}
 
 
 def test_the_manual_lists_every_panel(export):

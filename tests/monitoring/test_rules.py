@@ -8,6 +8,7 @@ from tests.monitoring import scenarios
 from tests.monitoring.scenarios import END, HEALTHY, INFO, SCENARIOS, Scenario, counter, gauge, records
 from tests.monitoring.tools import DEFAULT_RULES, ORDERS, promtool, read_yaml, write_yaml
 from validator.app.export_monitoring import export_alerts
+from validator.exporters.monitoring.advice import ADVICE
 
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}
 WARNINGS |= {"QuarantineExpiring", "UniquenessForgotten"}
@@ -19,7 +20,7 @@ KNOWN_TO_THE_DEFAULTS = ("QuarantineRate", "CheckNotRun")
 
 def exported(folder, contract):
     rules = folder / "rules.yaml"
-    rules.write_text(export_alerts(str(contract), "docs/alerts.md", as_resource=False, labels=()).text, "utf-8")
+    rules.write_text(export_alerts(str(contract), None, as_resource=False, labels=()).text, "utf-8")
     return rules
 
 
@@ -84,9 +85,8 @@ def test_a_contracts_rules(scenario, orders_rules, tmp_path):
     annotated = []
     for firing, summary in scenario.fires.items():
         labels = labels_of(firing)
-        annotations = {"summary": summary, "runbook_url": f"docs/alerts.md#{labels['alertname'].lower()}"}
-        described = {"description": "The CRM needs them."} if "emails" in firing else {}
-        annotated += [(labels, annotations | described)] if summary else []
+        description = ("The CRM needs them.\n\n" if "emails" in firing else "") + ADVICE[labels["alertname"]]
+        annotated += [(labels, {"summary": summary, "description": description})] if summary else []
     assert_firing(tmp_path, [orders_rules], scenario, map(labels_of, scenario.fires), annotated)
 
 
@@ -106,6 +106,22 @@ def test_some_scenario_fires_each_alert(orders_rules):
     rules = [rule for file in (orders_rules, DEFAULT_RULES) for rule in read_yaml(file)["groups"][0]["rules"]]
     fired = {labels_of(firing)["alertname"] for scenario in SCENARIOS.values() for firing in scenario.fires}
     assert {rule["alert"] for rule in rules if "alert" in rule} == fired
+
+
+SIDECARS = {
+    "it runs": (gauge(1), counter(0), False),
+    "it failed once": ([1] * (END - 2) + [0] * 3, [0] * (END - 2) + [1] * 3, False),
+    "it has never started": (gauge(0), counter(0), True),
+    "it keeps failing, and is up at each scrape": (gauge(1), counter(0, 0.5), True),
+}
+
+
+@pytest.mark.parametrize(("up", "failures", "fires"), SIDECARS.values(), ids=SIDECARS)
+def test_a_sidecar_that_reports_no_contract_is_watched_by_any_export(up, failures, fires, orders_rules, tmp_path):
+    metrics = {'validator_sidecar_up{gate="shop.a"}': up, 'validator_sidecar_failures_total{gate="shop.a"}': failures}
+    labels = {"alertname": "ValidatorSidecarDown", "gate": "shop.a", "severity": "error", "concern": "gate"}
+    for files in ([DEFAULT_RULES], [orders_rules]):
+        assert_firing(tmp_path, files, Scenario({}), [labels] if fires else [], base=metrics)
 
 
 def test_the_defaults_stand_aside_for_a_contracts_own_rules(orders_rules, tmp_path):
@@ -170,7 +186,6 @@ def test_a_contracts_text_stays_text(text, tmp_path):
     labels = labels_of("Share") | {"owner": text, "check": text, "value": text}
     annotations = {
         "summary": f"raw: in 1h, 10% of the values of '{column}' were '{text}'. The range is 50% to 100%.",
-        "description": check["description"],
-        "runbook_url": "docs/alerts.md#validatorshare",
+        "description": check["description"] + "\n\n" + ADVICE["ValidatorShare"],
     }
     assert_firing(tmp_path, [rules], Scenario({}), [labels], [(labels, annotations)], base=metrics)

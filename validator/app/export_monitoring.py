@@ -9,7 +9,7 @@ from validator.app.export import read_histories, save
 from validator.app.extras import require_extra
 from validator.errors import Place, Problem, UsageError
 from validator.exporters.monitoring.alert import Group
-from validator.exporters.monitoring.groups import contract_group, default_group
+from validator.exporters.monitoring.groups import contract_group, default_group, sidecar_group
 from validator.exporters.monitoring.prometheus import prometheus_rule, rule_file
 from validator.exporters.output import Export
 from validator.settings.model import Connection
@@ -28,7 +28,12 @@ class Provisioning:
 
 
 def export_alerts(
-    path: str | None, runbook: str, *, as_resource: bool, labels: Sequence[str], connection: Connection | None = None
+    path: str | None,
+    runbook: str | None,
+    *,
+    as_resource: bool,
+    labels: Sequence[str],
+    connection: Connection | None = None,
 ) -> Export:
     if labels and not as_resource:
         raise UsageError(Problem(None, "--label is for a Kubernetes resource", "Add --format prometheus-rule."))
@@ -37,7 +42,9 @@ def export_alerts(
     return Export(text, _losses(groups))
 
 
-def export_grafana(path: str | None, runbook: str, datasource: str, connection: Connection | None) -> Provisioning:
+def export_grafana(
+    path: str | None, runbook: str | None, datasource: str, connection: Connection | None
+) -> Provisioning:
     require_extra("grafana", "grafana_foundation_sdk", "this export")
     if not _GRAFANA_UID.fullmatch(datasource):
         remedy = "Give the `uid` of the Prometheus data source, which ends the address of its settings page."
@@ -58,17 +65,20 @@ def save_provisioning(provisioning: Provisioning, folder: str) -> None:
 
 def _groups(path: str | None, connection: Connection | None) -> list[Group]:
     if path is None:
-        return [default_group()]
-    return [contract_group(history.newest) for history in read_histories(path, connection).values()]
+        return [default_group(), sidecar_group()]
+    return [*(contract_group(it.newest) for it in read_histories(path, connection).values()), sidecar_group()]
 
 
 def _losses(groups: Sequence[Group]) -> tuple[str, ...]:
     return tuple(loss for group in groups for loss in group.losses)
 
 
-def _page(runbook: str) -> str:
-    """Each alert adds its own fragment."""
-    return runbook.partition("#")[0]
+def _page(runbook: str | None) -> str | None:
+    """The page without its fragment, since each alert adds its own."""
+    if runbook and not re.fullmatch(r"https?://[^\s/#]\S*", runbook, re.IGNORECASE):
+        remedy = "Give one that starts with https://, or leave it out: each alert says what to do."
+        raise UsageError(Problem(None, "--runbook-url is not an absolute URL, so a pager could not open it", remedy))
+    return runbook and runbook.partition("#")[0]
 
 
 def _label(written: str) -> tuple[str, str]:

@@ -29,9 +29,9 @@ Watched = Annotated[
     ),
 ]
 Runbook = Annotated[
-    str, typer.Option("--runbook-url", metavar="URL", help="Where your copy of the manual's page on alerts is.")
+    str | None,
+    typer.Option("--runbook-url", metavar="URL", help="Link each alert to your copy of the manual's page on alerts."),
 ]
-_RUNBOOK = "docs/alerts.md"
 
 
 class RuleFormat(StrEnum):
@@ -118,7 +118,7 @@ def alerts(
     label: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A label by which the Operator finds the resources.")
     ] = None,
-    runbook: Runbook = _RUNBOOK,
+    runbook: Runbook = None,
     config: Config = None,
     bootstrap_servers: BootstrapServers = None,
     properties: Properties = None,
@@ -142,7 +142,7 @@ def grafana(
     datasource: Annotated[
         str, typer.Option(metavar="UID", help="The Prometheus data source that the alerts ask.")
     ] = "prometheus",
-    runbook: Runbook = _RUNBOOK,
+    runbook: Runbook = None,
     config: Config = None,
     bootstrap_servers: BootstrapServers = None,
     properties: Properties = None,

@@ -13,7 +13,7 @@ groups:
           concern: data
         annotations:
           summary: '{{ .Labels.stream }}: in 5m, {{ .Values.A.Value | humanizePercentage }} of the records failed. That is over the contract''s budget.'
-          runbook_url: 'docs/alerts.md#validatorquarantinerate'
+          description: 'Consumers are missing these records, unless the gate only observes. Run `validator quarantine summary` with the gate''s settings for the cause and the producer. Fix the producer or the contract, then run `validator quarantine replay`.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -54,7 +54,7 @@ groups:
           concern: data
         annotations:
           summary: '{{ .Labels.stream }}: in 1h, there were {{ .Values.A.Value | printf "%.0f" }} violations of severity warning for each 100 records.'
-          runbook_url: 'docs/alerts.md#validatorwarningrate'
+          description: 'These records were delivered. The labels of validator_violations_total name the field or rule. Fix the producer, or lower the severity to `info`.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -95,7 +95,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: {{ .Values.A.Value | printf "%.0f" }} of the referential checks cannot read their table.'
-          runbook_url: 'docs/alerts.md#validatorchecknotrun'
+          description: 'If a table cannot be read, the gate''s log gives the reason: restore its source, or correct `references`. If the metrics do not go back far enough, raise Prometheus''s retention or shorten `baseline`.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -132,7 +132,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.contract }}: no gate has reported on this contract for 5m.'
-          runbook_url: 'docs/alerts.md#validatorgateabsent'
+          description: 'Check that the gate''s processes run and that Prometheus can scrape them. If you retired the stream, silence this alert for a day.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -166,7 +166,7 @@ groups:
           concern: data
         annotations:
           summary: '{{ .Labels.stream }}: in 5m, {{ .Values.A.Value | humanizePercentage }} of the records were of none of the stream''s types.'
-          runbook_url: 'docs/alerts.md#validatorunknowncontract'
+          description: 'Run `validator quarantine show --code unknown_contract` with the gate''s settings. Add the type to the stream''s `types` or fix the producer, then run `validator quarantine replay`.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -207,7 +207,7 @@ groups:
           concern: data
         annotations:
           summary: '{{ .Labels.stream }}: no record has arrived for 1h.'
-          runbook_url: 'docs/alerts.md#validatorstreamsilent'
+          description: The gate has no backlog. Check that the producer runs and writes to the source topic.
         noDataState: OK
         execErrState: Error
         condition: B
@@ -248,7 +248,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: the gate is {{ .Values.A.Value | printf "%.0f" }} offsets behind, which is more than it handles in 5m.'
-          runbook_url: 'docs/alerts.md#validatorlag'
+          description: 'If the replicas are busy, add more, up to one for each partition. If they are idle, look for a paused stream or a producer''s open transaction. Act before the source topic''s retention overtakes the gate.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -288,7 +288,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: records have been held back for 5m. The gate''s log gives the reason.'
-          runbook_url: 'docs/alerts.md#validatorgatepaused'
+          description: 'The gate''s log names what it waits for, such as a schema registry, a reference table or a topic''s setting. Fix that, and the gate goes on. If validator_breaker_open is 1, the breaker holds the stream because too many records fail: fix the producer or the contract.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -325,7 +325,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: a replica has been out of action for 5m. Its /healthz gives its state.'
-          runbook_url: 'docs/alerts.md#validatorgatestuck'
+          description: 'Read the replica''s /healthz and its log. If it is `starting` or `recovering`, restore its access to the brokers. If it is `failed`, fix the cause in the log and restart it. If it is `stuck`, restart it.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -365,7 +365,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: the contracts cannot be reloaded, so the last good ones still judge.'
-          runbook_url: 'docs/alerts.md#validatorreloadfailed'
+          description: 'The gate''s log names the file and the problem. Fix or revert that file; no restart is needed. Until then, a record that names a newer version pauses its partition.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -402,7 +402,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: in 1h, about {{ .Values.A.Value | printf "%.0f" }} records were quarantined without their key, value or headers.'
-          runbook_url: 'docs/alerts.md#validatorpartsomitted'
+          description: 'The only whole copy is in the source topic, at the position that `validator quarantine show` gives. Copy it before retention removes it, and raise the quarantine topic''s max.message.bytes.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -439,7 +439,7 @@ groups:
           concern: data
         annotations:
           summary: '{{ .Labels.stream }}: retention may remove an open quarantined record in {{ .Values.A.Value | humanizeDuration }}.'
-          runbook_url: 'docs/alerts.md#validatorquarantineexpiring'
+          description: 'Run `validator quarantine summary` with the gate''s settings, then replay or discard the open records. To gain time, raise the quarantine topic''s retention.ms.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -476,7 +476,7 @@ groups:
           concern: gate
         annotations:
           summary: '{{ .Labels.stream }}: in 1h, about {{ .Values.A.Value | printf "%.0f" }} keys were forgotten early, so their repeats would pass.'
-          runbook_url: 'docs/alerts.md#validatoruniquenessforgotten'
+          description: 'Raise `uniqueness_limit` and the gate''s memory, or shorten the check''s window. Run `validator audit` over the valid topic to find any repeat that was delivered.'
         noDataState: OK
         execErrState: Error
         condition: B
@@ -492,6 +492,41 @@ groups:
                   )
                 )
                 unless on (contract) contract:validator_own_alerts:info
+              instant: true
+              range: false
+              refId: A
+            refId: A
+            relativeTimeRange:
+              from: 600
+              to: 0
+          - datasourceUid: __expr__
+            model:
+              expression: 'is_number($A) || is_inf($A)'
+              type: math
+              refId: B
+            refId: B
+  - name: sidecars.validator
+    folder: Validator
+    interval: '1m'
+    rules:
+      - uid: validator-b787dba36a4fdd85e23a
+        title: ValidatorSidecarDown
+        for: '5m'
+        labels:
+          severity: error
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.gate }}: the sidecar''s gate has been down for 5m, or keeps failing.'
+          description: 'The pod looks healthy, but its gate is not working. Run `kubectl logs POD -c validator`, and fix the error before the latest ''restarting the gate''. The gate then starts by itself.'
+        noDataState: OK
+        execErrState: Error
+        condition: B
+        data:
+          - datasourceUid: prometheus
+            model:
+              expr: |-
+                min by (gate) (validator_sidecar_up) == 0
+                or sum by (gate) (increase(validator_sidecar_failures_total[15m])) >= 3
               instant: true
               range: false
               refId: A

@@ -11,6 +11,9 @@ metadata:
     {{- with $option.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 data:
   {{ include "validator.fullname" $ }}-{{ $file }}: |
-    {{- $option.content | default ($.Files.Get (print "files/grafana-" $file) | replace "docs/alerts.md" $.Values.runbookUrl) | trim | nindent 4 }}
+    {{- $path := print "files/grafana-" $file }}
+    {{- $default := $.Files.Get $path }}
+    {{- if eq $file "alerts.yaml" }}{{ $default = include "validator.defaultAlerts" (list $ $path) }}{{ end }}
+    {{- $option.content | default $default | trim | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $rule := .Values.prometheusRule -}}
 {{- if $rule.enabled -}}
-{{- $groups := ($rule.content | default (.Files.Get "files/prometheus-alerts.yaml" | replace "docs/alerts.md" .Values.runbookUrl) | fromYaml).groups -}}
+{{- $groups := ($rule.content | default (include "validator.defaultAlerts" (list . "files/prometheus-alerts.yaml")) | fromYaml).groups -}}
 {{- if not $groups }}{{ fail "prometheusRule.content has no groups. Give it the output of `validator export alerts`." }}{{ end -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

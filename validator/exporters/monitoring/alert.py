@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 
+from validator.exporters.monitoring.advice import ADVICE
 from validator.exporters.monitoring.promql import verbatim
 from validator.verdict import Severity
 
@@ -42,19 +43,17 @@ class Alert:
         labels = {**self.about, "severity": self.severity.value, "concern": self.concern.value}
         return {name: verbatim(text) for name, text in labels.items()}
 
-    def annotations(self, runbook: str) -> dict[str, str]:
-        annotations = {"summary": self.summary, "runbook_url": verbatim(f"{runbook}#{self.name.lower()}")}
-        return annotations | ({"description": verbatim(self.description)} if self.description else {})
+    def annotations(self, runbook: str | None) -> dict[str, str]:
+        description = "\n\n".join(filter(None, (self.description, ADVICE[self.name])))
+        link = {"runbook_url": verbatim(f"{runbook}#{self.name.lower()}")} if runbook else {}
+        return {"summary": self.summary, "description": verbatim(description), **link}
 
 
 @dataclass(frozen=True)
 class Group:
-    # None for the defaults, which serve any contract.
-    contract: str | None
+    name: str
     alerts: tuple[Alert, ...]
+    # The contract whose own alerts these are, if any.
+    contract: str | None = None
     # A phrase for each check that no alert watches.
     losses: tuple[str, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return "validator" if self.contract is None else f"validator.{self.contract}"

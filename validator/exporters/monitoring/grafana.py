@@ -25,7 +25,7 @@ _ANY_SERIES = "is_number($A) || is_inf($A)"
 _FILE_KEYS = ("uid", "title", "for", "labels", "annotations", "noDataState", "execErrState", "condition", "data")
 
 
-def provisioning_files(groups: Sequence[Group], runbook: str, datasource: str) -> dict[str, str]:
+def provisioning_files(groups: Sequence[Group], runbook: str | None, datasource: str) -> dict[str, str]:
     """By their paths in the folder."""
     provider = {
         "name": "validator",
@@ -49,7 +49,7 @@ def provisioning_files(groups: Sequence[Group], runbook: str, datasource: str) -
     }
 
 
-def _rule(alert: Alert, runbook: str, datasource: str) -> dict[str, Any]:
+def _rule(alert: Alert, runbook: str | None, datasource: str) -> dict[str, Any]:
     # What the alert is about, not its owner or limits: a rule that keeps its uid is updated in place.
     subject = [alert.name, *(text for label, text in alert.about.items() if label != "owner")]
     query = (

@@ -32,8 +32,9 @@ def contract_group(contract: Contract) -> Group:
         alerts.append(replace(alert, query=lines(bracketed(alert.query), f"and {streams}")))
     about = {"contract": contract.name} | ({"owner": contract.owner.team} if contract.owner else {})
     return Group(
-        contract.name,
+        f"validator.{contract.name}",
         tuple(replace(alert, about={**about, **alert.about}) for alert in alerts),
+        contract.name,
         tuple(f"check '{it.name}' of {contract.name}: {reason}" for it in checks if (reason := why_unwatched(it))),
     )
 
@@ -41,12 +42,28 @@ def contract_group(contract: Contract) -> Group:
 def default_group() -> Group:
     """For any contract: the owner and the budget are read from the gate's metrics."""
     return Group(
-        None,
+        "validator",
         tuple(
             replace(alert, query=lines(bracketed(alert.query), f"unless on (contract) {HAS_OWN_ALERTS}"))
             for alert in _default_alerts()
         ),
     )
+
+
+def sidecar_group() -> Group:
+    """Every export has this group, because a sidecar whose gate has never started reports no contract."""
+    down = f"{Series('validator_sidecar_up', 'gate').across('min')} == 0"
+    # A gate that fails soon after each start is up at some scrapes.
+    failing = f"{Series('validator_sidecar_failures_total', 'gate').increase(3 * _FIVE_MINUTES)} >= 3"
+    alert = Alert(
+        name="ValidatorSidecarDown",
+        query=lines(down, f"or {failing}"),
+        hold=_FIVE_MINUTES,
+        summary="{{ .Labels.gate }}: the sidecar's gate has been down for 5m, or keeps failing.",
+        severity=Severity.ERROR,
+        concern=Concern.GATE,
+    )
+    return Group("sidecars.validator", (alert,))
 
 
 def _default_alerts() -> Iterator[Alert]:

@@ -12,11 +12,11 @@ from validator.exporters.output import yaml_text
 _HEADING = "# Written by `validator export alerts`.\n"
 
 
-def rule_file(groups: Sequence[Group], runbook: str) -> str:
+def rule_file(groups: Sequence[Group], runbook: str | None) -> str:
     return _HEADING + yaml_text(_spec(groups, runbook))
 
 
-def prometheus_rule(groups: Sequence[Group], runbook: str, labels: Mapping[str, str]) -> str:
+def prometheus_rule(groups: Sequence[Group], runbook: str | None, labels: Mapping[str, str]) -> str:
     """A resource for each group, so that one contract's rules can be applied or deleted alone."""
     resources = (
         {
@@ -33,18 +33,18 @@ def prometheus_rule(groups: Sequence[Group], runbook: str, labels: Mapping[str, 
     return _HEADING + "---\n".join(map(yaml_text, resources))
 
 
-def _spec(groups: Sequence[Group], runbook: str) -> dict[str, object]:
+def _spec(groups: Sequence[Group], runbook: str | None) -> dict[str, object]:
     return {"groups": [{"name": group.name, "rules": _rules(group, runbook)} for group in groups]}
 
 
-def _rules(group: Group, runbook: str) -> list[dict[str, object]]:
+def _rules(group: Group, runbook: str | None) -> list[dict[str, object]]:
     alerts = [_alerting_rule(alert, runbook) for alert in group.alerts]
     if group.contract is None:
         return alerts
     return [{"record": HAS_OWN_ALERTS, "expr": "vector(1)", "labels": {"contract": group.contract}}, *alerts]
 
 
-def _alerting_rule(alert: Alert, runbook: str) -> dict[str, object]:
+def _alerting_rule(alert: Alert, runbook: str | None) -> dict[str, object]:
     return {
         "alert": alert.name,
         "expr": alert.query,
