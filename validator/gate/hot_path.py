@@ -51,7 +51,7 @@ def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_s
                 continue
             event, verdict = judge.skim(value, headers)
             if examine is not None:
-                verdict = examine(judge, event, verdict, timestamp)
+                verdict = examine(judge, event, verdict, timestamp, record)
             if verdict is not CLEAN:
                 lane.place(record, headers, judge, verdict, headers_lost=False)
                 continue

@@ -1,7 +1,7 @@
 """Puts the events that passed their contract before its quality checks. Nothing lasts until `Quality.committed`."""
 
 import math
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from validator.gate.versions import Judge
 from validator.quality.readings import CheckId, Readings, Total
 from validator.quality.references import ForeignKey, Tables, Target
 from validator.quality.uniqueness import Key, Memory, UniqueKey
+from validator.records import Outgoing, Record
 from validator.validation.checker import NO_EVENT
 from validator.verdict import CLEAN, Verdict, Violation
 
@@ -124,6 +125,8 @@ class Inspection:
         self._quality = quality
         self.unready = unready
         self.readings = Readings()
+        # Called inside the transaction, once the brokers have its records. False aborts the batch.
+        self.confirm: Callable[[], bool] | None = None
         self.drafts: dict[int, Drafts] = {}
         self.forwarded: dict[int, int] = {}
         self._partition = 0
@@ -134,7 +137,7 @@ class Inspection:
         self._partition = partition
         self.drafts[partition] = {}
 
-    def examine(self, judge: Judge, event: Any, verdict: Verdict, time: int) -> Verdict:
+    def examine(self, judge: Judge, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
         """For a record that the valid topic will get if it passes. Raises `InfrastructureError` to make it wait."""
         if (verdict is not CLEAN and not verdict.valid) or event is NO_EVENT:
             return verdict
@@ -156,8 +159,11 @@ class Inspection:
             self._measure(judge, events)
         return verdict
 
-    def leave(self, forwarded: int) -> None:
-        self.forwarded[self._partition] = forwarded
+    def note_tombstone(self, record: Record, time: int) -> None:
+        """For a tombstone that the valid topic will get."""
+
+    def leave(self, forwarded: Sequence[Outgoing]) -> None:
+        self.forwarded[self._partition] = len(forwarded)
         for judge, bench in self._benches.items():
             self._measure(judge, bench.events)
             for guard in bench.guards:

@@ -71,7 +71,7 @@ class Router:
                 routing.held[partition] = outage = str(error)
             done = len(routing.outputs) - before
             if inspection is not None:
-                inspection.leave([output[0] for output in routing.outputs[before:]].count(self.policy.valid or ""))
+                inspection.leave([output for output in routing.outputs[before:] if output[0] == self.policy.valid])
             if done < len(records):
                 routing.next_offsets[partition] = records[done].offset()
             if done:
@@ -106,11 +106,13 @@ class Router:
         judge, verdict = ruling.judge, ruling.verdict or CLEAN
         if value is None:
             verdict = verdict if self.policy.pass_tombstones else adding(_TOMBSTONE, verdict)
+            if inspection is not None and verdict.valid:
+                inspection.note_tombstone(record, time)
         elif isinstance(judge, NoJudge):
             if judge.ahead:
                 self._await(judge.contract, judge.ahead)
         elif inspection is not None and not headers_lost and lane.can_forward(record):
-            verdict = inspection.examine(judge, ruling.event, verdict, time)
+            verdict = inspection.examine(judge, ruling.event, verdict, time, record)
         lane.place(record, headers, judge, verdict, headers_lost=headers_lost)
         if value is not None and (shadow := self.judges.shadow_for(judge)):
             self._trial.count(shadow, value, headers, ruling, lane.routing)
