@@ -121,6 +121,7 @@ CASES = [
     ("unit_added", field(COUNT), field(f"{COUNT}, unit: cents"), "a", OK),
     ("unit_removed", field(f"{COUNT}, unit: cents"), field(COUNT), "a", REVIEW),
     ("unit_changed", field(f"{COUNT}, unit: cents"), field(f"{COUNT}, unit: dollars"), "a", BREAKING),
+    ("masking_changed", field(TEXT), field(f"{TEXT}, pii: false"), "a", OK),
     ("pii_added", field(TEXT), field(f"{TEXT}, pii: true"), "a", OK),
     ("pii_removed", field(f"{TEXT}, pii: true"), field(TEXT), "a", REVIEW),
     ("deprecation_added", field(TEXT), until("2027-01-01"), "a", OK),

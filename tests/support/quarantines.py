@@ -18,7 +18,7 @@ fields:
   - {name: id, type: integer, required: true}
   - {name: amount, type: decimal, required: true, constraints: {minimum: 0}}
   - {name: fee, type: decimal}
-  - {name: note, type: string, constraints: {max_length: 5}}
+  - {name: note, type: string, pii: false, constraints: {max_length: 5}}
   - {name: email, type: string, pii: true, constraints: {format: email}}
 rules:
   - {name: fee_within_amount, check: event.fee <= event.amount}

@@ -38,7 +38,12 @@ class _Which(StrEnum):
 @app.command()
 @with_stream_options
 @with_filters
-def summary(options: StreamOptions, filters: Filters, report_format: _Format = ReportFormat.TEXT) -> None:
+def summary(
+    options: StreamOptions,
+    filters: Filters,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Show the samples' values and paths in full.")] = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
     """Count the open records by cause and by producer.
 
     \b
@@ -50,7 +55,7 @@ def summary(options: StreamOptions, filters: Filters, report_format: _Format = R
     from validator.cli import quarantine_json, quarantine_summary
 
     with _job(options, filters) as job:
-        report = summarise(job)
+        report = summarise(job, unmask=unmask)
     if report_format is ReportFormat.JSON:
         print(quarantine_json.summary(report))
     else:
@@ -67,9 +72,7 @@ def show(
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="At most this many. Default: 10 as text, all as JSON.")
     ] = None,
-    unmask: Annotated[
-        bool, typer.Option("--unmask", help="Show personal and undeclared fields, keys and headers too.")
-    ] = False,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Show every value, path, key and header in full.")] = False,
     report_format: Annotated[ReportFormat, typer.Option("--format", help="json gives JSON Lines.")] = ReportFormat.TEXT,
 ) -> None:
     """Print single records with their violations.

@@ -67,6 +67,8 @@ def record(shown: Shown) -> str:
     if shown.state is not State.DISCARDED:
         line |= _content("key", held.key) | _content("value", held.value)
         line["headers"] = [{"name": name, **_content("value", content)} for name, content in held.headers]
+    if shown.decoded_key is not NO_EVENT:
+        line["decoded_key"] = shown.decoded_key
     if shown.event is not NO_EVENT:
         line["event"] = shown.event
     return json_text(line)
@@ -170,6 +172,7 @@ def _notes(notes: Notes) -> _Object:
         "foreign": notes.skipped.foreign.total(),
         "other_streams": notes.skipped.other_streams,
         "unevaluated": notes.unevaluated.total(),
+        "possible_keys": notes.possible_keys.total(),
         "unsettled_partitions": tuple(sorted(notes.skipped.unsettled)),
     }
 

@@ -16,6 +16,7 @@ from validator.cli.terminal import printable
 from validator.gate.replay import Hold
 from validator.quarantine.masking import MASK
 from validator.quarantine.origins import position_of
+from validator.quarantine.paths import CutViolation
 from validator.quarantine.records import State
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation
@@ -62,6 +63,8 @@ def print_notes(notes: Notes, out: Console) -> None:
         lines.append(f"A transaction is still open in partition {partitions}; what lies behind it was not read.")
     for reason, count in notes.unevaluated.most_common():
         lines.append(f"--where could not evaluate {counted(count, 'record')} (left out): {reason}.")
+    for reason, count in notes.possible_keys.most_common():
+        lines.append(f"--key left out {counted(count, 'record')} that you may have meant: {reason}.")
     if lines:
         out.print()
     for line in lines:
@@ -80,7 +83,8 @@ def print_record(shown: Shown, out: Console) -> None:
     if evidence.omitted:
         labelled(out, 2, "lacks", f"its {' and '.join(evidence.omitted)}, which the quarantine could not keep")
     if shown.state is not State.DISCARDED:
-        labelled(out, 2, "key", _bytes(record.key, shown))
+        is_decoded = shown.decoded_key is not NO_EVENT
+        labelled(out, 2, "key", readable(shown.decoded_key, _EVENT_LENGTH) if is_decoded else _bytes(record.key, shown))
         if record.headers:
             labelled(out, 2, "headers", ", ".join(f"{name}: {_bytes(held, shown)}" for name, held in record.headers))
         if shown.event is NO_EVENT:
@@ -175,7 +179,9 @@ def _print_preview(preview: Preview, out: Console) -> None:
 def _print_violations(out: Console, label: str, violations: Iterable[Violation]) -> None:
     for number, violation in enumerate(violations):
         severity = "" if violation.severity is Severity.ERROR else f" ({violation.severity})"
-        subject = f"{violation.code}{severity} {violation.rule or violation.path}".rstrip()
+        # The declared field says more than a cut path does: `accounts[].iban` against `/accounts`.
+        place = violation.field if isinstance(violation, CutViolation) and "[]." in violation.field else violation.path
+        subject = f"{violation.code}{severity} {violation.rule or place}".rstrip()
         labelled(out, 2, "" if number else label, f"{subject}: {violation.message}")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from validator.cli.terminal import printable
 from validator.contract.moments import LAST_SECOND, Instant
 from validator.formats.json_values import spelt
-from validator.quarantine.masking import ABSENT, MASK
+from validator.quarantine.masking import ABSENT, Masked
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -55,9 +55,16 @@ def readable(value: Any, most: int | None = None) -> str:
 
 def _readable(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_readable(str(name))}: {_readable(part)}" for name, part in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(
+                f"{_readable(name if isinstance(name, str) else str(name))}: {_readable(part)}"
+                for name, part in value.items()
+            )
+            + "}"
+        )
     if isinstance(value, list):
         return "[" + ", ".join(map(_readable, value)) + "]"
     if isinstance(value, str):
-        return MASK if value is MASK else json.dumps(value, ensure_ascii=False)
+        return value if isinstance(value, Masked) else json.dumps(value, ensure_ascii=False)
     return json_text(value)

@@ -43,6 +43,7 @@ class ChangeId(StrEnum):
     UNIT_CHANGED = auto()
     PII_ADDED = auto()
     PII_REMOVED = auto()
+    MASKING_CHANGED = auto()
     DEPRECATION_ADDED = auto()
     DEPRECATION_REMOVED = auto()
     DEPRECATION_SHORTENED = auto()

@@ -186,9 +186,11 @@ def _meaning(old: Shape, new: Shape) -> _Clauses:
             yield ChangeId.UNIT_ADDED, f"now states its unit, {shown(new.unit)}"
         else:
             yield ChangeId.UNIT_REMOVED, f"no longer states its unit, {shown(old.unit)}"
-    if old.pii != new.pii:
+    if bool(old.pii) != bool(new.pii):
         change_id = ChangeId.PII_ADDED if new.pii else ChangeId.PII_REMOVED
         yield change_id, f"is {'now' if new.pii else 'no longer'} marked as personal data"
+    elif old.pii != new.pii:
+        yield ChangeId.MASKING_CHANGED, f"{'now says' if new.pii is False else 'no longer says'} 'pii: false'"
     if old.deprecated != new.deprecated:
         yield _deprecation(old.deprecated, new.deprecated)
     if not same_words(old.description, new.description):

@@ -93,7 +93,8 @@ class Shape:
 
     description: str | None = None
     unit: str | None = None
-    pii: bool = False
+    # None if the contract does not say. Free text is then masked, like personal data.
+    pii: bool | None = None
     deprecated: Deprecation | None = None
     extensions: Mapping[str, object] = field(default_factory=dict)
     place: Place | None = field(default=None, compare=False)

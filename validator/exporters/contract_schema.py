@@ -108,7 +108,7 @@ _OF_A_VALUE = {
     "additional_fields": _ADDITIONAL,
     "description": _text("What the value means."),
     "unit": _text("Its unit, such as cents. A change to it is breaking."),
-    "pii": _of("boolean", "Personal data, which samples mask."),
+    "pii": _of("boolean", "True masks the field in reports. False shows free text, which is otherwise masked."),
     "deprecated": _either(
         "On its way out.",
         {"type": "boolean"},

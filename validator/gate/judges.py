@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from validator.contract.history import History, NoVersion
+from validator.contract.history import History
 from validator.contract.model import Contract, Format, Framing
-from validator.contract.shape import FieldType, Shape, dotted
+from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.gate.ports import UNKNOWN_CONTRACT
 from validator.gate.versions import Judge, NoJudge, Versions, name_at
+from validator.quarantine.keys import has_text_keys, key_contract_at
+from validator.quarantine.paths import in_the_key
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection
@@ -50,26 +52,17 @@ class KeyJudge:
         self._checkers = {it.number: Checker(it, replace(options, is_key=True)) for it in history.active}
 
     def check(self, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
-        """A path in a verdict leads into the value, so the place in the key is told in the message."""
-        chosen = self.history.choose(None, None, timestamp_ms)
-        contract = self.history.active[0] if isinstance(chosen, NoVersion) else chosen
+        contract = key_contract_at(self.history, timestamp_ms)
         if (verdict := self._check(contract, key, headers)) is CLEAN:
             return CLEAN
-        violations = []
-        for violation in verdict.violations:
-            field = dotted(contract.shape.nearest_declared(violation.path))
-            where = f"in the key's field '{field}'" if field else "in the key"
-            violations.append(replace(violation, path="", message=f"{where}: {violation.message}"))
-        return Verdict(tuple(violations), verdict.total)
+        return Verdict(tuple(in_the_key(violation, contract.shape) for violation in verdict.violations), verdict.total)
 
     def _check(self, contract: Contract, key: bytes | None, headers: Headers | None) -> Verdict:
         if key is None:
             return _NO_KEY
         checker = self._checkers[contract.number]
-        is_plain = contract.format is Format.JSON and contract.framing is Framing.NONE
-        if not (is_plain and contract.shape.type in (FieldType.STRING, FieldType.UUID)):
+        if not has_text_keys(contract):
             return checker.check(key, headers)
-        # Producers write a string key as it is, without JSON's quotes.
         try:
             return checker.judge(key.decode())
         except UnicodeDecodeError:
@@ -106,6 +99,10 @@ class Judges:
     def contracts(self) -> list[Contract]:
         """The versions that may judge a value."""
         return [contract for versions in self.versions.values() for contract in versions.history.active]
+
+    @property
+    def key_history(self) -> History | None:
+        return None if self._key is None else self._key.history
 
     @property
     def key_contracts(self) -> tuple[Contract, ...]:

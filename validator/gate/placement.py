@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from validator.contract.shape import dotted
 from validator.gate.inspection import Inspection
 from validator.gate.ports import Cause, Judged, Outcome, ShadowJudged
 from validator.gate.versions import Judge, NoJudge
 from validator.quarantine.headers import Evidence, Origin, Part, write_alike, write_evidence
+from validator.quarantine.paths import field_of, with_cut_path
 from validator.records import BY_KEY, Headers, Outgoing, Record
 from validator.verdict import Code, Verdict, Violation
 
@@ -207,7 +207,9 @@ class Lane:
         if topic is None:
             raise Undeliverable(origin, f"{verdict.violations[0].message}. Give the stream a quarantine topic.")
         owner = contract.owner.team if contract.owner else ""
-        evidence = Evidence(origin, contract.name, judge.version, owner, verdict.violations, verdict.total, omitted)
+        # Headers are read by tools that know nothing of masking, so they must not quote the payload.
+        violations = tuple([with_cut_path(violation, contract.shape) for violation in verdict.violations])
+        evidence = Evidence(origin, contract.name, judge.version, owner, violations, verdict.total, omitted)
         return (
             topic,
             self.partition % self.partition_counts[topic],
@@ -231,7 +233,7 @@ def _precedent(output: Outgoing, own_headers: Headers | None, judge: Judge | NoJ
 def causes(judge: Judge | NoJudge, verdict: Verdict) -> Iterator[Cause]:
     name, shape = judge.contract.name, judge.contract.shape
     for violation in verdict.violations:
-        where = dotted(shape.nearest_declared(violation.path))
+        where = field_of(violation, shape)
         yield Cause(name, judge.version, violation.code, where, violation.rule or "", violation.severity)
 
 

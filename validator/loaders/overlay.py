@@ -34,7 +34,7 @@ def overlay(base: Shape | None, declared: Shape) -> Shape:
         or any(theirs[key] != ours[key] for key in theirs.keys() & ours.keys() - _LOWER_LIMITS - _UPPER_LIMITS),
         description=declared.description or base.description,
         unit=declared.unit or base.unit,
-        pii=base.pii or declared.pii,
+        pii=base.pii or (base.pii if declared.pii is None else declared.pii),
         deprecated=declared.deprecated or base.deprecated,
         extensions={**base.extensions, **declared.extensions},
         place=declared.place or base.place,

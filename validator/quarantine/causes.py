@@ -84,7 +84,7 @@ class Causes(Generic[_S]):
         self.producers[producer].add(time_ms)
         joined: dict[Cause, tuple[Cause, Group[_S], Violation]] = {}
         for violation in record.errors:
-            where = self._events.field(evidence.contract, evidence.version, violation.path)
+            where = self._events.field(evidence.contract, evidence.version, violation)
             cause = Cause(evidence.contract, evidence.version, violation.code, where, violation.rule)
             if cause in joined:
                 continue

@@ -8,14 +8,17 @@ from typing import NamedTuple
 from validator.errors import Place, Problem, UsageError
 from validator.quarantine.events import Events
 from validator.quarantine.headers import Origin
+from validator.quarantine.keys import WantedKey
 from validator.quarantine.records import Quarantined
 from validator.validation.checker import NO_EVENT
 from validator.validation.rules import Expression, Fault
-from validator.verdict import Code, Violation, pointer_steps
+from validator.verdict import Code, Severity, Violation, pointer_steps
 
 _SPAN = re.compile(r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?")
 _END = 2**63
 _MAX_REASONS = 20
+_PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
+_BINARY_KEY = "the key is binary and could not be decoded; check key_contract, or give hex:"
 
 
 class Span(NamedTuple):
@@ -67,31 +70,54 @@ class Selection:
             self._where = Expression(criteria.where, ("raw", "event", "key", "headers"), Place("--where"))
         # The records that `where` neither took nor refused, by reason.
         self.unevaluated: Counter[str] = Counter()
+        self._keys = list(map(WantedKey, criteria.keys))
+        self._seeks_text_key = any(map(_is_text, criteria.keys))
+        # The records that `keys` left out although the user may have meant them, by reason.
+        self.possible_keys: Counter[str] = Counter()
 
     def takes(self, record: Quarantined) -> bool:
         wanted = self._criteria
         return (
             (wanted.since_ms is None or record.time_ms >= wanted.since_ms)
             and (wanted.until_ms is None or record.time_ms < wanted.until_ms)
-            and (not wanted.keys or record.key in wanted.keys)
             and (not wanted.spans or any(span.holds(record.evidence.origin) for span in wanted.spans))
             and (not wanted.producers or record.producer(self._producer_header) in wanted.producers)
             and (not (wanted.codes or wanted.fields or wanted.rules) or self._has_cause(record))
+            and (not wanted.keys or self._has_key(record))
             and (self._where is None or self._satisfies(self._where, record))
         )
 
+    def _has_key(self, record: Quarantined) -> bool:
+        if record.key is None or record.key in self._criteria.keys:
+            return record.key is not None
+        if (key := self._events.key(record)) is NO_EVENT:
+            if self._seeks_text_key and not _is_text(record.key):
+                self.possible_keys[_BINARY_KEY] += 1
+        elif any(wanted.is_whole(key) for wanted in self._keys):
+            return True
+        elif any(wanted.is_part(key) for wanted in self._keys):
+            self.possible_keys[_PART_OF_KEY] += 1
+        return False
+
     def _has_cause(self, record: Quarantined) -> bool:
         """One violation must fit code, field and rule together, as a line of the summary does."""
-        wanted = self._criteria
+        wanted, evidence = self._criteria, record.evidence
+        violations = evidence.violations
+        if wanted.fields:
+            declared = self._events.shape(evidence.contract, evidence.version).paths
+            # A header does not hold map keys or undeclared names, so only the value can tell whether they match.
+            if any(field not in declared for field in wanted.fields):
+                violations += self._events.violations(record, unmask=True)
         return any(
-            (not wanted.codes or violation.code in wanted.codes)
+            violation.severity is Severity.ERROR
+            and (not wanted.codes or violation.code in wanted.codes)
             and (not wanted.rules or violation.rule in wanted.rules)
             and (not wanted.fields or self._is_about_field(record, violation))
-            for violation in record.errors
+            for violation in violations
         )
 
     def _is_about_field(self, record: Quarantined, violation: Violation) -> bool:
-        declared = self._events.field(record.evidence.contract, record.evidence.version, violation.path)
+        declared = self._events.field(record.evidence.contract, record.evidence.version, violation)
         # The second names a field that no contract declares.
         spellings = (declared, ".".join(pointer_steps(violation.path)), violation.path)
         return any(
@@ -104,12 +130,18 @@ class Selection:
         raw = self._events.raw(record)
         event = None if raw is NO_EVENT else raw
         headers = {name: _text(content) for name, content in record.headers}
-        answer = where.holds({"raw": event, "event": event, "key": _text(record.key), "headers": headers})
+        if (key := self._events.key(record)) is NO_EVENT:
+            key = _text(record.key)
+        answer = where.holds({"raw": event, "event": event, "key": key, "headers": headers})
         if isinstance(answer, Fault):
             reason = "the record holds no event" if raw is NO_EVENT else answer.reason
             is_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
             self.unevaluated[reason if is_room else "other reasons"] += 1
         return answer is True
+
+
+def _is_text(key: bytes) -> bool:
+    return (text := key.decode(errors="replace")).isprintable() and "\ufffd" not in text
 
 
 def _text(content: bytes | None) -> str | None:

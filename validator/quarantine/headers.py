@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from validator.quarantine.paths import CutViolation
 from validator.records import Headers
 from validator.verdict import Severity, Violation
 
@@ -16,6 +17,7 @@ HEADROOM_BYTES = 16 * 1024
 
 # So short that one violation always fits the cap, even with every character escaped.
 _MAX_TEXT = 400
+_MAX_FIELD = 110
 _FORMAT_HEADER = "validator.format"
 CONTRACT_HEADER = "validator.contract"
 VERSION_HEADER = "validator.version"
@@ -53,6 +55,16 @@ class Evidence:
     # How many there were before any cap.
     total: int
     omitted: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredViolation(Violation):
+    # Only a violation whose path was cut has this key.
+    field: str | None = None
+
+    def loaded(self) -> Violation:
+        parts = self.code, self.path, self.message, self.severity, self.rule
+        return Violation(*parts) if self.field is None else CutViolation(*parts, self.field)
 
 
 def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
@@ -108,7 +120,7 @@ def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
         read(CONTRACT_HEADER, str),
         read(VERSION_HEADER, str),
         read("validator.owner", str),
-        read("validator.violations", tuple[Violation, ...]),
+        tuple(each.loaded() for each in read("validator.violations", tuple[_StoredViolation, ...])),
         read("validator.violations.total", int),
         read("validator.omitted", tuple[Part, ...]),
     )
@@ -127,15 +139,16 @@ def _capped_reasons(violations: tuple[Violation, ...]) -> bytes:
     kept = []
     room = MAX_REASONS_BYTES - len(b"[")
     for violation in sorted(violations, key=lambda violation: violation.severity is not Severity.ERROR):
-        reason = _encode(
-            {
-                "code": violation.code,
-                "path": _short(violation.path),
-                "severity": violation.severity,
-                "message": _short(violation.message),
-                "rule": violation.rule and _short(violation.rule),
-            }
-        )
+        members = {
+            "code": violation.code,
+            "path": _short(violation.path),
+            "severity": violation.severity,
+            "message": _short(violation.message),
+            "rule": violation.rule and _short(violation.rule),
+        }
+        if isinstance(violation, CutViolation):
+            members["field"] = _short(violation.field, _MAX_FIELD)
+        reason = _encode(members)
         room -= len(reason) + len(b",")
         if room < 0:
             break
@@ -143,8 +156,8 @@ def _capped_reasons(violations: tuple[Violation, ...]) -> bytes:
     return b"[%b]" % b",".join(kept)
 
 
-def _short(text: str) -> str:
-    """A path holds the payload's own field names, which can be of any length and need not be valid Unicode."""
-    if len(text) > _MAX_TEXT:
-        text = text[:_MAX_TEXT] + "..."
+def _short(text: str, most: int = _MAX_TEXT) -> str:
+    """A contract's names and messages can be of any length, and need not be valid Unicode."""
+    if len(text) > most:
+        text = text[:most] + "..."
     return text if text.isascii() else text.encode(errors="replace").decode()

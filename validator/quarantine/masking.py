@@ -1,36 +1,66 @@
-"""What of an event may be shown: only declared fields that are not personal."""
+"""Hides whatever in an event could be personal, and keeps enough of its form to tell what is wrong with it."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from typing import Any, Final
 
+from validator.contract.moments import Instant, parse_rfc3339
 from validator.contract.shape import FieldType, Shape
 from validator.formats.json_values import part_of
+from validator.validation.string_formats import format_matcher
+from validator.verdict import pointer
 
-MASK: Final = "***"
+
+class Masked(str):
+    """What is shown in place of a hidden value or name. Reports print it without quotes, unlike real text."""
+
+    __slots__ = ()
+
+
+MASK: Final = Masked("***")
 ABSENT: Final = object()
 
+_MAX_PATTERN = 40
 _CONTAINERS = (FieldType.OBJECT, FieldType.MAP, FieldType.ARRAY)
+_FREE_TEXT = (FieldType.STRING, FieldType.BYTES, FieldType.ANY)
+_NUMBER_OR_FLAG = re.compile(r"\s*(?:[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?|true|false)?\s*", re.IGNORECASE)
+# What a wrong choice from a list looks like, such as `EURO` or `on hold`. A sentence or an email address is none.
+_LABEL = re.compile(r"[\w ./-]{0,32}")
+_ANYTHING_PUBLIC = Shape(FieldType.ANY, pii=False)
 
 
 def masked(value: Any, shapes: Sequence[Shape]) -> Any:
-    """`shapes` are what each version says of the value. One must declare it, and none call it `pii`."""
-    if not shapes or any(shape.pii for shape in shapes):
+    """`shapes` are what each version of the contract says of the value, oldest first. Empty if none declares it."""
+    if _is_personal(shapes):
         return MASK
-    if isinstance(value, dict):
-        return {name: masked(part, _parts(shapes, str(name))) for name, part in value.items()}
-    if isinstance(value, list):
-        items = [shape.element for shape in shapes if shape.element is not None]
+    if shapes and isinstance(value, dict):
+        return _masked_members(value, shapes)
+    if shapes and isinstance(value, list):
+        items = _shapes_below(shapes, 0)
         return [masked(item, items) for item in value]
-    # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
-    holds_parts = any(shape.type in _CONTAINERS or shape.fields or shape.element for shape in shapes)
-    return MASK if holds_parts and value is not None else value
+    return value if value is None or _may_show(value, shapes) else _described(value)
+
+
+def masked_at(event: Any, steps: Sequence[str | int], shapes: Sequence[Shape]) -> tuple[str, Any]:
+    """The path to one value with `***` for each hidden name, and that value masked, or `ABSENT`."""
+    shown: list[str | int] = []
+    is_personal = _is_personal(shapes)
+    for step in steps:
+        if isinstance(event, list) and str(step).isdecimal():
+            step = int(step)
+        shown.append(step if isinstance(step, int) or _declares(shapes, step) else MASK)
+        event, shapes = value_at(event, [step]), _shapes_below(shapes, step)
+        is_personal = is_personal or _is_personal(shapes)
+    return pointer(shown), event if event is ABSENT else MASK if is_personal else masked(event, shapes)
 
 
 def value_at(event: Any, steps: Iterable[str | int]) -> Any:
-    """The value there, or `ABSENT`. What lies under a mask is masked too."""
+    """The value there, or `ABSENT`."""
     for step in steps:
-        if event is MASK:
-            break
         if isinstance(event, dict):
             event = event.get(step, ABSENT)
         elif isinstance(event, list) and str(step).isdecimal() and int(step) < len(event):
@@ -40,6 +70,101 @@ def value_at(event: Any, steps: Iterable[str | int]) -> Any:
     return event
 
 
-def _parts(shapes: Sequence[Shape], name: str) -> list[Shape]:
-    parts = (part_of(shape, name) for shape in shapes if shape.type is not FieldType.ARRAY)
-    return [part for part in parts if part is not None]
+def _masked_members(members: dict[Any, Any], shapes: Sequence[Shape]) -> dict[Any, Any]:
+    result: dict[Any, Any] = {}
+    uses: Counter[str] = Counter()
+    for name, value in members.items():
+        below, shown = _shapes_below(shapes, str(name)), name
+        if not _declares(shapes, name) and not (below and _is_public(shapes)):
+            pattern = _pattern(str(name))
+            uses[pattern] += 1
+            # Names with the same pattern are numbered, so that none of them replaces another.
+            shown = Masked(f"{MASK}({pattern})" + (f"#{uses[pattern]}" if uses[pattern] > 1 else ""))
+        result[shown] = masked(value, below)
+    return result
+
+
+def _is_personal(shapes: Sequence[Shape]) -> bool:
+    return any(shape.pii for shape in shapes)
+
+
+def _is_public(shapes: Sequence[Shape]) -> bool:
+    """The newest version that declares a field decides, so that a new version can unmask older records too."""
+    return bool(shapes) and shapes[-1].pii is False
+
+
+def _declares(shapes: Sequence[Shape], name: str) -> bool:
+    return any(name in shape.fields for shape in shapes)
+
+
+def _shapes_below(shapes: Sequence[Shape], step: str | int) -> list[Shape]:
+    """What each version says of a field or an item. `pii: false` on a container also covers what it holds."""
+    parts = []
+    for shape in shapes:
+        part = part_of(shape, step) if (shape.type is FieldType.ARRAY) == isinstance(step, int) else None
+        if shape.pii is False and part is not None and part.pii is None:
+            part = replace(part, pii=False)
+        elif shape.pii is False and not shape.fields and shape.element is None:
+            part = _ANYTHING_PUBLIC
+        if part is not None:
+            parts.append(part)
+    return parts
+
+
+def _may_show(value: Any, shapes: Sequence[Shape]) -> bool:
+    if not shapes:
+        return False
+    # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
+    if any(shape.type in _CONTAINERS or shape.fields or shape.element for shape in shapes):
+        return False
+    if _is_public(shapes) or any(value in (shape.allowed_values or ()) for shape in shapes):
+        return True
+    return all(_is_not_free_text(value, shape) for shape in shapes)
+
+
+def _is_not_free_text(value: Any, shape: Shape) -> bool:
+    if isinstance(value, bool | bytes):
+        return isinstance(value, bool)
+    if shape.allowed_values is not None and shape.type in _FREE_TEXT:
+        return _LABEL.fullmatch(str(value)) is not None
+    if shape.type in _FREE_TEXT:
+        return False
+    if shape.type is FieldType.UUID:
+        return isinstance(value, str) and format_matcher("uuid")(value)
+    if not isinstance(value, str) or _NUMBER_OR_FLAG.fullmatch(value):
+        return True
+    is_time = shape.type in (FieldType.TIMESTAMP, FieldType.DATE)
+    return is_time and (format_matcher("date")(value) or parse_rfc3339(value) is not None)
+
+
+def _described(value: Any) -> Masked:
+    """The type of a hidden value, and for text and numbers its pattern."""
+    match value:
+        case str():
+            about = f"string {_pattern(value)}" if value else "empty string"
+        case bool():
+            about = "boolean"
+        case int() | float() | Decimal():
+            about = f"number {_pattern(str(value))}"
+        case dict():
+            about = "object"
+        case list():
+            about = "array"
+        case Instant() | date():
+            about = "timestamp" if isinstance(value, Instant) else "date"
+        case _:
+            about = "bytes"
+    return Masked(f"{MASK}({about})")
+
+
+def _pattern(text: str) -> str:
+    """`Ann-42@x.io` has the pattern `Aaa-99@a.aa`."""
+    return "".join(map(_class_of, text[:_MAX_PATTERN])) + ("..." if len(text) > _MAX_PATTERN else "")
+
+
+def _class_of(char: str) -> str:
+    if char.isalpha():
+        return "A" if char.isupper() else "a"
+    if char.isnumeric():
+        return "9"
+    return char if char.isascii() else "?"

@@ -63,7 +63,7 @@ def test_the_summary_names_causes_producers_owner_and_consumers(mixed):
         "format": (["mailer"], {"/email": "***"}),
         "rule": (["revenue"], {"/amount": 1, "/fee": 2}),
         "length": ([], {"/note": STEERING}),
-        "unknown_field": (["revenue", "mailer"], {f"/{STEERING}": "***"}),
+        "unknown_field": (["revenue", "mailer"], {"/***": "***(string aaaaaa-aaaaa)"}),
         "malformed": (["revenue", "mailer"], {}),
     }
     assert {it["name"]: it["count"] for it in report["producers"]} == {"web": 3, STEERING: 1, None: 1}

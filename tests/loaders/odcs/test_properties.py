@@ -117,8 +117,10 @@ def test_the_primary_key_is_in_the_order_of_its_positions():
         ("classification: level-4", True),
         ("tags: [PII]", True),
         ("classification: Public", False),
-        ("classification: internal", False),
-        ("tags: [finance]", False),
+        ("classification: internal", None),
+        ("classification: internal, pii: false", False),
+        ("classification: public, pii: true", True),
+        ("tags: [finance]", None),
     ],
 )
 def test_a_class_that_is_not_open_is_masked(keys, pii):

@@ -103,7 +103,7 @@ def _declarable(shape: Shape) -> dict[str, Shape]:
 
 def _outline(shape: Shape, level: int = 0) -> Shape:
     def leads_to_pii(child: Shape) -> bool:
-        return level < _MAX_LEVELS and (child.pii or any(below.pii for _, below in child.walk()))
+        return level < _MAX_LEVELS and (bool(child.pii) or any(below.pii for _, below in child.walk()))
 
     fields = {name: _outline(field, level + 1) for name, field in _declarable(shape).items() if leads_to_pii(field)}
     element = _outline(shape.element, level + 1) if shape.element and leads_to_pii(shape.element) else None

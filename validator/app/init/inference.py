@@ -44,7 +44,7 @@ class Inference:
             shape = _number(seen, words_of(path[-1]))
         else:
             shape = Shape(FieldType.BOOLEAN if kinds == {bool} else FieldType.ANY)
-        return replace(shape, nullable=NoneType in seen.kinds, pii=seen.holds_email)
+        return replace(shape, nullable=NoneType in seen.kinds, pii=seen.holds_email or None)
 
     def _record(self, seen: Observations, path: FieldPath) -> Shape:
         self.leaves_out_keys |= not seen.fields.keys().isdisjoint(UNDECLARABLE)

@@ -46,4 +46,4 @@ def with_pii_hints(shape: Shape, path: FieldPath = ()) -> Shape:
         fields = {name: with_pii_hints(field, (*path, name)) for name, field in shape.fields.items()}
         return replace(shape, fields=fields, element=shape.element and with_pii_hints(shape.element, (*path, EACH)))
     is_personal = shape.constraints.format in ("email", "idn-email") or sounds_personal(path)
-    return replace(shape, pii=shape.pii or (is_personal and shape.type is not FieldType.BOOLEAN))
+    return replace(shape, pii=True) if is_personal and shape.type is not FieldType.BOOLEAN else shape

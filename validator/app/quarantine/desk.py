@@ -50,6 +50,8 @@ class Notes:
     # By reason, the records for which --where gave neither true nor false.
     unevaluated: Counter[str]
     foreign_in_ledger: int
+    # By reason, the records that --key left out although they may have been meant.
+    possible_keys: Counter[str]
 
 
 class Desk:
@@ -63,7 +65,8 @@ class Desk:
         schemas = writer_schemas(self.settings)
         self.judges = judges_for(self.stream, self._histories, schemas)
         self.options = read_options(self.stream, schemas)
-        self.events = Events({name: each.history for name, each in self.judges.versions.items()}, self.options)
+        histories = {name: each.history for name, each in self.judges.versions.items()}
+        self.events = Events(histories, self.options, self.judges.key_history)
         self.selection = Selection(job.criteria, self.events, self.stream.producer_header)
         self.stop = threading.Event()
         self.check_cluster = job.check_cluster
@@ -103,7 +106,8 @@ class Desk:
         return clerk
 
     def notes(self) -> Notes:
-        return Notes(self.store.skipped, self.selection.unevaluated, self.store.ledger.foreign)
+        selection = self.selection
+        return Notes(self.store.skipped, selection.unevaluated, self.store.ledger.foreign, selection.possible_keys)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
 from validator.contract.model import Envelope
 from validator.errors import Place, Problem, UsageError
-from validator.formats.edits import DROP, edits_between
+from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
 from validator.gate.placement import TopicDemands
 from validator.gate.replay import Hold, Outcomes, Replay, Veto
@@ -28,12 +28,12 @@ from validator.kafka.ledger_topics import require_write
 from validator.kafka.scan import Extent
 from validator.quarantine.events import Events
 from validator.quarantine.ledger import Reach
-from validator.quarantine.masking import ABSENT, MASK, value_at
+from validator.quarantine.masking import MASK, value_at
 from validator.quarantine.origins import position_of
 from validator.quarantine.repairs import Repair
 from validator.settings.model import Mode, Semantics
 from validator.validation.checker import NO_EVENT
-from validator.verdict import Violation, pointer
+from validator.verdict import Severity, Violation, pointer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +169,7 @@ def _vetoes(desk: Desk, plan: Plan, valid: Topic, extent: Extent) -> list[Veto]:
 
 def _reasons(events: Events, trial: Retrial) -> Iterator[str]:
     for violation in trial.errors:
-        subject = violation.rule or events.field(trial.contract, trial.version, violation.path)
+        subject = violation.rule or events.field(trial.contract, trial.version, violation)
         yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
 
@@ -178,10 +178,16 @@ def _preview(trial: Retrial, hold: Hold | None, events: Events, *, unmask: bool)
     old, new = events.raw(record), events.decode(trial.contract, trial.version, trial.value, trial.headers)
     changes: list[tuple[str, Any, Any]] = []
     if trial.value != record.value and new is not NO_EVENT:
-        contract = trial.contract
-        shown_old = MASK if old is NO_EVENT else old if unmask else events.masked(contract, old)
-        shown_new = new if unmask else events.masked(contract, new)
+        shown_at = _unmasked_at if unmask else partial(events.masked_at, trial.contract)
         for edit in edits_between(old, new):
-            after = ABSENT if edit.value is DROP else value_at(shown_new, edit.path)
-            changes.append((pointer(edit.path), value_at(shown_old, edit.path), after))
-    return Preview(position_of(record.evidence.origin), record.errors, changes, trial.errors, trial.version, hold)
+            path, after = shown_at(new, edit.path)
+            changes.append((path, MASK if old is NO_EVENT else shown_at(old, edit.path)[1], after))
+    before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
+    errors = trial.errors
+    if unmask:
+        errors = events.with_full_paths(trial.contract, trial.version, errors, trial.value, trial.headers)
+    return Preview(position_of(record.evidence.origin), before, changes, errors, trial.version, hold)
+
+
+def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
+    return pointer(steps), value_at(event, steps)

@@ -23,6 +23,8 @@ class Shown:
     # `NO_EVENT` if it holds none, or is discarded.
     event: Any
     unmasked: bool
+    # As the key contract decodes it. `NO_EVENT` if it is masked, or was not decoded.
+    decoded_key: Any = NO_EVENT
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def show(job: Job, emit: Callable[[Shown], None], *, states: Set[State], limit: 
 
 
 def _shown(record: Quarantined, state: State, closure: Closure | None, events: Events, unmask: bool) -> Shown:
+    violations = events.violations(record, unmask=unmask and state is not State.DISCARDED)
+    record = replace(record, evidence=replace(record.evidence, violations=violations))
     if state is State.DISCARDED:
         return Shown(replace(record, key=None, value=None, headers=()), state, closure, NO_EVENT, False)
     event = events.raw(record)
@@ -54,7 +58,7 @@ def _shown(record: Quarantined, state: State, closure: Closure | None, events: E
         event = event if event is NO_EVENT else events.masked(record.evidence.contract, event)
         headers = [(name, _hidden(content)) for name, content in record.headers]
         record = replace(record, key=_hidden(record.key), value=_hidden(record.value), headers=headers)
-    return Shown(record, state, closure, event, unmask)
+    return Shown(record, state, closure, event, unmask, events.key(record) if unmask else NO_EVENT)
 
 
 def _hidden(content: bytes | None) -> bytes | None:

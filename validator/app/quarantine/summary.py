@@ -10,13 +10,14 @@ from validator.app.quarantine.desk import Job, Notes, now_ms, open_desk
 from validator.app.quarantine.store import Retention
 from validator.compatibility.readers import readers_of
 from validator.contract.model import Consumer, Contract, Owner
-from validator.contract.shape import dotted
+from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
 from validator.quarantine.events import Events
 from validator.quarantine.ledger import Closure, Reach
 from validator.quarantine.masking import value_at
 from validator.quarantine.origins import position_of
+from validator.quarantine.paths import KEY_FIELD, CutViolation
 from validator.quarantine.records import Quarantined, State
 from validator.validation.checker import NO_EVENT
 from validator.validation.rules import RuleSet
@@ -29,7 +30,7 @@ _RUNS = 5
 @dataclass(frozen=True)
 class Sample:
     position: str
-    # Masked, by JSON Pointer: the field at fault, or those that the broken rule reads. `ABSENT` for a missing one.
+    # By JSON Pointer: the field at fault, or those that the broken rule reads. `ABSENT` for a missing one.
     values: dict[str, Any]
 
 
@@ -60,9 +61,9 @@ class Summary:
     notes: Notes
 
 
-def summarise(job: Job) -> Summary:
+def summarise(job: Job, *, unmask: bool = False) -> Summary:
     with open_desk(job) as desk:
-        store, explainer = desk.store, _Explainer(desk.events)
+        store, explainer = desk.store, _Explainer(desk.events, unmask=unmask)
         causes = Causes[Sample](desk.events, desk.stream.producer_header)
         states: Counter[State] = Counter()
         oldest_ms, open_elsewhere = None, 0
@@ -95,13 +96,16 @@ def summarise(job: Job) -> Summary:
 
 
 class _Explainer:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: Events, *, unmask: bool) -> None:
         self._events = events
+        self._unmask = unmask
         self._can_decode = True
         self._traced: dict[str, list[Consumer]] = {}
 
     def sample(self, record: Quarantined, cause: Cause, violation: Violation) -> Sample:
         position = position_of(record.evidence.origin)
+        if cause.field.startswith(KEY_FIELD):
+            return Sample(position, {})
         try:
             raw = self._events.raw(record) if self._can_decode else NO_EVENT
         except InfrastructureError:
@@ -109,9 +113,16 @@ class _Explainer:
             raw, self._can_decode = NO_EVENT, False
         if raw is NO_EVENT:
             return Sample(position, {})
-        event = self._events.masked(cause.contract, raw)
-        paths = [violation.path] if violation.path else list(map(pointer, self._read_by_rule(cause)))
-        return Sample(position, {path: value_at(event, pointer_steps(path)) for path in paths if "/[]" not in path})
+        [violation] = self._events.with_full_paths(
+            cause.contract, cause.version, [violation], record.value, record.headers
+        )
+        if isinstance(violation, CutViolation):
+            return Sample(position, {})
+        read = [tuple(pointer_steps(violation.path))] if violation.path else self._read_by_rule(cause)
+        paths = [path for path in read if EACH not in path]
+        if self._unmask:
+            return Sample(position, {pointer(path): value_at(raw, path) for path in paths})
+        return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
 
     def explain(self, cause: Cause, group: Group[Sample]) -> Explained:
         """Owner and consumers are those of today, whichever version judged the records."""
@@ -119,6 +130,9 @@ class _Explainer:
         if newest is None:
             return Explained(cause, group, Owner(group.owner) if group.owner else None, ())
         fields = list(map(dotted, self._read_by_rule(cause))) or [cause.field]
+        if cause.field.startswith(KEY_FIELD):
+            # Every consumer gets the key.
+            fields = [""]
         return Explained(cause, group, newest.owner, readers_of(fields, self._consumers(newest)))
 
     def _consumers(self, contract: Contract) -> list[Consumer]:

@@ -60,7 +60,7 @@ def _field(path: FieldPath, shape: Shape, backwards: Sequence[Contract], readers
         nullable=shape.nullable,
         description=shape.description,
         unit=shape.unit,
-        pii=shape.pii,
+        pii=bool(shape.pii),
         allowed_values=shape.allowed_values,
         constraints={key: str(limit) if isinstance(limit, Instant) else limit for key, limit in limits.items()},
         severity=shape.severity,

@@ -56,6 +56,8 @@ class Properties:
             own |= {"required": shape.required, "nullable": shape.nullable}
         if dotted(path) in self.primary_key:
             element |= {"primaryKey": True, "primaryKeyPosition": self.primary_key.index(dotted(path)) + 1}
+        if shape.pii is False:
+            own["pii"] = False
         if shape.severity is not Severity.ERROR:
             own["severity"] = shape.severity
         if shape.allowed_values:

@@ -123,7 +123,7 @@ def _read_shape(field: Section, position: Position) -> Shape:
         severity=field.get("severity", read_severity) or Severity.ERROR,
         description=field.get("description", values.prose),
         unit=field.get("unit", values.text),
-        pii=bool(field.get("pii", values.flag)),
+        pii=field.get("pii", values.flag),
         deprecated=_read_deprecation(field),
         extensions=field.extensions(),
         place=field.place,

@@ -30,7 +30,9 @@ _PROPERTY = Vocabulary(
     "{name: order_id, logicalType: string}",
 )
 _MAP = Vocabulary(("key", "value"), "{key: {logicalType: string}, value: {logicalType: integer}}")
-_OPEN_CLASSES = ("", "public", "internal", "open", "general", "none", "unclassified", "nonpii", "nonsensitive")
+_OPEN_CLASSES = ("public", "open", "nonpii", "nonsensitive")
+# These classes do not say whether a field holds personal data.
+_NEUTRAL_CLASSES = ("", "internal", "general", "none", "unclassified")
 _SMALL_INTEGERS = {"int8": {"minimum": -128, "maximum": 127}, "uint8": {"minimum": 0, "maximum": 255}}
 
 
@@ -97,7 +99,7 @@ class Properties:
         draft["nullable"] = nullable or (column.path[-1] == EACH and not draft["required"]) or None
         draft["description"] = entry.text("description") or None
         draft["deprecated"] = entry.get("deprecated", values.flag) or None
-        draft["pii"] = _is_personal(entry) or None
+        draft["pii"] = _is_personal(entry)
         self._add_contents(column, options, kind)
         if key := next((key for key in _ENUMS if key in options), None):
             _add_enum(column, options, key)
@@ -155,11 +157,13 @@ def _options_of(entry: Entry) -> Node:
     return MapNode(options.place, strays | options.entries, places | options.key_places)
 
 
-def _is_personal(entry: Entry) -> bool:
+def _is_personal(entry: Entry) -> bool | None:
     """A class that is not known to be open counts as sensitive: masking too much is the lesser harm."""
     tagged = any(getattr(tag, "text", "").lower() in ("pii", "pii:true") for tag in entry.items("tags"))
-    classified = values.folded(entry.text("classification")) not in _OPEN_CLASSES
-    return tagged or classified or bool(entry.get("pii", values.flag))
+    classification, stated = values.folded(entry.text("classification")), entry.get("pii", values.flag)
+    if tagged or classification not in (*_OPEN_CLASSES, *_NEUTRAL_CLASSES):
+        return True
+    return False if stated is None and classification in _OPEN_CLASSES else stated
 
 
 def _add_enum(column: Column, options: Entry, key: str) -> None:

@@ -63,7 +63,7 @@ class _Shaper:
         if annotation is None:
             return shape
         pii = any(it.extension == "confluent.field_meta" and _PII_TAG.search(it.value) for it in annotation.options)
-        return replace(shape, description=annotation.comment, pii=pii, place=annotation.place)
+        return replace(shape, description=annotation.comment, pii=pii or None, place=annotation.place)
 
     def _item(self, field: Field, around: tuple[Message, ...]) -> Shape:
         if field.message is not None:
