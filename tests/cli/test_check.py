@@ -86,7 +86,9 @@ def test_traffic_from_a_file_is_counted_by_cause():
 
 @pytest.mark.parametrize(("limit", "code"), [("0.2", 0), ("20%", 0), ("0.19", 1), ("0", 1)])
 def test_too_much_new_quarantine_fails_even_a_change_that_was_signed_off(repo, limit, code):
-    signed = "acknowledge: [{change: constraint_tightened, field: total, reason: Agreed}]"
+    signed = """acknowledge:
+      - {change: constraint_tightened, field: total, reason: Agreed}
+      - {change: required_removed, field: note, reason: Agreed}"""
     repo.write({"2.yaml": orders(2, NARROW, signed)})
     run = run_check(*PAIR, "--traffic", "events", "--max-new-quarantine", limit)
     assert (run.exit_code, "traffic_quarantined" in run.stdout) == (code, bool(code))

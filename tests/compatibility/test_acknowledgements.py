@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.revisions import field, revise
+from tests.support.revisions import field, revise, version
 
 TEXT = "type: string"
 ID_ONLY = "fields: [{name: id, type: string, required: true}]\n"
@@ -56,6 +56,28 @@ def test_one_entry_signs_off_one_finding(subjects, signed):
 
 def test_only_the_new_versions_entries_count():
     assert revise(field(TEXT, REMOVAL), ID_ONLY).status == "breaking"
+
+
+@pytest.mark.parametrize(
+    ("entries", "status"),
+    [
+        (["reason: Ids are short, approved_by: finance"], "breaking"),
+        (["reason: ids  are short., approved_by: finance"], "breaking"),
+        (["reason: Ids are short, approved_by: growth"], "breaking"),
+        (["reason: Ids are short, approved_by: finance"] * 2, "breaking"),
+        (["reason: Ids are now codes, approved_by: finance"], "compatible"),
+        (["reason: Ids are short, approved_by: finance", "reason: Now codes, approved_by: finance"], "compatible"),
+    ],
+)
+def test_an_entry_carried_over_from_the_old_version_signs_off_nothing(entries, status):
+    def keyed(number, length, entries):
+        listed = ", ".join(f"{{change: constraint_tightened, field: a, {entry}}}" for entry in entries)
+        keys = f"{TEXT}, constraints: {{max_length: {length}}}"
+        return version(number, field(keys, f"primary_key: a\nacknowledge: [{listed}]"))
+
+    report = revise(keyed(2, 40, ["reason: Ids are short, approved_by: finance"]), keyed(3, 4, entries))
+    assert report.status == status
+    assert any("carried over from version 2" in note for note in report.notes) == ("short" in entries[0])
 
 
 @pytest.mark.parametrize(("change", "remedy"), [("type_changed", "Remove it."), ("field_remove", "'field_removed'?")])

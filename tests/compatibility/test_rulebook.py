@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.odcs import document, loaded
 from tests.support.paths import ROOT
 from tests.support.revisions import NOW, avro, field, json_schema, judged, proto, revise, version
 from validator.app.check.revisions import Reviser
@@ -15,6 +16,7 @@ from validator.compatibility.rulebook import RULEBOOK
 TEXT, COUNT = "type: string", "type: integer"
 OK, REVIEW, BREAKING = "compatible", "review", "breaking"
 ID_ONLY = "fields: [{name: id, type: string, required: true}]"
+READS_ID = "consumers: [{name: c, reads: [id]}]"
 A, B = ({"name": name, "type": "int"} for name in "ab")
 
 
@@ -58,6 +60,14 @@ def messages(old, new):
     return lambda: revise(proto(1, old), proto(2, new))
 
 
+def zones(old, new):
+    def table(number, options):
+        column = f"{{name: a, logicalType: timestamp, logicalTypeOptions: {{{options}}}}}"
+        return loaded(document(column).replace("1.0.0", f"{number}.0.0"))
+
+    return lambda: revise(table(1, old), table(2, new))
+
+
 def colours(values):
     return f"enum Colour {{ NONE = 0; {values} }} Colour a = 1;"
 
@@ -79,8 +89,10 @@ CASES = [
     ("type_changed", field(COUNT), field("type: number"), "a", BREAKING),
     ("type_changed", field("type: array, items: string"), field("type: array, items: integer"), "a[]", BREAKING),
     ("required_added", field(TEXT), field(f"{TEXT}, required: true"), "a", BREAKING),
-    ("required_removed", field(f"{TEXT}, required: true"), field(TEXT), "a", OK),
-    ("nullable_added", field(f"{TEXT}, nullable: false"), field(TEXT), "a", OK),
+    ("required_removed", field(f"{TEXT}, required: true"), field(TEXT), "a", REVIEW),
+    ("required_removed", field(f"{TEXT}, required: true", READS_ID), field(TEXT, READS_ID), "a", OK),
+    ("nullable_added", field(f"{TEXT}, nullable: false"), field(TEXT), "a", REVIEW),
+    ("nullable_added", field(f"{TEXT}, nullable: false", READS_ID), field(TEXT, READS_ID), "a", OK),
     ("nullable_removed", field(TEXT), field(f"{TEXT}, nullable: false"), "a", BREAKING),
     ("enum_added", field(TEXT), enum("x"), "a", BREAKING),
     ("enum_removed", enum("x"), field(TEXT), "a", REVIEW),
@@ -121,6 +133,8 @@ CASES = [
     ("unit_added", field(COUNT), field(f"{COUNT}, unit: cents"), "a", OK),
     ("unit_removed", field(f"{COUNT}, unit: cents"), field(COUNT), "a", REVIEW),
     ("unit_changed", field(f"{COUNT}, unit: cents"), field(f"{COUNT}, unit: dollars"), "a", BREAKING),
+    ("timezone_changed", zones("defaultTimezone: UTC", "defaultTimezone: Europe/Oslo"), None, "a", BREAKING),
+    ("timezone_changed", zones("timezone: false", "timezone: false, defaultTimezone: Asia/Tokyo"), None, "a", BREAKING),
     ("masking_changed", field(TEXT), field(f"{TEXT}, pii: false"), "a", OK),
     ("pii_added", field(TEXT), field(f"{TEXT}, pii: true"), "a", OK),
     ("pii_removed", field(f"{TEXT}, pii: true"), field(TEXT), "a", REVIEW),
@@ -237,6 +251,10 @@ def test_a_change_gives_its_finding_and_no_other(change, old, new, path, status)
     assert report.status == status
     finding = report.findings[0]
     assert bool(finding.advice) == (status != OK)
+
+
+def test_another_name_for_utc_is_no_change():
+    assert judged(zones("defaultTimezone: UTC", "defaultTimezone: Etc/UTC")()) == []
 
 
 def test_every_id_has_a_ruling_and_a_case():

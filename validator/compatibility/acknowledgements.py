@@ -1,4 +1,8 @@
-"""Signs findings off with the new version's `acknowledge` entries. One entry signs off one finding."""
+"""Signs findings off with the new version's `acknowledge` entries. One entry signs off one finding.
+
+A new version usually starts as a copy of the old one. Entries that came with the copy approved an earlier change, so
+they sign off nothing here.
+"""
 
 import json
 import re
@@ -19,7 +23,12 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
     """The findings, signed off or saying what that would take, and a note for each entry that fits none."""
     if new.bare:
         return list(findings), []
-    unused = list(new.acknowledge)
+    earlier = set(map(_identity, old.acknowledge))
+    copied = [entry for entry in new.acknowledge if _identity(entry) in earlier]
+    unused: dict[tuple[str, str], list[Acknowledgement]] = {}
+    for entry in new.acknowledge:
+        if _identity(entry) not in earlier:
+            unused.setdefault((entry.change, entry.field), []).append(entry)
     open_ones = [index for index, finding in enumerate(findings) if _can_be_signed(finding)]
     entries: dict[int, Acknowledgement] = {}
     # An entry that names a rule, check or consumer goes to that one, before any goes by its field alone.
@@ -27,14 +36,21 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
         for index in (index for index in open_ones if index not in entries):
             finding = findings[index]
             wanted = (finding.change, finding.name if by_name and finding.name else finding.field)
-            if entry := next((it for it in unused if (it.change, it.field) == wanted), None):
-                unused.remove(entry)
-                entries[index] = entry
+            if unused.get(wanted):
+                entries[index] = unused[wanted].pop(0)
     signed = list(findings)
     for index in open_ones:
         signed[index] = _signed(findings[index], entries.get(index), old, new)
     # An edited version's entries belong to the revision that brought it in.
-    return signed, [_stale(entry) for entry in unused if new.number != old.number]
+    if new.number == old.number:
+        return signed, []
+    notes = [_copied(entry, old) for entry in copied]
+    return signed, notes + [_stale(entry) for left in unused.values() for entry in left]
+
+
+def _identity(entry: Acknowledgement) -> tuple[str, str, tuple[str, ...]]:
+    """An entry is new only if its reason has other words. Another approver or other punctuation is not enough."""
+    return entry.change, entry.field, tuple(re.findall(r"\w+", entry.reason.casefold()))
 
 
 def _can_be_signed(finding: Finding) -> bool:
@@ -68,7 +84,15 @@ def _as_yaml(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
+def _named(entry: Acknowledgement) -> str:
+    return f"The acknowledge entry for {entry.change}" + (f" of '{entry.field}'" if entry.field else "")
+
+
+def _copied(entry: Acknowledgement, old: Contract) -> str:
+    remedy = "Remove it, or give it a reason for this change."
+    return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {remedy}"
+
+
 def _stale(entry: Acknowledgement) -> str:
-    subject = f" of '{entry.field}'" if entry.field else ""
     remedy = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
-    return f"The acknowledge entry for {entry.change}{subject} signs off nothing. {remedy}"
+    return f"{_named(entry)} signs off nothing. {remedy}"

@@ -41,6 +41,7 @@ class ChangeId(StrEnum):
     UNIT_ADDED = auto()
     UNIT_REMOVED = auto()
     UNIT_CHANGED = auto()
+    TIMEZONE_CHANGED = auto()
     PII_ADDED = auto()
     PII_REMOVED = auto()
     MASKING_CHANGED = auto()

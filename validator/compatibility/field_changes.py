@@ -8,6 +8,7 @@ from typing import Any
 
 from validator.compatibility.change import Change, ChangeId, listed, moved, same_words, shown
 from validator.contract.moments import Encoding
+from validator.contract.odcs import DEFAULT_TIMEZONE
 from validator.contract.shape import EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
 from validator.verdict import Severity
 
@@ -18,6 +19,7 @@ _UPPER_LIMITS = {"maximum", "exclusive_maximum", "max_length", "max_items", "pre
 # Constraints that every value meets.
 _NO_LIMITS = {"min_length": 0, "min_items": 0, "unique_items": False}
 _DEFAULT_ENCODINGS = {FieldType.TIMESTAMP: Encoding.RFC3339, FieldType.DECIMAL: Encoding.NUMBER}
+_NAMES_OF_UTC = ("UTC", "UCT", "GMT", "Z", "ZULU", "UNIVERSAL", "+00:00")
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
 # Renames are guessed pair by pair, which is neither quick nor telling once a whole object is replaced.
 _MOST_RENAME_PAIRS = 2500
@@ -186,6 +188,8 @@ def _meaning(old: Shape, new: Shape) -> _Clauses:
             yield ChangeId.UNIT_ADDED, f"now states its unit, {shown(new.unit)}"
         else:
             yield ChangeId.UNIT_REMOVED, f"no longer states its unit, {shown(old.unit)}"
+    if (zone := _timezone(new)) != _timezone(old):
+        yield ChangeId.TIMEZONE_CHANGED, f"changed its default time zone from {shown(_timezone(old))} to {shown(zone)}"
     if bool(old.pii) != bool(new.pii):
         change_id = ChangeId.PII_ADDED if new.pii else ChangeId.PII_REMOVED
         yield change_id, f"is {'now' if new.pii else 'no longer'} marked as personal data"
@@ -195,6 +199,12 @@ def _meaning(old: Shape, new: Shape) -> _Clauses:
         yield _deprecation(old.deprecated, new.deprecated)
     if not same_words(old.description, new.description):
         yield ChangeId.DESCRIPTION_CHANGED, f"has {'a new' if new.description else 'lost its'} description"
+
+
+def _timezone(shape: Shape) -> str:
+    """The zone of times that state none. ODCS makes UTC the default."""
+    zone = str(shape.extensions.get(DEFAULT_TIMEZONE, "UTC"))
+    return "UTC" if zone.upper().removeprefix("ETC/") in _NAMES_OF_UTC else zone
 
 
 def _deprecation(before: Deprecation | None, after: Deprecation | None) -> tuple[ChangeId, str]:

@@ -72,11 +72,16 @@ class Judge:
         readers = readers_of(reaches, self._consumers)
         lapses = sorted((it for it in lapses if it.demanded), key=lambda it: it.status is not Status.BREAKING)
         status = worst_status((ruling.status, *(lapse.status for lapse in lapses)))
-        if Trait.BREAKS_READERS in ruling.traits and readers and not self._has_default(change):
-            status = Status.BREAKING
         summary = change.summary
+        if Trait.BREAKS_READERS in ruling.traits and not self._has_default(change):
+            if readers:
+                status = Status.BREAKING
+            elif not (self._old.consumers or self._new.consumers or self._is_retired(change.field)):
+                status = worst_status((status, Status.REVIEW))
+                summary += " The contract declares no consumers, so anyone may rely on it."
         if change.id is ChangeId.FIELD_REMOVED and self._is_retired(change.field):
-            status, lapses, summary = Status.COMPATIBLE, (), f"{summary} Its date has passed, and nobody reads it."
+            status, lapses = Status.COMPATIBLE, ()
+            summary += " Its date has passed, and no known consumer reads it."
         keyed = Trait.HARMLESS not in ruling.traits and self._touches_the_key(touched)
         return Finding(
             change=change.id,

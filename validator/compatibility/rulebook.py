@@ -15,7 +15,7 @@ class Trait(Flag):
     WIDENS = auto()
     # Consumers that read its field have reason to care; with no field, all do.
     REACHES = auto()
-    # It is breaking once a consumer reads its field.
+    # It is breaking once a consumer reads its field, and needs review if the consumers are unknown.
     BREAKS_READERS = auto()
     # It leaves what a field holds and means alone, so a key field does not make it high.
     HARMLESS = auto()
@@ -88,6 +88,7 @@ RULEBOOK: Mapping[Id, Ruling] = {
     Id.UNIT_ADDED: Ruling(_OK, _LOW, _HARMLESS),
     Id.UNIT_REMOVED: Ruling(_REVIEW, _MEDIUM, Trait.REACHES, "Confirm that the values keep that unit."),
     Id.UNIT_CHANGED: Ruling(_BREAKING, _MEDIUM, Trait.REACHES, _NEW_FIELD),
+    Id.TIMEZONE_CHANGED: Ruling(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD),
     Id.PII_ADDED: Ruling(_OK, _LOW, Trait.REACHES | _HARMLESS),
     Id.PII_REMOVED: Ruling(_REVIEW, _MEDIUM, advice="Confirm that it holds none: samples may show its values."),
     Id.MASKING_CHANGED: Ruling(_OK, _LOW, _HARMLESS),

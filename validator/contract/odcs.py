@@ -4,6 +4,8 @@ import re
 
 # The custom property, and the quality engine, under which an ODCS document speaks our own format.
 OWN_PROPERTY = "validator"
+# The extension key under which a field keeps its `defaultTimezone`, so that `check` sees it change.
+DEFAULT_TIMEZONE = "x-default-timezone"
 
 # The `logicalTypeOptions` that are constraints of ours under another name.
 OPTION_CONSTRAINTS = {

@@ -212,3 +212,12 @@ def test_a_registered_contract_downstream_is_named(validator):
     assert validator("register", write_version("contracts", 1, NOTE), derived, *FOLDER).code == 0
     run = validator("register", write_version("contracts", 2), *FOLDER, "--format", "json")
     assert [it["name"] for it in run.json()["check"]["contracts"][0]["affected"]] == ["sales"]
+
+
+def test_a_sign_off_copied_from_the_registered_version_admits_nothing(validator):
+    signed = "acknowledge: [{change: constraint_tightened, field: note, reason: Notes are short}]\n"
+    for number, length, more, code in ((1, 64, "", 0), (2, 40, signed, 0), (3, 4, signed, 1)):
+        path = write_version("contracts", number, SHORT_NOTE.replace("5", str(length)), more=more)
+        run = validator("register", path, *FOLDER, "--immediately")
+        assert run.code == code
+    assert "carried over from version 2" in run.out + run.err

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from validator.contract.odcs import OPTION_CONSTRAINTS
+from validator.contract.odcs import DEFAULT_TIMEZONE, OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, FieldPath, dotted
 from validator.documents.nodes import ListNode, MapNode, Node, is_null
 from validator.loaders.native import values
@@ -99,6 +99,7 @@ class Properties:
         draft["nullable"] = nullable or (column.path[-1] == EACH and not draft["required"]) or None
         draft["description"] = entry.text("description") or None
         draft["deprecated"] = entry.get("deprecated", values.flag) or None
+        draft[DEFAULT_TIMEZONE] = options.text("defaultTimezone") or None
         draft["pii"] = _is_personal(entry)
         self._add_contents(column, options, kind)
         if key := next((key for key in _ENUMS if key in options), None):
