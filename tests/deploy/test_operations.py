@@ -25,7 +25,7 @@ CHECK = "quality: [{type: row_count, min: 1}]\n"
 
 STREAM = "--contracts=1.yaml --source={source} --valid={valid} --quarantine={quarantine}"
 RUN = f"run {STREAM} --exit-at-end --create-topics"
-DISCARD = f"quarantine discard {STREAM} --reason=test"
+DISCARD = f"quarantine discard {STREAM} --all --reason=test"
 REGISTER = "register 1.yaml 2.yaml --registry=kafka:{registry}"
 # For each row in turn: what an administrator has done, and what the row's user then does.
 STORIES = [

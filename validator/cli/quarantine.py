@@ -11,6 +11,7 @@ import typer
 from validator.cli.quarantine_filters import Filters, with_filters
 from validator.cli.stream_options import StreamOptions, with_stream_options
 from validator.cli.terminal import ExitCode, ReportFormat, console
+from validator.errors import Problem, UsageError
 
 if TYPE_CHECKING:
     from validator.app.quarantine.desk import Job
@@ -118,6 +119,9 @@ def replay(
         str | None, typer.Option(metavar="MODULE:FUNCTION", help="A Python function that returns the mended event.")
     ] = None,
     schema_id: Annotated[str | None, typer.Option(metavar="ID", help="Write framed records with this schema.")] = None,
+    as_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Check every record against this version, whichever it names.")
+    ] = None,
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="Send an update though its key has had a later one.")
     ] = False,
@@ -137,8 +141,7 @@ def replay(
       validator quarantine replay --config gate.yaml --code type --field total \\
         --set 'total=double(raw.total)' --dry-run
 
-    Here the flag --version judges every record by that version, whichever it names. Exits with 1 if any of the chosen
-    records stays open.
+    Exits with 1 if any of the chosen records stays open.
     """
     from validator.app.quarantine.replay import Plan
     from validator.app.quarantine.replay import replay as replay_records
@@ -149,7 +152,7 @@ def replay(
         drops=drops or (),
         function=repair,
         schema_id=schema_id,
-        overrule="version" in options.flags,
+        as_version=as_version,
         allow_stale=allow_stale,
         allow_duplicates=allow_duplicates,
         rate=rate,
@@ -174,6 +177,7 @@ def discard(
     options: StreamOptions,
     filters: Filters,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
+    everything: Annotated[bool, typer.Option("--all", help="Discard every open record, with no filter.")] = False,
     by: _By = None,
     dry_run: _DryRun = False,
     report_format: _Format = ReportFormat.TEXT,
@@ -186,8 +190,9 @@ def discard(
     from validator.app.quarantine.discard import discard as discard_records
     from validator.cli import quarantine_json, quarantine_text
 
-    if not (filters.given or dry_run) and sys.stdin.isatty():
-        typer.confirm("No filter was given. Discard every open record?", abort=True, err=True)
+    if not (filters.given or everything or dry_run):
+        remedy = "Choose records with a filter, such as --code or --producer, or give --all."
+        raise UsageError(Problem(None, "with no filter, discard would close every open record for good", remedy))
     with _job(options, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     if report_format is ReportFormat.JSON:

@@ -128,7 +128,7 @@ def test_a_ledger_that_could_forget_is_refused(incident, kafka, config):
     kafka.admin.create_topics([NewTopic(incident.ledger, 1, config=config)])[incident.ledger].result()
     wait_until(lambda: incident.ledger in kafka.admin.list_topics(timeout=10).topics)
 
-    for command in (["summary"], ["replay", *FIX], ["discard", "--reason", "x"], ["purge"]):
+    for command in (["summary"], ["replay", *FIX], ["discard", "--all", "--reason", "x"], ["purge"]):
         with pytest.raises(UsageError, match=r"would forget.*Set its retention.ms and retention.bytes to -1"):
             incident.command(*command)
     assert incident.replayed() == []

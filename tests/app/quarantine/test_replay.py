@@ -54,9 +54,9 @@ def test_todays_contract_judges_and_a_named_version_yields_only_to_the_flag(inci
     incident.send([payment(0, -1), Record(payment(1, -1), headers=[("contract-version", b"1")])])
     incident.write_contract(2, PAYMENTS.replace(", constraints: {minimum: 0}", ""))
 
-    assert incident.report("replay", "--mode", "observe")["failing"] == 1
+    assert incident.report("replay", "--mode", "observe", "--version", "2")["failing"] == 1
     assert incident.replayed_ids() == [0]
-    assert incident.command("replay", "--version", "2").exit_code == 0
+    assert incident.command("replay", "--as-version", "2").exit_code == 0
     assert [each.header("contract-version") for each in incident.replayed()] == [b"2.0.0", b"2.0.0"]
 
 
@@ -146,7 +146,7 @@ def test_unframed_avro_is_never_read_in_another_versions_layout(new_incident, tm
     incident.send([Record(to_avro(second, {"note": "", "email": ""}), b"unnamed"), value])
 
     assert "secret" not in incident.command("show").stdout
-    text = incident.command("replay", "--version", "2", "--position", "0:0-2").stdout
+    text = incident.command("replay", "--as-version", "2", "--position", "0:0-2").stdout
 
     assert "2  malformed: expected the Avro layout of version 2.0.0, found that of 1.0.0" in text
     assert [each.key for each in incident.replayed()] == [b"unnamed"]
@@ -210,6 +210,10 @@ def test_a_record_that_lost_a_part_or_is_another_streams_is_never_sent(incident)
         (["--key", "hex:f"], "not hexadecimal"),
         (["--where", "raw.id >"], "--where"),
         (["--version", "9"], "has no version 9.0.0"),
+        (["--as-version", "9"], "has no version 9.0.0"),
+        (["--as-version", "new"], "--as-version: 'new' is not a version"),
+        (["--until", ""], "is not a time"),
+        (["--where", ""], "--where"),
     ],
 )
 def test_a_mistake_is_told_before_any_broker_is_asked(arguments, message, monkeypatch):

@@ -14,6 +14,7 @@ from tests.support.processes import VALIDATOR, plain_environment
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.raw_produce import produce_with_header_name
 from tests.support.topics import Kafka, Record
+from validator.errors import UsageError
 
 THEN = 1_700_000_000_000
 STEERING = "\x1b[2J\x9b\u202e[bold red]:smile:\r"
@@ -165,6 +166,16 @@ def test_a_discarded_record_is_never_sent_or_shown(incident, kafka):
     assert "1.5" not in incident.command("show", "--state", "discarded", "--unmask").stdout.split("(payments")[1]
     assert "billing-oncall discarded 1; test traffic" in incident.command("summary").stdout
     assert len(kafka.read(incident.quarantine)) == 2
+
+
+def test_discard_needs_a_filter_or_all(incident):
+    incident.plant(2)
+
+    with pytest.raises(UsageError, match="or give --all"):
+        incident.command("discard", "--reason", "cleanup")
+
+    assert incident.counts()["open"] == 2
+    assert incident.report("discard", "--all", "--reason", "cleanup")["discarded"] == 2
 
 
 def test_purge_deletes_only_each_partitions_closed_start(new_incident, kafka):

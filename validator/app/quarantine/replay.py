@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from validator.app.quarantine.desk import Desk, Job, Notes, new_closure, open_desk
+from validator.app.quarantine.missing_settings import MissingSettings
 from validator.app.quarantine.orphans import KnownOrphans
 from validator.app.quarantine.repair_function import load_function
 from validator.app.quarantine.staleness import Staleness
@@ -17,6 +18,7 @@ from validator.app.run.repeat_veto import RepeatVeto
 from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
 from validator.contract.model import Envelope
+from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
@@ -42,8 +44,8 @@ class Plan:
     drops: Sequence[str] = ()
     function: str | None = None
     schema_id: str | None = None
-    # The stream's pinned version judges even the records that name another.
-    overrule: bool = False
+    # The version to check every record against, whichever it names.
+    as_version: str | None = None
     allow_stale: bool = False
     allow_duplicates: bool = False
     rate: float | None = None
@@ -88,7 +90,7 @@ class Replaying:
 def replay(job: Job, plan: Plan) -> Replaying:
     if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
-    with open_desk(_overruling(job) if plan.overrule else job) as desk:
+    with open_desk(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
         repair = _repair(plan, desk)
         closure = new_closure("replayed", plan.reason, plan.by, repair.steps)
         store = desk.store
@@ -124,8 +126,15 @@ def replay(job: Job, plan: Plan) -> Replaying:
         )
 
 
-def _overruling(job: Job) -> Job:
-    streams = tuple(stream.model_copy(update={"version_field": None}) for stream in job.settings.streams)
+def _with_version(job: Job, text: str) -> Job:
+    place = Place("--as-version")
+    if (version := Version.parse(text)) is None:
+        raise UsageError(Problem(place, f"'{text}' is not a version", "Write a version as 1, 1.2 or 1.2.0."))
+    if any(stream.types for stream in job.settings.streams):
+        message = "it names a version of one contract, but `types` gives the stream several"
+        raise UsageError(Problem(place, message, "Use settings with one `contract`, and filter for its records."))
+    pinned = {"version": version, "version_field": None}
+    streams = tuple(stream.model_copy(update=pinned) for stream in job.settings.streams)
     return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
 
 
@@ -147,7 +156,7 @@ def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent)
         repair=repair,
         events=desk.events,
         version_header=stream.version_header if stream.version_field is None else None,
-        overrule=plan.overrule,
+        overrule=plan.as_version is not None,
         keep_stamp=stream.stamp,
         chooses_by_field=bool(stream.version_field or stream.type_field),
     )
@@ -159,7 +168,10 @@ def _vetoes(desk: Desk, plan: Plan, valid: Topic, extent: Extent) -> list[Veto]:
     if desk.stream.semantics is None and semantics is Semantics.EVENTS and desk.check_cluster and not valid.settings:
         message = f"the settings of '{valid.name}' cannot be read, so a replay cannot tell whether it is compacted"
         raise UsageError(Problem(None, message, "Give --semantics events or updates, or grant DescribeConfigs."))
-    vetoes: list[Veto] = []
+    as_version = plan.as_version is not None
+    vetoes: list[Veto] = [
+        MissingSettings(desk.stream, desk.judges, desk.options, as_version=as_version, matches_gate=False)
+    ]
     if semantics is Semantics.UPDATES and not plan.allow_stale:
         vetoes.append(Staleness(desk.store, extent, valid))
     if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.judges.checks):
