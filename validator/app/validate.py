@@ -50,11 +50,12 @@ def validate_file(
         file = stack.enter_context(open_events(events_path, on_read, is_raw=is_raw))
         inspect = FileChecker(contract, file, schemas).inspect_record
         valid = quarantine = None
+        private = not _is_world_readable(events_path)
         if valid_path is not None:
-            valid = _valid_writer(_create(valid_path, stack), file)
+            valid = _valid_writer(_create(valid_path, stack, private=private), file)
             stack.callback(valid.flush)
         if quarantine_path is not None:
-            quarantine = QuarantineWriter(_create(quarantine_path, stack), contract, file)
+            quarantine = QuarantineWriter(_create(quarantine_path, stack, private=private), contract, file)
         report = Report(contract, file.name, file.unit)
         for record in file.records:
             verdict = inspect(record)[1]
@@ -114,15 +115,33 @@ def _identity(path: str, standard_stream: IO[str] | None) -> object:
     return stream or os.path.realpath(path)
 
 
-def _create(path: str, stack: ExitStack) -> IO[bytes]:
+def _is_world_readable(events_path: str) -> bool:
+    """A pipe says nothing of who may read its source, so it counts as private."""
+    with suppress(OSError, ValueError):
+        mode = (os.fstat(sys.stdin.fileno()) if events_path == STANDARD_STREAM else Path(events_path).stat()).st_mode
+        return stat.S_ISREG(mode) and bool(mode & stat.S_IROTH)
+    return False
+
+
+def _open_privately(path: str, flags: int) -> int:
+    """Only the owner may read the file. One that exists already loses its other permissions before it is written."""
+    with suppress(FileNotFoundError):
+        mode = Path(path).stat().st_mode
+        if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+            Path(path).chmod(mode & stat.S_IRWXU)
+    return os.open(path, flags, 0o600)
+
+
+def _create(path: str, stack: ExitStack, *, private: bool) -> IO[bytes]:
     if path == STANDARD_STREAM:
         stack.callback(sys.stdout.buffer.flush)
         return sys.stdout.buffer
     try:
-        output = stack.enter_context(Path(path).open("wb"))  # noqa: SIM115 - the stack closes it
+        output = open(path, "wb", opener=_open_privately if private else None)  # noqa: SIM115 - the stack closes it
     except OSError as error:
         message = f"it cannot be written ({error.strerror})"
         raise UsageError(Problem(Place(path), message, "Check the path and its permissions.")) from None
+    stack.enter_context(output)
     if path.endswith(".gz"):
         return cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=output, mode="wb", compresslevel=6)))
     return output

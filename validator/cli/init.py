@@ -26,6 +26,9 @@ def init(
         int | None,
         typer.Option(metavar="COUNT", min=1, help="Records to read. Default: all of a file, a topic's newest 10000."),
     ] = None,
+    suggest_values: Annotated[
+        bool, typer.Option("--suggest-values", help="Offer values from the sample as allowed_values, in comments.")
+    ] = False,
     schema_registry: Annotated[
         str | None, typer.Option(metavar="URL", help="The Schema Registry, for a subject or a framed topic.")
     ] = None,
@@ -39,7 +42,12 @@ def init(
     output = None if output == "-" else output
     flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
     text, draft = draft_contract(
-        sample, lambda: command_settings(properties, (), **flags), name=name, output=output, limit=limit
+        sample,
+        lambda: command_settings(properties, (), **flags),
+        name=name,
+        output=output,
+        limit=limit,
+        suggest_values=suggest_values,
     )
     if output is None:
         # As UTF-8 whatever the locale, since it is a file's content.

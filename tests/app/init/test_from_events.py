@@ -65,12 +65,28 @@ def test_personal_values_stay_out(init):
         }
         for number in range(20)
     ]
-    contract, text = init(saved([*events, "secret"]))
+    assert re.findall(r"(?i)secret|31337|192\.0|paid", init(saved([*events, "secret"]))[1]) == []
+    contract, text = init(saved([*events, "secret"]), "--suggest-values")
     assert re.findall(r"(?i)secret|31337|192\.0", text) == []
     assert "allowed_values: [open, paid]" in text
     assert contract.shape.fields["status"].allowed_values is None
     assert contract.shape.fields["seen_by"].type == "map"
     assert "Some keys are not listed" in text
+
+
+@pytest.mark.parametrize(
+    ("objects", "kind"),
+    [
+        ([{"alice": 1}, {"bob": 2.5, "carol": None}, {}], "map"),
+        ([{"alice": {"n": 1}}, {"bob": {"n": 2, "m": 3}}], "map"),
+        ([{"alice": {"bob": 1}}, {"alice": {"carol": 1}}, {"bob": {"dave": 1}}, {"bob": {"eve": 1}}], "map"),
+        ([{"source": "a"}, {"source": "b", "medium": "c"}, {}], "object"),
+        ([{"card": {"last4": "1"}}, {"bank": {"iban": "1"}}], "object"),
+        ([{"count": 1}, {"label": "a"}], "object"),
+    ],
+)
+def test_keys_that_come_and_go_are_data(init, objects, kind):
+    assert init(saved({"held": each} for each in objects))[0].shape.fields["held"].type == kind
 
 
 @pytest.mark.parametrize(

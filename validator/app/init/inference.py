@@ -71,12 +71,23 @@ class Inference:
 
 
 def _has_data_for_keys(seen: Observations) -> bool:
-    """Some keys look like data, or there are many and each is rare."""
+    """Some keys look like data, or there are many and each is rare, or they vary as those of a map do."""
     if not seen.fields:
         return False
     present = sum(field.kinds.total() for field in seen.fields.values())
     are_rare = len(seen.fields) >= _MANY_KEYS and present < _RARE * len(seen.fields) * seen.kinds[dict]
-    return are_rare or (not seen.has_every_key and not _is_mostly_named(seen))
+    return are_rare or _varies_like_a_map(seen) or (not seen.has_every_key and not _is_mostly_named(seen))
+
+
+def _varies_like_a_map(seen: Observations) -> bool:
+    """Names such as `alice` look like fields. But no key is in every object, and all hold the same kind of value."""
+    filled = seen.kinds[dict] - seen.empty_objects
+    if any(field.kinds.total() >= filled for field in seen.fields.values()):
+        return False
+    kinds = {float if kind is int else kind for field in seen.fields.values() for kind in field.kinds} - {NoneType}
+    # Objects with different fields are alternatives, such as a card or a bank account, and not the values of a map.
+    members = [set(field.fields) for field in seen.fields.values() if field.fields and not _has_data_for_keys(field)]
+    return len(kinds) == 1 and (not members or bool(set.intersection(*members)))
 
 
 def _is_mostly_named(seen: Observations) -> bool:

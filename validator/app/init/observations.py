@@ -37,6 +37,7 @@ class Observations:
         self.fields: dict[str, Observations] = {}
         # Whether `fields` has every key. It leaves out those that are data, and those past a limit.
         self.has_every_key = True
+        self.empty_objects = 0
 
     def add(self, value: Any) -> None:
         kind = float if type(value) is Decimal else type(value)
@@ -52,6 +53,7 @@ class Observations:
             for item in value:
                 self.items.add(item)
         elif kind is dict:
+            self.empty_objects += not value
             for key, held in value.items():
                 (self.fields.get(key) or self._place_for(key)).add(held)
 
@@ -61,6 +63,7 @@ class Observations:
         self.formats = [name for name in self.formats if name in other.formats]
         self.holds_email |= other.holds_email
         self.has_every_key &= other.has_every_key
+        self.empty_objects += other.empty_objects
         self.words = None
         if other.least is not None:
             self._add_number(other.least)

@@ -15,7 +15,13 @@ _SUFFIXES = re.compile(r"(\.(schema|json|jsonl|ndjson|jsonschema|ya?ml|avro|avsc
 
 
 def draft_contract(
-    sample: str, settings: Callable[[], CommandSettings], *, name: str | None, output: str | None, limit: int | None
+    sample: str,
+    settings: Callable[[], CommandSettings],
+    *,
+    name: str | None,
+    output: str | None,
+    limit: int | None,
+    suggest_values: bool = False,
 ) -> tuple[str, Draft]:
     """The contract's text, and its draft. `settings` is called only for a topic or a subject."""
     request = Request(_default_name(sample) if name is None else _checked(name), output, limit)
@@ -28,6 +34,9 @@ def draft_contract(
         draft = draft_from(sample.partition(":")[2], settings(), request)
     else:
         draft = draft_from_file(sample, request)
+    if draft.seen_values and not suggest_values:
+        draft.seen_values = {}
+        draft.notes.append("Some fields have only a few different values. --suggest-values lists them.")
     return contract_text(request.name, draft), draft
 
 
