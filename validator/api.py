@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import date
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 from validator.app.clock import present
 from validator.compatibility.report import Report
@@ -11,11 +11,12 @@ from validator.contract.model import Contract
 from validator.errors import ContractError, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
+from validator.formats.pydantic_models import without_models
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders.contract_file import load_contract
 from validator.records import Headers
 from validator.validation.checker import Checker
-from validator.verdict import CLEAN, Verdict
+from validator.verdict import CLEAN, Code, Verdict
 
 __all__ = ["Contract", "Report", "Validator", "compare", "load_contract"]
 
@@ -24,6 +25,12 @@ _GivenHeaders = Mapping[str, _Text] | Iterable[tuple[str, _Text]]
 _GIVE_SCHEMAS = (
     "Pass schemas= with a Schema Registry's URL or a mapping of ids to files; {} will do to judge only mappings."
 )
+
+
+class _Model(Protocol):
+    """A Pydantic model. Importing Pydantic's own class would slow the start of a producer that does not use it."""
+
+    __pydantic_serializer__: ClassVar[Any]
 
 
 class Validator:
@@ -40,16 +47,23 @@ class Validator:
 
     def validate(
         self,
-        value: bytes | bytearray | memoryview | str | Mapping[str, object] | None,
+        value: bytes | bytearray | memoryview | str | Mapping[str, object] | _Model | None,
         key: _Text = None,
         headers: _GivenHeaders | None = None,
     ) -> Verdict:
-        """Bad data gives a verdict and never raises. None is a tombstone; a mapping is judged as if serialised."""
+        """Bad data never raises. None is a tombstone; a mapping or model is checked as if serialised."""
         if value is None:
             return CLEAN
         if isinstance(value, bytes | bytearray | memoryview | str):
             return self._checker.check(_as_bytes(value), _as_headers(headers) if headers else None)
-        return self._checker.check_mapping(value)
+        if not isinstance(value, Mapping):
+            return self._checker.check_mapping(without_models(value, self.contract))
+        verdict = self._checker.check_mapping(value)
+        # Few mappings hold a model, so one is only looked for after a value could not be serialised.
+        if any(violation.code in (Code.MALFORMED, Code.TYPE) for violation in verdict.violations):
+            plain = without_models(value, self.contract)
+            return verdict if plain is value else self._checker.check_mapping(plain)
+        return verdict
 
 
 def compare(

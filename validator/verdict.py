@@ -50,6 +50,13 @@ class Violation:
     severity: Severity = Severity.ERROR
     rule: str | None = None
 
+    def __str__(self) -> str:
+        severity = "" if self.severity is Severity.ERROR else f"{self.severity}: "
+        rule = f" '{self.rule}'" if self.rule else ""
+        # A path can hold a key from the payload, which must not start a new line in a log.
+        path = self.path if self.path.isprintable() else ascii(self.path)
+        return f"{severity}{self.code}{rule}{f' at {path}' if path else ''}: {self.message}"
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
@@ -61,6 +68,19 @@ class Verdict:
     @property
     def valid(self) -> bool:
         return not any(violation.severity is Severity.ERROR for violation in self.violations)
+
+    def __bool__(self) -> bool:
+        """The same as `valid`. To ask whether there is a verdict at all, compare with None."""
+        return self.valid
+
+    def __str__(self) -> str:
+        outcome = "valid" if self.valid else "invalid"
+        if not self.total:
+            return outcome
+        lines = [f"{outcome}, {self.total:,} violation{'s' if self.total > 1 else ''}", *map(str, self.violations)]
+        if unlisted := self.total - len(self.violations):
+            lines.append(f"and {unlisted:,} more")
+        return "\n  ".join(lines)
 
 
 # Shared, so that the hot path can test `verdict is CLEAN` and allocate nothing.

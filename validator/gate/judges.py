@@ -118,7 +118,7 @@ class Judges:
         ruling = self.judge_value(value, headers, timestamp_ms)
         if self._key is None or (of_key := self._key.check(key, headers, timestamp_ms)) is CLEAN:
             return ruling
-        of_value = ruling.verdict or CLEAN
+        of_value = CLEAN if ruling.verdict is None else ruling.verdict
         both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
         verdict = Verdict(tuple(both[:MAX_VIOLATIONS]), of_key.total + of_value.total)
         return Ruling(ruling.judge, verdict, ruling.event, of_key.valid)

@@ -103,7 +103,7 @@ class Router:
             records[index], headers, headers_lost = WithoutHeaders(record), None, True
         value, time, inspection = record.value(), lane.time_of(record), lane.routing.inspection
         ruling = self.judges.judge(record.key(), value, headers, time)
-        judge, verdict = ruling.judge, ruling.verdict or CLEAN
+        judge, verdict = ruling.judge, CLEAN if ruling.verdict is None else ruling.verdict
         if value is None:
             verdict = verdict if self.policy.pass_tombstones else adding(_TOMBSTONE, verdict)
             if inspection is not None and verdict.valid:
