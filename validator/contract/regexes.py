@@ -81,6 +81,20 @@ Regex = OneOf | Edge | Series | Either | Repeat
 ANY_TEXT = Repeat(OneOf(EVERY_CHARACTER), 0, None)
 
 
+@dataclass(frozen=True)
+class LookAround(Series):
+    """To an automaton it is an empty series, which matches anywhere."""
+
+    inside: Regex
+
+
+@dataclass(frozen=True)
+class BackReference(Repeat):
+    """To an automaton it is any text. It repeats one of `groups`."""
+
+    groups: tuple[Regex, ...]
+
+
 @dataclass
 class Parsed:
     tree: Regex = ANY_TEXT
@@ -108,6 +122,7 @@ class _Parser:
         self._text = text
         self.at = 0
         self.parsed = Parsed()
+        self._groups: list[Regex] = []
 
     def _skip(self, sign: str) -> bool:
         found = self._text.startswith(sign, self.at)
@@ -147,7 +162,7 @@ class _Parser:
             return Series(())
         if self._take(_BACK_REFERENCE):
             self.parsed.exact = False
-            return ANY_TEXT
+            return BackReference(ANY_TEXT.part, 0, None, tuple(self._groups))
         if self._skip("["):
             return OneOf(self._class())
         sign = self._text[self.at]
@@ -163,13 +178,15 @@ class _Parser:
         if not self._skip(")"):
             raise _Unsupported
         if opening[1] is None:
+            if opening[0] != "(?:":
+                self._groups.append(inside)
             return inside
         self.parsed.exact = False
         looks = self.parsed.leading_looks
         leads = self._text.startswith("^") and opening.start() == (looks[-1][2] if looks else 1)
         if leads and opening[1] in "=!" and not _COUNT.match(self._text, self.at):
             looks.append((opening[1] == "=", self._text[opening.end() : self.at - 1], self.at))
-        return Series(())
+        return LookAround((), inside)
 
     def _class(self) -> Characters:
         negated = self._skip("^")

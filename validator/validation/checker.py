@@ -13,6 +13,7 @@ from validator.formats.codecs import codec_for
 from validator.formats.json_codec import JsonCodec
 from validator.formats.json_values import spelt
 from validator.records import Headers
+from validator.validation.budget import Budget
 from validator.validation.json_schema.check import SchemaCheck
 from validator.validation.rules import RuleSet
 from validator.validation.shape_check import ShapeCheck
@@ -87,7 +88,8 @@ class Checker:
         return self._by_rules(event) if self._passes(event) else self._explain(event, Tally())
 
     def _by_rules(self, event: Any) -> Verdict:
-        broken = self._broken_rules(event)
+        with Budget():
+            broken = self._broken_rules(event)
         return Tally(broken).verdict() if broken else CLEAN
 
     def _screen(self) -> Callable[[Any], bool]:
@@ -95,6 +97,9 @@ class Checker:
         fields_pass = self._fields.passes
         if self._schema is None:
             return fields_pass
+        if self._schema.backtracks:
+            # Its patterns need the record's budget, which only `_explain` opens.
+            return lambda event: False
         schema_passes = self._schema.passes
         if not self._json_values:
             return lambda event: schema_passes(self._as_json(event)) and fields_pass(event)
@@ -123,15 +128,16 @@ class Checker:
         return fault.event, self._explain(fault.event, tally)
 
     def _explain(self, event: Any, tally: Tally) -> Verdict:
-        try:
-            if self._schema is not None:
-                self._schema.report(self._as_json(event), tally)
-            tally.close_schema(self.contract.shape)
-            self._fields.report(event, None, tally)
-        except Hopeless:
-            return tally.verdict()
-        for violation in self._broken_rules(event, tally.unreadable):
-            tally.keep(violation)
+        with Budget():
+            try:
+                if self._schema is not None:
+                    self._schema.report(self._as_json(event), tally)
+                tally.close_schema(self.contract.shape)
+                self._fields.report(event, None, tally)
+            except Hopeless:
+                return tally.verdict()
+            for violation in self._broken_rules(event, tally.unreadable, is_invalid=tally.has_errors):
+                tally.keep(violation)
         return tally.verdict()
 
 

@@ -10,9 +10,9 @@ from validator.contract.moments import Instant
 from validator.contract.shape import AllowedValue, Bound, Constraints, Shape
 from validator.contract.time_formats import TimeFormat, time_format
 from validator.validation.field_types import Misfit, Reader, exact, is_number
-from validator.validation.patterns import matcher
+from validator.validation.patterns import matcher, pattern_message
 from validator.validation.string_formats import format_matcher, format_message
-from validator.verdict import Code
+from validator.verdict import Code, Severity
 
 _VALUES_NAMED = 10
 # Each bound: the test that passes, what is expected, and what was found when it fails.
@@ -45,7 +45,7 @@ def demands_of(shape: Shape, read: Reader) -> Iterator[Demand]:
         elif bound is not None:
             yield _bound(bound, holds, f"expected {expected} {shown(bound)}, found {found}")
     yield from _digit_demands(limits)
-    yield from _text_demands(limits)
+    yield from _text_demands(limits, shape.severity)
     if limits.min_length is not None or limits.max_length is not None:
         yield _size((str, bytes), limits.min_length, limits.max_length)
     if limits.min_items is not None or limits.max_items is not None:
@@ -139,14 +139,13 @@ def _digits(code: Code, most: int, where: str, count: Callable[[Decimal], int]) 
     return Demand(code, Decimal, lambda number: None if number.is_finite() and count(number) <= most else message)
 
 
-def _text_demands(limits: Constraints) -> Iterator[Demand]:
+def _text_demands(limits: Constraints, severity: Severity) -> Iterator[Demand]:
     if (name := limits.format) is not None:
         has_format = format_matcher(name)
         yield Demand(Code.FORMAT, str, lambda text: None if has_format(text) else format_message(name, text))
-    if limits.pattern is not None:
-        matches = matcher(limits.pattern)
-        message = f"expected text that matches {limits.pattern}, found other text"
-        yield Demand(Code.PATTERN, str, lambda text: None if matches(text) else message)
+    if (pattern := limits.pattern) is not None:
+        matches = matcher(pattern, blocking=severity is Severity.ERROR)
+        yield Demand(Code.PATTERN, str, lambda text: None if matches(text) else pattern_message(pattern, text))
 
 
 def counted(count: int, unit: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.contracts import contract_from
 from validator import Validator
-from validator.validation.rules.cost import MAX_STEPS
+from validator.validation.budget import MAX_STEPS
 from validator.validation.rules.library import FUNCTIONS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "rules.md").read_text(encoding="utf-8")

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from validator.contract.json_schema import PLAIN_INTEGER, stated_types
 from validator.validation.demands import BOUNDS, counted, none_of_message, shown
 from validator.validation.field_types import exact, is_number, kind_of
+from validator.validation.patterns import pattern_message
 from validator.validation.string_formats import format_message
 from validator.verdict import Code
 
@@ -34,7 +36,9 @@ def assertions_of(schema: dict[str, Any]) -> Iterator[Assertion]:
         what = " in ".join(content[keyword] for keyword in sorted(content, reverse=True))
         yield _fixed(content, Code.FORMAT, f"expected {what}, found other text")
     for keyword, held in schema.items():
-        if complaint := _complaint(keyword, held):
+        if keyword == "pattern":
+            yield Assertion({keyword: held}, Code.PATTERN, partial(pattern_message, held))
+        elif complaint := _complaint(keyword, held):
             yield _fixed({keyword: held}, *complaint)
 
 
@@ -72,8 +76,6 @@ def _complaint(keyword: str, held: Any) -> tuple[Code, str] | None:
         return Code.LENGTH, f"expected at {expected} {counted(held, _SIZES[keyword[3:]])}, found {found}"
     if keyword == "multipleOf":
         return Code.MULTIPLE_OF, f"expected a multiple of {_literal(held)}, found another number"
-    if keyword == "pattern":
-        return Code.PATTERN, f"expected text that matches {held}, found other text"
     if keyword == "uniqueItems":
         return Code.SCHEMA, "expected unique items, found a repeat"
     return None

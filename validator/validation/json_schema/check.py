@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from validator.contract.json_schema import JsonSchema, Subschema
+from validator.validation.budget import current_budget
 from validator.validation.demands import counted
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
 from validator.validation.json_schema.branches import Branch, branch_of, closest, shared_tags
 from validator.validation.json_schema.engine import Engine, Test
 from validator.validation.json_schema.members import Members
+from validator.validation.patterns import TOO_COSTLY
 from validator.validation.tally import Tally, Trail
 from validator.verdict import Code
 
@@ -40,7 +42,7 @@ _Steps = Iterator[_Visit | _Fault]
 
 
 class SchemaCheck:
-    """`passes` has the last word, and `report` is needed only where it says no."""
+    """Unless a pattern `backtracks`, `passes` has the last word, and `report` is needed only where it says no."""
 
     def __init__(self, schema: JsonSchema) -> None:
         self._schema = schema
@@ -49,10 +51,18 @@ class SchemaCheck:
         self._assertions: dict[int, list[tuple[Test, Assertion]]] = {}
         self._branches: dict[int, list[Branch]] = {}
         self.passes = self._engine.test(schema.linked)
+        self.backtracks = self._engine.backtracks
 
     def report(self, event: Any, tally: Tally) -> None:
-        if self.passes(event):
-            return
+        budget = current_budget()
+        passes = self.passes(event)
+        # A match that was given up counts as no match. Under `not` or `if`, that could let a bad event pass.
+        if self.backtracks and any(answer is None for answer, _ in budget.matches.values()):
+            tally.add(Code.PATTERN, None, f"expected text that fits the schema's patterns, found {TOO_COSTLY}")
+        elif not passes:
+            self._report_faults(event, tally)
+
+    def _report_faults(self, event: Any, tally: Tally) -> None:
         # A stack of its own, since an event and the references at each of its levels nest deeper than Python allows.
         stack = [self._steps(self._schema.linked, event, None)]
         seen: set[object] = set()

@@ -9,7 +9,7 @@ import jsonschema_rs
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import PLAIN_INTEGER, JsonSchema, Subschema
 from validator.validation.demands import has_repeats
-from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, needs_backtracking
+from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, matcher, needs_backtracking, pay_for_match
 from validator.validation.string_formats import OWN_FORMATS
 
 Test = Callable[[Any], bool]
@@ -39,6 +39,28 @@ class _NoRepeats:
             raise ValueError
 
 
+class _BudgetedPattern:
+    """Takes the place of a `pattern` that needs backtracking, so that it draws on the record's budget."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
+        self._matches = matcher(value)
+
+    def validate(self, instance: Any) -> None:
+        if type(instance) is str and not self._matches(instance):
+            raise ValueError
+
+
+class _BudgetedKeys:
+    """Pays for the `patternProperties` that need backtracking. The engine runs them, as other keywords depend on it."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
+        self._patterns = value
+
+    def validate(self, instance: Any) -> None:
+        if type(instance) is dict and not all(pay_for_match(each, key) for each in self._patterns for key in instance):
+            raise ValueError
+
+
 class Engine:
     def __init__(self, schema: JsonSchema) -> None:
         self._schema = schema
@@ -46,9 +68,9 @@ class Engine:
         patterns = [
             text for part in schema.walk() for text in (part.get("pattern"), *part.get("patternProperties", ()))
         ]
-        backtracks = any(needs_backtracking(pattern) for pattern in patterns if pattern)
+        self.backtracks = any(needs_backtracking(pattern) for pattern in patterns if pattern)
         # The bounded engine hands each pattern that does not need it to the linear one.
-        self._patterns = BOUNDED_ENGINE if backtracks else LINEAR_ENGINE
+        self._patterns = BOUNDED_ENGINE if self.backtracks else LINEAR_ENGINE
 
     def test(self, subschema: Subschema) -> Test:
         """For a part of the linked document. Each is compiled when it is first asked for."""
@@ -61,7 +83,7 @@ class Engine:
             _for_engine(subschema),
             validate_formats=True,
             formats=OWN_FORMATS,
-            keywords={"noRepeats": _NoRepeats},
+            keywords={"noRepeats": _NoRepeats, "budgetedPattern": _BudgetedPattern, "budgetedKeys": _BudgetedKeys},
             pattern_options=self._patterns,
             registry=self._registry,
             offline=True,
@@ -95,4 +117,8 @@ def _for_engine(schema: Subschema) -> Subschema:
     content = "+".join(keyword for keyword in (*_BASE64, *_JSON) if keyword in schema)
     for name in filter(None, (content, PLAIN_INTEGER if PLAIN_INTEGER in schema else "")):
         result.setdefault("allOf", []).append({"$ref": f"{_DOCUMENT}:{name}"})
+    if "pattern" in result and needs_backtracking(result["pattern"]):
+        result["budgetedPattern"] = result.pop("pattern")
+    if costly := list(filter(needs_backtracking, result.get("patternProperties", ()))):
+        return {"if": {"budgetedKeys": costly}, "then": result, "else": False}
     return result

@@ -1,18 +1,24 @@
-"""The limit on an evaluation's work. It is counted in steps, never in time, so a verdict is the same everywhere."""
+"""What each part of a rule costs of the record's budget."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from validator.contract.shape import FieldPath
+from validator.validation.budget import MAX_STEPS
 from validator.validation.rules import library
-from validator.validation.rules.syntax import Call, Kind, Literal, Loop, Node, children, walk
+from validator.validation.rules.syntax import Call, Kind, ListOf, Literal, Loop, Node, Variable, children, walk
 
-MAX_STEPS = 1_000_000
 CHARACTERS_PER_STEP = 256
-# These take several times as long as a turn of a loop, whatever their operands.
-SLOW_CALL_STEPS = 5
+# In a loop, an operator or function costs this much, unless it only compares two plain values.
+CALL_STEPS = 3
+# In a loop, a call that is handed to the CEL library costs this much more.
+LIBRARY_STEPS = 40
 
-_QUICK = frozenset({"contains", "startsWith", "endsWith", "double", "math.abs", "math.round"})
+_NODES_PER_STEP = 6
+# The fast path does not count its steps, and can run three times for a record, so its share is priced generously.
+_FAST_NODE_STEPS = 5
+_OWN = frozenset({"size", "contains", "startsWith", "endsWith", "matches", "double", "math.abs", "math.round"})
 _FREE = frozenset({"size", "[]", "type", "dyn"})
 _SEARCHES = frozenset({"matches", "indexOf", "lastIndexOf", "replace", "split", "join"})
 
@@ -25,23 +31,67 @@ def grows_with_product(call: Call) -> bool:
 
 
 def price(call: Call, *, in_loop: bool) -> Price | None:
-    """Outside a loop, work that is linear in the event is free: the event's size bounds it."""
+    """What the operands' sizes add. Outside a loop, work that is linear in the event is free."""
+    if call.function == "split":
+        return _pieces
     if grows_with_product(call):
-        return _product
+        return _computed_pattern if call.function == "matches" else _product
     if not in_loop or call.function in _FREE:
         return None
     if call.function == "in" and call.arguments[1].type.kind is Kind.MAP:
         return None
     if call.function in ("==", "!=") and any(isinstance(argument, Literal) for argument in call.arguments):
         return None
-    base = SLOW_CALL_STEPS if call.function in library.FUNCTIONS and call.function not in _QUICK else 0
-    return lambda operands: base + sum(map(weight, operands))
+    return lambda operands: sum(map(weight, operands))
 
 
-def affordable_length(tree: Node) -> int:
-    """A length of list up to which the loops cannot run out of steps, if all the event's text in them is short."""
-    turn = sum(SLOW_CALL_STEPS + (weight(node.value) if isinstance(node, Literal) else 0) for node in walk(tree))
-    return int((MAX_STEPS / turn) ** (1 / max(_loop_depth(tree), 1)))
+def turn_steps(loop: Loop) -> int:
+    """What one turn costs before its calls, which grows with the length of the loop's body."""
+    return 1 + sum(map(_nodes, children(loop)[1:])) // _NODES_PER_STEP
+
+
+def _nodes(node: Node) -> int:
+    # The body of an inner loop is paid for by that loop's turns.
+    return _NODES_PER_STEP + _nodes(node.over) if isinstance(node, Loop) else 1 + sum(map(_nodes, children(node)))
+
+
+def affordable_lengths(trees: Sequence[Node]) -> Iterator[int]:
+    """For each rule, the longest list that the fast path may loop over. The rules that loop share the budget."""
+    depths = list(map(_loop_depth, trees))
+    share = MAX_STEPS / max(sum(map(bool, depths)), 1)
+    for tree, depth in zip(trees, depths, strict=True):
+        yield int((share / sum(map(_fast_steps, walk(tree)))) ** (1 / max(depth, 1)))
+
+
+def _fast_steps(node: Node) -> int:
+    if isinstance(node, Call):
+        computes_time = node.type.kind in (Kind.TIMESTAMP, Kind.DURATION)
+        if computes_time or (node.function in library.FUNCTIONS and node.function not in _OWN):
+            return _FAST_NODE_STEPS * LIBRARY_STEPS
+    return _FAST_NODE_STEPS + (weight(node.value) if isinstance(node, Literal) else 0)
+
+
+def costly_collections(tree: Node) -> set[FieldPath]:
+    """The lists and maps of the event that take part in work which grows faster than their length."""
+    found: set[FieldPath] = set()
+    for loop in (node for node in walk(tree) if isinstance(node, Loop)):
+        inside = [node for part in children(loop)[1:] for node in walk(part)]
+        for inner in filter(None, map(_traversed, inside)):
+            # A list that belongs to the loop's own item is passed over only once in all.
+            if not any(isinstance(node, Variable) and node.name == loop.variable for node in walk(inner)):
+                found.update(_collections(inner), _collections(loop.over))
+    return found
+
+
+def _traversed(node: Node) -> Node | None:
+    if isinstance(node, Call) and node.function == "in" and node.arguments[1].type.kind is Kind.LIST:
+        return None if isinstance(node.arguments[1], ListOf) else node.arguments[1]
+    return node.over if isinstance(node, Loop) else None
+
+
+def _collections(tree: Node) -> Iterator[FieldPath]:
+    types = (node.type for node in walk(tree))
+    return (each.path for each in types if each.path and each.element is not None)
 
 
 def _loop_depth(node: Node) -> int:
@@ -58,4 +108,15 @@ def weight(value: object) -> int:
 
 def _product(operands: Sequence[Any]) -> int:
     lengths = (len(value) + 1 for value in operands if isinstance(value, str | list))
-    return SLOW_CALL_STEPS + sum(map(weight, operands)) + math.prod(lengths) // CHARACTERS_PER_STEP
+    return sum(map(weight, operands)) + math.prod(lengths) // CHARACTERS_PER_STEP
+
+
+def _computed_pattern(operands: Sequence[Any]) -> int:
+    """A pattern that comes from the event must be compiled first."""
+    return _product(operands) + LIBRARY_STEPS + (len(operands[1]) if type(operands[1]) is str else 0)
+
+
+def _pieces(operands: Sequence[Any]) -> int:
+    """`split` also pays for each piece that it makes."""
+    text, separator = operands[:2]
+    return _product(operands) + (text.count(separator) if type(text) is type(separator) is str else 0)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from validator.contract.moments import NANOS_PER_UNIT
 from validator.contract.shape import FieldType
-from validator.validation.rules.cost import CHARACTERS_PER_STEP, affordable_length, grows_with_product, price
+from validator.validation.rules.cost import CHARACTERS_PER_STEP, affordable_lengths, grows_with_product, price
 from validator.validation.rules.fast_support import SUPPORT, Outside, or_raise
 from validator.validation.rules.operations import operation
 from validator.validation.rules.projection import scalar_reader
@@ -68,8 +68,8 @@ def compile_rules(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], tuple[
     bound = dict(SUPPORT)
     module = ast.parse(_FUNCTION)
     (function,) = (node for node in module.body if isinstance(node, ast.FunctionDef))
-    for tree, label in rules:
-        translator = _Translator(bound, affordable_length(tree))
+    for (tree, label), longest_list in zip(rules, affordable_lengths([tree for tree, _ in rules]), strict=True):
+        translator = _Translator(bound, longest_list)
         try:
             passes = translator.rule(tree)
         except Outside:

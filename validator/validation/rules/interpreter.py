@@ -1,34 +1,38 @@
 """What a checked expression means. Faults travel as values, since `false && x` is false whatever `x` comes to."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from validator.validation.rules.cost import MAX_STEPS, Price, price, weight
-from validator.validation.rules.operations import Operation, operation
+from validator.validation.budget import MAX_STEPS, OutOfSteps, current_budget
+from validator.validation.rules import library
+from validator.validation.rules.cost import CALL_STEPS, CHARACTERS_PER_STEP, LIBRARY_STEPS, price, turn_steps, weight
+from validator.validation.rules.operations import own_operation
 from validator.validation.rules.syntax import Call, Has, ListOf, Literal, Loop, Macro, MapOf, Node, Select, Variable
 from validator.validation.rules.values import NO_SUCH_KEY, TOO_DEEP, Fault, Fields, UInt, mismatch
 
-TOO_COSTLY = Fault(f"it takes more than {MAX_STEPS:,} steps")
+TOO_COSTLY = Fault(f"the record needs more than {MAX_STEPS:,} steps")
 
-
-class _OutOfSteps(Exception):
-    pass
+_COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_PLAIN = frozenset({bool, int, float})
 
 
 class _Run:
     """The state of one evaluation."""
 
-    __slots__ = ("met_absent", "steps_left", "variables")
+    __slots__ = ("met_absent", "spend", "variables")
 
     def __init__(self, variables: Mapping[str, object]) -> None:
         self.variables = dict(variables)
-        self.steps_left = MAX_STEPS
+        self.spend = current_budget().spend
         self.met_absent = False
-
-    def spend(self, steps: int) -> None:
-        self.steps_left -= steps
-        if self.steps_left < 0:
-            raise _OutOfSteps
 
     def refuse(self, function: str, value: object) -> Fault:
         """The fault for a value that is not of the type that its place needs."""
@@ -37,6 +41,8 @@ class _Run:
 
 
 _Step = Callable[[_Run], Any]
+# Gives the result for operands of which none is a fault.
+_Apply = Callable[[_Run, list[Any]], Any]
 
 
 class Program:
@@ -48,7 +54,7 @@ class Program:
         run = _Run(variables)
         try:
             return self._root(run), run.met_absent
-        except _OutOfSteps:
+        except OutOfSteps:
             return TOO_COSTLY, False
         except RecursionError:
             return TOO_DEEP, False
@@ -70,7 +76,7 @@ def _compile(node: Node, *, in_loop: bool) -> _Step:
         case Has():
             return _has(node, in_loop=in_loop)
         case ListOf():
-            return _strict(lambda *items: list(items), list(map(part, node.items)))
+            return _strict(lambda run, items: items, list(map(part, node.items)))
         case MapOf():
             return _strict(_build_map, [part(child) for entry in node.entries for child in entry])
         case Loop():
@@ -120,32 +126,60 @@ def _call(call: Call, arguments: list[_Step], *, in_loop: bool) -> _Step:
         return _choice(*arguments)
     if call.function in ("&&", "||"):
         return lambda run: _decide(run, call.function, (argument(run) for argument in arguments))
-    apply = operation(call.function, call.method, len(arguments))
     read = [position for position, argument in enumerate(call.arguments) if not isinstance(argument, Literal)]
-    return _strict(apply, arguments, price(call, in_loop=in_loop), read)
+    apply = _application(call, in_loop=in_loop)
+    if call.function in _COMPARISONS:
+        return _comparison(_COMPARISONS[call.function], apply, arguments, read)
+    return _strict(apply, arguments, read)
 
 
-def _strict(apply: Operation, arguments: list[_Step], charge: Price | None = None, read: Sequence[int] = ()) -> _Step:
-    """`read` gives the arguments in which a null is an absent item of a list."""
+def _application(call: Call, *, in_loop: bool) -> _Apply:
+    own, by_size = own_operation(call.function, len(call.arguments)), price(call, in_loop=in_loop)
 
-    def strict(run: _Run) -> Any:
-        # All are read even after a fault, so that `met_absent` does not depend on their order.
-        operands = [argument(run) for argument in arguments]
-        for result in operands:
-            if type(result) is Fault:
-                break
-        else:
-            if charge is not None:
-                run.spend(charge(operands))
-            result = apply(*operands)
-        if type(result) is Fault and any(operands[position] is None for position in read):
-            run.met_absent = True
-        return result
+    def apply(run: _Run, operands: list[Any]) -> Any:
+        if in_loop or by_size:
+            run.spend(CALL_STEPS * in_loop + (by_size(operands) if by_size else 0))
+        result = own(*operands)
+        if result is not NotImplemented:
+            return result
+        run.spend(LIBRARY_STEPS * in_loop)
+        return library.call(call.function, call.method, *operands)
 
-    return strict
+    return apply
 
 
-def _build_map(*parts: Any) -> dict[Any, Any] | Fault:
+def _comparison(holds: Callable[[Any, Any], bool], apply: _Apply, arguments: list[_Step], read: Sequence[int]) -> _Step:
+    """Most loops only compare plain values of one type, which needs none of the general handling."""
+    first, second = arguments
+
+    def comparison(run: _Run) -> Any:
+        left, right = first(run), second(run)
+        kind = type(left)
+        if kind is type(right) and (len(left) < CHARACTERS_PER_STEP if kind is str else kind in _PLAIN):
+            return holds(left, right)
+        return _result(run, apply, [left, right], read)
+
+    return comparison
+
+
+def _strict(apply: _Apply, arguments: list[_Step], read: Sequence[int] = ()) -> _Step:
+    # All are read even after a fault, so that `met_absent` does not depend on their order.
+    return lambda run: _result(run, apply, [argument(run) for argument in arguments], read)
+
+
+def _result(run: _Run, apply: _Apply, operands: list[Any], read: Sequence[int]) -> Any:
+    """`read` gives the operands in which a null is an absent item of a list."""
+    for result in operands:
+        if type(result) is Fault:
+            break
+    else:
+        result = apply(run, operands)
+    if type(result) is Fault and any(operands[position] is None for position in read):
+        run.met_absent = True
+    return result
+
+
+def _build_map(_run: _Run, parts: list[Any]) -> dict[Any, Any] | Fault:
     keys = parts[::2]
     if not all(type(key) in (str, int, UInt, bool) for key in keys):
         return Fault("a map's key is not a string, an integer or a boolean")
@@ -176,17 +210,24 @@ def _decide(run: _Run, function: str, answers: Iterator[Any]) -> Any:
     return result
 
 
+def _paid_by_weight(run: _Run, values: list[Any]) -> Any:
+    run.spend(weight(values[0]))
+    return values[0]
+
+
 def _loop(loop: Loop, over: _Step) -> _Step:
     condition = _compile(loop.condition, in_loop=True)
     result = _compile(loop.result or Literal(True), in_loop=True)
     if loop.result is not None and not loop.filters:
         # A list that holds one large value many times is cheap to make, but not to use.
-        result = _strict(lambda value: value, [result], lambda values: weight(values[0]))
+        result = _strict(_paid_by_weight, [result])
+    steps, name = turn_steps(loop), loop.variable
 
     def answers(run: _Run, items: Any) -> Iterator[Any]:
+        spend, variables = run.spend, run.variables
         for item in items:
-            run.spend(1)
-            run.variables[loop.variable] = item
+            spend(steps)
+            variables[name] = item
             yield condition(run)
 
     def collect(run: _Run, items: Any) -> Any:

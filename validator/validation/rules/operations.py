@@ -43,17 +43,19 @@ _TIME_ZONE = re.compile(r"[+-]?[0-9]{1,2}:[0-9]{2}|[A-Za-z][\w+-]{0,30}(?:/[\w+-
 
 @cache
 def operation(function: str, method: bool, count: int) -> Operation:
-    """A function of this module gives NotImplemented for the operands that it leaves to the library."""
-    own = _OWN.get((function, count))
-    fallback = partial(library.call, function, method)
-    if own is None:
-        return fallback
+    own = own_operation(function, count)
 
     def apply(*operands: object) -> Any:
-        result = own(*map(operand, operands))
-        return fallback(*operands) if result is NotImplemented else result
+        result = own(*operands)
+        return library.call(function, method, *operands) if result is NotImplemented else result
 
     return apply
+
+
+def own_operation(function: str, count: int) -> Operation:
+    """Gives NotImplemented for the operands that it leaves to the library."""
+    own = _OWN.get((function, count))
+    return lambda *operands: NotImplemented if own is None else own(*map(operand, operands))
 
 
 def _equal(left: Any, right: Any) -> bool:

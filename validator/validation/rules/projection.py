@@ -9,6 +9,7 @@ from typing import Any
 
 from validator.contract.moments import EPOCH, NANOS_PER_SECOND, NANOS_PER_UNIT, Instant, parse_rfc3339, read_instant
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.validation.budget import current_budget
 from validator.validation.rules.field_types import ANYTHING
 from validator.validation.rules.type_check import Reads
 from validator.validation.rules.values import Fields, double, midnight
@@ -23,6 +24,7 @@ _PRESENT = True
 
 
 def projector(shape: Shape, reads: Reads, path: FieldPath = ()) -> Reader:
+    """The reader raises `OutOfSteps`: each item of a list or map costs a step, and so does each field read of it."""
     if path in reads.whole:
         return _whole(shape)
     depth = len(path)
@@ -31,7 +33,8 @@ def projector(shape: Shape, reads: Reads, path: FieldPath = ()) -> Reader:
     each = parts.pop(EACH, None)
     if each is None and path in reads.outline:
         each = _placeholder
-    return _container(parts, each, scalar_reader(shape))
+    fields = sum(len(read) > depth + 1 and read[: depth + 1] == (*path, EACH) for read in reads.whole | reads.outline)
+    return _container(parts, each, scalar_reader(shape), 1 + fields)
 
 
 def _placeholder(_value: object) -> object:
@@ -48,11 +51,15 @@ def _whole(shape: Shape) -> Reader:
     if not shape.fields and shape.element is None:
         return _dynamic
     parts = {name: _whole(field) for name, field in shape.fields.items()}
-    return _container(parts, _dynamic if parts or shape.element is None else _whole(shape.element), None)
+    if parts or shape.element is None:
+        return _container(parts, _dynamic, None, 1)
+    return _container(parts, _whole(shape.element), None, 1)
 
 
-def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | None) -> Reader:
+def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | None, item_steps: int) -> Reader:
     def read(value: Any) -> Any:
+        if each is not None and type(value) in (dict, list):
+            current_budget().spend(item_steps * len(value))
         if type(value) is dict:
             if each is None:
                 return Fields(
@@ -67,6 +74,8 @@ def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | N
 
 
 def _dynamic(value: Any) -> Any:
+    if type(value) in (dict, list):
+        current_budget().spend(len(value))
     if type(value) is dict:
         return Fields({name: _dynamic(held) for name, held in value.items() if held is not None})
     return list(map(_dynamic, value)) if type(value) is list else value

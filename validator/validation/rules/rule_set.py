@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from validator.contract.model import Rule
-from validator.contract.shape import FieldPath, Shape
+from validator.contract.shape import EACH, FieldPath, Shape
 from validator.errors import ContractError, Problem
+from validator.validation.budget import OutOfSteps
+from validator.validation.rules.cost import costly_collections
 from validator.validation.rules.expression import as_answer
 from validator.validation.rules.fast_path import compile_rules
 from validator.validation.rules.field_types import type_of
-from validator.validation.rules.interpreter import Program
+from validator.validation.rules.interpreter import TOO_COSTLY, Program
 from validator.validation.rules.projection import projector
 from validator.validation.rules.signatures import doubts, require_bool
 from validator.validation.rules.syntax import Mistake, Node
 from validator.validation.rules.type_check import check, reads
 from validator.validation.rules.values import TOO_DEEP, Fault
-from validator.verdict import Code, Violation
+from validator.verdict import Code, Severity, Violation
 
 EVENT = "event"
 
@@ -35,11 +37,24 @@ class RuleSet:
             problem for rule, tree, _ in checked for problem in _problems(rule, doubts(tree))
         ]
 
-    def evaluate(self, event: Any, unreadable: Set[FieldPath] = frozenset()) -> Sequence[Violation]:
-        """Every declared field that is not `unreadable` must be known to have its type and format."""
+    def evaluate(
+        self, event: Any, unreadable: Set[FieldPath] = frozenset(), *, is_invalid: bool = False
+    ) -> Sequence[Violation]:
+        """Every declared field that is not `unreadable` must be known to have its type and format.
+
+        If the event `is_invalid` already, no costly rule runs over a list that has too many items.
+        """
         able = [judge for judge in self._judges if not judge.needs(unreadable)] if unreadable else self._judges
         judges = self.undecided(event) if len(able) == len(self._judges) else able
-        return [found for judge in judges if (found := judge.violation(event))] if judges else ()
+        if not judges:
+            return ()
+        # Rules that quarantine go first, so that a rule which only warns cannot use up their steps.
+        found = {
+            judge: judge.violation(event)
+            for judge in sorted(judges, key=lambda judge: judge.rule.severity is not Severity.ERROR)
+            if not (is_invalid and judge.is_over_max_items(event))
+        }
+        return [violation for judge in judges if (violation := found.get(judge))]
 
 
 class Judge:
@@ -54,6 +69,11 @@ class Judge:
         self._whole = {_declared(shape, path) for path in found.whole}
         self.reads = frozenset(self._whole | {_declared(shape, path) for path in found.outline})
         self._on_the_way = {path[:length] for path in self.reads for length in range(len(path) + 1)}
+        self._max_items = [
+            (path, held.constraints.max_items)
+            for path in costly_collections(tree)
+            if (held := shape.at(path)) and held.constraints.max_items is not None
+        ]
         message = rule.message or f"expected {' '.join(rule.check.split())}"
         self._broken = Violation(Code.RULE, "", message, rule.severity, rule.name)
 
@@ -67,9 +87,15 @@ class Judge:
                     return True
         return False
 
+    def is_over_max_items(self, event: Any) -> bool:
+        """Whether the rule has costly work to do on a list or map that is longer than the contract allows."""
+        return any(_is_longer(event, path, most) for path, most in self._max_items)
+
     def violation(self, event: Any) -> Violation | None:
         try:
             value, met_absent = self._program.run({EVENT: self._project(event)})
+        except OutOfSteps:
+            value, met_absent = TOO_COSTLY, False
         except RecursionError:
             value, met_absent = TOO_DEEP, False
         answer = as_answer(value)
@@ -79,6 +105,16 @@ class Judge:
             return None
         message = f"the rule could not be evaluated: {answer.reason}"
         return Violation(Code.RULE_ERROR, "", message, self.rule.severity, self.rule.name)
+
+
+def _is_longer(value: Any, path: FieldPath, most: int) -> bool:
+    if type(value) not in (dict, list):
+        return False
+    if not path:
+        return len(value) > most
+    if path[0] == EACH:
+        return any(_is_longer(item, path[1:], most) for item in (value.values() if type(value) is dict else value))
+    return type(value) is dict and _is_longer(value.get(path[0]), path[1:], most)
 
 
 def _check(rule: Rule, shape: Shape) -> tuple[Node, list[Mistake]]:
