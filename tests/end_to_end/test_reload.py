@@ -91,7 +91,7 @@ def test_a_record_of_a_broken_version_waits_until_the_file_is_mended(kafka, star
     shadow = write_contracts(tmp_path / "shadow", COUNTS.replace("minimum: 0", "minimum: 2"))
     gate, metric = serve(start_validator, stream, f"--contracts={folder}", f"--shadow={shadow}", "--version-wait=0s")
 
-    write_contracts(folder, COUNTS, "feilds: []")
+    write_contracts(folder, COUNTS, "feilds: []\n")
     gate.wait_until(lambda: metric("reload_failed"), "the failure to show")
     kafka.produce(stream.source, [event(1), Record(event(2), headers=[("contract-version", b"2")])])
     gate.wait_until(lambda: metric("stream_state", "paused"), "the pause")
@@ -102,3 +102,21 @@ def test_a_record_of_a_broken_version_waits_until_the_file_is_mended(kafka, star
     gate.wait_until(lambda: metric("quality_failed_total", "completeness_note") == 1, "version 2 to judge")
     assert (stream.values(stream.valid), metric("reload_failed")) == ([event(1), event(2)], 0)
     assert (metric("shadow_records"), metric("shadow_records", "newly_quarantined")) == (2, 1)
+
+
+def test_half_written_files_decide_no_verdict(kafka, start_validator, tmp_path):
+    contract = f"{COUNTS}quality: [{{type: referential_integrity, column: n, ref: users.id}}]\n"
+    stream, folder, users = Stream(kafka), write_contracts(tmp_path / "c", contract), tmp_path / "users.csv"
+    users.write_text("id\n1\n2\n")
+    gate, metric = serve(start_validator, stream, f"--contracts={folder}", f"--references=users={users}")
+
+    write_contracts(folder, COUNTS)
+    with users.open("w") as file:
+        print("id\n1", file=file, flush=True)
+        gate.wait_until(lambda: metric("reload_failed"), "the failure to show")
+        kafka.produce(stream.source, [event(2), event(3), event(4)])
+        gate.wait_until(lambda: "still being written" in gate.stderr, "the pause")
+        print("2\n3", file=file)
+    gate.wait_until(stream.caught_up, "the gate to catch up")
+
+    assert (stream.values(stream.valid), stream.values(stream.quarantine)) == ([event(2), event(3)], [event(4)])

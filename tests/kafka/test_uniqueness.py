@@ -1,6 +1,5 @@
 """Blocking uniqueness on real Kafka, with the valid topic as its changelog."""
 
-import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tests.support.gates import COUNTS, event, history_of
@@ -16,14 +15,13 @@ def send(stream, *numbers, **more):
     stream.kafka.produce(stream.source, [Record(event(n), **more) for n in numbers])
 
 
-@pytest.mark.parametrize("delivery", ["exactly-once", "at-least-once"])
-def test_a_gate_that_is_alone_never_reads_its_own_records_back(make_stream, monkeypatch, delivery):
+def test_a_gate_that_is_alone_never_reads_its_own_records_back(make_stream, monkeypatch):
     asked, read = [], KafkaChangelog.read
     monkeypatch.setattr(KafkaChangelog, "read", lambda self, offsets: asked.extend(offsets) or read(self, offsets))
     stream = make_stream()
     send(stream, 1, 2, 1, 3, 2, 2, 4, -1, 4)
 
-    stream.run(history=UNIQUE, batch_records=2, delivery=delivery)
+    stream.run(history=UNIQUE, batch_records=2)
 
     assert (stream.values(stream.valid), asked) == ([event(n) for n in (1, 2, 3, 4)], [])
 

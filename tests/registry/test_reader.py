@@ -9,6 +9,12 @@ from validator.contract.version import Version
 from validator.errors import ContractError
 
 
+@pytest.fixture(autouse=True)
+def _no_quiet_period(monkeypatch):
+    monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 0)
+    monkeypatch.setattr("validator.registry.finished_files.UNENDED_LINE_SECONDS", 0)
+
+
 def newest(histories):
     return {name: history.newest.version for name, history in histories.items()}
 

@@ -116,8 +116,6 @@ def print_replay(report: Replaying, out: Console) -> None:
                 print_line(out, f"    {count:>{len(f'{reasons[0][1]:,}')},}  {text}")
             if rarer := len(reasons[_MOST_REASONS:]):
                 print_line(out, f"    And {counted(rarer, 'more reason')}: filter, or use --format json.", "dim")
-    for table in report.missing_tables:
-        print_line(out, f"References to '{table}' were not checked: that needs --references {table}=SOURCE.", "yellow")
     print_notes(report.notes, out)
     if report.stopped:
         print_line(out, _STOPPED, "yellow")

@@ -1,21 +1,27 @@
 """Reads what `--contracts` names, and notices when it changes: a file, a folder, or a registry of either kind."""
 
 import os
+import time
 from collections.abc import Collection
 
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem, UsageError
+from validator.loaders.contract_file import DIALECTS
 from validator.loaders.folder import load_histories
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
 from validator.registry.catalogue import catalogue
 from validator.registry.entries import Entry
+from validator.registry.finished_files import WriteWatch
 from validator.registry.folder_store import FolderStore, file_marks
 from validator.registry.store import open_store
 from validator.settings.model import Connection
 
+_CONTRACT_SUFFIXES = tuple({suffix for dialect in DIALECTS for suffix in dialect.suffixes})
 _READ_ATTEMPTS = 3
+# Less than the default `version_wait`, since records go on waiting for a new version while a reload is failing.
+_PATIENCE_SECONDS = 15.0
 
 
 class ContractReader:
@@ -31,16 +37,54 @@ class ContractReader:
         self._mark: object = None
         self._outcome: dict[str, History] | UsageError | None = None
         self._delivered = False
+        self._writes = WriteWatch()
+        self._waiting_since: float | None = None
 
     def read(self) -> dict[str, History]:
         """The contracts by name."""
         self._delivered = False
-        histories = self.poll()
+        histories = self._poll()
         assert histories is not None
+        if self._is_plain() and isinstance(self._mark, dict):
+            self._writes = WriteWatch({path: self._mark[path] for path in self._disk.relevant(self._mark)})
         return histories
 
     def poll(self) -> dict[str, History] | None:
-        """Like `read`, but None if the call before succeeded and nothing has changed since."""
+        """Like `read`, but None if the call before succeeded and nothing has changed since.
+
+        A change to contract files counts only once they have been written to their end.
+        """
+        if self._outcome is not None and self._is_being_written():
+            if isinstance(self._outcome, UsageError):
+                raise self._outcome.with_traceback(None)
+            return None
+        histories = self._poll()
+        # A write may have begun since, or the contracts may now name another file.
+        if histories is not None and self._is_being_written():
+            self._delivered = False
+            return None
+        return histories
+
+    def close(self) -> None:
+        self._store.close()
+
+    def file_content(self, contract: Contract) -> bytes | None:
+        """The contract's own YAML file as it was last read. None for any other, and for a registered version."""
+        return self._disk.contents.get(os.path.normpath(contract.place.file))
+
+    def _is_being_written(self) -> bool:
+        path = self._writes.unfinished(self._disk.relevant(self._watched_files())) if self._is_plain() else None
+        if path is None:
+            self._waiting_since = None
+        elif self._waiting_since is None:
+            self._waiting_since = time.monotonic()
+        elif time.monotonic() - self._waiting_since > _PATIENCE_SECONDS:
+            self._delivered = False
+            remedy = "Write it under another name, and then rename it."
+            raise ContractError(Problem(Place(path), "the file is still being written", remedy))
+        return path is not None
+
+    def _poll(self) -> dict[str, History] | None:
         delivered, self._delivered = self._delivered, False
         if self._outcome is None or self._current_mark() != self._mark:
             self._refresh()
@@ -49,9 +93,6 @@ class ContractReader:
             raise self._outcome.with_traceback(None)
         self._delivered = True
         return None if delivered else self._outcome
-
-    def close(self) -> None:
-        self._store.close()
 
     def _refresh(self) -> None:
         """Files that changed while they were read could be a mix of old and new, so those are read again."""
@@ -75,10 +116,11 @@ class ContractReader:
         return isinstance(self._store, FolderStore) and not self._store.holds_entries()
 
     def _current_mark(self) -> object:
-        if not self._is_plain():
-            return self._store.mark()
+        return file_marks(self._watched_files()) if self._is_plain() else self._store.mark()
+
+    def _watched_files(self) -> set[str]:
         listed = self._disk.files_under(self._location) if self._disk.is_folder(self._location) else []
-        return file_marks({*listed, *self._disk.marks})
+        return {*listed, *self._disk.marks}
 
     def _add_up(self, entries: list[Entry]) -> dict[str, History]:
         logs = catalogue(entries, self._location)
@@ -103,8 +145,16 @@ class _NotingDisk(DiskSources):
 
     def __init__(self) -> None:
         self.marks: dict[str, object] = {}
+        self.contents: dict[str, bytes] = {}
+
+    def relevant(self, paths: Collection[str]) -> set[str]:
+        """Leaves out the files that no loader reads, such as a log that grows beside the contracts."""
+        return {path for path in paths if path in self.marks or path.lower().endswith(_CONTRACT_SUFFIXES)}
 
     def read_bytes(self, path: str) -> bytes:
         if (key := os.path.normpath(path)) not in self.marks:
             self.marks |= file_marks([key])
-        return super().read_bytes(path)
+        content = super().read_bytes(path)
+        if key.lower().endswith((".yaml", ".yml")):
+            self.contents[key] = content
+        return content

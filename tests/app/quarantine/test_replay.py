@@ -174,11 +174,10 @@ def test_an_orphan_is_not_sent_by_a_replay_that_lacks_the_table(new_incident, tm
     (tmp_path / "orders.csv").write_text("id\n1\n")
     incident.send([payment(1, "1"), payment(2)], "--references", f"orders={tmp_path / 'orders.csv'}")
 
-    result = incident.command("replay", *FIX)
+    with pytest.raises(UsageError, match="needs the table 'orders'"):
+        incident.command("replay", *FIX)
 
-    assert (result.exit_code, incident.replayed_ids()) == (1, [1])
-    assert "it was an orphan, and only --references orders=SOURCE can tell" in result.stdout
-    assert "References to 'orders' were not checked" in result.stdout
+    assert incident.replayed_ids() == []
 
 
 def test_a_record_that_lost_a_part_or_is_another_streams_is_never_sent(incident):

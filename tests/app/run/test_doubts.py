@@ -11,6 +11,7 @@ from validator.settings.model import StreamSettings
 UNIQUE = history_of(f"{COUNTS}quality: [{{type: uniqueness, column: n}}]")
 COUNTING = history_of(f"{COUNTS}quality: [{{type: uniqueness, column: n, severity: warning}}]")
 REFERRING = history_of(f"{COUNTS}quality: [{{type: referential_integrity, column: n, ref: users.id}}]")
+SQL = history_of(f"{COUNTS}quality: [{{type: custom_sql, name: positive, query: SELECT true AS passed}}]")
 WITHDRAWN = History(history_of(COUNTS, COUNTS).active, [Version(2)])
 LAYOUTS = history_of(
     "schema: int.avsc",
@@ -29,11 +30,10 @@ LAYOUTS = history_of(
         (UNIQUE, {}, {"source_partitions": 2}, "only within a partition"),
         (UNIQUE, {}, {"retention_ms": 3_600_000}, "Raise the retention of 'good'"),
         (UNIQUE, {}, {"needs_key": True}, "compaction"),
-        (UNIQUE, {"delivery": "at-least-once"}, {}, "as its own repeat"),
         (COUNTING, {"delivery": "at-least-once"}, {"needs_key": True}, None),
         (UNIQUE, {"references": "users=users.csv"}, {}, "no check refers to the table 'users'"),
         (REFERRING, {"references": "users=kafka:users"}, {}, None),
-        (REFERRING, {"references": "users=kafka:good"}, {}, "own valid topic"),
+        (SQL, {}, {}, "does not run 'positive'"),
         (WITHDRAWN, {"version": "1"}, {}, None),
         (WITHDRAWN, {"version": "2"}, {}, "version 2.0.0 of 'counts' is withdrawn"),
         (LAYOUTS, {}, {}, "differ in Avro layout"),

@@ -14,6 +14,12 @@ from validator.quality.spelling import speller
 TARGET = Target("users", "id", speller(Shape(FieldType.INTEGER)))
 
 
+@pytest.fixture(autouse=True)
+def _no_quiet_period(monkeypatch):
+    monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 0)
+    monkeypatch.setattr("validator.registry.finished_files.UNENDED_LINE_SECONDS", 0)
+
+
 def container():
     file, schema = io.BytesIO(), {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}
     fastavro.writer(file, schema, [{"id": 1}, {"id": 2}])
@@ -23,7 +29,7 @@ def container():
 def tables_of(path, content):
     if content is not None:
         path.write_bytes(content)
-    return ReferenceTables({"users": str(path)}, None, dict, ReadOptions())
+    return ReferenceTables({"users": str(path)}, None, dict, ReadOptions(), spell_seconds=0)
 
 
 @pytest.mark.parametrize(
@@ -64,3 +70,30 @@ def test_a_bad_file_is_a_mistake_at_the_start_and_an_outage_later(tmp_path, name
         tables.values(TARGET, fresh=False)
     (tmp_path / name).write_bytes(b"id\n3\n" if name.endswith("csv") else b'{"id": 3}')
     assert tables.values(TARGET, fresh=False) == {"3"}
+
+
+@pytest.mark.parametrize("half", [b"", b"id\n", b"id\n1\n", b"id\n1\n2"])
+def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, half):
+    tables = tables_of(tmp_path / "a.csv", b"id\n1\n23\n")
+    tables.prepare(TARGET)
+    monkeypatch.setattr("validator.app.run.references._RETRY_SECONDS", 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
+        (tmp_path / "a.csv").write_bytes(half)
+        assert tables.values(TARGET, fresh=False) == {"1", "23"}
+        with pytest.raises(InfrastructureError, match="still being written"):
+            tables.values(TARGET, fresh=True)
+        (tmp_path / "a.csv").write_bytes(b"id\n23\n4\n")
+    assert tables.values(TARGET, fresh=True) == {"23", "4"}
+
+
+def test_a_file_that_never_stops_growing_still_gives_an_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
+    monkeypatch.setattr("validator.app.run.references._GROWING_SECONDS", -1)
+    tables = tables_of(tmp_path / "a.csv", b"id\n1\n")
+    tables.prepare(TARGET)
+
+    (tmp_path / "a.csv").write_bytes(b"id\n1\n2\n")
+
+    assert tables.values(TARGET, fresh=True) == {"1", "2"}

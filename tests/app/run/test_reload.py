@@ -1,5 +1,6 @@
 """What a running gate is handed as its contracts change on disk."""
 
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,12 @@ from validator.settings.model import Settings, StreamSettings
 
 POLICY = "rulesets:\n  - name: base\n    rules: [has-owner]\n"
 OWNERLESS = COUNTS.replace("owner: metrics-team\n", "")
+
+
+@pytest.fixture(autouse=True)
+def _no_quiet_period(monkeypatch):
+    monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 0)
+    monkeypatch.setattr("validator.registry.finished_files.UNENDED_LINE_SECONDS", 0)
 
 
 @pytest.fixture
@@ -52,16 +59,93 @@ def test_a_set_that_the_stream_cannot_use_is_a_failure_too(tmp_path, watch):
 
 def test_a_config_maps_swap_of_links_is_seen(tmp_path, watch):
     write_contracts(tmp_path / "..2026_a")
-    write_contracts(tmp_path / "..2026_b", COUNTS.replace("minimum: 0", "minimum: 1"))
+    write_contracts(tmp_path / "..2026_b", COUNTS, COUNTS)
     (tmp_path / "..data").symlink_to("..2026_a")
     (tmp_path / "1.yaml").symlink_to("..data/1.yaml")
     reloader = watch(tmp_path)
 
     (tmp_path / "..data_tmp").symlink_to("..2026_b")
     (tmp_path / "..data_tmp").replace(tmp_path / "..data")
+    (tmp_path / "2.yaml").symlink_to("..data/2.yaml")
+
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        COUNTS.rpartition("  - {name: note")[0],
+        COUNTS.replace("minimum: 0", "minimum: 1"),
+        f"{COUNTS}additional_fields: reject\n",
+    ],
+    ids=["cut short", "changed", "extended"],
+)
+def test_changed_content_under_an_unchanged_version_is_a_failed_reload(tmp_path, watch, edited):
+    reloader = watch(write_contracts(tmp_path))
+    before = reloader.edition("s").judges
+
+    write_contracts(tmp_path, edited)
+    assert "version 1 of 'counts' has changed" in polled(reloader)[1]
+    assert reloader.edition("s").judges is before
+    write_contracts(tmp_path, f"{COUNTS}consumers: [{{name: billing}}]\n")
+    assert polled(reloader) == (["1"], "")
+
+
+def test_a_deleted_version_cannot_come_back_changed(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path, COUNTS, COUNTS))
+    (tmp_path / "2.yaml").unlink()
+    assert polled(reloader) == (["1"], "")
+
+    write_contracts(tmp_path, COUNTS, OWNERLESS)
+
+    assert "version 2 of 'counts' has changed" in polled(reloader)[1]
+
+
+@pytest.mark.parametrize(
+    ("first", "wait"),
+    [(COUNTS, "QUIET_SECONDS"), (COUNTS.rstrip(), "UNENDED_LINE_SECONDS")],
+    ids=["just written", "ends within a line"],
+)
+def test_a_new_version_waits_until_its_file_is_quiet(tmp_path, watch, monkeypatch, first, wait):
+    reloader = watch(write_contracts(tmp_path))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(f"validator.registry.finished_files.{wait}", 1000)
+        (tmp_path / "2.yaml").write_text(f"name: counts\nversion: 2\n{first}")
+        assert polled(reloader) == (["1"], "")
+        patch.setattr("validator.registry.reader._PATIENCE_SECONDS", 0)
+        assert "2.yaml: the file is still being written" in polled(reloader)[1]
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who is writing a file")
+def test_a_new_version_waits_until_its_writer_closes_it(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    with (tmp_path / "2.yaml").open("w") as file:
+        print(f"name: counts\nversion: 2\n{COUNTS}", file=file, flush=True)
+        assert polled(reloader) == (["1"], "")
+    assert polled(reloader) == (["1", "2"], "")
+
+
+def test_the_rest_of_a_new_version_is_taken_if_its_writer_stalled_unnoticed(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+    write_contracts(tmp_path, COUNTS, COUNTS)
     reloader.poll()
 
-    assert not reloader.edition("s").judges.judge(None, b'{"n": 0}', None, 1).verdict.valid
+    write_contracts(tmp_path, COUNTS, f"{COUNTS}grain: one count\n")
+    assert (polled(reloader), reloader.edition("s").judges.contracts[1].grain) == ((["1", "2"], ""), "one count")
+    write_contracts(tmp_path, COUNTS, COUNTS)
+    assert "has changed" in polled(reloader)[1]
+
+
+def test_a_version_whose_blocking_check_cannot_run_is_a_failed_reload(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    write_contracts(tmp_path, COUNTS, f"{COUNTS}quality: [{{type: referential_integrity, column: n, ref: users.id}}]")
+
+    versions, failure = polled(reloader)
+    assert (versions, "needs the table 'users'" in failure) == (["1"], True)
 
 
 def test_only_a_change_to_its_own_contract_gives_a_stream_new_judges(tmp_path, watch):
@@ -106,9 +190,8 @@ def test_a_broken_shadow_holds_back_no_contract(tmp_path, watch):
     folder, shadow = write_contracts(tmp_path / "live"), write_contracts(tmp_path / "draft")
     reloader = watch(folder, shadow=str(shadow / "1.yaml"))
 
-    for broken in ("feilds: []", "description: It promises nothing."):
+    for broken, versions in (("feilds: []", ["1", "2"]), ("description: It promises nothing.", ["1", "2", "3"])):
         write_contracts(shadow, broken)
-        write_contracts(folder, COUNTS, f"grain: {len(broken)}\n{COUNTS}")
-        assert polled(reloader) == (["1", "2"], "")
-        edition = reloader.edition("s")
-        assert (edition.judges.contracts[1].grain, "draft" in edition.shadow_failure) == (str(len(broken)), True)
+        write_contracts(folder, *[COUNTS] * len(versions))
+        assert polled(reloader) == (versions, "")
+        assert "draft" in reloader.edition("s").shadow_failure

@@ -11,10 +11,10 @@ from typing import Any
 
 from validator.app.quarantine.desk import Desk, Job, Notes, new_closure, open_desk
 from validator.app.quarantine.missing_settings import MissingSettings
-from validator.app.quarantine.orphans import KnownOrphans
 from validator.app.quarantine.repair_function import load_function
 from validator.app.quarantine.staleness import Staleness
 from validator.app.run.repeat_veto import RepeatVeto
+from validator.app.run.requirements import require_usable_checks
 from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
 from validator.contract.model import Envelope
@@ -74,8 +74,6 @@ class Replaying:
     held: Counter[Hold]
     reasons: Counter[tuple[Hold, str]]
     previews: list[Preview]
-    # Those that a blocking check refers to, and the settings do not give.
-    missing_tables: list[str]
     dry_run: bool
     # By a signal, before the end.
     stopped: bool
@@ -91,6 +89,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
     if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
     with open_desk(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
+        require_usable_checks(desk.stream, desk.judges)
         repair = _repair(plan, desk)
         closure = new_closure("replayed", plan.reason, plan.by, repair.steps)
         store = desk.store
@@ -99,16 +98,14 @@ def replay(job: Job, plan: Plan) -> Replaying:
             require_write(valid)
         if valid.max_bytes:
             store.clients.batch_bytes = max(1, min(store.clients.batch_bytes, valid.max_bytes * 9 // 10))
-        outcomes, orphans = Outcomes(), KnownOrphans(desk.judges, desk.stream.references)
+        outcomes = Outcomes()
         with suppress(Stopped):
             clerk = desk.clerk(closure, dry_run=plan.dry_run)
             # Fixed now, so that a replay ends however fast the gate adds to the quarantine.
             extent = store.extent()
             pace = desk.pace(None if plan.dry_run else plan.rate)
             court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, valid, extent)
-            run = Replay(
-                court, clerk, [orphans, *vetoes] if orphans.lacking else vetoes, pace, SystemClock(), desk.stop
-            )
+            run = Replay(court, clerk, vetoes, pace, SystemClock(), desk.stop)
             outcomes = run.outcomes
             run.run(desk.chosen(store.open_records(extent, "Replaying")), partial(_reasons, desk.events))
         previews = outcomes.previews if plan.dry_run else []
@@ -119,7 +116,6 @@ def replay(job: Job, plan: Plan) -> Replaying:
             outcomes.held,
             outcomes.reasons,
             [_preview(trial, hold, desk.events, unmask=plan.unmask) for trial, hold in previews],
-            sorted(set(orphans.lacking.values())),
             plan.dry_run,
             desk.stop.is_set(),
             desk.notes(),

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from validator.exporters.monitoring.quality_alerts import why_unwatched
 from validator.gate.judges import Edition, Judges
 from validator.gate.placement import TopicDemands
 from validator.kafka.clients import Clients
 from validator.quality.uniqueness import GRACE
-from validator.settings.model import Delivery, Mode, StreamSettings
+from validator.settings.model import StreamSettings
 
 
 def with_doubts(editions: Callable[[], Edition], clients: Clients, demands: TopicDemands) -> Callable[[], Edition]:
@@ -28,7 +29,14 @@ def with_doubts(editions: Callable[[], Edition], clients: Clients, demands: Topi
 def doubts(stream: StreamSettings, judges: Judges, demands: TopicDemands) -> list[tuple[str, str]]:
     """Each is a log event and its reason."""
     of_checks = (*_of_uniqueness(stream, judges, demands), *_of_references(stream, judges))
-    return [*_of_versions(stream, judges), *(("quality check in doubt", reason) for reason in dict.fromkeys(of_checks))]
+    in_doubt = (("quality check in doubt", reason) for reason in dict.fromkeys(of_checks))
+    return [*_of_versions(stream, judges), *_of_audit_only_checks(judges), *in_doubt]
+
+
+def _of_audit_only_checks(judges: Judges) -> Iterator[tuple[str, str]]:
+    names = {f"'{check.name}'" for contract in judges.contracts for check in contract.quality if why_unwatched(check)}
+    if names:
+        yield "checks left to audit", f"the gate does not run {', '.join(sorted(names))}. Only `validator audit` does."
 
 
 def _of_versions(stream: StreamSettings, judges: Judges) -> Iterator[tuple[str, str]]:
@@ -59,17 +67,9 @@ def _of_uniqueness(stream: StreamSettings, judges: Judges, demands: TopicDemands
             yield f"{check} will miss repeats after a restart. Raise the retention of '{stream.valid}'."
         if demands.needs_key:
             yield f"{check} can miss repeats after a restart, since compaction thins out '{stream.valid}'."
-        if stream.delivery is Delivery.AT_LEAST_ONCE and stream.mode is Mode.ENFORCE:
-            yield f"{check} can quarantine a delivered record as its own repeat. Use --delivery exactly-once."
 
 
 def _of_references(stream: StreamSettings, judges: Judges) -> Iterator[str]:
     foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
-    for foreign in foreign_keys:
-        if stream.valid and stream.references.get(foreign.target.table) == f"kafka:{stream.valid}":
-            yield (
-                f"check '{foreign.id.check}' looks in the stream's own valid topic, where a row from the same batch "
-                f"has not yet arrived. Refer to kafka:{stream.source}."
-            )
     for table in sorted(stream.references.keys() - {foreign.target.table for foreign in foreign_keys}):
         yield f"no check refers to the table '{table}'."

@@ -7,6 +7,7 @@ from functools import cache
 
 from validator.app.run.judges import read_options
 from validator.app.run.references import ReferenceTables
+from validator.app.run.requirements import require_usable_checks
 from validator.app.system_clock import SystemClock
 from validator.contract.history import History
 from validator.formats.writer_schemas import WriterSchemas
@@ -18,7 +19,7 @@ from validator.kafka.scan import Scanner
 from validator.settings.model import Delivery, Mode, Settings, StreamSettings
 
 # Reading a reference keeps the session from the group, so the gate does it in spells of this length.
-_SPELL_SECONDS = 10.0
+_SPELL_SECONDS = 2.0
 
 
 @contextmanager
@@ -32,6 +33,7 @@ def open_quality(
     live: bool = True,
 ) -> Iterator[Quality]:
     """Connects to nothing until a check asks. Unless it is `live`, it leaves uniqueness to the caller."""
+    require_usable_checks(stream, judges)
     with ExitStack() as stack:
         scanner = cache(lambda: stack.enter_context(closing(Scanner.of(settings))))
         options, spell = read_options(stream, schemas), _SPELL_SECONDS if live else math.inf

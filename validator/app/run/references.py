@@ -22,13 +22,17 @@ from validator.quality.columns import Column
 from validator.quality.references import MAX_ROWS, Target
 from validator.quality.spelling import suits
 from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line
 from validator.registry.folder_store import file_marks
 from validator.warehouse.csv_file import is_csv, open_csv
 
-_TOPIC_PREFIX = "kafka:"
+TOPIC_PREFIX = "kafka:"
 _STALE_SECONDS = 1.0
 _ANY_ROW = Shape(FieldType.OBJECT)
 _HEAD_BYTES = 4096
+_RETRY_SECONDS = 0.25
+# A file that has been changing for this long, and has only gained values, is one that rows are appended to.
+_GROWING_SECONDS = 10.0
 
 
 @dataclass
@@ -62,8 +66,11 @@ class ReferenceTables:
 
     def prepare(self, target: Target) -> None:
         """Raises `UsageError` for a file that cannot be used, which at the start is a mistake and no outage."""
-        if target.table in self and not self._places[target.table].startswith(_TOPIC_PREFIX):
-            self._table(target).current(True)
+        place = self._places.get(target.table)
+        if place is not None and not place.startswith(TOPIC_PREFIX) and target not in self._tables:
+            file = _ReferenceFile(place, target, self._spell_seconds)
+            file.check()
+            self._tables[target] = _Table(file.current)
 
     def values(self, target: Target, *, fresh: bool) -> Container[str]:
         try:
@@ -79,13 +86,12 @@ class ReferenceTables:
     def _table(self, target: Target) -> _Table:
         if target not in self._tables:
             place = self._places[target.table]
-            if place.startswith(_TOPIC_PREFIX):
-                name = place.removeprefix(_TOPIC_PREFIX)
+            if place.startswith(TOPIC_PREFIX):
+                name = place.removeprefix(TOPIC_PREFIX)
                 topic = ReferenceTopic(self._scanner(), name, self._row_reader(target), self._spell_seconds)
                 self._tables[target] = _Table(lambda fresh: topic.current(settled=fresh))
             else:
-                file = _ReferenceFile(place, target)
-                self._tables[target] = _Table(lambda _: file.current())
+                self._tables[target] = _Table(_ReferenceFile(place, target, self._spell_seconds).current)
         return self._tables[target]
 
     def _row_reader(self, target: Target) -> Callable[[Record], Sequence[str]]:
@@ -118,21 +124,60 @@ def _as_text(key: bytes | None) -> str | None:
 
 
 class _ReferenceFile:
-    def __init__(self, path: str, target: Target) -> None:
+    """While the file is being written, the values that it had before still count, and no other value is an orphan."""
+
+    def __init__(self, path: str, target: Target, wait_seconds: float) -> None:
         self._path = path
         self._target = target
+        self._wait_seconds = min(wait_seconds, OPEN_FILE_SECONDS) + _RETRY_SECONDS
+        self._writes = WriteWatch()
+        self._unfinished_since = math.inf
         self._marks: object = None
         self._values: set[str] = set()
 
-    def current(self) -> Container[str]:
-        if (marks := file_marks([self._path])) != self._marks:
-            try:
-                self._values, self._marks = self._read(), marks
-            except OSError as error:
-                raise self._mistake(None, f"it cannot be read ({error.strerror})", "Check the path.") from None
+    def check(self) -> None:
+        """Reads the file as it is now, so that a mistake in it is reported at once."""
+        marks, values = file_marks([self._path]), self._read()
+        # The last value may be cut short, and would then pass for another.
+        if not (self._writes.unfinished([self._path]) and ends_mid_line(self._path)):
+            self._values, self._marks = values, marks
+
+    def current(self, complete: bool) -> Container[str]:
+        deadline = time.monotonic() + self._wait_seconds
+        while not self._refresh() and (complete or not self._values):
+            if time.monotonic() > deadline:
+                raise self._mistake(None, "it is still being written", "Write it under another name, then rename it.")
+            time.sleep(_RETRY_SECONDS)
         return self._values
 
+    def _refresh(self) -> bool:
+        """Says whether the values are now those of the whole file."""
+        marks = file_marks([self._path])
+        if self._writes.unfinished([self._path]):
+            self._unfinished_since = min(self._unfinished_since, time.monotonic())
+            return time.monotonic() - self._unfinished_since > _GROWING_SECONDS and self._take_appended_rows(marks)
+        self._unfinished_since = math.inf
+        if marks != self._marks:
+            values = self._read()
+            if file_marks([self._path]) != marks:
+                return False
+            self._values, self._marks = values, marks
+        return True
+
+    def _take_appended_rows(self, marks: object) -> bool:
+        with suppress(UsageError):
+            if marks != self._marks and (values := self._read()) > self._values and not ends_mid_line(self._path):
+                self._values, self._marks = values, marks
+                return True
+        return False
+
     def _read(self) -> set[str]:
+        try:
+            return self._read_values()
+        except OSError as error:
+            raise self._mistake(None, f"it cannot be read ({error.strerror})", "Check the path.") from None
+
+    def _read_values(self) -> set[str]:
         with Path(self._path).open("rb") as file:
             has_columns = is_csv(self._path, file.read(_HEAD_BYTES))
         spell, name, values = self._target.spell, self._target.column, set()

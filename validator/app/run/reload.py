@@ -11,7 +11,10 @@ import structlog
 
 from validator.app.lint import apply_policy
 from validator.app.run.judges import contract_names, judges_for, open_contracts, shadow_for, writer_schemas
+from validator.app.run.requirements import require_usable_checks
+from validator.app.run.version_lock import VersionLock
 from validator.contract.history import History
+from validator.contract.model import Contract
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.judges import Edition
 from validator.registry.reader import ContractReader
@@ -52,6 +55,7 @@ class _Supply:
     # What the edition was last built from, or failed to be.
     basis: object
     edition: Edition
+    lock: VersionLock
     failure: str = ""
 
 
@@ -61,9 +65,8 @@ class Reloader:
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         self._seconds = settings.reload_interval.total_seconds()
         self.schemas = writer_schemas(settings)
-        self._contracts = _Source(
-            stack.enter_context(closing(open_contracts(settings, settings.streams))), _apply_policy
-        )
+        contracts = stack.enter_context(closing(open_contracts(settings, settings.streams)))
+        self._contracts = _Source(contracts, _apply_policy)
         self._supplies: dict[str, _Supply] = {}
         for stream in settings.streams:
             shadow = None
@@ -72,7 +75,8 @@ class Reloader:
                 shadow = _Source(reader, partial(shadow_for, stream, schemas=self.schemas))
             edition = self._compiled(stream, shadow)
             named = _naming_its_contract(stream, edition)
-            self._supplies[stream.name] = _Supply(named, shadow, self._basis(named, shadow), edition)
+            lock = VersionLock(self._used_by(named), contracts.file_content)
+            self._supplies[stream.name] = _Supply(named, shadow, self._basis(named, shadow), edition, lock)
 
     @property
     def histories(self) -> Histories:
@@ -91,7 +95,11 @@ class Reloader:
             if (basis := self._basis(stream, shadow)) != supply.basis:
                 supply.basis, supply.failure = basis, ""
                 try:
-                    judges = self._compiled(stream, shadow).judges
+                    supply.lock.check(used := self._used_by(stream))
+                    compiled = self._compiled(stream, shadow).judges
+                    require_usable_checks(stream, compiled)
+                    supply.lock.add(used)
+                    judges = compiled
                 except Exception as error:
                     supply.failure = _explained(error)
             supply.edition = Edition(
@@ -119,6 +127,10 @@ class Reloader:
     def _compiled(self, stream: StreamSettings, shadow: _Source | None) -> Edition:
         schemas = self.schemas and Paced(self.schemas)
         return Edition(judges_for(stream, self.histories, schemas, shadow.histories if shadow else None))
+
+    def _used_by(self, stream: StreamSettings) -> list[Contract]:
+        names = (contract_names(stream) or set()) & self.histories.keys()
+        return [contract for name in sorted(names) for contract in self.histories[name].versions.values()]
 
     def _basis(self, stream: StreamSettings, shadow: _Source | None) -> object:
         """A change to another stream's contract must not close this one's breaker."""

@@ -1,0 +1,81 @@
+"""Tells whether files have been written to their end, since half of a YAML or CSV file often parses."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from validator.registry.folder_store import file_marks
+
+if sys.platform == "linux":
+    import fcntl
+
+QUIET_SECONDS = 2.0
+# A writer that has stalled mostly stops in the middle of a line. Some editors end a finished file that way too.
+UNENDED_LINE_SECONDS = 10.0
+# A program may keep a finished file open.
+OPEN_FILE_SECONDS = 60.0
+
+_LINE_BASED = (".yaml", ".yml", ".csv", ".tsv")
+# The zero byte ends a line break in UTF-16.
+_LINE_ENDS = (b"\n", b"\r", b"\0")
+
+
+class WriteWatch:
+    """Follows one set of files from call to call."""
+
+    def __init__(self, finished: dict[str, object] | None = None) -> None:
+        """`finished` holds the `file_marks` of files that are known to be complete."""
+        self._marks = finished
+        self._changed_at: dict[str, float] = {}
+
+    def unfinished(self, paths: Collection[str]) -> str | None:
+        """One of the files that may still be being written, if there is any. Deleting a file counts as writing it."""
+        now, before, self._marks = time.monotonic(), self._marks, file_marks(paths)
+        for path in {*self._marks, *(before or ())}:
+            if before is None:
+                self._changed_at[path] = now - _age(path)
+            elif before.get(path) != self._marks.get(path):
+                # By this process's clock, which a file server's may differ from.
+                self._changed_at[path] = now
+        self._changed_at = {path: at for path, at in self._changed_at.items() if not _is_finished(path, now - at)}
+        return min(self._changed_at, default=None)
+
+
+def ends_mid_line(path: str) -> bool:
+    if path.lower().endswith(_LINE_BASED):
+        with suppress(OSError), Path(path).open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read() not in _LINE_ENDS
+    return False
+
+
+def _is_finished(path: str, quiet_seconds: float) -> bool:
+    return (
+        quiet_seconds >= QUIET_SECONDS
+        and (quiet_seconds >= UNENDED_LINE_SECONDS or not ends_mid_line(path))
+        and (quiet_seconds >= OPEN_FILE_SECONDS or not _is_open_for_writing(path))
+    )
+
+
+def _age(path: str) -> float:
+    try:
+        return max(0.0, time.time() - Path(path).stat().st_mtime)
+    except OSError:
+        return OPEN_FILE_SECONDS
+
+
+def _is_open_for_writing(path: str) -> bool:
+    """Linux refuses a read lease on such a file. It tells only the file's owner, and only of writers on this host."""
+    if sys.platform == "linux":
+        with suppress(OSError), Path(path).open("rb") as file:
+            # A writer that arrives while we hold the lease would otherwise end this process with SIGIO.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                return True
+    return False
