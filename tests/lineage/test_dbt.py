@@ -86,6 +86,38 @@ def test_a_depth_hides_no_reader_from_the_verdict(shop, depth):
     assert dropping("note", shop, depth).triggers[0].readers == ("warehouse",)
 
 
+def add_payload_models(nodes, reader_sql, template=""):
+    source = {"depends_on": {"nodes": ["source.shop.shop.orders"]}, "relation_name": "main.raw"}
+    raw = {"name": "raw", "compiled_code": "select payload as p from landing.orders", **source}
+    reader = {"name": "reader", "compiled_code": f"{reader_sql} from main.raw", "raw_code": template}
+    nodes["model.shop.raw"] = {"resource_type": "model", **raw}
+    nodes["model.shop.reader"] = {"resource_type": "model", "depends_on": {"nodes": ["model.shop.raw"]}, **reader}
+
+
+@pytest.mark.parametrize(
+    ("sql", "template", "affected"),
+    [
+        ("select json_value(p, '$.note')", "", {"reader:2"}),
+        ("select json_value(p, '$.status')", "", set()),
+        ("select my_function(p)", "", {"reader:2?"}),
+        ("select p", "", {"reader:2?"}),
+        ("select 1", "select 1 {% if is_incremental() %}, p ->> 'note' {% endif %}", {"reader:2?"}),
+    ],
+)
+def test_a_payload_column_is_followed_through_models(shop, sql, template, affected):
+    edit(shop, lambda nodes: add_payload_models(nodes, sql, template))
+    assert levels(dropping("note", shop)) == {ARCHIVE, *affected}
+
+
+def test_an_exposure_may_read_any_field_of_a_payload_column(shop):
+    def pass_on_the_payload(nodes):
+        nodes["model.shop.stg_orders"]["compiled_code"] = "select payload from landing.orders"
+        nodes["model.shop.regional_sales"]["compiled_code"] = "select payload from main.stg_orders"
+
+    edit(shop, pass_on_the_payload)
+    assert "regional_map:3?" in levels(dropping("note", shop))
+
+
 def test_a_removal_orphans_docs_tests_and_rules(shop):
     assert {(it.kind, it.name) for it in dropping("discount", shop).orphans} == {
         ("rule", "discount_within_total"),
@@ -123,6 +155,33 @@ def test_a_branch_that_was_not_compiled_leaves_a_doubt(shop):
         nodes["model.shop.coupon_uses"]["raw_code"] += "{% if is_incremental() %} and note > 0 {% endif %}"
 
     edit(shop, add_branch)
+    assert levels(dropping("note", shop)) == {ARCHIVE, "coupon_uses:2?", "promotions:3?"}
+
+
+def test_a_hook_that_names_a_column_may_read_it(shop):
+    def add_hooks(nodes):
+        sql = "insert into log select note from {{ ref('orders_archive') }}"
+        nodes["model.shop.coupon_uses"]["config"] = {"post-hook": [{"sql": sql, "transaction": True}]}
+        parents = {"nodes": ["model.shop.orders_archive"]}
+        nodes["operation.shop.end"] = {"name": "end", "raw_code": sql, "depends_on": parents}
+
+    edit(shop, add_hooks)
+    assert levels(dropping("note", shop)) == {ARCHIVE, "coupon_uses:2?", "promotions:3?", "end:2?"}
+    assert levels(dropping("context.device", shop)) == {ARCHIVE}
+
+
+@pytest.mark.parametrize("keys", [{"raw_code": "select 1 {{ outer() }}"}, {"config": {"pre-hook": ["{{ outer() }}"]}}])
+def test_a_macro_that_was_not_compiled_may_read_the_columns_that_it_names(shop, keys):
+    path = shop / "target/manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["nodes"]["model.shop.coupon_uses"].update(keys)
+    manifest["macros"] = {
+        "macro.shop.outer": {"macro_sql": "{% macro outer() %} {{ inner() }} {% endmacro %}"},
+        "macro.shop.inner": {
+            "macro_sql": "{% macro inner() %}{% if is_incremental() %} note {% endif %}{% endmacro %}"
+        },
+    }
+    path.write_text(json.dumps(manifest))
     assert levels(dropping("note", shop)) == {ARCHIVE, "coupon_uses:2?", "promotions:3?"}
 
 

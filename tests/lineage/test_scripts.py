@@ -57,7 +57,7 @@ CASES = [
     ("select address, address.zip from orders", "address address.zip"),
     ("select zip from (select address.* from orders)", "address.zip"),
     ("select address ->> '$.zip', json_extract(items, '$[0].sku') from orders", "address.zip items[].sku"),
-    ("select coalesce(address -> 'zip', '0') from orders", "address"),
+    ("select coalesce(address -> 'zip', '0') from orders", "address.zip"),
     ("select address #>> '{zip}' from orders", "address.zip"),
     ("select address:zip::string from orders", "address.zip"),
     ("select address.unheard_of from orders", "address"),

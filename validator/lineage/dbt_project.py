@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class DbtNode:
     id: str
-    # dbt's resource type: source, seed, model, snapshot, analysis, test or exposure.
+    # dbt's resource type: source, seed, model, snapshot, analysis, operation, test or exposure.
     kind: str
     name: str
     # The lower-case parts of its table's name, the table's own last.
@@ -18,6 +18,10 @@ class DbtNode:
     no_sql: str = ""
     # As written, where that differs from `sql`.
     template: str = ""
+    # The text of its hooks, which dbt does not compile, and of the project's macros that they call.
+    hooks: str = ""
+    # The text of the project's macros that it calls and that have a branch for incremental runs.
+    incremental_macros: str = ""
     ephemeral: bool = False
     # The lower-case names of the columns that are known, and of those that have a description.
     columns: tuple[str, ...] = ()

@@ -11,10 +11,24 @@ from sqlglot import Dialect
 from validator.contract.shape import FieldPath
 from validator.lineage.assets import Asset, Attachment, Kind
 from validator.lineage.dbt_project import DbtNode, DbtProject
-from validator.lineage.origins import NOTHING, Fields, Origin, Origins, Relation, Untraceable, Use, merged
-from validator.lineage.queries import PASSES_ON, parse, trace
+from validator.lineage.origins import (
+    NOTHING,
+    Fields,
+    Origin,
+    Origins,
+    Payload,
+    Relation,
+    Untraceable,
+    Use,
+    declared,
+    merged,
+    payloads_passed_on,
+)
+from validator.lineage.queries import PASSES_ON, PASSES_ON_PAYLOAD, parse, trace
 
 _BUILT = ("model", "snapshot", "analysis")
+# An operation is an on-run-start or on-run-end hook.
+_KINDS = dict.fromkeys(_BUILT, Kind.MODEL) | {"exposure": Kind.EXPOSURE, "operation": Kind.SQL}
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "greenplum": "postgres"}
 _WORD = re.compile(r"\w+")
 _COMMENTS = re.compile(r"\{#.*?#\}", re.DOTALL)
@@ -46,9 +60,8 @@ def trace_project(
         raise Untraceable("its models depend on one another in a circle") from None
     assets = []
     for node in (project.nodes[it] for it in order if it not in tracer.roots):
-        if node.kind in (*_BUILT, "exposure"):
-            kind = Kind.EXPOSURE if node.kind == "exposure" else Kind.MODEL
-            uses = tracer.exposure(node) if kind is Kind.EXPOSURE else tracer.model(node)
+        if (kind := _KINDS.get(node.kind)) is not None:
+            uses = {Kind.MODEL: tracer.model, Kind.EXPOSURE: tracer.exposure, Kind.SQL: tracer.hook}[kind](node)
             assets.append(
                 Asset(
                     id=node.id,
@@ -97,6 +110,7 @@ class _Tracer:
             else it.parents
             for it in self._nodes.values()
         }
+        self._built_on = {parent for it in self._nodes.values() if it.kind in _BUILT for parent in self.parents[it.id]}
         self._tables = dict.fromkeys(self.roots, fields.table())
         self._uses: dict[str, list[Use]] = {}
 
@@ -109,6 +123,9 @@ class _Tracer:
         try:
             result, uses = self._traced(node)
             uses += self._behind_the_template(node, parents)
+            if node.id not in self._built_on:
+                # The trace follows a payload column into other models, but cannot see who reads the last of them.
+                uses += payloads_passed_on(result, PASSES_ON_PAYLOAD)
         except Untraceable as reason:
             result = Relation()
             uses = [Use(origin, str(reason), certain=False) for it in parents for origin in self._offered(it)]
@@ -143,9 +160,16 @@ class _Tracer:
         for parent in (self._nodes[it] for it in node.parents if it in self._tables):
             if parent.id in self.roots:
                 yield Use(Origin(()), "depends on the source")
+            how = f"it depends on {parent.name}, which has a column that may hold the whole event"
+            yield from payloads_passed_on(self._tables[parent.id], how)
             for use in self._uses.get(parent.id, ()):
                 doubt = f"it depends on {parent.name}, which cannot be fully traced"
                 yield Use(_handed(use.origin, parent, ""), "depends on" if use.certain else doubt, use.certain)
+
+    def hook(self, node: DbtNode) -> Iterator[Use]:
+        """A hook is seldom a query, so it is searched for the names of columns and not traced."""
+        parents = [self._nodes[it] for it in node.parents if it in self._tables]
+        return self._mentioned(_words(f"{node.sql or ''} {node.hooks}"), parents, "it is a hook that names {}")
 
     def holds_the_event(self, node: str) -> bool:
         return node in self._tables and any(not origin.path for origin in self._offered(self._nodes[node]))
@@ -196,19 +220,30 @@ class _Tracer:
         return result, uses
 
     def _behind_the_template(self, node: DbtNode, parents: Sequence[DbtNode]) -> Iterator[Use]:
-        """A branch that was not compiled, such as that of `is_incremental()`, may name more columns."""
-        if not re.search(r"\{%-?\s*if\b", node.template):
+        """A hook, or a branch that was not compiled, such as that of `is_incremental()`, may name more columns."""
+        yield from self._mentioned(_words(node.hooks), parents, "its hook names {}")
+        if node.incremental_macros or re.search(r"\{%-?\s*if\b", node.template):
+            hidden = _words(f"{node.template} {node.incremental_macros}") - _words(node.sql or "")
+            yield from self._mentioned(hidden, parents, "its template names {} in a part that was not compiled")
+
+    def _mentioned(self, words: set[str], parents: Sequence[DbtNode], why: str) -> Iterator[Use]:
+        if not words:
             return
-        written = set(_WORD.findall(_COMMENTS.sub("", node.template).lower()))
-        hidden = written.difference(_WORD.findall((node.sql or "").lower()))
-        for name, origins in (column for parent in parents for column in self._tables[parent.id].columns):
-            if name in hidden:
-                doubt = f"its template names {name} in a part that was not compiled"
-                yield from (Use(origin, doubt, certain=False) for origin in sorted(origins))
+        columns = [column for parent in parents for column in self._tables[parent.id].columns]
+        offered = merged(origins for _, origins in columns)
+        # A field can also be named in a path into a column that holds the whole event.
+        for name, origins in (*columns, *self._fields.members(offered - declared(offered))):
+            if name in words:
+                telling = (it for it in sorted(origins) if it.path or it.payload is not Payload.UNLIKELY)
+                yield from (Use(origin, why.format(name), certain=False) for origin in telling)
 
     def _offered(self, parent: DbtNode) -> list[Origin]:
         table = self._tables[parent.id]
         return sorted(merged((table.everything, table.others or NOTHING)))
+
+
+def _words(sql: str) -> set[str]:
+    return set(_WORD.findall(_COMMENTS.sub("", sql).lower()))
 
 
 def _is_named(node: DbtNode, parts: Sequence[str]) -> bool:
@@ -223,5 +258,5 @@ def _handed(origin: Origin, node: DbtNode, column: str) -> Origin:
 
 def _all_handed(origins: Origins, node: DbtNode, column: str) -> Origins:
     """Of the routes by which a field reaches a column, only the shortest is kept."""
-    nearest = {(origin.path, origin.exact): origin for origin in sorted(origins, key=lambda it: -it.level)}
+    nearest = {(it.path or it.payload, it.exact): it for it in sorted(origins, key=lambda it: -it.level)}
     return frozenset(_handed(origin, node, column) for origin in nearest.values())

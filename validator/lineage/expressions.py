@@ -1,19 +1,22 @@
 """The fields that an SQL expression's value comes from."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import reduce
 
 from sqlglot import exp
 
-from validator.contract.shape import EACH
-from validator.lineage.origins import Origins, Relation, Untraceable, computed, merged
+from validator.lineage.functions import Effect, effect_of, name_of
+from validator.lineage.json_paths import arrow_in, extraction
+from validator.lineage.origins import Origins, Payload, Relation, Untraceable, computed, declared, merged
 from validator.lineage.scopes import SORTS, Scope
 
 TraceQuery = Callable[[exp.Expr, Scope], Relation]
 
 # These hand on the value that they are given, with its members.
 _TRANSPARENT = (exp.Paren, exp.Alias, exp.Aliases, exp.Cast, exp.ParseJSON, exp.Ordered)
-_BY_PATH = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar, exp.StructExtract)
+# A schema for `from_json` that takes whatever keys there are.
+_OPEN_SCHEMA = re.compile(r"\s*(map\s*<|variant\s*$)", re.IGNORECASE)
 _REFUSED: dict[type[exp.Expr], str] = {
     exp.Columns: "it picks columns with COLUMNS()",
     exp.PositionalColumn: "it picks a column by its position",
@@ -41,10 +44,14 @@ class Expressions:
             return self._value(node.this) if named is None else named
         if isinstance(node, _TRANSPARENT):
             return self._value(node.this)
-        if (path := _path(node)) is not None:
-            inner = reduce(scope.fields.step, path, self._value(_operand(node)))
-            keys = [self.read(key) for key in node.expressions if not isinstance(key, exp.Literal)]
-            return inner | computed(merged(keys))
+        if (found := extraction(node)) is not None:
+            inner = reduce(scope.step, found[1], self._value(found[0]))
+            keys = map(self.read, node.expressions if isinstance(node, exp.Bracket) else ())
+            return inner | computed(declared(merged(keys)))
+        if isinstance(node, exp.FromJson):
+            return self._from_json(node)
+        if isinstance(node, exp.Lambda) and (meant := arrow_in(node)) is not None:
+            return self._value(meant)
         if isinstance(node, exp.Query):
             return self._trace_query(node, scope).everything
         if isinstance(node, exp.Exists):
@@ -52,7 +59,18 @@ class Expressions:
             return merged(())
         if refused := _REFUSED.get(type(node)):
             raise Untraceable(refused)
-        return computed(merged(self._parts(node)))
+        origins, effect = computed(merged(self._parts(node))), effect_of(node)
+        if effect is Effect.UNKNOWN:
+            return scope.use_in_unknown_way(origins, name_of(node))
+        return origins if effect is Effect.KEEPS else declared(origins)
+
+    def _from_json(self, node: exp.FromJson) -> Origins:
+        """It reads the fields that its schema names. Without such a list, it gives the whole document."""
+        document, schema = self._value(node.this), node.expression
+        takes_one_field = node.parent is not None and extraction(node.parent) is not None
+        if takes_one_field or not (schema and schema.is_string) or _OPEN_SCHEMA.match(schema.name):
+            return document
+        return computed(merged(self._scope.fields.named_in(it, schema.name) or it for it in _each(document)))
 
     def _parts(self, node: exp.Expr) -> Iterator[Origins]:
         scope = self._scope
@@ -65,12 +83,16 @@ class Expressions:
         elif isinstance(node, exp.Dot) and all(isinstance(it, exp.Dot | exp.Identifier) for it in node.this.walk()):
             # DuckDB's `total.round(2)`.
             if isinstance(node.expression, exp.Func):
-                yield scope.column([it.name.lower() for it in node.this.find_all(exp.Identifier, bfs=False)])
+                operand = scope.column([it.name.lower() for it in node.this.find_all(exp.Identifier, bfs=False)])
+                # In `util.clean(total)`, the name before the dot is a schema's and no column's.
+                is_json = "json" in name_of(node).lower()
+                yield frozenset(it for it in operand if it.path or is_json or it.payload is Payload.LIKELY)
                 yield self._value(node.expression)
         elif isinstance(node, exp.Lambda):
-            # Among a function's arguments, the JSON path `address -> 'zip'` parses as a lambda.
+            # Among a function's arguments, the JSON paths `items -> 0` and `address -> key` parse as lambdas.
             named = {name.name.lower() for name in node.this.find_all(exp.Identifier)}
-            yield from (scope.column([name]) for it in node.expressions if (name := it.name.lower()) not in named)
+            if len(node.expressions) == 1 and (name := node.expressions[0].name.lower()) not in named:
+                yield scope.use_in_unknown_way(scope.column([name]), "a path that can lead to any field")
             yield self._value(node.this)
         else:
             # A long chain of AND or + nests deeper than the stack goes.
@@ -83,37 +105,5 @@ class Expressions:
                     yield self._value(part)
 
 
-def _operand(node: exp.Expr) -> exp.Expr:
-    operand: exp.Expr = node.this
-    return operand.expression if isinstance(operand, exp.Kwarg) else operand
-
-
-def _path(node: exp.Expr) -> list[str] | None:
-    """The steps that the node takes into its operand, if that is all it does."""
-    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
-        return [node.expression.name.lower()]
-    if isinstance(node, exp.Bracket) and len(node.expressions) == 1:
-        [key] = node.expressions
-        return [key.name.lower() if key.is_string else EACH] if isinstance(key, exp.Literal | exp.Column) else None
-    if isinstance(node, exp.Explode) and not node.expressions:
-        return [EACH]
-    if isinstance(node, _BY_PATH) and not node.expressions:
-        return _steps(node.expression)
-    return None
-
-
-def _steps(path: exp.Expr | None) -> list[str] | None:
-    if isinstance(path, exp.Literal):
-        # One key, or PostgreSQL's '{address,zip}'.
-        return [EACH if step.isdigit() else step.strip().lower() for step in path.name.strip("{}").split(",")]
-    if not isinstance(path, exp.JSONPath):
-        return None
-    steps = []
-    for part in path.expressions:
-        if isinstance(part, exp.JSONPathKey) and isinstance(part.this, str):
-            steps.append(part.this.lower())
-        elif isinstance(part, exp.JSONPathSubscript):
-            steps.append(EACH)
-        elif not isinstance(part, exp.JSONPathRoot):
-            return None
-    return steps
+def _each(origins: Origins) -> Iterator[Origins]:
+    return (frozenset({origin}) for origin in origins)

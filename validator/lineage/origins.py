@@ -1,14 +1,42 @@
 """What a column's values come from, in terms of a contract's fields."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import reduce
 from typing import NamedTuple
 
 from validator.contract.shape import EACH, FieldPath
 
+_PAYLOAD_NAME = re.compile(
+    r"(.*_)?(payload|json)|_*((kafka|airbyte|raw|record|event|message|msg)_+)*"
+    r"(value|data|body|message|msg|event|raw|content|record|after|before)"
+)
+# Loaders add columns such as _loaded_at and kafka_offset. A name with no letter is text in BigQuery's double quotes.
+_METADATA_NAME = re.compile(
+    r"(.*_)?(at|ts|time|timestamp|date|dt|year|month|week|day|hour|minute|second|offset|partition|topic|key|id|headers"
+    r"|metadata|synced|deleted)|[\W\d_]*"
+)
+_KEYS_IN_A_PATH = re.compile(r"\[\d*\]|[^./\[\]]+")
+
 
 class Untraceable(Exception):
     """The text says why, as a clause."""
+
+
+class Payload(IntEnum):
+    """Whether a column that the contract does not declare holds the whole event, as far as its name tells."""
+
+    UNLIKELY = auto()
+    POSSIBLE = auto()
+    LIKELY = auto()
+
+    @classmethod
+    def of(cls, name: str) -> "Payload":
+        if _PAYLOAD_NAME.fullmatch(name):
+            return cls.LIKELY
+        return cls.UNLIKELY if _METADATA_NAME.fullmatch(name) else cls.POSSIBLE
 
 
 class Origin(NamedTuple):
@@ -20,6 +48,8 @@ class Origin(NamedTuple):
     level: int = 0
     via: str = ""
     column: str = ""
+    # This matters only if `path` is empty.
+    payload: Payload = Payload.POSSIBLE
 
 
 Origins = frozenset[Origin]
@@ -55,7 +85,18 @@ def merged(parts: Iterable[Origins]) -> Origins:
 
 
 def computed(origins: Origins) -> Origins:
-    return frozenset(origin._replace(exact=False) for origin in origins if origin.path)
+    """A column that may hold the whole event stays as it is, so that a later step into it still finds a field."""
+    return frozenset(origin._replace(exact=False) if origin.path else origin for origin in origins)
+
+
+def declared(origins: Origins) -> Origins:
+    return frozenset(origin for origin in origins if origin.path)
+
+
+def payloads_passed_on(result: Relation, how: str) -> list[Use]:
+    """Whoever gets a result that holds the whole event may read any field of it."""
+    passed = (it for it in sorted(result.everything) if not it.path and it.payload is Payload.LIKELY)
+    return [Use(origin, how, certain=False) for origin in passed]
 
 
 class Fields:
@@ -81,14 +122,26 @@ class Fields:
 
     def undeclared(self, others: Origins, column: str) -> Origins:
         """Loaders that flatten call `address.zip` address_zip."""
-        path = self._flattened.get(column)
-        return frozenset(it._replace(path=path, column=column) if path and not it.path else it for it in others)
+        if path := self._flattened.get(column):
+            return frozenset(it if it.path else it._replace(path=path, column=column) for it in others)
+        return frozenset(it if it.path else it._replace(payload=Payload.of(column)) for it in others)
+
+    def named_in(self, origins: Origins, schema: str) -> Origins:
+        """The members whose names occur in the text of a schema."""
+        names = (name for name, _ in self.members(origins))
+        found = (name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", schema, re.IGNORECASE))
+        return merged(self.step(origins, name) for name in found)
 
     def step(self, origins: Origins, name: str) -> Origins:
         """`name` is a member's, or EACH for any item."""
         return frozenset(
             inner for origin in origins for inner in (self._step(origin, name) if origin.exact else [origin])
         )
+
+    @property
+    def event_has_items(self) -> bool:
+        """Whether the event is itself an array or a map."""
+        return EACH in self._children.get((), ())
 
     def _step(self, origin: Origin, name: str) -> list[Origin]:
         children = self._children.get(origin.path, {})
@@ -98,4 +151,12 @@ class Fields:
             # A member of each item, as some dialects write it; or else a map's key.
             each = origin._replace(path=children[EACH][0])
             return self._step(each, name) if name in self._children.get(each.path, ()) else [each]
-        return [origin._replace(exact=False) if origin.path else origin]
+        if name != EACH and (keys := _KEYS_IN_A_PATH.findall(name)) not in ([name], []):
+            # Some dialects take 'address.zip' or '/address/zip' for a path, where others see one key.
+            steps = (EACH if key.isdigit() or key.startswith("[") else key for key in keys)
+            return list(reduce(self.step, steps, frozenset({origin})))
+        if origin.path:
+            return [origin._replace(exact=False)]
+        # A key that the contract does not declare may be an envelope's, with the event inside it.
+        payload = Payload.of(name)
+        return [origin._replace(payload=payload if payload is Payload.LIKELY else min(payload, origin.payload))]

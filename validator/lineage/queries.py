@@ -17,6 +17,7 @@ from validator.lineage.scopes import SELECTS, SORTS, Scope
 FindTable = Callable[[Sequence[str]], Relation | None]
 
 PASSES_ON = "passes on"
+PASSES_ON_PAYLOAD = "it passes on a column that may hold the whole event"
 _CLAUSES = {"where": "filters on", "having": "filters on", "qualify": "filters on", "group": "groups by"}
 _CLAUSES |= {"order": SORTS, "distinct": "deduplicates by"}
 _STRUCTURE = {"expressions", "from_", "joins", "laterals", "with_", "into", "hint", "locks"}
@@ -216,7 +217,7 @@ class _Queries:
             return _renamed(scope.ctes[parts[0]], node)
         if (found := self._find_table(parts)) is None and len(parts) > 1 and scope.table(parts[0]) is not None:
             # `from orders o, o.items i`
-            return _items(scope.fields.step(scope.use(scope.column(parts), "unnests"), EACH), node, scope)
+            return _items(scope.step(scope.use(scope.column(parts), "unnests"), EACH), node, scope)
         return _renamed(found or Relation(), node)
 
     def _spread(self, node: exp.Expr, scope: Scope) -> Relation:
@@ -224,7 +225,7 @@ class _Queries:
         call = node if isinstance(node, exp.Unnest) else node.this
         if isinstance(call, exp.Unnest):
             arrays = merged(self._read(it, scope, "unnests") for it in call.expressions)
-            items = scope.fields.step(arrays, EACH)
+            items = scope.step(arrays, EACH)
             return _items(items, node if node.args.get("alias") else call, scope)
         if not isinstance(call, exp.Expr):
             raise Untraceable(f"it reads from {node.key.upper()}")

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
-from validator.lineage.origins import NOTHING, Fields, Origins, Relation, Use, computed, merged
+from validator.contract.shape import EACH
+from validator.lineage.origins import NOTHING, Fields, Origins, Payload, Relation, Use, computed, declared, merged
 
 SELECTS, SORTS = "selects", "sorts by"
 _AMBIGUOUS = "a subquery names a column that may be its own table's or the outer query's"
@@ -29,6 +30,19 @@ class Scope:
     def use(self, origins: Origins, how: str | None = None) -> Origins:
         self.uses += (Use(origin, how or self.how) for origin in sorted(origins) if origin.path)
         return origins
+
+    def use_in_unknown_way(self, origins: Origins, operation: str) -> Origins:
+        """Notes that the operation may read any field of a column that holds the event. Gives the other origins."""
+        why = f"it gives a column that may hold the whole event to {operation}"
+        payloads = (it for it in sorted(origins) if not it.path and it.payload is not Payload.UNLIKELY)
+        self.uses += (Use(origin, why, certain=False) for origin in payloads)
+        return declared(origins)
+
+    def step(self, origins: Origins, name: str) -> Origins:
+        """Going through the items of a whole event, as FLATTEN(payload) does, can reach any field."""
+        if name == EACH and not self.fields.event_has_items:
+            origins = self.use_in_unknown_way(origins, "an expression that takes any of its members")
+        return self.fields.step(origins, name)
 
     def table(self, alias: str) -> Relation | None:
         return next((table for scope in self._outwards() for name, table in scope.tables if name == alias), None)
@@ -57,7 +71,8 @@ class Scope:
             return around
         if self.how != SELECTS:
             self.uses += (Use(origin, _AMBIGUOUS, certain=False) for origin in sorted(around) if origin.path)
-        return merged(unlisted)
+        # If the name is that of the outer query's payload, a path into it must still find its field.
+        return merged(unlisted) | (around - declared(around))
 
     def _known(self, name: str) -> Origins | None:
         found = [origins for _, table in self.tables if (origins := table.named(name)) is not None]

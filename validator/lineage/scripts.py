@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from validator.lineage.origins import Fields, Origin, Relation, Untraceable, Use
-from validator.lineage.queries import parse, trace
+from validator.lineage.origins import Fields, Origin, Relation, Untraceable, Use, payloads_passed_on
+from validator.lineage.queries import PASSES_ON_PAYLOAD, parse, trace
 
 _DIALECTS = ("duckdb", "snowflake", "bigquery", "databricks", "postgres", "tsql")
 _TEXTS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 # `address:zip` is a path to Snowflake and Databricks, and to DuckDB column `zip` under another name.
-_COLON_PATH = re.compile(r'[\w"]:[A-Za-z_"]')
+_COLON_PATH = re.compile(r'[\w")\]]:[A-Za-z_"`]')
+# Only PostgreSQL's parser keeps all the keys of this function.
+_KEY_LIST = re.compile(r"\bjson_extract_path", re.IGNORECASE)
 # `[total]` is a column to SQL Server, and to the others a list.
 _BRACKETED_TABLE = re.compile(r"\b(?:from|join)\s+(?:\w+\.)*\[", re.IGNORECASE)
 
@@ -30,6 +32,7 @@ def _uses(sql: str, table: str, fields: Fields) -> list[Use]:
         raise Untraceable("it is a template")
     likely = ["snowflake", "databricks"] if _COLON_PATH.search(bare) else []
     likely += ["tsql"] if _BRACKETED_TABLE.search(bare) else []
+    likely += ["postgres"] if _KEY_LIST.search(bare) else []
     is_queried = False
 
     def find_table(parts: Sequence[str]) -> Relation | None:
@@ -42,7 +45,8 @@ def _uses(sql: str, table: str, fields: Fields) -> list[Use]:
     uses: list[Use] = []
     for statement in parse(sql, (*likely, *_DIALECTS)):
         if (query := _query_in(statement)) is not None:
-            uses += trace(query, fields, find_table)[1]
+            result, its_uses = trace(query, fields, find_table)
+            uses += its_uses + payloads_passed_on(result, PASSES_ON_PAYLOAD)
         elif table in _plain(statement.sql(comments=False)):
             raise Untraceable(f"it has a statement that is no query ({statement.key.upper()})")
     if not is_queried:

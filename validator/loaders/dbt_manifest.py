@@ -21,6 +21,7 @@ MAX_MANIFEST_BYTES = 2**30
 _COMPILE = "Run 'dbt compile' first."
 _CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
 _SILENT = re.compile(r"\{#.*?#\}|\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", re.DOTALL)
+_CALLED_NAME = re.compile(r"\b(\w+)\s*\(")
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 
 
@@ -32,6 +33,7 @@ class _Entry(msgspec.Struct):
     """The keys that matter of a node, source or exposure. dbt called the SQL `..._sql` before version 1.3."""
 
     name: str = ""
+    package_name: str | None = None
     resource_type: str = ""
     source_name: str | None = None
     database: str | None = None
@@ -57,17 +59,22 @@ class _Entry(msgspec.Struct):
     patch_path: str | None = None
 
 
+class _Macro(msgspec.Struct):
+    macro_sql: str = ""
+
+
 class _Manifest(msgspec.Struct):
     nodes: dict[str, _Entry]
     sources: dict[str, _Entry] = {}
     exposures: dict[str, _Entry] = {}
+    macros: dict[str, _Macro] = {}
     metadata: dict[str, Any] = {}
 
 
 def load_dbt_project(path: str) -> DbtProject:
     manifest = _decoded(path)
     entries = {**manifest.sources, **manifest.nodes, **manifest.exposures}
-    nodes = {key: _node(key, entry, entries, Path(path)) for key, entry in entries.items()}
+    nodes = {key: _node(key, entry, entries, manifest.macros, Path(path)) for key, entry in entries.items()}
     return DbtProject(str(manifest.metadata.get("adapter_type") or "duckdb"), nodes)
 
 
@@ -97,13 +104,16 @@ def _decoded(path: str) -> _Manifest:
         raise _refusal(path, f"this is not a dbt manifest ({error})", _COMPILE) from None
 
 
-def _node(key: str, entry: _Entry, entries: Mapping[str, _Entry], manifest: Path) -> DbtNode:
+def _node(
+    key: str, entry: _Entry, entries: Mapping[str, _Entry], macros: Mapping[str, _Macro], manifest: Path
+) -> DbtNode:
     kind = entry.resource_type or key.partition(".")[0]
     parents = tuple(dict.fromkeys(entry.depends_on.get("nodes", ())))
     template = entry.raw_code or entry.raw_sql or ""
     sql, no_sql = _sql(entry, template, [entries[it] for it in parents if it in entries])
     file = _in_project(entry.original_file_path, manifest)
     docs = _in_project(entry.patch_path and entry.patch_path.rpartition("://")[2], manifest)
+    hooks = template if kind == "operation" else " ".join(_hooks(entry))
     return DbtNode(
         id=key,
         kind=kind,
@@ -113,6 +123,8 @@ def _node(key: str, entry: _Entry, entries: Mapping[str, _Entry], manifest: Path
         sql=sql,
         no_sql=no_sql,
         template=template,
+        hooks=" ".join((hooks, *_macros_called(hooks, entry, macros))),
+        incremental_macros=" ".join(it for it in _macros_called(template, entry, macros) if "is_incremental" in it),
         ephemeral=entry.config.get("materialized") == "ephemeral",
         columns=tuple(name.lower() for name in (*entry.columns, *(_header(file) if kind == "seed" else ()))),
         described=tuple(name.lower() for name, column in entry.columns.items() if column.description),
@@ -145,6 +157,22 @@ def _sql(entry: _Entry, template: str, parents: list[_Entry]) -> tuple[str | Non
     if not plain.strip() or re.search(r"\{[{%]", plain):
         return None, "the manifest has no compiled SQL for it: run 'dbt compile'"
     return plain, ""
+
+
+def _hooks(entry: _Entry) -> Iterator[str]:
+    for hooks in map(entry.config.get, ("pre-hook", "post-hook")):
+        for hook in hooks if isinstance(hooks, list) else ():
+            yield str(hook.get("sql") if isinstance(hook, dict) else hook)
+
+
+def _macros_called(template: str, entry: _Entry, macros: Mapping[str, _Macro]) -> list[str]:
+    """The text of each macro of the entry's own project that it calls, directly or through another."""
+    texts = [template]
+    for text in texts:
+        for name in _CALLED_NAME.findall(text):
+            if (macro := macros.get(f"macro.{entry.package_name}.{name}")) and macro.macro_sql not in texts:
+                texts.append(macro.macro_sql)
+    return texts[1:]
 
 
 def _called(call: str, candidates: list[_Entry]) -> _Entry | None:
