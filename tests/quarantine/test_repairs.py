@@ -71,3 +71,40 @@ def test_the_manuals_function():
 
     assert repaired(b'{"total_cents":4350}', function=members["mend"]) == b'{"total":43.5}'
     assert repaired(b'{"a":"caf\xe9"}', function=members["mend"]) == '{"a":"café"}'.encode()
+
+
+INVOICE = contract_from("""
+fields:
+  - {name: net, type: decimal}
+  - {name: tax, type: decimal}
+  - {name: total, type: decimal, constraints: {scale: 2}}
+  - {name: fee, type: decimal, encoding: string}
+  - {name: tip, type: decimal, encoding: string}
+  - {name: share, type: number}
+""")
+
+
+@pytest.mark.parametrize(
+    ("value", "assignment", "result"),
+    [
+        ('"net":0.10,"tax":0.20', "total=raw.net + raw.tax", "0.30"),
+        ('"net":5', "total=raw.net / 2", "2.5"),
+        ('"net":10.00', "total=raw.net * 1.25", "12.50"),
+        ('"net":0.99', "total=raw.net * 1.19", "1.1781"),
+        ('"net":0.99', "total=math.round(raw.net * 1.19 * 100) / 100", "1.18"),
+        ('"net":100', "total=raw.net / 0.1", "1000"),
+        ('"cents":3', "total=double(raw.cents) * 0.1", "0.3"),
+        ('"old":"12345678901234567890.10"', "total=decimal(raw.old)", "12345678901234567890.10"),
+        ('"old":"12345678901234567890.10"', "total=double(raw.old)", "12345678901234567890.10"),
+        ('"old":0', "net=1.000000000000000001", "1.000000000000000001"),
+        ('"fee":"1","tip":"2"', "total=raw.fee + raw.tip", "3"),
+        ('"fee":"0.10"', "tip=raw.fee * 3", '"0.30"'),
+        ('"fee":"1"', "tip=raw.fee + '.50'", '"1.50"'),
+        ('"fee":"+1.50"', "tip=raw.fee", '"+1.50"'),
+        ('"fee":"1,50"', "tip=raw.fee.replace(',', '.')", '"1.50"'),
+        ('"net":1', "share=raw.net / 3", "0.3333333333333333"),
+    ],
+)
+def test_decimals_are_exact(value, assignment, result):
+    written, _ = Repair([assignment], (), None, None, ReadOptions()).apply(INVOICE, f"{{{value}}}".encode(), ())
+    assert written.decode() == f'{{{value},"{assignment.partition("=")[0]}":{result}}}'

@@ -11,7 +11,7 @@ from validator.quarantine.headers import Origin
 from validator.quarantine.keys import WantedKey
 from validator.quarantine.records import Quarantined
 from validator.validation.checker import NO_EVENT
-from validator.validation.rules import Expression, Fault
+from validator.validation.rules import Expression, Fault, with_decimals
 from validator.verdict import Code, Severity, Violation, pointer_steps
 
 _SPAN = re.compile(r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?")
@@ -128,7 +128,8 @@ class Selection:
 
     def _satisfies(self, where: Expression, record: Quarantined) -> bool:
         raw = self._events.raw(record)
-        event = None if raw is NO_EVENT else raw
+        shape = self._events.shape(record.evidence.contract, record.evidence.version)
+        event = None if raw is NO_EVENT else with_decimals(raw, shape)
         headers = {name: _text(content) for name, content in record.headers}
         if (key := self._events.key(record)) is NO_EVENT:
             key = _text(record.key)

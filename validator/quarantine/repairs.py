@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from validator.contract.model import Contract
-from validator.contract.shape import EACH
+from validator.contract.shape import EACH, Shape
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
+from validator.formats.json_values import shape_at
 from validator.formats.rewriting import Rewriter
 from validator.formats.writer_schemas import SchemaId
 from validator.quarantine.masking import ABSENT, value_at
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT
-from validator.validation.rules import Expression, Fault
+from validator.validation.rules import Expression, Fault, with_decimals
 from validator.verdict import pointer_steps
 
 _DOTTED = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]{0,9}\])*")
@@ -87,7 +88,7 @@ class Repair:
             if self._function is not None:
                 written = _through(self._function, rewriter, value, headers)
             if self._sets or self._drops or self._function is None:
-                written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written)))
+                written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
         except Unreadable as error:
             raise Unrepaired(f"it holds no event to repair: {error}") from None
         except Unwritable as error:
@@ -96,12 +97,12 @@ class Repair:
             raise Unrepaired("the repaired event nests too deeply") from None
         return written[0], written[1] or ()
 
-    def _edits(self, raw: Any) -> list[Edit]:
-        edits = []
+    def _edits(self, raw: Any, shape: Shape) -> list[Edit]:
+        raw, edits = with_decimals(raw, shape), []
         for target, expression in self._sets:
             for place in target.places(raw):
                 old = value_at(raw, place)
-                new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old})
+                new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old}, shape_at(shape, place))
                 if isinstance(new, Fault):
                     raise Unrepaired(f"--set {target.text}: {new.reason}")
                 edits.append(Edit(place, new))
@@ -113,7 +114,7 @@ class Repair:
 def _assignment(text: str) -> tuple[_Target, Expression]:
     path, _, expression = text.partition("=")
     if not expression.strip():
-        remedy = "Write PATH=EXPRESSION, such as 'total=double(raw.total)'."
+        remedy = "Write PATH=EXPRESSION, such as 'total=decimal(raw.total)'."
         raise UsageError(Problem(Place("--set"), f"'{text}' has no expression", remedy))
     return _Target.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
 

@@ -43,7 +43,7 @@ class Checker:
         self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
         self._passes = self._screen()
         self._max_bytes = options.max_record_bytes
-        self._rules = RuleSet(contract.rules, contract.shape)
+        self._rules = RuleSet(contract.rules, contract.shape, json_values=self._json_values)
         self._undecided, self._broken_rules = self._rules.undecided, self._rules.evaluate
 
     def check(self, value: bytes, headers: Headers | None = None) -> Verdict:

@@ -13,7 +13,7 @@ from validator.contract.shape import FieldType, Shape
 from validator.validation.string_formats import format_matcher, format_message
 from validator.verdict import Code
 
-_DECIMAL_TEXT = re.compile(r"[+-]?(?:[0-9]{1,1000}(?:\.[0-9]{0,1000})?|\.[0-9]{1,1000})(?:[eE][+-]?[0-9]{1,3})?")
+DECIMAL_TEXT = re.compile(r"[+-]?(?:[0-9]{1,1000}(?:\.[0-9]{0,1000})?|\.[0-9]{1,1000})(?:[eE][+-]?[0-9]{1,3})?")
 _JSON_OBJECT_TEXT = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
 # RFC 3339 has a year 0 and Python has not. Every bound lies after it.
 _YEAR_ZERO = Instant(FIRST_SECOND * NANOS_PER_SECOND - 1)
@@ -93,7 +93,7 @@ def _read_integer(value: Any) -> Decimal | Misfit:
 def _read_decimal_text(value: object) -> Decimal | Misfit:
     if not isinstance(value, str):
         return _wrong_type("a decimal in a string", value)
-    if _DECIMAL_TEXT.fullmatch(value):
+    if DECIMAL_TEXT.fullmatch(value):
         return Decimal(value)
     return Misfit(Code.FORMAT, "expected a decimal such as 19.99, found other text")
 

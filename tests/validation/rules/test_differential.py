@@ -190,6 +190,27 @@ def test_a_damaged_rule_is_refused_or_runs():
     assert loaded > 100
 
 
+def test_a_rule_that_loads_for_a_number_loads_for_a_decimal_and_both_paths_agree():
+    rng = random.Random(0)
+    amounts = ["0", "0.1", "-2.50", "7", "1.000000000000000001", "9007199254740993", "1e300", "3" * 120]
+    events = [random_event(rng) | {"amount": rng.choice(amounts), "extra": rng.choice([1, 0.5])} for _ in range(50)]
+    spares = ["event.tip", "event.extra", "1", "1u", "[event.tip, 0.1][0]", "(event.paid ? event.tip : 0.1)"]
+    spares += ["math.least(event.tip, 1)", "math.greatest(event.tip, 0.5)", "math.greatest(event.tip, 0.5, 2.0)"]
+    loaded = 0
+    for _ in range(400):
+        check = f"{expression(rng, 'DOUBLE', 3)} {expression(rng, 'CMP', 0)} {expression(rng, 'DOUBLE', 2)}"
+        check = re.sub(r"event\.rates(\.a|\['b'\])", lambda _: rng.choice(spares), check)
+        try:
+            rule_set(check)
+        except ContractError:
+            continue
+        exact = check.replace("event.tip", "event.amount")
+        loaded += exact != check
+        for rules in (rule_set(exact), rule_set(f"!({exact})")):
+            assert {outcome(rules, event) for event in rng.sample(events, 5)} <= {"pass", "rule", "rule_error"}
+    assert loaded > 100
+
+
 SCALARS = [
     *INTS,
     *DOUBLES,

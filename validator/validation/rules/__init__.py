@@ -5,8 +5,8 @@ rule means is defined by `interpreter`, over the values that `projection` reads 
 the common rules to Python that can only say "passes"; whatever else happens, the interpreter decides.
 """
 
-from validator.validation.rules.expression import Expression
+from validator.validation.rules.expression import Expression, with_decimals
 from validator.validation.rules.rule_set import RuleSet
 from validator.validation.rules.values import Fault
 
-__all__ = ["Expression", "Fault", "RuleSet"]
+__all__ = ["Expression", "Fault", "RuleSet", "with_decimals"]

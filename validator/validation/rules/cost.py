@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from validator.contract.shape import FieldPath
@@ -15,10 +16,16 @@ CALL_STEPS = 3
 # In a loop, a call that is handed to the CEL library costs this much more.
 LIBRARY_STEPS = 40
 
+# Multiplying or converting a long number takes more than linear time, so digits cost more than characters.
+_DIGITS_PER_STEP = 32
+_BITS_PER_STEP = 64
+_DECIMAL_STEPS = 2
 _NODES_PER_STEP = 6
 # The fast path does not count its steps, and can run three times for a record, so its share is priced generously.
 _FAST_NODE_STEPS = 5
-_OWN = frozenset({"size", "contains", "startsWith", "endsWith", "matches", "double", "math.abs", "math.round"})
+_OWN = frozenset(
+    {"size", "contains", "startsWith", "endsWith", "matches", "double", "decimal", "math.abs", "math.round"}
+)
 _FREE = frozenset({"size", "[]", "type", "dyn"})
 _SEARCHES = frozenset({"matches", "indexOf", "lastIndexOf", "replace", "split", "join"})
 
@@ -40,9 +47,13 @@ def price(call: Call, *, in_loop: bool) -> Price | None:
         return None
     if call.function == "in" and call.arguments[1].type.kind is Kind.MAP:
         return None
-    if call.function in ("==", "!=") and any(isinstance(argument, Literal) for argument in call.arguments):
+    if call.function in ("==", "!=") and any(map(_is_plain_literal, call.arguments)):
         return None
     return lambda operands: sum(map(weight, operands))
+
+
+def _is_plain_literal(node: Node) -> bool:
+    return isinstance(node, Literal) and node.type.kind is not Kind.DECIMAL
 
 
 def turn_steps(loop: Loop) -> int:
@@ -101,6 +112,10 @@ def _loop_depth(node: Node) -> int:
 def weight(value: object) -> int:
     if isinstance(value, str | bytes):
         return len(value) // CHARACTERS_PER_STEP
+    if isinstance(value, int):
+        return value.bit_length() // _BITS_PER_STEP
+    if isinstance(value, Decimal):
+        return _DECIMAL_STEPS + (len(str(value)) + abs(value.adjusted())) // _DIGITS_PER_STEP
     if isinstance(value, list):
         return len(value) + sum(map(weight, value))
     return len(value) + sum(map(weight, value.values())) if isinstance(value, dict) else 0

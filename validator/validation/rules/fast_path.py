@@ -7,6 +7,7 @@ from fixed templates; a contract's names and literals enter it only as constants
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,9 +17,11 @@ from validator.validation.rules.cost import CHARACTERS_PER_STEP, affordable_leng
 from validator.validation.rules.fast_support import SUPPORT, Outside, or_raise
 from validator.validation.rules.operations import operation
 from validator.validation.rules.projection import scalar_reader
+from validator.validation.rules.promotion import is_exact
 from validator.validation.rules.regexes import searcher
 from validator.validation.rules.syntax import (
     EQUALITIES,
+    NUMERIC,
     ORDERINGS,
     Call,
     Has,
@@ -37,7 +40,9 @@ Label = TypeVar("Label")
 # The Python name of each loop variable.
 _Scope = dict[str, str]
 
-_SCALARS = frozenset({Kind.BOOL, Kind.INT, Kind.DOUBLE, Kind.STRING, Kind.BYTES, Kind.TIMESTAMP, Kind.DURATION})
+_SCALARS = frozenset(
+    {Kind.BOOL, Kind.INT, Kind.DOUBLE, Kind.DECIMAL, Kind.STRING, Kind.BYTES, Kind.TIMESTAMP, Kind.DURATION}
+)
 _COMPARISONS = {sign: f"A {sign} B" for sign in ORDERINGS | EQUALITIES}
 # By function and the kind of its first argument. What is not here calls the interpreter's own operation.
 _INLINE = {
@@ -47,13 +52,20 @@ _INLINE = {
     ("?:", Kind.BOOL): "B if A else C",
     **{(sign, Kind.DOUBLE): f"A {sign} B" for sign in "+-*/"},
     **{(sign, Kind.INT): f"fits(A {sign} B)" for sign in "+-*"},
+    ("+", Kind.DECIMAL): "add(A, B)",
+    ("-", Kind.DECIMAL): "subtract(A, B)",
+    ("*", Kind.DECIMAL): "multiply(A, B)",
+    ("/", Kind.DECIMAL): "short(divide(A, B))",
     ("double", Kind.INT): "float(A)",
+    ("decimal", Kind.INT): "exact(A)",
+    ("decimal", Kind.DOUBLE): "exact(A)",
     ("math.abs", Kind.DOUBLE): "abs(A)",
     ("size", Kind.STRING): "len(A)",
     ("startsWith", Kind.STRING): "A.startswith(B)",
     ("endsWith", Kind.STRING): "A.endswith(B)",
     ("contains", Kind.STRING): "B in A",
 }
+_SHORT = {Kind.INT: "fits(A)", Kind.DECIMAL: "short(A)"}
 _LOOPS = {
     Macro.ALL: "all(C for A in B)",
     Macro.EXISTS: "any(C for A in B)",
@@ -136,6 +148,8 @@ class _Translator:
         raw = self._raw(node, scope)
         if node.type.kind is Kind.DOUBLE:
             return _fill("float(A)", raw)
+        if node.type.kind is Kind.DECIMAL:
+            return _fill("exact(A)", raw)
         if shape.nullable:
             raw = _fill("present(A)", raw)
         reader = scalar_reader(shape)
@@ -188,15 +202,25 @@ class _Translator:
         if grows_with_product(call):
             raise Outside
         operands = [self._operand(argument, call, scope) for argument in call.arguments]
-        inline = _INLINE.get((call.function, call.arguments[0].type.kind))
+        kinds = [
+            Kind.DECIMAL if is_exact(call) and each.type.kind in NUMERIC else each.type.kind for each in call.arguments
+        ]
+        inline = _INLINE.get((call.function, kinds[0]))
         if inline is not None and not (call.function == "-" and len(operands) == 1):
             return _fill(inline, *operands)
+        if scope:
+            # The interpreter charges for long numbers in a loop.
+            operands = [_fill(_SHORT.get(kind, "A"), each) for kind, each in zip(kinds, operands, strict=True)]
         apply = partial(or_raise, operation(call.function, call.method, len(operands)))
         return ast.Call(self.bind(apply), operands, [])
 
     def _operand(self, node: Node, call: Call, scope: _Scope) -> ast.expr:
         """Text so long that the interpreter would charge steps for it is left to the interpreter."""
         code = self._value(node, scope)
+        if is_exact(call) and node.type.kind in (Kind.INT, Kind.DOUBLE):
+            if isinstance(node, Literal) and isinstance(node.value, int):
+                return self.bind(Decimal(node.value))
+            return _fill("exact(A)", code)
         priced = node.type.kind in (Kind.STRING, Kind.BYTES) and price(call, in_loop=bool(scope))
         if priced and not isinstance(node, Literal):
             return _fill("at_most(A, B)", code, ast.Constant(CHARACTERS_PER_STEP - 1))
@@ -208,7 +232,7 @@ class _Translator:
             order = _fill("timestamp_order(A, B)", self._raw(left, scope), self._raw(right, scope))
             return _fill(template, order, ast.Constant(0))
         operands = [self._operand(side, call, scope) for side in (left, right)]
-        if left.type.kind is not right.type.kind:
+        if left.type.kind is not right.type.kind and not is_exact(call):
             rounded = 0 if left.type.kind is Kind.INT else 1
             operands[rounded] = _fill("float(A)", operands[rounded])
         return _fill(template, *operands)
@@ -219,7 +243,7 @@ class _Translator:
         if container.type.kind is Kind.MAP and _is_declared(container):
             return _fill("A.get(B) is not None", self._raw(container, scope), sought)
         element = container.type.element
-        if element is None or element.kind is not kind or kind not in (Kind.STRING, Kind.INT):
+        if element is None or element.kind is not kind or kind not in (Kind.STRING, Kind.INT, Kind.DECIMAL):
             raise Outside
         if isinstance(container, ListOf):
             literals = [item.value for item in container.items if isinstance(item, Literal)]

@@ -1,10 +1,15 @@
 """What the fast path's generated code calls. Each guard raises for a value that the interpreter must see."""
 
+from decimal import Context, Decimal, DivisionByZero, InvalidOperation, Overflow, Rounded, Underflow
 from typing import Any
 
+from validator.validation.rules.decimals import DIVISION, as_decimal
 from validator.validation.rules.operations import Operation
 from validator.validation.rules.time_order import timestamp_order
 from validator.validation.rules.values import MAX_INT, MIN_INT, Fault
+
+# The fast path counts no steps, so it leaves results with more digits than these to the interpreter.
+_SHORT = Context(100, None, -100, 100, clamp=0, traps=[Rounded, InvalidOperation, DivisionByZero, Overflow, Underflow])
 
 
 class Outside(Exception):
@@ -29,6 +34,16 @@ def _fits(number: int) -> int:
     raise Outside
 
 
+def _exact(value: Any) -> Decimal:
+    kind = type(value)
+    if kind is not Decimal:
+        value = Decimal(_fits(value)) if kind is int else Decimal(value) if kind is str else as_decimal(value)
+        if type(value) is not Decimal:
+            raise Outside
+    number: Decimal = value
+    return number
+
+
 def _at_most(value: Any, length: int) -> object:
     if len(value) > length:
         raise Outside
@@ -46,6 +61,12 @@ SUPPORT: dict[str, Any] = {
     "present": _present,
     "entry": _entry,
     "fits": _fits,
+    "exact": _exact,
+    "short": _SHORT.create_decimal,
+    "add": _SHORT.add,
+    "subtract": _SHORT.subtract,
+    "multiply": _SHORT.multiply,
+    "divide": DIVISION.divide,
     "at_most": _at_most,
     "timestamp_order": timestamp_order,
 }

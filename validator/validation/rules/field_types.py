@@ -13,7 +13,7 @@ _KINDS = {
     FieldType.UUID: Kind.STRING,
     FieldType.INTEGER: Kind.INT,
     FieldType.NUMBER: Kind.DOUBLE,
-    FieldType.DECIMAL: Kind.DOUBLE,
+    FieldType.DECIMAL: Kind.DECIMAL,
     FieldType.BOOLEAN: Kind.BOOL,
     FieldType.TIMESTAMP: Kind.TIMESTAMP,
     FieldType.DATE: Kind.TIMESTAMP,

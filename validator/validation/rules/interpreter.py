@@ -2,14 +2,30 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from validator.validation.budget import MAX_STEPS, OutOfSteps, current_budget
 from validator.validation.rules import library
 from validator.validation.rules.cost import CALL_STEPS, CHARACTERS_PER_STEP, LIBRARY_STEPS, price, turn_steps, weight
+from validator.validation.rules.decimals import as_decimal
 from validator.validation.rules.operations import own_operation
-from validator.validation.rules.syntax import Call, Has, ListOf, Literal, Loop, Macro, MapOf, Node, Select, Variable
-from validator.validation.rules.values import NO_SUCH_KEY, TOO_DEEP, Fault, Fields, UInt, mismatch
+from validator.validation.rules.promotion import combines_numbers, is_exact, promoted
+from validator.validation.rules.syntax import (
+    Call,
+    Has,
+    Kind,
+    ListOf,
+    Literal,
+    Loop,
+    Macro,
+    MapOf,
+    Node,
+    Select,
+    Variable,
+    walk,
+)
+from validator.validation.rules.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, Fault, Fields, UInt, mismatch
 
 TOO_COSTLY = Fault(f"the record needs more than {MAX_STEPS:,} steps")
 
@@ -21,7 +37,9 @@ _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_PLAIN = frozenset({bool, int, float})
+_PLAIN = frozenset({bool, int, float, Decimal})
+_DECIMALS = frozenset({Decimal, DecimalText})
+_NUMBERS = frozenset({int, UInt, float, *_DECIMALS})
 
 
 class _Run:
@@ -123,7 +141,8 @@ def _has(node: Has, *, in_loop: bool) -> _Step:
 
 def _call(call: Call, arguments: list[_Step], *, in_loop: bool) -> _Step:
     if call.function == "?:":
-        return _choice(*arguments)
+        choice = _choice(*arguments)
+        return _strict(_chosen_decimal, [choice]) if call.type.kind is Kind.DECIMAL else choice
     if call.function in ("&&", "||"):
         return lambda run: _decide(run, call.function, (argument(run) for argument in arguments))
     read = [position for position, argument in enumerate(call.arguments) if not isinstance(argument, Literal)]
@@ -135,10 +154,13 @@ def _call(call: Call, arguments: list[_Step], *, in_loop: bool) -> _Step:
 
 def _application(call: Call, *, in_loop: bool) -> _Apply:
     own, by_size = own_operation(call.function, len(call.arguments)), price(call, in_loop=in_loop)
+    convert = _conversion(call)
 
     def apply(run: _Run, operands: list[Any]) -> Any:
         if in_loop or by_size:
             run.spend(CALL_STEPS * in_loop + (by_size(operands) if by_size else 0))
+        if convert:
+            operands = convert(operands)
         result = own(*operands)
         if result is not NotImplemented:
             return result
@@ -146,6 +168,34 @@ def _application(call: Call, *, in_loop: bool) -> _Apply:
         return library.call(call.function, call.method, *operands)
 
     return apply
+
+
+def _conversion(call: Call) -> Callable[[list[Any]], list[Any]] | None:
+    """Makes decimals of the operands of an exact call. With a dynamic operand, the event decides whether it is one."""
+    if is_exact(call):
+        return lambda operands: list(map(as_decimal, operands))
+    if not (combines_numbers(call) and any(node.type.kind is Kind.DYN for node in walk(call))):
+        return None
+    constants = {
+        position: Program(promoted(argument)).run({})[0]
+        for position, argument in enumerate(call.arguments)
+        if not any(isinstance(node, Variable) or node.type.kind is Kind.DYN for node in walk(argument))
+        and any(node.type.kind is Kind.DOUBLE for node in walk(argument))
+    }
+    constants = {position: value for position, value in constants.items() if type(value) is not Fault}
+
+    def convert(operands: list[Any]) -> list[Any]:
+        if _DECIMALS.isdisjoint(map(type, operands)):
+            return operands
+        operands = [constants.get(position, value) for position, value in enumerate(operands)]
+        return list(map(as_decimal, operands)) if _NUMBERS.issuperset(map(type, operands)) else operands
+
+    return convert
+
+
+def _chosen_decimal(run: _Run, values: list[Any]) -> Any:
+    run.spend(weight(values[0]))
+    return as_decimal(values[0])
 
 
 def _comparison(holds: Callable[[Any, Any], bool], apply: _Apply, arguments: list[_Step], read: Sequence[int]) -> _Step:

@@ -24,7 +24,7 @@ TIME_PARTS = (
 )
 FUNCTIONS = (
     *("size", "contains", "startsWith", "endsWith", "matches"),
-    *("int", "uint", "double", "string", "bytes", "bool", "timestamp", "duration", "type", "dyn"),
+    *("int", "uint", "double", "decimal", "string", "bytes", "bool", "timestamp", "duration", "type", "dyn"),
     *("lowerAscii", "upperAscii", "trim", "split", "join", "substring", "charAt", "indexOf", "lastIndexOf", "replace"),
     *("math.abs", "math.ceil", "math.floor", "math.round", "math.trunc", "math.sign", "math.greatest", "math.least"),
     *("math.isNaN", "math.isInf", "math.isFinite"),
@@ -41,7 +41,8 @@ def _environment() -> cel.Env:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_math, ext_strings  # type: ignore[import-untyped]
 
-    variables = {f"a_{kind}": getattr(cel.Type, kind.name) for kind in Kind} | dict.fromkeys(_SLOTS, cel.Type.DYN)
+    variables = {f"a_{kind}": getattr(cel.Type, "DOUBLE" if kind is Kind.DECIMAL else kind.name) for kind in Kind}
+    variables |= dict.fromkeys(_SLOTS, cel.Type.DYN)
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings(), ext_math.ExtMath()])
 
 
@@ -60,7 +61,7 @@ def _source(function: str, method: bool, names: Sequence[str]) -> str:
 
 @cache
 def result_kind(function: str, method: bool, arguments: tuple[Kind, ...]) -> Kind | None:
-    """What a call gives, or None if the function takes no such arguments."""
+    """What a call gives, or None if the function takes no such arguments. To the library, a decimal is a double."""
     try:
         program = _environment().compile(_source(function, method, [f"a_{kind}" for kind in arguments]))
     except RuntimeError:
@@ -129,6 +130,8 @@ def _outbound(value: Any) -> object:
         if not -(2**63) <= value < 2**64:
             raise OverflowError
         return value
+    if kind is Decimal:
+        return float(value)
     if kind is list:
         return [_outbound(item) for item in value]
     return _message(value)

@@ -7,11 +7,12 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
 from validator.contract.moments import Instant
-from validator.validation.rules import library
+from validator.validation.rules import decimals, library
 from validator.validation.rules.regexes import BadRegex, searcher
 from validator.validation.rules.values import (
     DIVISION_BY_ZERO,
@@ -33,9 +34,9 @@ from validator.validation.rules.values import (
 
 Operation = Callable[..., Any]
 
-_NUMBERS = frozenset({int, UInt, float})
-_ORDERED = frozenset({bool, int, UInt, float, str, bytes, Instant, Duration})
-_KEYS = frozenset({bool, int, UInt, float, str})
+_NUMBERS = frozenset({int, UInt, float, Decimal})
+_ORDERED = frozenset({bool, int, UInt, float, Decimal, str, bytes, Instant, Duration})
+_KEYS = frozenset({bool, int, UInt, float, Decimal, str})
 _SIZED = frozenset({str, bytes, list, dict, Fields})
 # The library opens a zone's name as a file, so it may be nothing but a name or an offset.
 _TIME_ZONE = re.compile(r"[+-]?[0-9]{1,2}:[0-9]{2}|[A-Za-z][\w+-]{0,30}(?:/[\w+-]{1,30}){0,2}", re.ASCII)
@@ -55,7 +56,13 @@ def operation(function: str, method: bool, count: int) -> Operation:
 def own_operation(function: str, count: int) -> Operation:
     """Gives NotImplemented for the operands that it leaves to the library."""
     own = _OWN.get((function, count))
-    return lambda *operands: NotImplemented if own is None else own(*map(operand, operands))
+    takes_decimals = function in decimals.FUNCTIONS
+
+    def apply(*operands: object) -> Any:
+        result = NotImplemented if own is None else own(*map(operand, operands))
+        return decimals.calculate(function, *operands) if result is NotImplemented and takes_decimals else result
+
+    return apply
 
 
 def _equal(left: Any, right: Any) -> bool:
@@ -75,8 +82,16 @@ def _compare(holds: Callable[[Any, Any], bool], left: Any, right: Any) -> Any:
         return holds(left, right) if kinds[0] in _ORDERED or holds is operator.eq else NotImplemented
     if not _NUMBERS.issuperset(kinds):
         return NotImplemented
+    if Decimal in kinds:
+        left, right = decimals.as_decimal(left), decimals.as_decimal(right)
+        # Against NaN or infinity, any decimal compares as zero does.
+        return holds(left, right) if type(left) is type(right) else holds(*map(_zero_if_decimal, (left, right)))
     # CEL rounds the integer, where Python would compare exactly.
     return holds(double(left), double(right)) if float in kinds else holds(left, right)
+
+
+def _zero_if_decimal(number: Any) -> Any:
+    return 0.0 if type(number) is Decimal else number
 
 
 def _has_key(mapping: dict[Any, Any], key: Any) -> bool:
@@ -205,6 +220,7 @@ _OWN: dict[tuple[str, int], Operation] = {
     ("endsWith", 2): partial(_on_text, str.endswith),
     ("matches", 2): partial(_on_text, _matches),
     ("double", 1): lambda value: double(value) if type(value) in _NUMBERS else NotImplemented,
+    ("decimal", 1): decimals.to_decimal,
     ("string", 1): lambda value: str(value) if type(value) in (int, str) else NotImplemented,
     ("type", 1): lambda value: TypeName(type_name(value)),
     ("dyn", 1): lambda value: value,

@@ -6,7 +6,9 @@ as in cel-spec's `syntax.proto`.
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from validator.validation.rules import library
@@ -28,6 +30,7 @@ from validator.validation.rules.values import UInt
 _RENAMED = {"_[_]": "[]", "_?_:_": "?:", "@in": "in", "math.@max": "math.greatest", "math.@min": "math.least"}
 _COMPLAINT = re.compile(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)")
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
+_NUMBER = re.compile(r"[-\s]*([0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]{1,4})?)(?![0-9.eE])")
 # What people write who know SQL, Python or JavaScript better than CEL.
 _HABITS = {
     r"(?i)\bis\s+(not\s+)?null\b": "Test for a field with has(event.field).",
@@ -46,7 +49,14 @@ def parse(text: str) -> Node:
         serialised = library.parse(text)
     except (RuntimeError, TypeError, ValueError) as error:
         raise _mistake(text, str(error)) from None
-    return _node(_Message(serialised).message(2).message(2))
+    parsed = _Message(serialised, {}).message(2)
+    return _node(_Message(parsed.fields[2][0], _written_numbers(text, parsed.message(3))))
+
+
+def _written_numbers(text: str, source_info: "_Message") -> dict[int, str]:
+    """The digits at the start of each node, by its id. The library keeps only the nearest double."""
+    starts = ((each.fields.get(1, [0])[0], each.fields.get(2, [0])[0]) for each in source_info.messages(4))
+    return {node: found[1] for node, start in starts if start < len(text) and (found := _NUMBER.match(text, start))}
 
 
 def _mistake(text: str, complaint: str) -> Mistake:
@@ -65,19 +75,20 @@ def _mistake(text: str, complaint: str) -> Mistake:
 
 
 class _Message:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, numbers: Mapping[int, str]) -> None:
         from google.protobuf import empty_pb2, unknown_fields
 
+        self.numbers = numbers
         self.fields: dict[int, list[Any]] = {}
         message = empty_pb2.Empty.FromString(data)
         for field in unknown_fields.UnknownFieldSet(message):  # type: ignore[attr-defined]
             self.fields.setdefault(field.field_number, []).append(field.data)
 
     def messages(self, number: int) -> list["_Message"]:
-        return [_Message(data) for data in self.fields.get(number, ())]
+        return [_Message(data, self.numbers) for data in self.fields.get(number, ())]
 
     def message(self, number: int) -> "_Message":
-        return _Message(self.fields[number][0])
+        return _Message(self.fields[number][0], self.numbers)
 
     def text(self, number: int) -> str:
         return bytes(self.fields[number][0]).decode()
@@ -85,7 +96,12 @@ class _Message:
 
 def _node(expr: _Message) -> Node:
     (number,) = expr.fields.keys() & _NODES.keys()
-    return _NODES[number](expr.message(number))
+    node = _NODES[number](expr.message(number))
+    if isinstance(node, Literal) and type(node.value) is float and (digits := expr.numbers.get(expr.fields[2][0])):
+        shortest = Decimal(repr(node.value))
+        written = Decimal(digits).copy_sign(shortest)
+        return node if written == shortest else replace(node, written=written)
+    return node
 
 
 def _literal(constant: _Message) -> Node:

@@ -10,9 +10,10 @@ from typing import Any
 from validator.contract.moments import EPOCH, NANOS_PER_SECOND, NANOS_PER_UNIT, Instant, parse_rfc3339, read_instant
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.validation.budget import current_budget
+from validator.validation.rules.decimals import as_decimal, to_decimal
 from validator.validation.rules.field_types import ANYTHING
 from validator.validation.rules.type_check import Reads
-from validator.validation.rules.values import Fields, double, midnight
+from validator.validation.rules.values import Fault, Fields, double, midnight
 
 Reader = Callable[[Any], Any]
 
@@ -23,13 +24,16 @@ _NANOS_IN_400_YEARS = 146_097 * 86_400 * NANOS_PER_SECOND
 _PRESENT = True
 
 
-def projector(shape: Shape, reads: Reads, path: FieldPath = ()) -> Reader:
-    """The reader raises `OutOfSteps`: each item of a list or map costs a step, and so does each field read of it."""
+def projector(shape: Shape, reads: Reads, path: FieldPath = (), *, json_values: bool = False) -> Reader:
+    """The reader raises `OutOfSteps`: each item of a list or map costs a step, and so does each field read of it.
+
+    With `json_values`, a fraction of no declared type is a double, even if the codec kept its digits.
+    """
     if path in reads.whole:
-        return _whole(shape)
+        return _whole(shape, partial(_dynamic, json_values))
     depth = len(path)
     steps = {read[depth] for read in reads.whole | reads.outline if len(read) > depth and read[:depth] == path}
-    parts = {step: projector(_part(shape, step), reads, (*path, step)) for step in steps}
+    parts = {step: projector(_part(shape, step), reads, (*path, step), json_values=json_values) for step in steps}
     each = parts.pop(EACH, None)
     if each is None and path in reads.outline:
         each = _placeholder
@@ -45,15 +49,15 @@ def _part(shape: Shape, step: str) -> Shape:
     return (shape.element if step == EACH else shape.fields.get(step)) or ANYTHING
 
 
-def _whole(shape: Shape) -> Reader:
+def _whole(shape: Shape, dynamic: Reader) -> Reader:
     if shape.type not in (FieldType.ARRAY, FieldType.OBJECT, FieldType.MAP, FieldType.ANY):
-        return scalar_reader(shape) or _dynamic
+        return scalar_reader(shape) or dynamic
     if not shape.fields and shape.element is None:
-        return _dynamic
-    parts = {name: _whole(field) for name, field in shape.fields.items()}
+        return dynamic
+    parts = {name: _whole(field, dynamic) for name, field in shape.fields.items()}
     if parts or shape.element is None:
-        return _container(parts, _dynamic, None, 1)
-    return _container(parts, _whole(shape.element), None, 1)
+        return _container(parts, dynamic, None, 1)
+    return _container(parts, _whole(shape.element, dynamic), None, 1)
 
 
 def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | None, item_steps: int) -> Reader:
@@ -73,12 +77,13 @@ def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | N
     return read
 
 
-def _dynamic(value: Any) -> Any:
-    if type(value) in (dict, list):
-        current_budget().spend(len(value))
+def _dynamic(json_values: bool, value: Any) -> Any:
+    if type(value) not in (dict, list):
+        return float(value) if json_values and type(value) is Decimal else value
+    current_budget().spend(len(value))
     if type(value) is dict:
-        return Fields({name: _dynamic(held) for name, held in value.items() if held is not None})
-    return list(map(_dynamic, value)) if type(value) is list else value
+        return Fields({name: _dynamic(json_values, held) for name, held in value.items() if held is not None})
+    return [_dynamic(json_values, item) for item in value]
 
 
 def scalar_reader(shape: Shape) -> Reader | None:
@@ -101,10 +106,10 @@ def _number(value: Any) -> Any:
 
 
 def _decimal(value: Any) -> Any:
-    try:
-        return float(value) if type(value) is str else _number(value)
-    except ValueError:
-        return value
+    if type(value) is not str:
+        return as_decimal(value)
+    number = to_decimal(value)
+    return value if type(number) is Fault else number
 
 
 def _epoch(shape: Shape, value: Any) -> Any:

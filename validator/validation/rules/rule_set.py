@@ -23,12 +23,12 @@ EVENT = "event"
 
 
 class RuleSet:
-    def __init__(self, rules: Sequence[Rule], shape: Shape) -> None:
-        """Raises ContractError with the mistakes of all the rules."""
+    def __init__(self, rules: Sequence[Rule], shape: Shape, *, json_values: bool = False) -> None:
+        """Raises ContractError with the mistakes of all the rules. `json_values` says that events are plain JSON."""
         checked = [(rule, *_check(rule, shape)) for rule in rules]
         if problems := [problem for rule, _, mistakes in checked for problem in _problems(rule, mistakes)]:
             raise ContractError(*problems)
-        self._judges = [Judge(rule, tree, shape) for rule, tree, _ in checked]
+        self._judges = [Judge(rule, tree, shape, json_values=json_values) for rule, tree, _ in checked]
         # Of an event with no unreadable field: the rules that it does not plainly pass. For most, none.
         self.undecided = compile_rules([(judge.tree, judge) for judge in self._judges])
         self.trees: Mapping[str, Node] = {judge.rule.name: judge.tree for judge in self._judges}
@@ -60,12 +60,12 @@ class RuleSet:
 class Judge:
     """One rule, run by the interpreter."""
 
-    def __init__(self, rule: Rule, tree: Node, shape: Shape) -> None:
+    def __init__(self, rule: Rule, tree: Node, shape: Shape, *, json_values: bool) -> None:
         self.rule = rule
         self.tree = tree
         found = reads(tree)
         self._program = Program(tree)
-        self._project = projector(shape, found)
+        self._project = projector(shape, found, json_values=json_values)
         self._whole = {_declared(shape, path) for path in found.whole}
         self.reads = frozenset(self._whole | {_declared(shape, path) for path in found.outline})
         self._on_the_way = {path[:length] for path in self.reads for length in range(len(path) + 1)}

@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from validator.contract.moments import Instant
-from validator.contract.shape import dotted
+from validator.contract.shape import FieldPath, dotted
 from validator.errors import suggest
 from validator.validation.rules import library
 from validator.validation.rules.field_types import as_written, detached
 from validator.validation.rules.operations import operation
+from validator.validation.rules.promotion import calculates
 from validator.validation.rules.regexes import BadRegex, searcher
 from validator.validation.rules.syntax import (
     ARITHMETIC,
     BOOL,
+    DECIMAL,
     DYN,
     EQUALITIES,
     NUMERIC,
@@ -24,6 +26,7 @@ from validator.validation.rules.syntax import (
     Node,
     Select,
     Type,
+    Variable,
     walk,
 )
 from validator.validation.rules.values import Fault
@@ -84,17 +87,43 @@ def result_type(call: Call) -> Type:
         _refuse_null(*arguments)
         if all(argument.type.kind in NUMERIC for argument in arguments):
             return BOOL
-    return _function(call)
+    return _decimal_result(call) or _function(call)
+
+
+def _decimal_result(call: Call) -> Type | None:
+    """The result of `decimal()`, or of a calculation on a decimal and numbers of any type."""
+    kinds = tuple(argument.type.kind for argument in call.arguments)
+    if call.function == "decimal":
+        if call.method or len(kinds) != 1:
+            raise Mistake("'decimal' is not called that way", "Write decimal(value).")
+        if kinds[0] not in (*NUMERIC, Kind.STRING, Kind.DYN):
+            raise _no_overload(call)
+        return DECIMAL
+    if call.function in ARITHMETIC and set(kinds) == {Kind.INT, Kind.DOUBLE}:
+        # In a repair, `raw.net * 1.19` may turn out to be a decimal, which an integer can join.
+        double = call.arguments[kinds.index(Kind.DOUBLE)]
+        return DYN if any(isinstance(node, Variable) and node.type == DYN for node in walk(double)) else None
+    if not (calculates(call) and Kind.DECIMAL in kinds and {*NUMERIC, Kind.DYN}.issuperset(kinds)):
+        return None
+    if call.function in ARITHMETIC:
+        return DECIMAL
+    as_double = _function(call)
+    return DECIMAL if as_double.kind is Kind.DOUBLE else as_double
 
 
 def folded(call: Call) -> Node:
-    """A call whose literal arguments have been tried; a literal itself if it spells a time."""
+    """A call whose literal arguments have been tried; a literal itself if it spells a time or a decimal."""
     match call:
         case Call("timestamp" | "duration", (Literal(str(text)),)):
             value = operation(call.function, False, 1)(text)
             if isinstance(value, Fault):
                 raise Mistake(f"'{text}' is not a {call.function}", _TIME_EXAMPLES[call.function])
             return Literal(value, call.type)
+        case Call("decimal", (Literal(written),)):
+            value = operation("decimal", False, 1)(written)
+            if isinstance(value, Fault):
+                raise Mistake(f"'{written}' is not a decimal", "Write it as in decimal('19.99').")
+            return Literal(value, DECIMAL)
         case Call("matches", (_, Literal(str(pattern)))):
             try:
                 searcher(pattern)
@@ -110,13 +139,35 @@ def folded(call: Call) -> Node:
 def doubts(tree: Node) -> Iterator[Mistake]:
     """What is legal but seldom meant."""
     for node in walk(tree):
-        if not (isinstance(node, Call) and node.function in (*EQUALITIES, "in")):
+        if not isinstance(node, Call):
             continue
-        if node.function != "in" and any(map(_is_computed_double, node.arguments)):
-            message = f"'{node.function}' on a computed double can be wrong by rounding, as 0.1 + 0.2 is not 0.3"
-            yield Mistake(message, "Allow a tolerance, as in math.abs(a - b) < 0.005.")
-        yield from _values_never_held(*node.arguments)
-        yield from _values_never_held(*reversed(node.arguments))
+        if node.function in EQUALITIES | ORDERINGS:
+            yield from _rounding(node)
+        if node.function in (*EQUALITIES, "in"):
+            yield from _values_never_held(*node.arguments)
+            yield from _values_never_held(*reversed(node.arguments))
+
+
+def _rounding(comparison: Call) -> Iterator[Mistake]:
+    paths = [path for side in comparison.arguments for path in _added_fields(side)]
+    if not (paths or (comparison.function in EQUALITIES and any(map(_is_computed_double, comparison.arguments)))):
+        return
+    names = " and ".join(dict.fromkeys(f"'{dotted(path)}'" for path in paths)) or "the fields"
+    yield Mistake(
+        f"'{comparison.function}' on a computed double can be wrong by rounding, as 0.1 + 0.2 is not 0.3",
+        f"For exact amounts, give {names} the type 'decimal', or put decimal() around one in the rule. "
+        "For measurements, allow a tolerance, as in math.abs(a - b) < 0.005.",
+    )
+
+
+def _added_fields(node: Node) -> list[FieldPath]:
+    """The `number` fields in a sum, a difference, or a product of fields, that is computed in doubles."""
+    if not (isinstance(node, Call) and node.function in (*ARITHMETIC, "?:") and node.type.kind is Kind.DOUBLE):
+        return []
+    fields = [[each.type for each in walk(side) if each.type.path] for side in node.arguments]
+    if len(fields) == 2 and (node.function in ("+", "-") or (node.function == "*" and all(fields))):
+        return [field.path for side in fields for field in side if field.path and field.kind is Kind.DOUBLE]
+    return [path for side in node.arguments for path in _added_fields(side)]
 
 
 def _is_computed_double(node: Node) -> bool:
@@ -144,6 +195,8 @@ def _choice(call: Call) -> Type:
     condition, *branches = call.arguments
     require_bool(condition, "the condition before '?'")
     kinds = [branch.type.kind for branch in branches]
+    if Kind.DECIMAL in kinds and NUMERIC.issuperset(kinds):
+        return DECIMAL
     if kinds[0] is not kinds[1] and not {Kind.DYN, Kind.NULL}.intersection(kinds):
         message = f"the branches of '?:' are of different types, {kinds[0]} and {kinds[1]}"
         raise Mistake(message, _remedy(call.function, kinds))
@@ -246,4 +299,4 @@ def _remedy(function: str, kinds: Sequence[Kind]) -> str:
         return "Use text.contains(part) to look inside a string."
     if function == "contains" and Kind.LIST in kinds[:1]:
         return "Use 'item in list' to look inside a list."
-    return "Check the types, or convert with int(), double(), string() or timestamp()."
+    return "Check the types, or convert with int(), double(), decimal(), string() or timestamp()."

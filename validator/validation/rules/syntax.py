@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import StrEnum
 
 from validator.contract.shape import FieldPath, Shape
@@ -12,6 +13,7 @@ class Kind(StrEnum):
     INT = "int"
     UINT = "uint"
     DOUBLE = "double"
+    DECIMAL = "decimal"
     STRING = "string"
     BYTES = "bytes"
     TIMESTAMP = "timestamp"
@@ -23,7 +25,7 @@ class Kind(StrEnum):
     DYN = "dyn"
 
 
-NUMERIC = frozenset({Kind.INT, Kind.UINT, Kind.DOUBLE})
+NUMERIC = frozenset({Kind.INT, Kind.UINT, Kind.DOUBLE, Kind.DECIMAL})
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
 EQUALITIES = frozenset({"==", "!="})
 ARITHMETIC = frozenset({"+", "-", "*", "/", "%"})
@@ -41,6 +43,7 @@ class Type:
 
 DYN = Type(Kind.DYN)
 BOOL = Type(Kind.BOOL)
+DECIMAL = Type(Kind.DECIMAL)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Literal:
 
     value: object
     type: Type = DYN
+    # The number as it was written, if it has more digits than the double in `value` keeps.
+    written: Decimal | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from validator.contract.shape import FieldPath
 from validator.errors import suggest
 from validator.validation.rules.field_types import field_type
 from validator.validation.rules.parser import parse
+from validator.validation.rules.promotion import combines_numbers, promote_together, promoted
 from validator.validation.rules.signatures import (
     common_type,
     folded,
@@ -74,7 +75,7 @@ class _Checker:
             return Literal(TypeName(name), Type(Kind.TYPE))
         match node:
             case Literal(value):
-                return Literal(value, Type(Kind.NULL if value is None else Kind(type_name(value))))
+                return replace(node, type=Type(Kind.NULL if value is None else Kind(type_name(value))))
             case Variable():
                 return Variable(node.name, _variable_type(node.name, scope))
             case Select() | Has():
@@ -82,7 +83,7 @@ class _Checker:
                 found = field_type(operand.type, node.field)
                 return replace(node, operand=operand, type=found if isinstance(node, Select) else BOOL)
             case ListOf():
-                items = tuple(self.typed(item, scope) for item in node.items)
+                items = promote_together(tuple(self.typed(item, scope) for item in node.items))
                 return ListOf(items, Type(Kind.LIST, common_type([item.type for item in items])))
             case MapOf():
                 entries = tuple((self.typed(key, scope), self.typed(value, scope)) for key, value in node.entries)
@@ -99,7 +100,13 @@ class _Checker:
         match call:
             case Call("in", (Literal(str(name)), container)) if container.type.kind is Kind.MAP:
                 field_type(container.type, name)
-        return folded(replace(call, type=result_type(call)))
+        # Checked before promotion, so that a mistake names the types that were written.
+        call = replace(call, type=result_type(call))
+        if call.function == "decimal":
+            call = replace(call, arguments=tuple(map(promoted, call.arguments)))
+        elif combines_numbers(call):
+            call = replace(call, arguments=promote_together(call.arguments))
+        return folded(call)
 
     def _loop(self, loop: Loop, scope: Scope) -> Node:
         over, macro = self.typed(loop.over, scope), "filter" if loop.filters else loop.macro

@@ -1,5 +1,6 @@
 """The values that CEL has and an event has not."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -15,6 +16,12 @@ MAX_INT = 2**63 - 1
 
 class UInt(int):
     """An unsigned integer, as in `3u`."""
+
+    __slots__ = ()
+
+
+class DecimalText(str):
+    """The text of a decimal field in a raw event. It counts as a number among numbers, and otherwise as text."""
 
     __slots__ = ()
 
@@ -58,8 +65,10 @@ _TYPE_NAMES: dict[type, str] = {
     int: "int",
     UInt: "uint",
     float: "double",
+    # CEL has no such type, and `type(x) == double` is how a rule asks for a number with a fraction.
     Decimal: "double",
     str: "string",
+    DecimalText: "string",
     bytes: "bytes",
     list: "list",
     dict: "map",
@@ -85,7 +94,7 @@ def double(number: int | float | Decimal | str) -> float:
     try:
         return float(number)
     except OverflowError:
-        return float(Decimal(number))
+        return math.inf if int(number) > 0 else -math.inf
 
 
 def midnight(day: date) -> Instant:
@@ -93,8 +102,8 @@ def midnight(day: date) -> Instant:
 
 
 def operand(value: Any) -> Any:
-    """Decimals and dates stay as they are until something computes with them, so copying one loses nothing."""
+    """A date stays as it is until something computes with it, so that a copy of it is still a date."""
     kind = type(value)
-    if kind is Decimal:
-        return float(value)
+    if kind is DecimalText:
+        return str(value)
     return midnight(value) if kind is date else value

@@ -193,7 +193,9 @@ class Conditions:
         if (field := self._field(node)) is None:
             return term_name(node, self.event, self.variable)
         path, shape = field
-        return f"{path} {'number' if shape.type in NUMBERS else node.type.kind} {epoch_unit(shape)}"
+        # A decimal keeps digits that a double loses, so the two can compare differently in the same event.
+        kind = "number" if shape.type in (FieldType.INTEGER, FieldType.NUMBER) else node.type.kind
+        return f"{path} {kind} {epoch_unit(shape)}"
 
     def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
         reading = Reading(name, Opaque(self.kind, f"{name} is a number"), numbers)
@@ -205,7 +207,7 @@ class Conditions:
             return Outcomes(true, false, absent)
         unreadable = there & ~reading.readable
         # Every comparison with NaN is false.
-        doubles = any(term.type.kind is syntax.Kind.DOUBLE for term in terms)
+        doubles = any(_may_be_nan(term) for term in terms)
         nan = Opaque(self.kind, f"{name} is NaN") if doubles else FALSE
         return Outcomes(true, false | (unreadable & nan), absent, unreadable & ~nan)
 
@@ -243,6 +245,13 @@ class Conditions:
         )
 
 
+def _may_be_nan(term: Node) -> bool:
+    """A calculation in decimals passes on the NaN of a double that takes part in it."""
+    if term.type.kind is syntax.Kind.DECIMAL:
+        return any(each.type.kind in (syntax.Kind.DOUBLE, syntax.Kind.DYN) for each in walk(term))
+    return term.type.kind is syntax.Kind.DOUBLE
+
+
 def _exactly(number: v.Number) -> Formula:
     return v.at_least(number) & v.at_most(number)
 
@@ -253,6 +262,8 @@ _COMPARED = {**COMPARISONS, "==": _exactly}
 def _number(literal: object) -> Fraction | None:
     if isinstance(literal, Instant | Duration):
         return Fraction(literal.nanos)
+    if isinstance(literal, Decimal):
+        return Fraction(literal)
     if isinstance(literal, int | float) and not isinstance(literal, bool) and math.isfinite(literal):
         return Fraction(exact(literal))
     return None

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from validator.contract.shape import FieldPath, FieldType, Shape
+from validator.contract.shape import FieldPath, Shape
 from validator.validation.rules.projection import scalar_reader
+from validator.validation.rules.promotion import is_exact
 from validator.validation.rules.syntax import (
     Call,
     Has,
@@ -32,7 +33,7 @@ def term_name(node: Node, event: Shape, variable: str) -> str:
 
 
 def _reader(shape: Shape) -> str:
-    return f"{FieldType.NUMBER if shape.type is FieldType.DECIMAL else shape.type} {epoch_unit(shape)}"
+    return f"{shape.type} {epoch_unit(shape)}"
 
 
 def epoch_unit(shape: Shape) -> str:
@@ -41,8 +42,8 @@ def epoch_unit(shape: Shape) -> str:
 
 def _spelt(node: Node, variables: Mapping[str, object]) -> str:
     match node:
-        case Literal(value):
-            return f"{type(value).__name__} {value!r}"
+        case Literal(value, _, written):
+            return f"{type(value).__name__} {value!r} {written or ''}"
         case Variable(name):
             return f"${variables.get(name, name)}"
         case Loop(macro, variable, over):
@@ -51,7 +52,7 @@ def _spelt(node: Node, variables: Mapping[str, object]) -> str:
         case Select() | Has():
             label = f"{type(node).__name__} {node.field!r}"
         case Call():
-            label = node.function
+            label = f"exact {node.function}" if is_exact(node) else node.function
         case _:
             label = type(node).__name__
     return f"{label}({', '.join(_spelt(each, variables) for each in children(node))})"

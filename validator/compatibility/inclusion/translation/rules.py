@@ -106,7 +106,7 @@ def _limits(fields: Iterable[Node]) -> Iterator[Literal]:
     for shape in filter(None, (each.type.shape for each in fields)):
         for bound in (getattr(shape.constraints, name) for name in BOUNDS):
             if isinstance(bound, Decimal):
-                yield Literal(float(bound))
+                yield Literal(bound)
             elif bound is not None:
                 yield Literal(midnight(bound) if isinstance(bound, date) else bound)
 
