@@ -31,6 +31,7 @@ TRANSACTION_SECONDS = 10
 
 _PARTITIONS = 6
 _QUARANTINE_PARTITIONS = 4
+_REPLAY_FLAGS = ("--semantics=events", "--format=json")
 _PATIENCE_SECONDS = 180
 _MOST_RECORDS = 5_000_000
 
@@ -140,7 +141,7 @@ class Rig:
             replay.set_trap(trap)
         repairs = (f"--set={path}={value}" for path, value in workload.REPAIR.items())
         choice = f"--code={workload.REPAIRABLE}"
-        replay.start(["quarantine", "replay", self._config(), choice, *repairs, "--format=json", *flags])
+        replay.start(["quarantine", "replay", self._config(), choice, *repairs, *_REPLAY_FLAGS, *flags])
         return replay
 
     def replayed_by(self, replay: Process) -> int:

@@ -14,10 +14,12 @@ from validator.errors import InfrastructureError
 from validator.loaders.contract_file import load_contract
 from validator.quarantine.filters import Criteria
 from validator.quarantine.ledger import ledger_topic
-from validator.settings.model import Delivery, LogLevel, Settings, StreamSettings
+from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings
 
 _SOURCE, _VALID, _QUARANTINE = "orders.raw", "orders", "orders.quarantine"
-_STREAM = StreamSettings(source=_SOURCE, valid=_VALID, quarantine=_QUARANTINE, delivery=Delivery.AT_LEAST_ONCE)
+_STREAM = StreamSettings(
+    source=_SOURCE, valid=_VALID, quarantine=_QUARANTINE, delivery=Delivery.AT_LEAST_ONCE, semantics=Semantics.EVENTS
+)
 _ORDERS = 5000
 REPAIR = "total=double(raw.total)"
 

@@ -125,6 +125,9 @@ def replay(
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="Send an update though its key has had a later one.")
     ] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Complete a key's latest Debezium update with the columns that it lacks.")
+    ] = False,
     allow_duplicates: Annotated[
         bool, typer.Option("--allow-duplicates", help="Send a record though a uniqueness check finds it a repeat.")
     ] = False,
@@ -154,6 +157,7 @@ def replay(
         schema_id=schema_id,
         as_version=as_version,
         allow_stale=allow_stale,
+        merge=merge,
         allow_duplicates=allow_duplicates,
         rate=rate,
         dry_run=dry_run,
@@ -186,6 +190,8 @@ def discard(
 
     \b
       validator quarantine discard --config gate.yaml --producer load-test --reason 'Test traffic'
+
+    With --superseded it leaves open any record whose change could be lost, and then exits with 1.
     """
     from validator.app.quarantine.discard import discard as discard_records
     from validator.cli import quarantine_json, quarantine_text
@@ -199,7 +205,7 @@ def discard(
         print(quarantine_json.discard(report))
     else:
         quarantine_text.print_discard(report, console())
-    raise typer.Exit(ExitCode.FINDINGS if report.stopped else ExitCode.FINE)
+    raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
 
 
 @app.command()

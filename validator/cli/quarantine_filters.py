@@ -14,7 +14,7 @@ from validator.verdict import Code
 if TYPE_CHECKING:
     from validator.quarantine.filters import Criteria
 
-# Flag: (what it takes, whether it can be repeated, its help).
+# Flag: (what it takes, if anything, whether it can be repeated, its help).
 _FLAGS = {
     "since": ("TIME", False, "From this time in the source topic: 2026-03-01T09:00:00Z, or 2h for two hours ago."),
     "until": ("TIME", False, "Before this time."),
@@ -25,6 +25,7 @@ _FLAGS = {
     "key": ("TEXT", True, "With this key. Write hex:00ff for one that is not text."),
     "position": ("P[:O[-O]]", True, "From this source partition, offset or range of offsets, such as 2:1500-1600."),
     "where": ("CEL", False, "For which this is true of raw (the event as it came), key and headers."),
+    "superseded": ("", False, "Whose key has since had a later record, so that a replay holds them back."),
 }
 
 
@@ -48,6 +49,7 @@ class Filters:
             keys=frozenset(map(_key, given.get("key", ()))),
             spans=tuple(map(Span.parse, given.get("position", ()))),
             where=given.get("where"),
+            superseded="superseded" in given,
         )
 
 
@@ -66,8 +68,10 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str) -> inspect.Parameter:
     takes, repeats, help_text = _FLAGS[name]
-    option = typer.Option(f"--{name}", metavar=takes, help=help_text)
-    annotation = Annotated[list[str] | None, option] if repeats else Annotated[str | None, option]
+    option = typer.Option(f"--{name}", metavar=takes or None, help=help_text)
+    annotation: object = Annotated[list[str] | None, option] if repeats else Annotated[str | None, option]
+    if not takes:
+        annotation = Annotated[bool | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -18,6 +18,7 @@ from validator.quarantine.causes import Timeline
 from validator.quarantine.ledger import Closure, Reach
 from validator.quarantine.masking import ABSENT
 from validator.quarantine.records import State
+from validator.quarantine.supersession import Superseded
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation
 
@@ -31,6 +32,7 @@ def summary(report: Summary) -> str:
     return _document(
         {
             **{state: report.states[state] for state in State},
+            **{kind: None if report.notes.order_unchecked else report.superseded[kind] for kind in Superseded},
             "topic": report.topic,
             "oldest_open": _time(report.oldest_ms),
             "oldest_open_expires": _time(report.retention.ends_ms(report.oldest_ms)),
@@ -67,6 +69,8 @@ def record(shown: Shown) -> str:
     if shown.state is not State.DISCARDED:
         line |= _content("key", held.key) | _content("value", held.value)
         line["headers"] = [{"name": name, **_content("value", content)} for name, content in held.headers]
+    if shown.superseded is not None:
+        line["superseded"] = {"kind": shown.superseded.kind, "reason": shown.superseded.reason}
     if shown.decoded_key is not NO_EVENT:
         line["decoded_key"] = shown.decoded_key
     if shown.event is not NO_EVENT:
@@ -94,7 +98,8 @@ def replay(report: Replaying) -> str:
 
 def discard(report: Discarding) -> str:
     outcome = {"dry_run": report.dry_run, "stopped": report.stopped, "discarded": report.discarded}
-    return _document(outcome | _notes(report.notes))
+    reasons = [{"reason": text, "count": count} for text, count in report.kept.most_common()]
+    return _document(outcome | {"left_open": report.kept.total(), "reasons": reasons} | _notes(report.notes))
 
 
 def purge(report: Purging) -> str:

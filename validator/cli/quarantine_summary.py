@@ -10,6 +10,7 @@ from validator.cli.quarantine_values import moment, readable, roughly, second
 from validator.cli.terminal import printable
 from validator.quarantine.causes import Timeline
 from validator.quarantine.records import State
+from validator.quarantine.supersession import Superseded
 
 _STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"
@@ -18,6 +19,11 @@ _MOST_PRODUCERS = 10
 _SAMPLE_LENGTH = 80
 _SOON_MS = 24 * 3600 * 1000
 _UNNAMED = "(unnamed)"
+_SUPERSEDED = {
+    Superseded.FULLY: "superseded by a later record of the same key",
+    Superseded.PARTLY: "partly superseded: later updates lack a column, which replay --merge delivers",
+    Superseded.POSSIBLY: "possibly superseded",
+}
 
 
 def print_summary(report: Summary, out: Console) -> None:
@@ -26,6 +32,10 @@ def print_summary(report: Summary, out: Console) -> None:
     if report.open_elsewhere:
         print_line(out, f"The filters leave out {counted(report.open_elsewhere, 'open record')}.")
     _print_retention(report, out)
+    if report.superseded:
+        print_line(out, "Of the open records, a replay holds back these (choose them with --superseded):")
+    for kind, count in report.superseded.most_common():
+        print_line(out, f"{count:>{_count_width(report)},}  {_SUPERSEDED[kind]}")
     for explained in report.causes[:_MOST_CAUSES]:
         out.print()
         print_cause(explained, report, out)

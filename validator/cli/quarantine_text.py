@@ -27,10 +27,12 @@ _CHANGE_LENGTH = 100
 _MOST_CHANGES = 10
 _MOST_REASONS = 5
 _STOPPED = "Stopped before the end. Run the same command again to go on."
+_IF_EVENTS = "If each record is an event of its own, give --semantics events, or put that in the stream's settings."
+_IF_UPDATES = "If a later record replaces an earlier one, run discard --superseded. --allow-stale sends them anyway."
 _HOLDS = {
     Hold.FAILING: "still invalid",
     Hold.UNREPAIRED: "not repaired",
-    Hold.SUPERSEDED: "held back as superseded; discard them, or send them anyway with --allow-stale",
+    Hold.SUPERSEDED: "held back so that old state does not follow new",
     Hold.REPEAT: "held back as a repeat",
     Hold.INCOMPLETE: "incomplete",
     Hold.REFUSED: "refused by the broker",
@@ -65,6 +67,8 @@ def print_notes(notes: Notes, out: Console) -> None:
         lines.append(f"--where could not evaluate {counted(count, 'record')} (left out): {reason}.")
     for reason, count in notes.possible_keys.most_common():
         lines.append(f"--key left out {counted(count, 'record')} that you may have meant: {reason}.")
+    if notes.order_unchecked:
+        lines.append(f"Superseded records were not looked for ({notes.order_unchecked}). --superseded insists.")
     if lines:
         out.print()
     for line in lines:
@@ -80,6 +84,8 @@ def print_record(shown: Shown, out: Console) -> None:
     _print_violations(out, "broke", evidence.violations)
     if evidence.total > len(evidence.violations):
         labelled(out, 2, "", f"and {evidence.total - len(evidence.violations):,} more")
+    if shown.superseded is not None:
+        labelled(out, 2, "held", f"{shown.superseded.kind.replace('_', ' ')}: {shown.superseded.reason}")
     if evidence.omitted:
         labelled(out, 2, "lacks", f"its {' and '.join(evidence.omitted)}, which the quarantine could not keep")
     if shown.state is not State.DISCARDED:
@@ -116,6 +122,9 @@ def print_replay(report: Replaying, out: Console) -> None:
                 print_line(out, f"    {count:>{len(f'{reasons[0][1]:,}')},}  {text}")
             if rarer := len(reasons[_MOST_REASONS:]):
                 print_line(out, f"    And {counted(rarer, 'more reason')}: filter, or use --format json.", "dim")
+    if report.held[Hold.SUPERSEDED]:
+        for advice in (_IF_UPDATES,) if report.has_semantics else (_IF_EVENTS, _IF_UPDATES):
+            print_line(out, advice)
     print_notes(report.notes, out)
     if report.stopped:
         print_line(out, _STOPPED, "yellow")
@@ -129,8 +138,10 @@ def print_replay(report: Replaying, out: Console) -> None:
 def print_discard(report: Discarding, out: Console) -> None:
     verb = "Would discard" if report.dry_run else "Discarded"
     print_line(out, f"{verb} {counted(report.discarded, 'record')}.", "bold")
+    for reason, count in report.kept.most_common():
+        print_line(out, f"  {count:,} left open, since a change could be lost: {reason}", "yellow")
     if report.discarded and not report.dry_run:
-        print_line(out, "Their bytes stay in Kafka until 'validator quarantine purge' or retention removes them.")
+        print_line(out, "Their bytes stay in Kafka until 'validator quarantine purge' deletes them.")
     print_notes(report.notes, out)
     if report.stopped:
         print_line(out, _STOPPED, "yellow")

@@ -38,7 +38,7 @@ class _Opened:
 
 
 class Rewriter:
-    """Both methods raise `Unreadable` if the record holds no event, and `InfrastructureError` in an outage."""
+    """Its methods raise `Unreadable` if the record holds no event, and `InfrastructureError` in an outage."""
 
     def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
         """With `schema_id`, records are written with that schema. Raises `UsageError` if it cannot serve."""
@@ -59,6 +59,16 @@ class Rewriter:
         """The event as it came, with undeclared and mistyped fields. A JSON number with a fraction is a Decimal."""
         event, _, schema = self._open(value, headers).found
         return with_logical_types(event, schema, self._contract.shape) if self._connect else event
+
+    def change(self, value: bytes, headers: Headers | None) -> dict[str, Any]:
+        """The whole Debezium change, also if it leaves no row. Logical types keep the form that they were sent in."""
+        opened = self._open(value, headers, to_event=False)
+        change = opened.found.event
+        if type(change) is dict and change.keys() == {"schema", "payload"}:
+            change = change["payload"]
+        if not isinstance(change, dict) or "op" not in change:
+            raise Unreadable(Code.MALFORMED, "expected a Debezium change event, found no 'op'")
+        return change
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
         """The new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
@@ -91,7 +101,7 @@ class Rewriter:
                 text = edit_json(text, Edit(("schema", *change.path), change.value))
         return text
 
-    def _open(self, value: bytes, headers: Headers | None) -> _Opened:
+    def _open(self, value: bytes, headers: Headers | None, *, to_event: bool = True) -> _Opened:
         opened = _Opened(value, self._unframed)
         is_structured = self._contract.envelope is Envelope.CLOUDEVENTS and not is_binary_mode(headers)
         is_json = self._contract.format is Format.JSON
@@ -106,7 +116,7 @@ class Rewriter:
             return opened
         opened.found = Located(opened.body.read(opened.content), (), opened.body.connect_schema)
         try:
-            if self._connect:
+            if self._connect and to_event:
                 opened.found = self._connect.locate(opened.found.event, opened.found.schema)
         except Partial:
             raise Unreadable(Code.MALFORMED, "expected a row to repair, found a change that leaves none") from None

@@ -1,7 +1,7 @@
 """Repairs quarantined records and puts them before the gate's own router. It writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from validator.errors import InfrastructureError
@@ -9,6 +9,7 @@ from validator.gate.repeats import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.gate.routing import Router
 from validator.gate.session import Batch
 from validator.gate.versions import Judge
+from validator.quarantine.changes import Message
 from validator.quarantine.events import Events
 from validator.quarantine.headers import Origin, read_evidence
 from validator.quarantine.origins import position_of
@@ -36,6 +37,8 @@ class Retrial:
     # Set if it passed.
     target: int | None = None
     stamp: Headers = ()
+    # Set if `value` is a later update into which these columns of the record were merged.
+    merged_from: tuple[Message, frozenset[str]] | None = None
 
 
 class _AsArrived:
@@ -76,6 +79,8 @@ class Court:
     keep_stamp: bool
     # Whether a field names the type or the version. If none does, choosing a contract needs no decoding.
     chooses_by_field: bool
+    # Runs after the repair and before the contract, so that only the merged row has to be valid.
+    merge: Callable[[Retrial], None] | None = None
 
     def judge(self, records: Sequence[Quarantined]) -> list[Retrial]:
         trials = [self._repaired(record) for record in records]
@@ -106,8 +111,7 @@ class Court:
 
     def _repaired(self, record: Quarantined) -> Retrial:
         trial = Retrial(record, record.value, record.headers, record.evidence.contract, record.evidence.version)
-        if self.overrule:
-            trial.headers = [header for header in record.headers if header[0] != self.version_header]
+        self._drop_version_if_overruled(trial)
         if self.events.layouts_differ:
             trial.errors = self._misreading(trial)
         if self.repair.steps and record.value is not None and not trial.errors:
@@ -117,7 +121,14 @@ class Court:
                 trial.value, trial.headers = self.repair.apply(judge.contract, record.value, trial.headers)
             except Unrepaired as reason:
                 trial.unrepaired = str(reason)
+        if self.merge is not None and trial.unrepaired is None and not trial.errors:
+            self.merge(trial)
+            self._drop_version_if_overruled(trial)
         return trial
+
+    def _drop_version_if_overruled(self, trial: Retrial) -> None:
+        if self.overrule:
+            trial.headers = [header for header in trial.headers if header[0] != self.version_header]
 
     def _misreading(self, trial: Retrial) -> Sequence[Violation]:
         """Two fields of one type that have swapped places would pass, each with the other's value."""

@@ -57,6 +57,8 @@ class Criteria:
     keys: frozenset[bytes] = frozenset()
     spans: tuple[Span, ...] = ()
     where: str | None = None
+    # Only records that a replay would hold back for a later one. `Selection` cannot tell, since it sees one record.
+    superseded: bool = False
 
 
 class Selection:

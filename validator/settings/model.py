@@ -206,7 +206,7 @@ class StreamSettings(_Frozen):
     breaker_rate: Annotated[float, PlainValidator(_rate)] | None = None
     breaker_min_records: Annotated[int, Field(ge=1)] = 100
 
-    # These two are read by the quarantine commands. None: updates for a compacted valid topic or Debezium.
+    # These two are read by the quarantine commands. None: a replay takes the records for updates.
     semantics: Semantics | None = None
     producer_header: Name = "producer"
 

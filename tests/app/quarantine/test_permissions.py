@@ -19,7 +19,7 @@ CLOSING = [*READING, ("ledger", "Create"), ("ledger", "Write"), ("id", "Write")]
 REPLAYING = [*CLOSING, ("valid", "Write"), ("valid", "DescribeConfigs")]
 UPDATING = [*REPLAYING, ("valid", "Read"), ("source", "Read")]
 PURGING = [*READING, ("quarantine", "Delete")]
-REPLAY, UPDATES = ("replay", *FIX), ("replay", *FIX, "--semantics", "updates")
+REPLAY, UPDATES = ("replay", *FIX, "--semantics", "events"), ("replay", *FIX)
 
 
 @pytest.fixture(scope="module")

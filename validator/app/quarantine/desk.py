@@ -12,20 +12,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from validator.app.quarantine.staleness import Staleness, TooMuchToRead
 from validator.app.quarantine.store import Progress, Skipped, Store, no_progress, open_store
 from validator.app.run.judges import judges_for, open_contracts, read_options, writer_schemas
 from validator.app.run.quality import open_quality
 from validator.app.signals import stopping_on_signals
 from validator.app.system_clock import SystemClock
-from validator.errors import Place, Problem, UsageError
+from validator.contract.model import Contract
+from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.inspection import Quality
 from validator.gate.replay import Clerk, Pace
 from validator.kafka.ledger import KafkaClerk, PretendClerk
+from validator.kafka.scan import Extent
+from validator.quality.spelling import speller
+from validator.quarantine.changes import ChangeReader, Message
 from validator.quarantine.events import Events
 from validator.quarantine.filters import Criteria, Selection
 from validator.quarantine.ledger import Closure
-from validator.quarantine.records import Quarantined
-from validator.settings.model import LogLevel, Settings, StreamSettings
+from validator.quarantine.records import Quarantined, State
+from validator.quarantine.supersession import Finding
+from validator.settings.model import LogLevel, Semantics, Settings, StreamSettings
 from validator.telemetry.logs import json_logs
 
 _MAX_NOTE = 1000
@@ -52,6 +58,8 @@ class Notes:
     foreign_in_ledger: int
     # By reason, the records that --key left out although they may have been meant.
     possible_keys: Counter[str]
+    # Why the command did not look for superseded records. Empty if it did, or had no need to.
+    order_unchecked: str
 
 
 class Desk:
@@ -70,6 +78,8 @@ class Desk:
         self.selection = Selection(job.criteria, self.events, self.stream.producer_header)
         self.stop = threading.Event()
         self.check_cluster = job.check_cluster
+        self._staleness: Staleness | None = None
+        self._order_unchecked = ""
 
     @cached_property
     def store(self) -> Store:
@@ -83,8 +93,40 @@ class Desk:
         opening = open_quality(self.settings, stream, self.judges, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
 
+    def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> Staleness | None:
+        """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""
+        if self.stream.semantics is not Semantics.EVENTS:
+            changes = ChangeReader(self.judges.contracts, self._contract_for, self.options, speller)
+            valid = self.store.topic(self.stream.valid or "")
+            self._staleness = Staleness(self.store, extent, valid, changes, merges=merges, quick=quick)
+        elif self._job.criteria.superseded or merges:
+            place = Place("--merge" if merges else "--superseded")
+            message = "the stream has `semantics: events`, so no record replaces another"
+            raise UsageError(Problem(place, message, "Leave the flag out, or give --semantics updates."))
+        return self._staleness
+
+    def find_superseded(self, extent: Extent) -> None:
+        """For a report. Unless the filter asks for it, the search gives up rather than be slow or fail."""
+        is_asked = self._job.criteria.superseded
+        try:
+            if staleness := self.staleness(extent, quick=not is_asked):
+                staleness.refresh(writing=False)
+        except (TooMuchToRead, InfrastructureError, UsageError) as obstacle:
+            if is_asked:
+                raise
+            self._staleness, self._order_unchecked = None, str(obstacle).rstrip(".")
+
+    def superseded(self, record: Quarantined, state: State = State.OPEN) -> Finding | None:
+        return self._staleness.finding(record) if self._staleness and state is State.OPEN else None
+
+    def takes(self, record: Quarantined, state: State = State.OPEN) -> bool:
+        """Whether the record meets every filter."""
+        if not self.selection.takes(record):
+            return False
+        return not self._job.criteria.superseded or self.superseded(record, state) is not None
+
     def chosen(self, records: Iterator[Quarantined]) -> Iterator[Quarantined]:
-        return filter(self.selection.takes, records)
+        return filter(self.takes, records)
 
     def pace(self, rate: float | None = None) -> Pace:
         return Pace(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
@@ -106,8 +148,15 @@ class Desk:
         return clerk
 
     def notes(self) -> Notes:
-        selection = self.selection
-        return Notes(self.store.skipped, selection.unevaluated, self.store.ledger.foreign, selection.possible_keys)
+        store, selection = self.store, self.selection
+        return Notes(
+            store.skipped, selection.unevaluated, store.ledger.foreign, selection.possible_keys, self._order_unchecked
+        )
+
+    def _contract_for(self, message: Message) -> Contract:
+        # Unless a field names the type or the version, the choice needs no decoding.
+        value = message.value if self.stream.version_field or self.stream.type_field else None
+        return self.judges.judge_value(value, message.headers, message.time_ms).judge.contract
 
 
 @contextmanager

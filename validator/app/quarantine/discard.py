@@ -1,20 +1,26 @@
 """`validator quarantine discard`: closes records without sending them."""
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from validator.app.quarantine.desk import Job, Notes, new_closure, open_desk
+from validator.app.quarantine.desk import Desk, Job, Notes, new_closure, open_desk
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.replay import Clerk, batches
 from validator.gate.session import Aborted, Refused
 from validator.kafka.admin import Stopped
 from validator.quarantine.headers import Origin
 from validator.quarantine.ledger import Reach
+from validator.quarantine.records import Quarantined
+from validator.quarantine.supersession import Superseded
 
 
 @dataclass(frozen=True)
 class Discarding:
     discarded: int
+    # By reason, the records that --superseded chose but left open, since discarding them could lose a change.
+    kept: Counter[str]
     dry_run: bool
     # By a signal, before the end.
     stopped: bool
@@ -26,12 +32,26 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
         raise UsageError(Problem(Place("--reason"), "it is empty", "Say why these records will never be delivered."))
     closure = new_closure("discarded", reason, by)
     with open_desk(job) as desk:
-        store = desk.store
+        store, kept = desk.store, Counter[str]()
         with suppress(Stopped):
             clerk = desk.clerk(closure, dry_run=dry_run)
-            for batch in batches(desk.chosen(store.open_records(store.extent(), "Discarding")), desk.pace()):
+            extent = store.extent()
+            chosen = desk.chosen(store.open_records(extent, "Discarding"))
+            if job.criteria.superseded:
+                desk.find_superseded(extent)
+                chosen = _fully_superseded(desk, chosen, kept)
+            for batch in batches(chosen, desk.pace()):
                 _close(clerk, {record.evidence.origin: None for record in batch})
-        return Discarding(store.ledger.runs.get(closure, Reach()).records, dry_run, desk.stop.is_set(), desk.notes())
+        discarded = store.ledger.runs.get(closure, Reach()).records
+        return Discarding(discarded, kept, dry_run, desk.stop.is_set(), desk.notes())
+
+
+def _fully_superseded(desk: Desk, records: Iterator[Quarantined], kept: Counter[str]) -> Iterator[Quarantined]:
+    for record in records:
+        if (finding := desk.superseded(record)) and finding.kind is Superseded.FULLY:
+            yield record
+        elif finding:
+            kept[finding.reason] += 1
 
 
 def _close(clerk: Clerk, origins: dict[Origin, None]) -> None:

@@ -17,7 +17,6 @@ from validator.app.run.repeat_veto import RepeatVeto
 from validator.app.run.requirements import require_usable_checks
 from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
-from validator.contract.model import Envelope
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.edits import edits_between
@@ -33,7 +32,7 @@ from validator.quarantine.ledger import Reach
 from validator.quarantine.masking import MASK, value_at
 from validator.quarantine.origins import position_of
 from validator.quarantine.repairs import Repair
-from validator.settings.model import Mode, Semantics
+from validator.settings.model import Mode
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation, pointer
 
@@ -47,6 +46,7 @@ class Plan:
     # The version to check every record against, whichever it names.
     as_version: str | None = None
     allow_stale: bool = False
+    merge: bool = False
     allow_duplicates: bool = False
     rate: float | None = None
     dry_run: bool = False
@@ -74,6 +74,8 @@ class Replaying:
     held: Counter[Hold]
     reasons: Counter[tuple[Hold, str]]
     previews: list[Preview]
+    # Whether the settings say what a later record with the same key means.
+    has_semantics: bool
     dry_run: bool
     # By a signal, before the end.
     stopped: bool
@@ -88,6 +90,9 @@ class Replaying:
 def replay(job: Job, plan: Plan) -> Replaying:
     if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
+    if plan.merge and plan.allow_stale:
+        message = "it keeps the later updates of a row, but --allow-stale overwrites them"
+        raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
     with open_desk(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
         require_usable_checks(desk.stream, desk.judges)
         repair = _repair(plan, desk)
@@ -104,7 +109,10 @@ def replay(job: Job, plan: Plan) -> Replaying:
             # Fixed now, so that a replay ends however fast the gate adds to the quarantine.
             extent = store.extent()
             pace = desk.pace(None if plan.dry_run else plan.rate)
-            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, valid, extent)
+            staleness = desk.staleness(extent, merges=plan.merge)
+            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, staleness)
+            if staleness and plan.merge:
+                court = replace(court, merge=staleness.merge)
             run = Replay(court, clerk, vetoes, pace, SystemClock(), desk.stop)
             outcomes = run.outcomes
             run.run(desk.chosen(store.open_records(extent, "Replaying")), partial(_reasons, desk.events))
@@ -116,6 +124,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
             outcomes.held,
             outcomes.reasons,
             [_preview(trial, hold, desk.events, unmask=plan.unmask) for trial, hold in previews],
+            desk.stream.semantics is not None,
             plan.dry_run,
             desk.stop.is_set(),
             desk.notes(),
@@ -158,18 +167,13 @@ def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent)
     )
 
 
-def _vetoes(desk: Desk, plan: Plan, valid: Topic, extent: Extent) -> list[Veto]:
-    has_changes = any(contract.envelope is Envelope.DEBEZIUM for contract in desk.judges.contracts)
-    semantics = desk.stream.semantics or (Semantics.UPDATES if valid.compacted or has_changes else Semantics.EVENTS)
-    if desk.stream.semantics is None and semantics is Semantics.EVENTS and desk.check_cluster and not valid.settings:
-        message = f"the settings of '{valid.name}' cannot be read, so a replay cannot tell whether it is compacted"
-        raise UsageError(Problem(None, message, "Give --semantics events or updates, or grant DescribeConfigs."))
+def _vetoes(desk: Desk, plan: Plan, staleness: Staleness | None) -> list[Veto]:
     as_version = plan.as_version is not None
     vetoes: list[Veto] = [
         MissingSettings(desk.stream, desk.judges, desk.options, as_version=as_version, matches_gate=False)
     ]
-    if semantics is Semantics.UPDATES and not plan.allow_stale:
-        vetoes.append(Staleness(desk.store, extent, valid))
+    if staleness and not plan.allow_stale:
+        vetoes.append(staleness)
     if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.judges.checks):
         vetoes.append(RepeatVeto(Hold.REPEAT, desk.store.scanner, desk.stream, desk.judges, dry_run=plan.dry_run))
     return vetoes

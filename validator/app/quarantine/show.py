@@ -9,6 +9,7 @@ from validator.quarantine.events import Events
 from validator.quarantine.ledger import Closure
 from validator.quarantine.masking import MASK
 from validator.quarantine.records import Quarantined, State
+from validator.quarantine.supersession import Finding
 from validator.validation.checker import NO_EVENT
 
 _MASK = MASK.encode()
@@ -25,6 +26,7 @@ class Shown:
     unmasked: bool
     # As the key contract decodes it. `NO_EVENT` if it is masked, or was not decoded.
     decoded_key: Any = NO_EVENT
+    superseded: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ def show(job: Job, emit: Callable[[Shown], None], *, states: Set[State], limit: 
     with open_desk(job) as desk:
         store, count = desk.store, 0
         store.read_ledger()
-        for record, state in store.records(store.extent(), "Reading the quarantine"):
-            if state in states and desk.selection.takes(record):
+        desk.find_superseded(extent := store.extent())
+        for record, state in store.records(extent, "Reading the quarantine"):
+            if state in states and desk.takes(record, state):
                 if count == limit:
                     return Showing(count, True, desk.notes())
                 count += 1
-                emit(_shown(record, state, store.ledger.closure_of(record.evidence.origin), desk.events, unmask))
+                shown = _shown(record, state, store.ledger.closure_of(record.evidence.origin), desk.events, unmask)
+                emit(replace(shown, superseded=desk.superseded(record, state)))
         return Showing(count, False, desk.notes())
 
 

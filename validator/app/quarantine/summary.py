@@ -19,6 +19,7 @@ from validator.quarantine.masking import value_at
 from validator.quarantine.origins import position_of
 from validator.quarantine.paths import KEY_FIELD, CutViolation
 from validator.quarantine.records import Quarantined, State
+from validator.quarantine.supersession import Superseded
 from validator.validation.checker import NO_EVENT
 from validator.validation.rules import RuleSet
 from validator.verdict import Violation, pointer, pointer_steps
@@ -46,6 +47,8 @@ class Explained:
 class Summary:
     topic: str
     states: Counter[State]
+    # Among the open records. `notes` says if they were not looked for.
+    superseded: Counter[Superseded]
     # Open records that the filters did not choose.
     open_elsewhere: int
     timeline: Timeline
@@ -65,14 +68,17 @@ def summarise(job: Job, *, unmask: bool = False) -> Summary:
     with open_desk(job) as desk:
         store, explainer = desk.store, _Explainer(desk.events, unmask=unmask)
         causes = Causes[Sample](desk.events, desk.stream.producer_header)
-        states: Counter[State] = Counter()
+        states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
         store.read_ledger()
-        for record, state in store.records(store.extent(), "Reading the quarantine"):
-            if not desk.selection.takes(record):
+        desk.find_superseded(extent := store.extent())
+        for record, state in store.records(extent, "Reading the quarantine"):
+            if not desk.takes(record, state):
                 open_elsewhere += state is State.OPEN
                 continue
             states[state] += 1
+            if finding := desk.superseded(record, state):
+                superseded[finding.kind] += 1
             if state is State.OPEN:
                 oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
                 for cause, group, violation in causes.add(record):
@@ -82,6 +88,7 @@ def summarise(job: Job, *, unmask: bool = False) -> Summary:
         return Summary(
             store.name,
             states,
+            superseded,
             open_elsewhere,
             causes.all,
             [explainer.explain(cause, group) for cause, group in groups],
