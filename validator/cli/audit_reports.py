@@ -18,6 +18,7 @@ from validator.cli.ci_formats import (
     markdown_text,
 )
 from validator.cli.terminal import printable
+from validator.verdict import Severity
 
 
 def print_text(report: Report, output: Console) -> None:
@@ -77,6 +78,7 @@ def _github(report: Report) -> str:
         for it in report.results
         if it.status is not Status.PASSED
     ]
+    lines += (github_annotation(Severity.WARNING, None, "Not enforced", it) for it in report.contract.unenforced)
     return "\n".join([*lines, _verdict(report)])
 
 
@@ -98,7 +100,11 @@ def _scope(report: Report) -> str:
 
 
 def _remarks(report: Report) -> list[str]:
-    return [*(f"Note: {note}" for note in report.notes), *(told(it) for it in report.notifications if not it.failure)]
+    return [
+        *(f"Not enforced: {sentence}" for sentence in report.contract.unenforced),
+        *(f"Note: {note}" for note in report.notes),
+        *(told(it) for it in report.notifications if not it.failure),
+    ]
 
 
 def _verdict(report: Report) -> str:

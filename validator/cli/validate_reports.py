@@ -37,6 +37,8 @@ def print_text(report: Report, output: Console, valid_path: str | None, quaranti
             output.print(" " * (width + 2) + line, soft_wrap=True)
     if report.causes:
         output.print()
+    for remark in _not_enforced(report):
+        output.print(Text(printable(remark), "yellow"), soft_wrap=True)
     output.print(Text(_totals(report), "bold red" if report.quarantined else "bold green"), soft_wrap=True)
     for path, what in ((valid_path, "The valid records are"), (quarantine_path, "The quarantined records are")):
         if path not in (None, "-"):
@@ -60,7 +62,8 @@ def _json(report: Report) -> str:
     ]
     counts = {"total": report.total, "valid": report.valid, "quarantined": report.quarantined, "warned": report.warned}
     about = {"contract": report.contract.name, "version": str(report.contract.number), "file": report.file}
-    return json.dumps({**counts, **about, "unit": report.unit, "causes": causes}, indent=2)
+    found = {"unit": report.unit, "causes": causes, "unenforced": report.contract.unenforced}
+    return json.dumps({**counts, **about, **found}, indent=2)
 
 
 def _markdown(report: Report) -> str:
@@ -72,6 +75,8 @@ def _markdown(report: Report) -> str:
     ]
     if rows:
         lines += ["", *markdown_table(headings, rows, numeric=["Records"])]
+    if remarks := _not_enforced(report):
+        lines += ["", *(f"- {markdown_text(remark)}" for remark in remarks)]
     return "\n".join(lines)
 
 
@@ -90,11 +95,11 @@ def _junit(report: Report) -> str:
     ]
     if all(case.outcome is Outcome.PASSED for case in cases):
         cases.insert(0, Case(name, "every record is valid"))
-    return junit(_title(report), cases, _totals(report))
+    return junit(_title(report), cases, " ".join((*_not_enforced(report), _totals(report))))
 
 
 def _github(report: Report) -> str:
-    lines = []
+    lines = [github_annotation(Severity.WARNING, None, "Not enforced", it) for it in report.contract.unenforced]
     for cause in report.causes:
         place = Place(report.file, cause.positions[0] if report.unit == "line" else None)
         lines.append(github_annotation(cause.severity, place, _label(cause), _detail(report, cause)))
@@ -111,6 +116,10 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
 
 def _title(report: Report) -> str:
     return printable(f"{report.file} against {report.contract.name}, version {report.contract.version}")
+
+
+def _not_enforced(report: Report) -> list[str]:
+    return [f"Not enforced: {sentence}" for sentence in report.contract.unenforced]
 
 
 def _totals(report: Report) -> str:

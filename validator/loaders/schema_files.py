@@ -1,7 +1,7 @@
 """The kinds of schema file, which a contract can name under `schema` or which can stand alone as a contract."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -9,7 +9,7 @@ from validator.contract.model import Contract, Format
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.version import Version
-from validator.errors import Place
+from validator.errors import Place, Problem
 from validator.loaders.source_file import SourceFile
 
 # Only known ones, since a JSON Schema may have none and be called `orders.v2`.
@@ -23,6 +23,8 @@ class SchemaFile:
     source: SourceSchema
     shape: Shape
     unenforced: tuple[str, ...]
+    # Given the fields that a contract declares over the schema, finds what they state that can never fail.
+    ineffective: Callable[[Shape], Iterable[Problem]] = lambda _: ()
 
 
 @dataclass(frozen=True)

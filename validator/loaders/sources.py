@@ -18,6 +18,9 @@ class UnreadableFile(ContractError):
 class Sources(ABC):
     """Files by path. Every failure is a `ContractError`."""
 
+    # True for a registry entry or a commit. Their files can no longer be corrected, so a misspelling is only listed.
+    is_history = False
+
     @abstractmethod
     def read_bytes(self, path: str) -> bytes: ...
 
@@ -79,7 +82,8 @@ class DiskSources(Sources):
 class MemorySources(Sources):
     """Files held as bytes, such as those that a `RecordingSources` has gathered."""
 
-    def __init__(self, files: Mapping[str, bytes]) -> None:
+    def __init__(self, files: Mapping[str, bytes], *, is_history: bool = False) -> None:
+        self.is_history = is_history
         self._files = {os.path.normpath(path): data for path, data in files.items()}
 
     def read_bytes(self, path: str) -> bytes:
@@ -100,7 +104,7 @@ class RecordingSources(Sources):
     """Keeps each file that is read through it: after a load, `files` is all that the contract needs."""
 
     def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+        self._sources, self.is_history = sources, sources.is_history
         self.files: dict[str, bytes] = {}
 
     def read_bytes(self, path: str) -> bytes:

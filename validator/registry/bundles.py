@@ -37,7 +37,7 @@ def gather(path: str, sources: Sources) -> Bundle:
 def load_registered(entry: Registration) -> Contract:
     """Reads nothing but the entry. Places read like `orders@2/contract.yaml:7`."""
     root = f"{entry.name}@{entry.version}"
-    sources = MemorySources({f"{root}/{path}": text.encode() for path, text in entry.files.items()})
+    sources = MemorySources({f"{root}/{path}": text.encode() for path, text in entry.files.items()}, is_history=True)
     for contract in read_contracts(SourceFile(f"{root}/{entry.main}", sources)):
         if (contract.name, contract.number) == (entry.name, entry.number):
             return contract

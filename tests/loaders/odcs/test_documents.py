@@ -11,6 +11,7 @@ from tests.support.paths import ROOT
 from validator import ContractError, Validator, load_contract
 from validator.contract.model import Owner
 from validator.loaders.folder import load_histories
+from validator.loaders.sources import MemorySources
 
 ID = "{name: id, logicalType: string}"
 TWO_TABLES = document(ID, rest="  - {name: refunds, physicalName: refunds_v1, properties: [{name: sum}]}")
@@ -60,7 +61,8 @@ def test_a_mistake_is_refused_at_its_line(text, path, message):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (document("{name: a, logicalType: string, requird: true}"), "'requird' is ignored. Did you mean 'required'?"),
+        (document("{name: a, descripton: b}"), "'descripton' is ignored. Did you mean 'description'?"),
+        (document("{name: a, steward: b}"), "the unknown key 'steward' is ignored"),
         (document("{name: a, logicalType: geometry}"), "the type 'geometry' is not known"),
         (document("{name: a, logicalType: string, physicalType: char(2)}"), "the size in 'physicalType'"),
         (
@@ -72,7 +74,7 @@ def test_a_mistake_is_refused_at_its_line(text, path, message):
         (document("{name: a, logicalType: number, semanticType: measure}"), "a measure is computed"),
         (document(ID, "quality: [{type: text, description: Looks right}]"), "'Looks right' is not checked"),
         (document(ID, "quality: [{type: custom, engine: soda, implementation: x}]"), "for the engine 'soda'"),
-        (document(ID, "quality: [{metric: rowCont, mustBe: 1}]"), "Did you mean 'rowCount'?"),
+        (document(ID, "quality: [{metric: entropy, mustBe: 1}]"), "the metric 'entropy' is not known"),
         (document(ID, "quality: [{type: sql, query: select 1}]"), "nothing says what the query must give"),
         (document(ID, "relationships: [{from: orders.gone, to: a.b}]"), "a relationship is not checked"),
         (document(ID, rest="slaProperties: [{property: retention, value: 3, unit: y}]"), "cannot be seen in events"),
@@ -117,3 +119,39 @@ def test_the_manuals_example_does_what_it_says(tmp_path):
 
 def test_a_misspelt_kind_is_still_odcs():
     assert loaded(document(ID).replace("DataContract", "DataContrat")) == loaded(document(ID))
+
+
+def with_options(options):
+    return document(f"{{name: a, logicalType: string, logicalTypeOptions: {{{options}}}}}")
+
+
+MISSPELT = {
+    "mustBeGreaterThan": document(ID, "quality: [{metric: rowCount, mustBeGreaterThen: 1}]"),
+    "mustBeLessOrEqualTo": document(ID, "quality: [{metric: rowCount, mustBeLessThanOrEqualTo: 1}]"),
+    "maxLength": with_options("maxLenght: 2"),
+    "minLength": with_options("min_length: 2"),
+    "email": with_options("format: emial"),
+    "required": document("{name: a, logicalType: string, requird: true}"),
+    "logicalTypeOptions": document("{name: a, logicalType: string, logicalTypeOption: {maxLength: 2}}"),
+    "string": document("{name: a, logicalType: strng}"),
+    "quality": document(ID, "qualty: [{metric: rowCount, mustBe: 1}]"),
+    "rowCount": document(ID, "quality: [{metric: rowCont, mustBe: 1}]"),
+    "library": document(ID, "quality: [{type: libary, metric: rowCount, mustBe: 1}]"),
+    "percent": document("{name: a, quality: [{metric: nullValues, mustBeLessThan: 1, unit: percnt}]}"),
+    "unit": document("{name: a, quality: [{metric: nullValues, mustBeLessThan: 5, uint: percent}]}"),
+    "validValues": document("{name: a, quality: [{metric: invalidValues, arguments: {validValue: [a]}, mustBe: 0}]}"),
+    "latency": document(ID, rest="slaProperties: [{property: latancy, value: 3, unit: h}]"),
+    "validator": document(ID, "customProperties: [{property: validater, value: {additional_fields: reject}}]"),
+}
+
+
+@pytest.mark.parametrize("meant", MISSPELT)
+def test_a_misspelling_that_would_drop_a_check_is_refused(meant):
+    with pytest.raises(ContractError, match=rf"c\.yaml:\d+: .*Did you mean '{meant}'"):
+        loaded(MISSPELT[meant])
+
+
+def test_a_misspelling_that_can_no_longer_be_corrected_is_listed():
+    stored = MemorySources({"all/c.yaml": MISSPELT["maxLength"].encode()}, is_history=True)
+    (sentence,) = load_histories("all", sources=stored)["orders"].newest.unenforced
+    assert "Did you mean 'maxLength'?" in sentence

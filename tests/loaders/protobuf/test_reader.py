@@ -56,7 +56,7 @@ def test_comments_lines_and_options_give_meaning():
     email, old = contract.shape.fields.values()
     assert (contract.name, contract.format, contract.description) == ("order", "protobuf", "An order, once paid.")
     assert (email.description, email.pii, str(email.place)) == ("Who paid. Café.", True, "order.proto:7")
-    assert (old.description, old.pii, bool(old.deprecated)) == ("Use another.", False, True)
+    assert (old.description, old.pii, bool(old.deprecated)) == ("Use another.", None, True)
     assert contract.unenforced == ()
 
 
@@ -178,3 +178,23 @@ def test_constraints_in_options_are_listed_even_where_their_import_is_absent():
         "order.proto:11: what field 'detail' holds as an Any is not checked",
     ]
     assert contract.shape.fields["qty"].deprecated
+
+
+@pytest.mark.parametrize(
+    ("field", "declared", "listed"),
+    [
+        ("int64 a = 1;", "required: true", "a"),
+        ("repeated string a = 1;", "required: true", "a"),
+        ("Kind a = 1;", "required: true", "a"),
+        ("Line a = 1;", "required: true, fields: [{name: sku, required: true}]", "a.sku"),
+        ("repeated Line a = 1;", "items: {fields: [{name: sku, required: true}]}", "a[].sku"),
+        ("optional int64 a = 1;", "required: true", None),
+        ("int64 a = 1;", "required: true, constraints: {minimum: 1}", None),
+        ("string a = 1;", "required: true, constraints: {min_length: 1}", None),
+        ("Kind a = 1;", "required: true, allowed_values: [PAID]", None),
+    ],
+)
+def test_a_required_that_can_never_fail_is_listed(field, declared, listed):
+    text = proto3(field, "message Line { string sku = 1; } enum Kind { NONE = 0; PAID = 1; }")
+    contract = proto_contract(text, f"fields: [{{name: a, {declared}}}]", "Order")
+    assert [f"field '{listed}': 'required' can never fail" in it for it in contract.unenforced] == [True] * bool(listed)

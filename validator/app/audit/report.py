@@ -91,4 +91,5 @@ class Report:
                 for it in self.results
             ],
             "notes": self.notes,
+            "unenforced": self.contract.unenforced,
         }

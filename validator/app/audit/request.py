@@ -62,7 +62,8 @@ def build_request(
     audited = chosen if isinstance(chosen, Contract) else history.active[0]
     if not audited.quality:
         message = f"contract '{audited.name}' has no quality checks, so any data would pass"
-        raise ContractError(Problem(audited.place, message, "Add some under 'quality', or use `validator validate`."))
+        problem = Problem(audited.place, message, "Add some under 'quality', or use `validator validate`.")
+        raise ContractError(problem, *(Problem(None, f"not enforced: {it}", "") for it in audited.unenforced))
     stream = stream_of(settings, topic, audited.name) if (topic := topic_of(source)) else None
     known = _tables(tables, settings, stream)
     return Request(audited, histories, source, known, settings, moment, start, end, timeout)

@@ -94,6 +94,8 @@ class Repository:
 class _CommitSources(Sources):
     """Takes the same paths as the disk, and reads from there what lies outside the repository or in a submodule."""
 
+    is_history = True
+
     def __init__(self, root: Path, listing: bytes, requests: IO[bytes], replies: IO[bytes]) -> None:
         self._root, self._requests, self._replies = root, requests, replies
         self._objects: dict[PurePath, bytes] = {}

@@ -100,6 +100,7 @@ class _LikelyContracts(Sources):
 
     def __init__(self, sources: Sources, root: str, files: Callable[[], Iterable[str]]) -> None:
         self._sources, self._root, self._files = sources, os.path.normpath(root), files
+        self.is_history = sources.is_history
 
     def read_bytes(self, path: str) -> bytes:
         return self._sources.read_bytes(path)

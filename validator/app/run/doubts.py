@@ -30,13 +30,19 @@ def doubts(stream: StreamSettings, judges: Judges, demands: TopicDemands) -> lis
     """Each is a log event and its reason."""
     of_checks = (*_of_uniqueness(stream, judges, demands), *_of_references(stream, judges))
     in_doubt = (("quality check in doubt", reason) for reason in dict.fromkeys(of_checks))
-    return [*_of_versions(stream, judges), *_of_audit_only_checks(judges), *in_doubt]
+    return [*_of_versions(stream, judges), *_not_enforced(judges), *_of_audit_only_checks(judges), *in_doubt]
 
 
 def _of_audit_only_checks(judges: Judges) -> Iterator[tuple[str, str]]:
     names = {f"'{check.name}'" for contract in judges.contracts for check in contract.quality if why_unwatched(check)}
     if names:
         yield "checks left to audit", f"the gate does not run {', '.join(sorted(names))}. Only `validator audit` does."
+
+
+def _not_enforced(judges: Judges) -> Iterator[tuple[str, str]]:
+    """What the contracts state, but the gate does not check."""
+    sentences = (sentence for it in (*judges.contracts, *judges.key_contracts) for sentence in it.unenforced)
+    return (("not enforced", sentence) for sentence in dict.fromkeys(sentences))
 
 
 def _of_versions(stream: StreamSettings, judges: Judges) -> Iterator[tuple[str, str]]:

@@ -94,7 +94,7 @@ def _read(section: Section, file: SourceFile) -> Contract:
         min_version=_read_min_version(section, number),
         compatibility=section.get("compatibility", values.member(Compatibility)) or Compatibility.BACKWARD,
         acknowledge=tuple(read_acknowledgements(section)),
-        unenforced=event.schema.unenforced if event.schema else (),
+        unenforced=event.unenforced,
         extensions=section.extensions(),
         place=section.place,
     )

@@ -30,6 +30,7 @@ class Event:
     shape: Shape
     declared: Shape | None
     primary_key: tuple[str, ...]
+    unenforced: tuple[str, ...] = ()
 
 
 def read_event(contract: Section, file: SourceFile) -> Event:
@@ -49,6 +50,7 @@ def read_event(contract: Section, file: SourceFile) -> Event:
             contract.report(key, f"'{key}' is about a schema file, and 'schema' names none", "Remove it.")
 
     own = _read_own_shape(contract, fields_key, base)
+    unenforced = (*schema.unenforced, *map(str, schema.ineffective(own))) if schema else ()
     if schema is not None:
         own = beyond(base, own, own.additional_fields)
     shape = _merged(base, own)
@@ -62,7 +64,7 @@ def read_event(contract: Section, file: SourceFile) -> Event:
     if schema is None:
         return Event(stated_format or Format.JSON, None, shape, shape, primary_key)
     adds_demands = bool(own.fields or own.element)
-    return Event(schema.format, schema, shape, own if adds_demands else None, primary_key)
+    return Event(schema.format, schema, shape, own if adds_demands else None, primary_key, unenforced)
 
 
 def _merged(base: Shape | None, own: Shape) -> Shape:

@@ -95,6 +95,7 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
         contract = embedded.complete(read_native(embedded.file, to_node(draft, table.place)))
     except ContractError as error:
         remarks.problems += map(_in_odcs_words, error.problems)
+    (remarks.unenforced if file.sources.is_history else remarks.problems).extend(remarks.misspellings)
     if remarks.problems:
         raise ContractError(*in_reading_order(remarks.problems, file.path))
     return replace(

@@ -1,30 +1,43 @@
 """One mapping of an ODCS document, and the draft in our own format that is made from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 from validator.contract.odcs import OWN_PROPERTY
 from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import Place, Problem
 from validator.loaders.native.section import Section, Vocabulary, peek
-from validator.loaders.native.values import expected, nearest, quoted
+from validator.loaders.native.values import expected, folded, nearest, quoted
 
 # Part of a contract in our own format. Its values are plain data, or nodes of the document.
 Draft = dict[str, Any]
 
 # What any element may carry for its readers.
 DESCRIPTIVE = ("id", "name", "description", "tags", "authoritativeDefinitions", "customProperties")
+# A misspelling of one of these keys loses no check.
+_UNCHECKED = {
+    *("id", "description", "authoritativeDefinitions", "businessName", "synonyms", "examples", "context", "status"),
+    *("tenant", "domain", "dataProduct", "servers", "support", "price", "team", "roles", "contractCreatedTs"),
+    *("$schema", "dataGranularityDescription", "partitioned", "partitionKeyPosition", "encryptedName", "driver"),
+    *("transformSourceObjects", "transformLogic", "transformDescription", "criticalDataElement", "valueExt"),
+    *("dimension", "method", "businessImpact", "scheduler", "distanceMetric", "embeddingModel"),
+    "embeddingModelVersion",
+}
 
 
 @dataclass
 class Remarks:
     problems: list[Problem] = field(default_factory=list)
     unenforced: list[Problem] = field(default_factory=list)
+    # Near misses of a word of the standard, each of which would drop a check.
+    misspellings: list[Problem] = field(default_factory=list)
 
 
 class Entry(Section):
-    """Files in use break the standard's own schema in many small ways, so an unknown key is listed, not refused."""
+    """Files in use have many keys that the standard lacks, so an unknown key is refused only if it is a near miss."""
 
     def __init__(self, node: Node, subject: str, vocabulary: Vocabulary, remarks: Remarks) -> None:
         self.remarks = remarks
@@ -33,6 +46,15 @@ class Entry(Section):
     def skip(self, key: str | None, message: str, remedy: str) -> None:
         """Lists something that the entry states and that will not be enforced."""
         self.remarks.unenforced.append(self._problem(key, message, remedy))
+
+    def misspells(self, key: str, written: str, known: Iterable[str]) -> bool:
+        """Whether `written`, which is `key` or its value, nearly matches a known word. If so, that is recorded."""
+        meant = _near_miss(written, known)
+        if meant is None or meant in _UNCHECKED or (written == key and meant in self._node.entries):
+            return False
+        message = f"unknown key {quoted(key)}" if written == key else f"unknown value {quoted(written)} in '{key}'"
+        self.remarks.misspellings.append(self._problem(key, message, f"Did you mean '{meant}'?"))
+        return True
 
     def child(self, node: Node | None, vocabulary: Vocabulary, subject: str | None = None) -> "Entry":
         return Entry(node or MapNode(self.place), subject or self._subject, vocabulary, self.remarks)
@@ -48,9 +70,13 @@ class Entry(Section):
                 else:
                     mistake = expected("a mapping", value, "Write it like 'value: {unit: cents}'.")
                     self.report(None, f"the property '{OWN_PROPERTY}' {mistake.complaint}", mistake.remedy, value.place)
+            elif isinstance(item, MapNode) and isinstance(item.entries.get("value"), MapNode):
+                self.misspells("customProperties", peek(item, "property") or "", [OWN_PROPERTY])
         return own
 
     def _refuse_key(self, key: str) -> None:
+        if self.misspells(key, key, self._vocabulary.keys):
+            return
         remedy = nearest(key, self._vocabulary.keys)
         if not remedy.startswith("Did you mean"):
             remedy = "Move it to 'customProperties'."
@@ -58,6 +84,15 @@ class Entry(Section):
 
     def _left_empty(self, key: str) -> bool:
         return False
+
+
+def _near_miss(written: str, known: Iterable[str]) -> str | None:
+    names = {folded(name): name for name in known}
+    word = folded(written[:60])
+    # In a short word, such as 'uint' for 'unit', two swapped letters fall below the cutoff.
+    swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
+    close = get_close_matches(word, names, n=1, cutoff=0.8) or [it for it in swapped if it in names]
+    return names[close[0]] if close and names[close[0]] != written else None
 
 
 def to_node(draft: Any, place: Place) -> Node:

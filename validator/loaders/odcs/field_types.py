@@ -35,6 +35,7 @@ _SPELLINGS = {
     "any": "any json jsonb variant",
 }
 _KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_LOGICAL_TYPES = ("string", "integer", "number", "boolean", "date", "timestamp", "time", "object", "array", "vector")
 _SIZE = re.compile(r"[(\[]\s*([1-9][0-9]{0,9})\s*(?:,\s*([0-9]{1,3})\s*)?[)\]]")
 _WITHOUT_ZONE = re.compile(r"_ntz|without time zone", re.IGNORECASE)
 _EPOCH_UNIT = re.compile(r"timestamp-(millis|micros|nanos)")
@@ -64,7 +65,8 @@ def read_kind(field: Entry) -> str:
     key = "logicalType" if "logicalType" in field else "physicalType"
     kind, physical = kind_of(field.text(key)), kind_of(field.text("physicalType"))
     implied = "object" if "properties" in field else "array" if "items" in field else "any"
-    if kind is None and key in field and implied == "any":
+    misspelt = kind is None and implied == "any" and field.misspells(key, field.text("logicalType"), _LOGICAL_TYPES)
+    if kind is None and key in field and implied == "any" and not misspelt:
         remedy = "Give a 'logicalType' such as string, integer, number, boolean, date or timestamp."
         field.skip(key, f"the type {quoted(field.text(key))} is not known, so any value passes", remedy)
     if kind == "date" and physical in ("timestamp", "time"):
@@ -129,7 +131,9 @@ def _apply_format(options: Entry, draft: Draft) -> None:
         constraints["format"] = name if name in KNOWN_FORMATS else written
     elif name == "byte" and draft["type"] == "string" and not constraints:
         draft["type"] = "bytes"
-    elif name not in _VACUOUS_FORMATS:
+    elif name not in _VACUOUS_FORMATS and (
+        name in KNOWN_FORMATS or not options.misspells("format", name, KNOWN_FORMATS)
+    ):
         options.skip("format", f"the format {quoted(written)} is not checked", "Say it with a 'pattern' or bounds.")
 
 

@@ -65,6 +65,7 @@ def read_relationships(quality: Quality, owner: Entry, column: Column | None, ta
             whole = len(named) == len(sources) == len(targets) and len({table for table, _ in targets}) == 1
             groups = [list(zip(sources, targets, strict=True))] if whole else []
         if not groups or not all(map(all, targets)) or link.text("type") not in ("", "foreignKey"):
+            link.misspells("type", link.text("type"), ["foreignKey"])
             message = "a relationship is not checked: it is no foreign key from fields that hold one value an event"
             link.skip(None, message, "Write 'from' and 'to' as table.property, with as many of each.")
             continue
@@ -104,6 +105,7 @@ def read_service_levels(quality: Quality, document: Entry, tables: list[Node]) -
 
 def _add_freshness(quality: Quality, level: Entry, column: Column | None, element: str) -> None:
     if level.text("property").lower() not in ("latency", "ly", "freshness"):
+        level.misspells("property", level.text("property"), ("latency", "freshness"))
         level.skip(None, "it cannot be seen in events", "Only latency and freshness are checked.")
         return
     times = [column for column in quality.properties.columns if column.type in TIME_TYPES and column.is_single]

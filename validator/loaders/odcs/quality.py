@@ -42,6 +42,7 @@ _METRICS = {
     **dict.fromkeys(("duplicatevalues", "duplicatecount", "uniquecheck"), "duplicateValues"),
     **dict.fromkeys(("rowcount", "countcheck"), "rowCount"),
 }
+_STANDARD_METRICS = (*dict.fromkeys(_METRICS.values()), "duplicateCount", "validValues")
 _SEVERITIES = {
     **dict.fromkeys(("", "error", "critical", "fatal", "blocker", "high", "major"), "error"),
     **dict.fromkeys(("warning", "warn", "medium", "minor"), "warning"),
@@ -119,6 +120,8 @@ class Quality:
             self._apply_metric(rule)
         else:
             why = f"it is for the engine {quoted(entry.text('engine'))}" if kind == "custom" else "it is only text"
+            entry.misspells("type", kind, ("library", "sql", "custom", "text"))
+            entry.misspells("engine", entry.text("engine"), [OWN_PROPERTY])
             raise _Unenforceable(why, "Say it with a library metric or with SQL.")
         if "schedule" in entry:
             self.scheduled.append(entry)
@@ -147,9 +150,11 @@ class Quality:
         written = rule.entry.text("metric") or rule.entry.text("rule")
         metric = _METRICS.get(folded(written))
         if metric is None:
+            rule.entry.misspells("metric" if "metric" in rule.entry else "rule", written, _STANDARD_METRICS)
             remedy = values.nearest(written, dict.fromkeys(_METRICS.values()))
             raise _Unenforceable(f"the metric {quoted(written)} is not known", remedy)
         if not rule.percent and rule.entry.text("unit").lower() not in ("", "row", "rows", "count", "records"):
+            rule.entry.misspells("unit", rule.entry.text("unit"), ("percent", "rows"))
             raise _Unenforceable(f"the unit {quoted(rule.entry.text('unit'))} is not known", "Use rows or percent.")
         arguments = rule.entry.child(rule.entry.node("arguments"), _ARGUMENTS)
         given = {key: node for key in _ARGUMENT_KEYS if (node := arguments.node(key) or rule.entry.node(key))}

@@ -1,7 +1,7 @@
 """A `.proto` file as the schema of a contract."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import PurePath
 
@@ -14,6 +14,7 @@ from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.protobuf.annotations import Annotation, annotations_of
 from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
+from validator.loaders.protobuf.presence import required_in_vain
 from validator.loaders.protobuf.search import find_import
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
@@ -24,8 +25,10 @@ _ROOT_NAME = "contract schema.proto"
 _CONSTRAINING = re.compile(r"valid|constrain|rule|required|field_behavior|field_info", re.IGNORECASE)
 
 
-def read_protobuf_schema(file: SourceFile, message: str | None) -> tuple[ProtobufSchema, Shape, tuple[str, ...]]:
-    """The schema, its shape, and a sentence for each thing that it states in vain."""
+def read_protobuf_schema(
+    file: SourceFile, message: str | None
+) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Callable[[Shape], Iterator[Problem]]]:
+    """The schema, its shape, what it states in vain, and a way to find what a contract's fields state in vain."""
     text = ProtoText(file.sources.read_text(file.path))
     compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), partial(find_import, file))
     names = [_named(compiled, message, file.path)] if message else _likely_events(compiled.descriptors[-1], file.path)
@@ -35,7 +38,7 @@ def read_protobuf_schema(file: SourceFile, message: str | None) -> tuple[Protobu
     if len(names) > 1:
         remark = f"events are judged as {names[0]}, and not as {' or '.join(names[1:6])}"
         remarks.append(Problem(Place(file.path), remark, f"Choose with {PurePath(file.path).name}#{names[0]}."))
-    return schema, shape_of(root, annotations), tuple(map(str, remarks))
+    return schema, shape_of(root, annotations), tuple(map(str, remarks)), partial(required_in_vain, root)
 
 
 def _named(compiled: Compiled, wanted: str, path: str) -> str:

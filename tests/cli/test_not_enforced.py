@@ -1,0 +1,37 @@
+"""Each command that gives a verdict says what the contract states in vain."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import validator
+from validator.app.run.doubts import doubts
+from validator.app.run.judges import judges_for
+from validator.gate.placement import TopicDemands
+from validator.loaders.folder import load_histories
+from validator.settings.model import StreamSettings
+
+__all__ = ["validator"]
+
+SAID = "maxLenght"
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("s.json").write_text('{"type": "object", "properties": {"a": {"type": "string", "maxLenght": 1}}}')
+    Path("c.yaml").write_text("{name: c, version: 1, schema: s.json, quality: [{type: row_count, min: 1}]}")
+    Path("e.jsonl").write_text('{"a": "long"}')
+
+
+@pytest.mark.parametrize("report_format", ["text", "json", "markdown", "junit", "github"])
+@pytest.mark.parametrize("command", ["validate", "audit"])
+def test_every_report_says_it(validator, command, report_format):
+    run = validator(command, "c.yaml", "e.jsonl", "--format", report_format)
+    assert (run.code, SAID in run.out) == (0, True), run
+
+
+def test_the_gate_warns_of_it():
+    stream = StreamSettings(source="raw", valid="good", quarantine="bad")
+    warnings = doubts(stream, judges_for(stream, load_histories("c.yaml")), TopicDemands(source_partitions=1))
+    assert [SAID in reason for event, reason in warnings if event == "not enforced"] == [True]
