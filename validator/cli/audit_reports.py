@@ -79,6 +79,8 @@ def _github(report: Report) -> str:
         if it.status is not Status.PASSED
     ]
     lines += (github_annotation(Severity.WARNING, None, "Not enforced", it) for it in report.contract.unenforced)
+    if report.invalid or report.left_out:
+        lines.append(f"Read {report.record_counts}.")
     return "\n".join([*lines, _verdict(report)])
 
 
@@ -95,8 +97,7 @@ def _status(result: Result) -> str:
 
 
 def _scope(report: Report) -> str:
-    invalid = f", {report.invalid:,} of them invalid" if report.invalid else ""
-    return f"{report.title} over {report.source}: {counted(report.records, 'record')}{invalid}."
+    return f"{report.title} over {report.source}: {report.record_counts}."
 
 
 def _remarks(report: Report) -> list[str]:

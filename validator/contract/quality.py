@@ -1,12 +1,14 @@
 """Promises about many events together. A `column` is a dotted field path; shares and rates are fractions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import ClassVar
 
 from validator.errors import Place
 from validator.verdict import Severity
+
+_DEFAULT_BUDGET = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,3 +94,8 @@ class Schedule:
     slack: tuple[str, ...] = ()
     email: tuple[str, ...] = ()
     webhook: tuple[str, ...] = ()
+
+
+def quarantine_budget(checks: Iterable[object]) -> float:
+    """Returns the share of a contract's records that may be quarantined before somebody is warned."""
+    return min((check.max for check in checks if isinstance(check, QuarantineRate)), default=_DEFAULT_BUDGET)

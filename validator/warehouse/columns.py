@@ -12,7 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.moments import Instant, read_instant
-from validator.contract.shape import FieldType, Shape
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 
 _MOST_DIGITS = 38
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
@@ -24,16 +24,20 @@ class Cell(str):
 
 
 class Column(ABC):
-    # Values that were not of the declared type, and so became null.
-    misfits = 0
+    # Is called for each value that is not of the declared type, and so becomes null.
+    on_misfit: Callable[[], object] | None = None
 
     def stage(self, value: Any) -> Any:
         """What to write as JSON, for DuckDB to read as `sql_type`."""
         if value is None:
             return None
-        if (staged := self._convert(value)) is None:
-            self.misfits += 1
+        if (staged := self._convert(value)) is None and self.on_misfit:
+            self.on_misfit()
         return staged
+
+    def at(self, path: FieldPath) -> "Column | None":
+        """The column that holds a field. There is none for a field within one that has no single type."""
+        return None if path else self
 
     @property
     @abstractmethod
@@ -54,6 +58,11 @@ class Struct(Column):
         self.sql_names: dict[str, str] = {}
         for name, column in fields:
             self.add(name, column)
+        # The fields that no value has had so far, not even as null.
+        self.unseen = set(self.fields)
+
+    def at(self, path: FieldPath) -> Column | None:
+        return self.fields[path[0]].at(path[1:]) if path and path[0] in self.fields else super().at(path)
 
     def add(self, name: str, column: Column) -> None:
         taken, sql_name = {each.lower() for each in self.sql_names.values()}, name.replace("\0", "") or "_"
@@ -69,6 +78,8 @@ class Struct(Column):
     def _convert(self, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return None
+        if self.unseen:
+            self.unseen.difference_update(value)
         return {self.sql_names[name]: column.stage(value.get(name)) for name, column in self.fields.items()}
 
 
@@ -77,6 +88,9 @@ class Repeated(Column):
 
     def __init__(self, element: Column, *, is_map: bool) -> None:
         self.element, self.is_map = element, is_map
+
+    def at(self, path: FieldPath) -> Column | None:
+        return self.element.at(path[1:]) if path[:1] == (EACH,) else super().at(path)
 
     @property
     def sql_type(self) -> str:

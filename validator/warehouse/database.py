@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import msgspec
 
 from validator.contract.shape import Shape, dotted
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.verdict import Severity, Verdict
+from validator.verdict import Code, Severity, Verdict
 from validator.warehouse.columns import Inferred, Struct, quoted, struct_for
 from validator.warehouse.sandbox import OFFLINE
 
@@ -22,6 +23,7 @@ from validator.warehouse.sandbox import OFFLINE
 _OWN_SCHEMA = "audit"
 _FETCHED_ROWS = 2048
 _MAX_COLUMNS = 2000
+_MISSING = (Code.REQUIRED, Code.TYPE)
 
 
 class QueryFailed(Exception):
@@ -41,7 +43,11 @@ class Arrival(NamedTuple):
 
 @dataclass(frozen=True)
 class Records:
-    """A table with the columns `stamp`, `part`, `valid` and `event`, in the order of arrival."""
+    """A table with the columns `stamp`, `part`, `valid` and `event`, in the order of arrival.
+
+    Three more say what could not be read: `undecoded` for the whole record, `unreadable` lists the fields whose value
+    has the wrong type, and `missing` lists those that the contract demands and the record lacks.
+    """
 
     table: str
     shape: Shape
@@ -49,6 +55,8 @@ class Records:
     total: int
     # How often each code at each declared field was a record's first error.
     causes: Counter[tuple[str, str]]
+    # How many values of each field had the wrong type.
+    misfits: Counter[str]
 
 
 class Warehouse:
@@ -61,21 +69,33 @@ class Warehouse:
 
     def load_records(self, shape: Shape, arrivals: Iterable[Arrival]) -> Records:
         event, total, causes = struct_for(shape), 0, Counter[tuple[str, str]]()
+        misfits, unreadable = Counter[str](), list[str]()
+        for name, path in shape.paths.items():
+            if column := event.at(path):
+                column.on_misfit = partial(unreadable.append, name)
 
         def rows() -> Iterator[object]:
             nonlocal total
             for value, verdict, timestamp, partition in arrivals:
                 total += 1
+                row = {"stamp": timestamp, "part": partition, "valid": verdict.valid, "event": event.stage(value)}
+                if unreadable:
+                    misfits.update(unreadable)
+                    row["unreadable"] = list(set(unreadable))
+                    unreadable.clear()
                 if not verdict.valid:
                     error = next(it for it in verdict.violations if it.severity is Severity.ERROR)
                     causes[error.code, dotted(shape.nearest_declared(error.path))] += 1
-                yield {"stamp": timestamp, "part": partition, "valid": verdict.valid, "event": event.stage(value)}
+                    row["undecoded"] = value is None and error.code is not Code.TOMBSTONE
+                    row["missing"] = _missing_fields(shape, verdict)
+                yield row
 
         self._loads += 1
         table, longest = f"{_OWN_SCHEMA}.records_{self._loads}", self._stage(rows())
         types = {"stamp": "BIGINT", "part": "INTEGER", "valid": "BOOLEAN", "event": event.sql_type}
+        types |= {"undecoded": "BOOLEAN", "unreadable": "VARCHAR[]", "missing": "VARCHAR[]"}
         self._load_staged(table, "*", types, longest)
-        return Records(table, shape, event, total, causes)
+        return Records(table, shape, event, total, causes, misfits)
 
     def load_rows(self, name: str, rows: Iterable[Mapping[str, object]], columns: Iterable[str] = ()) -> None:
         """Makes the table `name`, with `columns` and whichever others the rows have."""
@@ -132,6 +152,11 @@ class Warehouse:
         except duckdb.Error as error:
             raise QueryFailed(f"DuckDB could not compute it ({type(error).__name__})") from None
 
+    def table_names(self) -> set[str]:
+        """The names of the users' tables, in lower case."""
+        query = "select lower(table_name) from information_schema.tables where table_schema = 'main'"
+        return {name for (name,) in self.rows(query)}
+
     def columns_of(self, table: str) -> list[str]:
         return self._connection.sql(f"from main.{quoted(table)}").columns
 
@@ -170,6 +195,13 @@ def open_warehouse() -> Iterator[Warehouse]:
             yield warehouse
         finally:
             warehouse.close()
+
+
+def _missing_fields(shape: Shape, verdict: Verdict) -> list[str]:
+    """The declared fields for which a record has no usable value, although the contract demands one."""
+    errors = (it for it in verdict.violations if it.severity is Severity.ERROR and it.code in _MISSING)
+    paths = ((shape.nearest_declared(it.path), it.path.count("/")) for it in errors)
+    return [dotted(path) for path, depth in paths if len(path) == depth]
 
 
 @contextmanager

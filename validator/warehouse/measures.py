@@ -9,6 +9,7 @@ from validator.contract.shape import EACH, FieldPath, FieldType
 from validator.errors import suggest
 from validator.warehouse.columns import Column, Repeated, Struct, quoted
 from validator.warehouse.database import QueryFailed, Records, Warehouse
+from validator.warehouse.query_fields import fields_read
 
 _NUMERIC = ("BIGINT", "HUGEINT", "DECIMAL", "DOUBLE")
 
@@ -42,6 +43,23 @@ class Refused(NamedTuple):
     invalid: int
     orphans: int
     repeats: int
+    total: int
+
+
+class Needs(NamedTuple):
+    """The fields, by dotted path, without which a check cannot count a record."""
+
+    # These must have the declared type, if they have a value.
+    readable: frozenset[str]
+    # These must also have a value, if the contract demands one.
+    present: frozenset[str]
+
+
+class Coverage(NamedTuple):
+    """Counts of records. A tombstone is in none of them."""
+
+    left_out: int
+    valid: int
     total: int
 
 
@@ -113,8 +131,25 @@ class Measures:
             f"create temp view {quoted(name)} as select unnest(r.event) from {self.records.table} r {self._where(span)}"
         )
 
-    def misfits(self, column: str) -> int:
-        return self._locate(column, {})[1].misfits
+    def coverage(self, needs: Needs, span: Span | None) -> Coverage:
+        """Counts the records that a check had to leave out. One whose time cannot be read is in every span."""
+        lacking = "list_has_any(r.unreadable, $1::varchar[]) or list_has_any(r.missing, $2::varchar[])"
+        left_out = f"coalesce(r.undecoded or {lacking}, false)"
+        within = "true" if span is None else f"coalesce({self._within(span)}, {left_out})"
+        rows = f"select {left_out} as left_out, r.valid from {self.records.table} r"
+        rows += f" where (r.event is not null or r.undecoded) and {within}"
+        counts = "count(*) filter (left_out), count(*) filter (valid), count(*)"
+        return Coverage(*self._row(counts, rows, list(needs.readable), list(needs.present)))
+
+    def has_column(self, path: FieldPath) -> bool:
+        """Whether any record has the field, if only as null."""
+        parent = self.records.event.at(path[:-1])
+        return not isinstance(parent, Struct) or path[-1] not in parent.unseen
+
+    def fields_read(self, query: str, table: str) -> dict[FieldPath, bool] | None:
+        """The fields that a contract's query reads, of those that have a column of their own."""
+        read = fields_read(self._warehouse, query, table, self.records.shape)
+        return read and {path: needs_value for path, needs_value in read.items() if self.records.event.at(path)}
 
     def _looked_up(self, reference: Reference, span: Span | None) -> str:
         """A row for each value that is not null, whose `k` is null if the table lacks it."""

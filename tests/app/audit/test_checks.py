@@ -32,7 +32,8 @@ CASES = [
     (FRESH, [], (FAILED, None)),
     ("freshness, column: day, max_age: 1d", events("day", "2026-03-01"), (PASSED, 43_200)),
     ("freshness, column: extra, max_age: 1h, window: 2h", events("extra", ago(minutes=1)), (PASSED, 60)),
-    ("row_count, min: 2, max: 2", [{"id": 1}, {"id": "invalid"}, "{", "[]"], (PASSED, 2)),
+    ("row_count, min: 2, max: 2", [{"id": 1}, {"id": "invalid"}], (PASSED, 2)),
+    ("row_count, min: 2, max: 2", [{"id": 1}, {"id": 2}, "{", "[]"], NOT_RUN),
     ("row_count, min: 1", [], (FAILED, 0)),
     ("row_count, max: 1", hourly(2), (FAILED, 2)),
     (f"row_count, min: 1, {HOUR}", events("at", ago(hours=1), ago(), ago(seconds=-1), None), (PASSED, 1)),
@@ -133,7 +134,7 @@ def test_only_an_error_fails_the_command(audit, check, severity, code):
 
 def test_a_value_of_the_wrong_type_is_noted_and_never_shown(audit):
     run = audit([sql("select count(total) = 0 as passed from orders")], events("total", "SECRET"))
-    assert (run.code, "SECRET" in run.out) == (0, False)
+    assert (run.code, "SECRET" in run.out) == (1, False)
     assert run.json()["notes"] == [
         "Values of total that are not of type number count as null: 1.",
         "The commonest faults of invalid records: type at total (1).",

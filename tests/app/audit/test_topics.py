@@ -9,7 +9,7 @@ import fastavro
 import pytest
 from confluent_kafka import Producer
 
-from tests.support.audits import NOW, ago, outcomes, write_contract
+from tests.support.audits import NOW, ago, outcomes, sql, write_contract
 from tests.support.topics import Record
 
 FOR_EVER = {"retention.ms": -1}
@@ -79,6 +79,9 @@ def test_a_topic_as_a_table_holds_the_last_record_of_each_key(audit, kafka, brok
     )
     assert outcomes(run) == [("failed", 2)]
     assert "whose value cannot be read: 1." in run.json()["notes"][0]
+    query = sql("select count(*) = 0 as passed from customers where id < 0")
+    run = audit([query], [{"id": 1}], "--table", f"customers=kafka:{topic}", *brokers)
+    assert (outcomes(run), "1 of 3 rows of table 'customers'" in run.out) == ([("not_run", None)], True)
 
 
 def test_the_gates_settings_file_is_all_that_a_scheduled_audit_needs(validator, kafka):

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from validator.app.audit.coverage import Inputs, inputs_of, unseen_column
 from validator.app.audit.report import Result, Status
 from validator.contract import quality
 from validator.contract.durations import format_duration
@@ -19,7 +20,7 @@ from validator.quality.references import ForeignKey
 from validator.quality.uniqueness import UniqueKey
 from validator.warehouse import sandbox
 from validator.warehouse.database import QueryFailed
-from validator.warehouse.measures import Measures, Reference, Span, Spread, Unique
+from validator.warehouse.measures import Measures, Needs, Reference, Span, Spread, Unique
 
 # A producer's clock may be this far ahead. A later time is a mistake, which must not keep the data fresh for ever.
 _SKEW = timedelta(minutes=5)
@@ -28,6 +29,10 @@ _MICROSECOND = timedelta(microseconds=1)
 
 class _CannotRun(Exception):
     pass
+
+
+class _NoValues(_CannotRun):
+    """The check was computed, but found nothing to judge. Unreadable records may be the reason."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Subject:
     since: Instant | None
     # Why a table is not there, by its name; None for one that is.
     tables: Mapping[str, str | None]
+    # For a table that is a topic: how many of its rows could not be decoded, of how many.
+    undecoded_rows: Mapping[str, tuple[int, int]]
     database: Path
     sql_timeout: timedelta
 
@@ -58,7 +65,7 @@ class Subject:
 
     def require_events(self, check: QualityCheck) -> Span | None:
         if not self.measures.count(window := self.window(check)):
-            raise _CannotRun(f"there are no events{_during(check)}")
+            raise _NoValues(f"there are no events{_during(check)}")
         return window
 
     def _span(self, check: QualityCheck, ago: timedelta, length: timedelta) -> Span:
@@ -74,11 +81,67 @@ class Subject:
         return span
 
 
-def run_check(check: QualityCheck, subject: Subject) -> Result:
-    try:
-        return _CHECKS[check.type](check, subject)
-    except (_CannotRun, QueryFailed) as reason:
-        return Result(check, Status.NOT_RUN, str(reason))
+def run_checks(subject: Subject) -> tuple[tuple[Result, ...], int]:
+    """Returns each check's result, and how many of all the records one check or more could not read."""
+    results, readable, present = [], set[str](), set[str]()
+    for check in subject.contract.quality:
+        try:
+            result = _CHECKS[check.type](check, subject)
+        except _NoValues as reason:
+            result = Result(check, Status.NOT_RUN, str(reason))
+        except (_CannotRun, QueryFailed) as reason:
+            results.append(Result(check, Status.NOT_RUN, str(reason)))
+            continue
+        try:
+            if inputs := inputs_of(check, subject.contract, subject.measures, subject.window(check)):
+                readable |= inputs.needs.readable
+                present |= inputs.needs.present
+                result = _with_coverage(result, inputs, subject)
+        except (_CannotRun, QueryFailed) as reason:
+            result = Result(check, Status.NOT_RUN, str(reason))
+        results.append(result)
+    return tuple(results), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
+
+
+def _with_coverage(result: Result, inputs: Inputs, subject: Subject) -> Result:
+    """Counts the records that the check left out, and withdraws a pass that rests on too little of the data."""
+    left_out = subject.measures.coverage(inputs.needs, subject.window(result.check)).left_out
+    if result.status is Status.PASSED and (reason := next(_gaps(result.check, inputs, subject), None)):
+        return Result(result.check, Status.NOT_RUN, reason, left_out=left_out)
+    remark = f"; {left_out:,} unreadable record{'' if left_out == 1 else 's'} left out" if left_out else ""
+    return replace(result, message=result.message + remark, left_out=left_out)
+
+
+def _gaps(check: QualityCheck, inputs: Inputs, subject: Subject) -> Iterator[str]:
+    """Yields each reason why the check saw too little to pass."""
+    window, budget = subject.window(check), _budget(subject)
+    spans = [(window, _during(check))]
+    if length := _baseline_used(check):
+        spans.append((subject.baseline(check, length), " in the baseline"))
+    counted = [(subject.measures.coverage(inputs.needs, span), during) for span, during in spans]
+    for (left_out, _, total), during in counted:
+        if left_out > total * budget:
+            yield _over_budget(left_out, total, f"records{during}", budget)
+    if column := unseen_column(inputs, subject.measures, window):
+        yield f"{column} has no values{_during(check)}: the column is missing or empty"
+    for (_, valid, total), during in counted:
+        if total and not valid and budget < 1:
+            yield f"every record{during} breaks the contract"
+
+
+def _baseline_used(check: QualityCheck) -> timedelta | None:
+    if isinstance(check, quality.RowCount) and check.tolerance is not None:
+        return check.baseline
+    return check.baseline if isinstance(check, quality.Distribution) and check.z_score is not None else None
+
+
+def _budget(subject: Subject) -> Fraction:
+    return _exactly(quality.quarantine_budget(subject.contract.quality))
+
+
+def _over_budget(unread: int, total: int, what: str, budget: Fraction) -> str:
+    found = f"{unread:,} of {total:,} {what} could not be read and were left out ({_percent(Fraction(unread, total))})"
+    return f"{found}; the quarantine budget is {_percent(budget)}"
 
 
 def _freshness(check: quality.Freshness, subject: Subject) -> Result:
@@ -123,7 +186,10 @@ def _uniqueness(check: quality.Uniqueness, subject: Subject) -> Result:
 
 
 def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole: int, found: str) -> Result:
-    share = Fraction(part, whole) if whole else Fraction(1)
+    if not whole:
+        columns = check.columns if isinstance(check, quality.Uniqueness) else [check.column]
+        raise _NoValues(f"no event{_during(check)} has a value for {' and '.join(columns)}")
+    share = Fraction(part, whole)
     message = f"{found}{_during(check)} ({_percent(share)}); {_percent(check.threshold)} is promised"
     return _judged(check, share >= _exactly(check.threshold), message, float(share))
 
@@ -133,7 +199,7 @@ def _distribution(check: quality.Distribution, subject: Subject) -> Result:
         return _z_score(check, subject)
     counts, total = subject.measures.matching(check.column, list(check.shares), subject.require_events(check))
     if not total:
-        raise _CannotRun(f"{check.column} has no values{_during(check)}")
+        raise _NoValues(f"{check.column} has no values{_during(check)}")
     shares = {value: Fraction(count, total) for value, count in zip(check.shares, counts, strict=True)}
     outside = [
         f"'{value}' is {_percent(shares[value])} of {check.column}, not {_percent(it.min)} to {_percent(it.max)}"
@@ -150,7 +216,7 @@ def _distribution(check: quality.Distribution, subject: Subject) -> Result:
 def _z_score(check: quality.Distribution, subject: Subject) -> Result:
     limit = check.z_score or 0
     if (spread := subject.measures.spread(check.column, subject.window(check))) is None:
-        raise _CannotRun(f"{check.column} has no values{_during(check)}")
+        raise _NoValues(f"{check.column} has no values{_during(check)}")
     if check.baseline is None:
         what, score = f"the furthest {check.column}", max(_score(it, spread) for it in (spread.least, spread.most))
     else:
@@ -192,8 +258,11 @@ def _custom_sql(check: quality.CustomSql, subject: Subject) -> Result:
     if answer.false:
         rows = f" in {answer.false:,} of {answer.rows:,} rows" if answer.rows > 1 else ""
         return _judged(check, False, f"the query gave false{rows}", False)
+    for table, (undecoded, total) in subject.undecoded_rows.items():
+        if mentions(check, table) and undecoded > total * _budget(subject):
+            raise _CannotRun(_over_budget(undecoded, total, f"rows of table '{table}'", _budget(subject)))
     if answer.null or not answer.rows:
-        raise _CannotRun(f"the query gave {'null' if answer.null else 'no row'}, which is neither true nor false")
+        raise _NoValues(f"the query gave {'null' if answer.null else 'no row'}, which is neither true nor false")
     return _judged(check, True, "the query gave true", True)
 
 

@@ -49,5 +49,7 @@ def _message(report: Report) -> Message | None:
     owner = f" Owner: {report.contract.owner.team}." if report.contract.owner else ""
     lines = [f"{it.check.name} ({it.check.severity}, {it.status.replace('_', ' ')}): {it.message}" for it in alerts]
     closing = f"Checks: {report.totals}. Data: {report.source}, as of {Instant.of(report.now.replace(microsecond=0))}."
+    if report.left_out:
+        lines.append(f"Read {report.record_counts}.")
     title = f"Audit of {report.title} {'has warnings' if report.passed else 'failed'}"
     return Message(title, [*lines, closing + owner], report.as_data())

@@ -23,6 +23,8 @@ class Result:
     status: Status
     message: str
     observed: float | bool | dict[str, float | None] | None = None
+    # The records in the check's window that it could not read.
+    left_out: int = 0
 
     @property
     def blocks(self) -> bool:
@@ -52,6 +54,8 @@ class Report:
     results: tuple[Result, ...]
     records: int = 0
     invalid: int = 0
+    # The records that could not be decoded, or in which a field that a check needs could not be read.
+    left_out: int = 0
     notes: tuple[str, ...] = ()
     notifications: tuple[Notification, ...] = ()
 
@@ -68,6 +72,12 @@ class Report:
         counts = Counter(result.status for result in self.results)
         return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in Status if counts[status])
 
+    @property
+    def record_counts(self) -> str:
+        invalid = f", {self.invalid:,} of them invalid" if self.invalid else ""
+        left_out = f", {self.left_out:,} left out" if self.invalid or self.left_out else ""
+        return f"{self.records:,} record{'' if self.records == 1 else 's'}{invalid}{left_out}"
+
     def as_data(self) -> dict[str, object]:
         """The JSON report, which is also what a webhook gets."""
         return {
@@ -79,6 +89,7 @@ class Report:
             "now": str(Instant.of(self.now)),
             "records": self.records,
             "invalid": self.invalid,
+            "left_out": self.left_out,
             "checks": [
                 {
                     "name": it.check.name,
@@ -86,6 +97,7 @@ class Report:
                     "severity": it.check.severity,
                     "status": it.status,
                     "observed": it.observed,
+                    "left_out": it.left_out,
                     "message": it.message,
                 }
                 for it in self.results

@@ -28,6 +28,8 @@ class Topics:
         self._settings = settings
         self._histories = histories
         self._notes = notes
+        # For each table that has been read: how many of its rows could not be decoded, of how many.
+        self.undecoded_rows: dict[str, tuple[int, int]] = {}
 
     def arrivals(self, topic: str, name: str, since_ms: int | None, until_ms: int | None) -> Iterator[Arrival]:
         """The records that contract `name` judges, and those that no contract does."""
@@ -65,6 +67,7 @@ class Topics:
                 row |= {column: key.decode(errors="replace") for column in keys if _lacks(row, column)}
             if row:
                 yield row
+        self.undecoded_rows[name] = unreadable, sum(value is not None for value, _, _ in latest.values())
         if unreadable:
             remedy = "" if judges else f" If they are not JSON, give --contracts with a contract named '{name}'."
             self._notes.append(f"Records of table '{name}' whose value cannot be read: {unreadable:,}.{remedy}")

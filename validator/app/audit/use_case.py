@@ -1,11 +1,10 @@
 """Loads the data and the tables that the checks need, and runs the checks."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from validator.app.audit.checks import Subject, mentions, run_check
+from validator.app.audit.checks import Subject, mentions, run_checks
 from validator.app.audit.files import file_arrivals, holds_csv, load_file_table
 from validator.app.audit.report import Report
 from validator.app.audit.request import Request, is_url, stream_of, topic_of
@@ -15,7 +14,7 @@ from validator.app.extras import require_extra
 from validator.contract.moments import Instant
 from validator.contract.quality import QuarantineRate, ReferentialIntegrity, Uniqueness
 from validator.errors import InfrastructureError
-from validator.warehouse.database import QueryFailed, Records, Warehouse, open_warehouse
+from validator.warehouse.database import Records, Warehouse, open_warehouse
 from validator.warehouse.measures import Measures
 
 
@@ -35,18 +34,20 @@ def audit(request: Request) -> Report:
             now=Instant.of(request.now),
             since=Instant.of(request.since) if request.since else None,
             tables=tables,
+            undecoded_rows=topics.undecoded_rows,
             database=warehouse.file,
             sql_timeout=request.sql_timeout,
         )
-        results = tuple(run_check(check, subject) for check in contract.quality)
-        misfits = list(_misfit_notes(request, subject.measures))
+        results, left_out = run_checks(subject)
+    misfits = list(_misfit_notes(records))
     notes += misfits
     if misfits and holds_csv(request.source):
         notes.append("In CSV, write a number as 1234.5, a time as 2026-01-31T12:00:00Z, and null as an empty cell.")
     if causes := arrivals.causes.most_common(3):
         listed = ", ".join(f"{code}{f' at {field}' if field else ''} ({count:,})" for (code, field), count in causes)
         notes.append(f"The commonest faults of invalid records: {listed}.")
-    return Report(contract, request.source, request.now, results, records.total, records.causes.total(), tuple(notes))
+    invalid = records.causes.total()
+    return Report(contract, request.source, request.now, results, records.total, invalid, left_out, tuple(notes))
 
 
 def _load_source(request: Request, topics: Topics, warehouse: Warehouse, notes: list[str]) -> tuple[Records, Records]:
@@ -113,8 +114,7 @@ def _load_table(name: str, source: str, keys: set[str], topics: Topics, warehous
         load_file_table(name, source, warehouse)
 
 
-def _misfit_notes(request: Request, measures: Measures) -> Iterator[str]:
-    for column, path in request.contract.shape.paths.items():
-        with suppress(QueryFailed):
-            if (count := measures.misfits(column)) and (field := request.contract.shape.at(path)):
-                yield f"Values of {column} that are not of type {field.type} count as null: {count:,}."
+def _misfit_notes(records: Records) -> Iterator[str]:
+    for column, path in records.shape.paths.items():
+        if (count := records.misfits[column]) and (field := records.shape.at(path)):
+            yield f"Values of {column} that are not of type {field.type} count as null: {count:,}."

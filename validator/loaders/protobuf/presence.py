@@ -1,6 +1,7 @@
 """Finds each `required: true` that can never fail, because Protobuf reads the absent field as zero or empty."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
 from validator.errors import Problem
@@ -32,5 +33,6 @@ def _rejects_zero(field: Field, shape: Shape) -> bool:
         zero = field.enum.symbols.get(0) if field.enum else "" if field.kind in ("string", "bytes") else 0
         return zero not in shape.allowed_values
     limits = shape.constraints
-    above_zero = (limits.minimum or 0) > 0 or (limits.exclusive_minimum is not None and limits.exclusive_minimum >= 0)
+    least, above = limits.minimum, limits.exclusive_minimum
+    above_zero = (isinstance(least, int | Decimal) and least > 0) or (isinstance(above, int | Decimal) and above >= 0)
     return bool(limits.min_length or limits.min_items or above_zero or limits.format in ("email", "uuid", "uri"))
