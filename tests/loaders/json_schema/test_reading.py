@@ -121,6 +121,9 @@ def test_a_web_address_is_never_fetched():
         ({"nullable": True}, 'Add "null"'),
         ({"$schema": DRAFT_7, "unevaluatedProperties": False}, "draft 7 has no keyword 'unevaluatedProperties'"),
         ({"$schema": DRAFT_7, "not": {"$ref": "#/properties/id", "minimum": 1}}, "ignores 'minimum' beside '$ref'"),
+        ({"maxLength": 2}, "'maxLength' does not apply to type object"),
+        ({"not": {"type": "array", "required": ["id"]}}, "'required' does not apply to type array"),
+        ({"then": {"required": ["id"]}}, "'then' does nothing without 'if'"),
         ({"contentEncoding": "base64"}, "only describes the text"),
         ({"$schema": "https://example.com/meta"}, "read as draft 2020-12"),
     ],
@@ -165,3 +168,33 @@ def test_references_that_double_at_each_step_are_refused_or_cut_short():
         schema_contract(doubling(lambda part: {"allOf": [part, part]}))
     contract = schema_contract(doubling(lambda part: {"type": "object", "properties": {"a": part, "b": part}}))
     assert faults(Validator(contract).validate({"a": {"b": 1}})) == [("type", "/a/b")]
+
+
+OPENAPI = """\
+openapi: {version}
+components:
+  schemas:
+    Order:
+      type: object
+      properties:
+        note: {{type: string, nullable: true, example: gift}}
+        total: {{$ref: amount.yaml}}
+"""
+
+
+def openapi_contract(folder, version):
+    (folder / "api.yaml").write_text(OPENAPI.format(version=version))
+    (folder / "amount.yaml").write_text("{type: number, nullable: true, minimum: 0, exclusiveMinimum: true}")
+    (folder / "c.yaml").write_text("{name: c, version: 1, schema: 'api.yaml#/components/schemas/Order'}")
+    return load_contract(folder / "c.yaml")
+
+
+def test_openapi_3_0_keeps_its_own_meaning(tmp_path):
+    contract = openapi_contract(tmp_path, "3.0.3")
+    assert contract.unenforced == ()
+    assert faults(Validator(contract).validate({"note": None, "total": None})) == []
+    assert faults(Validator(contract).validate({"note": 1, "total": 0})) == [("type", "/note"), ("range", "/total")]
+
+
+def test_openapi_3_1_has_no_nullable(tmp_path):
+    assert faults(Validator(openapi_contract(tmp_path, "3.1.0")).validate({"note": None})) == [("type", "/note")]

@@ -24,6 +24,7 @@ class Holds(Enum):
     FLAG = auto()
     COUNT = auto()
     NUMBER = auto()
+    NUMBER_OR_FLAG = auto()
     STEP = auto()
     LIST = auto()
     VALUE = auto()
@@ -77,6 +78,16 @@ _DRAFT_2020 = {
 }
 KEYWORDS = dict(zip(Draft, (_DRAFT_4, _DRAFT_6, _DRAFT_7, _DRAFT_2019, _DRAFT_2020), strict=True))
 ANY_DRAFT = {**_DRAFT_2020, **_DRAFT_2019, **_DRAFT_4}
+OPENAPI_REMARKS = ("nullable", "example", "externalDocs", "xml")
+# OpenAPI 3.0 adds keywords of its own, and writes exclusive bounds as flags.
+OPENAPI_KEYWORDS = {
+    draft: {
+        **keywords,
+        **dict.fromkeys(OPENAPI_REMARKS, Holds.REMARK),
+        **_each("exclusiveMinimum exclusiveMaximum", Holds.NUMBER_OR_FLAG),
+    }
+    for draft, keywords in KEYWORDS.items()
+}
 # In these, whatever stands beside a `$ref` is ignored.
 EARLY_DRAFTS = (Draft.DRAFT_4, Draft.DRAFT_6, Draft.DRAFT_7)
 

@@ -181,6 +181,7 @@ _READERS: dict[Holds, Callable[[Node], Any]] = {
     Holds.FLAG: _scalar("true or false", lambda value: isinstance(value, bool)),
     Holds.COUNT: _scalar("a whole number of 0 or more", lambda value: type(value) is int and value >= 0),
     Holds.NUMBER: _scalar("a number", _is_number),
+    Holds.NUMBER_OR_FLAG: _scalar("true, false or a number", lambda value: type(value) is bool or _is_number(value)),
     Holds.STEP: _scalar("a number above 0", lambda value: _is_number(value) and value > 0),
     Holds.LIST: lambda node: list(map(_value, _items("values", node))),
     Holds.VALUE: _value,

@@ -16,7 +16,7 @@ from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import ContractError, Place, Problem, suggest
 from validator.loaders.json_schema import drafts
 from validator.loaders.json_schema.addresses import Finder, address_of, is_absolute, join
-from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, Holds
+from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, OPENAPI_KEYWORDS, Holds
 from validator.loaders.json_schema.keywords import Keywords, is_schema, read_keywords
 from validator.loaders.source_file import SourceFile
 from validator.verdict import pointer_steps
@@ -43,6 +43,8 @@ class Dialect:
     draft: Draft
     keywords: Mapping[str, Holds]
     inferred: bool = False
+    # True in an OpenAPI 3.0 document, and in the files that it refers to unless they name a draft.
+    is_openapi_3_0: bool = False
 
 
 @dataclass(eq=False)
@@ -182,9 +184,14 @@ class Library:
             if drafts.is_unsupported_draft(stated.text):
                 message = f"'$schema' names {stated.text!r}, and only drafts {', '.join(Draft)} can be read"
                 raise ContractError(Problem(stated.place, message, "Convert the schema to one of them."))
+        version = _contents(root).get("openapi")
+        is_openapi = isinstance(version, ScalarNode) and version.text.startswith("3.0")
+        is_openapi |= assumed is not None and assumed.is_openapi_3_0
         if assumed is None or assumed.inferred:
             draft = drafts.inferred_draft(root)
             assumed = Dialect(draft, KEYWORDS[draft], inferred=True)
+        if is_openapi:
+            assumed = replace(assumed, keywords=OPENAPI_KEYWORDS[assumed.draft], is_openapi_3_0=True)
         return self._custom_dialect(stated, assumed) if isinstance(stated, ScalarNode) else assumed
 
     def _custom_dialect(self, stated: ScalarNode, assumed: Dialect) -> Dialect:

@@ -9,7 +9,7 @@ from validator.contract import json_schema as linked
 from validator.contract.json_schema import DEFINITIONS, PLAIN_INTEGER, Draft, Subschema
 from validator.documents.nodes import MapNode, Node, ScalarNode
 from validator.errors import ContractError, Place, Problem
-from validator.loaders.json_schema.drafts import EARLY_DRAFTS
+from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_REMARKS
 from validator.loaders.json_schema.library import RECURSIVE_ANCHOR, Library, Located, Resource
 from validator.loaders.json_schema.unenforced import Unenforced
 from validator.validation.patterns import pattern_problem
@@ -84,6 +84,9 @@ class Linker:
             if keyword not in dialect.keywords:
                 self.unenforced.keyword(keyword, dialect.draft, node.key_places[keyword])
         values = self._enforced(keywords.values, node, dialect.draft)
+        self.unenforced.idle_keywords(values, node.key_places)
+        if dialect.is_openapi_3_0:
+            self._apply_openapi(values, node)
         for keyword, value in values.items():
             if keyword not in _REFERENCES:
                 schema[keyword] = self._with_subschemas(value, at, scope)
@@ -118,6 +121,17 @@ class Linker:
                 message = f"'patternProperties' cannot have the key {pattern[:60]!r}: {problem}"
                 self.problems.append(Problem(held.place, message, "Check its brackets and escapes."))
         return kept
+
+    def _apply_openapi(self, values: dict[str, Any], node: MapNode) -> None:
+        """Rewrites OpenAPI 3.0's `nullable` and its exclusive flags as JSON Schema."""
+        _move_exclusive_flags(values)
+        if values.get("nullable") is True:
+            if types := linked.stated_types(values):
+                values["type"] = list(dict.fromkeys([*types, "null"]))
+            else:
+                self.unenforced.nullable(node.key_places["nullable"])
+        for keyword in OPENAPI_REMARKS:
+            values.pop(keyword, None)
 
     def _with_subschemas(self, value: Any, at: Located, scope: _Scope) -> Any:
         if isinstance(value, Node):
@@ -167,10 +181,14 @@ def _conjoin(schema: dict[str, Any], other: Subschema) -> None:
     schema.setdefault("allOf", []).append(other)
 
 
-def _modernise_numbers(schema: dict[str, Any]) -> None:
+def _move_exclusive_flags(schema: dict[str, Any]) -> None:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if schema.pop(exclusive, False) and bound in schema:
+        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
+
+
+def _modernise_numbers(schema: dict[str, Any]) -> None:
+    _move_exclusive_flags(schema)
     types = linked.stated_types(schema) or ()
     if "integer" in types and "number" not in types:
         schema[PLAIN_INTEGER] = True

@@ -1,9 +1,11 @@
 """What a schema states in vain. Each kind of thing is said once, at the first place where it is written."""
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import Any
 
-from validator.contract.json_schema import Draft
+from validator.contract.json_schema import Draft, stated_types
 from validator.errors import Place, Problem
 from validator.loaders.json_schema.drafts import ANY_DRAFT, KEYWORDS
 from validator.validation.string_formats import KNOWN_FORMATS
@@ -11,6 +13,20 @@ from validator.validation.string_formats import KNOWN_FORMATS
 _ADVICE = {
     "nullable": "Add \"null\" to 'type' to allow null.",
     "discriminator": "Give the field a 'const' in each branch.",
+}
+_APPLIES_TO = {
+    **{it: {"string"} for it in ("minLength", "maxLength", "pattern")},
+    **{
+        it: {"number", "integer"} for it in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+    },
+    **{it: {"array"} for it in ("items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains")},
+    **{it: {"object"} for it in ("properties", "required", "minProperties", "maxProperties", "patternProperties")},
+}
+# Each of these keywords has an effect only beside one of its partners.
+_PARTNERS = {
+    "if": ("then", "else"),
+    **dict.fromkeys(("then", "else"), ("if",)),
+    **dict.fromkeys(("minContains", "maxContains"), ("contains",)),
 }
 
 
@@ -39,8 +55,23 @@ class Unenforced:
     def content(self, keyword: str, place: Place) -> None:
         self._note(place, f"'{keyword}' only describes the text, so it is not enforced", "")
 
+    def nullable(self, place: Place) -> None:
+        self._note(place, "OpenAPI ignores 'nullable' without a 'type' beside it", "Put it beside the 'type'.")
+
     def additional_items(self, place: Place) -> None:
         self._note(place, "'additionalItems' does nothing unless 'items' is a list", "Remove it.")
+
+    def idle_keywords(self, values: Mapping[str, Any], places: Mapping[str, Place]) -> None:
+        """Lists the keywords of one schema that can never fail, given its type and its other keywords."""
+        types = stated_types(values)
+        for keyword in values:
+            applies_to, partners = _APPLIES_TO.get(keyword), _PARTNERS.get(keyword)
+            if types and applies_to and not applies_to.intersection(types):
+                message = f"'{keyword}' does not apply to type {' or '.join(types)}, so it is not enforced"
+                self._note(places[keyword], message, "Correct the keyword or the type, or move it to the right level.")
+            elif partners and values.keys().isdisjoint(partners):
+                needed = " or ".join(f"'{it}'" for it in partners)
+                self._note(places[keyword], f"'{keyword}' does nothing without {needed} beside it", f"Add {needed}.")
 
     def sentences(self) -> list[str]:
         sentences = []
