@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.audits import ago, sql, write_contract, write_lines
+from tests.support.audits import ago, outcomes, sql, write_contract, write_lines
 
 NO_REFUNDS = sql("SELECT COUNT(*) = 0 AS passed FROM orders WHERE total < 0")
 NO_TOTALS = sql("select count(*) = 0 as passed from orders where total is not null")
@@ -72,3 +72,9 @@ def test_every_report_counts_what_was_left_out(validator, report_format):
     events = write_lines("events.jsonl", [GOOD] * 198 + ["{", {"id": 1, "total": "x"}])
     run = validator("audit", write_contract(NO_REFUNDS), events, "--format", report_format)
     assert (run.code, "200 records, 2 of them invalid, 2 left out" in run.out) == (0, True), run.out
+
+
+def test_an_event_that_is_not_an_object_is_counted(audit):
+    Path("names.json").write_text('{"type": "string"}')
+    run = audit(["{type: row_count, max: 1}"], ['"a"', '"b"'], fields="schema: names.json\n")
+    assert outcomes(run) == [("failed", 2)]

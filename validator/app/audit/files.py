@@ -14,7 +14,8 @@ from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
-from validator.validation.checker import Checker
+from validator.validation.checker import NO_EVENT, Checker
+from validator.verdict import Verdict
 from validator.warehouse.csv_file import is_csv, open_csv
 from validator.warehouse.database import Arrival, Warehouse
 
@@ -36,7 +37,14 @@ def file_arrivals(path: str, contract: Contract, warehouse: Warehouse) -> Iterat
     else:
         with open_events(path) as file:
             for event, verdict in map(FileChecker(contract, file).inspect_record, file.records):
-                yield Arrival(event if isinstance(event, Mapping) else None, verdict)
+                yield Arrival(event_fields(event, verdict), verdict)
+
+
+def event_fields(event: object, verdict: Verdict) -> Mapping[str, object] | None:
+    """A valid event that is not an object, such as an array, has no fields but still counts as an event."""
+    if isinstance(event, Mapping):
+        return event
+    return {} if event is not NO_EVENT and verdict.valid else None
 
 
 def load_file_table(name: str, path: str, warehouse: Warehouse) -> None:

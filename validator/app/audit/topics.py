@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 
-from validator.app.audit.files import ANY_OBJECT
+from validator.app.audit.files import ANY_OBJECT, event_fields
 from validator.app.audit.request import stream_of
 from validator.app.run.judges import judges_for
 from validator.contract.history import History
@@ -41,7 +41,7 @@ class Topics:
             judge, verdict, event, _ = judges.judge(record.key(), record.value(), headers, timestamp)
             if judge.contract.name in (name, UNKNOWN_CONTRACT):
                 verdict = _UNREADABLE_HEADERS if headers is None else of_tombstone if verdict is None else verdict
-                yield Arrival(event if isinstance(event, Mapping) else None, verdict, timestamp, partition)
+                yield Arrival(event_fields(event, verdict), verdict, timestamp, partition)
 
     def rows(self, topic: str, name: str, keys: Collection[str]) -> Iterator[Mapping[str, object]]:
         """The last record of each key, as compaction would leave them. A contract named like the table reads them.
