@@ -43,6 +43,8 @@ def test_shape(kind, expected):
     [
         (("long", {"logicalType": "timestamp-millis"}), "beside the type, so it is a plain long", "integer"),
         (logical("string", "timestamp-millis"), "applies to long, not string", "string"),
+        ({"type": "string", "logical_type": "uuid"}, "Did you mean 'logicalType'?", "string"),
+        (logical("bytes", "decimal", precision=4, scael=2), "Did you mean 'scale'?", "decimal"),
         (logical("long", "timestamp-seconds"), "not one that this validator knows", "integer"),
         (logical("bytes", "decimal", precision=2, scale=3), "no larger a scale", "bytes"),
         ((record("Inner", a=("Inner", {"default": {}})), {}), "default of field 'a' does not fit", "object"),

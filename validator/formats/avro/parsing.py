@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from validator.errors import suggest
@@ -11,6 +12,7 @@ from validator.formats.avro.nodes import NAMED, NO_DEFAULT, PRIMITIVES, Field, N
 from validator.formats.codec import MAX_DEPTH
 
 _FIXED_SIZES = {"uuid": 16, "duration": 12}
+_COMMON_ATTRIBUTES = ("type", "name", "namespace", "doc", "fields", "symbols", "items", "values")
 _FOREIGN_NAMES = {"integer": "int", "number": "double", "bool": "boolean", "str": "string", "object": "record"}
 
 
@@ -174,7 +176,10 @@ class _Parser:
     def _annotate(self, node: Node, written: dict[str, Any]) -> None:
         if isinstance(connect_name := written.get("connect.name"), str):
             node.connect_name = connect_name
+        self._note_misspelling(written, "logicalType")
         logical = written.get("logicalType")
+        if logical == "decimal":
+            self._note_misspelling(written, "scale")
         if not isinstance(logical, str) or logical not in LOGICAL_TYPES:
             self._ignore_logical_type(written, "it is not one that this validator knows")
         elif node.kind not in LOGICAL_TYPES[logical]:
@@ -187,6 +192,14 @@ class _Parser:
             node.logical, (node.precision, node.scale) = logical, digits
         else:
             self._ignore_logical_type(written, f"it needs a precision of 1 to {MAX_PRECISION} and no larger a scale")
+
+    def _note_misspelling(self, written: dict[str, Any], meant: str) -> None:
+        """Avro allows any attribute, so a misspelt one is listed and not refused."""
+        if meant not in written:
+            others = {key[:60].lower(): key[:60] for key in written if key not in _COMMON_ATTRIBUTES}
+            for close in get_close_matches(meant.lower(), others, n=1, cutoff=0.8):
+                message = f"the attribute {others[close]!r} is unknown, so it is not enforced"
+                self.ignored.append(Remark(written, message, f"Did you mean '{meant}'?"))
 
     def _ignore_logical_type(self, written: dict[str, Any], reason: str) -> None:
         if "logicalType" in written:
