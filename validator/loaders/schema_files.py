@@ -23,8 +23,8 @@ class SchemaFile:
     source: SourceSchema
     shape: Shape
     unenforced: tuple[str, ...]
-    # Given the fields that a contract declares over the schema, finds what they state that can never fail.
-    ineffective: Callable[[Shape], Iterable[Problem]] = lambda _: ()
+    # Given a contract's own fields and the whole contract, finds the checks that can never fail with this schema.
+    ineffective: Callable[[Shape, Contract], Iterable[Problem]] = lambda _fields, _contract: ()
 
 
 @dataclass(frozen=True)

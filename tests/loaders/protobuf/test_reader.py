@@ -198,3 +198,13 @@ def test_a_required_that_can_never_fail_is_listed(field, declared, listed):
     text = proto3(field, "message Line { string sku = 1; } enum Kind { NONE = 0; PAID = 1; }")
     contract = proto_contract(text, f"fields: [{{name: a, {declared}}}]", "Order")
     assert [f"field '{listed}': 'required' can never fail" in it for it in contract.unenforced] == [True] * bool(listed)
+
+
+@pytest.mark.parametrize(
+    "promise",
+    ["primary_key: [a]", "quality: [{type: completeness, column: a}]", "rules: [{name: r, check: has(event.a)}]"],
+)
+@pytest.mark.parametrize(("field", "listed"), [("string a = 1;", 1), ("optional string a = 1;", 0)])
+def test_other_checks_for_presence_that_can_never_fail_are_listed(promise, field, listed):
+    contract = proto_contract(proto3(field), promise, "Order")
+    assert ["Protobuf reads an absent value" in it for it in contract.unenforced] == [True] * listed

@@ -1,5 +1,7 @@
 """Reads a whole contract, and refuses a bad one with all its problems at once."""
 
+from dataclasses import replace
+
 from validator.contract.model import Compatibility, Contract, Envelope, Format, Framing
 from validator.contract.version import Version
 from validator.documents.nodes import MapNode, Node, is_null
@@ -71,7 +73,7 @@ def _read(section: Section, file: SourceFile) -> Contract:
     name = _read_name(section)
     number = section.need("version", values.version, "Add 'version: 1'.")
     event = read_event(section, file)
-    return Contract(
+    contract = Contract(
         name=name or "",
         version=section.text("version"),
         number=number or Version(0),
@@ -94,10 +96,10 @@ def _read(section: Section, file: SourceFile) -> Contract:
         min_version=_read_min_version(section, number),
         compatibility=section.get("compatibility", values.member(Compatibility)) or Compatibility.BACKWARD,
         acknowledge=tuple(read_acknowledgements(section)),
-        unenforced=event.unenforced,
         extensions=section.extensions(),
         place=section.place,
     )
+    return replace(contract, unenforced=event.unenforced(contract))
 
 
 def _read_name(section: Section) -> str | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from validator.contract.json_schema import Draft
-from validator.contract.model import Format
+from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldType, Shape
 from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import ContractError
@@ -30,7 +30,13 @@ class Event:
     shape: Shape
     declared: Shape | None
     primary_key: tuple[str, ...]
-    unenforced: tuple[str, ...] = ()
+    # The contract's `fields` as written, including what the schema says too.
+    written: Shape
+
+    def unenforced(self, contract: Contract) -> tuple[str, ...]:
+        if self.schema is None:
+            return ()
+        return (*self.schema.unenforced, *map(str, self.schema.ineffective(self.written, contract)))
 
 
 def read_event(contract: Section, file: SourceFile) -> Event:
@@ -49,8 +55,7 @@ def read_event(contract: Section, file: SourceFile) -> Event:
         for key in filter(contract.attempted, ("refs", "draft")):
             contract.report(key, f"'{key}' is about a schema file, and 'schema' names none", "Remove it.")
 
-    own = _read_own_shape(contract, fields_key, base)
-    unenforced = (*schema.unenforced, *map(str, schema.ineffective(own))) if schema else ()
+    own = written = _read_own_shape(contract, fields_key, base)
     if schema is not None:
         own = beyond(base, own, own.additional_fields)
     shape = _merged(base, own)
@@ -62,9 +67,9 @@ def read_event(contract: Section, file: SourceFile) -> Event:
     contract.problems.extend(successor_problems(shape))
 
     if schema is None:
-        return Event(stated_format or Format.JSON, None, shape, shape, primary_key)
+        return Event(stated_format or Format.JSON, None, shape, shape, primary_key, written)
     adds_demands = bool(own.fields or own.element)
-    return Event(schema.format, schema, shape, own if adds_demands else None, primary_key, unenforced)
+    return Event(schema.format, schema, shape, own if adds_demands else None, primary_key, written)
 
 
 def _merged(base: Shape | None, own: Shape) -> Shape:

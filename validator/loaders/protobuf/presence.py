@@ -1,34 +1,54 @@
-"""Finds each `required: true` that can never fail, because Protobuf reads the absent field as zero or empty."""
+"""Finds the checks for presence that can never fail, because Protobuf reads the absent field as zero or empty."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from validator.contract.model import Contract
+from validator.contract.quality import Completeness
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
 from validator.errors import Problem
 from validator.formats.protobuf.nodes import Field, Label, Message
 
+_HAS = re.compile(r"\bhas\(\s*event\.([\w.]+)\s*\)")
 
-def required_in_vain(message: Message, declared: Shape, above: FieldPath = ()) -> Iterator[Problem]:
-    """`declared` is what the contract's `fields` say about the message."""
-    for name, shape in declared.fields.items():
-        if (field := message.by_name.get(name)) is None:
+
+def ineffective_presence_checks(root: Message, declared: Shape, contract: Contract) -> Iterator[Problem]:
+    """`declared` is what the contract's own `fields` say about the message."""
+    claims = [(dotted(path), it.place, "'required' can never fail") for path, it in declared.walk() if it.required]
+    claims += [(name, contract.place, "'primary_key' cannot demand a value") for name in contract.primary_key]
+    completeness = (check for check in contract.quality if isinstance(check, Completeness))
+    claims += [(it.column, it.place, f"check '{it.name}' can never fail") for it in completeness]
+    for rule in contract.rules:
+        claims += [(it, rule.place, f"has() in rule '{rule.name}' is always true") for it in _HAS.findall(rule.check)]
+    for name, place, claim in dict.fromkeys(claims):
+        path = contract.shape.paths.get(name, ())
+        field, shape = _field_at(root, path), contract.shape.at(path)
+        if not (field and shape) or field.label in (Label.OPTIONAL, Label.REQUIRED) or _rejects_zero(field, shape):
             continue
-        path = (*above, name)
-        if shape.required and field.label not in (Label.OPTIONAL, Label.REQUIRED) and not _rejects_zero(field, shape):
-            said = f"field '{dotted(path)}': 'required' can never fail, since Protobuf reads an absent value as"
-            if field.is_repeated:
-                yield Problem(shape.place, f"{said} empty", "Add 'min_items: 1', or remove 'required'.")
-            else:
-                remedy = "Mark the field 'optional' in the .proto file, or rule out zero with a constraint."
-                yield Problem(shape.place, f"{said} zero or empty", remedy)
-        held = field.entry[1].message if field.label is Label.MAP else field.message
-        inner = shape.element if field.is_repeated else shape
-        if held and inner and not held.well_known:
-            yield from required_in_vain(held, inner, (*path, EACH) if field.is_repeated else path)
+        said = f"field '{name}': {claim}, since Protobuf reads an absent value as"
+        if field.is_repeated:
+            yield Problem(place, f"{said} empty", "Give the field 'min_items: 1'.")
+        else:
+            remedy = "Mark the field 'optional' in the .proto file, or rule out zero with a constraint."
+            yield Problem(place, f"{said} zero or empty", remedy)
+
+
+def _field_at(root: Message, path: FieldPath) -> Field | None:
+    message: Message | None = root
+    field = None
+    for step in path:
+        if step == EACH:
+            field = None
+        elif message is None or message.well_known or (field := message.by_name.get(step)) is None:
+            return None
+        else:
+            message = field.entry[1].message if field.label is Label.MAP else field.message
+    return field
 
 
 def _rejects_zero(field: Field, shape: Shape) -> bool:
-    """Whether another constraint already stops the record that `required` is meant to stop."""
+    """Whether another constraint already stops the record that lacks the field."""
     if shape.allowed_values is not None:
         zero = field.enum.symbols.get(0) if field.enum else "" if field.kind in ("string", "bytes") else 0
         return zero not in shape.allowed_values

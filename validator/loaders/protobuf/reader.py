@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from validator.contract.model import Contract
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.errors import ContractError, Place, Problem, suggest
@@ -14,7 +15,7 @@ from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.protobuf.annotations import Annotation, annotations_of
 from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
-from validator.loaders.protobuf.presence import required_in_vain
+from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.protobuf.search import find_import
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
@@ -27,8 +28,8 @@ _CONSTRAINING = re.compile(r"valid|constrain|rule|required|field_behavior|field_
 
 def read_protobuf_schema(
     file: SourceFile, message: str | None
-) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Callable[[Shape], Iterator[Problem]]]:
-    """The schema, its shape, what it states in vain, and a way to find what a contract's fields state in vain."""
+) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Callable[[Shape, Contract], Iterator[Problem]]]:
+    """The schema, its shape, what it states that is not enforced, and a way to find checks that can never fail."""
     text = ProtoText(file.sources.read_text(file.path))
     compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), partial(find_import, file))
     names = [_named(compiled, message, file.path)] if message else _likely_events(compiled.descriptors[-1], file.path)
@@ -38,7 +39,7 @@ def read_protobuf_schema(
     if len(names) > 1:
         remark = f"events are judged as {names[0]}, and not as {' or '.join(names[1:6])}"
         remarks.append(Problem(Place(file.path), remark, f"Choose with {PurePath(file.path).name}#{names[0]}."))
-    return schema, shape_of(root, annotations), tuple(map(str, remarks)), partial(required_in_vain, root)
+    return schema, shape_of(root, annotations), tuple(map(str, remarks)), partial(ineffective_presence_checks, root)
 
 
 def _named(compiled: Compiled, wanted: str, path: str) -> str:
