@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import validator
+from tests.support.odcs import document
+from validator import ContractError
 from validator.app.run.doubts import doubts
 from validator.app.run.judges import judges_for
 from validator.gate.placement import TopicDemands
@@ -35,3 +37,10 @@ def test_the_gate_warns_of_it():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
     warnings = doubts(stream, judges_for(stream, load_histories("c.yaml")), TopicDemands(source_partitions=1))
     assert [SAID in reason for event, reason in warnings if event == "not enforced"] == [True]
+
+
+def test_the_gate_does_not_read_an_avro_topic_as_json(validator):
+    Path("o.yaml").write_text(document("{name: a}", rest="servers: [{server: s, type: kafka, format: avro}]"))
+    with pytest.raises(ContractError, match="format: avro, framing: confluent"):
+        judges_for(StreamSettings(source="raw", valid="good", quarantine="bad"), load_histories("o.yaml"))
+    assert validator("validate", "o.yaml", "e.jsonl").code == 0

@@ -9,7 +9,7 @@ from validator.contract.quality import QualityCheck, Schedule
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.version import Version
-from validator.errors import Place
+from validator.errors import Place, Problem
 from validator.verdict import Severity
 
 
@@ -129,4 +129,6 @@ class Contract:
     bare: bool = False
     # The whole document that a table came from, which says more than this model holds.
     odcs_text: str | None = field(default=None, compare=False, repr=False)
+    # Why the contract cannot read its Kafka topic, although it can check files and mappings.
+    topic_problem: Problem | None = field(default=None, compare=False, repr=False)
     place: Place = field(compare=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from validator.contract.history import History
-from validator.errors import Place, Problem, UsageError, suggest
+from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.writer_schemas import WriterSchemas
@@ -103,6 +103,8 @@ def _usable(name: str, histories: Mapping[str, History], options: ReadOptions) -
     if name not in histories:
         raise UsageError(Problem(None, f"there is no contract named '{name}'", suggest(name, histories)))
     for contract in histories[name].active:
+        if contract.topic_problem:
+            raise ContractError(contract.topic_problem)
         require_promises(contract)
         require_readable(contract, options)
     return histories[name]

@@ -102,6 +102,7 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
         contract,
         version=document.text("version"),
         unenforced=(*contract.unenforced, *map(str, in_reading_order(remarks.unenforced, file.path))),
+        topic_problem=None if file.sources.is_history else remarks.topic_problem,
         odcs_text=file.sources.read_text(file.path),
     )
 

@@ -34,6 +34,8 @@ class Remarks:
     unenforced: list[Problem] = field(default_factory=list)
     # Near misses of a word of the standard, each of which would drop a check.
     misspellings: list[Problem] = field(default_factory=list)
+    # Set if the document says that its topic is not JSON, and does not say how to read it.
+    topic_problem: Problem | None = None
 
 
 class Entry(Section):

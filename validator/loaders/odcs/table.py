@@ -104,9 +104,12 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
         table.skip("deprecated", "a deprecated table is checked like any other", "Deprecate its properties.")
     if "format" in own or "schema" in own:
         return
-    for server in document.items("servers"):
-        stated = (peek(server, "format") or "json").lower()
-        if peek(server, "type") == "kafka" and stated != "json":
-            message = f"the server's format is {quoted(stated)}, but with no framing stated records are read as JSON"
-            remedy = "Add the custom property {property: validator, value: {format: avro, framing: confluent}}."
-            document.skip("servers", message, remedy.replace("avro", "protobuf" if "proto" in stated else "avro"))
+    servers = [server for server in document.items("servers") if peek(server, "type") == "kafka"]
+    formats = [(peek(server, "format") or "json").lower() for server in servers]
+    if stated := next((it for it in formats if it != "json"), None):
+        message = f"the server's format is {quoted(stated)}, but with no framing stated records are read as JSON"
+        keys = f"format: {'protobuf' if 'proto' in stated else 'avro'}, framing: confluent"
+        remedy = f"Add the custom property {{property: validator, value: {{{keys}}}}}, or state 'format: json' there."
+        document.skip("servers", message, remedy)
+        if "json" not in formats:
+            document.remarks.topic_problem = document.remarks.unenforced[-1]
