@@ -44,6 +44,14 @@ def test_each_filter(name, taking, leaving):
     assert taken == [True] * len(taking) + [False] * len(leaving)
 
 
+@pytest.mark.parametrize(
+    ("stored", "noted"), [(b"\x00\x00\x00\x00\x07\x28" + b"k" * 20, 1), (b"\x28" + b"k" * 20, 1), (b"k" * 21, 0)]
+)
+def test_a_key_that_may_be_avro_is_counted_when_there_is_no_contract_to_decode_it(stored, noted):
+    selection = Selection(Criteria(keys=frozenset({b"k" * 20})), EVENTS, "producer")
+    assert (selection.takes(quarantined(key=stored)), selection.possible_keys.total()) == (False, noted)
+
+
 def test_positions():
     def holding(*texts):
         return [Span.parse(text).holds(RECORD.evidence.origin) for text in texts]

@@ -13,6 +13,7 @@ from validator.quarantine.headers import (
     read_evidence,
     write_evidence,
 )
+from validator.quarantine.paths import CutViolation
 from validator.verdict import Code, Severity, Violation
 
 # Format 1 as it lies in users' topics. It may never change.
@@ -54,6 +55,14 @@ def test_the_frozen_sample_is_written_and_read():
     assert read_evidence(FROZEN) == (FROZEN[:2], EVIDENCE)
 
 
+def test_the_frozen_sample_of_a_cut_path_is_written_and_read():
+    stored = b'[{"code":"type","path":"/banks","severity":"error","message":"m","rule":null,"field":"banks[].iban"}]'
+    headers = [(name, stored if name == "validator.violations" else value) for name, value in FROZEN]
+    evidence = replace(EVIDENCE, violations=(CutViolation(Code.TYPE, "/banks", "m", field="banks[].iban"),))
+    assert write_evidence(FROZEN[:2], evidence) == headers
+    assert read_evidence(headers)[1] == evidence
+
+
 def test_a_block_that_the_producer_sent_survives_and_is_not_trusted():
     real = replace(EVIDENCE, contract="payments", owner="", omitted=())
     assert read_evidence(write_evidence(FROZEN, real)) == (FROZEN, real)
@@ -72,7 +81,7 @@ def test_the_cap_keeps_errors_and_the_total():
 def test_the_longest_block_fits_the_headroom_and_keeps_a_reason(character):
     text = character * 100_000
     origin = Origin("t" * 249, 2**31, 2**63, -(2**63))
-    violations = (Violation(Code.UNKNOWN_FIELD, text, text, rule=text),) * 100
+    violations = (CutViolation(Code.UNKNOWN_FIELD, text, text, rule=text, field=text),) * 100
     headers = write_evidence(None, Evidence(origin, text, "9" * 56, text, violations, 2**63, tuple(Part)))
     assert sum(len(name) + len(value) + 10 for name, value in headers) < HEADROOM_BYTES
     assert json.loads(dict(headers)["validator.violations"])[0]["code"] == "unknown_field"

@@ -93,13 +93,17 @@ class Selection:
         if record.key is None or record.key in self._criteria.keys:
             return record.key is not None
         if (key := self._events.key(record)) is NO_EVENT:
-            if self._seeks_text_key and not _is_text(record.key):
+            if self._seeks_text_key and (not _is_text(record.key) or self._is_wanted_in_avro(record.key)):
                 self.possible_keys[_BINARY_KEY] += 1
         elif any(wanted.is_whole(key) for wanted in self._keys):
             return True
         elif any(wanted.is_part(key) for wanted in self._keys):
             self.possible_keys[_PART_OF_KEY] += 1
         return False
+
+    def _is_wanted_in_avro(self, key: bytes) -> bool:
+        """Avro puts a string's length before it. For 16 to 63 bytes, as in a UUID, that prefix looks like text."""
+        return len(key) > 1 and key[1:] in self._criteria.keys and key[0] == 2 * (len(key) - 1)
 
     def _has_cause(self, record: Quarantined) -> bool:
         """One violation must fit code, field and rule together, as a line of the summary does."""
