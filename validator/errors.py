@@ -48,11 +48,13 @@ class InfrastructureError(Exception):
     """A broker, registry or disk failed; no record is to blame. Commands exit with 3."""
 
 
-def suggest(written: str, known: Iterable[str]) -> str:
-    """The remedy for a name that is not one of `known`."""
+def suggest(written: str, known: Iterable[str], *, otherwise: str | None = None) -> str:
+    """The remedy for a name that is not one of `known`. `otherwise` replaces the list of names if they may be data."""
     names = list(known)
     if close := get_close_matches(written, names, n=1) or get_close_matches(written.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"
+    if otherwise is not None:
+        return otherwise
     if not names:
         return "Remove it."
     return f"Use one of: {', '.join(names[:25])}{', ...' if len(names) > 25 else '.'}"

@@ -9,6 +9,7 @@ from validator.cli.quarantine_text import labelled, print_line, print_notes
 from validator.cli.quarantine_values import moment, readable, roughly, second
 from validator.cli.terminal import printable
 from validator.quarantine.causes import Timeline
+from validator.quarantine.masking import MASK, Masked
 from validator.quarantine.records import State
 from validator.quarantine.supersession import Superseded
 
@@ -42,6 +43,9 @@ def print_summary(report: Summary, out: Console) -> None:
     if hidden := report.causes[_MOST_CAUSES:]:
         out.print()
         print_line(out, f"And {counted(len(hidden), 'rarer cause')}: filter, or use --format json.", "dim")
+    if _has_masked_samples(report):
+        out.print()
+        print_line(out, "*** hides what could be personal. --unmask shows it.", "dim")
     if _names_producers(report):
         out.print()
         print_line(out, f"By producer (header '{report.producer_header}')", "bold")
@@ -103,6 +107,11 @@ def _seen(timeline: Timeline, whole: Timeline, out: Console) -> Text:
     bars = _BARS if out.encoding.startswith("utf") else _ASCII_BARS
     spark = "".join(bars[-(-count * (len(bars) - 1) // max(counts))] for count in counts)
     return Text().append(spark, "cyan").append(f"  {second(timeline.first_ms)} to {second(timeline.last_ms)}")
+
+
+def _has_masked_samples(report: Summary) -> bool:
+    samples = (sample for explained in report.causes[:_MOST_CAUSES] for sample in explained.group.samples)
+    return any(MASK in path or isinstance(held, Masked) for it in samples for path, held in it.values.items())
 
 
 def _names_producers(report: Summary) -> bool:

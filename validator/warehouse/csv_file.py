@@ -45,7 +45,10 @@ def open_csv(path: str) -> Iterator[CsvTable]:
         if not columns:
             raise UsageError(Problem(Place(path), "the file is empty", "A CSV file begins with its columns' names."))
         if twice := next((name for name in columns if name and columns.count(name) > 1), None):
-            raise UsageError(Problem(Place(path), f"two columns are named '{twice}'", "Rename or remove one."))
+            # The name is not quoted, because in a file without a heading it is a value.
+            first, second, *_ = (number for number, name in enumerate(columns, 1) if name == twice)
+            remedy = "Rename or remove one. A CSV file begins with its columns' names."
+            raise UsageError(Problem(Place(path), f"columns {first} and {second} have the same name", remedy))
         yield CsvTable(list(filter(None, columns)), _rows(lines, columns, path))
 
 

@@ -261,7 +261,9 @@ class Measures:
                 json_type = f"typeof({quoted(found)}) = 'JSON'"
                 inner = f"to_json({quoted(found)}) ->> '{pointer or '$'}'"
                 return f"({inner})" if rest else f"if({json_type}, {inner}, cast({quoted(found)} as varchar))"
-        raise QueryFailed(f"table '{table}' has no column '{wanted}'. {suggest(wanted, columns)}")
+        # In a CSV file without a heading, the names of the columns are the values of its first row.
+        hint = suggest(wanted, columns, otherwise="Check the name. A CSV file must begin with its columns' names.")
+        raise QueryFailed(f"table '{table}' has no column '{wanted}'. {hint}")
 
 
 def _near(one: int | None, other: int | None, unique: Unique) -> bool:

@@ -87,7 +87,7 @@ def test_every_kind_of_file_gives_the_same_result(audit, write):
         ("a.csv", "id;total\n1;1\u202f234,5\n".encode(), "grouped digits"),
         ("a.csv", b"id,at\n1,3/1/2026 11:59\n", "column 'at' has a date in a local layout"),
         ("a.csv", b"id,day\n1,01.03.26\n", "local layout"),
-        ("a.csv", b"id,id\n1,2\n", "two columns are named 'id'"),
+        ("a.csv", b"id,id\n1,2\n", "columns 1 and 2 have the same name"),
         ("a.csv.gz", gzip.compress(b"id\n1\n" * 99)[:-9], "gzip data is damaged"),
         ("a.parquet", b"PAR1 and no more", "begins as Parquet"),
     ],
@@ -103,6 +103,12 @@ def test_a_table_is_read_only_if_a_check_names_it(audit):
     assert "missing.csv: there is no such file" in audit(CHECKS, EVENTS, "--table", "same=missing.csv").err
     assert "line 2" in audit(CHECKS, EVENTS, "--table", f"same={write_lines('t.jsonl', [{'id': 1}, '{'])}").err
     assert "Did you mean 'idd'?" in audit(CHECKS, EVENTS, "--table", f"same={write_lines('t.jsonl', [{'idd': 1}])}").out
+
+
+def test_the_first_row_of_a_table_without_a_heading_is_not_quoted(audit):
+    table = saved("t.csv", "secret,1\nother,2")
+    report = audit(CHECKS, EVENTS, "--table", f"same={table}").out
+    assert ("has no column 'id'" in report, "secret" in report) == (True, False)
 
 
 def test_a_cell_that_is_no_number_in_any_spelling_counts_as_null(audit):

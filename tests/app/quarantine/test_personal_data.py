@@ -109,6 +109,7 @@ def test_the_summary_keeps_enough_for_triage_and_the_key_has_its_own_cause(accou
         ("malformed", "(key)"): (1, {}),
         ("malformed", ""): (1, {}),
     }
+    assert "--unmask shows it" in accounts.command("summary").stdout
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,13 @@ def test_a_bad_file_is_a_mistake_at_the_start_and_an_outage_later(tmp_path, name
     assert tables.values(TARGET, fresh=False) == {"3"}
 
 
+@pytest.mark.parametrize("content", [b"secret,1\n", b"secret,secret\n"])
+def test_the_first_row_of_a_file_without_a_heading_is_not_quoted(tmp_path, content):
+    with pytest.raises(UsageError, match="columns' names") as refusal:
+        tables_of(tmp_path / "a.csv", content).prepare(TARGET)
+    assert "secret" not in str(refusal.value).replace(str(tmp_path), "")
+
+
 @pytest.mark.parametrize("half", [b"", b"id\n", b"id\n1\n", b"id\n1\n2"])
 def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, half):
     tables = tables_of(tmp_path / "a.csv", b"id\n1\n23\n")

@@ -200,7 +200,8 @@ class _ReferenceFile:
             if len(alike := [column for column in table.columns if column.casefold() == name.casefold()]) == 1:
                 name = alike[0]
             if name not in table.columns:
-                remedy = f"The first row must hold the columns' names. {suggest(name, table.columns)}"
+                hint = suggest(name, table.columns, otherwise="Check the name in the check's `ref`.")
+                remedy = f"The first row must hold the columns' names. {hint}"
                 raise self._mistake(None, f"there is no column '{name}'", remedy)
             yield from filter(None, ((row.get(name) or "").strip() for row in table.rows))
 
