@@ -17,6 +17,7 @@ from validator.verdict import Code, Severity, Violation
 
 NOON = "timestamp('2025-03-01T12:00:00Z')"
 NOON_SECONDS = 1_740_830_400
+FOR_EVER = {"start": "0001-01-01T00:00:00Z", "end": "9999-12-31T23:59:59Z"}
 
 # Each is true, which is checked by seeing its negation break.
 TRUE = [
@@ -65,6 +66,10 @@ TRUE = [
     ("event.extra", {"extra": True}),
     ("math.abs(event.extra) * 2.0 == 1.0 && -event.extra + 0.5 == 1.0", {"extra": -0.5}),
     ("1 / event.count > 0 || true", {"count": 0}),
+    ("!event.items.all(a, event.items.exists_one(b, a.sku == b.sku))", {"items": [{}, {"sku": "a"}, {"sku": "a"}]}),
+    ("event.end - event.start - duration('1h') > duration('24h')", FOR_EVER),
+    ("event.start + (event.end - event.start) == event.end", FOR_EVER),
+    ("(event.end - event.start).getHours() == 87649415", FOR_EVER),
 ]
 DOES_NOT_APPLY = [
     ("event.tip > 0", {}),

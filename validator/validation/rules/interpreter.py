@@ -286,16 +286,27 @@ def _loop(loop: Loop, over: _Step) -> _Step:
             for answer in answers(run, items)
             if answer is not False
         ]
-        whole = kept if loop.macro is Macro.MAP else len(kept) == 1
-        return next((value for value in kept if type(value) is Fault), whole)
+        return next((value for value in kept if type(value) is Fault), kept)
+
+    def exactly_one(run: _Run, items: Any) -> Any:
+        """Two matches settle it even if another item lacks a field, since no value of that field could undo them."""
+        met_absent, run.met_absent = run.met_absent, False
+        found = [answer for answer in answers(run, items) if answer is not False]
+        faults = [run.refuse(loop.macro, answer) for answer in found if answer is not True]
+        matches = len(found) - len(faults)
+        is_settled = not faults or (matches > 1 and run.met_absent)
+        run.met_absent |= met_absent
+        return matches == 1 if is_settled else faults[0]
 
     def repeat(run: _Run) -> Any:
         items = over(run)
         if not isinstance(items, list | dict):
             return run.refuse(loop.macro, items)
         shadowed = run.variables.get(loop.variable)
-        decides = loop.macro in (Macro.ALL, Macro.EXISTS)
-        value = _decide(run, loop.macro, answers(run, items)) if decides else collect(run, items)
+        if loop.macro in (Macro.ALL, Macro.EXISTS):
+            value = _decide(run, loop.macro, answers(run, items))
+        else:
+            value = collect(run, items) if loop.macro is Macro.MAP else exactly_one(run, items)
         run.variables[loop.variable] = shadowed
         return value
 

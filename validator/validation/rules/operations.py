@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
-from validator.contract.moments import Instant
+from validator.contract.moments import NANOS_PER_SECOND, Instant
 from validator.validation.rules import decimals, library
 from validator.validation.rules.regexes import BadRegex, searcher
 from validator.validation.rules.values import (
@@ -38,6 +38,8 @@ _NUMBERS = frozenset({int, UInt, float, Decimal})
 _ORDERED = frozenset({bool, int, UInt, float, Decimal, str, bytes, Instant, Duration})
 _KEYS = frozenset({bool, int, UInt, float, Decimal, str})
 _SIZED = frozenset({str, bytes, list, dict, Fields})
+# 10,000 years, as in Protobuf.
+_LONGEST_DURATION = 315_576_000_000 * NANOS_PER_SECOND
 # The library opens a zone's name as a file, so it may be nothing but a name or an offset.
 _TIME_ZONE = re.compile(r"[+-]?[0-9]{1,2}:[0-9]{2}|[A-Za-z][\w+-]{0,30}(?:/[\w+-]{1,30}){0,2}", re.ASCII)
 
@@ -133,20 +135,25 @@ def _add(left: Any, right: Any) -> Any:
         return left + right
     if type(left) is Instant and type(right) is Duration:
         return _shift(left, right.nanos)
+    if type(left) is Duration and type(right) in (Instant, Duration):
+        return _shift(right, left.nanos)
     return _arithmetic(operator.add, left, right)
 
 
 def _subtract(left: Any, right: Any) -> Any:
-    if type(left) is Instant and type(right) is Duration:
+    if type(left) in (Instant, Duration) and type(right) is Duration:
         return _shift(left, -right.nanos)
-    if type(left) is type(right) is Instant and abs(left.nanos - right.nanos) < MAX_INT // 2:
+    if type(left) is type(right) is Instant:
         return Duration(left.nanos - right.nanos)
     return _arithmetic(operator.sub, left, right)
 
 
-def _shift(moment: Instant, nanos: int) -> Any:
-    shifted = Instant(moment.nanos + nanos)
-    return shifted if shifted.in_range() and abs(nanos) < MAX_INT // 2 else NotImplemented
+def _shift(start: Instant | Duration, nanos: int) -> Instant | Duration | Fault:
+    """The library stops at 292 years, which would fail the events that write 9999-12-31 for "no end"."""
+    if isinstance(start, Duration):
+        return Duration(start.nanos + nanos) if abs(start.nanos + nanos) <= _LONGEST_DURATION else OVERFLOW
+    shifted = Instant(start.nanos + nanos)
+    return shifted if shifted.in_range() else OVERFLOW
 
 
 def _divide(left: Any, right: Any) -> Any:

@@ -119,6 +119,10 @@ def folded(call: Call) -> Node:
             if isinstance(value, Fault):
                 raise Mistake(f"'{text}' is not a {call.function}", _TIME_EXAMPLES[call.function])
             return Literal(value, call.type)
+        case Call("-", (Literal(Instant() as end), Literal(Instant() as start))):
+            # The CEL specification requires this to fail. Only times from an event may lie further apart.
+            if isinstance(library.call("-", False, end, start), Fault):
+                raise Mistake("the two timestamps are more than 292 years apart", "Write a shorter duration().")
         case Call("decimal", (Literal(written),)):
             value = operation("decimal", False, 1)(written)
             if isinstance(value, Fault):
