@@ -52,6 +52,13 @@ def test_a_key_that_may_be_avro_is_counted_when_there_is_no_contract_to_decode_i
     assert (selection.takes(quarantined(key=stored)), selection.possible_keys.total()) == (False, noted)
 
 
+def test_where_adds_up_decimals_that_are_written_as_text():
+    contract = contract_from("fields: [{name: net, type: decimal, encoding: string}, {name: tax, type: decimal}]")
+    events = Events({"sample": History([contract])}, ReadOptions())
+    selection = Selection(Criteria(where="raw.net + raw.tax == 0.3 && raw.net == '0.10'"), events, "producer")
+    assert selection.takes(quarantined(b'{"net": "0.10", "tax": 0.20}'))
+
+
 def test_positions():
     def holding(*texts):
         return [Span.parse(text).holds(RECORD.evidence.origin) for text in texts]
