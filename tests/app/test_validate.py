@@ -182,3 +182,9 @@ def test_every_fink_alert_validates(corpora):
         assert causes(report) == [], file.name
         valid += report.valid
     assert valid == 18
+
+
+@pytest.mark.parametrize("layout", [b"%s\n%s\n", b"[\n%s,\n%s\n]"], ids=["lines", "array"])
+def test_a_repeated_key_is_quarantined(layout):
+    report, valid, _ = split(layout % (b'{"id": "a", "id": 1}', b'{"id": 2}'))
+    assert ([cause[:3] for cause in causes(report)], valid) == ([("malformed", "", 1)], b'{"id": 2}\n')

@@ -63,12 +63,10 @@ def test_size_limit():
     assert refusal(codec.decode, b"12345").code == "too_large"
 
 
-def test_the_last_of_a_repeated_key_wins_unless_repeats_are_refused(codec):
-    value = b'{"b": {"a": 1, "\\u0061": 2}}'
-    assert codec.decode(value) == {"b": {"a": 2}}
-    strict = JsonCodec(ReadOptions(reject_repeated_keys=True))
-    assert "repeated key" in refusal(strict.decode, value).message
-    assert strict.decode(b'{"a": {"a": 1}}') == {"a": {"a": 1}}
+def test_a_repeated_key_is_refused_unless_the_last_value_may_win(codec):
+    value = b'{"b": {"secret": 1, "\\u0073ecret": 2}}'
+    assert refusal(codec.decode, value).message.endswith("found a repeated key at byte 20")
+    assert JsonCodec(ReadOptions(reject_repeated_keys=False)).decode(value) == {"b": {"secret": 2}}
 
 
 def test_exact_numbers_keep_their_digits_and_a_sane_exponent():

@@ -33,7 +33,7 @@ def run(data: bytes) -> bool:
     accepted = False
     for checker, root, official in _readers:
         accepted |= checker.check(data).valid
-        refused = refusals(survey, root, data)
+        refused = refusals(survey, root, data, 0, 2**28)
         try:
             official.FromString(data)
         except DecodeError:

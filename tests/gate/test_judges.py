@@ -1,10 +1,11 @@
 """Event types, keys and shadows, from the settings to the route that a record takes."""
 
 import json
+import tracemalloc
 
 import pytest
 
-from tests.support.gates import COUNTS, event, histories_of, message
+from tests.support.gates import COUNTS, event, histories_of, history_of, message
 from validator.app.run.judges import judges_for
 from validator.app.run.stream import router_for
 from validator.errors import InfrastructureError, UsageError
@@ -174,3 +175,34 @@ def test_a_shadows_registry_outage_holds_nothing_up():
 
     assert (routing.held, len(routing.outputs), len(calls)) == ({}, 2, 1)
     assert routing.shadow_records == {("counts", "1.0.0", "unjudged"): 2}
+
+
+def test_a_key_or_a_value_that_repeats_a_json_key_is_quarantined_by_default():
+    router = router_with(contract="counts", key_contract="key")
+
+    assert fate(router, message(event(1), key=b'{"id":1,"id":2}')) == ("counts", ["malformed"])
+    assert fate(router, message(b'{"n":-1,"n":1}', key=b'{"id":1}')) == ("counts", ["malformed"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "fields"),
+    [
+        ({"types": TYPES, "type_field": "type"}, {"type": "names"}),
+        ({"types": TYPES, "type_field": "type"}, {}),
+        ({"contract": "counts", "key_contract": "key"}, {}),
+        ({"contract": "counts", "version_field": "v"}, {"v": 1}),
+    ],
+    ids=["another type", "no type", "a key", "an older version"],
+)
+def test_only_one_decoded_event_is_held_at_a_time(settings, fields):
+    value = event(1, items=[{"a": []}] * 5000, **fields)
+    stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
+    judges = judges_for(stream, {**HISTORIES, "counts": history_of(COUNTS, COUNTS)}, None, None)
+    tracemalloc.start()
+    try:
+        json.loads(value)
+        size = tracemalloc.get_traced_memory()[1]
+        judges.judge(value, value, None, 1000)
+        assert tracemalloc.get_traced_memory()[1] < 1.6 * size
+    finally:
+        tracemalloc.stop()

@@ -107,7 +107,7 @@ def test_rules_see_what_they_read(check):
     assert any(violation.rule for value in values for violation in checker.check(value).violations)
 
 
-@pytest.mark.parametrize("options", [ReadOptions(max_record_bytes=20), ReadOptions(reject_repeated_keys=True)], ids=str)
+@pytest.mark.parametrize("options", [ReadOptions(max_record_bytes=20), ReadOptions()], ids=str)
 def test_the_options_for_reading_still_hold(options):
     skim = Checker(contract_from(NESTED), options).skimmer([])
     assert not skim(b'{"unread": 1, "unread": 2}', None)[1].valid

@@ -49,7 +49,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "stamp": (None, "Add headers to valid records that name the contract and version."),
     "partitioning": ("BY", "source (default) keeps the partition number; key hashes the key as Java does."),
     "max_record_bytes": ("SIZE", "A larger value is quarantined unread. Default: 32MiB."),
-    "reject_repeated_keys": (None, "Quarantine JSON in which an object repeats a key."),
+    "reject_repeated_keys": (None, "Quarantine a record in which an object repeats a key. Default: on."),
     "references": ("TABLE=SOURCE,...", "A file or kafka:TOPIC for each table that a check refers to."),
     "uniqueness_limit": ("COUNT", "The most keys that uniqueness checks remember. Default: 2000000."),
     "breaker_rate": ("FRACTION", "Pause when more than this share of records fails, such as 0.2."),
@@ -74,6 +74,8 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "metrics_host": ("ADDRESS", "The address to serve them on. Default: 127.0.0.1."),
     "log_level": ("LEVEL", "debug, info (default), warning or error."),
 }
+# These switches also have a `--no-` form.
+_ON_BY_DEFAULT = {"reject_repeated_keys"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +108,9 @@ def with_stream_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _flag(name: str, takes: str | None, help_text: str) -> inspect.Parameter:
-    option = typer.Option("--" + name.replace("_", "-"), metavar=takes, help=help_text)
+    flag = name.replace("_", "-")
+    flags = f"--{flag}/--no-{flag}" if name in _ON_BY_DEFAULT else f"--{flag}"
+    option = typer.Option(flags, metavar=takes, help=help_text, show_default=False)
     return _parameter(name, Annotated[bool | None, option] if takes is None else Annotated[str | None, option])
 
 

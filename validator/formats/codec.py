@@ -19,7 +19,7 @@ MAX_DEPTH = 200
 @dataclass(frozen=True)
 class ReadOptions:
     max_record_bytes: int = MAX_RECORD_BYTES
-    reject_repeated_keys: bool = False
+    reject_repeated_keys: bool = True
     schemas: WriterSchemas | None = None
     # The bytes are a record's key, whose schema id has a header of its own.
     is_key: bool = False

@@ -23,12 +23,13 @@ class FramedCodec:
         tag, start = self._split(value, headers)
         try:
             return self._writer(tag).decode(value, start)
-        except Unreadable:
-            # Unframed Avro starts like a prefix whenever its first field is null or zero.
-            if start and self._reads_unframed(value):
-                message = f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}"
-                raise Unreadable(Code.MALFORMED, message) from None
-            raise
+        except Unreadable as error:
+            # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
+            violation = error.violation
+        # Unframed Avro starts like a prefix whenever its first field is null or zero.
+        if start and self._reads_unframed(value):
+            raise Unreadable(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
+        raise Unreadable(violation.code, violation.message, violation.path)
 
     def adopt(self, mapping: Mapping[str, object]) -> Any:
         return self._unframed.adopt(mapping) if self._unframed else event_of(mapping)

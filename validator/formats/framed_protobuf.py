@@ -39,6 +39,8 @@ def protobuf_decoder(
         ]
         if not (parts and isinstance(change, dict)):
             return change
+        # The row is decoded again, and two copies of a large one would pass the memory limit.
+        change[row_field] = None
         change[row_field], violations, total = despite_flaws(row.decode, b"".join(parts))
         if violations:
             raise Flawed(change, [replace(it, path=pointer([row_field]) + it.path) for it in violations], total)

@@ -1,9 +1,8 @@
 """JSON as RFC 8259 defines it, and the likely cause when a value is something else."""
 
-import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +13,9 @@ from validator.contract.model import Contract
 from validator.contract.moments import Encoding
 from validator.contract.shape import FieldType
 from validator.formats.codec import MAX_DEPTH, ReadOptions, Unreadable
+from validator.formats.json_keys import first_repeated_key, repeats_a_key
+from validator.formats.json_memory import MAX_MEMORY_PER_BYTE, fits_in_memory
+from validator.formats.memory import memory_limit, too_much_memory
 from validator.records import Headers
 from validator.verdict import Code
 
@@ -42,13 +44,22 @@ class JsonCodec:
         """With `exact_numbers`, a number with a fraction or an exponent is a Decimal with the digits as written."""
         self.parse = msgspec.json.Decoder(float_hook=_exact_number if exact_numbers else None).decode
         self._options = options
-        self.rejects_repeated_keys = options.reject_repeated_keys
+        self._exact_numbers = exact_numbers
+        self._rejects_repeated_keys = options.reject_repeated_keys
+        # A record of up to this size is within the limits on size and memory, whatever it holds.
+        self.small_bytes = min(options.max_record_bytes, memory_limit(options) // MAX_MEMORY_PER_BYTE)
+
+    def require_within_limits(self, value: bytes) -> None:
+        """Raises `Unreadable` for a record that is too large to decode."""
+        if len(value) > (limit := self._options.max_record_bytes):
+            raise Unreadable(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {len(value):,}")
+        if not fits_in_memory(value, limit := memory_limit(self._options), exact_numbers=self._exact_numbers):
+            raise too_much_memory(limit)
 
     def decode(self, value: bytes, headers: Headers | None = None) -> Any:
         size = len(value)
-        if size > self._options.max_record_bytes:
-            limit = self._options.max_record_bytes
-            raise Unreadable(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {size:,}")
+        if size > self.small_bytes:
+            self.require_within_limits(value)
         try:
             event = self.parse(value)
         except RecursionError:
@@ -57,11 +68,14 @@ class JsonCodec:
             raise Unreadable(Code.MALFORMED, f"expected JSON, found {_cause(value, error)}") from None
         if size > 2 * MAX_DEPTH:
             # Few records have brackets enough to be worth measuring. `replace` finds them faster than `count` does.
-            brackets = size - len(value.replace(b"{", b"").replace(b"[", b""))
-            if brackets > MAX_DEPTH and _depth(event) > MAX_DEPTH:
+            brackets = size if size > self.small_bytes else size - len(value.replace(b"{", b"").replace(b"[", b""))
+            if brackets > MAX_DEPTH and _nests_deeper([event], MAX_DEPTH):
                 raise _too_deep()
-        if self.rejects_repeated_keys:
-            json.loads(value, object_pairs_hook=_refuse_repeats)
+        if self._rejects_repeated_keys and repeats_a_key(value, event):
+            # Finding the key takes memory too.
+            del event
+            message = f"expected each key once in an object, found a repeated key at byte {first_repeated_key(value)}"
+            raise Unreadable(Code.MALFORMED, message)
         return event
 
     def adopt(self, mapping: Mapping[str, object]) -> Any:
@@ -102,8 +116,14 @@ def _levels(event: object) -> Iterator[list[Any]]:
         yield values
 
 
-def _depth(event: object) -> int:
-    return sum(1 for _ in _levels(event))
+def _nests_deeper(values: Iterable[Any], levels: int) -> bool:
+    for value in values:
+        kind = type(value)
+        if (kind is dict or kind is list) and (
+            not levels or _nests_deeper(value.values() if kind is dict else value, levels - 1)
+        ):
+            return True
+    return False
 
 
 def _holds_non_finite(event: object) -> bool:
@@ -116,11 +136,6 @@ def _exact_number(text: str) -> Decimal:
         raise ValueError("out of range")
     # What is too small for a double is zero, as it is without exact numbers; its exponent could be anything.
     return Decimal(text) if nearest or "e" not in text.lower() else Decimal(0)
-
-
-def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
-    if len({key for key, _ in pairs}) < len(pairs):
-        raise Unreadable(Code.MALFORMED, "expected each key once in an object, found a repeated key")
 
 
 def _plain_mapping(value: object) -> dict[object, object]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from decimal import Context, Decimal
 from functools import reduce
+from operator import is_
 from typing import Any
 
 from validator.contract.moments import NANOS_PER_UNIT, Encoding, Instant
@@ -24,10 +25,13 @@ def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
 
 
 def spelt(value: Any, shape: Shape | None) -> Any:
+    """A dict or a list in which nothing changes is returned as it is, so that a large event is not held twice."""
     if isinstance(value, Mapping):
-        return {key: spelt(item, part_of(shape, key)) for key, item in value.items()}
+        fields = {key: spelt(item, part_of(shape, key)) for key, item in value.items()}
+        return value if type(value) is dict and all(map(is_, fields.values(), value.values())) else fields
     if isinstance(value, list | tuple):
-        return [spelt(item, part_of(shape, 0)) for item in value]
+        items = [spelt(item, part_of(shape, 0)) for item in value]
+        return value if type(value) is list and all(map(is_, items, value)) else items
     if isinstance(value, datetime) and value.utcoffset() is not None:
         value = Instant.of(value)
     if isinstance(value, Instant):

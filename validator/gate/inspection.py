@@ -19,6 +19,8 @@ from validator.verdict import CLEAN, Verdict, Violation
 
 # Few enough that the events are still in the processor's cache, and take little memory.
 _EVENTS_AT_A_TIME = 64
+# A decoded event can take 50 times its record's size, so the event of a larger record is measured at once.
+_MAX_WAITING_RECORD_BYTES = 2**13
 # How long a check that blocks nothing leaves a failing table alone, since each try holds up the stream.
 _REST_SECONDS = 30.0
 
@@ -155,7 +157,7 @@ class Inspection:
                 return _with(repeated, verdict)
         events = bench.events
         events.append(event)
-        if len(events) == _EVENTS_AT_A_TIME:
+        if len(events) == _EVENTS_AT_A_TIME or len(record.value() or b"") > _MAX_WAITING_RECORD_BYTES:
             self._measure(judge, events)
         return verdict
 

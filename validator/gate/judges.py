@@ -115,8 +115,10 @@ class Judges:
 
     def judge(self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> Ruling:
         """Raises `InfrastructureError` if a schema registry is out of reach."""
+        # The key comes first, so that it is no longer in memory when the value is decoded.
+        of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
         ruling = self.judge_value(value, headers, timestamp_ms)
-        if self._key is None or (of_key := self._key.check(key, headers, timestamp_ms)) is CLEAN:
+        if of_key is CLEAN:
             return ruling
         of_value = CLEAN if ruling.verdict is None else ruling.verdict
         both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
@@ -140,13 +142,17 @@ class Judges:
         named = name_at(first.event, first.judge.contract, field)
         if named is not None and types.versions.get(named) is self._likeliest:
             return first
+        # A decoded event can be large, so each is dropped before the record is decoded again.
+        del first
         failures = []
         # With binary formats, it may be that only the right contract can read the field.
         for versions in self.versions.values() if named is None else ():
             event, verdict = versions.newest.inspect(value, headers)
-            if (named := name_at(event, versions.newest.contract, field)) is not None:
+            named, is_decoded = name_at(event, versions.newest.contract, field), event is not NO_EVENT
+            del event
+            if named is not None:
                 break
-            if event is NO_EVENT and not verdict.valid:
+            if not is_decoded and not verdict.valid:
                 failures.append(verdict)
         if self._default is None and len(failures) == len(self.versions):
             return Ruling(NoJudge(_NO_CONTRACT, failures[0]), failures[0], NO_EVENT)

@@ -110,6 +110,8 @@ class Versions:
             return judge, judge.verdict, NO_EVENT
         if judge is not reader:
             self._likeliest = judge
+            # A decoded event can be large, so the first is dropped before the record is decoded again.
+            del event
             event, verdict = judge.inspect(value, headers)
         return judge, verdict, event
 

@@ -197,7 +197,7 @@ class StreamSettings(_Frozen):
     stamp: bool = False
     partitioning: Partitioning = Partitioning.SOURCE
     max_record_bytes: Size = MAX_RECORD_BYTES
-    reject_repeated_keys: bool = False
+    reject_repeated_keys: bool = True
 
     # A file or `kafka:TOPIC` for each table that a referential check names.
     references: Pairs = Field(default_factory=dict)

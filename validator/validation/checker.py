@@ -39,10 +39,9 @@ class Checker:
         self._codec = codec_for(contract, options)
         self._decode = self._codec.decode
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
-        self._schema = SchemaCheck(contract.schema) if isinstance(contract.schema, JsonSchema) else None
+        self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
         self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
         self._passes = self._screen()
-        self._max_bytes = options.max_record_bytes
         self._rules = RuleSet(contract.rules, contract.shape, json_values=self._json_values)
         self._undecided, self._broken_rules = self._rules.undecided, self._rules.evaluate
 
@@ -63,7 +62,7 @@ class Checker:
     def skimmer(self, paths: Iterable[FieldPath]) -> Inspect:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
         codec, sieve = self._codec, self._fields.sieve
-        if sieve is None or self._schema is not None or type(codec) is not JsonCodec or codec.rejects_repeated_keys:
+        if sieve is None or self._schema is not None or type(codec) is not JsonCodec:
             return self.inspect
         starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
         if () in starts or (EACH,) in starts:
@@ -75,8 +74,7 @@ class Checker:
             sieve,
             ANYTHING,
             wanted=[name for (name,) in starts],
-            parse=codec.parse,
-            max_bytes=self._max_bytes,
+            codec=codec,
             undecided=self._undecided,
             inspect=self.inspect,
         ).skim

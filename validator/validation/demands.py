@@ -1,9 +1,12 @@
 """A field's allowed values and constraints, each as one small test of a value that has been read as its type."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
+from hashlib import blake2s
 from typing import Any, NamedTuple
 
 from validator.contract.moments import Instant
@@ -15,6 +18,8 @@ from validator.validation.string_formats import format_matcher, format_message
 from validator.verdict import Code, Severity
 
 _VALUES_NAMED = 10
+_MAX_COMPARED_AT_ONCE = 100_000
+_MAX_JOINED = 100
 # Each bound: the test that passes, what is expected, and what was found when it fails.
 BOUNDS = {
     "minimum": (operator.ge, "at least", "less"),
@@ -60,21 +65,57 @@ def shown(value: object) -> str:
     return f"{value:f}" if isinstance(value, Decimal) and abs(value.adjusted()) < 30 else str(value)
 
 
-def _identity(value: Any) -> Hashable:
-    """Equal for values that JSON holds equal: 1 is 1.0 but is not true, and the order of keys does not count."""
+def _identity(value: Any) -> str:
+    """Equal for values that JSON holds equal: 1 is 1.0 but is not true, and the order of keys does not count.
+
+    It is text, since it is easy to write many numbers that share a hash, and a set of those takes quadratic time.
+    """
+    if type(value) is int:
+        return str(value)
     if isinstance(value, list):
-        return tuple(map(_identity, value))
+        return f"[{_joined(map(_identity, value), len(value))}]"
     if isinstance(value, dict):
-        return frozenset((key, _identity(item)) for key, item in value.items())
+        return f"{{{_joined((f'{key!r}:{_identity(value[key])}' for key in sorted(value)), len(value))}}}"
     if not is_number(value):
-        return value.__class__, value
-    # As text, since it is easy to write many numbers that share a hash, and a set of those takes quadratic time.
+        return repr(value)
     digits = f"{exact(value):f}" if value else "0"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def _joined(parts: Iterable[str], count: int) -> str:
+    """A long result is replaced by its digest, so that it takes little memory beside the value itself."""
+    if count <= _MAX_JOINED:
+        if len(text := ",".join(parts)) <= _MAX_JOINED:
+            return text
+        parts = [text]
+    digest = blake2s()
+    for part in parts:
+        digest.update(f"{part},".encode())
+    return f"#{digest.hexdigest()}"
+
+
 def has_repeats(items: Sequence[object]) -> bool:
-    return len(set(map(_identity, items))) < len(items)
+    if len(items) <= _MAX_COMPARED_AT_ONCE:
+        return _any_repeated(map(_identity, items))
+    # To bound memory, a long array is searched in groups, and only items that share a hash are compared in full.
+    groups = [array("q") for _ in range(len(items) // _MAX_COMPARED_AT_ONCE + 1)]
+    for item in items:
+        code = hash(_identity(item))
+        groups[code % len(groups)].append(code)
+    for group in groups:
+        shared = {code for code, count in Counter(group).items() if count > 1}
+        if shared and _any_repeated(identity for identity in map(_identity, items) if hash(identity) in shared):
+            return True
+    return False
+
+
+def _any_repeated(identities: Iterable[str]) -> bool:
+    seen = set()
+    for identity in identities:
+        if identity in seen:
+            return True
+        seen.add(identity)
+    return False
 
 
 def none_of_message(values: Sequence[object]) -> str:

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,10 @@ _MISSING = (Code.REQUIRED, Code.TYPE)
 
 class QueryFailed(Exception):
     """Its text is fit to be shown: it holds no value from the data."""
+
+
+class JsonText(str):
+    """A value of Parquet's JSON type, not yet decoded."""
 
 
 class Arrival(NamedTuple):
@@ -214,10 +218,9 @@ def _reading_parquet(path: str) -> Iterator[None]:
 
 
 def _unpacked(value: Any, kind: Any) -> Any:
-    """The client gives a value of the type JSON as its text."""
+    """The client gives a value of the type JSON as plain text, so this marks it."""
     if isinstance(value, str) and str(kind) == "JSON":
-        with suppress(ValueError, RecursionError):
-            return msgspec.json.decode(value)
+        return JsonText(value)
     if isinstance(value, list):
         return [_unpacked(item, kind.children[0][1]) for item in value]
     if isinstance(value, dict):

@@ -121,3 +121,25 @@ def test_a_parquet_decimal_fits_a_field_that_events_hold_as_text(audit):
         database.execute("copy (select 0.00000001::decimal(9, 8) as fee) to 'a.parquet'")
     fields = "fields: [{name: fee, type: decimal, encoding: string}]\n"
     assert outcomes(audit(["{type: quarantine_rate, max: 0}"], "a.parquet", fields=fields)) == [("passed", 0)]
+
+
+def json_cells(kind, cells):
+    with duckdb.connect() as database:
+        rows = ", ".join(f"('{cell}'::json)" for cell in cells)
+        database.execute(f"copy (select 1 as id, tags from (values {rows}) t(tags)) to 'a.{kind}'")
+    return f"a.{kind}"
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "jsonl"])
+def test_json_that_repeats_a_key_is_an_invalid_record(audit, kind):
+    cells = ['{"a":-500,"a":5}', '{"a":-500,"b":5}']
+    lines = [f'{{"id":1,"tags":{cell}}}' for cell in cells]
+    run = audit(["{type: quarantine_rate, max: 0}"], lines if kind == "jsonl" else json_cells(kind, cells))
+    assert outcomes(run) == [("failed", 0.5)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_decimal_in_a_json_cell_keeps_its_digits(audit, kind):
+    fields = "fields: [{name: tags, type: map, values: {type: decimal, constraints: {maximum: 1}}}]\n"
+    source = json_cells(kind, ['{"a":1.000000000000000001}', '{"a":1.0}'])
+    assert outcomes(audit(["{type: quarantine_rate, max: 0}"], source, fields=fields)) == [("failed", 0.5)]

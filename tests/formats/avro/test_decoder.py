@@ -62,7 +62,7 @@ def test_names_the_field_in_which_the_bytes_went_wrong():
         ("long", write_long(-(2**63)), -(2**63)),
         (["null", "int"], b"\x82\x00\x06", 3),
         (array("int"), b"\x03\x04\x02\x04\x02\x06\x00", [1, 2, 3]),
-        (INTS_BY_NAME, b"\x04\x02a\x02\x02a\x04\x00", {"a": 2}),
+        (INTS_BY_NAME, b"\x04\x02a\x02\x02b\x04\x00", {"a": 1, "b": 2}),
         (MONEY, b"\x04\x07\xcf", Decimal("19.99")),
         (logical("int", "date"), write_long(20000), date(2024, 10, 4)),
         (logical("long", "timestamp-nanos"), write_long(1_000_000_001), Instant(1_000_000_001)),
@@ -134,9 +134,10 @@ def test_the_limits_themselves_are_allowed():
     assert refusals(decoder("string", max_record_bytes=3).decode, b"\x06abc") == [("too_large", "")]
 
 
-def test_repeated_map_keys_can_be_refused():
-    decode = decoder(INTS_BY_NAME, reject_repeated_keys=True).decode
+def test_repeated_map_keys_are_refused():
+    decode = decoder(INTS_BY_NAME).decode
     assert refusals(decode, b"\x04\x02a\x02\x02a\x04\x00") == [("malformed", "")]
+    assert decoder(INTS_BY_NAME, reject_repeated_keys=False).decode(b"\x04\x02a\x02\x02a\x04\x00") == {"a": 2}
 
 
 def test_schemas_larger_than_python_can_nest():

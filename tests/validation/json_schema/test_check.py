@@ -33,7 +33,7 @@ VALUES = [
     ({"type": "object"}, b"\xef\xbb\xbf{}", "malformed"),
     ({"type": "object"}, b"null", "type"),
     ({"type": "array"}, b"[" * 100_000, "too_deep"),
-    ({"properties": {"a": INTEGER}}, b'{"a": "x", "a": 1}', None),
+    ({"properties": {"a": INTEGER}}, b'{"a": "x", "a": 1}', "malformed"),
     (TIME, "2025-03-01T08:00:00", "format"),
     (TIME, "2025-03-01T08:00:00.123456789Z", None),
     (TIME, "2025-03-01t08:00:00z", None),

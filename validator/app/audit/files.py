@@ -14,6 +14,7 @@ from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import Unreadable
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Verdict
 from validator.warehouse.csv_file import is_csv, open_csv
@@ -88,7 +89,10 @@ def _row_arrivals(
             event = read(row)
         except LocalSpelling as fault:
             raise UsageError(Problem(Place(path), f"in data row {number:,}, {fault}", fault.remedy)) from None
-        yield Arrival(event, checker.check_mapping(event))
+        except Unreadable as fault:
+            yield Arrival(None, Verdict((fault.violation,), 1))
+        else:
+            yield Arrival(event, checker.check_mapping(event))
 
 
 def _start_of(path: str) -> bytes:

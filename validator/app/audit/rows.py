@@ -12,8 +12,12 @@ import msgspec
 
 from validator.contract.moments import NANOS_PER_UNIT, Encoding
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.formats.codec import Unreadable
+from validator.formats.json_keys import repeats_a_key
 from validator.formats.json_values import part_of
+from validator.verdict import Code
 from validator.warehouse.columns import Cell, instant_of
+from validator.warehouse.database import JsonText
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9].*")
@@ -32,6 +36,13 @@ class LocalSpelling(Exception):
         self.remedy = remedy
 
 
+class _JsonNumber(Decimal):
+    """A number with a fraction, from JSON in a cell. It keeps its digits only if its field is a decimal."""
+
+
+_parse_json = msgspec.json.Decoder(float_hook=_JsonNumber).decode
+
+
 def field_paths(shape: Shape, columns: Iterable[str]) -> dict[str, FieldPath]:
     """The declared field that each column holds. `address.zip` is nested, and letter case counts only if it must."""
     paths = {dotted: path for dotted, path in shape.paths.items() if EACH not in path}
@@ -40,7 +51,7 @@ def field_paths(shape: Shape, columns: Iterable[str]) -> dict[str, FieldPath]:
 
 
 def event_reader(shape: Shape, paths: Mapping[str, FieldPath]) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
-    """The reader raises `LocalSpelling`."""
+    """The reader raises `LocalSpelling`, and `Unreadable` if JSON in a cell repeats a key."""
     shapes = {column: shape.at(path) for column, path in paths.items()}
 
     def read(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,6 +81,10 @@ def _refuse_local_spelling(column: str, text: str, shape: Shape) -> None:
 def _typed(value: Any, shape: Shape | None) -> Any:
     if isinstance(value, Cell):
         value = _from_text(str(value), shape) if shape else str(value)
+    elif isinstance(value, JsonText):
+        value = _from_json(str(value))
+    if isinstance(value, _JsonNumber):
+        return Decimal(value) if shape and shape.type is FieldType.DECIMAL else float(value)
     if isinstance(value, dict):
         # A table cannot tell null from absent, so each is taken for whichever the contract allows.
         parts = ((str(key), item, part_of(shape, str(key))) for key, item in value.items())
@@ -92,9 +107,19 @@ def _from_text(text: str, shape: Shape) -> object:
         if kind is FieldType.DECIMAL:
             return number
         return int(number) if kind is not FieldType.NUMBER and number == int(number) else float(number)
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError):
         if kind is FieldType.TIMESTAMP and _TIME.fullmatch(bare):
             return datetime.fromisoformat(bare.removesuffix(" UTC"))
-        if kind in (FieldType.OBJECT, FieldType.ARRAY, FieldType.MAP):
-            return msgspec.json.decode(bare)
+    if kind in (FieldType.OBJECT, FieldType.ARRAY, FieldType.MAP):
+        return _from_json(bare)
     return _BOOLEANS.get(bare.lower(), text) if kind is FieldType.BOOLEAN else text
+
+
+def _from_json(text: str) -> object:
+    """Text that is not JSON stays text."""
+    with suppress(ValueError, ArithmeticError, RecursionError):
+        encoded = text.encode()
+        if repeats_a_key(encoded, msgspec.json.decode(encoded)):
+            raise Unreadable(Code.MALFORMED, "expected each key once in an object, found a repeated key in a cell")
+        return _parse_json(encoded)
+    return text

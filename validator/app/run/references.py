@@ -96,9 +96,10 @@ class ReferenceTables:
 
     def _row_reader(self, target: Target) -> Callable[[Record], Sequence[str]]:
         """Rows are read by the contract that is named like the table, or else as JSON."""
-        decode, shape = JsonCodec(self._options, exact_numbers=True).decode, _ANY_ROW
+        # Losing a row over a repeated key would quarantine the good events that refer to it.
+        options = replace(self._options, reject_repeated_keys=False)
+        decode, shape = JsonCodec(options, exact_numbers=True).decode, _ANY_ROW
         if history := self._histories().get(target.table):
-            options = replace(self._options, reject_repeated_keys=False)
             require_readable(history.newest, options)
             decode, shape = codec_for(history.newest, options).decode, history.newest.shape  # type: ignore[assignment]
         column = Column(shape, target.column)

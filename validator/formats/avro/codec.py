@@ -10,7 +10,7 @@ from validator.formats.avro.parsing import parse_schema
 from validator.formats.codec import Flawed, ReadOptions, Unreadable
 from validator.formats.framing import ID_ENDS, id_header, last_header
 from validator.records import Headers
-from validator.verdict import Code
+from validator.verdict import Code, Violation
 
 _USE_FRAMING = "If the producer uses a Schema Registry, set 'framing: confluent' in the contract"
 _FRAMED = f"expected Avro with no framing, found Confluent framing. {_USE_FRAMING}"
@@ -35,20 +35,22 @@ class AvroCodec:
         try:
             return self._decode(value)
         except Unreadable as error:
-            raise self._with_hint(error, value) from None
+            # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
+            violation = error.violation
+        raise self._with_hint(violation, value)
 
     def adopt(self, mapping: Mapping[str, object]) -> Any:
         return adopt(self._root, mapping)
 
-    def _with_hint(self, error: Unreadable, value: bytes) -> Unreadable:
+    def _with_hint(self, violation: Violation, value: bytes) -> Unreadable:
         if not value:
             return Unreadable(Code.MALFORMED, "expected Avro, found an empty value")
         if value[0] in ID_ENDS and self._reads_from(value, ID_ENDS[value[0]]):
             return Unreadable(Code.MALFORMED, _FRAMED)
         for start, hint in _LOOKALIKES.items():
-            if value.startswith(start) and error.violation.code is Code.MALFORMED:
-                return Unreadable(Code.MALFORMED, f"{error}. {hint}")
-        return error
+            if value.startswith(start) and violation.code is Code.MALFORMED:
+                return Unreadable(Code.MALFORMED, f"{violation.message}. {hint}")
+        return Unreadable(violation.code, violation.message, violation.path)
 
     def _reads_from(self, value: bytes, start: int) -> bool:
         try:

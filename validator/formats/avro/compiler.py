@@ -16,9 +16,10 @@ from itertools import count
 from traceback import walk_tb
 from typing import Any
 
+from validator.formats import memory
 from validator.formats.avro import wire
 from validator.formats.avro.adoption import default_of
-from validator.formats.avro.faults import Reading, too_deep, too_many_values
+from validator.formats.avro.faults import PastLimit, Reading, too_deep
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import Pair, reading_branch
@@ -68,12 +69,36 @@ if not {count}:
     break"""
 _SPEND = """\
 reading.values_left -= {count}
-if reading.values_left < 0:
-    raise too_many_values()"""
+reading.memory_left -= {size}
+if reading.values_left < 0 or reading.memory_left < 0:
+    raise PastLimit"""
 # Python allows 20 nested loops and 100 indents; deeper collections get a function of their own.
 _MAX_INLINE_LEVELS = 3
 # Past this many branches a union is searched by halves, since each `elif` nests the syntax tree.
 _MAX_CHAINED_BRANCHES = 8
+# The memory that a value of each type takes. A logical type takes at most as much as a decimal.
+_MEMORY = {
+    **dict.fromkeys(("null", "boolean", "enum", "record"), 0),
+    **dict.fromkeys(("int", "long", "float", "double"), memory.NUMBER_BYTES),
+    **dict.fromkeys(("string", "bytes", "fixed"), memory.STRING_BYTES),
+    "array": memory.ARRAY_BYTES,
+    "map": memory.OBJECT_BYTES,
+}
+
+
+def _memory_of(pair: Pair) -> int:
+    """An upper bound for one value, without a collection's items. A record counts itself when it is read."""
+    readers = (reading_branch(writer, pair.reader) or writer for writer in pair.writer.branches)
+    return max((_MEMORY.get(it.logical or it.kind, memory.DECIMAL_BYTES) for it in readers), default=0)
+
+
+def default_memory(default: object) -> int:
+    """Each event gets its own copy of a default's arrays and objects, and shares the rest."""
+    if isinstance(default, dict):
+        return memory.OBJECT_BYTES + sum(memory.FIELD_BYTES + default_memory(it) for it in default.values())
+    if isinstance(default, list):
+        return memory.ARRAY_BYTES + sum(memory.ITEM_BYTES + default_memory(it) for it in default)
+    return 0
 
 
 def _bytes_to_text(raw: bytes, reading: Reading) -> Any:
@@ -98,7 +123,7 @@ _RUNTIME = {
     "bytes_to_text": _bytes_to_text,
     "deepcopy": deepcopy,
     "too_deep": too_deep,
-    "too_many_values": too_many_values,
+    "PastLimit": PastLimit,
 }
 
 
@@ -186,7 +211,9 @@ class _Compiler:
     def _record(self, pair: Pair) -> None:
         unwritten = pair.unwritten_fields()
         self._enter(0)
-        self._emit(_SPEND.format(count=1 + len(pair.writer.fields) + len(unwritten)))
+        fields = len(pair.writer.fields) + len(unwritten)
+        size = memory.OBJECT_BYTES + fields * memory.FIELD_BYTES + sum(map(_memory_of, pair.written_fields().values()))
+        self._emit(_SPEND.format(count=1 + fields, size=size + sum(default_memory(it.default) for it in unwritten)))
         entries = {}
         for field, (name, held) in zip(pair.writer.fields, pair.written_fields().items(), strict=True):
             self._field = field.name
@@ -251,7 +278,8 @@ class _Compiler:
             self._emit(_BLOCK.format(count=size, end=end))
             if is_map or held.writer.takes_bytes:
                 self._emit(f'if {size} > len(data) - at:\n    raise Malformed("more items than there are bytes left")')
-            self._emit(_SPEND.format(count=size))
+            each = _memory_of(held) + (memory.FIELD_BYTES + memory.MAP_KEY_BYTES if is_map else memory.ITEM_BYTES)
+            self._emit(_SPEND.format(count=size, size=f"{size} * {each}"))
             with self._under(f"for _ in range({size}):"):
                 if is_map:
                     self._emit(_PRIMITIVES["string"].format(value=key))

@@ -7,11 +7,20 @@ from validator import extensions
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.formats.avro.compiler import compile_decoder
-from validator.formats.avro.faults import ABSENT, FREE_VALUES, MAX_VALUES, VALUES_PER_BYTE, Reading, settle
+from validator.formats.avro.faults import (
+    ABSENT,
+    FREE_VALUES,
+    VALUES_PER_BYTE,
+    PastLimit,
+    Reading,
+    settle,
+    too_many_values,
+)
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import Pair, reader_around
 from validator.formats.avro.wire import Malformed
 from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.memory import BINARY_TEXT_FACTOR, memory_limit, too_much_memory
 from validator.verdict import Code
 
 
@@ -45,6 +54,7 @@ class AvroDecoder:
             self._attempt = reader_for(root).attempt
         self._read = self._program.read
         self._max_bytes = options.max_record_bytes
+        self._max_memory = memory_limit(options)
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """The event that fills `value` from `start` on. Raises `Unreadable` or `Flawed`."""
@@ -53,8 +63,7 @@ class AvroDecoder:
             raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
-        allowance = FREE_VALUES + VALUES_PER_BYTE * size
-        reading = Reading(allowance if allowance < MAX_VALUES else MAX_VALUES)
+        reading = Reading(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
         event, end = self._run(value, start, reading)
         if end != size:
             raise _malformed(f"{size - end:,} more byte{'s' if size - end > 1 else ''} after the event's end")
@@ -62,11 +71,15 @@ class AvroDecoder:
 
     def end_of(self, data: bytes, start: int) -> int:
         """Where the event at `start` ends, among others that follow it. Raises `Unreadable`."""
-        return self._run(data, start, Reading(min(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), MAX_VALUES)))[1]
+        return self._run(data, start, Reading(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), self._max_memory))[1]
 
     def _run(self, data: bytes, start: int, reading: Reading) -> tuple[Any, int]:
         try:
             result = self._read(data, start, 0, reading)
+        except PastLimit:
+            if reading.values_left < 0:
+                raise too_many_values(f"{FREE_VALUES:,} values and {VALUES_PER_BYTE} more for each byte") from None
+            raise too_much_memory(self._max_memory) from None
         except (Malformed, UnicodeDecodeError, IndexError, struct.error) as error:
             found = "text that is not UTF-8" if isinstance(error, UnicodeDecodeError) else "the end of the bytes"
             found = str(error) if isinstance(error, Malformed) else found

@@ -4,15 +4,19 @@ Reading tracks no path, which would slow every good record. It leaves a `Fault` 
 then is the event searched for the paths.
 """
 
+import sys
 from typing import Any
 
 from validator.formats.codec import MAX_DEPTH, Flawed, Unreadable
 from validator.verdict import MAX_VIOLATIONS, Code, Violation, pointer
 
-# Nulls and empty records take no bytes, so a record's size alone does not bound the memory that it can claim.
+# Nulls and empty records take no bytes, so a few bytes could otherwise take seconds to decode.
 FREE_VALUES = 100_000
 VALUES_PER_BYTE = 16
+# For a mapping from Python, which has no size in bytes.
 MAX_VALUES = 2**22
+
+_FAULT_BYTES = 64
 
 ABSENT: Any = object()
 
@@ -26,26 +30,34 @@ class Fault:
         self.stand_in = stand_in
 
 
+class PastLimit(Exception):
+    """The record has more values, or takes more memory, than its `Reading` allows."""
+
+
 class Reading:
     """The state of reading one event."""
 
-    __slots__ = ("faults", "values_left")
+    __slots__ = ("faults", "memory_left", "values_left")
 
-    def __init__(self, values_left: int) -> None:
+    def __init__(self, values_left: int, memory_left: int = sys.maxsize) -> None:
         self.values_left = values_left
+        self.memory_left = memory_left
         self.faults = 0
 
     def fault(self, code: Code, message: str, stand_in: object = ABSENT) -> Fault:
         self.faults += 1
-        return Fault(code, message, stand_in)
+        self.memory_left -= _FAULT_BYTES
+        if self.memory_left < 0:
+            raise PastLimit
+        # Interned, so that a million faults do not each hold a copy of one message.
+        return Fault(code, sys.intern(message), stand_in)
 
 
 def too_deep() -> Unreadable:
     return Unreadable(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
 
 
-def too_many_values() -> Unreadable:
-    limit = f"{FREE_VALUES:,} values and {VALUES_PER_BYTE} more for each byte, up to {MAX_VALUES:,}"
+def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> Unreadable:
     return Unreadable(Code.TOO_LARGE, f"expected at most {limit}, found more")
 
 
@@ -56,16 +68,19 @@ def settle(event: Any) -> Any:
 
     def visit(holder: Any, steps: tuple[str | int, ...]) -> None:
         nonlocal total
-        for key, value in list(holder.items()) if type(holder) is dict else enumerate(holder):
+        absent = []
+        for key, value in holder.items() if type(holder) is dict else enumerate(holder):
             while type(value) is Fault:
                 total += 1
                 if total <= MAX_VIOLATIONS:
                     violations.append(Violation(value.code, pointer((*steps, key)[1:]), value.message))
                 value = holder[key] = value.stand_in
             if value is ABSENT:
-                del holder[key]
+                absent.append(key)
             elif type(value) in (dict, list):
                 visit(value, (*steps, key))
+        for key in absent:
+            del holder[key]
 
     root = [event]
     visit(root, ())

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from validator.formats.avro.adoption import default_of
+from validator.formats.avro.compiler import default_memory
 from validator.formats.avro.logical import NANOS, converter, is_timestamp, timestamp_range, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import Pair, reading_branch
@@ -13,6 +14,7 @@ from validator.formats.avro.wire import read_float
 from validator.formats.compiled import steps
 from validator.formats.compiled.steps import Constant, Converted, Step
 
+_MAX_DEFAULT_BYTES = 1024
 _TEXT = steps.Span(zigzag=True, is_text=True)
 _PRIMITIVES = {
     "null": Constant(None),
@@ -89,7 +91,8 @@ def _scalar(writer: Node, reader: Node) -> Step:
 
 def _default(field: Field) -> Step:
     default = default_of(field)
-    if default is NO_DEFAULT:
+    # These steps count values but not memory, so a large default is left to the decoder in Python, which does.
+    if default is NO_DEFAULT or default_memory(default) > _MAX_DEFAULT_BYTES:
         return Step()
     return Converted(Constant(default), deepcopy) if isinstance(default, dict | list) else Constant(default)
 

@@ -91,9 +91,11 @@ class CloudEventsCodec:
             return self._data(self._json.adopt(mapping), None)
         return self._inner.adopt(mapping)
 
-    def _data(self, envelope: object, headers: Headers | None) -> Any:
+    def _data(self, envelope: Any, headers: Headers | None) -> Any:
         data, encoded = open_structured(envelope)
         if encoded is not None:
+            # The envelope and the data may each take all the memory that one record is allowed.
+            envelope.clear()
             return (self._json if self._format is Format.JSON else self._inner).decode(encoded, headers)
         if self._format is not Format.JSON:
             raise Unreadable(Code.MALFORMED, f"expected {self._format.title()} in 'data_base64', found no such member")

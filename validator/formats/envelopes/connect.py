@@ -82,8 +82,9 @@ class ConnectCodec:
         return self._event(event, None, violations, total)
 
     def _event(self, found: Any, schema: Any, violations: Sequence[Violation], total: int) -> Any:
+        withheld = unavailable_columns(found) if self._envelope.holds_changes else None
         event = with_logical_types(found, schema, self._shape)
-        if self._envelope.holds_changes and (withheld := unavailable_columns(found)):
+        if withheld:
             kept = [it for it in violations if not withheld.intersection(pointer_steps(it.path)[:1])]
             raise Partial(event, withheld, kept, total - len(violations) + len(kept))
         if violations:

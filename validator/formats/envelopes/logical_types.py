@@ -31,7 +31,10 @@ MAX_SCALE = 1000
 
 
 def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
-    """Each such value becomes what it stands for, spelt as JSON, unless the contract declares the carrying type."""
+    """Each such value becomes what it stands for, spelt as JSON, unless the contract declares the carrying type.
+
+    Objects and arrays are changed in place, since a copy of a large event would pass the memory limit.
+    """
     if value is None or (schema is None and shape is None):
         return value
     if name := logical_name(schema, shape):
@@ -39,12 +42,12 @@ def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
             return _meaning(name, value, schema, shape)
     elif type(value) is dict:
         fields, rest = fields_of(schema), member(schema, "values")
-        return {
-            key: with_logical_types(item, fields.get(key, rest), part_of(shape, key)) for key, item in value.items()
-        }
+        for key, item in value.items():
+            value[key] = with_logical_types(item, fields.get(key, rest), part_of(shape, key))
     elif type(value) is list:
         items, item_shape = member(schema, "items"), part_of(shape, 0)
-        return [with_logical_types(item, items, item_shape) for item in value]
+        for index, item in enumerate(value):
+            value[index] = with_logical_types(item, items, item_shape)
     return value
 
 

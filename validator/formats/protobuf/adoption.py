@@ -12,12 +12,12 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from validator.contract.moments import NANOS_PER_SECOND, Instant, parse_rfc3339
-from validator.formats.avro.faults import MAX_VALUES, Fault, Reading, settle
+from validator.formats.avro.faults import MAX_VALUES, Fault, Reading, settle, too_many_values
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.avro.wire import FLOAT, shortest_float
 from validator.formats.protobuf import values
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message, WellKnown
-from validator.formats.protobuf.survey import too_deep, too_many_values
+from validator.formats.protobuf.survey import too_deep
 from validator.formats.protobuf.wire import MAX_NESTING
 from validator.verdict import Code
 

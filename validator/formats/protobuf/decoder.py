@@ -9,6 +9,7 @@ from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
 from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.memory import memory_limit
 from validator.formats.protobuf.converter import compile_converter
 from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.nodes import Message
@@ -25,7 +26,8 @@ class MessageReader:
         self._parse = parser_class(root).FromString
         self._convert = compile_converter(root)
         self._max_bytes = options.max_record_bytes
-        self._usual_bytes = min(self._max_bytes, harmless_size(root))
+        self._max_memory = memory_limit(options)
+        self._usual_bytes = min(self._max_bytes, harmless_size(root, self._max_memory))
         self._attempt = None
         if extensions.are_built():
             from validator.formats.compiled.protobuf import reader_for
@@ -37,14 +39,13 @@ class MessageReader:
         if len(value) > self._usual_bytes:
             if len(value) > self._max_bytes:
                 raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
-            survey(self.root, value[start:])
+            survey(self.root, value, start, self._max_memory)
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
-        body = value[start:] if start else value
         try:
-            parsed = self._parse(body)
+            parsed = self._parse(value[start:])
         except DecodeError:
-            survey(self.root, body)
+            survey(self.root, value, start, self._max_memory)
             raise malformed("bytes that do not parse") from None
         reading = Reading(MAX_VALUES)
         event = self._convert(parsed, reading)

@@ -1,6 +1,8 @@
 """A slow walk over a message's bytes, to size up a large record or to say where a bad one breaks."""
 
-from validator.formats.avro.faults import MAX_VALUES
+from functools import lru_cache
+
+from validator.formats import memory
 from validator.formats.codec import Unreadable
 from validator.formats.protobuf.nodes import Field, Message
 from validator.formats.protobuf.wire import (
@@ -16,6 +18,13 @@ from validator.verdict import Code
 
 _UNKNOWN = Message("")
 _CONTINUATION_BYTES = bytes(range(128, 256))
+# The parser's own copy of the record is held while the event is built from it.
+_PARSED_MESSAGE_BYTES = 128
+_PARSED_VALUE_BYTES = 16
+_NUMBER_BYTES = memory.ITEM_BYTES + memory.NUMBER_BYTES + _PARSED_VALUE_BYTES
+_STRING_BYTES = memory.ITEM_BYTES + memory.STRING_BYTES + 2 * _PARSED_VALUE_BYTES
+# The event names such a field by its number, and the parser lists each occurrence.
+_UNKNOWN_FIELD_BYTES = memory.FIELD_BYTES + memory.MAP_KEY_BYTES + _STRING_BYTES
 
 
 def malformed(found: str) -> Unreadable:
@@ -26,39 +35,65 @@ def too_deep() -> Unreadable:
     return Unreadable(Code.TOO_DEEP, f"expected at most {MAX_NESTING} levels of nested messages, found more")
 
 
-def too_many_values() -> Unreadable:
-    return Unreadable(Code.TOO_LARGE, f"expected at most {MAX_VALUES:,} values, unset fields included, found more")
+def harmless_size(root: Message, max_memory: int) -> int:
+    """No record of up to this many bytes takes too much memory. Two bytes make a message, with all its fields."""
+    per_byte = (_UNKNOWN_FIELD_BYTES + max(map(_memory_of, root.reachable()))) // 2
+    return max_memory // (per_byte + memory.BINARY_TEXT_FACTOR + 1) - 2
 
 
-def harmless_size(root: Message) -> int:
-    """No record of up to this many bytes has too many values. Two bytes make a message, with all of its fields."""
-    return 2 * MAX_VALUES // (2 + max(len(message.fields) for message in root.reachable()))
+@lru_cache(maxsize=4096)
+def _memory_of(message: Message) -> int:
+    """One message with none of its fields set. The event has an empty list or map for each repeated field."""
+    if message.well_known:
+        return _PARSED_MESSAGE_BYTES + memory.OBJECT_BYTES
+    if message.is_entry:
+        return _PARSED_MESSAGE_BYTES + memory.FIELD_BYTES + memory.MAP_KEY_BYTES
+    fields = len(message.fields) * (memory.FIELD_BYTES + _PARSED_VALUE_BYTES)
+    lists = memory.ARRAY_BYTES * sum(field.is_repeated for field in message.fields)
+    return _PARSED_MESSAGE_BYTES + memory.OBJECT_BYTES + fields + lists
 
 
-def survey(root: Message, data: bytes) -> None:
-    """Raises `Unreadable` if the bytes are malformed, nested too deep or hold too many values."""
-    walk = _Walk(data)
+@lru_cache(maxsize=4096)
+def _field_memory(message: Message, number: int, wire_type: int) -> int:
+    """One written field, without the message or the packed list that it may hold."""
+    field = message.by_number.get(number)
+    if field is None or field.misread or wire_type != wire_type_of(field):
+        return _UNKNOWN_FIELD_BYTES
+    if field.message is not None:
+        return memory.ITEM_BYTES
+    return _scalar_memory(field)
+
+
+def _scalar_memory(field: Field) -> int:
+    """An enum's number may have no name, and its fault then takes as much as a string."""
+    return _STRING_BYTES if field.kind in ("string", "bytes", "enum") else _NUMBER_BYTES
+
+
+def survey(root: Message, data: bytes, start: int, max_memory: int) -> None:
+    """Raises `Unreadable` if the bytes from `start` on are malformed, nested too deep or take too much memory."""
+    walk = _Walk(data, max_memory)
     try:
-        walk.message(root, 0, len(data), 0)
+        walk.message(root, start, len(data), 0)
     except Malformed as error:
         field = ".".join(name for name in walk.names if name)
         raise malformed(f"{error} in field '{field}'" if field else str(error)) from None
 
 
 class _Walk:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, max_memory: int) -> None:
         self._data = data
-        self._values_left = MAX_VALUES
+        self._max_memory = max_memory
+        self._memory_left = max_memory - memory.BINARY_TEXT_FACTOR * len(data)
         self.names: list[str] = []
 
     def message(self, message: Message, at: int, end: int, group: int) -> int:
         """Where it ends. `group` is the number of the tag that must close it, or 0."""
         if len(self.names) > MAX_NESTING:
             raise too_deep()
-        self._spend(len(message.fields))
+        self._spend(_memory_of(message))
         while at < end:
             number, wire_type, start, at = read_field(self._data, at, end)
-            self._spend(1)
+            self._spend(_field_memory(message, number, wire_type))
             if wire_type == WireType.END_GROUP:
                 if number == group:
                     return at
@@ -89,9 +124,10 @@ class _Walk:
             packed = self._data[start:end]
             if len(packed) % size if size else packed[-1:] >= b"\x80":
                 raise Malformed("a list that ends within a number")
-            self._spend(len(packed) // size if size else len(packed.translate(None, _CONTINUATION_BYTES)))
+            count = len(packed) // size if size else len(packed.translate(None, _CONTINUATION_BYTES))
+            self._spend(count * _scalar_memory(field))
 
-    def _spend(self, values: int) -> None:
-        self._values_left -= values
-        if self._values_left < 0:
-            raise too_many_values()
+    def _spend(self, size: int) -> None:
+        self._memory_left -= size
+        if self._memory_left < 0:
+            raise memory.too_much_memory(self._max_memory)

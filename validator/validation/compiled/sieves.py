@@ -11,8 +11,10 @@ from typing import Any
 import cython as c
 import msgspec
 from cython.cimports.cpython.unicode import PyUnicode_1BYTE_DATA, PyUnicode_KIND
-from cython.cimports.libc.string import memcmp
+from cython.cimports.libc.string import memcmp, memset
 
+from validator.formats.codec import Unreadable
+from validator.formats.json_codec import JsonCodec
 from validator.validation.compiled.tables import Table
 from validator.verdict import CLEAN
 
@@ -115,7 +117,8 @@ class Sieve:
 
     def hold(self, fields: Mapping[str, Any], required: Collection[str], element: Any, *, is_closed: bool) -> None:
         self.by_name, self.element, self.is_closed = {}, element, is_closed
-        self.is_skimmable = len(required) <= 64
+        # The skimmer has one bit for each required field, and one for each field that it has met.
+        self.is_skimmable = len(required) <= 64 and len(fields) <= 128 * 8
         for position, name in reversed(list(enumerate(fields))):
             field: _Field = _Field()
             field.name, field.spelling, field.sieve = sys.intern(name), _spelling(name), fields[name]
@@ -228,7 +231,8 @@ class JsonSkimmer:
     wanted_at: bytes
     parse: Any
     reads_floats: c.bint
-    max_bytes: c.Py_ssize_t
+    small_bytes: c.Py_ssize_t
+    require_within_limits: Any
     undecided: Any
     inspect: Any
 
@@ -238,19 +242,19 @@ class JsonSkimmer:
         anything: Any,
         *,
         wanted: Collection[str],
-        parse: Callable[[bytes], object],
-        max_bytes: int,
+        codec: JsonCodec,
         undecided: Callable[[Any], object],
         inspect: Callable[[bytes, Any], Any],
     ) -> None:
-        """`anything` is for undeclared values. `parse`, the codec's own, reads whatever is out of the ordinary.
+        """`anything` is for undeclared values. The codec reads whatever is out of the ordinary.
 
         `undecided` is true of an event that may break a rule. `inspect` judges any record that is not plainly clean.
         """
         self.root, self.anything, self.wanted = root, anything, frozenset(map(sys.intern, wanted))
         self.wanted_at = bytes([name in wanted for name in reversed(self.root.by_name)])
-        self.parse, self.reads_floats = parse, type(parse(b"0.5")) is float
-        self.max_bytes, self.undecided, self.inspect = min(max_bytes, sys.maxsize), undecided, inspect
+        self.parse, self.reads_floats = codec.parse, type(codec.parse(b"0.5")) is float
+        self.small_bytes, self.require_within_limits = min(codec.small_bytes, sys.maxsize), codec.require_within_limits
+        self.undecided, self.inspect = undecided, inspect
 
     def skim(self, data: bytes, headers: object) -> Any:
         text: _JsonText = _JsonText.__new__(_JsonText)
@@ -258,11 +262,17 @@ class JsonSkimmer:
         text.end = text.at + len(data)
         event: dict[object, object] = {}
         try:
-            passes: c.bint = len(data) <= self.max_bytes and text.peek() == ord("{")
+            if len(data) > self.small_bytes:
+                self.require_within_limits(data)
+            passes: c.bint = text.peek() == ord("{")
             passes = passes and text.object_passes(self.root, event) and text.peek() == 0 and text.at == text.end
-        except (msgspec.DecodeError, ValueError):
+        except (Unreadable, msgspec.DecodeError, ValueError):
             passes = False
-        return (event, _CLEAN) if passes and not self.undecided(event) else self.inspect(data, headers)
+        if passes and not self.undecided(event):
+            return event, _CLEAN
+        # The record is decoded again, and two copies of a large one would pass the memory limit.
+        event.clear()
+        return self.inspect(data, headers)
 
 
 @c.final
@@ -350,7 +360,7 @@ class _JsonText:
     @c.cfunc
     @c.exceptval(-1)
     def object_passes(self, sieve: Sieve, event: dict[object, object] | None) -> c.bint:
-        """A repeated key must pass each time, and its last value stays, as it does for the codec."""
+        """An object that repeats a key does not pass, since the codec decides whether that is allowed."""
         self.at, self.levels = self.at + 1, self.levels + 1
         if self.levels > _MAX_LEVELS or not (sieve.allows(_OBJECT) and sieve.is_skimmable):
             return False
@@ -358,6 +368,10 @@ class _JsonText:
         seen: c.ulonglong = 0
         start: c.p_const_uchar
         field: _Field = sieve.first
+        # The keys so far: one bit for each declared field, and the names of the others.
+        marks = c.declare(c.uchar[128])
+        memset(marks, 0, 128)
+        names: set[object] | None = None
         while not self.take(ord("}")):
             if (count and not self.take(ord(","))) or self.peek() != ord('"'):
                 return False
@@ -369,20 +383,20 @@ class _JsonText:
                     return False
                 name = self.value_from(start)
                 if name not in sieve.by_name:
-                    if sieve.is_closed or not self.undeclared_passes(sieve, name, event):
+                    names = _with_new_name(names, name)
+                    if names is None or sieve.is_closed or not self.undeclared_passes(sieve, name, event):
                         return False
                     continue
                 field = sieve.by_name[name]
             start = self.pass_over_colon()
-            if start is c.NULL or not self.value_passes(field.sieve):
+            if start is c.NULL or not _mark_new(marks, field.position) or not self.value_passes(field.sieve):
                 return False
             if event is not None and self.skimmer.wanted_at[field.position]:
                 event[field.name] = self.value_from(start)
             seen |= field.bit
             field = field.next
         self.kind, self.levels = _OTHER, self.levels - 1
-        # Repeats make `count` too high, so it proves no more than that there is one key.
-        return seen == sieve.required_bits and sieve.fewest <= min(count, 1) and count <= sieve.most
+        return seen == sieve.required_bits and sieve.fewest <= count <= sieve.most
 
     @c.cfunc
     @c.exceptval(-1)
@@ -479,6 +493,27 @@ class _JsonText:
             self.kind, self.fraction = _FLOAT if self.skimmer.reads_floats else _OTHER, self.integer / divisor
         else:
             self.kind = _INTEGER
+
+
+@c.cfunc
+@c.inline
+@c.exceptval(check=False)
+def _mark_new(marks: c.p_uchar, position: c.Py_ssize_t) -> c.bint:
+    """Sets a bit. False if it was set already."""
+    before: c.uchar = marks[position >> 3]
+    marks[position >> 3] = before | (1 << (position & 7))
+    return marks[position >> 3] != before
+
+
+@c.cfunc
+def _with_new_name(names: set[object] | None, name: object) -> set[object] | None:
+    """Adds the name to the set, which is only made when it is first needed. None if the name was in it already."""
+    if names is None:
+        return {name}
+    if name in names:
+        return None
+    names.add(name)
+    return names
 
 
 def _spelling(name: str) -> bytes:

@@ -34,7 +34,8 @@ def assertions_of(schema: dict[str, Any]) -> Iterator[Assertion]:
         yield Assertion({"format": name}, Code.FORMAT, lambda text: format_message(name, text))
     if content := {keyword: held for keyword, held in schema.items() if keyword.startswith("content")}:
         what = " in ".join(content[keyword] for keyword in sorted(content, reverse=True))
-        yield _fixed(content, Code.FORMAT, f"expected {what}, found other text")
+        keys = " with no repeated key" if "contentMediaType" in content else ""
+        yield _fixed(content, Code.FORMAT, f"expected {what}{keys}, found other text")
     for keyword, held in schema.items():
         if keyword == "pattern":
             yield Assertion({keyword: held}, Code.PATTERN, partial(pattern_message, held))

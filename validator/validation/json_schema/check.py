@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from validator.contract.json_schema import JsonSchema, Subschema
+from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
 from validator.validation.demands import counted
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
@@ -44,9 +45,9 @@ _Steps = Iterator[_Visit | _Fault]
 class SchemaCheck:
     """Unless a pattern `backtracks`, `passes` has the last word, and `report` is needed only where it says no."""
 
-    def __init__(self, schema: JsonSchema) -> None:
+    def __init__(self, schema: JsonSchema, options: ReadOptions) -> None:
         self._schema = schema
-        self._engine = Engine(schema)
+        self._engine = Engine(schema, options)
         self._members = Members(schema, self._engine)
         self._assertions: dict[int, list[tuple[Test, Assertion]]] = {}
         self._branches: dict[int, list[Branch]] = {}

@@ -1,13 +1,16 @@
 """Compiles a linked schema, or any part of one, into a test that runs in Rust."""
 
+from base64 import b64decode
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jsonschema_rs
 
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import PLAIN_INTEGER, JsonSchema, Subschema
+from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.json_codec import JsonCodec
 from validator.validation.demands import has_repeats
 from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, matcher, needs_backtracking, pay_for_match
 from validator.validation.string_formats import OWN_FORMATS
@@ -16,14 +19,10 @@ Test = Callable[[Any], bool]
 
 _DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-_BASE64 = {"contentEncoding": "base64"}
-_JSON = {"contentMediaType": "application/json"}
 # The engine asserts these only under their own drafts. Each is found by the keywords that call for it.
 _BORROWED: dict[str, dict[str, Any]] = {
     PLAIN_INTEGER: {"$schema": _DRAFT_4, "type": ["integer", "null", "boolean", "string", "array", "object"]},
-    "contentEncoding": {"$schema": _DRAFT_7, **_BASE64},
-    "contentMediaType": {"$schema": _DRAFT_7, **_JSON},
-    "contentEncoding+contentMediaType": {"$schema": _DRAFT_7, **_BASE64, **_JSON},
+    "contentEncoding": {"$schema": _DRAFT_7, "contentEncoding": "base64"},
 }
 _DOCUMENT = "urn:validator:schema"
 # The engine's time is quadratic in items that round to one double, so it is given only short arrays.
@@ -61,9 +60,30 @@ class _BudgetedKeys:
             raise ValueError
 
 
+class _HoldsJson:
+    """Checks `contentMediaType`. The engine's own check lets a repeated key through, and has no limit on memory."""
+
+    def __init__(self, codec: JsonCodec, parent_schema: dict[str, Any], value: Any, path: list[str | int]) -> None:
+        self._decode = codec.decode
+        self._is_base64 = "contentEncoding" in parent_schema
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str):
+            try:
+                self._decode(b64decode(instance) if self._is_base64 else instance.encode())
+            except Unreadable:
+                raise ValueError from None
+
+
 class Engine:
-    def __init__(self, schema: JsonSchema) -> None:
+    def __init__(self, schema: JsonSchema, options: ReadOptions) -> None:
         self._schema = schema
+        self._keywords: dict[str, Any] = {
+            "noRepeats": _NoRepeats,
+            "budgetedPattern": _BudgetedPattern,
+            "budgetedKeys": _BudgetedKeys,
+            "holdsJson": partial(_HoldsJson, JsonCodec(options)),
+        }
         self._tests: dict[int, Test] = {}
         patterns = [
             text for part in schema.walk() for text in (part.get("pattern"), *part.get("patternProperties", ()))
@@ -83,7 +103,7 @@ class Engine:
             _for_engine(subschema),
             validate_formats=True,
             formats=OWN_FORMATS,
-            keywords={"noRepeats": _NoRepeats, "budgetedPattern": _BudgetedPattern, "budgetedKeys": _BudgetedKeys},
+            keywords=self._keywords,
             pattern_options=self._patterns,
             registry=self._registry,
             offline=True,
@@ -114,8 +134,9 @@ def _for_engine(schema: Subschema) -> Subschema:
         result[keyword] = _DOCUMENT + held if keyword == "$ref" else held
     if result.pop("uniqueItems", False):
         result.setdefault("allOf", []).append(_UNIQUE)
-    content = "+".join(keyword for keyword in (*_BASE64, *_JSON) if keyword in schema)
-    for name in filter(None, (content, PLAIN_INTEGER if PLAIN_INTEGER in schema else "")):
+    if "contentMediaType" in schema:
+        result["holdsJson"] = True
+    for name in filter(schema.__contains__, _BORROWED):
         result.setdefault("allOf", []).append({"$ref": f"{_DOCUMENT}:{name}"})
     if "pattern" in result and needs_backtracking(result["pattern"]):
         result["budgetedPattern"] = result.pop("pattern")

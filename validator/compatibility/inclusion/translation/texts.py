@@ -1,7 +1,6 @@
 """Patterns, formats, and the texts that hold a number, a time or bytes."""
 
 import base64
-import json
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
@@ -18,6 +17,8 @@ from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECO
 from validator.contract.regexes import Series, parse
 from validator.contract.shape import FieldType, Shape
 from validator.contract.time_formats import time_format
+from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.json_codec import JsonCodec
 from validator.validation.field_types import Misfit, reader_for
 from validator.validation.patterns import matcher, pattern_problem
 from validator.validation.rules.values import midnight
@@ -157,8 +158,8 @@ def content(*, encoded: bool, holding_json: bool) -> Formula:
 
     def holds_json(text: str) -> bool:
         try:
-            json.loads(base64.b64decode(text) if encoded else text)
-        except ValueError:
+            JsonCodec(ReadOptions()).decode(base64.b64decode(text) if encoded else text.encode())
+        except (ValueError, Unreadable):
             return False
         return True
 
