@@ -12,7 +12,8 @@ class Careless(Producer):
     _delayed = None
 
     def produce(self, topic, value, key, partition, callback, on_delivery, timestamp, headers):
-        number = int(dict(headers)["sequence"])
+        # A checkpoint has no headers.
+        number = int(dict(headers)["sequence"]) if headers else None
         record = (
             f"{topic}.quarantine" if number == WRONG_TOPIC else topic,
             value + b" " if number == NEW_VALUE else value,

@@ -52,7 +52,8 @@ class Halting:
         if self._places:
             self._reach(Step.PARTLY_WRITTEN, flush=True)
         super().produce(topic, value, key, partition, *more)
-        self._places.append((topic, partition))
+        if not topic.endswith(".checkpoints"):
+            self._places.append((topic, partition))
 
     def send_offsets_to_transaction(self, offsets, *more):
         self._offsets = [(place.partition, place.offset) for place in offsets]

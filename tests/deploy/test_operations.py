@@ -29,7 +29,7 @@ DISCARD = f"quarantine discard {STREAM} --all --reason=test"
 REGISTER = "register 1.yaml 2.yaml --registry=kafka:{registry}"
 # For each row in turn: what an administrator has done, and what the row's user then does.
 STORIES = [
-    ([RUN + " --group={source}.other"], [f"run {STREAM} --exit-at-end --start=earliest"]),
+    ([RUN], [f"reset {STREAM} --to=earliest", f"run {STREAM} --exit-at-end"]),
     ([], [RUN]),
     ([], ["run --contracts=1.yaml --source={source} --mode=observe --exit-at-end"]),
     ([RUN, DISCARD], [f"quarantine summary {STREAM}", f"quarantine show {STREAM}"]),
@@ -68,6 +68,7 @@ def test_a_rows_permissions_are_enough(row, story, broker, validator, tmp_path):
         source, quarantine = kafka.topic("source"), kafka.name("quarantine")
         names = {"source": source, "valid": kafka.name("valid"), "quarantine": quarantine}
         names |= {"registry": kafka.name("registry"), "ledger": f"{quarantine}.ledger"}
+        names |= {"checkpoints": f"{names['valid']}.checkpoints"}
         names |= {"group": f"validator.{source}", "observer group": f"validator.{source}.observe"}
         names |= {"gate id": f"validator.{source}.", "ledger id": f"validator.{quarantine}.ledger"}
         kafka.produce(source, [b'{"n": 1}', b"{}"])

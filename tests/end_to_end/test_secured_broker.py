@@ -22,6 +22,8 @@ PERMISSIONS = [
     ("source", "TOPIC", "READ"),
     ("valid", "TOPIC", "WRITE"),
     ("quarantine", "TOPIC", "WRITE"),
+    *(("checkpoints", "TOPIC", operation) for operation in ("CREATE", "READ", "WRITE")),
+    *((whose, "TOPIC", "DESCRIBE_CONFIGS") for whose in ("source", "valid", "quarantine", "checkpoints")),
     ("group", "GROUP", "READ"),
     ("transactional_id", "TRANSACTIONAL_ID", "WRITE"),
 ]
@@ -70,7 +72,7 @@ def test_the_gate_runs_with_the_least_permissions(cluster, pipeline):
     pipeline.check_output()
 
 
-@pytest.mark.parametrize("denied", PERMISSIONS, ids=lambda permission: permission[0])
+@pytest.mark.parametrize("denied", PERMISSIONS, ids=lambda permission: f"{permission[2]} {permission[0]}")
 def test_a_denied_permission_is_named_at_start(cluster, pipeline, denied):
     set_acls(pipeline, PERMISSIONS)
     set_acls(pipeline, [denied], AclPermissionType.DENY)
@@ -81,7 +83,7 @@ def test_a_denied_permission_is_named_at_start(cluster, pipeline, denied):
 
     assert run.returncode == 3, run.stderr
     last_words = run.stderr.splitlines()[-1]
-    assert f"{operation.title()} on" in last_words
+    assert operation.title().replace("_", "") in last_words
     assert name_of(pipeline, whose) in last_words
 
 
@@ -91,7 +93,11 @@ def test_a_permission_withdrawn_before_the_first_transaction_is_named(cluster, p
     gate.wait_until(lambda: "stream running" in gate.stderr, "the gate to run")
 
     with gate.frozen():
-        set_acls(pipeline, [it for it in PERMISSIONS if it[2] == "WRITE" and it[1] == "TOPIC"], AclPermissionType.DENY)
+        set_acls(
+            pipeline,
+            [it for it in PERMISSIONS if it[0] in ("valid", "quarantine") and it[2] == "WRITE"],
+            AclPermissionType.DENY,
+        )
         pipeline.send(10_000)
 
     assert gate.wait() == 3

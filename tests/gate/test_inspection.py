@@ -11,10 +11,9 @@ from validator.app.run.judges import judges_for
 from validator.app.run.stream import router_for
 from validator.errors import InfrastructureError
 from validator.gate.inspection import Quality
-from validator.gate.placement import TopicDemands
 from validator.gate.ports import BatchReport
 from validator.gate.repeats import Repeats
-from validator.gate.session import Batch
+from validator.gate.session import Batch, TopicDemands
 from validator.quarantine.headers import read_evidence
 from validator.settings.model import StreamSettings
 from validator.telemetry.health import Pulse

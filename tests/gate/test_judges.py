@@ -10,8 +10,7 @@ from validator.app.run.judges import judges_for
 from validator.app.run.stream import router_for
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.judges import Edition
-from validator.gate.placement import TopicDemands
-from validator.gate.session import Batch
+from validator.gate.session import Batch, TopicDemands
 from validator.quarantine.headers import read_evidence
 from validator.settings.model import StreamSettings
 
@@ -57,7 +56,7 @@ def fate(router, record):
         (event(1), b"\xff", "counts", ("unknown", ["unknown_contract"])),
         (event(1), None, None, ("unknown", ["unknown_contract"])),
         (event(1), None, "counts", ("counts", [])),
-        (None, None, None, ("unknown", [])),
+        (None, None, None, ("unknown", ["tombstone"])),
     ],
 )
 def test_a_header_chooses_the_contract(value, kind, default, expected):

@@ -6,10 +6,10 @@ import pytest
 from tests.support.gates import COUNTS, FakeClock, event, history_of, message
 from validator.formats.codec import ReadOptions
 from validator.gate.judges import Edition, Judges
-from validator.gate.placement import RoutePolicy, TopicDemands, Undeliverable
+from validator.gate.placement import MAX_HEADERS, RoutePolicy, Undeliverable
 from validator.gate.ports import Cause, Judged, Outcome
 from validator.gate.routing import Router
-from validator.gate.session import Batch
+from validator.gate.session import Batch, TopicDemands
 from validator.gate.versions import VersionPolicy, Versions
 from validator.quarantine.headers import Origin, Part, read_evidence
 from validator.records import BY_KEY
@@ -120,8 +120,8 @@ def test_partitioning_by_key_needs_no_matching_partition():
 
 
 def test_tombstones_pass_unless_refused():
-    assert outcomes(route(router_for(), message(None))) == {Outcome.TOMBSTONE: 1}
-    (output,) = route(router_for(pass_tombstones=False), message(None)).outputs
+    assert outcomes(route(router_for(), message(None, key=b"k"))) == {Outcome.TOMBSTONE: 1}
+    (output,) = route(router_for(pass_tombstones=False), message(None, key=b"k")).outputs
     assert (output[0], output[3], read_evidence(output[5])[1].violations[0].code) == ("bad", None, Code.TOMBSTONE)
 
 
@@ -179,11 +179,44 @@ def test_a_second_rollout_soon_after_the_first_is_waited_for_too():
 )
 def test_each_refusal_gives_up_as_little_as_it_can(value, refusals, omitted):
     record = message(value, key=b"k", headers=[("h", b"x" * 100)])
-    (output,) = route(router_for(), record, refusals=("too large",) * refusals).outputs
+    (output,) = route(router_for(omit_oversized=True), record, refusals=("too large",) * refusals).outputs
     original, evidence = read_evidence(output[5])
     assert (output[0], evidence.omitted) == ("bad", omitted)
     kept = {Part.KEY: output[2], Part.VALUE: output[3], Part.HEADERS: original}
     assert {part for part, content in kept.items() if not content} == set(omitted)
+
+
+@pytest.mark.parametrize(("value", "refusals", "topics"), [(event(1), 2, "'good' and 'bad'"), (event(-1), 1, "'bad'")])
+def test_by_default_a_record_that_no_topic_takes_whole_waits(value, refusals, topics):
+    routing = route(router_for(), message(value, offset=7), refusals=("too large",) * refusals)
+    assert (routing.outputs, routing.next_offsets) == ([], {3: 7})
+    assert routing.held[3].startswith(f"raw:3:7 is refused by {topics}: too large.")
+
+
+@pytest.mark.parametrize("value", [event(1), event(-1), b""])
+def test_routing_stops_at_its_deadline_and_the_interrupted_partition_goes_last(value):
+    class SlowClock(FakeClock):
+        def seconds(self):
+            self.now += 1
+            return self.now
+
+    batch = Batch({at: [message(value, offset=n) for n in range(100)] for at in (0, 1)}, {0: 100, 1: 100})
+
+    routing = router_for(SlowClock()).route(batch, {"good": 4, "bad": 2}, 10)
+
+    routed = len(routing.outputs)
+    assert 0 < routed <= 12
+    assert routing.next_offsets == routing.unrouted == {0: routed, 1: 0}
+    assert [(at, len(records)) for at, records in batch.rest(routing.unrouted).records.items()] == [
+        (1, 100),
+        (0, 100 - routed),
+    ]
+
+
+def test_routing_stops_when_a_batch_has_too_many_headers():
+    records = [message(event(1), offset=n, headers=[("h", b"")] * (MAX_HEADERS // 10)) for n in range(30)]
+    routing = router_for().route(Batch({3: records}, {3: 30}), {"good": 4, "bad": 2}, 10)
+    assert routing.unrouted == {3: 11}
 
 
 def test_an_observer_without_a_quarantine_stops_at_a_refused_record():

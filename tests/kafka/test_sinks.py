@@ -261,13 +261,13 @@ def test_a_record_that_only_fits_compressed_goes_through(make_stream, kafka):
     assert [stream.values(stream.valid), stream.values(stream.quarantine)] == [values[:1], values[1:]]
 
 
-def test_a_record_that_leaves_no_room_for_reasons_loses_its_largest_part(make_stream, kafka):
+def test_on_request_a_record_that_leaves_no_room_for_reasons_loses_its_largest_part(make_stream, kafka):
     limit = {"max.message.bytes": 20_000}
     stream = make_stream(source=limit, valid=limit, quarantine=limit)
     kafka.produce(stream.source, [Record(random.Random(0).randbytes(19_900), b"key", [("h", b"1")])])
     kafka.produce(stream.source, [event(1)])
 
-    gate = stream.run()
+    gate = stream.run(oversized="omit")
 
     (record,), (evidence,) = kafka.read(stream.quarantine), stream.evidence()
     assert (record.key, record.value, record.headers[0]) == (b"key", None, ("h", b"1"))
@@ -276,10 +276,70 @@ def test_a_record_that_leaves_no_room_for_reasons_loses_its_largest_part(make_st
     assert sum(report.omitted for report in gate.notes.reports) == 1
 
 
+@pytest.mark.parametrize("part", ["value", "key", "headers"])
+def test_a_record_that_leaves_no_room_for_reasons_waits_until_the_limit_is_raised(make_stream, kafka, part):
+    limit, large = {"max.message.bytes": 20_000}, random.Random(0).randbytes(19_850)
+    stream = make_stream(2, source=limit, valid=limit, quarantine=limit)
+    record = Record(b"{", partition=0)._replace(**{part: (("h", large),) if part == "headers" else large})
+    kafka.produce(stream.source, [record])
+    kafka.produce(stream.source, [Record(event(1), partition=0), Record(event(2), partition=1)])
+
+    gate = stream.gate().start()
+    gate.until(lambda: gate.notes.state is State.PAUSED and gate.notes.outcomes, "the other partition to go on")
+    assert "max.message.bytes" in gate.notes.states[-1][1]
+    assert (stream.values(stream.valid), stream.values(stream.quarantine)) == ([event(2)], [])
+    kafka.configure(stream.quarantine, {"max.message.bytes": 40_000})
+    gate.until(stream.caught_up, "the end")
+
+    (kept,) = kafka.read(stream.quarantine)
+    assert (kept.key, kept.value, kept.header("h")) == (record.key, record.value, record.header("h"))
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_what_the_source_took_under_a_stronger_compression_is_delivered(make_stream, kafka, codec):
+    stream = make_stream()
+    # Hexadecimal digits shrink by half under gzip and zstd, and not at all under lz4.
+    values = [event(0), event(1, pad=noise(1_700_000)), event(-1, pad=noise(1_700_000)), event(2)]
+    kafka.produce(stream.source, values, {"compression.type": codec})
+
+    gate = stream.run()
+
+    assert stream.values(stream.valid) == [value for value in values if b"-" not in value]
+    assert stream.values(stream.quarantine) == [values[2]]
+    assert gate.notes.aborts == 0
+
+
+def test_a_flood_of_oversized_records_costs_no_abort_and_no_new_producer(make_stream, kafka):
+    stream = make_stream(valid={"max.message.bytes": 2000})
+    kafka.produce(stream.source, [event(n, pad=noise(9000 + n) if n % 2 else "") for n in range(60)])
+
+    gate = stream.run()
+
+    assert gate.notes.outcomes == {Outcome.VALID: 30, Outcome.QUARANTINED: 30}
+    assert (gate.notes.aborts, gate.clients.producers_made) == (0, 1)
+
+
+def test_two_processes_on_one_host_need_no_instance(make_stream):
+    stream = make_stream(2)
+    first = stream.gate(process={"instance": None}).start()
+    first.until(lambda: first.notes.state is State.RUNNING, "the first gate")
+    second = stream.gate(process={"instance": None}).start()
+    second.until(lambda: len(first.notes.lag) == len(second.notes.lag) == 1, "a partition for each")
+
+    for _ in range(3):
+        stream.send(20)
+        first.until(stream.caught_up, "the end")
+
+    assert (first.failure, second.failure) == (None, None)
+    assert first.notes.outcomes
+    assert second.notes.outcomes
+    stream.assert_exactly_once()
+
+
 def test_the_stream_stops_rather_than_drop_a_record(make_stream, kafka):
     limit = {"max.message.bytes": 150}
     stream = make_stream(source=limit, valid=limit, quarantine=limit)
     kafka.produce(stream.source, [event(-1)])
     with pytest.raises(Undeliverable, match=f"{stream.source}:0:0"):
-        stream.run()
+        stream.run(oversized="omit")
     assert kafka.committed(stream.group, stream.source) == {0: 0}

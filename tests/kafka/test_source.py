@@ -5,13 +5,13 @@ import time
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
-from confluent_kafka.admin import NewPartitions
 
 from tests.support.gates import event
 from tests.support.raw_produce import produce_with_header_name
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.errors import InfrastructureError
+from validator.gate import loop
 from validator.gate.ports import Outcome, State
 from validator.quarantine.headers import Part
 from validator.validation.checker import Checker
@@ -44,9 +44,17 @@ def test_a_valid_record_is_forwarded_byte_for_byte(make_stream, kafka):
 
 def test_empty_values_are_records_and_no_tombstones(make_stream, kafka):
     stream = make_stream()
-    kafka.produce(stream.source, [b"", None, b"null", b""])
+    kafka.produce(stream.source, [b"", Record(None, b"k"), b"null", b""])
     stream.run(batch_records=1)
     assert (stream.values(stream.valid), stream.values(stream.quarantine)) == ([None], [b"", b"null", b""])
+
+
+def test_a_null_value_without_a_key_is_no_tombstone(make_stream, kafka):
+    stream = make_stream()
+    kafka.produce(stream.source, [Record(None), Record(None, b"")])
+    stream.run()
+    assert [record.key for record in kafka.read(stream.valid)] == [b""]
+    assert [[violation.code for violation in it.violations] for it in stream.evidence()] == [[Code.TOMBSTONE]]
 
 
 def test_a_negative_timestamp_becomes_now(make_stream, kafka):
@@ -201,20 +209,59 @@ def test_a_new_source_partition_waits_for_its_valid_partition(make_stream, kafka
     gate = stream.gate(start="latest", process={"consumer": consumer}).start()
     gate.until(lambda: gate.notes.state is State.RUNNING, "the start")
 
-    def grow(topic):
-        kafka.admin.create_partitions([NewPartitions(topic, 2)])[topic].result(30)
-        wait_until(lambda: len(kafka.admin.list_topics(topic, 30).topics[topic].partitions) == 2)
-
-    grow(stream.source)
+    kafka.grow(stream.source, 2)
     kafka.produce(stream.source, [Record(event(1), partition=1)])
     gate.until(lambda: gate.notes.state is State.PAUSED, "the pause")
     assert "has no partition 1" in gate.notes.states[-1][1]
     kafka.produce(stream.source, [Record(event(0), partition=0)])
     gate.until(lambda: gate.notes.outcomes, "the other partition to go on")
-    grow(stream.valid)
+    kafka.grow(stream.valid, 2)
     gate.until(stream.caught_up, "the end")
 
     assert [(record.partition, record.value) for record in kafka.read(stream.valid)] == [(0, event(0)), (1, event(1))]
+
+
+def test_create_topics_follows_a_source_that_grows(make_stream, kafka):
+    stream = make_stream()
+    gate = stream.gate(process={"create_topics": True}).start()
+    gate.until(lambda: gate.notes.state is State.RUNNING, "the start")
+
+    kafka.grow(stream.source, 3)
+    stream.partitions = 3
+    stream.send(30)
+
+    gate.until(stream.caught_up, "the new partitions to be read")
+    stream.assert_exactly_once()
+
+
+@pytest.mark.parametrize("protocol", GROUP_PROTOCOLS)
+def test_a_replica_without_a_partition_becomes_ready(make_stream, protocol):
+    stream, process = make_stream(), {"consumer": GROUP_PROTOCOLS[protocol]}
+    first = stream.gate(process=process).start()
+    first.until(lambda: first.notes.lag, "the first gate to own the partition")
+    second = stream.gate(process={**process, "instance": "two"}).start()
+    second.until(lambda: second.notes.state is State.RUNNING, "the second gate to be ready")
+
+
+def test_slow_records_are_committed_a_part_at_a_time(make_stream, monkeypatch):
+    stream = make_stream(2)
+    stream.send(100)
+    inspect = Checker.inspect
+
+    def slowly(self, value, headers=None):
+        time.sleep(0.04)
+        return inspect(self, value, headers)
+
+    monkeypatch.setattr(Checker, "inspect", slowly)
+    monkeypatch.setattr(Checker, "skimmer", lambda self, paths: self.inspect)
+    monkeypatch.setattr(loop, "_ROUTING_SECONDS", 0.2)
+    monkeypatch.setattr(loop, "_BATCH_SECONDS", 0.5)
+    # The whole batch takes twice as long as the group waits for a poll.
+    short = {**QUICK, "session.timeout.ms": "2000", "heartbeat.interval.ms": "100", "max.poll.interval.ms": "2000"}
+
+    stream.run(process={"consumer": short})
+
+    stream.assert_exactly_once()
 
 
 def test_a_retention_gap_is_named_and_only_skipped_on_request(make_stream, kafka):

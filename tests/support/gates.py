@@ -12,12 +12,11 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.app.run.judges import judges_for
 from validator.app.run.quality import open_quality
-from validator.app.run.stream import build_gate, router_for
+from validator.app.run.stream import build_gate, prepare, router_for
 from validator.gate.judges import Edition
-from validator.gate.placement import TopicDemands
 from validator.gate.ports import Condition, State
+from validator.gate.session import TopicDemands
 from validator.kafka.clients import Clients
-from validator.kafka.startup import prepare
 from validator.loaders.folder import load_histories
 from validator.quarantine.headers import read_evidence
 from validator.settings.model import Settings, StreamSettings
@@ -190,13 +189,13 @@ class LiveGate:
 
     def run_unprepared(self):
         """As if the topics' settings could not be read."""
-        self._serve(TopicDemands(), exit_at_end=True)
+        self._serve(None, exit_at_end=True)
 
-    def _serve(self, demands, *, exit_at_end):
+    def _serve(self, topics, *, exit_at_end):
         settings, stream, judges = self.clients.settings, self.clients.stream, self.edition.judges
         with open_quality(settings, stream, judges, lambda: self.histories, None) as quality:
-            router = router_for(stream, judges, demands, quality)
-            gate = build_gate(self.clients, router, lambda: self.edition, self.notes, self.stop_flag)
+            router = router_for(stream, judges, topics.demands if topics else TopicDemands(), quality)
+            gate = build_gate(self.clients, topics, router, lambda: self.edition, self.notes, self.stop_flag)
             gate.run(exit_at_end=exit_at_end)
 
     def _run(self):
@@ -227,6 +226,7 @@ class Stream:
             "consumer": {"fetch.wait.max.ms": "20", "heartbeat.interval.ms": "100"},
             **(process or {}),
         }
+        process = {name: value for name, value in process.items() if value is not None}
         settings = Settings(contracts="-", streams=(StreamSettings(**{**topics, **stream}),), **process)
         self.gates.append(LiveGate(settings, hooks or {}, history or history_of()))
         return self.gates[-1]

@@ -19,6 +19,7 @@ class Pipeline:
         self.source, self.valid, self.quarantine = (
             kafka.topic(stem, traffic.partitions) for stem in ("source", "valid", "quarantine")
         )
+        self.checkpoints = f"{self.valid}.checkpoints"
         self.group = kafka.name("group")
         self.sent = 0
 

@@ -15,7 +15,15 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+)  # type: ignore[attr-defined]
 
 from tests.support.waiting import wait_until
 
@@ -55,17 +63,30 @@ class Kafka:
 
     def topic(self, stem: str = "topic", partitions: int = 1, config: Mapping[str, object] | None = None) -> str:
         """Create a uniquely named topic, and return its name once every partition takes requests."""
-        name = self.name(stem)
-        topic = NewTopic(name, partitions, config={key: str(value) for key, value in (config or {}).items()})
-        self.admin.create_topics([topic])[name].result(_TIMEOUT)
+        return self._create(self.name(stem), partitions, config)
 
-        def is_led() -> bool:
-            with suppress(KafkaException):
-                return len(self.end_offsets(name)) == partitions
-            return False
+    def recreate(self, topic: str) -> None:
+        """Delete a topic, and create it again at once with as many partitions."""
+        partitions = len(self.end_offsets(topic))
+        self.admin.delete_topics([topic])[topic].result(_TIMEOUT)
+        self._create(topic, partitions, None)
 
-        wait_until(is_led, f"leaders for {name}")
-        return name
+    def grow(self, topic: str, partitions: int) -> None:
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result(_TIMEOUT)
+        self._wait_for_leaders(topic, partitions)
+
+    def config(self, topic: str) -> dict[str, str]:
+        (answer,) = self.admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return {name: entry.value for name, entry in answer.result(_TIMEOUT).items()}
+
+    def configure(self, topic: str, config: Mapping[str, object]) -> None:
+        wanted = {name: str(value) for name, value in config.items()}
+        entries = [ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in wanted.items()]
+        (answer,) = self.admin.incremental_alter_configs(
+            [ConfigResource("topic", topic, incremental_configs=entries)]
+        ).values()
+        answer.result(_TIMEOUT)
+        wait_until(lambda: wanted.items() <= self.config(topic).items(), f"the new settings of {topic}")
 
     def produce(
         self, topic: str, records: Iterable[Record | bytes | None], settings: Mapping[str, object] | None = None
@@ -140,6 +161,20 @@ class Kafka:
         if ours := [name for name in self.admin.list_topics(timeout=_TIMEOUT).topics if name.startswith(prefixes)]:
             for deletion in self.admin.delete_topics(ours).values():
                 deletion.result(_TIMEOUT)
+
+    def _create(self, name: str, partitions: int, config: Mapping[str, object] | None) -> str:
+        topic = NewTopic(name, partitions, config={key: str(value) for key, value in (config or {}).items()})
+        self.admin.create_topics([topic])[name].result(_TIMEOUT)
+        self._wait_for_leaders(name, partitions)
+        return name
+
+    def _wait_for_leaders(self, topic: str, partitions: int) -> None:
+        def is_led() -> bool:
+            with suppress(KafkaException):
+                return len(self.end_offsets(topic)) == partitions
+            return False
+
+        wait_until(is_led, f"leaders for {topic}")
 
     def _let_transactions_settle(self, topic: str, ends: Mapping[int, int]) -> None:
         def settled() -> bool:

@@ -4,8 +4,8 @@ import time
 
 
 class SystemClock:
-    def seconds(self) -> float:
-        return time.monotonic()
+    # The gate reads this for every record, so no Python function stands between.
+    seconds = staticmethod(time.monotonic)
 
     def epoch_ms(self) -> int:
         return time.time_ns() // 10**6

@@ -15,6 +15,7 @@ from validator.cli import (
     lint,
     quarantine,
     registry,
+    reset,
     run,
     validate,
 )
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(run.run)
+app.command()(reset.reset)
 app.command()(validate.validate)
 app.command()(init.init)
 app.command()(lint.lint)

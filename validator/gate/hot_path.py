@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from validator.gate.placement import Lane
+from validator.gate.placement import MAX_HEADERS, Lane
 from validator.gate.versions import Versions
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN
@@ -15,8 +15,8 @@ _NOT_MET = (None, 0, 0)
 _UNREAD: Any = object()
 
 
-def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_slowly: Callable[[int], None]) -> None:
-    """Adds exactly one output for each record.
+def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_slowly: Callable[[int], int]) -> None:
+    """Adds exactly one output for each record, until the lane is full.
 
     `route_slowly` gets the index of any but a record with a value, of a version that was met before.
     """
@@ -30,9 +30,14 @@ def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_s
     headers_of, key_of, value_of, time_of = partial(kind.headers), kind.key, kind.value, kind.timestamp
     # Clean records are counted a run at a time, since neighbours mostly share a judge.
     last_judge, clean, size, index = None, 0, 0, -1
+    oldest_ms, seconds, deadline = lane.oldest_ms, lane.seconds, lane.deadline
+    header_count, header_room = 0, MAX_HEADERS - routing.header_count
     try:
         for record in records:
             index += 1
+            # This is `lane.is_full`, without the cost of a call.
+            if index and deadline is not None and (seconds() > deadline or header_count > header_room):
+                return
             try:
                 headers = headers_of(record) if type(record) is kind else _UNREAD
             except HEADER_FAULTS:
@@ -41,17 +46,20 @@ def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_s
                 route_slowly(index)
                 continue
             named = None
+            header_count += len(headers or ())
             for name, content in headers or ():
                 if name == version_header:
                     named = content
             key, value, timestamp = key_of(record), value_of(record), time_of(record)[1]
             judge, since, until = recent.get(named, _NOT_MET)
-            if not (since <= timestamp < until and value and (key_is_optional or key is not None)):
+            if not (oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)):
                 route_slowly(index)
                 continue
             event, verdict = judge.skim(value, headers)
             if examine is not None:
                 verdict = examine(judge, event, verdict, timestamp, record)
+            # A decoded event can be large, so it is dropped before the next is decoded.
+            del event
             if verdict is not CLEAN:
                 lane.place(record, headers, judge, verdict, headers_lost=False)
                 continue
@@ -62,4 +70,5 @@ def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_s
             outputs.append((valid, target, key, value, timestamp, headers))
             clean, size = clean + 1, size + len(value)
     finally:
+        routing.header_count += header_count
         lane.count_clean(last_judge, clean, size)

@@ -18,8 +18,10 @@ _MAX_BACKOFF_SECONDS = 5.0
 _WORRYING_SETBACKS = 3
 _HOLD_SECONDS = 1.0
 _LAG_EVERY_SECONDS = 0.25
-# Searching a batch for refused records keeps the session from the group, so it is done in spells of this length.
-_SEARCH_SECONDS = 20.0
+# After routing for this long, the gate commits what it has. Slow records then cannot outlast a transaction.
+_ROUTING_SECONDS = 1.0
+# After working on one batch for this long, the gate drops the rest of it and polls, so that it stays in the group.
+_BATCH_SECONDS = 4.0
 
 
 class Gate:
@@ -61,8 +63,8 @@ class Gate:
             while not self._stop.is_set():
                 try:
                     with closing(self._open_session()) as session:
-                        if exit_at_end and self._ends is None:
-                            self._ends = session.end_offsets()
+                        if exit_at_end:
+                            self._note_ends(session.end_offsets())
                         self._serve(session)
                     return
                 except SessionLost as loss:
@@ -75,14 +77,22 @@ class Gate:
         finally:
             self._observer.lag_measured({})
 
+    def _note_ends(self, ends: Mapping[int, int]) -> None:
+        """The first session fixes where to stop. A later one only lowers that, as it must for a re-created source."""
+        first = ends if self._ends is None else self._ends
+        self._ends = {partition: min(end, ends[partition]) for partition, end in first.items() if partition in ends}
+
     def _serve(self, session: Session) -> None:
         while not self._stop.is_set():
             self._observer.heartbeat()
             if self._held and not self._tripped and self._clock.seconds() >= self._resume_at:
                 session.resume()
-            batch = session.gather()
+            # Only this queue holds the batch, so each part of it is freed as soon as it is committed.
+            pending = deque([session.gather()])
             self._take_edition()
-            self._deliver(session, batch)
+            self._router.set_demands(session.demands)
+            if pending[0].next_offsets:
+                self._deliver(session, pending)
             if session.joined and self._clock.seconds() >= self._review_at:
                 self._review(session)
                 if self._ends is not None and session.has_committed(self._ends):
@@ -106,17 +116,21 @@ class Gate:
                 self._breaker.reset()
         self._tell_condition()
 
-    def _deliver(self, session: Session, batch: Batch) -> None:
-        """Usually one commit. If the broker refuses a record, smaller and smaller ones until it is found."""
-        pending = deque([batch] if batch.next_offsets else [])
-        deadline = self._clock.seconds() + _SEARCH_SECONDS
+    def _deliver(self, session: Session, pending: deque[Batch]) -> None:
+        """Commits a batch, usually all at once.
+
+        Slow records are committed a part at a time. If the broker refuses a record, the parts get smaller and smaller
+        until that record stands alone.
+        """
+        deadline = self._clock.seconds() + _BATCH_SECONDS
         while pending:
             piece = pending.popleft()
             try:
-                held = self._commit(session, piece)
+                held = self._commit(session, piece, pending)
             except Refused as refusal:
-                self._observer.aborted()
-                self._router.note_refusal()
+                if not refusal.foreseen:
+                    self._observer.aborted()
+                    self._router.note_refusal()
                 pending.extendleft(reversed(piece.narrowed(str(refusal))))
                 continue
             except Aborted as abort:
@@ -130,16 +144,17 @@ class Gate:
                 session.rewind()
                 return
 
-    def _commit(self, session: Session, batch: Batch) -> bool:
-        """Says whether a partition has to wait."""
+    def _commit(self, session: Session, batch: Batch, pending: deque[Batch]) -> bool:
+        """Puts what there was no time for back into `pending`, and says whether a partition has to wait."""
         if self._tripped:
             return self._hold(session, dict.fromkeys(batch.next_offsets, self._tripped))
         began = self._clock.seconds()
-        routing = self._router.route(batch, self._partition_counts(session, batch))
+        routing = self._router.route(batch, self._partition_counts(session, batch), _ROUTING_SECONDS)
         routed = self._clock.seconds()
         if self._breaker is not None and self._breaker.trips(routing.records.total(), routing.quarantined, routed):
             return self._hold(session, dict.fromkeys(batch.next_offsets, self._tripped))
-        session.commit(routing.outputs, routing.next_offsets)
+        confirm = None if routing.inspection is None else routing.inspection.confirm
+        session.commit(routing.outputs, routing.next_offsets, routing.quarantined_from, confirm)
         ended = self._clock.seconds()
         self._setbacks = 0
         self._router.committed(routing)
@@ -149,6 +164,8 @@ class Gate:
                 self._breaker.committed(routing.records.total(), routing.quarantined, ended)
         for partition in batch.next_offsets:
             self._held.pop(partition, None)
+        if routing.unrouted:
+            pending.appendleft(batch.rest(routing.unrouted))
         return self._hold(session, routing.held)
 
     def _hold(self, session: Session, reasons: Mapping[int, str]) -> bool:

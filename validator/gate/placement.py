@@ -1,33 +1,27 @@
 """Every way out for a record that has its verdict."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from validator.gate.inspection import Inspection
 from validator.gate.ports import Cause, Judged, Outcome, ShadowJudged
+from validator.gate.session import TopicDemands
 from validator.gate.versions import Judge, NoJudge
 from validator.quarantine.headers import Evidence, Origin, Part, write_alike, write_evidence
+from validator.quarantine.origins import position_of
 from validator.quarantine.paths import field_of, with_cut_path
 from validator.records import BY_KEY, Headers, Outgoing, Record
 from validator.verdict import Code, Verdict, Violation
 
 _UNREADABLE_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")
+_TOMBSTONE = Violation(Code.TOMBSTONE, "", "expected a value, found a tombstone")
+_DELETES_NOTHING = Violation(Code.TOMBSTONE, "", "expected a value or a key, found neither")
 # Paths hold the payload's field names, so longer verdicts could take many times a batch's size to keep.
 _MAX_PRECEDENT_VIOLATIONS = 4
-
-
-@dataclass(frozen=True, slots=True)
-class TopicDemands:
-    """What the valid topic is known to refuse, and what else start-up learnt of the topics."""
-
-    needs_key: bool = False
-    max_past_ms: float = math.inf
-    max_future_ms: float = math.inf
-    retention_ms: float = math.inf
-    source_partitions: int | None = None
+# A header takes about 300 bytes in Python and librdkafka, however short it is, so a batch's bytes do not bound them.
+MAX_HEADERS = 200_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +34,8 @@ class RoutePolicy:
     pass_tombstones: bool = True
     stamp: bool = False
     by_key: bool = False
+    # Whether to leave out the parts of a record that the quarantine topic refuses. Otherwise its partition waits.
+    omit_oversized: bool = False
     version_wait_seconds: float = 30.0
     demands: TopicDemands = field(default_factory=TopicDemands)
 
@@ -61,6 +57,11 @@ class Routing:
     outputs: list[Outgoing] = field(default_factory=list)
     # Partitions that cannot go on yet, and why. Their `next_offsets` point at the record that waits.
     held: dict[int, str] = field(default_factory=dict)
+    # For each partition that the batch's limits cut short, the index of its first record that was not routed.
+    unrouted: dict[int, int] = field(default_factory=dict)
+    # How many headers the routed records have, and how many records of each partition are quarantined.
+    header_count: int = 0
+    quarantined_from: dict[int, int] = field(default_factory=dict)
     records: Counter[Judged] = field(default_factory=Counter)
     violations: Counter[Cause] = field(default_factory=Counter)
     value_bytes: int = 0
@@ -75,6 +76,10 @@ class Routing:
     @property
     def quarantined(self) -> int:
         return sum(count for judged, count in self.records.items() if judged.outcome is Outcome.QUARANTINED)
+
+
+class Hold(Exception):
+    """The record, and all that follow it in its partition, must wait."""
 
 
 class Undeliverable(Exception):
@@ -97,6 +102,21 @@ class Lane:
     # Whether to hold timestamps against the valid topic's limits before sending them. Doing so always would let
     # a wrong clock, or a limit that has since been lifted, condemn good records.
     wary: bool
+    # Routing stops when this clock passes the deadline, or the batch has `MAX_HEADERS`. None sets neither limit.
+    seconds: Callable[[], float]
+    deadline: float | None
+
+    @property
+    def is_full(self) -> bool:
+        """The first record is always routed, so that every batch makes progress."""
+        if self.deadline is None or not self.routing.outputs:
+            return False
+        return self.routing.header_count > MAX_HEADERS or self.seconds() > self.deadline
+
+    @property
+    def oldest_ms(self) -> int:
+        """The valid topic would delete a record with an earlier timestamp on arrival."""
+        return int(max(0, self.now_ms - self.policy.demands.max_age_ms))
 
     @property
     def target(self) -> int:
@@ -138,7 +158,7 @@ class Lane:
             output: Outgoing = (policy.valid or "", self.target, record.key(), value, self.time_of(record), headers)
             outcome = Outcome.OBSERVED if not passed else Outcome.TOMBSTONE if value is None else Outcome.VALID
         else:
-            omitted += self._parts_to_omit(record, headers, refusals)
+            omitted += self._parts_to_omit(record, headers, refusals, is_valid=objection is not None)
             output = self._quarantined(record, headers, judge, verdict, omitted)
             outcome = Outcome.QUARANTINED
             if may_follow and objection is None:
@@ -180,10 +200,18 @@ class Lane:
                 return f"its timestamp lies too far in the {'future' if ahead_ms > 0 else 'past'}"
         return None
 
-    def _parts_to_omit(self, record: Record, headers: Headers | None, refusals: tuple[str, ...]) -> tuple[Part, ...]:
-        """The last resort: each time that the quarantine topic refuses a record, its largest part is left out."""
+    def _parts_to_omit(
+        self, record: Record, headers: Headers | None, refusals: tuple[str, ...], *, is_valid: bool
+    ) -> tuple[Part, ...]:
+        """Under `oversized: omit`, each refusal by the quarantine topic costs the record its largest part."""
         if not refusals:
             return ()
+        if not self.policy.omit_oversized:
+            topics = f"'{self.policy.valid}' and " * is_valid + f"'{self.policy.quarantine}'"
+            raise Hold(
+                f"{position_of(self._origin(record))} is refused by {topics}: {refusals[0]}. "
+                "Raise that limit, or run with --oversized omit to quarantine the record without its largest part."
+            )
         sizes = {
             Part.KEY: len(record.key() or b""),
             Part.VALUE: len(record.value() or b""),
@@ -235,6 +263,13 @@ def causes(judge: Judge | NoJudge, verdict: Verdict) -> Iterator[Cause]:
     for violation in verdict.violations:
         where = field_of(violation, shape)
         yield Cause(name, judge.version, violation.code, where, violation.rule or "", violation.severity)
+
+
+def null_value_verdict(key: bytes | None, key_verdict: Verdict, *, pass_tombstones: bool) -> Verdict:
+    """A null value is a tombstone only if it has a key to delete."""
+    if key is None:
+        return adding(_DELETES_NOTHING, key_verdict)
+    return key_verdict if pass_tombstones else adding(_TOMBSTONE, key_verdict)
 
 
 def adding(violation: Violation, verdict: Verdict) -> Verdict:

@@ -1,6 +1,7 @@
 """What the gate needs from Kafka and from the process around it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median_low
@@ -11,17 +12,47 @@ from validator.records import Outgoing, Record
 # Times the size of a batch's middling record.
 _STANDS_OUT = 8
 
+# Called inside a transaction, once the brokers have its records, to ask whether it may be committed.
+Confirm = Callable[[], bool] | None
+
 
 class Aborted(Exception):
     """Nothing of the batch was committed. The same records can succeed on another try."""
 
 
+class Declined(Aborted):
+    """The transaction was aborted because its `Confirm` said no."""
+
+
 class Refused(Exception):
     """Nothing of the batch was committed, because the broker will never take one of its records as it is."""
+
+    def __init__(self, reason: str, *, foreseen: bool = False) -> None:
+        """A refusal is `foreseen` if nothing was sent, so that no transaction had to be aborted."""
+        super().__init__(reason)
+        self.foreseen = foreseen
 
 
 class SessionLost(Exception):
     """The session is of no more use, and its last batch may or may not be committed. A new one will know."""
+
+
+@dataclass(frozen=True, slots=True)
+class TopicDemands:
+    """What the settings of a stream's topics mean for its records."""
+
+    needs_key: bool = False
+    # The valid topic refuses timestamps outside this range.
+    max_past_ms: float = math.inf
+    max_future_ms: float = math.inf
+    retention_ms: float = math.inf
+    # The valid topic would delete an older record on arrival, although the source keeps it.
+    max_age_ms: float = math.inf
+    source_partitions: int | None = None
+    # For how long compaction leaves a record of the valid topic alone.
+    compaction_lag_ms: float = 0
+    # Why no record may be written now, or empty.
+    unusable: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +80,15 @@ class Batch:
         *first, last = (_batch_of(placed[start:end]) for start, end in pairwise(sorted(cuts)))
         return [*first, replace(last, next_offsets=self.next_offsets)]
 
+    def rest(self, unrouted: Mapping[int, int]) -> "Batch":
+        """Returns the records from the given index on in each given partition.
+
+        The partition that was interrupted goes last, so that its slow records do not starve the others.
+        """
+        order = sorted(unrouted, key=lambda partition: unrouted[partition] > 0)
+        records = {partition: self.records[partition][unrouted[partition] :] for partition in order}
+        return Batch(records, {partition: self.next_offsets[partition] for partition in order})
+
 
 def _batch_of(placed: Sequence[tuple[int, Record]]) -> Batch:
     records: dict[int, list[Record]] = {}
@@ -66,11 +106,23 @@ class Session(Protocol):
     @property
     def joined(self) -> bool: ...
 
+    @property
+    def demands(self) -> TopicDemands: ...
+
     def gather(self) -> Batch:
         """Waits only briefly. The batch holds nothing from before a rebalance."""
 
-    def commit(self, outputs: Sequence[Outgoing], next_offsets: Mapping[int, int]) -> None:
-        """Writes the outputs and moves the group's offsets, or raises `Aborted` or `Refused`."""
+    def commit(
+        self,
+        outputs: Sequence[Outgoing],
+        next_offsets: Mapping[int, int],
+        quarantined: Mapping[int, int],
+        confirm: Confirm = None,
+    ) -> None:
+        """Writes the outputs and moves the group's offsets, or raises `Aborted` or `Refused`.
+
+        `quarantined` counts the quarantined records of each partition. Only a transaction can be confirmed.
+        """
 
     def rewind(self) -> None:
         """Makes `gather` go on from what is committed."""

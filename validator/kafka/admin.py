@@ -1,20 +1,30 @@
-"""Questions to the cluster before a stream starts, each failing with a message that names the cause."""
+"""Requests to the cluster's administration, each failing with a message that names the cause."""
 
 import time
-from collections.abc import Mapping
-from concurrent.futures import Future
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future, wait
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka import TopicCollection as Topics
-from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+)
 
 from validator.errors import InfrastructureError
 from validator.gate.session import StopFlag
+from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients
 
+_OWN = ConfigSource.DYNAMIC_TOPIC_CONFIG
 _CONNECT_SECONDS = 10.0
 _REQUEST_SECONDS = 30.0
 _ATTEMPT_SECONDS = 2.0
@@ -35,14 +45,22 @@ class Stopped(Exception):
     """The process was asked to stop before the cluster had answered."""
 
 
+class PolicyViolation(InfrastructureError):
+    """The cluster's own rules forbid a topic's settings, as those of hosted services do."""
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
     partitions: int
     # Such as READ and WRITE. None if the cluster does not say.
     operations: frozenset[str] | None
-    # Empty if the gate may not read them.
+    # Empty if they were not asked for, or the cluster has no way to describe them.
     settings: Mapping[str, str]
+    # The names of the settings that the topic does not just inherit from the brokers.
+    own_settings: frozenset[str] = frozenset()
+    id: str = ""
+    replicas: int = -1
 
     @property
     def max_bytes(self) -> int | None:
@@ -58,6 +76,7 @@ class Admin:
         self._clients = clients
         self._stop = stop
         self._client = clients.admin()
+        self.request_seconds = _REQUEST_SECONDS
 
     def connect(self) -> None:
         clients = self._clients
@@ -70,9 +89,9 @@ class Admin:
                 f"cannot connect to {servers}: {reason}. Check the address, security.protocol and the credentials."
             ) from None
 
-    def topic(self, name: str, *, just_made: bool = False) -> Topic | None:
+    def topic(self, name: str, *, just_made: bool = False, with_settings: bool = True) -> Topic | None:
         def ask() -> Any:
-            options = {"include_authorized_operations": True, "request_timeout": _REQUEST_SECONDS}
+            options = {"include_authorized_operations": True, "request_timeout": self.request_seconds}
             return self._result(self._client.describe_topics(Topics([name]), **options)[name])
 
         try:
@@ -84,23 +103,57 @@ class Admin:
             raise self._failure(error, f"describe topic '{name}'", f"{use} on topic '{name}'") from None
         allowed = found.authorized_operations
         operations = frozenset(operation.name for operation in allowed) if allowed else None
-        return Topic(name, len(found.partitions), operations, self._settings_of(name))
+        entries = self._settings_of(name) if with_settings else {}
+        return Topic(
+            name,
+            len(found.partitions),
+            operations,
+            {key: str(entry.value) for key, entry in entries.items()},
+            frozenset(key for key, entry in entries.items() if ConfigSource(entry.source) is _OWN),
+            str(found.topic_id),
+            # A partition that is being moved has more replicas than the topic's replication factor.
+            min((len(partition.replicas) for partition in found.partitions), default=-1),
+        )
 
-    def create(self, name: str, partitions: int, settings: Mapping[str, str]) -> None:
-        topic = NewTopic(name, partitions, config=dict(settings))
+    def create(self, name: str, partitions: int, settings: Mapping[str, str], *, replicas: int = -1) -> None:
+        topic = NewTopic(name, partitions, replicas, config=dict(settings))
         try:
-            self._result(self._client.create_topics([topic], request_timeout=_REQUEST_SECONDS)[name])
+            self._result(self._client.create_topics([topic], request_timeout=self.request_seconds)[name])
         except KafkaException as error:
+            failure = self._failure(error, f"create topic '{name}'", f"Create on topic '{name}'")
+            if error.args[0].code() == KafkaError.POLICY_VIOLATION:
+                raise PolicyViolation(str(failure)) from None
             # Another process of the group got there first.
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise self._failure(error, f"create topic '{name}'", f"Create on topic '{name}'") from None
+                raise failure from None
+
+    def grow(self, topic: Topic, partitions: int) -> Topic:
+        request, name = [NewPartitions(topic.name, partitions)], topic.name
+        try:
+            self._result(self._client.create_partitions(request, request_timeout=self.request_seconds)[name])
+        except KafkaException as error:
+            # Another process of the group got there first.
+            if error.args[0].code() != KafkaError.INVALID_PARTITIONS:
+                raise self._failure(error, f"add partitions to '{name}'", f"Alter on topic '{name}'") from None
+        return replace(topic, partitions=partitions)
+
+    def change_settings(self, topic: Topic, changes: Mapping[str, str]) -> Topic:
+        entries = [ConfigEntry(*change, incremental_operation=AlterConfigOpType.SET) for change in changes.items()]
+        resource = ConfigResource(ConfigResource.Type.TOPIC, topic.name, incremental_configs=entries)
+        try:
+            answers = self._client.incremental_alter_configs([resource], request_timeout=self.request_seconds)
+            self._result(answers[resource])
+        except KafkaException as error:
+            what = f"set {' and '.join(f'{name}={value}' for name, value in changes.items())} on '{topic.name}'"
+            raise self._failure(error, what, f"AlterConfigs on topic '{topic.name}', to {what}") from None
+        return replace(topic, settings={**topic.settings, **changes}, own_settings=topic.own_settings.union(changes))
 
     def offsets(self, topic: Topic, which: OffsetSpec) -> dict[int, int]:
         """As a reader of committed records sees them."""
 
         def ask() -> dict[int, int]:
             request = {TopicPartition(topic.name, partition): which for partition in range(topic.partitions)}
-            options = {"isolation_level": IsolationLevel.READ_COMMITTED, "request_timeout": _REQUEST_SECONDS}
+            options = {"isolation_level": IsolationLevel.READ_COMMITTED, "request_timeout": self.request_seconds}
             answers = self._client.list_offsets(request, **options)
             return {place.partition: self._result(answer).offset for place, answer in answers.items()}
 
@@ -110,8 +163,11 @@ class Admin:
             need = f"Describe on topic '{topic.name}'"
             raise self._failure(error, f"list the offsets of '{topic.name}'", need) from None
 
-    def group_has_offsets(self, topic: Topic) -> bool:
-        """Asks through a consumer: the admin call crashes librdkafka if the broker is not yet the coordinator."""
+    def group_offsets(self, topic: Topic) -> dict[int, TopicPartition]:
+        """Returns the partitions in which the group has an offset.
+
+        It asks through a consumer, since the admin call crashes librdkafka if the broker is not yet the coordinator.
+        """
         places = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
 
         def ask() -> list[TopicPartition]:
@@ -124,18 +180,18 @@ class Admin:
 
         try:
             with closing(self._clients.offsets_reader()) as consumer:
-                return any(place.offset >= 0 for place in self._patiently(ask, _NO_ANSWER_YET))
+                return {place.partition: place for place in self._patiently(ask, _NO_ANSWER_YET) if place.offset >= 0}
         except KafkaException as error:
             raise self._failure(error, "read the group's offsets", f"Read on topic '{topic.name}'") from None
 
-    def set_group_offsets(self, topic: Topic, offsets: Mapping[int, int]) -> bool:
+    def set_group_offsets(self, checkpoints: Collection[Checkpoint]) -> bool:
         """False if the group has members: the broker then refuses, so no running gate is ever moved."""
         group = self._clients.group
-        places = [TopicPartition(topic.name, partition, offset) for partition, offset in offsets.items()]
+        places = [checkpoint.as_offset() for checkpoint in checkpoints]
 
         def ask() -> None:
             request = [ConsumerGroupTopicPartitions(group, places)]
-            answer = self._client.alter_consumer_group_offsets(request, request_timeout=_REQUEST_SECONDS)[group]
+            answer = self._client.alter_consumer_group_offsets(request, request_timeout=self.request_seconds)[group]
             _without_errors(self._result(answer).topic_partitions)
 
         try:
@@ -143,27 +199,26 @@ class Admin:
         except KafkaException as error:
             if error.args[0].code() in _GROUP_IN_USE:
                 return False
-            raise self._failure(error, "set the group's first offsets", f"Read on topic '{topic.name}'") from None
+            raise self._failure(error, "set the group's offsets", f"Read on topic '{places[0].topic}'") from None
         return True
 
-    def _settings_of(self, name: str) -> dict[str, str]:
+    def _settings_of(self, name: str) -> dict[str, ConfigEntry]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, name)
 
         def ask() -> Any:
-            return self._result(self._client.describe_configs([resource], request_timeout=_REQUEST_SECONDS)[resource])
+            answers = self._client.describe_configs([resource], request_timeout=self.request_seconds)
+            return self._result(answers[resource])
 
         try:
-            return {key: entry.value for key, entry in self._patiently(ask).items() if entry.value is not None}
+            return {key: entry for key, entry in self._patiently(ask).items() if entry.value is not None}
         except KafkaException as error:
-            self._clients.log.warning(
-                "topic settings not checked",
-                topic=name,
-                reason=f"{self._clients.explain(error.args[0]).rstrip('.')}. Grant DescribeConfigs on the topic.",
-            )
-            return {}
+            # Some services that speak Kafka's protocol lack this request, and no permission would help.
+            if error.args[0].code() in (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION):
+                return {}
+            raise self._failure(error, f"read the settings of '{name}'", f"DescribeConfigs on topic '{name}'") from None
 
     def _patiently(self, ask: Any, passing: tuple[int, ...] = _PASSING) -> Any:
-        deadline = time.monotonic() + _REQUEST_SECONDS
+        deadline = time.monotonic() + self.request_seconds
         while True:
             try:
                 return ask()
@@ -174,11 +229,11 @@ class Admin:
 
     def _result(self, answer: "Future[Any]", *, connecting: bool = False) -> Any:
         while True:
-            try:
-                return answer.result(0.05)
-            except TimeoutError:
-                # Serves the client's complaints and token refreshes.
-                self._client.poll(0)
+            wait([answer], 0.05)
+            # Serves the client's log lines, complaints and token refreshes.
+            self._client.poll(0)
+            if answer.done():
+                return answer.result()
             if self._stop.is_set():
                 raise Stopped
             complaint = self._clients.complaint

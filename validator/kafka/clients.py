@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka import config
+from validator.kafka.compression import Compression
 from validator.kafka.msk_iam import with_msk_iam
 from validator.settings.model import Settings, StreamSettings
 
@@ -21,6 +23,10 @@ _NEEDS = {
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "Write on transactional id '{transactional_id}'",
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "IdempotentWrite on the cluster",
 }
+
+
+class PermissionDenied(InfrastructureError):
+    pass
 
 
 class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
@@ -44,7 +50,7 @@ class Clients:
         self.stream = stream
         self.group = config.group_of(stream)
         self.log = structlog.get_logger().bind(stream=stream.name)
-        self.batch_bytes = config.DEFAULT_BATCH_BYTES
+        self.compression = Compression(config.configured_compression(settings, stream))
         # Set by a client that lost its last connection, and cleared by whoever finds the brokers again.
         self.cut_off = False
         self.complaint: KafkaError | None = None
@@ -64,8 +70,16 @@ class Clients:
         return self._create(Consumer, {**properties, "isolation.level": "read_uncommitted"})
 
     def producer(self, on_failure: Callable[[KafkaError | None, Message], None]) -> Producer:
-        properties = config.producer_properties(self.settings, self.stream, self.batch_bytes)
-        return self._create(Producer, {**properties, "on_delivery": on_failure})
+        properties = config.producer_properties(self.settings, self.stream, self.compression.batch_bytes)
+        return self._create(
+            Producer, {**config.overridden(properties, self.compression.overrides), "on_delivery": on_failure}
+        )
+
+    def take_new_instance(self) -> None:
+        """Gives this stream a transactional id that no other process has. It applies to clients made from now on."""
+        instance = f"{self.settings.instance}-{uuid.uuid4().hex[:8]}"
+        self.settings = self.settings.model_copy(update={"instance": instance})
+        self.log.info("instance renamed", instance=instance, reason="another process has the same host name")
 
     def explain(self, error: KafkaError) -> str:
         """A timeout says nothing of its cause, but the client has usually complained of that before."""
@@ -103,5 +117,5 @@ class Clients:
         return text
 
 
-def denied(permission: str) -> InfrastructureError:
-    return InfrastructureError(f"permission denied: this needs {permission}. Grant it, and run the command again.")
+def denied(permission: str) -> PermissionDenied:
+    return PermissionDenied(f"permission denied: this needs {permission}. Grant it, and run the command again.")

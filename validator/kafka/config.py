@@ -9,8 +9,6 @@ from validator.settings.properties import CONSUMER_PINS, PRODUCER_PINS
 # librdkafka takes properties in order and knows some under two names, so the later layers must come later.
 Properties = dict[str, Any]
 
-DEFAULT_BATCH_BYTES = 1_000_000
-
 CONSUMER_DEFAULTS = {
     # How much is read ahead of the gate, which is what keeps memory flat under any backlog.
     "queued.min.messages": 20_000,
@@ -21,12 +19,15 @@ CONSUMER_DEFAULTS = {
     # A topic may hold records larger than the client's default allows in one response.
     "receive.message.max.bytes": 2**30,
 }
+# The gate's own consumer also looks for new partitions this often, so that it reads one within 15 seconds.
+_GATE_DEFAULTS = {"topic.metadata.refresh.interval.ms": 8000, "metadata.max.age.ms": 900_000}
 # Under `group.protocol=consumer` the broker decides these, and librdkafka refuses them.
 _CLASSIC_GROUP_DEFAULTS = {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
 }
+_COMPRESSION_NAMES = ("compression.type", "compression.codec")
 _PRODUCER_DEFAULTS = {
     # Brokers limit a record's compressed size, so a record that the source took may only fit compressed.
     "compression.type": "lz4",
@@ -52,8 +53,7 @@ def admin_properties(settings: Settings, stream: StreamSettings) -> Properties:
 
 
 def consumer_properties(settings: Settings, stream: StreamSettings) -> Properties:
-    classic = {**settings.kafka, **settings.consumer}.get("group.protocol", "classic").lower() == "classic"
-    defaults = {**CONSUMER_DEFAULTS, **(_CLASSIC_GROUP_DEFAULTS if classic else {})}
+    defaults = {**CONSUMER_DEFAULTS, **_GATE_DEFAULTS, **(_CLASSIC_GROUP_DEFAULTS if is_classic(settings) else {})}
     return _layered(settings, stream, defaults, settings.consumer, {**CONSUMER_PINS, "group.id": group_of(stream)})
 
 
@@ -65,6 +65,19 @@ def producer_properties(settings: Settings, stream: StreamSettings, batch_bytes:
     if stream.delivery is Delivery.EXACTLY_ONCE:
         pins |= {"transactional.id": settings.transactional_id(stream), "transaction.timeout.ms": timeout_ms}
     return _layered(settings, stream, defaults, settings.producer, pins)
+
+
+def is_classic(settings: Settings) -> bool:
+    return {**settings.kafka, **settings.consumer}.get("group.protocol", "classic").lower() == "classic"
+
+
+def configured_compression(settings: Settings, stream: StreamSettings) -> str:
+    properties = _layered(settings, stream, _PRODUCER_DEFAULTS, settings.producer, {})
+    return [str(value).lower() for name, value in properties.items() if name in _COMPRESSION_NAMES][-1]
+
+
+def overridden(properties: Properties, overrides: Mapping[str, object]) -> Properties:
+    return {name: value for name, value in properties.items() if name not in overrides} | dict(overrides)
 
 
 def assigns_incrementally(consumer: Properties) -> bool:
@@ -80,7 +93,5 @@ def _layered(
 ) -> Properties:
     properties: Properties = {"client.id": f"validator.{stream.name}.{settings.instance}"}
     for layer in (defaults, settings.kafka, own, pins, {"bootstrap.servers": settings.bootstrap_servers}):
-        for name, value in layer.items():
-            properties.pop(name, None)
-            properties[name] = value
+        properties = overridden(properties, layer)
     return properties

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from validator.errors import InfrastructureError
-from validator.gate.session import Aborted, Batch, Refused, SessionLost, StopFlag
+from validator.gate.session import Aborted, Batch, Confirm, Declined, Refused, SessionLost, StopFlag, TopicDemands
+from validator.kafka.checkpoints import Checkpoint, StreamIdentity, checkpoint_topic
 from validator.kafka.clients import Clients
-from validator.kafka.sinks import Fencings, Sink, TransactionalSink
+from validator.kafka.positions import Positions
+from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.kafka.source import Source
+from validator.kafka.stream_topics import StreamTopics
 from validator.records import Outgoing
 from validator.settings.model import Delivery
 
@@ -17,20 +20,24 @@ _REQUEST_SECONDS = 3.0
 # A new client has yet to connect and sign in. And a broker that has just started, or has just been asked to make a
 # topic, does not know of it at once.
 _PATIENCE_SECONDS = 10.0
+_NO_DEMANDS = TopicDemands()
 
 
 class KafkaSession:
     """The gate's `Session`."""
 
-    def __init__(self, clients: Clients, stop: StopFlag, fencings: Fencings) -> None:
+    def __init__(self, clients: Clients, topics: StreamTopics | None, stop: StopFlag, fencings: Fencings) -> None:
+        """`topics` is None on the embedded broker, which cannot describe topics and keeps no checkpoints."""
         self._clients = clients
+        self._topics = topics
         self._stop = stop
         self._fencings = fencings
         self._partition_counts: dict[str, int] = {}
         self._sink: Sink | None = None
-        self._source = Source(clients, stop)
+        self._source = Source(clients, stop, self._resume_at)
         try:
             self._source_partitions = self._count_partitions(clients.stream.source)
+            self._identity = self._current_identity()
             # Before joining: the group's offsets stay hidden while this instance's last transaction is open.
             self._open_sink()
             self._source.join()
@@ -43,33 +50,49 @@ class KafkaSession:
     def joined(self) -> bool:
         return self._source.joined
 
+    @property
+    def demands(self) -> TopicDemands:
+        return _NO_DEMANDS if self._topics is None else self._topics.demands
+
     def gather(self) -> Batch:
         if self._sink is not None:
             # Serves the producer's logs and token refreshes while there is nothing to write.
             self._sink.producer.poll(0)
-        return self._source.gather()
-
-    def commit(self, outputs: Sequence[Outgoing], next_offsets: Mapping[int, int]) -> None:
-        if not (offsets := self._source.advances(next_offsets)):
-            return
-        if self._sink is not None and self._sink.worn:
-            self._sink.close()
-            self._open_sink()
+        batch = self._source.gather()
+        if self._topics is None:
+            return batch
+        self._topics.refresh_if_due()
         try:
-            if isinstance(self._sink, TransactionalSink):
-                self._sink.commit(outputs, self._source.places(offsets), self._source.group_metadata)
-            else:
-                if self._sink is not None:
-                    self._sink.write(outputs)
-                self._source.commit(offsets)
+            # The check comes after the read, so that no record of a re-created source passes for one of the old.
+            if batch.next_offsets or self._topics.source.id != self._identity.source_id:
+                self._topics.require_source(self._identity.source_id)
         except Aborted as abort:
-            self._clients.log.warning("batch aborted", reason=str(abort), records=len(outputs))
+            self._clients.log.warning("batch dropped", reason=str(abort))
+            self._source.rewind()
+            return Batch()
+        return batch
+
+    def commit(
+        self,
+        outputs: Sequence[Outgoing],
+        next_offsets: Mapping[int, int],
+        quarantined: Mapping[int, int],
+        confirm: Confirm = None,
+    ) -> None:
+        if not (checkpoints := self._source.checkpoints(next_offsets, quarantined)):
+            return
+        try:
+            while not self._try_to_commit(outputs, checkpoints, confirm):
+                continue
+        except Aborted as abort:
+            log = self._clients.log.debug if isinstance(abort, Declined) else self._clients.log.warning
+            log("batch aborted", reason=str(abort), records=len(outputs))
             raise
         except Refused as refusal:
-            if len(outputs) == 1:
+            if len(outputs) == 1 and not refusal.foreseen:
                 self._clients.log.warning("record refused", reason=str(refusal), topic=outputs[0][0])
             raise
-        self._source.note_committed(offsets)
+        self._source.note_committed(checkpoints)
 
     def rewind(self) -> None:
         self._source.rewind()
@@ -78,12 +101,17 @@ class KafkaSession:
         self._source.pause(partitions)
 
     def resume(self) -> None:
+        if self._topics is not None:
+            self._topics.refresh_if_due(paused=True)
         self._source.resume()
 
     def lag(self) -> Mapping[int, int]:
         return self._source.lag()
 
     def partition_count(self, topic: str, *, wanted: int = 1) -> int:
+        quarantine = self._topics and self._topics.quarantine
+        if quarantine and quarantine.name == topic:
+            wanted = quarantine.partitions
         if self._partition_counts.get(topic, 0) < wanted:
             self._partition_counts[topic] = self._count_partitions(topic)
         return self._partition_counts[topic]
@@ -100,6 +128,43 @@ class KafkaSession:
             self._sink = None
         self._source.close()
 
+    def _try_to_commit(self, outputs: Sequence[Outgoing], checkpoints: list[Checkpoint], confirm: Confirm) -> bool:
+        """Returns False if the batch has to be sent again, by a producer with another compression."""
+        if self._sink is not None and self._sink.worn:
+            self._sink.close()
+            self._open_sink()
+        offsets = [checkpoint.as_offset() for checkpoint in checkpoints]
+        saved = [checkpoint.as_record() for checkpoint in checkpoints] if self._topics is not None else []
+        try:
+            if isinstance(self._sink, TransactionalSink):
+                self._sink.commit([*outputs, *saved], offsets, self._source.group_metadata, confirm)
+                return True
+            # In this order a crash can repeat records, but not lose any.
+            if self._sink is not None:
+                self._sink.write(outputs)
+                self._sink.write(saved)
+        except Recompress:
+            return False
+        self._source.commit(offsets)
+        return True
+
+    def _current_identity(self) -> StreamIdentity:
+        if self._topics is None:
+            return StreamIdentity(self._clients.group, self._clients.stream.source, "", "", "")
+        try:
+            self._topics.refresh()
+        except Aborted as abort:
+            raise SessionLost(str(abort)) from None
+        return self._topics.identity
+
+    def _resume_at(self, committed: list[TopicPartition]) -> list[Checkpoint]:
+        if self._topics is None:
+            return [self._identity.checkpoint_at(place.partition, max(place.offset, 0)) for place in committed]
+        # Another member may already have committed offsets of a re-created source, which this session does not know.
+        if committed and self._current_identity().source_id != self._identity.source_id:
+            raise SessionLost(f"source topic '{self._identity.source}' was re-created")
+        return Positions(self._clients, self._topics, self._stop).resume_at(committed, self._identity)
+
     def _open_sink(self) -> None:
         stream = self._clients.stream
         if stream.valid is None:
@@ -109,7 +174,8 @@ class KafkaSession:
         else:
             self._sink = Sink(self._clients, self._stop)
         # Asking also spares the first batch a second's wait for the topics' metadata.
-        for topic in filter(None, (stream.valid, stream.quarantine)):
+        checkpoints = None if self._topics is None else checkpoint_topic(stream.valid)
+        for topic in filter(None, (stream.valid, stream.quarantine, checkpoints)):
             self._partition_counts[topic] = self._count_partitions(topic)
         if stream.delivery is Delivery.EXACTLY_ONCE:
             sink.start()

@@ -13,19 +13,22 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.session import Aborted, Refused, SessionLost, StopFlag
+from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost, StopFlag
+from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
+from validator.kafka.compression import TOO_LARGE
 from validator.records import Outgoing
 
 # Long calls are made in attempts of this length, so that a stop is heard.
 _ATTEMPT_SECONDS = 2.0
+_FLUSH_SECONDS = 0.05
 # A call that has not returned after this many times its timeout is not going to.
 _OVERRUN = 3
 # One fencing has innocent causes. Another within this time means that a second process has our id.
 _TWIN_SECONDS = 300.0
 
 _REFUSALS = {
-    KafkaError.MSG_SIZE_TOO_LARGE: "it is larger than the topic's max.message.bytes",
+    KafkaError.MSG_SIZE_TOO_LARGE: TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE: "it is larger than the topic's segment.bytes",
     KafkaError.INVALID_TIMESTAMP: "its timestamp is outside the range that the topic allows",
     KafkaError.INVALID_RECORD: "the broker finds it invalid, as it does a record without a key in a compacted topic",
@@ -34,6 +37,10 @@ _REFUSALS = {
 _FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED)
 _TOPIC_GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC, KafkaError._UNKNOWN_PARTITION)
 _NO_TRANSACTIONS = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION)
+
+
+class Recompress(Aborted):
+    """Nothing of the batch was committed. A producer with another compression can send it at once."""
 
 
 class Sink:
@@ -47,10 +54,11 @@ class Sink:
         self._failures: dict[int, tuple[KafkaError, str | None]] = {}
         # Set once the producer should be replaced before the next batch.
         self.worn = False
+        self._made_for = clients.compression.overrides, clients.compression.batch_bytes
         self.producer = clients.producer(self._note_failure)
 
     def write(self, outputs: Sequence[Outgoing]) -> None:
-        self._failures.clear()
+        self._begin(outputs)
         try:
             self._produce(outputs)
         except KafkaException as error:
@@ -63,6 +71,14 @@ class Sink:
     def close(self) -> None:
         """The client first aborts what is open, and would wait for the brokers for ever. It is left to finish alone."""
         wait([_in_background(self._close)], _ATTEMPT_SECONDS)
+
+    def _begin(self, outputs: Sequence[Outgoing]) -> None:
+        self._failures.clear()
+        compression = self._clients.compression
+        compression.choose_for(outputs)
+        if (compression.overrides, compression.batch_bytes) != self._made_for:
+            self.worn = True
+            raise Recompress("the batch needs another compression or batch size")
 
     def _close(self) -> None:
         # The client warns if a commit is still under way. The next session settles that, and the log is for JSON.
@@ -121,6 +137,10 @@ class Sink:
         for cause, topic in causes:
             if cause.code() in _TOPIC_GONE:
                 return SessionLost(f"writing to '{topic or stream.valid}' failed: {self._clients.explain(cause)}")
+            if cause.code() in _REFUSALS and topic == checkpoint_topic(stream.valid or ""):
+                return InfrastructureError(f"topic '{topic}' refuses a checkpoint: {_REFUSALS[cause.code()]}.")
+            if cause.code() == KafkaError.MSG_SIZE_TOO_LARGE and self._clients.compression.learn_from_refusal():
+                return Recompress(TOO_LARGE)
             if cause.code() in _REFUSALS:
                 return Refused(_REFUSALS[cause.code()])
         return Aborted(reason)
@@ -130,14 +150,21 @@ class Fencings:
     """Outlives sessions, to tell a transaction that ran out of time from a second process with the same id."""
 
     def __init__(self, clients: Clients) -> None:
-        self._id = clients.settings.transactional_id(clients.stream)
+        self._clients = clients
+        self._may_rename = "instance" not in clients.settings.model_fields_set
         self._last = -math.inf
 
     def meaning(self, *, timed_out: bool) -> Exception:
         if timed_out:
             return SessionLost("the transaction ran out of time, and the broker aborted it")
+        if self._may_rename:
+            # The default instance is the host name, which a second process on this host has now taken over.
+            self._may_rename = False
+            self._clients.take_new_instance()
+            return SessionLost("a second process on this host took over the transactional id")
         before, self._last = self._last, time.monotonic()
-        reason = f"another process uses the transactional id '{self._id}'. Give each process its own --instance."
+        taken = self._clients.settings.transactional_id(self._clients.stream)
+        reason = f"another process uses the transactional id '{taken}'. Give each process its own --instance."
         return InfrastructureError(reason) if self._last - before < _TWIN_SECONDS else SessionLost(reason)
 
 
@@ -167,20 +194,28 @@ class TransactionalSink(Sink):
             self._clients.raise_if_denied(error, "Describe on its topics")
             raise SessionLost(f"transactions could not be started: {reason}") from None
 
-    def commit(self, outputs: Sequence[Outgoing], offsets: list[TopicPartition], group_metadata: Any) -> None:
+    def commit(
+        self, outputs: Sequence[Outgoing], offsets: list[TopicPartition], group_metadata: Any, confirm: Confirm = None
+    ) -> None:
         """With no offsets it only writes, as a reader outside any group would."""
-        self._failures.clear()
+        self._begin(outputs)
         self._began = time.monotonic()
         try:
             self.producer.begin_transaction()
             self._produce(outputs)
+            if confirm is not None:
+                self._confirm(confirm)
             if offsets:
                 self._persist(partial(self._send_offsets, offsets, group_metadata))
             self._end(self.producer.commit_transaction)
         except KafkaException as error:
             raise self._abort(error.args[0]) from None
-        except UsageError:
-            self._abort(KafkaError(KafkaError._QUEUE_FULL))
+        except SessionLost:
+            raise
+        except Exception:
+            # Without the abort, readers would wait for the transaction's timeout.
+            if not isinstance(outcome := self._abort(KafkaError(KafkaError._FAIL)), Aborted):
+                raise outcome from None
             raise
 
     def close(self) -> None:
@@ -189,6 +224,14 @@ class TransactionalSink(Sink):
         else:
             # A producer must not be destroyed under a call. Meanwhile its successor's epoch keeps it from doing harm.
             self._stuck_call.add_done_callback(lambda _: self._close())
+
+    def _confirm(self, confirm: Callable[[], bool]) -> None:
+        # After one failed delivery the client sends no more, and the commit will tell why.
+        while not self._failures and self.producer.flush(_FLUSH_SECONDS):
+            if self._stop.is_set():
+                raise SessionLost("stopped before the brokers had confirmed the batch")
+        if not self._failures and not confirm():
+            raise Declined("another writer's records conflict with this batch")
 
     def _send_offsets(self, offsets: list[TopicPartition], group_metadata: Any, timeout: float) -> None:
         """If the group's coordinator has died, librdkafka can wait for that very broker, and ignores the timeout."""

@@ -1,7 +1,7 @@
 """The reading half of a session: group membership, batches and positions."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from validator.errors import InfrastructureError
 from validator.gate.session import Aborted, Batch, SessionLost, StopFlag
 from validator.kafka import config
+from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients
 from validator.records import Record
 
@@ -46,13 +47,23 @@ _GROUP_CONFLICTS = (
 
 @dataclass(slots=True)
 class _Position:
-    committed: int
-    # Where reading goes on after a rewind. Beyond `committed` only when a retention gap was skipped.
+    checkpoint: Checkpoint
+    # Where reading goes on after a rewind. Beyond the checkpoint only when a retention gap was skipped.
     start: int
+    # False until this session has committed the checkpoint, which it does even if the partition stays idle.
+    is_saved: bool = True
+
+    @property
+    def committed(self) -> int:
+        return self.checkpoint.offset
 
 
 class Source:
-    def __init__(self, clients: Clients, stop: StopFlag) -> None:
+    def __init__(
+        self, clients: Clients, stop: StopFlag, resume_at: Callable[[list[TopicPartition]], list[Checkpoint]]
+    ) -> None:
+        """`resume_at` turns the group's offsets in newly assigned partitions into the checkpoints to go on from."""
+        self._resume_at = resume_at
         self._clients = clients
         self._stream = clients.stream
         self._topic = clients.stream.source
@@ -66,6 +77,7 @@ class Source:
         self.joined = False
         self.group_metadata: Any = None
         self.consumer = clients.consumer()
+        self._metadata_before_joining = self.consumer.consumer_group_metadata()
 
     def join(self) -> None:
         self.consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
@@ -93,29 +105,42 @@ class Source:
             self._rebalanced = False
             self.rewind()
             return Batch()
+        if not (self.joined or config.is_classic(self._clients.settings)):
+            # This protocol calls nothing back for an empty first assignment, but the member gets its first epoch.
+            self.joined = self.group_metadata != self._metadata_before_joining
+        for partition, position in self._owned.items():
+            if not position.is_saved and partition not in self._paused:
+                ends[partition] = max(ends.get(partition, 0), position.committed)
         for partition, run_of_records in records.items():
             ends[partition] = max(ends.get(partition, 0), run_of_records[-1].offset() + 1)
         return Batch(records, self.advances(ends))
 
     def advances(self, offsets: Mapping[int, int]) -> dict[int, int]:
-        """Those of `offsets` that would move the group forward."""
-        return {partition: at for partition, at in offsets.items() if at > self._owned[partition].committed}
+        """Those of `offsets` that would move the group forward, or save a position for the first time."""
+        owned = self._owned
+        return {at: offset for at, offset in offsets.items() if offset > owned[at].committed or not owned[at].is_saved}
 
-    def places(self, offsets: Mapping[int, int]) -> list[TopicPartition]:
-        return [TopicPartition(self._topic, partition, offset) for partition, offset in offsets.items()]
+    def checkpoints(self, offsets: Mapping[int, int], quarantined: Mapping[int, int]) -> list[Checkpoint]:
+        """Returns the checkpoints that a commit of these offsets has to store."""
+        return [
+            self._owned[partition].checkpoint.advanced(offset, quarantined.get(partition, 0))
+            for partition, offset in self.advances(offsets).items()
+        ]
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: list[TopicPartition]) -> None:
         """Outside any transaction."""
         try:
-            for place in self.consumer.commit(offsets=self.places(offsets), asynchronous=False) or ():
+            for place in self.consumer.commit(offsets=offsets, asynchronous=False) or ():
                 if place.error is not None:
                     raise KafkaException(place.error)
         except KafkaException as error:
             self._raise_if_denied(error.args[0])
             raise Aborted(f"the offsets were not committed: {self._clients.explain(error.args[0])}") from None
 
-    def note_committed(self, offsets: Mapping[int, int]) -> None:
-        self._owned.update((partition, _Position(offset, offset)) for partition, offset in offsets.items())
+    def note_committed(self, checkpoints: Iterable[Checkpoint]) -> None:
+        for checkpoint in checkpoints:
+            start = max(checkpoint.offset, self._owned[checkpoint.partition].start)
+            self._owned[checkpoint.partition] = _Position(checkpoint, start)
 
     def rewind(self, partitions: Iterable[int] | None = None) -> None:
         """Aborting a transaction does not move the consumer back."""
@@ -152,7 +177,7 @@ class Source:
         return {partition: end for partition, end in ends.items() if end > 0}
 
     def has_committed(self, offsets: Mapping[int, int]) -> bool:
-        if any(position.committed < offsets.get(partition, 0) for partition, position in self._owned.items()):
+        if any(not it.is_saved or it.committed < offsets.get(partition, 0) for partition, it in self._owned.items()):
             return False
         if not (of_others := offsets.keys() - self._owned.keys()):
             return True
@@ -206,8 +231,9 @@ class Source:
         self._rebalanced = True
         try:
             with self._asking():
-                gained = {place.partition: self._position(place) for place in self._stable_offsets(places)}
-                starts = self.places({partition: position.start for partition, position in gained.items()})
+                checkpoints = self._resume_at(self._stable_offsets(places))
+                gained = {checkpoint.partition: self._position(checkpoint) for checkpoint in checkpoints}
+                starts = [TopicPartition(self._topic, partition, it.start) for partition, it in gained.items()]
                 (consumer.incremental_assign if self._incremental else consumer.assign)(starts)
         except Exception as failure:
             self._callback_failure = failure
@@ -245,21 +271,20 @@ class Source:
                     raise
         return []
 
-    def _position(self, committed: TopicPartition) -> _Position:
-        # A new group's offsets are set before it joins, so a partition without one was added since.
-        offset, partition = max(committed.offset, 0), committed.partition
+    def _position(self, checkpoint: Checkpoint) -> _Position:
+        offset, partition = checkpoint.offset, checkpoint.partition
         low, high = self._watermarks(partition)
         if offset > high:
             raise InfrastructureError(
                 f"group '{self._clients.group}' is at offset {offset} in partition {partition} of '{self._topic}', "
-                f"which ends at {high}: the topic was made anew or lost records. Use a new --group with --start."
+                f"which ends at {high}: the topic has lost records. Say where to go on with `validator reset`."
             )
         if offset < low:
             gap = f"offsets {offset} to {low - 1} in partition {partition} of '{self._topic}' were deleted unread"
             if not self._stream.skip_retention_gap:
                 raise InfrastructureError(f"{gap}. To go on without them, run with --skip-retention-gap.")
             self._clients.log.warning("retention gap skipped", reason=gap)
-        return _Position(offset, max(offset, low))
+        return _Position(checkpoint, max(offset, low), is_saved=False)
 
     def _watermarks(self, partition: int) -> tuple[int, int]:
         return self.consumer.get_watermark_offsets(TopicPartition(self._topic, partition), _REQUEST_SECONDS)

@@ -14,10 +14,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 from validator.contract.durations import parse_duration
 from validator.contract.moments import Instant
 from validator.contract.version import Version
+from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES
 from validator.settings.schema_registry import SchemaRegistrySettings
 
 FORMAT_VERSION = 1
+MAX_TOPIC_NAME = 249
 
 _BYTES_PER_UNIT = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SERVER = re.compile(r"(?i:(?:sasl_)?(?:plaintext|ssl)://)?(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
@@ -43,6 +45,11 @@ class Mode(_Choice):
 class Tombstones(_Choice):
     PASS = "pass"
     QUARANTINE = "quarantine"
+
+
+class Oversized(_Choice):
+    PAUSE = "pause"
+    OMIT = "omit"
 
 
 class Partitioning(_Choice):
@@ -189,11 +196,12 @@ class StreamSettings(_Frozen):
     version_field: Name | None = None
     version_wait: Annotated[Duration, _between("0s", "1h")] = timedelta(seconds=30)
 
-    # Only for a partition in which the group has no offset. None: the earliest, unless the valid topic holds records.
+    # Only for a stream that has never run. None: the earliest, unless the valid topic holds records.
     start: Start | None = None
     skip_retention_gap: bool = False
 
     tombstones: Tombstones = Tombstones.PASS
+    oversized: Oversized = Oversized.PAUSE
     stamp: bool = False
     partitioning: Partitioning = Partitioning.SOURCE
     max_record_bytes: Size = MAX_RECORD_BYTES
@@ -257,6 +265,13 @@ class Settings(Connection, SchemaRegistrySettings):
     log_level: LogLevel = LogLevel.INFO
     create_topics: bool = False
     exit_at_end: bool = False
+
+    def only_stream(self) -> StreamSettings:
+        """For a command that works on one stream."""
+        if len(self.streams) > 1:
+            names = ", ".join(stream.name for stream in self.streams)
+            raise UsageError(Problem(None, "the settings hold several streams", f"Give --stream with one of: {names}."))
+        return self.streams[0]
 
     def transactional_id(self, stream: StreamSettings) -> str:
         return f"{stream.group}.{self.instance}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 from validator.contract.model import Contract
-from validator.contract.quality import QuarantineRate
+from validator.contract.quality import quarantine_budget
 from validator.gate.ports import (
     UNKNOWN_CONTRACT,
     UNKNOWN_VERSION,
@@ -23,7 +23,6 @@ from validator.telemetry.health import Pulse
 from validator.verdict import Code
 
 _DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_DEFAULT_BUDGET = 0.01
 _TOTALS = {
     Total.CHECKED: Metric.QUALITY_CHECKED,
     Total.FAILED: Metric.QUALITY_FAILED,
@@ -170,10 +169,7 @@ class StreamObserver:
 
     def _show_budgets(self, contracts: Sequence[Contract]) -> None:
         """Versions come oldest first, so the newest has the last word."""
-        before, self._budgets = self._budgets, {}
-        for contract in contracts:
-            stated = (check.max for check in contract.quality if isinstance(check, QuarantineRate))
-            self._budgets[contract.name] = min(stated, default=_DEFAULT_BUDGET)
+        before, self._budgets = self._budgets, {it.name: quarantine_budget(it.quality) for it in contracts}
         for name, budget in self._budgets.items():
             self._gauge(Metric.BUDGET, name).set(budget)
         for name in before.keys() - self._budgets.keys():

@@ -5,7 +5,7 @@ from validator.app.run.doubts import doubts
 from validator.app.run.judges import judges_for
 from validator.contract.history import History
 from validator.contract.version import Version
-from validator.gate.placement import TopicDemands
+from validator.gate.session import TopicDemands
 from validator.settings.model import StreamSettings
 
 UNIQUE = history_of(f"{COUNTS}quality: [{{type: uniqueness, column: n}}]")

@@ -9,6 +9,7 @@ from validator.app.run.judges import judges_for
 from validator.contract.history import History
 from validator.errors import Place, Problem, UsageError
 from validator.gate.judges import Judges
+from validator.gate.placement import null_value_verdict
 from validator.gate.ports import UNKNOWN_CONTRACT
 from validator.kafka.scan import Scanner
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
@@ -19,7 +20,6 @@ from validator.validation.checker import Checker
 from validator.verdict import CLEAN, Code, rejection
 from validator.warehouse.database import Arrival
 
-_TOMBSTONE = rejection(Code.TOMBSTONE, "expected a value")
 _UNREADABLE_HEADERS = rejection(Code.UNREADABLE_HEADERS, "expected headers' names in UTF-8")
 
 
@@ -35,12 +35,14 @@ class Topics:
         """The records that contract `name` judges, and those that no contract does."""
         stream = stream_of(self._settings, topic, name)
         judges = self._judges(stream, name)
-        of_tombstone = CLEAN if stream is None or stream.tombstones is Tombstones.PASS else _TOMBSTONE
+        pass_tombstones = stream is None or stream.tombstones is Tombstones.PASS
         for partition, record, headers in self._records(topic, since_ms, until_ms):
             timestamp = record.timestamp()[1]
             judge, verdict, event, _ = judges.judge(record.key(), record.value(), headers, timestamp)
             if judge.contract.name in (name, UNKNOWN_CONTRACT):
-                verdict = _UNREADABLE_HEADERS if headers is None else of_tombstone if verdict is None else verdict
+                verdict = _UNREADABLE_HEADERS if headers is None else CLEAN if verdict is None else verdict
+                if record.value() is None:
+                    verdict = null_value_verdict(record.key(), verdict, pass_tombstones=pass_tombstones)
                 yield Arrival(event_fields(event, verdict), verdict, timestamp, partition)
 
     def rows(self, topic: str, name: str, keys: Collection[str]) -> Iterator[Mapping[str, object]]:

@@ -31,7 +31,7 @@ from validator.quarantine.filters import Criteria, Selection
 from validator.quarantine.ledger import Closure
 from validator.quarantine.records import Quarantined, State
 from validator.quarantine.supersession import Finding
-from validator.settings.model import LogLevel, Semantics, Settings, StreamSettings
+from validator.settings.model import LogLevel, Semantics, Settings
 from validator.telemetry.logs import json_logs
 
 _MAX_NOTE = 1000
@@ -67,7 +67,7 @@ class Desk:
 
     def __init__(self, job: Job, stack: ExitStack) -> None:
         self._job, self._stack = job, stack
-        self.settings, self.stream = job.settings, _only_stream(job.settings)
+        self.settings, self.stream = job.settings, job.settings.only_stream()
         with closing(open_contracts(self.settings, [self.stream])) as contracts:
             self._histories = contracts.read()
         schemas = writer_schemas(self.settings)
@@ -206,10 +206,3 @@ def _login() -> str:
         # As in a container whose user has no name.
         user = "unknown"
     return f"{user}@{socket.gethostname()}"
-
-
-def _only_stream(settings: Settings) -> StreamSettings:
-    if len(settings.streams) > 1:
-        names = ", ".join(stream.name for stream in settings.streams)
-        raise UsageError(Problem(None, "the settings hold several streams", f"Give --stream with one of: {names}."))
-    return settings.streams[0]

@@ -21,9 +21,9 @@ from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
-from validator.gate.placement import TopicDemands
 from validator.gate.replay import Hold, Outcomes, Replay, Veto
 from validator.gate.replay_judging import Court, Retrial
+from validator.gate.session import TopicDemands
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.ledger_topics import require_write
 from validator.kafka.scan import Extent
@@ -102,7 +102,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
         if not plan.dry_run:
             require_write(valid)
         if valid.max_bytes:
-            store.clients.batch_bytes = max(1, min(store.clients.batch_bytes, valid.max_bytes * 9 // 10))
+            store.clients.compression.limits = {valid.name: valid.max_bytes}
         outcomes = Outcomes()
         with suppress(Stopped):
             clerk = desk.clerk(closure, dry_run=plan.dry_run)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from validator.exporters.monitoring.quality_alerts import why_unwatched
 from validator.gate.judges import Edition, Judges
-from validator.gate.placement import TopicDemands
+from validator.gate.session import TopicDemands
 from validator.kafka.clients import Clients
 from validator.quality.uniqueness import GRACE
 from validator.settings.model import StreamSettings

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from structlog.typing import FilteringBoundLogger
 
+from validator.app.run.warnings import RepeatingWarnings
 from validator.contract.model import Contract
 from validator.gate.ports import BatchReport, Condition, Observer, Outcome, State
 
@@ -20,6 +21,7 @@ class LoggingObserver:
     def __init__(self, observer: Observer, log: FilteringBoundLogger) -> None:
         self._observer = observer
         self._log = log
+        self.warnings = RepeatingWarnings(log, time.monotonic)
         self._totals: Counter[Outcome] = Counter()
         self._causes: Counter[tuple[str, str, str]] = Counter()
         self._condition = Condition()
@@ -28,6 +30,7 @@ class LoggingObserver:
 
     def contracts_in_force(self, contracts: Sequence[Contract], shadow: Contract | None = None) -> None:
         self._observer.contracts_in_force(contracts, shadow)
+        self.warnings.set_contracts(contracts)
         for name, versions in groupby(contracts, lambda contract: contract.name):
             self._log.info("contract in force", contract=name, versions=[contract.version for contract in versions])
         if shadow is not None:
@@ -35,6 +38,7 @@ class LoggingObserver:
 
     def condition_changed(self, condition: Condition) -> None:
         self._observer.condition_changed(condition)
+        self.warnings.set_reload_failure(condition.reload_failure)
         before, self._condition = self._condition, condition
         if condition.reload_failure and condition.reload_failure != before.reload_failure:
             self._log.error("reload failed", reason=condition.reload_failure, effect="the last good contracts stay")
@@ -49,6 +53,7 @@ class LoggingObserver:
 
     def state_changed(self, state: State, reason: str) -> None:
         self._observer.state_changed(state, reason)
+        self.warnings.set_state(state, reason)
         details = {"reason": reason} if reason else {}
         if state is State.FAILED:
             self._log.error(f"stream {state}", **details, **self._summary())
@@ -59,12 +64,14 @@ class LoggingObserver:
 
     def heartbeat(self) -> None:
         self._observer.heartbeat()
+        self.warnings.log_what_is_due()
         if (now := time.monotonic()) >= self._progress_at and self._totals.total() > self._logged_total:
             self._progress_at, self._logged_total = now + _PROGRESS_SECONDS, self._totals.total()
             self._log.info("progress", **self._summary())
 
     def committed(self, report: BatchReport) -> None:
         self._observer.committed(report)
+        self.warnings.count(report)
         for judged, count in report.records.items():
             self._totals[judged.outcome] += count
         for cause, count in report.violations.items():

@@ -8,27 +8,40 @@ from validator.gate.breaker import Breaker
 from validator.gate.inspection import Quality
 from validator.gate.judges import Edition, Judges
 from validator.gate.loop import Gate
-from validator.gate.placement import RoutePolicy, TopicDemands
+from validator.gate.placement import RoutePolicy
 from validator.gate.ports import Observer
 from validator.gate.routing import Router
-from validator.gate.session import StopFlag
+from validator.gate.session import StopFlag, TopicDemands
 from validator.kafka.clients import Clients
+from validator.kafka.positions import Positions
 from validator.kafka.session import KafkaSession
 from validator.kafka.sinks import Fencings
-from validator.settings.model import Mode, Partitioning, StreamSettings, Tombstones
+from validator.kafka.stream_topics import StreamTopics
+from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
+
+
+def prepare(clients: Clients, stop: StopFlag) -> StreamTopics:
+    """Checks the stream's topics and its position in the source. Raises with the fix if the stream cannot run."""
+    topics = StreamTopics(clients, stop)
+    Positions(clients, topics, stop).check_start()
+    return topics
 
 
 def build_gate(
-    clients: Clients, router: Router, editions: Callable[[], Edition], observer: Observer, stop: StopFlag
+    clients: Clients,
+    topics: StreamTopics | None,
+    router: Router,
+    editions: Callable[[], Edition],
+    observer: Observer,
+    stop: StopFlag,
 ) -> Gate:
     stream, fencings = clients.stream, Fencings(clients)
     breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
-    session = partial(KafkaSession, clients, stop, fencings)
+    session = partial(KafkaSession, clients, topics, stop, fencings)
     return Gate(session, router, observer, SystemClock(), stop, editions=editions, breaker=breaker)
 
 
 def router_for(stream: StreamSettings, judges: Judges, demands: TopicDemands, quality: Quality | None = None) -> Router:
-    """`demands` come from `kafka.startup.prepare`."""
     policy = RoutePolicy(
         source=stream.source,
         valid=stream.valid,
@@ -37,6 +50,7 @@ def router_for(stream: StreamSettings, judges: Judges, demands: TopicDemands, qu
         pass_tombstones=stream.tombstones is Tombstones.PASS,
         stamp=stream.stamp,
         by_key=stream.partitioning is Partitioning.KEY,
+        omit_oversized=stream.oversized is Oversized.OMIT,
         version_wait_seconds=stream.version_wait.total_seconds(),
         demands=demands,
     )

@@ -1,6 +1,7 @@
 """`validator run`: every stream in a thread of its own, until they end or the process is told to stop."""
 
 import gc
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,16 +15,16 @@ from validator.app.run.expiry import watching_expiry
 from validator.app.run.log import LoggingObserver
 from validator.app.run.quality import open_quality
 from validator.app.run.reload import Reloader
-from validator.app.run.stream import build_gate, router_for
+from validator.app.run.stream import build_gate, prepare, router_for
 from validator.app.signals import stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.inspection import Quality
 from validator.gate.judges import Edition
-from validator.gate.placement import TopicDemands, Undeliverable
+from validator.gate.placement import Undeliverable
 from validator.gate.ports import State
+from validator.gate.session import TopicDemands
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
-from validator.kafka.startup import prepare
 from validator.settings.model import Settings
 from validator.telemetry.health import Pulse
 from validator.telemetry.logs import json_logs
@@ -32,6 +33,8 @@ from validator.telemetry.server import serving
 
 # A batch is tens of thousands of objects without a cycle, which the default of 700 would have searched over and over.
 _ALLOCATIONS_PER_COLLECTION = 100_000
+# From the signal to the end of the process, whatever the streams are doing.
+_STOP_SECONDS = 7.0
 _NOT_COMPILED = (
     "the gate was installed without a C compiler, and so takes more CPU. With one at hand, install it again."
 )
@@ -43,15 +46,16 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
     The embedded broker answers few admin calls, so it cannot be checked. A new group then starts at offset 0.
     """
     stop = threading.Event()
+    threads: list[_StreamThread] = []
     with ExitStack() as stack:
         stack.enter_context(stopping_on_signals(stop))
         stack.enter_context(json_logs(settings.log_level, settings.secrets()))
+        stack.enter_context(_exiting_if_overdue(stop, threads))
         if not extensions.are_built():
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
         metrics = Metrics()
         pulses = {stream.name: Pulse(stream.transaction_timeout) for stream in settings.streams}
-        threads = []
         for stream in settings.streams:
             judges = reloader.edition(stream.name).judges
             quality = open_quality(settings, stream, judges, lambda: reloader.histories, reloader.schemas)
@@ -76,6 +80,8 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
             # With a timeout, since a signal that another thread received does not wake this one.
             while thread.is_alive():
                 thread.join(0.2)
+                for other in threads:
+                    other.warn_if_failed()
     _raise_failures([thread.failure for thread in threads if thread.failure is not None])
     return 0
 
@@ -116,6 +122,11 @@ class _StreamThread(threading.Thread):
             return
         self._observer.state_changed(State.STOPPED, "")
 
+    def warn_if_failed(self) -> None:
+        """Called by the main thread, since a stream that has failed has no thread left to repeat its warning."""
+        if self.failure is not None and not self.is_alive():
+            self._observer.warnings.log_what_is_due()
+
     def _serve(self) -> None:
         clients, stream, judges = self._clients, self._clients.stream, self._editions().judges
         clients.log.info(
@@ -124,12 +135,13 @@ class _StreamThread(threading.Thread):
             group=clients.group,
             instance=clients.settings.instance,
         )
-        demands = prepare(clients, self._stop_flag) if self._check_cluster else TopicDemands()
+        topics = prepare(clients, self._stop_flag) if self._check_cluster else None
+        demands = TopicDemands() if topics is None else topics.demands
         router = router_for(stream, judges, demands, self._quality)
         editions = with_doubts(self._editions, clients, demands)
-        gate = build_gate(clients, router, editions, self._observer, self._stop_flag)
+        gate = build_gate(clients, topics, router, editions, self._observer, self._stop_flag)
         with ExitStack() as stack:
-            if self._check_cluster and stream.valid and stream.quarantine and clients.settings.metrics_port is not None:
+            if self._check_cluster and stream.valid and stream.quarantine:
                 stack.enter_context(watching_expiry(clients.settings, stream, self._show_expiry))
             gate.run(exit_at_end=clients.settings.exit_at_end)
 
@@ -143,6 +155,27 @@ def _raise_failures(failures: Sequence[Exception]) -> None:
     problems = [problem for failure in failures if isinstance(failure, UsageError) for problem in failure.problems]
     if problems:
         raise UsageError(*dict.fromkeys(problems))
+
+
+@contextmanager
+def _exiting_if_overdue(stop: threading.Event, threads: Sequence[_StreamThread]) -> Iterator[None]:
+    """Ends the process if a stop takes too long, as it can without brokers. Uncommitted work is simply done again."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not stop.is_set():
+            if done.wait(0.2):
+                return
+        if not done.wait(_STOP_SECONDS):
+            structlog.get_logger().warning("stop forced", reason="a stream was still busy. No record is lost.")
+            failures = [thread.failure for thread in threads if thread.failure is not None]
+            os._exit(0 if not failures else 2 if all(isinstance(it, UsageError) for it in failures) else 3)
+
+    threading.Thread(target=watch, name="stop", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @contextmanager

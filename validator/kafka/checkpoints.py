@@ -1,0 +1,105 @@
+"""Checkpoint format 1: how far a stream has come in one source partition.
+
+Each commit stores it twice: as the metadata of the group's offset, and in the compacted topic `<valid>.checkpoints`.
+The metadata tells which topics an offset belongs to. The topic outlives the offset, which Kafka deletes after a while.
+"""
+
+import time
+
+import msgspec
+from confluent_kafka import TopicPartition
+
+from validator.errors import Problem, UsageError
+from validator.kafka.scan import Extent, Scanner
+from validator.records import Outgoing
+
+FORMAT = 1
+
+# Other keys in the topic belong to the quarantine commands.
+_KEY_PREFIX = b"position:"
+
+
+class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
+    checkpoint: int = FORMAT
+    group: str
+    # A topic that is deleted and created again keeps its name, but gets a new id.
+    source: str
+    source_id: str
+    # Both are empty for a stream that only observes.
+    valid: str
+    valid_id: str
+    partition: int
+    # The next offset to read.
+    offset: int
+    # How many records of this partition were quarantined since the offset `counted_from`, at the time `counted_at`
+    # (epoch milliseconds). The count starts again whenever somebody moves the offset.
+    quarantined: int = 0
+    counted_from: int
+    counted_at: int
+
+    def advanced(self, offset: int, quarantined: int) -> "Checkpoint":
+        return msgspec.structs.replace(self, offset=offset, quarantined=self.quarantined + quarantined)
+
+    def as_offset(self) -> TopicPartition:
+        return TopicPartition(self.source, self.partition, self.offset, msgspec.json.encode(self).decode())
+
+    def as_record(self) -> Outgoing:
+        key = b"%b%b:%d" % (_KEY_PREFIX, self.source.encode(), self.partition)
+        return checkpoint_topic(self.valid), 0, key, msgspec.json.encode(self), 0, None
+
+
+class StreamIdentity(msgspec.Struct, frozen=True):
+    """The group and the topics that a stream runs with now."""
+
+    group: str
+    source: str
+    source_id: str
+    valid: str
+    valid_id: str
+
+    def checkpoint_at(self, partition: int, offset: int) -> Checkpoint:
+        """Makes the checkpoint for an offset that the stream did not reach by reading."""
+        return Checkpoint(
+            **msgspec.structs.asdict(self),
+            partition=partition,
+            offset=offset,
+            counted_from=offset,
+            counted_at=time.time_ns() // 10**6,
+        )
+
+    def require_same_valid_topic(self, checkpoint: Checkpoint) -> None:
+        """Refuses a group that serves another valid topic, since the two gates would get half the records each."""
+        if checkpoint.valid != self.valid:
+            message = f"group '{self.group}' delivers '{self.source}' to '{checkpoint.valid}', not to '{self.valid}'"
+            remedy = (
+                "Give this stream a --group of its own. "
+                "To move the group to the new valid topic, stop its gates and run `validator reset --to current`."
+            )
+            raise UsageError(Problem(None, message, remedy))
+
+
+class _AnyFormat(msgspec.Struct):
+    checkpoint: int
+
+
+def checkpoint_topic(valid: str) -> str:
+    return f"{valid}.checkpoints"
+
+
+def parse_checkpoint(content: str | bytes | None) -> Checkpoint | None:
+    """Returns None for what is no checkpoint, such as the empty metadata that Kafka's own tools commit."""
+    try:
+        version = msgspec.json.decode(content or b"", type=_AnyFormat).checkpoint
+        if version == FORMAT:
+            return msgspec.json.decode(content or b"", type=Checkpoint)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    message = f"the stream has a checkpoint of format {version}, which this release cannot read"
+    raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
+
+
+def read_checkpoints(scanner: Scanner, extent: Extent) -> dict[tuple[str, int], Checkpoint]:
+    """Returns the latest checkpoint of each source topic and partition. Several sources can share a valid topic."""
+    latest = {record.key(): record.value() for _, records in scanner.read(extent) for record in records}
+    found = (parse_checkpoint(value) for key, value in latest.items() if key and key.startswith(_KEY_PREFIX))
+    return {(checkpoint.source, checkpoint.partition): checkpoint for checkpoint in found if checkpoint is not None}

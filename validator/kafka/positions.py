@@ -1,0 +1,246 @@
+"""Decides where a stream reads: on its first start, after Kafka has deleted its offsets, and on a reset."""
+
+from collections.abc import Collection, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import msgspec
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+
+from validator.contract.moments import Instant
+from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.gate.session import Aborted, Refused, SessionLost, StopFlag
+from validator.kafka.admin import Stopped
+from validator.kafka.checkpoints import (
+    Checkpoint,
+    StreamIdentity,
+    checkpoint_topic,
+    parse_checkpoint,
+    read_checkpoints,
+)
+from validator.kafka.clients import Clients
+from validator.kafka.scan import Extent, Scanner
+from validator.kafka.sinks import Sink
+from validator.kafka.stream_topics import StreamTopics
+from validator.settings.model import Partitioning, Start
+
+# How many of the valid topic's last offsets are looked for in the source, and among how many offsets there.
+_SAMPLE_OFFSETS, _SEARCH_OFFSETS = 100, 10_000
+_SETTLE_SECONDS = 1.0
+_RESET = "run `validator reset --to earliest`, `latest` or a time, once, with the gate's settings"
+
+
+class Move(NamedTuple):
+    partition: int
+    # None if the stream had no position in this partition.
+    old_offset: int | None
+    new_offset: int
+
+
+class Positions:
+    def __init__(self, clients: Clients, topics: StreamTopics, stop: StopFlag) -> None:
+        self._clients, self._topics, self._stop = clients, topics, stop
+        self._source = clients.stream.source
+
+    def check_start(self) -> None:
+        """Gives a new stream its first offsets, and refuses one that could repeat or skip records."""
+        identity = self._topics.identity
+        offsets = self._topics.admin.group_offsets(self._topics.source)
+        for place in offsets.values():
+            if checkpoint := parse_checkpoint(place.metadata):
+                identity.require_same_valid_topic(checkpoint)
+        # An open transaction, such as that of this process's crashed predecessor, matters only if offsets are missing.
+        if saved := self._own_checkpoints(settled=not offsets):
+            self._check_saved(saved, identity, has_offsets=bool(offsets))
+        elif not offsets:
+            self._place_new_stream(identity)
+        elif missing := self._unaccounted_for(set(range(self._topics.source.partitions)) - offsets.keys()):
+            message = (
+                f"group '{identity.group}' has no offset in partition {min(missing)} of '{self._source}'. "
+                "It may have expired, so starting from the beginning could deliver records twice"
+            )
+            partitions = " ".join(f"--partition {number}" for number in sorted(missing))
+            raise UsageError(Problem(None, message, f"Say where to go on: {_RESET} and {partitions}."))
+
+    def resume_at(self, committed: list[TopicPartition], identity: StreamIdentity) -> list[Checkpoint]:
+        """Says where to go on in partitions that the group has just assigned, given its offsets in them."""
+        try:
+            saved = self._own_checkpoints(settled=True) if any(place.offset < 0 for place in committed) else {}
+        except (InfrastructureError, Stopped) as error:
+            raise SessionLost(str(error)) from None
+        return [self._resume_at(place, saved.get(place.partition), identity) for place in committed]
+
+    def reset(self, to: Start | Literal["current"], partitions: Collection[int], *, dry_run: bool) -> list[Move]:
+        """Moves the stream on purpose, in the given partitions or else in all."""
+        topics, identity = self._topics, self._topics.identity
+        if unknown := sorted(set(partitions) - set(range(topics.source.partitions))):
+            message, last = f"'{self._source}' has no partition {unknown[0]}", topics.source.partitions - 1
+            raise UsageError(Problem(Place("--partition"), message, f"Give a number from 0 to {last}."))
+        current = self._current(identity)
+        wanted = current if to == "current" else self._checkpoints_at(to, identity)
+        chosen = [checkpoint for number, checkpoint in sorted(wanted.items()) if not partitions or number in partitions]
+        if not chosen:
+            message = f"the stream has no position in '{self._source}'"
+            raise UsageError(Problem(Place("--to"), message, "Give earliest, latest or a time."))
+        if not dry_run:
+            self._store(chosen)
+        old_offsets = {number: checkpoint.offset for number, checkpoint in current.items()}
+        return [Move(new.partition, old_offsets.get(new.partition), new.offset) for new in chosen]
+
+    def _resume_at(self, place: TopicPartition, saved: Checkpoint | None, identity: StreamIdentity) -> Checkpoint:
+        partition, log = place.partition, self._clients.log
+        checkpoint = saved if place.offset < 0 else parse_checkpoint(place.metadata)
+        if checkpoint is None or 0 <= place.offset != checkpoint.offset:
+            # Either the partition is new, or another program set its offset, such as Kafka's own tool.
+            return identity.checkpoint_at(partition, max(place.offset, 0))
+        identity.require_same_valid_topic(checkpoint)
+        if checkpoint.source_id != identity.source_id:
+            reason = f"'{self._source}' was deleted and created again, so the new topic is read from its first record"
+            log.warning("source re-created", partition=partition, old_offset=checkpoint.offset, reason=reason)
+            return identity.checkpoint_at(partition, 0)
+        if place.offset < 0:
+            reason = "the group's offset expired or was deleted. To start over on purpose, use `validator reset`."
+            log.warning("resumed from the checkpoint", partition=partition, offset=checkpoint.offset, reason=reason)
+        return _under(identity, checkpoint)
+
+    def _check_saved(self, saved: Mapping[int, Checkpoint], identity: StreamIdentity, *, has_offsets: bool) -> None:
+        for checkpoint in saved.values():
+            if checkpoint.group != identity.group:
+                message = (
+                    f"group '{checkpoint.group}' has been delivering '{self._source}' to '{identity.valid}', "
+                    f"so group '{identity.group}' would deliver the same records again"
+                )
+                remedy = (
+                    f"Run with --group {checkpoint.group}. "
+                    "To change the group, stop its gates and run `validator reset --to current` with the new one."
+                )
+                raise UsageError(Problem(None, message, remedy))
+            if checkpoint.valid_id != identity.valid_id and not has_offsets:
+                message = f"'{identity.valid}' was re-created, and group '{identity.group}' has lost its offsets"
+                remedy = "Run `validator reset` once: `--to earliest` fills the new topic, and `--to current` goes on."
+                raise UsageError(Problem(None, message, remedy))
+
+    def _place_new_stream(self, identity: StreamIdentity) -> None:
+        """Commits the first offsets at once, so that `latest` means the same to every member and after a crash."""
+        admin, source, start = self._topics.admin, self._topics.source, self._clients.stream.start
+        objection = self._objection_to_first_start(identity)
+        checkpoints = self._checkpoints_at(start or "earliest", identity)
+        # Another process of this group may have started, and written to the valid topic, since we looked.
+        if admin.group_offsets(source):
+            return
+        if objection is not None:
+            raise UsageError(objection)
+        if admin.set_group_offsets(checkpoints.values()):
+            self._clients.log.info("new group placed", group=identity.group, start=str(start or "earliest"))
+        elif not admin.group_offsets(source):
+            message = f"group '{identity.group}' has members, but no offsets in '{source.name}', so it is another's"
+            raise UsageError(Problem(None, message, "Give the stream a --group of its own."))
+
+    def _objection_to_first_start(self, identity: StreamIdentity) -> Problem | None:
+        """Without offsets or checkpoints, only the valid topic can tell whether the stream has run before."""
+        if self._topics.valid is None or not any(self._offsets_in_valid().values()):
+            return None
+        try:
+            writer = self._who_wrote_the_valid_topic(identity)
+        except InfrastructureError:
+            # The gate need not be allowed to read the valid topic. Checkpoints show whether other sources feed it.
+            writer = "others" if self._all_checkpoints(settled=True) else "unknown"
+        start_of_message = f"group '{identity.group}' has no offsets, but '{identity.valid}'"
+        if writer in ("this stream", "unknown"):
+            certainty = "holds" if writer == "this stream" else "may have had"
+            message = f"{start_of_message} {certainty} records of '{self._source}', so it could repeat or skip some"
+            return Problem(None, message, f"Say where to go on: {_RESET}.")
+        if writer == "others" and self._clients.stream.start is None:
+            message = f"{start_of_message} already holds records, so starting from the beginning could repeat them"
+            return Problem(None, message, "Say where to begin: --start earliest, latest or a time.")
+        return None
+
+    def _who_wrote_the_valid_topic(
+        self, identity: StreamIdentity
+    ) -> Literal["nobody", "this stream", "others", "unknown"]:
+        """Looks for the valid topic's last records in the source. Aborted records take offsets, but do not count."""
+        with closing(Scanner.of(self._clients.settings)) as scanner:
+            valid = scanner.extent(identity.valid)
+            # The second, longer look reaches past a batch that was aborted.
+            for length in (_SAMPLE_OFFSETS, 2 * _SEARCH_OFFSETS):
+                tails = {at: offsets[-length:] for at, offsets in valid.offsets.items()}
+                if sample := _fingerprints(scanner, replace(valid, offsets=tails)):
+                    break
+            else:
+                return "unknown" if any(offsets.start for offsets in tails.values()) else "nobody"
+            source = scanner.extent(self._source, since_ms=min(timestamp for timestamp, _ in sample))
+            heads = replace(source, offsets={at: offsets[:_SEARCH_OFFSETS] for at, offsets in source.offsets.items()})
+            return "others" if sample.isdisjoint(_fingerprints(scanner, heads)) else "this stream"
+
+    def _unaccounted_for(self, partitions: set[int]) -> set[int]:
+        """Of partitions with no offset and no checkpoint, those from which records may have been delivered."""
+        if not partitions or self._topics.valid is None:
+            return set()
+        written = self._offsets_in_valid()
+        ends = self._topics.admin.offsets(self._topics.source, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        by_key = self._clients.stream.partitioning is Partitioning.KEY
+        return {at for at in partitions if ends[at] and (any(written.values()) if by_key else written.get(at))}
+
+    def _offsets_in_valid(self) -> dict[int, int]:
+        assert self._topics.valid is not None
+        return self._topics.admin.offsets(self._topics.valid, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def _checkpoints_at(self, start: Start, identity: StreamIdentity) -> dict[int, Checkpoint]:
+        admin, source = self._topics.admin, self._topics.source
+        edge = OffsetSpec.earliest() if start == "earliest" else OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        offsets = admin.offsets(source, edge)
+        if isinstance(start, Instant):
+            at_time = admin.offsets(source, OffsetSpec.for_timestamp(max(0, start.nanos // 10**6)))
+            offsets |= {partition: offset for partition, offset in at_time.items() if offset >= 0}
+        return {partition: identity.checkpoint_at(partition, offset) for partition, offset in offsets.items()}
+
+    def _current(self, identity: StreamIdentity) -> dict[int, Checkpoint]:
+        """The checkpoints, and where they are this group's or there are none, the group's offsets."""
+        current = self._own_checkpoints(settled=True)
+        for partition, place in self._topics.admin.group_offsets(self._topics.source).items():
+            saved = current.get(partition)
+            if saved is None or (saved.group == identity.group and saved.offset != place.offset):
+                current[partition] = identity.checkpoint_at(partition, place.offset)
+        return {
+            at: _under(identity, saved) if saved.source_id == identity.source_id else identity.checkpoint_at(at, 0)
+            for at, saved in current.items()
+            if at < self._topics.source.partitions
+        }
+
+    def _store(self, checkpoints: list[Checkpoint]) -> None:
+        # The offsets come first, since the brokers refuse them while a gate of the group runs.
+        if not self._topics.admin.set_group_offsets(checkpoints):
+            message = f"group '{self._clients.group}' has members, so its position cannot be moved"
+            raise UsageError(Problem(None, message, "Stop its gates first."))
+        if self._topics.valid is not None:
+            with closing(Sink(self._clients, self._stop)) as sink:
+                try:
+                    sink.write([checkpoint.as_record() for checkpoint in checkpoints])
+                except (Aborted, Refused, SessionLost) as failure:
+                    raise InfrastructureError(f"cannot write the checkpoints: {failure}. Try again.") from None
+
+    def _own_checkpoints(self, *, settled: bool) -> dict[int, Checkpoint]:
+        return {at: saved for (source, at), saved in self._all_checkpoints(settled).items() if source == self._source}
+
+    def _all_checkpoints(self, settled: bool) -> dict[tuple[str, int], Checkpoint]:
+        """With `settled` it waits for open transactions to end, since later checkpoints may lie behind them."""
+        if self._topics.valid is None:
+            return {}
+        topic = checkpoint_topic(self._topics.valid.name)
+        with closing(Scanner.of(self._clients.settings)) as scanner:
+            while (extent := scanner.extent(topic, settle_seconds=_SETTLE_SECONDS * settled)).unsettled and settled:
+                if self._stop.is_set():
+                    raise Stopped
+            return read_checkpoints(scanner, extent)
+
+
+def _under(identity: StreamIdentity, checkpoint: Checkpoint) -> Checkpoint:
+    return msgspec.structs.replace(checkpoint, **msgspec.structs.asdict(identity))
+
+
+def _fingerprints(scanner: Scanner, extent: Extent) -> set[tuple[int, int]]:
+    """The timestamp of each record, with a hash of its key and value."""
+    runs = scanner.read(extent)
+    return {(record.timestamp()[1], hash((record.key(), record.value()))) for _, run in runs for record in run}
