@@ -70,8 +70,15 @@ def test_a_repeated_key_is_refused_unless_the_last_value_may_win(codec):
 
 
 def test_exact_numbers_keep_their_digits_and_a_sane_exponent():
-    numbers = JsonCodec(ReadOptions(), exact_numbers=True).decode(b"[1234567890123456.780, 1e-999999999, 0e999999999]")
+    numbers = JsonCodec(ReadOptions(), exact_numbers=True).decode(
+        b"[1234567890123456.780, 0.0E-999999999, 0e999999999]"
+    )
     assert list(map(str, numbers)) == ["1234567890123456.780", "0", "0"]
+
+
+@pytest.mark.parametrize("value", [b"-1e-400", b"0.01E-99999999999999999999"])
+def test_an_exact_number_is_never_rounded_to_zero(value):
+    assert "too close to zero" in refusal(JsonCodec(ReadOptions(), exact_numbers=True).decode, value).message
 
 
 def test_a_mapping_is_read_as_its_serialised_form():

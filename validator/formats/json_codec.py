@@ -134,8 +134,13 @@ def _exact_number(text: str) -> Decimal:
     nearest = float(text)
     if len(text) > MAX_NUMBER_DIGITS or math.isinf(nearest):
         raise ValueError("out of range")
-    # What is too small for a double is zero, as it is without exact numbers; its exponent could be anything.
-    return Decimal(text) if nearest or "e" not in text.lower() else Decimal(0)
+    if nearest or "e" not in text.lower():
+        return Decimal(text)
+    # The exponent could be anything here, and exact arithmetic with a huge one is slow. Rounding to zero would let
+    # -1e-400 pass a minimum of 0, so only a true zero is read.
+    if Decimal(text.lower().partition("e")[0]):
+        raise ValueError("out of range")
+    return Decimal(0)
 
 
 def _plain_mapping(value: object) -> dict[object, object]:
@@ -163,7 +168,7 @@ def _cause(value: bytes, error: Exception) -> str:
 
 def _syntax_cause(value: bytes, complaint: str) -> str:
     if "out of range" in complaint:
-        return "a number too large to read"
+        return "a number too large, or too close to zero, to read"
     if "surrogate" in complaint or ("truncated" in complaint and re.search(rb'\\u[dD][89abAB]..["}\]]', value[-12:])):
         return "half of a surrogate pair in an escape"
     position = re.search(r"\(byte (\d+)\)$", complaint)
