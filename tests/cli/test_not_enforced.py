@@ -9,7 +9,6 @@ from tests.support.odcs import document
 from validator import ContractError
 from validator.app.run.doubts import doubts
 from validator.app.run.judges import judges_for
-from validator.gate.placement import TopicDemands
 from validator.loaders.folder import load_histories
 from validator.settings.model import StreamSettings
 
@@ -35,7 +34,7 @@ def test_every_report_says_it(validator, command, report_format):
 
 def test_the_gate_warns_of_it():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
-    warnings = doubts(stream, judges_for(stream, load_histories("c.yaml")), TopicDemands(source_partitions=1))
+    warnings = doubts(stream, judges_for(stream, load_histories("c.yaml")))
     assert [SAID in reason for event, reason in warnings if event == "not enforced"] == [True]
 
 

@@ -1,12 +1,16 @@
 """A replay is held to the checks that block in the gate."""
 
 import json
+from unittest.mock import patch
 
 import pytest
+from confluent_kafka import Producer
 
 from tests.support.gates import Stream
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
+from validator.app.run.repeat_veto import RepeatVeto
+from validator.gate.repeats import Repeats
 from validator.loaders.folder import load_histories
 
 pytestmark = pytest.mark.kafka
@@ -54,6 +58,55 @@ def test_a_running_gate_stops_the_repeat_of_a_replayed_record(kafka, tmp_path, t
 
     assert delivered(incident) == [1, 2, 3]
     assert stream.evidence()[-1].violations[0].code == "duplicate"
+
+
+@pytest.mark.parametrize("ending", ["commit", "abort"])
+def test_a_replay_waits_for_a_gate_that_is_writing_the_same_key(kafka, tmp_path, monkeypatch, ending):
+    incident = Incident(kafka, tmp_path, contract=UNIQUE)
+    incident.send([payment(1, "1"), payment(2, "1")])
+    gate = Producer({**kafka.settings, "transactional.id": kafka.name("gate")})
+    gate.init_transactions(30)
+    gate.begin_transaction()
+    gate.produce(incident.valid, payment(2))
+    gate.flush(30)
+    confirm, answers = Repeats.confirm, []
+
+    def confirm_and_end_the_gates_transaction(repeats, sent):
+        answers.append(confirm(repeats, sent))
+        if len(answers) == 1:
+            getattr(gate, f"{ending}_transaction")(30)
+        return answers[-1]
+
+    monkeypatch.setattr(Repeats, "confirm", confirm_and_end_the_gates_transaction)
+    incident.command("replay", *FIX)
+
+    assert (answers[0], sorted(delivered(incident))) == (False, [1, 2])
+
+
+def test_a_replay_that_races_the_gate_doubles_nothing(kafka, tmp_path):
+    incident = Incident(kafka, tmp_path, contract=UNIQUE)
+    incident.send([payment(n, "1") for n in range(40)])
+    stream = Stream(kafka, source=False, valid=False, quarantine=False)
+    stream.source, stream.valid, stream.quarantine = incident.source, incident.valid, incident.quarantine
+    gate = stream.gate(history=load_histories(tmp_path)["payments"], group=f"validator.{stream.source}").start()
+    stream.group, producer = f"validator.{stream.source}", Producer(kafka.settings)
+    objections = RepeatVeto.objections
+
+    def send_the_same_to_the_gate(veto, trials):
+        for trial in trials:
+            producer.produce(stream.source, trial.value)
+        producer.flush(30)
+        return objections(veto, trials)
+
+    try:
+        gate.until(lambda: gate.notes.lag, "the gate to join")
+        with patch.object(RepeatVeto, "objections", send_the_same_to_the_gate):
+            incident.command("replay", *FIX, "--batch-records=5")
+        gate.until(stream.caught_up, "the gate to catch up")
+    finally:
+        gate.stop()
+
+    assert sorted(delivered(incident)) == list(range(40))
 
 
 def test_an_orphan_is_replayed_only_once_its_row_exists(kafka, tmp_path):

@@ -2,14 +2,17 @@
 
 import json
 import random
+import sqlite3
 from datetime import timedelta
 
 import pytest
 
+from tests.support.changes import ROW_CASES, ROWS, UNCHANGED, change
 from tests.support.gates import FakeClock, history_of, message
 from validator.app.run.judges import judges_for
 from validator.app.run.stream import router_for
 from validator.errors import InfrastructureError
+from validator.formats.codec import ReadOptions
 from validator.gate.inspection import Quality
 from validator.gate.ports import BatchReport
 from validator.gate.repeats import Repeats
@@ -28,8 +31,10 @@ fields:
   - {name: at, type: timestamp}
   - {name: ms, type: timestamp, encoding: epoch_millis}
   - {name: day, type: date}
-  - {name: items, type: array, items: {type: object, fields: [{name: sku, type: integer}]}}
+  - {name: items, type: array, items: {type: object, fields: [{name: sku, type: integer}, {name: size, type: integer}]}}
+  - {name: tags, type: array, items: {type: integer}}
 """
+SIZED = "['items[].sku', 'items[].size']"
 MINUTE = 60_000
 UUID = "0a0a0a0a-0000-4000-8000-00000000000a"
 
@@ -52,7 +57,7 @@ class Bench:
         history = history_of(body + "quality:\n" + "".join(f"  - {{{check}}}\n" for check in checks))
         self.tables, self.clock = Tables(skus={"1", "2"}), FakeClock()
         self.repeats = Repeats(None, limit, self.clock)
-        self.quality = Quality(self.repeats, self.tables, self.clock)
+        self.quality = Quality(self.repeats, self.tables, self.clock, ReadOptions())
         self.router = router_for(stream, judges_for(stream, {"counts": history}), TopicDemands(), self.quality)
 
     def route(self, events, *, times=None, commit=True, partition=0):
@@ -137,6 +142,8 @@ def test_freshness_is_the_newest_time(column, values, seconds):
         ("[id, n]", {"id": "a1", "n": 1}, {"id": "a", "n": 11}, False),
         ("[id, n]", {"id": "a"}, {"id": "a"}, False),
         ("'items[].sku'", {"items": [{"sku": 1}, {"sku": 2}]}, {"items": [{"sku": 2}]}, True),
+        (SIZED, {"items": [{"sku": 1, "size": 1}, {"sku": 1, "size": 2}]}, {"items": [{"sku": 1, "size": 2}]}, True),
+        (SIZED, {"items": [{"sku": 1, "size": 1}, {"sku": 2, "size": 2}]}, {"items": [{"sku": 1, "size": 2}]}, False),
     ],
 )
 def test_what_counts_as_a_repeat(column, first, second, repeats):
@@ -151,36 +158,75 @@ def test_only_a_committed_delivery_takes_a_key():
     (violation,) = read_evidence(bench.routing.outputs[2][5])[1].violations
     assert (violation.code, violation.path, violation.rule) == ("duplicate", "/id", "uniqueness_id")
     assert bench.route([{"uid": UUID}, {"id": "a"}]) == [True, False]
-    assert bench.route([{"id": "a"}], partition=1) == [True]
+    assert bench.route([{"id": "a"}], partition=1) == [False]
 
 
-def test_uniqueness_agrees_with_a_search_of_all_that_was_delivered():
-    """Records come out of order by up to a quarter of the window, and a few have a time far in the future."""
-    chance, bench, delivered = random.Random(1), Bench("type: uniqueness, column: id, window: 10m"), {}
+@pytest.mark.parametrize("limit", [10**6, 300], ids=["in memory", "mostly on disk"])
+def test_uniqueness_agrees_with_a_search_of_all_that_was_delivered(limit):
+    """Records come out of order by up to two windows, a few are far in the future, and some batches are aborted."""
+    chance, bench, delivered = random.Random(1), Bench("type: uniqueness, column: id, window: 10m", limit=limit), {}
     bench.clock.epoch_ms = lambda: now
-    for batch in range(200):
-        now = (100 + batch) * MINUTE
-        times = [now - chance.randrange(2 * MINUTE) for _ in range(200)]
-        events = [{"id": str(chance.randrange(5000))} for _ in times]
+    for batch in range(150):
+        now, bench.clock.now = (100 + batch) * MINUTE, batch * 60
+        times = [now - chance.randrange(20 * MINUTE) for _ in range(100)]
+        events = [{"id": str(chance.randrange(2000))} for _ in times]
         events[0], times[0] = {"id": f"future {batch}"}, 2 * now
+        if batch % 3 == 0:
+            bench.route(events[::-1], times=times, commit=False)
         expected = []
         for event, time in zip(events, times, strict=True):
             earlier = delivered.setdefault(event["id"], [])
             expected.append(all(abs(time - other) >= 10 * MINUTE for other in earlier))
             earlier += [time] * expected[-1]
 
-        assert bench.route(events, times=times) == expected
+        assert bench.route(events, times=times, partition=batch % 2) == expected
 
-    assert sum(map(len, delivered.values())) > 25_000
-    assert (bench.repeats.size < 5000, bench.repeats.forgotten) == (True, 0)
+    assert bench.repeats.store.size < sum(map(len, delivered.values())) / 2
 
 
-def test_past_the_limit_the_oldest_keys_are_forgotten_and_counted():
-    bench = Bench("type: uniqueness, column: n", limit=2000)
-    bench.route([{"n": n} for n in range(3000)])
+def test_versions_with_different_windows_share_their_keys():
+    stream = StreamSettings(source="raw", valid="good", quarantine="bad")
+    history = history_of(*(f"{FIELDS}quality: [{{type: uniqueness, column: id, window: {it}}}]" for it in ("1h", "2h")))
+    quality = Quality(Repeats(None, 1000, FakeClock()), Tables(), FakeClock(), ReadOptions())
+    router = router_for(stream, judges_for(stream, {"counts": history}), TopicDemands(), quality)
+    records = [message(b'{"id": "a"}', headers=[("contract-version", version)]) for version in (b"1", b"2")]
 
-    assert (bench.repeats.size, bench.repeats.forgotten) == (2000, 1000)
-    assert bench.route([{"n": 999}, {"n": 1000}], commit=False) == [True, False]
+    outputs = router.route(Batch({0: records}, {0: 2}), {"good": 1, "bad": 1}).outputs
+
+    assert [output[0] for output in outputs] == ["good", "bad"]
+
+
+def test_an_event_with_too_many_combinations_is_refused_and_not_checked_in_part():
+    bench = Bench("type: uniqueness, column: ['items[].sku', 'tags[]']")
+
+    assert bench.route([{"items": [{"sku": n} for n in range(400)], "tags": list(range(400))}]) == [False]
+    assert [cause.code for cause in bench.routing.violations] == ["too_large"]
+
+
+def test_a_full_disk_makes_records_wait(monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    bench = Bench("type: uniqueness, column: n", limit=1)
+    monkeypatch.setattr("validator.quality.key_tables._temporary_file", full)
+    bench.route([{"n": 1}, {"n": 2}])
+
+    assert (bench.route([{"n": 1}]), "disk is full" in bench.routing.held[0]) == ([], True)
+
+
+@pytest.mark.parametrize(("column", "changes", "passed"), ROW_CASES.values(), ids=ROW_CASES)
+def test_a_debezium_row_holds_its_key_until_it_is_updated_or_deleted(column, changes, passed):
+    bench = Bench(f"type: uniqueness, column: {column}", body=ROWS)
+
+    bench.route(changes[::-1], commit=False)
+
+    assert bench.route(changes) == passed
+
+
+def test_debeziums_placeholder_is_no_orphan():
+    bench = Bench("type: referential_integrity, column: email, ref: skus.id", body=ROWS)
+
+    assert bench.route([change("u", 1, UNCHANGED), change("u", 1, "3")]) == [True, False]
 
 
 def test_an_orphan_is_one_only_after_a_fresh_look():
@@ -214,7 +260,7 @@ def test_a_check_without_its_table_is_reported_as_not_run():
 def test_a_million_bad_names_and_values_add_no_series():
     checks = ("type: distribution, column: 'tags[]', shares: {a: {max: 1}}", "type: uniqueness, column: 'tags[]'")
     body = "additional_fields: warn\nfields:\n  - {name: tags, type: array, items: {type: string}}\n"
-    bench, metrics = Bench(*checks, body=body, limit=1000), Metrics()
+    bench, metrics = Bench(*checks, body=body), Metrics()
     observer = StreamObserver("s", metrics, Pulse(timedelta(seconds=30)))
     observer.contracts_in_force(bench.router.judges.contracts)
 

@@ -24,7 +24,6 @@ HISTORIES = histories_of(
         "text-key": "schema: key.json\n",
         "binary": "schema: r.avsc\n",
         "framed": "schema: r.avsc\nframing: confluent\n",
-        "unique": f"{COUNTS}quality:\n  - {{type: uniqueness, column: n}}\n",
     },
     files={"key.json": '{"type": "string", "pattern": "^order-[0-9]+$"}', "r.avsc": AVRO},
 )
@@ -117,7 +116,6 @@ def test_a_keys_violation_says_so_and_quotes_nothing():
         ({"types": "binary", "type_field": "t"}, "Use type_header"),
         ({"contract": "framed"}, "--schema-registry"),
         ({"contract": "counts", "key_contract": "keys"}, "Did you mean 'key'?"),
-        ({"contract": "unique", "partitioning": "key"}, "keep their partition"),
         ({"types": TYPES, "type_header": "t", "shadow": {"other": NAMES}}, "counts or names"),
     ],
 )

@@ -36,6 +36,18 @@ def test_a_missing_table_pauses_and_a_new_row_counts_at_once(make_stream, kafka)
     assert [evidence.violations[0].code for evidence in stream.evidence()] == ["missing_reference"] * 4
 
 
+def test_a_deleted_row_stops_counting_at_once(make_stream, kafka):
+    stream, users = make_stream(), kafka.topic("users")
+    gate = stream.gate(history=REFERRING, references=f"users=kafka:{users}").start()
+
+    for row in (b'{"id": 1}', None):
+        kafka.produce(users, [Record(row, b"user")])
+        kafka.produce(stream.source, [event(1)])
+        gate.until(stream.caught_up, "the next record")
+
+    assert (stream.values(stream.valid), stream.values(stream.quarantine)) == ([event(1)], [event(1)])
+
+
 def test_a_topic_holds_the_last_row_of_each_key_and_is_read_in_spells(kafka):
     rows = [(b"a", b'{"id": 1}'), (b"b", b'{"id": 1}'), (b"c", b'{"id": 2}'), (b"d", b'{"id": 3}'), (b"9", b"\xff")]
     users = kafka.topic("users", 1, {"cleanup.policy": "compact"})

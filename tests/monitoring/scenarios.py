@@ -75,7 +75,6 @@ HEALTHY = {
     of_stream("stream_stuck"): gauge(0),
     of_stream("reload_failed"): gauge(0),
     of_stream("omitted_records_total"): counter(0),
-    of_stream("uniqueness_forgotten_total"): counter(0),
     EXPIRY: gauge(3 * 86_400),
 }
 COUNTERS = [name for name in HEALTHY if "_total{" in name]
@@ -247,9 +246,5 @@ SCENARIOS = {
     ),
     "an open record is overdue": Scenario(
         {EXPIRY: gauge(60)}, {"QuarantineExpiring": "raw: retention may remove an open quarantined record in 0s."}
-    ),
-    "keys are forgotten": Scenario(
-        {of_stream("uniqueness_forgotten_total"): counter(0, 5)},
-        {"UniquenessForgotten": "raw: in 1h, about 200 keys were forgotten early, so their repeats would pass."},
     ),
 }

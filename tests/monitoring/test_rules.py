@@ -11,9 +11,8 @@ from validator.app.export_monitoring import export_alerts
 from validator.exporters.monitoring.advice import ADVICE
 
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}
-WARNINGS |= {"QuarantineExpiring", "UniquenessForgotten"}
+WARNINGS |= {"QuarantineExpiring"}
 OF_THE_GATE = {"CheckNotRun", "Lag", "GatePaused", "GateStuck", "GateAbsent", "ReloadFailed", "PartsOmitted"}
-OF_THE_GATE |= {"UniquenessForgotten"}
 # The only checks that the defaults can watch without the contract.
 KNOWN_TO_THE_DEFAULTS = ("QuarantineRate", "CheckNotRun")
 

@@ -125,15 +125,14 @@ def test_quality_series_start_at_zero_and_gauges_go_with_their_check(metrics):
     observer.contracts_in_force([plain, checked])
     for seconds in (9, 5):
         observer.committed(replace(BATCH, readings=Readings(newest={check: seconds})))
-    observer.condition_changed(Condition(not_run={check: "no table"}, forgotten_keys=3))
+    observer.condition_changed(Condition(not_run={check: "no table"}))
     gauges = ("quarantine_budget", "quality_newest_timestamp_seconds", "quality_not_run")
     assert [list(series(metrics, f"validator_{name}").values()) for name in gauges] == [[0.2], [9], [1]]
     assert series(metrics, "validator_quality_failed_total") == {("s", "counts", "c"): 0}
 
     observer.contracts_in_force([plain])
-    observer.condition_changed(Condition(breaker_open=True, forgotten_keys=4))
+    observer.condition_changed(Condition(breaker_open=True))
     assert [list(series(metrics, f"validator_{name}").values()) for name in gauges] == [[0.01], [], []]
-    assert series(metrics, "validator_uniqueness_forgotten_total") == {("s",): 4}
     assert series(metrics, "validator_breaker_open") == {("s",): 1}
 
 

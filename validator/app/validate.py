@@ -4,22 +4,26 @@ import gzip
 import os
 import stat
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Container, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, cast
 
 from validator.app.event_files.avro_container import ContainerWriter
+from validator.app.event_files.blocking_checks import BlockingChecks
 from validator.app.event_files.judging import FileChecker
 from validator.app.event_files.model import EventFile
 from validator.app.event_files.opening import STANDARD_STREAM, OnRead, open_events
 from validator.app.event_files.outputs import LinesWriter, QuarantineWriter, RawWriter
+from validator.app.reference_files import ReferenceFile
 from validator.app.validate_report import Report
 from validator.errors import ContractError, Place, Problem, UsageError
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders.contract_file import read_contract
 from validator.loaders.source_file import SourceFile
 from validator.loaders.sources import DiskSources, RecordingSources
+from validator.quality.checks import Checks
+from validator.quality.references import ForeignKey, missing_tables
 from validator.validation.checker import require_promises
 from validator.verdict import CLEAN
 
@@ -32,6 +36,7 @@ def validate_file(
     quarantine_path: str | None = None,
     on_read: OnRead | None = None,
     is_raw: bool = False,
+    references: Sequence[str] = (),
     registry_flags: Mapping[str, str] | None = None,
 ) -> Report:
     """No output is touched until the contract has loaded and the input has been recognised."""
@@ -44,11 +49,15 @@ def validate_file(
         swapped = Problem(None, "the arguments may be the wrong way round", "Give the contract first.")
         raise ContractError(*error.problems, swapped) from None
     require_promises(contract)
-    _refuse_overwriting({"--valid": valid_path, "--quarantine": quarantine_path}, events_path, sources.files)
+    checks, tables = Checks(contract), _table_files(references)
+    inputs = {**dict.fromkeys(tables.values(), "a table"), **dict.fromkeys(sources.files, "the contract")}
+    _refuse_overwriting({"--valid": valid_path, "--quarantine": quarantine_path}, events_path, inputs)
+    known = _read_tables(checks, tables)
     schemas = _writer_schemas(registry_flags or {}, is_raw=is_raw)
     with ExitStack() as stack:
         file = stack.enter_context(open_events(events_path, on_read, is_raw=is_raw))
         inspect = FileChecker(contract, file, schemas).inspect_record
+        blocking = stack.enter_context(closing(BlockingChecks(checks, known, file))) or None
         valid = quarantine = None
         private = not _is_world_readable(events_path)
         if valid_path is not None:
@@ -58,7 +67,9 @@ def validate_file(
             quarantine = QuarantineWriter(_create(quarantine_path, stack, private=private), contract, file)
         report = Report(contract, file.name, file.unit)
         for record in file.records:
-            verdict = inspect(record)[1]
+            event, verdict = inspect(record)
+            if blocking is not None:
+                verdict = blocking.examine(record.value, event, verdict)
             if verdict is CLEAN:
                 report.valid += 1
             else:
@@ -69,6 +80,24 @@ def validate_file(
             elif quarantine:
                 quarantine.write(record, verdict)
     return report
+
+
+def _table_files(references: Sequence[str]) -> dict[str, str]:
+    """Takes the flag as `run` does: repeated, or once with commas."""
+    tables = {}
+    for entry in references[0].split(",") if len(references) == 1 else references:
+        name, _, path = (part.strip() for part in entry.partition("="))
+        if not name or not path or name in tables or path.startswith("kafka:"):
+            remedy = "Write TABLE=FILE, and each table once. To look in a topic, use `validator audit`."
+            raise UsageError(Problem(Place("--references"), f"'{entry}' cannot be used", remedy))
+        tables[name] = path
+    return tables
+
+
+def _read_tables(checks: Checks, tables: Mapping[str, str]) -> dict[ForeignKey, Container[str]]:
+    if problems := list(missing_tables(checks.foreign_keys, tables)):
+        raise UsageError(*problems)
+    return {it: ReferenceFile(tables[it.target.table], it.target).read() for it in checks.foreign_keys if it.blocks}
 
 
 def _writer_schemas(flags: Mapping[str, str], *, is_raw: bool) -> WriterSchemas | None:
@@ -90,8 +119,8 @@ def _valid_writer(output: IO[bytes], file: EventFile) -> ContainerWriter | Lines
     return RawWriter(output) if file.is_raw else LinesWriter(output)
 
 
-def _refuse_overwriting(outputs: dict[str, str | None], events_path: str, contract_files: Iterable[str]) -> None:
-    taken = {_identity(path, None): "the contract" for path in contract_files}
+def _refuse_overwriting(outputs: dict[str, str | None], events_path: str, inputs: Mapping[str, str]) -> None:
+    taken = {_identity(path, None): what for path, what in inputs.items()}
     taken[_identity(events_path, sys.stdin)] = "the input"
     for flag, path in outputs.items():
         if path is None or path == os.devnull:

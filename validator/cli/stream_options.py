@@ -55,7 +55,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "max_record_bytes": ("SIZE", "A larger value is quarantined unread. Default: 32MiB."),
     "reject_repeated_keys": (None, "Quarantine a record in which an object repeats a key. Default: on."),
     "references": ("TABLE=SOURCE,...", "A file or kafka:TOPIC for each table that a check refers to."),
-    "uniqueness_limit": ("COUNT", "The most keys that uniqueness checks remember. Default: 2000000."),
+    "uniqueness_limit": ("COUNT", "The most uniqueness keys in memory; others go to disk. Default: 2000000."),
     "breaker_rate": ("FRACTION", "Pause when more than this share of records fails, such as 0.2."),
     "breaker_min_records": ("COUNT", "The fewest records on which the breaker acts. Default: 100."),
     "semantics": ("KIND", "events, or updates: a later record replaces an earlier one with the same key."),

@@ -28,6 +28,9 @@ def validate(
         str | None, typer.Option(metavar="PATH", help="Write the others here, as JSON Lines with their reasons.")
     ] = None,
     report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    references: Annotated[
+        list[str] | None, typer.Option(metavar="TABLE=FILE", help="A file for each table that a check refers to.")
+    ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="FILE is one record's value, exactly as it is in Kafka.")] = False,
     schema_registry: Annotated[
         str | None, typer.Option(metavar="URL", help="With --raw: where the schema of a framed record comes from.")
@@ -52,6 +55,7 @@ def validate(
             quarantine_path=quarantine,
             on_read=on_read,
             is_raw=raw,
+            references=references or (),
             registry_flags={key: text for key, text in sources.items() if text is not None},
         )
     # Records on standard output must not be mixed with the report.

@@ -1,18 +1,23 @@
-"""Puts the events that passed their contract before its quality checks. Nothing lasts until `Quality.committed`."""
+"""Runs the quality checks on valid events. Results are kept only if the batch commits."""
 
 import math
-from collections.abc import Callable, Collection, Container, Sequence
+import sqlite3
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from validator.errors import InfrastructureError
+from validator.formats.codec import ReadOptions
+from validator.gate.claims import ClaimReader, claims_in
 from validator.gate.judges import Judges
-from validator.gate.repeats import Drafts, Repeats
-from validator.gate.session import Batch, Clock
+from validator.gate.repeats import Repeats, topic_problem
+from validator.gate.session import Batch, Clock, TopicDemands
 from validator.gate.versions import Judge
+from validator.quality.key_tables import EventKeys
 from validator.quality.readings import CheckId, Readings, Total
 from validator.quality.references import ForeignKey, Tables, Target
-from validator.quality.uniqueness import Key, Memory, UniqueKey
+from validator.quality.uniqueness import TooManyKeys, UniqueKey
 from validator.records import Outgoing, Record
 from validator.validation.checker import NO_EVENT
 from validator.verdict import CLEAN, Verdict, Violation
@@ -28,8 +33,9 @@ _REST_SECONDS = 30.0
 class Quality:
     """What one stream's checks keep from batch to batch."""
 
-    def __init__(self, repeats: Repeats | None, tables: Tables, clock: Clock) -> None:
+    def __init__(self, repeats: Repeats | None, tables: Tables, clock: Clock, options: ReadOptions) -> None:
         self.repeats = repeats
+        self._options = options
         self._tables = tables
         self._clock = clock
         self._judges: Judges | None = None
@@ -42,21 +48,23 @@ class Quality:
         self._has_checks = any(judges.checks)
         self._foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
         if self.repeats is not None:
-            self.repeats.adopt(frozenset(unique.scope for checks in judges.checks for unique in checks.unique_keys))
+            self.repeats.adopt(ClaimReader(judges, self._options))
 
-    def begin(self, batch: Batch) -> "Inspection | None":
+    def begin(self, batch: Batch, valid: str, demands: TopicDemands) -> "Inspection | None":
         if self._judges is None or not self._has_checks:
             return None
-        return Inspection(self, {} if self.repeats is None else self.repeats.catch_up(batch.records, self._judges))
+        repeats = self.repeats
+        if repeats is None or not repeats.store.scopes or not batch.records:
+            return Inspection(self, None, "")
+        if repeats.reads_topic and (problem := topic_problem(repeats.reader.checks, valid, demands)):
+            return Inspection(self, None, str(problem))
+        times = (record.timestamp()[1] for records in batch.records.values() for record in records)
+        oldest_ms = min((time for time in times if time > 0), default=self._clock.epoch_ms())
+        return Inspection(self, repeats, repeats.catch_up(oldest_ms))
 
     def committed(self, inspection: "Inspection") -> None:
-        if self.repeats is not None:
-            for partition, drafts in inspection.drafts.items():
-                self.repeats.committed(partition, drafts, inspection.forwarded[partition])
-
-    def keep_only(self, partitions: Collection[int]) -> None:
-        if self.repeats is not None:
-            self.repeats.keep_only(partitions)
+        if inspection.repeats is not None:
+            inspection.repeats.committed()
 
     def not_run(self) -> dict[CheckId, str]:
         """Why each referential check does not run; empty for one that does."""
@@ -105,8 +113,6 @@ class _Guard:
     """One uniqueness check in one partition of one batch."""
 
     unique: UniqueKey
-    memory: Memory
-    draft: dict[Key, int]
     checked: int = 0
     failed: int = 0
 
@@ -116,45 +122,46 @@ class _Bench:
     """One version's checks in one partition of one batch."""
 
     lookups: list[_Lookup]
-    guards: list[_Guard]
+    guards: dict[UniqueKey, _Guard]
+    # Set in the usual case of one uniqueness check on events, where a new key can take a short cut.
+    sole: tuple[_Guard, EventKeys] | None = None
     events: list[Any] = field(default_factory=list)
 
 
 class Inspection:
     """One batch, a partition at a time."""
 
-    def __init__(self, quality: Quality, unready: dict[int, str]) -> None:
+    def __init__(self, quality: Quality, repeats: Repeats | None, unready: str) -> None:
         self._quality = quality
+        self.repeats = repeats
+        # Why the whole batch has to wait, or empty.
         self.unready = unready
         self.readings = Readings()
+        self._forwarded: list[Outgoing] = []
         # Called inside the transaction, once the brokers have its records. False aborts the batch.
         self.confirm: Callable[[], bool] | None = None
-        self.drafts: dict[int, Drafts] = {}
-        self.forwarded: dict[int, int] = {}
-        self._partition = 0
+        if repeats is not None and repeats.reads_topic:
+            self.confirm = partial(repeats.confirm, self._forwarded)
         self._benches: dict[Judge, _Bench] = {}
         self._lookups: dict[ForeignKey, _Lookup] = {}
 
-    def enter(self, partition: int) -> None:
-        self._partition = partition
-        self.drafts[partition] = {}
-
     def examine(self, judge: Judge, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
-        """For a record that the valid topic will get if it passes. Raises `InfrastructureError` to make it wait."""
-        if (verdict is not CLEAN and not verdict.valid) or event is NO_EVENT:
+        """For a record that the valid topic will get if it passes.
+
+        Raises `InfrastructureError` or `Undecided` to make it wait.
+        """
+        if verdict is not CLEAN and not verdict.valid:
             return verdict
         bench = self._benches.get(judge) or self._set_up(judge)
+        if event is NO_EVENT:
+            # A Debezium delete or truncate has no event, but it frees keys.
+            if bench.guards:
+                self._repeats(bench, judge, event, time, record)
+            return verdict
         if bench.lookups and (orphans := self._orphans(bench.lookups, event)):
-            return _with(orphans, verdict)
-        if guards := bench.guards:
-            guard = guards[0]
-            # The usual case, without the cost of the general one: one check, and a key that it has never seen.
-            keys = guard.unique.keys(event) if len(guards) == 1 else ()
-            if len(keys) == 1 and (key := keys[0]) not in guard.draft and key not in guard.memory.times:
-                guard.draft[key] = time
-                guard.checked += 1
-            elif repeated := _admit(guards, event, time):
-                return _with(repeated, verdict)
+            return with_violations(orphans, verdict)
+        if bench.guards and (repeated := self._repeats(bench, judge, event, time, record)):
+            return with_violations(repeated, verdict)
         events = bench.events
         events.append(event)
         if len(events) == _EVENTS_AT_A_TIME or len(record.value() or b"") > _MAX_WAITING_RECORD_BYTES:
@@ -163,28 +170,58 @@ class Inspection:
 
     def note_tombstone(self, record: Record, time: int) -> None:
         """For a tombstone that the valid topic will get."""
+        if self.repeats is not None:
+            self.repeats.admit(self.repeats.reader.of_tombstone(record, time))
 
     def leave(self, forwarded: Sequence[Outgoing]) -> None:
-        self.forwarded[self._partition] = len(forwarded)
+        """Called after each partition, with what it sends to the valid topic."""
+        if self.confirm is not None:
+            self._forwarded += forwarded
         for judge, bench in self._benches.items():
             self._measure(judge, bench.events)
-            for guard in bench.guards:
+            for guard in bench.guards.values():
                 self._count(guard.unique.id, guard)
             for lookup in bench.lookups:
                 self._count(lookup.foreign.id, lookup)
         self._benches.clear()
 
     def _set_up(self, judge: Judge) -> _Bench:
-        repeats, drafts = self._quality.repeats, self.drafts[self._partition]
         for foreign in judge.checks.foreign_keys:
             if foreign not in self._lookups:
                 self._lookups[foreign] = _Lookup(foreign, self._quality.known_values(foreign, fresh=False))
-        bench = self._benches[judge] = _Bench([self._lookups[foreign] for foreign in judge.checks.foreign_keys], [])
-        if repeats is not None:
-            for unique in judge.checks.unique_keys:
-                memory = repeats.memory(self._partition, unique.scope)
-                bench.guards.append(_Guard(unique, memory, drafts.setdefault(unique.scope, {})))
+        bench = self._benches[judge] = _Bench([self._lookups[foreign] for foreign in judge.checks.foreign_keys], {})
+        if self.repeats is not None:
+            bench.guards = {unique: _Guard(unique) for unique in judge.checks.unique_keys}
+            for unique, guard in bench.guards.items():
+                table = self.repeats.store.sole_table(unique.scope)
+                if table is not None and len(bench.guards) == 1 and not unique.reads_arrays:
+                    bench.sole = guard, table
         return bench
+
+    def _repeats(self, bench: _Bench, judge: Judge, event: Any, time: int, record: Record) -> Sequence[Violation]:
+        repeats = self.repeats
+        assert repeats is not None
+        if bench.sole is not None and event is not NO_EVENT:
+            guard, table = bench.sole
+            try:
+                for key in guard.unique.keys(event):
+                    if key not in repeats.undecided.get(guard.unique.scope, ()) and table.take_if_new(key, time):
+                        guard.checked += 1
+                        return ()
+            except sqlite3.Error as error:
+                raise repeats.store.failure(error) from None
+        change = repeats.reader.change_in(judge, record)
+        try:
+            claims = claims_in(event, judge.checks.unique_keys, time, change, record.key())
+        except TooManyKeys as error:
+            return error.args
+        broken = []
+        for claim, count in zip(claims, repeats.admit(claims), strict=True):
+            bench.guards[claim.check].checked += len(claim.keys)
+            bench.guards[claim.check].failed += count
+            if count and claim.check.scope.blocks:
+                broken.append(claim.check.violation)
+        return broken
 
     def _orphans(self, lookups: list[_Lookup], event: Any) -> list[Violation]:
         broken = []
@@ -213,20 +250,5 @@ class Inspection:
         tally.checked = tally.failed = 0
 
 
-def _admit(guards: list[_Guard], event: Any, time: int) -> list[Violation]:
-    """A record that one check stops takes no key in another, since it is not delivered."""
-    broken, keyed = [], [(guard, guard.unique.keys(event)) for guard in guards]
-    for guard, keys in keyed:
-        new = {key for key in keys if not guard.memory.repeats(key, time, guard.draft)}
-        guard.checked += len(keys)
-        guard.failed += len(keys) - len(new)
-        if len(new) < len(keys) and guard.unique.scope.blocks:
-            broken.append(guard.unique.violation)
-    for guard, keys in () if broken else keyed:
-        for key in keys:
-            guard.memory.note(key, time, guard.draft)
-    return broken
-
-
-def _with(violations: list[Violation], verdict: Verdict) -> Verdict:
+def with_violations(violations: Sequence[Violation], verdict: Verdict) -> Verdict:
     return Verdict((*violations, *verdict.violations), verdict.total + len(violations))

@@ -1,5 +1,6 @@
 """The gate: gather, route, commit, and only then count."""
 
+import random
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -9,7 +10,7 @@ from validator.gate.judges import Edition
 from validator.gate.placement import Routing
 from validator.gate.ports import BatchReport, Condition, Observer, State
 from validator.gate.routing import Router
-from validator.gate.session import Aborted, Batch, Clock, Refused, Session, SessionLost, StopFlag
+from validator.gate.session import Aborted, Batch, Clock, Declined, Refused, Session, SessionLost, StopFlag
 from validator.quality.readings import Readings
 
 _FIRST_BACKOFF_SECONDS = 0.05
@@ -17,6 +18,7 @@ _MAX_BACKOFF_SECONDS = 5.0
 # A rebalance aborts a batch now and then. This many in a row mean that something is wrong.
 _WORRYING_SETBACKS = 3
 _HOLD_SECONDS = 1.0
+_MAX_YIELD_SECONDS = 0.25
 _LAG_EVERY_SECONDS = 0.25
 # After routing for this long, the gate commits what it has. Slow records then cannot outlast a transaction.
 _ROUTING_SECONDS = 1.0
@@ -136,6 +138,9 @@ class Gate:
             except Aborted as abort:
                 self._observer.aborted()
                 session.rewind()
+                if isinstance(abort, Declined):
+                    # The other writer may have given way too. A random wait lets one of the two go first.
+                    self._stop.wait(random.uniform(0, _MAX_YIELD_SECONDS))
                 self._back_off(str(abort))
                 return
             finally:
@@ -207,8 +212,6 @@ class Gate:
         lag = session.lag()
         self._observer.lag_measured(lag)
         self._held = {partition: reason for partition, reason in self._held.items() if partition in lag}
-        if self._router.quality is not None:
-            self._router.quality.keep_only(lag)
         self._tell_condition()
         if self._setbacks >= _WORRYING_SETBACKS and any(lag.values()):
             self._enter(State.RECOVERING, self._last_setback)
@@ -224,8 +227,7 @@ class Gate:
             reload_failure=(edition.failure or edition.shadow_failure) if edition else "",
             breaker_open=bool(self._tripped),
             not_run=quality.not_run() if quality else {},
-            keys=repeats.size if repeats else 0,
-            forgotten_keys=repeats.forgotten if repeats else 0,
+            keys=repeats.store.size if repeats else 0,
         )
         if condition != self._condition:
             self._condition = condition

@@ -100,8 +100,6 @@ class Condition:
     # Why each referential check does not run.
     not_run: Mapping[CheckId, str] = field(default_factory=dict)
     keys: int = 0
-    # Since the process started.
-    forgotten_keys: int = 0
 
 
 class Observer(Protocol):

@@ -1,190 +1,319 @@
-"""Keeps a stream's memory of keys equal to what its valid topic holds.
+"""Keeps a stream's key store equal to what its valid topic holds, whoever wrote it.
 
-The gate knows how many offsets each of its commits takes there. When a partition ends anywhere else, something has
-happened that it did not see through: a restart, a spell with another owner, a commit in doubt, or a replay. It then
-reads what it missed before it judges another record, so none of those needs handling of its own.
+Every gate of the group, and every replay, does the same three things for each batch:
+
+1. `catch_up` reads the committed records that others have written to any partition.
+2. The batch is checked against the store, and written in a transaction.
+3. Before the commit, `confirm` reads what others have written since step 1, committed or not. If they have written
+   one of the batch's keys, the transaction is aborted and the batch is checked again.
+
+Each writer writes before it reads, so of two that write the same key at least one sees the other. A partition that
+ends exactly where this process's own writes put it is not read at all.
 """
 
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
-from validator.errors import InfrastructureError
-from validator.gate.judges import Judges
-from validator.gate.session import Clock
-from validator.gate.versions import NoJudge
-from validator.quality.uniqueness import GRACE, Key, Memory, Scope, UniqueKey
-from validator.records import HEADER_FAULTS, Headers, Record, read_headers
-from validator.validation.checker import NO_EVENT
+from validator.errors import InfrastructureError, Problem
+from validator.gate.claims import ClaimReader
+from validator.gate.session import Clock, TopicDemands
+from validator.quality.key_store import KeyStore
+from validator.quality.uniqueness import Claim, Key, Scope, UniqueKey
+from validator.records import BY_KEY, Outgoing, Record
 
-REPLAYED_HEADER = "validator.replayed"
-SOURCE_TIME_HEADER = "validator.source.timestamp"
+# Reading keeps the gate from polling its group and from hearing a stop, so it is done this long at a time.
+_READ_SECONDS = 3.0
+# A transaction that stays open hides the outcome of all later records. Their keys are held in memory until it ends.
+_MAX_UNDECIDED_RECORDS = 500_000
+_EXPIRY_EVERY_SECONDS = 60.0
+# After a late record has made the gate read its valid topic again, keys of that age are kept for this long.
+_EXPECT_LATE_RECORDS_SECONDS = 86_400.0
 
-# Reading keeps the session from the group, so it is done in spells of this length.
-_SPELL_SECONDS = 10.0
 
-# The keys of one partition's records that are not yet committed.
-Drafts = dict[Scope, dict[Key, int]]
+class Undecided(Exception):
+    """Another writer has written the record's key in a transaction that has not ended, so the record has to wait."""
 
 
 class Changelog(Protocol):
-    """The valid topic, as a reader of committed records sees it. Raises `InfrastructureError`."""
+    """The valid topic. Its methods raise `InfrastructureError`."""
 
     topic: str
-    # The offsets that a commit takes in a partition besides its records.
-    marker_offsets: int
 
-    def offsets(self, partitions: Collection[int], since_ms: int | None = None) -> Mapping[int, range]:
-        """Leaves out the partitions in which a transaction stays open."""
+    def starts(self, since_ms: int) -> Mapping[int, int]:
+        """For each partition, an offset before which every record is older than `since_ms`."""
 
-    def read(self, offsets: Mapping[int, range]) -> Generator[tuple[int, list[Record]], None, None]: ...
+    def ends(self, *, committed: bool) -> Mapping[int, int]:
+        """For each partition, the last stable offset if `committed`, and otherwise the high watermark."""
 
-
-class Delivered(NamedTuple):
-    unique: UniqueKey
-    key: Key
-    time: int
-    # Set for a replayed record.
-    first_time: int | None
+    def read(
+        self, offsets: Mapping[int, range], *, committed: bool
+    ) -> Generator[tuple[int, list[Record], int], None, None]:
+        """Yields a partition, its next records and the offset reached. It can read past the given ends."""
 
 
 @dataclass(slots=True)
 class _Partition:
-    memories: dict[Scope, Memory] = field(default_factory=dict)
-    # The memories hold all before this offset of the valid topic. None until its reading has begun.
-    read_to: int | None = None
-    # Where that partition would end if only this gate had written to it since.
-    expected_end: int = -1
+    # Each record before this offset is in the store, is in `undecided`, or was aborted.
+    read_to: int = 0
+    # Where the partition ends if nobody else has written since. It includes the marker of the last own commit.
+    expected_end: int = 0
+    stable_end: int = 0
+    # By offset, the claims of records that may yet be committed or aborted.
+    undecided: dict[int, list[Claim]] = field(default_factory=dict)
+
+    def advance(self, offset: int) -> None:
+        self.read_to, self.expected_end = max(self.read_to, offset), max(self.expected_end, offset)
+
+
+@dataclass(slots=True)
+class _OwnWrites:
+    """What `confirm` has learnt of the open transaction."""
+
+    # The partitions in which its commit will take an offset.
+    partitions: set[int] = field(default_factory=set)
+    # The new end of each partition that nobody else has written to.
+    ends: dict[int, int] = field(default_factory=dict)
+    # Its records that were read back from the other partitions.
+    records: list[tuple[int, Record]] = field(default_factory=list)
 
 
 class Repeats:
-    def __init__(self, changelog: Changelog | None, limit: int, clock: Clock, *, enforced: bool = True) -> None:
-        """Unless the stream is `enforced`, the valid topic also holds records that failed."""
-        self._changelog = changelog
+    def __init__(self, changelog: Changelog | None, limit: int, clock: Clock, *, open_ended: bool = False) -> None:
+        """Without a `changelog`, or without a check that blocks, it knows only the keys that it was given."""
+        self._topic = changelog
+        self._changelog: Changelog | None = None
         self._limit = limit
         self._clock = clock
-        self._enforced = enforced
-        self._scopes: frozenset[Scope] = frozenset()
+        self._open_ended = open_ended
+        self.store = KeyStore((), limit)
+        self.undecided: dict[Scope, set[Key]] = {}
         self._partitions: dict[int, _Partition] = {}
-        self.forgotten = 0
+        self._own = _OwnWrites()
+        self._failure = ""
+        # True if the last `catch_up` ran out of time, and the next will go on.
+        self.is_reading = False
+        # The store has every delivered key of this time or later. None until the first batch.
+        self._since_ms: int | None = None
+        # Where reading began. None once keys have expired, since the store then lacks some that lie after it.
+        self._starts: Mapping[int, int] | None = None
+        self._oldest_needed_ms: int | None = None
+        self._lateness_ms, self._lateness_until = 0, 0.0
+        self._expire_at = clock.seconds() + _EXPIRY_EVERY_SECONDS
 
     @property
-    def size(self) -> int:
-        return sum(memory.size for memory in self._memories())
+    def reads_topic(self) -> bool:
+        return self._changelog is not None
 
-    def adopt(self, scopes: frozenset[Scope]) -> None:
-        if scopes != self._scopes:
-            self._scopes = scopes
-            self._partitions.clear()
+    def adopt(self, reader: ClaimReader) -> None:
+        self.reader = reader
+        if (scopes := frozenset(check.scope for check in reader.checks)) != self.store.scopes:
+            self.store.close()
+            self.store = KeyStore(scopes, self._limit, open_ended=self._open_ended)
+            self._changelog = self._topic if any(scope.blocks for scope in scopes) else None
+            self._start_again()
 
-    def keep_only(self, partitions: Collection[int]) -> None:
-        self._partitions = {number: kept for number, kept in self._partitions.items() if number in partitions}
-
-    def memory(self, partition: int, scope: Scope) -> Memory:
-        memories = self._partitions.setdefault(partition, _Partition()).memories
-        if scope not in memories:
-            memories[scope] = Memory(scope.window_ms)
-        return memories[scope]
-
-    def catch_up(self, records: Mapping[int, Sequence[Record]], judges: Judges) -> dict[int, str]:
-        """The partitions that are not ready for these records, and why."""
-        changelog = self._changelog
-        if changelog is None or not records or not any(scope.blocks for scope in self._scopes):
-            return {}
+    def catch_up(self, oldest_ms: int) -> str:
+        """Prepares for a batch whose oldest record has this time. Returns why the batch has to wait, if it has to."""
+        failure, self._failure, self.is_reading = self._failure, "", False
         try:
-            unread = self._unread(changelog, records)
-            behind = self._read(changelog, {number: left for number, left in unread.items() if left}, judges)
+            if self.store.has_failed:
+                self._start_again()
+            self.store.rollback()
+            self._doubt_own_writes()
+            self._cover(min(oldest_ms, self._clock.epoch_ms()))
+            if self._changelog is None:
+                return failure
+            if not self._read_committed(self._changelog):
+                self.is_reading = True
+                return f"uniqueness is reading '{self._changelog.topic}' to learn which keys it holds"
         except InfrastructureError as error:
-            return dict.fromkeys(records, f"uniqueness needs the valid topic: {error}")
-        unsettled = f"uniqueness waits for another's transaction in '{changelog.topic}' to end"
-        reading = f"uniqueness is reading '{changelog.topic}' to learn which keys it holds"
-        return dict.fromkeys(records.keys() - unread.keys(), unsettled) | dict.fromkeys(behind, reading)
+            return _cannot_run(error)
+        return failure or self._list_undecided(self._changelog)
 
-    def committed(self, partition: int, drafts: Drafts, forwarded: int) -> None:
-        self._keep(partition, drafts)
-        if self._changelog is not None and forwarded and partition in self._partitions:
-            self._partitions[partition].expected_end += forwarded + self._changelog.marker_offsets
+    def admit(self, claims: Sequence[Claim]) -> list[int]:
+        """Counts each claim's repeats. The record takes its keys unless a check that blocks has found one."""
+        counts = list(map(self.store.count_repeats, claims))
+        if not any(count and claim.check.scope.blocks for claim, count in zip(claims, counts, strict=True)):
+            if self.undecided and self._changelog is not None and self._overlap(claims, self.undecided):
+                raise Undecided(_waiting(self._changelog))
+            self.store.take(claims)
+        return counts
 
-    def _unread(self, changelog: Changelog, records: Mapping[int, Sequence[Record]]) -> dict[int, range]:
-        unread = {}
-        for number, offsets in changelog.offsets(records).items():
-            partition = self._partitions.setdefault(number, _Partition())
-            # A partition that ends too soon was made anew.
-            if partition.read_to is None or offsets.stop < partition.read_to:
-                since = changelog.offsets([number], self._oldest_that_counts(records[number]))
-                if number not in since:
-                    continue
-                offsets = since[number]
-                partition = self._partitions[number] = _Partition(read_to=offsets.start)
-            if partition.read_to is None or offsets.stop in (partition.expected_end, partition.read_to):
-                partition.read_to = partition.expected_end = offsets.stop
-            unread[number] = range(partition.read_to, offsets.stop)
-        return unread
-
-    def _oldest_that_counts(self, records: Sequence[Record]) -> int:
-        times = [time for record in records if (time := record.timestamp()[1]) > 0]
-        return min([*times, self._clock.epoch_ms()]) - int(GRACE * max(scope.window_ms for scope in self._scopes))
-
-    def _read(self, changelog: Changelog, unread: Mapping[int, range], judges: Judges) -> Collection[int]:
-        """Returns the partitions that are still behind."""
-        deadline = self._clock.seconds() + _SPELL_SECONDS
-        for number in unread:
-            self._partitions[number].expected_end = -1
-        with closing(changelog.read(unread)) as runs:
-            for number, records in runs:
-                drafts: Drafts = {}
-                for unique, key, time, first_time in delivered_keys(records, judges, all_passed=self._enforced):
-                    memory = self.memory(number, unique.scope)
-                    memory.note(key, time, drafts.setdefault(unique.scope, {}))
-                    if first_time is not None:
-                        memory.first_times[key] = min(first_time, time)
-                self._keep(number, drafts)
-                self._partitions[number].read_to = records[-1].offset() + 1
-                if self._clock.seconds() > deadline:
-                    return unread.keys()
-        for number, offsets in unread.items():
-            self._partitions[number].read_to = self._partitions[number].expected_end = offsets.stop
-        return ()
-
-    def _keep(self, partition: int, drafts: Drafts) -> None:
-        for scope, draft in drafts.items():
-            self.memory(partition, scope).keep(draft, self._clock.epoch_ms())
-        while drafts and self.size > self._limit:
-            self.forgotten += max(self._memories(), key=lambda memory: memory.size).make_room()
-
-    def _memories(self) -> Iterator[Memory]:
-        return (memory for partition in self._partitions.values() for memory in partition.memories.values())
-
-
-def delivered_keys(records: Sequence[Record], judges: Judges, *, all_passed: bool) -> Iterator[Delivered]:
-    """With `all_passed` today's verdict does not matter: a record that was delivered has taken its key."""
-    for record in records:
-        if (value := record.value()) is None:
-            continue
+    def confirm(self, forwarded: Sequence[Outgoing]) -> bool:
+        """Says whether the transaction may be committed. The brokers must already have its records."""
+        if self._changelog is None or not forwarded:
+            return True
         try:
-            headers = read_headers(record)
-        except HEADER_FAULTS:
-            headers = None
-        time = record.timestamp()[1]
-        judge, verdict, event, _ = judges.judge_value(value, headers, time)
-        if isinstance(judge, NoJudge):
-            # Its version has been retired since.
-            if (versions := judges.versions.get(judge.contract.name)) is None:
-                continue
-            judge, event = versions.newest, versions.newest.inspect(value, headers)[0]
-        if all_passed or (verdict is not None and verdict.valid):
-            for unique, key in keys_in(event, judge.checks.unique_keys):
-                yield Delivered(unique, key, time, _first_arrival(headers))
+            return not self.store.has_failed and self._is_alone(self._changelog, forwarded)
+        except InfrastructureError as error:
+            self._failure = _cannot_run(error)
+            return False
+
+    def committed(self) -> None:
+        own, self._own = self._own, _OwnWrites()
+        for number, end in own.ends.items():
+            self._partitions[number].advance(end)
+        for number in own.partitions:
+            self._partitions[number].expected_end += 1
+        try:
+            self.store.commit()
+        except InfrastructureError as error:
+            self._failure = _cannot_run(error)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _start_again(self) -> None:
+        self.store.clear()
+        self._partitions, self._own, self.undecided = {}, _OwnWrites(), {}
+        self._since_ms = self._starts = None
+
+    def _doubt_own_writes(self) -> None:
+        """If the last batch was not seen to commit, the topic will tell whether it did."""
+        for number, record in self._own.records:
+            self._partitions[number].undecided[record.offset()] = self.reader.of_record(record)
+        self._own = _OwnWrites()
+
+    def _cover(self, oldest_ms: int) -> None:
+        """Makes the store reach one window back from the given time, and drops the keys that no batch has needed."""
+        window_ms, now = max(scope.window_ms for scope in self.store.scopes), self._clock.seconds()
+        # The margin spares a second reading when the next batch is a little older.
+        needed_ms, margin_ms = oldest_ms - window_ms, window_ms // 4
+        if self._since_ms is not None and needed_ms < self._since_ms:
+            self._lateness_ms += self._since_ms - needed_ms + margin_ms
+            self._lateness_until = now + _EXPECT_LATE_RECORDS_SECONDS
+        if self._since_ms is None or needed_ms < self._since_ms:
+            self._reach_back(needed_ms - max(margin_ms, self._lateness_ms // 4))
+        oldest = self._oldest_needed_ms = min(needed_ms, self._oldest_needed_ms or needed_ms)
+        if now >= self._expire_at:
+            self._expire_at, self._oldest_needed_ms = now + _EXPIRY_EVERY_SECONDS, None
+            self._lateness_ms *= now < self._lateness_until
+            if (since_ms := oldest - margin_ms - self._lateness_ms) > (self._since_ms or 0):
+                self._since_ms, self._starts = since_ms, None
+                self.store.forget_before(since_ms)
+
+    def _reach_back(self, since_ms: int) -> None:
+        if self._changelog is not None:
+            starts, before = self._changelog.starts(since_ms), self._starts
+            # A partition's changes have to be applied in order, so older ones cannot be added to the store.
+            if before is None or any(offset < before.get(number, 0) for number, offset in starts.items()):
+                self._start_again()
+                self._starts = starts
+                self._partitions = {number: _Partition(offset, offset) for number, offset in starts.items()}
+        self._since_ms = since_ms
+
+    def _read_committed(self, changelog: Changelog) -> bool:
+        """Returns False if there is more to read than there was time for."""
+        unread = {}
+        for number, end in changelog.ends(committed=True).items():
+            partition = self._partitions.setdefault(number, _Partition())
+            if end < partition.stable_end:
+                # The topic was re-created, or has lost records.
+                self._start_again()
+                return False
+            partition.stable_end = end
+            if partition.undecided or end > partition.expected_end:
+                unread[number] = range(min([partition.read_to, *partition.undecided]), end)
+        deadline = self._clock.seconds() + _READ_SECONDS
+        with closing(changelog.read(unread, committed=True)) as runs:
+            for number, records, reached in runs:
+                self._learn(self._partitions[number], records, reached)
+                if self._clock.seconds() > deadline:
+                    return False
+        return True
+
+    def _learn(self, partition: _Partition, records: Sequence[Record], reached: int) -> None:
+        undecided, read_to, claims_of = partition.undecided, partition.read_to, self.reader.of_record
+        for record in records:
+            self.store.take(claims_of(record) if record.offset() >= read_to else undecided.get(record.offset(), ()))
+        self.store.commit()
+        # Those that a reader of committed records did not get were aborted.
+        for offset in [offset for offset in undecided if offset < reached]:
+            del undecided[offset]
+        partition.advance(reached)
+
+    def _list_undecided(self, changelog: Changelog) -> str:
+        self.undecided = {}
+        records = [claims for partition in self._partitions.values() for claims in partition.undecided.values()]
+        if len(records) > _MAX_UNDECIDED_RECORDS:
+            return _waiting(changelog)
+        for claim in (claim for claims in records for claim in claims):
+            for scope in self.store.blocking_scopes(claim):
+                self.undecided.setdefault(scope, set()).update(claim.touched)
+        return ""
+
+    def _is_alone(self, changelog: Changelog, forwarded: Sequence[Outgoing]) -> bool:
+        """Says whether no other writer has written one of the batch's keys since `catch_up`."""
+        counts, unread = Counter(output[1] for output in forwarded), {}
+        for number, end in changelog.ends(committed=False).items():
+            partition = self._partitions.setdefault(number, _Partition())
+            if end < partition.read_to:
+                self._start_again()
+                return False
+            if BY_KEY not in counts and end == partition.expected_end + counts[number]:
+                self._own.ends[number] = end
+            elif end > partition.read_to:
+                unread[number] = range(partition.read_to, end)
+        self._own.partitions.update(counts.keys() & self._own.ends.keys())
+        return not unread or self._read_uncommitted(changelog, unread, forwarded)
+
+    def _read_uncommitted(self, changelog: Changelog, unread: Mapping[int, range], sent: Sequence[Outgoing]) -> bool:
+        # Kafka does not tell a consumer who wrote a record, so the batch's own are recognised by their content.
+        own = Counter((target, key, value) for _, target, key, value, _, _ in sent if target not in self._own.ends)
+        by_key, taken, is_alone = sent[0][1] == BY_KEY, self.store.uncommitted(), True
+        deadline = self._clock.seconds() + _READ_SECONDS
+        with closing(changelog.read(unread, committed=False)) as runs:
+            for number, records, reached in runs:
+                partition = self._partitions[number]
+                for record in records:
+                    if own and own.get(content := (BY_KEY if by_key else number, record.key(), record.value())):
+                        own[content] -= 1
+                        self._own.records.append((number, record))
+                        self._own.partitions.add(number)
+                    elif claims := self.reader.of_record(record):
+                        partition.undecided[record.offset()] = claims
+                        is_alone = is_alone and not self._overlap(claims, taken)
+                partition.advance(reached)
+                if self._clock.seconds() > deadline:
+                    return False
+        return is_alone
+
+    def _overlap(self, claims: Iterable[Claim], keys: Mapping[Scope, Collection[Key]]) -> bool:
+        for claim in claims:
+            for scope in self.store.blocking_scopes(claim):
+                if any(map(keys.get(scope, ()).__contains__, claim.touched)):
+                    return True
+        return False
 
 
-def _first_arrival(headers: Headers | None) -> int | None:
-    """A replay adds its two headers last."""
-    if not headers or len(headers) < 2 or (headers[-2][0], headers[-1][0]) != (REPLAYED_HEADER, SOURCE_TIME_HEADER):
-        return None
-    digits = headers[-1][1] or b""
-    return int(digits) if digits.isdigit() and len(digits) < 19 else None
+def topic_problem(checks: Iterable[UniqueKey], topic: str, demands: TopicDemands) -> Problem | None:
+    """Says why the valid topic could lose a record within the window of a check that blocks."""
+    for check in (check for check in checks if check.scope.blocks):
+        window_ms = check.scope.window_ms
+        if demands.retention_ms < window_ms:
+            fault, setting = "deletes records sooner", f"retention.ms to at least {window_ms}"
+        elif demands.has_size_limit:
+            fault, setting = "deletes records when it is full", "retention.bytes to -1"
+        elif demands.needs_key and demands.compaction_lag_ms < window_ms and not check.scope.of_rows:
+            fault, setting = "is compacted sooner", f"min.compaction.lag.ms to at least {window_ms}"
+        elif demands.replaces_timestamps:
+            fault, setting = "replaces their timestamps", "message.timestamp.type to CreateTime"
+        else:
+            continue
+        message = (
+            f"check '{check.id.check}' of '{check.id.contract}' needs the records of one whole window, "
+            f"but topic '{topic}' {fault}"
+        )
+        return Problem(None, message, f"Set its {setting}, or give the check severity: warning.")
+    return None
 
 
-def keys_in(event: Any, unique_keys: Sequence[UniqueKey]) -> list[tuple[UniqueKey, Key]]:
-    return [] if event is NO_EVENT else [(unique, key) for unique in unique_keys for key in unique.keys(event)]
+def _cannot_run(error: InfrastructureError) -> str:
+    return f"uniqueness cannot be checked: {error}"
+
+
+def _waiting(changelog: Changelog) -> str:
+    return f"uniqueness waits for another writer's transaction in '{changelog.topic}' to end"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from validator.errors import InfrastructureError
-from validator.gate.repeats import REPLAYED_HEADER, SOURCE_TIME_HEADER
+from validator.gate.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.gate.routing import Router
 from validator.gate.session import Batch
 from validator.gate.versions import Judge
@@ -41,7 +41,7 @@ class Retrial:
     merged_from: tuple[Message, frozenset[str]] | None = None
 
 
-class _AsArrived:
+class AsArrived:
     """A `Record`."""
 
     __slots__ = ("_trial",)
@@ -141,7 +141,7 @@ class Court:
         return [Violation(Code.MALFORMED, "", message)]
 
     def _route(self, partitions: Mapping[int, list[Retrial]]) -> Iterator[tuple[Retrial, Outgoing]]:
-        arrived: dict[int, list[Record]] = {at: list(map(_AsArrived, trials)) for at, trials in partitions.items()}
+        arrived: dict[int, list[Record]] = {at: list(map(AsArrived, trials)) for at, trials in partitions.items()}
         routing = self.router.route(Batch(arrived), self.partition_counts)
         for reason in routing.held.values():
             raise InfrastructureError(reason)

@@ -13,6 +13,7 @@ from validator.gate.hot_path import route_quickly
 from validator.gate.inspection import Quality
 from validator.gate.judges import Edition, Judges
 from validator.gate.placement import Hold, Lane, RoutePolicy, Routing, null_value_verdict
+from validator.gate.repeats import Undecided
 from validator.gate.session import Batch, Clock, TopicDemands
 from validator.gate.shadow import ShadowTrial
 from validator.gate.versions import NoJudge, VersionWait
@@ -54,21 +55,21 @@ class Router:
         """Given `seconds`, it stops after that time or `MAX_HEADERS`, and `Routing.unrouted` tells what is left."""
         routing, clock = Routing(dict(batch.next_offsets)), self._clock
         now_ms, wary = clock.epoch_ms(), clock.seconds() < self._wary_until
-        inspection = routing.inspection = self.quality.begin(batch) if self.quality else None
-        unready, outage = inspection.unready if inspection else {}, self.policy.demands.unusable
+        inspection = routing.inspection = (
+            self.quality.begin(batch, self.policy.valid or "", self.policy.demands) if self.quality else None
+        )
+        outage = self.policy.demands.unusable or (inspection.unready if inspection else "")
         deadline = None if seconds is None else clock.seconds() + seconds
         for partition, records in batch.records.items():
             lane = Lane(
                 self.policy, routing, partition, partition_counts, now_ms, batch.refusals, wary, clock.seconds, deadline
             )
             before, quarantined_before = len(routing.outputs), routing.quarantined
-            if inspection is not None:
-                inspection.enter(partition)
             try:
-                if reason := outage or self._missing_target(lane) or unready.get(partition):
+                if reason := outage or self._missing_target(lane):
                     raise Hold(reason)
                 self._route_partition(records, lane)
-            except Hold as hold:
+            except (Hold, Undecided) as hold:
                 routing.held[partition] = str(hold)
             except InfrastructureError as error:
                 # The other partitions would each wait for the same failure.

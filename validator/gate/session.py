@@ -48,9 +48,12 @@ class TopicDemands:
     retention_ms: float = math.inf
     # The valid topic would delete an older record on arrival, although the source keeps it.
     max_age_ms: float = math.inf
-    source_partitions: int | None = None
     # For how long compaction leaves a record of the valid topic alone.
     compaction_lag_ms: float = 0
+    # Whether the valid topic has a `retention.bytes`.
+    has_size_limit: bool = False
+    # Whether the valid topic has `message.timestamp.type=LogAppendTime`.
+    replaces_timestamps: bool = False
     # Why no record may be written now, or empty.
     unusable: str = ""
 

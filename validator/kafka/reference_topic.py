@@ -6,7 +6,8 @@ from collections.abc import Callable, Container, Sequence
 from contextlib import closing
 
 from validator.errors import InfrastructureError
-from validator.kafka.scan import Extent, MissingTopic, Scanner
+from validator.kafka.changelog import KafkaChangelog
+from validator.kafka.scan import MissingTopic, Scanner
 from validator.quality.references import MAX_ROWS
 from validator.records import Record
 
@@ -20,6 +21,7 @@ class ReferenceTopic:
         """`texts_in` gives a record's values of the column. No call reads for longer than `spell_seconds`."""
         self._scanner = scanner
         self._topic = topic
+        self._changelog = KafkaChangelog(lambda: scanner, topic)
         self._texts_in = texts_in
         self._spell_seconds = spell_seconds
         self._read_to: dict[int, int] = {}
@@ -34,8 +36,9 @@ class ReferenceTopic:
         except MissingTopic as missing:
             raise InfrastructureError(str(missing)) from None
         if any(extent.offsets.get(number, range(0)).stop < offset for number, offset in self._read_to.items()):
-            # The topic was made anew.
+            # The topic was re-created.
             self._read_to, self._rows, self._counts = {}, {}, Counter()
+            self._changelog.close()
         self._read({at: range(self._read_to.get(at, held.start), held.stop) for at, held in extent.offsets.items()})
         if settled and extent.unsettled:
             raise InfrastructureError(f"a transaction in '{self._topic}' is still open, and may hide rows")
@@ -45,19 +48,21 @@ class ReferenceTopic:
             raise InfrastructureError(f"no row of '{self._topic}' has a value that can be read. {remedy}")
         return self._counts
 
+    def close(self) -> None:
+        self._changelog.close()
+
     def _read(self, unread: dict[int, range]) -> None:
         deadline = time.monotonic() + self._spell_seconds
-        with closing(self._scanner.read(Extent(self._topic, unread))) as runs:
-            for partition, records in runs:
+        with closing(self._changelog.read(unread, committed=True)) as runs:
+            for partition, records, reached in runs:
                 for record in records:
                     self._apply(partition, record)
                 if len(self._rows) > MAX_ROWS:
                     remedy = "Leave the table out of --references, and check it with `validator audit`"
                     raise InfrastructureError(f"'{self._topic}' has more than the limit of {MAX_ROWS:,} rows. {remedy}")
-                self._read_to[partition] = records[-1].offset() + 1
+                self._read_to[partition] = reached
                 if time.monotonic() > deadline:
                     raise InfrastructureError(f"'{self._topic}' has not yet been read to its end")
-        self._read_to = {partition: offsets.stop for partition, offsets in unread.items()}
 
     def _apply(self, partition: int, record: Record) -> None:
         key = record.key()

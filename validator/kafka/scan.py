@@ -106,7 +106,7 @@ class Scanner:
         """
         # Hands over the client's log lines, which would otherwise pile up.
         self._admin.poll(0)
-        with self._asking(topic):
+        with self.asking(topic):
             partitions = self._partitions(topic)
             starts = self._offsets(topic, partitions, _EARLIEST)
             written = self._offsets(topic, partitions, _LATEST, IsolationLevel.READ_UNCOMMITTED)
@@ -124,6 +124,17 @@ class Scanner:
         offsets = {number: range(min(starts[number], ends[number]), ends[number]) for number in partitions}
         return Extent(topic, offsets, unsettled, since_ms, until_ms)
 
+    def ends(self, topic: str, *, committed: bool) -> dict[int, int]:
+        """Each partition's last stable offset if `committed`, and otherwise its high watermark."""
+        self._admin.poll(0)
+        isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        with self.asking(topic):
+            return self._offsets(topic, self._partitions(topic), _LATEST, isolation)
+
+    def consumer(self, *, committed: bool) -> Consumer:
+        """A consumer with this scanner's properties, which the caller assigns and closes."""
+        return Consumer({**self._properties, "isolation.level": "read_committed" if committed else "read_uncommitted"})
+
     def read(self, extent: Extent) -> Generator[tuple[int, list[Record]], None, None]:
         """Runs of records, each with its partition: in order within a partition, and never empty."""
         unread = {partition: offsets for partition, offsets in extent.offsets.items() if offsets}
@@ -132,7 +143,7 @@ class Scanner:
         timed = extent.since_ms is not None or extent.until_ms is not None
         since = -math.inf if extent.since_ms is None else extent.since_ms
         until = math.inf if extent.until_ms is None else extent.until_ms
-        with self._asking(extent.topic), closing(Consumer(self._properties)) as consumer:
+        with self.asking(extent.topic), closing(Consumer(self._properties)) as consumer:
             consumer.incremental_assign([TopicPartition(extent.topic, at, left.start) for at, left in unread.items()])
             for messages in self._fetch(consumer, extent.topic, unread):
                 for partition, records in self._runs(consumer, extent.topic, messages, unread):
@@ -222,7 +233,8 @@ class Scanner:
                 time.sleep(_RETRY_SECONDS)
 
     @contextmanager
-    def _asking(self, topic: str) -> Iterator[None]:
+    def asking(self, topic: str) -> Iterator[None]:
+        """Turns the client's errors into an `InfrastructureError` that says what to check."""
         try:
             yield
         except KafkaException as failure:

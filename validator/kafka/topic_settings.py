@@ -120,7 +120,7 @@ def check_checkpoints(topic: Topic) -> Iterator[Finding]:
 
 def demands_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> TopicDemands:
     if valid is None:
-        return TopicDemands(source_partitions=source.partitions)
+        return TopicDemands()
     keeps_timestamps = valid.settings.get("message.timestamp.type") == "CreateTime"
     retention_ms = _retention(valid, "retention.ms")
     # A valid topic that keeps records as long as the source does loses nothing that the source would have kept.
@@ -130,10 +130,11 @@ def demands_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> 
         retention_ms=retention_ms,
         max_age_ms=retention_ms - min(_READING_TIME_MS, retention_ms / 10) if loses_history else math.inf,
         needs_key=valid.compacted,
+        has_size_limit=_retention(valid, "retention.bytes") < math.inf,
+        replaces_timestamps=valid.settings.get("message.timestamp.type") == "LogAppendTime",
         compaction_lag_ms=int(valid.settings.get("min.compaction.lag.ms", 0)),
         max_past_ms=_limit(valid, "message.timestamp.before.max.ms") if keeps_timestamps else math.inf,
         max_future_ms=_limit(valid, "message.timestamp.after.max.ms") if keeps_timestamps else math.inf,
-        source_partitions=source.partitions,
         unusable=str(problem or ""),
     )
 

@@ -1,10 +1,12 @@
 """Referential integrity: each value of a column must be in another table."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Envelope
 from validator.contract.quality import ReferentialIntegrity
+from validator.errors import Problem
+from validator.formats.envelopes.debezium import unavailable_columns
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
 from validator.quality.spelling import Speller
@@ -24,7 +26,7 @@ class Tables(Protocol):
     def __contains__(self, table: str) -> bool: ...
 
     def values(self, target: Target, *, fresh: bool) -> Container[str]:
-        """With `fresh` it holds all that the table held when it was asked; otherwise it may be a second old.
+        """With `fresh` it also waits for rows that are still being written, so a value that it lacks is an orphan.
 
         Raises `InfrastructureError` if the table cannot be read, or has not yet been read to its end.
         """
@@ -37,6 +39,7 @@ class ForeignKey:
         self.id = CheckId(contract.name, check.name)
         self.blocks = check.severity is Severity.ERROR
         self._column = Column(contract.shape, check.column)
+        self._is_of_rows = contract.envelope is Envelope.DEBEZIUM
         self.target = Target(check.table, check.table_column, self._column.spell)
         message = f"expected a value that is in {check.table}.{check.table_column}, found one that is not"
         self.violation = Violation(Code.MISSING_REFERENCE, self._column.pointer, message, rule=check.name)
@@ -44,9 +47,21 @@ class ForeignKey:
     def texts(self, event: Any) -> Sequence[str]:
         """As in SQL, a null refers to nothing."""
         column = self._column
+        # Debezium sends a placeholder for a large value that did not change.
+        if self._is_of_rows and column.path[0] in unavailable_columns(event):
+            return ()
         if column.has_many:
             return list(map(column.spell, column.present([event])))
         return () if (value := column.value(event)) is None else (column.spell(value),)
+
+
+def missing_tables(checks: Iterable[ForeignKey], tables: Container[str], sources: str = "FILE") -> Iterator[Problem]:
+    """Names each blocking check whose table was not given. `sources` says what the command accepts."""
+    for foreign in checks:
+        if foreign.blocks and (table := foreign.target.table) not in tables:
+            message = f"check '{foreign.id.check}' of '{foreign.id.contract}' needs the table '{table}'"
+            remedy = f"Give --references {table}={sources.format(table=table)}, or give the check severity: warning."
+            yield Problem(None, message, remedy)
 
 
 def foreign_keys_of(contract: Contract) -> list[ForeignKey]:

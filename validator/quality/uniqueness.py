@@ -1,18 +1,16 @@
-"""Which keys one partition has delivered, and when. Times are records' own timestamps, in epoch milliseconds."""
+"""Finds the keys of a uniqueness check in an event."""
 
-from array import array
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from hashlib import blake2b
-from itertools import islice, product
-from statistics import median_low
+from itertools import chain, product
 from typing import Any, NamedTuple
 
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Envelope
 from validator.contract.quality import Uniqueness
-from validator.contract.shape import FieldType
+from validator.contract.shape import EACH, FieldPath, FieldType
+from validator.formats.envelopes.debezium import unavailable_columns
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
 from validator.quality.spelling import spell_with_kind
@@ -21,22 +19,52 @@ from validator.verdict import Code, Severity, Violation
 Key = str | bytes
 
 DEFAULT_WINDOW = timedelta(hours=1)
-# A key is kept this much longer than its window, for the sake of records that come out of order.
-GRACE = 1.25
 
 # A longer key is kept as its digest, so that the limit on keys is one on memory too.
 _LONGEST_KEY = 48
-_KEYS_A_SPAN = 1000
-_MAX_KEYS_AN_EVENT = 100_000
+# Columns in different arrays give a key for each combination of their items.
+_MAX_COMBINATIONS = 100_000
+
+
+class TooManyKeys(Exception):
+    """The event has more combinations of array items than a check will list. Its argument is the violation."""
 
 
 class Scope(NamedTuple):
-    """Checks of one scope share their memory, so it carries on from one version to the next."""
+    """Checks with the same scope share their stored keys, so these carry over from one version to the next."""
 
     contract: str
     columns: tuple[str, ...]
     window_ms: int
     blocks: bool
+    # True for Debezium changes, where a row holds a key until the row is updated or deleted.
+    of_rows: bool
+
+
+class RowChange(NamedTuple):
+    """What a Debezium change does to which row. Rows and record keys are given as digests."""
+
+    op: str
+    # None if the change does not say, as a tombstone does not.
+    row: bytes | None
+    # Differs from `row` if the change gives the row another identity.
+    former_row: bytes | None
+    record_key: bytes | None
+
+
+class Claim(NamedTuple):
+    """The keys that one record takes under one check if it is delivered."""
+
+    check: "UniqueKey"
+    keys: Sequence[Key]
+    # The record's Kafka timestamp, in epoch milliseconds.
+    time: int
+    change: RowChange | None = None
+
+    @property
+    def touched(self) -> Sequence[Key]:
+        """The keys and the row. Two writers must not touch the same one in transactions that overlap."""
+        return self.keys if self.change is None or self.change.row is None else (*self.keys, self.change.row)
 
 
 class UniqueKey:
@@ -44,16 +72,41 @@ class UniqueKey:
 
     def __init__(self, contract: Contract, check: Uniqueness) -> None:
         self.id = CheckId(contract.name, check.name)
-        window_ms = (check.window or DEFAULT_WINDOW) // timedelta(milliseconds=1)
+        window_ms = max(1, (check.window or DEFAULT_WINDOW) // timedelta(milliseconds=1))
         blocks = check.threshold >= 1 and check.severity is Severity.ERROR
-        self.scope = Scope(contract.name, check.columns, window_ms, blocks)
+        self.scope = Scope(contract.name, check.columns, window_ms, blocks, contract.envelope is Envelope.DEBEZIUM)
         self._columns = [Column(contract.shape, name) for name in check.columns]
+        self._primary_key = [Column(contract.shape, name) for name in contract.primary_key]
         self._spellers = [spell_with_kind if it.shape.type is FieldType.ANY else it.spell for it in self._columns]
         first, alone = self._columns[0], len(self._columns) == 1
         self.keys = self._one_key if alone and not first.has_many else self._all_keys
+        self.reads_arrays = any(column.has_many for column in self._columns)
         self._value, self._spell = first.value, self._spellers[0]
-        message = f"expected a new {' and '.join(check.columns)}, found one that was delivered within the window"
-        self.violation = Violation(Code.DUPLICATE, first.pointer if alone else "", message, rule=check.name)
+        self._groups: dict[FieldPath, list[int]] = {}
+        for index, column in enumerate(self._columns):
+            self._groups.setdefault(_array_of(column.path), []).append(index)
+        names, path = " and ".join(check.columns), first.pointer if alone else ""
+        message = f"expected a new {names}, found one that was delivered within the window"
+        self.violation = Violation(Code.DUPLICATE, path, message, rule=check.name)
+        message = f"expected at most {_MAX_COMBINATIONS:,} combinations of {names}, found more"
+        self._too_many = Violation(Code.TOO_LARGE, path, message, rule=check.name)
+
+    def row_claim(self, row: Any, change: Mapping[str, Any], record_key: bytes | None, time: int) -> Claim | None:
+        """`row` is the validated row, or None if the change leaves none. Returns None if no key changes hands."""
+        # Debezium leaves out a large value that did not change, so the row keeps the key that it has.
+        if change["op"] == "m" or unavailable_columns(row).intersection(it.path[0] for it in self._columns):
+            return None
+        key_digest = None if record_key is None else _digest(record_key)
+        before, after = (self._identity(change.get(side), key_digest) for side in ("before", "after"))
+        described = RowChange(change["op"], before if row is None else after, before, key_digest)
+        return Claim(self, () if row is None else self.keys(row), time, described)
+
+    def _identity(self, row: Any, key_digest: bytes | None) -> bytes | None:
+        """Identifies a row by its primary key, or else by the record's key, or else by the unique columns."""
+        if not self._primary_key and key_digest is not None:
+            return key_digest
+        values = [column.present([row]) for column in self._primary_key or self._columns]
+        return _digest(spell_with_kind(values)) if all(values) else None
 
     def _one_key(self, event: Any) -> Sequence[Key]:
         if (value := self._value(event)) is None:
@@ -62,89 +115,32 @@ class UniqueKey:
         return (text if len(text) <= _LONGEST_KEY else _digest(text),)
 
     def _all_keys(self, event: Any) -> Sequence[Key]:
-        """As in SQL, a key with a null in it repeats nothing."""
-        texts = (map(spell, it.present([event])) for it, spell in zip(self._columns, self._spellers, strict=True))
-        return [_digest(repr(parts)) for parts in islice(product(*texts), _MAX_KEYS_AN_EVENT)]
+        """Columns of the same array are read item by item. As in SQL, a key with a null in it repeats nothing."""
+        texts = [
+            [None if value is None else spell(value) for value in column.values([event])]
+            for column, spell in zip(self._columns, self._spellers, strict=True)
+        ]
+        groups = [
+            [parts for parts in zip(*(texts[index] for index in group), strict=True) if None not in parts]
+            for group in self._groups.values()
+        ]
+        if math.prod(map(len, groups)) > max(_MAX_COMBINATIONS, *map(len, groups)):
+            raise TooManyKeys(self._too_many)
+        return [_digest(repr(tuple(chain(*parts)))) for parts in product(*groups)]
 
 
 def unique_keys_of(contract: Contract) -> list[UniqueKey]:
     return [UniqueKey(contract, check) for check in contract.quality if isinstance(check, Uniqueness)]
 
 
-def _digest(text: str) -> bytes:
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+def as_bytes(key: Key) -> bytes:
+    return key if isinstance(key, bytes) else key.encode(errors="surrogatepass")
 
 
-@dataclass(slots=True)
-class _Span:
-    """Keys that were delivered one after another, and are forgotten together."""
-
-    keys: list[Key] = field(default_factory=list)
-    times: "array[int]" = field(default_factory=lambda: array("q"))
-    newest: int = 0
+def _digest(key: Key) -> bytes:
+    return blake2b(as_bytes(key), digest_size=16).digest()
 
 
-class Memory:
-    """Holds only what was committed. A batch keeps its own keys in a draft, which an abort simply drops."""
-
-    def __init__(self, window_ms: int) -> None:
-        self._window_ms = window_ms
-        self.times: dict[Key, int] = {}
-        # For a key that a replay delivered: when its record first arrived.
-        self.first_times: dict[Key, int] = {}
-        # Counts a key as often as it was delivered, since each time takes room.
-        self.size = 0
-        self._spans: deque[_Span] = deque()
-        self._recent: deque[int] = deque(maxlen=_KEYS_A_SPAN)
-
-    def repeats(self, key: Key, time: int, draft: dict[Key, int]) -> bool:
-        if (drafted := draft.get(key)) is not None and abs(time - drafted) < self._window_ms:
-            return True
-        last = self.times.get(key)
-        return last is not None and self.first_times.get(key, last) - self._window_ms < time < last + self._window_ms
-
-    def note(self, key: Key, time: int, draft: dict[Key, int]) -> None:
-        """A late record does not take the place of a newer one."""
-        if time > draft.get(key, self.times.get(key, 0)):
-            draft[key] = time
-
-    def keep(self, draft: dict[Key, int], now_ms: int) -> None:
-        self.times.update(draft)
-        self.size += len(draft)
-        keys, times, at = list(draft), list(draft.values()), 0
-        while at < len(keys):
-            if not self._spans or len(self._spans[-1].keys) == _KEYS_A_SPAN:
-                self._spans.append(_Span())
-            span = self._spans[-1]
-            part = slice(at, at := at + _KEYS_A_SPAN - len(span.keys))
-            span.keys += keys[part]
-            span.times.extend(times[part])
-            span.newest = max(span.newest, min(max(times[part]), now_ms))
-        # A replayed record has the time of its replay, which says nothing of how far the stream has come.
-        replayed = self.first_times
-        self._recent.extend([time for key, time in draft.items() if key not in replayed] if replayed else times)
-        if len(self._spans) > 1:
-            passed = min(self._present(), now_ms) - GRACE * self._window_ms
-            while len(self._spans) > 1 and self._spans[0].newest < passed:
-                self._drop_span()
-
-    def make_room(self) -> int:
-        """Forgets the oldest keys. Returns how many of them were still within their window."""
-        passed = self._present() - self._window_ms
-        return sum(time > passed for time in self._drop_span().times)
-
-    def _present(self) -> int:
-        """A median, so that no record with a wrong timestamp empties the memory."""
-        return median_low(self._recent or [0])
-
-    def _drop_span(self) -> _Span:
-        span, times = self._spans.popleft(), self.times
-        self.size -= len(span.keys)
-        for key, time in zip(span.keys, span.times, strict=True):
-            if times.get(key) == time:
-                del times[key]
-        if self.first_times:
-            for key in span.keys:
-                if key not in times:
-                    self.first_times.pop(key, None)
-        return span
+def _array_of(path: FieldPath) -> FieldPath:
+    """The path of the innermost array or map that holds the column; empty if there is none."""
+    return path[: len(path) - path[::-1].index(EACH)] if EACH in path else ()

@@ -16,6 +16,7 @@ from validator.contract.moments import Instant
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES
+from validator.quality.key_store import DEFAULT_KEYS_IN_MEMORY
 from validator.settings.schema_registry import SchemaRegistrySettings
 
 FORMAT_VERSION = 1
@@ -209,7 +210,7 @@ class StreamSettings(_Frozen):
 
     # A file or `kafka:TOPIC` for each table that a referential check names.
     references: Pairs = Field(default_factory=dict)
-    uniqueness_limit: Annotated[int, Field(ge=1000, le=1_000_000_000)] = 2_000_000
+    uniqueness_limit: Annotated[int, Field(ge=1000, le=1_000_000_000)] = DEFAULT_KEYS_IN_MEMORY
     # None: no breaker.
     breaker_rate: Annotated[float, PlainValidator(_rate)] | None = None
     breaker_min_records: Annotated[int, Field(ge=1)] = 100

@@ -128,13 +128,10 @@ class Metric(Enum):
         "1 while a referential_integrity check has no table to look in, otherwise 0.",
     )
     UNIQUENESS_KEYS = Definition(
-        "validator_uniqueness_keys", "gauge", ("stream",), "Keys that the uniqueness checks hold in memory."
-    )
-    UNIQUENESS_FORGOTTEN = Definition(
-        "validator_uniqueness_forgotten_total",
-        "counter",
+        "validator_uniqueness_keys",
+        "gauge",
         ("stream",),
-        "Keys that uniqueness_limit pushed out of memory before their window had passed.",
+        "Keys that the uniqueness checks hold, in memory and on disk.",
     )
     SHADOW_RECORDS = Definition(
         "validator_shadow_records_total",

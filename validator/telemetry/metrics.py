@@ -118,7 +118,6 @@ class StreamObserver:
         self._gauge(Metric.RELOAD_FAILED).set(bool(condition.reload_failure))
         self._gauge(Metric.BREAKER_OPEN).set(condition.breaker_open)
         self._gauge(Metric.UNIQUENESS_KEYS).set(condition.keys)
-        self._counter(Metric.UNIQUENESS_FORGOTTEN).inc(condition.forgotten_keys - before.forgotten_keys)
         for check, reason in condition.not_run.items():
             self._gauge(Metric.QUALITY_NOT_RUN, *check).set(bool(reason))
         for check in before.not_run.keys() - condition.not_run.keys():

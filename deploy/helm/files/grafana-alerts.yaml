@@ -468,43 +468,6 @@ groups:
               type: math
               refId: B
             refId: B
-      - uid: validator-d81df56f3b5ae682a4c5
-        title: ValidatorUniquenessForgotten
-        for: '0s'
-        labels:
-          severity: warning
-          concern: gate
-        annotations:
-          summary: '{{ .Labels.stream }}: in 1h, about {{ .Values.A.Value | printf "%.0f" }} keys were forgotten early, so their repeats would pass.'
-          description: 'Raise `uniqueness_limit` and the gate''s memory, or shorten the check''s window. Run `validator audit` over the valid topic to find any repeat that was delivered.'
-        noDataState: OK
-        execErrState: Error
-        condition: B
-        data:
-          - datasourceUid: prometheus
-            model:
-              expr: |-
-                (
-                  (sum by (stream) (increase(validator_uniqueness_forgotten_total[1h])) > 0)
-                  * on (stream) group_right () group by (stream, contract, owner) (
-                    validator_records_total
-                    * on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)
-                  )
-                )
-                unless on (contract) contract:validator_own_alerts:info
-              instant: true
-              range: false
-              refId: A
-            refId: A
-            relativeTimeRange:
-              from: 600
-              to: 0
-          - datasourceUid: __expr__
-            model:
-              expression: 'is_number($A) || is_inf($A)'
-              type: math
-              refId: B
-            refId: B
   - name: sidecars.validator
     folder: Validator
     interval: '1m'

@@ -219,22 +219,6 @@ groups:
         annotations:
           summary: '{{ .Labels.stream }}: retention may remove an open quarantined record in {{ .Value | humanizeDuration }}.'
           description: 'Run `validator quarantine summary` with the gate''s settings, then replay or discard the open records. To gain time, raise the quarantine topic''s retention.ms.'
-      - alert: ValidatorUniquenessForgotten
-        expr: |-
-          (
-            (sum by (stream) (increase(validator_uniqueness_forgotten_total[1h])) > 0)
-            * on (stream) group_right () group by (stream, contract, owner) (
-              validator_records_total
-              * on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)
-            )
-          )
-          unless on (contract) contract:validator_own_alerts:info
-        labels:
-          severity: warning
-          concern: gate
-        annotations:
-          summary: '{{ .Labels.stream }}: in 1h, about {{ .Value | printf "%.0f" }} keys were forgotten early, so their repeats would pass.'
-          description: 'Raise `uniqueness_limit` and the gate''s memory, or shorten the check''s window. Run `validator audit` over the valid topic to find any repeat that was delivered.'
   - name: sidecars.validator
     rules:
       - alert: ValidatorSidecarDown

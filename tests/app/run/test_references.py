@@ -83,7 +83,7 @@ def test_the_first_row_of_a_file_without_a_heading_is_not_quoted(tmp_path, conte
 def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, half):
     tables = tables_of(tmp_path / "a.csv", b"id\n1\n23\n")
     tables.prepare(TARGET)
-    monkeypatch.setattr("validator.app.run.references._RETRY_SECONDS", 0)
+    monkeypatch.setattr("validator.app.reference_files._RETRY_SECONDS", 0)
 
     with monkeypatch.context() as patch:
         patch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
@@ -97,7 +97,7 @@ def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, ha
 
 def test_a_file_that_never_stops_growing_still_gives_an_answer(tmp_path, monkeypatch):
     monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
-    monkeypatch.setattr("validator.app.run.references._GROWING_SECONDS", -1)
+    monkeypatch.setattr("validator.app.reference_files._GROWING_SECONDS", -1)
     tables = tables_of(tmp_path / "a.csv", b"id\n1\n")
     tables.prepare(TARGET)
 

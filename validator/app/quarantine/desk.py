@@ -16,12 +16,14 @@ from validator.app.quarantine.staleness import Staleness, TooMuchToRead
 from validator.app.quarantine.store import Progress, Skipped, Store, no_progress, open_store
 from validator.app.run.judges import judges_for, open_contracts, read_options, writer_schemas
 from validator.app.run.quality import open_quality
+from validator.app.run.repeat_veto import RepeatVeto
 from validator.app.signals import stopping_on_signals
 from validator.app.system_clock import SystemClock
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.inspection import Quality
 from validator.gate.replay import Clerk, Pace
+from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.ledger import KafkaClerk, PretendClerk
 from validator.kafka.scan import Extent
 from validator.quality.spelling import speller
@@ -92,6 +94,13 @@ class Desk:
         stream, schemas = self.stream, self.options.schemas
         opening = open_quality(self.settings, stream, self.judges, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
+
+    def repeat_veto(self, *, dry_run: bool) -> RepeatVeto:
+        changelog = self._stack.enter_context(
+            closing(KafkaChangelog(lambda: self.store.scanner, self.stream.valid or ""))
+        )
+        veto = RepeatVeto(changelog, self.stream, self.judges, self.options, self.stop, dry_run=dry_run)
+        return self._stack.enter_context(closing(veto))
 
     def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> Staleness | None:
         """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""

@@ -13,7 +13,6 @@ from validator.app.quarantine.desk import Desk, Job, Notes, new_closure, open_de
 from validator.app.quarantine.missing_settings import MissingSettings
 from validator.app.quarantine.repair_function import load_function
 from validator.app.quarantine.staleness import Staleness
-from validator.app.run.repeat_veto import RepeatVeto
 from validator.app.run.requirements import require_usable_checks
 from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
@@ -175,7 +174,7 @@ def _vetoes(desk: Desk, plan: Plan, staleness: Staleness | None) -> list[Veto]:
     if staleness and not plan.allow_stale:
         vetoes.append(staleness)
     if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.judges.checks):
-        vetoes.append(RepeatVeto(Hold.REPEAT, desk.store.scanner, desk.stream, desk.judges, dry_run=plan.dry_run))
+        vetoes.append(desk.repeat_veto(dry_run=plan.dry_run))
     return vetoes
 
 

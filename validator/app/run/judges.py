@@ -11,7 +11,7 @@ from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.judges import EventTypes, Judges, KeyJudge
 from validator.gate.versions import Judge, VersionPolicy, Versions
 from validator.registry.reader import ContractReader
-from validator.settings.model import Partitioning, Settings, StreamSettings
+from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import Checker, require_promises
 
 
@@ -53,14 +53,12 @@ def judges_for(
     versions = {name: Versions(_usable(name, histories, options), policy, options) for name in names}
     by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
     key = stream.key_contract and _usable(stream.key_contract, histories, replace(options, is_key=True))
-    judges = Judges(
+    return Judges(
         versions[default] if default else None,
         EventTypes(by_type, stream.type_header, stream.type_field) if by_type else None,
         KeyJudge(key, options) if key else None,
         shadow_for(stream, shadows, schemas) if shadows else None,
     )
-    _refuse_uniqueness_by_key(stream, judges)
-    return judges
 
 
 def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadOptions:
@@ -90,13 +88,6 @@ def shadow_for(stream: StreamSettings, shadows: Mapping[str, History], schemas: 
         raise UsageError(Problem(Place(stream.shadow or ""), "it is not clear which contract is the shadow", remedy))
     contract = _usable(names[0], shadows, options).newest
     return Judge(contract, Checker(contract, options))
-
-
-def _refuse_uniqueness_by_key(stream: StreamSettings, judges: Judges) -> None:
-    blocking = [unique.id for checks in judges.checks for unique in checks.blocking_unique_keys]
-    if blocking and stream.valid and stream.partitioning is Partitioning.KEY:
-        message = f"check '{blocking[0].check}' of '{blocking[0].contract}' needs records to keep their partition"
-        raise UsageError(Problem(None, message, "Use --partitioning source, or give the check severity: warning."))
 
 
 def _usable(name: str, histories: Mapping[str, History], options: ReadOptions) -> History:

@@ -47,9 +47,6 @@ class LoggingObserver:
         for check, reason in condition.not_run.items():
             if reason and reason != before.not_run.get(check):
                 self._log.warning("quality check not run", contract=check.contract, check=check.check, reason=reason)
-        if condition.forgotten_keys and not before.forgotten_keys:
-            reason = "the window holds more keys than uniqueness_limit, so repeats of the oldest are missed. Raise it."
-            self._log.error("uniqueness limit reached", reason=reason)
 
     def state_changed(self, state: State, reason: str) -> None:
         self._observer.state_changed(state, reason)

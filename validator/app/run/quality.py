@@ -16,7 +16,7 @@ from validator.gate.judges import Judges
 from validator.gate.repeats import Repeats
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Scanner
-from validator.settings.model import Delivery, Mode, Settings, StreamSettings
+from validator.settings.model import Mode, Settings, StreamSettings
 
 # Reading a reference keeps the session from the group, so the gate does it in spells of this length.
 _SPELL_SECONDS = 2.0
@@ -37,11 +37,14 @@ def open_quality(
     with ExitStack() as stack:
         scanner = cache(lambda: stack.enter_context(closing(Scanner.of(settings))))
         options, spell = read_options(stream, schemas), _SPELL_SECONDS if live else math.inf
-        tables = ReferenceTables(stream.references, scanner, histories, options, spell)
+        tables = stack.enter_context(closing(ReferenceTables(stream.references, scanner, histories, options, spell)))
         for checks in judges.checks:
             for foreign in checks.foreign_keys:
                 tables.prepare(foreign.target)
-        transactional = stream.delivery is Delivery.EXACTLY_ONCE
-        changelog = KafkaChangelog(scanner, stream.valid, transactional=transactional) if stream.valid else None
-        repeats = Repeats(changelog, stream.uniqueness_limit, SystemClock(), enforced=stream.mode is Mode.ENFORCE)
-        yield Quality(repeats if live else None, tables, SystemClock())
+        # A stream that only observes stops no repeat, so it does not wait to read its valid topic.
+        changelog = None
+        if stream.valid and stream.mode is Mode.ENFORCE:
+            changelog = KafkaChangelog(scanner, stream.valid)
+            stack.callback(changelog.close)
+        repeats = stack.enter_context(closing(Repeats(changelog, stream.uniqueness_limit, SystemClock())))
+        yield Quality(repeats if live else None, tables, SystemClock(), options)

@@ -1,12 +1,14 @@
 """What the checks of severity `error` need in order to be exact. A stream that lacks any of it does not run."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from validator.app.run.references import TOPIC_PREFIX
 from validator.errors import Problem, UsageError
 from validator.gate.judges import Judges
-from validator.quality.checks import Checks
+from validator.gate.repeats import topic_problem
+from validator.gate.session import TopicDemands
 from validator.quality.readings import CheckId
+from validator.quality.references import missing_tables
 from validator.settings.model import Delivery, Mode, StreamSettings
 
 _OR_COUNT = "or give the check severity: warning."
@@ -14,15 +16,16 @@ _OR_COUNT = "or give the check severity: warning."
 
 def require_usable_checks(stream: StreamSettings, judges: Judges) -> None:
     """Raises `UsageError` if the stream's settings keep a blocking check from being exact. It needs no broker."""
-    problems = [*missing_tables(judges.checks, stream.references, "FILE or {table}=kafka:TOPIC")]
+    foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
+    problems = missing_tables(foreign_keys, stream.references, "FILE or {table}=kafka:TOPIC")
     _raise([*problems, *_of_settings(stream, judges)])
 
 
-def missing_tables(checks: Iterable[Checks], tables: Collection[str], sources: str = "FILE") -> Iterator[Problem]:
-    for foreign in (foreign for each in checks for foreign in each.foreign_keys):
-        if foreign.blocks and (table := foreign.target.table) not in tables:
-            remedy = f"Give --references {table}={sources.format(table=table)}, {_OR_COUNT}"
-            yield Problem(None, f"{_named(foreign.id)} needs the table '{table}'", remedy)
+def require_usable_topic(stream: StreamSettings, judges: Judges, demands: TopicDemands) -> None:
+    """Raises `UsageError` if the valid topic could lose a key that a blocking uniqueness check needs."""
+    unique_keys = (unique for checks in judges.checks for unique in checks.unique_keys)
+    if stream.valid and stream.mode is Mode.ENFORCE and (problem := topic_problem(unique_keys, stream.valid, demands)):
+        raise UsageError(problem)
 
 
 def _of_settings(stream: StreamSettings, judges: Judges) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from validator.app.run.requirements import require_usable_topic
 from validator.app.system_clock import SystemClock
 from validator.gate.breaker import Breaker
 from validator.gate.inspection import Quality
@@ -42,6 +43,9 @@ def build_gate(
 
 
 def router_for(stream: StreamSettings, judges: Judges, demands: TopicDemands, quality: Quality | None = None) -> Router:
+    # A replay has no store here, and leaves the valid topic's settings to the gate.
+    if quality is not None and quality.repeats is not None:
+        require_usable_topic(stream, judges, demands)
     policy = RoutePolicy(
         source=stream.source,
         valid=stream.valid,

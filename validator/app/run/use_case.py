@@ -138,7 +138,7 @@ class _StreamThread(threading.Thread):
         topics = prepare(clients, self._stop_flag) if self._check_cluster else None
         demands = TopicDemands() if topics is None else topics.demands
         router = router_for(stream, judges, demands, self._quality)
-        editions = with_doubts(self._editions, clients, demands)
+        editions = with_doubts(self._editions, clients)
         gate = build_gate(clients, topics, router, editions, self._observer, self._stop_flag)
         with ExitStack() as stack:
             if self._check_cluster and stream.valid and stream.quarantine:

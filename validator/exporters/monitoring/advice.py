@@ -82,8 +82,4 @@ ADVICE = {
     "ValidatorQuarantineExpiring": (
         f"{_SUMMARY}, then replay or discard the open records. To gain time, raise the quarantine topic's retention.ms."
     ),
-    "ValidatorUniquenessForgotten": (
-        "Raise `uniqueness_limit` and the gate's memory, or shorten the check's window. Run `validator audit` over "
-        "the valid topic to find any repeat that was delivered."
-    ),
 }

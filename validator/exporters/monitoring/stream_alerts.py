@@ -103,10 +103,3 @@ def _about_losses() -> Iterator[Alert]:
         severity=Severity.WARNING,
         concern=Concern.DATA,
     )
-    yield Alert(
-        name="ValidatorUniquenessForgotten",
-        query=f"{_of_stream('validator_uniqueness_forgotten_total').increase(_HOUR)} > 0",
-        summary=f"{STREAM}: in 1h, about {COUNT} keys were forgotten early, so their repeats would pass.",
-        severity=Severity.WARNING,
-        concern=Concern.GATE,
-    )

@@ -1,0 +1,109 @@
+"""Works out which uniqueness keys a record takes, for a new record and for one that is read from the valid topic."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.rewriting import Rewriter
+from validator.gate.judges import Judges
+from validator.gate.versions import Judge, NoJudge
+from validator.quality.uniqueness import Claim, TooManyKeys, UniqueKey
+from validator.records import HEADER_FAULTS, Headers, Record, read_headers
+from validator.validation.checker import NO_EVENT
+
+REPLAYED_HEADER = "validator.replayed"
+SOURCE_TIME_HEADER = "validator.source.timestamp"
+
+_DELETE = {"op": "d"}
+
+
+class ClaimReader:
+    """Its methods raise `InfrastructureError` if a schema registry is out of reach."""
+
+    def __init__(self, judges: Judges, options: ReadOptions, *, enforced: bool = True) -> None:
+        """Unless the stream is `enforced`, its valid topic also holds invalid records, which take no key."""
+        self._judges = judges
+        self._enforced = enforced
+        self.checks = [unique for checks in judges.checks for unique in checks.unique_keys]
+        self._row_checks = list({unique.scope: unique for unique in self.checks if unique.scope.of_rows}.values())
+        self._rewriter: Callable[[Judge], Rewriter] = cache(lambda judge: Rewriter(judge.contract, options))
+
+    def change_in(self, judge: Judge, record: Record) -> Mapping[str, Any] | None:
+        """Returns the whole Debezium change if the version has a check that needs it."""
+        checks = judge.checks.unique_keys
+        if checks and checks[0].scope.of_rows:
+            with suppress(Unreadable):
+                return self._rewriter(judge).change(record.value() or b"", _headers_of(record))
+        return None
+
+    def of_tombstone(self, record: Record, time: int) -> list[Claim]:
+        """A tombstone frees its row's keys, since compaction can remove the delete that came before it."""
+        return claims_in(NO_EVENT, self._row_checks, time, _DELETE, record.key())
+
+    def of_record(self, record: Record) -> list[Claim]:
+        """A record that was delivered has taken its keys, even if today's contract would refuse it."""
+        time, value, headers = record.timestamp()[1], record.value(), _headers_of(record)
+        if value is None:
+            return self.of_tombstone(record, time)
+        judge, is_valid, event = self._read(value, headers, time)
+        if judge is None or not (is_valid or self._enforced):
+            return []
+        change = self.change_in(judge, record)
+        try:
+            claims = claims_in(event, judge.checks.unique_keys, time, change, record.key())
+        except TooManyKeys:
+            return []
+        # A replayed record has the time of its replay, and a late copy of it has the time of the original.
+        if (first_time := _first_arrival(headers)) is not None:
+            return [*(claim._replace(time=first_time) for claim in claims), *claims]
+        return claims
+
+    def _read(self, value: bytes, headers: Headers | None, time: int) -> tuple[Judge | None, bool, Any]:
+        judges = self._judges
+        if judges.sole is not None and judges.sole.policy.field is None:
+            # The headers choose the version, so the faster reader can be used.
+            judge = judges.sole.judge(None, headers, time)[0]
+            if isinstance(judge, Judge):
+                event, verdict = judge.skim(value, headers)
+                return judge, verdict.valid, event
+        ruling = judges.judge_value(value, headers, time)
+        if not isinstance(ruling.judge, NoJudge):
+            return ruling.judge, ruling.verdict is not None and ruling.verdict.valid, ruling.event
+        # The record's version has been retired since, or this process has not loaded it yet.
+        if (versions := judges.versions.get(ruling.judge.contract.name)) is None:
+            return None, False, NO_EVENT
+        return versions.newest, False, versions.newest.inspect(value, headers)[0]
+
+
+def claims_in(
+    event: Any, checks: Sequence[UniqueKey], time: int, change: Mapping[str, Any] | None, record_key: bytes | None
+) -> list[Claim]:
+    """`change` is Debezium's. Raises `TooManyKeys` only for a check that blocks."""
+    claims = []
+    for check in checks:
+        try:
+            if change is not None:
+                claims.append(check.row_claim(None if event is NO_EVENT else event, change, record_key, time))
+            elif event is not NO_EVENT and not check.scope.of_rows:
+                claims.append(Claim(check, check.keys(event), time))
+        except TooManyKeys:
+            if check.scope.blocks:
+                raise
+    return [claim for claim in claims if claim is not None]
+
+
+def _headers_of(record: Record) -> Headers | None:
+    try:
+        return read_headers(record)
+    except HEADER_FAULTS:
+        return None
+
+
+def _first_arrival(headers: Headers | None) -> int | None:
+    """A replay adds its two headers last."""
+    if not headers or len(headers) < 2 or (headers[-2][0], headers[-1][0]) != (REPLAYED_HEADER, SOURCE_TIME_HEADER):
+        return None
+    digits = headers[-1][1] or b""
+    return int(digits) if digits.isdigit() and len(digits) < 19 else None
