@@ -103,6 +103,8 @@ class Contract:
     # What the contract's own fields demand, beyond the source schema. Without one, this is `shape`.
     declared: Shape | None
     schema: SourceSchema | None = None
+    # The source schema's shape before `declared` was laid over it. None where there is nothing to lay over it.
+    schema_shape: Shape | None = field(default=None, compare=False, repr=False)
     format: Format = Format.JSON
     framing: Framing = Framing.NONE
     envelope: Envelope = Envelope.NONE

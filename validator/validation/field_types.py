@@ -81,6 +81,13 @@ def _read_number(value: Any) -> Decimal | Misfit:
     return exact(value) if is_number(value) else _wrong_type("a number", value)
 
 
+def _read_double(value: Any) -> Decimal | Misfit:
+    """Trailing zeros do not count, though the decoder keeps them when some other field of the contract is a decimal."""
+    if type(value) is Decimal and value.is_finite() and (shortest := exact(float(value))) == value:
+        return shortest
+    return _read_number(value)
+
+
 def _read_integer(value: Any) -> Decimal | Misfit:
     if not is_number(value):
         return _wrong_type("an integer", value)
@@ -142,7 +149,7 @@ def _read_bytes(value: object) -> bytes | Misfit:
 _READERS: dict[FieldType, Reader] = {
     FieldType.STRING: _only(str),
     FieldType.INTEGER: _read_integer,
-    FieldType.NUMBER: _read_number,
+    FieldType.NUMBER: _read_double,
     FieldType.DECIMAL: _read_number,
     FieldType.BOOLEAN: _only(bool),
     FieldType.TIMESTAMP: _read_timestamp,

@@ -20,6 +20,8 @@ class Breach:
     events: Formula
     # The demand is on which keys the object at `path` may have.
     of_keys: bool = False
+    # True of the values at `path` that break the demand and that the writer may allow there. None for a missing field.
+    values: Formula | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def _breaches(known: Formula, demand: Formula, place: _Place, solver: Solver) ->
         elif isinstance(part, f.Has):
             yield Breach((*place.path, part.name), place.within(~part))
         else:
-            own.append(Breach(place.path, place.within(~part), of_keys=isinstance(part, f.Members)))
+            own.append(Breach(place.path, place.within(~part), isinstance(part, f.Members), known & ~part))
     yield from own
 
 
@@ -61,7 +63,7 @@ def _inner(known: Formula, demand: Formula, place: _Place) -> tuple[Formula, For
     match demand:
         case f.Member(_, name, value):
             inside = place.step(name, lambda bad: v.OBJECT & v.has(name) & v.member(name, bad))
-            return _known(known, Kind.OBJECT, partial(_of_member, name)), value, inside
+            return _known(known, Kind.OBJECT, partial(_of_member, name), name), value, inside
         case f.Members(_, keys, value) if value != FALSE:
             inside = place.step(EACH, lambda bad: ~v.members(keys, ~bad))
             return _known(known, Kind.OBJECT, partial(_of_members, keys)), value, inside
@@ -97,15 +99,18 @@ def _of_items(index: int, atom: Formula) -> Formula:
     return atom.value if isinstance(atom, f.Items) and atom.start <= index else TRUE
 
 
-def _known(formula: Formula, kind: Kind, of_part: Callable[[Formula], Formula]) -> Formula:
-    """Something that is true of a part of every value of this kind that satisfies the formula."""
+def _known(formula: Formula, kind: Kind, of_part: Callable[[Formula], Formula], name: str | None = None) -> Formula:
+    """Something that is true of a part of every value of this kind that satisfies the formula.
+
+    `name` is the part's key, if it is a field of an object.
+    """
     match formula:
-        case f.All(parts):
-            return f.all_of(_known(part, kind, of_part) for part in parts)
+        case f.All():
+            return f.all_of(_known(part, kind, of_part, name) for part in formula.about(name))
         case f.Some(parts):
-            return f.any_of(_known(part, kind, of_part) for part in parts)
+            return f.any_of(_known(part, kind, of_part, name) for part in parts)
         case f.Deferred():
-            return _known(formula.target, kind, of_part)
+            return _known(formula.target, kind, of_part, name)
         case f.Is(kinds):
             return TRUE if kind in kinds else FALSE
     return of_part(formula)

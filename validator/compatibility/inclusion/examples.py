@@ -10,13 +10,13 @@ from validator.compatibility.inclusion.logic.answers import Answer, Found, Undec
 from validator.compatibility.inclusion.logic.evaluation import holds
 from validator.compatibility.inclusion.logic.formulas import TRUE, Formula, Hint, Kind, all_of
 from validator.compatibility.inclusion.logic.solver import Solver
-from validator.compatibility.inclusion.repair import repaired
+from validator.compatibility.inclusion.repair import places, repaired, with_value
 from validator.compatibility.inclusion.translation.contracts import fields_formula
 from validator.compatibility.inclusion.translation.declared_fields import only_declared
 from validator.compatibility.inclusion.translation.rules import RuleLogic, rule_logic
 from validator.compatibility.inclusion.translation.shapes import present
 from validator.contract.model import Contract, Format
-from validator.contract.shape import FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.verdict import Code, Severity
 
 _NONE_CONFIRMED = Undecided("there is no proof, and no event was found that shows a difference")
@@ -34,6 +34,7 @@ class Examples:
         self.declared = only_declared(self.fields)
         self._contract = contract
         self._warnings = warnings
+        self._having: dict[FieldPath, Answer] = {}
 
     @cached_property
     def judge(self) -> Judge:
@@ -80,6 +81,31 @@ class Examples:
             if found := repaired(start, distance, self._contract.shape, self.solver):
                 return found
         return _NONE_CONFIRMED
+
+    def with_field(self, path: FieldPath, values: Formula | None) -> Found | None:
+        """A valid event that has one of `values` at `path`. With None, the smallest that has the object around it.
+
+        This changes one field of an event that it made earlier, so it is much quicker than `find` for a contract with
+        many fields. It gives up where that is not enough, as when a rule ties the field to another.
+        """
+        if not path:
+            return None
+        if path[:-1] not in self._having:
+            self._having[path[:-1]] = self.find(present(path[:-1]))
+        if not isinstance(base := self._having[path[:-1]], Found):
+            return None
+        if values is None:
+            return base
+        steps = next((steps for steps, reached, _ in places(base.value, path) if reached == path), None)
+        if steps is None or (shape := self._contract.shape.at(path)) is None:
+            return None
+        name = next((step for step in reversed(path) if step != EACH), "x")
+        answer = self.solver.ask(values & _natural(shape, name))
+        # An object or an array could hold fields that the contract does not declare.
+        if not isinstance(answer, Found) or isinstance(answer.value, dict | list):
+            return None
+        event = self._in_order(with_value(base.value, steps, answer.value), self._contract.shape)
+        return None if self._faults(event) else Found(event)
 
     def _faults(self, event: Any) -> list[str | None]:
         return [

@@ -1,5 +1,6 @@
 """The real validator's word on an event that is held as a JSON value."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,11 @@ import msgspec
 
 from validator.compatibility.inclusion.translation.texts import read_bytes
 from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
+from validator.formats.avro.adoption import adopt
+from validator.formats.avro.parsing import parse_schema
+from validator.formats.codec import Flawed, Unreadable
 from validator.validation.checker import Checker
 from validator.validation.field_types import Misfit
 from validator.verdict import Severity, Violation
@@ -25,11 +30,17 @@ class Judge:
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
         self.checker = Checker(replace(contract, framing=Framing.NONE, envelope=Envelope.NONE))
+        self._avro = parse_schema(contract.schema.definition).root if isinstance(contract.schema, AvroSchema) else None
 
     def violations(self, event: Any) -> tuple[Violation, ...]:
         if self.contract.format is Format.JSON:
             return self.checker.check(_ENCODER.encode(event)).violations
-        return self.checker.check_mapping(as_produced(event, self.contract.shape)).violations
+        produced = as_produced(event, self.contract.shape)
+        if self._avro is not None:
+            # JSON has no decimals, dates or UUIDs, so the schema says which numbers and texts stand for those.
+            with suppress(Flawed, Unreadable):
+                return self.checker.judge(adopt(self._avro, produced, from_json=True)).violations
+        return self.checker.check_mapping(produced).violations
 
     def errors(self, event: Any) -> list[Violation]:
         return [each for each in self.violations(event) if each.severity is Severity.ERROR]

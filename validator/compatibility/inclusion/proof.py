@@ -3,24 +3,27 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from validator.compatibility.direction import Direction, DirectionStatus, Gap
+from validator.compatibility.inclusion.blind_spots import blind_spots
 from validator.compatibility.inclusion.breaches import Breach, breaches
 from validator.compatibility.inclusion.examples import Examples
 from validator.compatibility.inclusion.judges import Judge, as_json
 from validator.compatibility.inclusion.logic.answers import EMPTY, Answer, Empty, Found, Undecided
 from validator.compatibility.inclusion.logic.formulas import Formula, all_of
+from validator.compatibility.inclusion.logic.vocabulary import NULL, one_of_values
 from validator.compatibility.inclusion.resolution import Resolution, is_under, probes
-from validator.compatibility.inclusion.translation.contracts import beyond_the_wire, decoded, fields_formula
+from validator.compatibility.inclusion.rounding import near_bounds
+from validator.compatibility.inclusion.translation.contracts import beyond_the_wire, fields_formula
 from validator.compatibility.inclusion.translation.not_a_number import may_be_nan
 from validator.compatibility.inclusion.translation.rules import RuleLogic, order_facts, rule_logic
-from validator.compatibility.inclusion.translation.shapes import present, shape_formula
+from validator.compatibility.inclusion.translation.shapes import present, shape_formula, typed
 from validator.compatibility.inclusion.wire_judge import WireJudge
-from validator.compatibility.wire import wire_arrivals, wire_faults
+from validator.compatibility.wire import WireFault, wire_faults
 from validator.contract.model import Contract, Format
-from validator.contract.shape import EACH, FieldPath, dotted
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 from validator.verdict import Code, Violation, pointer_steps
 
 MAX_GAPS = 200
@@ -38,7 +41,7 @@ def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
     try:
         resolves = writer.format is not Format.JSON and writer.schema and reader.schema
         proof = _BinaryProof(writer, reader) if resolves else _Proof(writer, reader, strict)
-        gaps = list(islice(proof.gaps(), MAX_GAPS + 1))
+        gaps = list(islice(chain(proof.gaps(), proof.blind_spots()), MAX_GAPS + 1))
     except RecursionError:
         return replace(_direction([Gap("", _UNKNOWN, "the schema is nested too deeply")]), stopped=True)
     if stopped := len(gaps) > MAX_GAPS:
@@ -64,6 +67,7 @@ class _Proof:
         self._writer, self._reader, self._strict = writer, reader, strict
         self._events = Examples(writer)
         self._solver = self._events.solver
+        self._demanded = rule_logic(reader)
         self._broken: set[FieldPath] = set()
         self.assumed_absent: dict[str, None] = {}
 
@@ -73,12 +77,26 @@ class _Proof:
 
     def gaps(self) -> Iterator[Gap]:
         yield from self._gaps(self._events.valid, self._events.rules, fields_formula(self._reader))
+        yield from self._rounding_gaps()
+
+    def _rounding_gaps(self) -> Iterator[Gap]:
+        for path, number in near_bounds(self._writer.shape, self._reader.shape, self._events.rules, self._demanded):
+            if found := self._events.with_field(path, one_of_values([number])):
+                for violation in self._judge.errors(found.value):
+                    if violation.rule:
+                        reason = f"rule '{violation.rule}': {violation.message}"
+                        yield Gap("", _INCOMPATIBLE, reason, as_json(found.value), violation.rule)
+                    elif _lies_in(violation, path):
+                        yield Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(found.value))
+
+    def blind_spots(self) -> Iterator[Gap]:
+        return blind_spots(self._writer, self._reader, self._events)
 
     def _gaps(self, known: Formula, kept: list[RuleLogic], demanded: Formula) -> Iterator[Gap]:
         for breach in breaches(known, demanded, self._solver):
             if breach.path not in self._broken and (gap := self._field_gap(known, breach)):
                 yield gap
-        for logic in rule_logic(self._reader):
+        for logic in self._demanded:
             if not any(own.implies(logic) for own in kept) and (gap := self._rule_gap(known, kept, logic)):
                 yield gap
 
@@ -87,7 +105,9 @@ class _Proof:
             return [each for each in self._judge.errors(event) if each.rule is None]
 
         assumed = (*breach.path, "*") if breach.of_keys else breach.path
-        answer = self._answer(known, breach.events, [assumed], lambda event: bool(errors(event)))
+        answer: Answer | None = self._events.with_field(breach.path, breach.values)
+        if not (isinstance(answer, Found) and any(_lies_in(each, breach.path) for each in errors(answer.value))):
+            answer = self._answer(known, breach.events, [assumed], lambda event: bool(errors(event)))
         if not isinstance(answer, Found):
             return Gap(dotted(breach.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
         path, violation = self._blame(breach.path, errors(answer.value))
@@ -133,11 +153,17 @@ class _Proof:
             return EMPTY
         # Even where any event would do, one with only declared fields makes the better case.
         answer = self._events.find(events, fails, rule)
-        if self._strict and not isinstance(answer, Found):
+        if not isinstance(answer, Found) and (self._strict or any(map(self._needs_undeclared, assumed or [()]))):
             return self._events.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Empty):
             self.assumed_absent.update(dict.fromkeys(map(dotted, assumed or [("*",)])))
         return answer
+
+    def _needs_undeclared(self, path: FieldPath) -> bool:
+        """Whether no event with only declared fields reaches `path`. Assuming such events would prove anything."""
+        while self._writer.shape.at(path) is None:
+            path = path[:-1]
+        return isinstance(self._solver.ask(self._events.valid & self._events.declared & present(path)), Empty)
 
 
 class _BinaryProof(_Proof):
@@ -145,7 +171,7 @@ class _BinaryProof(_Proof):
 
     def __init__(self, writer: Contract, reader: Contract) -> None:
         super().__init__(writer, reader, strict=True)
-        self._resolution = Resolution(decoded(writer), reader.shape, wire_arrivals(writer, reader))
+        self._resolution = Resolution(writer, reader)
         self._unreal: set[FieldPath] = set()
 
     @cached_property
@@ -154,9 +180,9 @@ class _BinaryProof(_Proof):
 
     def gaps(self) -> Iterator[Gap]:
         for number, fault in enumerate(wire_faults(self._writer, self._reader)):
-            path = self._reader.shape.paths.get(fault.field, ())
-            event = self._refused(path) if number < _MAX_WIRE_EXAMPLES else None
-            yield Gap(fault.field, _INCOMPATIBLE, fault.message, as_json(event.value) if event else None)
+            if not self._is_ruled_out(fault):
+                event = self._refused(fault) if number < _MAX_WIRE_EXAMPLES else None
+                yield Gap(fault.field, _INCOMPATIBLE, fault.message, as_json(event.value) if event else None)
         changed = self._resolution.changed
         kept = [
             logic
@@ -174,10 +200,30 @@ class _BinaryProof(_Proof):
             return gap
         return Gap("", _UNKNOWN, f"rule '{name}': '{dotted(unreal[0])}' may be NaN; give it a bound", rule=name)
 
-    def _refused(self, path: FieldPath) -> Found | None:
+    def _is_ruled_out(self, fault: WireFault) -> bool:
+        """Whether the writer's own constraints keep it from sending the values that the reader's type refuses."""
+        written = self._writer.shape.at(fault.source)
+        # In a recursive type the same fault recurs further in, where the constraints do not apply.
+        if not (fault.accepted and written) or self._has_hidden_fields:
+            return False
+        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(fault.accepted)), Empty)
+
+    @cached_property
+    def _has_hidden_fields(self) -> bool:
+        return any(shape.opaque for _, shape in self._writer.shape.walk())
+
+    def _refused(self, fault: WireFault) -> Found | None:
+        path = self._reader.shape.paths.get(fault.field, ())
+
         def fails(event: Any) -> bool:
             return any(_lies_in(each, path) or each.code is Code.MALFORMED for each in self._judge.errors(event))
 
+        if fault.accepted:
+            # A union's shape has no type, so the type that the value must have is stated here.
+            kind = Shape(FieldType.STRING) if fault.accepted.type is FieldType.UUID else Shape(fault.accepted.type)
+            outside = present(fault.source, typed(kind) & ~shape_formula(fault.accepted))
+            if isinstance(answer := self._events.find(outside, fails), Found):
+                return answer
         # A field that the reader looks for under another number has the same name, and no source.
         source = path if self._writer.shape.at(path) else self._resolution.source_of(path)
         found = self._probe(source, fails)

@@ -77,7 +77,7 @@ def _neighbours(event: Any, rules: Sequence[RuleLogic], root: Shape, solver: Sol
     for logic in rules[:1]:
         seen = list(_values(logic.tree, {EVENT: projector(logic.event, reads(logic.tree))(event)}))
         for path in logic.reads:
-            for steps, reached, held in _places(event, path):
+            for steps, reached, held in places(event, path):
                 if steps and (shape := root.at(reached)) is not None:
                     for value in _replacements(held, shape, seen, solver):
                         yield with_value(event, steps, value)
@@ -96,7 +96,7 @@ def _values(node: Node, variables: dict[str, Any]) -> Iterator[Any]:
             yield from _values(child, {**variables, node.variable: item})
 
 
-def _places(
+def places(
     value: Any, path: FieldPath, steps: Steps = (), at: FieldPath = ()
 ) -> Iterator[tuple[Steps, FieldPath, Any]]:
     """Each value at `path`, and each list or gap on the way there."""
@@ -105,9 +105,9 @@ def _places(
         yield steps, at, value
     if step == EACH and isinstance(value, list | dict):
         for key in list(range(len(value)) if isinstance(value, list) else value)[-2:]:
-            yield from _places(value[key], path[1:], (*steps, key), (*at, EACH))
+            yield from places(value[key], path[1:], (*steps, key), (*at, EACH))
     elif step is not None and isinstance(value, dict):
-        yield from _places(value.get(step, ABSENT), path[1:], (*steps, step), (*at, step))
+        yield from places(value.get(step, ABSENT), path[1:], (*steps, step), (*at, step))
 
 
 def with_value(container: Any, steps: Steps, value: Any) -> Any:

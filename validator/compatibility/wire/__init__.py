@@ -19,6 +19,7 @@ __all__ = [
     "WireChangeId",
     "WireFault",
     "filled_fields",
+    "integer_ranges",
     "wire_arrivals",
     "wire_changes",
     "wire_faults",
@@ -70,6 +71,20 @@ def filled_fields(contract: Contract) -> Iterator[FieldPath]:
         from validator.formats.protobuf.descriptors import root_of
 
         yield from fields_without_presence(root_of(contract.schema))
+
+
+def integer_ranges(contract: Contract) -> dict[FieldPath, range]:
+    """The values that the schema can write at each path. Only meaningful where the schema's shape is an integer."""
+    if isinstance(contract.schema, AvroSchema):
+        from validator.compatibility.wire.avro import avro_integer_ranges
+
+        return dict(avro_integer_ranges(contract.schema))
+    if isinstance(contract.schema, ProtobufSchema):
+        from validator.compatibility.wire.protobuf import protobuf_integer_ranges
+        from validator.formats.protobuf.descriptors import root_of
+
+        return dict(protobuf_integer_ranges(root_of(contract.schema)))
+    return {}
 
 
 def wire_changes(old: Contract, new: Contract) -> tuple[WireChange, ...]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 from validator.compatibility.wire.differences import (
     Arrival,
@@ -17,9 +18,9 @@ from validator.compatibility.wire.differences import (
 )
 from validator.compatibility.wire.pairing import Pair, walk
 from validator.contract.schemas import AvroSchema
-from validator.contract.shape import EACH, FieldPath, Shape, dotted
+from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
 from validator.formats.avro.adoption import default_of
-from validator.formats.avro.logical import is_timestamp, unit_of
+from validator.formats.avro.logical import integer_range, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import reading_branch, reading_fields
@@ -56,10 +57,31 @@ def avro_faults(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireFault]:
 
 def avro_arrivals(writer: AvroSchema, reader: AvroSchema) -> Iterator[Arrival]:
     for pair in walk(_roots(writer, reader), _resolved):
-        if pair.writer_path:
-            readings = ((branch, reading_branch(branch, pair.reader)) for branch in pair.writer.branches)
-            converted = any(read and not _keeps_values(branch, read) for branch, read in readings)
-            yield Arrival(pair.writer_path, pair.reader_path[-1], converted)
+        # A shape does not show what is inside a union of several types, so any change in there converts the union.
+        is_choice = any(sum(it.kind != "null" for it in side.branches) > 1 for side in (pair.writer, pair.reader))
+        converted = not all(map(_is_unchanged, walk(pair, _resolved))) if is_choice else _is_converted(pair)
+        yield Arrival(pair.writer_path, pair.reader_path[-1] if pair.reader_path else "", converted)
+
+
+def avro_integer_ranges(schema: AvroSchema) -> Iterator[tuple[FieldPath, range]]:
+    for pair in walk(_roots(schema, schema), _resolved):
+        if pair.writer.kind in ("int", "long"):
+            yield pair.writer_path, integer_range(pair.writer)
+
+
+def _is_converted(pair: Pair[Node]) -> bool:
+    readings = ((branch, reading_branch(branch, pair.reader)) for branch in pair.writer.branches)
+    return any(read and not _keeps_values(branch, read) for branch, read in readings)
+
+
+def _is_unchanged(pair: Pair[Node]) -> bool:
+    """Whether the reader gets the same value, of the same type, and for a record with the same fields."""
+    writer, reader = pair.writer, pair.reader
+    if "union" in (writer.kind, reader.kind):
+        return True
+    same_fields = {it.name for it in writer.fields} == {it.name for it in reader.fields}
+    same_type = (writer.kind == "int") <= (reader.kind in ("int", "long")) and not _is_converted(pair)
+    return same_type and same_fields and set(writer.symbols) <= set(reader.symbols)
 
 
 def _keeps_values(written: Node, read: Node) -> bool:
@@ -78,6 +100,9 @@ def _faults_within(pair: Pair[Node]) -> Iterator[WireFault]:
     writer, reader, field = pair.writer, pair.reader, dotted(pair.reader_path)
     if (writer.kind, reader.kind) == ("bytes", "string"):
         yield WireFault(field, FaultKind.TEXT, "what is written as bytes is read as a string only if it is UTF-8")
+    elif accepted := _accepted_values(writer, reader):
+        message = f"what is written as {writer} has values that {reader} does not"
+        yield WireFault(field, FaultKind.VALUE, message, pair.writer_path, accepted)
     lost = [symbol for symbol in writer.symbols if symbol not in reader.symbols]
     if lost and reader.default_symbol is None:
         message = f"the reader's enum {reader.short_name} lacks {some_of(lost)}, and has no default of its own"
@@ -87,6 +112,27 @@ def _faults_within(pair: Pair[Node]) -> Iterator[WireFault]:
         if wanted not in written and default_of(wanted) is NO_DEFAULT:
             name = dotted((*pair.reader_path, wanted.name))
             yield WireFault(name, FaultKind.MISSING, f"the writer has no field '{name}', and the reader no default")
+
+
+def _accepted_values(writer: Node, reader: Node) -> Shape | None:
+    """The writer's values that the reader's logical type takes, or None if it takes them all."""
+    if reader.kind in ("int", "long"):
+        written, read = integer_range(writer), integer_range(reader)
+        limits = Constraints(minimum=Decimal(read[0]), maximum=Decimal(read[-1]))
+        return None if written[0] in read and written[-1] in read else Shape(FieldType.INTEGER, constraints=limits)
+    if reader.logical == "uuid" and reader.kind == "string" and not writer.logical:
+        return Shape(FieldType.UUID)
+    if reader.logical != "decimal":
+        return None
+    if writer.logical:
+        limit = Decimal(f"1e{reader.precision - reader.scale}")
+        limits = Constraints(exclusive_minimum=-limit, exclusive_maximum=limit)
+        return Shape(FieldType.DECIMAL, constraints=limits) if writer.precision > reader.precision else None
+    # Plain bytes are sure to be a decimal only if there is at least one, and too few to hold too many digits.
+    most = (10**reader.precision - 1).bit_length() // 8
+    # One character of a string can take four bytes.
+    kind, most = (FieldType.STRING, most // 4) if writer.kind == "string" else (FieldType.BYTES, most)
+    return Shape(kind, constraints=Constraints(min_length=1, max_length=most))
 
 
 def _is_like(old: Node, new: Node) -> bool:

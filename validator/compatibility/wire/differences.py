@@ -1,9 +1,10 @@
 """What a comparison of two Avro or two Protobuf schemas finds."""
 
+import dataclasses
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from validator.contract.shape import FieldPath, dotted
+from validator.contract.shape import FieldPath, Shape, dotted
 
 
 class FaultKind(StrEnum):
@@ -11,6 +12,8 @@ class FaultKind(StrEnum):
     TYPE = auto()
     # It reads some of the writer's values only, as an int32 does those of an int64.
     RANGE = auto()
+    # The bytes resolve, but the reader's type refuses some values, as a timestamp does most longs.
+    VALUE = auto()
     # The writer's bytes need not be the text that the reader takes them for.
     TEXT = auto()
     # The reader needs a field that the writer may leave out.
@@ -31,6 +34,9 @@ class WireFault:
     kind: FaultKind
     # A clause, with no capital or full stop.
     message: str
+    # For a VALUE fault: the writer's path of the value, and a shape that only the values which the reader takes have.
+    source: FieldPath = ()
+    accepted: Shape | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

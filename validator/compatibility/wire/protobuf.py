@@ -1,6 +1,7 @@
 """Two Protobuf messages, field by field, as their numbers pair them."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 from validator.compatibility.wire.differences import (
     Arrival,
@@ -14,12 +15,22 @@ from validator.compatibility.wire.differences import (
     some_of,
 )
 from validator.compatibility.wire.pairing import Pair, walk
-from validator.contract.shape import EACH, FieldPath, dotted
-from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message
+from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND
+from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
+from validator.formats.avro.logical import MAX_PRECISION
+from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message, WellKnown
 from validator.formats.protobuf.resolution import same_encoding
 
 _RANGES = {**INTEGER_RANGES, "bool": range(2)}
 _WITH_PRESENCE = {Label.OPTIONAL, Label.REQUIRED}
+# The integers of well-known types, by field number, that take fewer values than their Protobuf type has.
+_LIMITED: dict[tuple[WellKnown | None, int], range] = {
+    (WellKnown.TIMESTAMP, 1): range(FIRST_SECOND, LAST_SECOND + 1),
+    (WellKnown.TIMESTAMP, 2): range(NANOS_PER_SECOND),
+    (WellKnown.DECIMAL, 3): range(-MAX_PRECISION, MAX_PRECISION + 1),
+}
+# A byte holds fewer than three digits, so this many are sure to fit a decimal.
+_DECIMAL_DIGITS = Shape(FieldType.BYTES, constraints=Constraints(max_length=MAX_PRECISION // 3))
 
 
 def _fields(pair: Pair[Message]) -> Iterator[Pair[Field]]:
@@ -54,6 +65,33 @@ def protobuf_faults(writer: Message, reader: Message) -> Iterator[WireFault]:
         for field in pair.reader.fields:
             for kind, message in _losses(pair, field):
                 yield WireFault(dotted(_path(pair.reader_path, pair.reader, field)), kind, message)
+        if pair.reader.is_entry or pair.reader.well_known not in (None, pair.writer.well_known):
+            yield from _faults_as_one_value(pair)
+
+
+def _faults_as_one_value(pair: Pair[Message]) -> Iterator[WireFault]:
+    """A well-known type or a map entry is read as one value, which has no room for other fields or odd values."""
+    field, wanted = dotted(pair.reader_path), pair.reader.name
+    for written in pair.writer.fields:
+        if written.number not in pair.reader.by_number:
+            yield WireFault(field, FaultKind.TYPE, f"the writer may set number {written.number}, which {wanted} lacks")
+        elif accepted := _accepted_values(written, pair.reader):
+            message = f"number {written.number} is written as {written}, which has values that {wanted} does not"
+            yield WireFault(field, FaultKind.VALUE, message, _path(pair.writer_path, pair.writer, written), accepted)
+
+
+def _accepted_values(written: Field, reader: Message) -> Shape | None:
+    """The values of a field that a well-known type takes, or None if it takes them all."""
+    if (reader.well_known, written.number) == (WellKnown.DECIMAL, 1):
+        return _DECIMAL_DIGITS
+    limits = _LIMITED.get((reader.well_known, written.number))
+    if (
+        limits is None
+        or not (written.enum or written.kind in _RANGES)
+        or all(it in limits for it in _extremes(written))
+    ):
+        return None
+    return Shape(FieldType.INTEGER, constraints=Constraints(minimum=Decimal(limits[0]), maximum=Decimal(limits[-1])))
 
 
 def protobuf_arrivals(writer: Message, reader: Message) -> Iterator[Arrival]:
@@ -63,7 +101,24 @@ def protobuf_arrivals(writer: Message, reader: Message) -> Iterator[Arrival]:
             if fields.writer_path and fields.reader_path and not (pair.writer.is_entry and written.number == 1):
                 differs = written.label is not read.label and not {written.label, read.label} <= _WITH_PRESENCE
                 converted = differs and read.label is not Label.OPTIONAL
+                if _read_as(written) != _read_as(read):
+                    converted = differs = True
                 yield Arrival(fields.writer_path, fields.reader_path[-1], converted, differs)
+
+
+def _read_as(field: Field) -> object:
+    """What decides, besides the label, whether a message becomes an object, a plain value or null in the event."""
+    if field.label is Label.MAP:
+        return field.entry[0].kind == "bool"
+    well_known = field.message.well_known if field.message else None
+    return well_known, well_known is WellKnown.WRAPPER and bool(field.oneof)
+
+
+def protobuf_integer_ranges(root: Message) -> Iterator[tuple[FieldPath, range]]:
+    for pair in walk(Pair(root, root), _held):
+        for each in _fields(pair):
+            if each.writer.kind in INTEGER_RANGES and not (pair.writer.is_entry and each.writer.number == 1):
+                yield (*each.writer_path, *_each(each.writer)), INTEGER_RANGES[each.writer.kind]
 
 
 def fields_without_presence(root: Message) -> Iterator[FieldPath]:

@@ -18,6 +18,7 @@ Converter = Callable[[Any, Reading], Any]
 MAX_PRECISION = 1000
 NANOS = {"millis": 10**6, "micros": 10**3, "nanos": 1}
 EPOCH_DAY = EPOCH.toordinal()
+_NANOS_PER_DAY = 86_400 * NANOS_PER_SECOND
 # Each logical type, and the types that may carry it.
 LOGICAL_TYPES = {
     "decimal": ("bytes", "fixed"),
@@ -75,7 +76,7 @@ def _date(days: int, reading: Reading) -> Any:
 
 
 def _time(unit: str) -> Converter:
-    day = 86_400 * NANOS_PER_SECOND // NANOS[unit]
+    day = _NANOS_PER_DAY // NANOS[unit]
     message = f"expected a time of day in {unit} since midnight, found a number outside the day"
     return lambda count, reading: count if 0 <= count < day else reading.fault(Code.FORMAT, message, count)
 
@@ -84,6 +85,17 @@ def timestamp_range(unit: str) -> range:
     """The longs that stand for a time in years 1 to 9999."""
     per_second = NANOS_PER_SECOND // NANOS[unit]
     return range(max(FIRST_SECOND * per_second, -(2**63)), min((LAST_SECOND + 1) * per_second, 2**63))
+
+
+def integer_range(node: Node) -> range:
+    """The numbers on the wire that are valid for an int or a long, given its logical type."""
+    if is_timestamp(node):
+        return timestamp_range(unit_of(node))
+    if node.logical == "date":
+        return range(date.min.toordinal() - EPOCH_DAY, date.max.toordinal() + 1 - EPOCH_DAY)
+    if node.logical in ("time-millis", "time-micros"):
+        return range(_NANOS_PER_DAY // NANOS[unit_of(node)])
+    return range(-(2**31), 2**31) if node.kind == "int" else range(-(2**63), 2**63)
 
 
 def _timestamp(unit: str) -> Converter:

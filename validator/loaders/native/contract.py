@@ -79,6 +79,7 @@ def _read(section: Section, file: SourceFile) -> Contract:
         number=number or Version(0),
         shape=event.shape,
         declared=event.declared,
+        schema_shape=event.schema.shape if event.schema else None,
         schema=event.schema.source if event.schema else None,
         format=event.format,
         framing=_read_framing(section, event),

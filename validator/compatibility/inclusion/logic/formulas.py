@@ -78,6 +78,17 @@ def _spelling(part: object) -> object:
 class All(Formula):
     parts: tuple[Formula, ...]
 
+    def about(self, name: str | None) -> list[Formula]:
+        """The parts, without those that are only about other fields. It is quick however many fields there are."""
+        return [*self._by_field.get(None, ()), *(() if name is None else self._by_field.get(name, ()))]
+
+    @cached_property
+    def _by_field(self) -> dict[str | None, list[Formula]]:
+        groups: dict[str | None, list[Formula]] = {}
+        for part in self.parts:
+            groups.setdefault(part.name if isinstance(part, Has | Member) else None, []).append(part)
+        return groups
+
 
 @dataclass(frozen=True, eq=False)
 class Some(Formula):

@@ -11,6 +11,7 @@ from itertools import count, islice
 from validator.compatibility.inclusion.logic.answers import EMPTY, Answer, Facts, Found, Search, Undecided
 from validator.compatibility.inclusion.logic.evaluation import holds
 from validator.compatibility.inclusion.logic.formulas import Among, AtLeast, Hint, MultipleOf, Opaque, Places
+from validator.compatibility.inclusion.logic.vocabulary import multiple_of
 
 _TRIES_ON_A_GRID = 64
 _FINEST_PLACES = 330
@@ -55,7 +56,12 @@ def find(facts: Facts, search: Search) -> Answer:
         return EMPTY
     if any(fewer.most <= more.most for fewer in facts.true(Places) for more in facts.false(Places)):
         return EMPTY
-    return _search(_Interval(low, high and (high[0], not high[1])), step, facts, search)
+    interval = _Interval(low, high and (high[0], not high[1]))
+    # To have too many digits after the point, 1.01 is a better example than 1.00: a double drops trailing zeros.
+    needed = [~multiple_of(Fraction(1, 10**each.most)) for each in facts.false(Places)]
+    if needed and isinstance(answer := _search(interval, step, Facts([*facts.literals, *needed]), search), Found):
+        return answer
+    return _search(interval, step, facts, search)
 
 
 def _search(interval: _Interval, step: Fraction | None, facts: Facts, search: Search) -> Answer:

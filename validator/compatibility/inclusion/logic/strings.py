@@ -11,8 +11,10 @@ from validator.compatibility.inclusion.logic.measures import readings, size_rang
 
 MAX_LENGTH = 2**20
 _TRIES = 60
+_MAX_LOCAL_PART = 64
+_LABEL = 50
 # Between them these break every format and most patterns.
-_PLAIN_TEXTS = ("x", "y", "1", "X", "x y", "", "(", "%", "{", "é")
+_PLAIN_TEXTS = ("x", "y", "1", "X", "x y", "", "(", "%", "{", "é", "x..y@example.com")
 
 
 def find(facts: Facts, search: Search) -> Answer:
@@ -50,9 +52,19 @@ def _likely(hints: list[str], least: int, excluded: int) -> Iterator[str]:
         middle = len(hint) // 2
         yield hint.ljust(least, "x")
         yield hint[:middle] + "x" * (least - len(hint)) + hint[middle:]
+        yield from _in_labels(hint, least - len(hint))
         yield from (f"{hint[:1]}{number}{hint[1:]}" for number in range(2, excluded + 2))
     yield from (text.ljust(least, "x") for text in _PLAIN_TEXTS)
     yield from islice((f"x{number}".ljust(least, "x") for number in count(1)), excluded)
+
+
+def _in_labels(hint: str, more: int) -> Iterator[str]:
+    """Lengthens an email address or a host name, in which no part between dots may have over 63 characters."""
+    local, at, domain = hint.rpartition("@")
+    in_local = min(more, _MAX_LOCAL_PART - len(local)) if at else 0
+    count, rest = divmod(more - in_local, _LABEL)
+    if more > 0:
+        yield f"{'x' * in_local}{local}{at}{('x' * (_LABEL - 1) + '.') * count}{'x' * rest}{domain}"
 
 
 def _first_fit(candidates: Iterable[str], facts: Facts, search: Search) -> Found | None:

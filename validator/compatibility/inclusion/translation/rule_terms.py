@@ -22,13 +22,11 @@ from validator.validation.rules.type_check import reads
 
 def term_name(node: Node, event: Shape, variable: str) -> str:
     """Spacing and the names of loop variables do not count. How the fields are read does."""
-    readers = {
-        path: _reader(shape)
-        for start in reads(node).whole
-        if (whole := event.at(start)) is not None
-        for path, shape in ((start, whole), *whole.walk(start))
-        if scalar_reader(shape)
-    }
+    read = reads(node)
+    # A field of which only the size is read counts too: `size` gives the bytes of a base64 text, not its characters.
+    shapes = {path: shape for path in read.whole | read.outline if (shape := event.at(path))}
+    shapes |= {path: shape for start in read.whole & shapes.keys() for path, shape in shapes[start].walk(start)}
+    readers = {path: _reader(shape) for path, shape in shapes.items() if scalar_reader(shape)}
     return f"{_spelt(node, {variable: 0})} {sorted(readers.items())}"
 
 

@@ -152,6 +152,9 @@ def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
     if not (_reading(shape) or _unit(shape)):
         return v.one_of_values(values)
     read = reader_for(shape)
+    # A contract holds the allowed values of a decimal as numbers, even where events write them as text.
+    if shape.type is FieldType.DECIMAL:
+        values = tuple(str(value) if isinstance(value, Decimal) else value for value in values)
     return any_of(_equal(shape, meant, value) for value in values if not isinstance(meant := read(value), Misfit))
 
 

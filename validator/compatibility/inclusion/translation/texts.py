@@ -11,7 +11,7 @@ from typing import Any
 from validator.compatibility.inclusion.logic.formulas import TRUE, Formula, Hint, Kind, Matches, Opaque, Reading, all_of
 from validator.compatibility.inclusion.logic.numbers import written
 from validator.compatibility.inclusion.logic.strings import MAX_LENGTH
-from validator.compatibility.inclusion.logic.vocabulary import NUMBER, WHOLE, at_least, multiple_of, unless
+from validator.compatibility.inclusion.logic.vocabulary import NUMBER, WHOLE, at_least, at_most, multiple_of, unless
 from validator.compatibility.inclusion.translation.layouts import in_layout
 from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Encoding, Instant
 from validator.contract.regexes import Series, parse
@@ -58,6 +58,9 @@ FORMATS = {
 }
 # Formats that are no more than their patterns.
 _REGULAR = frozenset({"uuid", "ipv4"})
+# Odd texts that the validator takes for the format, and that a pattern or a length limit is likely to reject.
+_ODD_EXAMPLES = {"email": ('"a@b"@example.com', "A Display Name Before <a@example.com>")}
+_LONGEST = {"hostname": 253, "ipv6": 45}
 WIDER_FORMATS = {"uri": ("uri-reference", "iri"), "uri-reference": ("iri-reference",), "iri": ("iri-reference",)}
 
 
@@ -81,7 +84,9 @@ def matching(pattern: str) -> Formula:
 @cache
 def formatted(name: str) -> Formula:
     pattern, *examples = FORMATS.get(name, ("", in_layout(name, USUAL_SECOND) if time_format(name) else "x"))
-    implied = matching(pattern) & _examples(*examples) & all_of(map(formatted, WIDER_FORMATS.get(name, ())))
+    implied = matching(pattern) & _examples(*examples, *_ODD_EXAMPLES.get(name, ()))
+    implied &= all_of(map(formatted, WIDER_FORMATS.get(name, ())))
+    implied &= at_most(_LONGEST[name], Kind.STRING) if name in _LONGEST else TRUE
     return implied if name in _REGULAR else Opaque(Kind.STRING, f"the format {name}", format_matcher(name), implied)
 
 
