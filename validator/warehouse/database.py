@@ -34,6 +34,14 @@ class JsonText(str):
     """A value of Parquet's JSON type, not yet decoded."""
 
 
+class RowChange(NamedTuple):
+    """What a Debezium change does, and to which database row."""
+
+    op: str
+    # None if the change does not identify a row.
+    row: str | None
+
+
 class Arrival(NamedTuple):
     """One record of the audited data."""
 
@@ -42,15 +50,16 @@ class Arrival(NamedTuple):
     verdict: Verdict
     # In epoch milliseconds. A file has none.
     timestamp: int | None = None
-    partition: int = 0
+    change: RowChange | None = None
 
 
 @dataclass(frozen=True)
 class Records:
-    """A table with the columns `stamp`, `part`, `valid` and `event`, in the order of arrival.
+    """A table with the columns `stamp`, `valid` and `event`, in the order of arrival.
 
     Three more say what could not be read: `undecoded` for the whole record, `unreadable` lists the fields whose value
-    has the wrong type, and `missing` lists those that the contract demands and the record lacks.
+    has the wrong type, and `missing` lists those that the contract demands and the record lacks. A Debezium change may
+    also have the `op` and `row_id` of its `RowChange`.
     """
 
     table: str
@@ -80,9 +89,11 @@ class Warehouse:
 
         def rows() -> Iterator[object]:
             nonlocal total
-            for value, verdict, timestamp, partition in arrivals:
+            for value, verdict, timestamp, change in arrivals:
                 total += 1
-                row = {"stamp": timestamp, "part": partition, "valid": verdict.valid, "event": event.stage(value)}
+                row = {"stamp": timestamp, "valid": verdict.valid, "event": event.stage(value)}
+                if change:
+                    row["op"], row["row_id"] = change
                 if unreadable:
                     misfits.update(unreadable)
                     row["unreadable"] = list(set(unreadable))
@@ -96,7 +107,7 @@ class Warehouse:
 
         self._loads += 1
         table, longest = f"{_OWN_SCHEMA}.records_{self._loads}", self._stage(rows())
-        types = {"stamp": "BIGINT", "part": "INTEGER", "valid": "BOOLEAN", "event": event.sql_type}
+        types = {"stamp": "BIGINT", "valid": "BOOLEAN", "event": event.sql_type, "op": "VARCHAR", "row_id": "VARCHAR"}
         types |= {"undecoded": "BOOLEAN", "unreadable": "VARCHAR[]", "missing": "VARCHAR[]"}
         self._load_staged(table, "*", types, longest)
         return Records(table, shape, event, total, causes, misfits)

@@ -1,5 +1,6 @@
 """The numbers that quality checks judge, each counted over all of the records in a span of time."""
 
+from bisect import bisect, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -93,7 +94,8 @@ class Measures:
     def distinct(self, columns: Sequence[str], span: Span | None) -> tuple[int, int]:
         """How many keys differ, of how many. As in SQL, a key with a null part is no key."""
         whole = " and ".join(f"v{index} is not null" for index in range(len(columns)))
-        groups = f"select count(*) as n from ({self._values(columns, span)}) where {whole} group by "
+        values = self._values(columns, span, "r.rowid as id")
+        groups = f"select count(*) as n from ({values}) where {whole} and id not in ({self._replaced()}) group by "
         groups += ", ".join(f"v{index}" for index in range(len(columns)))
         return self._pair("count(*), coalesce(sum(n), 0)", groups)
 
@@ -167,25 +169,37 @@ class Measures:
         shared = " union all ".join(self._shared_keys(number, unique) for number, unique in enumerate(uniques))
         query = f"select id, counts, rule, key, at_micros from ({shared}) join ({judged}) using (id)"
         rows = self._warehouse.rows(f"{query} where valid and not orphan order by id")
-        delivered: dict[tuple[int, int], int | None] = {}
+        # For each check and key, the times of its deliveries in ascending order.
+        delivered: dict[tuple[int, int], list[int | None]] = {}
         for (_, counts), of_record in groupby(rows, lambda row: row[:2]):
             keys = [((rule, key), time) for _, _, rule, key, time in of_record]
             recent = (_near(delivered[it], time, uniques[it[0]]) for it, time in keys if it in delivered)
             if len(dict(keys)) < len(keys) or any(recent):
                 yield bool(counts)
             else:
-                delivered |= {it: time and max(time, delivered.get(it) or time) for it, time in keys}
+                for it, time in keys:
+                    insort(delivered.setdefault(it, []), time, key=_time_order)
 
     def _shared_keys(self, number: int, unique: Unique) -> str:
-        """A number for each key that occurs more than once in its partition."""
+        """A number for each key that occurs more than once."""
         names = [f"v{index}" for index in range(len(unique.columns))]
-        more = "r.rowid as id", "r.part", f"{self._time(unique.time_column)} as at_micros"
-        key = ", ".join(["part", *names])
+        more = "r.rowid as id", f"{self._time(unique.time_column)} as at_micros"
+        key = ", ".join(names)
         whole = " and ".join(f"{name} is not null" for name in names)
         return (
             f"(select id, {number} as rule, dense_rank() over (order by {key}) as key, at_micros"
-            f" from ({self._values(unique.columns, None, *more)}) where {whole}"
+            f" from ({self._values(unique.columns, None, *more)}) where {whole} and id not in ({self._replaced()})"
             f" qualify count(*) over (partition by {key}) > 1)"
+        )
+
+    def _replaced(self) -> str:
+        """The ids of the Debezium changes whose row was later updated, read again, deleted or truncated."""
+        table, position = self.records.table, "(coalesce(stamp, 0), rowid)"
+        followed = "lead(op) over (partition by row_id order by rowid) <> 'c'"
+        last_truncate = f"select max({position}) from {table} where op = 't'"
+        return (
+            f"(select rowid from {table} where row_id is not null qualify {followed})"
+            f" union all select rowid from {table} where op is not null and {position} < ({last_truncate})"
         )
 
     def _row(self, selection: str, rows: str, *parameters: object) -> tuple[Any, ...]:
@@ -266,8 +280,15 @@ class Measures:
         raise QueryFailed(f"table '{table}' has no column '{wanted}'. {hint}")
 
 
-def _near(one: int | None, other: int | None, unique: Unique) -> bool:
-    return one is None or other is None or abs(one - other) < unique.window_micros
+def _near(times: list[int | None], time: int | None, unique: Unique) -> bool:
+    """Whether any of the sorted `times` is within the window of `time`. Partitions are not read in order of time."""
+    at = bisect(times, _time_order(time), key=_time_order)
+    neighbours = times[max(at - 1, 0) : at + 1]
+    return any(it is None or time is None or abs(it - time) < unique.window_micros for it in neighbours)
+
+
+def _time_order(time: int | None) -> int:
+    return time or 0
 
 
 def _micros(sql: str) -> str:

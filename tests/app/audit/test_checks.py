@@ -139,3 +139,24 @@ def test_a_value_of_the_wrong_type_is_noted_and_never_shown(audit):
         "Values of total that are not of type number count as null: 1.",
         "The commonest faults of invalid records: type at total (1).",
     ]
+
+
+def change(op, row=None, customer=None):
+    return {"op": op, "before" if op == "d" else "after": row and {"id": row, "customer": customer}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "distinct"),
+    [
+        ([change("c", 1, 7), change("u", 1, 7), change("r", 1, 7)], 1),
+        ([change("c", 1, 7), change("u", 1, 8), change("c", 2, 7)], 1),
+        ([change("c", 1, 7), change("d", 1), change("c", 2, 7)], 1),
+        ([change("c", 1, 7), change("t"), change("c", 2, 7)], 1),
+        ([change("c", 1, 7), change("c", 1, 7)], 0.5),
+        ([change("c", 1, 7), change("c", 2, 8), change("u", 2, 7)], 0.5),
+    ],
+)
+def test_a_debezium_row_does_not_repeat_itself(audit, changes, distinct):
+    checks = ["{type: uniqueness, column: customer}", "{type: quarantine_rate, max: 0}"]
+    (status, observed), (rate_status, _) = outcomes(audit(checks, changes, more="envelope: debezium"))
+    assert (observed, status, rate_status) == (distinct, *[PASSED if distinct == 1 else FAILED] * 2)

@@ -51,11 +51,12 @@ def test_a_time_range_of_committed_records(audit, kafka, brokers):
 
 
 def test_the_quarantine_rate_is_what_the_gate_quarantines(audit, validator, kafka, brokers):
-    source, valid, quarantine = (kafka.topic(partitions=2, config=FOR_EVER) for _ in range(3))
+    # With several partitions, which copy is the repeat would depend on the order in which they are read.
+    source, valid, quarantine = (kafka.topic(partitions=1, config=FOR_EVER) for _ in range(3))
     pick = random.Random(5).randrange
     events = [{"id": pick(25), "customer": pick(9), "items": [{"qty": pick(300)}] * pick(2)} for _ in range(400)]
     events = [event | {"status": "lost"} if number % 7 == 0 else event for number, event in enumerate(events)]
-    kafka.produce(source, [record(event, 400 - n, partition=pick(2)) for n, event in enumerate(events)])
+    kafka.produce(source, [record(event, 400 - n) for n, event in enumerate(events)])
     Path("customers.csv").write_text("id\n" + "\n".join(map(str, range(8))))
     checks = [KNOWN, "{type: uniqueness}", "{type: uniqueness, column: 'items[].qty', window: 3h}"]
     checks += ["{type: quarantine_rate, max: 1}", "{type: quarantine_rate, name: lately, max: 1, window: 100m}"]
@@ -68,6 +69,14 @@ def test_the_quarantine_rate_is_what_the_gate_quarantines(audit, validator, kafk
     lately = sum(time > record(None, 100).timestamp for time in times)
     assert outcomes(run)[3:] == [("passed", len(times) / 400), ("passed", lately / 99)]
     assert re.search(r"58 invalid, [1-9]\d orphaned, [1-9]\d+ repeated", run.out)
+
+
+def test_a_repeat_counts_across_partitions(audit, kafka, brokers):
+    topic = kafka.topic(partitions=2, config=FOR_EVER)
+    arrivals = [(300, 0), (0, 0), (290, 1), (100, 1)]
+    kafka.produce(topic, [record({"id": 1}, age, partition=partition) for age, partition in arrivals])
+    run = audit(["{type: uniqueness}", "{type: quarantine_rate, max: 1}"], f"kafka:{topic}", *brokers)
+    assert outcomes(run)[1] == ("passed", 0.25)
 
 
 def test_a_topic_as_a_table_holds_the_last_record_of_each_key(audit, kafka, brokers):
@@ -118,3 +127,17 @@ def test_framed_avro_is_read_with_its_writers_schema(audit, kafka, brokers, monk
     for source in (f"kafka:{topic}", "export.csv"):
         run = audit(checks, source, *brokers, fields="schema: order.avsc\nframing: confluent\n")
         assert outcomes(run) == [("passed", 90), ("passed", 0)]
+
+
+def test_debezium_changes_stand_for_their_rows(audit, kafka, brokers):
+    topic = kafka.topic(config=FOR_EVER)
+    changes = [(b"a", "c", 1), (b"a", "u", 1), (b"b", "c", 2), (b"b", "d", None)]
+    kafka.produce(topic, [record({"op": op, "after": n and {"id": n}}, key=key) for key, op, n in changes])
+    checks = ["{type: uniqueness}", sql("select count(*) = 1 as passed from customers")]
+    Path("all").mkdir()
+    Path("all/c.yaml").write_text(
+        "{name: customers, version: 1, envelope: debezium, fields: [{name: id, type: integer}]}"
+    )
+    tables = "--table", f"customers=kafka:{topic}", "--contracts", "all"
+    run = audit(checks, f"kafka:{topic}", *tables, *brokers, more="envelope: debezium")
+    assert (outcomes(run), run.json()["notes"]) == ([("passed", 1), ("passed", True)], [])

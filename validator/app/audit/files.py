@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from validator.app.audit.row_changes import row_change, row_columns
 from validator.app.audit.rows import LocalSpelling, event_reader, field_paths
 from validator.app.event_files.judging import FileChecker
 from validator.app.event_files.opening import open_events
@@ -37,8 +38,12 @@ def file_arrivals(path: str, contract: Contract, warehouse: Warehouse) -> Iterat
             yield from _row_arrivals(table.columns, table.rows, contract, path)
     else:
         with open_events(path) as file:
-            for event, verdict in map(FileChecker(contract, file).inspect_record, file.records):
-                yield Arrival(event_fields(event, verdict), verdict)
+            checker, columns = FileChecker(contract, file), row_columns(contract)
+            whole = FileChecker(ANY_OBJECT, file) if columns else None
+            for record in file.records:
+                event, verdict = checker.inspect_record(record)
+                change = row_change(whole.inspect_record(record)[0], columns, None) if whole else None
+                yield Arrival(event_fields(event, verdict), verdict, change=change)
 
 
 def event_fields(event: object, verdict: Verdict) -> Mapping[str, object] | None:
