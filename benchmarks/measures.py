@@ -10,6 +10,7 @@ from typing import NamedTuple
 from confluent_kafka import TopicPartition
 
 from benchmarks.contenders import GATE
+from benchmarks.memory import BACKLOGS, peak_on
 from benchmarks.trial import Trial
 from tests.support.processes import run_validator
 from tests.support.topics import as_record
@@ -42,6 +43,8 @@ class Measure:
     only: str | None = None
     every_workload: bool = False
     every_round: bool = True
+    # Whether it sends records of its own in place of the workload's.
+    own_records: bool = False
 
 
 def _throughput(trial: Trial, size: Size) -> Readings:
@@ -85,10 +88,17 @@ def _at_rest(trial: Trial, size: Size) -> Readings:
     return {IDLE: idle.cpu_seconds / idle.seconds * 100, HELP: asking.seconds * 1000}
 
 
+def _hard_backlogs(trial: Trial, _: Size) -> Readings:
+    return {title: peak_on(trial.route.bootstrap_servers, backlog) for title, backlog in BACKLOGS.items()}
+
+
 # A turn takes them in this order, from one process.
 MEASURES = {
     "throughput": Measure("Working off a backlog", _throughput, every_workload=True),
     "latency": Measure(f"At {_STEADY_RATE:,} events a second", _latency),
     "rest": Measure("At rest", _at_rest, only=GATE),
     "backlog": Measure(f"With {_BACKLOG_FACTOR} times the backlog", _long_backlog, only=GATE, every_round=False),
+    "memory": Measure(
+        "Peak memory (MB) on hard backlogs", _hard_backlogs, only=GATE, every_round=False, own_records=True
+    ),
 }

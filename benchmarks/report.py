@@ -42,7 +42,8 @@ def markdown(samples: Iterable[Sample], conditions: Mapping[str, object]) -> str
     lines = [f"- {name}: {value}" for name, value in conditions.items()]
     lines += ["", "Each cell is the median of the rounds, then (lowest to highest)."]
     for (measure, workload), section in sections(samples).items():
-        lines += ["", f"### {MEASURES[measure].title}: {WORKLOADS[workload].title}", "", *_table(section)]
+        subject = "" if MEASURES[measure].own_records else f": {WORKLOADS[workload].title}"
+        lines += ["", f"### {MEASURES[measure].title}{subject}", "", *_table(section)]
     return "\n".join(lines) + "\n"
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.contenders import CONTENDERS, FLOOR, GATE
 from benchmarks.measures import CPU, HELP, IDLE, MEMORY, P99, RATE
+from benchmarks.memory import BACKLOGS
 from benchmarks.report import Sections, ratios, spread
 from benchmarks.workloads import WORKLOADS
 
@@ -58,6 +59,8 @@ def _targets(found: Sections) -> Iterator[_Target]:
     peaks = [of_the_gate("throughput", MEMORY, name) for name in WORKLOADS]
     yield _Target(f"{MEMORY}, in the workload that takes most", "at most", 200, max(peaks, key=_highest))
     yield _Target(f"{MEMORY}, at ten times the backlog", "at most", 200, of_the_gate("backlog", MEMORY))
+    hard = [peak for title in BACKLOGS for peak in of_the_gate("memory", title)]
+    yield _Target(f"{MEMORY}, on the hardest backlog", "under", 512, sorted(hard)[-1:])
     yield _Target(IDLE, "under", 2, of_the_gate("rest", IDLE))
     yield _Target(HELP, "under", 300, of_the_gate("rest", HELP))
 

@@ -83,13 +83,17 @@ class Trial:
         wait_until(caught_up, "the contender to commit", timeout=_PATIENCE_SECONDS, interval=0.02)
 
     def peak_megabytes(self) -> float:
-        (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
-        return int(kibibytes) * 1024 / 1e6
+        return peak_megabytes(self.process.pid)
 
     def _cpu_seconds(self) -> float:
         after_name = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         user, system = after_name[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid: int) -> float:
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kibibytes) * 1024 / 1e6
 
 
 @contextmanager

@@ -20,6 +20,12 @@ def test_a_users_property_wins_over_a_default_under_either_name():
     assert (properties["linger.ms"], properties["transactional.id"]) == ("2", "validator.raw.pod-0")
 
 
+def test_a_limit_on_what_is_produced_does_not_make_fetches_large():
+    settings = settings_with(kafka={"message.max.bytes": "30000000"})
+    assert consumer_properties(settings, STREAM)["fetch.max.bytes"] == 128 * 1024
+    Clients(settings, STREAM).consumer().close()
+
+
 def test_settings_refuse_every_property_that_would_be_overridden():
     def both(settings):
         return [*consumer_properties(settings, STREAM).items(), *producer_properties(settings, STREAM, 1000).items()]

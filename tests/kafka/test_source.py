@@ -123,12 +123,21 @@ def test_the_end_is_reached_past_markers_and_aborted_records(make_stream, kafka)
     wait_until(stream.caught_up)
 
 
-def test_a_batch_is_bounded_in_bytes(make_stream, kafka):
+LARGE_RECORDS = {
+    "value": Record(event(1, pad="x" * 10_000)),
+    "key": Record(event(1), b"x" * 10_000),
+    "one header": Record(event(1), headers=[("h", b"x" * 10_000)]),
+    "many headers": Record(event(1), headers=[("h", None)] * 125),
+}
+
+
+@pytest.mark.parametrize("part", LARGE_RECORDS)
+def test_a_batch_is_bounded_in_bytes(make_stream, kafka, part):
     stream = make_stream()
-    kafka.produce(stream.source, [event(n, pad="x" * 10_000) for n in range(40)])
+    kafka.produce(stream.source, [LARGE_RECORDS[part]] * 40)
     gate = stream.run(batch_bytes="50kb")
     assert gate.notes.outcomes == {Outcome.VALID: 40}
-    assert max(report.value_bytes for report in gate.notes.reports) < 65_000
+    assert max(report.records.total() for report in gate.notes.reports) <= 6
 
 
 @pytest.mark.parametrize("protocol", GROUP_PROTOCOLS)

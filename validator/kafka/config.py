@@ -11,7 +11,7 @@ Properties = dict[str, Any]
 
 CONSUMER_DEFAULTS = {
     # How much is read ahead of the gate, which is what keeps memory flat under any backlog.
-    "queued.min.messages": 20_000,
+    "queued.min.messages": 10_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 10,
     # A seek, and the news that a partition has ended, each wait for one empty fetch.
@@ -21,6 +21,10 @@ CONSUMER_DEFAULTS = {
 }
 # The gate's own consumer also looks for new partitions this often, so that it reads one within 15 seconds.
 _GATE_DEFAULTS = {"topic.metadata.refresh.interval.ms": 8000, "metadata.max.age.ms": 900_000}
+# The client decompresses a whole response at once, and records can shrink to a thousandth. Its limits on the queue
+# apply only between responses, so small responses are what bounds memory. A larger batch is still fetched whole.
+# librdkafka wants message.max.bytes, which means nothing else to a consumer, to be no larger.
+_SMALL_FETCHES = dict.fromkeys(("fetch.max.bytes", "message.max.bytes"), 128 * 1024)
 # Under `group.protocol=consumer` the broker decides these, and librdkafka refuses them.
 _CLASSIC_GROUP_DEFAULTS = {
     "partition.assignment.strategy": "cooperative-sticky",
@@ -54,7 +58,12 @@ def admin_properties(settings: Settings, stream: StreamSettings) -> Properties:
 
 def consumer_properties(settings: Settings, stream: StreamSettings) -> Properties:
     defaults = {**CONSUMER_DEFAULTS, **_GATE_DEFAULTS, **(_CLASSIC_GROUP_DEFAULTS if is_classic(settings) else {})}
-    return _layered(settings, stream, defaults, settings.consumer, {**CONSUMER_PINS, "group.id": group_of(stream)})
+    pins = {**CONSUMER_PINS, "group.id": group_of(stream)}
+    return with_small_fetches(_layered(settings, stream, defaults, settings.consumer, pins))
+
+
+def with_small_fetches(consumer: Properties) -> Properties:
+    return consumer if "fetch.max.bytes" in consumer else overridden(consumer, _SMALL_FETCHES)
 
 
 def producer_properties(settings: Settings, stream: StreamSettings, batch_bytes: int) -> Properties:

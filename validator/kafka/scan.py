@@ -18,7 +18,7 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.kafka.config import CONSUMER_DEFAULTS
+from validator.kafka.config import CONSUMER_DEFAULTS, with_small_fetches
 from validator.kafka.msk_iam import with_msk_iam
 from validator.records import Record
 from validator.settings.model import Connection
@@ -34,9 +34,7 @@ _DEFAULTS = {
     "client.id": "validator.scan",
     # The client demands a name, though nothing joins the group.
     "group.id": "validator.scan",
-    # Fetches are measured compressed, and can take twenty times as much once read.
     "queued.max.messages.kbytes": 2048,
-    "max.partition.fetch.bytes": 256 * 1024,
     # The news that a partition has ended waits for one empty fetch.
     "fetch.wait.max.ms": 50,
     # What matters reaches the error callback, and from there the message of a failure.
@@ -79,7 +77,11 @@ class Scanner:
         """`properties` are librdkafka's, with `bootstrap.servers`. No message will quote one of `secrets`."""
         # librdkafka takes properties in order, and knows some under two names.
         given = {name: value for name, value in {**_DEFAULTS, **properties}.items() if name not in CONSUMER_PINS}
-        self._properties: dict[str, Any] = {**with_msk_iam(given), **CONSUMER_PINS, "error_cb": self._note}
+        self._properties: dict[str, Any] = {
+            **with_msk_iam(with_small_fetches(given)),
+            **CONSUMER_PINS,
+            "error_cb": self._note,
+        }
         self._properties["logger"] = logging.getLogger("librdkafka")
         self._secrets = sorted(secrets, key=len, reverse=True)
         self._timeout = timeout_seconds

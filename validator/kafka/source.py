@@ -14,12 +14,17 @@ from validator.gate.session import Aborted, Batch, SessionLost, StopFlag
 from validator.kafka import config
 from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients
-from validator.records import Record
+from validator.records import HEADER_FAULTS, Record, WithoutHeaders, read_headers
 
 _IDLE_SECONDS = 0.2
 # A batch's size is known only between two reads, so each is short and takes few records.
 _READ_SECONDS = 0.02
-_READ_RECORDS = 1000
+_READ_RECORDS = 250
+# The client tells only a value's size cheaply, so keys and headers are measured in one record of this many.
+# It is a prime, so that a regular pattern does not hide from it.
+_SAMPLE_EVERY = 37
+# What the client keeps for each header, besides its name and value.
+_HEADER_OVERHEAD_BYTES = 80
 _REQUEST_SECONDS = 10.0
 _ATTEMPT_SECONDS = 2.0
 _SILENCE_SECONDS = 30.0
@@ -91,13 +96,7 @@ class Source:
             self._probe_silence()
             # Taken before reading: if membership changes after this, either we hear of it below or the commit fails.
             self.group_metadata = self.consumer.consumer_group_metadata()
-            for messages in self._read():
-                if self._rebalanced:
-                    break
-                if any(map(Message.error, messages)):
-                    messages = [message for message in messages if self._is_record(message, ends)]
-                for partition, run in groupby(messages, Message.partition):
-                    records.setdefault(partition, []).extend(run)  # type: ignore[arg-type]
+            self._read(records, ends)
         if self._callback_failure is not None:
             raise self._callback_failure
         if self._rebalanced:
@@ -191,24 +190,28 @@ class Source:
         with suppress(KafkaException):
             self.consumer.close()
 
-    def _read(self) -> Iterator[list[Message]]:
+    def _read(self, records: dict[int, list[Record]], ends: dict[int, int]) -> None:
         """Waits for a first record, then reads on until the batch is full or its time is up."""
-        first = self.consumer.poll(_IDLE_SECONDS)
-        if first is None:
+        if (first := self.consumer.poll(_IDLE_SECONDS)) is None:
             return
-        yield [first]
-        count, size = 1, len(first)
+        stream, messages, count, size = self._stream, [first], 0, 0
         self._heard_at = time.monotonic()
-        deadline = self._heard_at + self._stream.batch_time.total_seconds()
-        while count < self._stream.batch_records and size < self._stream.batch_bytes:
-            if (left := deadline - time.monotonic()) <= 0 or self._stop.is_set():
-                return
-            would_fit = (self._stream.batch_bytes - size) * count // max(size, 1) + 1
-            wanted = min(self._stream.batch_records - count, would_fit, _READ_RECORDS)
-            messages = self.consumer.consume(wanted, min(left, _READ_SECONDS))
+        deadline = self._heard_at + stream.batch_time.total_seconds()
+        while not self._rebalanced:
             count += len(messages)
             size += sum(map(len, messages))
-            yield messages
+            if any(map(Message.error, messages)):
+                messages = [message for message in messages if self._is_record(message, ends)]
+            for partition, neighbours in groupby(messages, Message.partition):
+                run: list[Any] = list(neighbours)
+                size += _estimate_keys_and_headers(run)
+                records.setdefault(partition, []).extend(run)  # type: ignore[arg-type]
+            left = deadline - time.monotonic()
+            if count >= stream.batch_records or size >= stream.batch_bytes or left <= 0 or self._stop.is_set():
+                return
+            would_fit = (stream.batch_bytes - size) * count // max(size, 1) + 1
+            wanted = min(stream.batch_records - count, would_fit, _READ_RECORDS)
+            messages = self.consumer.consume(wanted, min(left, _READ_SECONDS))
 
     def _is_record(self, message: Any, ends: dict[int, int]) -> bool:
         if (error := message.error()) is None:
@@ -328,3 +331,16 @@ class Source:
         except KafkaException as error:
             self._raise_if_denied(error.args[0])
             raise SessionLost(f"reading '{self._topic}' failed: {self._clients.explain(error.args[0])}") from None
+
+
+def _estimate_keys_and_headers(records: list[Record]) -> int:
+    """Returns about how many bytes they take in memory. It replaces a sampled record whose headers cannot be read."""
+    sample, size = range(0, len(records), _SAMPLE_EVERY), 0
+    for index in sample:
+        size += len(records[index].key() or b"")
+        try:
+            for name, content in read_headers(records[index]) or ():
+                size += len(name) + len(content or b"") + _HEADER_OVERHEAD_BYTES
+        except HEADER_FAULTS:
+            records[index] = WithoutHeaders(records[index])
+    return size * len(records) // len(sample)
