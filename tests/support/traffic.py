@@ -59,7 +59,10 @@ class Traffic:
                 names = [name for name, _ in record.headers]
                 _require_equal(number, record.headers[: names.index(_FIRST_REASON_HEADER)], original.headers)
                 violations = json.loads(record.header("validator.violations") or b"[]")
-                _require_equal(number, [(v["code"], v["path"]) for v in violations], [self.fault(number)])
+                code, path = self.fault(number) or ("", "")
+                # An undeclared name is payload, so the header's path stops before it.
+                expected = code, path.rpartition("/")[0] if code == "unknown_field" else path
+                _require_equal(number, [(v["code"], v["path"]) for v in violations], [expected])
 
     def _partition(self, number: int) -> int:
         return self._partition_of_key[number % len(_KEYS)]
