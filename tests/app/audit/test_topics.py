@@ -30,7 +30,7 @@ def test_a_time_range_of_committed_records(audit, kafka, brokers):
     topic = kafka.topic(partitions=2, config=FOR_EVER)
     ages = (200, 120, 90, 30, 0)
     kafka.produce(topic, [record({"id": age}, age, partition=n % 2) for n, age in enumerate(ages)])
-    kafka.produce(topic, [record(None, 10), record(b"{", 10)])
+    kafka.produce(topic, [record(None, 10, key=b"k"), record(b"{", 10)])
     producer = Producer({**kafka.settings, "transactional.id": kafka.name()})
     producer.init_transactions()
     producer.begin_transaction()
