@@ -22,9 +22,7 @@ def test_no_repeat_is_missed_or_made_up(kafka, start_validator, tmp_path):
 
     def send(count):
         numbers = [chance.randrange(20_000) for _ in range(count)]
-        records = [
-            Record(event(n, i=len(sent) + i), b"%d" % n, partition=n % PARTITIONS) for i, n in enumerate(numbers)
-        ]
+        records = [Record(event(n, i=len(sent) + i), partition=i % PARTITIONS) for i, n in enumerate(numbers)]
         kafka.produce(pipeline.source, records)
         sent.extend(numbers)
 
@@ -40,7 +38,7 @@ def test_no_repeat_is_missed_or_made_up(kafka, start_validator, tmp_path):
     assert pipeline.progress() < len(sent), "the kill came too late"
     first = start("a")
     finish(first)
-    # Two partitions go to another gate, and come back to one that has missed what happened there.
+    # Two partitions go to another gate and come back. Meanwhile both gates get some of the same keys.
     second = start("b")
     second.wait_until(lambda: "partitions assigned" in second.stderr, "the rebalance")
     send(5000)
@@ -50,11 +48,8 @@ def test_no_repeat_is_missed_or_made_up(kafka, start_validator, tmp_path):
     send(5000)
     finish(first)
 
-    firsts = {n: i for i, n in reversed(list(enumerate(sent)))}
     delivered, held = (
-        sorted(json.loads(record.value)["i"] for record in kafka.scan(topic))
-        for topic in (pipeline.valid, pipeline.quarantine)
+        [json.loads(record.value) for record in kafka.scan(topic)] for topic in (pipeline.valid, pipeline.quarantine)
     )
-    assert delivered == sorted(firsts.values())
-    assert held == sorted(set(range(len(sent))) - set(delivered))
-    assert "only within a partition" in first.stderr
+    assert sorted(it["n"] for it in delivered) == sorted(set(sent))
+    assert sorted(it["i"] for it in delivered + held) == list(range(len(sent)))
