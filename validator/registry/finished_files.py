@@ -57,7 +57,7 @@ def _is_finished(path: str, quiet_seconds: float) -> bool:
     return (
         quiet_seconds >= QUIET_SECONDS
         and (quiet_seconds >= UNENDED_LINE_SECONDS or not ends_mid_line(path))
-        and (quiet_seconds >= OPEN_FILE_SECONDS or not _is_open_for_writing(path))
+        and (quiet_seconds >= OPEN_FILE_SECONDS or not is_open_for_writing(path))
     )
 
 
@@ -68,9 +68,10 @@ def _age(path: str) -> float:
         return OPEN_FILE_SECONDS
 
 
-def _is_open_for_writing(path: str) -> bool:
+def is_open_for_writing(path: str) -> bool:
     """Linux refuses a read lease on such a file. It tells only the file's owner, and only of writers on this host."""
-    if sys.platform == "linux":
+    # Opening a pipe would wait for its writer.
+    if sys.platform == "linux" and Path(path).is_file():
         with suppress(OSError), Path(path).open("rb") as file:
             # A writer that arrives while we hold the lease would otherwise end this process with SIGIO.
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)

@@ -13,13 +13,14 @@ from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
 from validator.registry.catalogue import catalogue
 from validator.registry.entries import Entry
-from validator.registry.finished_files import WriteWatch
+from validator.registry.finished_files import WriteWatch, is_open_for_writing
 from validator.registry.folder_store import FolderStore, file_marks
 from validator.registry.store import open_store
 from validator.settings.model import Connection
 
 _CONTRACT_SUFFIXES = tuple({suffix for dialect in DIALECTS for suffix in dialect.suffixes})
 _READ_ATTEMPTS = 3
+_RETRY_SECONDS = 0.1
 # Less than the default `version_wait`, since records go on waiting for a new version while a reload is failing.
 _PATIENCE_SECONDS = 15.0
 
@@ -43,6 +44,7 @@ class ContractReader:
     def read(self) -> dict[str, History]:
         """The contracts by name."""
         self._delivered = False
+        self._wait_for_writers()
         histories = self._poll()
         assert histories is not None
         if self._is_plain() and isinstance(self._mark, dict):
@@ -71,6 +73,13 @@ class ContractReader:
     def file_content(self, contract: Contract) -> bytes | None:
         """The contract's own YAML file as it was last read. None for any other, and for a registered version."""
         return self._disk.contents.get(os.path.normpath(contract.place.file))
+
+    def _wait_for_writers(self) -> None:
+        """A gate that started on half of a file would enforce that half, and refuse the rest as a change."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        files = self._disk.relevant({self._location, *self._watched_files()}) if self._is_plain() else set()
+        while any(map(is_open_for_writing, files)) and time.monotonic() < deadline:
+            time.sleep(_RETRY_SECONDS)
 
     def _is_being_written(self) -> bool:
         path = self._writes.unfinished(self._disk.relevant(self._watched_files())) if self._is_plain() else None

@@ -128,6 +128,18 @@ def test_a_new_version_waits_until_its_writer_closes_it(tmp_path, watch):
     assert polled(reloader) == (["1", "2"], "")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who is writing a file")
+def test_a_gate_that_starts_during_a_write_waits_for_the_whole_file(tmp_path, watch, monkeypatch):
+    def finish_the_file(_seconds):
+        with file:
+            file.write("grain: one count\n")
+
+    file = (write_contracts(tmp_path) / "1.yaml").open("a")
+    monkeypatch.setattr("validator.registry.reader.time.sleep", finish_the_file)
+
+    assert watch(tmp_path).edition("s").judges.contracts[0].grain == "one count"
+
+
 def test_the_rest_of_a_new_version_is_taken_if_its_writer_stalled_unnoticed(tmp_path, watch):
     reloader = watch(write_contracts(tmp_path))
     write_contracts(tmp_path, COUNTS, COUNTS)
