@@ -6,8 +6,8 @@ from validator.kafka.checkpoints import parse_checkpoint
 # Users have stored this. It must open in every later release.
 FORMAT_1 = (
     b'{"checkpoint":1,"group":"validator.orders.raw","source":"orders.raw","source_id":"q2v0W0TjQnK1b1dDRm5mZw",'
-    b'"valid":"orders","valid_id":"Zk9wY1h1U0tRdzJ0bEJtYQ","partition":3,"offset":1042,"quarantined":5,'
-    b'"counted_from":0,"counted_at":1772355600000}'
+    b'"valid":"orders","valid_id":"Zk9wY1h1U0tRdzJ0bEJtYQ","partition":3,"offset":1042,'
+    b'"quarantine":"orders.quarantine","quarantined":5,"counted_from":0,"counted_at":1772355600000}'
 )
 
 

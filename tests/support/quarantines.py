@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 
+from confluent_kafka import TopicPartition
 from typer.testing import CliRunner
 
 from tests.support.topics import Record
+from tests.support.waiting import wait_until
 from validator.cli.main import app
 from validator.quarantine.headers import Evidence, Origin, write_evidence
 from validator.quarantine.records import Quarantined
@@ -75,6 +77,20 @@ class Incident:
             evidence = Evidence(origin, "payments", "1.0.0", "billing", (NOT_A_NUMBER,), 1, omitted)
             records.append(Record(payment(number, "1.5"), b"%d" % number, write_evidence((), evidence), partition))
         self.kafka.produce(self.quarantine, records)
+
+    def reset(self, to):
+        assert self._invoke("reset", *self.flags, "--to", to).exit_code == 0
+
+    def expire(self, topic, before=None):
+        """Deletes the start of partition 0, as retention does."""
+        place = TopicPartition(topic, 0, self.kafka.end_offsets(topic)[0] if before is None else before)
+        for answer in self.kafka.admin.delete_records([place]).values():
+            answer.result()
+
+    def delete(self, topic):
+        admin = self.kafka.admin
+        admin.delete_topics([topic])[topic].result()
+        wait_until(lambda: topic not in admin.list_topics(timeout=10).topics)
 
     def command(self, name, *arguments):
         return self._invoke("quarantine", name, *self.flags, *arguments)

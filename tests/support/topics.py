@@ -65,6 +65,10 @@ class Kafka:
         """Create a uniquely named topic, and return its name once every partition takes requests."""
         return self._create(self.name(stem), partitions, config)
 
+    def create(self, name: str, config: Mapping[str, object] | None = None) -> None:
+        """Create a topic of one partition, whose name starts with one that `name` gave."""
+        self._create(name, 1, config)
+
     def recreate(self, topic: str) -> None:
         """Delete a topic, and create it again at once with as many partitions."""
         partitions = len(self.end_offsets(topic))

@@ -228,6 +228,27 @@ def purge(
         quarantine_text.print_purge(report, console())
 
 
+@app.command()
+@with_stream_options
+def reset_ledger(
+    options: StreamOptions,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
+    by: _By = None,
+    dry_run: _DryRun = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Go on after the ledger was lost. Records that it had as discarded are open again."""
+    from validator.app.quarantine.reset_ledger import reset_ledger as reset
+    from validator.cli import quarantine_json, quarantine_text
+
+    with _job(options, Filters({})) as job:
+        report = reset(job, reason=reason, by=by, dry_run=dry_run)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.ledger_reset(report))
+    else:
+        quarantine_text.print_ledger_reset(report, console())
+
+
 @contextmanager
 def _job(options: StreamOptions, filters: Filters, *, bar: bool = True) -> Iterator["Job"]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn

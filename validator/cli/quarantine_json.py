@@ -10,6 +10,7 @@ from validator.app.quarantine.desk import Notes
 from validator.app.quarantine.discard import Discarding
 from validator.app.quarantine.purge import Purging
 from validator.app.quarantine.replay import Preview, Replaying
+from validator.app.quarantine.reset_ledger import LedgerReset
 from validator.app.quarantine.show import Shown
 from validator.app.quarantine.summary import Explained, Summary
 from validator.cli.quarantine_values import json_text, moment
@@ -32,6 +33,7 @@ def summary(report: Summary) -> str:
     return _document(
         {
             **{state: report.states[state] for state in State},
+            "expired": report.expired,
             **{kind: None if report.notes.order_unchecked else report.superseded[kind] for kind in Superseded},
             "topic": report.topic,
             "oldest_open": _time(report.oldest_ms),
@@ -100,6 +102,10 @@ def discard(report: Discarding) -> str:
     outcome = {"dry_run": report.dry_run, "stopped": report.stopped, "discarded": report.discarded}
     reasons = [{"reason": text, "count": count} for text, count in report.kept.most_common()]
     return _document(outcome | {"left_open": report.kept.total(), "reasons": reasons} | _notes(report.notes))
+
+
+def ledger_reset(report: LedgerReset) -> str:
+    return _document(asdict(report))
 
 
 def purge(report: Purging) -> str:
@@ -176,6 +182,7 @@ def _notes(notes: Notes) -> _Object:
     return {
         "foreign": notes.skipped.foreign.total(),
         "other_streams": notes.skipped.other_streams,
+        "settings_from_gate": notes.from_gate,
         "unevaluated": notes.unevaluated.total(),
         "possible_keys": notes.possible_keys.total(),
         "unsettled_partitions": tuple(sorted(notes.skipped.unsettled)),

@@ -20,6 +20,10 @@ _MOST_PRODUCERS = 10
 _SAMPLE_LENGTH = 80
 _SOON_MS = 24 * 3600 * 1000
 _UNNAMED = "(unnamed)"
+_EXPIRED = (
+    "The expired records were deleted from the topic while open, and only the source may still hold them. "
+    "To keep the others, set the topic's retention.ms and retention.bytes to -1."
+)
 _SUPERSEDED = {
     Superseded.FULLY: "superseded by a later record of the same key",
     Superseded.PARTLY: "partly superseded: later updates lack a column, which replay --merge delivers",
@@ -28,15 +32,7 @@ _SUPERSEDED = {
 
 
 def print_summary(report: Summary, out: Console) -> None:
-    counts = ", ".join(f"{report.states[state]:,} {state}" for state in State)
-    print_line(out, f"{report.topic}: {counts}", "bold")
-    if report.open_elsewhere:
-        print_line(out, f"The filters leave out {counted(report.open_elsewhere, 'open record')}.")
-    _print_retention(report, out)
-    if report.superseded:
-        print_line(out, "Of the open records, a replay holds back these (choose them with --superseded):")
-    for kind, count in report.superseded.most_common():
-        print_line(out, f"{count:>{_count_width(report)},}  {_SUPERSEDED[kind]}")
+    _print_counts(report, out)
     for explained in report.causes[:_MOST_CAUSES]:
         out.print()
         print_cause(explained, report, out)
@@ -84,6 +80,20 @@ def print_cause(explained: Explained, report: Summary, out: Console) -> None:
     for number, sample in enumerate(group.samples):
         values = ", ".join(f"{path} = {readable(value, _SAMPLE_LENGTH)}" for path, value in sample.values.items())
         labelled(out, indent, "" if number else "samples", f"{sample.position}  {values}".rstrip())
+
+
+def _print_counts(report: Summary, out: Console) -> None:
+    counts = ", ".join(f"{report.states[state]:,} {state}" for state in State)
+    print_line(out, f"{report.topic}: {counts}" + (f", {report.expired:,} expired" if report.expired else ""), "bold")
+    if report.expired:
+        print_line(out, _EXPIRED, "bold red")
+    if report.open_elsewhere:
+        print_line(out, f"The filters leave out {counted(report.open_elsewhere, 'open record')}.")
+    _print_retention(report, out)
+    if report.superseded:
+        print_line(out, "Of the open records, a replay holds back these (choose them with --superseded):")
+    for kind, count in report.superseded.most_common():
+        print_line(out, f"{count:>{_count_width(report)},}  {_SUPERSEDED[kind]}")
 
 
 def _print_retention(report: Summary, out: Console) -> None:

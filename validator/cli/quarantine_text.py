@@ -9,6 +9,7 @@ from validator.app.quarantine.desk import Notes
 from validator.app.quarantine.discard import Discarding
 from validator.app.quarantine.purge import PurgedPartition, Purging
 from validator.app.quarantine.replay import Preview, Replaying
+from validator.app.quarantine.reset_ledger import LedgerReset
 from validator.app.quarantine.show import Showing, Shown
 from validator.cli.ci_formats import counted
 from validator.cli.quarantine_values import moment, readable, second
@@ -67,8 +68,14 @@ def print_notes(notes: Notes, out: Console) -> None:
         lines.append(f"--where could not evaluate {counted(count, 'record')} (left out): {reason}.")
     for reason, count in notes.possible_keys.most_common():
         lines.append(f"--key left out {counted(count, 'record')} that you may have meant: {reason}.")
+    if notes.from_gate:
+        lines.append(f"Used the gate's values for {', '.join(notes.from_gate)}.")
+    if notes.state_unread:
+        lines.append(f"Cannot tell whether records have expired or the ledger is whole ({notes.state_unread}).")
     if notes.order_unchecked:
-        lines.append(f"Superseded records were not looked for ({notes.order_unchecked}). --superseded insists.")
+        lines.append(
+            f"Superseded records were not looked for ({notes.order_unchecked}). Give --superseded to look anyway."
+        )
     if lines:
         out.print()
     for line in lines:
@@ -145,6 +152,17 @@ def print_discard(report: Discarding, out: Console) -> None:
     print_notes(report.notes, out)
     if report.stopped:
         print_line(out, _STOPPED, "yellow")
+
+
+def print_ledger_reset(report: LedgerReset, out: Console) -> None:
+    print_line(out, f"{'Would reset' if report.dry_run else 'Reset'} the ledger {report.topic}.", "bold")
+    print_line(out, f"  {report.replayed:,} closed again, since the valid topic shows that they were replayed")
+    print_line(out, f"  {report.open:,} open")
+    if report.open:
+        warning = (
+            "The open records may include some that were discarded, or replayed and since gone from the valid topic."
+        )
+        print_line(out, f"{warning} Discard those again before any replay.", "yellow")
 
 
 def print_purge(report: Purging, out: Console) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from validator.gate.replay_judging import Court, Retrial
-from validator.gate.session import Aborted, Clock, Refused, StopFlag
+from validator.gate.session import Aborted, Clock, Confirm, Refused, StopFlag
 from validator.quarantine.headers import Origin
 from validator.quarantine.ledger import Ledger
 from validator.quarantine.records import Quarantined
@@ -17,10 +17,6 @@ from validator.records import Outgoing
 _PREVIEWS = 3
 _MAX_REASONS = 200
 _BATCHES_A_SECOND = 4
-
-
-# Asked inside a transaction, once the brokers have its records: may it be committed?
-Confirm = Callable[[], bool] | None
 
 
 class Hold(StrEnum):

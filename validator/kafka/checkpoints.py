@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 
 from validator.errors import Problem, UsageError
 from validator.kafka.scan import Extent, Scanner
+from validator.quarantine.expired import QuarantineCount
 from validator.records import Outgoing
 
 FORMAT = 1
@@ -31,8 +32,9 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     partition: int
     # The next offset to read.
     offset: int
-    # How many records of this partition were quarantined since the offset `counted_from`, at the time `counted_at`
-    # (epoch milliseconds). The count starts again whenever somebody moves the offset.
+    # How many records of this partition went to `quarantine` since the offset `counted_from`, at the time `counted_at`
+    # (epoch milliseconds). The count starts again whenever somebody moves the offset or names another topic.
+    quarantine: str = ""
     quarantined: int = 0
     counted_from: int
     counted_at: int
@@ -47,6 +49,20 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         key = b"%b%b:%d" % (_KEY_PREFIX, self.source.encode(), self.partition)
         return checkpoint_topic(self.valid), 0, key, msgspec.json.encode(self), 0, None
 
+    def as_count(self) -> Outgoing:
+        """Each count has a key of its own, so that it outlives a reset or a re-created source."""
+        count = QuarantineCount(
+            quarantine=self.quarantine,
+            source=self.source,
+            source_id=self.source_id,
+            partition=self.partition,
+            first_offset=self.counted_from,
+            end_offset=self.offset,
+            records=self.quarantined,
+            since_ms=self.counted_at,
+        )
+        return count_record(self.valid, count)
+
 
 class StreamIdentity(msgspec.Struct, frozen=True):
     """The group and the topics that a stream runs with now."""
@@ -56,6 +72,7 @@ class StreamIdentity(msgspec.Struct, frozen=True):
     source_id: str
     valid: str
     valid_id: str
+    quarantine: str = ""
 
     def checkpoint_at(self, partition: int, offset: int) -> Checkpoint:
         """Makes the checkpoint for an offset that the stream did not reach by reading."""
@@ -84,6 +101,15 @@ class _AnyFormat(msgspec.Struct):
 
 def checkpoint_topic(valid: str) -> str:
     return f"{valid}.checkpoints"
+
+
+def count_prefix(quarantine: str, source: str) -> bytes:
+    return f"quarantined:{quarantine}:{source}:".encode()
+
+
+def count_record(valid: str, count: QuarantineCount) -> Outgoing:
+    key = b"%b%d:%d" % (count_prefix(count.quarantine, count.source), count.partition, count.since_ms)
+    return checkpoint_topic(valid), 0, key, msgspec.json.encode(count), 0, None
 
 
 def parse_checkpoint(content: str | bytes | None) -> Checkpoint | None:

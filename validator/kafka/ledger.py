@@ -5,18 +5,19 @@ A command takes the id first and reads the ledger second: whatever it then commi
 """
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.replay import Confirm
-from validator.gate.session import Aborted, SessionLost, StopFlag
+from validator.gate.session import Aborted, Confirm, Declined, SessionLost, StopFlag
 from validator.kafka.admin import Stopped
+from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
+from validator.kafka.quarantine_state import LedgerMark, state_record
 from validator.kafka.scan import Scanner
-from validator.kafka.sinks import Fencings, Sink, TransactionalSink
+from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.quarantine.headers import Origin
 from validator.quarantine.ledger import Closure, Ledger, write_entries
 from validator.records import Outgoing
@@ -26,7 +27,6 @@ _MAX_SETBACKS = 8
 _FIRST_WAIT_SECONDS = 0.5
 _MAX_WAIT_SECONDS = 10.0
 _METADATA_SECONDS = 10.0
-_FLUSH_SECONDS = 0.05
 
 
 def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
@@ -35,60 +35,80 @@ def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
     return Clients(settings.model_copy(update={"instance": "ledger"}), stream)
 
 
+class LedgerLost(UsageError):
+    def __init__(self, topic: str, what: str) -> None:
+        message = f"the ledger '{topic}' {what}, so records that were replayed or discarded would be open again"
+        remedy = "Restore it from a copy. If there is none, run `validator quarantine reset-ledger`."
+        super().__init__(Problem(None, message, remedy))
+
+
 class LedgerReader:
     def __init__(self, scanner: Scanner, topic: str) -> None:
         self.topic = topic
         self.ledger = Ledger()
+        # What the ledger must hold. It has to be read before the ledger is, since both grow.
+        self.expected: LedgerMark | None = None
         self._scanner = scanner
         self._read_to: dict[int, int] = {}
+        self._keys: set[bytes] = set()
+        self._last_key = b""
+        self._deleted = 0
+        self._accepts_deletion = False
         # False while an open transaction could hide entries.
         self.settled = True
 
     def catch_up(self) -> bool:
-        """Says whether the topic has grown since the last call."""
-        extent = self._scanner.extent(self.topic)
-        if any(offsets.start > 0 for offsets in extent.offsets.values()):
-            message = f"the ledger '{self.topic}' has lost its oldest entries, so a replay could send records again"
-            remedy = "Delete that topic to begin a new ledger, in which every record in the quarantine is open."
-            raise UsageError(Problem(None, message, remedy))
+        """Says whether the topic has grown since the last call. Raises `LedgerLost`."""
+        extent, expected = self._scanner.extent(self.topic), self.expected
+        self._deleted = sum(offsets.start for offsets in extent.offsets.values())
+        if self._deleted > (expected.deleted if expected else 0) and not self._accepts_deletion:
+            raise LedgerLost(self.topic, "has lost its oldest entries")
         if any(extent.offsets.get(at, range(0)).stop < offset for at, offset in self._read_to.items()):
-            raise InfrastructureError(f"the ledger '{self.topic}' was made anew while this command ran.")
-        unread = {at: range(self._read_to.get(at, 0), offsets.stop) for at, offsets in extent.offsets.items()}
+            raise InfrastructureError(f"the ledger '{self.topic}' was re-created while this command ran.")
+        unread = {at: range(self._read_to.get(at, it.start), it.stop) for at, it in extent.offsets.items()}
         for _, records in self._scanner.read(replace(extent, offsets=unread)):
-            for record in records:
-                self.ledger.read(record.value())
+            self.add((record.key() or b"", record.value()) for record in records)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
         self.settled = not extent.unsettled
+        if self.settled and expected is not None and not self._holds(expected):
+            raise LedgerLost(self.topic, "was re-created, or has lost entries")
         return any(unread.values())
 
+    def add(self, entries: Iterable[tuple[bytes, bytes | None]]) -> None:
+        for key, value in entries:
+            if self.ledger.read(value):
+                self._keys.add(key)
+                self._last_key = key
 
-class _ConfirmingSink(TransactionalSink):
-    confirm: Confirm = None
-    declined = False
-    failure: BaseException | None = None
+    def mark(self, new_keys: Sequence[bytes] = ()) -> LedgerMark:
+        """Describes the ledger as it will be once entries with these keys are written."""
+        last_key = new_keys[-1] if new_keys else self._last_key
+        entries = len(self._keys) + len(set(new_keys) - self._keys)
+        return LedgerMark(entries=entries, last_key=last_key.decode("latin-1"), deleted=self._deleted)
 
-    def _produce(self, outputs: Sequence[Outgoing]) -> None:
-        """Whatever goes wrong here must end in an abort, or readers would wait for the transaction's timeout."""
-        super()._produce(outputs)
-        # After one failed delivery the client sends no more, and the commit will tell why.
-        while self.confirm is not None and not self._failures and self.producer.flush(_FLUSH_SECONDS):
-            continue
-        if self.confirm is None or self._failures:
-            return
-        try:
-            self.declined = not self.confirm()
-        except (InfrastructureError, Stopped) as failure:
-            self.declined, self.failure = True, failure
-        if self.declined:
-            raise KafkaException(KafkaError(KafkaError._OUTDATED, "a record was overtaken"))
+    def accept_as_it_is(self) -> None:
+        self.expected, self._accepts_deletion = None, True
+
+    def _holds(self, mark: LedgerMark) -> bool:
+        has_last = mark.last_key.encode("latin-1", "replace") in self._keys
+        return not mark.entries or (has_last and len(self._keys) >= mark.entries)
 
 
 class KafkaClerk:
     """The replay's `Clerk`. One that loses the id to another command waits for that one to finish, and goes on."""
 
     def __init__(
-        self, clients: Clients, reader: LedgerReader, closure: Closure, stop: StopFlag, on_wait: Callable[[], None]
+        self,
+        clients: Clients,
+        reader: LedgerReader,
+        closure: Closure,
+        stop: StopFlag,
+        on_wait: Callable[[], None],
+        *,
+        marks: bool,
     ) -> None:
+        """With `marks`, each transaction also records in the checkpoint topic what the ledger holds."""
+        self._marks = marks
         self.ledger = reader.ledger
         self._clients = clients
         self._reader = reader
@@ -112,23 +132,22 @@ class KafkaClerk:
         sink, written = self._sink, list(write_entries(self._closure, origins))
         assert sink is not None
         entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
+        mark = self._reader.mark([key for key, _ in written])
+        marks = [state_record(self._clients.stream, mark)] if self._marks else []
         try:
-            if isinstance(sink, _ConfirmingSink):
-                sink.confirm, sink.declined = confirm, False
-                sink.commit([*outputs, *entries], [], None)
+            if isinstance(sink, TransactionalSink):
+                sink.commit([*outputs, *entries, *marks], [], None, confirm)
             else:
                 # In this order a crash can repeat a record, but not lose one.
-                sink.write(outputs)
-                sink.write(entries)
+                for records in (outputs, entries, marks):
+                    sink.write(records)
+        except (Declined, Recompress):
+            raise
         except (Aborted, SessionLost) as setback:
-            if isinstance(sink, _ConfirmingSink) and sink.failure is not None:
-                raise sink.failure from None
-            if not (isinstance(sink, _ConfirmingSink) and sink.declined and isinstance(setback, Aborted)):
-                self._note_setback(setback)
+            self._note_setback(setback)
             raise Aborted(str(setback)) from None
         self._setbacks = 0
-        for _, value in written:
-            self.ledger.read(value)
+        self._reader.add(written)
 
     def leave(self) -> None:
         if self._sink is not None:
@@ -139,7 +158,7 @@ class KafkaClerk:
         clients = self._clients
         if clients.stream.delivery is Delivery.EXACTLY_ONCE:
             # With fencings of its own, since here a second process with the same id is no mistake.
-            self._sink = sink = _ConfirmingSink(clients, self._stop, Fencings(clients))
+            self._sink = sink = TransactionalSink(clients, self._stop, Fencings(clients))
             self._learn_of_topics(sink)
             sink.start()
         else:
@@ -150,8 +169,9 @@ class KafkaClerk:
 
     def _learn_of_topics(self, sink: Sink) -> None:
         """Spares the first batch a second's wait for their metadata."""
+        valid = self._clients.stream.valid or ""
         try:
-            for topic in (self._reader.topic, self._clients.stream.valid):
+            for topic in (self._reader.topic, valid, *([checkpoint_topic(valid)] if self._marks else [])):
                 sink.producer.list_topics(topic, _METADATA_SECONDS)
         except KafkaException as error:
             raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None

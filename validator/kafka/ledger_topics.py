@@ -1,13 +1,18 @@
 """What the quarantine commands ask of the cluster's administration: the ledger's topic, and deleting records."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaException, TopicPartition
 
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.admin import Admin, Topic
-from validator.kafka.clients import denied
+from validator.kafka.checkpoints import checkpoint_topic
+from validator.kafka.clients import PermissionDenied, denied
 from validator.kafka.scan import MissingTopic
+from validator.kafka.stream_topics import create_checkpoint_topic
+from validator.kafka.topic_settings import durability_settings
 
 _MAX_NAME = 249
 _DELETE_SECONDS = 60.0
@@ -27,8 +32,9 @@ class QuarantineAdmin(Admin):
             raise UsageError(Problem(None, message, "Use a shorter one: a name holds 249 characters with '.ledger'."))
         topic = self.topic(name)
         if topic is None and create:
-            self.create(name, 1, _FOR_EVER)
-            topic = self.topic(name, just_made=True)
+            # The checkpoint topic has the source's replication, and reading its settings needs no further permission.
+            model = self.checkpoints()
+            topic = self._create_like(model, name, 1, durability_settings(model) | _FOR_EVER)
         if topic is None:
             return None
         if create:
@@ -41,6 +47,15 @@ class QuarantineAdmin(Admin):
             raise UsageError(Problem(None, message, "Set its retention.ms and retention.bytes to -1."))
         return topic
 
+    def checkpoints(self) -> Topic:
+        """The topic that records what the ledger holds. It is missing until a gate of this release has run."""
+        name = checkpoint_topic(self._clients.stream.valid or "")
+        if (topic := self.topic(name)) is None:
+            model = self._source_or_quarantine()
+            topic = create_checkpoint_topic(partial(self._create_like, model), name, model)
+        require_write(topic)
+        return topic
+
     def delete_before(self, topic: str, offsets: Mapping[int, int]) -> None:
         places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
         try:
@@ -48,6 +63,18 @@ class QuarantineAdmin(Admin):
                 self._result(answer)
         except KafkaException as error:
             raise self._failure(error, f"delete records of '{topic}'", f"Delete on topic '{topic}'") from None
+
+    def _source_or_quarantine(self) -> Topic:
+        stream = self._clients.stream
+        with suppress(PermissionDenied, MissingTopic):
+            return self.existing(stream.source)
+        return self.existing(stream.quarantine or "")
+
+    def _create_like(self, model: Topic, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
+        self.create(name, partitions, settings, replicas=model.replicas)
+        if (topic := self.topic(name, just_made=True)) is None:
+            raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
+        return topic
 
     def _failure(self, error: KafkaException, action: str, on_topic: str) -> InfrastructureError:
         """To the gate, all but the source is a topic to write. These commands read the quarantine and its ledger."""

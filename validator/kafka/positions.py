@@ -237,6 +237,8 @@ class Positions:
 
 
 def _under(identity: StreamIdentity, checkpoint: Checkpoint) -> Checkpoint:
+    if checkpoint.quarantine != identity.quarantine:
+        return identity.checkpoint_at(checkpoint.partition, checkpoint.offset)
     return msgspec.structs.replace(checkpoint, **msgspec.structs.asdict(identity))
 
 

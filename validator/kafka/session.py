@@ -81,8 +81,11 @@ class KafkaSession:
     ) -> None:
         if not (checkpoints := self._source.checkpoints(next_offsets, quarantined)):
             return
+        # The counts are written after the records, so that without a transaction a crash cannot make them too high.
+        saved = [] if self._topics is None else [checkpoint.as_record() for checkpoint in checkpoints]
+        saved += [it.as_count() for it in checkpoints if it.quarantine and quarantined.get(it.partition)]
         try:
-            while not self._try_to_commit(outputs, checkpoints, confirm):
+            while not self._try_to_commit(outputs, saved, checkpoints, confirm):
                 continue
         except Aborted as abort:
             log = self._clients.log.debug if isinstance(abort, Declined) else self._clients.log.warning
@@ -128,13 +131,14 @@ class KafkaSession:
             self._sink = None
         self._source.close()
 
-    def _try_to_commit(self, outputs: Sequence[Outgoing], checkpoints: list[Checkpoint], confirm: Confirm) -> bool:
+    def _try_to_commit(
+        self, outputs: Sequence[Outgoing], saved: list[Outgoing], checkpoints: list[Checkpoint], confirm: Confirm
+    ) -> bool:
         """Returns False if the batch has to be sent again, by a producer with another compression."""
         if self._sink is not None and self._sink.worn:
             self._sink.close()
             self._open_sink()
         offsets = [checkpoint.as_offset() for checkpoint in checkpoints]
-        saved = [checkpoint.as_record() for checkpoint in checkpoints] if self._topics is not None else []
         try:
             if isinstance(self._sink, TransactionalSink):
                 self._sink.commit([*outputs, *saved], offsets, self._source.group_metadata, confirm)

@@ -1,7 +1,7 @@
 """Creates and checks a stream's topics when it starts, and follows their changes while it runs."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from validator.errors import InfrastructureError, Problem, UsageError
@@ -45,7 +45,8 @@ class StreamTopics:
     @property
     def identity(self) -> StreamIdentity:
         valid, valid_id = (self.valid.name, self.valid.id) if self.valid else ("", "")
-        return StreamIdentity(self._clients.group, self.source.name, self.source.id, valid, valid_id)
+        quarantine = self.quarantine.name if self.quarantine else ""
+        return StreamIdentity(self._clients.group, self.source.name, self.source.id, valid, valid_id, quarantine)
 
     def refresh(self) -> None:
         """Reads the topics again. A topic that is missing keeps its last description, and the session reports it."""
@@ -107,12 +108,7 @@ class StreamTopics:
         except PermissionDenied:
             raise denied(f"Read, Write, DescribeConfigs and at first Create on topic '{name}'") from None
         if topic is None:
-            settings = topic_settings.durability_settings(self.source) | {"cleanup.policy": "compact"}
-            small, large = ({**settings, "segment.bytes": str(n)} for n in topic_settings.CHECKPOINT_SEGMENT_BYTES)
-            try:
-                topic = self._create(name, 1, small)
-            except PolicyViolation:
-                topic = self._create(name, 1, large)
+            topic = create_checkpoint_topic(self._create, name, self.source)
         _require(topic, "READ")
         _require(topic, "WRITE")
         return topic
@@ -185,6 +181,16 @@ class StreamTopics:
             # The client may still be waiting for a broker that has gone, and a new one looks for another.
             self.admin = Admin(self._clients, self._stop)
             raise Aborted(str(error)) from None
+
+
+def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topic], name: str, source: Topic) -> Topic:
+    """`create` takes a name, a number of partitions and the settings."""
+    settings = topic_settings.durability_settings(source) | {"cleanup.policy": "compact"}
+    small, large = ({**settings, "segment.bytes": str(n)} for n in topic_settings.CHECKPOINT_SEGMENT_BYTES)
+    try:
+        return create(name, 1, small)
+    except PolicyViolation:
+        return create(name, 1, large)
 
 
 def _require(topic: Topic, operation: str) -> None:

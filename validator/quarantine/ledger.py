@@ -94,13 +94,16 @@ class Ledger:
         closure = self.closure_of(origin)
         return State.OPEN if closure is None else State(closure.state)
 
-    def read(self, value: bytes | None) -> None:
-        """Raises `UsageError` for an entry that it cannot read: passing over one would open its records again."""
+    def origins(self) -> Iterator[Origin]:
+        return iter(self._closed)
+
+    def read(self, value: bytes | None) -> bool:
+        """Returns whether it is an entry. Raises `UsageError` for one that it cannot read, lest its records reopen."""
         try:
             version = msgspec.json.decode(value or b"", type=_AnyFormat).ledger
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             self.foreign += 1
-            return
+            return False
         try:
             entry = msgspec.json.decode(value or b"", type=Entry) if version == FORMAT else None
         except (msgspec.DecodeError, UnicodeDecodeError):
@@ -117,3 +120,4 @@ class Ledger:
                 self._closed.put(origin, len(self._closures) - 1)
                 new.append(timestamp)
         self.runs.setdefault(entry.closure, Reach()).extend(new)
+        return True

@@ -1,6 +1,7 @@
 """What makes two quarantined records the same one, and a table of them that holds millions."""
 
 import struct
+from collections.abc import Iterator
 
 from validator.quarantine.headers import Origin
 from validator.quarantine.packed_rows import PackedRows
@@ -13,13 +14,20 @@ _VALUE_BYTES = 4
 class OriginMap:
     """A number for each record, which is known by its place in the source topic, never in the quarantine.
 
-    So a second copy of it is the same record, and a quarantine topic that is made anew confuses nothing. The
-    timestamp tells it from the record that a source topic made anew has at the same offset.
+    So a second copy of it is the same record, and a quarantine topic that is re-created confuses nothing. The
+    timestamp tells it from the record that a re-created source topic has at the same offset.
     """
 
     def __init__(self) -> None:
         self._partitions: dict[tuple[str, int], int] = {}
         self._rows = PackedRows(_KEY.size + _VALUE_BYTES)
+
+    def __iter__(self) -> Iterator[Origin]:
+        places = list(self._partitions)
+        for row in self._rows:
+            timestamp_ms, offset, number = _KEY.unpack_from(row)
+            topic, partition = places[number]
+            yield Origin(topic, partition, offset, timestamp_ms)
 
     def get(self, origin: Origin) -> int | None:
         partition = self._partitions.get((origin.topic, origin.partition))

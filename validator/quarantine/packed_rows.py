@@ -13,6 +13,10 @@ class PackedRows:
         self._size = row_bytes
         self._buckets: dict[int, bytearray] = {}
 
+    def __iter__(self) -> Iterator[bytearray]:
+        for bucket in self._buckets.values():
+            yield from (bucket[at : at + self._size] for at in range(0, len(bucket), self._size))
+
     def first(self, home: int, start: bytes) -> bytearray | None:
         bucket = self._buckets.get(home % _BUCKETS)
         if bucket is None or (at := self._find(bucket, start, 0)) < 0:

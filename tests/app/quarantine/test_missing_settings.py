@@ -34,6 +34,11 @@ def test_a_record_stays_open_without_the_setting_that_refused_it(incident, flags
     report = incident.report("replay")
 
     assert (report["replayed"], report["failing"]) == (0, 1)
+    assert set(flags[::2]) == set(report["settings_from_gate"])
+    # Without the checkpoint topic, as after an older gate, the stored violations must be enough.
+    incident.delete(f"{incident.valid}.checkpoints")
+    report = incident.report("replay")
+    assert (report["replayed"], report["failing"]) == (0, 1)
     assert "--" in report["reasons"][0]["reason"]
     if deliberate:
         assert incident.report("replay", *deliberate)["replayed"] == 1
@@ -64,3 +69,25 @@ def test_a_repaired_record_that_the_gates_version_accepts_is_sent(incident):
     incident.write_contract(2, LOOSE)
 
     assert incident.report("replay", *FIX)["replayed"] == 1
+
+
+def test_a_looser_version_passes_what_the_gate_would_now_pass(incident):
+    incident.send([payment(0, -1)])
+    incident.write_contract(2, LOOSE)
+
+    assert incident.report("replay")["replayed"] == 1
+
+
+def test_a_flag_outranks_the_gates_setting(incident):
+    incident.send([Record(None, b"k")], "--tombstones", "quarantine")
+
+    assert incident.report("replay", "--tombstones", "pass")["replayed"] == 1
+
+
+def test_a_replay_takes_the_gates_semantics_and_partitioning(new_incident):
+    incident = new_incident(3)
+    records = [Record(payment(0, amount), b"%d" % key, partition=0) for key in range(6) for amount in ("1", 1)]
+    incident.send(records, "--semantics", "events", "--partitioning", "key")
+
+    assert incident.report("replay", *FIX)["replayed"] == 6
+    assert len({(record.key, record.partition) for record in incident.kafka.read(incident.valid)}) == 6

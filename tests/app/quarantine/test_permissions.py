@@ -15,7 +15,9 @@ pytestmark = pytest.mark.kafka
 
 USER = "oncall"
 READING = [(topic, need) for topic in ("quarantine", "ledger") for need in ("Read", "DescribeConfigs")]
+READING += [("checkpoints", "Read")]
 CLOSING = [*READING, ("ledger", "Create"), ("ledger", "Write"), ("id", "Write")]
+CLOSING += [("checkpoints", need) for need in ("Create", "Write", "DescribeConfigs")]
 REPLAYING = [*CLOSING, ("valid", "Write"), ("valid", "DescribeConfigs")]
 UPDATING = [*REPLAYING, ("valid", "Read"), ("source", "Read")]
 PURGING = [*READING, ("quarantine", "Delete")]
@@ -33,6 +35,7 @@ def incident(cluster, tmp_path):
     with closing(Kafka(cluster.bootstrap_servers, cluster.client_settings())) as kafka:
         incident = Incident(kafka, tmp_path)
         incident.id = f"validator.{incident.ledger}"
+        incident.checkpoints = f"{incident.valid}.checkpoints"
         incident.plant(3, time=int(time.time() * 1000))
         kafka.produce(incident.valid, [b"{}"])
         incident.flags += [f"-X{name}={value}" for name, value in cluster.client_settings(USER).items()]
@@ -59,11 +62,20 @@ def test_each_command_runs_with_what_the_manual_lists(incident):
     assert (incident.replayed_ids(), incident.kafka.read(incident.quarantine)) == ([1, 2], [])
 
 
+def test_a_summary_without_the_checkpoints_or_the_source_says_what_it_cannot_tell(incident):
+    grant(incident, READING[:4])
+
+    report = incident.report("summary")
+
+    assert (report["open"], report["expired"], report["superseded"]) == (3, None, None)
+
+
 @pytest.mark.parametrize(
     ("command", "granted", "named"),
     [
         (("summary",), [], ("quarantine", "Read")),
         (("summary",), READING[:2], ("ledger", "Read")),
+        (UPDATES, [it for it in UPDATING if it != READING[4]], READING[4]),
         *(
             (UPDATES, [it for it in UPDATING if it != lacking], lacking)
             for lacking in UPDATING

@@ -66,7 +66,7 @@ def test_a_dry_run_previews_masked_and_writes_nothing(incident, kafka):
 
     text = incident.command("replay", *repair).stdout
 
-    assert '/amount: "2" -> 2.0\n           /email: *** -> ***\n  after    passes version 1.0.0' in text
+    assert '/amount: "2" -> 2\n           /email: *** -> ***\n  after    passes version 1.0.0' in text
     assert "after    range /amount" in text
     assert "Would replay 1 of 2" in text
     assert "nobody" not in text + incident.command("replay", *repair, "--format", "json").stdout

@@ -34,7 +34,7 @@ def traffic():
 def test_the_incident(kafka, tmp_path, monkeypatch):
     page = (DOCS / "runbook.md").read_text().split("\n## An incident")
     incident = page[1].split("\n## ")[0]
-    source, valid, quarantine = kafka.topic("source"), kafka.topic("valid"), kafka.topic("quarantine")
+    source, valid, quarantine = kafka.topic("source"), kafka.topic("valid"), kafka.name("quarantine")
     kafka.produce(source, traffic())
     settings = re.search(r"```yaml\n(.*?)```", page[0], re.DOTALL)[1]
     for written, real in {
@@ -47,7 +47,7 @@ def test_the_incident(kafka, tmp_path, monkeypatch):
         settings = settings.replace(written, real)
     (tmp_path / "gate.yaml").write_text(settings)
     monkeypatch.chdir(tmp_path)
-    assert CliRunner().invoke(app, ["run", "--config", "gate.yaml", "--exit-at-end"]).exit_code == 0
+    assert CliRunner().invoke(app, ["run", "--config", "gate.yaml", "--exit-at-end", "--create-topics"]).exit_code == 0
     steps = re.findall(r"^\$ validator (.*?)\n(.*?)(?=^\$ |^```)", incident, re.DOTALL | re.MULTILINE)
 
     for command, promised in steps:
@@ -63,7 +63,9 @@ def test_the_reference_names_every_flag_and_no_other():
     def flags(*command):
         return set(re.findall(r"^  (--[\w-]+)", CliRunner().invoke(app, [*command, "--help"]).stdout, re.MULTILINE))
 
-    offered = set().union(*(flags("quarantine", name) for name in ("summary", "show", "replay", "discard", "purge")))
+    offered = set().union(
+        *(flags("quarantine", name) for name in ("summary", "show", "replay", "discard", "purge", "reset-ledger"))
+    )
     documented = set(re.findall(r"(?<![\w-])--[a-z][\w-]+", (DOCS / "quarantine.md").read_text().split("## Speed")[0]))
 
     assert offered - flags("run") <= documented <= offered

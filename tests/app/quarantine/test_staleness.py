@@ -4,7 +4,6 @@ import json
 import time
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from tests.support.framed import as_json, change
 from tests.support.quarantines import FIX, PAYMENTS, payment
@@ -19,11 +18,6 @@ UNAVAILABLE = "__debezium_unavailable_value"
 
 def update(key, number, amount, time_ms=0):
     return Record(None if amount is None else payment(number, amount), key, timestamp=time_ms)
-
-
-def expire(kafka, topic):
-    for answer in kafka.admin.delete_records([TopicPartition(topic, 0, kafka.end_offsets(topic)[0])]).values():
-        answer.result()
 
 
 def arrives_during_the_write(incident, monkeypatch, records):
@@ -60,7 +54,7 @@ def test_the_order_in_the_source_decides_whatever_the_timestamps_say(new_inciden
     assert incident.report("replay", *FIX, "--allow-stale")["replayed"] == 3
 
 
-def test_once_the_source_has_expired_the_valid_topic_decides_and_doubt_holds_back(new_incident, kafka):
+def test_once_the_source_has_expired_the_valid_topic_decides_and_doubt_holds_back(new_incident):
     incident, now = new_incident(valid=COMPACTED), int(time.time() * 1000)
     long_ago = now - 3 * 24 * 3600 * 1000
     incident.send(
@@ -73,7 +67,7 @@ def test_once_the_source_has_expired_the_valid_topic_decides_and_doubt_holds_bac
         ]
     )
     incident.command("replay", *FIX, "--where", "raw.id == 7")
-    expire(kafka, incident.source)
+    incident.expire(incident.source)
 
     report = incident.report("replay", *FIX)
 
@@ -196,7 +190,7 @@ def versions(key, *rows):
 
 
 @pytest.mark.parametrize("source_expired", [False, True])
-def test_a_column_that_later_updates_lack_is_merged_and_not_discarded(new_incident, kafka, source_expired):
+def test_a_column_that_later_updates_lack_is_merged_and_not_discarded(new_incident, source_expired):
     incident, now = new_incident(contract=f"envelope: debezium\n{PAYMENTS}"), time.time_ns() // 10**6
     records = [
         *versions(b"lacking", (1, "old"), ("x", "new"), (3, UNAVAILABLE), (4, UNAVAILABLE)),
@@ -206,7 +200,7 @@ def test_a_column_that_later_updates_lack_is_merged_and_not_discarded(new_incide
     ]
     incident.send([record._replace(timestamp=now + number) for number, record in enumerate(records)])
     if source_expired:
-        expire(kafka, incident.source)
+        incident.expire(incident.source)
 
     summary = incident.report("summary")
     discarded = incident.command("discard", "--superseded", "--reason", "replaced")

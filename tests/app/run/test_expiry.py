@@ -1,7 +1,10 @@
+from confluent_kafka import TopicPartition
+from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from tests.support.gates import Stream, event, write_contracts
 from validator.app.quarantine.store import open_store
+from validator.app.run import expiry
 from validator.app.run.expiry import OldestOpen, watching_expiry
 from validator.cli.main import app
 
@@ -30,3 +33,15 @@ def test_the_oldest_open_record_sets_the_time(kafka, tmp_path, wait_until):
         assert oldest.expiry_seconds() == expected[1]
         discard("range")
         assert oldest.expiry_seconds() is None
+
+
+def test_the_log_warns_before_an_open_record_expires_and_after(kafka, wait_until, monkeypatch):
+    monkeypatch.setattr(expiry, "_LOOK_EVERY_SECONDS", 0.1)
+    stream = Stream(kafka, quarantine={"retention.ms": DAY // 2})
+    kafka.produce(stream.source, [b"{"])
+    settings = stream.run().clients.settings
+
+    with capture_logs() as lines, watching_expiry(settings, settings.streams[0], lambda _: None):
+        wait_until(lambda: any(line["event"] == "open records will expire" for line in lines), "the warning")
+        kafka.admin.delete_records([TopicPartition(stream.quarantine, 0, 1)])
+        wait_until(lambda: any(line["event"] == "open records expired" for line in lines), "the error")

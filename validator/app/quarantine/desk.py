@@ -6,12 +6,13 @@ import socket
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
+from validator.app.quarantine import gate_settings
 from validator.app.quarantine.staleness import Staleness, TooMuchToRead
 from validator.app.quarantine.store import Progress, Skipped, Store, no_progress, open_store
 from validator.app.run.judges import judges_for, open_contracts, read_options, writer_schemas
@@ -62,6 +63,10 @@ class Notes:
     possible_keys: Counter[str]
     # Why the command did not look for superseded records. Empty if it did, or had no need to.
     order_unchecked: str
+    # Why the checkpoint topic could not be read. Empty if it could.
+    state_unread: str
+    # The flags whose values the command took from the gate.
+    from_gate: tuple[str, ...]
 
 
 class Desk:
@@ -72,12 +77,10 @@ class Desk:
         self.settings, self.stream = job.settings, job.settings.only_stream()
         with closing(open_contracts(self.settings, [self.stream])) as contracts:
             self._histories = contracts.read()
-        schemas = writer_schemas(self.settings)
-        self.judges = judges_for(self.stream, self._histories, schemas)
-        self.options = read_options(self.stream, schemas)
-        histories = {name: each.history for name, each in self.judges.versions.items()}
-        self.events = Events(histories, self.options, self.judges.key_history)
-        self.selection = Selection(job.criteria, self.events, self.stream.producer_header)
+        self._schemas = writer_schemas(self.settings)
+        self._compile()
+        # The settings that the command was not given, and took from the gate.
+        self._from_gate: tuple[str, ...] = ()
         self.stop = threading.Event()
         self.check_cluster = job.check_cluster
         self._staleness: Staleness | None = None
@@ -88,6 +91,14 @@ class Desk:
         job = self._job
         opening = open_store(self.settings, self.stream, job.progress, self.stop, check_cluster=job.check_cluster)
         return self._stack.enter_context(opening)
+
+    def connect(self, shared: Collection[str] = gate_settings.FOR_REPORTS) -> Store:
+        """Opens the quarantine, and takes the gate's values for those `shared` settings that were not given."""
+        gate = self.store.state.gate
+        if gate is not None and (values := gate_settings.lacking(self.stream, gate, shared)):
+            self.stream, self._from_gate = self.stream.model_copy(update=values), gate_settings.as_flags(values)
+            self._compile()
+        return self.store
 
     def quality(self) -> Quality:
         """The checks of references, as the gate makes them."""
@@ -140,27 +151,42 @@ class Desk:
     def pace(self, rate: float | None = None) -> Pace:
         return Pace(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
 
-    def clerk(self, closure: Closure, *, dry_run: bool) -> Clerk:
+    def clerk(self, closure: Closure, *, dry_run: bool, marks: bool = True) -> Clerk:
         """Takes the transactional id and then reads the ledger. From here on a signal only sets `stop`."""
         store = self.store
         self._stack.enter_context(stopping_on_signals(self.stop))
         if dry_run:
-            store.read_ledger()
+            store.read_ledger(must_verify=True)
             return PretendClerk(store.ledger, closure)
         store.progress("Reading the ledger", 0, 0)
         store.find_ledger(create=True)
-        clerk = KafkaClerk(
-            store.clients, store.reader, closure, self.stop, lambda: store.progress("Waiting for its turn", 0, 0)
-        )
+        on_wait = partial(store.progress, "Waiting for its turn", 0, 0)
+        clerk = KafkaClerk(store.clients, store.reader, closure, self.stop, on_wait, marks=marks and self.check_cluster)
         self._stack.callback(clerk.leave)
         clerk.take_turn()
+        if marks:
+            store.mark_unmarked_ledger()
         return clerk
 
     def notes(self) -> Notes:
         store, selection = self.store, self.selection
         return Notes(
-            store.skipped, selection.unevaluated, store.ledger.foreign, selection.possible_keys, self._order_unchecked
+            store.skipped,
+            selection.unevaluated,
+            store.ledger.foreign,
+            selection.possible_keys,
+            self._order_unchecked,
+            str(store.state_failure or "").rstrip("."),
+            self._from_gate,
         )
+
+    def _compile(self) -> None:
+        schemas = self._schemas
+        self.judges = judges_for(self.stream, self._histories, schemas)
+        self.options = read_options(self.stream, schemas)
+        histories = {name: each.history for name, each in self.judges.versions.items()}
+        self.events = Events(histories, self.options, self.judges.key_history)
+        self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
 
     def _contract_for(self, message: Message) -> Contract:
         # Unless a field names the type or the version, the choice needs no decoding.

@@ -32,7 +32,7 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
         raise UsageError(Problem(Place("--reason"), "it is empty", "Say why these records will never be delivered."))
     closure = new_closure("discarded", reason, by)
     with open_desk(job) as desk:
-        store, kept = desk.store, Counter[str]()
+        store, kept = desk.connect(), Counter[str]()
         with suppress(Stopped):
             clerk = desk.clerk(closure, dry_run=dry_run)
             extent = store.extent()
@@ -41,7 +41,7 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
                 desk.find_superseded(extent)
                 chosen = _fully_superseded(desk, chosen, kept)
             for batch in batches(chosen, desk.pace()):
-                _close(clerk, {record.evidence.origin: None for record in batch})
+                close_open(clerk, {record.evidence.origin: None for record in batch})
         discarded = store.ledger.runs.get(closure, Reach()).records
         return Discarding(discarded, kept, dry_run, desk.stop.is_set(), desk.notes())
 
@@ -54,7 +54,8 @@ def _fully_superseded(desk: Desk, records: Iterator[Quarantined], kept: Counter[
             kept[finding.reason] += 1
 
 
-def _close(clerk: Clerk, origins: dict[Origin, None]) -> None:
+def close_open(clerk: Clerk, origins: dict[Origin, None]) -> None:
+    """Closes those of the records that are still open, and sends nothing."""
     while True:
         clerk.take_turn()
         still_open = [origin for origin in origins if clerk.ledger.closure_of(origin) is None]

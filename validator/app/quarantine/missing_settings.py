@@ -26,7 +26,7 @@ class MissingSettings:
     def __init__(
         self, stream: StreamSettings, judges: Judges, options: ReadOptions, *, as_version: bool, matches_gate: bool
     ) -> None:
-        """`matches_gate` says that the gate has recorded its settings, and that `stream` lacks none of them."""
+        """`stream` is what the command was given. With `matches_gate`, the gate's own settings have filled its gaps."""
         self._stream = stream
         self._judges = judges
         self._given = stream.model_fields_set

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from validator.app.quarantine.desk import Desk, Job, Notes, new_closure, open_desk
+from validator.app.quarantine.gate_settings import FOR_REPLAY, TYPE_SETTINGS
 from validator.app.quarantine.missing_settings import MissingSettings
 from validator.app.quarantine.repair_function import load_function
 from validator.app.quarantine.staleness import Staleness
@@ -18,6 +19,7 @@ from validator.app.run.stream import router_for
 from validator.app.system_clock import SystemClock
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import ReadOptions
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
 from validator.gate.replay import Hold, Outcomes, Replay, Veto
@@ -31,7 +33,7 @@ from validator.quarantine.ledger import Reach
 from validator.quarantine.masking import MASK, value_at
 from validator.quarantine.origins import position_of
 from validator.quarantine.repairs import Repair
-from validator.settings.model import Mode
+from validator.settings.model import Mode, StreamSettings
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation, pointer
 
@@ -94,9 +96,13 @@ def replay(job: Job, plan: Plan) -> Replaying:
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
     with open_desk(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
         require_usable_checks(desk.stream, desk.judges)
-        repair = _repair(plan, desk)
-        closure = new_closure("replayed", plan.reason, plan.by, repair.steps)
-        store = desk.store
+        repair_with, given = _repair(plan), desk.stream
+        closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
+        # With --as-version one contract checks every record, so the gate's choice by type does not apply.
+        store = desk.connect([name for name in FOR_REPLAY if plan.as_version is None or name not in TYPE_SETTINGS])
+        if desk.stream is not given:
+            require_usable_checks(desk.stream, desk.judges)
+        repair = repair_with(desk.options)
         valid = store.topic(desk.stream.valid or "")
         if not plan.dry_run:
             require_write(valid)
@@ -109,7 +115,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
             extent = store.extent()
             pace = desk.pace(None if plan.dry_run else plan.rate)
             staleness = desk.staleness(extent, merges=plan.merge)
-            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, staleness)
+            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, given, staleness)
             if staleness and plan.merge:
                 court = replace(court, merge=staleness.merge)
             run = Replay(court, clerk, vetoes, pace, SystemClock(), desk.stop)
@@ -142,12 +148,12 @@ def _with_version(job: Job, text: str) -> Job:
     return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
 
 
-def _repair(plan: Plan, desk: Desk) -> Repair:
+def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
     schema_id = None if plan.schema_id is None else parse_schema_id(plan.schema_id)
     if plan.schema_id is not None and schema_id is None:
         raise UsageError(Problem(Place("--schema-id"), f"'{plan.schema_id}' is no id", "Give a number or a GUID."))
     function = None if plan.function is None else load_function(plan.function)
-    return Repair(plan.sets, plan.drops, function, schema_id, desk.options)
+    return partial(Repair, plan.sets, plan.drops, function, schema_id)
 
 
 def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent) -> Court:
@@ -166,10 +172,10 @@ def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent)
     )
 
 
-def _vetoes(desk: Desk, plan: Plan, staleness: Staleness | None) -> list[Veto]:
-    as_version = plan.as_version is not None
+def _vetoes(desk: Desk, plan: Plan, given: StreamSettings, staleness: Staleness | None) -> list[Veto]:
+    as_version, matches_gate = plan.as_version is not None, desk.store.state.gate is not None
     vetoes: list[Veto] = [
-        MissingSettings(desk.stream, desk.judges, desk.options, as_version=as_version, matches_gate=False)
+        MissingSettings(given, desk.judges, desk.options, as_version=as_version, matches_gate=matches_gate)
     ]
     if staleness and not plan.allow_stale:
         vetoes.append(staleness)

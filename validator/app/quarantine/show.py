@@ -39,7 +39,7 @@ class Showing:
 
 def show(job: Job, emit: Callable[[Shown], None], *, states: Set[State], limit: int | None, unmask: bool) -> Showing:
     with open_desk(job) as desk:
-        store, count = desk.store, 0
+        store, count = desk.connect(), 0
         store.read_ledger()
         desk.find_superseded(extent := store.extent())
         for record, state in store.records(extent, "Reading the quarantine"):

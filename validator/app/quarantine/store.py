@@ -2,22 +2,25 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from validator.errors import Problem, UsageError
+from validator.errors import InfrastructureError, Problem, UsageError
+from validator.gate.session import Aborted, Refused, SessionLost
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.clients import Clients
-from validator.kafka.ledger import LedgerReader, ledger_clients
+from validator.kafka.ledger import LedgerLost, LedgerReader, ledger_clients
 from validator.kafka.ledger_topics import QuarantineAdmin
-from validator.kafka.scan import Extent, Scanner
+from validator.kafka.quarantine_state import QuarantineState, read_state, state_record
+from validator.kafka.scan import Extent, MissingTopic, Scanner
+from validator.kafka.sinks import Sink
 from validator.quarantine.headers import ForeignRecord
 from validator.quarantine.ledger import ledger_topic
 from validator.quarantine.records import Quarantined, State
-from validator.records import Record
-from validator.settings.model import Settings, StreamSettings
+from validator.records import Outgoing, Record
+from validator.settings.model import Delivery, Settings, StreamSettings
 
 # What is being done, how much of it is done, and out of how much.
 Progress = Callable[[str, int, int], None]
@@ -68,11 +71,13 @@ class Store:
         # The embedded broker answers few admin calls, and makes any topic that it is asked about.
         self._check_cluster = check_cluster
         self.retention = Retention()
+        self.state = QuarantineState()
+        # Why the state could not be read. A command that closes nothing goes on without it.
+        self.state_failure: InfrastructureError | None = None
         if check_cluster:
             self.admin.connect()
-            settings = self.admin.existing(self.name).settings
-            limits = (int(settings.get(name, -1)) for name in ("retention.ms", "retention.bytes"))
-            self.retention = Retention(*(limit if limit >= 0 else None for limit in limits))
+            self.read_retention()
+            self.read_state()
 
     @cached_property
     def admin(self) -> QuarantineAdmin:
@@ -83,14 +88,53 @@ class Store:
             return self.admin.existing(name)
         return Topic(name, len(self.scanner.extent(name).offsets), None, {})
 
-    def find_ledger(self, *, create: bool) -> bool:
-        return not self._check_cluster or self.admin.ledger(self.reader.topic, create=create) is not None
+    def read_retention(self) -> None:
+        settings = self.admin.existing(self.name).settings
+        limits = (int(settings.get(name, -1)) for name in ("retention.ms", "retention.bytes"))
+        self.retention = Retention(*(limit if limit >= 0 else None for limit in limits))
 
-    def read_ledger(self) -> None:
+    def read_state(self) -> None:
+        try:
+            self.state, self.state_failure = read_state(self.scanner, self.clients.stream), None
+        except MissingTopic:
+            return
+        except InfrastructureError as failure:
+            self.state_failure = failure
+        self.reader.expected = self.state.mark
+
+    def find_ledger(self, *, create: bool) -> bool:
+        """Raises `LedgerLost` if there is none although the stream has had one."""
+        if not self._check_cluster:
+            return True
+        topic, expected = self.reader.topic, self.reader.expected
+        if expected is not None and expected.entries and self.admin.topic(topic) is None:
+            raise LedgerLost(topic, "was deleted")
+        if create:
+            self._require_state()
+            self.admin.checkpoints()
+        return self.admin.ledger(topic, create=create) is not None
+
+    def read_ledger(self, *, must_verify: bool = False) -> None:
         """For a command that closes nothing. Until the first that does there is no ledger, and all is open."""
         self.progress("Reading the ledger", 0, 0)
+        if must_verify:
+            self._require_state()
         if self.find_ledger(create=False):
             self.reader.catch_up()
+
+    def mark_unmarked_ledger(self) -> None:
+        """Records what a ledger holds that was written before ledgers had marks, so that its loss is noticed too."""
+        if self._check_cluster and self.state.mark is None and (mark := self.reader.mark()).entries:
+            self.save([state_record(self.clients.stream, mark)])
+
+    def save(self, records: Sequence[Outgoing]) -> None:
+        """Writes to the checkpoint topic outside any transaction, and so disturbs no replay."""
+        stream = self.clients.stream.model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
+        with closing(Sink(Clients(self.clients.settings, stream), self.stop)) as sink:
+            try:
+                sink.write(records)
+            except (Aborted, Refused, SessionLost) as failure:
+                raise InfrastructureError(f"cannot write to '{records[0][0]}': {failure}. Try again.") from None
 
     def extent(self) -> Extent:
         return self.scanner.extent(self.name)
@@ -126,6 +170,10 @@ class Store:
                 yield partition, run
                 done += run[-1].offset() + 1 - reached[partition]
                 reached[partition] = run[-1].offset() + 1
+
+    def _require_state(self) -> None:
+        if self.state_failure is not None:
+            raise self.state_failure
 
 
 @contextmanager

@@ -7,13 +7,14 @@ from typing import Any
 
 from validator.app.check.consumers import resolved_reads
 from validator.app.quarantine.desk import Job, Notes, now_ms, open_desk
-from validator.app.quarantine.store import Retention
+from validator.app.quarantine.store import Retention, Store
 from validator.compatibility.readers import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
 from validator.quarantine.events import Events
+from validator.quarantine.expired import ExpiredRecords
 from validator.quarantine.ledger import Closure, Reach
 from validator.quarantine.masking import value_at
 from validator.quarantine.origins import position_of
@@ -47,6 +48,8 @@ class Explained:
 class Summary:
     topic: str
     states: Counter[State]
+    # Open records that the topic has lost, whatever the filters. None if that cannot be told just now.
+    expired: int | None
     # Among the open records. `notes` says if they were not looked for.
     superseded: Counter[Superseded]
     # Open records that the filters did not choose.
@@ -66,13 +69,16 @@ class Summary:
 
 def summarise(job: Job, *, unmask: bool = False) -> Summary:
     with open_desk(job) as desk:
-        store, explainer = desk.store, _Explainer(desk.events, unmask=unmask)
+        store = desk.connect()
+        explainer, expired = _Explainer(desk.events, unmask=unmask), ExpiredRecords(store.state.counts)
         causes = Causes[Sample](desk.events, desk.stream.producer_header)
         states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
         store.read_ledger()
         desk.find_superseded(extent := store.extent())
         for record, state in store.records(extent, "Reading the quarantine"):
+            if state is State.OPEN:
+                expired.add_open(record.evidence.origin)
             if not desk.takes(record, state):
                 open_elsewhere += state is State.OPEN
                 continue
@@ -88,6 +94,7 @@ def summarise(job: Job, *, unmask: bool = False) -> Summary:
         return Summary(
             store.name,
             states,
+            _count_expired(store, expired),
             superseded,
             open_elsewhere,
             causes.all,
@@ -100,6 +107,17 @@ def summarise(job: Job, *, unmask: bool = False) -> Summary:
             sorted(store.ledger.runs.items(), key=lambda item: -item[0].at)[:_RUNS],
             desk.notes(),
         )
+
+
+def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
+    if store.state_failure is not None or store.skipped.unsettled:
+        return None
+    if expired.total():
+        # A record may have been closed and purged while the quarantine was being read.
+        store.read_ledger()
+        expired.add_closed(store.ledger.origins())
+    written_off = store.state.written_off
+    return max(0, expired.total() - (written_off.records if written_off else 0)) if store.reader.settled else None
 
 
 class _Explainer:

@@ -142,7 +142,7 @@ class _StreamThread(threading.Thread):
         gate = build_gate(clients, topics, router, editions, self._observer, self._stop_flag)
         with ExitStack() as stack:
             if self._check_cluster and stream.valid and stream.quarantine:
-                stack.enter_context(watching_expiry(clients.settings, stream, self._show_expiry))
+                stack.enter_context(watching_expiry(clients.settings, stream, self._show_expiry, self._stop_flag))
             gate.run(exit_at_end=clients.settings.exit_at_end)
 
 
