@@ -4,13 +4,14 @@ import time
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
+from structlog.testing import capture_logs
 
 from tests.support.gates import event
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.app.run.reset import describe, reset_stream
 from validator.errors import UsageError
-from validator.gate.ports import Outcome, State
+from validator.gate.ports import Outcome
 from validator.kafka.checkpoints import checkpoint_topic
 
 STARTS = [None, "earliest", "latest"]
@@ -158,6 +159,48 @@ def test_a_source_that_was_created_again_is_read_from_its_first_record(make_stre
     stream.assert_exactly_once()
 
 
+def test_a_stream_whose_topics_were_all_created_again_starts_afresh(make_stream, kafka):
+    stream = make_stream()
+    stream.send(10)
+    stream.run()
+    for topic in (stream.source, stream.valid, stream.quarantine):
+        kafka.recreate(topic)
+    stream.sent.clear()
+    stream.send(20)
+
+    stream.run()
+
+    stream.assert_exactly_once()
+
+
+def test_the_group_can_change_after_the_source_was_created_again_with_fewer_partitions(make_stream, kafka):
+    stream, renamed = make_stream(2), kafka.name("renamed")
+    stream.run()
+    kafka.recreate(stream.source, 1)
+    kafka.produce(stream.source, [event(1)])
+    stream.run()
+    kafka.produce(stream.source, [event(2)])
+
+    reset(stream, "current", group=renamed)
+    stream.run(group=renamed)
+
+    assert stream.values(stream.valid) == [event(1), event(2)]
+
+
+def test_a_valid_topic_that_was_created_again_gets_the_new_records(make_stream, kafka):
+    stream = make_stream()
+    kafka.produce(stream.source, [event(1)])
+    stream.run()
+    kafka.recreate(stream.valid)
+    kafka.produce(stream.source, [event(2)])
+
+    with capture_logs() as logs:
+        stream.run()
+
+    assert stream.values(stream.valid) == [event(2)]
+    assert "valid topic re-created" in [line["event"] for line in logs]
+
+
 @pytest.mark.parametrize("running", [True, False])
 def test_a_group_serves_one_valid_topic(make_stream, kafka, running):
     stream = make_stream(2)
@@ -201,12 +244,36 @@ def test_a_reset_happens_once_and_outlives_the_offsets(make_stream, kafka):
     assert stream.values(stream.valid) == [event(0), event(1), event(1)]
 
 
-def test_a_running_stream_cannot_be_reset(make_stream):
-    stream = make_stream()
-    gate = stream.gate().start()
-    gate.until(lambda: gate.notes.state is State.RUNNING, "the start")
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_running_stream_can_be_neither_reset_nor_handed_to_another_group(make_stream, kafka, protocol):
+    stream, renamed = make_stream(), kafka.name("renamed")
+    stream.send(3)
+    gate = stream.gate(process={"consumer": {"group.protocol": protocol}}).start()
+    gate.until(stream.caught_up, "the records")
+
     with pytest.raises(UsageError, match="Stop its gates"):
         reset(stream, "earliest")
+    with pytest.raises(UsageError, match=f"'{stream.group}' is still delivering .* Stop its gates"):
+        reset(stream, "current", group=renamed)
+
+    gate.stop()
+    expire_offsets(stream)
+    assert reset(stream, "current", group=renamed) == ["Partition 0: stays at offset 3."]
+
+
+def test_a_reset_leaves_no_partition_that_has_run_without_a_position(make_stream):
+    stream = make_stream(3)
+    stream.send(30)
+    set_offsets(stream, {0: run_without_checkpoints(stream)[0]})
+
+    with pytest.raises(UsageError, match="add --partition 1 --partition 2"):
+        reset(stream, "current")
+    with pytest.raises(UsageError, match="add --partition 2"):
+        reset(stream, "latest", [1])
+    reset(stream, "latest", [1, 2])
+    stream.run()
+
+    stream.assert_exactly_once()
 
 
 def test_offsets_that_kafkas_own_tool_has_set_are_followed(make_stream, kafka):

@@ -69,9 +69,9 @@ class Kafka:
         """Create a topic of one partition, whose name starts with one that `name` gave."""
         self._create(name, 1, config)
 
-    def recreate(self, topic: str) -> None:
-        """Delete a topic, and create it again at once with as many partitions."""
-        partitions = len(self.end_offsets(topic))
+    def recreate(self, topic: str, partitions: int = 0) -> None:
+        """Delete a topic, and create it again at once, by default with as many partitions."""
+        partitions = partitions or len(self.end_offsets(topic))
         self.admin.delete_topics([topic])[topic].result(_TIMEOUT)
         self._create(topic, partitions, None)
 

@@ -22,7 +22,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from validator.errors import InfrastructureError
 from validator.gate.session import StopFlag
 from validator.kafka.checkpoints import Checkpoint
-from validator.kafka.clients import Clients
+from validator.kafka.clients import Clients, denied
 
 _OWN = ConfigSource.DYNAMIC_TOPIC_CONFIG
 _CONNECT_SECONDS = 10.0
@@ -201,6 +201,21 @@ class Admin:
                 return False
             raise self._failure(error, "set the group's offsets", f"Read on topic '{places[0].topic}'") from None
         return True
+
+    def has_members(self, group: str) -> bool:
+        def ask() -> Any:
+            answers = self._client.describe_consumer_groups([group], request_timeout=self.request_seconds)
+            return self._result(answers[group])
+
+        try:
+            return bool(self._patiently(ask).members)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return False
+            need = f"Describe on group '{group}'"
+            if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise denied(need) from None
+            raise self._failure(error, f"describe group '{group}'", need) from None
 
     def _settings_of(self, name: str) -> dict[str, ConfigEntry]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, name)

@@ -57,12 +57,7 @@ class Positions:
         elif not offsets:
             self._place_new_stream(identity)
         elif missing := self._unaccounted_for(set(range(self._topics.source.partitions)) - offsets.keys()):
-            message = (
-                f"group '{identity.group}' has no offset in partition {min(missing)} of '{self._source}'. "
-                "It may have expired, so starting from the beginning could deliver records twice"
-            )
-            partitions = " ".join(f"--partition {number}" for number in sorted(missing))
-            raise UsageError(Problem(None, message, f"Say where to go on: {_RESET} and {partitions}."))
+            raise self._lost_position(missing, f"Say where to go on: {_RESET} and {_as_flags(missing)}.")
 
     def resume_at(self, committed: list[TopicPartition], identity: StreamIdentity) -> list[Checkpoint]:
         """Says where to go on in partitions that the group has just assigned, given its offsets in them."""
@@ -78,13 +73,20 @@ class Positions:
         if unknown := sorted(set(partitions) - set(range(topics.source.partitions))):
             message, last = f"'{self._source}' has no partition {unknown[0]}", topics.source.partitions - 1
             raise UsageError(Problem(Place("--partition"), message, f"Give a number from 0 to {last}."))
-        current = self._current(identity)
+        saved = self._own_checkpoints(settled=True)
+        current = self._current(identity, saved)
         wanted = current if to == "current" else self._checkpoints_at(to, identity)
         chosen = [checkpoint for number, checkpoint in sorted(wanted.items()) if not partitions or number in partitions]
         if not chosen:
             message = f"the stream has no position in '{self._source}'"
             raise UsageError(Problem(Place("--to"), message, "Give earliest, latest or a time."))
+        # Once a stream has a checkpoint, a partition without a position counts as new and is read from its beginning.
+        unplaced = set(range(topics.source.partitions)) - current.keys() - {new.partition for new in chosen}
+        if not saved and (missing := self._unaccounted_for(unplaced)):
+            remedy = f"Say where to go on there too: give earliest, latest or a time, and add {_as_flags(missing)}."
+            raise self._lost_position(missing, remedy)
         if not dry_run:
+            self._require_stopped({checkpoint.group for checkpoint in saved.values()} - {identity.group})
             self._store(chosen)
         old_offsets = {number: checkpoint.offset for number, checkpoint in current.items()}
         return [Move(new.partition, old_offsets.get(new.partition), new.offset) for new in chosen]
@@ -103,10 +105,30 @@ class Positions:
         if place.offset < 0:
             reason = "the group's offset expired or was deleted. To start over on purpose, use `validator reset`."
             log.warning("resumed from the checkpoint", partition=partition, offset=checkpoint.offset, reason=reason)
+        if checkpoint.valid_id != identity.valid_id:
+            reason = f"'{identity.valid}' gets only new records. To fill it again, use `validator reset --to earliest`."
+            log.warning("valid topic re-created", partition=partition, offset=checkpoint.offset, reason=reason)
         return _under(identity, checkpoint)
+
+    def _lost_position(self, partitions: Collection[int], remedy: str) -> UsageError:
+        message = (
+            f"group '{self._clients.group}' has no offset in partition {min(partitions)} of '{self._source}'. "
+            "It may have expired, so starting from the beginning could deliver records twice"
+        )
+        return UsageError(Problem(None, message, remedy))
+
+    def _require_stopped(self, earlier_groups: Collection[str]) -> None:
+        """A gate that still runs in the stream's earlier group would deliver the same records as the new group."""
+        for group in earlier_groups:
+            if self._topics.admin.has_members(group):
+                message = f"group '{group}' is still delivering '{self._source}', so its position cannot be handed over"
+                raise UsageError(Problem(None, message, "Stop its gates first."))
 
     def _check_saved(self, saved: Mapping[int, Checkpoint], identity: StreamIdentity, *, has_offsets: bool) -> None:
         for checkpoint in saved.values():
+            # The checkpoint of a source that has since been deleted says nothing about the records of this one.
+            if checkpoint.source_id != identity.source_id:
+                continue
             if checkpoint.group != identity.group:
                 message = (
                     f"group '{checkpoint.group}' has been delivering '{self._source}' to '{identity.valid}', "
@@ -196,9 +218,9 @@ class Positions:
             offsets |= {partition: offset for partition, offset in at_time.items() if offset >= 0}
         return {partition: identity.checkpoint_at(partition, offset) for partition, offset in offsets.items()}
 
-    def _current(self, identity: StreamIdentity) -> dict[int, Checkpoint]:
+    def _current(self, identity: StreamIdentity, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Checkpoint]:
         """The checkpoints, and where they are this group's or there are none, the group's offsets."""
-        current = self._own_checkpoints(settled=True)
+        current = dict(checkpoints)
         for partition, place in self._topics.admin.group_offsets(self._topics.source).items():
             saved = current.get(partition)
             if saved is None or (saved.group == identity.group and saved.offset != place.offset):
@@ -234,6 +256,10 @@ class Positions:
                 if self._stop.is_set():
                     raise Stopped
             return read_checkpoints(scanner, extent)
+
+
+def _as_flags(partitions: Collection[int]) -> str:
+    return " ".join(f"--partition {number}" for number in sorted(partitions))
 
 
 def _under(identity: StreamIdentity, checkpoint: Checkpoint) -> Checkpoint:
