@@ -1,5 +1,6 @@
 """Where a stream starts and goes on, on a real broker."""
 
+import re
 import time
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.app.run.reset import describe, reset_stream
 from validator.errors import UsageError
-from validator.gate.ports import Outcome
+from validator.gate.ports import Outcome, State
 from validator.kafka.checkpoints import checkpoint_topic
 
 STARTS = [None, "earliest", "latest"]
@@ -274,6 +275,25 @@ def test_a_reset_leaves_no_partition_that_has_run_without_a_position(make_stream
     stream.run()
 
     stream.assert_exactly_once()
+
+
+def test_the_reset_that_a_pause_suggests_skips_only_that_record(make_stream, kafka):
+    stream = make_stream(2, source={"retention.ms": -1})
+    stream.send(10)
+    kafka.produce(stream.source, [Record(event(0), partition=1, timestamp=1000)])
+    stream.send(10)
+    gate = stream.gate().start()
+    gate.until(lambda: gate.notes.state is State.PAUSED, "the pause").stop()
+    partition, to = re.search(r"--partition (\d+) --to (\S+)`", gate.notes.reasons(State.PAUSED)[0]).groups()
+
+    assert reset(stream, to, [int(partition)]) == ["Partition 1: from offset 5 to 6, so up to 1 record is skipped."]
+    stream.run()
+
+    stream.assert_exactly_once()
+    with pytest.raises(UsageError, match="Name it with --partition"):
+        reset(stream, to)
+    with pytest.raises(UsageError, match="from 0 to 11"):
+        reset(stream, "offset:12", [1])
 
 
 def test_offsets_that_kafkas_own_tool_has_set_are_followed(make_stream, kafka):

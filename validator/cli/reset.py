@@ -11,7 +11,8 @@ from validator.cli.stream_options import StreamOptions, with_stream_options
 def reset(
     options: StreamOptions,
     to: Annotated[
-        str, typer.Option(metavar="WHERE", help="earliest, latest, a time such as 2026-03-01T09:00:00Z, or current.")
+        str,
+        typer.Option(metavar="WHERE", help="earliest, latest, current, offset:N, or a time (2026-03-01T09:00:00Z)."),
     ],
     partitions: Annotated[
         list[int] | None, typer.Option("--partition", metavar="NUMBER", help="Only this partition; repeat it for more.")

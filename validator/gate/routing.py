@@ -137,7 +137,8 @@ class Router:
         return (
             f"topic '{policy.valid}' would delete {policy.source}:{partition}:{record.offset()} on arrival, "
             f"because the record is older than its retention.ms of {policy.demands.retention_ms:.0f}. "
-            "Raise retention.ms, or skip the old records with `validator reset --to TIME`."
+            "Raise retention.ms, or skip the record with "
+            f"`validator reset --partition {partition} --to offset:{record.offset() + 1}`."
         )
 
     def _await(self, newest: Contract, version: Version) -> None:

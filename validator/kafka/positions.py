@@ -31,6 +31,9 @@ _SAMPLE_OFFSETS, _SEARCH_OFFSETS = 100, 10_000
 _SETTLE_SECONDS = 1.0
 _RESET = "run `validator reset --to earliest`, `latest` or a time, once, with the gate's settings"
 
+# Where a reset moves a stream. A number is an offset.
+Target = Start | Literal["current"] | int
+
 
 class Move(NamedTuple):
     partition: int
@@ -67,7 +70,7 @@ class Positions:
             raise SessionLost(str(error)) from None
         return [self._resume_at(place, saved.get(place.partition), identity) for place in committed]
 
-    def reset(self, to: Start | Literal["current"], partitions: Collection[int], *, dry_run: bool) -> list[Move]:
+    def reset(self, to: Target, partitions: Collection[int], *, dry_run: bool) -> list[Move]:
         """Moves the stream on purpose, in the given partitions or else in all."""
         topics, identity = self._topics, self._topics.identity
         if unknown := sorted(set(partitions) - set(range(topics.source.partitions))):
@@ -75,7 +78,10 @@ class Positions:
             raise UsageError(Problem(Place("--partition"), message, f"Give a number from 0 to {last}."))
         saved = self._own_checkpoints(settled=True)
         current = self._current(identity, saved)
-        wanted = current if to == "current" else self._checkpoints_at(to, identity)
+        if isinstance(to, int):
+            wanted = self._checkpoint_at_offset(to, partitions, identity)
+        else:
+            wanted = current if to == "current" else self._checkpoints_at(to, identity)
         chosen = [checkpoint for number, checkpoint in sorted(wanted.items()) if not partitions or number in partitions]
         if not chosen:
             message = f"the stream has no position in '{self._source}'"
@@ -217,6 +223,19 @@ class Positions:
             at_time = admin.offsets(source, OffsetSpec.for_timestamp(max(0, start.nanos // 10**6)))
             offsets |= {partition: offset for partition, offset in at_time.items() if offset >= 0}
         return {partition: identity.checkpoint_at(partition, offset) for partition, offset in offsets.items()}
+
+    def _checkpoint_at_offset(
+        self, offset: int, partitions: Collection[int], identity: StreamIdentity
+    ) -> dict[int, Checkpoint]:
+        if len(set(partitions)) != 1:
+            raise UsageError(Problem(Place("--to"), "an offset belongs to one partition", "Name it with --partition."))
+        (partition,) = set(partitions)
+        first = self._checkpoints_at("earliest", identity)[partition].offset
+        end = self._checkpoints_at("latest", identity)[partition].offset
+        if not first <= offset <= end:
+            message = f"partition {partition} of '{self._source}' has no offset {offset}"
+            raise UsageError(Problem(Place("--to"), message, f"Give one from {first} to {end}."))
+        return {partition: identity.checkpoint_at(partition, offset)}
 
     def _current(self, identity: StreamIdentity, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Checkpoint]:
         """The checkpoints, and where they are this group's or there are none, the group's offsets."""

@@ -1,14 +1,14 @@
 """`validator reset`: moves a stream's position on purpose, which no setting of the gate can do."""
 
+import re
 import threading
 from collections.abc import Collection
-from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from validator.errors import Place, Problem, UsageError
 from validator.kafka.clients import Clients
-from validator.kafka.positions import Move, Positions
+from validator.kafka.positions import Move, Positions, Target
 from validator.kafka.stream_topics import StreamTopics
 from validator.settings.model import Delivery, LogLevel, Settings, Start
 from validator.telemetry.logs import json_logs
@@ -34,12 +34,15 @@ def describe(move: Move) -> str:
     return f"Partition {partition}: from offset {old} to {new}, so up to {records} {effect}."
 
 
-def _target(text: str) -> Start | Literal["current"]:
+def _target(text: str) -> Target:
     if text.lower() == "current":
         return "current"
+    # The prefix is needed, since digits alone can be a date.
+    if offset := re.fullmatch(r"offset:([0-9]{1,19})", text.lower()):
+        return int(offset[1])
     try:
         target: Start = TypeAdapter(Start).validate_python(text)
     except ValidationError:
-        remedy = "Use earliest, latest, current, a date, or a time with its zone (2026-03-01T09:00:00Z)."
+        remedy = "Use earliest, latest, current, offset:N, a date, or a time with its zone (2026-03-01T09:00:00Z)."
         raise UsageError(Problem(Place("--to"), f"'{text}' is not a place in a topic", remedy)) from None
     return target
