@@ -132,6 +132,13 @@ NOT_KEPT = {
     "a rule on a field inside a union": lambda: tuple(
         of_avro(["string", record("Inner", x=kind)], rule="event.a.x % 2 == 0") for kind in ("int", "double")
     ),
+    "integers that become the same double": lambda: tuple(
+        native(f"type: {kind}", f"{{name: b, type: {kind}}}", rule="event.a < event.b")
+        for kind in ("integer", "number")
+    ),
+    "an integer that rounds onto a rule's limit": lambda: tuple(
+        native(f"type: {kind}", rule="event.a < 10000000000000000") for kind in ("integer", "number")
+    ),
     "a Connect date as text": lambda: tuple(
         native(f"type: {kind}", more="envelope: debezium") for kind in ("date", "string")
     ),

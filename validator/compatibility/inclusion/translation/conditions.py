@@ -193,9 +193,8 @@ class Conditions:
         if (field := self._field(node)) is None:
             return term_name(node, self.event, self.variable)
         path, shape = field
-        # A decimal keeps digits that a double loses, so the two can compare differently in the same event.
-        kind = "number" if shape.type in (FieldType.INTEGER, FieldType.NUMBER) else node.type.kind
-        return f"{path} {kind} {epoch_unit(shape)}"
+        # Decimals and integers keep digits that a double loses, so they can compare differently in the same event.
+        return f"{path} {node.type.kind} {epoch_unit(shape)}"
 
     def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
         reading = Reading(name, Opaque(self.kind, f"{name} is a number"), numbers)
@@ -272,8 +271,10 @@ def _number(literal: object) -> Fraction | None:
 def _value_test(shape: Shape, test: str, literal: Any) -> Formula | None:
     if shape.type in TIMES and isinstance(literal, Instant):
         return compared(shape, test, literal)
-    if shape.type in NUMBERS and _number(literal) is not None:
-        return compared(shape, test, Decimal(exact(literal)))
+    if shape.type in NUMBERS and (limit := _number(literal)) is not None:
+        # From here on a rule rounds even a whole `number`, which a constraint does not.
+        is_rounded = shape.type is FieldType.NUMBER and abs(limit) >= 2**53
+        return None if is_rounded else compared(shape, test, Decimal(exact(literal)))
     if shape.type is FieldType.BOOLEAN and isinstance(literal, bool) and test == "==":
         return v.one_of_values([literal])
     if shape.type is FieldType.ARRAY and test == "holds" and shape.element and shape.element.type in _TEXTS:
