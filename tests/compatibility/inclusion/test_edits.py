@@ -102,6 +102,9 @@ BROKEN = {
         text("email", ""),
     ),
     "the scale of a number": lambda: tuple(native(f"type: number, constraints: {{scale: {n}}}") for n in (2, 1)),
+    "trailing zeros of a number that becomes a decimal": lambda: tuple(
+        native(f"type: {kind}, constraints: {{scale: 1}}") for kind in ("number", "decimal")
+    ),
     "a minimum on an Avro decimal": lambda: (of_avro(decimal(9)), of_avro(decimal(9), "constraints: {minimum: 0}")),
     "a minimum on an Avro date": lambda: tuple(
         of_avro(logical("int", "date"), keys) for keys in ("", "constraints: {minimum: 2020-01-01}")

@@ -44,8 +44,8 @@ def check(dialect, writer, reader, seed, strict):
         # A proof that no event has put to the test does not count towards the share.
         return direction.status if records else "untested", len(records)
     # Some drawn contracts contradict themselves, and are meant to be unknown.
-    if any("no valid" in gap.reason for gap in direction.gaps):
-        assert all(gap.field for gap in direction.gaps) or not any(accepted(dialect, writer, reader, seed, strict))
+    if any("no valid event" in gap.reason for gap in direction.gaps):
+        assert not any(accepted(dialect, writer, reader, seed, strict))
         return "untested", 0
     if direction.status == "incompatible" and writer.contract.format is Format.JSON:
         assert dialect.judge(writer.contract, writer.contract)(direction.counterexample), context

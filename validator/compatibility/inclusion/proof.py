@@ -105,14 +105,16 @@ class _Proof:
             return [each for each in self._judge.errors(event) if each.rule is None]
 
         assumed = (*breach.path, "*") if breach.of_keys else breach.path
-        answer: Answer | None = self._events.with_field(breach.path, breach.values)
-        if not (isinstance(answer, Found) and any(_lies_in(each, breach.path) for each in errors(answer.value))):
+        event = self._events.with_field(breach.path, breach.values)
+        violations = errors(event.value) if event else []
+        if not (event and any(_lies_in(each, breach.path) for each in violations)):
             answer = self._answer(known, breach.events, [assumed], lambda event: bool(errors(event)))
-        if not isinstance(answer, Found):
-            return Gap(dotted(breach.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
-        path, violation = self._blame(breach.path, errors(answer.value))
+            if not isinstance(answer, Found):
+                return Gap(dotted(breach.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
+            event, violations = answer, errors(answer.value)
+        path, violation = self._blame(breach.path, violations)
         self._broken.add(path)
-        return Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(answer.value))
+        return Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(event.value))
 
     def _blame(self, path: FieldPath, errors: list[Violation]) -> tuple[FieldPath, Violation]:
         """A condition or a choice on an object is put down to the field in it that the validator names."""

@@ -25,7 +25,7 @@ from validator.compatibility.inclusion.logic.formulas import (
 )
 from validator.compatibility.inclusion.translation import texts
 from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
-from validator.contract.shape import EACH, AdditionalFields, Bound, Constraints, FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, AdditionalFields, Bound, FieldPath, FieldType, Shape
 from validator.validation.field_types import Misfit, reader_for
 from validator.verdict import Severity
 
@@ -135,7 +135,7 @@ def _demands(shape: Shape) -> Iterator[Formula]:
         if isinstance(bound, Instant) and shape.type in _TEXTS and (layout := texts.layout_reading(limits.format)):
             yield Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
     if shape.type in NUMBERS or shape.type is FieldType.ANY:
-        yield from (measured(shape, demand) for demand in _digits(limits))
+        yield from (measured(shape, demand) for demand in _digits(shape))
     if shape.type in _TEXTS:
         yield v.sized(Kind.STRING, limits.min_length, limits.max_length)
         yield TRUE if limits.format is None else texts.formatted(limits.format)
@@ -166,10 +166,16 @@ def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:
     return Opaque(Kind.STRING, f"the bytes {meant.hex()}", lambda text: texts.read_bytes(text) == meant, implied)
 
 
-def _digits(limits: Constraints) -> Iterator[Formula]:
-    def fits(whole: int, fraction: int) -> Formula:
-        return Places(Kind.NUMBER, fraction) & v.above(-(10**whole)) & v.below(10**whole) if whole >= 0 else FALSE
+def _digits(shape: Shape) -> Iterator[Formula]:
+    def after_the_point(most: int) -> Formula:
+        # A `number` is judged as its shortest text, so 1.50 has one digit after the point. But 1.0 keeps its one.
+        is_shortened = shape.type is FieldType.NUMBER and most > 0
+        return v.multiple_of(Fraction(1, 10**most)) if is_shortened else Places(Kind.NUMBER, most)
 
+    def fits(whole: int, fraction: int) -> Formula:
+        return after_the_point(fraction) & v.above(-(10**whole)) & v.below(10**whole) if whole >= 0 else FALSE
+
+    limits = shape.constraints
     precision, scale = limits.precision, limits.scale
     if limits.multiple_of is not None:
         yield v.multiple_of(limits.multiple_of)
@@ -178,7 +184,7 @@ def _digits(limits: Constraints) -> Iterator[Formula]:
             fits(precision - places, places) for places in (range(precision + 1) if scale is None else [scale])
         )
     elif scale is not None:
-        yield Places(Kind.NUMBER, scale)
+        yield after_the_point(scale)
 
 
 def present(path: FieldPath, value: Formula = TRUE) -> Formula:
