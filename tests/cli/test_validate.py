@@ -90,11 +90,10 @@ def test_a_terminal_gets_a_progress_bar_on_standard_error(tmp_path):
     assert b"Validating" in shown
 
 
-@pytest.mark.parametrize(
-    ("source", "mode", "expected"), [("events", 0o640, 0o600), ("-", 0o644, 0o600), ("events", 0o644, 0o644)]
-)
-def test_outputs_are_no_more_readable_than_the_input(validate, tmp_path, source, mode, expected):
-    (tmp_path / "events").chmod(mode)
+@pytest.mark.parametrize("source", ["events", "-"])
+def test_only_their_owner_can_read_the_outputs(validate, tmp_path, source):
+    # The input's own mode proves nothing, since a folder above it may be what keeps it private.
+    (tmp_path / "events").chmod(0o644)
     (tmp_path / "old").write_text("x" * 1000)
     (tmp_path / "old").chmod(0o644)
     umask = os.umask(0o022)
@@ -103,5 +102,5 @@ def test_outputs_are_no_more_readable_than_the_input(validate, tmp_path, source,
     finally:
         os.umask(umask)
 
-    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("old", "new.gz")] == [expected] * 2
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("old", "new.gz")] == [0o600] * 2
     assert (tmp_path / "old").read_text() == '{"id": 1}\n'

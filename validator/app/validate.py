@@ -59,12 +59,11 @@ def validate_file(
         inspect = FileChecker(contract, file, schemas).inspect_record
         blocking = stack.enter_context(closing(BlockingChecks(checks, known, file))) or None
         valid = quarantine = None
-        private = not _is_world_readable(events_path)
         if valid_path is not None:
-            valid = _valid_writer(_create(valid_path, stack, private=private), file)
+            valid = _valid_writer(_create(valid_path, stack), file)
             stack.callback(valid.flush)
         if quarantine_path is not None:
-            quarantine = QuarantineWriter(_create(quarantine_path, stack, private=private), contract, file)
+            quarantine = QuarantineWriter(_create(quarantine_path, stack), contract, file)
         report = Report(contract, file.name, file.unit)
         for record in file.records:
             event, verdict = inspect(record)
@@ -144,14 +143,6 @@ def _identity(path: str, standard_stream: IO[str] | None) -> object:
     return stream or os.path.realpath(path)
 
 
-def _is_world_readable(events_path: str) -> bool:
-    """A pipe says nothing of who may read its source, so it counts as private."""
-    with suppress(OSError, ValueError):
-        mode = (os.fstat(sys.stdin.fileno()) if events_path == STANDARD_STREAM else Path(events_path).stat()).st_mode
-        return stat.S_ISREG(mode) and bool(mode & stat.S_IROTH)
-    return False
-
-
 def _open_privately(path: str, flags: int) -> int:
     """Only the owner may read the file. One that exists already loses its other permissions before it is written."""
     with suppress(FileNotFoundError):
@@ -161,12 +152,12 @@ def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _create(path: str, stack: ExitStack, *, private: bool) -> IO[bytes]:
+def _create(path: str, stack: ExitStack) -> IO[bytes]:
     if path == STANDARD_STREAM:
         stack.callback(sys.stdout.buffer.flush)
         return sys.stdout.buffer
     try:
-        output = open(path, "wb", opener=_open_privately if private else None)  # noqa: SIM115 - the stack closes it
+        output = open(path, "wb", opener=_open_privately)  # noqa: SIM115 - the stack closes it
     except OSError as error:
         message = f"it cannot be written ({error.strerror})"
         raise UsageError(Problem(Place(path), message, "Check the path and its permissions.")) from None
