@@ -1,5 +1,6 @@
 """Each command that gives a verdict says what the contract states in vain."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from validator import ContractError
 from validator.app.run.doubts import doubts
 from validator.app.run.judges import judges_for
 from validator.loaders.folder import load_histories
-from validator.settings.model import StreamSettings
+from validator.registry.reader import ContractReader
+from validator.settings.model import Settings, StreamSettings
 
 __all__ = ["validator"]
 
@@ -43,3 +45,18 @@ def test_the_gate_does_not_read_an_avro_topic_as_json(validator):
     with pytest.raises(ContractError, match="format: avro, framing: confluent"):
         judges_for(StreamSettings(source="raw", valid="good", quarantine="bad"), load_histories("o.yaml"))
     assert validator("validate", "o.yaml", "e.jsonl").code == 0
+
+
+def test_a_stored_version_that_would_misread_its_topic_opens_but_is_not_enforced(validator):
+    text = document("{name: a}", rest="servers: [{server: s, type: kafka, format: avro}]")
+    Path("o.yaml").write_text(text)
+    assert validator("register", "o.yaml", "--registry", "store").code == 0
+    assert validator("versions", "--registry", "store").code == 0
+    stream = StreamSettings(source="raw", valid="good", quarantine="bad")
+    with closing(
+        ContractReader("store", Settings(bootstrap_servers="unused:1", contracts="store", streams=[stream]))
+    ) as reader:
+        stored = reader.read()
+    with pytest.raises(ContractError, match=r"format: avro, framing: confluent.* `validator withdraw "):
+        judges_for(stream, stored)
+    assert judges_for(stream, stored, reads_source=False).contracts

@@ -182,7 +182,7 @@ class Desk:
 
     def _compile(self) -> None:
         schemas = self._schemas
-        self.judges = judges_for(self.stream, self._histories, schemas)
+        self.judges = judges_for(self.stream, self._histories, schemas, reads_source=False)
         self.options = read_options(self.stream, schemas)
         histories = {name: each.history for name, each in self.judges.versions.items()}
         self.events = Events(histories, self.options, self.judges.key_history)

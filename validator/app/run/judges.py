@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from validator.contract.history import History
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
@@ -44,15 +45,22 @@ def judges_for(
     histories: Mapping[str, History],
     schemas: WriterSchemas | None = None,
     shadows: Mapping[str, History] | None = None,
+    *,
+    reads_source: bool = True,
 ) -> Judges:
-    """Compiles the stream's contracts. It needs no broker, so its errors can come before any other."""
+    """Compiles the stream's contracts. It needs no broker, so its errors can come before any other.
+
+    Without `reads_source`, a contract that would misread the source topic is accepted, so that what it has already
+    quarantined can still be looked at.
+    """
     options = read_options(stream, schemas)
     policy = VersionPolicy(stream.version_header, stream.version_field, stream.version)
     default = _default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
-    versions = {name: Versions(_usable(name, histories, options), policy, options) for name in names}
+    usable = partial(_usable, reads_source=reads_source)
+    versions = {name: Versions(usable(name, histories, options), policy, options) for name in names}
     by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
-    key = stream.key_contract and _usable(stream.key_contract, histories, replace(options, is_key=True))
+    key = stream.key_contract and usable(stream.key_contract, histories, replace(options, is_key=True))
     return Judges(
         versions[default] if default else None,
         EventTypes(by_type, stream.type_header, stream.type_field) if by_type else None,
@@ -90,11 +98,11 @@ def shadow_for(stream: StreamSettings, shadows: Mapping[str, History], schemas: 
     return Judge(contract, Checker(contract, options))
 
 
-def _usable(name: str, histories: Mapping[str, History], options: ReadOptions) -> History:
+def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:
     if name not in histories:
         raise UsageError(Problem(None, f"there is no contract named '{name}'", suggest(name, histories)))
     for contract in histories[name].active:
-        if contract.topic_problem:
+        if contract.topic_problem and reads_source:
             raise ContractError(contract.topic_problem)
         require_promises(contract)
         require_readable(contract, options)

@@ -98,11 +98,15 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
     (remarks.unenforced if file.sources.is_history else remarks.problems).extend(remarks.misspellings)
     if remarks.problems:
         raise ContractError(*in_reading_order(remarks.problems, file.path))
+    if (problem := remarks.topic_problem) and file.sources.is_history:
+        withdraw = f"validator withdraw {contract.name} {document.text('version')} --reason TEXT"
+        remedy = f"{problem.remedy} Register that as a new version, then run `{withdraw}`."
+        problem = Problem(problem.place, problem.message, remedy)
     return replace(
         contract,
         version=document.text("version"),
         unenforced=(*contract.unenforced, *map(str, in_reading_order(remarks.unenforced, file.path))),
-        topic_problem=None if file.sources.is_history else remarks.topic_problem,
+        topic_problem=problem,
         odcs_text=file.sources.read_text(file.path),
     )
 
