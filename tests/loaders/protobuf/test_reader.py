@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.contracts import contract_from
 from tests.support.protobuf import proto2, proto3, proto_contract
 from validator import ContractError, load_contract
 from validator.contract.shape import dotted
@@ -208,3 +209,22 @@ def test_a_required_that_can_never_fail_is_listed(field, declared, listed):
 def test_other_checks_for_presence_that_can_never_fail_are_listed(promise, field, listed):
     contract = proto_contract(proto3(field), promise, "Order")
     assert ["Protobuf reads an absent value" in it for it in contract.unenforced] == [True] * listed
+
+
+@pytest.mark.parametrize(
+    ("declared", "remedy"),
+    [
+        ("type: integer", "'optional'"),
+        ("type: string, allowed_values: [NONE, PAID]", "'optional'"),
+        ("type: array, items: {type: string}", "min_items"),
+        ("type: integer, allowed_values: [1, 2]", None),
+        ("type: string, constraints: {min_length: 1}", None),
+        ("type: timestamp", None),
+        ("type: object", None),
+    ],
+)
+def test_without_a_schema_file_a_required_that_may_never_fail_is_listed(declared, remedy):
+    body = f"framing: confluent\nfields: [{{name: a, required: true, {declared}}}]\nformat: "
+    notices = contract_from(body + "protobuf").unenforced
+    assert ["'required' may never fail" in it and remedy in it for it in notices] == [True] * bool(remedy)
+    assert not contract_from(body + "avro").unenforced

@@ -16,6 +16,7 @@ from validator.loaders.native.paths import path_in
 from validator.loaders.native.section import Section
 from validator.loaders.native.values import Mistake, quoted
 from validator.loaders.overlay import beyond, overlay, with_required
+from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile, schema_kind
 from validator.loaders.source_file import SourceFile
 from validator.loaders.sources import UnreadableFile, beside
@@ -35,7 +36,8 @@ class Event:
 
     def unenforced(self, contract: Contract) -> tuple[str, ...]:
         if self.schema is None:
-            return ()
+            is_protobuf = self.format is Format.PROTOBUF
+            return tuple(map(str, ineffective_presence_checks(None, self.written, contract))) if is_protobuf else ()
         return (*self.schema.unenforced, *map(str, self.schema.ineffective(self.written, contract)))
 
 
