@@ -97,10 +97,11 @@ def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterS
 
         return SchemaFiles.of(schemas)
     from validator.registry.schema_registry.client import SchemaRegistry
+    from validator.registry.schema_registry.sources import Unbatched
     from validator.settings.schema_registry import SchemaRegistrySettings
 
     try:
-        return SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas))
+        return Unbatched(SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas)))
     except ValueError:
         # Not quoted, since it may hold a password.
         raise ContractError(Problem(None, "schemas= is neither an http(s) URL nor a mapping", _GIVE_SCHEMAS)) from None

@@ -9,10 +9,12 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from tests.support.contracts import contract_from
 from tests.support.framed import message_class, record
 from tests.support.gates import Stream, write_contracts
 from tests.support.schema_registry import SchemaRegistryServer, frame
 from tests.support.topics import Record
+from validator import Validator
 
 FIELDS = "framing: confluent\nfields: [{name: n, type: integer, required: true, constraints: {minimum: 0}}]"
 
@@ -88,3 +90,26 @@ def test_an_outage_pauses_the_stream_and_quarantines_nothing(kafka, start_valida
         assert gate.stop() == 0
     codes = [[violation.code for violation in evidence.violations] for evidence in stream.evidence()]
     assert codes == [["range"], ["range"], ["unknown_schema"]]
+
+
+def test_an_id_that_was_tried_before_it_was_registered_is_found(kafka, start_validator, tmp_path):
+    contracts, stream = write_contracts(tmp_path / "contracts", FIELDS), Stream(kafka)
+    event = frame(1, b'{"n": 1}')
+    with SchemaRegistryServer() as registry:
+        gate = start_validator(
+            *("run", "--bootstrap-servers", kafka.bootstrap_servers, "--contracts", contracts),
+            *("--source", stream.source, "--valid", stream.valid, "--quarantine", stream.quarantine),
+            *("--group", stream.group, "--schema-registry", registry.url),
+        )
+        library = Validator(contract_from(FIELDS), schemas=registry.url)
+        kafka.produce(stream.source, [event] * 1000)
+        gate.wait_until(stream.caught_up, "the early records")
+        assert len(registry.requests) < 50
+        assert not library.validate(event).valid
+
+        registry.add(json_schema(()), "JSON")
+        assert library.validate(event).valid
+        kafka.produce(stream.source, [event])
+        gate.wait_until(stream.caught_up, "the record after the registration")
+        assert gate.stop() == 0
+    assert (len(kafka.read(stream.valid)), len(kafka.read(stream.quarantine))) == (1, 1000)

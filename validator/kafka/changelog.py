@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from validator.errors import InfrastructureError
 from validator.kafka.scan import MissingTopic, Scanner
-from validator.records import Record
+from validator.records import Record, note_read
 
 _READ_RECORDS = 1000
 _READ_SECONDS = 0.002
@@ -98,6 +98,7 @@ class _Follower:
         fetched: dict[int, list[Any]] = defaultdict(list)
         expired = set()
         messages: list[Any] = self.consumer.consume(_READ_RECORDS, _READ_SECONDS)
+        note_read()
         for message in messages:
             if (error := message.error()) is None:
                 fetched[message.partition()].append(message)

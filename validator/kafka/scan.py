@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.config import CONSUMER_DEFAULTS, with_small_fetches
 from validator.kafka.msk_iam import with_msk_iam
-from validator.records import Record
+from validator.records import Record, note_read
 from validator.settings.model import Connection
 from validator.settings.properties import CONSUMER_PINS
 
@@ -164,6 +164,7 @@ class Scanner:
         while unread:
             before = dict(unread)
             if messages := consumer.consume(_READ_RECORDS, _READ_SECONDS):
+                note_read()
                 yield messages
             if unread != before:
                 silent_since = time.monotonic()

@@ -13,7 +13,7 @@ from validator.kafka.positions import Positions
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.kafka.source import Source
 from validator.kafka.stream_topics import StreamTopics
-from validator.records import Outgoing
+from validator.records import Outgoing, note_read
 from validator.settings.model import Delivery
 
 _REQUEST_SECONDS = 3.0
@@ -59,6 +59,7 @@ class KafkaSession:
             # Serves the producer's logs and token refreshes while there is nothing to write.
             self._sink.producer.poll(0)
         batch = self._source.gather()
+        note_read()
         if self._topics is None:
             return batch
         self._topics.refresh_if_due()

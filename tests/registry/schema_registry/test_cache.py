@@ -2,6 +2,7 @@ import pytest
 
 from validator.contract.model import Format
 from validator.errors import InfrastructureError
+from validator.records import last_read
 from validator.registry.schema_registry import cache
 from validator.registry.schema_registry.compiling import RegisteredSchema
 from validator.registry.schema_registry.sources import SPELL_SECONDS, Paced
@@ -11,15 +12,25 @@ class Source:
     """Knows the ids below 100, and is its own clock."""
 
     def __init__(self, seconds_each=0):
-        self.asked, self.now, self._seconds_each = [], 0, seconds_each
+        self.asked, self.now, self._seconds_each, self.first_unknown = [], 0, seconds_each, 100
 
     def get(self, schema_id):
         self.asked.append(schema_id)
         self.now += self._seconds_each
-        return RegisteredSchema(Format.JSON, "1234567890", {}) if schema_id < 100 else None
+        return RegisteredSchema(Format.JSON, "1234567890", {}) if schema_id < self.first_unknown else None
 
     def clock(self):
         return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture(autouse=True)
+def records_were_read_before_the_clock_started():
+    token = last_read.set(-1)
+    yield
+    last_read.reset(token)
 
 
 def asked_for(ids):
@@ -29,13 +40,25 @@ def asked_for(ids):
     return source.asked
 
 
-def test_a_miss_is_forgotten_and_a_schema_is_not():
+def test_an_unknown_id_is_asked_for_once_a_batch_and_never_pauses_the_stream():
     source = Source()
-    schemas = cache.SchemaCache(source.get, source.clock)
-    for source.now in (0, cache.MISS_SECONDS - 1, cache.MISS_SECONDS):
-        schemas.get(1)
-        schemas.get(100)
-    assert source.asked == [1, 100, 100]
+    paced = Paced(cache.SchemaCache(source.get, source.clock, source.sleep), source.clock)
+    for _ in range(101):
+        last_read.set(source.now)
+        source.now += 0.001
+        assert [paced.get(schema_id) is None for schema_id in (1, 100, 100)] == [False, True, True]
+    assert source.asked == [1] + [100] * 101
+    assert source.now == pytest.approx(100 * cache.RETRY_SECONDS + 0.001)
+
+
+@pytest.mark.parametrize("read_at", [None, 0.5], ids=["at an unknown time", "while the last answer was on its way"])
+def test_an_id_that_is_registered_after_a_miss_is_found(read_at):
+    source = Source(seconds_each=1)
+    schemas = cache.SchemaCache(source.get, source.clock, source.sleep)
+    assert schemas.get(100) is None
+    source.first_unknown = 101
+    last_read.set(read_at)
+    assert schemas.get(100) is not None
 
 
 @pytest.mark.parametrize(("limit", "size"), [("MAX_SCHEMAS", 2), ("MAX_CHARACTERS", 20)])

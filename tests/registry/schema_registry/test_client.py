@@ -11,6 +11,7 @@ from tests.support.schema_registry import SchemaRegistryServer, error, frame
 from tests.support.security import Security
 from validator import ContractError, InfrastructureError, Validator
 from validator.errors import UsageError
+from validator.records import note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES
 from validator.settings.schema_registry import SchemaRegistrySettings
@@ -28,7 +29,8 @@ def reference(name, subject):
     return [{"name": name, "subject": subject, "version": 1}]
 
 
-def test_a_schema_and_a_miss_are_each_asked_for_once(registry):
+def test_a_schema_and_a_miss_are_each_asked_for_once_in_a_batch(registry):
+    note_read()
     schemas, number = client(registry.url), registry.add(ORDER)
     for _ in range(3):
         assert schemas.get(number).source.definition == ORDER

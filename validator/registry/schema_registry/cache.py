@@ -6,51 +6,63 @@ from collections.abc import Callable
 from threading import Lock
 
 from validator.formats.writer_schemas import SchemaId, WriterSchema
+from validator.records import last_read
 from validator.registry.schema_registry.compiling import RegisteredSchema, compile_registered
 
 MAX_SCHEMAS = 1000
 MAX_CHARACTERS = 64 * 2**20
 MAX_MISSES = 10_000
-# Short, since the id may be given to a schema at any moment.
-MISS_SECONDS = 10.0
+# The least time between two requests for the same unknown id.
+RETRY_SECONDS = 0.2
 
 
 class SchemaCache:
     """A schema never changes, so it leaves only to make room. Misses are kept apart, where they push out no schema."""
 
     def __init__(
-        self, fetch: Callable[[SchemaId], RegisteredSchema | None], clock: Callable[[], float] = time.monotonic
+        self,
+        fetch: Callable[[SchemaId], RegisteredSchema | None],
+        clock: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> None:
         self._fetch = fetch
         self._clock = clock
+        self._sleep = sleep
         self._lock = Lock()
         # Each with the length of its text.
         self._schemas: OrderedDict[SchemaId, tuple[WriterSchema, int]] = OrderedDict()
         self._characters = 0
-        self._missing_until: OrderedDict[SchemaId, float] = OrderedDict()
+        # For each unknown id, when the request that found it missing began.
+        self._missing_at: OrderedDict[SchemaId, float] = OrderedDict()
 
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
+        """None only if the id was still unknown after the record was read, since it may be registered at any moment."""
+        read_at = last_read.get()
         with self._lock:
             if schema_id in self._schemas:
                 self._schemas.move_to_end(schema_id)
                 return self._schemas[schema_id][0]
-            if schema_id in self._missing_until and self._clock() < self._missing_until[schema_id]:
+            missing_at = self._missing_at.get(schema_id)
+        if missing_at is not None:
+            if read_at is not None and missing_at > read_at:
                 return None
+            self._sleep(max(missing_at + RETRY_SECONDS - self._clock(), 0))
+        asked_at = self._clock()
         # Not under the lock: one stream's slow request must not hold up the others.
         registered = self._fetch(schema_id)
         schema = None if registered is None else compile_registered(registered)
         with self._lock:
-            self._missing_until.pop(schema_id, None)
+            self._missing_at.pop(schema_id, None)
             if registered is None or schema is None:
-                self._keep_miss(schema_id)
+                self._keep_miss(schema_id, asked_at)
             elif schema_id not in self._schemas:
                 self._keep(schema_id, schema, registered.length)
         return schema
 
-    def _keep_miss(self, schema_id: SchemaId) -> None:
-        self._missing_until[schema_id] = self._clock() + MISS_SECONDS
-        if len(self._missing_until) > MAX_MISSES:
-            self._missing_until.popitem(last=False)
+    def _keep_miss(self, schema_id: SchemaId, asked_at: float) -> None:
+        self._missing_at[schema_id] = asked_at
+        if len(self._missing_at) > MAX_MISSES:
+            self._missing_at.popitem(last=False)
 
     def _keep(self, schema_id: SchemaId, schema: WriterSchema, length: int) -> None:
         self._schemas[schema_id] = schema, length

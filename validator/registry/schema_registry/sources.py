@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas
+from validator.records import last_read, note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.settings.schema_registry import SchemaRegistrySettings
@@ -16,6 +17,17 @@ def open_writer_schemas(settings: SchemaRegistrySettings) -> WriterSchemas | Non
     """Makes no request. One serves all of a process's streams. Raises `UsageError` for a file that cannot be used."""
     registry = SchemaRegistry(settings) if settings.schema_registry else None
     return SchemaFiles.listed_in(settings.schema_map, registry) if settings.schema_map else registry
+
+
+class Unbatched:
+    """For records that a program hands over one by one. Each may have been written only a moment ago."""
+
+    def __init__(self, schemas: WriterSchemas) -> None:
+        self._schemas = schemas
+
+    def get(self, schema_id: SchemaId) -> WriterSchema | None:
+        note_read()
+        return self._schemas.get(schema_id)
 
 
 class Paced:
@@ -30,11 +42,13 @@ class Paced:
         self._clock = clock
         self._spent = 0.0
         self._last_ended = clock()
+        self._read_at: float | None = None
 
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
         began = self._clock()
-        if began - self._last_ended > SPELL_SECONDS:
-            self._spent = 0.0
+        # A stream that has read a new batch has just polled, so one stray id in every batch never adds up to a pause.
+        if began - self._last_ended > SPELL_SECONDS or self._read_at != last_read.get():
+            self._spent, self._read_at = 0.0, last_read.get()
         if self._spent > SPELL_SECONDS:
             self._spent = 0.0
             raise InfrastructureError("records name many schema ids that are new here; resting between look-ups")
