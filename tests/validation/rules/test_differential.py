@@ -151,11 +151,12 @@ def for_library(value, name=""):
 
 
 def goes_beyond_the_library(check, event, complaint):
-    """Rules have an answer for times more than 292 years apart, and for two matches beside an absent field."""
+    """Rules have an answer for times more than 292 years apart, and for lists that the items with a field settle."""
     far_times = [name for name in ("start", "end") if event[name][:4] in ("0001", "9999") and f"event.{name}" in check]
     if complaint.endswith("overflow"):
         return bool(far_times)
-    return "exists_one" in check and len(event["items"]) > 2 and "Key not found" in complaint
+    is_counted = "filter" in check or ("exists_one" in check and len(event["items"]) > 2)
+    return is_counted and "Key not found" in complaint
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -241,3 +241,52 @@ def test_a_contract_without_rules_does_not_import_cel():
         "assert not {'cel_expr_python', 're2', 'google.protobuf'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+# Two items are an `a`, one is not, and the last may be. None means that the answer depends on the last.
+ITEMS = [{"sku": "a", "qty": 1}, {"sku": "a", "qty": 2}, {"sku": "b", "qty": 3}, {"qty": 4}]
+THE_AS, SKUS = "event.items.filter(i, i.sku == 'a')", "event.items.map(i, i.sku)"
+WITH_AN_ABSENT_FIELD = [
+    (f"size({THE_AS}) <= 1", False),
+    (f"size({THE_AS}) <= 2", None),
+    (f"3 >= {THE_AS}.size()", True),
+    (f"size({THE_AS}) == 1", False),
+    (f"size({THE_AS}) == 3", None),
+    (f"size({THE_AS}) != size(event.items)", True),
+    (f"size({THE_AS}) >= size(event.items.filter(i, i.sku == 'b'))", True),
+    (f"size({THE_AS}) > event.limit", None),
+    (f"{THE_AS} == []", False),
+    (f"{THE_AS}.all(i, i.qty > 1)", False),
+    (f"{THE_AS}.all(i, i.qty < 4)", None),
+    (f"{THE_AS}.all(i, i.qty != 3)", True),
+    (f"{THE_AS}.exists(i, i.qty == 4)", None),
+    (f"{THE_AS}.exists(i, i.qty == 3)", False),
+    (f"{THE_AS}.exists_one(i, i.qty > 0)", False),
+    (f"{THE_AS}.exists_one(i, i.qty > 1)", None),
+    (f"size({THE_AS}.filter(i, i.qty < 4)) == 2", True),
+    (f"size({THE_AS} + {THE_AS}) < 4", None),
+    (f"4 in {THE_AS}.map(i, i.qty)", None),
+    ("event.items.map(i, i.sku == 'a', i.qty).all(q, q > 1)", False),
+    (f"{SKUS}.all(s, s == 'a')", False),
+    (f"{SKUS}.all(s, s != 'c')", None),
+    (f"size({SKUS}) == 4", True),
+    (f"{SKUS} == ['a', 'a', 'b', 'c']", None),
+    (f"'b' in {SKUS}", True),
+    (f"'c' in {SKUS}", None),
+    ("event.items.all(i, i.sku == 'a')", False),
+    ("event.items.all(a, size(event.items.filter(b, a.sku == b.sku)) == 1)", False),
+]
+
+
+@pytest.mark.parametrize(("check", "answer"), WITH_AN_ABSENT_FIELD)
+def test_the_other_items_decide_where_an_absent_field_could_change_nothing(check, answer):
+    expected = {True: ["pass", "rule"], False: ["rule", "pass"], None: ["pass", "pass"]}[answer]
+    rules = rule_set(check), rule_set(f"!({check})")
+    filled = [[*ITEMS[:3], ITEMS[3] | {"sku": sku}] for sku in "abc" if answer is not None]
+    for items in (ITEMS, ITEMS[::-1], *filled):
+        assert [outcome(each, {"items": items}) for each in rules] == expected
+
+
+def test_a_failure_in_a_filter_is_still_an_error():
+    rules = rule_set("size(event.items.filter(i, 1 / (i.qty - 1) >= 0)) >= 0")
+    assert outcome(rules, {"items": ITEMS}) == "rule_error"

@@ -20,6 +20,8 @@ LIBRARY_STEPS = 40
 _DIGITS_PER_STEP = 32
 _BITS_PER_STEP = 64
 _DECIMAL_STEPS = 2
+# Reading a time in a layout such as dd.MM.yyyy.
+_LAYOUT_STEPS = 10
 _NODES_PER_STEP = 6
 # The fast path does not count its steps, and can run three times for a record, so its share is priced generously.
 _FAST_NODE_STEPS = 5
@@ -45,6 +47,8 @@ def price(call: Call, *, in_loop: bool) -> Price | None:
         return _computed_pattern if call.function == "matches" else _product
     if not in_loop or call.function in _FREE:
         return None
+    if call.function == "timestamp" and len(call.arguments) == 2:
+        return lambda operands: _LAYOUT_STEPS
     if call.function == "in" and call.arguments[1].type.kind is Kind.MAP:
         return None
     if call.function in ("==", "!=") and any(map(_is_plain_literal, call.arguments)):

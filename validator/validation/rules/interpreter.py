@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,7 @@ from validator.validation.rules.decimals import as_decimal
 from validator.validation.rules.operations import own_operation
 from validator.validation.rules.promotion import combines_numbers, is_exact, promoted
 from validator.validation.rules.syntax import (
+    EQUALITIES,
     Call,
     Has,
     Kind,
@@ -23,6 +25,7 @@ from validator.validation.rules.syntax import (
     Node,
     Select,
     Variable,
+    children,
     walk,
 )
 from validator.validation.rules.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, Fault, Fields, UInt, mismatch
@@ -56,6 +59,19 @@ class _Run:
         """The fault for a value that is not of the type that its place needs."""
         self.met_absent |= value is None
         return value if isinstance(value, Fault) else mismatch(function, value)
+
+
+@dataclass(frozen=True, slots=True)
+class _PartlyKnown:
+    """The list that `filter` or `map` gives when an item lacks a field. An item of unknown value is a Fault.
+
+    Only what can answer without the unknown part is given one. Everything else gets `fault`.
+    """
+
+    fault: Fault
+    certain: list[Any]
+    # These are in the list or not, depending on what the absent field would hold.
+    possible: list[Any]
 
 
 _Step = Callable[[_Run], Any]
@@ -98,9 +114,84 @@ def _compile(node: Node, *, in_loop: bool) -> _Step:
         case MapOf():
             return _strict(_build_map, [part(child) for entry in node.entries for child in entry])
         case Loop():
-            return _loop(node, part(node.over))
+            items = _collection(node, in_loop=in_loop)
+            return (lambda run: _known(items(run))) if node.macro is Macro.MAP else items
+        case Call() if answer := _on_partly_known(node, in_loop=in_loop):
+            return answer
         case Call():
             return _call(node, list(map(part, node.arguments)), in_loop=in_loop)
+
+
+def _collection(node: Node, *, in_loop: bool) -> _Step:
+    """Like `_compile`, but the value may be `_PartlyKnown`."""
+    if isinstance(node, Loop):
+        return _loop(node, _collection(node.over, in_loop=in_loop))
+    return _compile(node, in_loop=in_loop)
+
+
+def _known(value: Any) -> Any:
+    return value.fault if type(value) is _PartlyKnown else value
+
+
+def _makes_list(node: Node) -> bool:
+    return isinstance(node, Loop) and node.macro is Macro.MAP
+
+
+def _counted_list(node: Node) -> Node | None:
+    """The `filter` or `map` whose size the node is, if it is one."""
+    is_size = isinstance(node, Call) and node.function == "size"
+    return children(node)[0] if is_size and _makes_list(children(node)[0]) else None
+
+
+def _on_partly_known(call: Call, *, in_loop: bool) -> _Step | None:
+    """Compiles a test of a list from `filter` or `map`, so that it has an answer if the known items settle it."""
+    is_search = call.function == "in" and _makes_list(call.arguments[1])
+    counted = list(map(_counted_list, call.arguments))
+    if not (is_search or (call.function in _COMPARISONS and (any(counted) or any(map(_makes_list, call.arguments))))):
+        return None
+    steps = [_collection(inner or side, in_loop=in_loop) for inner, side in zip(counted, call.arguments, strict=True)]
+    apply, read = _application(call, in_loop=in_loop), _read_positions(call)
+
+    def answer(run: _Run) -> Any:
+        values = [step(run) for step in steps]
+        sides = list(zip(counted, values, strict=True))
+        operands = [len(value) if inner and type(value) is list else _known(value) for inner, value in sides]
+        result = _result(run, apply, operands, read)
+        if is_search and type(values[1]) is _PartlyKnown:
+            known = [item for item in values[1].certain if type(item) is not Fault]
+            return _result(run, apply, [operands[0], known], read) is True or result
+        if is_search or _PartlyKnown not in map(type, values):
+            return result
+        are_numbers = {inner is not None or type(value) in (int, float) for inner, value in sides}
+        left, right = map(_size_limits, values)
+        if not (left and right and len(are_numbers) == 1):
+            return result
+        settled = _by_size(call.function, left, right, of_lists=not are_numbers.pop())
+        return result if settled is None else settled
+
+    return answer
+
+
+def _by_size(sign: str, left: tuple[float, float], right: tuple[float, float], *, of_lists: bool) -> bool | None:
+    """The answer of a comparison, if it is the same for all sizes within the limits."""
+    if sign in EQUALITIES and (left[1] < right[0] or right[1] < left[0]):
+        return sign == "!="
+    if of_lists or (sign in EQUALITIES and len({*left, *right}) > 1):
+        return None
+    answers = {_COMPARISONS[sign](one, other) for one in left for other in right}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _size_limits(value: Any) -> tuple[float, float] | None:
+    """The least and the most items that a list can have. A number stands for itself."""
+    if type(value) is _PartlyKnown:
+        return len(value.certain), len(value.certain) + len(value.possible)
+    size = len(value) if type(value) is list else value
+    return (size, size) if type(size) in (int, float) else None
+
+
+def _read_positions(call: Call) -> list[int]:
+    return [position for position, argument in enumerate(call.arguments) if not isinstance(argument, Literal)]
 
 
 def _select(container: _Step, field: str) -> _Step:
@@ -145,8 +236,7 @@ def _call(call: Call, arguments: list[_Step], *, in_loop: bool) -> _Step:
         return _strict(_chosen_decimal, [choice]) if call.type.kind is Kind.DECIMAL else choice
     if call.function in ("&&", "||"):
         return lambda run: _decide(run, call.function, (argument(run) for argument in arguments))
-    read = [position for position, argument in enumerate(call.arguments) if not isinstance(argument, Literal)]
-    apply = _application(call, in_loop=in_loop)
+    apply, read = _application(call, in_loop=in_loop), _read_positions(call)
     if call.function in _COMPARISONS:
         return _comparison(_COMPARISONS[call.function], apply, arguments, read)
     return _strict(apply, arguments, read)
@@ -265,28 +355,55 @@ def _paid_by_weight(run: _Run, values: list[Any]) -> Any:
     return values[0]
 
 
-def _loop(loop: Loop, over: _Step) -> _Step:
+def _answers(loop: Loop) -> Callable[[_Run, Any], Iterator[Any]]:
+    """Gives the answer of the loop's condition for each item, with the loop's variable set to that item."""
     condition = _compile(loop.condition, in_loop=True)
+    steps, name = turn_steps(loop), loop.variable
+    # With this answer, an item makes no difference to the result.
+    neutral = loop.macro is Macro.ALL
+
+    def answers(run: _Run, items: Any) -> Iterator[Any]:
+        spend, variables = run.spend, run.variables
+        is_partly_known = type(items) is _PartlyKnown
+        run.met_absent |= is_partly_known
+        for item in items.certain if is_partly_known else items:
+            spend(steps)
+            variables[name] = item
+            yield condition(run)
+        for item in items.possible if is_partly_known else ():
+            spend(steps)
+            variables[name] = item
+            yield neutral if condition(run) is neutral else items.fault
+
+    return answers
+
+
+def _loop(loop: Loop, over: _Step) -> _Step:
+    answers = _answers(loop)
     result = _compile(loop.result or Literal(True), in_loop=True)
     if loop.result is not None and not loop.filters:
         # A list that holds one large value many times is cheap to make, but not to use.
         result = _strict(_paid_by_weight, [result])
-    steps, name = turn_steps(loop), loop.variable
-
-    def answers(run: _Run, items: Any) -> Iterator[Any]:
-        spend, variables = run.spend, run.variables
-        for item in items:
-            spend(steps)
-            variables[name] = item
-            yield condition(run)
 
     def collect(run: _Run, items: Any) -> Any:
-        kept = [
-            result(run) if answer is True else run.refuse(loop.macro, answer)
-            for answer in answers(run, items)
-            if answer is not False
-        ]
-        return next((value for value in kept if type(value) is Fault), kept)
+        met_absent, run.met_absent = run.met_absent, False
+        certain, possible, fault = [], [], None
+        for answer in answers(run, items):
+            if answer is True:
+                certain.append(value := result(run))
+            elif answer is not False:
+                value = run.refuse(loop.macro, answer)
+                lacks_field = run.met_absent
+                possible.append(result(run))
+                run.met_absent = lacks_field
+            else:
+                continue
+            if fault is None and type(value) is Fault:
+                fault = value
+        lacks_field, run.met_absent = run.met_absent, run.met_absent or met_absent
+        if fault is None:
+            return certain
+        return _PartlyKnown(fault, certain, possible) if lacks_field else fault
 
     def exactly_one(run: _Run, items: Any) -> Any:
         """Two matches settle it even if another item lacks a field, since no value of that field could undo them."""
@@ -300,7 +417,7 @@ def _loop(loop: Loop, over: _Step) -> _Step:
 
     def repeat(run: _Run) -> Any:
         items = over(run)
-        if not isinstance(items, list | dict):
+        if not isinstance(items, list | dict | _PartlyKnown):
             return run.refuse(loop.macro, items)
         shadowed = run.variables.get(loop.variable)
         if loop.macro in (Macro.ALL, Macro.EXISTS):

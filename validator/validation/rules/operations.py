@@ -12,6 +12,7 @@ from functools import cache, partial
 from typing import Any
 
 from validator.contract.moments import NANOS_PER_SECOND, Instant
+from validator.contract.time_formats import time_format
 from validator.validation.rules import decimals, library
 from validator.validation.rules.regexes import BadRegex, searcher
 from validator.validation.rules.values import (
@@ -197,6 +198,12 @@ def _time_part(function: str, _moment: Any, zone: Any) -> Any:
     return NotImplemented
 
 
+def _in_layout(text: Any, layout: str) -> Instant | Fault:
+    reader = time_format(layout)
+    instant = reader.read(text) if reader and type(text) is str else None
+    return Fault("a time is not in its field's format") if instant is None else instant
+
+
 def _round(number: Any) -> Any:
     """Halves go away from zero."""
     if type(number) is not float or not math.isfinite(number):
@@ -227,6 +234,7 @@ _OWN: dict[tuple[str, int], Operation] = {
     ("endsWith", 2): partial(_on_text, str.endswith),
     ("matches", 2): partial(_on_text, _matches),
     ("double", 1): lambda value: double(value) if type(value) in _NUMBERS else NotImplemented,
+    ("timestamp", 2): _in_layout,
     ("decimal", 1): decimals.to_decimal,
     ("string", 1): lambda value: str(value) if type(value) in (int, str) else NotImplemented,
     ("type", 1): lambda value: TypeName(type_name(value)),

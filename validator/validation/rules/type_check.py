@@ -34,6 +34,7 @@ from validator.validation.rules.syntax import (
     children,
     walk,
 )
+from validator.validation.rules.time_layouts import with_layouts_read
 from validator.validation.rules.values import TYPE_NAMES, TypeName, type_name
 
 Scope = Mapping[str, Type]
@@ -100,6 +101,7 @@ class _Checker:
         match call:
             case Call("in", (Literal(str(name)), container)) if container.type.kind is Kind.MAP:
                 field_type(container.type, name)
+        call = with_layouts_read(call)
         # Checked before promotion, so that a mistake names the types that were written.
         call = replace(call, type=result_type(call))
         if call.function == "decimal":
