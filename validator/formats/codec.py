@@ -23,6 +23,8 @@ class ReadOptions:
     schemas: WriterSchemas | None = None
     # The bytes are a record's key, whose schema id has a header of its own.
     is_key: bool = False
+    # A JSON number whose fraction a double would lose, such as 1.0000000000000000001, is read as a Decimal.
+    keep_small_fractions: bool = False
 
 
 class Unreadable(Exception):

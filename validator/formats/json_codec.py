@@ -22,6 +22,8 @@ from validator.verdict import Code
 # Python's own limit for integers. Exact arithmetic on longer numbers is slow.
 MAX_NUMBER_DIGITS = 4300
 
+# These stand for the numbers that are closer to zero than any double.
+_TINY = (Decimal("1e-400"), Decimal("-1e-400"))
 _CONTAINERS = (dict, list, tuple, Mapping)
 # Ruled out first, because asking whether something is a Mapping is slow.
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -42,7 +44,8 @@ _CAUSES_BY_PREFIX = {
 class JsonCodec:
     def __init__(self, options: ReadOptions, *, exact_numbers: bool = False) -> None:
         """With `exact_numbers`, a number with a fraction or an exponent is a Decimal with the digits as written."""
-        self.parse = msgspec.json.Decoder(float_hook=_exact_number if exact_numbers else None).decode
+        hook = _exact_number if exact_numbers else _with_small_fraction if options.keep_small_fractions else None
+        self.parse = msgspec.json.Decoder(float_hook=hook).decode
         self._options = options
         self._exact_numbers = exact_numbers
         self._rejects_repeated_keys = options.reject_repeated_keys
@@ -141,6 +144,20 @@ def _exact_number(text: str) -> Decimal:
     if Decimal(text.lower().partition("e")[0]):
         raise ValueError("out of range")
     return Decimal(0)
+
+
+def _with_small_fraction(text: str) -> float | Decimal:
+    nearest = float(text)
+    if math.isinf(nearest) or len(text) > MAX_NUMBER_DIGITS:
+        raise ValueError("out of range")
+    if not nearest.is_integer():
+        return nearest
+    if not nearest:
+        # The exponent could be anything here, and exact arithmetic with a huge one is slow.
+        digits = Decimal(text.lower().partition("e")[0])
+        return _TINY[digits < 0] if digits else nearest
+    number = Decimal(text)
+    return nearest if number == number.to_integral_value() else number
 
 
 def _plain_mapping(value: object) -> dict[object, object]:

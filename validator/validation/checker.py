@@ -1,6 +1,8 @@
 """A contract, compiled: record bytes in, verdict out."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, Final
 
@@ -8,7 +10,7 @@ from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.errors import ContractError, Problem
-from validator.formats.codec import Flawed, Partial, ReadOptions, Unreadable
+from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
 from validator.formats.codecs import codec_for
 from validator.formats.json_codec import JsonCodec
 from validator.formats.json_values import spelt
@@ -36,12 +38,15 @@ class Checker:
 
     def __init__(self, contract: Contract, options: ReadOptions = _DEFAULT_OPTIONS) -> None:
         self.contract = contract
+        self._options = options
         self._codec = codec_for(contract, options)
         self._decode = self._codec.decode
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
         self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
         self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
         self._passes = self._screen()
+        declared = contract.declared.walk() if contract.declared and contract.format is Format.JSON else ()
+        self._integers = [path for path, shape in declared if shape.type is FieldType.INTEGER]
         self._rules = RuleSet(contract.rules, contract.shape, json_values=self._json_values)
         self._undecided, self._broken_rules = self._rules.undecided, self._rules.evaluate
 
@@ -57,7 +62,20 @@ class Checker:
             return self._after(fault)
         if self._passes(event):
             return event, self._by_rules(event) if self._undecided(event) else CLEAN
+        if self._may_be_rounded(event):
+            # Two copies of a large event would pass the memory limit.
+            del event
+            return self._inspect(self._fraction_codec.decode, value, headers)
         return event, self._explain(event, Tally())
+
+    def _may_be_rounded(self, event: Any) -> bool:
+        """Whether an integer field holds a whole double, which may have lost a small fraction when it was decoded."""
+        return any(_holds_whole_double(event, path) for path in self._integers)
+
+    @cached_property
+    def _fraction_codec(self) -> Codec:
+        """This is slower for every number with a point, so it only reads a record again when that is needed."""
+        return codec_for(self.contract, replace(self._options, keep_small_fractions=True))
 
     def skimmer(self, paths: Iterable[FieldPath]) -> Inspect:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
@@ -80,7 +98,18 @@ class Checker:
         ).skim
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
-        return self._inspect(self._codec.adopt, mapping)[1]
+        return self._inspect_with(lambda codec: codec.adopt(mapping))[1]
+
+    def _inspect_with(self, read: Callable[[Codec], Any]) -> tuple[Any, Verdict]:
+        try:
+            event = read(self._codec)
+        except (Unreadable, Flawed) as fault:
+            return self._after(fault)
+        if self._passes(event):
+            return event, self._by_rules(event)
+        if self._may_be_rounded(event):
+            return self._inspect(read, self._fraction_codec)
+        return event, self._explain(event, Tally())
 
     def judge(self, event: Any) -> Verdict:
         return self._by_rules(event) if self._passes(event) else self._explain(event, Tally())
@@ -137,6 +166,15 @@ class Checker:
             for violation in self._broken_rules(event, tally.unreadable, is_invalid=tally.has_errors):
                 tally.keep(violation)
         return tally.verdict()
+
+
+def _holds_whole_double(value: Any, path: FieldPath) -> bool:
+    if not path:
+        return type(value) is float and value.is_integer()
+    if type(value) is dict and path[0] != EACH:
+        return _holds_whole_double(value.get(path[0]), path[1:])
+    items = value.values() if type(value) is dict else value if type(value) is list else ()
+    return any(_holds_whole_double(item, path[1:]) for item in items)
 
 
 def require_promises(contract: Contract) -> None:

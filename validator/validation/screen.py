@@ -63,7 +63,22 @@ class _Inexpressible(Exception):
 def screen_for(shape: Shape, *, json_values: bool) -> Screen:
     """Without `json_values`, events may hold bytes, dates and timestamps, which are screened in Python."""
     is_valid = _by_engine(_schema_for(shape, json_values))
-    return is_valid if json_values else _guarded(is_valid, _native_screen(shape))
+    screen = is_valid if json_values else _guarded(is_valid, _native_screen(shape))
+    if not (integers := _plain_integers(shape)):
+        return screen
+    # The double 1.0 may have been written 1.0000000000000000001, and only draft 4 does not take it for an integer.
+    if shape.type is FieldType.INTEGER:
+        return lambda value: type(value) is not float and screen(value)
+    return _guarded(screen, jsonschema_rs.Draft4Validator(integers).is_valid)
+
+
+def _plain_integers(shape: Shape) -> _Schema:
+    """Says only where the integers are. It is empty if there are none."""
+    if shape.type is FieldType.INTEGER:
+        return {"type": ["integer", "null"]}
+    fields = {name: schema for name, field in shape.fields.items() if (schema := _plain_integers(field))}
+    each = shape.element and _plain_integers(shape.element)
+    return ({"properties": fields} if fields else {}) | ({"items": each, "additionalProperties": each} if each else {})
 
 
 def _by_engine(schema: _Schema | bool) -> Screen:

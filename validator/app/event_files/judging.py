@@ -69,7 +69,7 @@ def _json_reader(contract: Contract) -> _Reader | None:
     if isinstance(contract.schema, AvroSchema):
         codec = within_envelope(contract, _OPTIONS, _AvroAsJson(contract.schema, _OPTIONS))
     else:
-        codec = codec_for(contract, _OPTIONS)
+        codec = codec_for(contract, replace(_OPTIONS, keep_small_fractions=True))
     parse = JsonCodec(_OPTIONS, exact_numbers=True).decode
     return lambda value: codec.adopt(parse(value))
 
