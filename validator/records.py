@@ -1,8 +1,6 @@
 """Records as they are in Kafka."""
 
-import time
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from operator import methodcaller
 from typing import Protocol
 
@@ -62,12 +60,3 @@ class WithoutHeaders:
 Outgoing = tuple[str, int, bytes | None, bytes | None, int, Headers | None]
 # In place of a partition number: the producer chooses by the key.
 BY_KEY = -1
-
-# When this thread last read records, by `time.monotonic`. A schema is registered before any record is written with
-# it, so a Schema Registry's "no such id" holds for the records that were read before it was asked, and for no others.
-last_read: ContextVar[float | None] = ContextVar("last_read", default=None)
-
-
-def note_read() -> None:
-    """To be called after records are read and before they are decoded."""
-    last_read.set(time.monotonic())

@@ -10,7 +10,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from validator.errors import InfrastructureError
 from validator.kafka.scan import MissingTopic, Scanner
-from validator.records import Record, note_read
+from validator.read_time import note_read
+from validator.records import Record
 
 _READ_RECORDS = 1000
 _READ_SECONDS = 0.002

@@ -20,7 +20,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.config import CONSUMER_DEFAULTS, with_small_fetches
 from validator.kafka.msk_iam import with_msk_iam
-from validator.records import Record, note_read
+from validator.read_time import note_read
+from validator.records import Record
 from validator.settings.model import Connection
 from validator.settings.properties import CONSUMER_PINS
 

@@ -13,7 +13,8 @@ from validator.kafka.positions import Positions
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.kafka.source import Source
 from validator.kafka.stream_topics import StreamTopics
-from validator.records import Outgoing, note_read
+from validator.read_time import note_read
+from validator.records import Outgoing
 from validator.settings.model import Delivery
 
 _REQUEST_SECONDS = 3.0

@@ -11,7 +11,7 @@ from tests.support.schema_registry import SchemaRegistryServer, error, frame
 from tests.support.security import Security
 from validator import ContractError, InfrastructureError, Validator
 from validator.errors import UsageError
-from validator.records import note_read
+from validator.read_time import note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES
 from validator.settings.schema_registry import SchemaRegistrySettings

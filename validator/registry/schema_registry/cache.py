@@ -6,7 +6,7 @@ from collections.abc import Callable
 from threading import Lock
 
 from validator.formats.writer_schemas import SchemaId, WriterSchema
-from validator.records import last_read
+from validator.read_time import last_read
 from validator.registry.schema_registry.compiling import RegisteredSchema, compile_registered
 
 MAX_SCHEMAS = 1000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas
-from validator.records import last_read, note_read
+from validator.read_time import last_read, note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.settings.schema_registry import SchemaRegistrySettings
