@@ -62,12 +62,16 @@ def test_each_command_runs_with_what_the_manual_lists(incident):
     assert (incident.replayed_ids(), incident.kafka.read(incident.quarantine)) == ([1, 2], [])
 
 
-def test_a_summary_without_the_checkpoints_or_the_source_says_what_it_cannot_tell(incident):
-    grant(incident, READING[:4])
+def test_without_the_checkpoints_a_summary_goes_on_and_a_replay_does_not(incident):
+    incident.kafka.create(incident.checkpoints)
+    incident.kafka.produce(incident.checkpoints, [b"{}"])
+    grant(incident, [it for it in REPLAYING if it != ("checkpoints", "Read")])
 
     report = incident.report("summary")
 
     assert (report["open"], report["expired"], report["superseded"]) == (3, None, None)
+    with pytest.raises(InfrastructureError, match=f"Read on topic '{incident.checkpoints}'"):
+        incident.command(*REPLAY)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +79,6 @@ def test_a_summary_without_the_checkpoints_or_the_source_says_what_it_cannot_tel
     [
         (("summary",), [], ("quarantine", "Read")),
         (("summary",), READING[:2], ("ledger", "Read")),
-        (UPDATES, [it for it in UPDATING if it != READING[4]], READING[4]),
         *(
             (UPDATES, [it for it in UPDATING if it != lacking], lacking)
             for lacking in UPDATING
