@@ -113,7 +113,7 @@ def test_a_file_that_is_cut_short_does_not_pass_for_whole(read):
     assert read(LINES.encode("utf-16")[:-1])[-1] == (4, b"", "malformed")
 
 
-@pytest.mark.parametrize("data", [b"", b" \n\n", b"[]", b"\xef\xbb\xbf[\n]\n", gzip.compress(b"")])
+@pytest.mark.parametrize("data", [b"", b" \n\n", b"[]", b"\xef\xbb\xbf[\n]\n", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_has_no_records(read, data):
     assert read(data) == []
 
