@@ -15,7 +15,7 @@ from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECO
 from validator.contract.shape import AdditionalFields, FieldType, Shape
 from validator.contract.time_formats import time_format
 from validator.validation.patterns import LINEAR_ENGINE, needs_backtracking
-from validator.validation.string_formats import OWN_FORMATS
+from validator.validation.string_formats import OWN_FORMATS, with_strict_format
 
 Screen = Callable[[Any], bool]
 _Schema = dict[str, Any]
@@ -141,7 +141,7 @@ def _schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
         schema["type"] = [schema["type"], "null"]
     if shape.nullable and "enum" in schema:
         schema["enum"].append(None)
-    return schema
+    return with_strict_format(schema)
 
 
 def own_keywords(shape: Shape) -> _Schema | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import jsonschema_rs
 
@@ -41,13 +42,23 @@ def _is_hostname(text: str) -> bool:
 
 # For every use of the engine, in place of its own.
 OWN_FORMATS: dict[str, Callable[[str], bool]] = {"hostname": _is_hostname}
+# The engine takes `Any Name <a@b.co>` for an address. Only such text has a > after its last @.
+_NO_DISPLAY_NAME = {"pattern": "@[^@>]*$"}
+
+
+def with_strict_format(schema: dict[str, Any]) -> dict[str, Any]:
+    """Adds what the engine's own check of the schema's `format` leaves out. A pattern needs no call into Python."""
+    if schema.get("format") not in ("email", "idn-email"):
+        return schema
+    return schema | {"allOf": [*schema.get("allOf", ()), _NO_DISPLAY_NAME]}
 
 
 @cache
 def format_matcher(name: str) -> Callable[[str], bool]:
     if layout := time_format(name):
         return lambda text: layout.read(text) is not None
-    return jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True, formats=OWN_FORMATS).is_valid
+    schema = with_strict_format({"format": name})
+    return jsonschema_rs.Draft202012Validator(schema, validate_formats=True, formats=OWN_FORMATS).is_valid
 
 
 def format_message(name: str, text: str) -> str:

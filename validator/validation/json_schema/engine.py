@@ -13,7 +13,7 @@ from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.json_codec import JsonCodec
 from validator.validation.demands import has_repeats
 from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, matcher, needs_backtracking, pay_for_match
-from validator.validation.string_formats import OWN_FORMATS
+from validator.validation.string_formats import OWN_FORMATS, with_strict_format
 
 Test = Callable[[Any], bool]
 
@@ -132,6 +132,7 @@ def _for_engine(schema: Subschema) -> Subschema:
         elif keyword in linked.HOLDS_MAP:
             held = {name: _for_engine(child) for name, child in held.items()}
         result[keyword] = _DOCUMENT + held if keyword == "$ref" else held
+    result = with_strict_format(result)
     if result.pop("uniqueItems", False):
         result.setdefault("allOf", []).append(_UNIQUE)
     if "contentMediaType" in schema:

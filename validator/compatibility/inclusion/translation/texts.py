@@ -32,7 +32,7 @@ _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _BASE64 = "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?$"
-_ADDRESS = r"[\s\S]@[\s\S]"
+_ADDRESS = r"[\s\S]@[^@>]+$"
 _SCHEME = r"^[A-Za-z][A-Za-z0-9+.\-]*:"
 # For each format, a pattern that all its texts match, and examples.
 FORMATS = {
@@ -59,7 +59,7 @@ FORMATS = {
 # Formats that are no more than their patterns.
 _REGULAR = frozenset({"uuid", "ipv4"})
 # Odd texts that the validator takes for the format, and that a pattern or a length limit is likely to reject.
-_ODD_EXAMPLES = {"email": ('"a@b"@example.com', "A Display Name Before <a@example.com>")}
+_ODD_EXAMPLES = {"email": ('"a@b"@example.com', '"A quoted name with spaces"@example.com')}
 _LONGEST = {"hostname": 253, "ipv6": 45}
 WIDER_FORMATS = {"uri": ("uri-reference", "iri"), "uri-reference": ("iri-reference",), "iri": ("iri-reference",)}
 
