@@ -86,11 +86,16 @@ class JsonCodec:
 
 
 def json_codec_for(contract: Contract, options: ReadOptions) -> JsonCodec:
+    return JsonCodec(options, exact_numbers=reads_exact_numbers(contract))
+
+
+def reads_exact_numbers(contract: Contract) -> bool:
+    """Whether the contract's JSON is decoded with all the digits of its fractions."""
     has_decimals = any(
         shape.type is FieldType.DECIMAL and shape.encoding is not Encoding.STRING for _, shape in contract.shape.walk()
     )
     schema_needs_them = isinstance(contract.schema, JsonSchema) and contract.schema.needs_exact_numbers
-    return JsonCodec(options, exact_numbers=has_decimals or schema_needs_them)
+    return has_decimals or schema_needs_them
 
 
 def encode_json(event: object) -> bytes:
@@ -157,7 +162,7 @@ def _with_small_fraction(text: str) -> float | Decimal:
         digits = Decimal(text.lower().partition("e")[0])
         return _TINY[digits < 0] if digits else nearest
     number = Decimal(text)
-    return nearest if number == number.to_integral_value() else number
+    return nearest if number == Decimal(repr(nearest)) else number
 
 
 def _plain_mapping(value: object) -> dict[object, object]:

@@ -12,12 +12,14 @@ from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldTyp
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
 from validator.formats.codecs import codec_for
-from validator.formats.json_codec import JsonCodec
+from validator.formats.json_codec import JsonCodec, reads_exact_numbers
 from validator.formats.json_values import spelt
 from validator.records import Headers
 from validator.validation.budget import Budget
+from validator.validation.doubles import rounder_for
 from validator.validation.json_schema.check import SchemaCheck
 from validator.validation.rules import RuleSet
+from validator.validation.screen import Screen
 from validator.validation.shape_check import ShapeCheck
 from validator.validation.tally import Hopeless, Tally
 from validator.verdict import CLEAN, Verdict
@@ -44,7 +46,11 @@ class Checker:
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
         self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
         self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
-        self._passes = self._screen()
+        self._round = rounder_for(contract.declared) if contract.declared and contract.format is Format.JSON else None
+        # Most contracts decode fractions as doubles, so only a record that is read again has any to round.
+        self._always_rounds = self._round is not None and (reads_exact_numbers(contract) or not self._json_values)
+        self._passes = self._screen(rounds=self._always_rounds)
+        self._passes_rounded = self._screen(rounds=True)
         declared = contract.declared.walk() if contract.declared and contract.format is Format.JSON else ()
         self._integers = [path for path, shape in declared if shape.type is FieldType.INTEGER]
         self._rules = RuleSet(contract.rules, contract.shape, json_values=self._json_values)
@@ -80,7 +86,7 @@ class Checker:
     def skimmer(self, paths: Iterable[FieldPath]) -> Inspect:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
         codec, sieve = self._codec, self._fields.sieve
-        if sieve is None or self._schema is not None or type(codec) is not JsonCodec:
+        if sieve is None or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
             return self.inspect
         starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
         if () in starts or (EACH,) in starts:
@@ -112,16 +118,17 @@ class Checker:
         return event, self._explain(event, Tally())
 
     def judge(self, event: Any) -> Verdict:
-        return self._by_rules(event) if self._passes(event) else self._explain(event, Tally())
+        return self._by_rules(event) if self._passes_rounded(event) else self._explain(event, Tally())
 
     def _by_rules(self, event: Any) -> Verdict:
         with Budget():
             broken = self._broken_rules(event)
         return Tally(broken).verdict() if broken else CLEAN
 
-    def _screen(self) -> Callable[[Any], bool]:
+    def _screen(self, *, rounds: bool) -> Callable[[Any], bool]:
         """One call into compiled code for most contracts, and two where fields add to a JSON Schema."""
-        fields_pass = self._fields.passes
+        passes, rounded = self._fields.passes, self._round
+        fields_pass: Screen = (lambda event: passes(rounded(event))) if rounds and rounded else passes
         if self._schema is None:
             return fields_pass
         if self._schema.backtracks:
@@ -160,7 +167,7 @@ class Checker:
                 if self._schema is not None:
                     self._schema.report(self._as_json(event), tally)
                 tally.close_schema(self.contract.shape)
-                self._fields.report(event, None, tally)
+                self._fields.report(self._round(event) if self._round else event, None, tally)
             except Hopeless:
                 return tally.verdict()
             for violation in self._broken_rules(event, tally.unreadable, is_invalid=tally.has_errors):

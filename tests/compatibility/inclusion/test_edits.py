@@ -62,10 +62,6 @@ BROKEN = {
     "size of bytes and of text": lambda: tuple(
         native(f"type: {kind}", rule="size(event.a) <= 3") for kind in ("bytes", "string")
     ),
-    "a bound, and a rule that rounds": lambda: tuple(
-        native("type: number, constraints: {exclusive_maximum: 1}", PRICE, rule=rule)
-        for rule in (None, "event.a < 1.0")
-    ),
     "a rule that rounds, and a bound": lambda: (
         native("type: number", rule="event.a <= 1e16"),
         native("type: number, constraints: {maximum: 10000000000000000}"),
@@ -111,6 +107,10 @@ BROKEN = {
     ),
 }
 KEPT = {
+    "a bound, and a rule that rounds": lambda: tuple(
+        native("type: number, constraints: {exclusive_maximum: 1}", PRICE, rule=rule)
+        for rule in (None, "event.a < 1.0")
+    ),
     "listed decimal, a new value": lambda: (native(LISTED), native(LISTED.replace("1, ", "0, 1, "))),
     "a wider Avro decimal": lambda: (of_avro(decimal(4)), of_avro(decimal(9))),
     "a narrower Avro decimal that was bounded": lambda: (

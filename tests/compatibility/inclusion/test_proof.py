@@ -208,3 +208,21 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/proofs.md").read_text(), re.DOTALL)
     exec(example, {})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ({"maximum": 1}, {"maximum": 1, "properties": {"b": {"multipleOf": 2}}}, "unknown"),
+        ({"exclusiveMaximum": 1, "multipleOf": 1e-20}, {"exclusiveMaximum": 1}, "unknown"),
+        ({"maximum": 1, "multipleOf": 0.01}, {"maximum": 1}, "compatible"),
+    ],
+)
+def test_a_schema_that_changes_how_fractions_are_read(before, after, status):
+    writer, reader = (schema_contract({"properties": {"a": {"type": "number", **it}}}) for it in (before, after))
+    assert prove(writer, reader, strict=False).status == status
+
+
+def test_a_number_that_becomes_a_decimal_may_lose_its_limit():
+    assert prove(field("number", "maximum: 1"), field("decimal", "maximum: 1"), strict=True).status == "unknown"
+    assert prove(field("decimal", "maximum: 1"), field("number", "maximum: 1"), strict=True).status == "compatible"

@@ -1,7 +1,7 @@
 """Numbers that lie so close to a bound that a constraint and a rule can disagree about them.
 
-The solver works with exact numbers. A rule rounds a `number` field to a double, so 0.999999999999999999 can meet
-`exclusive_maximum: 1` and still break `event.x < 1.0`. Such numbers are therefore tried on the real validator.
+The solver works with exact numbers. A rule rounds a `number` field to a double, so 10000000000000001 can meet
+`event.x <= 1e16` and still break `maximum: 1e16`. Such numbers are therefore tried on the real validator.
 """
 
 from collections.abc import Iterator, Sequence
