@@ -88,7 +88,7 @@ def test_every_kind_of_file_gives_the_same_result(audit, write):
         ("a.csv", b"id,at\n1,3/1/2026 11:59\n", "column 'at' has a date in a local layout"),
         ("a.csv", b"id,day\n1,01.03.26\n", "local layout"),
         ("a.csv", b"id,id\n1,2\n", "columns 1 and 2 have the same name"),
-        ("a.csv.gz", gzip.compress(b"id\n1\n" * 99)[:-9], "gzip data is damaged"),
+        ("a.csv.gz", gzip.compress(b"id\n1\n" * 99, mtime=0)[:-9], "gzip data is damaged"),
         ("a.parquet", b"PAR1 and no more", "begins as Parquet"),
     ],
 )

@@ -94,7 +94,7 @@ def test_keys_that_come_and_go_are_data(init, objects, kind):
     [
         LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         LINES.encode("utf-16"),
-        gzip.compress(LINES.encode()),
+        gzip.compress(LINES.encode(), mtime=0),
         json.dumps([{"id": 1, "note": "é"}, {"id": 2}], indent=2).encode(),
     ],
     ids=["windows", "utf-16", "gzip", "array"],
