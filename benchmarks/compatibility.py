@@ -16,7 +16,7 @@ from tests.support.corpora import corpora_folder
 from tests.support.schema_pairs import apicurio_pairs, wikimedia_steps
 from tests.support.tools import Missing, run_tool
 from validator import compare, load_contract
-from validator.compatibility.inclusion.judges import as_json
+from validator.compatibility.prover.oracle import as_json
 from validator.contract.json_schema import JsonSchema, Subschema
 
 PEER = "jsoncompat==0.5.0"

@@ -19,8 +19,8 @@ from benchmarks.environments import python_with
 from tests.support.paths import ROOT
 from tests.support.tools import run_tool
 from validator import load_contract
-from validator.app.check.revisions import Reviser
-from validator.app.clock import present
+from validator.check.revisions import Reviser
+from validator.commands.clock import present
 from validator.contract.shape import EACH, FieldPath
 from validator.lineage.assets import Kind
 

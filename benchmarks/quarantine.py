@@ -13,7 +13,7 @@ from tests.support.broker import provided_broker
 from tests.support.paths import CONTRACTS
 from tests.support.processes import VALIDATOR, plain_environment, run_validator
 from tests.support.topics import Kafka, Record
-from validator.app.demo_orders import orders
+from validator.demo.orders import orders
 
 _PARTITIONS = 4
 _CHUNK = 50_000

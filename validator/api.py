@@ -5,7 +5,7 @@ from datetime import date
 from os import PathLike
 from typing import Any, ClassVar, Protocol
 
-from validator.app.clock import present
+from validator.commands.clock import present
 from validator.compatibility.report import Report
 from validator.contract.model import Contract
 from validator.errors import ContractError, Problem, UsageError
@@ -79,7 +79,7 @@ def compare(
     a transitive mode. `now`, a date, a datetime or ISO 8601 text, is the time that deprecations are judged at.
     """
     # Imported here, so that a producer that only validates does not wait for the prover.
-    from validator.app.check.revisions import Reviser
+    from validator.check.revisions import Reviser
 
     earlier = tuple(history or ())
     if not all(isinstance(contract, Contract) for contract in (old, new, *earlier)):

@@ -7,11 +7,11 @@ from pathlib import Path
 # The Makefile and the build hook read this list too.
 SOURCES = (
     # These two may only be imported once they are compiled.
-    "formats/compiled/steps.py",
-    "validation/compiled/sieves.py",
+    "_speedups/readers.py",
+    "_speedups/checks.py",
     # These also run as they are.
     "gate/hot_path.py",
-    "validation/rules/time_order.py",
+    "validation/cel/time_order.py",
 )
 
 

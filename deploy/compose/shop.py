@@ -6,7 +6,7 @@ from itertools import cycle
 
 from confluent_kafka import Producer
 
-from validator.app.demo_orders import orders, producer_of
+from validator.demo.orders import orders, producer_of
 
 _ORDERS = 10_000
 _EACH_SECOND = 100

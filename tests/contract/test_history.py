@@ -3,8 +3,8 @@ import pytest
 from validator import ContractError
 from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract
-from validator.contract.moments import Instant
 from validator.contract.shape import FieldType, Shape
+from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import Place
 

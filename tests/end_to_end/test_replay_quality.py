@@ -9,9 +9,9 @@ from confluent_kafka import Producer
 from tests.support.gates import Stream
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
-from validator.app.run.repeat_veto import RepeatVeto
 from validator.gate.repeats import Repeats
 from validator.loaders.folder import load_histories
+from validator.quarantine.uniqueness_guard import RepeatVeto
 
 pytestmark = pytest.mark.kafka
 

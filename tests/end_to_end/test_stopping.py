@@ -9,9 +9,9 @@ from tests.support.processes import plain_environment
 # The real command, with a batch that never ends.
 STUCK_GATE = """
 import threading
-from validator.app.run import use_case
+from validator.run import use_case
 from validator.cli.main import main
-from validator.gate.routing import Router
+from validator.gate.router import Router
 
 def route(*arguments):
     print("stuck", flush=True)

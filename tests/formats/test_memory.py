@@ -8,9 +8,10 @@ import pytest
 from tests.support.avro import array, logical, record
 from tests.support.contracts import contract_from, faults
 from tests.support.twins import without_compiled_code
-from validator.formats import json_memory, memory
+from validator.formats import memory
 from validator.formats.avro.wire import write_long
 from validator.formats.codec import ReadOptions
+from validator.formats.json import memory as json_memory
 from validator.validation.checker import Checker
 
 OPTIONS = ReadOptions(max_record_bytes=2**17)

@@ -17,7 +17,7 @@ from tests.support.schema_registry import frame
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.wire import WireType, write_record
-from validator.formats.rewriting import Rewriter
+from validator.transform.rewriting import Rewriter
 from validator.validation.checker import Checker
 
 MUTATIONS = 600

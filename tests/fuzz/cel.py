@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from tests.fuzz.target import Target
 from tests.support.rules import outcome, rule_set
-from tests.validation.rules.test_differential import GRAMMAR, expression, random_event
+from tests.validation.cel.test_differential import GRAMMAR, expression, random_event
 from validator.errors import ContractError, UsageError
-from validator.validation.rules.expression import Expression
-from validator.validation.rules.library import FUNCTIONS
+from validator.validation.cel.expression import Expression
+from validator.validation.cel.library import FUNCTIONS
 
 _rng = random.Random(0)
 _EXTRAS = (1, 0.5, "a", [None, 1], {"a": {}}, None)

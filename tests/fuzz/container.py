@@ -5,9 +5,9 @@ import io
 from tests.fuzz.avro import EVENT, LOGICAL, PLAIN
 from tests.fuzz.target import Target
 from tests.support.avro import container, record, refusals
-from validator.app.event_files.avro_container import MAGIC, ContainerWriter, read_container
-from validator.app.event_files.window import Window
 from validator.errors import UsageError
+from validator.files.events.avro_container import MAGIC, ContainerWriter, read_container
+from validator.files.events.window import Window
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.wire import write_long
 from validator.formats.codec import ReadOptions

@@ -1,7 +1,7 @@
 """Any headers are called foreign or read as a quarantine block, and a block that was read can be written again."""
 
 from tests.fuzz.target import Target
-from validator.quarantine.headers import Evidence, ForeignRecord, Origin, Part, read_evidence, write_evidence
+from validator.gate.quarantine_headers import Evidence, ForeignRecord, Origin, Part, read_evidence, write_evidence
 from validator.verdict import Code, Severity, Violation
 
 _VIOLATIONS = (Violation(Code.REQUIRED, "/a", "absent"), Violation(Code.RULE, "", "é", Severity.WARNING, "r"))

@@ -15,7 +15,7 @@ from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.parser import parser_class
-from validator.formats.protobuf.survey import survey
+from validator.formats.protobuf.wire_scan import survey
 from validator.validation.checker import Checker
 
 _OLD = proto2(

@@ -9,16 +9,16 @@ import pytest
 
 from tests.support.changes import ROW_CASES, ROWS, UNCHANGED, change
 from tests.support.gates import FakeClock, history_of, message
-from validator.app.run.judges import judges_for
-from validator.app.run.stream import router_for
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.inspection import Quality
-from validator.gate.ports import BatchReport
+from validator.gate.observer import BatchReport
+from validator.gate.quarantine_headers import read_evidence
 from validator.gate.repeats import Repeats
 from validator.gate.session import Batch, TopicDemands
-from validator.quarantine.headers import read_evidence
 from validator.settings.model import StreamSettings
+from validator.streams.assembly import router_for
+from validator.streams.validators import judges_for
 from validator.telemetry.health import Pulse
 from validator.telemetry.metrics import Metrics, StreamObserver
 

@@ -1,5 +1,5 @@
 from tests.support.gates import COUNTS, event, history_of
-from validator.gate.ports import State
+from validator.gate.observer import State
 
 STRICT = history_of(COUNTS.replace("minimum: 0", "minimum: 1000"))
 

@@ -10,10 +10,10 @@ from structlog.testing import capture_logs
 from tests.support.gates import event
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
-from validator.app.run.reset import describe, reset_stream
 from validator.errors import UsageError
-from validator.gate.ports import Outcome, State
+from validator.gate.observer import Outcome, State
 from validator.kafka.checkpoints import checkpoint_topic
+from validator.reset.reset import describe, reset_stream
 
 STARTS = [None, "earliest", "latest"]
 

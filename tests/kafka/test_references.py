@@ -5,14 +5,14 @@ from confluent_kafka.admin import NewTopic
 
 from tests.support.gates import COUNTS, event, histories_of, history_of
 from tests.support.topics import Record
-from validator.app.run.references import ReferenceTables
 from validator.contract.shape import FieldType, Shape
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.ports import State
+from validator.gate.observer import State
 from validator.kafka.scan import Scanner
+from validator.quality.canonical_text import speller
 from validator.quality.references import Target
-from validator.quality.spelling import speller
+from validator.streams.reference_tables import ReferenceTables
 
 REFERRING = history_of(f"{COUNTS}quality:\n  - {{type: referential_integrity, column: n, ref: users.id}}\n")
 

@@ -11,10 +11,10 @@ from tests.support.cluster import local_cluster
 from tests.support.gates import Stream
 from tests.support.ports import LOOPBACK
 from tests.support.topics import Kafka
-from validator.app.run.stream import prepare
 from validator.errors import InfrastructureError
-from validator.gate.ports import State
+from validator.gate.observer import State
 from validator.kafka import session, source
+from validator.streams.assembly import prepare
 
 
 @pytest.mark.kafka

@@ -11,10 +11,10 @@ from tests.support.gates import event
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.errors import InfrastructureError, UsageError
+from validator.gate.observer import Outcome, State
 from validator.gate.placement import Undeliverable
-from validator.gate.ports import Outcome, State
+from validator.gate.quarantine_headers import Part
 from validator.kafka import sinks
-from validator.quarantine.headers import Part
 from validator.verdict import Code
 
 DELIVERIES = ["exactly-once", "at-least-once"]

@@ -12,8 +12,8 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.errors import InfrastructureError
 from validator.gate import loop
-from validator.gate.ports import Outcome, State
-from validator.quarantine.headers import Part
+from validator.gate.observer import Outcome, State
+from validator.gate.quarantine_headers import Part
 from validator.validation.checker import Checker
 from validator.verdict import Code
 

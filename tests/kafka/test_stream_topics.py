@@ -8,11 +8,11 @@ from structlog.testing import capture_logs
 from tests.support.gates import event
 from tests.support.topics import Record
 from validator.errors import UsageError
-from validator.gate.ports import State
+from validator.gate.observer import State
+from validator.gate.quarantine_headers import HEADROOM_BYTES
 from validator.kafka import stream_topics
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.stream_topics import StreamTopics
-from validator.quarantine.headers import HEADROOM_BYTES
 
 DAY_MS = 86_400_000
 REFUSED = {

@@ -9,7 +9,7 @@ from tests.support.changes import ROWS, change
 from tests.support.gates import COUNTS, event, history_of
 from tests.support.topics import Record
 from validator.errors import UsageError
-from validator.gate.ports import State
+from validator.gate.observer import State
 from validator.kafka.changelog import KafkaChangelog
 
 UNIQUE = history_of(f"{COUNTS}quality:\n  - {{type: uniqueness, column: n}}\n")

@@ -9,8 +9,8 @@ import pytest
 from benchmarks.lineage_sweep import PROJECT, write_version_without
 from tests.support.revisions import NOW
 from validator import load_contract
-from validator.app.check.revisions import Reviser
-from validator.app.clock import present
+from validator.check.revisions import Reviser
+from validator.commands.clock import present
 
 ARCHIVE = "orders_archive:1"
 REVENUE = "daily_revenue:3 monthly_revenue:4 revenue_dashboard:5"

@@ -11,8 +11,8 @@ import pytest
 from validator import Severity, load_contract
 from validator.contract import quality
 from validator.contract.model import Acknowledgement, Consumer, DbtSource, Owner, Rule, Upstream
-from validator.contract.moments import Instant
 from validator.contract.shape import Constraints, Deprecation, Shape
+from validator.contract.timestamps import Instant
 from validator.loaders.native.constraints import CONSTRAINTS
 from validator.loaders.native.contract import CONTRACT
 from validator.loaders.native.fields import FIELD

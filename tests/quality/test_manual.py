@@ -4,9 +4,9 @@ import re
 import shlex
 
 from tests.support.paths import ROOT
-from validator.app.run.judges import judges_for
 from validator.loaders.folder import load_histories
 from validator.settings.loading import load_settings
+from validator.streams.validators import judges_for
 
 PAGE = (ROOT / "docs/quality.md").read_text(encoding="utf-8")
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from validator.errors import UsageError
-from validator.quarantine.headers import Origin
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.ledger import Closure, Ledger, Reach, write_entries
 
 FROZEN = Path(__file__).with_name("ledger_format_1.jsonl").read_bytes().splitlines()

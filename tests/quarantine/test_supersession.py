@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.quarantines import quarantined
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.changes import Change
-from validator.quarantine.headers import Origin
 from validator.quarantine.ledger import Ledger
 from validator.quarantine.supersession import Superseded, Supersession
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.registries import NOW, Registry, write_version
-from validator.app.registry.versions import withdraw
 from validator.contract.version import Version
 from validator.errors import ContractError
+from validator.register.versions import withdraw
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import UsageError
 from validator.settings.loading import load_settings

@@ -9,7 +9,7 @@ from math import isnan
 from uuid import UUID
 
 from tests.support.avro import array, logical
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 PRIMITIVES = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"]

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from validator import load_contract
-from validator.documents.nodes import to_data
-from validator.documents.yaml_nodes import parse_nodes
+from validator.files.documents.nodes import to_data
+from validator.files.documents.yaml_nodes import parse_nodes
 
 ORDERS = Path(__file__).parents[2] / "contracts" / "orders" / "1.yaml"
 ORDER = (

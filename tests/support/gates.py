@@ -10,16 +10,16 @@ from confluent_kafka import Message
 
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
-from validator.app.run.judges import judges_for
-from validator.app.run.quality import open_quality
-from validator.app.run.stream import build_gate, prepare, router_for
-from validator.gate.judges import Edition
-from validator.gate.ports import Condition, State
+from validator.gate.observer import Condition, State
+from validator.gate.quarantine_headers import read_evidence
 from validator.gate.session import TopicDemands
+from validator.gate.validators import Edition
 from validator.kafka.clients import Clients
 from validator.loaders.folder import load_histories
-from validator.quarantine.headers import read_evidence
 from validator.settings.model import Settings, StreamSettings
+from validator.streams.assembly import build_gate, prepare, router_for
+from validator.streams.quality import open_quality
+from validator.streams.validators import judges_for
 
 COUNTS = """
 owner: metrics-team

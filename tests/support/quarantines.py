@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.cli.main import app
-from validator.quarantine.headers import Evidence, Origin, write_evidence
+from validator.gate.quarantine_headers import Evidence, Origin, write_evidence
 from validator.quarantine.records import Quarantined
 from validator.verdict import Code, Violation
 

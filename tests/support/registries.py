@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from validator.app.check.revisions import Reviser
-from validator.app.registry.register import Request, register
+from validator.check.revisions import Reviser
+from validator.register.register import Request, register
 from validator.registry.reader import ContractReader
 from validator.registry.store import open_store
 from validator.settings.model import Connection

@@ -5,7 +5,7 @@ from functools import cache
 from tests.support.contracts import contract_from
 from validator.contract.model import Rule
 from validator.errors import Place
-from validator.validation.rules import RuleSet
+from validator.validation.cel import RuleSet
 
 FIELDS = """
 fields:

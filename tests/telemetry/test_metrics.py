@@ -10,7 +10,7 @@ from tests.support.gates import COUNTS, FakeClock, history_of
 from tests.support.paths import ROOT
 from validator import Code, Severity, load_contract
 from validator.contract.version import Version
-from validator.gate.ports import BatchReport, Cause, Condition, Judged, Outcome, State
+from validator.gate.observer import BatchReport, Cause, Condition, Judged, Outcome, State
 from validator.quality.readings import CheckId, Readings
 from validator.telemetry.catalogue import Metric
 from validator.telemetry.health import Pulse

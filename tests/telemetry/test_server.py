@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 import pytest
 
 from validator.errors import UsageError
-from validator.gate.ports import State
+from validator.gate.observer import State
 from validator.telemetry.health import Pulse
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import serving

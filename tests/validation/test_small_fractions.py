@@ -7,7 +7,7 @@ import pytest
 from tests.support.contracts import contract_from, faults
 from tests.support.schema_registry import frame
 from validator.validation.checker import Checker
-from validator.validation.screen import screen_for
+from validator.validation.fields.fast_check import screen_for
 
 FIELDS = """
 fields:

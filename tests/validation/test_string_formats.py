@@ -8,8 +8,8 @@ from tests.support.contracts import contract_from
 from validator.contract.json_schema import JsonSchema
 from validator.formats.codec import ReadOptions
 from validator.validation.checker import Checker
+from validator.validation.fields.fast_check import screen_for
 from validator.validation.json_schema.check import SchemaCheck
-from validator.validation.screen import screen_for
 from validator.validation.string_formats import format_matcher
 
 IS_ADDRESS = {

@@ -6,21 +6,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from validator.cli import (
-    audit,
-    check,
-    demo,
-    export,
-    init,
-    lint,
-    quarantine,
-    registry,
-    reset,
-    run,
-    validate,
-)
-from validator.cli.terminal import ExitCode, printable
+from validator.audit import command as audit
+from validator.check import command as check
+from validator.commands.terminal import ExitCode, printable
+from validator.demo import command as demo
 from validator.errors import InfrastructureError, UsageError
+from validator.export import command as export
+from validator.init import command as init
+from validator.lint import command as lint
+from validator.quarantine import command as quarantine
+from validator.register import command as registry
+from validator.reset import command as reset
+from validator.run import command as run
+from validator.validate import command as validate
 
 app = typer.Typer(
     name="validator",

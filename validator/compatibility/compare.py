@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from validator.compatibility.acknowledgements import acknowledge
-from validator.compatibility.branch_fields import branch_changes
-from validator.compatibility.change import Change, ChangeId, is_within, listed
-from validator.compatibility.check_changes import quality_changes, rule_changes
-from validator.compatibility.contract_changes import contract_changes
+from validator.compatibility.diff.branch_fields import branch_changes
+from validator.compatibility.diff.change import Change, ChangeId, is_within, listed
+from validator.compatibility.diff.check_changes import quality_changes, rule_changes
+from validator.compatibility.diff.contract_changes import contract_changes
+from validator.compatibility.diff.field_changes import field_changes
 from validator.compatibility.direction import Direction, DirectionStatus, Gap
-from validator.compatibility.field_changes import field_changes
-from validator.compatibility.gaps import located_gaps
-from validator.compatibility.inclusion import prove
-from validator.compatibility.judging import Judge, Lapse
+from validator.compatibility.prover import prove
 from validator.compatibility.report import Finding, FindingSeverity, Report, Status
+from validator.compatibility.rules.acknowledgements import acknowledge
+from validator.compatibility.rules.classifier import Judge, Lapse
+from validator.compatibility.rules.gaps import located_gaps
 from validator.compatibility.upstream import upstream_faults
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Compatibility, Consumer, Contract

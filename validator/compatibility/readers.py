@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from validator.compatibility.change import overlaps
+from validator.compatibility.diff.change import overlaps
 from validator.contract.model import Consumer
 
 

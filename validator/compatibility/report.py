@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from validator.compatibility.change import ChangeId
+from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.direction import Direction
 from validator.contract.model import Compatibility
 from validator.errors import Place

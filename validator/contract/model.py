@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from validator.contract.moments import Instant
 from validator.contract.quality import QualityCheck, Schedule
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
+from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import Place, Problem
 from validator.verdict import Severity

@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
 
-from validator.contract.moments import Encoding, Instant
+from validator.contract.timestamps import Encoding, Instant
 from validator.errors import Place
 from validator.verdict import Severity, pointer_steps
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),

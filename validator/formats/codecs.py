@@ -5,7 +5,7 @@ from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.schemas import AvroSchema
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, ReadOptions
-from validator.formats.json_codec import json_codec_for
+from validator.formats.json.codec import json_codec_for
 
 _CHANGE_FIELDS = {"before", "after", "op"}
 

@@ -10,9 +10,9 @@ from uuid import UUID
 from pydantic_core import to_jsonable_python
 
 from validator.contract.model import Contract, Format
-from validator.contract.moments import Encoding
 from validator.contract.shape import FieldType, Shape
-from validator.formats.json_values import part_of
+from validator.contract.timestamps import Encoding
+from validator.formats.json.values import part_of
 
 _NUMERIC = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 # Avro and Protobuf serialisers take these as they are, unless the field is a string.

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.formats.avro.faults import too_deep
 from validator.formats.codec import MAX_DEPTH, Unreadable
 from validator.verdict import Code

@@ -12,7 +12,7 @@ from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.framing import Tag
-from validator.formats.json_codec import json_codec_for
+from validator.formats.json.codec import json_codec_for
 from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.verdict import Code
 
@@ -59,7 +59,7 @@ class Writers:
         written, other = self.schema(tag), self.schema(Tag(schema_id, (0,)))
         if not (isinstance(written, ProtobufSchema) and isinstance(other, ProtobufSchema)):
             return Tag(schema_id)
-        from validator.formats.framed_protobuf import indexes_of_namesake
+        from validator.formats.protobuf.framed import indexes_of_namesake
 
         return Tag(schema_id, indexes_of_namesake(written, other) or tag.indexes)
 
@@ -84,7 +84,7 @@ class Writers:
             noted = connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
             return Writer(framed_decoder(schema, options, contract, row_field), noted)
         if isinstance(schema, ProtobufSchema):
-            from validator.formats.framed_protobuf import protobuf_decoder
+            from validator.formats.protobuf.framed import protobuf_decoder
 
             return Writer(protobuf_decoder(schema, options, contract, row_field))
         decode = json_codec_for(contract, options).decode

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any
 
 from validator.formats.codec import ReadOptions, Unreadable
-from validator.formats.rewriting import Rewriter
-from validator.gate.judges import Judges
+from validator.gate.validators import Judges
 from validator.gate.versions import Judge, NoJudge
 from validator.quality.uniqueness import Claim, TooManyKeys, UniqueKey
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
+from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT
 
 REPLAYED_HEADER = "validator.replayed"

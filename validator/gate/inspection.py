@@ -10,9 +10,9 @@ from typing import Any
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.claims import ClaimReader, claims_in
-from validator.gate.judges import Judges
 from validator.gate.repeats import Repeats, topic_problem
 from validator.gate.session import Batch, Clock, TopicDemands
+from validator.gate.validators import Judges
 from validator.gate.versions import Judge
 from validator.quality.key_tables import EventKeys
 from validator.quality.readings import CheckId, Readings, Total

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 
 from validator.gate.breaker import Breaker
-from validator.gate.judges import Edition
+from validator.gate.observer import BatchReport, Condition, Observer, State
 from validator.gate.placement import Routing
-from validator.gate.ports import BatchReport, Condition, Observer, State
-from validator.gate.routing import Router
+from validator.gate.router import Router
 from validator.gate.session import Aborted, Batch, Clock, Declined, Refused, Session, SessionLost, StopFlag
+from validator.gate.validators import Edition
 from validator.quality.readings import Readings
 
 _FIRST_BACKOFF_SECONDS = 0.05

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from validator.gate.inspection import Inspection
-from validator.gate.ports import Cause, Judged, Outcome, ShadowJudged
+from validator.gate.observer import Cause, Judged, Outcome, ShadowJudged
+from validator.gate.quarantine_headers import Evidence, Origin, Part, write_alike, write_evidence
 from validator.gate.session import TopicDemands
 from validator.gate.versions import Judge, NoJudge
-from validator.quarantine.headers import Evidence, Origin, Part, write_alike, write_evidence
+from validator.gate.violation_paths import field_of, with_cut_path
 from validator.quarantine.origins import position_of
-from validator.quarantine.paths import field_of, with_cut_path
 from validator.records import BY_KEY, Headers, Outgoing, Record
 from validator.verdict import Code, Verdict, Violation
 

@@ -3,10 +3,10 @@
 import math
 
 from validator.errors import InfrastructureError
-from validator.gate.judges import Ruling
+from validator.gate.observer import ShadowJudged, ShadowOutcome
 from validator.gate.placement import Routing, causes
-from validator.gate.ports import ShadowJudged, ShadowOutcome
 from validator.gate.session import Clock
+from validator.gate.validators import Ruling
 from validator.gate.versions import Judge
 from validator.records import Headers
 

@@ -12,9 +12,9 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import ReadOptions
-from validator.gate.ports import UNKNOWN_VERSION
+from validator.gate.observer import UNKNOWN_VERSION
+from validator.gate.quarantine_headers import CONTRACT_HEADER, VERSION_HEADER
 from validator.quality.checks import Checks
-from validator.quarantine.headers import CONTRACT_HEADER, VERSION_HEADER
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Code, Verdict, rejection

@@ -9,7 +9,7 @@ import msgspec
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.session import Aborted, Refused, SessionLost, StopFlag
 from validator.kafka.admin import Stopped

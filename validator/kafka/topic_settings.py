@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from validator.errors import Problem
+from validator.gate.quarantine_headers import HEADROOM_BYTES
 from validator.gate.session import TopicDemands
 from validator.kafka.admin import Topic
-from validator.quarantine.headers import HEADROOM_BYTES
 
 NO_EXPIRY = {"retention.ms": "-1", "retention.bytes": "-1"}
 # Compaction skips the segment that is being written, and a gate reads the whole checkpoint topic when it starts.

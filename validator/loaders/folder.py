@@ -9,8 +9,8 @@ from pathlib import PurePath
 
 from validator.contract.history import History
 from validator.contract.model import Contract
-from validator.documents.nodes import MapNode
 from validator.errors import ContractError, Place, Problem
+from validator.files.documents.nodes import MapNode
 from validator.loaders.contract_file import DIALECTS, Dialect, dialect_of, read_contracts
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.source_file import Refs, SourceFile

@@ -36,7 +36,7 @@ class SchemaKind:
 
 
 def read_avro(file: SourceFile) -> SchemaFile:
-    from validator.loaders.avro_schema import read_avro_schema
+    from validator.loaders.avro.reader import read_avro_schema
 
     source, shape, unenforced = read_avro_schema(file.path, file.sources, file.refs)
     return SchemaFile(Format.AVRO, source, shape, tuple(unenforced))

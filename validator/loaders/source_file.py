@@ -7,7 +7,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import PurePath
 
-from validator.documents.nodes import Node
+from validator.files.documents.nodes import Node
 from validator.loaders.sources import Sources, beside
 
 # Where to find, locally, what a schema refers to by name or address.

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 
-from validator.documents.nodes import Node
-from validator.documents.text import MAX_FILE_BYTES, DocumentError, decode_text
-from validator.documents.yaml_nodes import parse_nodes
 from validator.errors import ContractError, Place, Problem, suggest
+from validator.files.documents.nodes import Node
+from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.text import MAX_FILE_BYTES, DocumentError, decode_text
 
 
 class UnreadableFile(ContractError):

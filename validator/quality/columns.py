@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import Any
 
 from validator.contract.shape import EACH, FieldType, Shape
-from validator.quality.spelling import speller
+from validator.quality.canonical_text import speller
 from validator.verdict import pointer
 
 _ANYTHING = Shape(FieldType.ANY, nullable=True)

@@ -9,10 +9,10 @@ from operator import mul
 from typing import Any
 
 from validator.contract.model import Contract
-from validator.contract.moments import NANOS_PER_SECOND, Instant, read_instant
 from validator.contract.quality import Completeness, Distribution, Freshness, QualityCheck, RowCount
 from validator.contract.shape import FieldType
 from validator.contract.time_formats import time_format
+from validator.contract.timestamps import NANOS_PER_SECOND, Instant, read_instant
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId, Readings, Total
 

@@ -7,9 +7,9 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import ReferentialIntegrity
 from validator.errors import Problem
 from validator.formats.envelopes.debezium import unavailable_columns
+from validator.quality.canonical_text import Speller
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
-from validator.quality.spelling import Speller
 from validator.verdict import Code, Severity, Violation
 
 MAX_ROWS = 5_000_000

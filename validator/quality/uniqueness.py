@@ -11,9 +11,9 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import Uniqueness
 from validator.contract.shape import EACH, FieldPath, FieldType
 from validator.formats.envelopes.debezium import unavailable_columns
+from validator.quality.canonical_text import spell_with_kind
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
-from validator.quality.spelling import spell_with_kind
 from validator.verdict import Code, Severity, Violation
 
 Key = str | bytes

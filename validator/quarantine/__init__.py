@@ -1,1 +1,1 @@
-"""What a quarantined record looks like."""
+"""`validator quarantine`: see why records were quarantined, repair and replay them, or close them."""

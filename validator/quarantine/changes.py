@@ -8,9 +8,9 @@ from validator.contract.shape import Shape
 from validator.formats.codec import ReadOptions, Unreadable
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
-from validator.formats.rewriting import Rewriter
 from validator.quarantine.masking import ABSENT, value_at
 from validator.records import Headers
+from validator.transform.rewriting import Rewriter
 
 NO_COLUMNS: frozenset[str] = frozenset()
 

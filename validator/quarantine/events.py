@@ -10,12 +10,12 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.formats.codec import ReadOptions, Unreadable
-from validator.formats.rewriting import Rewriter
+from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
 from validator.quarantine.keys import KeyReader
 from validator.quarantine.masking import masked, masked_at
-from validator.quarantine.paths import CutViolation, field_of, with_cut_path
 from validator.quarantine.records import Quarantined
 from validator.records import Headers
+from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Violation
 

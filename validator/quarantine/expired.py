@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from validator.quarantine.headers import Origin
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.origins import OriginMap
 
 

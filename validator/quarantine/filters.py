@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from validator.errors import Place, Problem, UsageError
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.events import Events
-from validator.quarantine.headers import Origin
 from validator.quarantine.keys import WantedKey
 from validator.quarantine.records import Quarantined
+from validator.validation.cel import Expression, Fault, with_decimals
 from validator.validation.checker import NO_EVENT
-from validator.validation.rules import Expression, Fault, with_decimals
 from validator.verdict import Code, Severity, Violation, pointer_steps
 
 _SPAN = re.compile(r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?")

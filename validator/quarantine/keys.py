@@ -11,9 +11,9 @@ from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract, Format, Framing
 from validator.contract.shape import FieldType
 from validator.formats.codec import ReadOptions, Unreadable
-from validator.formats.json_values import spelt
-from validator.formats.rewriting import Rewriter
+from validator.formats.json.values import spelt
 from validator.quarantine.records import Quarantined
+from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT
 
 _parse_json = msgspec.json.Decoder(float_hook=Decimal).decode

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from validator.errors import Problem, UsageError
-from validator.quarantine.headers import Origin
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.origins import OriginMap, is_possible
 from validator.quarantine.records import State
 

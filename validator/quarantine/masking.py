@@ -8,9 +8,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Final
 
-from validator.contract.moments import Instant, parse_rfc3339
 from validator.contract.shape import FieldType, Shape
-from validator.formats.json_values import part_of
+from validator.contract.timestamps import Instant, parse_rfc3339
+from validator.formats.json.values import part_of
 from validator.validation.string_formats import format_matcher
 from validator.verdict import pointer
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.changes import Change, Message
-from validator.quarantine.headers import Origin
 
 
 class _Update(NamedTuple):

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from validator.quarantine.headers import Origin
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.packed_rows import PackedRows
 
 # Timestamp, offset, and a number for the topic and partition.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from validator.quarantine.headers import Evidence, ForeignRecord, read_evidence
+from validator.gate.quarantine_headers import Evidence, ForeignRecord, read_evidence
 from validator.quarantine.origins import is_possible
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.verdict import Severity, Violation

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from validator.gate.quarantine_headers import Origin
 from validator.quarantine.changes import NO_COLUMNS, Change
-from validator.quarantine.headers import Origin
 from validator.quarantine.ledger import Ledger
 from validator.quarantine.origins import OriginMap
 from validator.quarantine.packed_rows import PackedRows

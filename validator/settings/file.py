@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
-from validator.documents.text import MAX_FILE_BYTES, decode_text
-from validator.documents.yaml_nodes import parse_nodes
 from validator.errors import Place, Problem, UsageError
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
+from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.text import MAX_FILE_BYTES, decode_text
 from validator.settings.layers import PAIR_KEYS, PROCESS_KEYS, SCOPES, STREAM_KEYS, Layer, Written, variable_text
 from validator.settings.model import FORMAT_VERSION
 from validator.settings.properties import names_a_file

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from validator.contract.durations import parse_duration
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from validator.gate.ports import State
+from validator.gate.observer import State
 
 _LEAST_PATIENCE = timedelta(minutes=2)
 # While a commit is in doubt, one turn of the loop can outlast several transaction timeouts.

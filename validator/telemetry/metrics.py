@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from validator.contract.model import Contract
 from validator.contract.quality import quarantine_budget
-from validator.gate.ports import (
+from validator.gate.observer import (
     UNKNOWN_CONTRACT,
     UNKNOWN_VERSION,
     BatchReport,

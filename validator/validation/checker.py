@@ -12,16 +12,16 @@ from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldTyp
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
 from validator.formats.codecs import codec_for
-from validator.formats.json_codec import JsonCodec, reads_exact_numbers
-from validator.formats.json_values import spelt
+from validator.formats.json.codec import JsonCodec, reads_exact_numbers
+from validator.formats.json.values import spelt
 from validator.records import Headers
 from validator.validation.budget import Budget
-from validator.validation.doubles import rounder_for
+from validator.validation.cel import RuleSet
+from validator.validation.collector import Hopeless, Tally
+from validator.validation.fields.doubles import rounder_for
+from validator.validation.fields.fast_check import Screen
+from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
-from validator.validation.rules import RuleSet
-from validator.validation.screen import Screen
-from validator.validation.shape_check import ShapeCheck
-from validator.validation.tally import Hopeless, Tally
 from validator.verdict import CLEAN, Verdict
 
 Inspect = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
@@ -91,8 +91,8 @@ class Checker:
         starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
         if () in starts or (EACH,) in starts:
             return self.inspect
-        from validator.validation.compiled.shapes import ANYTHING
-        from validator.validation.compiled.sieves import JsonSkimmer
+        from validator._speedups.checks import JsonSkimmer
+        from validator._speedups.shapes import ANYTHING
 
         return JsonSkimmer(
             sieve,

@@ -9,7 +9,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tests.support.avro import avro_contract
 from validator import load_contract
-from validator.compatibility.inclusion import prove
+from validator.compatibility.prover import prove
 from validator.compatibility.wire import FaultKind, WireChangeId
 from validator.compatibility.wire.protobuf import protobuf_changes, protobuf_faults
 from validator.contract.shape import EACH

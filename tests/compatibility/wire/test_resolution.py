@@ -7,7 +7,7 @@ import pytest
 from tests.support.avro import array, avro_contract, enum, logical, record
 from tests.support.contracts import contract_from
 from tests.support.protobuf import proto2, proto3, proto_contract
-from validator.compatibility.inclusion import prove
+from validator.compatibility.prover import prove
 from validator.compatibility.wire import wire_changes, with_new_names
 
 REJECT = "additional_fields: reject"

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.avro import array, decoder, encode, enum, logical, record, refusals
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.formats.avro.wire import write_long
 from validator.formats.codec import MAX_DEPTH, Flawed, Unreadable
 from validator.verdict import MAX_VIOLATIONS

@@ -19,7 +19,7 @@ from tests.support.protobuf import (
     serialised,
 )
 from validator import Validator
-from validator.contract.moments import Instant
+from validator.contract.timestamps import Instant
 from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.codec import ProtobufCodec
 from validator.formats.protobuf.wire import WireType, write_record, write_varint

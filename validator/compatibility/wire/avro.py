@@ -19,7 +19,7 @@ from validator.compatibility.wire.differences import (
 from validator.compatibility.wire.pairing import Pair, walk
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
-from validator.formats.avro.adoption import default_of
+from validator.formats.avro.from_python import default_of
 from validator.formats.avro.logical import integer_range, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.parsing import parse_schema

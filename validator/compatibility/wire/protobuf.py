@@ -15,8 +15,8 @@ from validator.compatibility.wire.differences import (
     some_of,
 )
 from validator.compatibility.wire.pairing import Pair, walk
-from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
+from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message, WellKnown
 from validator.formats.protobuf.resolution import same_encoding

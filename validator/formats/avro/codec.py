@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from validator.contract.schemas import AvroSchema
-from validator.formats.avro.adoption import adopt
 from validator.formats.avro.decoder import AvroDecoder
+from validator.formats.avro.from_python import adopt
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.codec import Flawed, ReadOptions, Unreadable
 from validator.formats.framing import ID_ENDS, id_header, last_header

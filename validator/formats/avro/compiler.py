@@ -18,8 +18,8 @@ from typing import Any
 
 from validator.formats import memory
 from validator.formats.avro import wire
-from validator.formats.avro.adoption import default_of
 from validator.formats.avro.faults import PastLimit, Reading, too_deep
+from validator.formats.avro.from_python import default_of
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import Pair, reading_branch

@@ -49,7 +49,7 @@ class AvroDecoder:
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
         self._attempt = None
         if extensions.are_built():
-            from validator.formats.compiled.avro import reader_for
+            from validator._speedups.avro import reader_for
 
             self._attempt = reader_for(root).attempt
         self._read = self._program.read

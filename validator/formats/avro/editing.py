@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from validator.formats.avro.adoption import default_of, wire_value
+from validator.formats.avro.from_python import default_of, wire_value
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import reading_branch, reading_fields
 from validator.formats.avro.wire import DOUBLE, FLOAT, read_block, read_long, read_span, write_long

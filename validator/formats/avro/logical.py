@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from validator.contract.moments import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
+from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.avro.faults import Reading
 from validator.formats.avro.nodes import Node
 from validator.verdict import Code

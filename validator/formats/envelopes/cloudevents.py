@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Format
 from validator.formats.codec import Codec, ReadOptions, Unreadable
-from validator.formats.json_codec import json_codec_for
+from validator.formats.json.codec import json_codec_for
 from validator.records import Headers
 from validator.verdict import Code
 

@@ -6,8 +6,8 @@ from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperatio
 from functools import reduce
 from typing import Any
 
-from validator.contract.moments import EPOCH, Instant, parse_rfc3339
 from validator.contract.shape import Shape
+from validator.contract.timestamps import EPOCH, Instant, parse_rfc3339
 from validator.formats.edits import DROP, Edit, Steps, Unwritable
 from validator.formats.envelopes.logical_types import (
     DATES,
@@ -20,7 +20,7 @@ from validator.formats.envelopes.logical_types import (
     member,
     scale_of,
 )
-from validator.formats.json_values import part_of
+from validator.formats.json.values import part_of
 
 _EXACT = Context(prec=300, Emax=MAX_SCALE, traps=[Inexact, InvalidOperation, Overflow])
 # For each kind of JSON value, the Connect types that hold it. A new field gets the first.

@@ -10,9 +10,9 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
-from validator.contract.moments import EPOCH, Instant
 from validator.contract.shape import FieldType, Shape
-from validator.formats.json_values import part_of, spelt
+from validator.contract.timestamps import EPOCH, Instant
+from validator.formats.json.values import part_of, spelt
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"

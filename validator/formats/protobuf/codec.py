@@ -5,8 +5,8 @@ from typing import Any
 
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.formats.codec import ReadOptions, Unreadable
-from validator.formats.protobuf.adoption import adopt
 from validator.formats.protobuf.decoder import ProtobufDecoder
+from validator.formats.protobuf.from_python import adopt
 from validator.records import Headers
 from validator.verdict import Code
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
+from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.avro.faults import Reading
 from validator.formats.avro.wire import shortest_float
 from validator.formats.protobuf import values
-from validator.formats.protobuf.adoption import zero_of
+from validator.formats.protobuf.from_python import zero_of
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Message, WellKnown
 from validator.formats.protobuf.parser import attribute
 from validator.verdict import Code

@@ -15,7 +15,7 @@ from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.nodes import Message
 from validator.formats.protobuf.parser import parser_class
 from validator.formats.protobuf.resolution import resolve
-from validator.formats.protobuf.survey import harmless_size, malformed, survey
+from validator.formats.protobuf.wire_scan import harmless_size, malformed, survey
 from validator.verdict import Code
 
 
@@ -30,7 +30,7 @@ class MessageReader:
         self._usual_bytes = min(self._max_bytes, harmless_size(root, self._max_memory))
         self._attempt = None
         if extensions.are_built():
-            from validator.formats.compiled.protobuf import reader_for
+            from validator._speedups.protobuf import reader_for
 
             self._attempt = reader_for(root).attempt
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from validator.formats.codec import Flawed, ReadOptions, Unreadable
 from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, Steps, Unwritable, index_in
-from validator.formats.protobuf.adoption import adopt, adopt_key, key_text, zero_of
 from validator.formats.protobuf.decoder import MessageReader
 from validator.formats.protobuf.encoding import encode, encode_field, encode_item
+from validator.formats.protobuf.from_python import adopt, adopt_key, key_text, zero_of
 from validator.formats.protobuf.nodes import Field, Label, Message, unknown_key
 from validator.formats.protobuf.wire import (
     FIXED_SIZES,

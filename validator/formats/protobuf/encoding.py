@@ -5,8 +5,8 @@ from decimal import Decimal
 from struct import pack
 from typing import Any
 
-from validator.contract.moments import NANOS_PER_SECOND
-from validator.formats.protobuf.adoption import VALUE_FIELDS, adopt_key, kind_of
+from validator.contract.timestamps import NANOS_PER_SECOND
+from validator.formats.protobuf.from_python import VALUE_FIELDS, adopt_key, kind_of
 from validator.formats.protobuf.nodes import Field, Label, Message, WellKnown
 from validator.formats.protobuf.wire import WireType, wire_type_of, write_record, write_varint
 

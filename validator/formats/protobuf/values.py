@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from validator.contract.moments import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
+from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.avro.faults import Fault, Reading
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.protobuf.nodes import Enum, Field, Message, unknown_key
-from validator.formats.protobuf.survey import malformed
 from validator.formats.protobuf.wire import WireType
+from validator.formats.protobuf.wire_scan import malformed
 from validator.verdict import Code
 
 _WRITTEN_AS = {

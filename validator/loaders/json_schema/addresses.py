@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote, unquote
 
-from validator.documents.nodes import MapNode, ScalarNode
 from validator.errors import ContractError
+from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.loaders.source_file import SourceFile
 from validator.loaders.sources import UnreadableFile, beside
 

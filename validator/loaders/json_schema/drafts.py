@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from validator.contract.json_schema import Draft
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 
 
 class Holds(Enum):

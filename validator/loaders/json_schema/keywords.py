@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.errors import Place, Problem, suggest
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.loaders.json_schema.drafts import Holds
 from validator.validation.patterns import pattern_problem
 

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from validator.contract.json_schema import Draft
-from validator.documents.json_syntax import json_nodes
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import ContractError, Place, Problem, suggest
+from validator.files.documents.json_syntax import json_nodes
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.json_schema import drafts
 from validator.loaders.json_schema.addresses import Finder, address_of, is_absolute, join
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, OPENAPI_KEYWORDS, Holds

@@ -7,8 +7,8 @@ from typing import Any
 
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import DEFINITIONS, PLAIN_INTEGER, Draft, Subschema
-from validator.documents.nodes import MapNode, Node, ScalarNode
 from validator.errors import ContractError, Place, Problem
+from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_REMARKS
 from validator.loaders.json_schema.library import RECURSIVE_ANCHOR, Library, Located, Resource
 from validator.loaders.json_schema.unenforced import Unenforced

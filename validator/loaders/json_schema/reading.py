@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from validator.contract.json_schema import Draft, JsonSchema, Subschema
 from validator.contract.shape import Shape
-from validator.documents.nodes import is_null, to_data
 from validator.errors import ContractError, Place, Problem
+from validator.files.documents.nodes import is_null, to_data
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.json_schema.keywords import is_schema
 from validator.loaders.json_schema.library import Library

@@ -1,6 +1,6 @@
 """Tells a JSON Schema from a contract, and from the sample events and settings that may lie beside one."""
 
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.json_schema.drafts import ANY_DRAFT, Holds, draft_named
 from validator.loaders.json_schema.keywords import TYPE_NAMES, is_schema
 

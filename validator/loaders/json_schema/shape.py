@@ -10,11 +10,11 @@ from decimal import Decimal
 from typing import Any
 
 from validator.contract.json_schema import ANNOTATIONS, IN_PLACE, JsonSchema, Subschema, stated_types
-from validator.contract.moments import Encoding
 from validator.contract.shape import EACH, AdditionalFields, Constraints, Deprecation, FieldType, Shape
+from validator.contract.timestamps import Encoding
 from validator.errors import Place
 from validator.loaders.overlay import tighter
-from validator.validation.field_types import exact, is_number
+from validator.validation.fields.field_types import exact, is_number
 
 # A shape is a tree, so schemas that share parts multiply. The deepest of these levels that fits the budget is used.
 _LEVELS = (64, 8, 4, 2)

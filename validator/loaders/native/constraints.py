@@ -8,14 +8,14 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from validator.contract.moments import NANOS_PER_UNIT, Instant, read_instant
 from validator.contract.shape import AllowedValue, Bound, Constraints, FieldType, Shape
 from validator.contract.time_formats import TimeFormat, time_format
-from validator.documents.nodes import ListNode, Node, ScalarNode, is_null
+from validator.contract.timestamps import NANOS_PER_UNIT, Instant, read_instant
+from validator.files.documents.nodes import ListNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
 from validator.loaders.native.section import Section, Vocabulary
 from validator.loaders.native.values import Mistake, expected, quoted
-from validator.validation.field_types import Misfit, reader_for
+from validator.validation.fields.field_types import Misfit, reader_for
 from validator.validation.patterns import pattern_problem
 from validator.validation.string_formats import KNOWN_FORMATS
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from validator.contract.model import Compatibility, Contract, Envelope, Format, Framing
 from validator.contract.version import Version
-from validator.documents.nodes import MapNode, Node, is_null
 from validator.errors import ContractError, Place, Problem
+from validator.files.documents.nodes import MapNode, Node, is_null
 from validator.loaders.native import values
 from validator.loaders.native.event import Event, read_event
 from validator.loaders.native.parties import read_acknowledgements, read_consumers, read_owner, read_upstream

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from validator.contract.json_schema import Draft
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldType, Shape
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import ContractError
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONTAINER_TYPES

@@ -1,7 +1,7 @@
 """A field's `type` and `encoding`, and whether they agree with the schema under it."""
 
-from validator.contract.moments import NANOS_PER_UNIT, Encoding
 from validator.contract.shape import FieldType, Shape
+from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
 from validator.loaders.native import values
 from validator.loaders.native.section import Section
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from validator.contract.shape import EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
-from validator.documents.nodes import ListNode, MapNode, Node
 from validator.errors import Problem
+from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONSTRAINTS, contradictions, read_allowed_values, read_constraints
 from validator.loaders.native.field_types import CONTENT_KEYS, UNKNOWN, read_encoding, read_type

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from validator.contract.model import Acknowledgement, Consumer, DbtSource, Owner, Upstream
 from validator.contract.shape import Shape
-from validator.documents.nodes import MapNode, Node, ScalarNode
+from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.native import values
 from validator.loaders.native.paths import path_in
 from validator.loaders.native.schedule import contact, email_address

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from validator.contract.shape import EACH, FieldType, Shape
-from validator.documents.nodes import Node
+from validator.files.documents.nodes import Node
 from validator.loaders.native import values
 from validator.loaders.native.field_types import UNKNOWN
 from validator.loaders.native.values import Mistake, quoted

@@ -9,7 +9,7 @@ from typing import Any
 from validator.contract import quality
 from validator.contract.quality import QualityCheck, ShareRange
 from validator.contract.shape import FieldType, Shape
-from validator.documents.nodes import ListNode, MapNode, Node
+from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import NUMERIC_TYPES, TIME_TYPES
 from validator.loaders.native.fields import read_severity

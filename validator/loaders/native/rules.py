@@ -31,7 +31,7 @@ def read_rules(contract: Section, shape: Shape) -> tuple[Rule, ...]:
             rules.append(Rule(name, check, message, severity, written.place))
     if rules:
         # Imported here, since a contract with no rules should not wait for the CEL engine.
-        from validator.validation.rules import RuleSet
+        from validator.validation.cel import RuleSet
 
         try:
             RuleSet(rules, shape)

@@ -3,7 +3,7 @@
 import re
 
 from validator.contract.quality import Schedule
-from validator.documents.nodes import Node
+from validator.files.documents.nodes import Node
 from validator.loaders.native import values
 from validator.loaders.native.section import Section, Vocabulary
 from validator.loaders.native.values import Mistake, quoted

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null, to_data
 from validator.errors import Place, Problem
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null, to_data
 from validator.loaders.native.values import Mistake, expected, folded, nearest, quoted
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from enum import StrEnum
 from typing import TypeVar
 
 from validator.contract.durations import parse_duration
-from validator.contract.moments import Instant, parse_rfc3339
+from validator.contract.timestamps import Instant, parse_rfc3339
 from validator.contract.version import Version
-from validator.documents.nodes import ListNode, Node, ScalarNode
 from validator.errors import suggest
+from validator.files.documents.nodes import ListNode, Node, ScalarNode
 
 E = TypeVar("E", bound=StrEnum)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from validator.contract.model import Contract
 from validator.contract.odcs import OPTION_CONSTRAINTS
-from validator.documents.nodes import MapNode, Node
 from validator.errors import ContractError, Place, Problem, suggest
+from validator.files.documents.nodes import MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.contract import in_reading_order, read_native
 from validator.loaders.native.section import Vocabulary, peek

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from validator.contract.odcs import OWN_PROPERTY
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.errors import Place, Problem
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native.section import Section, Vocabulary, peek
 from validator.loaders.native.values import expected, folded, nearest, quoted
 

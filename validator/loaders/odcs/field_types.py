@@ -5,11 +5,11 @@ from datetime import UTC
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from validator.contract.moments import Instant
 from validator.contract.odcs import OPTION_CONSTRAINTS
 from validator.contract.shape import FieldType
 from validator.contract.time_formats import TimeFormat, time_format
-from validator.documents.nodes import ScalarNode
+from validator.contract.timestamps import Instant
+from validator.files.documents.nodes import ScalarNode
 from validator.loaders.native import values
 from validator.loaders.native.constraints import BOUNDS, FITTING_TYPES, FORMAT_SYNONYMS
 from validator.loaders.native.values import quoted

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from validator.documents.nodes import ListNode, MapNode, Node
+from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import TIME_TYPES
 from validator.loaders.native.section import Vocabulary, peek

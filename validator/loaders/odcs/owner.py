@@ -1,6 +1,6 @@
 """The owner, from a document's `team` and `support`."""
 
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native.section import peek
 from validator.loaders.odcs.entry import Draft, Entry
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from validator.contract.odcs import DEFAULT_TIMEZONE, OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, FieldPath, dotted
-from validator.documents.nodes import ListNode, MapNode, Node, is_null
+from validator.files.documents.nodes import ListNode, MapNode, Node, is_null
 from validator.loaders.native import values
 from validator.loaders.native.section import Vocabulary, peek
 from validator.loaders.native.values import quoted

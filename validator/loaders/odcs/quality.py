@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from validator.contract.odcs import OWN_PROPERTY, answers_as_passed
-from validator.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
 from validator.loaders.native.constraints import NUMERIC_TYPES
 from validator.loaders.native.section import Vocabulary

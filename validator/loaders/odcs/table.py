@@ -1,6 +1,6 @@
 """One table of a document, as the draft of a contract."""
 
-from validator.documents.nodes import ListNode, MapNode, Node
+from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.schedule import cron
 from validator.loaders.native.section import Vocabulary, peek, subject_of

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from validator.contract.moments import Encoding
 from validator.contract.shape import Deprecation, FieldType, Shape
+from validator.contract.timestamps import Encoding
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Message, WellKnown
-from validator.loaders.avro_shape import MAX_FIELDS, MAX_LEVELS
+from validator.loaders.avro.shape import MAX_FIELDS, MAX_LEVELS
 from validator.loaders.protobuf.annotations import Annotation
 
 _SCALARS = {

@@ -5,8 +5,8 @@ from os import PathLike, fspath
 from typing import Any
 
 from validator.contract.model import Format
-from validator.documents.nodes import MapNode, ScalarNode
 from validator.errors import ContractError, Place, Problem
+from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, parse_schema_id
 from validator.loaders.schema_files import read_avro, read_protobuf
 from validator.loaders.source_file import SourceFile

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from validator.contract.json_schema import JsonSchema, Subschema
 from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
-from validator.validation.demands import counted
+from validator.validation.collector import Tally, Trail
+from validator.validation.fields.constraints import counted
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
 from validator.validation.json_schema.branches import Branch, branch_of, closest, shared_tags
 from validator.validation.json_schema.engine import Engine, Test
 from validator.validation.json_schema.members import Members
 from validator.validation.patterns import TOO_COSTLY
-from validator.validation.tally import Tally, Trail
 from validator.verdict import Code
 
 # Past this many steps for one event, a bad value counts as one violation and is not looked into.

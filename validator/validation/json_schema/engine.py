@@ -10,8 +10,8 @@ import jsonschema_rs
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import PLAIN_INTEGER, JsonSchema, Subschema
 from validator.formats.codec import ReadOptions, Unreadable
-from validator.formats.json_codec import JsonCodec
-from validator.validation.demands import has_repeats
+from validator.formats.json.codec import JsonCodec
+from validator.validation.fields.constraints import has_repeats
 from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, matcher, needs_backtracking, pay_for_match
 from validator.validation.string_formats import OWN_FORMATS, with_strict_format
 

@@ -1,0 +1,209 @@
+"""What a running gate is handed as its contracts change on disk."""
+
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.gates import COUNTS, write_contracts
+from validator.errors import ContractError
+from validator.run.reload import Reloader
+from validator.settings.model import Settings, StreamSettings
+
+POLICY = "rulesets:\n  - name: base\n    rules: [has-owner]\n"
+OWNERLESS = COUNTS.replace("owner: metrics-team\n", "")
+
+
+@pytest.fixture(autouse=True)
+def _no_quiet_period(monkeypatch):
+    monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 0)
+    monkeypatch.setattr("validator.registry.finished_files.UNENDED_LINE_SECONDS", 0)
+
+
+@pytest.fixture
+def watch():
+    with ExitStack() as stack:
+
+        def start(folder, **stream):
+            streams = (StreamSettings(source="s", **stream),)
+            return Reloader(Settings(bootstrap_servers="unused:1", contracts=str(folder), streams=streams), stack)
+
+        yield start
+
+
+def polled(reloader):
+    reloader.poll()
+    edition = reloader.edition("s")
+    return [contract.version for contract in edition.judges.contracts], edition.failure
+
+
+def test_a_broken_file_keeps_the_last_good_set_until_it_is_mended(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    write_contracts(tmp_path, COUNTS, "feilds: []")
+    for _ in range(2):
+        versions, failure = polled(reloader)
+        assert (versions, "2.yaml:3" in failure) == (["1"], True)
+    write_contracts(tmp_path, COUNTS, COUNTS)
+    assert polled(reloader) == (["1", "2"], "")
+
+
+def test_a_set_that_the_stream_cannot_use_is_a_failure_too(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path, COUNTS, COUNTS), version="1")
+
+    (tmp_path / "1.yaml").unlink()
+    for _ in range(2):
+        versions, failure = polled(reloader)
+        assert (versions, "no version 1.0.0" in failure) == (["1", "2"], True)
+
+
+def test_a_config_maps_swap_of_links_is_seen(tmp_path, watch):
+    write_contracts(tmp_path / "..2026_a")
+    write_contracts(tmp_path / "..2026_b", COUNTS, COUNTS)
+    (tmp_path / "..data").symlink_to("..2026_a")
+    (tmp_path / "1.yaml").symlink_to("..data/1.yaml")
+    reloader = watch(tmp_path)
+
+    (tmp_path / "..data_tmp").symlink_to("..2026_b")
+    (tmp_path / "..data_tmp").replace(tmp_path / "..data")
+    (tmp_path / "2.yaml").symlink_to("..data/2.yaml")
+
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        COUNTS.rpartition("  - {name: note")[0],
+        COUNTS.replace("minimum: 0", "minimum: 1"),
+        f"{COUNTS}additional_fields: reject\n",
+    ],
+    ids=["cut short", "changed", "extended"],
+)
+def test_changed_content_under_an_unchanged_version_is_a_failed_reload(tmp_path, watch, edited):
+    reloader = watch(write_contracts(tmp_path))
+    before = reloader.edition("s").judges
+
+    write_contracts(tmp_path, edited)
+    assert "version 1 of 'counts' has changed" in polled(reloader)[1]
+    assert reloader.edition("s").judges is before
+    write_contracts(tmp_path, f"{COUNTS}consumers: [{{name: billing}}]\n")
+    assert polled(reloader) == (["1"], "")
+
+
+def test_a_deleted_version_cannot_come_back_changed(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path, COUNTS, COUNTS))
+    (tmp_path / "2.yaml").unlink()
+    assert polled(reloader) == (["1"], "")
+
+    write_contracts(tmp_path, COUNTS, OWNERLESS)
+
+    assert "version 2 of 'counts' has changed" in polled(reloader)[1]
+
+
+@pytest.mark.parametrize(
+    ("first", "wait"),
+    [(COUNTS, "QUIET_SECONDS"), (COUNTS.rstrip(), "UNENDED_LINE_SECONDS")],
+    ids=["just written", "ends within a line"],
+)
+def test_a_new_version_waits_until_its_file_is_quiet(tmp_path, watch, monkeypatch, first, wait):
+    reloader = watch(write_contracts(tmp_path))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(f"validator.registry.finished_files.{wait}", 1000)
+        (tmp_path / "2.yaml").write_text(f"name: counts\nversion: 2\n{first}")
+        assert polled(reloader) == (["1"], "")
+        patch.setattr("validator.registry.reader._PATIENCE_SECONDS", 0)
+        assert "2.yaml: the file is still being written" in polled(reloader)[1]
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who is writing a file")
+def test_a_new_version_waits_until_its_writer_closes_it(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    with (tmp_path / "2.yaml").open("w") as file:
+        print(f"name: counts\nversion: 2\n{COUNTS}", file=file, flush=True)
+        assert polled(reloader) == (["1"], "")
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who is writing a file")
+def test_a_gate_that_starts_during_a_write_waits_for_the_whole_file(tmp_path, watch, monkeypatch):
+    def finish_the_file(_seconds):
+        with file:
+            file.write("grain: one count\n")
+
+    file = (write_contracts(tmp_path) / "1.yaml").open("a")
+    monkeypatch.setattr("validator.registry.reader.time.sleep", finish_the_file)
+
+    assert watch(tmp_path).edition("s").judges.contracts[0].grain == "one count"
+
+
+def test_the_rest_of_a_new_version_is_taken_if_its_writer_stalled_unnoticed(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+    write_contracts(tmp_path, COUNTS, COUNTS)
+    reloader.poll()
+
+    write_contracts(tmp_path, COUNTS, f"{COUNTS}grain: one count\n")
+    assert (polled(reloader), reloader.edition("s").judges.contracts[1].grain) == ((["1", "2"], ""), "one count")
+    write_contracts(tmp_path, COUNTS, COUNTS)
+    assert "has changed" in polled(reloader)[1]
+
+
+def test_a_version_whose_blocking_check_cannot_run_is_a_failed_reload(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    write_contracts(tmp_path, COUNTS, f"{COUNTS}quality: [{{type: referential_integrity, column: n, ref: users.id}}]")
+
+    versions, failure = polled(reloader)
+    assert (versions, "needs the table 'users'" in failure) == (["1"], True)
+
+
+def test_only_a_change_to_its_own_contract_gives_a_stream_new_judges(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path), contract="counts")
+    before = reloader.edition("s").judges
+
+    write_contracts(tmp_path, f"# a comment\n{COUNTS}", files={"other.yaml": f"name: other\nversion: 1\n{COUNTS}"})
+    reloader.poll()
+
+    assert "other" in reloader.histories
+    assert reloader.edition("s").judges is before
+
+
+def test_a_stream_that_named_no_contract_keeps_its_own_when_another_appears(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+
+    write_contracts(tmp_path, COUNTS, COUNTS, files={"other.yaml": f"name: other\nversion: 7\n{COUNTS}"})
+
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.parametrize("files", [{"users.yaml": f"name: users\nversion: 7\n{COUNTS}"}, {}])
+def test_a_tables_contract_is_the_streams_only_if_there_is_no_other(tmp_path, watch, files):
+    table = "users" if files else "counts"
+
+    assert polled(watch(write_contracts(tmp_path, files=files), references=f"{table}=kafka:rows")) == (["1"], "")
+
+
+def test_the_policy_holds_at_the_start_and_at_each_reload(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path, files={"policy.yaml": POLICY}))
+
+    write_contracts(tmp_path, COUNTS, OWNERLESS)
+    versions, failure = polled(reloader)
+    assert (versions, "base/has-owner" in failure) == (["1"], True)
+    with pytest.raises(ContractError, match="base/has-owner"):
+        watch(tmp_path)
+    (tmp_path / "policy.yaml").unlink()
+    assert polled(reloader) == (["1", "2"], "")
+
+
+def test_a_broken_shadow_holds_back_no_contract(tmp_path, watch):
+    folder, shadow = write_contracts(tmp_path / "live"), write_contracts(tmp_path / "draft")
+    reloader = watch(folder, shadow=str(shadow / "1.yaml"))
+
+    for broken, versions in (("feilds: []", ["1", "2"]), ("description: It promises nothing.", ["1", "2", "3"])):
+        write_contracts(shadow, broken)
+        write_contracts(folder, *[COUNTS] * len(versions))
+        assert polled(reloader) == (versions, "")
+        assert "draft" in reloader.edition("s").shadow_failure

@@ -1,1 +1,0 @@
-"""Use cases: each wires adapters to the core."""

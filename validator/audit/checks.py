@@ -1,0 +1,336 @@
+"""What each kind of check means. Shares are compared as fractions, so 95 of 100 meets a threshold of 0.95."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from validator.audit.coverage import Inputs, inputs_of, unseen_column
+from validator.audit.results import Result, Status
+from validator.audit.warehouse import sandbox
+from validator.audit.warehouse.database import QueryFailed
+from validator.audit.warehouse.measures import Measures, Needs, Reference, Span, Spread, Unique
+from validator.contract import quality
+from validator.contract.durations import format_duration
+from validator.contract.model import Contract
+from validator.contract.quality import QualityCheck
+from validator.contract.timestamps import Instant
+from validator.quality.references import ForeignKey
+from validator.quality.uniqueness import UniqueKey
+
+# A producer's clock may be this far ahead. A later time is a mistake, which must not keep the data fresh for ever.
+_SKEW = timedelta(minutes=5)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class _CannotRun(Exception):
+    pass
+
+
+class _NoValues(_CannotRun):
+    """The check was computed, but found nothing to judge. Unreadable records may be the reason."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The data under audit."""
+
+    contract: Contract
+    measures: Measures
+    # What came in before the gate, where `measures` is over what it let through.
+    arrivals: Measures
+    has_timestamps: bool
+    now: Instant
+    # Records before this were not read.
+    since: Instant | None
+    # Why a table is not there, by its name; None for one that is.
+    tables: Mapping[str, str | None]
+    # For a table that is a topic: how many of its rows could not be decoded, of how many.
+    undecoded_rows: Mapping[str, tuple[int, int]]
+    database: Path
+    sql_timeout: timedelta
+
+    def window(self, check: QualityCheck) -> Span | None:
+        return None if check.window is None else self._span(check, timedelta(), check.window)
+
+    def baseline(self, check: QualityCheck, length: timedelta | None) -> Span:
+        """The time just before the window."""
+        if length is None or check.window is None:
+            raise _CannotRun(f"the check needs a {'window' if length else 'baseline'} to compare")
+        return self._span(check, check.window, length)
+
+    def require_events(self, check: QualityCheck) -> Span | None:
+        if not self.measures.count(window := self.window(check)):
+            raise _NoValues(f"there are no events{_during(check)}")
+        return window
+
+    def _span(self, check: QualityCheck, ago: timedelta, length: timedelta) -> Span:
+        column = check.time_column
+        if column is None and not self.has_timestamps:
+            if not isinstance(check, quality.Freshness):
+                raise _CannotRun("a file's records have no time of their own: give the check a time_column")
+            column = check.column
+        until = self.now.nanos // 1000 - ago // _MICROSECOND
+        span = Span(column, until - length // _MICROSECOND, until)
+        if self.since is not None and span.after < self.since.nanos // 1000:
+            raise _CannotRun(f"the check looks back {format_duration(ago + length)}, which is further than --since")
+        return span
+
+
+def run_checks(subject: Subject) -> tuple[tuple[Result, ...], int]:
+    """Returns each check's result, and how many of all the records one check or more could not read."""
+    results, readable, present = [], set[str](), set[str]()
+    for check in subject.contract.quality:
+        try:
+            result = _CHECKS[check.type](check, subject)
+        except _NoValues as reason:
+            result = Result(check, Status.NOT_RUN, str(reason))
+        except (_CannotRun, QueryFailed) as reason:
+            results.append(Result(check, Status.NOT_RUN, str(reason)))
+            continue
+        try:
+            if inputs := inputs_of(check, subject.contract, subject.measures, subject.window(check)):
+                readable |= inputs.needs.readable
+                present |= inputs.needs.present
+                result = _with_coverage(result, inputs, subject)
+        except (_CannotRun, QueryFailed) as reason:
+            result = Result(check, Status.NOT_RUN, str(reason))
+        results.append(result)
+    return tuple(results), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
+
+
+def _with_coverage(result: Result, inputs: Inputs, subject: Subject) -> Result:
+    """Counts the records that the check left out, and withdraws a pass that rests on too little of the data."""
+    left_out = subject.measures.coverage(inputs.needs, subject.window(result.check)).left_out
+    if result.status is Status.PASSED and (reason := next(_gaps(result.check, inputs, subject), None)):
+        return Result(result.check, Status.NOT_RUN, reason, left_out=left_out)
+    remark = f"; {left_out:,} unreadable record{'' if left_out == 1 else 's'} left out" if left_out else ""
+    return replace(result, message=result.message + remark, left_out=left_out)
+
+
+def _gaps(check: QualityCheck, inputs: Inputs, subject: Subject) -> Iterator[str]:
+    """Yields each reason why the check saw too little to pass."""
+    window, budget = subject.window(check), _budget(subject)
+    spans = [(window, _during(check))]
+    if length := _baseline_used(check):
+        spans.append((subject.baseline(check, length), " in the baseline"))
+    counted = [(subject.measures.coverage(inputs.needs, span), during) for span, during in spans]
+    for (left_out, _, total), during in counted:
+        if left_out > total * budget:
+            yield _over_budget(left_out, total, f"records{during}", budget)
+    if column := unseen_column(inputs, subject.measures, window):
+        yield f"{column} has no values{_during(check)}: the column is missing or empty"
+    for (_, valid, total), during in counted:
+        if total and not valid and budget < 1:
+            yield f"every record{during} breaks the contract"
+
+
+def _baseline_used(check: QualityCheck) -> timedelta | None:
+    if isinstance(check, quality.RowCount) and check.tolerance is not None:
+        return check.baseline
+    return check.baseline if isinstance(check, quality.Distribution) and check.z_score is not None else None
+
+
+def _budget(subject: Subject) -> Fraction:
+    return _exactly(quality.quarantine_budget(subject.contract.quality))
+
+
+def _over_budget(unread: int, total: int, what: str, budget: Fraction) -> str:
+    found = f"{unread:,} of {total:,} {what} could not be read and were left out ({_percent(Fraction(unread, total))})"
+    return f"{found}; the quarantine budget is {_percent(budget)}"
+
+
+def _freshness(check: quality.Freshness, subject: Subject) -> Result:
+    now, limit = subject.now.nanos // 1000, f"at most {format_duration(check.max_age)} is allowed"
+    newest = subject.measures.newest(check.column, subject.window(check), now + _SKEW // _MICROSECOND)
+    if newest is None:
+        return _judged(check, False, f"no event{_during(check)} has a {check.column} up to now", None)
+    age = max(now - newest, 0) * _MICROSECOND
+    message = f"the newest {check.column} is {_age(age)} old; {limit}"
+    return _judged(check, age <= check.max_age, message, age.total_seconds())
+
+
+def _row_count(check: quality.RowCount, subject: Subject) -> Result:
+    count = subject.measures.count(subject.window(check))
+    found = f"{count:,} event{'' if count == 1 else 's'}{_during(check)}"
+    if check.min is not None and count < check.min:
+        return _judged(check, False, f"{found}; at least {check.min:,} are promised", count)
+    if check.max is not None and count > check.max:
+        return _judged(check, False, f"{found}; at most {check.max:,} are allowed", count)
+    if check.tolerance is None:
+        return _judged(check, True, found, count)
+    baseline = subject.baseline(check, check.baseline)
+    window, length = subject.now.nanos // 1000 - baseline.until, baseline.until - baseline.after
+    # Data that starts within the baseline would make any count look high.
+    if not subject.measures.count(replace(baseline, until=baseline.after + min(window, length))):
+        raise _CannotRun("the data has no events at the start of the baseline")
+    usual = Fraction(subject.measures.count(baseline) * window, length)
+    message = f"{found}, against a usual {float(usual):,.1f}; they may differ by {_percent(check.tolerance)}"
+    return _judged(check, abs(count - usual) <= usual * _exactly(check.tolerance), message, count)
+
+
+def _completeness(check: quality.Completeness, subject: Subject) -> Result:
+    filled, total = subject.measures.filled(check.column, subject.require_events(check))
+    return _at_least(check, filled, total, f"{check.column} is filled in {filled:,} of {total:,}")
+
+
+def _uniqueness(check: quality.Uniqueness, subject: Subject) -> Result:
+    distinct, total = subject.measures.distinct(check.columns, subject.require_events(check))
+    return _at_least(
+        check, distinct, total, f"{distinct:,} of {total:,} values of {', '.join(check.columns)} are distinct"
+    )
+
+
+def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole: int, found: str) -> Result:
+    if not whole:
+        columns = check.columns if isinstance(check, quality.Uniqueness) else [check.column]
+        raise _NoValues(f"no event{_during(check)} has a value for {' and '.join(columns)}")
+    share = Fraction(part, whole)
+    message = f"{found}{_during(check)} ({_percent(share)}); {_percent(check.threshold)} is promised"
+    return _judged(check, share >= _exactly(check.threshold), message, float(share))
+
+
+def _distribution(check: quality.Distribution, subject: Subject) -> Result:
+    if not check.shares:
+        return _z_score(check, subject)
+    counts, total = subject.measures.matching(check.column, list(check.shares), subject.require_events(check))
+    if not total:
+        raise _NoValues(f"{check.column} has no values{_during(check)}")
+    shares = {value: Fraction(count, total) for value, count in zip(check.shares, counts, strict=True)}
+    outside = [
+        f"'{value}' is {_percent(shares[value])} of {check.column}, not {_percent(it.min)} to {_percent(it.max)}"
+        for value, it in check.shares.items()
+        if not _exactly(it.min) <= shares[value] <= _exactly(it.max)
+    ]
+    message = "; ".join(outside) or f"each share of {check.column} is within its range"
+    observed: dict[str, float | None] = {value: float(share) for value, share in shares.items()}
+    if outside or check.z_score is None:
+        return _judged(check, not outside, message, observed)
+    return _z_score(check, subject)
+
+
+def _z_score(check: quality.Distribution, subject: Subject) -> Result:
+    limit = check.z_score or 0
+    if (spread := subject.measures.spread(check.column, subject.window(check))) is None:
+        raise _NoValues(f"{check.column} has no values{_during(check)}")
+    if check.baseline is None:
+        what, score = f"the furthest {check.column}", max(_score(it, spread) for it in (spread.least, spread.most))
+    else:
+        usual = subject.measures.spread(check.column, subject.baseline(check, check.baseline))
+        if usual is None or usual.size < 2:
+            raise _CannotRun(f"the baseline has fewer than two values of {check.column}")
+        what, score = f"the mean of {check.column}", _score(spread.mean, usual)
+    if math.isinf(score):
+        return _judged(check, False, f"{what}{_during(check)} differs from a baseline that never varied", None)
+    message = f"{what}{_during(check)} is {score:.3g} deviations from the usual; at most {limit:g} are allowed"
+    return _judged(check, score <= limit or math.isclose(score, limit), message, score)
+
+
+def _score(value: float, usual: Spread) -> float:
+    if usual.least == usual.most or not usual.deviation:
+        return 0.0 if math.isclose(value, usual.least, rel_tol=1e-12) else math.inf
+    return abs(value - usual.mean) / usual.deviation
+
+
+def _referential_integrity(check: quality.ReferentialIntegrity, subject: Subject) -> Result:
+    if absence := subject.tables.get(
+        check.table, f"table '{check.table}' is not given: add --table {check.table}=SOURCE"
+    ):
+        raise _CannotRun(absence)
+    window = subject.require_events(check)
+    orphans, total = subject.measures.orphans(_reference(check), window)
+    message = f"{orphans:,} of {total:,} values of {check.column}{_during(check)} are not in"
+    return _judged(check, not orphans, f"{message} {check.table}.{check.table_column}", orphans)
+
+
+def _custom_sql(check: quality.CustomSql, subject: Subject) -> Result:
+    for table, absence in subject.tables.items():
+        if absence and mentions(check, table):
+            raise _CannotRun(absence)
+    view = subject.measures.view(subject.contract.name, subject.window(check))
+    answer = sandbox.ask(subject.database, view, check.query, str(subject.now), subject.sql_timeout.total_seconds())
+    if answer.refusal:
+        raise _CannotRun(answer.refusal)
+    if answer.false:
+        rows = f" in {answer.false:,} of {answer.rows:,} rows" if answer.rows > 1 else ""
+        return _judged(check, False, f"the query gave false{rows}", False)
+    for table, (undecoded, total) in subject.undecoded_rows.items():
+        if mentions(check, table) and undecoded > total * _budget(subject):
+            raise _CannotRun(_over_budget(undecoded, total, f"rows of table '{table}'", _budget(subject)))
+    if answer.null or not answer.rows:
+        raise _NoValues(f"the query gave {'null' if answer.null else 'no row'}, which is neither true nor false")
+    return _judged(check, True, "the query gave true", True)
+
+
+def mentions(check: QualityCheck, table: str) -> bool:
+    if isinstance(check, quality.CustomSql):
+        return re.search(rf"(?<!\w){re.escape(table)}(?!\w)", check.query, re.IGNORECASE) is not None
+    return isinstance(check, quality.ReferentialIntegrity) and check.table == table
+
+
+def _quarantine_rate(check: quality.QuarantineRate, subject: Subject) -> Result:
+    contract, uniques, references, unknown = subject.contract, [], [], ""
+    for other in contract.quality:
+        if isinstance(other, quality.Uniqueness) and (scope := UniqueKey(contract, other).scope).blocks:
+            time_column = None if subject.has_timestamps else other.time_column
+            uniques.append(Unique(scope.columns, time_column, scope.window_ms * 1000))
+        elif isinstance(other, quality.ReferentialIntegrity) and ForeignKey(contract, other).blocks:
+            if other.table not in subject.tables:
+                # Nor does a gate stop any record for a table that it was not given.
+                unknown = f". Orphans are not counted without table '{other.table}'"
+            elif absence := subject.tables[other.table]:
+                raise _CannotRun(absence)
+            else:
+                references.append(_reference(other))
+    invalid, orphans, repeats, total = subject.arrivals.refused(subject.window(check), references, uniques)
+    if not total:
+        raise _CannotRun(f"there are no records{_during(check)}")
+    refused = invalid + orphans + repeats
+    rate = Fraction(refused, total)
+    kinds = f": {invalid:,} invalid, {orphans:,} orphaned, {repeats:,} repeated" if refused > invalid else ""
+    found = f"{refused:,} of {total:,} records{_during(check)} break the contract ({_percent(rate)}{kinds})"
+    return _judged(check, rate <= _exactly(check.max), f"{found}; {_percent(check.max)} may{unknown}", float(rate))
+
+
+def _reference(check: quality.ReferentialIntegrity) -> Reference:
+    return Reference(check.column, check.table, check.table_column)
+
+
+_CHECKS: dict[str, Callable[[Any, Subject], Result]] = {
+    quality.Freshness.type: _freshness,
+    quality.RowCount.type: _row_count,
+    quality.Completeness.type: _completeness,
+    quality.Uniqueness.type: _uniqueness,
+    quality.Distribution.type: _distribution,
+    quality.ReferentialIntegrity.type: _referential_integrity,
+    quality.CustomSql.type: _custom_sql,
+    quality.QuarantineRate.type: _quarantine_rate,
+}
+
+
+def _judged(check: QualityCheck, holds: bool, message: str, observed: Any) -> Result:
+    return Result(check, Status.PASSED if holds else Status.FAILED, message, observed)
+
+
+def _exactly(written: float) -> Fraction:
+    return Fraction(str(written))
+
+
+def _during(check: QualityCheck) -> str:
+    return f" in the last {format_duration(check.window)}" if check.window else ""
+
+
+def _percent(share: Fraction | float) -> str:
+    """Never rounds up to all of them."""
+    text = f"{float(share) * 100:.4g}"
+    return f"{'over 99.99' if text == '100' and share < 1 else text}%"
+
+
+def _age(age: timedelta) -> str:
+    minutes, seconds = divmod(math.ceil(age.total_seconds()), 60)
+    parts = zip((minutes // 1440, minutes // 60 % 24, minutes % 60, seconds), "dhms", strict=True)
+    return " ".join(f"{count}{unit}" for count, unit in parts if count) or "0s"

@@ -1,0 +1,75 @@
+"""`validator audit`: run a contract's quality checks over a file or a topic."""
+
+from typing import Annotated
+
+import typer
+
+from validator.commands.ci_formats import CiReportFormat
+from validator.commands.connection_options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.terminal import ExitCode, console
+from validator.errors import InfrastructureError, Problem, UsageError
+
+
+def audit(
+    contract: Annotated[
+        str, typer.Argument(metavar="CONTRACT", help="A contract's file or folder, or its name in --contracts.")
+    ],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A file of JSON Lines, Avro, CSV or Parquet, or kafka:TOPIC.")
+    ],
+    tables: Annotated[
+        list[str] | None,
+        typer.Option("--table", metavar="NAME=SOURCE", help="Another table: a file, kafka:TOPIC or a database's URL."),
+    ] = None,
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When windows end. Default: --until, else the present.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Read a topic from this time, or from this long ago (24h).")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Read a topic up to just before this time.")] = None,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Tell the contract's schedule.notify of errors and warnings.")
+    ] = False,
+    sql_timeout: Annotated[str, typer.Option(metavar="TIME", help="The limit for each custom_sql query.")] = "60s",
+    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    contracts: Annotated[
+        str | None, typer.Option(metavar="PATH|kafka:TOPIC", help="A folder of contracts, or a registry.")
+    ] = None,
+    schema_registry: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where the schemas of framed records come from.")
+    ] = None,
+    config: Config = None,
+    bootstrap_servers: BootstrapServers = None,
+    properties: Properties = None,
+) -> None:
+    """Run a contract's quality checks over a file or a topic.
+
+    \b
+      validator audit contracts/orders orders.parquet --table customers=customers.csv
+      validator audit orders kafka:orders --since 2d --config gate.yaml --notify
+
+    Exits with 1 if a check of severity error failed or could not run, and with 3 if a notification was not delivered.
+    """
+    from validator.audit import report as audit_reports
+    from validator.audit.audit import run_audit
+    from validator.audit.request import build_request
+
+    flags = {"contracts": contracts, "schema_registry": schema_registry, "bootstrap_servers": bootstrap_servers}
+    settings = command_settings(properties, ("tables", "notify") if notify else ("tables",), config=config, **flags)
+    request = build_request(
+        contract, source, settings, tables=tables or (), now=now, since=since, until=until, sql_timeout=sql_timeout
+    )
+    report, obstacle = run_audit(request, notify=notify)
+    if report_format is CiReportFormat.TEXT:
+        audit_reports.print_text(report, console())
+    else:
+        print(audit_reports.RENDERERS[report_format](report))
+    if obstacle is not None:
+        raise obstacle
+    failed = [it for it in report.notifications if it.failure]
+    if any(not it.misconfigured for it in failed):
+        raise InfrastructureError("\n".join(map(audit_reports.told, failed)))
+    if failed:
+        raise UsageError(*(Problem(None, audit_reports.told(it), "See `notify` in the settings.") for it in failed))
+    raise typer.Exit(ExitCode.FINE if report.passed else ExitCode.FINDINGS)

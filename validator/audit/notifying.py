@@ -1,0 +1,55 @@
+"""Tells the targets in a contract's `schedule` of the checks that did not pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from validator.audit.request import Request
+from validator.audit.results import Notification, Report, Result, Status
+from validator.contract.timestamps import Instant
+from validator.notify import mail, web
+from validator.notify.message import Message, Sender, Unconfigured, Undelivered, deliver
+from validator.settings.notify import NotifySettings
+
+_CHANNELS: dict[str, Callable[[str, NotifySettings], Sender]] = {
+    "slack": web.slack,
+    "email": mail.email,
+    "webhook": web.webhook,
+}
+
+
+def notified(report: Report, settings: NotifySettings) -> Report:
+    """A target that could not be reached is reported even when there is nothing to tell, and so before it matters."""
+    schedule = report.contract.schedule
+    targets = [(channel, target) for channel in _CHANNELS for target in getattr(schedule, channel, ())]
+    if not targets:
+        return replace(report, notes=(*report.notes, "Nobody can be told: the contract has no schedule.notify."))
+    message, notifications = _message(report), []
+    for channel, target in targets:
+        try:
+            send = _CHANNELS[channel](target, settings)
+            if message is not None:
+                deliver(send, message)
+                notifications.append(Notification(channel, target))
+        except (Unconfigured, Undelivered) as failure:
+            notifications.append(Notification(channel, target, str(failure), isinstance(failure, Unconfigured)))
+    return replace(report, notifications=tuple(notifications))
+
+
+def unaudited(request: Request, cause: Exception) -> Report:
+    """Data that never landed is the very thing that its owners want to hear of."""
+    reason = " ".join(str(cause).splitlines())
+    results = tuple(Result(check, Status.NOT_RUN, reason) for check in request.contract.quality)
+    return Report(request.contract, request.source, request.now, results)
+
+
+def _message(report: Report) -> Message | None:
+    alerts = [result for result in report.results if result.alerts]
+    if not alerts:
+        return None
+    owner = f" Owner: {report.contract.owner.team}." if report.contract.owner else ""
+    lines = [f"{it.check.name} ({it.check.severity}, {it.status.replace('_', ' ')}): {it.message}" for it in alerts]
+    closing = f"Checks: {report.totals}. Data: {report.source}, as of {Instant.of(report.now.replace(microsecond=0))}."
+    if report.left_out:
+        lines.append(f"Read {report.record_counts}.")
+    title = f"Audit of {report.title} {'has warnings' if report.passed else 'failed'}"
+    return Message(title, [*lines, closing + owner], report.as_data())

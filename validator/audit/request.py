@@ -1,0 +1,130 @@
+"""What to audit, worked out from the command line and the settings. It needs none of the extra's libraries."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from validator.commands.clock import present
+from validator.contract.durations import parse_duration
+from validator.contract.history import History
+from validator.contract.model import Contract
+from validator.contract.timestamps import Instant
+from validator.errors import ContractError, Place, Problem, UsageError, suggest
+from validator.registry.reader import ContractReader
+from validator.registry.store import TOPIC_PREFIX
+from validator.settings.connection import CommandSettings
+from validator.settings.model import StreamSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    contract: Contract
+    # Every contract at hand: a topic's records may name other versions, and a table may have a contract too.
+    histories: Mapping[str, History]
+    source: str
+    # By name. A source may hold a password.
+    tables: Mapping[str, str] = field(repr=False)
+    settings: CommandSettings
+    now: datetime
+    since: datetime | None
+    until: datetime | None
+    sql_timeout: timedelta
+
+
+def build_request(
+    contract: str,
+    source: str,
+    settings: CommandSettings,
+    *,
+    tables: Iterable[str],
+    now: str | None,
+    since: str | None,
+    until: str | None,
+    sql_timeout: str,
+) -> Request:
+    if is_url(source):
+        remedy = "Give a file or kafka:TOPIC. A database can be a --table."
+        raise UsageError(Problem(None, "the data to audit cannot be at a URL", remedy))
+    if (since or until) and topic_of(source) is None:
+        remedy = "Give the checks a window and a time_column."
+        raise UsageError(Problem(None, "--since and --until go by a topic's timestamps, and a file has none", remedy))
+    if not (timeout := parse_duration(sql_timeout)) or timeout > timedelta(days=1):
+        raise UsageError(Problem(Place("--sql-timeout"), "this is no time limit", "Use a time from 1s to 1d."))
+    moment, end = present(now or until), present(until) if until else None
+    start = _start(since, moment) if since else None
+    if start and end and start >= end:
+        raise UsageError(Problem(None, "--since is not before --until", "Correct one of them."))
+    history, histories = _history(contract, settings)
+    chosen = history.choose(None, None, Instant.of(moment).nanos // 10**6)
+    audited = chosen if isinstance(chosen, Contract) else history.active[0]
+    if not audited.quality:
+        message = f"contract '{audited.name}' has no quality checks, so any data would pass"
+        problem = Problem(audited.place, message, "Add some under 'quality', or use `validator validate`.")
+        raise ContractError(problem, *(Problem(None, f"not enforced: {it}", "") for it in audited.unenforced))
+    stream = stream_of(settings, topic, audited.name) if (topic := topic_of(source)) else None
+    known = _tables(tables, settings, stream)
+    return Request(audited, histories, source, known, settings, moment, start, end, timeout)
+
+
+def topic_of(source: str) -> str | None:
+    return source.removeprefix(TOPIC_PREFIX) if source.startswith(TOPIC_PREFIX) else None
+
+
+def is_url(source: str) -> bool:
+    return re.match(r"[\w+]+://", source) is not None
+
+
+def stream_of(settings: CommandSettings, topic: str, name: str) -> StreamSettings | None:
+    """The stream that reads or writes this topic and has this contract."""
+    for stream in settings.streams:
+        if topic in (stream.source, stream.valid):
+            if name == stream.contract or name in stream.types.values():
+                return stream
+            if not (stream.contract or stream.types):
+                return stream.model_copy(update={"contract": name})
+    return None
+
+
+def _start(since: str, now: datetime) -> datetime:
+    ago = parse_duration(since)
+    return present(since) if ago is None else now - min(ago, timedelta(days=36_500))
+
+
+def _history(contract: str, settings: CommandSettings) -> tuple[History, dict[str, History]]:
+    """`contract` is a name among the settings' contracts, or else a path."""
+    is_name = settings.contracts and not re.search(r"[/\\#]|\.(ya?ml|json)$", contract)
+    histories = _read(settings.contracts, settings) if settings.contracts else {}
+    if is_name:
+        if contract not in histories:
+            message = f"{settings.contracts} has no contract named '{contract}'"
+            raise UsageError(Problem(None, message, suggest(contract, histories)))
+        return histories[contract], histories
+    found = _read(contract, settings)
+    if len(found) > 1:
+        remedy = f"Give it to --contracts, and name one of: {', '.join(found)}."
+        raise UsageError(Problem(Place(contract), "this holds several contracts", remedy))
+    return next(iter(found.values())), histories | found
+
+
+def _read(location: str, settings: CommandSettings) -> dict[str, History]:
+    with closing(ContractReader(location, settings.connection)) as reader:
+        return reader.read()
+
+
+def _tables(flags: Iterable[str], settings: CommandSettings, stream: StreamSettings | None) -> dict[str, str]:
+    tables = dict(stream.references) if stream else {}
+    for (section, name), written in settings.sections.items():
+        if section == "tables" and (source := written.text):
+            is_file = not (is_url(source) or topic_of(source))
+            tables[name] = str(Path(written.place.file).parent / source) if is_file else source
+    for flag in flags:
+        name, _, source = flag.partition("=")
+        if not (name and source) or is_url(name):
+            raise UsageError(Problem(Place("--table"), "a table needs a name and a source", "Write NAME=SOURCE."))
+        tables[name] = source
+    if len({name.lower() for name in tables}) < len(tables):
+        raise UsageError(Problem(None, "two tables' names differ only in letter case", "Keep one of them."))
+    return tables

@@ -1,0 +1,107 @@
+"""What an audit found. Nothing in it is a value from the data."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from validator.contract.model import Contract
+from validator.contract.quality import QualityCheck
+from validator.contract.timestamps import Instant
+from validator.verdict import Severity
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_RUN = "not_run"
+
+
+@dataclass(frozen=True)
+class Result:
+    check: QualityCheck
+    status: Status
+    message: str
+    observed: float | bool | dict[str, float | None] | None = None
+    # The records in the check's window that it could not read.
+    left_out: int = 0
+
+    @property
+    def blocks(self) -> bool:
+        return self.status is not Status.PASSED and self.check.severity is Severity.ERROR
+
+    @property
+    def alerts(self) -> bool:
+        return self.status is not Status.PASSED and self.check.severity is not Severity.INFO
+
+
+@dataclass(frozen=True)
+class Notification:
+    channel: str
+    # As the contract names it.
+    target: str
+    # Why it was not delivered.
+    failure: str | None = None
+    # The settings are at fault, and not the other side.
+    misconfigured: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    contract: Contract
+    source: str
+    now: datetime
+    results: tuple[Result, ...]
+    records: int = 0
+    invalid: int = 0
+    # The records that could not be decoded, or in which a field that a check needs could not be read.
+    left_out: int = 0
+    notes: tuple[str, ...] = ()
+    notifications: tuple[Notification, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not any(result.blocks for result in self.results)
+
+    @property
+    def title(self) -> str:
+        return self.contract.name if self.contract.bare else f"{self.contract.name} {self.contract.version}"
+
+    @property
+    def totals(self) -> str:
+        counts = Counter(result.status for result in self.results)
+        return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in Status if counts[status])
+
+    @property
+    def record_counts(self) -> str:
+        invalid = f", {self.invalid:,} of them invalid" if self.invalid else ""
+        left_out = f", {self.left_out:,} left out" if self.invalid or self.left_out else ""
+        return f"{self.records:,} record{'' if self.records == 1 else 's'}{invalid}{left_out}"
+
+    def as_data(self) -> dict[str, object]:
+        """The JSON report, which is also what a webhook gets."""
+        return {
+            "status": Status.PASSED if self.passed else Status.FAILED,
+            "contract": self.contract.name,
+            "version": self.contract.version,
+            "owner": self.contract.owner and self.contract.owner.team,
+            "source": self.source,
+            "now": str(Instant.of(self.now)),
+            "records": self.records,
+            "invalid": self.invalid,
+            "left_out": self.left_out,
+            "checks": [
+                {
+                    "name": it.check.name,
+                    "type": it.check.type,
+                    "severity": it.check.severity,
+                    "status": it.status,
+                    "observed": it.observed,
+                    "left_out": it.left_out,
+                    "message": it.message,
+                }
+                for it in self.results
+            ],
+            "notes": self.notes,
+            "unenforced": self.contract.unenforced,
+        }

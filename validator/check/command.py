@@ -1,0 +1,103 @@
+"""`validator check`: judge a revision of a contract."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from validator.commands.ci_formats import CiReportFormat
+from validator.commands.connection_options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.terminal import ExitCode, console
+from validator.errors import Problem, UsageError
+
+
+def check(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="OLD NEW | [PATH]",
+            show_default=False,
+            help="Two contracts or schemas; or, with --base, the folder to keep to.",
+        ),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Check all that changed since this git branch, tag or commit.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Do not assume that producers send only declared fields.")
+    ] = False,
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Judge deprecations as of this date or time, not today.")
+    ] = None,
+    depth: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Follow dbt models only this many levels. Default: all.")
+    ] = None,
+    traffic: Annotated[
+        str | None, typer.Option(metavar="FILE|kafka:TOPIC", help="Run both versions over these real records.")
+    ] = None,
+    max_new_quarantine: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Fail if more of them would be newly quarantined: 0.01, or 1%."),
+    ] = None,
+    traffic_records: Annotated[
+        int, typer.Option(metavar="COUNT", min=1, help="How many of a topic's latest records to read.")
+    ] = 100_000,
+    producer_header: Annotated[
+        str, typer.Option(metavar="NAME", help="The header in which a record names its producer.")
+    ] = "producer",
+    bootstrap_servers: BootstrapServers = None,
+    schema_registry: Annotated[
+        str | None, typer.Option(metavar="URL", help="The Schema Registry, for a topic of framed records.")
+    ] = None,
+    config: Config = None,
+    properties: Properties = None,
+    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+) -> None:
+    """Check whether a contract's change is safe, and for whom.
+
+    Exits with 0 if it is, 1 if a change is breaking or needs review, and 2 if a contract cannot be used.
+    """
+    paths = paths or []
+    if len(paths) not in ((2,) if base is None else (0, 1)):
+        message = "check compares two files" if base is None else "--base takes at most one path"
+        raise UsageError(
+            Problem(None, message, "Run 'validator check OLD NEW' or 'validator check --base REF [PATH]'.")
+        )
+    if max_new_quarantine is not None and traffic is None:
+        raise UsageError(Problem(None, "--max-new-quarantine has no records to judge", "Add --traffic."))
+    limit = None if max_new_quarantine is None else _share(max_new_quarantine)
+
+    from validator.check.check import check_against, check_files, with_traffic
+    from validator.check.report import as_text as check_text
+    from validator.check.report import for_programs as check_reports
+    from validator.check.revisions import Reviser
+    from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
+    from validator.commands.clock import present
+    from validator.compatibility.report import Status
+
+    reviser = Reviser(strict, present(now), depth)
+    if base is None:
+        result = check_files(paths[0], paths[1], reviser)
+    else:
+        result = check_against(base, paths[0] if paths else None, reviser)
+    if traffic is not None:
+        request = TrafficRequest(traffic, limit, traffic_records, producer_header)
+        if traffic.startswith(TOPIC_PREFIX):
+            flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
+            settings = command_settings(properties, (), **flags)
+            request = replace(request, connection=settings.connection, schemas=settings.schemas)
+        result = with_traffic(result, request, reviser)
+    if report_format is CiReportFormat.TEXT:
+        check_text.print_text(result, console())
+    else:
+        print(check_reports.RENDERERS[report_format](result))
+    raise typer.Exit(ExitCode.FINE if result.status is Status.COMPATIBLE else ExitCode.FINDINGS)
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        share = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
+        if 0 <= share <= 1:
+            return share
+    raise UsageError(Problem(None, f"--max-new-quarantine is '{text}', which is no share", "Write 0.01, or 1%."))

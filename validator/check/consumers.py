@@ -1,0 +1,152 @@
+"""Finds out what a contract's consumers read: from their `reads`, their SQL files or their dbt project."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+from validator.contract.model import Consumer, Contract, DbtSource
+from validator.contract.quality import CustomSql
+from validator.contract.shape import FieldPath, dotted
+from validator.errors import ContractError, Problem, UsageError
+from validator.lineage.assets import Asset, Attachment, Kind
+from validator.lineage.origins import Fields, Origin, Untraceable, Use
+from validator.loaders.sources import DiskSources, Sources, beside
+
+_INSTALL = "Install it: pip install 'kafka-contract-validator[lineage]'."
+_DISK = DiskSources()
+
+
+@dataclass
+class Scan:
+    """All that is known to depend on some versions of one contract."""
+
+    assets: list[Asset] = field(default_factory=list)
+    # Those that will still be there once the new version is in.
+    current: tuple[Asset, ...] = ()
+    attachments: list[Attachment] = field(default_factory=list)
+    # Of the dbt models downstream: how many there are, and how many lie deeper than the scan went.
+    models: int = 0
+    unscanned: int = 0
+    # The consumers whose fields that limit left open. It shortens the report, and must not soften the verdict.
+    unfinished: set[str] = field(default_factory=set)
+    # Files that could not be read, each as a sentence.
+    failures: list[str] = field(default_factory=list)
+
+    def reads(self) -> dict[str, tuple[str, ...]]:
+        """By consumer. "" stands for any field."""
+        found = {name: {""} for name in sorted(self.unfinished)}
+        for asset in self.assets:
+            found.setdefault(asset.consumer, set()).update(dotted(use.origin.path) for use in asset.uses)
+        return {name: ("",) if "" in fields else tuple(sorted(fields)) for name, fields in found.items()}
+
+    def readers(self) -> list[Consumer]:
+        return [Consumer(name, reads=fields) for name, fields in self.reads().items()]
+
+
+def resolved_reads(contract: Contract) -> dict[str, tuple[str, ...]]:
+    """The fields of each consumer that has `sql` or `dbt`, as the files on disk say. "" stands for any field."""
+    scanner, traced = ConsumerScanner([contract]), [it for it in contract.consumers if it.sql or it.dbt]
+    scanner.add(contract, traced)
+    return {consumer.name: () for consumer in traced} | scanner.scan.reads()
+
+
+class ConsumerScanner:
+    def __init__(self, versions: Sequence[Contract], depth: int | None = None) -> None:
+        """SQL is read against the fields of all `versions` at once, so that each file is traced only once."""
+        self.paths = {name: path for version in versions for name, path in version.shape.paths.items()}
+        self._fields, self._depth = Fields(self.paths.values()), depth
+        self._projects: set[tuple[str, str, str]] = set()
+        self.scan = Scan()
+
+    def add(self, contract: Contract, consumers: Iterable[Consumer], earlier: Sources | None = None) -> None:
+        """An SQL file is read from `earlier` if it is there, and else from disk."""
+        for consumer in consumers:
+            if consumer.reads is not None:
+                self._add(consumer, Kind.CONSUMER, None, self.listed(consumer.reads, "reads"))
+            elif not consumer.sql and not consumer.dbt:
+                self._add(consumer, Kind.CONSUMER, None, [Use(Origin(()), "may read any field")])
+            for file in (beside(contract.place.file, it) for it in consumer.sql):
+                self._add(consumer, Kind.SQL, file, self._sql_uses(contract, file, earlier))
+            if consumer.dbt:
+                self._add_dbt(contract, consumer, consumer.dbt)
+
+    def add_stored(self, consumer: Consumer, reads: Sequence[str]) -> None:
+        untraced = [Use(Origin(()), "it could not be traced when it was registered", certain=False)]
+        self._add(consumer, Kind.CONSUMER, None, untraced if "" in reads else self.listed(reads, "reads"))
+
+    def listed(self, names: Iterable[str], how: str) -> list[Use]:
+        return [Use(Origin(self.path_of(name)), how) for name in names]
+
+    def path_of(self, name: str) -> FieldPath:
+        """A field that no shape has, such as one inside an Avro union, stands for the nearest one that it lies in."""
+        while name and name not in self.paths:
+            name = name.removesuffix("[]") if name.endswith("[]") else name.rpartition(".")[0]
+        return self.paths.get(name, ())
+
+    def queries_of(self, contract: Contract) -> Iterator[Attachment]:
+        """Its `custom_sql` checks, if sqlglot is there to read them."""
+        for check in contract.quality:
+            if isinstance(check, CustomSql) and find_spec("sqlglot"):
+                from validator.lineage.scripts import script_uses
+
+                paths = frozenset(use.origin.path for use in script_uses(check.query, contract.name, self._fields))
+                yield Attachment("check", check.name, contract.place.file, paths)
+
+    def _add(self, consumer: Consumer, kind: Kind, file: str | None, uses: Iterable[Use]) -> None:
+        name, owner = consumer.name, consumer.owner
+        key = f"{kind}.{name}.{os.path.realpath(file) if file else ''}"
+        self.scan.assets.append(
+            Asset(id=key, name=name, kind=kind, consumer=name, owner=owner, file=file, uses=(*uses,))
+        )
+
+    def _sql_uses(self, contract: Contract, file: str, earlier: Sources | None) -> list[Use]:
+        _require_sqlglot(contract)
+        from validator.lineage.scripts import script_uses
+
+        if earlier is not None:
+            with suppress(ContractError):
+                return script_uses(earlier.read_text(file), contract.name, self._fields)
+        try:
+            return script_uses(_DISK.read_text(file), contract.name, self._fields)
+        except ContractError as error:
+            return self._unreadable(error)
+
+    def _add_dbt(self, contract: Contract, consumer: Consumer, dbt: DbtSource) -> None:
+        _require_sqlglot(contract)
+        from validator.lineage.dbt_manifest import find_source, load_dbt_project
+        from validator.lineage.dbt_trace import trace_project
+
+        # Always from disk: dbt builds it, and few repositories hold it.
+        file = beside(contract.place.file, dbt.manifest)
+        if (key := (consumer.name, os.path.realpath(file), dbt.source)) in self._projects:
+            return
+        self._projects.add(key)
+        try:
+            project = load_dbt_project(file)
+            source = find_source(project, dbt.source, file)
+            lineage = trace_project(
+                project, source, self._fields, consumer=consumer.name, owner=consumer.owner, depth=self._depth
+            )
+        except ContractError as error:
+            self._add(consumer, Kind.CONSUMER, file, self._unreadable(error))
+        except Untraceable as reason:
+            self._add(consumer, Kind.CONSUMER, file, [Use(Origin(()), str(reason), certain=False)])
+        else:
+            self.scan.assets += lineage.assets
+            self.scan.attachments += lineage.attachments
+            self.scan.models += lineage.models
+            self.scan.unscanned += lineage.unscanned
+            if lineage.may_read_more:
+                self.scan.unfinished.add(consumer.name)
+
+    def _unreadable(self, error: ContractError) -> list[Use]:
+        """Not an error: a version cannot be edited, and the files that it names can go."""
+        self.scan.failures.append(str(error.problems[0]))
+        return [Use(Origin(()), error.problems[0].message, certain=False)]
+
+
+def _require_sqlglot(contract: Contract) -> None:
+    if find_spec("sqlglot") is None:
+        raise UsageError(Problem(contract.place, "tracing a consumer's 'sql' or 'dbt' needs sqlglot", _INSTALL))

@@ -1,0 +1,141 @@
+"""Pairs the contracts that were there with those that are, and judges each pair."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from validator.check.consumers import ConsumerScanner
+from validator.check.impact import Impact, derived_assets, impact_of
+from validator.check.traffic import Traffic
+from validator.compatibility.compare import compare, is_edited, ranked
+from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.report import Finding, FindingSeverity, Report, Status, severity_of, status_of
+from validator.compatibility.rules.classifier import Judge
+from validator.compatibility.upstream import upstream_faults
+from validator.contract.model import Contract
+from validator.contract.version import Version
+from validator.loaders.sources import Sources
+
+Versions = Mapping[Version, Contract]
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One step in a contract's life. A first version has no `old`, a removed one no `new`, and neither a `report`."""
+
+    old: Contract | None
+    new: Contract | None
+    findings: tuple[Finding, ...]
+    report: Report | None = None
+    impact: Impact = field(default_factory=Impact)
+    traffic: Traffic | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def contract(self) -> Contract:
+        contract = self.new or self.old
+        assert contract is not None
+        return contract
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.findings)
+
+    @property
+    def severity(self) -> FindingSeverity | None:
+        return severity_of(self.findings)
+
+    def adding(self, findings: Iterable[Finding]) -> "Revision":
+        return replace(self, findings=ranked((*self.findings, *findings)))
+
+
+@dataclass(frozen=True)
+class Reviser:
+    strict: bool
+    now: datetime
+    # How many levels of dbt models to follow. None for all.
+    depth: int | None = None
+    # The newest version of each contract that is known, for `upstream` in both directions.
+    others: Mapping[str, Contract] = field(default_factory=dict)
+    # The files as they were, where an old version's SQL is looked for first.
+    earlier: Sources | None = None
+    # For a registered version, whose files are gone: what each consumer's SQL read at the time.
+    stored_reads: Mapping[tuple[str, Version], Mapping[str, Sequence[str]]] = field(default_factory=dict)
+
+    def report(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Report:
+        return self._compare(old, new, history, self._scanner(old, new))
+
+    def step(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Revision:
+        scanner = self._scanner(old, new)
+        report = self._compare(old, new, history, scanner)
+        impact = impact_of(report.findings, old, new, scanner, self.depth)
+        return Revision(old, new, report.findings, report, impact, notes=(*report.notes, *self._unchecked(new)))
+
+    def revisions(self, before: Versions, after: Versions) -> Iterator[Revision]:
+        """All that happened to one contract, in the order of its versions."""
+        if not after:
+            yield self._gone(before[max(before)], ChangeId.CONTRACT_REMOVED, "The contract was deleted.")
+            return
+        line = dict(sorted({**before, **after}.items()))
+        for number, version in line.items():
+            earlier = [it for it in line.values() if it.number < number]
+            if number not in after:
+                if not version.bare:
+                    yield self._gone(version, ChangeId.VERSION_REMOVED, f"Version {version.version} was removed.")
+            elif number in before:
+                if is_edited(before[number], version):
+                    yield self.step(before[number], version)
+            else:
+                yield self._new_version(version, earlier, before)
+
+    def finding(self, contract: Contract, change: Change) -> Finding:
+        """Judges what happened to a version as a whole."""
+        return Judge(contract, contract, self.now).finding(change)
+
+    def _compare(self, old: Contract, new: Contract, history: Iterable[Contract], scanner: ConsumerScanner) -> Report:
+        readers = scanner.scan.readers()
+        return compare(old, new, strict=self.strict, history=history, now=self.now, readers=readers, others=self.others)
+
+    def _new_version(self, version: Contract, earlier: Sequence[Contract], before: Versions) -> Revision:
+        revision = self.step(earlier[-1], version, earlier[:-1]) if earlier else self._first(version)
+        if before and version.number < max(before):
+            # The versions above it were never checked against it.
+            summary = f"Version {version.version} is new, but below version {before[max(before)].version}."
+            change = Change(ChangeId.VERSION_INSERTED, "", summary)
+        elif not earlier:
+            change = Change(ChangeId.CONTRACT_ADDED, "", "The contract is new.")
+        else:
+            return revision
+        return revision.adding([self.finding(version, change)])
+
+    def _first(self, version: Contract) -> Revision:
+        findings = tuple(self.finding(version, fault) for fault in upstream_faults(version, self.others))
+        impact = impact_of(findings, None, version, self._scanner(None, version), self.depth)
+        return Revision(None, version, findings, impact=impact, notes=tuple(self._unchecked(version)))
+
+    def _gone(self, version: Contract, change_id: ChangeId, summary: str) -> Revision:
+        findings = (self.finding(version, Change(change_id, "", summary)),)
+        impact = impact_of(findings, version, None, self._scanner(version, None), self.depth)
+        return Revision(version, None, findings, impact=impact)
+
+    def _scanner(self, old: Contract | None, new: Contract | None) -> ConsumerScanner:
+        versions = [it for it in (old, new) if it]
+        scanner = ConsumerScanner(versions, self.depth)
+        if new:
+            scanner.add(new, new.consumers)
+        scanner.scan.assets += derived_assets(versions[0].name, self.others.values(), scanner)
+        scanner.scan.current = tuple(scanner.scan.assets)
+        if old:
+            stored = self.stored_reads.get((old.name, old.number), {})
+            kept = {(it.name, it.sql, it.dbt) for it in (new.consumers if new else ())}
+            for consumer in old.consumers:
+                if consumer.name not in stored:
+                    scanner.add(old, [consumer], self.earlier)
+                elif (consumer.name, consumer.sql, consumer.dbt) not in kept or consumer.reads is not None:
+                    scanner.add_stored(consumer, stored[consumer.name])
+        return scanner
+
+    def _unchecked(self, version: Contract) -> Iterator[str]:
+        for upstream in version.upstream:
+            if upstream.contract not in self.others:
+                yield f"Upstream '{upstream.contract}' was not found, so what it offers was not checked."

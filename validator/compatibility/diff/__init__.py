@@ -1,0 +1,1 @@
+"""Describes what changed between two versions, without saying whether it matters."""

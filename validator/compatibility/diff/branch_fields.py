@@ -1,0 +1,106 @@
+"""Changes that a JSON Schema's shape cannot show: to fields in branches and conditions, and to lists of types."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from validator.compatibility.diff.change import Change, ChangeId, is_within
+from validator.contract.json_schema import IN_PLACE, JsonSchema, Subschema, stated_types, subschemas
+from validator.contract.model import Contract
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
+
+# Under `if` and `not` a field is asked about, not declared.
+_DECLARING = IN_PLACE - {"if", "not"}
+_ELEMENTS = ("items", "prefixItems", "additionalProperties")
+# Branches that share parts can combine in more ways than any schema has fields.
+_MOST_VALUES = 20_000
+
+
+@dataclass(frozen=True)
+class _Value:
+    """All the subschemas that may describe one value, whichever branches an event takes."""
+
+    schema: JsonSchema
+    parts: dict[int, dict[str, Any]]
+
+    @classmethod
+    def of(cls, schema: JsonSchema, starts: Iterable[Subschema]) -> "_Value":
+        parts, waiting = {}, list(starts)
+        for part in waiting:
+            if isinstance(part, dict) and id(part) not in parts:
+                parts[id(part)] = part
+                waiting += [schema.resolve(part["$ref"])] if "$ref" in part else []
+                waiting += (child for keyword, child in subschemas(part) if keyword in _DECLARING)
+        return cls(schema, parts)
+
+    def children(self) -> dict[str, list[Subschema]]:
+        found: dict[str, list[Subschema]] = {}
+        for part in self.parts.values():
+            elements = ((EACH, child) for keyword, child in subschemas(part) if keyword in _ELEMENTS)
+            # `false` forbids a field, as in the branches where it does not belong.
+            for name, child in (it for it in (*part.get("properties", {}).items(), *elements) if it[1] is not False):
+                found.setdefault(name, []).append(child)
+        return found
+
+    def requires(self, name: str) -> bool:
+        return any(name in part.get("required", ()) for part in self.parts.values())
+
+    def agreed_type(self) -> str | None:
+        """The type, or the list of types, on which all its subschemas agree. Null is another matter."""
+        stated = ({*(stated_types(part) or ())} - {"null"} for part in self.parts.values())
+        types = {" or ".join(sorted(it - {"integer"} if "number" in it else it)) for it in stated if it}
+        return types.pop() if len(types) == 1 else None
+
+
+def branch_changes(old: Contract, new: Contract, known: Sequence[Change]) -> Iterator[Change]:
+    """The removals and new types that are not among the `known` changes, or inside one of them."""
+    if not isinstance(old.schema, JsonSchema) or not isinstance(new.schema, JsonSchema) or old.schema == new.schema:
+        return
+    settled = [it.field for it in known if it.id in (ChangeId.FIELD_REMOVED, ChangeId.TYPE_CHANGED)]
+    for path, before, after in _pairs(old.schema, new.schema):
+        field = dotted(path)
+        if after is None and field not in new.shape.paths:
+            change = Change(ChangeId.FIELD_REMOVED, field, f"Field '{field}' was removed.")
+        elif (
+            after
+            and path
+            and _is_untyped(old.shape.at(path), new.shape.at(path))
+            and (types := _retyped(before, after))
+        ):
+            change = Change(ChangeId.TYPE_CHANGED, field, f"Field '{field}' changed type from {' to '.join(types)}.")
+        else:
+            continue
+        if not any(is_within(field, outer) for outer in settled):
+            settled.append(field)
+            yield change
+
+
+def _is_untyped(*shapes: Shape | None) -> bool:
+    return all(shape is None or shape.type is FieldType.ANY for shape in shapes)
+
+
+def _retyped(before: _Value, after: _Value) -> tuple[str, str] | None:
+    was, now = before.agreed_type(), after.agreed_type()
+    return (was, now) if was and now and was != now else None
+
+
+def _pairs(old: JsonSchema, new: JsonSchema) -> Iterator[tuple[FieldPath, _Value, _Value | None]]:
+    """Each value that `old` declares, parents first, with what `new` says of it: None for a field that is gone."""
+    waiting = deque[tuple[FieldPath, _Value, _Value]]()
+    waiting.append(((), _Value.of(old, [old.linked]), _Value.of(new, [new.linked])))
+    seen: set[tuple[frozenset[int], ...]] = set()
+    while waiting and len(seen) < _MOST_VALUES:
+        path, before, after = waiting.popleft()
+        yield path, before, after
+        declared, kept = before.children(), after.children()
+        # A recursive schema comes back to the same children by a longer path.
+        key = tuple(frozenset(id(it) for group in side.values() for it in group) for side in (declared, kept))
+        if key in seen:
+            continue
+        seen.add(key)
+        for name, schemas in declared.items():
+            if name in kept:
+                waiting.append(((*path, name), _Value.of(old, schemas), _Value.of(new, kept[name])))
+            elif name != EACH and not after.requires(name):
+                yield (*path, name), _Value.of(old, schemas), None

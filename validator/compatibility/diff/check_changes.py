@@ -1,0 +1,157 @@
+"""The differences between two versions' rules and quality checks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from validator.compatibility.diff.change import Change, ChangeId, moved, same_words, shown
+from validator.compatibility.diff.field_changes import severity_moved
+from validator.contract.durations import format_duration
+from validator.contract.model import Contract, Rule
+from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
+from validator.contract.shape import dotted
+from validator.verdict import Severity
+
+_Named = TypeVar("_Named", Rule, QualityCheck)
+
+_STRICTER_WHEN_HIGHER = {"threshold", "min"}
+_STRICTER_WHEN_LOWER = {"max", "max_age", "tolerance", "z_score"}
+
+
+def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    if old.rules == new.rules:
+        return
+    # Imported here, since contracts with no rules should not wait for the CEL engine.
+    from validator.validation.cel import RuleSet
+    from validator.validation.cel.parser import parse
+
+    def meaning(rule: Rule) -> str:
+        # The tree has lost spaces, comments and brackets. Its text keeps 1, 1.0 and true apart.
+        return repr(parse(rule.check))
+
+    reads = [RuleSet(contract.rules, contract.shape).reads for contract in (old, new)]
+    for before, after in _paired(old.rules, new.rules, meaning):
+        rule = after or before
+        assert rule is not None
+        columns = tuple(sorted({dotted(path) for side in reads for path in side.get(rule.name, ()) if path}))
+        if after is None:
+            # A rule that had to go with one of its fields is no news about the others.
+            columns = tuple(column for column in columns if column not in new.shape.paths) or columns
+        for change_id, clause in _rule_clauses(before, after, meaning):
+            summary = f"Rule '{rule.name}' {clause}."
+            yield Change(change_id, "", summary, after.place if after else None, name=rule.name, columns=columns)
+
+
+def _rule_clauses(
+    before: Rule | None, after: Rule | None, meaning: Callable[[Rule], str]
+) -> Iterator[tuple[ChangeId, str]]:
+    def check(rule: Rule) -> str:
+        return shown(" ".join(rule.check.split()))
+
+    if before and after:
+        if before.name != after.name:
+            yield ChangeId.RULE_RENAMED, f"is the new name of '{before.name}'"
+        if meaning(before) != meaning(after):
+            yield ChangeId.RULE_CHANGED, f"went from {check(before)} to {check(after)}"
+        yield from _severity(before, after)
+        if not same_words(before.message, after.message):
+            yield ChangeId.DESCRIPTION_CHANGED, "has a new message"
+    elif after:
+        yield ChangeId.RULE_ADDED, f"was added{_as_severity(after)}: {check(after)}"
+    else:
+        yield ChangeId.RULE_REMOVED, "was removed"
+
+
+def quality_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    for before, after in _paired(old.quality, new.quality, lambda check: (check.type, _settings(check))):
+        check = after or before
+        assert check is not None
+        columns = tuple(dict.fromkeys(column for it in (after, before) if it for column in check_columns(it)))
+        field = columns[0] if len(columns) == 1 else ""
+        for change_id, clause in _check_clauses(before, after):
+            summary = f"Check '{check.name}' {clause}."
+            yield Change(change_id, field, summary, after.place if after else None, name=check.name, columns=columns)
+
+
+def _check_clauses(before: QualityCheck | None, after: QualityCheck | None) -> Iterator[tuple[ChangeId, str]]:
+    if after is None:
+        yield ChangeId.CHECK_REMOVED, "was removed"
+    elif quarantines(after) and not (before and quarantines(before)):
+        yield ChangeId.CHECK_ENFORCED, f"{'now' if before else 'was added, and'} quarantines the events that fail it"
+    elif before is None:
+        yield ChangeId.CHECK_ADDED, f"was added{_as_severity(after)}"
+    else:
+        if before.name != after.name:
+            yield ChangeId.CHECK_RENAMED, f"is the new name of '{before.name}'"
+        yield from _moved_settings(before, after)
+        yield from _severity(before, after)
+        if not same_words(before.description, after.description):
+            yield ChangeId.DESCRIPTION_CHANGED, "has a new description"
+
+
+def _moved_settings(old: QualityCheck, new: QualityCheck) -> Iterator[tuple[ChangeId, str]]:
+    if old.type != new.type:
+        yield ChangeId.CHECK_CHANGED, f"went from {old.type} to {new.type}"
+        return
+    before, after = _settings(old), _settings(new)
+    if keys := [key for key in after if before[key] != after[key]]:
+        clauses = "; ".join(_setting_moved(key, before[key], after[key]) for key in keys)
+        if all(_is_stricter(key, before[key], after[key]) for key in keys):
+            yield ChangeId.CHECK_TIGHTENED, f"is stricter: {clauses}"
+        else:
+            yield ChangeId.CHECK_CHANGED, f"changed: {clauses}"
+
+
+def _setting_moved(key: str, *values: object) -> str:
+    if key in ("shares", "query"):
+        return f"it has a new '{key}'"
+    readable = (", ".join(it) if isinstance(it, tuple) else it for it in values)
+    return moved(key, *(format_duration(it) if isinstance(it, timedelta) else it for it in readable))
+
+
+def _is_stricter(key: str, before: Any, after: Any) -> bool:
+    if key not in _STRICTER_WHEN_HIGHER | _STRICTER_WHEN_LOWER or after is None:
+        return False
+    return before is None or (after > before) == (key in _STRICTER_WHEN_HIGHER)
+
+
+def _settings(check: QualityCheck) -> Mapping[str, object]:
+    bare = replace(check, name="", severity=Severity.ERROR, description=None, place=None)
+    return {it.name: getattr(bare, it.name) for it in fields(bare)}
+
+
+def check_columns(check: QualityCheck) -> tuple[str, ...]:
+    if isinstance(check, Uniqueness):
+        return check.columns
+    return (column,) if (column := getattr(check, "column", None)) else ()
+
+
+def quarantines(check: QualityCheck) -> bool:
+    blocking = isinstance(check, ReferentialIntegrity) or (isinstance(check, Uniqueness) and check.threshold == 1)
+    return blocking and check.severity is Severity.ERROR
+
+
+def _severity(before: _Named, after: _Named) -> Iterator[tuple[ChangeId, str]]:
+    if before.severity is not after.severity:
+        clause = f"went from severity {before.severity} to {after.severity}"
+        yield severity_moved(before.severity, after.severity), clause
+
+
+def _as_severity(added: Rule | QualityCheck) -> str:
+    return "" if added.severity is Severity.ERROR else f" with severity {added.severity}"
+
+
+def _paired(
+    old: Sequence[_Named], new: Sequence[_Named], meaning: Callable[[_Named], object]
+) -> Iterator[tuple[_Named | None, _Named | None]]:
+    """Each with its other version: the one of its name, else one that says the same under a name that is gone."""
+    by_name = {it.name: it for it in old}
+    kept = {it.name for it in new}
+    gone = [it for it in old if it.name not in kept]
+    for after in new:
+        before = by_name.get(after.name)
+        if before is None and (before := next((it for it in gone if meaning(it) == meaning(after)), None)):
+            gone.remove(before)
+        yield before, after
+    yield from ((before, None) for before in gone)

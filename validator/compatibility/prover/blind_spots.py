@@ -1,0 +1,110 @@
+"""Cases in which the solver finds no counterexample, and yet that is no proof. Each makes the direction `unknown`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from validator.compatibility.direction import DirectionStatus, Gap
+from validator.compatibility.prover.examples import Examples
+from validator.compatibility.prover.logic.answers import Empty
+from validator.compatibility.prover.logic.vocabulary import NULL
+from validator.compatibility.prover.translation.shapes import NUMBERS, shape_formula
+from validator.contract.json_schema import JsonSchema, stated_types
+from validator.contract.model import Contract, Envelope, Format
+from validator.contract.shape import FieldPath, FieldType, dotted
+from validator.formats.json.codec import reads_exact_numbers
+
+_UNKNOWN = DirectionStatus.UNKNOWN
+# Types in one group make Kafka Connect's logical types decode to the same value.
+_DECODED_ALIKE = (NUMBERS, {FieldType.STRING, FieldType.UUID})
+# A number that passes one of the first keywords by its digits passes it as a double too, but not the other way round.
+_SURVIVE_ROUNDING = frozenset({"minimum", "maximum", "multipleOf"})
+_BROKEN_BY_ROUNDING = frozenset({"exclusiveMinimum", "exclusiveMaximum", "uniqueItems"})
+# Under these, passing a subschema can make an event invalid.
+_NEGATING = frozenset({"not", "if", "oneOf", "maxContains"})
+_ROUNDING = "one version reads fractions as doubles and the other by their digits, which matters next to a limit"
+
+
+def blind_spots(writer: Contract, reader: Contract, events: Examples) -> Iterator[Gap]:
+    """`events` are the writer's."""
+    yield from _without_values(writer, events)
+    if writer.format is Format.JSON:
+        yield from _rounded_differently(writer, reader)
+    # A schema file by itself does not say how its records are framed or wrapped.
+    if (writer.framing, writer.envelope) != (reader.framing, reader.envelope) and not (writer.bare or reader.bare):
+        yield Gap("", _UNKNOWN, "the framing or envelope differs, and a proof covers only the event inside it")
+    elif writer.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM):
+        yield from _decoded_differently(writer, reader)
+
+
+def _without_values(writer: Contract, events: Examples) -> Iterator[Gap]:
+    """A contract that seems to accept nothing would pass every proof, even if the solver had only misread it."""
+    shape = writer.declared if writer.format is Format.JSON else writer.shape
+    empty = [
+        dotted(path)
+        for path, field in (shape.walk() if shape else ())
+        if field.allowed_values or field.constraints.stated()
+        if isinstance(events.solver.ask(shape_formula(field) & ~NULL), Empty)
+    ]
+    for name in empty:
+        yield Gap(name, _UNKNOWN, "no valid value was found for it; check whether its constraints conflict")
+    if not empty and isinstance(events.solver.ask(events.valid), Empty) and not _rejects_all_it_lists(writer, events):
+        yield Gap("", _UNKNOWN, "no valid event was found; check whether the constraints and rules conflict")
+
+
+def _rejects_all_it_lists(writer: Contract, events: Examples) -> bool:
+    """If a JSON Schema lists every possible event, the validator itself can confirm that it accepts none."""
+    schema = writer.schema.linked if isinstance(writer.schema, JsonSchema) else True
+    if isinstance(schema, bool):
+        return not schema
+    listed = [schema["const"]] if "const" in schema else schema.get("enum")
+    return listed is not None and all(map(events.judge.errors, listed))
+
+
+def _rounded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
+    """The solver uses exact numbers, but 1.00000000000000001 meets `maximum: 1` only where it is read as a double."""
+    for path, read in reader.declared.walk() if reader.declared else ():
+        written = writer.shape.at(path)
+        if written is None or written.type is FieldType.INTEGER or read.type not in NUMBERS:
+            continue
+        was_exact, limits = _is_exact(writer, path), read.constraints.stated().keys()
+        if read.type is FieldType.DECIMAL:
+            matters = not was_exact and (bool(limits) or read.allowed_values is not None)
+        else:
+            matters = was_exact and read.type is FieldType.NUMBER and any("exclusive" in name for name in limits)
+        if matters:
+            yield Gap(dotted(path), _UNKNOWN, _ROUNDING)
+    if not isinstance(reader.schema, JsonSchema):
+        return
+    is_exact = reads_exact_numbers(reader)
+    if writer.schema is None:
+        numbers = (path for path, shape in writer.shape.walk() if shape.type in (FieldType.NUMBER, FieldType.DECIMAL))
+        differs = any(_is_exact(writer, path) != is_exact for path in numbers)
+    else:
+        differs = reads_exact_numbers(writer) != is_exact
+    if differs:
+        parts = list(reader.schema.walk())
+        keywords = {keyword for part in parts for keyword in part}
+        is_sensitive = any(map(_compares_numbers, parts))
+        if keywords & _BROKEN_BY_ROUNDING or (is_sensitive and (is_exact or keywords & _NEGATING)):
+            yield Gap("", _UNKNOWN, _ROUNDING)
+
+
+def _is_exact(contract: Contract, path: FieldPath) -> bool:
+    if declared := contract.declared and contract.declared.at(path):
+        return declared.type is FieldType.DECIMAL
+    return reads_exact_numbers(contract)
+
+
+def _compares_numbers(schema: dict[str, Any]) -> bool:
+    listed = [schema.get("const"), *schema.get("enum", ())]
+    lists_numbers = any(value is not None and not isinstance(value, str | bool) for value in listed)
+    return lists_numbers or "integer" in (stated_types(schema) or ()) or not _SURVIVE_ROUNDING.isdisjoint(schema)
+
+
+def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
+    """Connect's envelope decodes a logical type by the declared type, so each version may see another value."""
+    for path, written in writer.shape.walk():
+        read = reader.shape.at(path)
+        if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
+            continue
+        yield Gap(dotted(path), _UNKNOWN, f"its type decides how 'envelope: {writer.envelope}' decodes it")

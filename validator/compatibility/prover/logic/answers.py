@@ -1,0 +1,78 @@
+"""What a search for a value can come to, and what each kind's part of the solver is given."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from validator.compatibility.prover.logic.formulas import Atom, Formula, Not, all_of
+
+
+@dataclass(frozen=True)
+class Found:
+    """A value that satisfies every atom that can be tested."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Empty:
+    """Proof that no value does."""
+
+
+@dataclass(frozen=True)
+class Undecided:
+    reason: str
+
+
+Answer = Found | Empty | Undecided
+EMPTY = Empty()
+
+
+class OutOfSteps(Exception):
+    pass
+
+
+class Search(Protocol):
+    def solve(self, formula: Formula) -> Answer: ...
+
+    def spend(self, steps: int) -> None: ...
+
+
+_A = TypeVar("_A", bound=Atom)
+
+
+class Facts:
+    """Atoms of one kind, each known to be true or false."""
+
+    def __init__(self, literals: Sequence[Formula]) -> None:
+        self.literals = literals
+
+    def true(self, sort: type[_A]) -> list[_A]:
+        return [each for each in self.literals if isinstance(each, sort)]
+
+    def false(self, sort: type[_A]) -> list[_A]:
+        return [each.atom for each in self.literals if isinstance(each, Not) and isinstance(each.atom, sort)]
+
+
+def first_found(answers: Iterable[Answer]) -> Answer:
+    """Of alternatives: empty only if all are."""
+    best: Answer = EMPTY
+    for answer in answers:
+        if isinstance(answer, Found):
+            return answer
+        best = answer if isinstance(best, Empty) else best
+    return best
+
+
+def all_found(search: Search, demands: Iterable[Iterable[Formula]]) -> Answer:
+    """A list with a value for each set of demands: empty if any is."""
+    values, doubt = [], None
+    for parts in demands:
+        answer = search.solve(all_of(parts))
+        if isinstance(answer, Empty):
+            return answer
+        if isinstance(answer, Found):
+            values.append(answer.value)
+        else:
+            doubt = doubt or answer
+    return doubt or Found(values)

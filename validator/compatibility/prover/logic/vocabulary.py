@@ -1,0 +1,115 @@
+"""Everyday demands, spelt in atoms."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+from validator.compatibility.prover.logic.formulas import (
+    FALSE,
+    TRUE,
+    Among,
+    AtLeast,
+    Contains,
+    Formula,
+    Has,
+    Is,
+    Item,
+    Items,
+    Kind,
+    Member,
+    Members,
+    MultipleOf,
+    all_of,
+    any_of,
+    kind_of,
+)
+
+Number = int | Decimal | Fraction
+
+NULL = Is((Kind.NULL,))
+STRING = Is((Kind.STRING,))
+NUMBER = Is((Kind.NUMBER,))
+BOOLEAN = Is((Kind.BOOLEAN,))
+ARRAY = Is((Kind.ARRAY,))
+OBJECT = Is((Kind.OBJECT,))
+
+
+def unless(atom: Formula, kind: Kind) -> Formula:
+    """The opposite of an atom for values of its kind, and still true of all others."""
+    return ~Is((kind,)) | ~atom
+
+
+@lru_cache(maxsize=4096)
+def at_least(bound: Number, kind: Kind = Kind.NUMBER) -> Formula:
+    return TRUE if kind is not Kind.NUMBER and bound <= 0 else AtLeast(kind, Fraction(bound))
+
+
+@lru_cache(maxsize=4096)
+def at_most(bound: Number, kind: Kind = Kind.NUMBER) -> Formula:
+    return unless(above(bound) if kind is Kind.NUMBER else at_least(bound + 1, kind), kind)
+
+
+def above(bound: Number) -> Formula:
+    return AtLeast(Kind.NUMBER, Fraction(bound), exclusive=True)
+
+
+def below(bound: Number) -> Formula:
+    return unless(at_least(bound), Kind.NUMBER)
+
+
+def multiple_of(step: Number) -> Formula:
+    return MultipleOf(Kind.NUMBER, Fraction(step))
+
+
+WHOLE = multiple_of(1)
+
+
+def sized(kind: Kind, least: int | None, most: int | None) -> Formula:
+    return at_least(least or 0, kind) & (TRUE if most is None else at_most(most, kind))
+
+
+def has(name: str) -> Formula:
+    return Has(Kind.OBJECT, name)
+
+
+def member(name: str, value: Formula) -> Formula:
+    return Member(Kind.OBJECT, name, value)
+
+
+def members(keys: Formula, value: Formula) -> Formula:
+    return Members(Kind.OBJECT, keys, value)
+
+
+def only_keys(keys: Formula) -> Formula:
+    return members(~keys, FALSE)
+
+
+def item(index: int, value: Formula) -> Formula:
+    return Item(Kind.ARRAY, index, value)
+
+
+def contains(value: Formula, count: int = 1) -> Formula:
+    return TRUE if count <= 0 else Contains(Kind.ARRAY, value, count)
+
+
+def items(value: Formula, start: int = 0) -> Formula:
+    return Items(Kind.ARRAY, start, value)
+
+
+def one_of_values(values: Iterable[Any]) -> Formula:
+    by_kind: dict[Kind, list[Any]] = {}
+    for value in values:
+        by_kind.setdefault(kind_of(value), []).append(Decimal(repr(value)) if isinstance(value, float) else value)
+    containers = [*by_kind.pop(Kind.ARRAY, ()), *by_kind.pop(Kind.OBJECT, ())]
+    scalars = (Is((kind,)) & Among(kind, tuple(found)) for kind, found in by_kind.items())
+    return any_of((*scalars, *map(_equal_to_container, containers)))
+
+
+def _equal_to_container(value: list[Any] | dict[str, Any]) -> Formula:
+    if isinstance(value, list):
+        parts = [item(index, one_of_values([held])) for index, held in enumerate(value)]
+        return all_of((ARRAY, sized(Kind.ARRAY, len(value), len(value)), *parts))
+    parts = [has(name) & member(name, one_of_values([held])) for name, held in value.items()]
+    return all_of((OBJECT, only_keys(one_of_values(value)), *parts))

@@ -1,0 +1,139 @@
+"""What a reader of Avro or Protobuf sees of a writer's event, once wire resolution has done its work."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from validator.compatibility.prover.logic import vocabulary as v
+from validator.compatibility.prover.logic.formulas import Formula, Kind
+from validator.compatibility.prover.translation.contracts import decoded
+from validator.compatibility.prover.translation.shapes import NUMBERS, present, wherever
+from validator.compatibility.wire import integer_ranges, wire_arrivals
+from validator.contract.model import Contract
+from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
+
+_TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
+_ANYTHING = Shape(FieldType.ANY, nullable=True)
+_MAX_PROBED = 100
+# The last is base64 of a byte that is not UTF-8.
+_TESTING_VALUES = (0, -1, 2, 2**31, 2**32, 2**63, 1.5, True, False, "", "x", "/w==")
+
+
+class Resolution:
+    """Starts from all that is known of the writer's events, and drops what reading them may make untrue."""
+
+    def __init__(self, writer: Contract, reader: Contract) -> None:
+        # A union comes before its branches, and speaks for all of them.
+        self._arrivals = {each.writer_path: each for each in reversed(list(wire_arrivals(writer, reader)))}
+        self._ranges = integer_ranges(writer)
+        self._written_schema, self._read_schema = (it.schema_shape or it.shape for it in (writer, reader))
+        self._same_schema = writer.schema == reader.schema
+        # Fields that the writer does not have, and that so are the same in every event.
+        self.defaulted: list[FieldPath] = []
+        # Fields, by either side's names, of which what the writer's rules say may no longer be true.
+        self.changed: list[FieldPath] = []
+        self._sources: dict[FieldPath, FieldPath] = {}
+        # The writer's shape, without what may no longer be true when the reader has the value.
+        self.seen = self._seen(decoded(writer), reader.shape, (), ())
+
+    def source_of(self, path: FieldPath) -> FieldPath:
+        """The writer's name for one of the reader's fields, or else for the nearest one around it."""
+        return self._sources.get(path) or (self.source_of(path[:-1]) if path else ())
+
+    def _seen(self, written: Shape, read: Shape, source: FieldPath, path: FieldPath) -> Shape:
+        self._sources[path] = source
+        arrival = self._arrivals.get(source)
+        # The types that the two schemas give the value. A contract's `fields` may demand narrower ones.
+        sent, received = self._written_schema.at(source) or _ANYTHING, self._read_schema.at(path) or _ANYTHING
+        if arrival and arrival.presence_differs:
+            self.changed += [source, path]
+            written = replace(written, required=False, nullable=True)
+        if (arrival and arrival.converted) or not _carries_over(written, read, sent, received):
+            self.changed += [source, path]
+            # Only the reader's schema vouches for a converted value. What its `fields` add is still to be proved.
+            return replace(received, required=written.required, nullable=written.nullable, severity=written.severity)
+        changes = len(self.changed)
+        if written.element and read.element:
+            element = self._seen(written.element, read.element, (*source, EACH), (*path, EACH))
+            # Two items that differ as written may be read as the same value.
+            unique = written.constraints.unique_items if len(self.changed) == changes else None
+            return replace(written, element=element, constraints=replace(written.constraints, unique_items=unique))
+        if written.type is not FieldType.OBJECT:
+            return self._scalar(written, sent, source)
+        if written.opaque or read.opaque:
+            # The shape of a recursive type stops here, and does not show whether the fields further in have changed.
+            self.changed += [] if self._same_schema else [source, path]
+            seen = replace(written, fields={}, additional_fields=AdditionalFields.ALLOW)
+        elif written.fields or read.fields:
+            # The writer's other fields stay in the event, and its schema can write no more than those.
+            fields = self._fields(written, read, source, path)
+            seen = replace(written, fields=fields, additional_fields=AdditionalFields.REJECT)
+        else:
+            # A google.protobuf.Struct declares no fields, and may hold any.
+            seen = written
+        # Fields that come or go change how many the object has.
+        return seen if len(self.changed) == changes else replace(seen, constraints=Constraints())
+
+    def _scalar(self, written: Shape, sent: Shape, source: FieldPath) -> Shape:
+        limits = written.constraints
+        if sent.type is FieldType.INTEGER and written.type in NUMBERS and (span := self._ranges.get(source)):
+            least = max(it for it in (limits.minimum, Decimal(span[0])) if isinstance(it, Decimal))
+            most = min(it for it in (limits.maximum, Decimal(span[-1])) if isinstance(it, Decimal))
+            limits = replace(limits, minimum=least, maximum=most)
+        return replace(written, fields={}, additional_fields=AdditionalFields.ALLOW, constraints=limits)
+
+    def _fields(self, written: Shape, read: Shape, source: FieldPath, path: FieldPath) -> dict[str, Shape]:
+        fields: dict[str, Shape] = {}
+        spare: dict[str, Shape] = {}
+        for name, own in written.fields.items():
+            arrival = self._arrivals.get((*source, name))
+            if arrival is None or arrival.name not in read.fields:
+                spare[name] = _ANYTHING
+            else:
+                fields[arrival.name] = self._seen(
+                    own, read.fields[arrival.name], (*source, name), (*path, arrival.name)
+                )
+            if arrival is None or arrival.name != name:
+                self.changed += [(*source, name), (*path, arrival.name if arrival else name)]
+        new = {name: _ANYTHING for name in read.fields if name not in fields}
+        self.defaulted += [(*path, name) for name in new if name not in spare]
+        self.changed += [(*path, name) for name in new]
+        # A spare field whose name the reader uses for another is still a field that the reader does not declare.
+        return {f"#{name}" if name in read.fields else name: shape for name, shape in spare.items()} | new | fields
+
+
+def _carries_over(written: Shape, read: Shape, sent: Shape, received: Shape) -> bool:
+    """Whether the reader gets the value that was written, so that the writer's demands on it still hold."""
+    if received.allowed_values and not set(written.allowed_values or [None]) <= set(received.allowed_values):
+        return False
+    if FieldType.ANY in (sent.type, received.type):
+        return _union_carries_over(written, read)
+    alike = {sent.type, received.type}
+    return sent.encoding == received.encoding and (len(alike) == 1 or alike <= NUMBERS or alike <= _TEXTS)
+
+
+def _union_carries_over(written: Shape, read: Shape) -> bool:
+    """The formulas take every value of a union for JSON, but it can also hold bytes, times and dates."""
+    ours, theirs = written.constraints, read.constraints
+    is_text_only = (ours.pattern or ours.format) and written.type is FieldType.ANY
+    # A pattern says nothing about bytes, so it proves no new limit on their length.
+    if is_text_only and (ours.min_length, ours.max_length) != (theirs.min_length, theirs.max_length):
+        return False
+    return (written.type, written.encoding) == (read.type, read.encoding)
+
+
+def probes(path: FieldPath, shape: Shape) -> Iterator[Formula]:
+    """Events with the plainest value at `path`, with none, and then with each that tests a limit of some type."""
+    yield present(path)
+    if path:
+        yield present(path[:-1]) & wherever(path, v.NULL)
+    values = [*((shape.element or shape).allowed_values or ())[:_MAX_PROBED], *_TESTING_VALUES]
+    held = (*path, EACH) if shape.element else path
+    yield from (present(held, v.one_of_values([value])) for value in values)
+    yield present(path, v.ARRAY & v.at_least(2, Kind.ARRAY))
+    yield present(path, v.OBJECT & v.at_least(1, Kind.OBJECT))
+    yield from (present((*path, name)) for name in list(shape.fields)[:_MAX_PROBED])
+
+
+def is_under(path: FieldPath, places: list[FieldPath]) -> bool:
+    return any(path[: len(place)] == place for place in places)

@@ -1,0 +1,303 @@
+"""When a CEL condition is true, when it is false, and when it can fail.
+
+A test of one field against a literal becomes a demand on that field. Any other comparison becomes a demand on a
+number that is known only by name, which is enough to see that one limit on it is looser than another.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from validator.compatibility.prover.logic import vocabulary as v
+from validator.compatibility.prover.logic.formulas import (
+    FALSE,
+    TRUE,
+    Formula,
+    Is,
+    Kind,
+    Opaque,
+    Reading,
+    Reads,
+    all_of,
+    any_of,
+)
+from validator.compatibility.prover.translation import texts
+from validator.compatibility.prover.translation.rule_terms import (
+    epoch_unit,
+    field_path,
+    free_variables,
+    is_strict,
+    term_name,
+)
+from validator.compatibility.prover.translation.shapes import (
+    COMPARISONS,
+    NUMBERS,
+    TIMES,
+    compared,
+    json_kind,
+    present,
+    typed,
+)
+from validator.contract.shape import FieldPath, FieldType, Shape
+from validator.contract.timestamps import Instant
+from validator.validation.cel import syntax
+from validator.validation.cel.regexes import searcher
+from validator.validation.cel.rule_set import EVENT
+from validator.validation.cel.syntax import Call, Has, ListOf, Literal, Loop, Macro, Node, Select, walk
+from validator.validation.cel.values import Duration
+from validator.validation.fields.field_types import exact
+from validator.validation.patterns import pattern_problem
+from validator.verdict import Severity
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
+_TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
+_ORDERED = syntax.NUMERIC | {syntax.Kind.TIMESTAMP, syntax.Kind.DURATION, syntax.Kind.STRING}
+_TEXT_TESTS = {"startsWith": "^{}", "endsWith": "{}$", "contains": "{}"}
+_SPECIAL = re.compile(r"[\^$\\.*+?()\[\]{}|]")
+# The patterns that RE2 and ECMA-262 read alike, but for a dot outside a class.
+_COMMON_PATTERN = re.compile(r"(?:[^\\(\[]|\\[dDwW\W]|\((?!\?)|\(\?:|\[\^?(?:[^\\\[\]]|\\[dDwW\W])+\])*", re.ASCII)
+_DOT = re.compile(r"(\\.|\[(?:\\.|[^\]])+\])|\.", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """For a value whose fields have their declared types. `true` and `false` are exact; the others may say too much."""
+
+    true: Formula
+    false: Formula
+    # It reads an absent field.
+    absent: Formula = FALSE
+    # It fails for some other reason.
+    fault: Formula = FALSE
+
+    def negated(self) -> "Outcomes":
+        return Outcomes(self.false, self.true, self.absent, self.fault)
+
+
+def _conjunction(parts: list[Outcomes]) -> Outcomes:
+    return Outcomes(
+        all_of(each.true for each in parts),
+        any_of(each.false for each in parts),
+        any_of(each.absent for each in parts),
+        any_of(each.fault for each in parts),
+    )
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Translates conditions over one variable: the event, or the item of a loop."""
+
+    event: Shape
+    variable: str = EVENT
+    kind: Kind = Kind.OBJECT
+
+    def outcomes(self, node: Node) -> Outcomes:
+        match node:
+            case Literal(bool(value)):
+                return Outcomes(TRUE, FALSE) if value else Outcomes(FALSE, TRUE)
+            case Call("!", (operand,)):
+                return self.outcomes(operand).negated()
+            case Call("&&", operands):
+                return _conjunction([self.outcomes(each) for each in operands])
+            case Call("||", operands):
+                return _conjunction([self.outcomes(each).negated() for each in operands]).negated()
+            case Call("?:", (condition, then, otherwise)):
+                return self._choice(*map(self.outcomes, (condition, then, otherwise)))
+            case Call("!=", operands):
+                return self.outcomes(Call("==", operands, type=node.type)).negated()
+            case Call(sign, (left, right)) if sign in _MIRRORED:
+                return self.comparison(sign, left, right) or self._unread(node)
+            case Has(operand, name) if (path := self._path(operand)) is not None and operand.type.kind == "map":
+                return Outcomes(present((*path, name)), ~present((*path, name)))
+        return self._loop(node) or self._field_test(node) or self._unread(node)
+
+    def _path(self, node: Node) -> FieldPath | None:
+        return field_path(node, self.variable)
+
+    def _field(self, node: Node) -> tuple[FieldPath, Shape] | None:
+        path, shape = self._path(node), node.type.shape
+        return None if path is None or shape is None or shape.type is FieldType.ANY else (path, shape)
+
+    @staticmethod
+    def _choice(condition: Outcomes, then: Outcomes, otherwise: Outcomes) -> Outcomes:
+        def either(first: Formula, second: Formula) -> Formula:
+            return (condition.true & first) | (condition.false & second)
+
+        return Outcomes(
+            either(then.true, otherwise.true),
+            either(then.false, otherwise.false),
+            condition.absent | either(then.absent, otherwise.absent),
+            condition.fault | either(then.fault, otherwise.fault),
+        )
+
+    def _loop(self, node: Node) -> Outcomes | None:
+        if not isinstance(node, Loop) or node.macro not in (Macro.ALL, Macro.EXISTS):
+            return None
+        field = self._field(node.over)
+        if field is None or field[1].type is not FieldType.ARRAY or free_variables(node.condition) - {node.variable}:
+            return None
+        path, element = field[0], field[1].element
+        if element is None or element.nullable or element.type is FieldType.ANY or element.severity != Severity.ERROR:
+            return None
+        each = Conditions(self.event, node.variable, json_kind(element)).outcomes(node.condition)
+        each = each if node.macro is Macro.ALL else each.negated()
+        whole = Outcomes(
+            present(path, v.ARRAY & v.items(each.true)),
+            present(path, ~v.items(~each.false)),
+            ~present(path, v.items(~each.absent)),
+            FALSE if each.fault == FALSE else present(path, ~v.items(~each.fault)),
+        )
+        return whole if node.macro is Macro.ALL else whole.negated()
+
+    def _field_test(self, node: Node) -> Outcomes | None:
+        match node:
+            case Call("in", (subject, ListOf(listed))) if listed and all(isinstance(each, Literal) for each in listed):
+                return self._tested(subject, [("==", each.value) for each in listed if isinstance(each, Literal)])
+            case Call("in", (Literal(str(text)), subject)):
+                return self._tested(subject, [("holds", text)])
+            case Call(function, (subject, Literal(str(text)))) if function in (*_TEXT_TESTS, "matches"):
+                return self._tested(subject, [(function, text)])
+        return self._tested(node, [("==", True)])
+
+    def _tested(self, subject: Node, tests: list[tuple[str, Any]]) -> Outcomes | None:
+        """True if the field, or its size, passes any of the tests."""
+        sized = isinstance(subject, Call) and subject.function == "size"
+        if (field := self._field(syntax.children(subject)[0] if sized else subject)) is None:
+            return None
+        path, shape = field
+        demands = [(_size_test if sized else _value_test)(shape, *test) for test in tests]
+        if None in demands:
+            return None
+        demand = any_of(each for each in demands if each is not None)
+        return Outcomes(present(path, typed(shape) & demand), present(path, typed(shape) & ~demand), ~present(path))
+
+    def comparison(self, sign: str, left: Node, right: Node) -> Outcomes | None:
+        if isinstance(left, Literal):
+            sign, left, right = _MIRRORED[sign], right, left
+        if isinstance(right, Literal) and (tested := self._tested(left, [(sign, right.value)])):
+            return tested
+        kinds = {left.type.kind, right.type.kind}
+        if not (kinds <= syntax.NUMERIC or (len(kinds) == 1 and kinds <= _ORDERED)):
+            return None
+        if isinstance(right, Literal) and (limit := _number(right.value)) is not None:
+            whole = left.type.kind is syntax.Kind.INT
+            return self._measured([left], self._name(left), v.NUMBER & v.WHOLE if whole else v.NUMBER, sign, limit)
+        names = [self._name(left), self._name(right)]
+        sign = sign if names == sorted(names) else _MIRRORED[sign]
+        return self._measured([left, right], " against ".join(sorted(names)), v.NUMBER, sign, Fraction(0))
+
+    def _name(self, node: Node) -> str:
+        if (field := self._field(node)) is None:
+            return term_name(node, self.event, self.variable)
+        path, shape = field
+        # Decimals and integers keep digits that a double loses, so they can compare differently in the same event.
+        return f"{path} {node.type.kind} {epoch_unit(shape)}"
+
+    def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
+        reading = Reading(name, Opaque(self.kind, f"{name} is a number"), numbers)
+        demand = _COMPARED[sign](limit)
+        there, absent = self._presence(terms)
+        readable = there & reading.readable
+        true, false = (readable & Reads(self.kind, reading, each) for each in (demand, ~demand))
+        if all(self._field(term) for term in terms):
+            return Outcomes(true, false, absent)
+        unreadable = there & ~reading.readable
+        # Every comparison with NaN is false.
+        doubles = any(_may_be_nan(term) for term in terms)
+        nan = Opaque(self.kind, f"{name} is NaN") if doubles else FALSE
+        return Outcomes(true, false | (unreadable & nan), absent, unreadable & ~nan)
+
+    def _unread(self, node: Node) -> Outcomes:
+        name = term_name(node, self.event, self.variable)
+        there, absent = self._presence([node])
+        answers, true = Opaque(self.kind, f"{name} has an answer"), Opaque(self.kind, name)
+        return Outcomes(there & answers & true, there & answers & ~true, absent, there & ~answers)
+
+    def _presence(self, terms: list[Node]) -> tuple[Formula, Formula]:
+        """What must be so for the terms to have values, and when they may read an absent field."""
+        nodes = [each for term in terms for each in walk(term)]
+        fields = all_of(present(path) for each in nodes if (path := self._path(each)))
+        # Past an index or inside a loop there are values that no path names.
+        hidden = any(
+            isinstance(each, Loop)
+            or (isinstance(each, Select) and self._path(each) is None)
+            or (isinstance(each, Call) and each.function == "[]")
+            for each in nodes
+        )
+        needed = fields if all(map(is_strict, terms)) else TRUE
+        return Is((self.kind,)) & needed, TRUE if hidden and self._may_lack(nodes) else ~fields
+
+    @staticmethod
+    def _may_lack(nodes: list[Node]) -> bool:
+        def is_certain(shape: Shape | None, *, needs_key: bool) -> bool:
+            if shape is None or shape.nullable or shape.severity is not Severity.ERROR:
+                return False
+            return shape.required or not needs_key
+
+        return not all(
+            is_certain(each.type.shape, needs_key=isinstance(each, Select))
+            for each in nodes
+            if isinstance(each, Select | syntax.Variable) or (isinstance(each, Call) and each.function == "[]")
+        )
+
+
+def _may_be_nan(term: Node) -> bool:
+    """A calculation in decimals passes on the NaN of a double that takes part in it."""
+    if term.type.kind is syntax.Kind.DECIMAL:
+        return any(each.type.kind in (syntax.Kind.DOUBLE, syntax.Kind.DYN) for each in walk(term))
+    return term.type.kind is syntax.Kind.DOUBLE
+
+
+def _exactly(number: v.Number) -> Formula:
+    return v.at_least(number) & v.at_most(number)
+
+
+_COMPARED = {**COMPARISONS, "==": _exactly}
+
+
+def _number(literal: object) -> Fraction | None:
+    if isinstance(literal, Instant | Duration):
+        return Fraction(literal.nanos)
+    if isinstance(literal, Decimal):
+        return Fraction(literal)
+    if isinstance(literal, int | float) and not isinstance(literal, bool) and math.isfinite(literal):
+        return Fraction(exact(literal))
+    return None
+
+
+def _value_test(shape: Shape, test: str, literal: Any) -> Formula | None:
+    if shape.type in TIMES and isinstance(literal, Instant):
+        return compared(shape, test, literal)
+    if shape.type in NUMBERS and (limit := _number(literal)) is not None:
+        # From here on a rule rounds even a whole `number`, which a constraint does not.
+        is_rounded = shape.type is FieldType.NUMBER and abs(limit) >= 2**53
+        return None if is_rounded else compared(shape, test, Decimal(exact(literal)))
+    if shape.type is FieldType.BOOLEAN and isinstance(literal, bool) and test == "==":
+        return v.one_of_values([literal])
+    if shape.type is FieldType.ARRAY and test == "holds" and shape.element and shape.element.type in _TEXTS:
+        return v.contains(v.one_of_values([literal]))
+    return _text_test(test, literal) if shape.type in _TEXTS and isinstance(literal, str) else None
+
+
+def _text_test(test: str, text: str) -> Formula | None:
+    if test == "==":
+        return v.one_of_values([text])
+    if test in _TEXT_TESTS:
+        return texts.matching(_TEXT_TESTS[test].format(_SPECIAL.sub(r"\\\g<0>", text)))
+    if test != "matches":
+        return None
+    pattern = _DOT.sub(lambda found: found[1] or r"[^\n]", text)
+    if _COMMON_PATTERN.fullmatch(text) and not pattern_problem(pattern):
+        return texts.matching(pattern)
+    search = searcher(text)
+    return Opaque(Kind.STRING, f"the RE2 pattern {text}", lambda value: search(value.encode()) is not None)
+
+
+def _size_test(shape: Shape, sign: str, literal: Any) -> Formula | None:
+    if type(literal) is not int or sign not in _MIRRORED or shape.type not in (*_TEXTS, FieldType.ARRAY):
+        return None
+    least = {">": literal + 1, ">=": literal, "==": literal}.get(sign)
+    return v.sized(json_kind(shape), least, {"<": literal - 1, "<=": literal, "==": literal}.get(sign))

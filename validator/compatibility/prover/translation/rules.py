@@ -1,0 +1,116 @@
+"""A contract's rules as formulas: what passing one guarantees, and what breaking one takes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import combinations, permutations
+
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, all_of, any_of
+from validator.compatibility.prover.translation.conditions import Conditions
+from validator.compatibility.prover.translation.rule_terms import field_path, term_name
+from validator.compatibility.prover.translation.shapes import BOUNDS, present, typed, wherever
+from validator.contract.model import Contract, Rule
+from validator.contract.shape import EACH, FieldPath, Shape
+from validator.validation.cel import RuleSet
+from validator.validation.cel.rule_set import EVENT
+from validator.validation.cel.syntax import EQUALITIES, ORDERINGS, Call, Literal, Node, walk
+from validator.validation.cel.values import midnight
+from validator.verdict import Severity
+
+_MAX_ORDER_FACTS = 400
+
+
+@dataclass(frozen=True)
+class RuleLogic:
+    rule: Rule
+    tree: Node
+    event: Shape
+    reads: tuple[FieldPath, ...]
+    # Equal for rules that compute the same.
+    name: str
+    # Each way in which the rule can be skipped for an event that is valid all the same.
+    excuses: frozenset[tuple[FieldPath, bool, str | None]]
+    # True of every valid event.
+    passed: Formula
+    # True of every event that breaks the rule and no field's type.
+    broken: Formula
+
+    def implies(self, other: "RuleLogic") -> bool:
+        return self.name == other.name and self.excuses <= other.excuses
+
+
+def rule_logic(contract: Contract, *, warnings: bool = False) -> list[RuleLogic]:
+    rules = [rule for rule in contract.rules if warnings or rule.severity is Severity.ERROR]
+    checked = RuleSet(rules, contract.shape)
+    return [_logic(rule, checked.trees[rule.name], sorted(checked.reads[rule.name]), contract) for rule in rules]
+
+
+def _logic(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Contract) -> RuleLogic:
+    event, declared = contract.shape, contract.declared
+    outcomes = Conditions(event).outcomes(tree)
+    related = [
+        (path, shape)
+        for path, shape in event.walk()
+        if any(read[: len(path)] == path or path[: len(read)] == read for read in reads if read)
+    ]
+    # Only the contract's own demands can be warnings: what the source schema requires excuses nothing.
+    excuses = [
+        (path, own.required, own.constraints.format)
+        for path, _ in related
+        if declared and (own := declared.at(path))
+        if own.severity is not Severity.ERROR and (own.required or own.constraints.format)
+    ]
+    skipped = any_of(TRUE if form or EACH in path else ~present(path) for path, _, form in excuses)
+    well_typed = all_of(wherever(path, typed(shape, nullable=_may_be_null(shape))) for path, shape in related)
+    return RuleLogic(
+        rule,
+        tree,
+        event,
+        tuple(reads),
+        term_name(tree, event, EVENT),
+        frozenset(excuses),
+        passed=skipped | (~outcomes.false & (outcomes.true | outcomes.absent)),
+        broken=well_typed & (outcomes.false | (outcomes.fault & ~outcomes.true)),
+    )
+
+
+def _may_be_null(shape: Shape) -> bool:
+    return shape.nullable or shape.severity is not Severity.ERROR
+
+
+def order_facts(rules: Sequence[RuleLogic]) -> Formula:
+    """That the fields which rules compare, and their limits, cannot each be less than the next in a circle."""
+    fields: dict[FieldPath, list[Node]] = {}
+    for logic in rules:
+        for node in _compared_fields(logic.tree):
+            fields.setdefault(field_path(node, EVENT) or (), []).append(node)
+    terms = [nodes[0] for nodes in fields.values()]
+    literals = [each for logic in rules for each in walk(logic.tree) if isinstance(each, Literal)]
+    triples: list[tuple[Node, ...]] = list(combinations(terms, 3))
+    for one, other in combinations(fields.values(), 2):
+        limits = {repr(each.value): each for each in (*_limits([*one, *other]), *literals)}
+        triples += [(one[0], other[0], limit) for limit in limits.values()]
+    conditions = Conditions(rules[0].event)
+    return all_of(~_circle(conditions, *order) for each in triples[:_MAX_ORDER_FACTS] for order in permutations(each))
+
+
+def _compared_fields(tree: Node) -> Iterator[Node]:
+    for node in walk(tree):
+        is_comparison = isinstance(node, Call) and node.function in ORDERINGS | EQUALITIES
+        if isinstance(node, Call) and is_comparison and all(field_path(each, EVENT) for each in node.arguments):
+            yield from node.arguments
+
+
+def _limits(fields: Iterable[Node]) -> Iterator[Literal]:
+    for shape in filter(None, (each.type.shape for each in fields)):
+        for bound in (getattr(shape.constraints, name) for name in BOUNDS):
+            if isinstance(bound, Decimal):
+                yield Literal(bound)
+            elif bound is not None:
+                yield Literal(midnight(bound) if isinstance(bound, date) else bound)
+
+
+def _circle(conditions: Conditions, first: Node, second: Node, third: Node) -> Formula:
+    links = [("<", first, second), ("<=", second, third), ("<=", third, first)]
+    return all_of(link.true if (link := conditions.comparison(*each)) else FALSE for each in links)

@@ -1,0 +1,204 @@
+"""What a contract's own fields demand. This follows `validation.shape_check` step for step."""
+
+import math
+from collections.abc import Callable, Iterator
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from validator.compatibility.prover.logic import vocabulary as v
+from validator.compatibility.prover.logic.formulas import (
+    FALSE,
+    TRUE,
+    Formula,
+    Hint,
+    Is,
+    Kind,
+    Opaque,
+    Places,
+    Reading,
+    Reads,
+    Unique,
+    all_of,
+    any_of,
+)
+from validator.compatibility.prover.translation import texts
+from validator.contract.shape import EACH, AdditionalFields, Bound, FieldPath, FieldType, Shape
+from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
+from validator.validation.fields.field_types import Misfit, reader_for
+from validator.verdict import Severity
+
+COMPARISONS: dict[str, Callable[[v.Number], Formula]] = {">=": v.at_least, ">": v.above, "<=": v.at_most, "<": v.below}
+BOUNDS = {"minimum": ">=", "exclusive_minimum": ">", "maximum": "<=", "exclusive_maximum": "<"}
+NUMBERS = frozenset({FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL})
+TIMES = frozenset({FieldType.TIMESTAMP, FieldType.DATE})
+
+_TEXTS = frozenset({FieldType.STRING, FieldType.UUID, FieldType.ANY})
+_KINDS = {
+    **dict.fromkeys(NUMBERS, Kind.NUMBER),
+    FieldType.BOOLEAN: Kind.BOOLEAN,
+    FieldType.ARRAY: Kind.ARRAY,
+    FieldType.OBJECT: Kind.OBJECT,
+    FieldType.MAP: Kind.OBJECT,
+}
+_READINGS = {FieldType.TIMESTAMP: texts.TIMESTAMP, FieldType.DATE: texts.DATE, FieldType.BYTES: texts.BYTE_COUNT}
+
+
+def shape_formula(shape: Shape, *, warnings: bool = False) -> Formula:
+    """With `warnings`, demands of every severity count."""
+    binding = warnings or shape.severity is Severity.ERROR
+    takes_null = shape.nullable or (not binding and (shape.required or shape.type is FieldType.ANY))
+    parts = [typed(shape, nullable=takes_null)]
+    if binding:
+        parts += _demands(shape)
+    elif shape.allowed_values:
+        parts.append(Hint(Kind.STRING, tuple(map(str, shape.allowed_values))))
+    for name, field in shape.fields.items():
+        if field.required and (warnings or field.severity is Severity.ERROR):
+            parts.append(v.has(name))
+        parts.append(v.member(name, shape_formula(field, warnings=warnings)))
+    declared = v.one_of_values(shape.fields)
+    if shape.element is not None:
+        element = shape_formula(shape.element, warnings=warnings)
+        parts += [v.items(element)] if shape.type is not FieldType.MAP else []
+        parts += [v.members(~declared, element)] if shape.type is not FieldType.ARRAY else []
+    elif shape.type is FieldType.OBJECT and _refuses_others(shape, warnings):
+        parts.append(v.only_keys(declared))
+    return all_of(parts)
+
+
+def _refuses_others(shape: Shape, warnings: bool) -> bool:
+    others = shape.additional_fields
+    return others is AdditionalFields.REJECT or (warnings and others is AdditionalFields.WARN)
+
+
+def _unit(shape: Shape) -> int | None:
+    """For a time since the epoch, the nanoseconds in its unit."""
+    return NANOS_PER_UNIT.get(shape.encoding) if shape.encoding and shape.type is FieldType.TIMESTAMP else None
+
+
+def _reading(shape: Shape) -> Reading | None:
+    if shape.type is FieldType.DECIMAL and shape.encoding is Encoding.STRING:
+        return texts.DECIMAL
+    return None if _unit(shape) else _READINGS.get(shape.type)
+
+
+def json_kind(shape: Shape) -> Kind:
+    """Of any type but `any`."""
+    return Kind.NUMBER if _unit(shape) else Kind.STRING if _reading(shape) else _KINDS.get(shape.type, Kind.STRING)
+
+
+def typed(shape: Shape, *, nullable: bool = False) -> Formula:
+    if shape.type is FieldType.ANY:
+        return TRUE if nullable else ~v.NULL
+    kind = Is((json_kind(shape), Kind.NULL) if nullable else (json_kind(shape),))
+    if unit := _unit(shape):
+        first, past = Instant(FIRST_SECOND * NANOS_PER_SECOND), Instant((LAST_SECOND + 1) * NANOS_PER_SECOND)
+        usual = Hint(Kind.NUMBER, (texts.USUAL_SECOND * NANOS_PER_SECOND // unit,))
+        return kind & compared(shape, ">=", first) & compared(shape, "<", past) & usual
+    if reading := _reading(shape):
+        return kind & reading.readable
+    if shape.type is FieldType.UUID:
+        return kind & texts.formatted("uuid")
+    return kind & v.WHOLE if shape.type is FieldType.INTEGER else kind
+
+
+def measured(shape: Shape, number: Formula) -> Formula:
+    """A demand on the number that a value is, or holds."""
+    reading = _reading(shape)
+    return number if reading is None or number == TRUE else Reads(Kind.STRING, reading, number)
+
+
+def compared(shape: Shape, sign: str, bound: Bound) -> Formula:
+    if sign == "==":
+        return compared(shape, ">=", bound) & compared(shape, "<=", bound)
+    if isinstance(bound, Decimal):
+        return measured(shape, COMPARISONS[sign](bound))
+    if (unit := _unit(shape)) is None:
+        return measured(shape, COMPARISONS[sign](texts.seconds(bound)))
+    nanos = math.floor(texts.seconds(bound) * NANOS_PER_SECOND) + (sign in (">", "<="))
+    # A fraction of a nanosecond is cut off towards zero.
+    if sign in (">", ">="):
+        return v.at_least(Fraction(nanos, unit)) if nanos > 0 else v.above(Fraction(nanos - 1, unit))
+    return v.below(Fraction(nanos, unit)) if nanos > 0 else v.at_most(Fraction(nanos - 1, unit))
+
+
+def _demands(shape: Shape) -> Iterator[Formula]:
+    limits = shape.constraints
+    if shape.allowed_values is not None:
+        yield v.NULL | _allowed(shape, shape.allowed_values)
+    judged = Instant if shape.type is FieldType.TIMESTAMP else date if shape.type is FieldType.DATE else Decimal
+    for name, sign in BOUNDS.items():
+        if isinstance(bound := getattr(limits, name), judged) and shape.type is not FieldType.BYTES:
+            yield compared(shape, sign, bound)
+        if isinstance(bound, Instant) and shape.type in _TEXTS and (layout := texts.layout_reading(limits.format)):
+            yield Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
+    if shape.type in NUMBERS or shape.type is FieldType.ANY:
+        yield from (measured(shape, demand) for demand in _digits(shape))
+    if shape.type in _TEXTS:
+        yield v.sized(Kind.STRING, limits.min_length, limits.max_length)
+        yield TRUE if limits.format is None else texts.formatted(limits.format)
+        yield TRUE if limits.pattern is None else texts.matching(limits.pattern)
+    if shape.type is FieldType.BYTES:
+        yield measured(shape, v.at_least(limits.min_length) if limits.min_length else TRUE)
+        yield measured(shape, TRUE if limits.max_length is None else v.at_most(limits.max_length))
+    yield v.sized(Kind.ARRAY, limits.min_items, limits.max_items)
+    yield v.sized(Kind.OBJECT, limits.min_items, limits.max_items)
+    yield Unique(Kind.ARRAY) if limits.unique_items else TRUE
+
+
+def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
+    if not (_reading(shape) or _unit(shape)):
+        return v.one_of_values(values)
+    read = reader_for(shape)
+    # A contract holds the allowed values of a decimal as numbers, even where events write them as text.
+    if shape.type is FieldType.DECIMAL:
+        values = tuple(str(value) if isinstance(value, Decimal) else value for value in values)
+    return any_of(_equal(shape, meant, value) for value in values if not isinstance(meant := read(value), Misfit))
+
+
+def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:
+    if not isinstance(meant, bytes):
+        return compared(shape, "==", meant)
+    size = measured(shape, v.at_least(len(meant)) & v.at_most(len(meant)))
+    implied = size & Hint(Kind.STRING, (as_written,))
+    return Opaque(Kind.STRING, f"the bytes {meant.hex()}", lambda text: texts.read_bytes(text) == meant, implied)
+
+
+def _digits(shape: Shape) -> Iterator[Formula]:
+    def after_the_point(most: int) -> Formula:
+        # A `number` is judged as its shortest text, so 1.50 has one digit after the point. But 1.0 keeps its one.
+        is_shortened = shape.type is FieldType.NUMBER and most > 0
+        return v.multiple_of(Fraction(1, 10**most)) if is_shortened else Places(Kind.NUMBER, most)
+
+    def fits(whole: int, fraction: int) -> Formula:
+        return after_the_point(fraction) & v.above(-(10**whole)) & v.below(10**whole) if whole >= 0 else FALSE
+
+    limits = shape.constraints
+    precision, scale = limits.precision, limits.scale
+    if limits.multiple_of is not None:
+        yield v.multiple_of(limits.multiple_of)
+    if precision is not None:
+        yield any_of(
+            fits(precision - places, places) for places in (range(precision + 1) if scale is None else [scale])
+        )
+    elif scale is not None:
+        yield after_the_point(scale)
+
+
+def present(path: FieldPath, value: Formula = TRUE) -> Formula:
+    """There is a value at `path`, for EACH in some item, and it is not null."""
+    if not path:
+        return ~v.NULL & value
+    inner = present(path[1:], value)
+    if path[0] == EACH:
+        return (v.ARRAY & v.contains(inner)) | ~v.members(TRUE, ~inner)
+    return v.OBJECT & v.has(path[0]) & v.member(path[0], inner)
+
+
+def wherever(path: FieldPath, value: Formula) -> Formula:
+    """Whatever is at `path` satisfies `value`."""
+    for step in reversed(path):
+        value = v.items(value) & v.members(TRUE, value) if step == EACH else v.member(step, value)
+    return value

@@ -1,0 +1,1 @@
+"""Classifies each change as safe, in need of review or breaking."""

@@ -1,0 +1,98 @@
+"""Signs findings off with the new version's `acknowledge` entries. One entry signs off one finding.
+
+A new version usually starts as a copy of the old one. Entries that came with the copy approved an earlier change, so
+they sign off nothing here.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from validator.compatibility.diff.change import ChangeId
+from validator.compatibility.report import Finding, FindingSeverity, Status
+from validator.compatibility.rules.rulebook import RULEBOOK, Trait
+from validator.contract.model import Acknowledgement, Contract
+from validator.errors import suggest
+
+# What the printed entry has in place of a reason and a name. Left as they are, they sign nothing off.
+_WHY, _WHO = "WHY", "WHO"
+
+
+def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tuple[list[Finding], list[str]]:
+    """The findings, signed off or saying what that would take, and a note for each entry that fits none."""
+    if new.bare:
+        return list(findings), []
+    earlier = set(map(_identity, old.acknowledge))
+    copied = [entry for entry in new.acknowledge if _identity(entry) in earlier]
+    unused: dict[tuple[str, str], list[Acknowledgement]] = {}
+    for entry in new.acknowledge:
+        if _identity(entry) not in earlier:
+            unused.setdefault((entry.change, entry.field), []).append(entry)
+    open_ones = [index for index, finding in enumerate(findings) if _can_be_signed(finding)]
+    entries: dict[int, Acknowledgement] = {}
+    # An entry that names a rule, check or consumer goes to that one, before any goes by its field alone.
+    for by_name in (True, False):
+        for index in (index for index in open_ones if index not in entries):
+            finding = findings[index]
+            wanted = (finding.change, finding.name if by_name and finding.name else finding.field)
+            if unused.get(wanted):
+                entries[index] = unused[wanted].pop(0)
+    signed = list(findings)
+    for index in open_ones:
+        signed[index] = _signed(findings[index], entries.get(index), old, new)
+    # An edited version's entries belong to the revision that brought it in.
+    if new.number == old.number:
+        return signed, []
+    notes = [_copied(entry, old) for entry in copied]
+    return signed, notes + [_stale(entry) for left in unused.values() for entry in left]
+
+
+def _identity(entry: Acknowledgement) -> tuple[str, str, tuple[str, ...]]:
+    """An entry is new only if its reason has other words. Another approver or other punctuation is not enough."""
+    return entry.change, entry.field, tuple(re.findall(r"\w+", entry.reason.casefold()))
+
+
+def _can_be_signed(finding: Finding) -> bool:
+    return finding.status is not Status.COMPATIBLE and Trait.FINAL not in RULEBOOK[finding.change].traits
+
+
+def _signed(finding: Finding, entry: Acknowledgement | None, old: Contract, new: Contract) -> Finding:
+    needs_approval = finding.severity is FindingSeverity.HIGH
+    needs_major = finding.status is Status.BREAKING and not old.bare and new.number.major <= old.number.major
+    lacks = []
+    if entry and entry.reason == _WHY:
+        lacks.append("a reason")
+    if entry and needs_approval and entry.approved_by in (None, _WHO):
+        lacks.append("a name under 'approved_by'")
+    printed = _entry(finding, needs_approval) if lacks or entry is None else None
+    if needs_major:
+        lacks.append(f"a new major version, {old.number.major + 1}")
+    obstacle = f"Signing it off {'still ' if entry else ''}takes {' and '.join(lacks)}." if lacks else ""
+    return replace(finding, acknowledged=bool(entry) and not lacks, entry=printed, obstacle=obstacle)
+
+
+def _entry(finding: Finding, needs_approval: bool) -> str:
+    subject = finding.name or finding.field
+    field = f", field: {_as_yaml(subject)}" if subject else ""
+    return f"{{change: {finding.change}{field}, reason: {_WHY}{f', approved_by: {_WHO}' if needs_approval else ''}}}"
+
+
+def _as_yaml(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", text) and text.lower() not in ("null", "true", "false"):
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _named(entry: Acknowledgement) -> str:
+    return f"The acknowledge entry for {entry.change}" + (f" of '{entry.field}'" if entry.field else "")
+
+
+def _copied(entry: Acknowledgement, old: Contract) -> str:
+    remedy = "Remove it, or give it a reason for this change."
+    return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {remedy}"
+
+
+def _stale(entry: Acknowledgement) -> str:
+    remedy = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
+    return f"{_named(entry)} signs off nothing. {remedy}"

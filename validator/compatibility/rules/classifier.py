@@ -1,0 +1,168 @@
+"""Turns described changes, and the gaps that the proofs left, into findings."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from validator.compatibility.diff.change import Change, ChangeId, is_within, listed, overlaps
+from validator.compatibility.direction import DirectionStatus, Gap
+from validator.compatibility.readers import readers_of
+from validator.compatibility.report import Evidence, Finding, FindingSeverity, Status, worst_status
+from validator.compatibility.rules.rulebook import RULEBOOK, Trait
+from validator.contract.model import Consumer, Contract, Format
+
+_PRESENCE = (ChangeId.REQUIRED_ADDED, ChangeId.REQUIRED_REMOVED)
+# Changes whose effect can show at any field below their own.
+_REACHING_DOWN = {
+    *(ChangeId.FIELD_ADDED, ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED, ChangeId.TYPE_CHANGED),
+    *(ChangeId.ADDITIONAL_FIELDS_REJECTED, ChangeId.ADDITIONAL_FIELDS_CHANGED),
+    *(ChangeId.FORMAT_CHANGED, ChangeId.FRAMING_CHANGED, ChangeId.ENVELOPE_CHANGED),
+}
+
+
+@dataclass(frozen=True)
+class Lapse:
+    """A gap in one direction."""
+
+    gap: Gap
+    backward: bool
+    # The mode asks for that direction.
+    demanded: bool
+
+    @property
+    def status(self) -> Status:
+        if not self.demanded:
+            return Status.COMPATIBLE
+        return Status.BREAKING if self.gap.status is DirectionStatus.INCOMPATIBLE else Status.REVIEW
+
+    @property
+    def evidence(self) -> Evidence:
+        outcome = "fails" if self.gap.status is DirectionStatus.INCOMPATIBLE else "is undecided"
+        reason = f"{'Backward' if self.backward else 'Forward'} {outcome}: {self.gap.reason.rstrip('.')}."
+        return Evidence(reason, self.gap.counterexample)
+
+
+class Judge:
+    def __init__(self, old: Contract, new: Contract, now: datetime, readers: Sequence[Consumer] | None = None) -> None:
+        self._old, self._new, self._today = old, new, now.astimezone(UTC).date()
+        self._consumers = (*old.consumers, *new.consumers) if readers is None else readers
+
+    def findings(
+        self, changes: Sequence[Change], lapses: Iterable[Lapse], stopped: Sequence[bool]
+    ) -> Iterator[Finding]:
+        """`stopped` has the demanded directions whose proof ended early: True for backward."""
+        caused: dict[Change, list[Lapse]] = {change: [] for change in changes}
+        unexplained: dict[tuple[ChangeId, str], Change] = {}
+        for lapse in lapses:
+            causes = _causes(lapse, changes)
+            if not causes:
+                change = _unexplained(lapse)
+                causes = [unexplained.setdefault((change.id, change.field), change)]
+            for cause in causes:
+                caused.setdefault(cause, []).append(lapse)
+        for change, its_lapses in caused.items():
+            unreached = Gap(change.field, DirectionStatus.UNKNOWN, "the search stopped before this change")
+            at_risk = (backward for backward in stopped if _may_break(change, backward))
+            yield self.finding(change, [*its_lapses, *(Lapse(unreached, it, demanded=True) for it in at_risk)])
+
+    def finding(self, change: Change, lapses: Sequence[Lapse] = ()) -> Finding:
+        ruling = RULEBOOK[change.id]
+        touched = change.columns or (change.field,)
+        reaches = touched if Trait.REACHES in ruling.traits else ()
+        readers = readers_of(reaches, self._consumers)
+        lapses = sorted((it for it in lapses if it.demanded), key=lambda it: it.status is not Status.BREAKING)
+        status = worst_status((ruling.status, *(lapse.status for lapse in lapses)))
+        summary = change.summary
+        if Trait.BREAKS_READERS in ruling.traits and not self._has_default(change):
+            if readers:
+                status = Status.BREAKING
+            elif not (self._old.consumers or self._new.consumers or self._is_retired(change.field)):
+                status = worst_status((status, Status.REVIEW))
+                summary += " The contract declares no consumers, so anyone may rely on it."
+        if change.id is ChangeId.FIELD_REMOVED and self._is_retired(change.field):
+            status, lapses = Status.COMPATIBLE, ()
+            summary += " Its date has passed, and no known consumer reads it."
+        keyed = Trait.HARMLESS not in ruling.traits and self._touches_the_key(touched)
+        return Finding(
+            change=change.id,
+            field=change.field,
+            status=status,
+            severity=FindingSeverity.HIGH if keyed else ruling.severity,
+            summary=summary,
+            advice="" if status is Status.COMPATIBLE else self._advice(change, lapses, readers),
+            name=change.name,
+            # One for each direction is enough to show the break.
+            evidence=tuple({it.backward: it.evidence for it in reversed(lapses)}.values())[::-1],
+            reaches=reaches,
+            readers=readers,
+            place=change.place or self._new.place,
+        )
+
+    def _is_retired(self, field: str) -> bool:
+        """Whether the field's deprecation is complete."""
+        due = self._removal_date(field)
+        return bool(due and self._today > due) and not readers_of((field,), self._consumers)
+
+    def _removal_date(self, field: str) -> date | None:
+        shape = self._old.shape.at(self._old.shape.paths[field]) if field in self._old.shape.paths else None
+        return shape.deprecated.remove_after if shape and shape.deprecated else None
+
+    def _has_default(self, change: Change) -> bool:
+        """An Avro field stops being required by gaining a default, so its readers still get a value."""
+        if change.id is not ChangeId.REQUIRED_REMOVED or self._new.format is not Format.AVRO or not self._new.schema:
+            return False
+        before, after = (it.shape.at(self._new.shape.paths.get(change.field, ())) for it in (self._old, self._new))
+        return bool(before and after and before.nullable == after.nullable)
+
+    def _touches_the_key(self, fields: Iterable[str]) -> bool:
+        keys = (*self._old.primary_key, *self._new.primary_key)
+        return any(overlaps(field, key) for field in fields if field for key in keys)
+
+    def _advice(self, change: Change, lapses: Sequence[Lapse], readers: Sequence[str]) -> str:
+        if change.successor:
+            return (
+                f"Overlap the names: (1) add '{change.successor}' and send both; (2) mark '{change.field}' deprecated,"
+                " with 'replaced_by' and 'remove_after'; (3) move its consumers; (4) remove it after that date."
+            )
+        if change.id is ChangeId.FIELD_REMOVED and (due := self._removal_date(change.field)):
+            waits = [] if self._today > due else [f"{due} has passed"]
+            waits += [f"an earlier revision has moved {listed(readers)} off it"] if readers else []
+            return f"Keep it until {' and '.join(waits)}."
+        only_forward = lapses and not any(lapse.backward for lapse in lapses)
+        if only_forward and change.id in (ChangeId.FIELD_ADDED, ChangeId.CONSTRAINT_CHANGED, ChangeId.RULE_CHANGED):
+            return "The old version rejects what is new here: have its consumers accept it first."
+        if change.id in _PRESENCE and self._new.format is Format.AVRO and not only_forward and lapses:
+            return "Keep a default for it."
+        if change.id is ChangeId.FIELD_ADDED and self._new.format is Format.AVRO:
+            return "Give it a default."
+        return RULEBOOK[change.id].advice
+
+
+def _may_break(change: Change, backward: bool) -> bool:
+    return (Trait.NARROWS if backward else Trait.WIDENS) in RULEBOOK[change.id].traits
+
+
+def _causes(lapse: Lapse, changes: Sequence[Change]) -> list[Change]:
+    """The changes that explain a gap: those of its rule, else of its field, else of the nearest field around it."""
+    gap = lapse.gap
+    able = [change for change in changes if _may_break(change, lapse.backward)]
+    if gap.rule and (own := [change for change in able if change.name == gap.rule]):
+        return own
+    able = [change for change in able if not change.name]
+    # A wire-level rename is a gap at the new name in one direction, and at the old name in the other.
+    at_field = [change for change in able if gap.field in (change.field, change.successor)]
+    if exact := [change for change in at_field if change.field == gap.field] or at_field:
+        return exact
+    around = [change for change in able if change.id in _REACHING_DOWN and is_within(gap.field, change.field)]
+    nearest = max((len(change.field) for change in around), default=0)
+    return [change for change in around if len(change.field) == nearest]
+
+
+def _unexplained(lapse: Lapse) -> Change:
+    gap = lapse.gap
+    subject = f"Field '{gap.field}'" if gap.field else "The event"
+    if gap.status is not DirectionStatus.INCOMPATIBLE:
+        return Change(ChangeId.SCHEMA_CHANGED, gap.field, f"{subject} changed in a way that cannot be decided.")
+    if lapse.backward:
+        return Change(ChangeId.SCHEMA_NARROWED, gap.field, f"{subject} may no longer be all that it could be.")
+    return Change(ChangeId.SCHEMA_WIDENED, gap.field, f"{subject} may now be something that it could not be.")

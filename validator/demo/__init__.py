@@ -1,0 +1,1 @@
+"""`validator demo`: runs the gate on an embedded broker."""

@@ -1,0 +1,86 @@
+"""The whole story on an embedded broker: the gate sorts orders, the summary names a bad release, a replay mends it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from validator.contract.model import Contract
+from validator.demo.broker import embedded_broker
+from validator.demo.orders import orders, producer_of
+from validator.errors import InfrastructureError
+from validator.loaders.contract_file import load_contract
+from validator.quarantine.context import Job
+from validator.quarantine.filters import Criteria
+from validator.quarantine.ledger import ledger_topic
+from validator.quarantine.replay import Plan, Replaying, replay
+from validator.quarantine.summary import Summary, summarise
+from validator.run.process import run
+from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings
+
+_SOURCE, _VALID, _QUARANTINE = "orders.raw", "orders", "orders.quarantine"
+_STREAM = StreamSettings(
+    source=_SOURCE, valid=_VALID, quarantine=_QUARANTINE, delivery=Delivery.AT_LEAST_ONCE, semantics=Semantics.EVENTS
+)
+_ORDERS = 5000
+REPAIR = "total=double(raw.total)"
+
+
+@dataclass(frozen=True)
+class DemoReport:
+    """Every figure but `sent` is counted from the output topics."""
+
+    contract: Contract
+    stream: StreamSettings
+    sent: int
+    valid: int
+    quarantined: int
+    # How many of the records sent were found in an output topic with the same key and value.
+    unchanged: int
+    summary: Summary
+    # Of the summary's first cause: one replay, and the same one again.
+    replays: tuple[Replaying, Replaying]
+    valid_at_last: int
+
+
+def run_demo() -> DemoReport:
+    contract = load_contract(str(_example_contracts() / "orders" / "1.yaml"))
+    sent = [(key, value, producer_of(value)) for key, value in orders(_ORDERS)]
+    with embedded_broker() as broker:
+        for topic in (_SOURCE, _VALID, _QUARANTINE, ledger_topic(_QUARANTINE)):
+            broker.create(topic)
+        broker.write(_SOURCE, sent)
+        settings = _settings(broker.address, contract)
+        run(settings, check_cluster=False)
+        valid, quarantined = broker.read(_VALID), broker.read(_QUARANTINE)
+        found = {(record.key(), record.value()) for record in (*valid, *quarantined)}
+        unchanged = sum((key, value) in found for key, value, _ in sent)
+        if unchanged < len(sent):
+            # Ctrl-C stops the gate cleanly, and half a story would read like lost records.
+            raise InfrastructureError(
+                f"the demo was stopped with {unchanged:,} of {len(sent):,} records through the gate"
+            )
+        job = Job(settings, check_cluster=False)
+        summary = summarise(job)
+        cause = summary.causes[0].cause
+        job = replace(job, criteria=Criteria(codes=frozenset({cause.code}), fields=(cause.field,)))
+        replays = replay(job, Plan(sets=[REPAIR])), replay(job, Plan(sets=[REPAIR]))
+        at_last = len(broker.read(_VALID))
+    return DemoReport(contract, _STREAM, len(sent), len(valid), len(quarantined), unchanged, summary, replays, at_last)
+
+
+def _example_contracts() -> Path:
+    package = Path(__file__).parents[1]
+    shipped = package / "example_contracts"
+    return shipped if shipped.is_dir() else package.parent / "contracts"
+
+
+def _settings(address: str, contract: Contract) -> Settings:
+    return Settings(
+        bootstrap_servers=address,
+        contracts=contract.place.file,
+        streams=(_STREAM,),
+        # Under the classic protocol the mock takes seconds to form a group.
+        consumer={"group.protocol": "consumer"},
+        instance="demo",
+        log_level=LogLevel.ERROR,
+        exit_at_end=True,
+    )

@@ -1,0 +1,84 @@
+"""Exports the catalogue: compares each contract's versions, traces its consumers, and keeps a folder up to date."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from validator.check.consumers import ConsumerScanner
+from validator.check.impact import derived_assets
+from validator.check.revisions import Reviser
+from validator.commands.clock import present
+from validator.compatibility.report import Report
+from validator.contract.history import History
+from validator.contract.version import Version
+from validator.errors import Place, Problem, UsageError
+from validator.export.catalogue.entries import entry_of
+from validator.export.catalogue.index import GENERATOR, Index
+from validator.export.catalogue.pages import INDEX_FILE, PAGE_SUFFIXES, site_files
+from validator.export.catalogue.text import PAGE, visible
+from validator.export.schemas import read_histories, save
+from validator.settings.model import Connection
+
+
+def read_index(path: str, title: str, connection: Connection | None = None) -> tuple[Index, list[str]]:
+    """The index, and a sentence for each consumer's file that could not be read."""
+    histories = read_histories(path, connection)
+    newest, now = [history.newest for history in histories.values()], present(None)
+    entries, failures = [], []
+    for name, history in sorted(histories.items(), key=lambda it: (it[0].casefold(), it[0])):
+        scanner = ConsumerScanner([history.newest])
+        scanner.add(history.newest, history.newest.consumers)
+        assets = [*scanner.scan.assets, *derived_assets(name, newest, scanner)]
+        entries.append(entry_of(history, dict(_reports(history, now)), assets))
+        failures += scanner.scan.failures
+    return Index(title=visible(title), contracts=tuple(entries)), list(dict.fromkeys(failures))
+
+
+def save_site(index: Index, output: str) -> Path:
+    """Replaces an earlier catalogue and leaves all other files alone. Gives the front page."""
+    folder, files = Path(output), site_files(index)
+    if (
+        not output
+        or any(it.is_file() for it in (folder, *folder.parents))
+        or folder.suffix in (".html", ".md", ".json")
+    ):
+        raise UsageError(
+            Problem(None, f"this export is several files, and '{output}' is no folder", "Give --output a folder.")
+        )
+    earlier = _earlier_pages(folder)
+    _refuse_to_overwrite(folder, files, earlier)
+    for name in (earlier or set()) - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    # The index is first, so that a run that is cut short still leaves a folder that is known as a catalogue.
+    for name, text in files.items():
+        save(text, str(folder / name))
+    return folder / "index.html"
+
+
+def _reports(history: History, now: datetime) -> Iterator[tuple[Version, Report]]:
+    """Each step is judged as of the day that it took effect, so that the past does not change."""
+    versions, reviser = list(history.versions.values()), Reviser(strict=False, now=now)
+    for at, version in enumerate(versions[1:]):
+        then = replace(reviser, now=version.effective_from.to_datetime()) if version.effective_from else reviser
+        yield version.number, then.report(versions[at], version, versions[:at])
+
+
+def _earlier_pages(folder: Path) -> set[str] | None:
+    """None if the folder holds no catalogue."""
+    try:
+        index = json.loads((folder / INDEX_FILE).read_bytes())
+        pages = [entry["page"] for entry in index["contracts"] if PAGE.fullmatch(entry["page"])]
+        names = {page + suffix for page in pages for suffix in PAGE_SUFFIXES}
+        return names if index["generator"] == GENERATOR else None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def _refuse_to_overwrite(folder: Path, files: Mapping[str, str], earlier: set[str] | None) -> None:
+    for name in files:
+        is_ours = earlier is not None and (name in earlier or not PAGE.fullmatch(name))
+        if not is_ours and (folder / name).exists():
+            remedy = "Give --output a folder of its own."
+            raise UsageError(Problem(Place(str(folder / name)), "the catalogue would write over this file", remedy))

@@ -1,0 +1,139 @@
+"""Gathers the alerts of one contract, or the defaults, and gives each its contract and owner."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from validator.contract.model import Contract
+from validator.contract.quality import Freshness, QuarantineRate, RowCount
+from validator.export.monitoring.alert import COUNT, SHARE, STREAM, Alert, Concern, Group
+from validator.export.monitoring.metrics import Scope
+from validator.export.monitoring.promql import Series, bracketed, lines, quoted
+from validator.export.monitoring.quality_alerts import CheckAlerts, is_too_long, why_unwatched
+from validator.export.monitoring.stream_alerts import stream_alerts
+from validator.verdict import Severity
+
+# Recorded for each contract that has rules of its own. The defaults leave those alone, so nothing fires twice.
+HAS_OWN_ALERTS = "contract:validator_own_alerts:info"
+
+_FIVE_MINUTES, _HOUR, _DAY = timedelta(minutes=5), timedelta(hours=1), timedelta(days=1)
+
+
+def contract_group(contract: Contract) -> Group:
+    scope = Scope((f"contract={quoted(contract.name)}",))
+    checks = [check for check in contract.quality if check.severity is not Severity.INFO]
+    alerts = [alert for check in checks if not is_too_long(check) for alert in CheckAlerts(check, scope)]
+    if not any(isinstance(check, QuarantineRate) for check in contract.quality):
+        alerts.insert(0, _quarantine_rate(scope, "0.01", "The budget is 1%."))
+    alerts += [_warning_rate(scope), _gate_absent(scope.series("validator_contract_info", "contract"))]
+    # Every stream has these series from its start, so they tell which streams carry the contract.
+    streams = scope.series("validator_records_total", "stream").across("group")
+    for alert in stream_alerts(_longest_silence(contract)):
+        alerts.append(replace(alert, query=lines(bracketed(alert.query), f"and {streams}")))
+    about = {"contract": contract.name} | ({"owner": contract.owner.team} if contract.owner else {})
+    return Group(
+        f"validator.{contract.name}",
+        tuple(replace(alert, about={**about, **alert.about}) for alert in alerts),
+        contract.name,
+        tuple(f"check '{it.name}' of {contract.name}: {reason}" for it in checks if (reason := why_unwatched(it))),
+    )
+
+
+def default_group() -> Group:
+    """For any contract: the owner and the budget are read from the gate's metrics."""
+    return Group(
+        "validator",
+        tuple(
+            replace(alert, query=lines(bracketed(alert.query), f"unless on (contract) {HAS_OWN_ALERTS}"))
+            for alert in _default_alerts()
+        ),
+    )
+
+
+def sidecar_group() -> Group:
+    """Every export has this group, because a sidecar whose gate has never started reports no contract."""
+    down = f"{Series('validator_sidecar_up', 'gate').across('min')} == 0"
+    # A gate that fails soon after each start is up at some scrapes.
+    failing = f"{Series('validator_sidecar_failures_total', 'gate').increase(3 * _FIVE_MINUTES)} >= 3"
+    alert = Alert(
+        name="ValidatorSidecarDown",
+        query=lines(down, f"or {failing}"),
+        hold=_FIVE_MINUTES,
+        summary="{{ .Labels.gate }}: the sidecar's gate has been down for 5m, or keeps failing.",
+        severity=Severity.ERROR,
+        concern=Concern.GATE,
+    )
+    return Group("sidecars.validator", (alert,))
+
+
+def _default_alerts() -> Iterator[Alert]:
+    scope = Scope(('contract!="unknown"',))
+    # While a change of owner rolls out, one version has two, and a join must have one.
+    owners = lines(
+        "validator_records_total",
+        "* on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)",
+    )
+    owned = f"group by (stream, contract, owner) {bracketed(owners)}"
+
+    def with_owner(alert: Alert, on: str) -> Alert:
+        return replace(alert, query=lines(bracketed(alert.query), f"* on ({on}) group_right () {owned}"))
+
+    rate = _quarantine_rate(scope, scope.budget, "That is over the contract's budget.")
+    for alert in (rate, _warning_rate(scope), _checks_not_run()):
+        yield with_owner(alert, "stream, contract")
+    yield _gate_absent(Series("validator_contract_info", "contract, owner"))
+    for alert in stream_alerts(_HOUR):
+        yield with_owner(alert, "stream")
+
+
+def _quarantine_rate(scope: Scope, budget: str, remark: str) -> Alert:
+    return Alert(
+        name="ValidatorQuarantineRate",
+        query=lines(scope.failure_rate(_FIVE_MINUTES), f"> {budget}"),
+        summary=f"{STREAM}: in 5m, {SHARE} of the records failed. {remark}",
+        severity=Severity.ERROR,
+        concern=Concern.DATA,
+    )
+
+
+def _warning_rate(scope: Scope) -> Alert:
+    warnings = scope.series("validator_violations_total").having(severity="warning")
+    return Alert(
+        name="ValidatorWarningRate",
+        query=lines(f"100 * {warnings.increase(_HOUR)}", f"/ {scope.records.increase(_HOUR)}", "> 1"),
+        summary=f"{STREAM}: in 1h, there were {COUNT} violations of severity warning for each 100 records.",
+        severity=Severity.WARNING,
+        concern=Concern.DATA,
+    )
+
+
+def _checks_not_run() -> Alert:
+    not_run = Series("validator_quality_not_run", "stream, contract, check").across("max")
+    return Alert(
+        name="ValidatorCheckNotRun",
+        query=f"sum by (stream, contract) ({not_run}) > 0",
+        hold=_FIVE_MINUTES,
+        summary=f"{STREAM}: {COUNT} of the referential checks cannot read their table.",
+        severity=Severity.WARNING,
+        concern=Concern.GATE,
+    )
+
+
+def _gate_absent(info: Series) -> Alert:
+    """Not `absent()`, which would fire for ever for a contract that is only audited, or only referred to."""
+    return Alert(
+        name="ValidatorGateAbsent",
+        query=lines(info.over("group", "last_over_time", _DAY), f"unless on (contract) {info}"),
+        hold=_FIVE_MINUTES,
+        summary="{{ .Labels.contract }}: no gate has reported on this contract for 5m.",
+        severity=Severity.ERROR,
+        concern=Concern.GATE,
+    )
+
+
+def _longest_silence(contract: Contract) -> timedelta:
+    """A contract that promises its events only once a day may be silent for a day."""
+    checks = [check for check in contract.quality if not is_too_long(check)]
+    ages = (check.max_age for check in checks if isinstance(check, Freshness))
+    windows = (check.window or _HOUR for check in checks if isinstance(check, RowCount) and check.min)
+    return max(_HOUR, min((*ages, *windows), default=_HOUR))

@@ -1,0 +1,84 @@
+"""Picks the contract to export, gathers what an exporter needs, and saves what it gives."""
+
+import os
+from contextlib import closing
+from pathlib import Path, PurePath
+
+from validator.contract.history import History
+from validator.contract.model import Contract
+from validator.errors import Place, Problem, UsageError
+from validator.export.odcs.document import as_odcs
+from validator.export.output import Export
+from validator.files.documents.nodes import MapNode, ScalarNode
+from validator.loaders.contract_file import read_contracts
+from validator.loaders.folder import load_histories, readable_contracts
+from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import DiskSources, RecordingSources
+from validator.registry.folder_store import FolderStore
+from validator.registry.reader import ContractReader
+from validator.registry.store import TOPIC_PREFIX
+from validator.settings.model import Connection
+
+
+def newest_contract(path: str) -> Contract:
+    """The contract in a file, or the newest version in a folder that holds one contract."""
+    return _only(path, _newest_of_each(path))
+
+
+def read_histories(path: str, connection: Connection | None) -> dict[str, History]:
+    """The contracts in a file, a folder or a registry, by name."""
+    with closing(ContractReader(path, connection)) as reader:
+        return reader.read()
+
+
+def export_odcs(path: str) -> Export:
+    contracts = _newest_of_each(path)
+    if all(it.odcs_text and it.place.file == contracts[0].place.file for it in contracts):
+        # The document says more than the model holds, so nothing could lose less than the document itself.
+        return Export(contracts[0].odcs_text or "")
+    contract = _only(path, contracts)
+    sources = RecordingSources(DiskSources())
+    file = SourceFile(contract.place.file if sources.is_folder(path) else path, sources)
+    read_contracts(file)
+    folder = PurePath(file.path).parent
+    parts = [part for part in list(sources.files) if contract.bare or part != os.path.normpath(file.path)]
+    schema_files = {PurePath(os.path.relpath(part, folder)).as_posix(): sources.read_text(part) for part in parts}
+    if not contract.bare:
+        return as_odcs(contract, file.root, schema_files)
+    reference = PurePath(file.path).name + (f"#{file.fragment}" if file.fragment else "")
+    written = MapNode(contract.place, {"schema": ScalarNode(contract.place, reference, plain=False)})
+    return as_odcs(contract, written, schema_files)
+
+
+def save(text: str, output: str, source: str | None = None) -> None:
+    """Makes the folders on the way. `source` is what was exported, which must not be written over."""
+    target = Path(output)
+    if source is not None and target.is_file() and os.path.realpath(target) in _files_read_for(source):
+        raise UsageError(Problem(Place(output), "this is what is being exported", "Give --output another path."))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(text.encode())
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        message = f"it cannot be written ({error.strerror})"
+        raise UsageError(Problem(Place(output), message, "Give --output the path of a file.")) from None
+
+
+def _files_read_for(path: str) -> set[str]:
+    sources = RecordingSources(DiskSources())
+    readable_contracts(path, sources)
+    return set(map(os.path.realpath, sources.files))
+
+
+def _newest_of_each(path: str) -> list[Contract]:
+    if path.startswith(TOPIC_PREFIX) or FolderStore(path).holds_entries():
+        raise UsageError(Problem(Place(path), "this export does not read a registry", "Name the contract's own file."))
+    return [history.newest for history in load_histories(path).values()]
+
+
+def _only(path: str, contracts: list[Contract]) -> Contract:
+    first, *others = contracts
+    if others:
+        message = f"this holds {len(contracts)} contracts: {', '.join(it.name for it in contracts)}"
+        example = f"{first.place.file}#{first.name}" if first.odcs_text else first.place.file
+        raise UsageError(Problem(Place(path), message, f"Name one, as in {example}."))
+    return first

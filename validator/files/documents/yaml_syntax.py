@@ -1,0 +1,112 @@
+"""YAML 1.2, with syntax errors put in words that say what to do. No message quotes a value: it may be a secret."""
+
+import re
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
+
+from validator.errors import Place
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
+from validator.files.documents.tree_builder import TreeBuilder
+from validator.files.text import DocumentError, refusal
+
+MAX_YAML_CHARACTERS = 4 * 2**20
+
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "timestamp", "binary"))}
+_OTHER_TAGS = {None, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq", "merge"))}
+
+# What the faulty line looks like, which says more than the parser can.
+_LINE_CAUSES = (
+    (r"^ *\t", "the line is indented with a tab, which YAML forbids", "Indent with spaces."),
+    (r"^[ -]*\xa0|:\xa0", "the line has no-break spaces", "Replace them with ordinary spaces."),
+    (r"^(<{7}|={7}|>{7})", "the file holds a merge conflict", "Resolve the conflict."),
+    (r"^```", "the line is a Markdown code fence", "Remove it."),
+    (r"\S *\t+ *\S", "the line has a tab inside it", "Use a space, or put the value in quotes."),
+)
+# Words of the parser's complaint.
+_PARSER_CAUSES = (
+    ("escape", "a backslash in double quotes starts no known escape", "Use single quotes, which keep backslashes."),
+    ("quoted scalar", "a quote is never closed", "Close it."),
+    ("mapping values", "a colon stands where no key can", "Check the indentation, and quote text that holds ': '."),
+    ("simple key", "a key has no colon", "Write `key: value`, with a space after the colon."),
+    ("flow", "a [list] or {mapping} is malformed", "Close each bracket, and quote text that holds , [ ] { } or ': '."),
+    ("cannot start", "a value starts with a character that YAML reserves", "Put the value in quotes."),
+    ("block", "this does not fit the lines above", "Check the indentation, and quote a value whole or not at all."),
+)
+
+
+class _TabScanner(Scanner):
+    """YAML allows a tab between tokens and on a blank line. The library refuses it there too."""
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while self.reader.peek() == "\t":
+            width = 1
+            while self.reader.peek(width) in " \t":
+                width += 1
+            indents = self.allow_simple_key and not self.flow_level
+            if indents and self.reader.peek(width) not in "#\n\0":
+                return
+            self.reader.forward(width)
+            super().scan_to_next_token()
+
+
+def yaml_nodes(text: str, file: str) -> Node:
+    if len(text) > MAX_YAML_CHARACTERS:
+        message = f"the file is larger than the limit of {MAX_YAML_CHARACTERS >> 20} MiB for YAML"
+        raise refusal(Place(file), message, "Split it, or save it as JSON.")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _TabScanner
+    tree = TreeBuilder()
+    place = Place(file, 1)
+    try:
+        for event in yaml.parse(text):
+            place = Place(file, event.start_mark.line + 1)
+            _add(tree, event, place)
+    except ReaderError as error:
+        place = Place(file, text.count("\n", 0, error.position) + 1)
+        raise refusal(place, f"the line holds the control character U+{error.character:04X}", "Remove it.") from None
+    except MarkedYAMLError as error:
+        raise _syntax_error(error, text, file) from None
+    except (ValueError, OverflowError, AssertionError):
+        # The library's way to refuse an escape beyond Unicode, or a %YAML version that it does not know.
+        raise refusal(place, "an escape or %YAML directive here or just below is not valid", "Correct it.") from None
+    return tree.finish(file)
+
+
+def _add(tree: TreeBuilder, event: events.Event, place: Place) -> None:
+    tag = getattr(event, "tag", None)
+    if tag not in _TEXT_TAGS and tag not in _OTHER_TAGS:
+        raise refusal(place, "a value starts with !, which YAML reads as a tag", "Put the value in quotes.")
+    if isinstance(event, events.ScalarEvent):
+        plain = not event.style if tag is None else tag not in _TEXT_TAGS
+        tree.scalar(ScalarNode(place, event.value, plain), event.anchor)
+    elif isinstance(event, events.AliasEvent):
+        tree.alias(event.anchor, place)
+    elif isinstance(event, events.MappingStartEvent):
+        tree.open(MapNode(place), event.anchor)
+    elif isinstance(event, events.SequenceStartEvent):
+        tree.open(ListNode(place), event.anchor)
+    elif isinstance(event, events.CollectionEndEvent):
+        tree.close()
+
+
+def _syntax_error(error: MarkedYAMLError, text: str, file: str) -> DocumentError:
+    lines = text.split("\n")
+    complaint = f"{error.context} {error.problem}"
+    # What is left open is noticed far below the line that needs mending.
+    left_open = re.search("quoted scalar|simple key|flow (seq|map)", complaint)
+    mark = error.context_mark if left_open else error.problem_mark
+    index = min(mark.line, len(lines) - 1) if mark else 0
+    # A no-break space after a colon makes one text of that line and the next, which is where the parser stops.
+    if index and ":\xa0" in lines[index - 1]:
+        index -= 1
+    causes = (
+        *(cause for pattern, *cause in _LINE_CAUSES if re.search(pattern, lines[index][:1000])),
+        *(cause for words, *cause in _PARSER_CAUSES if words in complaint),
+        ["this is not valid YAML", "Check the indentation, and quote text that starts with punctuation."],
+    )
+    return refusal(Place(file, index + 1), *causes[0])

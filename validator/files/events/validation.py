@@ -1,0 +1,79 @@
+"""Judges a file's records by a contract, in whichever format the file has them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.schemas import AvroSchema
+from validator.errors import Place, Problem, UsageError
+from validator.files.events.model import EventFile, FileRecord
+from validator.formats.avro.codec import AvroCodec
+from validator.formats.avro.decoder import AvroDecoder
+from validator.formats.avro.framed import connect_schema
+from validator.formats.avro.from_python import adopt
+from validator.formats.codec import ReadOptions, despite_flaws
+from validator.formats.codecs import codec_for, require_readable, within_envelope
+from validator.formats.json.codec import JsonCodec
+from validator.formats.writer_schemas import WriterSchemas
+from validator.validation.checker import NO_EVENT, Checker
+from validator.verdict import Verdict
+
+_Reader = Callable[[bytes], Any]
+_OPTIONS = ReadOptions()
+
+
+class FileChecker(Checker):
+    def __init__(self, contract: Contract, file: EventFile, schemas: WriterSchemas | None = None) -> None:
+        options = ReadOptions(schemas=schemas)
+        self._read_value: _Reader | None = None
+        if file.is_raw:
+            require_readable(contract, options)
+        elif file.container:
+            if contract.format is Format.PROTOBUF and contract.schema is not None:
+                message = f"the file is an Avro container, and contract '{contract.name}' has a Protobuf schema"
+                raise UsageError(Problem(Place(file.name), message, "Give the events as JSON, or one with --raw."))
+            contract = replace(contract, format=Format.AVRO, framing=Framing.NONE)
+            self._read_value = _container_reader(contract, file.container.schema)
+        else:
+            # Framing belongs to Kafka records; JSON in a file has none.
+            contract = replace(contract, framing=Framing.NONE)
+            self._read_value = _json_reader(contract)
+        super().__init__(contract, options)
+
+    def inspect_record(self, record: FileRecord) -> tuple[Any, Verdict]:
+        """The event, or `NO_EVENT`, and the verdict."""
+        if record.damage:
+            return NO_EVENT, Verdict((record.damage,), 1)
+        return self._inspect(self._read_value, record.value) if self._read_value else self.inspect(record.value)
+
+
+def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
+    schema = contract.schema if isinstance(contract.schema, AvroSchema) else None
+    if contract.envelope not in (Envelope.CONNECT, Envelope.DEBEZIUM):
+        return AvroDecoder(writer, _OPTIONS, schema, contract.declared).decode
+    from validator.formats.envelopes.connect import ConnectCodec
+    from validator.formats.envelopes.debezium import row_field_of
+
+    decode = AvroDecoder(writer, _OPTIONS, schema, contract.declared, row_field_of(contract, _OPTIONS)).decode
+    codec, noted = ConnectCodec(contract, _OPTIONS, codec_for(contract, _OPTIONS)), connect_schema(writer)
+    return lambda value: codec.opened(despite_flaws(decode, value), noted)
+
+
+def _json_reader(contract: Contract) -> _Reader | None:
+    """None where the file's records are just what the contract's own codec reads."""
+    is_binary = contract.format is not Format.JSON and contract.schema is not None
+    # A file has no headers, so a CloudEvent in binary mode is there as its data alone.
+    if not is_binary and contract.envelope is not Envelope.CLOUDEVENTS:
+        return None
+    if isinstance(contract.schema, AvroSchema):
+        codec = within_envelope(contract, _OPTIONS, _AvroAsJson(contract.schema, _OPTIONS))
+    else:
+        codec = codec_for(contract, replace(_OPTIONS, keep_small_fractions=True))
+    parse = JsonCodec(_OPTIONS, exact_numbers=True).decode
+    return lambda value: codec.adopt(parse(value))
+
+
+class _AvroAsJson(AvroCodec):
+    def adopt(self, mapping: Mapping[str, object]) -> Any:
+        return adopt(self._root, mapping, from_json=True)

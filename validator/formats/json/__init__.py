@@ -1,0 +1,1 @@
+"""JSON: a strict decoder, and exact edits to the text."""

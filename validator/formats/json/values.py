@@ -1,0 +1,54 @@
+"""How JSON spells the values that it has no type for: as the contract's field says, or else the usual way."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from decimal import Context, Decimal
+from functools import reduce
+from operator import is_
+from typing import Any
+
+from validator.contract.shape import FieldType, Shape
+from validator.contract.timestamps import NANOS_PER_UNIT, Encoding, Instant
+
+_EXACT = Context(prec=40)
+
+
+def part_of(shape: Shape | None, step: str | int) -> Shape | None:
+    if shape is None:
+        return None
+    return (shape.fields.get(step) if isinstance(step, str) else None) or shape.element
+
+
+def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
+    return reduce(part_of, path, shape)
+
+
+def spelt(value: Any, shape: Shape | None) -> Any:
+    """A dict or a list in which nothing changes is returned as it is, so that a large event is not held twice."""
+    if isinstance(value, Mapping):
+        fields = {key: spelt(item, part_of(shape, key)) for key, item in value.items()}
+        return value if type(value) is dict and all(map(is_, fields.values(), value.values())) else fields
+    if isinstance(value, list | tuple):
+        items = [spelt(item, part_of(shape, 0)) for item in value]
+        return value if type(value) is list and all(map(is_, items, value)) else items
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        value = Instant.of(value)
+    if isinstance(value, Instant):
+        return _instant(value, shape)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if shape is not None and shape.encoding is Encoding.STRING and type(value) in (int, float, Decimal):
+        return format(Decimal(str(value)), "f")
+    return value
+
+
+def _instant(instant: Instant, shape: Shape | None) -> Any:
+    if shape is not None and shape.type is FieldType.DATE:
+        return instant.to_datetime().date().isoformat()
+    if shape is None or shape.encoding not in NANOS_PER_UNIT:
+        return str(instant)
+    count, rest = divmod(instant.nanos, NANOS_PER_UNIT[shape.encoding])
+    return _EXACT.divide(instant.nanos, NANOS_PER_UNIT[shape.encoding]) if rest else count

@@ -1,0 +1,163 @@
+"""Format 1: the block of headers that says where a quarantined record came from and why."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+import msgspec
+
+from validator.gate.violation_paths import CutViolation
+from validator.records import Headers
+from validator.verdict import Severity, Violation
+
+FORMAT = 1
+MAX_REASONS_BYTES = 8 * 1024
+# What a record can gain in the quarantine: the reasons, and the rest of the block at its longest.
+HEADROOM_BYTES = 16 * 1024
+
+# So short that one violation always fits the cap, even with every character escaped.
+_MAX_TEXT = 400
+_MAX_FIELD = 110
+_FORMAT_HEADER = "validator.format"
+CONTRACT_HEADER = "validator.contract"
+VERSION_HEADER = "validator.version"
+
+_encode = msgspec.json.Encoder().encode
+_T = TypeVar("_T")
+
+
+class Part(StrEnum):
+    KEY = "key"
+    VALUE = "value"
+    HEADERS = "headers"
+
+
+class ForeignRecord(Exception):
+    """The record has no block that this release can read, so another tool or a later release wrote it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    origin: Origin
+    contract: str
+    version: str
+    # Empty if the contract names none.
+    owner: str
+    violations: tuple[Violation, ...]
+    # How many there were before any cap.
+    total: int
+    omitted: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredViolation(Violation):
+    # Only a violation whose path was cut has this key.
+    field: str | None = None
+
+    def loaded(self) -> Violation:
+        parts = self.code, self.path, self.message, self.severity, self.rule
+        return Violation(*parts) if self.field is None else CutViolation(*parts, self.field)
+
+
+def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
+    """The record's own headers, untouched, and then the block."""
+    origin = evidence.origin
+    headers = [
+        *(original or ()),
+        (_FORMAT_HEADER, b"%d" % FORMAT),
+        ("validator.source.topic", origin.topic.encode()),
+        *_position(origin.partition, origin.offset, origin.timestamp_ms),
+        (CONTRACT_HEADER, _short(evidence.contract).encode()),
+        (VERSION_HEADER, evidence.version.encode()),
+        ("validator.owner", _short(evidence.owner).encode()),
+        ("validator.violations", _capped_reasons(evidence.violations)),
+        ("validator.violations.total", b"%d" % evidence.total),
+    ]
+    if evidence.omitted:
+        headers.append(("validator.omitted", _encode(evidence.omitted)))
+    return headers
+
+
+def write_alike(original: Headers | None, block: Headers, partition: int, offset: int, timestamp_ms: int) -> Headers:
+    """Like `write_evidence`, given the block of another record of the same topic that has the same reasons."""
+    return [*(original or ()), *block[:2], *_position(partition, offset, timestamp_ms), *block[5:]]
+
+
+def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
+    """Undoes `write_evidence`. Only the last block counts: any before it came from the producer."""
+    headers = headers or ()
+    start = max((index for index, (name, _) in enumerate(headers) if name == _FORMAT_HEADER), default=None)
+    if start is None:
+        raise ForeignRecord(f"it has no {_FORMAT_HEADER} header")
+    block = {name: value for name, value in headers[start:] if value is not None}
+    if block.get(_FORMAT_HEADER) != b"%d" % FORMAT:
+        raise ForeignRecord(f"its {_FORMAT_HEADER} is not {FORMAT}")
+    block.setdefault("validator.omitted", b"[]")
+
+    def read(name: str, kind: type[_T]) -> _T:
+        try:
+            content = block[name] if kind is not str else _encode(block[name].decode())
+            return msgspec.json.decode(content, type=kind)
+        except (KeyError, ValueError, RecursionError, msgspec.DecodeError):
+            raise ForeignRecord(f"its {name} header is missing or damaged") from None
+
+    origin = Origin(
+        read("validator.source.topic", str),
+        read("validator.source.partition", int),
+        read("validator.source.offset", int),
+        read("validator.source.timestamp", int),
+    )
+    return headers[:start], Evidence(
+        origin,
+        read(CONTRACT_HEADER, str),
+        read(VERSION_HEADER, str),
+        read("validator.owner", str),
+        tuple(each.loaded() for each in read("validator.violations", tuple[_StoredViolation, ...])),
+        read("validator.violations.total", int),
+        read("validator.omitted", tuple[Part, ...]),
+    )
+
+
+def _position(partition: int, offset: int, timestamp_ms: int) -> Headers:
+    return (
+        ("validator.source.partition", b"%d" % partition),
+        ("validator.source.offset", b"%d" % offset),
+        ("validator.source.timestamp", b"%d" % timestamp_ms),
+    )
+
+
+def _capped_reasons(violations: tuple[Violation, ...]) -> bytes:
+    """Errors come first, so the cap never hides why the record is here."""
+    kept = []
+    room = MAX_REASONS_BYTES - len(b"[")
+    for violation in sorted(violations, key=lambda violation: violation.severity is not Severity.ERROR):
+        members = {
+            "code": violation.code,
+            "path": _short(violation.path),
+            "severity": violation.severity,
+            "message": _short(violation.message),
+            "rule": violation.rule and _short(violation.rule),
+        }
+        if isinstance(violation, CutViolation):
+            members["field"] = _short(violation.field, _MAX_FIELD)
+        reason = _encode(members)
+        room -= len(reason) + len(b",")
+        if room < 0:
+            break
+        kept.append(reason)
+    return b"[%b]" % b",".join(kept)
+
+
+def _short(text: str, most: int = _MAX_TEXT) -> str:
+    """A contract's names and messages can be of any length, and need not be valid Unicode."""
+    if len(text) > most:
+        text = text[:most] + "..."
+    return text if text.isascii() else text.encode(errors="replace").decode()

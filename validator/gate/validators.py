@@ -1,0 +1,185 @@
+"""All that judges one stream's records without state: a contract for each event type, and one for the key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from validator.contract.history import History
+from validator.contract.model import Contract, Format, Framing
+from validator.contract.shape import FieldType, Shape
+from validator.contract.version import Version
+from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import ReadOptions
+from validator.gate.observer import UNKNOWN_CONTRACT
+from validator.gate.versions import Judge, NoJudge, Versions, name_at
+from validator.gate.violation_paths import in_the_key
+from validator.quarantine.keys import has_text_keys, key_contract_at
+from validator.records import Headers
+from validator.validation.checker import NO_EVENT, Checker
+from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection
+
+_NO_CONTRACT = Contract(
+    name=UNKNOWN_CONTRACT, version="0", number=Version(0), shape=Shape(FieldType.ANY), declared=None, place=Place("")
+)
+_NO_KEY = rejection(Code.REQUIRED, "expected a key, found none")
+_KEY_NOT_TEXT = rejection(Code.MALFORMED, "expected text in UTF-8, found other bytes")
+
+
+class Ruling(NamedTuple):
+    judge: Judge | NoJudge
+    # None for a tombstone with nothing against its key.
+    verdict: Verdict | None
+    # `NO_EVENT` if none was read.
+    event: Any
+    key_passed: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class EventTypes:
+    """Several kinds of event in one topic."""
+
+    versions: Mapping[bytes, Versions]
+    header: str | None
+    # A dotted path, read in place of the header.
+    field: str | None
+
+
+class KeyJudge:
+    """Judges keys by the newest version in effect, since a version header speaks of the value."""
+
+    def __init__(self, history: History, options: ReadOptions) -> None:
+        self.history = history
+        self._checkers = {it.number: Checker(it, replace(options, is_key=True)) for it in history.active}
+
+    def check(self, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
+        contract = key_contract_at(self.history, timestamp_ms)
+        if (verdict := self._check(contract, key, headers)) is CLEAN:
+            return CLEAN
+        return Verdict(tuple(in_the_key(violation, contract.shape) for violation in verdict.violations), verdict.total)
+
+    def _check(self, contract: Contract, key: bytes | None, headers: Headers | None) -> Verdict:
+        if key is None:
+            return _NO_KEY
+        checker = self._checkers[contract.number]
+        if not has_text_keys(contract):
+            return checker.check(key, headers)
+        try:
+            return checker.judge(key.decode())
+        except UnicodeDecodeError:
+            return _KEY_NOT_TEXT
+
+
+class Judges:
+    """Immutable but for its caches: a reload makes a new one."""
+
+    def __init__(
+        self,
+        default: Versions | None,
+        types: EventTypes | None = None,
+        key: KeyJudge | None = None,
+        shadow: Judge | None = None,
+    ) -> None:
+        """`default` judges the records that name no type, which without `types` is all of them."""
+        self._default, self._types, self._key = default, types, key
+        candidates = (default, *(types.versions.values() if types else ()))
+        self.versions = {versions.history.name: versions for versions in candidates if versions is not None}
+        self.checks = [checks for versions in self.versions.values() for checks in versions.checks]
+        self.shadow = shadow
+        # Set if nothing but the version has to be chosen, which the router's hot path can do by itself.
+        self.sole = default if types is None and key is None and shadow is None else None
+        self._likeliest = next(iter(self.versions.values()))
+        if types is not None:
+            _refuse_unreadable_field(types, self.contracts)
+            where = f"header '{types.header}'" if types.field is None else f"field '{types.field}'"
+            expected = f"expected {where} to name one of the types {', '.join(map(bytes.decode, types.versions))}"
+            self._unnamed = NoJudge(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found none"))
+            self._unknown = NoJudge(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found another"))
+
+    @property
+    def contracts(self) -> list[Contract]:
+        """The versions that may judge a value."""
+        return [contract for versions in self.versions.values() for contract in versions.history.active]
+
+    @property
+    def key_history(self) -> History | None:
+        return None if self._key is None else self._key.history
+
+    @property
+    def key_contracts(self) -> tuple[Contract, ...]:
+        return () if self._key is None else self._key.history.active
+
+    def shadow_for(self, judge: Judge | NoJudge) -> Judge | None:
+        """Among several types, a shadow judges only that of the contract with its name."""
+        shadow = self.shadow
+        return shadow if shadow and (self._types is None or shadow.contract.name == judge.contract.name) else None
+
+    def judge(self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> Ruling:
+        """Raises `InfrastructureError` if a schema registry is out of reach."""
+        # The key comes first, so that it is no longer in memory when the value is decoded.
+        of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
+        ruling = self.judge_value(value, headers, timestamp_ms)
+        if of_key is CLEAN:
+            return ruling
+        of_value = CLEAN if ruling.verdict is None else ruling.verdict
+        both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
+        verdict = Verdict(tuple(both[:MAX_VIOLATIONS]), of_key.total + of_value.total)
+        return Ruling(ruling.judge, verdict, ruling.event, of_key.valid)
+
+    def judge_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> Ruling:
+        types = self._types
+        if types is None:
+            return Ruling(*self._likeliest.judge(value, headers, timestamp_ms))
+        if types.field is not None and value is not None:
+            return self._judge_by_field(types, types.field, value, headers, timestamp_ms)
+        named = None if types.header is None else dict(headers or ()).get(types.header)
+        return self._judge_as(types, named, value, headers, timestamp_ms)
+
+    def _judge_by_field(
+        self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
+    ) -> Ruling:
+        # Neighbours often share a type, so the reading that finds the field is often the one that counts.
+        first = Ruling(*self._likeliest.judge(value, headers, timestamp_ms))
+        named = name_at(first.event, first.judge.contract, field)
+        if named is not None and types.versions.get(named) is self._likeliest:
+            return first
+        # A decoded event can be large, so each is dropped before the record is decoded again.
+        del first
+        failures = []
+        # With binary formats, it may be that only the right contract can read the field.
+        for versions in self.versions.values() if named is None else ():
+            event, verdict = versions.newest.inspect(value, headers)
+            named, is_decoded = name_at(event, versions.newest.contract, field), event is not NO_EVENT
+            del event
+            if named is not None:
+                break
+            if not is_decoded and not verdict.valid:
+                failures.append(verdict)
+        if self._default is None and len(failures) == len(self.versions):
+            return Ruling(NoJudge(_NO_CONTRACT, failures[0]), failures[0], NO_EVENT)
+        return self._judge_as(types, named, value, headers, timestamp_ms)
+
+    def _judge_as(
+        self, types: EventTypes, named: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
+    ) -> Ruling:
+        versions = self._default if named is None else types.versions.get(named)
+        if versions is None:
+            nobody = self._unnamed if named is None else self._unknown
+            return Ruling(nobody, None if value is None else nobody.verdict, NO_EVENT)
+        self._likeliest = versions
+        return Ruling(*versions.judge(value, headers, timestamp_ms))
+
+
+class Edition(NamedTuple):
+    """The last good judges of a stream, and why there are no newer ones: empty if the latest reload succeeded."""
+
+    judges: Judges
+    failure: str = ""
+    # A shadow must never affect the stream, so its failure makes no record wait.
+    shadow_failure: str = ""
+
+
+def _refuse_unreadable_field(types: EventTypes, contracts: list[Contract]) -> None:
+    for contract in contracts if types.field is not None else ():
+        if contract.format is not Format.JSON and contract.framing is Framing.NONE:
+            message = f"unframed {contract.format.title()} can only be read once its type is known"
+            raise UsageError(Problem(contract.place, message, "Use type_header in place of type_field."))

@@ -1,0 +1,117 @@
+"""A draft from a topic's newest records, or from a Schema Registry subject."""
+
+import math
+from collections import Counter
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import chain, islice
+
+from validator.contract.model import Format, Framing
+from validator.contract.protobuf_schema import ProtobufSchema
+from validator.errors import Problem, UsageError
+from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.framing import Framer, Tag
+from validator.init.draft import Draft, Request
+from validator.init.from_events import Sampled, draft_from_events
+from validator.init.from_schemas import SchemaTexts
+from validator.kafka.scan import Extent, Scanner
+from validator.records import HEADER_FAULTS, read_headers
+from validator.registry.schema_registry.client import SchemaRegistry, SubjectVersion
+from validator.registry.schema_registry.compiling import compile_registered
+from validator.settings.connection import CommandSettings
+from validator.verdict import Code, Violation
+
+DEFAULT_LIMIT = 10_000
+
+# The framing is told from this many records, since any one may be bad.
+_PEEKED = 25
+_BAD_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")
+
+
+def draft_from_subject(subject: str, settings: CommandSettings, request: Request) -> Draft:
+    if not subject:
+        raise UsageError(Problem(None, "no subject is named", "Write it like subject:orders-value."))
+    if settings.schemas.schema_registry is None:
+        raise UsageError(Problem(None, "a subject needs a Schema Registry", "Give --schema-registry URL."))
+    found = SchemaRegistry(settings.schemas).latest(subject)
+    if found is None:
+        remedy = "Check its name. That of a topic's values is usually TOPIC-value."
+        raise UsageError(Problem(None, f"the Schema Registry has no subject {subject!r}", remedy))
+    return _from_version(subject, found, None, request)
+
+
+def draft_from_topic(topic: str, settings: CommandSettings, request: Request) -> Draft:
+    if not topic:
+        raise UsageError(Problem(None, "no topic is named", "Write it like kafka:orders."))
+    if settings.connection is None:
+        raise UsageError(Problem(None, "a topic needs brokers", "Give --bootstrap-servers HOST:PORT."))
+    with closing(Scanner.of(settings.connection)) as scanner:
+        extent = _newest(scanner.extent(topic), request.limit or DEFAULT_LIMIT)
+        with closing(_sampled(scanner, extent)) as records:
+            first = list(islice(records, _PEEKED))
+            bodies = [body for record in first if (body := _unframed(record)) is not None]
+            if 2 * len(bodies) <= len(first):
+                return draft_from_events(chain(first, records), f"topic {topic}")
+            subject = f"{topic}-value"
+            if settings.schemas.schema_registry and (found := SchemaRegistry(settings.schemas).latest(subject)):
+                return _from_version(subject, found, _indexes(first), request)
+            if any(body.startswith(b'{"') or body.split()[:1] == [b"{"] for body in bodies):
+                return draft_from_events(chain(first, records), f"topic {topic}", Framing.CONFLUENT)
+    if settings.schemas.schema_registry:
+        remedy = f"The registry has no subject {subject!r}: name the right one, as in subject:NAME."
+    else:
+        remedy = "Give --schema-registry URL."
+    raise UsageError(Problem(None, f"topic '{topic}' holds framed Avro or Protobuf, which needs its schema", remedy))
+
+
+def _newest(extent: Extent, limit: int) -> Extent:
+    share = math.ceil(limit / max(1, sum(map(bool, extent.offsets.values()))))
+    return replace(extent, offsets={partition: offsets[-share:] for partition, offsets in extent.offsets.items()})
+
+
+def _sampled(scanner: Scanner, extent: Extent) -> Generator[Sampled, None, None]:
+    with closing(scanner.read(extent)) as runs:
+        for partition, records in runs:
+            for record in records:
+                if (value := record.value()) is None:
+                    continue
+                where = f"partition {partition}, offset {record.offset()}"
+                try:
+                    sampled = Sampled(where, value, read_headers(record))
+                except HEADER_FAULTS:
+                    sampled = Sampled(where, value, None, _BAD_HEADERS)
+                yield sampled
+
+
+def _unframed(record: Sampled) -> bytes | None:
+    """None if the record has no Confluent framing."""
+    with suppress(Unreadable):
+        return record.value[Framer(Format.JSON, ReadOptions()).split(record.value, record.headers)[1] :]
+    return None
+
+
+def _indexes(records: list[Sampled]) -> tuple[int, ...]:
+    """Which message of its file most records are, if they are Protobuf."""
+    counts = Counter[tuple[int, ...]]()
+    for record in records:
+        with suppress(Unreadable):
+            counts[
+                Tag.parse(Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]).indexes
+            ] += 1
+    return max(counts, key=counts.__getitem__, default=(0,))
+
+
+def _from_version(subject: str, found: SubjectVersion, indexes: tuple[int, ...] | None, request: Request) -> Draft:
+    schema = found.schema
+    texts = SchemaTexts(schema.format, schema.source, schema.references, request)
+    message = None
+    if indexes and schema.format is Format.PROTOBUF:
+        from validator.formats.protobuf.descriptors import message_at
+
+        compiled = compile_registered(schema).source
+        chosen = message_at(compiled, indexes) if isinstance(compiled, ProtobufSchema) else None
+        message = chosen.message if chosen else None
+    draft = texts.draft(f"version {found.version} of subject {subject}", message, found.rules)
+    draft.settings["framing"] = Framing.CONFLUENT
+    return draft

@@ -1,0 +1,117 @@
+"""A draft from JSON records, whether they come from a file or from a topic."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from validator.contract.model import Contract, Envelope, Framing
+from validator.contract.shape import FieldType, Shape
+from validator.contract.version import Version
+from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
+from validator.formats.codecs import codec_for
+from validator.init.draft import Draft
+from validator.init.inference import Inference
+from validator.init.observations import Observations
+from validator.init.personal import with_pii_hints
+from validator.records import Headers
+from validator.validation.fields.constraints import counted
+from validator.validation.fields.field_types import kind_of
+from validator.verdict import Violation
+
+_FEW_EVENTS = 100
+_BLANK = Contract(
+    name="draft", version="1", number=Version(1), shape=Shape(FieldType.OBJECT), declared=None, place=Place("draft")
+)
+
+
+class Sampled(NamedTuple):
+    # In words, such as "line 3".
+    where: str
+    value: bytes
+    headers: Headers | None
+    # Why its reader already knows that it holds no event.
+    damage: Violation | None = None
+
+
+def draft_from_events(records: Iterable[Sampled], source: str, framing: Framing = Framing.NONE) -> Draft:
+    sample = _Sample(framing)
+    for record in records:
+        sample.add(record)
+    count = sample.events.kinds[dict]
+    inference = Inference(sample.events)
+    if not inference.shape.fields:
+        cause = sample.first_fault or ("no event has a field to declare" if count else "there are no events")
+        raise UsageError(
+            Problem(Place(source), f"nothing to draft from: {cause}", "Give JSON objects, or their schema.")
+        )
+    draft = Draft(
+        f"{counted(count, 'event')} in {source}", with_pii_hints(inference.shape), seen_values=inference.seen_values
+    )
+    if framing is not Framing.NONE:
+        draft.settings["framing"] = framing
+    if sample.envelope:
+        draft.settings["envelope"] = sample.envelope
+    few = " The sample is small, so check them." if count < _FEW_EVENTS else ""
+    draft.notes.append(f"Fields that every event had are required.{few} Each 'pii' is a guess.")
+    if sample.faults:
+        draft.notes.append(
+            f"Left out {counted(sample.faults, 'record')} with no event. The first: {sample.first_fault}."
+        )
+    if inference.leaves_out_keys:
+        draft.notes.append("Some keys are not listed: they look like data, or cannot be declared.")
+    return draft
+
+
+class _Sample:
+    def __init__(self, framing: Framing) -> None:
+        self._contract = replace(_BLANK, framing=framing)
+        self._codec: Codec = codec_for(self._contract, ReadOptions())
+        self._has_read = False
+        self.envelope: Envelope | None = None
+        self.events = Observations()
+        self.faults = 0
+        self.first_fault: str | None = None
+
+    def add(self, record: Sampled) -> None:
+        where, value, headers, damage = record
+        if damage:
+            self._leave_out(where, damage.message)
+            return
+        try:
+            event = self._decode(value, headers)
+        except Partial as partial:
+            # A delete is valid whatever the fields are, and an update may withhold some.
+            if type(partial.event) is dict:
+                self.events.add({name: held for name, held in partial.event.items() if name not in partial.withheld})
+            return
+        except (Unreadable, Flawed) as fault:
+            self._leave_out(where, (fault.violation if isinstance(fault, Unreadable) else fault.violations[0]).message)
+            return
+        if type(event) is dict:
+            self.events.add(event)
+        else:
+            self._leave_out(where, f"expected an object, found {kind_of(event)}")
+
+    def _decode(self, value: bytes, headers: Headers | None) -> Any:
+        if not self._has_read:
+            self.envelope = _envelope_of(self._codec.decode(value, headers))
+            self._codec = codec_for(replace(self._contract, envelope=self.envelope or Envelope.NONE), ReadOptions())
+            self._has_read = True
+        return self._codec.decode(value, headers)
+
+    def _leave_out(self, where: str, reason: str) -> None:
+        self.faults += 1
+        self.first_fault = self.first_fault or f"{where}, {reason}"
+
+
+def _envelope_of(event: Any) -> Envelope | None:
+    if type(event) is not dict:
+        return None
+    is_wrapped = event.keys() == {"schema", "payload"} and type(event["schema"]) is dict and "fields" in event["schema"]
+    inner = event["payload"] if is_wrapped else event
+    if type(inner) is dict and inner.keys() >= {"op", "source", "after"}:
+        return Envelope.DEBEZIUM
+    if event.keys() >= {"specversion", "id", "source", "type", "data"} and type(event["data"]) is dict:
+        return Envelope.CLOUDEVENTS
+    return Envelope.CONNECT if is_wrapped else None

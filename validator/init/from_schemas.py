@@ -1,0 +1,123 @@
+"""A draft from a schema: over its file where there is one, and otherwise with its fields spelt out."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+
+from validator.contract.json_schema import JsonSchema
+from validator.contract.model import Format
+from validator.contract.shape import Constraints, FieldType, Shape, dotted
+from validator.errors import Place, Problem, UsageError
+from validator.init.conditions import carry_conditions
+from validator.init.draft import Draft, Request
+from validator.init.inference import UNDECLARABLE
+from validator.init.personal import with_pii_hints
+from validator.loaders.native.constraints import contradictions
+from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile
+from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import MemorySources
+from validator.registry.schema_registry.client import RegistryRule
+
+_SUFFIXES = {Format.JSON: ".schema.json", Format.AVRO: ".avsc", Format.PROTOBUF: ".proto"}
+_PATHS_NAMED = 10
+# A contract's YAML nests twice as deep as its fields, and has a limit.
+_MAX_LEVELS = 24
+
+
+def draft_over_file(schema: SchemaFile, origin: str, path: str, refs: Mapping[str, str]) -> Draft:
+    """The top-level fields are listed as a place to add meaning; nested ones only where they may be personal."""
+    hinted = with_pii_hints(schema.shape)
+    fields = {name: _outline(field) for name, field in _declarable(hinted).items()}
+    draft = Draft(origin, Shape(FieldType.OBJECT, fields=fields), _description(schema.shape) | {"schema": path})
+    if refs:
+        draft.settings["refs"] = dict(refs)
+    if isinstance(schema.source, JsonSchema) and schema.source.draft_inferred:
+        draft.settings["draft"] = schema.source.draft
+    draft.notes += ["The schema judges each event; 'fields' and 'rules' add to it. Each 'pii' is a guess."]
+    draft.notes += schema.unenforced
+    return draft
+
+
+def _draft_spelt_out(schema: SchemaFile, origin: str) -> Draft:
+    remedy = "Give --output, and the schema itself is saved beside the contract."
+    if schema.shape.type not in (FieldType.OBJECT, FieldType.ANY) or not _declarable(schema.shape):
+        raise UsageError(Problem(Place(origin), "the schema has no fields that could be listed", remedy))
+    shape = _as_fields(replace(with_pii_hints(schema.shape), type=FieldType.OBJECT), 0)
+    draft = Draft(origin, shape, _description(schema.shape))
+    if schema.format is not Format.JSON:
+        draft.settings["format"] = schema.format
+    every = [((), schema.shape), *schema.shape.walk()]
+    partial = [dotted(path) or "the event" for path, it in every if it.opaque or (it.fields and it.element)]
+    if partial:
+        more = f" and {len(partial) - _PATHS_NAMED} more" if len(partial) > _PATHS_NAMED else ""
+        draft.notes.append(
+            f"The schema says more than fields can about {', '.join(partial[:_PATHS_NAMED])}{more}. {remedy}"
+        )
+    draft.notes += ["Each 'pii' is a guess.", *schema.unenforced]
+    return draft
+
+
+class SchemaTexts:
+    """A schema that has no file yet, and those that it refers to."""
+
+    def __init__(self, schema_format: Format, text: str, references: Mapping[str, str], request: Request) -> None:
+        suffix = _SUFFIXES[schema_format]
+        self._kind = next(kind for kind in SCHEMA_KINDS if kind.format is schema_format)
+        self._can_save = request.output is not None
+        # Named like the contract's file, so that each version has its own.
+        stem = _file_name(PurePath(request.output).stem if request.output else request.name)
+        self._path = stem + suffix
+        self._refs = {
+            name: f"{stem}.refs/{number}-{_file_name(name.removesuffix(suffix))}{suffix}"
+            for number, name in enumerate(references, 1)
+        }
+        self._files = {self._path: text, **{self._refs[name]: held for name, held in references.items()}}
+
+    def draft(self, origin: str, message: str | None = None, conditions: Iterable[RegistryRule] = ()) -> Draft:
+        """`message` picks one of a `.proto`."""
+        sources = MemorySources({path: text.encode() for path, text in self._files.items()})
+        schema = self._kind.read(SourceFile(self._path, sources, self._refs, fragment=message))
+        if self._can_save:
+            draft = draft_over_file(schema, origin, self._path + (f"#{message}" if message else ""), self._refs)
+            draft.files = self._files
+        else:
+            draft = _draft_spelt_out(schema, origin)
+        carry_conditions(conditions, schema.shape if self._can_save else draft.shape, draft)
+        return draft
+
+
+def _file_name(name: str) -> str:
+    """A reference's name is anyone's text, and so is no path to write to."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[-60:].lstrip(".") or "schema"
+
+
+def _description(shape: Shape) -> dict[str, str | dict[str, str]]:
+    return {"description": " ".join(shape.description.split())} if shape.description else {}
+
+
+def _declarable(shape: Shape) -> dict[str, Shape]:
+    is_record = shape.type is FieldType.OBJECT or shape.type is FieldType.ANY
+    return {name: field for name, field in shape.fields.items() if is_record and name not in UNDECLARABLE}
+
+
+def _outline(shape: Shape, level: int = 0) -> Shape:
+    def leads_to_pii(child: Shape) -> bool:
+        return level < _MAX_LEVELS and (bool(child.pii) or any(below.pii for _, below in child.walk()))
+
+    fields = {name: _outline(field, level + 1) for name, field in _declarable(shape).items() if leads_to_pii(field)}
+    element = _outline(shape.element, level + 1) if shape.element and leads_to_pii(shape.element) else None
+    return Shape(shape.type, pii=shape.pii, fields=fields, element=element)
+
+
+def _as_fields(shape: Shape, level: int) -> Shape:
+    """Drops what a field list would refuse."""
+    if level > _MAX_LEVELS:
+        return Shape(FieldType.ANY, required=shape.required, nullable=shape.nullable)
+    return replace(
+        shape,
+        constraints=Constraints() if contradictions(shape.constraints, shape.type) else shape.constraints,
+        description=shape.description and " ".join(shape.description.split()),
+        fields={name: _as_fields(field, level + 1) for name, field in _declarable(shape).items()},
+        element=shape.element and _as_fields(shape.element, level + 1),
+    )

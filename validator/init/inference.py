@@ -1,0 +1,113 @@
+"""Turns what a sample had into fields. A sample shows what does happen and never what cannot, so no bound is drawn."""
+
+from dataclasses import replace
+from types import NoneType
+
+from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape
+from validator.contract.timestamps import NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding
+from validator.init.observations import Observations
+from validator.init.personal import is_near_personal, words_of
+
+UNDECLARABLE = ("", EACH)
+
+_TEXT_TYPES = {"date-time": FieldType.TIMESTAMP, "date": FieldType.DATE, "uuid": FieldType.UUID}
+# A name that ends in one of these is of a time, of a quantity that can have a fraction, or of a category.
+_TIME_WORDS = {"at", "ts", "time", "timestamp", "date", "epoch", "created", "updated", "modified"}
+_UNIT_WORDS = {"s", "ms", "us", "ns", "seconds", "millis", "micros", "nanos"}
+_FRACTION_WORDS = {"price", "amount", "total", "cost", "discount", "balance", "rate", "ratio", "score", "weight"}
+_CATEGORY_WORDS = {"status", "type", "kind", "currency", "level", "category", "channel", "method", "action", "stage"}
+# The years 2000 to 2100, which no two units have in common.
+_LIKELY_SECONDS = (946_684_800, 4_102_444_800)
+_TIMES_SEEN = 5
+_MANY_KEYS = 20
+_RARE = 0.1
+
+
+class Inference:
+    def __init__(self, events: Observations) -> None:
+        self.seen_values: dict[FieldPath, list[str]] = {}
+        self.leaves_out_keys = False
+        self.shape = self._record(events, ())
+
+    def _shape(self, seen: Observations, path: FieldPath) -> Shape:
+        kinds = seen.kinds.keys() - {NoneType}
+        if kinds == {dict}:
+            shape = self._map(seen, path) if _has_data_for_keys(seen) else self._record(seen, path)
+        elif kinds == {list}:
+            has_items = seen.items is not None and seen.items.kinds
+            shape = Shape(
+                FieldType.ARRAY, element=self._shape(seen.items, (*path, EACH)) if seen.items and has_items else None
+            )
+        elif kinds == {str}:
+            shape = self._text(seen, path)
+        elif kinds and kinds <= {int, float}:
+            shape = _number(seen, words_of(path[-1]))
+        else:
+            shape = Shape(FieldType.BOOLEAN if kinds == {bool} else FieldType.ANY)
+        return replace(shape, nullable=NoneType in seen.kinds, pii=seen.holds_email or None)
+
+    def _record(self, seen: Observations, path: FieldPath) -> Shape:
+        self.leaves_out_keys |= not seen.fields.keys().isdisjoint(UNDECLARABLE)
+        fields = {}
+        for name, field in seen.fields.items():
+            if name not in UNDECLARABLE:
+                required = field.kinds.total() == seen.kinds[dict] and NoneType not in field.kinds
+                fields[name] = replace(self._shape(field, (*path, name)), required=required, nullable=not required)
+        return Shape(FieldType.OBJECT, fields=fields)
+
+    def _map(self, seen: Observations, path: FieldPath) -> Shape:
+        values = Observations()
+        for field in seen.fields.values():
+            values.absorb(field)
+        return Shape(FieldType.MAP, element=self._shape(values, (*path, EACH)))
+
+    def _text(self, seen: Observations, path: FieldPath) -> Shape:
+        if seen.formats and seen.formats[0] in _TEXT_TYPES:
+            return Shape(_TEXT_TYPES[seen.formats[0]])
+        is_category = not _CATEGORY_WORDS.isdisjoint(words_of(path[-1])[-1:]) and not is_near_personal(path)
+        if is_category and seen.words and len(seen.words) > 1 and min(seen.words.values()) >= _TIMES_SEEN:
+            self.seen_values[path] = sorted(seen.words)
+        return Shape(FieldType.STRING, constraints=Constraints(format="email" if seen.formats else None))
+
+
+def _has_data_for_keys(seen: Observations) -> bool:
+    """Some keys look like data, or there are many and each is rare, or they vary as those of a map do."""
+    if not seen.fields:
+        return False
+    present = sum(field.kinds.total() for field in seen.fields.values())
+    are_rare = len(seen.fields) >= _MANY_KEYS and present < _RARE * len(seen.fields) * seen.kinds[dict]
+    return are_rare or _varies_like_a_map(seen) or (not seen.has_every_key and not _is_mostly_named(seen))
+
+
+def _varies_like_a_map(seen: Observations) -> bool:
+    """Names such as `alice` look like fields. But no key is in every object, and all hold the same kind of value."""
+    filled = seen.kinds[dict] - seen.empty_objects
+    if any(field.kinds.total() >= filled for field in seen.fields.values()):
+        return False
+    kinds = {float if kind is int else kind for field in seen.fields.values() for kind in field.kinds} - {NoneType}
+    # Objects with different fields are alternatives, such as a card or a bank account, and not the values of a map.
+    members = [set(field.fields) for field in seen.fields.values() if field.fields and not _has_data_for_keys(field)]
+    return len(kinds) == 1 and (not members or bool(set.intersection(*members)))
+
+
+def _is_mostly_named(seen: Observations) -> bool:
+    """A record with a stray key that looks like data is still a record."""
+    constant = sum(field.kinds.total() == seen.kinds[dict] for name, field in seen.fields.items() if name)
+    return constant * seen.kinds[dict] > 2 * seen.fields.get("", seen).kinds.total()
+
+
+def _number(seen: Observations, words: list[str]) -> Shape:
+    last = words[-2:-1] if len(words) > 1 and words[-1] in _UNIT_WORDS else words[-1:]
+    if not _TIME_WORDS.isdisjoint(last) and (encoding := _epoch_unit(seen)):
+        return Shape(FieldType.TIMESTAMP, encoding=encoding)
+    return Shape(
+        FieldType.INTEGER if float not in seen.kinds and _FRACTION_WORDS.isdisjoint(words[-1:]) else FieldType.NUMBER
+    )
+
+
+def _epoch_unit(seen: Observations) -> Encoding | None:
+    for encoding, nanos in NANOS_PER_UNIT.items():
+        earliest, latest = (seconds * NANOS_PER_SECOND // nanos for seconds in _LIKELY_SECONDS)
+        if earliest <= seen.least and seen.most <= latest:
+            return encoding
+    return None

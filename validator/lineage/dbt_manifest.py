@@ -1,0 +1,225 @@
+"""Reads the manifest.json that dbt writes."""
+
+import codecs
+import csv
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from validator.errors import ContractError, Place, Problem, suggest
+from validator.files.text import detect_encoding
+from validator.lineage.dbt_project import DbtNode, DbtProject
+
+# A large project's manifest is far over the limit for files that people write.
+MAX_MANIFEST_BYTES = 2**30
+
+_COMPILE = "Run 'dbt compile' first."
+_CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
+_SILENT = re.compile(r"\{#.*?#\}|\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", re.DOTALL)
+_CALLED_NAME = re.compile(r"\b(\w+)\s*\(")
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
+
+
+class _Column(msgspec.Struct):
+    description: str | None = None
+
+
+class _Entry(msgspec.Struct):
+    """The keys that matter of a node, source or exposure. dbt called the SQL `..._sql` before version 1.3."""
+
+    name: str = ""
+    package_name: str | None = None
+    resource_type: str = ""
+    source_name: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    relation_name: str | None = None
+    language: str | None = None
+    raw_code: str | None = None
+    raw_sql: str | None = None
+    compiled_code: str | None = None
+    compiled_sql: str | None = None
+    depends_on: dict[str, list[str]] = {}
+    columns: dict[str, _Column] = {}
+    config: dict[str, Any] = {}
+    meta: dict[str, Any] = {}
+    owner: dict[str, Any] = {}
+    group: str | None = None
+    column_name: str | None = None
+    attached_node: str | None = None
+    test_metadata: dict[str, Any] | None = None
+    original_file_path: str | None = None
+    patch_path: str | None = None
+
+
+class _Macro(msgspec.Struct):
+    macro_sql: str = ""
+
+
+class _Manifest(msgspec.Struct):
+    nodes: dict[str, _Entry]
+    sources: dict[str, _Entry] = {}
+    exposures: dict[str, _Entry] = {}
+    macros: dict[str, _Macro] = {}
+    metadata: dict[str, Any] = {}
+
+
+def load_dbt_project(path: str) -> DbtProject:
+    manifest = _decoded(path)
+    entries = {**manifest.sources, **manifest.nodes, **manifest.exposures}
+    nodes = {key: _node(key, entry, entries, manifest.macros, Path(path)) for key, entry in entries.items()}
+    return DbtProject(str(manifest.metadata.get("adapter_type") or "duckdb"), nodes)
+
+
+def find_source(project: DbtProject, name: str, path: str) -> DbtNode:
+    """`name` is SOURCE.TABLE. A project that has its events as a seed names that in place of the table."""
+    sources = {node.name.lower(): node for node in project.nodes.values() if node.kind == "source"}
+    seeds = {node.name.lower(): node for node in project.nodes.values() if node.kind == "seed"}
+    if found := sources.get(name.lower()) or seeds.get(name.lower().rpartition(".")[2]):
+        return found
+    remedy = suggest(name, sources) if sources else "Declare it in the dbt project."
+    raise _refusal(path, f"there is no source '{name}'", remedy)
+
+
+def _decoded(path: str) -> _Manifest:
+    try:
+        if Path(path).stat().st_size > MAX_MANIFEST_BYTES:
+            raise _refusal(path, "the file is larger than the limit of 1 GiB", "Check that it is dbt's manifest.")
+        data = Path(path).read_bytes()
+        if (encoding := detect_encoding(data)) != "utf-8":
+            data = data.decode(encoding).encode()
+        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=_Manifest)
+    except FileNotFoundError:
+        raise _refusal(path, "there is no such file", _COMPILE) from None
+    except OSError as error:
+        raise _refusal(path, f"it cannot be read ({error.strerror})", "Check the path and its permissions.") from None
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise _refusal(path, f"this is not a dbt manifest ({error})", _COMPILE) from None
+
+
+def _node(
+    key: str, entry: _Entry, entries: Mapping[str, _Entry], macros: Mapping[str, _Macro], manifest: Path
+) -> DbtNode:
+    kind = entry.resource_type or key.partition(".")[0]
+    parents = tuple(dict.fromkeys(entry.depends_on.get("nodes", ())))
+    template = entry.raw_code or entry.raw_sql or ""
+    sql, no_sql = _sql(entry, template, [entries[it] for it in parents if it in entries])
+    file = _in_project(entry.original_file_path, manifest)
+    docs = _in_project(entry.patch_path and entry.patch_path.rpartition("://")[2], manifest)
+    hooks = template if kind == "operation" else " ".join(_hooks(entry))
+    return DbtNode(
+        id=key,
+        kind=kind,
+        name=f"{entry.source_name}.{entry.name}" if entry.source_name else entry.name,
+        relation=_relation(entry),
+        parents=parents,
+        sql=sql,
+        no_sql=no_sql,
+        template=template,
+        hooks=" ".join((hooks, *_macros_called(hooks, entry, macros))),
+        incremental_macros=" ".join(it for it in _macros_called(template, entry, macros) if "is_incremental" in it),
+        ephemeral=entry.config.get("materialized") == "ephemeral",
+        columns=tuple(name.lower() for name in (*entry.columns, *(_header(file) if kind == "seed" else ()))),
+        described=tuple(name.lower() for name, column in entry.columns.items() if column.description),
+        checks=tuple(_checks(entry, parents, entries)),
+        owner=_owner(entry),
+        file=file,
+        docs_file=docs or file,
+    )
+
+
+def _relation(entry: _Entry) -> tuple[str, ...]:
+    if entry.relation_name:
+        return tuple(part.strip('"`[]').lower() for part in entry.relation_name.split("."))
+    parts = (entry.database, entry.schema or entry.source_name, entry.alias or entry.identifier or entry.name)
+    return tuple(part.lower() for part in parts if part)
+
+
+def _sql(entry: _Entry, template: str, parents: list[_Entry]) -> tuple[str | None, str]:
+    if entry.language == "python":
+        return None, "it is written in Python"
+    if compiled := entry.compiled_code or entry.compiled_sql:
+        return compiled, ""
+
+    def table(call: re.Match[str]) -> str:
+        parent = _called(call[0], parents)
+        return ".".join(_relation(parent)[-2:]) if parent else call[0]
+
+    # `dbt parse` compiles nothing, but many models need no more than their references filled in.
+    plain = _CALL.sub(table, _SILENT.sub("", template))
+    if not plain.strip() or re.search(r"\{[{%]", plain):
+        return None, "the manifest has no compiled SQL for it: run 'dbt compile'"
+    return plain, ""
+
+
+def _hooks(entry: _Entry) -> Iterator[str]:
+    for hooks in map(entry.config.get, ("pre-hook", "post-hook")):
+        for hook in hooks if isinstance(hooks, list) else ():
+            yield str(hook.get("sql") if isinstance(hook, dict) else hook)
+
+
+def _macros_called(template: str, entry: _Entry, macros: Mapping[str, _Macro]) -> list[str]:
+    """The text of each macro of the entry's own project that it calls, directly or through another."""
+    texts = [template]
+    for text in texts:
+        for name in _CALLED_NAME.findall(text):
+            if (macro := macros.get(f"macro.{entry.package_name}.{name}")) and macro.macro_sql not in texts:
+                texts.append(macro.macro_sql)
+    return texts[1:]
+
+
+def _called(call: str, candidates: list[_Entry]) -> _Entry | None:
+    """The one that a `ref(...)` or a `source(...)` names."""
+    names = _QUOTED.findall(call)
+    source = names[0] if names and re.search(r"\bsource\s*\(", call) else None
+    return next((it for it in candidates if it.name in names[-1:] and it.source_name == source), None)
+
+
+def _checks(entry: _Entry, parents: tuple[str, ...], entries: Mapping[str, _Entry]) -> Iterator[tuple[str, str]]:
+    arguments = (entry.test_metadata or {}).get("kwargs") or {}
+    candidates = [entries[it] for it in parents if it in entries]
+
+    def named_by(argument: str) -> str | None:
+        called = _called(str(arguments.get(argument, "")), candidates)
+        return next((it for it in parents if called and entries.get(it) is called), None)
+
+    column = entry.column_name or arguments.get("column_name")
+    if column and (tested := entry.attached_node or named_by("model") or next(reversed(parents), None)):
+        yield tested, str(column).strip('"`').lower()
+    if arguments.get("field") and (target := named_by("to")):
+        yield target, str(arguments["field"]).strip('"`').lower()
+
+
+def _owner(entry: _Entry) -> str | None:
+    settings = entry.config.get("meta")
+    stated = entry.owner or entry.meta.get("owner") or (settings.get("owner") if isinstance(settings, dict) else None)
+    if isinstance(stated, dict):
+        stated = stated.get("name") or stated.get("team") or stated.get("email")
+    if isinstance(stated, list):
+        stated = ", ".join(map(str, stated))
+    return str(stated) if stated else entry.group
+
+
+def _in_project(file: str | None, manifest: Path) -> str | None:
+    """dbt gives paths from the project's folder, which can be told while the manifest is still in its target/."""
+    if not file:
+        return None
+    file = file.replace("\\", "/")
+    return os.path.normpath(manifest.parent.parent / file) if manifest.parent.name == "target" else file
+
+
+def _header(seed: str | None) -> list[str]:
+    with suppress(OSError, ValueError, csv.Error), Path(seed or "").open(encoding="utf-8-sig", newline="") as lines:
+        return next(csv.reader([lines.readline(2**16)]), [])
+    return []
+
+
+def _refusal(path: str, message: str, remedy: str) -> ContractError:
+    return ContractError(Problem(Place(path), message, remedy))

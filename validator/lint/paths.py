@@ -1,0 +1,63 @@
+"""Lints files and folders. Nothing stops it early: it reports on all that it was given."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from validator.contract.history import History
+from validator.contract.model import Contract
+from validator.errors import ContractError, Place, Problem
+from validator.lint.policy import POLICY_NAMES, breaches, by_policy, nearest_policy
+from validator.lint.policy_file import load_policy
+from validator.lint.results import Remark, Report, Source
+from validator.lint.warnings import doubts
+from validator.loaders.folder import readable_contracts
+from validator.loaders.sources import DiskSources
+from validator.verdict import Severity
+
+
+def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> Report:
+    """Without `policy_path`, each contract is judged by the policy nearest to its file."""
+    sources = DiskSources()
+    problems: list[Problem] = []
+    loaded: dict[tuple[str, str], Contract] = {}
+    # A policy is checked even when it governs no contract that loads.
+    policies: dict[str, list[Contract]] = {}
+    for path in paths:
+        if Path(path).name in POLICY_NAMES or path == policy_path:
+            policies[str(Path(path))] = []
+            continue
+        for contract in _read(path, sources, problems):
+            loaded.setdefault((sources.real_path(contract.place.file), contract.name), contract)
+        if policy_path is None and (
+            near := nearest_policy(Path(path) if sources.is_folder(path) else Path(path).parent)
+        ):
+            policies[near] = []
+    contracts = list(loaded.values())
+    policies |= by_policy(contracts) if policy_path is None else {str(Path(policy_path)): contracts}
+
+    remarks = list(doubts(contracts, datetime.now(UTC).date()))
+    for path, governed in policies.items():
+        try:
+            remarks += breaches(load_policy(path, sources), governed)
+        except ContractError as error:
+            problems += error.problems
+    remarks += (Remark(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
+    # Versions that share a schema, and tables that share a document, say the same of it.
+    distinct = {(remark.rule, remark.problem): remark for remark in remarks}.values()
+    in_order = sorted(distinct, key=lambda remark: (remark.file, remark.line or 0))
+    files = sorted({contract.place.file for contract in contracts})
+    return Report(tuple(files), len(contracts), tuple(policies), tuple(in_order))
+
+
+def _read(path: str, sources: DiskSources, problems: list[Problem]) -> list[Contract]:
+    contracts, found = readable_contracts(path, sources)
+    problems += found
+    if not contracts and not found:
+        problems.append(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
+    for name in dict.fromkeys(contract.name for contract in contracts):
+        try:
+            History(contract for contract in contracts if contract.name == name)
+        except ContractError as error:
+            problems += error.problems
+    return contracts

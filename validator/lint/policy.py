@@ -1,0 +1,115 @@
+"""Finds the policy that governs a contract, and judges the contract by it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from validator.contract.model import Contract
+from validator.contract.shape import EACH, dotted
+from validator.errors import ContractError, Problem
+from validator.lint.policy_file import CONTRACT, PolicyRule, load_policy
+from validator.lint.results import Remark, Source
+from validator.loaders.native.section import peek
+from validator.loaders.sources import DiskSources
+from validator.validation.cel import Fault
+from validator.verdict import Severity
+
+POLICY_NAMES = ("policy.yaml", "policy.yml")
+
+
+def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
+    """For contracts that were loaded from disk. Returns the failed rules that are not errors, for the caller to show.
+
+    Raises `ContractError` for a policy that cannot be loaded and for each failed rule of severity error.
+    """
+    remarks = [
+        remark
+        for path, governed in by_policy(contracts).items()
+        for remark in breaches(load_policy(path, DiskSources()), governed)
+    ]
+    if errors := [_with_rule(remark) for remark in remarks if remark.severity is Severity.ERROR]:
+        raise ContractError(*errors)
+    return list(map(_with_rule, remarks))
+
+
+def _with_rule(remark: Remark) -> Problem:
+    return Problem(remark.problem.place, f"policy {remark.rule}: {remark.problem.message}", remark.problem.remedy)
+
+
+def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
+    governed = defaultdict(list)
+    for contract in contracts:
+        if path := nearest_policy(Path(contract.place.file).parent):
+            governed[path].append(contract)
+    return governed
+
+
+def nearest_policy(folder: Path) -> str | None:
+    """In this folder or the nearest above it, but not outside a git repository that it is in."""
+    start = Path(os.path.normpath(folder.absolute()))
+    for above in (start, *start.parents):
+        for path in (above / name for name in POLICY_NAMES):
+            shown = str(path) if folder.is_absolute() else os.path.relpath(path)
+            if os.path.lexists(path) and not _is_for_kubernetes(shown):
+                return shown
+        if os.path.lexists(above / ".git"):
+            break
+    return None
+
+
+def _is_for_kubernetes(path: str) -> bool:
+    try:
+        return peek(DiskSources().read_nodes(path), "apiVersion") is not None
+    except ContractError:
+        return False
+
+
+def newest(contracts: Iterable[Contract]) -> list[Contract]:
+    listed = list(contracts)
+    numbers = {it.name: it.number for it in sorted(listed, key=lambda it: it.number)}
+    return [contract for contract in listed if contract.number == numbers[contract.name]]
+
+
+def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Remark]:
+    """Only the newest version is judged: a published one cannot change to meet a later policy."""
+    for contract in newest(contracts):
+        variables = {CONTRACT: metadata(contract)}
+        for rule in rules:
+            chosen = (answer for selector in rule.selectors if (answer := selector.holds(variables)) is not True)
+            answer = next(chosen, True)
+            if answer is False or (answer is True and (answer := rule.check.holds(variables)) is True):
+                continue
+            message, remedy = rule.message, rule.remedy
+            if isinstance(answer, Fault):
+                message = f"the rule could not be evaluated: {answer.reason}"
+                remedy = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
+            problem = Problem(contract.place, f"contract '{contract.name}': {message}", remedy)
+            yield Remark(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
+
+
+def metadata(contract: Contract) -> dict[str, object]:
+    """Nothing is null: what a contract leaves out is empty."""
+
+    def texts(holder: object, names: str) -> dict[str, object]:
+        return {name: str(getattr(holder, name, None) or "") for name in names.split()}
+
+    fields = [
+        texts(field, "type description unit")
+        | {"name": path[-1], "path": dotted(path), "extensions": dict(field.extensions)}
+        | {flag: bool(getattr(field, flag)) for flag in ("required", "nullable", "pii", "deprecated")}
+        for path, field in contract.shape.walk()
+        if path[-1] != EACH
+    ]
+    return texts(contract, "name version description grain format framing envelope compatibility") | {
+        "additional_fields": str(contract.shape.additional_fields),
+        "owner": texts(contract.owner, "team email slack"),
+        "fields": fields,
+        "primary_key": list(contract.primary_key),
+        "rules": [texts(rule, "name severity") for rule in contract.rules],
+        "quality": [texts(check, "name type severity") for check in contract.quality],
+        "consumers": [texts(it, "name owner") | {"reads": list(it.reads or ())} for it in contract.consumers],
+        "upstream": [upstream.contract for upstream in contract.upstream],
+        "unenforced": list(contract.unenforced),
+        "extensions": dict(contract.extensions),
+    }

@@ -1,0 +1,163 @@
+"""Warnings about contracts that load, but may not do what their authors meant."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from validator.compatibility.upstream import upstream_problems
+from validator.contract.json_schema import JsonSchema
+from validator.contract.model import Contract, Framing
+from validator.contract.schemas import AvroSchema
+from validator.contract.shape import FieldPath, Shape, dotted
+from validator.errors import ContractError, Place, Problem
+from validator.formats.avro.layout import layout
+from validator.lint.results import Remark, Source
+from validator.validation.cel import RuleSet
+from validator.validation.checker import require_promises
+from validator.validation.fields.constraints import demands_of
+from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.patterns import needs_backtracking
+from validator.verdict import Severity
+
+_PLACED_SENTENCE = re.compile(r"(.+?):([0-9]+): (.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Subject:
+    contract: Contract
+    # The versions of each contract that was given along with it, oldest first.
+    neighbours: Mapping[str, list[Contract]]
+    today: date
+
+    @property
+    def is_newest(self) -> bool:
+        return self.neighbours[self.contract.name][-1].number == self.contract.number
+
+    def about(self, path: FieldPath, field: Shape, message: str, remedy: str) -> Problem:
+        return Problem(field.place or self.contract.place, f"field '{dotted(path)}': {message}", remedy)
+
+    def deprecated(self) -> Iterator[tuple[FieldPath, Shape]]:
+        """Older versions are history: only the newest can still act on a deprecation."""
+        return ((path, field) for path, field in self.contract.shape.walk() if field.deprecated and self.is_newest)
+
+
+def _no_promises(subject: Subject) -> Iterator[Problem]:
+    try:
+        require_promises(subject.contract)
+    except ContractError as error:
+        yield from error.problems
+
+
+def _unenforced(subject: Subject) -> Iterator[Problem]:
+    for sentence in subject.contract.unenforced:
+        match = _PLACED_SENTENCE.fullmatch(sentence)
+        place = Place(match[1], int(match[2])) if match else subject.contract.place
+        yield Problem(place, match[3] if match else sentence, "")
+
+
+def _doubtful_rules(subject: Subject) -> Iterator[Problem]:
+    yield from RuleSet(subject.contract.rules, subject.contract.shape).warnings
+
+
+def _backtracking(subject: Subject) -> Iterator[Problem]:
+    contract = subject.contract
+    places: dict[str | None, Place] = {}
+    if isinstance(contract.schema, JsonSchema):
+        for schema in contract.schema.walk():
+            places |= dict.fromkeys([schema.get("pattern"), *schema.get("patternProperties", ())], contract.place)
+    places |= {field.constraints.pattern: field.place or contract.place for _, field in contract.shape.walk()}
+    for pattern, place in places.items():
+        if pattern is not None and needs_backtracking(pattern):
+            message = f"the pattern {pattern} needs backtracking, so it is slow, and text that exhausts the limit fails"
+            yield Problem(place, message, "Write it without look-around and back-references.")
+
+
+def _unreachable_values(subject: Subject) -> Iterator[Problem]:
+    for path, field in subject.contract.shape.walk():
+        if not field.allowed_values or not field.constraints.stated():
+            continue
+        read = reader_for(field)
+        demands = list(demands_of(field, read))
+        for written in field.allowed_values:
+            value = read(written)
+            fitting = (it for it in demands if isinstance(value, it.kinds) and not isinstance(value, Misfit))
+            if complaint := next(filter(None, (demand.complaint(value) for demand in fitting)), None):
+                message = f"the allowed value '{written}' breaks a constraint ({complaint.partition(', found')[0]})"
+                yield subject.about(path, field, message, "Remove the value, or loosen the constraint.")
+
+
+def _overdue_deprecations(subject: Subject) -> Iterator[Problem]:
+    for path, field in subject.deprecated():
+        if field.deprecated and (day := field.deprecated.remove_after) and day < subject.today:
+            yield subject.about(path, field, f"it was to be removed after {day}", "Remove it, or move the date.")
+
+
+def _deprecated_successors(subject: Subject) -> Iterator[Problem]:
+    shape = subject.contract.shape
+    for path, field in subject.deprecated():
+        if field.deprecated and (name := field.deprecated.replaced_by):
+            successor = shape.at((*path[:-1], name)) or shape.at(shape.paths.get(name, ()))
+            if successor and successor.deprecated:
+                message = f"it is replaced by '{name}', which is deprecated too"
+                yield subject.about(path, field, message, "Name the field that will stay.")
+
+
+def _deprecated_reads(subject: Subject) -> Iterator[Problem]:
+    for path, _ in subject.deprecated():
+        for consumer in subject.contract.consumers:
+            if dotted(path) in (consumer.reads or ()):
+                message = f"consumer '{consumer.name}' reads the deprecated field '{dotted(path)}'"
+                yield Problem(consumer.place, message, "Move it off the field before that is removed.")
+
+
+def _avro_layouts(subject: Subject) -> Iterator[Problem]:
+    contract = subject.contract
+    if not subject.is_newest:
+        return
+    layouts = {
+        layout(other.schema): other.version
+        for other in subject.neighbours[contract.name]
+        if isinstance(other.schema, AvroSchema) and other.framing is Framing.NONE
+    }
+    if len(layouts) > 1:
+        message = f"versions {', '.join(layouts.values())} are unframed Avro of different layouts"
+        yield Problem(contract.place, message, "Have producers send the version header, or pin the stream's version.")
+
+
+def _upstream_fields(subject: Subject) -> Iterator[Problem]:
+    if subject.is_newest and subject.contract.upstream:
+        newest = {name: versions[-1] for name, versions in subject.neighbours.items()}
+        yield from (problem for _, problem in upstream_problems(subject.contract, newest))
+
+
+def _inferred_draft(subject: Subject) -> Iterator[Problem]:
+    schema = subject.contract.schema
+    if isinstance(schema, JsonSchema) and schema.draft_inferred:
+        message = f"the JSON Schema names no known draft, and is read as draft {schema.draft}"
+        yield Problem(subject.contract.place, message, "State the draft in '$schema'.")
+
+
+WARNINGS: dict[str, tuple[Severity, Callable[[Subject], Iterator[Problem]]]] = {
+    "no-promises": (Severity.WARNING, _no_promises),
+    "unenforced": (Severity.WARNING, _unenforced),
+    "doubtful-rule": (Severity.WARNING, _doubtful_rules),
+    "backtracking-pattern": (Severity.WARNING, _backtracking),
+    "unreachable-value": (Severity.WARNING, _unreachable_values),
+    "overdue-deprecation": (Severity.WARNING, _overdue_deprecations),
+    "deprecated-successor": (Severity.WARNING, _deprecated_successors),
+    "deprecated-read": (Severity.WARNING, _deprecated_reads),
+    "avro-layouts": (Severity.WARNING, _avro_layouts),
+    "upstream-field": (Severity.WARNING, _upstream_fields),
+    "inferred-draft": (Severity.INFO, _inferred_draft),
+}
+
+
+def doubts(contracts: list[Contract], today: date) -> Iterator[Remark]:
+    neighbours: dict[str, list[Contract]] = {}
+    for contract in sorted(contracts, key=lambda contract: contract.number):
+        neighbours.setdefault(contract.name, []).append(contract)
+    for contract in contracts:
+        for name, (severity, find) in WARNINGS.items():
+            for problem in find(Subject(contract, neighbours, today)):
+                yield Remark(Source.MEANING, name, severity, problem, contract.name)

@@ -1,0 +1,137 @@
+"""An `.avsc` file, with the types that it takes from other files."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from validator.contract.schemas import AvroSchema
+from validator.contract.shape import Shape
+from validator.errors import ContractError, Place, Problem
+from validator.files.documents.json_syntax import json_nodes
+from validator.files.documents.nodes import ListNode, MapNode, Node
+from validator.files.text import DocumentError
+from validator.formats.avro.from_python import default_of
+from validator.formats.avro.linking import definitions, link
+from validator.formats.avro.nodes import NO_DEFAULT
+from validator.formats.avro.parsing import InvalidSchema, ParsedSchema, Remark, parse_schema
+from validator.loaders.avro.shape import shape_of
+from validator.loaders.sources import Sources, beside
+
+# Avro's own parser allows comments, so schemas in use have them.
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+class _Located(dict[str, Any]):
+    place: Place
+
+
+def read_avro_schema(
+    path: str, sources: Sources, refs: Mapping[str, str | os.PathLike[str]] | None = None
+) -> tuple[AvroSchema, Shape, tuple[str, ...]]:
+    """The schema, its shape, and a sentence for each thing that it states in vain.
+
+    A type that the file does not define is looked for in the files and folders of `refs`, then in those beside it.
+    """
+
+    def place_of(where: object) -> Place:
+        return where.place if isinstance(where, _Located) else Place(path, 1)
+
+    def problem(remark: Remark) -> Problem:
+        return Problem(place_of(remark.where), remark.message, remark.remedy)
+
+    library = _Library(path, sources, [os.fspath(target) for target in (refs or {}).values()])
+    definition = link(_read(path, sources), library.find)
+    try:
+        parsed = parse_schema(definition)
+    except InvalidSchema as invalid:
+        raise ContractError(*map(problem, invalid.mistakes)) from None
+    unenforced = tuple(str(problem(remark)) for remark in (*parsed.ignored, *_unusable_defaults(parsed)))
+    return AvroSchema(json.loads(json.dumps(definition))), shape_of(parsed.root, place_of), unenforced
+
+
+def _unusable_defaults(parsed: ParsedSchema) -> Iterator[Remark]:
+    for field in (field for record in parsed.records for field in record.fields):
+        if field.default is not NO_DEFAULT and default_of(field) is NO_DEFAULT:
+            message = f"the default of field '{field.name}' does not fit its type, {field.type}, so it has none"
+            yield Remark(field.written, message, "Give it a default of that type.")
+
+
+def _read(path: str, sources: Sources) -> Any:
+    text = _STRING_OR_COMMENT.sub(_blank_comment, sources.read_text(path))
+    try:
+        return _located(json_nodes(text, path))
+    except DocumentError as error:
+        raise ContractError(*error.problems) from None
+
+
+def _blank_comment(match: re.Match[str]) -> str:
+    return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
+
+
+def _located(node: Node) -> Any:
+    if isinstance(node, MapNode):
+        located = _Located({key: _located(value) for key, value in node.entries.items()})
+        located.place = node.key_places.get("type", node.place)
+        return located
+    return [_located(item) for item in node.items] if isinstance(node, ListNode) else node.value
+
+
+class _Library:
+    """Reads other files only once a name is missing, and the whole folder only as a last resort."""
+
+    def __init__(self, path: str, sources: Sources, refs: list[str]) -> None:
+        self._path = path
+        self._sources = sources
+        self._refs = refs
+        self._defined_in: dict[str, dict[str, Any]] = {}
+
+    def find(self, name: str) -> dict[str, Any] | None:
+        namesakes = [beside(self._path, f"{stem}.avsc") for stem in (name, name.rpartition(".")[2]) if "/" not in stem]
+        return (
+            self._only(name, self._referenced)
+            or self._only(name, self._readable(namesakes))
+            or self._only(name, self._siblings)
+        )
+
+    @cached_property
+    def _referenced(self) -> list[str]:
+        is_folder = self._sources.is_folder
+        return [file for ref in self._refs for file in (self._schemas_under(ref) if is_folder(ref) else [ref])]
+
+    @cached_property
+    def _siblings(self) -> list[str]:
+        folder = PurePath(os.path.normpath(self._path)).parent
+        with suppress(ContractError):
+            return self._readable(file for file in self._schemas_under(str(folder)) if PurePath(file).parent == folder)
+        return []
+
+    def _schemas_under(self, folder: str) -> list[str]:
+        return [file for file in self._sources.files_under(folder) if file.lower().endswith(".avsc")]
+
+    def _readable(self, files: Iterable[str]) -> list[str]:
+        """A neighbour that is broken is not this schema's fault."""
+        readable = []
+        for file in files:
+            with suppress(ContractError):
+                if file != os.path.normpath(self._path):
+                    self._definitions(file)
+                    readable.append(file)
+        return readable
+
+    def _definitions(self, file: str) -> dict[str, Any]:
+        if file not in self._defined_in:
+            self._defined_in[file] = dict(definitions(_read(file, self._sources)))
+        return self._defined_in[file]
+
+    def _only(self, name: str, files: list[str]) -> dict[str, Any] | None:
+        found: list[_Located] = [self._definitions(file)[name] for file in files if name in self._definitions(file)]
+        for other in found[1:]:
+            if other != found[0]:
+                message = f"type '{name}' is defined in different ways in {found[0].place} and {other.place}"
+                raise ContractError(Problem(Place(self._path), message, f"Put the one you mean in {name}.avsc."))
+        return found[0] if found else None

@@ -1,0 +1,79 @@
+"""One text for each value, so that `7`, `7.0` and a CSV file's "7" are the same key."""
+
+import re
+from base64 import b64encode
+from collections.abc import Callable
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from typing import Any
+
+from validator.contract.shape import FieldType, Shape
+from validator.contract.timestamps import parse_rfc3339
+
+Speller = Callable[[Any], str]
+
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+# Beyond this a whole number keeps its exponent, which could stand for any number of zeros.
+_MAX_DIGITS = 100
+_SPELT_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
+
+
+def speller(shape: Shape) -> Speller:
+    """The same function for the same type, so it can be part of a key."""
+    return _SPELLERS.get(shape.type, _plain)
+
+
+def suits(spell: Speller, value: Any) -> bool:
+    """False for such as "1,234" where the values are numbers."""
+    return spell is not _number or _SPELT_NUMBER.fullmatch(_number(value)) is not None
+
+
+def spell_with_kind(value: Any) -> str:
+    """Where a field may hold anything, the text "7" is not the number 7."""
+    return repr(value) if isinstance(value, str) else _plain(value)
+
+
+def _plain(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float | Decimal):
+        return _number(value)
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{name!r}:{spell_with_kind(item)}" for name, item in value.items())) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(spell_with_kind, value)) + "]"
+    return str(value)
+
+
+def _number(value: Any) -> str:
+    if type(value) is int and value.bit_length() < 3 * _MAX_DIGITS:
+        return str(value)
+    try:
+        number = Decimal(value if type(value) is int else str(value)).normalize(_EXACT)
+    except ArithmeticError:
+        return _plain(value)
+    is_whole = number.is_finite() and number.adjusted() < _MAX_DIGITS and number == int(number)
+    return str(int(number) if is_whole else number)
+
+
+def _uuid(value: Any) -> str:
+    return value.lower() if type(value) is str else _plain(value)
+
+
+def _timestamp(value: Any) -> str:
+    return _plain((parse_rfc3339(value) or value) if type(value) is str else value)
+
+
+def _boolean(value: Any) -> str:
+    return _plain(value).lower()
+
+
+_SPELLERS: dict[FieldType, Speller] = {
+    **dict.fromkeys((FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL), _number),
+    FieldType.UUID: _uuid,
+    FieldType.TIMESTAMP: _timestamp,
+    FieldType.BOOLEAN: _boolean,
+}

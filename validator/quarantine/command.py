@@ -1,0 +1,273 @@
+"""`validator quarantine`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from validator.commands.stream_options import StreamOptions, with_stream_options
+from validator.commands.terminal import ExitCode, ReportFormat, console
+from validator.errors import Problem, UsageError
+from validator.quarantine.filter_options import Filters, with_filters
+
+if TYPE_CHECKING:
+    from validator.quarantine.context import Job
+
+app = typer.Typer(
+    help="See why records were quarantined; replay or close them.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_SHOWN_AS_TEXT = 10
+
+_Format = Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
+_By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this, for the ledger. Default: user@host.")]
+
+
+class _Which(StrEnum):
+    OPEN = "open"
+    REPLAYED = "replayed"
+    DISCARDED = "discarded"
+    ALL = "all"
+
+
+@app.command()
+@with_stream_options
+@with_filters
+def summary(
+    options: StreamOptions,
+    filters: Filters,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Show the samples' values and paths in full.")] = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Count the open records by cause and by producer.
+
+    \b
+      validator quarantine summary --config gate.yaml --since 2h
+
+    Every quarantine command takes the flags, variables and file that the gate runs with.
+    """
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import summary as quarantine_summary
+    from validator.quarantine.summary import summarise
+
+    with _job(options, filters) as job:
+        report = summarise(job, unmask=unmask)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.summary(report))
+    else:
+        quarantine_summary.print_summary(report, console())
+
+
+@app.command()
+@with_stream_options
+@with_filters
+def show(
+    options: StreamOptions,
+    filters: Filters,
+    state: Annotated[_Which, typer.Option(help="Which records.")] = _Which.OPEN,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="COUNT", help="At most this many. Default: 10 as text, all as JSON.")
+    ] = None,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Show every value, path, key and header in full.")] = False,
+    report_format: Annotated[ReportFormat, typer.Option("--format", help="json gives JSON Lines.")] = ReportFormat.TEXT,
+) -> None:
+    """Print single records with their violations.
+
+    \b
+      validator quarantine show --config gate.yaml --code type --field total
+      validator quarantine show --config gate.yaml --unmask --format json > records.jsonl
+    """
+    from validator.quarantine.records import State
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import as_text as quarantine_text
+    from validator.quarantine.show import Shown
+    from validator.quarantine.show import show as show_records
+
+    out, as_json = console(), report_format is ReportFormat.JSON
+
+    def emit(shown: Shown) -> None:
+        if as_json:
+            print(quarantine_json.record(shown))
+        else:
+            quarantine_text.print_record(shown, out)
+
+    states = set(State) if state is _Which.ALL else {State(state)}
+    # A bar and the records would garble each other on one terminal.
+    with _job(options, filters, bar=not sys.stdout.isatty()) as job:
+        report = show_records(
+            job, emit, states=states, limit=limit or (None if as_json else _SHOWN_AS_TEXT), unmask=unmask
+        )
+    quarantine_text.print_showing(report, console(stderr=True) if as_json else out)
+
+
+@app.command()
+@with_stream_options
+@with_filters
+def replay(
+    options: StreamOptions,
+    filters: Filters,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="PATH=CEL", help="Give a field the expression's value. It sees raw and value."),
+    ] = None,
+    drops: Annotated[list[str] | None, typer.Option("--drop", metavar="PATH", help="Remove a field.")] = None,
+    repair: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="A Python function that returns the mended event.")
+    ] = None,
+    schema_id: Annotated[str | None, typer.Option(metavar="ID", help="Write framed records with this schema.")] = None,
+    as_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Check every record against this version, whichever it names.")
+    ] = None,
+    allow_stale: Annotated[
+        bool, typer.Option("--allow-stale", help="Send an update though its key has had a later one.")
+    ] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Complete a key's latest Debezium update with the columns that it lacks.")
+    ] = False,
+    allow_duplicates: Annotated[
+        bool, typer.Option("--allow-duplicates", help="Send a record though a uniqueness check finds it a repeat.")
+    ] = False,
+    rate: Annotated[float | None, typer.Option(metavar="COUNT", help="At most this many records a second.")] = None,
+    dry_run: _DryRun = False,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Mask nothing in the previews of a dry run.")] = False,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.", show_default=False)] = "",
+    by: _By = None,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Send the open records that now pass, exactly once.
+
+    \b
+      validator quarantine replay --config gate.yaml --code type --field total \\
+        --set 'total=double(raw.total)' --dry-run
+
+    Exits with 1 if any of the chosen records stays open.
+    """
+    from validator.quarantine.replay import Plan
+    from validator.quarantine.replay import replay as replay_records
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import as_text as quarantine_text
+
+    plan = Plan(
+        sets=sets or (),
+        drops=drops or (),
+        function=repair,
+        schema_id=schema_id,
+        as_version=as_version,
+        allow_stale=allow_stale,
+        merge=merge,
+        allow_duplicates=allow_duplicates,
+        rate=rate,
+        dry_run=dry_run,
+        unmask=unmask,
+        reason=reason,
+        by=by,
+    )
+    with _job(options, filters) as job:
+        report = replay_records(job, plan)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.replay(report))
+    else:
+        quarantine_text.print_replay(report, console())
+    raise typer.Exit(ExitCode.FINDINGS if report.held.total() or report.stopped else ExitCode.FINE)
+
+
+@app.command()
+@with_stream_options
+@with_filters
+def discard(
+    options: StreamOptions,
+    filters: Filters,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
+    everything: Annotated[bool, typer.Option("--all", help="Discard every open record, with no filter.")] = False,
+    by: _By = None,
+    dry_run: _DryRun = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Close open records without sending them. This cannot be undone, and erases nothing: see purge.
+
+    \b
+      validator quarantine discard --config gate.yaml --producer load-test --reason 'Test traffic'
+
+    With --superseded it leaves open any record whose change could be lost, and then exits with 1.
+    """
+    from validator.quarantine.discard import discard as discard_records
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import as_text as quarantine_text
+
+    if not (filters.given or everything or dry_run):
+        remedy = "Choose records with a filter, such as --code or --producer, or give --all."
+        raise UsageError(Problem(None, "with no filter, discard would close every open record for good", remedy))
+    with _job(options, filters) as job:
+        report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.discard(report))
+    else:
+        quarantine_text.print_discard(report, console())
+    raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
+
+
+@app.command()
+@with_stream_options
+def purge(
+    options: StreamOptions,
+    foreign: Annotated[bool, typer.Option("--foreign", help="Also delete records that another tool wrote.")] = False,
+    dry_run: _DryRun = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Delete closed records from Kafka. In each partition, that is all before the first open one."""
+    from validator.quarantine.purge import purge as purge_records
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import as_text as quarantine_text
+
+    with _job(options, Filters({})) as job:
+        report = purge_records(job, foreign=foreign, dry_run=dry_run)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.purge(report))
+    else:
+        quarantine_text.print_purge(report, console())
+
+
+@app.command()
+@with_stream_options
+def reset_ledger(
+    options: StreamOptions,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
+    by: _By = None,
+    dry_run: _DryRun = False,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """Go on after the ledger was lost. Records that it had as discarded are open again."""
+    from validator.quarantine.report import as_json as quarantine_json
+    from validator.quarantine.report import as_text as quarantine_text
+    from validator.quarantine.reset_ledger import reset_ledger as reset
+
+    with _job(options, Filters({})) as job:
+        report = reset(job, reason=reason, by=by, dry_run=dry_run)
+    if report_format is ReportFormat.JSON:
+        print(quarantine_json.ledger_reset(report))
+    else:
+        quarantine_text.print_ledger_reset(report, console())
+
+
+@contextmanager
+def _job(options: StreamOptions, filters: Filters, *, bar: bool = True) -> Iterator["Job"]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    from validator.quarantine.context import Job
+
+    settings, criteria, terminal = options.load(), filters.load(), console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    hidden = not (bar and terminal.is_terminal)
+    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False, disable=hidden) as progress:
+        task = progress.add_task("Connecting", total=None)
+
+        def advance(description: str, done: int, total: int) -> None:
+            progress.update(task, description=description, completed=done, total=total or None)
+
+        yield Job(settings, criteria, advance)

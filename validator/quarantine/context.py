@@ -1,0 +1,243 @@
+"""What every quarantine command starts from: one stream, its contracts, its quarantine and the chosen records."""
+
+import getpass
+import logging
+import socket
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Literal
+
+from validator.commands.signals import stopping_on_signals
+from validator.contract.model import Contract
+from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.gate.inspection import Quality
+from validator.kafka.changelog import KafkaChangelog
+from validator.kafka.scan import Extent
+from validator.quality.canonical_text import speller
+from validator.quarantine import gate_settings
+from validator.quarantine.changes import ChangeReader, Message
+from validator.quarantine.events import Events
+from validator.quarantine.filters import Criteria, Selection
+from validator.quarantine.ledger import Closure
+from validator.quarantine.ledger_topic import KafkaClerk, PretendClerk
+from validator.quarantine.records import Quarantined, State
+from validator.quarantine.replay_loop import Clerk, Pace
+from validator.quarantine.staleness import Staleness, TooMuchToRead
+from validator.quarantine.store import Progress, Skipped, Store, no_progress, open_store
+from validator.quarantine.supersession import Finding
+from validator.quarantine.uniqueness_guard import RepeatVeto
+from validator.settings.model import LogLevel, Semantics, Settings
+from validator.streams.quality import open_quality
+from validator.streams.system_clock import SystemClock
+from validator.streams.validators import judges_for, open_contracts, read_options, writer_schemas
+from validator.telemetry.logs import json_logs
+
+_MAX_NOTE = 1000
+# Each takes some kilobytes with its evidence, and larger batches would be no quicker.
+_MAX_BATCH_RECORDS = 4000
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    criteria: Criteria = field(default_factory=Criteria)
+    progress: Progress = no_progress
+    # False for the embedded broker.
+    check_cluster: bool = True
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a reader of any report must know of the records that are not in it."""
+
+    skipped: Skipped
+    # By reason, the records for which --where gave neither true nor false.
+    unevaluated: Counter[str]
+    foreign_in_ledger: int
+    # By reason, the records that --key left out although they may have been meant.
+    possible_keys: Counter[str]
+    # Why the command did not look for superseded records. Empty if it did, or had no need to.
+    order_unchecked: str
+    # Why the checkpoint topic could not be read. Empty if it could.
+    state_unread: str
+    # The flags whose values the command took from the gate.
+    from_gate: tuple[str, ...]
+
+
+class Desk:
+    """Contracts and filters are compiled at once, and the brokers asked only after, so mistakes are told first."""
+
+    def __init__(self, job: Job, stack: ExitStack) -> None:
+        self._job, self._stack = job, stack
+        self.settings, self.stream = job.settings, job.settings.only_stream()
+        with closing(open_contracts(self.settings, [self.stream])) as contracts:
+            self._histories = contracts.read()
+        self._schemas = writer_schemas(self.settings)
+        self._compile()
+        # The settings that the command was not given, and took from the gate.
+        self._from_gate: tuple[str, ...] = ()
+        self.stop = threading.Event()
+        self.check_cluster = job.check_cluster
+        self._staleness: Staleness | None = None
+        self._order_unchecked = ""
+
+    @cached_property
+    def store(self) -> Store:
+        job = self._job
+        opening = open_store(self.settings, self.stream, job.progress, self.stop, check_cluster=job.check_cluster)
+        return self._stack.enter_context(opening)
+
+    def connect(self, shared: Collection[str] = gate_settings.FOR_REPORTS) -> Store:
+        """Opens the quarantine, and takes the gate's values for those `shared` settings that were not given."""
+        gate = self.store.state.gate
+        if gate is not None and (values := gate_settings.lacking(self.stream, gate, shared)):
+            self.stream, self._from_gate = self.stream.model_copy(update=values), gate_settings.as_flags(values)
+            self._compile()
+        return self.store
+
+    def quality(self) -> Quality:
+        """The checks of references, as the gate makes them."""
+        stream, schemas = self.stream, self.options.schemas
+        opening = open_quality(self.settings, stream, self.judges, lambda: self._histories, schemas, live=False)
+        return self._stack.enter_context(opening)
+
+    def repeat_veto(self, *, dry_run: bool) -> RepeatVeto:
+        changelog = self._stack.enter_context(
+            closing(KafkaChangelog(lambda: self.store.scanner, self.stream.valid or ""))
+        )
+        veto = RepeatVeto(changelog, self.stream, self.judges, self.options, self.stop, dry_run=dry_run)
+        return self._stack.enter_context(closing(veto))
+
+    def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> Staleness | None:
+        """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""
+        if self.stream.semantics is not Semantics.EVENTS:
+            changes = ChangeReader(self.judges.contracts, self._contract_for, self.options, speller)
+            valid = self.store.topic(self.stream.valid or "")
+            self._staleness = Staleness(self.store, extent, valid, changes, merges=merges, quick=quick)
+        elif self._job.criteria.superseded or merges:
+            place = Place("--merge" if merges else "--superseded")
+            message = "the stream has `semantics: events`, so no record replaces another"
+            raise UsageError(Problem(place, message, "Leave the flag out, or give --semantics updates."))
+        return self._staleness
+
+    def find_superseded(self, extent: Extent) -> None:
+        """For a report. Unless the filter asks for it, the search gives up rather than be slow or fail."""
+        is_asked = self._job.criteria.superseded
+        try:
+            if staleness := self.staleness(extent, quick=not is_asked):
+                staleness.refresh(writing=False)
+        except (TooMuchToRead, InfrastructureError, UsageError) as obstacle:
+            if is_asked:
+                raise
+            self._staleness, self._order_unchecked = None, str(obstacle).rstrip(".")
+
+    def superseded(self, record: Quarantined, state: State = State.OPEN) -> Finding | None:
+        return self._staleness.finding(record) if self._staleness and state is State.OPEN else None
+
+    def takes(self, record: Quarantined, state: State = State.OPEN) -> bool:
+        """Whether the record meets every filter."""
+        if not self.selection.takes(record):
+            return False
+        return not self._job.criteria.superseded or self.superseded(record, state) is not None
+
+    def chosen(self, records: Iterator[Quarantined]) -> Iterator[Quarantined]:
+        return filter(self.takes, records)
+
+    def pace(self, rate: float | None = None) -> Pace:
+        return Pace(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
+
+    def clerk(self, closure: Closure, *, dry_run: bool, marks: bool = True) -> Clerk:
+        """Takes the transactional id and then reads the ledger. From here on a signal only sets `stop`."""
+        store = self.store
+        self._stack.enter_context(stopping_on_signals(self.stop))
+        if dry_run:
+            store.read_ledger(must_verify=True)
+            return PretendClerk(store.ledger, closure)
+        store.progress("Reading the ledger", 0, 0)
+        store.find_ledger(create=True)
+        on_wait = partial(store.progress, "Waiting for its turn", 0, 0)
+        clerk = KafkaClerk(store.clients, store.reader, closure, self.stop, on_wait, marks=marks and self.check_cluster)
+        self._stack.callback(clerk.leave)
+        clerk.take_turn()
+        if marks:
+            store.mark_unmarked_ledger()
+        return clerk
+
+    def notes(self) -> Notes:
+        store, selection = self.store, self.selection
+        return Notes(
+            store.skipped,
+            selection.unevaluated,
+            store.ledger.foreign,
+            selection.possible_keys,
+            self._order_unchecked,
+            str(store.state_failure or "").rstrip("."),
+            self._from_gate,
+        )
+
+    def _compile(self) -> None:
+        schemas = self._schemas
+        self.judges = judges_for(self.stream, self._histories, schemas, reads_source=False)
+        self.options = read_options(self.stream, schemas)
+        histories = {name: each.history for name, each in self.judges.versions.items()}
+        self.events = Events(histories, self.options, self.judges.key_history)
+        self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
+
+    def _contract_for(self, message: Message) -> Contract:
+        # Unless a field names the type or the version, the choice needs no decoding.
+        value = message.value if self.stream.version_field or self.stream.type_field else None
+        return self.judges.judge_value(value, message.headers, message.time_ms).judge.contract
+
+
+@contextmanager
+def open_desk(job: Job) -> Iterator[Desk]:
+    with ExitStack() as stack:
+        # A person is reading, and whatever matters to them is in the report or in an error.
+        if job.settings.log_level is LogLevel.DEBUG:
+            stack.enter_context(json_logs(LogLevel.DEBUG, job.settings.secrets()))
+        else:
+            stack.enter_context(_without_logs())
+        yield Desk(job, stack)
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    with json_logs(LogLevel.ERROR):
+        logging.disable()
+        try:
+            yield
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+def now_ms() -> int:
+    return SystemClock().epoch_ms()
+
+
+def new_closure(
+    state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
+) -> Closure:
+    return Closure(
+        state, uuid.uuid4().hex[:12], _note(by or _login(), "--by"), now_ms(), _note(reason, "--reason"), repairs
+    )
+
+
+def _note(text: str, flag: str) -> str:
+    if len(text) > _MAX_NOTE:
+        raise UsageError(Problem(Place(flag), f"it is longer than {_MAX_NOTE:,} characters", "Link to the rest."))
+    # An argument need not be valid Unicode.
+    return text.strip().encode(errors="replace").decode()
+
+
+def _login() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        # As in a container whose user has no name.
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"

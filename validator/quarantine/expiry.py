@@ -1,0 +1,114 @@
+"""Watches a quarantine topic that has an expiry, and warns before retention removes a record that is still open."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import structlog
+from structlog.typing import FilteringBoundLogger
+
+from validator.errors import InfrastructureError, UsageError
+from validator.gate.quarantine_headers import Origin
+from validator.kafka.admin import Stopped
+from validator.quarantine.gate_state import count_older_records, record_at_start
+from validator.quarantine.records import State
+from validator.quarantine.store import Retention, Store, open_store
+from validator.settings.model import Settings, StreamSettings
+
+_LOOK_EVERY_SECONDS = 60.0
+# The same as in the alert ValidatorQuarantineExpiring.
+_WARNING_SECONDS = 24 * 3600
+_REMEDY = "Replay or discard the open records, or set the topic's retention.ms and retention.bytes to -1."
+
+
+class OldestOpen:
+    """Reads each partition only as far as its first open record, and no part of it twice."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # Where each partition's first open record is, or where it ended without one.
+        self._cursors: dict[int, int] = {}
+        self._found: dict[int, tuple[Origin, int]] = {}
+        # The partitions from which the last look found an open record deleted.
+        self.lost_in: list[int] = []
+
+    def expiry_seconds(self) -> float | None:
+        store = self._store
+        # The ledger is read second, so that it accounts for every record that a purge has removed from the extent.
+        extent, self.lost_in = store.extent(), []
+        store.read_ledger()
+        for partition, offsets in extent.offsets.items():
+            cursor, found = self._cursors.get(partition, 0), self._found.pop(partition, None)
+            if found and store.ledger.state_of(found[0]) is State.OPEN:
+                if cursor in offsets:
+                    self._found[partition] = found
+                    continue
+                self.lost_in.append(partition)
+            # A cursor beyond the end is from before the topic was re-created.
+            unread = range(max(cursor, offsets.start) if cursor <= offsets.stop else offsets.start, offsets.stop)
+            with closing(store.open_records(replace(extent, offsets={partition: unread}))) as records:  # type: ignore[type-var]
+                first = next(records, None)
+            self._cursors[partition] = offsets.stop if first is None else first.offset
+            if first is not None:
+                self._found[partition] = first.evidence.origin, first.stored_ms
+        ends_ms = store.retention.ends_ms(min((stored_ms for _, stored_ms in self._found.values()), default=None))
+        return None if ends_ms is None else ends_ms / 1000
+
+
+@contextmanager
+def watching_expiry(
+    settings: Settings,
+    stream: StreamSettings,
+    show: Callable[[float | None], None],
+    stop: threading.Event | None = None,
+) -> Iterator[None]:
+    """Looks at least once, even if the stream ends at once, unless `stop` is set. A failure is only logged."""
+    done, log = threading.Event(), structlog.get_logger().bind(stream=stream.name)
+
+    def watch() -> None:
+        told, is_recorded = "", False
+        while True:
+            try:
+                with open_store(settings, stream, stop=stop) as store:
+                    if not is_recorded:
+                        record_at_start(store, stream)
+                        is_recorded = True
+                    oldest = OldestOpen(store)
+                    while True:
+                        show(_look(store, oldest, log))
+                        told = ""
+                        if done.wait(_LOOK_EVERY_SECONDS):
+                            return
+            except Stopped:
+                return
+            except (UsageError, InfrastructureError) as error:
+                if told != (told := str(error)):
+                    log.warning("quarantine not watched", reason=told)
+            if done.wait(_LOOK_EVERY_SECONDS):
+                return
+
+    thread = threading.Thread(target=watch, name=f"{stream.name} expiry", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _look(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -> float | None:
+    # The retention is read each time, since raising it is the quickest answer to the warning.
+    store.read_retention()
+    if store.retention == Retention():
+        return None
+    expiry = oldest.expiry_seconds()
+    if oldest.lost_in:
+        log.error("open records expired", topic=store.name, partitions=oldest.lost_in, reason=_REMEDY)
+    if expiry is not None and expiry - time.time() < _WARNING_SECONDS:
+        at = datetime.fromtimestamp(max(expiry, 0), UTC).isoformat(timespec="seconds")
+        log.warning("open records will expire", topic=store.name, at=at, reason=_REMEDY)
+    count_older_records(store)
+    return expiry

@@ -1,0 +1,105 @@
+"""The flags that choose quarantined records, written once for every command that takes them."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from validator.errors import Place, Problem, UsageError, suggest
+from validator.verdict import Code
+
+if TYPE_CHECKING:
+    from validator.quarantine.filters import Criteria
+
+# Flag: (what it takes, if anything, whether it can be repeated, its help).
+_FLAGS = {
+    "since": ("TIME", False, "From this time in the source topic: 2026-03-01T09:00:00Z, or 2h for two hours ago."),
+    "until": ("TIME", False, "Before this time."),
+    "code": ("CODE", True, "With a violation of this code, such as type or required."),
+    "field": ("PATH", True, "With a violation in this field, such as address.zip."),
+    "rule": ("NAME", True, "That broke this rule."),
+    "producer": ("NAME", True, "From this producer; see --producer-header."),
+    "key": ("TEXT", True, "With this key. Write hex:00ff for one that is not text."),
+    "position": ("P[:O[-O]]", True, "From this source partition, offset or range of offsets, such as 2:1500-1600."),
+    "where": ("CEL", False, "For which this is true of raw (the event as it came), key and headers."),
+    "superseded": ("", False, "Whose key has since had a later record, so that a replay holds them back."),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Filters:
+    """What the command line said, not yet checked."""
+
+    given: dict[str, Any]
+
+    def load(self) -> "Criteria":
+        from validator.quarantine.filters import Criteria, Span
+
+        given = self.given
+        return Criteria(
+            since_ms=_time("--since", given.get("since")),
+            until_ms=_time("--until", given.get("until")),
+            codes=frozenset(map(_code, given.get("code", ()))),
+            fields=tuple(given.get("field", ())),
+            rules=frozenset(given.get("rule", ())),
+            producers=frozenset(given.get("producer", ())),
+            keys=frozenset(map(_key, given.get("key", ()))),
+            spans=tuple(map(Span.parse, given.get("position", ()))),
+            where=given.get("where"),
+            superseded="superseded" in given,
+        )
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Goes under `with_stream_options`. The filters reach the command as its second argument, a `Filters`."""
+
+    def call(options: object, **arguments: Any) -> None:
+        given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
+        command(options, Filters(given), **arguments)
+
+    first, _, *own = inspect.signature(command).parameters.values()
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    call.__signature__ = inspect.Signature([first, *own, *map(_flag, _FLAGS)])  # type: ignore[attr-defined]
+    return call
+
+
+def _flag(name: str) -> inspect.Parameter:
+    takes, repeats, help_text = _FLAGS[name]
+    option = typer.Option(f"--{name}", metavar=takes or None, help=help_text)
+    annotation: object = Annotated[list[str] | None, option] if repeats else Annotated[str | None, option]
+    if not takes:
+        annotation = Annotated[bool | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _time(flag: str, text: str | None) -> int | None:
+    from validator.commands.clock import present
+    from validator.contract.durations import parse_duration
+
+    if text is None:
+        return None
+    if (ago := parse_duration(text)) is not None:
+        return round((present(None).timestamp() - ago.total_seconds()) * 1000)
+    try:
+        return round(present(text).timestamp() * 1000)
+    except UsageError:
+        remedy = "Write 2026-03-01, 2026-03-01T09:00:00Z, or how long ago, such as 90m or 2d."
+        raise UsageError(Problem(Place(flag), f"'{text}' is not a time", remedy)) from None
+
+
+def _code(text: str) -> Code:
+    try:
+        return Code(text)
+    except ValueError:
+        raise UsageError(Problem(Place("--code"), f"there is no code '{text}'", suggest(text, Code))) from None
+
+
+def _key(text: str) -> bytes:
+    try:
+        return bytes.fromhex(text.removeprefix("hex:")) if text.startswith("hex:") else os.fsencode(text)
+    except ValueError:
+        remedy = "Write two digits for each byte, such as hex:00ff."
+        raise UsageError(Problem(Place("--key"), "what follows hex: is not hexadecimal", remedy)) from None

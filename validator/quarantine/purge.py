@@ -1,0 +1,75 @@
+"""`validator quarantine purge`: deletes closed records from Kafka, which can only cut off a partition's start."""
+
+from dataclasses import dataclass
+
+from validator.gate.quarantine_headers import ForeignRecord
+from validator.quarantine.context import Job, open_desk
+from validator.quarantine.records import Quarantined, State
+from validator.quarantine.store import Retention, Store
+from validator.records import Record
+
+
+@dataclass
+class PurgedPartition:
+    partition: int
+    deleted: int = 0
+    # What remains. An open record may be of another stream that shares the topic.
+    open: int = 0
+    replayed: int = 0
+    discarded: int = 0
+    foreign: int = 0
+    # The offset of the first record that must stay, and whether another tool wrote that one.
+    blocked_at: int | None = None
+    blocked_by_foreign: bool = False
+    # When the last of the closed records that remain entered the quarantine.
+    last_closed_ms: int | None = None
+
+    def count(self, record: Record, state: State | None, *, may_go: bool) -> None:
+        if may_go and self.blocked_at is None:
+            self.deleted += 1
+            return
+        if self.blocked_at is None:
+            self.blocked_at, self.blocked_by_foreign = record.offset(), state is None
+        self.foreign += state is None
+        self.open += state is State.OPEN
+        self.replayed += state is State.REPLAYED
+        self.discarded += state is State.DISCARDED
+        if state in (State.REPLAYED, State.DISCARDED):
+            self.last_closed_ms = max(self.last_closed_ms or 0, record.timestamp()[1])
+
+
+@dataclass(frozen=True)
+class Purging:
+    topic: str
+    partitions: list[PurgedPartition]
+    retention: Retention
+    dry_run: bool
+
+
+def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> Purging:
+    """Needs no turn at the ledger: a record that is closed stays closed."""
+    with open_desk(job) as desk:
+        store = desk.store
+        store.read_ledger()
+        extent = store.extent()
+        partitions = {number: PurgedPartition(number) for number in extent.offsets}
+        for number, run in store.runs(extent, "Reading the quarantine"):
+            for record in run:
+                state = _state_of(store, number, record)
+                partitions[number].count(record, state, may_go=foreign if state is None else state is not State.OPEN)
+        # Aborted copies go too, though no reader here sees them.
+        cuts = {
+            number: cut
+            for number, offsets in extent.offsets.items()
+            if (cut := offsets.stop if (blocked := partitions[number].blocked_at) is None else blocked) > offsets.start
+        }
+        if cuts and not dry_run:
+            store.admin.delete_before(store.name, cuts)
+        return Purging(store.name, list(partitions.values()), store.retention, dry_run)
+
+
+def _state_of(store: Store, partition: int, record: Record) -> State | None:
+    try:
+        return store.ledger.state_of(Quarantined.of(partition, record).evidence.origin)
+    except ForeignRecord:
+        return None

@@ -1,0 +1,70 @@
+"""Times and payload values as the quarantine's reports spell them."""
+
+import json
+import math
+from decimal import Decimal
+from typing import Any
+
+from validator.commands.terminal import printable
+from validator.contract.timestamps import LAST_SECOND, Instant
+from validator.formats.json.values import spelt
+from validator.quarantine.masking import ABSENT, Masked
+
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def moment(epoch_ms: int) -> str:
+    """As `--since` takes it. A producer can send any number for a time."""
+    return str(Instant(min(max(epoch_ms, 0), LAST_SECOND * 1000) * 10**6))
+
+
+def second(epoch_ms: int) -> str:
+    return moment(epoch_ms - epoch_ms % 1000)
+
+
+def roughly(ms: int) -> str:
+    """In its two largest units, such as 6d 23h."""
+    left = max(0, ms // 1000)
+    parts: list[str] = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit}")
+    return " ".join(parts[:2]) or "0s"
+
+
+def json_text(value: Any) -> str:
+    """One line of ASCII, so that no payload can steer a terminal, in which a decimal keeps all its digits."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(str(name))}: {json_text(part)}" for name, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(json_text, value)) + "]"
+    if isinstance(value, float | Decimal):
+        is_finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
+        return str(value) if is_finite else f'"{value}"'
+    return json.dumps(spelt(value, None), default=str)
+
+
+def readable(value: Any, most: int | None = None) -> str:
+    """Like JSON, but with the letters of any language as they are."""
+    if value is ABSENT:
+        return "(absent)"
+    text = _readable(value)
+    return printable(text if most is None or len(text) <= most else f"{text[:most]}...")
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, dict):
+        return (
+            "{"
+            + ", ".join(
+                f"{_readable(name if isinstance(name, str) else str(name))}: {_readable(part)}"
+                for name, part in value.items()
+            )
+            + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_readable, value)) + "]"
+    if isinstance(value, str):
+        return value if isinstance(value, Masked) else json.dumps(value, ensure_ascii=False)
+    return json_text(value)

@@ -1,0 +1,79 @@
+"""`validator quarantine reset-ledger`: goes on after a ledger was lost, with all that can still be found out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from validator.errors import InfrastructureError, Problem, UsageError
+from validator.gate.quarantine_headers import Origin
+from validator.kafka.admin import Stopped
+from validator.quarantine.context import Job, new_closure, open_desk
+from validator.quarantine.discard import close_open
+from validator.quarantine.expired import ExpiredRecords
+from validator.quarantine.ledger import Reach
+from validator.quarantine.ledger_topic import LedgerLost
+from validator.quarantine.origins import is_possible
+from validator.quarantine.revalidation import replayed_origin
+from validator.quarantine.state import WrittenOff, state_record
+from validator.quarantine.store import Store
+from validator.records import HEADER_FAULTS, read_headers
+
+_BATCH_RECORDS = 4000
+
+
+@dataclass(frozen=True)
+class LedgerReset:
+    topic: str
+    # The records that the valid topic shows to have been replayed.
+    replayed: int
+    # These may have been discarded, or replayed so long ago that the valid topic no longer shows it.
+    open: int
+    dry_run: bool
+
+
+def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
+    """The other commands go on refusing until the last step, so one that is cut off can be run again."""
+    closure = new_closure("replayed", reason, by, ("reset-ledger",))
+    with open_desk(job) as desk:
+        store = desk.connect()
+        _require_lost(store)
+        store.reader.accept_as_it_is()
+        try:
+            clerk, origins = desk.clerk(closure, dry_run=dry_run, marks=False), _replayed_origins(store)
+            while batch := dict.fromkeys(islice(origins, _BATCH_RECORDS)):
+                close_open(clerk, batch)
+            unaccounted, still_open = ExpiredRecords(store.state.counts), 0
+            for record in store.open_records(store.extent()):
+                unaccounted.add_open(record.evidence.origin)
+                still_open += 1
+            unaccounted.add_closed(store.ledger.origins())
+            if not dry_run:
+                stream, written_off = desk.stream, WrittenOff(records=unaccounted.total())
+                store.save([state_record(stream, written_off), state_record(stream, store.reader.mark())])
+        except Stopped:
+            raise InfrastructureError("stopped before the ledger was reset. Run the command again.") from None
+        return LedgerReset(store.reader.topic, store.ledger.runs.get(closure, Reach()).records, still_open, dry_run)
+
+
+def _require_lost(store: Store) -> None:
+    try:
+        store.read_ledger(must_verify=True)
+    except LedgerLost:
+        return
+    raise UsageError(Problem(None, f"the ledger '{store.reader.topic}' has lost nothing", "It needs no reset."))
+
+
+def _replayed_origins(store: Store) -> Iterator[Origin]:
+    valid = store.clients.stream.valid or ""
+    extent = store.scanner.extent(valid)
+    if extent.unsettled:
+        message = f"an open transaction on '{valid}' could hide replayed records"
+        raise InfrastructureError(f"{message}. Run the command again once it has ended.")
+    for _, run in store.runs(extent, f"Looking for replayed records in {valid}"):
+        for record in run:
+            try:
+                origin = replayed_origin(read_headers(record))
+            except HEADER_FAULTS:
+                continue
+            if origin is not None and is_possible(origin):
+                yield origin

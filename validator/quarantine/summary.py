@@ -1,0 +1,179 @@
+"""`validator quarantine summary`: the open records by cause and by producer."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from validator.check.consumers import resolved_reads
+from validator.compatibility.readers import readers_of
+from validator.contract.model import Consumer, Contract, Owner
+from validator.contract.shape import EACH, dotted
+from validator.errors import InfrastructureError, UsageError
+from validator.gate.violation_paths import KEY_FIELD, CutViolation
+from validator.quarantine.causes import Cause, Causes, Group, Timeline
+from validator.quarantine.context import Job, Notes, now_ms, open_desk
+from validator.quarantine.events import Events
+from validator.quarantine.expired import ExpiredRecords
+from validator.quarantine.ledger import Closure, Reach
+from validator.quarantine.masking import value_at
+from validator.quarantine.origins import position_of
+from validator.quarantine.records import Quarantined, State
+from validator.quarantine.store import Retention, Store
+from validator.quarantine.supersession import Superseded
+from validator.validation.cel import RuleSet
+from validator.validation.checker import NO_EVENT
+from validator.verdict import Violation, pointer, pointer_steps
+
+_SAMPLES = 3
+_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    position: str
+    # By JSON Pointer: the field at fault, or those that the broken rule reads. `ABSENT` for a missing one.
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Explained:
+    cause: Cause
+    group: Group[Sample]
+    owner: Owner | None
+    consumers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    topic: str
+    states: Counter[State]
+    # Open records that the topic has lost, whatever the filters. None if that cannot be told just now.
+    expired: int | None
+    # Among the open records. `notes` says if they were not looked for.
+    superseded: Counter[Superseded]
+    # Open records that the filters did not choose.
+    open_elsewhere: int
+    timeline: Timeline
+    causes: list[Explained]
+    producers: list[tuple[str | None, Timeline]]
+    producer_header: str
+    retention: Retention
+    # When the oldest open record entered the quarantine.
+    oldest_ms: int | None
+    now_ms: int
+    # The latest runs of replay and discard, newest first.
+    runs: list[tuple[Closure, Reach]]
+    notes: Notes
+
+
+def summarise(job: Job, *, unmask: bool = False) -> Summary:
+    with open_desk(job) as desk:
+        store = desk.connect()
+        explainer, expired = _Explainer(desk.events, unmask=unmask), ExpiredRecords(store.state.counts)
+        causes = Causes[Sample](desk.events, desk.stream.producer_header)
+        states, superseded = Counter[State](), Counter[Superseded]()
+        oldest_ms, open_elsewhere = None, 0
+        store.read_ledger()
+        desk.find_superseded(extent := store.extent())
+        for record, state in store.records(extent, "Reading the quarantine"):
+            if state is State.OPEN:
+                expired.add_open(record.evidence.origin)
+            if not desk.takes(record, state):
+                open_elsewhere += state is State.OPEN
+                continue
+            states[state] += 1
+            if finding := desk.superseded(record, state):
+                superseded[finding.kind] += 1
+            if state is State.OPEN:
+                oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
+                for cause, group, violation in causes.add(record):
+                    if len(group.samples) < _SAMPLES:
+                        group.samples.append(explainer.sample(record, cause, violation))
+        groups = sorted(causes.groups.items(), key=lambda item: (-item[1].timeline.count, str(item[0])))
+        return Summary(
+            store.name,
+            states,
+            _count_expired(store, expired),
+            superseded,
+            open_elsewhere,
+            causes.all,
+            [explainer.explain(cause, group) for cause, group in groups],
+            sorted(causes.producers.items(), key=lambda item: (-item[1].count, item[0] or "")),
+            desk.stream.producer_header,
+            store.retention,
+            oldest_ms,
+            now_ms(),
+            sorted(store.ledger.runs.items(), key=lambda item: -item[0].at)[:_RUNS],
+            desk.notes(),
+        )
+
+
+def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
+    if store.state_failure is not None or store.skipped.unsettled:
+        return None
+    if expired.total():
+        # A record may have been closed and purged while the quarantine was being read.
+        store.read_ledger()
+        expired.add_closed(store.ledger.origins())
+    written_off = store.state.written_off
+    return max(0, expired.total() - (written_off.records if written_off else 0)) if store.reader.settled else None
+
+
+class _Explainer:
+    def __init__(self, events: Events, *, unmask: bool) -> None:
+        self._events = events
+        self._unmask = unmask
+        self._can_decode = True
+        self._traced: dict[str, list[Consumer]] = {}
+
+    def sample(self, record: Quarantined, cause: Cause, violation: Violation) -> Sample:
+        position = position_of(record.evidence.origin)
+        if cause.field.startswith(KEY_FIELD):
+            return Sample(position, {})
+        try:
+            raw = self._events.raw(record) if self._can_decode else NO_EVENT
+        except InfrastructureError:
+            # A schema registry that is down must not keep the counts from whoever is on call.
+            raw, self._can_decode = NO_EVENT, False
+        if raw is NO_EVENT:
+            return Sample(position, {})
+        [violation] = self._events.with_full_paths(
+            cause.contract, cause.version, [violation], record.value, record.headers
+        )
+        if isinstance(violation, CutViolation):
+            return Sample(position, {})
+        read = [tuple(pointer_steps(violation.path))] if violation.path else self._read_by_rule(cause)
+        paths = [path for path in read if EACH not in path]
+        if self._unmask:
+            return Sample(position, {pointer(path): value_at(raw, path) for path in paths})
+        return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
+
+    def explain(self, cause: Cause, group: Group[Sample]) -> Explained:
+        """Owner and consumers are those of today, whichever version judged the records."""
+        newest = self._events.contract(cause.contract, "")
+        if newest is None:
+            return Explained(cause, group, Owner(group.owner) if group.owner else None, ())
+        fields = list(map(dotted, self._read_by_rule(cause))) or [cause.field]
+        if cause.field.startswith(KEY_FIELD):
+            # Every consumer gets the key.
+            fields = [""]
+        return Explained(cause, group, newest.owner, readers_of(fields, self._consumers(newest)))
+
+    def _consumers(self, contract: Contract) -> list[Consumer]:
+        """One whose SQL or dbt project cannot be traced here may read any field."""
+        if contract.name not in self._traced:
+            reads = {}
+            with suppress(UsageError):
+                reads = resolved_reads(contract) if any(it.sql or it.dbt for it in contract.consumers) else {}
+            self._traced[contract.name] = [replace(it, reads=reads.get(it.name, it.reads)) for it in contract.consumers]
+        return self._traced[contract.name]
+
+    def _read_by_rule(self, cause: Cause) -> list[tuple[str, ...]]:
+        contract: Contract | None = self._events.contract(cause.contract, cause.version)
+        rules = [rule for rule in contract.rules if rule.name == cause.rule] if contract else []
+        if contract is None or not rules:
+            return []
+        reads = RuleSet(rules, contract.shape).reads[rules[0].name]
+        # The objects on the way to a field are read too, but say nothing.
+        return sorted(path for path in reads if path and not any(it != path == it[: len(path)] for it in reads))

@@ -1,0 +1,125 @@
+"""Decides whether the new versions of one contract may join those that a registry holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from validator.check.related_contracts import newest_by_name
+from validator.check.revisions import Reviser, Revision
+from validator.compatibility.diff.check_changes import quarantines
+from validator.compatibility.direction import DirectionStatus
+from validator.compatibility.prover import prove
+from validator.compatibility.report import Status
+from validator.contract.model import Contract
+from validator.contract.quality import ReferentialIntegrity, Uniqueness
+from validator.errors import ContractError, Problem
+from validator.register.candidates import Candidate
+from validator.registry.bundles import load_registered
+from validator.registry.catalogue import ContractLog
+from validator.registry.entries import Registration
+
+
+class Outcome(StrEnum):
+    REGISTERED = "registered"
+    UNCHANGED = "unchanged"
+    # It is there already, and stays withdrawn.
+    WITHDRAWN = "withdrawn"
+    # It, or another version given with it, may not enter.
+    REFUSED = "refused"
+
+
+@dataclass
+class Admission:
+    new: list[Candidate] = field(default_factory=list)
+    # Those whose version number the registry has.
+    known: list[tuple[Registration, Outcome]] = field(default_factory=list)
+    revisions: list[Revision] = field(default_factory=list)
+    # What stands in the way, besides the findings of `revisions`.
+    obstacles: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def granted(self) -> bool:
+        return not self.obstacles and all(revision.status is Status.COMPATIBLE for revision in self.revisions)
+
+
+def informed(reviser: Reviser, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]) -> Reviser:
+    """Adds what the registry knows: what consumers read, and the contracts upstream and downstream of these."""
+    contracts = [candidate.contract for candidate in candidates]
+    names = {contract.name for contract in contracts}
+    upstream = {it.contract for contract in contracts for it in contract.upstream}
+    known = [it for it in contracts if it.number not in logs.get(it.name, ContractLog()).withdrawn]
+    for newest in (entry for log in logs.values() for entry in log.in_force[-1:]):
+        # Loading a whole registry would take longer than the check.
+        text = "".join(newest.files.values())
+        if newest.name in upstream or ("upstream" in text and any(name in text for name in names)):
+            with suppress(ContractError):
+                known.append(load_registered(newest))
+    reads = {(it.name, it.number): it.consumers for log in logs.values() for it in log.in_force}
+    return replace(reviser, others=newest_by_name(known), stored_reads=reads)
+
+
+def admit(candidates: Sequence[Candidate], log: ContractLog, reviser: Reviser, *, immediately: bool) -> Admission:
+    admission = Admission()
+    for candidate in candidates:
+        number = candidate.contract.number
+        if (stored := log.registered.get(number)) is None:
+            admission.new.append(candidate)
+        elif candidate.is_same_as(stored):
+            admission.known.append((stored, Outcome.WITHDRAWN if number in log.withdrawn else Outcome.UNCHANGED))
+        else:
+            admission.known.append((candidate.entry, Outcome.REFUSED))
+            admission.obstacles.append(_taken(candidate.contract, stored))
+    if not admission.new:
+        return admission
+
+    before = {entry.number: load_registered(entry) for entry in log.in_force}
+    after = before | {candidate.contract.number: candidate.contract for candidate in admission.new}
+    admission.revisions += reviser.revisions(before, after)
+    for revision in () if immediately else admission.revisions:
+        old, new = revision.old, revision.new
+        if old is None or new is None or not (reason := next(_stricter(revision, old, new, reviser.strict), None)):
+            continue
+        message = f"version {new.version} {reason}, and would at once judge records that name no version"
+        if new.effective_from is None:
+            remedy = "Give it an effective_from by which its producers are ready, or pass --immediately."
+            admission.obstacles.append(Problem(new.place, message, remedy))
+        elif new.effective_from.to_datetime() <= reviser.now:
+            message = message.replace("would at once judge", "at once judges")
+            admission.warnings.append(Problem(new.place, message, "Its effective_from has passed."))
+    return admission
+
+
+def _taken(contract: Contract, stored: Registration) -> Problem:
+    message = (
+        f"version {stored.version} of '{stored.name}' was registered with other content, "
+        f"by {stored.author} on {stored.time:%Y-%m-%d}"
+    )
+    remedy = "A registered version never changes: give this one a higher number."
+    if contract.bare:
+        remedy = "A schema by itself is always version 1: name it in a contract that has a higher `version`."
+    return Problem(contract.place, message, remedy)
+
+
+def _stricter(revision: Revision, old: Contract, new: Contract, strict: bool) -> Iterator[str]:
+    # Under a transitive mode the report speaks for earlier versions too, but only `old` judges those records now.
+    if revision.report and revision.report.backward.status is not DirectionStatus.COMPATIBLE:
+        status = prove(old, new, strict=strict).status
+        if status is not DirectionStatus.COMPATIBLE:
+            yield f"{'is' if status is DirectionStatus.INCOMPATIBLE else 'may be'} stricter than {old.version}"
+    had = _quarantining_checks(old)
+    yield from (
+        f"quarantines by the check '{name}'" for key, name in _quarantining_checks(new).items() if key not in had
+    )
+
+
+def _quarantining_checks(contract: Contract) -> dict[tuple[object, ...], str]:
+    """Their names, by what they demand."""
+    checks: dict[tuple[object, ...], str] = {}
+    for check in filter(quarantines, contract.quality):
+        if isinstance(check, Uniqueness):
+            checks[check.columns, check.window] = check.name
+        elif isinstance(check, ReferentialIntegrity):
+            checks[check.column, check.table, check.table_column] = check.name
+    return checks

@@ -1,0 +1,103 @@
+"""`validator register`, `versions` and `withdraw`."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from validator.commands.connection_options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.terminal import ExitCode, ReportFormat
+from validator.errors import Problem, UsageError
+
+if TYPE_CHECKING:
+    from validator.registry.store import Store
+
+_Registry = Annotated[
+    str | None,
+    typer.Option(metavar="FOLDER|kafka:TOPIC", help="The registry. Default: `contracts` in the settings."),
+]
+_Author = Annotated[str | None, typer.Option(metavar="NAME", help="Who did it. Default: the CI or system user.")]
+_Format = Annotated[ReportFormat, typer.Option("--format", help="The report's form.")]
+
+
+def register(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Contract files, or folders of them.")],
+    registry: _Registry = None,
+    immediately: Annotated[
+        bool, typer.Option("--immediately", help="Let a stricter version judge at once, without an effective_from.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Do not assume that producers send only declared fields.")
+    ] = False,
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The policy. Default: the policy.yaml nearest to each contract.")
+    ] = None,
+    author: _Author = None,
+    report_format: _Format = ReportFormat.TEXT,
+    config: Config = None,
+    bootstrap_servers: BootstrapServers = None,
+    properties: Properties = None,
+) -> None:
+    """Add new versions to a registry. They must pass lint, policy and the compatibility check.
+
+    Exits with 0 if every version is now there, 1 if one was refused, and 2 if a contract cannot be loaded.
+    """
+    from validator.check.revisions import Reviser
+    from validator.commands.clock import present
+    from validator.register import register as use_case
+    from validator.register.author import author_of
+    from validator.register.report import print_receipt
+
+    request = use_case.Request(paths, author_of(author), Reviser(strict, present(None)), policy, immediately)
+    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
+        receipt = use_case.register(request, store)
+    print_receipt(receipt, store.location, report_format)
+    raise typer.Exit(ExitCode.FINDINGS if receipt.refused else ExitCode.FINE)
+
+
+def versions(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this contract.")] = None,
+    registry: _Registry = None,
+    report_format: _Format = ReportFormat.TEXT,
+    config: Config = None,
+    bootstrap_servers: BootstrapServers = None,
+    properties: Properties = None,
+) -> None:
+    """List the versions in a registry. It shows who added each and when, and which judges records now."""
+    from validator.commands.clock import present
+    from validator.register.report import print_versions
+    from validator.register.versions import list_versions
+
+    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
+        print_versions(list_versions(name, store, present(None)), report_format)
+
+
+def withdraw(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The contract.")],
+    version: Annotated[str, typer.Argument(metavar="VERSION", help="The version to take back.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the registry.")],
+    registry: _Registry = None,
+    author: _Author = None,
+    report_format: _Format = ReportFormat.TEXT,
+    config: Config = None,
+    bootstrap_servers: BootstrapServers = None,
+    properties: Properties = None,
+) -> None:
+    """Roll a version back. Running gates stop using it; nothing is checked, and its history is kept."""
+    from validator.commands.clock import present
+    from validator.register import versions as use_case
+    from validator.register.author import author_of
+    from validator.register.report import print_withdrawn
+
+    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
+        done = use_case.withdraw(name, version, store, reason=reason, author=author_of(author), now=present(None))
+    print_withdrawn(done, report_format)
+
+
+def _open(registry: str | None, config: str | None, servers: str | None, properties: list[str] | None) -> "Store":
+    from validator.registry.store import open_store
+
+    settings = command_settings(properties, config=config, bootstrap_servers=servers, contracts=registry)
+    if not settings.contracts:
+        raise UsageError(Problem(None, "no registry is named", "Give --registry FOLDER or --registry kafka:TOPIC."))
+    return open_store(settings.contracts, settings.connection)

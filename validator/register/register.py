@@ -1,0 +1,104 @@
+"""`validator register`: lint, check against what the registry holds, and only then add to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from validator.check.consumers import resolved_reads
+from validator.check.revisions import Reviser, Revision
+from validator.errors import ContractError, Problem
+from validator.lint.paths import lint_paths
+from validator.lint.results import Remark, Source
+from validator.register.admission import Admission, Outcome, admit, informed
+from validator.register.candidates import Candidate, candidates_in
+from validator.registry.catalogue import ContractLog, catalogue
+from validator.registry.entries import Registration
+from validator.registry.store import Store
+from validator.verdict import Severity
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[str]
+    author: str
+    reviser: Reviser
+    policy: str | None = None
+    immediately: bool = False
+
+
+@dataclass
+class Receipt:
+    versions: list[tuple[Registration, Outcome]] = field(default_factory=list)
+    revisions: list[Revision] = field(default_factory=list)
+    obstacles: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def refused(self) -> bool:
+        return any(outcome is Outcome.REFUSED for _, outcome in self.versions)
+
+    def add(self, admission: Admission, outcome: Outcome) -> None:
+        self.versions += [*admission.known, *((candidate.entry, outcome) for candidate in admission.new)]
+        self.versions.sort(key=lambda version: (version[0].name, version[0].number))
+        self.revisions += admission.revisions
+        self.obstacles += admission.obstacles
+        self.warnings += admission.warnings
+
+
+def register(request: Request, store: Store) -> Receipt:
+    """Nothing is written unless every version may enter."""
+    candidates = candidates_in(request.paths, request.author, request.reviser.now)
+    remarks = lint_paths(request.paths, request.policy).remarks
+    if unloadable := [remark.problem for remark in remarks if remark.source is Source.LOADING]:
+        raise ContractError(*unloadable)
+
+    receipt = Receipt()
+    waiting = {name: list(group) for name, group in groupby(candidates, lambda candidate: candidate.contract.name)}
+    # A lost race means that another writer got ahead, so this ends when the others do.
+    while waiting:
+        logs = catalogue(store.entries() if store.exists() else [], store.location)
+        reviser = informed(request.reviser, candidates, logs)
+        admissions = {
+            name: _judge(group, logs.setdefault(name, ContractLog()), remarks, reviser, request.immediately)
+            for name, group in waiting.items()
+        }
+        if not all(admission.granted for admission in admissions.values()):
+            for admission in admissions.values():
+                receipt.add(admission, Outcome.REFUSED)
+            break
+        if any(admission.new for admission in admissions.values()):
+            store.create()
+        for name, admission in admissions.items():
+            written = _write(admission.new, logs[name], store)
+            if written == admission.new:
+                receipt.add(admission, Outcome.REGISTERED)
+                del waiting[name]
+            else:
+                receipt.add(Admission(written), Outcome.REGISTERED)
+                waiting[name] = [candidate for candidate in waiting[name] if candidate not in written]
+    return receipt
+
+
+def _judge(
+    candidates: list[Candidate], log: ContractLog, remarks: Sequence[Remark], reviser: Reviser, immediately: bool
+) -> Admission:
+    """A version that is registered cannot change to meet a later policy, so remarks count only for new ones."""
+    admission = admit(candidates, log, reviser, immediately=immediately)
+    files = {candidate.contract.place.file for candidate in admission.new}
+    settled = {candidate.contract.place.file for candidate in candidates} - files
+    for remark in remarks:
+        if files and remark.contract == candidates[0].contract.name and remark.file not in settled:
+            problem = Problem(remark.problem.place, f"{remark.rule}: {remark.problem.message}", remark.problem.remedy)
+            (admission.obstacles if remark.severity is Severity.ERROR else admission.warnings).append(problem)
+    return admission
+
+
+def _write(candidates: list[Candidate], log: ContractLog, store: Store) -> list[Candidate]:
+    """Those that entered before a race was lost."""
+    for count, candidate in enumerate(candidates):
+        reads = {consumer: list(fields) for consumer, fields in resolved_reads(candidate.contract).items()}
+        if not store.append(replace(candidate.entry, sequence=log.length + count + 1, consumers=reads)):
+            return candidates[:count]
+    return candidates

@@ -1,0 +1,121 @@
+"""What `register`, `versions` and `withdraw` print."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC
+
+from rich.text import Text
+
+from validator.check.check import CheckResult
+from validator.check.report import as_text as check_text
+from validator.check.report import for_programs as check_reports
+from validator.commands.ci_formats import CiReportFormat, counted
+from validator.commands.terminal import ReportFormat, console, printable
+from validator.compatibility.report import Status
+from validator.register.admission import Outcome
+from validator.register.register import Receipt
+from validator.register.versions import Listed, State, Withdrawn
+from validator.registry.entries import Entry, Registration
+
+_STYLES: dict[str, str] = {
+    Outcome.REGISTERED: "green",
+    Outcome.REFUSED: "red",
+    State.CURRENT: "green",
+    State.PENDING: "cyan",
+    State.WITHDRAWN: "yellow",
+    State.BROKEN: "red",
+}
+_SHORT_DIGEST = len("sha256:") + 12
+
+
+def print_receipt(receipt: Receipt, registry: str, report_format: ReportFormat) -> None:
+    checked = CheckResult(tuple(receipt.revisions), f"against {registry}")
+    if report_format is ReportFormat.JSON:
+        report = {
+            "versions": [_version(entry) | {"outcome": outcome} for entry, outcome in receipt.versions],
+            "errors": list(map(str, receipt.obstacles)),
+            "warnings": list(map(str, receipt.warnings)),
+            "check": json.loads(check_reports.RENDERERS[CiReportFormat.JSON](checked)),
+        }
+        print(json.dumps(report, indent=2))
+        return
+    output = console()
+    if any(it.old or it.status is not Status.COMPATIBLE for it in receipt.revisions):
+        check_text.print_text(checked, output)
+        output.print()
+    for label, style, problems in (("warning", "yellow", receipt.warnings), ("error", "red", receipt.obstacles)):
+        for problem in problems:
+            output.print(Text.assemble((f"{label}: ", style), printable(str(problem))), soft_wrap=True)
+    _print_rows([(outcome, it.name, it.version, it.digest[:_SHORT_DIGEST]) for it, outcome in receipt.versions], 0)
+    added = Counter(outcome for _, outcome in receipt.versions)[Outcome.REGISTERED]
+    closing = f"Added {counted(added, 'version')} to {registry}." if added else f"Nothing was added to {registry}."
+    output.print(printable(closing), style="bold red" if receipt.refused else "bold", soft_wrap=True)
+
+
+def print_versions(versions: Sequence[Listed], report_format: ReportFormat) -> None:
+    if report_format is ReportFormat.JSON:
+        print(json.dumps({"versions": list(map(_listed, versions))}, indent=2))
+    elif not versions:
+        print("The registry is empty.")
+    else:
+        rows = [
+            (it.name, it.version, listed.state, _time(it), it.author, it.digest[:_SHORT_DIGEST], _note(listed))
+            for listed in versions
+            for it in [listed.entry]
+        ]
+        _print_rows([("CONTRACT", "VERSION", "STATE", "REGISTERED", "BY", "DIGEST", ""), *rows], 2)
+
+
+def print_withdrawn(done: Withdrawn, report_format: ReportFormat) -> None:
+    entry, newest = done.withdrawal, done.newest.version
+    if report_format is ReportFormat.JSON:
+        withdrawn = _signature(entry) | {"reason": entry.reason}
+        print(json.dumps({"name": entry.name, "version": entry.version, "withdrawn": withdrawn, "newest": newest}))
+    elif done.just_now:
+        print(printable(f"Withdrew {entry.name} {entry.version}. The newest version is now {newest}."))
+        print("Records that it quarantined stay there: `validator quarantine replay` judges them again.")
+    else:
+        before = f"{entry.name} {entry.version} was already withdrawn, by {entry.author} at {_time(entry)}."
+        print(printable(f"{before} The newest version is {newest}."))
+
+
+def _print_rows(rows: Sequence[Sequence[str]], styled_column: int) -> None:
+    """Lines are never wrapped or cut, so they can be searched."""
+    widths = [max(len(printable(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    output = console()
+    for row in rows:
+        cells = [Text(printable(cell).ljust(width)) for cell, width in zip(row, widths, strict=True)]
+        cells[styled_column].stylize(_STYLES.get(row[styled_column], ""))
+        line = Text("  ").join(cells)
+        line.rstrip()
+        output.print(line, soft_wrap=True)
+
+
+def _note(listed: Listed) -> str:
+    if withdrawal := listed.withdrawal:
+        return f"withdrawn by {withdrawal.author} at {_time(withdrawal)}: {withdrawal.reason}"
+    return f"effective from {listed.effective_from}" if listed.effective_from else ""
+
+
+def _listed(listed: Listed) -> dict[str, object]:
+    withdrawal = listed.withdrawal
+    return {
+        **_version(listed.entry),
+        **_signature(listed.entry),
+        "state": listed.state,
+        "effective_from": listed.effective_from and str(listed.effective_from),
+        "withdrawn": withdrawal and _signature(withdrawal) | {"reason": withdrawal.reason},
+    }
+
+
+def _version(entry: Registration) -> dict[str, str]:
+    return {"name": entry.name, "version": entry.version, "digest": entry.digest}
+
+
+def _signature(entry: Entry) -> dict[str, str]:
+    return {"time": _time(entry), "author": entry.author}
+
+
+def _time(entry: Entry) -> str:
+    return f"{entry.time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,1 @@
+"""`validator reset`: moves a stopped stream to another place in its source."""

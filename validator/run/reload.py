@@ -1,0 +1,159 @@
+"""Watches the contracts while the gate runs. Compiling happens here, so a stream only picks up what is ready."""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+
+from validator.contract.history import History
+from validator.contract.model import Contract
+from validator.errors import InfrastructureError, UsageError
+from validator.gate.validators import Edition
+from validator.lint import apply_policy
+from validator.registry.reader import ContractReader
+from validator.registry.schema_registry.sources import Paced
+from validator.run.version_lock import VersionLock
+from validator.settings.model import Settings, StreamSettings
+from validator.streams.requirements import require_usable_checks
+from validator.streams.validators import contract_names, judges_for, open_contracts, shadow_for, writer_schemas
+
+Histories = Mapping[str, History]
+
+
+class _Source:
+    """The last good contracts of one place."""
+
+    def __init__(self, reader: ContractReader, approve: Callable[[Histories], object]) -> None:
+        """`approve` raises for contracts that load, and yet must not be used."""
+        self._reader = reader
+        self._approve = approve
+        self.histories: Histories = reader.read()
+        approve(self.histories)
+        self._unapproved: Histories | None = None
+        self.failure = ""
+
+    def poll(self) -> None:
+        try:
+            # What was refused is tried again each time, since the reader does not watch the policy.
+            self._unapproved = self._reader.poll() or self._unapproved
+            if self._unapproved is not None:
+                self._approve(self._unapproved)
+                self.histories, self._unapproved = self._unapproved, None
+            self.failure = ""
+        except Exception as error:
+            self.failure = _explained(error)
+
+
+@dataclass
+class _Supply:
+    stream: StreamSettings
+    shadow: _Source | None
+    # What the edition was last built from, or failed to be.
+    basis: object
+    edition: Edition
+    lock: VersionLock
+    failure: str = ""
+
+
+class Reloader:
+    """Raises at once if the first contracts cannot be used. After that, a failure only shows in each `Edition`."""
+
+    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        self._seconds = settings.reload_interval.total_seconds()
+        self.schemas = writer_schemas(settings)
+        contracts = stack.enter_context(closing(open_contracts(settings, settings.streams)))
+        self._contracts = _Source(contracts, _apply_policy)
+        self._supplies: dict[str, _Supply] = {}
+        for stream in settings.streams:
+            shadow = None
+            if stream.shadow:
+                reader = stack.enter_context(closing(ContractReader(stream.shadow, settings)))
+                shadow = _Source(reader, partial(shadow_for, stream, schemas=self.schemas))
+            edition = self._compiled(stream, shadow)
+            named = _naming_its_contract(stream, edition)
+            lock = VersionLock(self._used_by(named), contracts.file_content)
+            self._supplies[stream.name] = _Supply(named, shadow, self._basis(named, shadow), edition, lock)
+
+    @property
+    def histories(self) -> Histories:
+        return self._contracts.histories
+
+    def edition(self, stream: str) -> Edition:
+        """For any thread."""
+        return self._supplies[stream].edition
+
+    def poll(self) -> None:
+        self._contracts.poll()
+        for supply in self._supplies.values():
+            stream, shadow, judges = supply.stream, supply.shadow, supply.edition.judges
+            if shadow is not None:
+                shadow.poll()
+            if (basis := self._basis(stream, shadow)) != supply.basis:
+                supply.basis, supply.failure = basis, ""
+                try:
+                    supply.lock.check(used := self._used_by(stream))
+                    compiled = self._compiled(stream, shadow).judges
+                    require_usable_checks(stream, compiled)
+                    supply.lock.add(used)
+                    judges = compiled
+                except Exception as error:
+                    supply.failure = _explained(error)
+            supply.edition = Edition(
+                judges, self._contracts.failure or supply.failure, shadow.failure if shadow else ""
+            )
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(self._seconds):
+                self.poll()
+
+        thread = threading.Thread(target=watch, name="reload", daemon=True)
+        if self._seconds:
+            thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            if self._seconds:
+                thread.join()
+
+    def _compiled(self, stream: StreamSettings, shadow: _Source | None) -> Edition:
+        schemas = self.schemas and Paced(self.schemas)
+        return Edition(judges_for(stream, self.histories, schemas, shadow.histories if shadow else None))
+
+    def _used_by(self, stream: StreamSettings) -> list[Contract]:
+        names = (contract_names(stream) or set()) & self.histories.keys()
+        return [contract for name in sorted(names) for contract in self.histories[name].versions.values()]
+
+    def _basis(self, stream: StreamSettings, shadow: _Source | None) -> object:
+        """A change to another stream's contract must not close this one's breaker."""
+        return _contents(self.histories, contract_names(stream)), shadow and _contents(shadow.histories, None)
+
+
+def _naming_its_contract(stream: StreamSettings, edition: Edition) -> StreamSettings:
+    """Otherwise another team's first contract in the same place would end this stream's reloads and withdrawals."""
+    if contract_names(stream) is not None:
+        return stream
+    return stream.model_copy(update={"contract": next(iter(edition.judges.versions))})
+
+
+def _apply_policy(histories: Histories) -> None:
+    # A registry's versions lie in no file, and met the policy when they were registered.
+    for problem in apply_policy(it.newest for it in histories.values() if os.path.lexists(it.newest.place.file)):
+        structlog.get_logger().warning("policy not met", reason=str(problem))
+
+
+def _contents(histories: Histories, names: Collection[str] | None) -> object:
+    return {name: (it.versions, it.withdrawn) for name, it in histories.items() if names is None or name in names}
+
+
+def _explained(error: Exception) -> str:
+    """Even a fault of ours must not end the watching, or the gate would go on with old contracts unnoticed."""
+    return str(error) if isinstance(error, UsageError | InfrastructureError) else f"unexpected {type(error).__name__}"

@@ -1,0 +1,1 @@
+"""Builds a stream's validator and router from its settings, for run, replay and audit."""

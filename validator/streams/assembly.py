@@ -1,0 +1,61 @@
+"""Builds one stream's gate from its settings."""
+
+from collections.abc import Callable
+from functools import partial
+
+from validator.gate.breaker import Breaker
+from validator.gate.inspection import Quality
+from validator.gate.loop import Gate
+from validator.gate.observer import Observer
+from validator.gate.placement import RoutePolicy
+from validator.gate.router import Router
+from validator.gate.session import StopFlag, TopicDemands
+from validator.gate.validators import Edition, Judges
+from validator.kafka.clients import Clients
+from validator.kafka.positions import Positions
+from validator.kafka.session import KafkaSession
+from validator.kafka.sinks import Fencings
+from validator.kafka.stream_topics import StreamTopics
+from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
+from validator.streams.requirements import require_usable_topic
+from validator.streams.system_clock import SystemClock
+
+
+def prepare(clients: Clients, stop: StopFlag) -> StreamTopics:
+    """Checks the stream's topics and its position in the source. Raises with the fix if the stream cannot run."""
+    topics = StreamTopics(clients, stop)
+    Positions(clients, topics, stop).check_start()
+    return topics
+
+
+def build_gate(
+    clients: Clients,
+    topics: StreamTopics | None,
+    router: Router,
+    editions: Callable[[], Edition],
+    observer: Observer,
+    stop: StopFlag,
+) -> Gate:
+    stream, fencings = clients.stream, Fencings(clients)
+    breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
+    session = partial(KafkaSession, clients, topics, stop, fencings)
+    return Gate(session, router, observer, SystemClock(), stop, editions=editions, breaker=breaker)
+
+
+def router_for(stream: StreamSettings, judges: Judges, demands: TopicDemands, quality: Quality | None = None) -> Router:
+    # A replay has no store here, and leaves the valid topic's settings to the gate.
+    if quality is not None and quality.repeats is not None:
+        require_usable_topic(stream, judges, demands)
+    policy = RoutePolicy(
+        source=stream.source,
+        valid=stream.valid,
+        quarantine=stream.quarantine if stream.valid else None,
+        enforce=stream.mode is Mode.ENFORCE,
+        pass_tombstones=stream.tombstones is Tombstones.PASS,
+        stamp=stream.stamp,
+        by_key=stream.partitioning is Partitioning.KEY,
+        omit_oversized=stream.oversized is Oversized.OMIT,
+        version_wait_seconds=stream.version_wait.total_seconds(),
+        demands=demands,
+    )
+    return Router(policy, judges, SystemClock(), quality)

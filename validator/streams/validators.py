@@ -1,0 +1,109 @@
+"""Builds a stream's judges from its settings. The gate and replay both start here, so they cannot disagree."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from validator.contract.history import History
+from validator.errors import ContractError, Place, Problem, UsageError, suggest
+from validator.formats.codec import ReadOptions
+from validator.formats.codecs import require_readable
+from validator.formats.writer_schemas import WriterSchemas
+from validator.gate.validators import EventTypes, Judges, KeyJudge
+from validator.gate.versions import Judge, VersionPolicy, Versions
+from validator.registry.reader import ContractReader
+from validator.settings.model import Settings, StreamSettings
+from validator.validation.checker import Checker, require_promises
+
+
+def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
+    wanted: set[str] = set()
+    for stream in streams:
+        if (names := contract_names(stream)) is None:
+            return ContractReader(settings.contracts, settings)
+        # A table's rows are read by the contract with its name, if there is one.
+        wanted |= names | stream.references.keys()
+    return ContractReader(settings.contracts, settings, wanted)
+
+
+def contract_names(stream: StreamSettings) -> set[str] | None:
+    """None if the stream takes whichever contract there is."""
+    names = set(filter(None, (stream.contract, *stream.types.values(), stream.key_contract)))
+    return names if stream.contract or stream.types else None
+
+
+def writer_schemas(settings: Settings) -> WriterSchemas | None:
+    if not (settings.schema_registry or settings.schema_map):
+        return None
+    from validator.registry.schema_registry.sources import open_writer_schemas
+
+    return open_writer_schemas(settings)
+
+
+def judges_for(
+    stream: StreamSettings,
+    histories: Mapping[str, History],
+    schemas: WriterSchemas | None = None,
+    shadows: Mapping[str, History] | None = None,
+    *,
+    reads_source: bool = True,
+) -> Judges:
+    """Compiles the stream's contracts. It needs no broker, so its errors can come before any other.
+
+    Without `reads_source`, a contract that would misread the source topic is accepted, so that what it has already
+    quarantined can still be looked at.
+    """
+    options = read_options(stream, schemas)
+    policy = VersionPolicy(stream.version_header, stream.version_field, stream.version)
+    default = _default_contract(stream, histories)
+    names = dict.fromkeys(filter(None, (default, *stream.types.values())))
+    usable = partial(_usable, reads_source=reads_source)
+    versions = {name: Versions(usable(name, histories, options), policy, options) for name in names}
+    by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
+    key = stream.key_contract and usable(stream.key_contract, histories, replace(options, is_key=True))
+    return Judges(
+        versions[default] if default else None,
+        EventTypes(by_type, stream.type_header, stream.type_field) if by_type else None,
+        KeyJudge(key, options) if key else None,
+        shadow_for(stream, shadows, schemas) if shadows else None,
+    )
+
+
+def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadOptions:
+    return ReadOptions(stream.max_record_bytes, stream.reject_repeated_keys, schemas)
+
+
+def _default_contract(stream: StreamSettings, histories: Mapping[str, History]) -> str | None:
+    if stream.contract or stream.types:
+        return stream.contract
+    of_values = histories.keys() - {stream.key_contract}
+    # One that is named like a table is there to decode that table's rows, unless it refers to itself.
+    candidates = sorted(of_values - stream.references.keys() or of_values)
+    if len(candidates) != 1:
+        message = f"stream '{stream.name}' does not say which contract judges it"
+        raise UsageError(Problem(None, message, f"Give --contract with one of: {', '.join(candidates or histories)}."))
+    return candidates[0]
+
+
+def shadow_for(stream: StreamSettings, shadows: Mapping[str, History], schemas: WriterSchemas | None) -> Judge:
+    enforced, options = (
+        sorted(set(filter(None, (stream.contract, *stream.types.values())))),
+        read_options(stream, schemas),
+    )
+    names = list(shadows) if len(shadows) == 1 and not stream.types else [name for name in shadows if name in enforced]
+    if len(names) != 1:
+        remedy = f"Name the file of one that is called {' or '.join(enforced)}." if enforced else "Name one file."
+        raise UsageError(Problem(Place(stream.shadow or ""), "it is not clear which contract is the shadow", remedy))
+    contract = _usable(names[0], shadows, options).newest
+    return Judge(contract, Checker(contract, options))
+
+
+def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:
+    if name not in histories:
+        raise UsageError(Problem(None, f"there is no contract named '{name}'", suggest(name, histories)))
+    for contract in histories[name].active:
+        if contract.topic_problem and reads_source:
+            raise ContractError(contract.topic_problem)
+        require_promises(contract)
+        require_readable(contract, options)
+    return histories[name]

@@ -1,0 +1,1 @@
+"""Sets and drops fields in a record, in the record's own format."""

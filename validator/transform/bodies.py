@@ -1,0 +1,64 @@
+"""A record's content, without framing, as a repair reads and edits it: in the writer's terms, not the contract's."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, Protocol
+
+from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import AvroSchema
+from validator.formats.avro.decoder import AvroDecoder
+from validator.formats.avro.editing import edit_avro
+from validator.formats.avro.framed import connect_schema
+from validator.formats.avro.parsing import parse_schema
+from validator.formats.codec import ReadOptions, despite_flaws
+from validator.formats.edits import Edit
+from validator.formats.json.codec import JsonCodec
+from validator.formats.json.editing import edit_json
+
+
+class Body(Protocol):
+    connect_schema: dict[str, Any] | None
+
+    def read(self, content: bytes) -> Any:
+        """Raises `Unreadable`."""
+
+    def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
+        """For content that can be read. Raises `Unwritable`."""
+
+
+def body_for(writer: object, target: object, options: ReadOptions) -> Body:
+    """Edited content is written with `target`. Any schema but Avro's and Protobuf's means JSON."""
+    if isinstance(writer, AvroSchema) and isinstance(target, AvroSchema):
+        return _AvroBody(writer, target, options)
+    if isinstance(writer, ProtobufSchema) and isinstance(target, ProtobufSchema):
+        from validator.formats.protobuf.framed import ProtobufBody
+
+        return ProtobufBody(writer, target, options)
+    return JsonBody(options)
+
+
+class JsonBody:
+    connect_schema: dict[str, Any] | None = None
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._decode = JsonCodec(options, exact_numbers=True).decode
+
+    def read(self, content: bytes) -> Any:
+        return self._decode(content)
+
+    def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
+        return reduce(edit_json, edits, content)
+
+
+class _AvroBody:
+    def __init__(self, writer: AvroSchema, target: AvroSchema, options: ReadOptions) -> None:
+        self.connect_schema: dict[str, Any] | None = connect_schema(writer)
+        self._decode = AvroDecoder(writer, options).decode
+        self._writer = parse_schema(writer.definition).root
+        self._target = parse_schema(target.definition).root
+
+    def read(self, content: bytes) -> Any:
+        return despite_flaws(self._decode, content)[0]
+
+    def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
+        return edit_avro(content, self._writer, self._target, edits)

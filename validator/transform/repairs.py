@@ -1,0 +1,157 @@
+"""Mends a record before it is judged again: with expressions, or with a function of the user's."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from validator.contract.model import Contract
+from validator.contract.shape import EACH, Shape
+from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
+from validator.formats.json.values import shape_at
+from validator.formats.writer_schemas import SchemaId
+from validator.quarantine.masking import ABSENT, value_at
+from validator.records import Headers
+from validator.transform.rewriting import Rewriter
+from validator.validation.cel import Expression, Fault, with_decimals
+from validator.validation.checker import NO_EVENT
+from validator.verdict import pointer_steps
+
+_DOTTED = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]{0,9}\])*")
+_STEP = re.compile(r"\[([0-9]*)\]|([^.\[\]]+)")
+
+
+class Unrepaired(Exception):
+    """The repair does not work on this record. The text says why, and holds no value."""
+
+
+@dataclass(frozen=True)
+class _Target:
+    text: str
+    steps: Steps
+
+    @classmethod
+    def parse(cls, text: str, flag: str) -> "_Target":
+        if text.startswith("/"):
+            return cls(text, tuple(pointer_steps(text)))
+        if not _DOTTED.fullmatch(text):
+            remedy = "Write total, address.zip, items[].qty or items[0].qty, or a JSON Pointer such as /items/0/qty."
+            raise UsageError(Problem(Place(flag), f"'{text}' is not a field's path", remedy))
+        return cls(text, tuple(name or (int(index) if index else EACH) for index, name in _STEP.findall(text)))
+
+    def places(self, raw: Any) -> Iterator[Steps]:
+        return _places(raw, self.steps, ())
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    call: Callable[[Any], Any]
+
+
+class Repair:
+    """The function runs first. Every expression then sees the same event, so their order does not matter."""
+
+    def __init__(
+        self,
+        sets: Sequence[str],
+        drops: Sequence[str],
+        function: Function | None,
+        schema_id: SchemaId | None,
+        options: ReadOptions,
+    ) -> None:
+        """Raises `UsageError`."""
+        self._sets = [_assignment(text) for text in sets]
+        self._drops = [_Target.parse(text.strip(), "--drop") for text in drops]
+        self._function = function
+        self._schema_id = schema_id
+        self._options = options
+        self._rewriters: dict[tuple[str, str], Rewriter] = {}
+        # For the ledger. Empty if there is nothing to do.
+        self.steps = (
+            *([f"repair {function.name}"] if function else []),
+            *(f"set {target.text}" for target, _ in self._sets),
+            *(f"drop {target.text}" for target in self._drops),
+            *([] if schema_id is None else [f"schema-id {schema_id}"]),
+        )
+
+    def apply(self, contract: Contract, value: bytes, headers: Headers) -> tuple[bytes, Headers]:
+        """Raises `Unrepaired`, and `UsageError` if the schema id cannot serve the contract."""
+        if (rewriter := self._rewriters.get((contract.name, contract.version))) is None:
+            rewriter = Rewriter(contract, self._options, self._schema_id)
+            self._rewriters[contract.name, contract.version] = rewriter
+        written: tuple[bytes, Headers | None] = value, headers
+        try:
+            if self._function is not None:
+                written = _through(self._function, rewriter, value, headers)
+            if self._sets or self._drops or self._function is None:
+                written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
+        except Unreadable as error:
+            raise Unrepaired(f"it holds no event to repair: {error}") from None
+        except Unwritable as error:
+            raise Unrepaired(f"it cannot hold the repair: {error}") from None
+        except RecursionError:
+            raise Unrepaired("the repaired event nests too deeply") from None
+        return written[0], written[1] or ()
+
+    def _edits(self, raw: Any, shape: Shape) -> list[Edit]:
+        raw, edits = with_decimals(raw, shape), []
+        for target, expression in self._sets:
+            for place in target.places(raw):
+                old = value_at(raw, place)
+                new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old}, shape_at(shape, place))
+                if isinstance(new, Fault):
+                    raise Unrepaired(f"--set {target.text}: {new.reason}")
+                edits.append(Edit(place, new))
+        dropped = {place for target in self._drops for place in target.places(raw)}
+        # From the back, since dropping an item moves those after it.
+        return edits + [Edit(place, DROP) for place in sorted(dropped, key=_order, reverse=True)]
+
+
+def _assignment(text: str) -> tuple[_Target, Expression]:
+    path, _, expression = text.partition("=")
+    if not expression.strip():
+        remedy = "Write PATH=EXPRESSION, such as 'total=decimal(raw.total)'."
+        raise UsageError(Problem(Place("--set"), f"'{text}' has no expression", remedy))
+    return _Target.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
+
+
+def _places(holder: Any, steps: Steps, trail: Steps) -> Iterator[Steps]:
+    if not steps:
+        yield trail
+        return
+    found: Sequence[str | int] = steps[:1]
+    if steps[0] == EACH:
+        found = range(len(holder)) if isinstance(holder, list) else list(holder) if isinstance(holder, dict) else ()
+    elif isinstance(holder, list) and str(steps[0]).isdecimal():
+        found = [int(steps[0])]
+    for step in found:
+        yield from _places(value_at(holder, [step]), steps[1:], (*trail, step))
+
+
+def _order(place: Steps) -> list[tuple[int, str]]:
+    return [(step, "") if isinstance(step, int) else (-1, step) for step in place]
+
+
+def _through(function: Function, rewriter: Rewriter, value: bytes, headers: Headers) -> tuple[bytes, Headers | None]:
+    try:
+        raw = rewriter.raw(value, headers)
+    except Unreadable:
+        raw = NO_EVENT
+    given = value if raw is NO_EVENT else deepcopy(raw)
+    try:
+        new = function.call(given)
+    except Exception as error:
+        # Its text could quote the payload.
+        raise Unrepaired(f"{function.name} raised {type(error).__name__}") from None
+    if isinstance(new, bytes):
+        return new, headers
+    if not isinstance(new, Mapping | list):
+        raise Unrepaired(f"{function.name} returned {'None' if new is None else 'neither an event nor bytes'}")
+    if raw is NO_EVENT:
+        # Only plain JSON can be written from nothing. Any other format refuses these bytes.
+        return rewriter.rewrite(b"{}", headers, [Edit((), new)])
+    return rewriter.rewrite(value, headers, edits_between(raw, new))

@@ -1,0 +1,150 @@
+"""Rewrites a record for a repair, in its own format, framing and envelope."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.errors import Problem, UsageError
+from validator.formats.codec import Partial, ReadOptions, Unreadable
+from validator.formats.edits import Edit, Unwritable
+from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
+from validator.formats.envelopes.connect import ConnectEnvelope, Located
+from validator.formats.envelopes.connect_editing import in_carrying_form, schema_edit
+from validator.formats.envelopes.logical_types import with_logical_types
+from validator.formats.framing import Framer, Tag
+from validator.formats.json.editing import edit_json
+from validator.formats.json.values import shape_at, spelt
+from validator.formats.writer_schemas import SchemaId
+from validator.formats.writers import MAX_WRITERS, Writers
+from validator.records import Headers
+from validator.transform.bodies import Body, JsonBody, body_for
+from validator.verdict import Code
+
+_Written = tuple[bytes, Headers | None]
+_NOTHING = Located(None, (), None)
+
+
+@dataclass
+class _Opened:
+    """A record with its outer layers taken off."""
+
+    content: bytes
+    body: Body
+    found: Located = _NOTHING
+    # What puts each layer back, outermost first.
+    layers: list[Callable[[bytes, Headers | None], _Written]] = field(default_factory=list)
+
+
+class Rewriter:
+    """Its methods raise `Unreadable` if the record holds no event, and `InfrastructureError` in an outage."""
+
+    def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
+        """With `schema_id`, records are written with that schema. Raises `UsageError` if it cannot serve."""
+        self._contract = contract
+        self._options = options
+        self._schema_id = schema_id
+        self._json = JsonBody(options)
+        self._writers = Writers(contract, options)
+        self._framer = Framer(contract.format, options) if contract.framing is Framing.CONFLUENT else None
+        self._unframed = self._json if self._framer else body_for(contract.schema, contract.schema, options)
+        self._framed = lru_cache(MAX_WRITERS)(self._body_and_tag)
+        is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
+        self._connect = ConnectEnvelope(contract, options) if is_connect else None
+        if schema_id is not None:
+            self._require_usable(schema_id)
+
+    def raw(self, value: bytes, headers: Headers | None) -> Any:
+        """The event as it came, with undeclared and mistyped fields. A JSON number with a fraction is a Decimal."""
+        event, _, schema = self._open(value, headers).found
+        return with_logical_types(event, schema, self._contract.shape) if self._connect else event
+
+    def change(self, value: bytes, headers: Headers | None) -> dict[str, Any]:
+        """The whole Debezium change, also if it leaves no row. Logical types keep the form that they were sent in."""
+        opened = self._open(value, headers, to_event=False)
+        change = opened.found.event
+        if type(change) is dict and change.keys() == {"schema", "payload"}:
+            change = change["payload"]
+        if not isinstance(change, dict) or "op" not in change:
+            raise Unreadable(Code.MALFORMED, "expected a Debezium change event, found no 'op'")
+        return change
+
+    def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
+        """The new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
+        opened = self._open(value, headers)
+        try:
+            placed = [self._placed(edit, opened.found) for edit in edits]
+        except RecursionError:
+            raise Unwritable("a new value nests too deeply") from None
+        if opened.found.path[:1] == ("payload",):
+            written = self._edit_wrapped(opened.content, placed), headers
+        else:
+            written = opened.body.edit(opened.content, placed), headers
+        for put_back in reversed(opened.layers):
+            written = put_back(*written)
+        return written
+
+    def _placed(self, edit: Edit, found: Located) -> Edit:
+        """The edit as it applies to the envelope."""
+        shape = self._contract.shape
+        if self._connect:
+            edit = in_carrying_form(edit, found.event, found.schema, shape)
+        value = spelt(edit.value, shape_at(shape, edit.path)) if self._contract.format is Format.JSON else edit.value
+        return Edit((*found.path, *edit.path), value)
+
+    def _edit_wrapped(self, text: bytes, edits: list[Edit]) -> bytes:
+        for edit in edits:
+            change = schema_edit(self._json.read(text)["schema"], Edit(edit.path[1:], edit.value))
+            text = edit_json(text, edit)
+            if change is not None:
+                text = edit_json(text, Edit(("schema", *change.path), change.value))
+        return text
+
+    def _open(self, value: bytes, headers: Headers | None, *, to_event: bool = True) -> _Opened:
+        opened = _Opened(value, self._unframed)
+        is_structured = self._contract.envelope is Envelope.CLOUDEVENTS and not is_binary_mode(headers)
+        is_json = self._contract.format is Format.JSON
+        if is_structured and not is_json and not self._take_base64(opened):
+            raise Unreadable(Code.MALFORMED, "expected the event in 'data_base64', found no such member")
+        if self._framer:
+            tag, start = self._framer.split(opened.content, headers)
+            opened.content, (opened.body, new_tag) = opened.content[start:], self._framed(tag)
+            opened.layers.append(partial(self._framer.join, new_tag))
+        if is_structured and is_json and not self._take_base64(opened):
+            opened.found = Located(self._json.read(opened.content).get("data"), ("data",), None)
+            return opened
+        opened.found = Located(opened.body.read(opened.content), (), opened.body.connect_schema)
+        try:
+            if self._connect and to_event:
+                opened.found = self._connect.locate(opened.found.event, opened.found.schema)
+        except Partial:
+            raise Unreadable(Code.MALFORMED, "expected a row to repair, found a change that leaves none") from None
+        return opened
+
+    def _take_base64(self, opened: _Opened) -> bool:
+        envelope = opened.content
+        encoded = open_structured(self._json.read(envelope)).encoded
+        if encoded is not None:
+            opened.content = encoded
+            opened.layers.append(
+                lambda data, kept: (edit_json(envelope, Edit(("data_base64",), spelt(data, None))), kept)
+            )
+        return encoded is not None
+
+    def _body_and_tag(self, tag: bytes) -> tuple[Body, bytes]:
+        written = Tag.parse(tag)
+        writer = self._writers.schema(written)
+        if self._schema_id is None:
+            return body_for(writer, writer, self._options), tag
+        wanted = self._writers.counterpart(written, self._schema_id)
+        return body_for(writer, self._writers.schema(wanted), self._options), wanted.encode()
+
+    def _require_usable(self, schema_id: SchemaId) -> None:
+        if self._framer is None:
+            message = f"contract '{self._contract.name}' has no framing, so its records carry no schema id"
+            raise UsageError(Problem(None, message, "Leave out --schema-id."))
+        try:
+            self._writers.schema(Tag(schema_id, (0,)))
+        except Unreadable as error:
+            raise UsageError(Problem(None, f"--schema-id: {error}", "Give the id of a registered schema.")) from None

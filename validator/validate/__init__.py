@@ -1,0 +1,1 @@
+"""`validator validate`: checks a file of events."""

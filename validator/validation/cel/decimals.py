@@ -1,0 +1,124 @@
+"""Arithmetic on decimals, which CEL does not have. It is exact, except that a quotient is rounded.
+
+Every operation names its context, because Python's default one rounds to 28 digits and a caller can change it.
+"""
+
+import math
+from collections.abc import Callable
+from decimal import (
+    ROUND_CEILING,
+    ROUND_DOWN,
+    ROUND_FLOOR,
+    ROUND_HALF_EVEN,
+    ROUND_HALF_UP,
+    Context,
+    Decimal,
+    DecimalException,
+    DivisionByZero,
+    Inexact,
+    InvalidOperation,
+    Overflow,
+    Underflow,
+)
+from functools import partial
+from typing import Any
+
+from validator.validation.cel.values import (
+    DIVISION_BY_ZERO,
+    MAX_INT,
+    MIN_INT,
+    OVERFLOW,
+    DecimalText,
+    Fault,
+    UInt,
+    mismatch,
+)
+from validator.validation.fields.field_types import DECIMAL_TEXT
+
+MAX_DIGITS = 10_000
+DIVISION_DIGITS = 50
+TOO_MANY_DIGITS = Fault(f"a decimal needs more than {MAX_DIGITS:,} digits")
+
+_TRAPS = [InvalidOperation, DivisionByZero, Overflow, Underflow]
+EXACT = Context(MAX_DIGITS, ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS, Inexact])
+DIVISION = Context(DIVISION_DIGITS, ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS])
+
+
+def as_decimal(value: Any) -> Any:
+    """Converts a number, and returns anything else as it is, including NaN and infinity.
+
+    A double becomes the shortest decimal that reads back as it, which is what its producer wrote.
+    """
+    kind = type(value)
+    if kind is float:
+        return Decimal(repr(value)) if math.isfinite(value) else value
+    return Decimal(value) if kind in (int, UInt, DecimalText) else value
+
+
+def to_decimal(value: Any) -> Decimal | Fault:
+    """The `decimal()` function."""
+    number = Decimal(value) if type(value) is str and DECIMAL_TEXT.fullmatch(value) else as_decimal(value)
+    if type(number) is Decimal:
+        return number
+    if type(number) in (str, float):
+        return Fault("'decimal' cannot use the value that it was given")
+    return mismatch("decimal", value)
+
+
+def calculate(function: str, *operands: Any) -> Any:
+    """Gives NotImplemented unless the function is one for decimals, and all operands are finite numbers."""
+    if function in ("math.greatest", "math.least") and len(operands) == 1 and type(operands[0]) is list:
+        operands = tuple(operands[0])
+    compute = _FUNCTIONS.get(function)
+    if compute is None or Decimal not in map(type, operands):
+        return NotImplemented
+    numbers = list(map(as_decimal, operands))
+    if set(map(type, numbers)) != {Decimal}:
+        return NotImplemented
+    try:
+        return compute(*numbers)
+    except DecimalException:
+        return TOO_MANY_DIGITS
+
+
+def _subtract(left: Decimal, right: Decimal | None = None) -> Decimal:
+    return EXACT.minus(left) if right is None else EXACT.subtract(left, right)
+
+
+def _divide(left: Decimal, right: Decimal) -> Decimal | Fault:
+    # Adding zero spells 1.0E+3 as 1000.
+    return EXACT.add(DIVISION.divide(left, right), 0) if right else DIVISION_BY_ZERO
+
+
+def _rounded(rounding: str, number: Decimal) -> Decimal:
+    return number.to_integral_value(rounding, EXACT)
+
+
+def _text(number: Decimal) -> str:
+    """Equal numbers give the same text, whatever zeros they were written with."""
+    return f"{EXACT.normalize(number):f}" if number else "0"
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "+": EXACT.add,
+    "-": _subtract,
+    "*": EXACT.multiply,
+    "/": _divide,
+    "%": lambda left, right: EXACT.remainder(left, right) if right else DIVISION_BY_ZERO,
+    "int": lambda number: int(number) if MIN_INT - 1 < number < MAX_INT + 1 else OVERFLOW,
+    "uint": lambda number: UInt(number) if 0 <= number < 2**64 else OVERFLOW,
+    "double": float,
+    "string": _text,
+    "math.abs": Decimal.copy_abs,
+    "math.sign": lambda number: Decimal((number > 0) - (number < 0)),
+    "math.ceil": partial(_rounded, ROUND_CEILING),
+    "math.floor": partial(_rounded, ROUND_FLOOR),
+    "math.round": partial(_rounded, ROUND_HALF_UP),
+    "math.trunc": partial(_rounded, ROUND_DOWN),
+    "math.greatest": lambda *numbers: max(numbers),
+    "math.least": lambda *numbers: min(numbers),
+    "math.isNaN": Decimal.is_nan,
+    "math.isInf": Decimal.is_infinite,
+    "math.isFinite": Decimal.is_finite,
+}
+FUNCTIONS = frozenset(_FUNCTIONS)

@@ -1,0 +1,97 @@
+"""A CEL expression that a command was given, over variables of no declared type."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from decimal import Decimal, DecimalException
+from typing import Any
+
+from validator.contract.shape import FieldType, Shape
+from validator.errors import Place, Problem, UsageError
+from validator.formats.json.values import part_of
+from validator.validation.cel.decimals import EXACT, as_decimal
+from validator.validation.cel.interpreter import Program
+from validator.validation.cel.promotion import promoted
+from validator.validation.cel.syntax import ARITHMETIC, DYN, Call, walk
+from validator.validation.cel.type_check import check
+from validator.validation.cel.values import TOO_DEEP, DecimalText, Duration, Fault, TypeName, UInt, type_name
+from validator.validation.fields.field_types import DECIMAL_TEXT
+
+
+class _NotPlain(Exception):
+    pass
+
+
+class Expression:
+    """Unlike a rule, it sees a null as a value, and reading a field that is not there is a Fault."""
+
+    def __init__(self, text: str, variables: Iterable[str], place: Place | None = None) -> None:
+        """Raises UsageError with every mistake in the text."""
+        self.text = text
+        self._names = tuple(variables)
+        tree, mistakes = check(text, dict.fromkeys(self._names, DYN))
+        if mistakes:
+            raise UsageError(*(Problem(place, f"in '{text}': {each.message}", each.remedy) for each in mistakes))
+        self._program, self._exact_program = Program(tree), Program(promoted(tree))
+        self._calculates = any(isinstance(node, Call) and node.function in ARITHMETIC for node in walk(tree))
+
+    def evaluate(self, variables: Mapping[str, object], target: Shape | None = None) -> Any:
+        """A Fault, or a value such as an event holds. A value that is only copied keeps its type and its digits.
+
+        `target` is the field that the value is for. For a decimal field, the whole calculation is exact.
+        """
+        is_exact = target is not None and target.type is FieldType.DECIMAL
+        program = self._exact_program if is_exact else self._program
+        value, _ = program.run({name: variables[name] for name in self._names})
+        if target is not None and self._calculates and type(value) is Decimal:
+            return _fitted(value, target)
+        try:
+            return _plain(value)
+        except _NotPlain as error:
+            return Fault(f"it gives a {error}, which an event cannot hold")
+        except RecursionError:
+            return TOO_DEEP
+
+    def holds(self, variables: Mapping[str, object]) -> bool | Fault:
+        value, _ = self._program.run({name: variables[name] for name in self._names})
+        return as_answer(value)
+
+
+def with_decimals(raw: Any, shape: Shape | None) -> Any:
+    """Prepares a raw event for an expression, so that its decimal fields count as decimals however they are written."""
+    if shape is None:
+        return raw
+    if type(raw) is dict:
+        return {name: with_decimals(held, part_of(shape, name)) for name, held in raw.items()}
+    if type(raw) is list:
+        return [with_decimals(item, shape.element) for item in raw]
+    if shape.type is not FieldType.DECIMAL:
+        return raw
+    return DecimalText(raw) if type(raw) is str and DECIMAL_TEXT.fullmatch(raw) else as_decimal(raw)
+
+
+def _fitted(number: Decimal, target: Shape) -> Decimal | float:
+    """Drops the zeros that a calculation added beyond the field's scale, as in 10.00 * 1.25. It rounds no decimal."""
+    if target.type is FieldType.NUMBER:
+        return float(number)
+    if (scale := target.constraints.scale) is not None and int(number.as_tuple().exponent) < -scale:
+        with suppress(DecimalException):
+            return EXACT.quantize(number, Decimal((0, (1,), -scale)))
+    return number
+
+
+def as_answer(value: object) -> bool | Fault:
+    if isinstance(value, bool | Fault):
+        return value
+    return Fault(f"it gives a value of type {type_name(value)}, not true or false")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {_plain(key): _plain(held) for key, held in value.items()}
+    if isinstance(value, Duration | TypeName):
+        raise _NotPlain("duration" if isinstance(value, Duration) else "type")
+    if isinstance(value, DecimalText):
+        return str(value)
+    return int(value) if isinstance(value, UInt) else value

@@ -1,0 +1,245 @@
+"""CEL's operators and functions. The everyday cases are done here, and all others by the library.
+
+Each takes values, and gives a value or a Fault.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache, partial
+from typing import Any
+
+from validator.contract.time_formats import time_format
+from validator.contract.timestamps import NANOS_PER_SECOND, Instant
+from validator.validation.cel import decimals, library
+from validator.validation.cel.regexes import BadRegex, searcher
+from validator.validation.cel.values import (
+    DIVISION_BY_ZERO,
+    MAX_INT,
+    MIN_INT,
+    NO_SUCH_INDEX,
+    NO_SUCH_KEY,
+    OVERFLOW,
+    Duration,
+    Fault,
+    Fields,
+    TypeName,
+    UInt,
+    double,
+    mismatch,
+    operand,
+    type_name,
+)
+
+Operation = Callable[..., Any]
+
+_NUMBERS = frozenset({int, UInt, float, Decimal})
+_ORDERED = frozenset({bool, int, UInt, float, Decimal, str, bytes, Instant, Duration})
+_KEYS = frozenset({bool, int, UInt, float, Decimal, str})
+_SIZED = frozenset({str, bytes, list, dict, Fields})
+# 10,000 years, as in Protobuf.
+_LONGEST_DURATION = 315_576_000_000 * NANOS_PER_SECOND
+# The library opens a zone's name as a file, so it may be nothing but a name or an offset.
+_TIME_ZONE = re.compile(r"[+-]?[0-9]{1,2}:[0-9]{2}|[A-Za-z][\w+-]{0,30}(?:/[\w+-]{1,30}){0,2}", re.ASCII)
+
+
+@cache
+def operation(function: str, method: bool, count: int) -> Operation:
+    own = own_operation(function, count)
+
+    def apply(*operands: object) -> Any:
+        result = own(*operands)
+        return library.call(function, method, *operands) if result is NotImplemented else result
+
+    return apply
+
+
+def own_operation(function: str, count: int) -> Operation:
+    """Gives NotImplemented for the operands that it leaves to the library."""
+    own = _OWN.get((function, count))
+    takes_decimals = function in decimals.FUNCTIONS
+
+    def apply(*operands: object) -> Any:
+        result = NotImplemented if own is None else own(*map(operand, operands))
+        return decimals.calculate(function, *operands) if result is NotImplemented and takes_decimals else result
+
+    return apply
+
+
+def _equal(left: Any, right: Any) -> bool:
+    left, right = operand(left), operand(right)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_equal, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return len(left) == len(right) and all(
+            _has_key(right, key) and _equal(value, right[key]) for key, value in left.items()
+        )
+    return _compare(operator.eq, left, right) is True
+
+
+def _compare(holds: Callable[[Any, Any], bool], left: Any, right: Any) -> Any:
+    kinds = type(left), type(right)
+    if kinds[0] is kinds[1]:
+        return holds(left, right) if kinds[0] in _ORDERED or holds is operator.eq else NotImplemented
+    if not _NUMBERS.issuperset(kinds):
+        return NotImplemented
+    if Decimal in kinds:
+        left, right = decimals.as_decimal(left), decimals.as_decimal(right)
+        # Against NaN or infinity, any decimal compares as zero does.
+        return holds(left, right) if type(left) is type(right) else holds(*map(_zero_if_decimal, (left, right)))
+    # CEL rounds the integer, where Python would compare exactly.
+    return holds(double(left), double(right)) if float in kinds else holds(left, right)
+
+
+def _zero_if_decimal(number: Any) -> Any:
+    return 0.0 if type(number) is Decimal else number
+
+
+def _has_key(mapping: dict[Any, Any], key: Any) -> bool:
+    if type(key) not in _KEYS or key not in mapping:
+        return False
+    # Python takes True for 1 and False for 0.
+    return key not in (0, 1) or any(held == key and (type(held) is bool) is (type(key) is bool) for held in mapping)
+
+
+def _is_in(value: Any, container: Any) -> bool | Fault:
+    if isinstance(container, list):
+        return value in container if type(value) is str else any(_equal(value, item) for item in container)
+    if isinstance(container, dict) and type(value) in _KEYS:
+        return _has_key(container, value)
+    return mismatch("in", value, container)
+
+
+def _index(container: Any, key: Any) -> Any:
+    if isinstance(container, dict) and type(key) in _KEYS:
+        return container[key] if _has_key(container, key) else NO_SUCH_KEY
+    if isinstance(container, list) and type(key) in _NUMBERS:
+        return container[int(key)] if 0 <= key < len(container) and key == int(key) else NO_SUCH_INDEX
+    return mismatch("[]", container, key)
+
+
+def _int(number: int) -> int | Fault:
+    return number if MIN_INT <= number <= MAX_INT else OVERFLOW
+
+
+def _arithmetic(compute: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    kind = type(left)
+    if kind is type(right) and kind in (int, float):
+        return compute(left, right) if kind is float else _int(compute(left, right))
+    return NotImplemented
+
+
+def _add(left: Any, right: Any) -> Any:
+    if type(left) is type(right) and type(left) in (str, bytes, list):
+        return left + right
+    if type(left) is Instant and type(right) is Duration:
+        return _shift(left, right.nanos)
+    if type(left) is Duration and type(right) in (Instant, Duration):
+        return _shift(right, left.nanos)
+    return _arithmetic(operator.add, left, right)
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    if type(left) in (Instant, Duration) and type(right) is Duration:
+        return _shift(left, -right.nanos)
+    if type(left) is type(right) is Instant:
+        return Duration(left.nanos - right.nanos)
+    return _arithmetic(operator.sub, left, right)
+
+
+def _shift(start: Instant | Duration, nanos: int) -> Instant | Duration | Fault:
+    """The library stops at 292 years, which would fail the events that write 9999-12-31 for "no end"."""
+    if isinstance(start, Duration):
+        return Duration(start.nanos + nanos) if abs(start.nanos + nanos) <= _LONGEST_DURATION else OVERFLOW
+    shifted = Instant(start.nanos + nanos)
+    return shifted if shifted.in_range() else OVERFLOW
+
+
+def _divide(left: Any, right: Any) -> Any:
+    if type(left) is type(right) is float and right:
+        return left / right
+    if type(left) is type(right) is int:
+        if not right:
+            return DIVISION_BY_ZERO
+        quotient = abs(left) // abs(right)
+        return _int(quotient if (left < 0) is (right < 0) else -quotient)
+    return NotImplemented
+
+
+def _remainder(left: Any, right: Any) -> Any:
+    if not type(left) is type(right) is int:
+        return NotImplemented
+    quotient = _divide(left, right)
+    return quotient if isinstance(quotient, Fault) else left - quotient * right
+
+
+def _negate(number: Any) -> Any:
+    if type(number) is int:
+        return _int(-number)
+    return -number if type(number) is float else NotImplemented
+
+
+def _on_text(test: Callable[[str, str], object], text: Any, part: Any) -> Any:
+    return test(text, part) if type(text) is type(part) is str else NotImplemented
+
+
+def _matches(text: str, pattern: str) -> bool | Fault:
+    try:
+        return searcher(pattern)(text.encode()) is not None
+    except BadRegex:
+        return Fault("a pattern is not a valid regular expression")
+
+
+def _time_part(function: str, _moment: Any, zone: Any) -> Any:
+    if type(zone) is str and not _TIME_ZONE.fullmatch(zone):
+        return Fault(f"'{function}' cannot use the value that it was given")
+    return NotImplemented
+
+
+def _in_layout(text: Any, layout: str) -> Instant | Fault:
+    reader = time_format(layout)
+    instant = reader.read(text) if reader and type(text) is str else None
+    return Fault("a time is not in its field's format") if instant is None else instant
+
+
+def _round(number: Any) -> Any:
+    """Halves go away from zero."""
+    if type(number) is not float or not math.isfinite(number):
+        return NotImplemented
+    fraction, whole = math.modf(number)
+    return whole + math.copysign(1, number) if abs(fraction) >= 0.5 else whole
+
+
+_OWN: dict[tuple[str, int], Operation] = {
+    ("==", 2): _equal,
+    ("!=", 2): lambda left, right: not _equal(left, right),
+    ("<", 2): partial(_compare, operator.lt),
+    ("<=", 2): partial(_compare, operator.le),
+    (">", 2): partial(_compare, operator.gt),
+    (">=", 2): partial(_compare, operator.ge),
+    ("in", 2): _is_in,
+    ("[]", 2): _index,
+    ("+", 2): _add,
+    ("-", 2): _subtract,
+    ("*", 2): partial(_arithmetic, operator.mul),
+    ("/", 2): _divide,
+    ("%", 2): _remainder,
+    ("-", 1): _negate,
+    ("!", 1): lambda value: not value if type(value) is bool else NotImplemented,
+    ("size", 1): lambda value: len(value) if type(value) in _SIZED else NotImplemented,
+    ("contains", 2): partial(_on_text, operator.contains),
+    ("startsWith", 2): partial(_on_text, str.startswith),
+    ("endsWith", 2): partial(_on_text, str.endswith),
+    ("matches", 2): partial(_on_text, _matches),
+    ("double", 1): lambda value: double(value) if type(value) in _NUMBERS else NotImplemented,
+    ("timestamp", 2): _in_layout,
+    ("decimal", 1): decimals.to_decimal,
+    ("string", 1): lambda value: str(value) if type(value) in (int, str) else NotImplemented,
+    ("type", 1): lambda value: TypeName(type_name(value)),
+    ("dyn", 1): lambda value: value,
+    ("math.abs", 1): lambda value: abs(value) if type(value) is float else NotImplemented,
+    ("math.round", 1): _round,
+    **{(function, 2): partial(_time_part, function) for function in library.TIME_PARTS},
+}

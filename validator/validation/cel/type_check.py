@@ -1,0 +1,186 @@
+"""Gives each node its type, and finds what an expression reads of the event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from validator.contract.shape import FieldPath
+from validator.errors import suggest
+from validator.validation.cel.field_types import field_type
+from validator.validation.cel.parser import parse
+from validator.validation.cel.promotion import combines_numbers, promote_together, promoted
+from validator.validation.cel.signatures import (
+    common_type,
+    folded,
+    no_clock,
+    require_bool,
+    require_known,
+    result_type,
+)
+from validator.validation.cel.syntax import (
+    BOOL,
+    DYN,
+    Call,
+    Has,
+    Kind,
+    ListOf,
+    Literal,
+    Loop,
+    MapOf,
+    Mistake,
+    Node,
+    Select,
+    Type,
+    Variable,
+    children,
+    walk,
+)
+from validator.validation.cel.time_layouts import with_layouts_read
+from validator.validation.cel.values import TYPE_NAMES, TypeName, type_name
+
+Scope = Mapping[str, Type]
+
+
+@dataclass(frozen=True)
+class Reads:
+    # Values that are used with everything in them.
+    whole: frozenset[FieldPath]
+    # Values of which only the presence, size or keys matter.
+    outline: frozenset[FieldPath]
+
+
+def check(text: str, variables: Scope) -> tuple[Node, list[Mistake]]:
+    """The typed tree, which means nothing unless the list of mistakes is empty."""
+    try:
+        tree = parse(text)
+    except Mistake as mistake:
+        return Literal(None), [mistake]
+    checker = _Checker()
+    return checker.typed(tree, variables), checker.mistakes
+
+
+class _Checker:
+    def __init__(self) -> None:
+        self.mistakes: list[Mistake] = []
+
+    def typed(self, node: Node, scope: Scope) -> Node:
+        try:
+            return self._typed(node, scope)
+        except Mistake as mistake:
+            if all(mistake.message != earlier.message for earlier in self.mistakes):
+                self.mistakes.append(mistake)
+            # Left dynamic, so that one mistake does not cause others.
+            return Variable("", DYN)
+
+    def _typed(self, node: Node, scope: Scope) -> Node:
+        if (name := _dotted_name(node)) in TYPE_NAMES and name.partition(".")[0] not in scope:
+            return Literal(TypeName(name), Type(Kind.TYPE))
+        match node:
+            case Literal(value):
+                return replace(node, type=Type(Kind.NULL if value is None else Kind(type_name(value))))
+            case Variable():
+                return Variable(node.name, _variable_type(node.name, scope))
+            case Select() | Has():
+                operand = self.typed(node.operand, scope)
+                found = field_type(operand.type, node.field)
+                return replace(node, operand=operand, type=found if isinstance(node, Select) else BOOL)
+            case ListOf():
+                items = promote_together(tuple(self.typed(item, scope) for item in node.items))
+                return ListOf(items, Type(Kind.LIST, common_type([item.type for item in items])))
+            case MapOf():
+                entries = tuple((self.typed(key, scope), self.typed(value, scope)) for key, value in node.entries)
+                return MapOf(entries, Type(Kind.MAP, common_type([value.type for _, value in entries])))
+            case Loop():
+                return self._loop(node, scope)
+            case Call():
+                return self._call(node, scope)
+
+    def _call(self, call: Call, scope: Scope) -> Node:
+        # First, as it may be a misspelt macro, and complaints about its variable would only mislead.
+        require_known(call.function)
+        call = replace(call, arguments=tuple(self.typed(argument, scope) for argument in call.arguments))
+        match call:
+            case Call("in", (Literal(str(name)), container)) if container.type.kind is Kind.MAP:
+                field_type(container.type, name)
+        call = with_layouts_read(call)
+        # Checked before promotion, so that a mistake names the types that were written.
+        call = replace(call, type=result_type(call))
+        if call.function == "decimal":
+            call = replace(call, arguments=tuple(map(promoted, call.arguments)))
+        elif combines_numbers(call):
+            call = replace(call, arguments=promote_together(call.arguments))
+        return folded(call)
+
+    def _loop(self, loop: Loop, scope: Scope) -> Node:
+        over, macro = self.typed(loop.over, scope), "filter" if loop.filters else loop.macro
+        if over.type.kind not in (Kind.LIST, Kind.MAP, Kind.DYN):
+            raise Mistake(f"'{macro}' cannot go through a value of type {over.type.kind}", "Use a list or a map.")
+        keys = Type(Kind.STRING) if over.type.kind is Kind.MAP and over.type.path is not None else DYN
+        inner = {**scope, loop.variable: (over.type.element or DYN) if over.type.kind is Kind.LIST else keys}
+        condition = self.typed(loop.condition, inner)
+        require_bool(condition, f"the condition of '{macro}'")
+        result = loop.result and self.typed(loop.result, inner)
+        gives = BOOL if result is None else Type(Kind.LIST, result.type)
+        return replace(loop, over=over, condition=condition, result=result, type=gives)
+
+
+def _dotted_name(node: Node) -> str:
+    if isinstance(node, Select):
+        return f"{_dotted_name(node.operand)}.{node.field}"
+    return node.name if isinstance(node, Variable) else ""
+
+
+def _variable_type(name: str, scope: Scope) -> Type:
+    if name in scope:
+        return scope[name]
+    if name == "now":
+        raise no_clock()
+    owners = [owner for owner, known in scope.items() if known.shape is not None and name in known.shape.fields]
+    if owners:
+        remedy = f"Did you mean '{owners[-1]}.{name}'?"
+    elif name.lower() in ("true", "false", "null"):
+        remedy = f"Did you mean '{name.lower()}'?"
+    else:
+        remedy = suggest(name, scope)
+    raise Mistake(f"there is no variable '{name}'", remedy)
+
+
+def reads(tree: Node) -> Reads:
+    whole: set[FieldPath] = set()
+    outline: set[FieldPath] = set()
+    for node in walk(tree):
+        if isinstance(node, Has):
+            outline.update(_sources(field_type(node.operand.type, node.field), inner=False))
+        for position, child in enumerate(children(node)):
+            if _uses_outline(node, position):
+                outline.update(_sources(child.type, inner=False))
+            elif not _passes_on(node, position):
+                whole.update(_sources(child.type, inner=True))
+    return Reads(frozenset(whole | set(_sources(tree.type, inner=True))), frozenset(outline))
+
+
+def _sources(known: Type, *, inner: bool) -> list[FieldPath]:
+    """Where a value comes from; with `inner`, for a list made by `filter` or `map`, where its items do."""
+    if known.path is not None:
+        return [known.path]
+    return _sources(known.element, inner=True) if inner and known.element is not None else []
+
+
+def _uses_outline(node: Node, position: int) -> bool:
+    container = children(node)[position].type
+    match node, position:
+        case Call("size"), 0:
+            return True
+        case Call("in"), 1:
+            return container.kind is Kind.MAP
+        case Loop(), 0:
+            return container.kind is not Kind.DYN
+        case Call("[]"), 0:
+            return container.element is not None
+        case Loop(), 2:
+            # What `map` picks is read even if nothing looks at the list's items: it may be absent.
+            return True
+    return False
+
+
+def _passes_on(node: Node, position: int) -> bool:
+    return isinstance(node, Select | Has) and position == 0

@@ -1,0 +1,109 @@
+"""The values that CEL has and an event has not."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from validator.contract.timestamps import EPOCH, NANOS_PER_SECOND, Instant
+
+MIN_INT = -(2**63)
+MAX_INT = 2**63 - 1
+
+
+class UInt(int):
+    """An unsigned integer, as in `3u`."""
+
+    __slots__ = ()
+
+
+class DecimalText(str):
+    """The text of a decimal field in a raw event. It counts as a number among numbers, and otherwise as text."""
+
+    __slots__ = ()
+
+
+class Duration(msgspec.Struct, frozen=True, order=True, gc=False):
+    nanos: int
+
+
+@dataclass(frozen=True, slots=True)
+class TypeName:
+    """What `type(x)` gives."""
+
+    name: str
+
+
+class Fields(dict[str, Any]):
+    """An object or map of the event. A key that it lacks is an absent field, not a failed look-up."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why an expression has no value. `reason` never holds a payload value."""
+
+    reason: str
+
+    def __bool__(self) -> bool:
+        return False
+
+
+OVERFLOW = Fault("a result is out of range")
+DIVISION_BY_ZERO = Fault("it divides by zero")
+TOO_DEEP = Fault("a value is too deeply nested")
+NO_SUCH_KEY = Fault("a key is not in its map")
+NO_SUCH_INDEX = Fault("an index is outside its list")
+
+_TYPE_NAMES: dict[type, str] = {
+    type(None): "null_type",
+    bool: "bool",
+    int: "int",
+    UInt: "uint",
+    float: "double",
+    # CEL has no such type, and `type(x) == double` is how a rule asks for a number with a fraction.
+    Decimal: "double",
+    str: "string",
+    DecimalText: "string",
+    bytes: "bytes",
+    list: "list",
+    dict: "map",
+    Fields: "map",
+    Instant: "google.protobuf.Timestamp",
+    date: "google.protobuf.Timestamp",
+    Duration: "google.protobuf.Duration",
+    TypeName: "type",
+}
+TYPE_NAMES = frozenset(_TYPE_NAMES.values())
+
+
+def type_name(value: object) -> str:
+    return _TYPE_NAMES.get(type(value), "dyn")
+
+
+def mismatch(function: str, *operands: object) -> Fault:
+    found = " and ".join(type_name(operand).removeprefix("google.protobuf.").lower() for operand in operands)
+    return Fault(f"'{function}' does not take {found}")
+
+
+def double(number: int | float | Decimal | str) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if int(number) > 0 else -math.inf
+
+
+def midnight(day: date) -> Instant:
+    return Instant((day.toordinal() - EPOCH.toordinal()) * 86_400 * NANOS_PER_SECOND)
+
+
+def operand(value: Any) -> Any:
+    """A date stays as it is until something computes with it, so that a copy of it is still a date."""
+    kind = type(value)
+    if kind is DecimalText:
+        return str(value)
+    return midnight(value) if kind is date else value

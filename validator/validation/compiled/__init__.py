@@ -1,1 +1,0 @@
-"""Compiled screens. Like any screen they may fail a good value, but must never pass one that has a violation."""

@@ -1,0 +1,1 @@
+"""Checks the fields that a contract declares."""
