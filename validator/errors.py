@@ -22,10 +22,10 @@ class Problem:
 
     place: Place | None
     message: str
-    remedy: str
+    hint: str
 
     def __str__(self) -> str:
-        text = f"{self.message.rstrip('.')}. {self.remedy}"
+        text = f"{self.message.rstrip('.')}. {self.hint}"
         return text if self.place is None else f"{self.place}: {text}"
 
 
@@ -41,7 +41,7 @@ class UsageError(Exception):
 
 
 class ContractError(UsageError):
-    """A contract cannot be loaded. The text names the file, line and remedy of each problem."""
+    """A contract cannot be loaded. The text names the file, line and hint of each problem."""
 
 
 class InfrastructureError(Exception):
@@ -49,7 +49,7 @@ class InfrastructureError(Exception):
 
 
 def suggest(written: str, known: Iterable[str], *, otherwise: str | None = None) -> str:
-    """The remedy for a name that is not one of `known`. `otherwise` replaces the list of names if they may be data."""
+    """The hint for a name that is not one of `known`. `otherwise` replaces the list of names if they may be data."""
     names = list(known)
     if close := get_close_matches(written, names, n=1) or get_close_matches(written.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"

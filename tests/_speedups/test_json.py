@@ -109,7 +109,7 @@ def test_rules_see_what_they_read(check):
 
 @pytest.mark.parametrize("options", [ReadOptions(max_record_bytes=20), ReadOptions()], ids=str)
 def test_the_options_for_reading_still_hold(options):
-    skim = Checker(contract_from(NESTED), options).skimmer([])
+    skim = Checker(contract_from(NESTED), options).streaming_validator([])
     assert not skim(b'{"unread": 1, "unread": 2}', None)[1].valid
 
 
@@ -165,4 +165,8 @@ def test_a_repeated_key_does_not_count_twice():
 
 def test_a_name_that_json_cannot_hold_matches_nothing():
     shape = closed(**{"\ud800": Shape(FieldType.INTEGER)})
-    assert Checker(replace(contract_from(NESTED), shape=shape, declared=shape)).skimmer([])(b"{}", None)[1].valid
+    assert (
+        Checker(replace(contract_from(NESTED), shape=shape, declared=shape))
+        .streaming_validator([])(b"{}", None)[1]
+        .valid
+    )

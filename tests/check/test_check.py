@@ -220,17 +220,17 @@ def test_an_unknown_ref_is_named_and_stays_text(repo, ref):
 
 
 @pytest.mark.parametrize(
-    ("options", "ref", "remedy"),
+    ("options", "ref", "hint"),
     [
         (["--depth=1"], "origin/main", "fetch-depth: 0"),
         (["--depth=1", "--no-single-branch"], "origin/main", "fetch-depth: 0"),
         ([], "main", "Did you mean 'origin/main'"),
     ],
 )
-def test_a_clone_that_lacks_the_base_says_how_to_get_it(repo, tmp_path, options, ref, remedy):
+def test_a_clone_that_lacks_the_base_says_how_to_get_it(repo, tmp_path, options, ref, hint):
     repo.commit()
     repo.git("clone", "--quiet", *options, repo.root.as_uri(), tmp_path / "clone")
-    with pytest.raises(UsageError, match=remedy):
+    with pytest.raises(UsageError, match=hint):
         steps(ref, str(tmp_path / "clone/contracts"))
 
 

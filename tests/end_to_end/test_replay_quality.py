@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 from tests.support.gates import Stream
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
-from validator.gate.repeats import Repeats
+from validator.gate.repeats import DedupStore
 from validator.loaders.folder import load_histories
 from validator.quarantine.uniqueness_guard import RepeatVeto
 
@@ -69,7 +69,7 @@ def test_a_replay_waits_for_a_gate_that_is_writing_the_same_key(kafka, tmp_path,
     gate.begin_transaction()
     gate.produce(incident.valid, payment(2))
     gate.flush(30)
-    confirm, answers = Repeats.confirm, []
+    confirm, answers = DedupStore.confirm, []
 
     def confirm_and_end_the_gates_transaction(repeats, sent):
         answers.append(confirm(repeats, sent))
@@ -77,7 +77,7 @@ def test_a_replay_waits_for_a_gate_that_is_writing_the_same_key(kafka, tmp_path,
             getattr(gate, f"{ending}_transaction")(30)
         return answers[-1]
 
-    monkeypatch.setattr(Repeats, "confirm", confirm_and_end_the_gates_transaction)
+    monkeypatch.setattr(DedupStore, "confirm", confirm_and_end_the_gates_transaction)
     incident.command("replay", *FIX)
 
     assert (answers[0], sorted(delivered(incident))) == (False, [1, 2])

@@ -61,7 +61,7 @@ def _low_limit(monkeypatch):
 def test_records_are_refused_before_they_pass_the_limit(body, files, make):
     # The compiled Avro reader stops at a fixed count of values, which is far below only the real limit.
     with without_compiled_code():
-        skim = Checker(contract_from(body, files), OPTIONS).skimmer([])
+        skim = Checker(contract_from(body, files), OPTIONS).streaming_validator([])
     skim(make(50), None)
     count = 1000
     while "memory" not in str(skim(make(count), None)[1]):

@@ -14,7 +14,7 @@ from tests.support.framed import as_json, change, change_schema, connect_decimal
 from tests.support.mutations import mutated
 from tests.support.protobuf import EVERYTHING, FULL_ORDER, proto_contract, serialised
 from tests.support.schema_registry import frame
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.wire import WireType, write_record
 from validator.transform.rewriting import Rewriter
@@ -101,7 +101,7 @@ def test_no_mutation_raises_or_grows(way):
             changed = mutated(value, random)
             verdict = checker.check(changed, headers)
             outcomes |= {verdict.valid, *(violation.code for violation in verdict.violations)}
-            with suppress(Unreadable, Unwritable):
+            with suppress(DecodeError, Unwritable):
                 repaired = rewriter.rewrite(changed, headers, EDITS)
                 assert rewriter.raw(*repaired)["qty"] == 2
         assert tracemalloc.get_traced_memory()[1] < 16 * 2**20
@@ -133,6 +133,6 @@ def test_an_envelope_may_hold_any_json_in_any_place(envelope, value):
     for _ in range(MUTATIONS):
         changed = with_junk(with_junk(json.loads(value), random), random)
         outcomes.add(checker.check(as_json(changed)).valid)
-        with suppress(Unreadable, Unwritable):
+        with suppress(DecodeError, Unwritable):
             rewriter.rewrite(as_json(changed), None, EDITS)
     assert outcomes == {True, False}

@@ -6,7 +6,7 @@ from tests.support.contracts import contract_from
 from tests.support.framed import known
 from tests.support.protobuf import proto3, proto_contract
 from validator.contract.model import Format
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.framing import Framer, Tag
 from validator.validation.checker import Checker
 
@@ -29,7 +29,7 @@ def run(data: bytes) -> bool:
     for framer in _framers:
         try:
             tag, start = framer.split(value, headers)
-        except Unreadable:
+        except DecodeError:
             continue
         assert Tag.parse(Tag.parse(tag).encode()) == Tag.parse(tag)
         assert framer.join(tag, value[start:], headers)[0] == value

@@ -14,12 +14,12 @@ from validator.formats.codec import ReadOptions
 from validator.gate.inspection import Quality
 from validator.gate.observer import BatchReport
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.repeats import Repeats
-from validator.gate.session import Batch, TopicDemands
+from validator.gate.repeats import DedupStore
+from validator.gate.session import Batch, TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
-from validator.streams.validators import judges_for
-from validator.telemetry.health import Pulse
+from validator.streams.validators import validator_for
+from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
 
 FIELDS = """
@@ -56,9 +56,9 @@ class Bench:
         stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
         history = history_of(body + "quality:\n" + "".join(f"  - {{{check}}}\n" for check in checks))
         self.tables, self.clock = Tables(skus={"1", "2"}), FakeClock()
-        self.repeats = Repeats(None, limit, self.clock)
+        self.repeats = DedupStore(None, limit, self.clock)
         self.quality = Quality(self.repeats, self.tables, self.clock, ReadOptions())
-        self.router = router_for(stream, judges_for(stream, {"counts": history}), TopicDemands(), self.quality)
+        self.router = router_for(stream, validator_for(stream, {"counts": history}), TopicConstraints(), self.quality)
 
     def route(self, events, *, times=None, commit=True, partition=0):
         times = times or [MINUTE] * len(events)
@@ -187,8 +187,8 @@ def test_uniqueness_agrees_with_a_search_of_all_that_was_delivered(limit):
 def test_versions_with_different_windows_share_their_keys():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
     history = history_of(*(f"{FIELDS}quality: [{{type: uniqueness, column: id, window: {it}}}]" for it in ("1h", "2h")))
-    quality = Quality(Repeats(None, 1000, FakeClock()), Tables(), FakeClock(), ReadOptions())
-    router = router_for(stream, judges_for(stream, {"counts": history}), TopicDemands(), quality)
+    quality = Quality(DedupStore(None, 1000, FakeClock()), Tables(), FakeClock(), ReadOptions())
+    router = router_for(stream, validator_for(stream, {"counts": history}), TopicConstraints(), quality)
     records = [message(b'{"id": "a"}', headers=[("contract-version", version)]) for version in (b"1", b"2")]
 
     outputs = router.route(Batch({0: records}, {0: 2}), {"good": 1, "bad": 1}).outputs
@@ -261,7 +261,7 @@ def test_a_million_bad_names_and_values_add_no_series():
     checks = ("type: distribution, column: 'tags[]', shares: {a: {max: 1}}", "type: uniqueness, column: 'tags[]'")
     body = "additional_fields: warn\nfields:\n  - {name: tags, type: array, items: {type: string}}\n"
     bench, metrics = Bench(*checks, body=body), Metrics()
-    observer = StreamObserver("s", metrics, Pulse(timedelta(seconds=30)))
+    observer = StreamObserver("s", metrics, Liveness(timedelta(seconds=30)))
     observer.contracts_in_force(bench.router.judges.contracts)
 
     def series_after(starts):

@@ -5,13 +5,13 @@ import pytest
 
 from tests.support.gates import COUNTS, FakeClock, event, history_of, message
 from validator.formats.codec import ReadOptions
-from validator.gate.observer import Cause, Judged, Outcome
+from validator.gate.observer import Cause, Outcome, RecordLabels
 from validator.gate.placement import MAX_HEADERS, RoutePolicy, Undeliverable
 from validator.gate.quarantine_headers import Origin, Part, read_evidence
 from validator.gate.router import Router
-from validator.gate.session import Batch, TopicDemands
-from validator.gate.validators import Edition, Judges
-from validator.gate.versions import VersionPolicy, Versions
+from validator.gate.session import Batch, TopicConstraints
+from validator.gate.validators import ContractSnapshot, StreamValidator
+from validator.gate.versions import VersionPolicy, VersionSelector
 from validator.records import BY_KEY
 from validator.verdict import Code, Severity
 
@@ -21,7 +21,7 @@ STAMP = [("validator.contract", b"counts"), ("validator.version", b"1.0.0")]
 
 
 def judges_of(history):
-    return Judges(Versions(history, VersionPolicy("v", None, None), ReadOptions()))
+    return StreamValidator(VersionSelector(history, VersionPolicy("v", None, None), ReadOptions()))
 
 
 def router_for(clock=None, **policy):
@@ -55,8 +55,8 @@ def test_records_go_where_their_verdicts_say():
     assert (original, evidence.origin) == (headers, Origin("raw", 3, 7, 55))
     assert (evidence.contract, evidence.version, evidence.owner) == ("counts", "1.0.0", "metrics-team")
     assert routing.records == {
-        Judged("counts", "1.0.0", Outcome.VALID): 2,
-        Judged("counts", "1.0.0", Outcome.QUARANTINED): 1,
+        RecordLabels("counts", "1.0.0", Outcome.VALID): 2,
+        RecordLabels("counts", "1.0.0", Outcome.QUARANTINED): 1,
     }
     assert routing.violations == {
         Cause("counts", "1.0.0", Code.LENGTH, "note", "", Severity.WARNING): 1,
@@ -76,7 +76,7 @@ def test_records_with_the_same_verdict_fare_as_each_would_alone(enforce):
         message(value, key=key, headers=headers, offset=number, timestamp=number + 1)
         for number, (value, key, headers) in enumerate(cases)
     ]
-    router = router_for(enforce=enforce, pass_tombstones=False, demands=TopicDemands(needs_key=True))
+    router = router_for(enforce=enforce, pass_tombstones=False, demands=TopicConstraints(needs_key=True))
     together, alone = route(router, *records), [route(router, record) for record in records]
 
     assert together.outputs == [routing.outputs[0] for routing in alone]
@@ -87,7 +87,7 @@ def test_records_with_the_same_verdict_fare_as_each_would_alone(enforce):
 
 @pytest.mark.parametrize(
     "policy",
-    [{}, {"stamp": True}, {"enforce": False}, {"by_key": True}, {"demands": TopicDemands(needs_key=True)}],
+    [{}, {"stamp": True}, {"enforce": False}, {"by_key": True}, {"demands": TopicConstraints(needs_key=True)}],
     ids=str,
 )
 def test_the_hot_path_agrees_with_the_general_one(policy):
@@ -134,7 +134,7 @@ def test_observing_forwards_everything_or_nothing(valid, written):
 
 def test_no_label_comes_from_the_payload():
     router = router_for()
-    router.adopt(Edition(judges_of(history_of(f"additional_fields: reject\n{COUNTS}"))))
+    router.reload(ContractSnapshot(judges_of(history_of(f"additional_fields: reject\n{COUNTS}"))))
     routing = route(router, *(message(event(1, **{f"made_up_{n}": 1})) for n in range(50)))
     assert [(cause.field, count) for cause, count in routing.violations.items()] == [("", 50)]
 
@@ -148,11 +148,11 @@ def test_a_version_ahead_holds_only_its_partition_and_only_for_a_while():
     waiting = router.route(batch, counts)
     clock.now = 30
     given_up = router.route(batch, counts)
-    router.adopt(Edition(judges_of(TWO)))
+    router.reload(ContractSnapshot(judges_of(TWO)))
     arrived = router.route(batch, counts)
 
     assert (list(waiting.held), waiting.next_offsets, outcomes(waiting)) == ([0], {0: 1, 1: 1}, {Outcome.VALID: 2})
-    assert given_up.records[Judged("counts", "unknown", Outcome.QUARANTINED)] == 1
+    assert given_up.records[RecordLabels("counts", "unknown", Outcome.QUARANTINED)] == 1
     assert (given_up.held, given_up.next_offsets) == ({}, {0: 3, 1: 1})
     assert outcomes(arrived) == {Outcome.VALID: 4}
 
@@ -162,7 +162,7 @@ def test_a_second_rollout_soon_after_the_first_is_waited_for_too():
     router = router_for(clock)
     assert route(router, message(event(1), headers=[("v", b"2")])).held
 
-    router.adopt(Edition(judges_of(TWO)))
+    router.reload(ContractSnapshot(judges_of(TWO)))
     clock.now = 60
 
     assert route(router, message(event(1), headers=[("v", b"3")])).held
@@ -225,7 +225,7 @@ def test_an_observer_without_a_quarantine_stops_at_a_refused_record():
 
 
 def test_our_clock_condemns_no_timestamp_until_the_broker_has():
-    router = router_for(demands=TopicDemands(max_future_ms=1000))
+    router = router_for(demands=TopicConstraints(max_future_ms=1000))
     record = message(event(1), timestamp=NOW_MS + 2000)
     assert outcomes(route(router, record)) == {Outcome.VALID: 1}
     router.note_refusal()

@@ -8,11 +8,11 @@ import pytest
 from tests.support.gates import COUNTS, event, histories_of, history_of, message
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.session import Batch, TopicDemands
-from validator.gate.validators import Edition
+from validator.gate.session import Batch, TopicConstraints
+from validator.gate.validators import ContractSnapshot
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
-from validator.streams.validators import judges_for
+from validator.streams.validators import validator_for
 
 NAMES = "fields:\n  - {name: name, type: string, required: true}\n"
 AVRO = json.dumps({"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]})
@@ -32,7 +32,9 @@ TYPES = "counted=counts,names"
 
 def router_with(shadow=None, **settings):
     stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
-    return router_for(stream, judges_for(stream, HISTORIES, None, shadow and histories_of(shadow)), TopicDemands())
+    return router_for(
+        stream, validator_for(stream, HISTORIES, None, shadow and histories_of(shadow)), TopicConstraints()
+    )
 
 
 def route(router, *records):
@@ -130,9 +132,9 @@ def test_a_later_version_waits_for_as_long_as_the_reload_has_failed():
     router = router_with(contract="counts", version_wait="0s")
     records = message(event(1)), message(event(2), offset=1, headers=[("contract-version", b"2")])
 
-    router.adopt(Edition(router.judges, "2.yaml is broken"))
+    router.reload(ContractSnapshot(router.judges, "2.yaml is broken"))
     held = route(router, *records)
-    router.adopt(Edition(router.judges, shadow_failure="the shadow is broken"))
+    router.reload(ContractSnapshot(router.judges, shadow_failure="the shadow is broken"))
 
     assert (held.next_offsets, [output[0] for output in held.outputs]) == ({0: 1}, ["good"])
     assert "could not be reloaded" in held.held[0]
@@ -194,7 +196,7 @@ def test_a_key_or_a_value_that_repeats_a_json_key_is_quarantined_by_default():
 def test_only_one_decoded_event_is_held_at_a_time(settings, fields):
     value = event(1, items=[{"a": []}] * 5000, **fields)
     stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
-    judges = judges_for(stream, {**HISTORIES, "counts": history_of(COUNTS, COUNTS)}, None, None)
+    judges = validator_for(stream, {**HISTORIES, "counts": history_of(COUNTS, COUNTS)}, None, None)
     tracemalloc.start()
     try:
         json.loads(value)

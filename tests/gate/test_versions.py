@@ -7,7 +7,7 @@ from validator.contract.history import History
 from validator.contract.version import Version
 from validator.errors import UsageError
 from validator.formats.codec import ReadOptions
-from validator.gate.versions import VersionPolicy, Versions, VersionWait
+from validator.gate.versions import VersionPolicy, VersionSelector, VersionWait
 from validator.verdict import CLEAN, Code
 
 MARCH_MS = 1_772_323_200_000
@@ -17,7 +17,7 @@ TWO = history_of(COUNTS, STRICTER)
 
 
 def versions_of(history, *, field=None, pinned=None):
-    return Versions(history, VersionPolicy("v", field, pinned and Version(pinned)), ReadOptions())
+    return VersionSelector(history, VersionPolicy("v", field, pinned and Version(pinned)), ReadOptions())
 
 
 def avro_history(*field_orders):

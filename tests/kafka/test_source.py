@@ -198,7 +198,7 @@ def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafk
         return inspect(self, value, headers)
 
     monkeypatch.setattr(Checker, "inspect", needing_a_registry)
-    monkeypatch.setattr(Checker, "skimmer", lambda self, paths: self.inspect)
+    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.inspect)
     short = {**QUICK, "session.timeout.ms": "1500", "heartbeat.interval.ms": "100", "max.poll.interval.ms": "1500"}
     gate = stream.gate(process={"consumer": short}).start()
     gate.until(lambda: len(attempts) >= 3, "an outage longer than max.poll.interval.ms")
@@ -262,7 +262,7 @@ def test_slow_records_are_committed_a_part_at_a_time(make_stream, monkeypatch):
         return inspect(self, value, headers)
 
     monkeypatch.setattr(Checker, "inspect", slowly)
-    monkeypatch.setattr(Checker, "skimmer", lambda self, paths: self.inspect)
+    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.inspect)
     monkeypatch.setattr(loop, "_ROUTING_SECONDS", 0.2)
     monkeypatch.setattr(loop, "_BATCH_SECONDS", 0.5)
     # The whole batch takes twice as long as the group waits for a poll.

@@ -1,4 +1,4 @@
-"""However a contract is damaged, it either loads and works, or is refused with a place and a remedy."""
+"""However a contract is damaged, it either loads and works, or is refused with a place and a hint."""
 
 import json
 import random
@@ -62,7 +62,7 @@ def loads(data):
         Validator(contract).validate(b'{"amount": "1", "fee": 1, "lines": [{}], "payer": {"id": 1}}')
         return True
     assert problems
-    assert all(problem.place and problem.remedy for problem in problems)
+    assert all(problem.place and problem.hint for problem in problems)
     return False
 
 

@@ -12,7 +12,7 @@ from validator.loaders.folder import load_histories
 from validator.registry.reader import ContractReader
 from validator.run.startup_warnings import doubts
 from validator.settings.model import Settings, StreamSettings
-from validator.streams.validators import judges_for
+from validator.streams.validators import validator_for
 
 __all__ = ["validator"]
 
@@ -36,14 +36,14 @@ def test_every_report_says_it(validator, command, report_format):
 
 def test_the_gate_warns_of_it():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
-    warnings = doubts(stream, judges_for(stream, load_histories("c.yaml")))
+    warnings = doubts(stream, validator_for(stream, load_histories("c.yaml")))
     assert [SAID in reason for event, reason in warnings if event == "not enforced"] == [True]
 
 
 def test_the_gate_does_not_read_an_avro_topic_as_json(validator):
     Path("o.yaml").write_text(document("{name: a}", rest="servers: [{server: s, type: kafka, format: avro}]"))
     with pytest.raises(ContractError, match="format: avro, framing: confluent"):
-        judges_for(StreamSettings(source="raw", valid="good", quarantine="bad"), load_histories("o.yaml"))
+        validator_for(StreamSettings(source="raw", valid="good", quarantine="bad"), load_histories("o.yaml"))
     assert validator("validate", "o.yaml", "e.jsonl").code == 0
 
 
@@ -58,5 +58,5 @@ def test_a_stored_version_that_would_misread_its_topic_opens_but_is_not_enforced
     ) as reader:
         stored = reader.read()
     with pytest.raises(ContractError, match=r"format: avro, framing: confluent.* `validator withdraw "):
-        judges_for(stream, stored)
-    assert judges_for(stream, stored, reads_source=False).contracts
+        validator_for(stream, stored)
+    assert validator_for(stream, stored, reads_source=False).contracts

@@ -6,7 +6,7 @@ import shlex
 from tests.support.paths import ROOT
 from validator.loaders.folder import load_histories
 from validator.settings.loading import load_settings
-from validator.streams.validators import judges_for
+from validator.streams.validators import validator_for
 
 PAGE = (ROOT / "docs/quality.md").read_text(encoding="utf-8")
 
@@ -18,7 +18,7 @@ def test_the_example_does_what_the_page_says(tmp_path):
     flags = {name[2:].replace("-", "_"): value for name, value in zip(words[::2], words[1::2], strict=True)}
 
     settings = load_settings(flags | {"contracts": str(tmp_path)}, [], {})
-    (checks,) = judges_for(settings.streams[0], load_histories(tmp_path)).checks
+    (checks,) = validator_for(settings.streams[0], load_histories(tmp_path)).checks
 
     assert (len(checks.blocking_unique_keys), len(checks.measures)) == (1, 3)
     assert [foreign.target.table for foreign in checks.foreign_keys if foreign.blocks] == [

@@ -4,10 +4,10 @@ import pytest
 
 from validator.errors import UsageError
 from validator.gate.quarantine_headers import Origin
-from validator.quarantine.ledger import Closure, Ledger, Reach, write_entries
+from validator.quarantine.ledger import Ledger, Reach, Resolution, write_entries
 
 FROZEN = Path(__file__).with_name("ledger_format_1.jsonl").read_bytes().splitlines()
-REPLAY = Closure("replayed", "5f0c2a9e71b4", "checkout-oncall", 1772355600000, "INC-42", ("set total",))
+REPLAY = Resolution("replayed", "5f0c2a9e71b4", "checkout-oncall", 1772355600000, "INC-42", ("set total",))
 SENT = [Origin("orders.raw", 2, 1500, 1772352000000), Origin("orders.raw", 2, 1507, 1772352000250)]
 
 
@@ -39,7 +39,7 @@ def test_format_1_can_be_read(origin, state):
 
 
 def test_the_first_to_close_a_record_stands():
-    discard = Closure("discarded", "later", "billing", 1, "x")
+    discard = Resolution("discarded", "later", "billing", 1, "x")
     ledger = ledger_of([FROZEN[0], FROZEN[0], *(value for _, value in write_entries(discard, SENT))])
 
     assert ledger.closure_of(SENT[0]) == REPLAY

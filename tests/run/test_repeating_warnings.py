@@ -6,7 +6,7 @@ import structlog
 from structlog.testing import capture_logs
 
 from tests.support.gates import COUNTS, FakeClock, history_of
-from validator.gate.observer import Judged, Outcome, State
+from validator.gate.observer import Outcome, RecordLabels, State
 from validator.run.repeating_warnings import REPEAT_SECONDS, RepeatingWarnings
 
 
@@ -29,7 +29,9 @@ def logged_after(seconds, clock, warnings):
 
 def batch(valid, quarantined):
     counts = {Outcome.VALID: valid, Outcome.QUARANTINED: quarantined}
-    return SimpleNamespace(records=Counter({Judged("counts", "1.0.0", outcome): n for outcome, n in counts.items()}))
+    return SimpleNamespace(
+        records=Counter({RecordLabels("counts", "1.0.0", outcome): n for outcome, n in counts.items()})
+    )
 
 
 @pytest.mark.parametrize("state", [State.FAILED, State.PAUSED, State.RECOVERING])

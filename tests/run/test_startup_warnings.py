@@ -5,7 +5,7 @@ from validator.contract.history import History
 from validator.contract.version import Version
 from validator.run.startup_warnings import doubts
 from validator.settings.model import StreamSettings
-from validator.streams.validators import judges_for
+from validator.streams.validators import validator_for
 
 UNIQUE = history_of(f"{COUNTS}quality: [{{type: uniqueness, column: n}}]")
 REFERRING = history_of(f"{COUNTS}quality: [{{type: referential_integrity, column: n, ref: users.id}}]")
@@ -37,6 +37,6 @@ LAYOUTS = history_of(
 def test_what_a_stream_warns_of(history, settings, warning):
     stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
 
-    found = doubts(stream, judges_for(stream, {"counts": history}))
+    found = doubts(stream, validator_for(stream, {"counts": history}))
 
     assert [warning in reason for _, reason in found] == ([True] if warning else [])

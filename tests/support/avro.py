@@ -8,7 +8,7 @@ import fastavro
 from tests.support.contracts import contract_from
 from validator.contract.schemas import AvroSchema
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.codec import Flawed, ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
 
 
 def record(name="Event", /, **fields):
@@ -56,8 +56,8 @@ def refusals(read, *arguments):
     """The violations that reading raises, as (code, path); empty if it gives an event."""
     try:
         read(*arguments)
-    except Unreadable as error:
+    except DecodeError as error:
         return [(error.violation.code, error.violation.path)]
-    except Flawed as error:
+    except SchemaMismatch as error:
         return [(violation.code, violation.path) for violation in error.violations]
     return []

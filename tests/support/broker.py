@@ -35,8 +35,8 @@ def new_broker(port: int) -> Iterator[str]:
         try:
             stack.enter_context(_container(port) if _docker_runs() else local_cluster(port=port))
         except MissingTool as missing:
-            remedy = f"set {ADDRESS_VARIABLE}, or start Docker, or provide {missing}"
-            raise MissingTool("a Kafka broker", remedy) from missing
+            hint = f"set {ADDRESS_VARIABLE}, or start Docker, or provide {missing}"
+            raise MissingTool("a Kafka broker", hint) from missing
         yield f"{LOOPBACK}:{port}"
 
 

@@ -12,14 +12,14 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.gate.observer import Condition, State
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.session import TopicDemands
-from validator.gate.validators import Edition
+from validator.gate.session import TopicConstraints
+from validator.gate.validators import ContractSnapshot
 from validator.kafka.clients import Clients
 from validator.loaders.folder import load_histories
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality
-from validator.streams.validators import judges_for
+from validator.streams.validators import validator_for
 
 COUNTS = """
 owner: metrics-team
@@ -161,7 +161,7 @@ class LiveGate:
 
     def reload(self, history):
         self.histories = {history.name: history}
-        self.edition = Edition(judges_for(self.clients.stream, self.histories))
+        self.edition = ContractSnapshot(validator_for(self.clients.stream, self.histories))
 
     def start(self):
         self._thread.start()
@@ -194,7 +194,7 @@ class LiveGate:
     def _serve(self, topics, *, exit_at_end):
         settings, stream, judges = self.clients.settings, self.clients.stream, self.edition.judges
         with open_quality(settings, stream, judges, lambda: self.histories, None) as quality:
-            router = router_for(stream, judges, topics.demands if topics else TopicDemands(), quality)
+            router = router_for(stream, judges, topics.demands if topics else TopicConstraints(), quality)
             gate = build_gate(self.clients, topics, router, lambda: self.edition, self.notes, self.stop_flag)
             gate.run(exit_at_end=exit_at_end)
 

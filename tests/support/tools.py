@@ -1,6 +1,6 @@
 """What a test needs from the machine.
 
-A test or fixture that raises `Missing` is left out, and the run ends by saying so and naming the remedy.
+A test or fixture that raises `Missing` is left out, and the run ends by saying so and naming the hint.
 Under CI=true a `MissingTool` fails the test instead, because `.ci/run` is meant to install every tool.
 """
 
@@ -13,8 +13,8 @@ from tests.support.paths import CACHE
 
 
 class Missing(Exception):
-    def __init__(self, what: str, remedy: str) -> None:
-        super().__init__(f"{what}: {remedy}")
+    def __init__(self, what: str, hint: str) -> None:
+        super().__init__(f"{what}: {hint}")
 
 
 class MissingTool(Missing):
@@ -25,11 +25,11 @@ class MissingData(Missing):
     """Test data that is kept outside the repository."""
 
 
-def need_program(name: str, remedy: str) -> str:
+def need_program(name: str, hint: str) -> str:
     """The path of a program on PATH or in .cache/tools/bin."""
     path = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), str(CACHE / "tools" / "bin")]))
     if path is None:
-        raise MissingTool(name, remedy)
+        raise MissingTool(name, hint)
     return path
 
 

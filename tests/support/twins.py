@@ -40,7 +40,7 @@ class SkimTwins:
 
     def __init__(self, contract, fields=()):
         self._fields = fields
-        self._skim = Checker(contract).skimmer([(name,) for name in fields])
+        self._skim = Checker(contract).streaming_validator([(name,) for name in fields])
         with without_compiled_code():
             self._inspect = Checker(contract).inspect
 

@@ -10,15 +10,18 @@ from tests.support.gates import COUNTS, FakeClock, history_of
 from tests.support.paths import ROOT
 from validator import Code, Severity, load_contract
 from validator.contract.version import Version
-from validator.gate.observer import BatchReport, Cause, Condition, Judged, Outcome, State
+from validator.gate.observer import BatchReport, Cause, Condition, Outcome, RecordLabels, State
 from validator.quality.readings import CheckId, Readings
 from validator.telemetry.catalogue import Metric
-from validator.telemetry.health import Pulse
+from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
 
 JUDGE = {"stream": "s", "contract": "orders", "version": "1.0.0"}
 BATCH = BatchReport(
-    records={Judged("orders", "1.0.0", Outcome.VALID): 7, Judged("orders", "1.0.0", Outcome.QUARANTINED): 2},
+    records={
+        RecordLabels("orders", "1.0.0", Outcome.VALID): 7,
+        RecordLabels("orders", "1.0.0", Outcome.QUARANTINED): 2,
+    },
     violations={Cause("orders", "1.0.0", Code.RANGE, "items[].qty", "", Severity.ERROR): 3},
     value_bytes=900,
     omitted=1,
@@ -39,7 +42,7 @@ def metrics():
 
 
 def observe(metrics, stream="s"):
-    return StreamObserver(stream, metrics, Pulse(timedelta(seconds=30)))
+    return StreamObserver(stream, metrics, Liveness(timedelta(seconds=30)))
 
 
 def series(metrics, name):
@@ -61,7 +64,7 @@ def test_counters_start_at_zero(metrics, orders):
 
 
 def test_records_of_no_known_type_start_at_zero_too(metrics):
-    StreamObserver("s", metrics, Pulse(timedelta(seconds=30)), has_types=True)
+    StreamObserver("s", metrics, Liveness(timedelta(seconds=30)), has_types=True)
 
     assert series(metrics, "validator_records_total")["s", "unknown", "unknown", "quarantined"] == 0
 
@@ -138,7 +141,7 @@ def test_quality_series_start_at_zero_and_gauges_go_with_their_check(metrics):
 
 def test_a_loop_that_stands_still_shows(metrics):
     clock = FakeClock()
-    StreamObserver("s", metrics, Pulse(timedelta(seconds=30), clock.seconds))
+    StreamObserver("s", metrics, Liveness(timedelta(seconds=30), clock.seconds))
 
     assert series(metrics, "validator_stream_stuck") == {("s",): 0}
     clock.now = 1000

@@ -7,7 +7,7 @@ import pytest
 
 from validator.errors import UsageError
 from validator.gate.observer import State
-from validator.telemetry.health import Pulse
+from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import serving
 
@@ -19,7 +19,7 @@ class Served:
         self.now = 0
         self.port = None
         self.metrics = Metrics()
-        self.pulses = {name: Pulse(timedelta(seconds=30), lambda: self.now) for name in "ab"}
+        self.pulses = {name: Liveness(timedelta(seconds=30), lambda: self.now) for name in "ab"}
         self.a, self.b = (StreamObserver(name, self.metrics, pulse) for name, pulse in self.pulses.items())
 
     def get(self, path):

@@ -24,7 +24,7 @@ from tests.support.framed import (
 )
 from tests.support.schema_registry import frame
 from validator.errors import UsageError
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, Unwritable, edits_between
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import Checker
@@ -216,7 +216,7 @@ def test_a_schema_id_that_cannot_serve_is_refused_at_once(framing, schema_id, sa
     ],
 )
 def test_a_record_with_no_event_cannot_be_repaired(body, value):
-    with pytest.raises(Unreadable):
+    with pytest.raises(DecodeError):
         rewritten(f"{body}\n{FIELDS}", value, {"qty": 1})
 
 

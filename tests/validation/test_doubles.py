@@ -24,4 +24,4 @@ def test_a_verdict_does_not_depend_on_another_field(other):
         checker = Checker(contract_from(f"fields: [{{name: x, {field}}}, {{name: y, type: {other}}}]"))
         value = f'{{"x": {number}, "y": 3.0}}'.encode()
         assert checker.check(value).valid is is_valid, (field, number)
-        assert checker.skimmer([])(value, None)[1].valid is is_valid, (field, number)
+        assert checker.streaming_validator([])(value, None)[1].valid is is_valid, (field, number)

@@ -28,7 +28,11 @@ def test_an_integer_is_judged_on_its_digits(place):
     plain, framed = (Checker(contract_from(FIELDS + more)) for more in ("", "framing: confluent"))
     for number, is_integer in IS_INTEGER.items():
         value = f'{{{place % number}, "weight": 0.10000000000000001}}'.encode()
-        for verdict in (plain.check(value), plain.skimmer([])(value, None)[1], framed.check(frame(1, value))):
+        for verdict in (
+            plain.check(value),
+            plain.streaming_validator([])(value, None)[1],
+            framed.check(frame(1, value)),
+        ):
             assert faults(verdict) == ([] if is_integer else [("type", PLACES[place])]), number
 
 

@@ -25,5 +25,9 @@ def test_a_display_name_is_refused(name):
     schema = SchemaCheck(JsonSchema({"format": name}), ReadOptions())
     for text, expected in IS_ADDRESS.items():
         value = json.dumps({"to": text}).encode()
-        verdicts = [checker.check(value).valid, checker.skimmer([])(value, None)[1].valid, screen({"to": text})]
+        verdicts = [
+            checker.check(value).valid,
+            checker.streaming_validator([])(value, None)[1].valid,
+            screen({"to": text}),
+        ]
         assert [*verdicts, schema.passes(text), format_matcher(name)(text)] == [expected] * 5, text

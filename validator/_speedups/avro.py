@@ -99,5 +99,5 @@ def _default(field: Field) -> Step:
 
 def _as_map(entries: list[tuple[str, object]]) -> dict[str, object]:
     if len(held := dict(entries)) < len(entries):
-        raise steps.GiveUp
+        raise steps.Fallback
     return held

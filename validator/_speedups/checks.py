@@ -14,7 +14,7 @@ from cython.cimports.cpython.unicode import PyUnicode_1BYTE_DATA, PyUnicode_KIND
 from cython.cimports.libc.string import memcmp, memset
 
 from validator._speedups.tables import Table
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.formats.json.codec import JsonCodec
 from validator.verdict import CLEAN
 
@@ -258,7 +258,7 @@ class JsonSkimmer:
 
     def skim(self, data: bytes, headers: object) -> Any:
         text: _JsonText = _JsonText.__new__(_JsonText)
-        text.skimmer, text.at = self, data
+        text.streaming_validator, text.at = self, data
         text.end = text.at + len(data)
         event: dict[object, object] = {}
         try:
@@ -266,7 +266,7 @@ class JsonSkimmer:
                 self.require_within_limits(data)
             passes: c.bint = text.peek() == ord("{")
             passes = passes and text.object_passes(self.root, event) and text.peek() == 0 and text.at == text.end
-        except (Unreadable, msgspec.DecodeError, ValueError):
+        except (DecodeError, msgspec.DecodeError, ValueError):
             passes = False
         if passes and not self.undecided(event):
             return event, _CLEAN
@@ -281,7 +281,7 @@ class JsonSkimmer:
 class _JsonText:
     """One record. Python ends all bytes with a NUL, and `at` never steps over one, which keeps it within them."""
 
-    skimmer: JsonSkimmer
+    streaming_validator: JsonSkimmer
     at: c.p_const_uchar
     end: c.p_const_uchar
     levels: c.int
@@ -340,7 +340,7 @@ class _JsonText:
             return self.fraction
         if self.kind == _BOOLEAN or self.kind == _NULL:
             return None if self.kind == _NULL else bool(self.integer)
-        return self.skimmer.parse(start[: self.at - start])
+        return self.streaming_validator.parse(start[: self.at - start])
 
     @c.cfunc
     @c.exceptval(-1)
@@ -391,7 +391,7 @@ class _JsonText:
             start = self.pass_over_colon()
             if start is c.NULL or not _mark_new(marks, field.position) or not self.value_passes(field.sieve):
                 return False
-            if event is not None and self.skimmer.wanted_at[field.position]:
+            if event is not None and self.streaming_validator.wanted_at[field.position]:
                 event[field.name] = self.value_from(start)
             seen |= field.bit
             field = field.next
@@ -404,13 +404,13 @@ class _JsonText:
         start: c.p_const_uchar = self.pass_over_colon()
         if start is c.NULL or not self.value_passes(self.element_of(holder)):
             return False
-        if event is not None and name in self.skimmer.wanted:
+        if event is not None and name in self.streaming_validator.wanted:
             event[name] = self.value_from(start)
         return True
 
     @c.cfunc
     def element_of(self, holder: Sieve) -> Sieve:
-        return self.skimmer.anything if holder.element is None else holder.element
+        return self.streaming_validator.anything if holder.element is None else holder.element
 
     @c.cfunc
     @c.inline
@@ -490,7 +490,10 @@ class _JsonText:
         if digits == whole_digits or has_leading_zero or (is_negative and number == 0):
             self.kind = _OTHER
         elif whole_digits:
-            self.kind, self.fraction = _FLOAT if self.skimmer.reads_floats else _OTHER, self.integer / divisor
+            self.kind, self.fraction = (
+                _FLOAT if self.streaming_validator.reads_floats else _OTHER,
+                self.integer / divisor,
+            )
         else:
             self.kind = _INTEGER
 

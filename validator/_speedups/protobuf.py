@@ -116,7 +116,7 @@ def _as_value(message: Message, step: Step) -> Step:
 
 def _demanded(value: object) -> object:
     if value is ABSENT:
-        raise steps.GiveUp
+        raise steps.Fallback
     return value
 
 

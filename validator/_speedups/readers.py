@@ -15,13 +15,13 @@ from validator.formats.avro.faults import ABSENT, FREE_VALUES, Reading
 MAX_LEVELS = 64
 
 
-class GiveUp(Exception):
+class Fallback(Exception):
     pass
 
 
 class _Faultless(Reading):
     def fault(self, *_: Any, **__: Any) -> Any:
-        raise GiveUp
+        raise Fallback
 
 
 # For the conversions that these steps share with the decoders in Python.
@@ -51,7 +51,7 @@ class Cursor:
     @c.exceptval(-1)
     def skip(self, size: c.longlong) -> c.bint:
         if size < 0 or size > self.end - self.at:
-            raise GiveUp
+            raise Fallback
         self.at = self.at + size
         return True
 
@@ -71,7 +71,7 @@ class Cursor:
             if byte < 128:
                 return number
             shift += 7
-        raise GiveUp
+        raise Fallback
 
     @c.cfunc
     @c.inline
@@ -102,7 +102,7 @@ class Cursor:
     def spend(self, levels: c.int, values: c.longlong) -> c.bint:
         self.levels = self.levels + levels
         if self.levels > _MAX_LEVELS or values < 0 or values > _MAX_VALUES - self.values:
-            raise GiveUp
+            raise Fallback
         self.values = self.values + values
         return True
 
@@ -113,7 +113,7 @@ class Step:
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        raise GiveUp
+        raise Fallback
 
     def attempt(self, data: bytes, start: c.Py_ssize_t) -> Any:
         """The event that fills `data` from `start` on, or `ABSENT`."""
@@ -123,7 +123,7 @@ class Step:
         try:
             cursor.skip(start)
             event = self.read(cursor)
-        except (GiveUp, LookupError, UnicodeDecodeError):
+        except (Fallback, LookupError, UnicodeDecodeError):
             return ABSENT
         return event if cursor.at == cursor.end else ABSENT
 
@@ -142,7 +142,7 @@ class Constant(Step):
 
 @c.cclass
 class Converted(Step):
-    """`convert` may raise `GiveUp` or a `LookupError`."""
+    """`convert` may raise `Fallback` or a `LookupError`."""
 
     step: Step
     convert: Any
@@ -162,7 +162,7 @@ class Boolean(Step):
     def read(self, cursor: Cursor) -> object:
         byte: c.ulonglong = cursor.varint()
         if byte > 1:
-            raise GiveUp
+            raise Fallback
         return byte == 1
 
 
@@ -179,7 +179,7 @@ class Signed(Step):
     def read(self, cursor: Cursor) -> object:
         number: c.longlong = cursor.signed(self.zigzag)
         if number < self.lowest or number > self.highest:
-            raise GiveUp
+            raise Fallback
         return number
 
 
@@ -194,7 +194,7 @@ class Unsigned(Step):
     def read(self, cursor: Cursor) -> object:
         number: c.ulonglong = cursor.varint()
         if number > self.highest:
-            raise GiveUp
+            raise Fallback
         return number
 
 
@@ -253,7 +253,7 @@ class AvroUuid(Step):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         if cursor.zigzag() != 36:
-            raise GiveUp
+            raise Fallback
         raw: c.p_const_uchar = cursor.at
         cursor.skip(36)
         # Without a branch, which random digits would make the processor mispredict.
@@ -264,7 +264,7 @@ class AvroUuid(Step):
             is_letter: c.bint = c.cast(c.uchar, (raw[place] | 32) - ord("a")) < 6
             fits &= raw[place] == ord("-") if place in (8, 13, 18, 23) else is_digit | is_letter
         if not fits:
-            raise GiveUp
+            raise Fallback
         return c.cast(c.p_const_char, raw)[:36].decode("ascii")
 
 
@@ -293,7 +293,7 @@ class AvroUnion(Step):
     def read(self, cursor: Cursor) -> object:
         index: c.longlong = cursor.zigzag()
         if index < 0 or index >= len(self.branches):
-            raise GiveUp
+            raise Fallback
         return self.branches[index].read(cursor)
 
 
@@ -375,10 +375,10 @@ class ProtobufTimestamp(Step):
             elif tag == 2 << 3:
                 nanos = cursor.signed(False)
             else:
-                raise GiveUp
+                raise Fallback
         cursor.end = outer_end
         if not (_FIRST_SECOND <= seconds <= _LAST_SECOND and 0 <= nanos < _NANOS_PER_SECOND):
-            raise GiveUp
+            raise Fallback
         # As Python's integer, since nanoseconds overflow 64 bits in 2262.
         unbounded: Any = seconds
         return Instant(unbounded * NANOS_PER_SECOND + nanos)
@@ -440,7 +440,7 @@ class ProtobufMessage(Step):
             elif held[field.slot] is None:
                 held[field.slot], event[field.name] = True, field.step.read(cursor)
             else:
-                raise GiveUp
+                raise Fallback
         for name, convert in self.finishing:
             if convert is not None:
                 event[name] = convert(event[name])
@@ -459,7 +459,7 @@ class ProtobufMessage(Step):
         cursor.narrow()
         if cursor.at == cursor.end:
             # It would put an empty list where the event may have to lack the field.
-            raise GiveUp
+            raise Fallback
         while cursor.at < cursor.end:
             items.append(field.step.read(cursor))
         cursor.end = outer_end

@@ -17,7 +17,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.files.csv_file import is_csv, open_csv
 from validator.files.events.opening import open_events
 from validator.files.events.validation import FileChecker
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Verdict
 
@@ -93,8 +93,8 @@ def _row_arrivals(
         try:
             event = read(row)
         except LocalSpelling as fault:
-            raise UsageError(Problem(Place(path), f"in data row {number:,}, {fault}", fault.remedy)) from None
-        except Unreadable as fault:
+            raise UsageError(Problem(Place(path), f"in data row {number:,}, {fault}", fault.hint)) from None
+        except DecodeError as fault:
             yield Arrival(None, Verdict((fault.violation,), 1))
         else:
             yield Arrival(event, checker.check_mapping(event))

@@ -46,11 +46,11 @@ def build_request(
     sql_timeout: str,
 ) -> Request:
     if is_url(source):
-        remedy = "Give a file or kafka:TOPIC. A database can be a --table."
-        raise UsageError(Problem(None, "the data to audit cannot be at a URL", remedy))
+        hint = "Give a file or kafka:TOPIC. A database can be a --table."
+        raise UsageError(Problem(None, "the data to audit cannot be at a URL", hint))
     if (since or until) and topic_of(source) is None:
-        remedy = "Give the checks a window and a time_column."
-        raise UsageError(Problem(None, "--since and --until go by a topic's timestamps, and a file has none", remedy))
+        hint = "Give the checks a window and a time_column."
+        raise UsageError(Problem(None, "--since and --until go by a topic's timestamps, and a file has none", hint))
     if not (timeout := parse_duration(sql_timeout)) or timeout > timedelta(days=1):
         raise UsageError(Problem(Place("--sql-timeout"), "this is no time limit", "Use a time from 1s to 1d."))
     moment, end = present(now or until), present(until) if until else None
@@ -104,8 +104,8 @@ def _history(contract: str, settings: CommandSettings) -> tuple[History, dict[st
         return histories[contract], histories
     found = _read(contract, settings)
     if len(found) > 1:
-        remedy = f"Give it to --contracts, and name one of: {', '.join(found)}."
-        raise UsageError(Problem(Place(contract), "this holds several contracts", remedy))
+        hint = f"Give it to --contracts, and name one of: {', '.join(found)}."
+        raise UsageError(Problem(Place(contract), "this holds several contracts", hint))
     return next(iter(found.values())), histories | found
 
 

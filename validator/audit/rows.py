@@ -14,7 +14,7 @@ from validator.audit.warehouse.columns import Cell, instant_of
 from validator.audit.warehouse.database import JsonText
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.formats.json.repeated_keys import repeats_a_key
 from validator.formats.json.values import part_of
 from validator.verdict import Code
@@ -31,9 +31,9 @@ _NUMERIC = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 class LocalSpelling(Exception):
     """To count such cells as null would give wrong numbers for data that is right."""
 
-    def __init__(self, column: str, kind: str, remedy: str) -> None:
+    def __init__(self, column: str, kind: str, hint: str) -> None:
         super().__init__(f"column '{column}' has {kind}")
-        self.remedy = remedy
+        self.hint = hint
 
 
 class _JsonNumber(Decimal):
@@ -51,7 +51,7 @@ def field_paths(shape: Shape, columns: Iterable[str]) -> dict[str, FieldPath]:
 
 
 def event_reader(shape: Shape, paths: Mapping[str, FieldPath]) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
-    """The reader raises `LocalSpelling`, and `Unreadable` if JSON in a cell repeats a key."""
+    """The reader raises `LocalSpelling`, and `DecodeError` if JSON in a cell repeats a key."""
     shapes = {column: shape.at(path) for column, path in paths.items()}
 
     def read(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,6 +120,6 @@ def _from_json(text: str) -> object:
     with suppress(ValueError, ArithmeticError, RecursionError):
         encoded = text.encode()
         if repeats_a_key(encoded, msgspec.json.decode(encoded)):
-            raise Unreadable(Code.MALFORMED, "expected each key once in an object, found a repeated key in a cell")
+            raise DecodeError(Code.MALFORMED, "expected each key once in an object, found a repeated key in a cell")
         return _parse_json(encoded)
     return text

@@ -11,22 +11,22 @@ from validator.audit.warehouse.database import Arrival, RowChange
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.placement import null_value_verdict
-from validator.gate.validators import Judges
-from validator.gate.versions import Judge, NoJudge
+from validator.gate.validators import StreamValidator
+from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.kafka.scan import Scanner
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.connection import CommandSettings
 from validator.settings.model import StreamSettings, Tombstones
-from validator.streams.validators import judges_for, read_options
+from validator.streams.validators import read_options, validator_for
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, Code, rejection
 
-_ChangeReader = Callable[[Judge | NoJudge, Record, Headers | None], RowChange | None]
+_ChangeReader = Callable[[VersionValidator | UnknownVersion, Record, Headers | None], RowChange | None]
 
 _UNREADABLE_HEADERS = rejection(Code.UNREADABLE_HEADERS, "expected headers' names in UTF-8")
 
@@ -86,8 +86,8 @@ class Topics:
                 yield row
         self.undecoded_rows[name] = unreadable, sum(value is not None for value, _, _ in latest.values())
         if unreadable:
-            remedy = "" if judges else f" If they are not JSON, give --contracts with a contract named '{name}'."
-            self._notes.append(f"Records of table '{name}' whose value cannot be read: {unreadable:,}.{remedy}")
+            hint = "" if judges else f" If they are not JSON, give --contracts with a contract named '{name}'."
+            self._notes.append(f"Records of table '{name}' whose value cannot be read: {unreadable:,}.{hint}")
 
     def _change_reader(self, contract: Contract, stream: StreamSettings | None) -> _ChangeReader:
         """Returns a function that says what a record does to which row, if the records are Debezium changes."""
@@ -96,19 +96,19 @@ class Topics:
         options = read_options(stream or StreamSettings(source="audit"), open_writer_schemas(self._settings.schemas))
         rewriter = cache(lambda judge: Rewriter(judge.contract, options))
 
-        def read(judge: Judge | NoJudge, record: Record, headers: Headers | None) -> RowChange | None:
+        def read(judge: VersionValidator | UnknownVersion, record: Record, headers: Headers | None) -> RowChange | None:
             if (value := record.value()) is None:
                 return row_change(TOMBSTONE_CHANGE, columns, record.key())
-            if isinstance(judge, Judge):
-                with suppress(Unreadable):
+            if isinstance(judge, VersionValidator):
+                with suppress(DecodeError):
                     return row_change(rewriter(judge).change(value, headers), columns, record.key())
             return None
 
         return read
 
-    def _judges(self, stream: StreamSettings | None, name: str) -> Judges:
+    def _judges(self, stream: StreamSettings | None, name: str) -> StreamValidator:
         stream = stream or StreamSettings(source="audit", contract=name)
-        return judges_for(stream, self._histories, open_writer_schemas(self._settings.schemas))
+        return validator_for(stream, self._histories, open_writer_schemas(self._settings.schemas))
 
     def _records(
         self, topic: str, since_ms: int | None, until_ms: int | None

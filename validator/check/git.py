@@ -41,8 +41,8 @@ class Repository:
         shallow = self._answer("rev-parse", "--is-shallow-repository") == "true"
         if commit is not None:
             where = " in this shallow clone" if shallow else ""
-            remedy = _FETCH_ALL if shallow else "Name the branch that this one will be merged into."
-            raise _usage(f"'{ref}' and HEAD have no commit in common{where}", remedy)
+            hint = _FETCH_ALL if shallow else "Name the branch that this one will be merged into."
+            raise _usage(f"'{ref}' and HEAD have no commit in common{where}", hint)
         if self._answer("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}"):
             raise _usage(f"git knows no branch, tag or commit '{ref}'", f"Did you mean 'origin/{ref}'?")
         if shallow:
@@ -171,5 +171,5 @@ def _complaint(result: subprocess.CompletedProcess[bytes]) -> str:
     return " ".join(result.stderr.decode(errors="replace").removeprefix("fatal: ").split())
 
 
-def _usage(message: str, remedy: str) -> UsageError:
-    return UsageError(Problem(None, message, remedy))
+def _usage(message: str, hint: str) -> UsageError:
+    return UsageError(Problem(None, message, hint))

@@ -10,7 +10,7 @@ from validator.check.traffic import Traffic
 from validator.compatibility.compare import compare, is_edited, ranked
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.report import Finding, FindingSeverity, Report, Status, severity_of, status_of
-from validator.compatibility.rules.classifier import Judge
+from validator.compatibility.rules.classifier import ChangeClassifier
 from validator.compatibility.upstream import upstream_faults
 from validator.contract.model import Contract
 from validator.contract.version import Version
@@ -90,7 +90,7 @@ class Reviser:
 
     def finding(self, contract: Contract, change: Change) -> Finding:
         """Judges what happened to a version as a whole."""
-        return Judge(contract, contract, self.now).finding(change)
+        return ChangeClassifier(contract, contract, self.now).finding(change)
 
     def _compare(self, old: Contract, new: Contract, history: Iterable[Contract], scanner: ConsumerScanner) -> Report:
         readers = scanner.scan.readers()

@@ -13,7 +13,7 @@ from validator.compatibility.direction import Direction, DirectionStatus, Gap
 from validator.compatibility.prover import prove
 from validator.compatibility.report import Finding, FindingSeverity, Report, Status
 from validator.compatibility.rules.acknowledgements import acknowledge
-from validator.compatibility.rules.classifier import Judge, Lapse
+from validator.compatibility.rules.classifier import ChangeClassifier, Lapse
 from validator.compatibility.rules.gaps import located_gaps
 from validator.compatibility.upstream import upstream_faults
 from validator.compatibility.wire import wire_changes, with_new_names
@@ -39,7 +39,7 @@ def compare(
     newest version of each contract that may be an upstream.
     """
     mode = old.compatibility
-    judge = Judge(old, new, now, readers)
+    judge = ChangeClassifier(old, new, now, readers)
     directions: dict[bool, Direction] = {}
     lapses: list[Lapse] = []
     for backward in (True, False):

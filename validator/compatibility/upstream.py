@@ -33,14 +33,14 @@ def upstream_problems(contract: Contract, others: Mapping[str, Contract]) -> Ite
         for field in upstream.fields:
             offered, own = _declared(source, field), _declared(contract, field)
             if offered is None:
-                clause, remedy = f"has no field '{field}'", suggest(field, source.shape.paths)
+                clause, hint = f"has no field '{field}'", suggest(field, source.shape.paths)
             elif own and (misfit := _misfit(offered, own)):
                 clause = f"has '{field}' as {misfit[0]}, and this contract as {misfit[1]}"
-                remedy = "Give it a type here that holds the upstream's values."
+                hint = "Give it a type here that holds the upstream's values."
             else:
                 continue
             message = f"version {source.version} of upstream '{source.name}' {clause}"
-            yield field, Problem(upstream.place, message, remedy)
+            yield field, Problem(upstream.place, message, hint)
 
 
 def _declared(contract: Contract, field: str) -> Shape | None:

@@ -47,8 +47,8 @@ def open_csv(path: str) -> Iterator[CsvTable]:
         if twice := next((name for name in columns if name and columns.count(name) > 1), None):
             # The name is not quoted, because in a file without a heading it is a value.
             first, second, *_ = (number for number, name in enumerate(columns, 1) if name == twice)
-            remedy = "Rename or remove one. A CSV file begins with its columns' names."
-            raise UsageError(Problem(Place(path), f"columns {first} and {second} have the same name", remedy))
+            hint = "Rename or remove one. A CSV file begins with its columns' names."
+            raise UsageError(Problem(Place(path), f"columns {first} and {second} have the same name", hint))
         yield CsvTable(list(filter(None, columns)), _rows(lines, columns, path))
 
 
@@ -57,8 +57,8 @@ def _rows(lines: Iterator[tuple[int, list[str]]], columns: list[str], path: str)
     for number, cells in lines:
         if len(cells) < named or any(cells[len(columns) :]):
             message = f"the row has {len(cells)} cells, and the first row has {len(columns)}"
-            remedy = "Begin with the columns' names, and put a value that holds the delimiter in double quotes."
-            raise UsageError(Problem(Place(path, number), message, remedy))
+            hint = "Begin with the columns' names, and put a value that holds the delimiter in double quotes."
+            raise UsageError(Problem(Place(path, number), message, hint))
         yield {name: Cell(cell) if cell else None for name, cell in zip(columns, cells, strict=False) if name}
 
 
@@ -85,8 +85,8 @@ def _lines(file: IO[bytes], path: str, stack: ExitStack) -> Iterator[tuple[int, 
         message = "the file is not Unicode text: it may be in a legacy encoding such as Windows-1252"
         raise UsageError(Problem(Place(path), message, "Save it as CSV in UTF-8.")) from None
     except csv.Error as error:
-        remedy = "Close each quoted value, and double a quote within one."
-        raise UsageError(Problem(Place(path, number + 1), f"the row is not CSV ({error})", remedy)) from None
+        hint = "Close each quoted value, and double a quote within one."
+        raise UsageError(Problem(Place(path, number + 1), f"the row is not CSV ({error})", hint)) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UsageError(Problem(Place(path), "the gzip data is damaged", "Write or copy it again.")) from None
 

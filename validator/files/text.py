@@ -26,8 +26,8 @@ class DocumentError(UsageError):
     """A file cannot be read as text, YAML or JSON."""
 
 
-def refusal(place: Place, message: str, remedy: str) -> DocumentError:
-    return DocumentError(Problem(place, message, remedy))
+def refusal(place: Place, message: str, hint: str) -> DocumentError:
+    return DocumentError(Problem(place, message, hint))
 
 
 def detect_encoding(start: bytes) -> str:

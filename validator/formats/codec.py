@@ -27,7 +27,7 @@ class ReadOptions:
     keep_small_fractions: bool = False
 
 
-class Unreadable(Exception):
+class DecodeError(Exception):
     """There is no event to be had from this value."""
 
     def __init__(self, code: Code, message: str, path: str = "") -> None:
@@ -35,7 +35,7 @@ class Unreadable(Exception):
         self.violation = Violation(code, path, message)
 
 
-class Flawed(Exception):
+class SchemaMismatch(Exception):
     """There is an event, but it breaks its source schema. The other checks still run on it."""
 
     def __init__(self, event: object, violations: Sequence[Violation], total: int | None = None) -> None:
@@ -45,7 +45,7 @@ class Flawed(Exception):
         self.total = len(violations) if total is None else total
 
 
-class Partial(Flawed):
+class Partial(SchemaMismatch):
     """The envelope holds only a part of the event, and rightly so. Nothing is demanded of the rest."""
 
     def __init__(
@@ -56,19 +56,19 @@ class Partial(Flawed):
         self.withheld = withheld
 
 
-def despite_flaws(read: Callable[..., Any], *source: object) -> tuple[Any, Sequence[Violation], int]:
+def despite_mismatches(read: Callable[..., Any], *source: object) -> tuple[Any, Sequence[Violation], int]:
     """The event, its violations of the source schema, and their number before the cap."""
     try:
         return read(*source), (), 0
-    except Flawed as flawed:
+    except SchemaMismatch as flawed:
         return flawed.event, flawed.violations, flawed.total
 
 
 class Codec(Protocol):
-    """Both methods raise `Unreadable` or `Flawed` for bad data, and `InfrastructureError` if a registry is down."""
+    """Bad data raises `DecodeError` or `SchemaMismatch`, and a registry that is down `InfrastructureError`."""
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         """The event in a record's value."""
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
         """The event that `decode` would give once a producer had serialised `mapping`."""

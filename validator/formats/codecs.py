@@ -53,14 +53,14 @@ def require_readable(
     holds_changes = contract.envelope is Envelope.DEBEZIUM and not options.is_key
     if holds_changes and contract.shape.fields.keys() >= _CHANGE_FIELDS:
         message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it judges the row"
-        remedy = "Describe only what is in 'after', or remove 'envelope'."
+        hint = "Describe only what is in 'after', or remove 'envelope'."
     elif holds_changes and is_binary and contract.framing is Framing.NONE:
         message = (
             f"{subject} has the schema of a row, and Debezium's {contract.format.title()} needs that of the change"
         )
-        remedy = "Set 'framing: confluent', so that it comes from the registry."
+        hint = "Set 'framing: confluent', so that it comes from the registry."
     elif is_binary and contract.framing is Framing.CONFLUENT and options.schemas is None:
-        message, remedy = f"{subject} is for framed {contract.format.title()}, which needs the writers' schemas", how
+        message, hint = f"{subject} is for framed {contract.format.title()}, which needs the writers' schemas", how
     else:
         return
-    raise ContractError(Problem(contract.place, message, remedy))
+    raise ContractError(Problem(contract.place, message, hint))

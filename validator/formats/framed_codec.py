@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from validator.contract.model import Contract
-from validator.formats.codec import Codec, Flawed, ReadOptions, Unreadable
+from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch
 from validator.formats.framing import UNFRAMED_HINT, Framer
 from validator.formats.python_values import event_of
 from validator.formats.writers import Writers
@@ -23,16 +23,16 @@ class FramedCodec:
         tag, start = self._split(value, headers)
         try:
             return self._writer(tag).decode(value, start)
-        except Unreadable as error:
+        except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
         # Unframed Avro starts like a prefix whenever its first field is null or zero.
         if start and self._reads_unframed(value):
-            raise Unreadable(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
-        raise Unreadable(violation.code, violation.message, violation.path)
+            raise DecodeError(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
+        raise DecodeError(violation.code, violation.message, violation.path)
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
-        return self._unframed.adopt(mapping) if self._unframed else event_of(mapping)
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
+        return self._unframed.from_python(mapping) if self._unframed else event_of(mapping)
 
     def connect_schema(self, value: bytes, headers: Headers | None) -> dict[str, Any] | None:
         """For a record that could be decoded."""
@@ -43,6 +43,6 @@ class FramedCodec:
             return False
         try:
             self._unframed.decode(value, None)
-        except (Unreadable, Flawed):
+        except (DecodeError, SchemaMismatch):
             return False
         return True

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from validator.contract.model import Format
 from validator.formats.avro.wire import Malformed, read_int, write_long
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
 from validator.verdict import Code
@@ -56,7 +56,7 @@ class Framer:
         tag = last_header(headers, self._header) if headers else None
         if tag is not None:
             if not (end := self._end_of_tag(tag)):
-                raise Unreadable(Code.MALFORMED, f"expected a schema id in header '{self._header}', found other bytes")
+                raise DecodeError(Code.MALFORMED, f"expected a schema id in header '{self._header}', found other bytes")
             return tag[:end], 0
         if end := self._end_of_tag(value):
             return value[:end], end
@@ -68,7 +68,7 @@ class Framer:
             )
         else:
             found = f"neither its prefix nor header '{self._header}'" if value else "an empty value"
-        raise Unreadable(Code.MALFORMED, f"expected Confluent framing, found {found}. {UNFRAMED_HINT}")
+        raise DecodeError(Code.MALFORMED, f"expected Confluent framing, found {found}. {UNFRAMED_HINT}")
 
     def join(self, tag: bytes, body: bytes, headers: Headers | None) -> tuple[bytes, Headers | None]:
         """Puts the tag where the record with these headers had its own."""

@@ -5,7 +5,7 @@ before it builds the values. The estimate uses fixed sizes, those of 64-bit CPyt
 the same verdict on every machine, with or without the compiled modules.
 """
 
-from validator.formats.codec import MAX_RECORD_BYTES, ReadOptions, Unreadable
+from validator.formats.codec import MAX_RECORD_BYTES, DecodeError, ReadOptions
 from validator.verdict import Code
 
 OBJECT_BYTES = 160
@@ -31,6 +31,6 @@ def memory_limit(options: ReadOptions) -> int:
     return _TIMES_MAX_RECORD_BYTES * max(options.max_record_bytes, MAX_RECORD_BYTES)
 
 
-def too_much_memory(limit: int) -> Unreadable:
+def too_much_memory(limit: int) -> DecodeError:
     expected = f"expected a record whose values take at most {limit >> 20:,} MiB of memory once decoded"
-    return Unreadable(Code.TOO_LARGE, f"{expected}, found more; split it, or raise max_record_bytes")
+    return DecodeError(Code.TOO_LARGE, f"{expected}, found more; split it, or raise max_record_bytes")

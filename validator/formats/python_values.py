@@ -9,7 +9,7 @@ from uuid import UUID
 
 from validator.contract.timestamps import Instant
 from validator.formats.avro.faults import too_deep
-from validator.formats.codec import MAX_DEPTH, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError
 from validator.verdict import Code
 
 
@@ -32,7 +32,7 @@ def event_of(value: object, depth: int = 0) -> Any:
         return bytes(value)
     if value is None or type(value) in (bool, float, date, Instant) or _is_of_ordinary_size(value):
         return value
-    raise Unreadable(Code.MALFORMED, f"expected what a serialiser can write, found a Python {type(value).__name__}")
+    raise DecodeError(Code.MALFORMED, f"expected what a serialiser can write, found a Python {type(value).__name__}")
 
 
 def _is_of_ordinary_size(value: object) -> bool:
@@ -45,5 +45,5 @@ def _text(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise Unreadable(Code.MALFORMED, "expected text that UTF-8 can hold, found a lone surrogate") from None
+        raise DecodeError(Code.MALFORMED, "expected text that UTF-8 can hold, found a lone surrogate") from None
     return text

@@ -9,7 +9,7 @@ from validator.contract.model import Contract, Envelope, Format
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.schemas import AvroSchema
 from validator.errors import InfrastructureError
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.framing import Tag
 from validator.formats.json.codec import json_codec_for
@@ -45,11 +45,11 @@ class Writers:
         if isinstance(found.source, AvroSchema):
             return found.source
         if not isinstance(found.source, ProtobufSchema):
-            raise Unreadable(Code.SCHEMA, f"the writer's schema {tag.schema_id} cannot be used: {found.fault}")
+            raise DecodeError(Code.SCHEMA, f"the writer's schema {tag.schema_id} cannot be used: {found.fault}")
         from validator.formats.protobuf.descriptors import message_at
 
         if (message := message_at(found.source, tag.indexes)) is None:
-            raise Unreadable(
+            raise DecodeError(
                 Code.MALFORMED, f"expected the indexes of a message in schema {tag.schema_id}, found others"
             )
         return message
@@ -68,10 +68,10 @@ class Writers:
             raise InfrastructureError(f"contract '{self._contract.name}' needs a Schema Registry, and none is set")
         found = self._options.schemas.get(tag.schema_id)
         if found is None:
-            raise Unreadable(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {tag.schema_id}")
+            raise DecodeError(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {tag.schema_id}")
         if found.format is not self._contract.format:
             message = f"expected format {self._contract.format}, found schema {tag.schema_id}, which is {found.format}"
-            raise Unreadable(Code.MALFORMED, message)
+            raise DecodeError(Code.MALFORMED, message)
         return found
 
     def _writer(self, tag: bytes) -> Writer:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from validator.formats.codec import ReadOptions, Unreadable
-from validator.gate.validators import Judges
-from validator.gate.versions import Judge, NoJudge
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.gate.validators import StreamValidator
+from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.quality.uniqueness import Claim, TooManyKeys, UniqueKey
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.transform.rewriting import Rewriter
@@ -22,19 +22,19 @@ _DELETE = {"op": "d"}
 class ClaimReader:
     """Its methods raise `InfrastructureError` if a schema registry is out of reach."""
 
-    def __init__(self, judges: Judges, options: ReadOptions, *, enforced: bool = True) -> None:
+    def __init__(self, judges: StreamValidator, options: ReadOptions, *, enforced: bool = True) -> None:
         """Unless the stream is `enforced`, its valid topic also holds invalid records, which take no key."""
         self._judges = judges
         self._enforced = enforced
         self.checks = [unique for checks in judges.checks for unique in checks.unique_keys]
         self._row_checks = list({unique.scope: unique for unique in self.checks if unique.scope.of_rows}.values())
-        self._rewriter: Callable[[Judge], Rewriter] = cache(lambda judge: Rewriter(judge.contract, options))
+        self._rewriter: Callable[[VersionValidator], Rewriter] = cache(lambda judge: Rewriter(judge.contract, options))
 
-    def change_in(self, judge: Judge, record: Record) -> Mapping[str, Any] | None:
+    def change_in(self, judge: VersionValidator, record: Record) -> Mapping[str, Any] | None:
         """Returns the whole Debezium change if the version has a check that needs it."""
         checks = judge.checks.unique_keys
         if checks and checks[0].scope.of_rows:
-            with suppress(Unreadable):
+            with suppress(DecodeError):
                 return self._rewriter(judge).change(record.value() or b"", _headers_of(record))
         return None
 
@@ -60,16 +60,16 @@ class ClaimReader:
             return [*(claim._replace(time=first_time) for claim in claims), *claims]
         return claims
 
-    def _read(self, value: bytes, headers: Headers | None, time: int) -> tuple[Judge | None, bool, Any]:
+    def _read(self, value: bytes, headers: Headers | None, time: int) -> tuple[VersionValidator | None, bool, Any]:
         judges = self._judges
         if judges.sole is not None and judges.sole.policy.field is None:
             # The headers choose the version, so the faster reader can be used.
             judge = judges.sole.judge(None, headers, time)[0]
-            if isinstance(judge, Judge):
+            if isinstance(judge, VersionValidator):
                 event, verdict = judge.skim(value, headers)
                 return judge, verdict.valid, event
         ruling = judges.judge_value(value, headers, time)
-        if not isinstance(ruling.judge, NoJudge):
+        if not isinstance(ruling.judge, UnknownVersion):
             return ruling.judge, ruling.verdict is not None and ruling.verdict.valid, ruling.event
         # The record's version has been retired since, or this process has not loaded it yet.
         if (versions := judges.versions.get(ruling.judge.contract.name)) is None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from validator.gate.placement import MAX_HEADERS, Lane
-from validator.gate.versions import Versions
+from validator.gate.placement import MAX_HEADERS, PartitionRouter
+from validator.gate.versions import VersionSelector
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN
 
@@ -15,7 +15,9 @@ _NOT_MET = (None, 0, 0)
 _UNREAD: Any = object()
 
 
-def route_quickly(records: list[Record], lane: Lane, versions: Versions, route_slowly: Callable[[int], int]) -> None:
+def route_quickly(
+    records: list[Record], lane: PartitionRouter, versions: VersionSelector, route_slowly: Callable[[int], int]
+) -> None:
     """Adds exactly one output for each record, until the lane is full.
 
     `route_slowly` gets the index of any but a record with a value, of a version that was met before.

@@ -10,10 +10,10 @@ from typing import Any
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.claims import ClaimReader, claims_in
-from validator.gate.repeats import Repeats, topic_problem
-from validator.gate.session import Batch, Clock, TopicDemands
-from validator.gate.validators import Judges
-from validator.gate.versions import Judge
+from validator.gate.repeats import DedupStore, topic_problem
+from validator.gate.session import Batch, Clock, TopicConstraints
+from validator.gate.validators import StreamValidator
+from validator.gate.versions import VersionValidator
 from validator.quality.key_tables import EventKeys
 from validator.quality.readings import CheckId, Readings, Total
 from validator.quality.references import ForeignKey, Tables, Target
@@ -33,36 +33,36 @@ _REST_SECONDS = 30.0
 class Quality:
     """What one stream's checks keep from batch to batch."""
 
-    def __init__(self, repeats: Repeats | None, tables: Tables, clock: Clock, options: ReadOptions) -> None:
+    def __init__(self, repeats: DedupStore | None, tables: Tables, clock: Clock, options: ReadOptions) -> None:
         self.repeats = repeats
         self._options = options
         self._tables = tables
         self._clock = clock
-        self._judges: Judges | None = None
+        self._judges: StreamValidator | None = None
         self._has_checks = False
         self._foreign_keys: list[ForeignKey] = []
         self._failed: dict[Target, tuple[float, str]] = {}
 
-    def adopt(self, judges: Judges) -> None:
+    def reload(self, judges: StreamValidator) -> None:
         self._judges = judges
         self._has_checks = any(judges.checks)
         self._foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
         if self.repeats is not None:
-            self.repeats.adopt(ClaimReader(judges, self._options))
+            self.repeats.reload(ClaimReader(judges, self._options))
 
-    def begin(self, batch: Batch, valid: str, demands: TopicDemands) -> "Inspection | None":
+    def begin(self, batch: Batch, valid: str, demands: TopicConstraints) -> "QualityBatch | None":
         if self._judges is None or not self._has_checks:
             return None
         repeats = self.repeats
         if repeats is None or not repeats.store.scopes or not batch.records:
-            return Inspection(self, None, "")
+            return QualityBatch(self, None, "")
         if repeats.reads_topic and (problem := topic_problem(repeats.reader.checks, valid, demands)):
-            return Inspection(self, None, str(problem))
+            return QualityBatch(self, None, str(problem))
         times = (record.timestamp()[1] for records in batch.records.values() for record in records)
         oldest_ms = min((time for time in times if time > 0), default=self._clock.epoch_ms())
-        return Inspection(self, repeats, repeats.catch_up(oldest_ms))
+        return QualityBatch(self, repeats, repeats.catch_up(oldest_ms))
 
-    def committed(self, inspection: "Inspection") -> None:
+    def committed(self, inspection: "QualityBatch") -> None:
         if inspection.repeats is not None:
             inspection.repeats.committed()
 
@@ -128,24 +128,24 @@ class _Bench:
     events: list[Any] = field(default_factory=list)
 
 
-class Inspection:
+class QualityBatch:
     """One batch, a partition at a time."""
 
-    def __init__(self, quality: Quality, repeats: Repeats | None, unready: str) -> None:
+    def __init__(self, quality: Quality, repeats: DedupStore | None, not_ready: str) -> None:
         self._quality = quality
         self.repeats = repeats
         # Why the whole batch has to wait, or empty.
-        self.unready = unready
+        self.not_ready = not_ready
         self.readings = Readings()
         self._forwarded: list[Outgoing] = []
         # Called inside the transaction, once the brokers have its records. False aborts the batch.
         self.confirm: Callable[[], bool] | None = None
         if repeats is not None and repeats.reads_topic:
             self.confirm = partial(repeats.confirm, self._forwarded)
-        self._benches: dict[Judge, _Bench] = {}
+        self._benches: dict[VersionValidator, _Bench] = {}
         self._lookups: dict[ForeignKey, _Lookup] = {}
 
-    def examine(self, judge: Judge, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
+    def examine(self, judge: VersionValidator, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
         """For a record that the valid topic will get if it passes.
 
         Raises `InfrastructureError` or `Undecided` to make it wait.
@@ -185,7 +185,7 @@ class Inspection:
                 self._count(lookup.foreign.id, lookup)
         self._benches.clear()
 
-    def _set_up(self, judge: Judge) -> _Bench:
+    def _set_up(self, judge: VersionValidator) -> _Bench:
         for foreign in judge.checks.foreign_keys:
             if foreign not in self._lookups:
                 self._lookups[foreign] = _Lookup(foreign, self._quality.known_values(foreign, fresh=False))
@@ -198,7 +198,9 @@ class Inspection:
                     bench.sole = guard, table
         return bench
 
-    def _repeats(self, bench: _Bench, judge: Judge, event: Any, time: int, record: Record) -> Sequence[Violation]:
+    def _repeats(
+        self, bench: _Bench, judge: VersionValidator, event: Any, time: int, record: Record
+    ) -> Sequence[Violation]:
         repeats = self.repeats
         assert repeats is not None
         if bench.sole is not None and event is not NO_EVENT:
@@ -239,7 +241,7 @@ class Inspection:
                         broken.append(lookup.foreign.violation)
         return broken
 
-    def _measure(self, judge: Judge, events: list[Any]) -> None:
+    def _measure(self, judge: VersionValidator, events: list[Any]) -> None:
         for measure in judge.checks.measures:
             measure(events, self.readings)
         events.clear()

@@ -10,7 +10,7 @@ from validator.gate.observer import BatchReport, Condition, Observer, State
 from validator.gate.placement import Routing
 from validator.gate.router import Router
 from validator.gate.session import Aborted, Batch, Clock, Declined, Refused, Session, SessionLost, StopFlag
-from validator.gate.validators import Edition
+from validator.gate.validators import ContractSnapshot
 from validator.quality.readings import Readings
 
 _FIRST_BACKOFF_SECONDS = 0.05
@@ -37,7 +37,7 @@ class Gate:
         clock: Clock,
         stop: StopFlag,
         *,
-        editions: Callable[[], Edition],
+        editions: Callable[[], ContractSnapshot],
         breaker: Breaker | None = None,
     ) -> None:
         """`editions` gives the judges that are to be used now."""
@@ -47,7 +47,7 @@ class Gate:
         self._clock = clock
         self._stop = stop
         self._editions = editions
-        self._edition: Edition | None = None
+        self._edition: ContractSnapshot | None = None
         self._breaker = breaker
         self._condition: Condition | None = None
         self._state = (State.STARTING, "")
@@ -90,7 +90,7 @@ class Gate:
             if self._held and not self._tripped and self._clock.seconds() >= self._resume_at:
                 session.resume()
             # Only this queue holds the batch, so each part of it is freed as soon as it is committed.
-            pending = deque([session.gather()])
+            pending = deque([session.poll()])
             self._take_edition()
             self._router.set_demands(session.demands)
             if pending[0].next_offsets:
@@ -109,7 +109,7 @@ class Gate:
         if edition == before:
             return
         self._edition = edition
-        self._router.adopt(edition)
+        self._router.reload(edition)
         if before is None or edition.judges is not before.judges:
             shadow = edition.judges.shadow
             self._observer.contracts_in_force(edition.judges.contracts, shadow.contract if shadow else None)

@@ -46,13 +46,13 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-class Judged(NamedTuple):
+class RecordLabels(NamedTuple):
     contract: str
     version: str
     outcome: Outcome
 
 
-class ShadowJudged(NamedTuple):
+class ShadowLabels(NamedTuple):
     contract: str
     version: str
     outcome: ShadowOutcome
@@ -75,7 +75,7 @@ class Cause(NamedTuple):
 class BatchReport:
     """One committed batch."""
 
-    records: Mapping[Judged, int]
+    records: Mapping[RecordLabels, int]
     violations: Mapping[Cause, int]
     # The size of the records' values.
     value_bytes: int
@@ -87,7 +87,7 @@ class BatchReport:
     # The newest Kafka timestamp among the last record of each partition; None if none of them has one.
     last_record_ms: int | None
     readings: Readings = field(default_factory=Readings)
-    shadow_records: Mapping[ShadowJudged, int] = field(default_factory=dict)
+    shadow_records: Mapping[ShadowLabels, int] = field(default_factory=dict)
     shadow_violations: Mapping[Cause, int] = field(default_factory=dict)
 
 

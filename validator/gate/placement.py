@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from validator.gate.inspection import Inspection
-from validator.gate.observer import Cause, Judged, Outcome, ShadowJudged
+from validator.gate.inspection import QualityBatch
+from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, write_alike, write_evidence
-from validator.gate.session import TopicDemands
-from validator.gate.versions import Judge, NoJudge
+from validator.gate.session import TopicConstraints
+from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
 from validator.quarantine.origins import position_of
 from validator.records import BY_KEY, Headers, Outgoing, Record
@@ -37,15 +37,15 @@ class RoutePolicy:
     # Whether to leave out the parts of a record that the quarantine topic refuses. Otherwise its partition waits.
     omit_oversized: bool = False
     version_wait_seconds: float = 30.0
-    demands: TopicDemands = field(default_factory=TopicDemands)
+    demands: TopicConstraints = field(default_factory=TopicConstraints)
 
 
-class _Precedent(NamedTuple):
+class _CachedHeaders(NamedTuple):
     """How a record was quarantined. Bad data mostly repeats one fault, so the next like it is spared the work."""
 
     topic: str
     block: Headers
-    judged: Judged
+    judged: RecordLabels
     causes: tuple[Cause, ...]
 
 
@@ -62,16 +62,18 @@ class Routing:
     # How many headers the routed records have, and how many records of each partition are quarantined.
     header_count: int = 0
     quarantined_from: dict[int, int] = field(default_factory=dict)
-    records: Counter[Judged] = field(default_factory=Counter)
+    records: Counter[RecordLabels] = field(default_factory=Counter)
     violations: Counter[Cause] = field(default_factory=Counter)
     value_bytes: int = 0
     omitted: int = 0
     last_record_ms: int = 0
     # None unless a contract has quality checks.
-    inspection: Inspection | None = None
-    shadow_records: Counter[ShadowJudged] = field(default_factory=Counter)
+    inspection: QualityBatch | None = None
+    shadow_records: Counter[ShadowLabels] = field(default_factory=Counter)
     shadow_violations: Counter[Cause] = field(default_factory=Counter)
-    precedents: dict[tuple[Judge | NoJudge, Verdict], _Precedent] = field(default_factory=dict, compare=False)
+    precedents: dict[tuple[VersionValidator | UnknownVersion, Verdict], _CachedHeaders] = field(
+        default_factory=dict, compare=False
+    )
 
     @property
     def quarantined(self) -> int:
@@ -90,7 +92,7 @@ class Undeliverable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Lane:
+class PartitionRouter:
     """One source partition's way through one batch."""
 
     policy: RoutePolicy
@@ -130,7 +132,13 @@ class Lane:
         return not self.refusals and self._foreseen_refusal(record) is None
 
     def place(
-        self, record: Record, headers: Headers | None, judge: Judge | NoJudge, verdict: Verdict, *, headers_lost: bool
+        self,
+        record: Record,
+        headers: Headers | None,
+        judge: VersionValidator | UnknownVersion,
+        verdict: Verdict,
+        *,
+        headers_lost: bool,
     ) -> None:
         """Adds exactly one output."""
         policy, routing, refusals = self.policy, self.routing, self.refusals
@@ -153,7 +161,7 @@ class Lane:
 
         omitted: tuple[Part, ...] = (Part.HEADERS,) if headers_lost else ()
         if forward:
-            if policy.stamp and passed and isinstance(judge, Judge):
+            if policy.stamp and passed and isinstance(judge, VersionValidator):
                 headers = [*(headers or ()), *judge.stamp]
             output: Outgoing = (policy.valid or "", self.target, record.key(), value, self.time_of(record), headers)
             outcome = Outcome.OBSERVED if not passed else Outcome.TOMBSTONE if value is None else Outcome.VALID
@@ -168,13 +176,13 @@ class Lane:
         routing.value_bytes += len(value or b"")
         self._count(judge, verdict, outcome)
 
-    def count_clean(self, judge: Judge | None, count: int, value_bytes: int) -> None:
+    def count_clean(self, judge: VersionValidator | None, count: int, value_bytes: int) -> None:
         """For records whose outputs were added without `place`."""
         if judge is not None:
-            self.routing.records[Judged(judge.contract.name, judge.version, Outcome.VALID)] += count
+            self.routing.records[RecordLabels(judge.contract.name, judge.version, Outcome.VALID)] += count
             self.routing.value_bytes += value_bytes
 
-    def _follow(self, precedent: _Precedent, record: Record, headers: Headers | None) -> None:
+    def _follow(self, precedent: _CachedHeaders, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
         topic, block, judged, its_causes = precedent
         headers = write_alike(headers, block, self.partition, record.offset(), record.timestamp()[1])
@@ -185,8 +193,8 @@ class Lane:
         for cause in its_causes:
             routing.violations[cause] += 1
 
-    def _count(self, judge: Judge | NoJudge, verdict: Verdict, outcome: Outcome) -> None:
-        self.routing.records[Judged(judge.contract.name, judge.version, outcome)] += 1
+    def _count(self, judge: VersionValidator | UnknownVersion, verdict: Verdict, outcome: Outcome) -> None:
+        self.routing.records[RecordLabels(judge.contract.name, judge.version, outcome)] += 1
         for cause in causes(judge, verdict) if verdict.violations else ():
             self.routing.violations[cause] += 1
 
@@ -227,7 +235,7 @@ class Lane:
         self,
         record: Record,
         headers: Headers | None,
-        judge: Judge | NoJudge,
+        judge: VersionValidator | UnknownVersion,
         verdict: Verdict,
         omitted: tuple[Part, ...],
     ) -> Outgoing:
@@ -251,14 +259,16 @@ class Lane:
         return Origin(self.policy.source, self.partition, record.offset(), record.timestamp()[1])
 
 
-def _precedent(output: Outgoing, own_headers: Headers | None, judge: Judge | NoJudge, verdict: Verdict) -> _Precedent:
+def _precedent(
+    output: Outgoing, own_headers: Headers | None, judge: VersionValidator | UnknownVersion, verdict: Verdict
+) -> _CachedHeaders:
     topic, *_, headers = output
     block = (headers or ())[len(own_headers or ()) :]
-    judged = Judged(judge.contract.name, judge.version, Outcome.QUARANTINED)
-    return _Precedent(topic, block, judged, tuple(causes(judge, verdict)))
+    judged = RecordLabels(judge.contract.name, judge.version, Outcome.QUARANTINED)
+    return _CachedHeaders(topic, block, judged, tuple(causes(judge, verdict)))
 
 
-def causes(judge: Judge | NoJudge, verdict: Verdict) -> Iterator[Cause]:
+def causes(judge: VersionValidator | UnknownVersion, verdict: Verdict) -> Iterator[Cause]:
     name, shape = judge.contract.name, judge.contract.shape
     for violation in verdict.violations:
         where = field_of(violation, shape)

@@ -19,7 +19,7 @@ from typing import Protocol
 
 from validator.errors import InfrastructureError, Problem
 from validator.gate.claims import ClaimReader
-from validator.gate.session import Clock, TopicDemands
+from validator.gate.session import Clock, TopicConstraints
 from validator.quality.key_store import KeyStore
 from validator.quality.uniqueness import Claim, Key, Scope, UniqueKey
 from validator.records import BY_KEY, Outgoing, Record
@@ -80,7 +80,7 @@ class _OwnWrites:
     records: list[tuple[int, Record]] = field(default_factory=list)
 
 
-class Repeats:
+class DedupStore:
     def __init__(self, changelog: Changelog | None, limit: int, clock: Clock, *, open_ended: bool = False) -> None:
         """Without a `changelog`, or without a check that blocks, it knows only the keys that it was given."""
         self._topic = changelog
@@ -107,7 +107,7 @@ class Repeats:
     def reads_topic(self) -> bool:
         return self._changelog is not None
 
-    def adopt(self, reader: ClaimReader) -> None:
+    def reload(self, reader: ClaimReader) -> None:
         self.reader = reader
         if (scopes := frozenset(check.scope for check in reader.checks)) != self.store.scopes:
             self.store.close()
@@ -289,7 +289,7 @@ class Repeats:
         return False
 
 
-def topic_problem(checks: Iterable[UniqueKey], topic: str, demands: TopicDemands) -> Problem | None:
+def topic_problem(checks: Iterable[UniqueKey], topic: str, demands: TopicConstraints) -> Problem | None:
     """Says why the valid topic could lose a record within the window of a check that blocks."""
     for check in (check for check in checks if check.scope.blocks):
         window_ms = check.scope.window_ms

@@ -11,12 +11,12 @@ from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.hot_path import route_quickly
 from validator.gate.inspection import Quality
-from validator.gate.placement import Hold, Lane, RoutePolicy, Routing, null_value_verdict
+from validator.gate.placement import Hold, PartitionRouter, RoutePolicy, Routing, null_value_verdict
 from validator.gate.repeats import Undecided
-from validator.gate.session import Batch, Clock, TopicDemands
+from validator.gate.session import Batch, Clock, TopicConstraints
 from validator.gate.shadow import ShadowTrial
-from validator.gate.validators import Edition, Judges
-from validator.gate.versions import NoJudge, VersionWait
+from validator.gate.validators import ContractSnapshot, StreamValidator
+from validator.gate.versions import UnknownVersion, VersionWait
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders, read_headers
 from validator.verdict import CLEAN
 
@@ -25,20 +25,22 @@ _WARY_SECONDS = 60
 
 
 class Router:
-    def __init__(self, policy: RoutePolicy, judges: Judges, clock: Clock, quality: Quality | None = None) -> None:
+    def __init__(
+        self, policy: RoutePolicy, judges: StreamValidator, clock: Clock, quality: Quality | None = None
+    ) -> None:
         self.policy = policy
         self.quality = quality
         self._trial = ShadowTrial(clock)
         self._clock = clock
         self._waits: dict[str, VersionWait] = defaultdict(lambda: VersionWait(policy.version_wait_seconds))
         self._wary_until = -math.inf
-        self.adopt(Edition(judges))
+        self.reload(ContractSnapshot(judges))
 
-    def adopt(self, edition: Edition) -> None:
+    def reload(self, edition: ContractSnapshot) -> None:
         """Only between two batches."""
         self.judges, self._reload_failed = edition.judges, bool(edition.failure)
         if self.quality is not None:
-            self.quality.adopt(edition.judges)
+            self.quality.reload(edition.judges)
 
     def committed(self, routing: Routing) -> None:
         if self.quality is not None and routing.inspection is not None:
@@ -47,7 +49,7 @@ class Router:
     def note_refusal(self) -> None:
         self._wary_until = self._clock.seconds() + _WARY_SECONDS
 
-    def set_demands(self, demands: TopicDemands) -> None:
+    def set_demands(self, demands: TopicConstraints) -> None:
         if demands is not self.policy.demands:
             self.policy = replace(self.policy, demands=demands)
 
@@ -58,10 +60,10 @@ class Router:
         inspection = routing.inspection = (
             self.quality.begin(batch, self.policy.valid or "", self.policy.demands) if self.quality else None
         )
-        outage = self.policy.demands.unusable or (inspection.unready if inspection else "")
+        outage = self.policy.demands.unusable or (inspection.not_ready if inspection else "")
         deadline = None if seconds is None else clock.seconds() + seconds
         for partition, records in batch.records.items():
-            lane = Lane(
+            lane = PartitionRouter(
                 self.policy, routing, partition, partition_counts, now_ms, batch.refusals, wary, clock.seconds, deadline
             )
             before, quarantined_before = len(routing.outputs), routing.quarantined
@@ -88,13 +90,13 @@ class Router:
             routing.outputs.clear()
         return routing
 
-    def _missing_target(self, lane: Lane) -> str | None:
+    def _missing_target(self, lane: PartitionRouter) -> str | None:
         valid = self.policy.valid
         if valid is None or lane.target < lane.partition_counts[valid]:
             return None
         return f"topic '{valid}' has no partition {lane.target}. Add partitions to it, or run with --create-topics."
 
-    def _route_partition(self, records: list[Record], lane: Lane) -> None:
+    def _route_partition(self, records: list[Record], lane: PartitionRouter) -> None:
         route_slowly, sole = partial(self._route_record, records, lane), self.judges.sole
         if records and sole is not None and not (sole.policy.field or lane.refusals or lane.wary or lane.is_full):
             route_quickly(records, lane, sole, route_slowly)
@@ -104,7 +106,7 @@ class Router:
                 return
             lane.routing.header_count += route_slowly(index)
 
-    def _route_record(self, records: list[Record], lane: Lane, index: int) -> int:
+    def _route_record(self, records: list[Record], lane: PartitionRouter, index: int) -> int:
         """The general path, right for any record. It adds exactly one output, and returns the number of headers."""
         record = records[index]
         try:
@@ -120,7 +122,7 @@ class Router:
             verdict = null_value_verdict(record.key(), verdict, pass_tombstones=self.policy.pass_tombstones)
             if inspection is not None and verdict.valid:
                 inspection.note_tombstone(record, time)
-        elif isinstance(judge, NoJudge):
+        elif isinstance(judge, UnknownVersion):
             if judge.ahead:
                 self._await(judge.contract, judge.ahead)
         elif inspection is not None and not headers_lost and lane.can_forward(record):

@@ -38,7 +38,7 @@ class SessionLost(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class TopicDemands:
+class TopicConstraints:
     """What the settings of a stream's topics mean for its records."""
 
     needs_key: bool = False
@@ -110,9 +110,9 @@ class Session(Protocol):
     def joined(self) -> bool: ...
 
     @property
-    def demands(self) -> TopicDemands: ...
+    def demands(self) -> TopicConstraints: ...
 
-    def gather(self) -> Batch:
+    def poll(self) -> Batch:
         """Waits only briefly. The batch holds nothing from before a rebalance."""
 
     def commit(
@@ -128,7 +128,7 @@ class Session(Protocol):
         """
 
     def rewind(self) -> None:
-        """Makes `gather` go on from what is committed."""
+        """Makes `poll` go on from what is committed."""
 
     def pause(self, partitions: Iterable[int]) -> None:
         """Stops reading these until `resume`, which goes on from what is committed."""

@@ -3,11 +3,11 @@
 import math
 
 from validator.errors import InfrastructureError
-from validator.gate.observer import ShadowJudged, ShadowOutcome
+from validator.gate.observer import ShadowLabels, ShadowOutcome
 from validator.gate.placement import Routing, causes
 from validator.gate.session import Clock
-from validator.gate.validators import Ruling
-from validator.gate.versions import Judge
+from validator.gate.validators import ValidationResult
+from validator.gate.versions import VersionValidator
 from validator.records import Headers
 
 # Each try of a registry that is down would hold up the stream.
@@ -26,7 +26,14 @@ class ShadowTrial:
         self._clock = clock
         self._rest_until = -math.inf
 
-    def count(self, shadow: Judge, value: bytes, headers: Headers | None, enforced: Ruling, routing: Routing) -> None:
+    def count(
+        self,
+        shadow: VersionValidator,
+        value: bytes,
+        headers: Headers | None,
+        enforced: ValidationResult,
+        routing: Routing,
+    ) -> None:
         outcome = ShadowOutcome.UNJUDGED
         if self._clock.seconds() >= self._rest_until:
             try:
@@ -38,4 +45,4 @@ class ShadowTrial:
                 outcome = _OUTCOMES[passed, verdict.valid and enforced.key_passed]
                 for cause in causes(shadow, verdict):
                     routing.shadow_violations[cause] += 1
-        routing.shadow_records[ShadowJudged(shadow.contract.name, shadow.version, outcome)] += 1
+        routing.shadow_records[ShadowLabels(shadow.contract.name, shadow.version, outcome)] += 1

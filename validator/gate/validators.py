@@ -11,7 +11,7 @@ from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.gate.observer import UNKNOWN_CONTRACT
-from validator.gate.versions import Judge, NoJudge, Versions, name_at
+from validator.gate.versions import UnknownVersion, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
 from validator.quarantine.keys import has_text_keys, key_contract_at
 from validator.records import Headers
@@ -25,8 +25,8 @@ _NO_KEY = rejection(Code.REQUIRED, "expected a key, found none")
 _KEY_NOT_TEXT = rejection(Code.MALFORMED, "expected text in UTF-8, found other bytes")
 
 
-class Ruling(NamedTuple):
-    judge: Judge | NoJudge
+class ValidationResult(NamedTuple):
+    judge: VersionValidator | UnknownVersion
     # None for a tombstone with nothing against its key.
     verdict: Verdict | None
     # `NO_EVENT` if none was read.
@@ -38,7 +38,7 @@ class Ruling(NamedTuple):
 class EventTypes:
     """Several kinds of event in one topic."""
 
-    versions: Mapping[bytes, Versions]
+    versions: Mapping[bytes, VersionSelector]
     header: str | None
     # A dotted path, read in place of the header.
     field: str | None
@@ -69,15 +69,15 @@ class KeyJudge:
             return _KEY_NOT_TEXT
 
 
-class Judges:
+class StreamValidator:
     """Immutable but for its caches: a reload makes a new one."""
 
     def __init__(
         self,
-        default: Versions | None,
+        default: VersionSelector | None,
         types: EventTypes | None = None,
         key: KeyJudge | None = None,
-        shadow: Judge | None = None,
+        shadow: VersionValidator | None = None,
     ) -> None:
         """`default` judges the records that name no type, which without `types` is all of them."""
         self._default, self._types, self._key = default, types, key
@@ -92,8 +92,8 @@ class Judges:
             _refuse_unreadable_field(types, self.contracts)
             where = f"header '{types.header}'" if types.field is None else f"field '{types.field}'"
             expected = f"expected {where} to name one of the types {', '.join(map(bytes.decode, types.versions))}"
-            self._unnamed = NoJudge(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found none"))
-            self._unknown = NoJudge(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found another"))
+            self._unnamed = UnknownVersion(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found none"))
+            self._unknown = UnknownVersion(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found another"))
 
     @property
     def contracts(self) -> list[Contract]:
@@ -108,12 +108,14 @@ class Judges:
     def key_contracts(self) -> tuple[Contract, ...]:
         return () if self._key is None else self._key.history.active
 
-    def shadow_for(self, judge: Judge | NoJudge) -> Judge | None:
+    def shadow_for(self, judge: VersionValidator | UnknownVersion) -> VersionValidator | None:
         """Among several types, a shadow judges only that of the contract with its name."""
         shadow = self.shadow
         return shadow if shadow and (self._types is None or shadow.contract.name == judge.contract.name) else None
 
-    def judge(self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> Ruling:
+    def judge(
+        self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
+    ) -> ValidationResult:
         """Raises `InfrastructureError` if a schema registry is out of reach."""
         # The key comes first, so that it is no longer in memory when the value is decoded.
         of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
@@ -123,12 +125,12 @@ class Judges:
         of_value = CLEAN if ruling.verdict is None else ruling.verdict
         both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
         verdict = Verdict(tuple(both[:MAX_VIOLATIONS]), of_key.total + of_value.total)
-        return Ruling(ruling.judge, verdict, ruling.event, of_key.valid)
+        return ValidationResult(ruling.judge, verdict, ruling.event, of_key.valid)
 
-    def judge_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> Ruling:
+    def judge_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
         types = self._types
         if types is None:
-            return Ruling(*self._likeliest.judge(value, headers, timestamp_ms))
+            return ValidationResult(*self._likeliest.judge(value, headers, timestamp_ms))
         if types.field is not None and value is not None:
             return self._judge_by_field(types, types.field, value, headers, timestamp_ms)
         named = None if types.header is None else dict(headers or ()).get(types.header)
@@ -136,9 +138,9 @@ class Judges:
 
     def _judge_by_field(
         self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
-    ) -> Ruling:
+    ) -> ValidationResult:
         # Neighbours often share a type, so the reading that finds the field is often the one that counts.
-        first = Ruling(*self._likeliest.judge(value, headers, timestamp_ms))
+        first = ValidationResult(*self._likeliest.judge(value, headers, timestamp_ms))
         named = name_at(first.event, first.judge.contract, field)
         if named is not None and types.versions.get(named) is self._likeliest:
             return first
@@ -155,24 +157,24 @@ class Judges:
             if not is_decoded and not verdict.valid:
                 failures.append(verdict)
         if self._default is None and len(failures) == len(self.versions):
-            return Ruling(NoJudge(_NO_CONTRACT, failures[0]), failures[0], NO_EVENT)
+            return ValidationResult(UnknownVersion(_NO_CONTRACT, failures[0]), failures[0], NO_EVENT)
         return self._judge_as(types, named, value, headers, timestamp_ms)
 
     def _judge_as(
         self, types: EventTypes, named: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
-    ) -> Ruling:
+    ) -> ValidationResult:
         versions = self._default if named is None else types.versions.get(named)
         if versions is None:
             nobody = self._unnamed if named is None else self._unknown
-            return Ruling(nobody, None if value is None else nobody.verdict, NO_EVENT)
+            return ValidationResult(nobody, None if value is None else nobody.verdict, NO_EVENT)
         self._likeliest = versions
-        return Ruling(*versions.judge(value, headers, timestamp_ms))
+        return ValidationResult(*versions.judge(value, headers, timestamp_ms))
 
 
-class Edition(NamedTuple):
+class ContractSnapshot(NamedTuple):
     """The last good judges of a stream, and why there are no newer ones: empty if the latest reload succeeded."""
 
-    judges: Judges
+    judges: StreamValidator
     failure: str = ""
     # A shadow must never affect the stream, so its failure makes no record wait.
     shadow_failure: str = ""

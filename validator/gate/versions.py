@@ -36,7 +36,7 @@ class VersionPolicy:
     pinned: Version | None
 
 
-class Judge:
+class VersionValidator:
     """One version, ready to check records."""
 
     def __init__(self, contract: Contract, checker: Checker) -> None:
@@ -46,12 +46,12 @@ class Judge:
         self.inspect = checker.inspect
         self.checks = Checks(contract)
         # Like `inspect`, but the event may hold no more than the checks read.
-        self.skim = checker.skimmer(self.checks.paths)
+        self.skim = checker.streaming_validator(self.checks.paths)
         self.stamp: Headers = ((CONTRACT_HEADER, contract.name.encode()), (VERSION_HEADER, self.version.encode()))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class NoJudge:
+class UnknownVersion:
     """Stands in where no version judges a record. `contract` is the newest, whose owner is the one to ask."""
 
     contract: Contract
@@ -61,17 +61,19 @@ class NoJudge:
     version: str = UNKNOWN_VERSION
 
 
-class Versions:
-    """The choice among the versions of one history. A new history gets a new `Versions`."""
+class VersionSelector:
+    """The choice among the versions of one history. A new history gets a new `VersionSelector`."""
 
     def __init__(self, history: History, policy: VersionPolicy, options: ReadOptions) -> None:
         self.history = history
         self.policy = policy
-        self._judges = {contract.number: Judge(contract, Checker(contract, options)) for contract in history.active}
+        self._judges = {
+            contract.number: VersionValidator(contract, Checker(contract, options)) for contract in history.active
+        }
         self.checks = [judge.checks for judge in self._judges.values()]
         self.newest = self._likeliest = self._judges[history.newest.number]
         # For each name that a record gave (None if it gave none): its judge, and from when until when that holds.
-        self.recent: dict[bytes | None, tuple[Judge, int, int]] = {}
+        self.recent: dict[bytes | None, tuple[VersionValidator, int, int]] = {}
         starts = (contract.effective_from for contract in history.active)
         self._changes_ms = [-(-start.nanos // 10**6) for start in starts if start is not None]
         self._layouts_differ = _count_unframed_layouts(history) > 1
@@ -86,7 +88,7 @@ class Versions:
 
     def judge(
         self, value: bytes | None, headers: Headers | None, timestamp_ms: int
-    ) -> tuple[Judge | NoJudge, Verdict | None, Any]:
+    ) -> tuple[VersionValidator | UnknownVersion, Verdict | None, Any]:
         """Who judges the record, the verdict (None for a tombstone, which holds nothing to judge) and the event."""
         if self.policy.field is not None and value is not None:
             return self._judge_by_field(self.policy.field, value, headers, timestamp_ms)
@@ -94,19 +96,19 @@ class Versions:
         judge = self._choose(named, timestamp_ms)
         if value is None:
             return judge, None, NO_EVENT
-        if isinstance(judge, NoJudge):
+        if isinstance(judge, UnknownVersion):
             return judge, judge.verdict, NO_EVENT
         event, verdict = judge.inspect(value, headers)
         return judge, verdict, event
 
     def _judge_by_field(
         self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
-    ) -> tuple[Judge | NoJudge, Verdict, Any]:
+    ) -> tuple[VersionValidator | UnknownVersion, Verdict, Any]:
         # Neighbours mostly share a version, so the reading that finds the field is usually the one that counts.
         reader = self._likeliest
         event, verdict = reader.inspect(value, headers)
         judge = self._choose(name_at(event, reader.contract, field), timestamp_ms)
-        if isinstance(judge, NoJudge):
+        if isinstance(judge, UnknownVersion):
             return judge, judge.verdict, NO_EVENT
         if judge is not reader:
             self._likeliest = judge
@@ -115,7 +117,7 @@ class Versions:
             event, verdict = judge.inspect(value, headers)
         return judge, verdict, event
 
-    def _choose(self, named: bytes | None, timestamp_ms: int) -> Judge | NoJudge:
+    def _choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
         if (recent := self.recent.get(named)) and recent[1] <= timestamp_ms < recent[2]:
             return recent[0]
         if named is not None and len(named) > _MAX_NAME_BYTES:
@@ -126,7 +128,7 @@ class Versions:
             return self._ambiguous
         choice = self.history.choose(text, self.policy.pinned, timestamp_ms)
         if choice is NoVersion.AHEAD:
-            return NoJudge(self.history.newest, self._unjudged[choice].verdict, ahead=number)
+            return UnknownVersion(self.history.newest, self._unjudged[choice].verdict, ahead=number)
         if isinstance(choice, NoVersion):
             return self._unjudged[choice]
         if len(self.recent) >= _MAX_NAMES:
@@ -140,8 +142,8 @@ class Versions:
     def _refuse_impossible_policy(self) -> None:
         name, pinned = self.history.name, self.policy.pinned
         if pinned is not None and pinned not in self._judges and pinned not in self.history.withdrawn:
-            remedy = f"Use one of: {_listed(self.history)}."
-            raise UsageError(Problem(None, f"contract '{name}' has no version {pinned} in force", remedy))
+            hint = f"Use one of: {_listed(self.history)}."
+            raise UsageError(Problem(None, f"contract '{name}' has no version {pinned} in force", hint))
         if self._layouts_differ and self.policy.field is not None:
             message = f"the versions of '{name}' differ in Avro layout, so no field can be read to choose one"
             raise UsageError(Problem(None, message, "Remove version_field, and send a version header or pin one."))
@@ -196,7 +198,7 @@ def _count_unframed_layouts(history: History) -> int:
     return len(set(map(layout, schemas)))
 
 
-def _without_judge(history: History, policy: VersionPolicy) -> Mapping[NoVersion, NoJudge]:
+def _without_judge(history: History, policy: VersionPolicy) -> Mapping[NoVersion, UnknownVersion]:
     expected = f"expected {_where(policy)} to name one of the versions {_listed(history)}"
     return {
         NoVersion.UNKNOWN: _unknown(history, f"{expected}, found something else"),
@@ -206,8 +208,8 @@ def _without_judge(history: History, policy: VersionPolicy) -> Mapping[NoVersion
     }
 
 
-def _unknown(history: History, message: str) -> NoJudge:
-    return NoJudge(history.newest, rejection(Code.UNKNOWN_VERSION, message))
+def _unknown(history: History, message: str) -> UnknownVersion:
+    return UnknownVersion(history.newest, rejection(Code.UNKNOWN_VERSION, message))
 
 
 def _where(policy: VersionPolicy) -> str:

@@ -51,7 +51,7 @@ def _rule(name: str, condition: RegistryRule, shape: Shape) -> Rule:
     except ContractError as error:
         problem = error.problems[0]
         cause = problem.message.removeprefix(f"rule '{name}': ").rstrip(".")
-        raise _NotCarried(f"in `{rule.check}`, {cause}. {problem.remedy}") from None
+        raise _NotCarried(f"in `{rule.check}`, {cause}. {problem.hint}") from None
     return rule
 
 

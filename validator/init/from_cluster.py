@@ -10,7 +10,7 @@ from itertools import chain, islice
 from validator.contract.model import Format, Framing
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.errors import Problem, UsageError
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.framing import Framer, Tag
 from validator.init.draft import Draft, Request
 from validator.init.from_events import Sampled, draft_from_events
@@ -36,8 +36,8 @@ def draft_from_subject(subject: str, settings: CommandSettings, request: Request
         raise UsageError(Problem(None, "a subject needs a Schema Registry", "Give --schema-registry URL."))
     found = SchemaRegistry(settings.schemas).latest(subject)
     if found is None:
-        remedy = "Check its name. That of a topic's values is usually TOPIC-value."
-        raise UsageError(Problem(None, f"the Schema Registry has no subject {subject!r}", remedy))
+        hint = "Check its name. That of a topic's values is usually TOPIC-value."
+        raise UsageError(Problem(None, f"the Schema Registry has no subject {subject!r}", hint))
     return _from_version(subject, found, None, request)
 
 
@@ -59,10 +59,10 @@ def draft_from_topic(topic: str, settings: CommandSettings, request: Request) ->
             if any(body.startswith(b'{"') or body.split()[:1] == [b"{"] for body in bodies):
                 return draft_from_events(chain(first, records), f"topic {topic}", Framing.CONFLUENT)
     if settings.schemas.schema_registry:
-        remedy = f"The registry has no subject {subject!r}: name the right one, as in subject:NAME."
+        hint = f"The registry has no subject {subject!r}: name the right one, as in subject:NAME."
     else:
-        remedy = "Give --schema-registry URL."
-    raise UsageError(Problem(None, f"topic '{topic}' holds framed Avro or Protobuf, which needs its schema", remedy))
+        hint = "Give --schema-registry URL."
+    raise UsageError(Problem(None, f"topic '{topic}' holds framed Avro or Protobuf, which needs its schema", hint))
 
 
 def _newest(extent: Extent, limit: int) -> Extent:
@@ -86,7 +86,7 @@ def _sampled(scanner: Scanner, extent: Extent) -> Generator[Sampled, None, None]
 
 def _unframed(record: Sampled) -> bytes | None:
     """None if the record has no Confluent framing."""
-    with suppress(Unreadable):
+    with suppress(DecodeError):
         return record.value[Framer(Format.JSON, ReadOptions()).split(record.value, record.headers)[1] :]
     return None
 
@@ -95,7 +95,7 @@ def _indexes(records: list[Sampled]) -> tuple[int, ...]:
     """Which message of its file most records are, if they are Protobuf."""
     counts = Counter[tuple[int, ...]]()
     for record in records:
-        with suppress(Unreadable):
+        with suppress(DecodeError):
             counts[
                 Tag.parse(Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]).indexes
             ] += 1

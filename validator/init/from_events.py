@@ -8,7 +8,7 @@ from validator.contract.model import Contract, Envelope, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
-from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
+from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.init.draft import Draft
 from validator.init.inference import Inference
@@ -85,8 +85,8 @@ class _Sample:
             if type(partial.event) is dict:
                 self.events.add({name: held for name, held in partial.event.items() if name not in partial.withheld})
             return
-        except (Unreadable, Flawed) as fault:
-            self._leave_out(where, (fault.violation if isinstance(fault, Unreadable) else fault.violations[0]).message)
+        except (DecodeError, SchemaMismatch) as fault:
+            self._leave_out(where, (fault.violation if isinstance(fault, DecodeError) else fault.violations[0]).message)
             return
         if type(event) is dict:
             self.events.add(event)

@@ -40,9 +40,9 @@ def draft_over_file(schema: SchemaFile, origin: str, path: str, refs: Mapping[st
 
 
 def _draft_spelt_out(schema: SchemaFile, origin: str) -> Draft:
-    remedy = "Give --output, and the schema itself is saved beside the contract."
+    hint = "Give --output, and the schema itself is saved beside the contract."
     if schema.shape.type not in (FieldType.OBJECT, FieldType.ANY) or not _declarable(schema.shape):
-        raise UsageError(Problem(Place(origin), "the schema has no fields that could be listed", remedy))
+        raise UsageError(Problem(Place(origin), "the schema has no fields that could be listed", hint))
     shape = _as_fields(replace(with_pii_hints(schema.shape), type=FieldType.OBJECT), 0)
     draft = Draft(origin, shape, _description(schema.shape))
     if schema.format is not Format.JSON:
@@ -52,7 +52,7 @@ def _draft_spelt_out(schema: SchemaFile, origin: str) -> Draft:
     if partial:
         more = f" and {len(partial) - _PATHS_NAMED} more" if len(partial) > _PATHS_NAMED else ""
         draft.notes.append(
-            f"The schema says more than fields can about {', '.join(partial[:_PATHS_NAMED])}{more}. {remedy}"
+            f"The schema says more than fields can about {', '.join(partial[:_PATHS_NAMED])}{more}. {hint}"
         )
     draft.notes += ["Each 'pii' is a guess.", *schema.unenforced]
     return draft

@@ -88,11 +88,11 @@ class StreamIdentity(msgspec.Struct, frozen=True):
         """Refuses a group that serves another valid topic, since the two gates would get half the records each."""
         if checkpoint.valid != self.valid:
             message = f"group '{self.group}' delivers '{self.source}' to '{checkpoint.valid}', not to '{self.valid}'"
-            remedy = (
+            hint = (
                 "Give this stream a --group of its own. "
                 "To move the group to the new valid topic, stop its gates and run `validator reset --to current`."
             )
-            raise UsageError(Problem(None, message, remedy))
+            raise UsageError(Problem(None, message, hint))
 
 
 class _AnyFormat(msgspec.Struct):

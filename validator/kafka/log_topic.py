@@ -27,8 +27,8 @@ _PRODUCER_PINS = {
 class LogTopic:
     def __init__(self, topic: str, connection: Connection) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
-            remedy = "Write kafka:TOPIC, and give the brokers to --bootstrap-servers."
-            raise UsageError(Problem(None, "what follows kafka: is not a topic's name", remedy))
+            hint = "Write kafka:TOPIC, and give the brokers to --bootstrap-servers."
+            raise UsageError(Problem(None, "what follows kafka: is not a topic's name", hint))
         self._topic = topic
         self._connection = connection
 

@@ -24,8 +24,8 @@ def with_msk_iam(properties: Mapping[str, Any]) -> dict[str, Any]:
     if not mechanisms or mechanisms[-1].upper() != _MECHANISM:
         return dict(properties)
     if find_spec("aws_msk_iam_sasl_signer") is None:
-        remedy = "Install it: pip install 'kafka-contract-validator[msk]'."
-        raise UsageError(Problem(None, f"{_MECHANISM} needs AWS's signer, which is not installed", remedy))
+        hint = "Install it: pip install 'kafka-contract-validator[msk]'."
+        raise UsageError(Problem(None, f"{_MECHANISM} needs AWS's signer, which is not installed", hint))
     signer = _signer(_region(properties["bootstrap.servers"]))
     # A client whose first token fails waits ten seconds, and then does not say why.
     signer.token()

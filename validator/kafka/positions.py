@@ -89,8 +89,8 @@ class Positions:
         # Once a stream has a checkpoint, a partition without a position counts as new and is read from its beginning.
         unplaced = set(range(topics.source.partitions)) - current.keys() - {new.partition for new in chosen}
         if not saved and (missing := self._unaccounted_for(unplaced)):
-            remedy = f"Say where to go on there too: give earliest, latest or a time, and add {_as_flags(missing)}."
-            raise self._lost_position(missing, remedy)
+            hint = f"Say where to go on there too: give earliest, latest or a time, and add {_as_flags(missing)}."
+            raise self._lost_position(missing, hint)
         if not dry_run:
             self._require_stopped({checkpoint.group for checkpoint in saved.values()} - {identity.group})
             self._store(chosen)
@@ -116,12 +116,12 @@ class Positions:
             log.warning("valid topic re-created", partition=partition, offset=checkpoint.offset, reason=reason)
         return _under(identity, checkpoint)
 
-    def _lost_position(self, partitions: Collection[int], remedy: str) -> UsageError:
+    def _lost_position(self, partitions: Collection[int], hint: str) -> UsageError:
         message = (
             f"group '{self._clients.group}' has no offset in partition {min(partitions)} of '{self._source}'. "
             "It may have expired, so starting from the beginning could deliver records twice"
         )
-        return UsageError(Problem(None, message, remedy))
+        return UsageError(Problem(None, message, hint))
 
     def _require_stopped(self, earlier_groups: Collection[str]) -> None:
         """A gate that still runs in the stream's earlier group would deliver the same records as the new group."""
@@ -140,15 +140,15 @@ class Positions:
                     f"group '{checkpoint.group}' has been delivering '{self._source}' to '{identity.valid}', "
                     f"so group '{identity.group}' would deliver the same records again"
                 )
-                remedy = (
+                hint = (
                     f"Run with --group {checkpoint.group}. "
                     "To change the group, stop its gates and run `validator reset --to current` with the new one."
                 )
-                raise UsageError(Problem(None, message, remedy))
+                raise UsageError(Problem(None, message, hint))
             if checkpoint.valid_id != identity.valid_id and not has_offsets:
                 message = f"'{identity.valid}' was re-created, and group '{identity.group}' has lost its offsets"
-                remedy = "Run `validator reset` once: `--to earliest` fills the new topic, and `--to current` goes on."
-                raise UsageError(Problem(None, message, remedy))
+                hint = "Run `validator reset` once: `--to earliest` fills the new topic, and `--to current` goes on."
+                raise UsageError(Problem(None, message, hint))
 
     def _place_new_stream(self, identity: StreamIdentity) -> None:
         """Commits the first offsets at once, so that `latest` means the same to every member and after a crash."""

@@ -44,8 +44,8 @@ class ReferenceTopic:
             raise InfrastructureError(f"a transaction in '{self._topic}' is still open, and may hide rows")
         # Rows in a format that nobody named would otherwise make every record an orphan.
         if self._rows and not self._counts:
-            remedy = "Check the column in `ref`, and describe rows that are not JSON in a contract named like the table"
-            raise InfrastructureError(f"no row of '{self._topic}' has a value that can be read. {remedy}")
+            hint = "Check the column in `ref`, and describe rows that are not JSON in a contract named like the table"
+            raise InfrastructureError(f"no row of '{self._topic}' has a value that can be read. {hint}")
         return self._counts
 
     def close(self) -> None:
@@ -58,8 +58,8 @@ class ReferenceTopic:
                 for record in records:
                     self._apply(partition, record)
                 if len(self._rows) > MAX_ROWS:
-                    remedy = "Leave the table out of --references, and check it with `validator audit`"
-                    raise InfrastructureError(f"'{self._topic}' has more than the limit of {MAX_ROWS:,} rows. {remedy}")
+                    hint = "Leave the table out of --references, and check it with `validator audit`"
+                    raise InfrastructureError(f"'{self._topic}' has more than the limit of {MAX_ROWS:,} rows. {hint}")
                 self._read_to[partition] = reached
                 if time.monotonic() > deadline:
                     raise InfrastructureError(f"'{self._topic}' has not yet been read to its end")

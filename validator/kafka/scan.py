@@ -248,8 +248,8 @@ class Scanner:
             # Lets the client say why.
             self._admin.poll(0)
             servers, reason = self._properties.get("bootstrap.servers"), self._explain(error).rstrip(".")
-            remedy = " Check the address, security.protocol and the credentials." if error.code() in _VAGUE else ""
-            raise InfrastructureError(f"cannot read '{topic}' from {servers}: {reason}.{remedy}") from None
+            hint = " Check the address, security.protocol and the credentials." if error.code() in _VAGUE else ""
+            raise InfrastructureError(f"cannot read '{topic}' from {servers}: {reason}.{hint}") from None
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

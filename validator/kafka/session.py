@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from validator.errors import InfrastructureError
-from validator.gate.session import Aborted, Batch, Confirm, Declined, Refused, SessionLost, StopFlag, TopicDemands
+from validator.gate.session import Aborted, Batch, Confirm, Declined, Refused, SessionLost, StopFlag, TopicConstraints
 from validator.kafka.checkpoints import Checkpoint, StreamIdentity, checkpoint_topic
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
@@ -21,7 +21,7 @@ _REQUEST_SECONDS = 3.0
 # A new client has yet to connect and sign in. And a broker that has just started, or has just been asked to make a
 # topic, does not know of it at once.
 _PATIENCE_SECONDS = 10.0
-_NO_DEMANDS = TopicDemands()
+_NO_DEMANDS = TopicConstraints()
 
 
 class KafkaSession:
@@ -52,14 +52,14 @@ class KafkaSession:
         return self._source.joined
 
     @property
-    def demands(self) -> TopicDemands:
+    def demands(self) -> TopicConstraints:
         return _NO_DEMANDS if self._topics is None else self._topics.demands
 
-    def gather(self) -> Batch:
+    def poll(self) -> Batch:
         if self._sink is not None:
             # Serves the producer's logs and token refreshes while there is nothing to write.
             self._sink.producer.poll(0)
-        batch = self._source.gather()
+        batch = self._source.poll()
         note_read()
         if self._topics is None:
             return batch
@@ -137,7 +137,7 @@ class KafkaSession:
         self, outputs: Sequence[Outgoing], saved: list[Outgoing], checkpoints: list[Checkpoint], confirm: Confirm
     ) -> bool:
         """Returns False if the batch has to be sent again, by a producer with another compression."""
-        if self._sink is not None and self._sink.worn:
+        if self._sink is not None and self._sink.needs_restart:
             self._sink.close()
             self._open_sink()
         offsets = [checkpoint.as_offset() for checkpoint in checkpoints]

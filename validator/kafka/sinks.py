@@ -53,7 +53,7 @@ class Sink:
         # The first failed delivery of each kind, with its topic.
         self._failures: dict[int, tuple[KafkaError, str | None]] = {}
         # Set once the producer should be replaced before the next batch.
-        self.worn = False
+        self.needs_restart = False
         self._made_for = clients.compression.overrides, clients.compression.batch_bytes
         self.producer = clients.producer(self._note_failure)
 
@@ -77,7 +77,7 @@ class Sink:
         compression = self._clients.compression
         compression.choose_for(outputs)
         if (compression.overrides, compression.batch_bytes) != self._made_for:
-            self.worn = True
+            self.needs_restart = True
             raise Recompress("the batch needs another compression or batch size")
 
     def _close(self) -> None:
@@ -104,8 +104,8 @@ class Sink:
                 produce()
                 return
             if was_empty:
-                remedy = "Raise queue.buffering.max.kbytes."
-                raise UsageError(Problem(None, "a record is larger than the producer's whole queue", remedy))
+                hint = "Raise queue.buffering.max.kbytes."
+                raise UsageError(Problem(None, "a record is larger than the producer's whole queue", hint))
 
     def _flush(self) -> None:
         # Ends by itself, since every record is reported on within message.timeout.ms.
@@ -118,7 +118,7 @@ class Sink:
             self._failures.setdefault(error.code(), (error, message.topic()))
             # librdkafka keeps the sequence numbers of records that never arrived, so the broker would find a gap
             # in the next batch and refuse that too, whatever it held.
-            self.worn = True
+            self.needs_restart = True
 
     def _raise_if_denied(self, error: KafkaError) -> None:
         stream = self._clients.stream
@@ -271,7 +271,7 @@ class TransactionalSink(Sink):
         if self._persist(call) > 1:
             # A copy of the slow request may still be on its way, and could end a later transaction of this
             # producer. A new producer has a new epoch, which makes that copy harmless.
-            self.worn = True
+            self.needs_restart = True
 
     def _persist(self, call: Callable[[float], None]) -> int:
         """Returns how many attempts it took. A call that timed out is still under way: it is resumed, never aborted."""

@@ -87,7 +87,7 @@ class Source:
     def join(self) -> None:
         self.consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
 
-    def gather(self) -> Batch:
+    def poll(self) -> Batch:
         """Rebalance callbacks run only in here, and so never while a transaction is open."""
         records: dict[int, list[Record]] = {}
         ends: dict[int, int] = {}

@@ -79,8 +79,8 @@ class StreamTopics:
             wanted[quarantine] = topic_settings.quarantine_settings(source)
         found = {name: self._open_output(name, settings) for name, settings in wanted.items()}
         if missing := [name for name, topic in found.items() if topic is None]:
-            remedy = "Create it, or run with --create-topics."
-            raise UsageError(*(Problem(None, f"topic '{name}' does not exist", remedy) for name in missing))
+            hint = "Create it, or run with --create-topics."
+            raise UsageError(*(Problem(None, f"topic '{name}' does not exist", hint) for name in missing))
         self.valid, self.quarantine = found[valid], found.get(quarantine or "")
         assert self.valid is not None
         if self.quarantine is not None and self._clients.settings.create_topics:
@@ -101,8 +101,8 @@ class StreamTopics:
         """The topic is the gate's own, so it is created with or without --create-topics."""
         if len(name) > MAX_TOPIC_NAME:
             message = "the valid topic's name is too long to have a checkpoint topic beside it"
-            remedy = f"Use a shorter one: a name holds {MAX_TOPIC_NAME} characters with '.checkpoints'."
-            raise UsageError(Problem(None, message, remedy))
+            hint = f"Use a shorter one: a name holds {MAX_TOPIC_NAME} characters with '.checkpoints'."
+            raise UsageError(Problem(None, message, hint))
         try:
             topic = self.admin.topic(name)
         except PermissionDenied:

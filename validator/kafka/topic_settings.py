@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from validator.errors import Problem
 from validator.gate.quarantine_headers import HEADROOM_BYTES
-from validator.gate.session import TopicDemands
+from validator.gate.session import TopicConstraints
 from validator.kafka.admin import Topic
 
 NO_EXPIRY = {"retention.ms": "-1", "retention.bytes": "-1"}
@@ -118,15 +118,15 @@ def check_checkpoints(topic: Topic) -> Iterator[Finding]:
         yield _blocks(message, "Set its cleanup.policy to compact.")
 
 
-def demands_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> TopicDemands:
+def demands_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> TopicConstraints:
     if valid is None:
-        return TopicDemands()
+        return TopicConstraints()
     keeps_timestamps = valid.settings.get("message.timestamp.type") == "CreateTime"
     retention_ms = _retention(valid, "retention.ms")
     # A valid topic that keeps records as long as the source does loses nothing that the source would have kept.
     loses_history = keeps_timestamps and retention_ms < _retention(source, "retention.ms")
     problem = quarantine and _compacted_quarantine(quarantine)
-    return TopicDemands(
+    return TopicConstraints(
         retention_ms=retention_ms,
         max_age_ms=retention_ms - min(_READING_TIME_MS, retention_ms / 10) if loses_history else math.inf,
         needs_key=valid.compacted,
@@ -161,9 +161,9 @@ def _as_setting(limit: float) -> int:
     return -1 if limit == math.inf else int(limit)
 
 
-def _blocks(message: str, remedy: str) -> Finding:
-    return Finding(Problem(None, message, remedy), blocks=True)
+def _blocks(message: str, hint: str) -> Finding:
+    return Finding(Problem(None, message, hint), blocks=True)
 
 
-def _warns(message: str, remedy: str) -> Finding:
-    return Finding(Problem(None, message, remedy), blocks=False)
+def _warns(message: str, hint: str) -> Finding:
+    return Finding(Problem(None, message, hint), blocks=False)

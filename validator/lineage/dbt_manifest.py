@@ -84,8 +84,8 @@ def find_source(project: DbtProject, name: str, path: str) -> DbtNode:
     seeds = {node.name.lower(): node for node in project.nodes.values() if node.kind == "seed"}
     if found := sources.get(name.lower()) or seeds.get(name.lower().rpartition(".")[2]):
         return found
-    remedy = suggest(name, sources) if sources else "Declare it in the dbt project."
-    raise _refusal(path, f"there is no source '{name}'", remedy)
+    hint = suggest(name, sources) if sources else "Declare it in the dbt project."
+    raise _refusal(path, f"there is no source '{name}'", hint)
 
 
 def _decoded(path: str) -> _Manifest:
@@ -221,5 +221,5 @@ def _header(seed: str | None) -> list[str]:
     return []
 
 
-def _refusal(path: str, message: str, remedy: str) -> ContractError:
-    return ContractError(Problem(Place(path), message, remedy))
+def _refusal(path: str, message: str, hint: str) -> ContractError:
+    return ContractError(Problem(Place(path), message, hint))

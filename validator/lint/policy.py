@@ -34,7 +34,7 @@ def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
 
 
 def _with_rule(remark: Remark) -> Problem:
-    return Problem(remark.problem.place, f"policy {remark.rule}: {remark.problem.message}", remark.problem.remedy)
+    return Problem(remark.problem.place, f"policy {remark.rule}: {remark.problem.message}", remark.problem.hint)
 
 
 def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
@@ -80,11 +80,11 @@ def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> It
             answer = next(chosen, True)
             if answer is False or (answer is True and (answer := rule.check.holds(variables)) is True):
                 continue
-            message, remedy = rule.message, rule.remedy
+            message, hint = rule.message, rule.hint
             if isinstance(answer, Fault):
                 message = f"the rule could not be evaluated: {answer.reason}"
-                remedy = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
-            problem = Problem(contract.place, f"contract '{contract.name}': {message}", remedy)
+                hint = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
+            problem = Problem(contract.place, f"contract '{contract.name}': {message}", hint)
             yield Remark(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
 
 

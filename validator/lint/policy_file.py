@@ -52,7 +52,7 @@ METADATA = _record(
     extensions=_OPEN_MAP,
 )
 
-# Each built-in rule: its check, what is wrong when that fails, and the remedy.
+# Each built-in rule: its check, what is wrong when that fails, and the hint.
 BUILT_IN = {
     "has-owner": ("contract.owner.team != ''", "it has no owner", "Add 'owner' ('team' in ODCS)."),
     "has-description": ("contract.description != ''", "it has no description", "Add 'description'."),
@@ -97,11 +97,11 @@ class PolicyRule:
     check: Expression
     severity: Severity
     message: str
-    remedy: str
+    hint: str
 
 
 def load_policy(path: str, sources: Sources) -> tuple[PolicyRule, ...]:
-    """Raises `ContractError`, which names the line and remedy of every problem."""
+    """Raises `ContractError`, which names the line and hint of every problem."""
     policy = Section(sources.read_nodes(path), "policy", _POLICY, [])
     if policy.get("version", values.count) not in (None, FORMAT_VERSION):
         policy.problems.clear()
@@ -136,8 +136,8 @@ def _read_ruleset(ruleset: Section, ruleset_names: UniqueNames) -> list[PolicyRu
         selectors = tuple(filter(None, (selector, _expression(rule, "selector"))))
         own_severity, own_message = rule.get("severity", read_severity), rule.get("message", values.prose)
         if demand := _read_demand(rule, name):
-            test, message, remedy = demand
-            stated = (own_severity or severity, own_message or message, remedy)
+            test, message, hint = demand
+            stated = (own_severity or severity, own_message or message, hint)
             rules.append(PolicyRule(title or "", name or "", selectors, test, *stated))
     return rules
 
@@ -146,8 +146,8 @@ def _read_demand(rule: Section, name: str | None) -> tuple[Expression, str, str]
     if name in BUILT_IN:
         if "check" in rule:
             rule.report("check", "a built-in rule has this name", "Rename the rule, or remove 'check'.")
-        text, message, remedy = BUILT_IN[name]
-        return Expression(text, [CONTRACT]), message, remedy
+        text, message, hint = BUILT_IN[name]
+        return Expression(text, [CONTRACT]), message, hint
     if name and not rule.attempted("check"):
         rule.report("name", "it is not built in, and has no 'check'", values.nearest(name, BUILT_IN))
     test = _expression(rule, "check")
@@ -173,12 +173,12 @@ def _expression(section: Section, key: str) -> Expression | None:
     for found in mistakes:
         # The checker's words are those for a rule over an event.
         message = found.message.replace("the contract declares no field", "a contract's metadata has no")
-        remedy = found.remedy.replace("event.", f"{CONTRACT}.")
+        hint = found.hint.replace("event.", f"{CONTRACT}.")
         if "null" in message:
-            remedy = _NEVER_NULL
+            hint = _NEVER_NULL
         elif CONTRACT not in text:
-            remedy = f"Write CEL over '{CONTRACT}', such as contract.name.startsWith('orders')."
-        section.report(key, f"in '{key}', {message}", remedy)
+            hint = f"Write CEL over '{CONTRACT}', such as contract.name.startsWith('orders')."
+        section.report(key, f"in '{key}', {message}", hint)
     return None if mistakes else Expression(text, [CONTRACT])
 
 

@@ -33,7 +33,7 @@ class Remark:
 
     @property
     def text(self) -> str:
-        return str(Problem(None, self.problem.message, self.problem.remedy)).strip()
+        return str(Problem(None, self.problem.message, self.problem.hint)).strip()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from validator.lint.results import Remark, Source
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_promises
 from validator.validation.fields.constraints import demands_of
-from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import needs_backtracking
 from validator.verdict import Severity
 
@@ -34,8 +34,8 @@ class Subject:
     def is_newest(self) -> bool:
         return self.neighbours[self.contract.name][-1].number == self.contract.number
 
-    def about(self, path: FieldPath, field: Shape, message: str, remedy: str) -> Problem:
-        return Problem(field.place or self.contract.place, f"field '{dotted(path)}': {message}", remedy)
+    def about(self, path: FieldPath, field: Shape, message: str, hint: str) -> Problem:
+        return Problem(field.place or self.contract.place, f"field '{dotted(path)}': {message}", hint)
 
     def deprecated(self) -> Iterator[tuple[FieldPath, Shape]]:
         """Older versions are history: only the newest can still act on a deprecation."""
@@ -81,7 +81,7 @@ def _unreachable_values(subject: Subject) -> Iterator[Problem]:
         demands = list(demands_of(field, read))
         for written in field.allowed_values:
             value = read(written)
-            fitting = (it for it in demands if isinstance(value, it.kinds) and not isinstance(value, Misfit))
+            fitting = (it for it in demands if isinstance(value, it.kinds) and not isinstance(value, TypeMismatch))
             if complaint := next(filter(None, (demand.complaint(value) for demand in fitting)), None):
                 message = f"the allowed value '{written}' breaks a constraint ({complaint.partition(', found')[0]})"
                 yield subject.about(path, field, message, "Remove the value, or loosen the constraint.")

@@ -50,7 +50,7 @@ DIALECTS = (
 def load_contract(
     path: str | os.PathLike[str], *, refs: GivenRefs | None = None, draft: str | int | None = None
 ) -> Contract:
-    """Raises `ContractError`, which names the file, line and remedy of every problem."""
+    """Raises `ContractError`, which names the file, line and hint of every problem."""
     return read_contract(SourceFile(os.fspath(path), *as_files(refs), None if draft is None else str(draft)))
 
 

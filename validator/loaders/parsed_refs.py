@@ -25,8 +25,8 @@ class _SourcesWithParsed(DiskSources):
         try:
             return _ENCODER.encode(self._parsed[path])
         except (TypeError, ValueError, RecursionError):
-            remedy = "Give a path, or a schema as json.load would."
-            raise ContractError(Problem(Place(path), "this holds something that JSON cannot", remedy)) from None
+            hint = "Give a path, or a schema as json.load would."
+            raise ContractError(Problem(Place(path), "this holds something that JSON cannot", hint)) from None
 
 
 def as_files(refs: GivenRefs | None) -> tuple[Sources, Refs]:

@@ -143,10 +143,10 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
 
 def _near_miss(path: Path) -> str:
     try:
-        remedy = suggest(path.name, (neighbour.name for neighbour in path.parent.iterdir() if neighbour != path))
+        hint = suggest(path.name, (neighbour.name for neighbour in path.parent.iterdir() if neighbour != path))
     except OSError:
-        remedy = ""
-    return remedy if remedy.startswith("Did you mean") else "Check the path."
+        hint = ""
+    return hint if hint.startswith("Did you mean") else "Check the path."
 
 
 def _refused(path: str, error: Exception) -> UnreadableFile:
@@ -154,5 +154,5 @@ def _refused(path: str, error: Exception) -> UnreadableFile:
     return _unreadable(path, f"it cannot be read ({cause})", "Check the path and its permissions.")
 
 
-def _unreadable(path: str, message: str, remedy: str) -> UnreadableFile:
-    return UnreadableFile(Problem(Place(path), message, remedy))
+def _unreadable(path: str, message: str, hint: str) -> UnreadableFile:
+    return UnreadableFile(Problem(Place(path), message, hint))

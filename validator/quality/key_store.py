@@ -81,8 +81,8 @@ class KeyStore:
 
     def failure(self, error: sqlite3.Error) -> InfrastructureError:
         self.has_failed = True
-        remedy = "Make room in the temporary folder, or name another in TMPDIR."
-        return InfrastructureError(f"the keys cannot be kept on disk: {error}. {remedy}")
+        hint = "Make room in the temporary folder, or name another in TMPDIR."
+        return InfrastructureError(f"the keys cannot be kept on disk: {error}. {hint}")
 
     def _new_table(self, scope: Scope) -> EventKeys | RowKeys:
         return RowKeys(scope.window_ms) if scope.of_rows else EventKeys(scope.window_ms, open_ended=self._open_ended)

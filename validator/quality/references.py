@@ -60,8 +60,8 @@ def missing_tables(checks: Iterable[ForeignKey], tables: Container[str], sources
     for foreign in checks:
         if foreign.blocks and (table := foreign.target.table) not in tables:
             message = f"check '{foreign.id.check}' of '{foreign.id.contract}' needs the table '{table}'"
-            remedy = f"Give --references {table}={sources.format(table=table)}, or give the check severity: warning."
-            yield Problem(None, message, remedy)
+            hint = f"Give --references {table}={sources.format(table=table)}, or give the check severity: warning."
+            yield Problem(None, message, hint)
 
 
 def foreign_keys_of(contract: Contract) -> list[ForeignKey]:

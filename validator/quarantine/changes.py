@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope
 from validator.contract.shape import Shape
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
 from validator.quarantine.masking import ABSENT, value_at
@@ -65,7 +65,7 @@ class ChangeReader:
                 return self._debezium(contract, keys, rewriter.change(message.value, message.headers))
             if contract.name in self._keyed:
                 keys += tuple(self._primary_keys(contract, rewriter.raw(message.value, message.headers)))
-        except (Unreadable, LookupError, RecursionError):
+        except (DecodeError, LookupError, RecursionError):
             return Change(keys, keys, changed=None)
         return Change(keys, keys)
 
@@ -75,7 +75,7 @@ class ChangeReader:
             row = self._rewriter(self._choose(earlier)).raw(earlier.value or b"", earlier.headers)
             edits = [Edit((column,), row[column]) for column in sorted(columns)]
             value, headers = self._rewriter(self._choose(later)).rewrite(later.value or b"", later.headers, edits)
-        except (Unreadable, Unwritable, LookupError, TypeError):
+        except (DecodeError, Unwritable, LookupError, TypeError):
             return None
         return value, headers or ()
 

@@ -201,8 +201,8 @@ def discard(
     from validator.quarantine.report import as_text as quarantine_text
 
     if not (filters.given or everything or dry_run):
-        remedy = "Choose records with a filter, such as --code or --producer, or give --all."
-        raise UsageError(Problem(None, "with no filter, discard would close every open record for good", remedy))
+        hint = "Choose records with a filter, such as --code or --producer, or give --all."
+        raise UsageError(Problem(None, "with no filter, discard would close every open record for good", hint))
     with _job(options, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     if report_format is ReportFormat.JSON:

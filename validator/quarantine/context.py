@@ -23,10 +23,10 @@ from validator.quarantine import gate_settings
 from validator.quarantine.changes import ChangeReader, Message
 from validator.quarantine.events import Events
 from validator.quarantine.filters import Criteria, Selection
-from validator.quarantine.ledger import Closure
+from validator.quarantine.ledger import Resolution
 from validator.quarantine.ledger_topic import KafkaClerk, PretendClerk
 from validator.quarantine.records import Quarantined, State
-from validator.quarantine.replay_loop import Clerk, Pace
+from validator.quarantine.replay_loop import LedgerWriter, RateLimit
 from validator.quarantine.staleness import Staleness, TooMuchToRead
 from validator.quarantine.store import Progress, Skipped, Store, no_progress, open_store
 from validator.quarantine.supersession import Finding
@@ -34,7 +34,7 @@ from validator.quarantine.uniqueness_guard import RepeatVeto
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
 from validator.streams.system_clock import SystemClock
-from validator.streams.validators import judges_for, open_contracts, read_options, writer_schemas
+from validator.streams.validators import open_contracts, read_options, validator_for, writer_schemas
 from validator.telemetry.logs import json_logs
 
 _MAX_NOTE = 1000
@@ -69,7 +69,7 @@ class Notes:
     from_gate: tuple[str, ...]
 
 
-class Desk:
+class QuarantineContext:
     """Contracts and filters are compiled at once, and the brokers asked only after, so mistakes are told first."""
 
     def __init__(self, job: Job, stack: ExitStack) -> None:
@@ -148,10 +148,10 @@ class Desk:
     def chosen(self, records: Iterator[Quarantined]) -> Iterator[Quarantined]:
         return filter(self.takes, records)
 
-    def pace(self, rate: float | None = None) -> Pace:
-        return Pace(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
+    def pace(self, rate: float | None = None) -> RateLimit:
+        return RateLimit(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
 
-    def clerk(self, closure: Closure, *, dry_run: bool, marks: bool = True) -> Clerk:
+    def clerk(self, closure: Resolution, *, dry_run: bool, marks: bool = True) -> LedgerWriter:
         """Takes the transactional id and then reads the ledger. From here on a signal only sets `stop`."""
         store = self.store
         self._stack.enter_context(stopping_on_signals(self.stop))
@@ -182,7 +182,7 @@ class Desk:
 
     def _compile(self) -> None:
         schemas = self._schemas
-        self.judges = judges_for(self.stream, self._histories, schemas, reads_source=False)
+        self.judges = validator_for(self.stream, self._histories, schemas, reads_source=False)
         self.options = read_options(self.stream, schemas)
         histories = {name: each.history for name, each in self.judges.versions.items()}
         self.events = Events(histories, self.options, self.judges.key_history)
@@ -195,14 +195,14 @@ class Desk:
 
 
 @contextmanager
-def open_desk(job: Job) -> Iterator[Desk]:
+def open_context(job: Job) -> Iterator[QuarantineContext]:
     with ExitStack() as stack:
         # A person is reading, and whatever matters to them is in the report or in an error.
         if job.settings.log_level is LogLevel.DEBUG:
             stack.enter_context(json_logs(LogLevel.DEBUG, job.settings.secrets()))
         else:
             stack.enter_context(_without_logs())
-        yield Desk(job, stack)
+        yield QuarantineContext(job, stack)
 
 
 @contextmanager
@@ -221,8 +221,8 @@ def now_ms() -> int:
 
 def new_closure(
     state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
-) -> Closure:
-    return Closure(
+) -> Resolution:
+    return Resolution(
         state, uuid.uuid4().hex[:12], _note(by or _login(), "--by"), now_ms(), _note(reason, "--reason"), repairs
     )
 

@@ -9,10 +9,10 @@ from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.gate.session import Aborted, Refused
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Desk, Job, Notes, new_closure, open_desk
+from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
 from validator.quarantine.ledger import Reach
 from validator.quarantine.records import Quarantined
-from validator.quarantine.replay_loop import Clerk, batches
+from validator.quarantine.replay_loop import LedgerWriter, batches
 from validator.quarantine.supersession import Superseded
 
 
@@ -31,7 +31,7 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
     if not reason.strip():
         raise UsageError(Problem(Place("--reason"), "it is empty", "Say why these records will never be delivered."))
     closure = new_closure("discarded", reason, by)
-    with open_desk(job) as desk:
+    with open_context(job) as desk:
         store, kept = desk.connect(), Counter[str]()
         with suppress(Stopped):
             clerk = desk.clerk(closure, dry_run=dry_run)
@@ -46,7 +46,9 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
         return Discarding(discarded, kept, dry_run, desk.stop.is_set(), desk.notes())
 
 
-def _fully_superseded(desk: Desk, records: Iterator[Quarantined], kept: Counter[str]) -> Iterator[Quarantined]:
+def _fully_superseded(
+    desk: QuarantineContext, records: Iterator[Quarantined], kept: Counter[str]
+) -> Iterator[Quarantined]:
     for record in records:
         if (finding := desk.superseded(record)) and finding.kind is Superseded.FULLY:
             yield record
@@ -54,7 +56,7 @@ def _fully_superseded(desk: Desk, records: Iterator[Quarantined], kept: Counter[
             kept[finding.reason] += 1
 
 
-def close_open(clerk: Clerk, origins: dict[Origin, None]) -> None:
+def close_open(clerk: LedgerWriter, origins: dict[Origin, None]) -> None:
     """Closes those of the records that are still open, and sends nothing."""
     while True:
         clerk.take_turn()

@@ -9,7 +9,7 @@ from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
 from validator.quarantine.keys import KeyReader
 from validator.quarantine.masking import masked, masked_at
@@ -59,7 +59,7 @@ class Events:
             return NO_EVENT
         try:
             return NO_EVENT if value is None else self._reader(contract, version).raw(value, headers)
-        except Unreadable:
+        except DecodeError:
             return NO_EVENT
 
     def key(self, record: Quarantined) -> Any:

@@ -86,8 +86,8 @@ def _time(flag: str, text: str | None) -> int | None:
     try:
         return round(present(text).timestamp() * 1000)
     except UsageError:
-        remedy = "Write 2026-03-01, 2026-03-01T09:00:00Z, or how long ago, such as 90m or 2d."
-        raise UsageError(Problem(Place(flag), f"'{text}' is not a time", remedy)) from None
+        hint = "Write 2026-03-01, 2026-03-01T09:00:00Z, or how long ago, such as 90m or 2d."
+        raise UsageError(Problem(Place(flag), f"'{text}' is not a time", hint)) from None
 
 
 def _code(text: str) -> Code:
@@ -101,5 +101,5 @@ def _key(text: str) -> bytes:
     try:
         return bytes.fromhex(text.removeprefix("hex:")) if text.startswith("hex:") else os.fsencode(text)
     except ValueError:
-        remedy = "Write two digits for each byte, such as hex:00ff."
-        raise UsageError(Problem(Place("--key"), "what follows hex: is not hexadecimal", remedy)) from None
+        hint = "Write two digits for each byte, such as hex:00ff."
+        raise UsageError(Problem(Place("--key"), "what follows hex: is not hexadecimal", hint)) from None

@@ -35,8 +35,8 @@ class Span(NamedTuple):
             last = int(match["b"] or _END) if match["to"] or not match["a"] else first
             if first <= last:
                 return cls(match["topic"], int(match["at"]), range(first, last + 1))
-        remedy = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
-        raise UsageError(Problem(Place("--position"), f"'{text}' is not a source position", remedy))
+        hint = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
+        raise UsageError(Problem(Place("--position"), f"'{text}' is not a source position", hint))
 
     def holds(self, origin: Origin) -> bool:
         return (

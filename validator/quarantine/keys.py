@@ -10,7 +10,7 @@ import msgspec
 from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract, Format, Framing
 from validator.contract.shape import FieldType
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.json.values import spelt
 from validator.quarantine.records import Quarantined
 from validator.transform.rewriting import Rewriter
@@ -44,7 +44,7 @@ class KeyReader:
             return NO_EVENT
         # A record may be in the quarantine because its producer wrote the key in another version's layout.
         for reader in dict.fromkeys((first, *reversed(self._readers.values()))):
-            with suppress(Unreadable):
+            with suppress(DecodeError):
                 return reader.raw(record.key, record.headers)
         return NO_EVENT
 

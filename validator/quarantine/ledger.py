@@ -17,7 +17,7 @@ FORMAT = 1
 _RECORDS_AN_ENTRY = 2000
 
 
-class Closure(msgspec.Struct, frozen=True):
+class Resolution(msgspec.Struct, frozen=True):
     """One run of `replay` or `discard`."""
 
     state: Literal["replayed", "discarded"]
@@ -34,7 +34,7 @@ class Entry(msgspec.Struct, frozen=True):
     """The value of one record of the ledger topic."""
 
     ledger: int
-    closure: Closure
+    closure: Resolution
     topic: str
     partition: int
     # The offset and timestamp of each record in that partition of the source topic.
@@ -63,7 +63,7 @@ def ledger_topic(quarantine: str) -> str:
     return f"{quarantine}.ledger"
 
 
-def write_entries(closure: Closure, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
+def write_entries(closure: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
     """Keys and values. No two share a key, so compaction removes none."""
     partitions = defaultdict(list)
     for origin in origins:
@@ -81,12 +81,12 @@ class Ledger:
     def __init__(self) -> None:
         # For each closed record, an index into `_closures`.
         self._closed = OriginMap()
-        self._closures: list[Closure] = []
-        self.runs: dict[Closure, Reach] = {}
+        self._closures: list[Resolution] = []
+        self.runs: dict[Resolution, Reach] = {}
         # Records that another tool wrote into the ledger's topic.
         self.foreign = 0
 
-    def closure_of(self, origin: Origin) -> Closure | None:
+    def closure_of(self, origin: Origin) -> Resolution | None:
         index = self._closed.get(origin)
         return None if index is None else self._closures[index]
 

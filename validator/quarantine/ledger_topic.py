@@ -18,7 +18,7 @@ from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
 from validator.kafka.scan import Scanner
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
-from validator.quarantine.ledger import Closure, Ledger, write_entries
+from validator.quarantine.ledger import Ledger, Resolution, write_entries
 from validator.quarantine.state import LedgerMark, state_record
 from validator.records import Outgoing
 from validator.settings.model import Delivery, Settings, StreamSettings
@@ -38,8 +38,8 @@ def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
 class LedgerLost(UsageError):
     def __init__(self, topic: str, what: str) -> None:
         message = f"the ledger '{topic}' {what}, so records that were replayed or discarded would be open again"
-        remedy = "Restore it from a copy. If there is none, run `validator quarantine reset-ledger`."
-        super().__init__(Problem(None, message, remedy))
+        hint = "Restore it from a copy. If there is none, run `validator quarantine reset-ledger`."
+        super().__init__(Problem(None, message, hint))
 
 
 class LedgerReader:
@@ -101,7 +101,7 @@ class KafkaClerk:
         self,
         clients: Clients,
         reader: LedgerReader,
-        closure: Closure,
+        closure: Resolution,
         stop: StopFlag,
         on_wait: Callable[[], None],
         *,
@@ -119,7 +119,7 @@ class KafkaClerk:
         self._setbacks = 0
 
     def take_turn(self) -> None:
-        while self._sink is None or self._sink.worn:
+        while self._sink is None or self._sink.needs_restart:
             self.leave()
             if self._setbacks:
                 self._wait_for_quiet()
@@ -197,7 +197,7 @@ class KafkaClerk:
 class PretendClerk:
     """For a dry run: closes records only in this process's copy of the ledger."""
 
-    def __init__(self, ledger: Ledger, closure: Closure) -> None:
+    def __init__(self, ledger: Ledger, closure: Resolution) -> None:
         self.ledger = ledger
         self._closure = closure
 

@@ -6,10 +6,10 @@ from functools import cache
 
 from validator.contract.version import Version
 from validator.formats.codec import ReadOptions
-from validator.gate.validators import Judges
+from validator.gate.validators import StreamValidator
 from validator.gate.versions import name_at
 from validator.quarantine.replay_loop import Hold
-from validator.quarantine.revalidation import Retrial
+from validator.quarantine.revalidation import ReplayAttempt
 from validator.settings.model import StreamSettings
 from validator.validation.checker import Checker
 from validator.verdict import Code
@@ -24,7 +24,13 @@ class MissingSettings:
     hold = Hold.FAILING
 
     def __init__(
-        self, stream: StreamSettings, judges: Judges, options: ReadOptions, *, as_version: bool, matches_gate: bool
+        self,
+        stream: StreamSettings,
+        judges: StreamValidator,
+        options: ReadOptions,
+        *,
+        as_version: bool,
+        matches_gate: bool,
     ) -> None:
         """`stream` is what the command was given. With `matches_gate`, the gate's own settings have filled its gaps."""
         self._stream = stream
@@ -38,11 +44,11 @@ class MissingSettings:
     def refresh(self, *, writing: bool) -> None:
         """It depends on no other record."""
 
-    def objections(self, trials: Sequence[Retrial]) -> Iterator[str | None]:
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
         for trial in trials:
             yield self._lacks_check(trial) or (None if self._as_version else self._lacks_contract(trial))
 
-    def _lacks_check(self, trial: Retrial) -> str | None:
+    def _lacks_check(self, trial: ReplayAttempt) -> str | None:
         for violation in trial.record.errors:
             if violation.code is Code.TOMBSTONE and "tombstones" not in self._given:
                 return "the gate quarantines tombstones; --tombstones pass sends it"
@@ -53,7 +59,7 @@ class MissingSettings:
                 return "its key broke the gate's key contract; give --key-contract"
         return None
 
-    def _lacks_contract(self, trial: Retrial) -> str | None:
+    def _lacks_contract(self, trial: ReplayAttempt) -> str | None:
         """A record may pass under another contract or version than the gate's only if that choice is deliberate."""
         evidence = trial.record.evidence
         if trial.value is None or (trial.contract, trial.version) == (evidence.contract, evidence.version):
@@ -78,7 +84,7 @@ class MissingSettings:
             f"give the gate's {lacking}, or --as-version {trial.version}"
         )
 
-    def _names_version(self, trial: Retrial) -> bool:
+    def _names_version(self, trial: ReplayAttempt) -> bool:
         stream = self._stream
         if stream.version_field is None:
             return dict(trial.headers).get(stream.version_header) is not None

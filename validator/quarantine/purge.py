@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from validator.gate.quarantine_headers import ForeignRecord
-from validator.quarantine.context import Job, open_desk
+from validator.quarantine.context import Job, open_context
 from validator.quarantine.records import Quarantined, State
 from validator.quarantine.store import Retention, Store
 from validator.records import Record
@@ -48,7 +48,7 @@ class Purging:
 
 def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> Purging:
     """Needs no turn at the ledger: a record that is closed stays closed."""
-    with open_desk(job) as desk:
+    with open_context(job) as desk:
         store = desk.store
         store.read_ledger()
         extent = store.extent()

@@ -27,6 +27,6 @@ def load_function(name: str) -> Function:
         raise UsageError(Problem(_FLAG, message, "Name a Python file in UTF-8, or a module in this folder.")) from None
     if not callable(members.get(attribute)):
         known = [key for key, member in members.items() if callable(member) and not key.startswith("_")]
-        remedy = suggest(attribute, known) if known else "Define it there."
-        raise UsageError(Problem(_FLAG, f"'{module}' has no function '{attribute}'", remedy))
+        hint = suggest(attribute, known) if known else "Define it there."
+        raise UsageError(Problem(_FLAG, f"'{module}' has no function '{attribute}'", hint))
     return Function(name, members[attribute])

@@ -14,10 +14,10 @@ from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
-from validator.gate.session import TopicDemands
+from validator.gate.session import TopicConstraints
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
-from validator.quarantine.context import Desk, Job, Notes, new_closure, open_desk
+from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
 from validator.quarantine.events import Events
 from validator.quarantine.gate_settings import FOR_REPLAY, TYPE_SETTINGS
 from validator.quarantine.ledger import Reach
@@ -25,8 +25,8 @@ from validator.quarantine.masking import MASK, value_at
 from validator.quarantine.missing_settings import MissingSettings
 from validator.quarantine.origins import position_of
 from validator.quarantine.repair_function import load_function
-from validator.quarantine.replay_loop import Hold, Outcomes, Replay, Veto
-from validator.quarantine.revalidation import Court, Retrial
+from validator.quarantine.replay_loop import Hold, Outcomes, Replay, ReplayGuard
+from validator.quarantine.revalidation import ReplayAttempt, Revalidator
 from validator.quarantine.staleness import Staleness
 from validator.quarantine.topics import require_write
 from validator.settings.model import Mode, StreamSettings
@@ -94,7 +94,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
     if plan.merge and plan.allow_stale:
         message = "it keeps the later updates of a row, but --allow-stale overwrites them"
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
-    with open_desk(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
+    with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
         require_usable_checks(desk.stream, desk.judges)
         repair_with, given = _repair(plan), desk.stream
         closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
@@ -156,12 +156,12 @@ def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
     return partial(Repair, plan.sets, plan.drops, function, schema_id)
 
 
-def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent) -> Court:
+def _court(desk: QuarantineContext, plan: Plan, repair: Repair, valid: Topic, extent: Extent) -> Revalidator:
     stream = desk.stream
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
     strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
-    return Court(
-        router=router_for(strict, desk.judges, TopicDemands(needs_key=valid.compacted), desk.quality()),
+    return Revalidator(
+        router=router_for(strict, desk.judges, TopicConstraints(needs_key=valid.compacted), desk.quality()),
         partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
         repair=repair,
         events=desk.events,
@@ -172,9 +172,11 @@ def _court(desk: Desk, plan: Plan, repair: Repair, valid: Topic, extent: Extent)
     )
 
 
-def _vetoes(desk: Desk, plan: Plan, given: StreamSettings, staleness: Staleness | None) -> list[Veto]:
+def _vetoes(
+    desk: QuarantineContext, plan: Plan, given: StreamSettings, staleness: Staleness | None
+) -> list[ReplayGuard]:
     as_version, matches_gate = plan.as_version is not None, desk.store.state.gate is not None
-    vetoes: list[Veto] = [
+    vetoes: list[ReplayGuard] = [
         MissingSettings(given, desk.judges, desk.options, as_version=as_version, matches_gate=matches_gate)
     ]
     if staleness and not plan.allow_stale:
@@ -184,13 +186,13 @@ def _vetoes(desk: Desk, plan: Plan, given: StreamSettings, staleness: Staleness 
     return vetoes
 
 
-def _reasons(events: Events, trial: Retrial) -> Iterator[str]:
+def _reasons(events: Events, trial: ReplayAttempt) -> Iterator[str]:
     for violation in trial.errors:
         subject = violation.rule or events.field(trial.contract, trial.version, violation)
         yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
 
-def _preview(trial: Retrial, hold: Hold | None, events: Events, *, unmask: bool) -> Preview:
+def _preview(trial: ReplayAttempt, hold: Hold | None, events: Events, *, unmask: bool) -> Preview:
     record = trial.record
     old, new = events.raw(record), events.decode(trial.contract, trial.version, trial.value, trial.headers)
     changes: list[tuple[str, Any, Any]] = []

@@ -11,7 +11,7 @@ from validator.gate.quarantine_headers import Origin
 from validator.gate.session import Aborted, Clock, Confirm, Refused, StopFlag
 from validator.quarantine.ledger import Ledger
 from validator.quarantine.records import Quarantined
-from validator.quarantine.revalidation import Court, Retrial
+from validator.quarantine.revalidation import ReplayAttempt, Revalidator
 from validator.records import Outgoing
 
 _PREVIEWS = 3
@@ -31,7 +31,7 @@ class Hold(StrEnum):
     REFUSED = "refused"
 
 
-class Clerk(Protocol):
+class LedgerWriter(Protocol):
     """The one writer that a ledger has at a time."""
 
     ledger: Ledger
@@ -46,7 +46,7 @@ class Clerk(Protocol):
         """
 
 
-class Veto(Protocol):
+class ReplayGuard(Protocol):
     """A reason to hold back a record that passes its contract, which depends on other records."""
 
     hold: Hold
@@ -54,7 +54,7 @@ class Veto(Protocol):
     def refresh(self, *, writing: bool) -> None:
         """Called before each batch is written, and with `writing` again inside its transaction."""
 
-    def objections(self, trials: Sequence[Retrial]) -> Iterable[str | None]:
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterable[str | None]:
         """One for each, in the order of sending. A batch can be asked about often, so this remembers nothing."""
 
 
@@ -65,9 +65,9 @@ class Outcomes:
     # No reason holds a payload value. A record can have several.
     reasons: Counter[tuple[Hold, str]] = field(default_factory=Counter)
     # The first few that pass, and of each kind that does not.
-    previews: list[tuple[Retrial, Hold | None]] = field(default_factory=list)
+    previews: list[tuple[ReplayAttempt, Hold | None]] = field(default_factory=list)
 
-    def note(self, trial: Retrial, hold: Hold | None, reasons: Iterable[str] = ()) -> None:
+    def note(self, trial: ReplayAttempt, hold: Hold | None, reasons: Iterable[str] = ()) -> None:
         if hold is not None:
             self.held[hold] += 1
             for reason in dict.fromkeys(reasons):
@@ -78,7 +78,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Pace:
+class RateLimit:
     batch_records: int
     batch_bytes: int
     # Records a second, if there is a limit.
@@ -87,7 +87,13 @@ class Pace:
 
 class Replay:
     def __init__(
-        self, court: Court, clerk: Clerk, vetoes: Sequence[Veto], pace: Pace, clock: Clock, stop: StopFlag
+        self,
+        court: Revalidator,
+        clerk: LedgerWriter,
+        vetoes: Sequence[ReplayGuard],
+        pace: RateLimit,
+        clock: Clock,
+        stop: StopFlag,
     ) -> None:
         self._court = court
         self._clerk = clerk
@@ -98,7 +104,7 @@ class Replay:
         self._due: float | None = None
         self.outcomes = Outcomes()
 
-    def run(self, records: Iterable[Quarantined], describe: Callable[[Retrial], Iterable[str]]) -> None:
+    def run(self, records: Iterable[Quarantined], describe: Callable[[ReplayAttempt], Iterable[str]]) -> None:
         """`describe` puts a failing record's errors into words."""
         for batch in batches(records, self._pace):
             passed = list(self._passing(batch, describe))
@@ -107,13 +113,15 @@ class Replay:
             self._send(passed)
             self.outcomes.chosen += len(passed)
 
-    def _passing(self, batch: list[Quarantined], describe: Callable[[Retrial], Iterable[str]]) -> Iterator[Retrial]:
+    def _passing(
+        self, batch: list[Quarantined], describe: Callable[[ReplayAttempt], Iterable[str]]
+    ) -> Iterator[ReplayAttempt]:
         outcomes = self.outcomes
         for record in batch:
             if omitted := record.evidence.omitted:
                 outcomes.chosen += 1
                 reason = f"the quarantine lacks its {' and '.join(omitted)}; its source position finds the original"
-                outcomes.note(Retrial(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
+                outcomes.note(ReplayAttempt(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
         for trial in self._court.judge([record for record in batch if not record.evidence.omitted]):
             if trial.target is not None:
                 yield trial
@@ -124,7 +132,7 @@ class Replay:
             else:
                 outcomes.note(trial, Hold.FAILING, describe(trial))
 
-    def _send(self, trials: list[Retrial]) -> None:
+    def _send(self, trials: list[ReplayAttempt]) -> None:
         """Usually one commit. If the broker refuses a record, smaller and smaller ones until it is found."""
         while trials:
             self._clerk.take_turn()
@@ -151,7 +159,7 @@ class Replay:
                 self.outcomes.note(trial, None)
             return
 
-    def _allowed(self, trials: list[Retrial]) -> list[Retrial]:
+    def _allowed(self, trials: list[ReplayAttempt]) -> list[ReplayAttempt]:
         for veto in self._vetoes:
             veto.refresh(writing=False)
             allowed = []
@@ -163,7 +171,7 @@ class Replay:
             trials = allowed
         return trials
 
-    def _unopposed(self, trials: list[Retrial]) -> bool:
+    def _unopposed(self, trials: list[ReplayAttempt]) -> bool:
         """The gate runs meanwhile. What it delivers from now on lands after these records, and so cannot be undone."""
         for veto in self._vetoes:
             veto.refresh(writing=True)
@@ -178,7 +186,7 @@ class Replay:
         return self._due - now
 
 
-def batches(records: Iterable[Quarantined], pace: Pace) -> Iterator[list[Quarantined]]:
+def batches(records: Iterable[Quarantined], pace: RateLimit) -> Iterator[list[Quarantined]]:
     most = pace.batch_records if pace.rate is None else min(pace.batch_records, pace.rate / _BATCHES_A_SECOND)
     batch: list[Quarantined] = []
     size = 0
@@ -192,5 +200,5 @@ def batches(records: Iterable[Quarantined], pace: Pace) -> Iterator[list[Quarant
         yield batch
 
 
-def _origin(trial: Retrial) -> Origin:
+def _origin(trial: ReplayAttempt) -> Origin:
     return trial.record.evidence.origin

@@ -7,7 +7,7 @@ from itertools import islice
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Job, new_closure, open_desk
+from validator.quarantine.context import Job, new_closure, open_context
 from validator.quarantine.discard import close_open
 from validator.quarantine.expired import ExpiredRecords
 from validator.quarantine.ledger import Reach
@@ -34,7 +34,7 @@ class LedgerReset:
 def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
     """The other commands go on refusing until the last step, so one that is cut off can be run again."""
     closure = new_closure("replayed", reason, by, ("reset-ledger",))
-    with open_desk(job) as desk:
+    with open_context(job) as desk:
         store = desk.connect()
         _require_lost(store)
         store.reader.accept_as_it_is()

@@ -9,7 +9,7 @@ from validator.gate.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.gate.quarantine_headers import Origin, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
-from validator.gate.versions import Judge
+from validator.gate.versions import VersionValidator
 from validator.quarantine.changes import Message
 from validator.quarantine.events import Events
 from validator.quarantine.origins import position_of
@@ -23,7 +23,7 @@ _CREATE_TIME = 1
 
 
 @dataclass(slots=True)
-class Retrial:
+class ReplayAttempt:
     """A quarantined record as it would be sent, and what the gate says of it now."""
 
     record: Quarantined
@@ -46,7 +46,7 @@ class AsArrived:
 
     __slots__ = ("_trial",)
 
-    def __init__(self, trial: Retrial) -> None:
+    def __init__(self, trial: ReplayAttempt) -> None:
         self._trial = trial
 
     def offset(self) -> int:
@@ -66,7 +66,7 @@ class AsArrived:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Court:
+class Revalidator:
     # One that enforces and stamps: the stamp says which version passed a record.
     router: Router
     partition_counts: Mapping[str, int]
@@ -80,11 +80,11 @@ class Court:
     # Whether a field names the type or the version. If none does, choosing a contract needs no decoding.
     chooses_by_field: bool
     # Runs after the repair and before the contract, so that only the merged row has to be valid.
-    merge: Callable[[Retrial], None] | None = None
+    merge: Callable[[ReplayAttempt], None] | None = None
 
-    def judge(self, records: Sequence[Quarantined]) -> list[Retrial]:
+    def judge(self, records: Sequence[Quarantined]) -> list[ReplayAttempt]:
         trials = [self._repaired(record) for record in records]
-        partitions: defaultdict[int, list[Retrial]] = defaultdict(list)
+        partitions: defaultdict[int, list[ReplayAttempt]] = defaultdict(list)
         for trial in trials:
             if trial.unrepaired is None and not trial.errors:
                 partitions[trial.record.evidence.origin.partition].append(trial)
@@ -99,7 +99,7 @@ class Court:
                 trial.errors = [each for each in evidence.violations if each.severity is Severity.ERROR]
         return trials
 
-    def output(self, trial: Retrial, now_ms: int) -> Outgoing:
+    def output(self, trial: ReplayAttempt, now_ms: int) -> Outgoing:
         """For a record that passed. Its old time could put it past the valid topic's retention at once."""
         origin, headers = trial.record.evidence.origin, list(trial.headers)
         if self.version_header is not None and trial.version:
@@ -109,8 +109,8 @@ class Court:
         headers += (REPLAYED_HEADER, position_of(origin).encode()), (SOURCE_TIME_HEADER, b"%d" % origin.timestamp_ms)
         return self.router.policy.valid or "", trial.target or 0, trial.record.key, trial.value, now_ms, headers
 
-    def _repaired(self, record: Quarantined) -> Retrial:
-        trial = Retrial(record, record.value, record.headers, record.evidence.contract, record.evidence.version)
+    def _repaired(self, record: Quarantined) -> ReplayAttempt:
+        trial = ReplayAttempt(record, record.value, record.headers, record.evidence.contract, record.evidence.version)
         self._drop_version_if_overruled(trial)
         if self.events.layouts_differ:
             trial.errors = self._misreading(trial)
@@ -126,21 +126,23 @@ class Court:
             self._drop_version_if_overruled(trial)
         return trial
 
-    def _drop_version_if_overruled(self, trial: Retrial) -> None:
+    def _drop_version_if_overruled(self, trial: ReplayAttempt) -> None:
         if self.overrule:
             trial.headers = [header for header in trial.headers if header[0] != self.version_header]
 
-    def _misreading(self, trial: Retrial) -> Sequence[Violation]:
+    def _misreading(self, trial: ReplayAttempt) -> Sequence[Violation]:
         """Two fields of one type that have swapped places would pass, each with the other's value."""
         record = trial.record
         judge = self.router.judges.judge_value(None, trial.headers, record.time_ms).judge
         named = dict(record.headers).get(self.version_header or "")
-        if not isinstance(judge, Judge) or not (writer := self.events.other_writer(record, named, judge.contract)):
+        if not isinstance(judge, VersionValidator) or not (
+            writer := self.events.other_writer(record, named, judge.contract)
+        ):
             return ()
         message = f"expected the Avro layout of version {judge.version}, found that of {writer}; replay it under that"
         return [Violation(Code.MALFORMED, "", message)]
 
-    def _route(self, partitions: Mapping[int, list[Retrial]]) -> Iterator[tuple[Retrial, Outgoing]]:
+    def _route(self, partitions: Mapping[int, list[ReplayAttempt]]) -> Iterator[tuple[ReplayAttempt, Outgoing]]:
         arrived: dict[int, list[Record]] = {at: list(map(AsArrived, trials)) for at, trials in partitions.items()}
         routing = self.router.route(Batch(arrived), self.partition_counts)
         for reason in routing.held.values():

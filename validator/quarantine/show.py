@@ -4,9 +4,9 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-from validator.quarantine.context import Job, Notes, open_desk
+from validator.quarantine.context import Job, Notes, open_context
 from validator.quarantine.events import Events
-from validator.quarantine.ledger import Closure
+from validator.quarantine.ledger import Resolution
 from validator.quarantine.masking import MASK
 from validator.quarantine.records import Quarantined, State
 from validator.quarantine.supersession import Finding
@@ -20,7 +20,7 @@ class Shown:
     # Unless `unmasked`, its key, value and headers' values are masks. A discarded record has none at all.
     record: Quarantined
     state: State
-    closure: Closure | None
+    closure: Resolution | None
     # `NO_EVENT` if it holds none, or is discarded.
     event: Any
     unmasked: bool
@@ -38,7 +38,7 @@ class Showing:
 
 
 def show(job: Job, emit: Callable[[Shown], None], *, states: Set[State], limit: int | None, unmask: bool) -> Showing:
-    with open_desk(job) as desk:
+    with open_context(job) as desk:
         store, count = desk.connect(), 0
         store.read_ledger()
         desk.find_superseded(extent := store.extent())
@@ -52,7 +52,7 @@ def show(job: Job, emit: Callable[[Shown], None], *, states: Set[State], limit: 
         return Showing(count, False, desk.notes())
 
 
-def _shown(record: Quarantined, state: State, closure: Closure | None, events: Events, unmask: bool) -> Shown:
+def _shown(record: Quarantined, state: State, closure: Resolution | None, events: Events, unmask: bool) -> Shown:
     violations = events.violations(record, unmask=unmask and state is not State.DISCARDED)
     record = replace(record, evidence=replace(record.evidence, violations=violations))
     if state is State.DISCARDED:

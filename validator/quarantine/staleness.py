@@ -13,7 +13,7 @@ from validator.quarantine.changes import Change, ChangeReader, Message
 from validator.quarantine.merging import LatestUpdates
 from validator.quarantine.records import Quarantined, State
 from validator.quarantine.replay_loop import Hold
-from validator.quarantine.revalidation import Retrial, replayed_origin
+from validator.quarantine.revalidation import ReplayAttempt, replayed_origin
 from validator.quarantine.store import Store
 from validator.quarantine.supersession import Finding, Superseded, Supersession
 from validator.records import HEADER_FAULTS, Record, read_headers
@@ -69,7 +69,7 @@ class Staleness:
         change = self._changes.read(Message(record.key, record.value, record.headers, record.time_ms))
         return self._following([change]).finding(record, change)
 
-    def objections(self, trials: Sequence[Retrial]) -> Iterator[str | None]:
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
         changes = [self._changes.read(_message_of(trial)) for trial in trials]
         findings = self._following(changes).findings(zip((trial.record for trial in trials), changes, strict=True))
         for trial, change, finding in zip(trials, changes, findings, strict=True):
@@ -79,7 +79,7 @@ class Staleness:
             else:
                 yield finding and finding.reason
 
-    def merge(self, trial: Retrial) -> None:
+    def merge(self, trial: ReplayAttempt) -> None:
         """Turns a partly superseded record into its key's latest update, with the columns that this one lacks."""
         change = self._changes.read(message := _message_of(trial))
         finding, latest = self._following([change]).finding(trial.record, change), self._latest.of(change)
@@ -191,7 +191,7 @@ class Staleness:
         return SystemClock().epoch_ms() - min((ms for ms in times if ms >= 0), default=math.inf)
 
 
-def _message_of(trial: Retrial) -> Message:
+def _message_of(trial: ReplayAttempt) -> Message:
     return Message(trial.record.key, trial.value, trial.headers, trial.record.time_ms)
 
 

@@ -12,10 +12,10 @@ from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
-from validator.quarantine.context import Job, Notes, now_ms, open_desk
+from validator.quarantine.context import Job, Notes, now_ms, open_context
 from validator.quarantine.events import Events
 from validator.quarantine.expired import ExpiredRecords
-from validator.quarantine.ledger import Closure, Reach
+from validator.quarantine.ledger import Reach, Resolution
 from validator.quarantine.masking import value_at
 from validator.quarantine.origins import position_of
 from validator.quarantine.records import Quarantined, State
@@ -63,12 +63,12 @@ class Summary:
     oldest_ms: int | None
     now_ms: int
     # The latest runs of replay and discard, newest first.
-    runs: list[tuple[Closure, Reach]]
+    runs: list[tuple[Resolution, Reach]]
     notes: Notes
 
 
 def summarise(job: Job, *, unmask: bool = False) -> Summary:
-    with open_desk(job) as desk:
+    with open_context(job) as desk:
         store = desk.connect()
         explainer, expired = _Explainer(desk.events, unmask=unmask), ExpiredRecords(store.state.counts)
         causes = Causes[Sample](desk.events, desk.stream.producer_header)

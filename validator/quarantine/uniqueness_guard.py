@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.claims import ClaimReader
-from validator.gate.repeats import Changelog, Repeats, Undecided
+from validator.gate.repeats import Changelog, DedupStore, Undecided
 from validator.gate.session import StopFlag
-from validator.gate.validators import Judges
+from validator.gate.validators import StreamValidator
 from validator.kafka.admin import Stopped
 from validator.quality.key_store import KeyStore
 from validator.quarantine.replay_loop import Hold
-from validator.quarantine.revalidation import AsArrived, Retrial
+from validator.quarantine.revalidation import AsArrived, ReplayAttempt
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.system_clock import SystemClock
 
@@ -30,7 +30,7 @@ class RepeatVeto:
         self,
         changelog: Changelog,
         stream: StreamSettings,
-        judges: Judges,
+        judges: StreamValidator,
         options: ReadOptions,
         stop: StopFlag,
         *,
@@ -39,8 +39,8 @@ class RepeatVeto:
         self._stop = stop
         self._clock = SystemClock()
         self._patience = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
-        self._repeats = Repeats(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
-        self._repeats.adopt(ClaimReader(judges, options, enforced=stream.mode is Mode.ENFORCE))
+        self._repeats = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
+        self._repeats.reload(ClaimReader(judges, options, enforced=stream.mode is Mode.ENFORCE))
         # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.
         scopes = self._repeats.store.scopes
         self._pretended = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
@@ -49,7 +49,7 @@ class RepeatVeto:
     def refresh(self, *, writing: bool) -> None:
         self._is_writing = writing
 
-    def objections(self, trials: Sequence[Retrial]) -> Sequence[str | None]:
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Sequence[str | None]:
         if self._is_writing:
             sent = [("", trial.target or 0, trial.record.key, trial.value, 0, None) for trial in trials]
             self._was_declined = not self._repeats.confirm(sent)
@@ -76,7 +76,7 @@ class RepeatVeto:
         if self._pretended is not None:
             self._pretended.close()
 
-    def _judge(self, trials: Sequence[Retrial]) -> list[str | None]:
+    def _judge(self, trials: Sequence[ReplayAttempt]) -> list[str | None]:
         if self._pretended is not None:
             self._pretended.rollback()
         objections = list(map(self._objection, trials))
@@ -84,7 +84,7 @@ class RepeatVeto:
             self._pretended.commit()
         return objections
 
-    def _objection(self, trial: Retrial) -> str | None:
+    def _objection(self, trial: ReplayAttempt) -> str | None:
         pretended = self._pretended
         claims = [claim for claim in self._repeats.reader.of_record(AsArrived(trial)) if claim.check.scope.blocks]
         counts = [] if pretended is None else list(map(pretended.count_repeats, claims))

@@ -83,8 +83,8 @@ def admit(candidates: Sequence[Candidate], log: ContractLog, reviser: Reviser, *
             continue
         message = f"version {new.version} {reason}, and would at once judge records that name no version"
         if new.effective_from is None:
-            remedy = "Give it an effective_from by which its producers are ready, or pass --immediately."
-            admission.obstacles.append(Problem(new.place, message, remedy))
+            hint = "Give it an effective_from by which its producers are ready, or pass --immediately."
+            admission.obstacles.append(Problem(new.place, message, hint))
         elif new.effective_from.to_datetime() <= reviser.now:
             message = message.replace("would at once judge", "at once judges")
             admission.warnings.append(Problem(new.place, message, "Its effective_from has passed."))
@@ -96,10 +96,10 @@ def _taken(contract: Contract, stored: Registration) -> Problem:
         f"version {stored.version} of '{stored.name}' was registered with other content, "
         f"by {stored.author} on {stored.time:%Y-%m-%d}"
     )
-    remedy = "A registered version never changes: give this one a higher number."
+    hint = "A registered version never changes: give this one a higher number."
     if contract.bare:
-        remedy = "A schema by itself is always version 1: name it in a contract that has a higher `version`."
-    return Problem(contract.place, message, remedy)
+        hint = "A schema by itself is always version 1: name it in a contract that has a higher `version`."
+    return Problem(contract.place, message, hint)
 
 
 def _stricter(revision: Revision, old: Contract, new: Contract, strict: bool) -> Iterator[str]:

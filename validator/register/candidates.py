@@ -10,7 +10,7 @@ from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
-from validator.registry.bundles import gather, load_registered
+from validator.registry.bundles import load_registered, make_bundle
 from validator.registry.entries import Registration, digest_of
 
 
@@ -36,7 +36,7 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
         if not contracts and not unreadable:
             problems.append(Problem(Place(path), "the folder holds no contract", "Name the contracts to register."))
         for contract in contracts:
-            bundle = gather(contract.place.file if disk.is_folder(path) else path, disk)
+            bundle = make_bundle(contract.place.file if disk.is_folder(path) else path, disk)
             entry = Registration(
                 name=contract.name,
                 sequence=1,

@@ -90,7 +90,7 @@ def _judge(
     settled = {candidate.contract.place.file for candidate in candidates} - files
     for remark in remarks:
         if files and remark.contract == candidates[0].contract.name and remark.file not in settled:
-            problem = Problem(remark.problem.place, f"{remark.rule}: {remark.problem.message}", remark.problem.remedy)
+            problem = Problem(remark.problem.place, f"{remark.rule}: {remark.problem.message}", remark.problem.hint)
             (admission.obstacles if remark.severity is Severity.ERROR else admission.warnings).append(problem)
     return admission
 

@@ -75,8 +75,8 @@ def withdraw(name: str, version: str, store: Store, *, reason: str, author: str,
 
 def _log_of(name: str, logs: Mapping[str, ContractLog]) -> ContractLog:
     if name not in logs:
-        remedy = suggest(name, logs) if logs else "It is empty."
-        raise UsageError(Problem(None, f"the registry has no contract '{name}'", remedy))
+        hint = suggest(name, logs) if logs else "It is empty."
+        raise UsageError(Problem(None, f"the registry has no contract '{name}'", hint))
     return logs[name]
 
 

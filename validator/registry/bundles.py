@@ -19,7 +19,7 @@ class Bundle:
     files: dict[str, str]
 
 
-def gather(path: str, sources: Sources) -> Bundle:
+def make_bundle(path: str, sources: Sources) -> Bundle:
     """Neither the working folder nor the files' encoding and line endings leave a trace."""
     recording = RecordingSources(sources)
     file = SourceFile(path, recording)

@@ -74,6 +74,6 @@ def decode_entry(stored: bytes | str, place: Place) -> Entry:
         if isinstance(entry, Registration) and entry.digest != digest_of(entry.main, entry.files):
             raise ValueError("its files do not match its digest")
     except (ValueError, RecursionError) as error:
-        remedy = "Restore it. To change a contract, register a new version."
-        raise DamagedEntry(Problem(place, f"the registry entry is damaged or was edited: {error}", remedy)) from None
+        hint = "Restore it. To change a contract, register a new version."
+        raise DamagedEntry(Problem(place, f"the registry entry is damaged or was edited: {error}", hint)) from None
     return entry

@@ -76,8 +76,8 @@ class FolderStore:
             raise self._refusal(f"it cannot be read ({error.strerror})", "Check its permissions.") from None
         return [str(self._folder / name) for name in names if name.endswith(REGISTRY_SUFFIX) and not is_hidden(name)]
 
-    def _refusal(self, message: str, remedy: str) -> UsageError:
-        return UsageError(Problem(Place(self.location), message, remedy))
+    def _refusal(self, message: str, hint: str) -> UsageError:
+        return UsageError(Problem(Place(self.location), message, hint))
 
     def _failure(self, error: OSError) -> InfrastructureError:
         return InfrastructureError(f"cannot write to the registry in {self._folder}: {error.strerror}.")

@@ -89,8 +89,8 @@ class ContractReader:
             self._waiting_since = time.monotonic()
         elif time.monotonic() - self._waiting_since > _PATIENCE_SECONDS:
             self._delivered = False
-            remedy = "Write it under another name, and then rename it."
-            raise ContractError(Problem(Place(path), "the file is still being written", remedy))
+            hint = "Write it under another name, and then rename it."
+            raise ContractError(Problem(Place(path), "the file is still being written", hint))
         return path is not None
 
     def _poll(self) -> dict[str, History] | None:
@@ -134,8 +134,8 @@ class ContractReader:
     def _add_up(self, entries: list[Entry]) -> dict[str, History]:
         logs = catalogue(entries, self._location)
         if not logs:
-            remedy = "Add one with `validator register`."
-            raise ContractError(Problem(Place(self._location), "the registry holds no contract", remedy))
+            hint = "Add one with `validator register`."
+            raise ContractError(Problem(Place(self._location), "the registry holds no contract", hint))
         if self._only is not None and logs.keys() >= set(self._only):
             logs = {name: logs[name] for name in self._only}
         loaded: dict[tuple[str, str, str], Contract] = {}

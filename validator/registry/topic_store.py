@@ -82,5 +82,5 @@ class TopicStore:
                     raise self._unfit("it holds other records")
 
     def _unfit(self, reason: str) -> UsageError:
-        remedy = "Check the name. `validator register` makes a topic that is missing."
-        return UsageError(Problem(Place(self.location), f"this topic is not a registry: {reason}", remedy))
+        hint = "Check the name. `validator register` makes a topic that is missing."
+        return UsageError(Problem(Place(self.location), f"this topic is not a registry: {reason}", hint))

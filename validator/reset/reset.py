@@ -43,6 +43,6 @@ def _target(text: str) -> Target:
     try:
         target: Start = TypeAdapter(Start).validate_python(text)
     except ValidationError:
-        remedy = "Use earliest, latest, current, offset:N, a date, or a time with its zone (2026-03-01T09:00:00Z)."
-        raise UsageError(Problem(Place("--to"), f"'{text}' is not a place in a topic", remedy)) from None
+        hint = "Use earliest, latest, current, offset:N, a date, or a time with its zone (2026-03-01T09:00:00Z)."
+        raise UsageError(Problem(Place("--to"), f"'{text}' is not a place in a topic", hint)) from None
     return target

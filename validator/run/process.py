@@ -15,8 +15,8 @@ from validator.errors import InfrastructureError, UsageError
 from validator.gate.inspection import Quality
 from validator.gate.observer import State
 from validator.gate.placement import Undeliverable
-from validator.gate.session import TopicDemands
-from validator.gate.validators import Edition
+from validator.gate.session import TopicConstraints
+from validator.gate.validators import ContractSnapshot
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
 from validator.quarantine.expiry import watching_expiry
@@ -26,7 +26,7 @@ from validator.run.startup_warnings import with_doubts
 from validator.settings.model import Settings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality
-from validator.telemetry.health import Pulse
+from validator.telemetry.health import Liveness
 from validator.telemetry.logs import json_logs
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import serving
@@ -55,7 +55,7 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
         metrics = Metrics()
-        pulses = {stream.name: Pulse(stream.transaction_timeout) for stream in settings.streams}
+        pulses = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
         for stream in settings.streams:
             judges = reloader.edition(stream.name).judges
             quality = open_quality(settings, stream, judges, lambda: reloader.histories, reloader.schemas)
@@ -90,7 +90,7 @@ class _StreamThread(threading.Thread):
     def __init__(
         self,
         clients: Clients,
-        editions: Callable[[], Edition],
+        editions: Callable[[], ContractSnapshot],
         quality: Quality,
         observer: StreamObserver,
         stop: threading.Event,
@@ -136,7 +136,7 @@ class _StreamThread(threading.Thread):
             instance=clients.settings.instance,
         )
         topics = prepare(clients, self._stop_flag) if self._check_cluster else None
-        demands = TopicDemands() if topics is None else topics.demands
+        demands = TopicConstraints() if topics is None else topics.demands
         router = router_for(stream, judges, demands, self._quality)
         editions = with_doubts(self._editions, clients)
         gate = build_gate(clients, topics, router, editions, self._observer, self._stop_flag)

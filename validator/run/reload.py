@@ -12,14 +12,14 @@ import structlog
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, UsageError
-from validator.gate.validators import Edition
+from validator.gate.validators import ContractSnapshot
 from validator.lint import apply_policy
 from validator.registry.reader import ContractReader
 from validator.registry.schema_registry.sources import Paced
 from validator.run.version_lock import VersionLock
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.requirements import require_usable_checks
-from validator.streams.validators import contract_names, judges_for, open_contracts, shadow_for, writer_schemas
+from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for, writer_schemas
 
 Histories = Mapping[str, History]
 
@@ -54,13 +54,13 @@ class _Supply:
     shadow: _Source | None
     # What the edition was last built from, or failed to be.
     basis: object
-    edition: Edition
+    edition: ContractSnapshot
     lock: VersionLock
     failure: str = ""
 
 
 class Reloader:
-    """Raises at once if the first contracts cannot be used. After that, a failure only shows in each `Edition`."""
+    """Raises at once if the first contracts cannot be used. A later failure only shows in the snapshots."""
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         self._seconds = settings.reload_interval.total_seconds()
@@ -82,7 +82,7 @@ class Reloader:
     def histories(self) -> Histories:
         return self._contracts.histories
 
-    def edition(self, stream: str) -> Edition:
+    def edition(self, stream: str) -> ContractSnapshot:
         """For any thread."""
         return self._supplies[stream].edition
 
@@ -102,7 +102,7 @@ class Reloader:
                     judges = compiled
                 except Exception as error:
                     supply.failure = _explained(error)
-            supply.edition = Edition(
+            supply.edition = ContractSnapshot(
                 judges, self._contracts.failure or supply.failure, shadow.failure if shadow else ""
             )
 
@@ -124,9 +124,9 @@ class Reloader:
             if self._seconds:
                 thread.join()
 
-    def _compiled(self, stream: StreamSettings, shadow: _Source | None) -> Edition:
+    def _compiled(self, stream: StreamSettings, shadow: _Source | None) -> ContractSnapshot:
         schemas = self.schemas and Paced(self.schemas)
-        return Edition(judges_for(stream, self.histories, schemas, shadow.histories if shadow else None))
+        return ContractSnapshot(validator_for(stream, self.histories, schemas, shadow.histories if shadow else None))
 
     def _used_by(self, stream: StreamSettings) -> list[Contract]:
         names = (contract_names(stream) or set()) & self.histories.keys()
@@ -137,7 +137,7 @@ class Reloader:
         return _contents(self.histories, contract_names(stream)), shadow and _contents(shadow.histories, None)
 
 
-def _naming_its_contract(stream: StreamSettings, edition: Edition) -> StreamSettings:
+def _naming_its_contract(stream: StreamSettings, edition: ContractSnapshot) -> StreamSettings:
     """Otherwise another team's first contract in the same place would end this stream's reloads and withdrawals."""
     if contract_names(stream) is not None:
         return stream

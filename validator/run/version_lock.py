@@ -31,9 +31,9 @@ class VersionLock:
 
     def check(self, contracts: Iterable[Contract]) -> None:
         """Raises `ContractError` for each version that now says something else."""
-        remedy = "Undo the change and give it a new version, or restart the gate to accept it."
+        hint = "Undo the change and give it a new version, or restart the gate to accept it."
         problems = [
-            Problem(it.place, f"version {it.version} of '{it.name}' has changed since the gate loaded it", remedy)
+            Problem(it.place, f"version {it.version} of '{it.name}' has changed since the gate loaded it", hint)
             for it in contracts
             if (locked := self._locked.get((it.name, it.number))) and not self._agrees(it, locked)
         ]

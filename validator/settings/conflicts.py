@@ -50,8 +50,8 @@ def property_conflicts(properties: Mapping[tuple[str, str], Written]) -> Iterato
     for (_, name), written in properties.items():
         # Left alone, librdkafka would try Kerberos and complain of how it was compiled.
         if name == "security.protocol" and (written.text or "").lower().startswith("sasl_"):
-            remedy = "Set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM."
-            yield Problem(written.place, "SASL needs the property `sasl.mechanism`", remedy)
+            hint = "Set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM."
+            yield Problem(written.place, "SASL needs the property `sasl.mechanism`", hint)
 
 
 def registry_conflicts(values: Mapping[str, Written]) -> Iterator[Problem]:
@@ -74,8 +74,8 @@ def _within(stream: WrittenStream) -> Iterator[Problem]:
     if enforces and missing:
         names = " and ".join(f"`{key}`" for key in missing)
         flags = " and ".join(f"--{key} TOPIC" for key in missing)
-        remedy = f"Give {flags}, or use --mode observe to count failures without moving records."
-        yield Problem(stream.place, f"a stream that enforces its contract needs {names}", remedy)
+        hint = f"Give {flags}, or use --mode observe to count failures without moving records."
+        yield Problem(stream.place, f"a stream that enforces its contract needs {names}", hint)
     if stream.text("version_header") and stream.text("version_field"):
         message = "a record names its version in `version_header` or in `version_field`, not both"
         yield Problem(stream.place_of("version_field"), message, "Keep one; `version_header: null` undoes a default.")
@@ -91,11 +91,11 @@ def _of_types(stream: WrittenStream) -> Iterator[Problem]:
         message = "a record names its type in `type_header` or in `type_field`, not both"
         yield Problem(stream.place_of("type_field"), message, "Keep one.")
     if namers and stream.lacks("types"):
-        remedy = "Give the contract of each, as in --types order.paid=payments,order.placed=orders."
-        yield Problem(stream.place_of(namers[0]), f"`{namers[0]}` needs `types`", remedy)
+        hint = "Give the contract of each, as in --types order.paid=payments,order.placed=orders."
+        yield Problem(stream.place_of(namers[0]), f"`{namers[0]}` needs `types`", hint)
     if stream.text("types") and not namers:
-        remedy = "Give --type-header NAME or --type-field PATH."
-        yield Problem(stream.place_of("types"), "nothing says where a record names its type", remedy)
+        hint = "Give --type-header NAME or --type-field PATH."
+        yield Problem(stream.place_of("types"), "nothing says where a record names its type", hint)
     if stream.text("types") and stream.text("version"):
         message = "`version` pins one contract, but `types` gives the stream several"
         yield Problem(stream.place_of("version"), message, "Remove it, and use `effective_from` in the contracts.")

@@ -79,9 +79,9 @@ class _Reader:
             return []
         if isinstance(node, ListNode) and all(isinstance(item, MapNode) for item in node.items):
             return [item for item in node.items if isinstance(item, MapNode)]
-        remedy = "Begin each stream with `- source: TOPIC`, and put its other settings below that."
+        hint = "Begin each stream with `- source: TOPIC`, and put its other settings below that."
         raise UsageError(
-            *self._problems, Problem(root.key_places["streams"], "`streams` is not a list of streams", remedy)
+            *self._problems, Problem(root.key_places["streams"], "`streams` is not a list of streams", hint)
         )
 
     def _layer(self, mapping: MapNode, known: tuple[str, ...]) -> Layer:
@@ -115,21 +115,21 @@ class _Reader:
         name = _leading_name(key)
         close = get_close_matches(re.sub("[-.]", "_", name.lower().lstrip("-")), known, n=1, cutoff=0.7)
         if name != key:
-            remedy = "Write `key: value`, with a space after the colon."
+            hint = "Write `key: value`, with a space after the colon."
         elif close:
-            remedy = f"Did you mean '{close[0]}'?"
+            hint = f"Did you mean '{close[0]}'?"
         elif "." in name:
-            remedy = "A librdkafka property goes under `kafka:`."
+            hint = "A librdkafka property goes under `kafka:`."
         else:
-            remedy = "Remove it; `validator run --help` lists the settings."
-        self._problems.append(Problem(place, f"there is no setting `{name}`", remedy))
+            hint = "Remove it; `validator run --help` lists the settings."
+        self._problems.append(Problem(place, f"there is no setting `{name}`", hint))
         return close[0] if close else None
 
     def _properties(self, scope: str, section: Node, place: Place) -> dict[tuple[str, str], Written]:
         if not isinstance(section, MapNode):
             if not is_null(section):
-                remedy = "Write one on each line below it, as in `security.protocol: SSL`."
-                problem = Problem(place, f"`{scope}` is not a mapping of librdkafka properties", remedy)
+                hint = "Write one on each line below it, as in `security.protocol: SSL`."
+                problem = Problem(place, f"`{scope}` is not a mapping of librdkafka properties", hint)
                 plain = Problem(place, f"`{scope}` is not a mapping", "Write `name: value` on each line below it.")
                 self._problems.append(problem if scope in SCOPES else plain)
             return {}
@@ -137,8 +137,8 @@ class _Reader:
         for name, node in section.entries.items():
             place = section.key_places[name]
             if is_null(node):
-                remedy = "Write `name: value`, and put a value that starts with # in quotes."
-                self._problems.append(Problem(place, f"`{_leading_name(name)}` has no value", remedy))
+                hint = "Write `name: value`, and put a value that starts with # in quotes."
+                self._problems.append(Problem(place, f"`{_leading_name(name)}` has no value", hint))
             elif (written := self._value(name, node, place)).text is not None:
                 is_path = names_a_file(name, written.text)
                 properties[scope, name] = self._beside_the_file(written) if is_path else written
@@ -163,15 +163,15 @@ class _Reader:
             return "${"
         variable, default = reference.groups()
         if variable is None:
-            remedy = "Write ${NAME} or ${NAME:-default}, or $${ for the characters themselves."
-            self._problems.append(Problem(place, "a ${ begins no variable", remedy))
+            hint = "Write ${NAME} or ${NAME:-default}, or $${ for the characters themselves."
+            self._problems.append(Problem(place, "a ${ begins no variable", hint))
             return ""
         self._variables.add(variable)
         text = variable_text(self._environment, variable) or default
         if text is None:
             state = "empty" if variable in self._environment else "not set"
-            remedy = f"Set it, or give a default: ${{{variable}:-value}}."
-            self._problems.append(Problem(place, f"the variable {variable} is {state}", remedy))
+            hint = f"Set it, or give a default: ${{{variable}:-value}}."
+            self._problems.append(Problem(place, f"the variable {variable} is {state}", hint))
         return text or ""
 
     def _beside_the_file(self, written: Written) -> Written:

@@ -63,9 +63,9 @@ def _written_streams(
         names = [WrittenStream(None, (layer.under(overrides) if alone else layer).values).name for _, layer in entries]
         chosen = [index for index in chosen if names[index] == wanted]
         if not chosen:
-            remedy = suggest(wanted, filter(None, names)) if whole_file else "It picks a stream of the --config file."
+            hint = suggest(wanted, filter(None, names)) if whole_file else "It picks a stream of the --config file."
             raise UsageError(
-                *problems, Problem(overrides.values["stream"].place, f"no stream is named '{wanted}'", remedy)
+                *problems, Problem(overrides.values["stream"].place, f"no stream is named '{wanted}'", hint)
             )
     shared = Layer({key: written for key, written in overrides.values.items() if key not in _IDENTITY})
     if len(chosen) > 1:
@@ -106,8 +106,8 @@ def build_model(
                 )
             elif key in _EXAMPLES and not (written and written.faulty):
                 flag = f"{flag_name(key)} {_EXAMPLES[key]}"
-                remedy = f"Add it, or give {flag}." if place else f"Give {flag}, or a --config file."
-                problems.append(Problem(place, f"`{key}` is missing", remedy))
+                hint = f"Add it, or give {flag}." if place else f"Give {flag}, or a --config file."
+                problems.append(Problem(place, f"`{key}` is missing", hint))
         return None
 
 

@@ -70,7 +70,7 @@ class LogLevel(_Choice):
     ERROR = "error"
 
 
-# The text of each ValueError below is the remedy that the user reads.
+# The text of each ValueError below is the hint that the user reads.
 
 
 def _topic(name: str) -> str:

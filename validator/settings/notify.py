@@ -53,14 +53,14 @@ def _problem(key: str, written: Written) -> Problem | None:
         return Problem(written.place, f"`notify` has no setting `{key}`", suggest(key, (*_KEYS, "webhook_NAME")))
     if key == "smtp_url":
         fits = is_address(text, ("smtp", "smtps")) and urlsplit(text).path in ("", "/")
-        remedy = "Write smtp://USER:PASSWORD@HOST:587 or smtps://..., and percent-encode the password."
+        hint = "Write smtp://USER:PASSWORD@HOST:587 or smtps://..., and percent-encode the password."
     elif key == "email_from":
-        fits, remedy = "@" in text and text.isprintable(), "Write it like audit@example.com."
+        fits, hint = "@" in text and text.isprintable(), "Write it like audit@example.com."
     elif key == "slack_token":
-        fits, remedy = _is_one_word(text), "Give the token alone, on one line."
+        fits, hint = _is_one_word(text), "Give the token alone, on one line."
     else:
-        fits, remedy = is_address(text), "Write an http:// or https:// URL."
-    return None if fits else Problem(written.place, f"`{key}` has a value that cannot be used", remedy)
+        fits, hint = is_address(text), "Write an http:// or https:// URL."
+    return None if fits else Problem(written.place, f"`{key}` has a value that cannot be used", hint)
 
 
 def _is_one_word(text: str) -> bool:

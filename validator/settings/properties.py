@@ -71,15 +71,15 @@ def property_problem(name: str, value: str, place: Place) -> Problem | None:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", name):
         return Problem(place, "this is not a property's name", "Write it as librdkafka does, such as sasl.username.")
     # librdkafka also takes a topic's property under this prefix.
-    if remedy := _PINNED.get(name.removeprefix("topic.")):
-        return Problem(place, f"the gate sets `{name}` itself", remedy)
+    if hint := _PINNED.get(name.removeprefix("topic.")):
+        return Problem(place, f"the gate sets `{name}` itself", hint)
     if equivalent := _JAVA_EQUIVALENTS.get(name):
         return Problem(place, f"`{name}` belongs to the Java client", f"Use {equivalent}.")
     if name.endswith("_cb") or name in ("logger", "on_delivery", "opaque", "default.topic.config"):
         return Problem(place, f"`{name}` can only be set from code", "Remove it.")
     if names_a_file(name, value) and not os.access(value, os.R_OK):
-        remedy = "Check the path and its permissions. In a settings file, a path is relative to that file."
-        return Problem(place, f"`{name}` names no file that can be read", remedy)
+        hint = "Check the path and its permissions. In a settings file, a path is relative to that file."
+        return Problem(place, f"`{name}` names no file that can be read", hint)
     return _librdkafka_problem(name, value, place)
 
 
@@ -89,13 +89,13 @@ def _librdkafka_problem(name: str, value: str, place: Place) -> Problem | None:
         return None
     if complaint.startswith("No such configuration property"):
         close = get_close_matches(name.lower(), _COMMON.split(), n=1, cutoff=0.75)
-        remedy = f"Did you mean '{close[0]}'?" if close else "Look it up in librdkafka's CONFIGURATION.md."
-        return Problem(place, f"librdkafka has no property `{name}`", remedy)
+        hint = f"Did you mean '{close[0]}'?" if close else "Look it up in librdkafka's CONFIGURATION.md."
+        return Problem(place, f"librdkafka has no property `{name}`", hint)
     if limits := re.search(r"allowed range (\S+)\.\.(\S+)", complaint):
-        remedy = f"Use a number from {limits[1]} to {limits[2]}."
+        hint = f"Use a number from {limits[1]} to {limits[2]}."
     else:
-        remedy = f"Use {_CHOICES[name]}." if name in _CHOICES else "Look it up in librdkafka's CONFIGURATION.md."
-    return Problem(place, f"librdkafka refuses the value of `{name}`", remedy)
+        hint = f"Use {_CHOICES[name]}." if name in _CHOICES else "Look it up in librdkafka's CONFIGURATION.md."
+    return Problem(place, f"librdkafka refuses the value of `{name}`", hint)
 
 
 def _complaint(name: str, value: str) -> str | None:

@@ -13,7 +13,7 @@ from validator.errors import Place, Problem, UsageError
 # In a settings file these are relative to that file.
 PATH_KEYS = ("schema_map", "schema_registry_ca", "schema_registry_certificate", "schema_registry_key")
 
-# The text of each ValueError below is the remedy that the user reads.
+# The text of each ValueError below is the hint that the user reads.
 
 
 def _urls(text: str) -> str:
@@ -80,5 +80,5 @@ def registry_settings(flags: Mapping[str, str], environment: Mapping[str, str]) 
         error = failure.errors()[0]
         key = str(error["loc"][0])
         place = Place(f"--{key.replace('_', '-')}" if key in flags else variables[key])
-        remedy = str(error.get("ctx", {}).get("error", "Use plain UTF-8 text."))
-        raise UsageError(Problem(place, "this value cannot be used", remedy)) from None
+        hint = str(error.get("ctx", {}).get("error", "Use plain UTF-8 text."))
+        raise UsageError(Problem(place, "this value cannot be used", hint)) from None

@@ -9,8 +9,8 @@ from validator.gate.loop import Gate
 from validator.gate.observer import Observer
 from validator.gate.placement import RoutePolicy
 from validator.gate.router import Router
-from validator.gate.session import StopFlag, TopicDemands
-from validator.gate.validators import Edition, Judges
+from validator.gate.session import StopFlag, TopicConstraints
+from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
 from validator.kafka.session import KafkaSession
@@ -32,7 +32,7 @@ def build_gate(
     clients: Clients,
     topics: StreamTopics | None,
     router: Router,
-    editions: Callable[[], Edition],
+    editions: Callable[[], ContractSnapshot],
     observer: Observer,
     stop: StopFlag,
 ) -> Gate:
@@ -42,7 +42,9 @@ def build_gate(
     return Gate(session, router, observer, SystemClock(), stop, editions=editions, breaker=breaker)
 
 
-def router_for(stream: StreamSettings, judges: Judges, demands: TopicDemands, quality: Quality | None = None) -> Router:
+def router_for(
+    stream: StreamSettings, judges: StreamValidator, demands: TopicConstraints, quality: Quality | None = None
+) -> Router:
     # A replay has no store here, and leaves the valid topic's settings to the gate.
     if quality is not None and quality.repeats is not None:
         require_usable_topic(stream, judges, demands)

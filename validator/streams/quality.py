@@ -8,8 +8,8 @@ from functools import cache
 from validator.contract.history import History
 from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.inspection import Quality
-from validator.gate.repeats import Repeats
-from validator.gate.validators import Judges
+from validator.gate.repeats import DedupStore
+from validator.gate.validators import StreamValidator
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Scanner
 from validator.settings.model import Mode, Settings, StreamSettings
@@ -26,7 +26,7 @@ _SPELL_SECONDS = 2.0
 def open_quality(
     settings: Settings,
     stream: StreamSettings,
-    judges: Judges,
+    judges: StreamValidator,
     histories: Callable[[], Mapping[str, History]],
     schemas: WriterSchemas | None,
     *,
@@ -46,5 +46,5 @@ def open_quality(
         if stream.valid and stream.mode is Mode.ENFORCE:
             changelog = KafkaChangelog(scanner, stream.valid)
             stack.callback(changelog.close)
-        repeats = stack.enter_context(closing(Repeats(changelog, stream.uniqueness_limit, SystemClock())))
+        repeats = stack.enter_context(closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())))
         yield Quality(repeats if live else None, tables, SystemClock(), options)

@@ -12,7 +12,7 @@ from validator.errors import Place, Problem, UsageError, suggest
 from validator.files.csv_file import is_csv, open_csv
 from validator.files.events.opening import open_events
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.codec import ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.json.codec import JsonCodec
 from validator.quality.canonical_text import suits
 from validator.quality.columns import Column
@@ -87,15 +87,15 @@ class ReferenceFile:
         spell, name, values = self._target.spell, self._target.column, set()
         for row, value in enumerate(self._csv() if has_columns else self._events(), 1):
             if not suits(spell, value):
-                remedy = "Write numbers as 1234.5, with no other separator or sign of a unit."
-                raise self._mistake(None, f"value {row:,} of '{name}' is no number, and so can match nothing", remedy)
+                hint = "Write numbers as 1234.5, with no other separator or sign of a unit."
+                raise self._mistake(None, f"value {row:,} of '{name}' is no number, and so can match nothing", hint)
             values.add(spell(value))
             if len(values) > MAX_ROWS:
                 raise self._mistake(None, f"it has more than the limit of {MAX_ROWS:,} values", "Use fewer.")
         # It is more likely being written than meant to make every record an orphan.
         if not values:
-            remedy = "Check the file, and the column's name in the check's `ref`."
-            raise self._mistake(None, f"no row has a value in '{name}'", remedy)
+            hint = "Check the file, and the column's name in the check's `ref`."
+            raise self._mistake(None, f"no row has a value in '{name}'", hint)
         return values
 
     def _csv(self) -> Iterator[str]:
@@ -105,8 +105,8 @@ class ReferenceFile:
                 name = alike[0]
             if name not in table.columns:
                 hint = suggest(name, table.columns, otherwise="Check the name in the check's `ref`.")
-                remedy = f"The first row must hold the columns' names. {hint}"
-                raise self._mistake(None, f"there is no column '{name}'", remedy)
+                hint = f"The first row must hold the columns' names. {hint}"
+                raise self._mistake(None, f"there is no column '{name}'", hint)
             yield from filter(None, ((row.get(name) or "").strip() for row in table.rows))
 
     def _events(self) -> Iterator[Any]:
@@ -118,10 +118,10 @@ class ReferenceFile:
             for record in file.records:
                 try:
                     if record.damage is not None:
-                        raise Unreadable(record.damage.code, record.damage.message)
-                    yield from column.present([despite_flaws(read, record.value)[0]])
-                except Unreadable as fault:
+                        raise DecodeError(record.damage.code, record.damage.message)
+                    yield from column.present([despite_mismatches(read, record.value)[0]])
+                except DecodeError as fault:
                     raise self._mistake(record.position, str(fault), "Mend or remove that row.") from None
 
-    def _mistake(self, line: int | None, message: str, remedy: str) -> UsageError:
-        return UsageError(Problem(Place(self._path, line), message, remedy))
+    def _mistake(self, line: int | None, message: str, hint: str) -> UsageError:
+        return UsageError(Problem(Place(self._path, line), message, hint))

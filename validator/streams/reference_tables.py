@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from validator.contract.history import History
 from validator.errors import InfrastructureError, UsageError
-from validator.formats.codec import ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable
 from validator.formats.json.codec import JsonCodec
 from validator.kafka.reference_topic import ReferenceTopic
@@ -86,8 +86,8 @@ class ReferenceTables:
 
         def texts_in(record: Record) -> Sequence[str]:
             try:
-                values = column.present([despite_flaws(decode, record.value(), read_headers(record))[0]])
-            except (Unreadable, *HEADER_FAULTS):
+                values = column.present([despite_mismatches(decode, record.value(), read_headers(record))[0]])
+            except (DecodeError, *HEADER_FAULTS):
                 values = []
             if not values and (key := _as_text(record.key())) and suits(target.spell, key):
                 values = [key]

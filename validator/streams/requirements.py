@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from validator.errors import Problem, UsageError
 from validator.gate.repeats import topic_problem
-from validator.gate.session import TopicDemands
-from validator.gate.validators import Judges
+from validator.gate.session import TopicConstraints
+from validator.gate.validators import StreamValidator
 from validator.quality.readings import CheckId
 from validator.quality.references import missing_tables
 from validator.settings.model import Delivery, Mode, StreamSettings
@@ -14,21 +14,21 @@ from validator.streams.reference_tables import TOPIC_PREFIX
 _OR_COUNT = "or give the check severity: warning."
 
 
-def require_usable_checks(stream: StreamSettings, judges: Judges) -> None:
+def require_usable_checks(stream: StreamSettings, judges: StreamValidator) -> None:
     """Raises `UsageError` if the stream's settings keep a blocking check from being exact. It needs no broker."""
     foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
     problems = missing_tables(foreign_keys, stream.references, "FILE or {table}=kafka:TOPIC")
     _raise([*problems, *_of_settings(stream, judges)])
 
 
-def require_usable_topic(stream: StreamSettings, judges: Judges, demands: TopicDemands) -> None:
+def require_usable_topic(stream: StreamSettings, judges: StreamValidator, demands: TopicConstraints) -> None:
     """Raises `UsageError` if the valid topic could lose a key that a blocking uniqueness check needs."""
     unique_keys = (unique for checks in judges.checks for unique in checks.unique_keys)
     if stream.valid and stream.mode is Mode.ENFORCE and (problem := topic_problem(unique_keys, stream.valid, demands)):
         raise UsageError(problem)
 
 
-def _of_settings(stream: StreamSettings, judges: Judges) -> Iterator[Problem]:
+def _of_settings(stream: StreamSettings, judges: StreamValidator) -> Iterator[Problem]:
     if stream.valid is None or stream.mode is not Mode.ENFORCE:
         return
     for checks in judges.checks:

@@ -9,8 +9,8 @@ from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.writer_schemas import WriterSchemas
-from validator.gate.validators import EventTypes, Judges, KeyJudge
-from validator.gate.versions import Judge, VersionPolicy, Versions
+from validator.gate.validators import EventTypes, KeyJudge, StreamValidator
+from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import Checker, require_promises
@@ -40,14 +40,14 @@ def writer_schemas(settings: Settings) -> WriterSchemas | None:
     return open_writer_schemas(settings)
 
 
-def judges_for(
+def validator_for(
     stream: StreamSettings,
     histories: Mapping[str, History],
     schemas: WriterSchemas | None = None,
     shadows: Mapping[str, History] | None = None,
     *,
     reads_source: bool = True,
-) -> Judges:
+) -> StreamValidator:
     """Compiles the stream's contracts. It needs no broker, so its errors can come before any other.
 
     Without `reads_source`, a contract that would misread the source topic is accepted, so that what it has already
@@ -58,10 +58,10 @@ def judges_for(
     default = _default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
     usable = partial(_usable, reads_source=reads_source)
-    versions = {name: Versions(usable(name, histories, options), policy, options) for name in names}
+    versions = {name: VersionSelector(usable(name, histories, options), policy, options) for name in names}
     by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
     key = stream.key_contract and usable(stream.key_contract, histories, replace(options, is_key=True))
-    return Judges(
+    return StreamValidator(
         versions[default] if default else None,
         EventTypes(by_type, stream.type_header, stream.type_field) if by_type else None,
         KeyJudge(key, options) if key else None,
@@ -85,17 +85,19 @@ def _default_contract(stream: StreamSettings, histories: Mapping[str, History]) 
     return candidates[0]
 
 
-def shadow_for(stream: StreamSettings, shadows: Mapping[str, History], schemas: WriterSchemas | None) -> Judge:
+def shadow_for(
+    stream: StreamSettings, shadows: Mapping[str, History], schemas: WriterSchemas | None
+) -> VersionValidator:
     enforced, options = (
         sorted(set(filter(None, (stream.contract, *stream.types.values())))),
         read_options(stream, schemas),
     )
     names = list(shadows) if len(shadows) == 1 and not stream.types else [name for name in shadows if name in enforced]
     if len(names) != 1:
-        remedy = f"Name the file of one that is called {' or '.join(enforced)}." if enforced else "Name one file."
-        raise UsageError(Problem(Place(stream.shadow or ""), "it is not clear which contract is the shadow", remedy))
+        hint = f"Name the file of one that is called {' or '.join(enforced)}." if enforced else "Name one file."
+        raise UsageError(Problem(Place(stream.shadow or ""), "it is not clear which contract is the shadow", hint))
     contract = _usable(names[0], shadows, options).newest
-    return Judge(contract, Checker(contract, options))
+    return VersionValidator(contract, Checker(contract, options))
 
 
 def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:

@@ -11,7 +11,7 @@ _LEAST_PATIENCE = timedelta(minutes=2)
 _TIMEOUTS_PER_TURN = 5
 
 
-class Pulse:
+class Liveness:
     """One stream's signs of life: written by its thread, read by the server's."""
 
     def __init__(self, transaction_timeout: timedelta, clock: Callable[[], float] = time.monotonic) -> None:

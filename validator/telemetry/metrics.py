@@ -19,7 +19,7 @@ from validator.gate.observer import (
 from validator.quality.checks import Checks
 from validator.quality.readings import CheckId, Readings, Total
 from validator.telemetry.catalogue import Metric
-from validator.telemetry.health import Pulse
+from validator.telemetry.health import Liveness
 from validator.verdict import Code
 
 _DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -73,7 +73,7 @@ class Metrics:
 class StreamObserver:
     """The gate's `Observer` for one stream."""
 
-    def __init__(self, stream: str, metrics: Metrics, pulse: Pulse, *, has_types: bool = False) -> None:
+    def __init__(self, stream: str, metrics: Metrics, pulse: Liveness, *, has_types: bool = False) -> None:
         self._stream = stream
         self._metrics = metrics
         self._pulse = pulse

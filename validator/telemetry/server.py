@@ -11,7 +11,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from validator.errors import Problem, UsageError
-from validator.telemetry.health import Pulse
+from validator.telemetry.health import Liveness
 
 _REMEDIES = {
     errno.EADDRINUSE: "Choose another --metrics-port, or stop the process that holds this one.",
@@ -20,14 +20,14 @@ _REMEDIES = {
 
 
 @contextmanager
-def serving(host: str, port: int, registry: CollectorRegistry, pulses: Mapping[str, Pulse]) -> Iterator[int]:
+def serving(host: str, port: int, registry: CollectorRegistry, pulses: Mapping[str, Liveness]) -> Iterator[int]:
     """Answers from a thread of its own, and gives the port that it got."""
     try:
         server = _Server(host, port, _handler(registry, pulses))
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or "not a host name"
-        remedy = _REMEDIES.get(getattr(error, "errno", 0), "Set --metrics-host to an address of this machine.")
-        raise UsageError(Problem(None, f"cannot serve metrics on {host}:{port}: {cause.lower()}", remedy)) from None
+        hint = _REMEDIES.get(getattr(error, "errno", 0), "Set --metrics-host to an address of this machine.")
+        raise UsageError(Problem(None, f"cannot serve metrics on {host}:{port}: {cause.lower()}", hint)) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), name="metrics", daemon=True).start()
         try:
@@ -47,7 +47,7 @@ class _Server(ThreadingTCPServer):
         super().__init__((host.strip("[]"), port), handler)
 
 
-def _handler(metrics: CollectorRegistry, pulses: Mapping[str, Pulse]) -> type[BaseRequestHandler]:
+def _handler(metrics: CollectorRegistry, pulses: Mapping[str, Liveness]) -> type[BaseRequestHandler]:
     class Handler(MetricsHandler):
         registry = metrics
         # Frees the thread of a client that connects and says nothing.

@@ -10,7 +10,7 @@ from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.editing import edit_avro
 from validator.formats.avro.framed import connect_schema
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.codec import ReadOptions, despite_flaws
+from validator.formats.codec import ReadOptions, despite_mismatches
 from validator.formats.edits import Edit
 from validator.formats.json.codec import JsonCodec
 from validator.formats.json.editing import edit_json
@@ -20,7 +20,7 @@ class Body(Protocol):
     connect_schema: dict[str, Any] | None
 
     def read(self, content: bytes) -> Any:
-        """Raises `Unreadable`."""
+        """Raises `DecodeError`."""
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         """For content that can be read. Raises `Unwritable`."""
@@ -58,7 +58,7 @@ class _AvroBody:
         self._target = parse_schema(target.definition).root
 
     def read(self, content: bytes) -> Any:
-        return despite_flaws(self._decode, content)[0]
+        return despite_mismatches(self._decode, content)[0]
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         return edit_avro(content, self._writer, self._target, edits)

@@ -9,7 +9,7 @@ from typing import Any
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, Shape
 from validator.errors import Place, Problem, UsageError
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
 from validator.formats.json.values import shape_at
 from validator.formats.writer_schemas import SchemaId
@@ -38,8 +38,8 @@ class _Target:
         if text.startswith("/"):
             return cls(text, tuple(pointer_steps(text)))
         if not _DOTTED.fullmatch(text):
-            remedy = "Write total, address.zip, items[].qty or items[0].qty, or a JSON Pointer such as /items/0/qty."
-            raise UsageError(Problem(Place(flag), f"'{text}' is not a field's path", remedy))
+            hint = "Write total, address.zip, items[].qty or items[0].qty, or a JSON Pointer such as /items/0/qty."
+            raise UsageError(Problem(Place(flag), f"'{text}' is not a field's path", hint))
         return cls(text, tuple(name or (int(index) if index else EACH) for index, name in _STEP.findall(text)))
 
     def places(self, raw: Any) -> Iterator[Steps]:
@@ -89,7 +89,7 @@ class Repair:
                 written = _through(self._function, rewriter, value, headers)
             if self._sets or self._drops or self._function is None:
                 written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
-        except Unreadable as error:
+        except DecodeError as error:
             raise Unrepaired(f"it holds no event to repair: {error}") from None
         except Unwritable as error:
             raise Unrepaired(f"it cannot hold the repair: {error}") from None
@@ -114,8 +114,8 @@ class Repair:
 def _assignment(text: str) -> tuple[_Target, Expression]:
     path, _, expression = text.partition("=")
     if not expression.strip():
-        remedy = "Write PATH=EXPRESSION, such as 'total=decimal(raw.total)'."
-        raise UsageError(Problem(Place("--set"), f"'{text}' has no expression", remedy))
+        hint = "Write PATH=EXPRESSION, such as 'total=decimal(raw.total)'."
+        raise UsageError(Problem(Place("--set"), f"'{text}' has no expression", hint))
     return _Target.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
 
 
@@ -139,7 +139,7 @@ def _order(place: Steps) -> list[tuple[int, str]]:
 def _through(function: Function, rewriter: Rewriter, value: bytes, headers: Headers) -> tuple[bytes, Headers | None]:
     try:
         raw = rewriter.raw(value, headers)
-    except Unreadable:
+    except DecodeError:
         raw = NO_EVENT
     given = value if raw is NO_EVENT else deepcopy(raw)
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.errors import Problem, UsageError
-from validator.formats.codec import Partial, ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, Partial, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
@@ -38,7 +38,7 @@ class _Opened:
 
 
 class Rewriter:
-    """Its methods raise `Unreadable` if the record holds no event, and `InfrastructureError` in an outage."""
+    """Its methods raise `DecodeError` if the record holds no event, and `InfrastructureError` in an outage."""
 
     def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
         """With `schema_id`, records are written with that schema. Raises `UsageError` if it cannot serve."""
@@ -67,7 +67,7 @@ class Rewriter:
         if type(change) is dict and change.keys() == {"schema", "payload"}:
             change = change["payload"]
         if not isinstance(change, dict) or "op" not in change:
-            raise Unreadable(Code.MALFORMED, "expected a Debezium change event, found no 'op'")
+            raise DecodeError(Code.MALFORMED, "expected a Debezium change event, found no 'op'")
         return change
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
@@ -106,7 +106,7 @@ class Rewriter:
         is_structured = self._contract.envelope is Envelope.CLOUDEVENTS and not is_binary_mode(headers)
         is_json = self._contract.format is Format.JSON
         if is_structured and not is_json and not self._take_base64(opened):
-            raise Unreadable(Code.MALFORMED, "expected the event in 'data_base64', found no such member")
+            raise DecodeError(Code.MALFORMED, "expected the event in 'data_base64', found no such member")
         if self._framer:
             tag, start = self._framer.split(opened.content, headers)
             opened.content, (opened.body, new_tag) = opened.content[start:], self._framed(tag)
@@ -119,7 +119,7 @@ class Rewriter:
             if self._connect and to_event:
                 opened.found = self._connect.locate(opened.found.event, opened.found.schema)
         except Partial:
-            raise Unreadable(Code.MALFORMED, "expected a row to repair, found a change that leaves none") from None
+            raise DecodeError(Code.MALFORMED, "expected a row to repair, found a change that leaves none") from None
         return opened
 
     def _take_base64(self, opened: _Opened) -> bool:
@@ -146,5 +146,5 @@ class Rewriter:
             raise UsageError(Problem(None, message, "Leave out --schema-id."))
         try:
             self._writers.schema(Tag(schema_id, (0,)))
-        except Unreadable as error:
+        except DecodeError as error:
             raise UsageError(Problem(None, f"--schema-id: {error}", "Give the id of a registered schema.")) from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from validator.files.events.model import EventFile
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.codec import ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.json.codec import JsonCodec
 from validator.gate.claims import claims_in
 from validator.gate.inspection import with_violations
@@ -63,8 +63,8 @@ class BlockingChecks:
 
     def _change_in(self, value: bytes) -> Mapping[str, Any] | None:
         if self._has_changes:
-            with suppress(Unreadable):
-                outer = despite_flaws(self._decode, value)[0]
+            with suppress(DecodeError):
+                outer = despite_mismatches(self._decode, value)[0]
                 change = outer if "op" in outer else outer.get("payload")
                 return change if isinstance(change, dict) else None
         return None

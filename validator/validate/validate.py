@@ -87,8 +87,8 @@ def _table_files(references: Sequence[str]) -> dict[str, str]:
     for entry in references[0].split(",") if len(references) == 1 else references:
         name, _, path = (part.strip() for part in entry.partition("="))
         if not name or not path or name in tables or path.startswith("kafka:"):
-            remedy = "Write TABLE=FILE, and each table once. To look in a topic, use `validator audit`."
-            raise UsageError(Problem(Place("--references"), f"'{entry}' cannot be used", remedy))
+            hint = "Write TABLE=FILE, and each table once. To look in a topic, use `validator audit`."
+            raise UsageError(Problem(Place("--references"), f"'{entry}' cannot be used", hint))
         tables[name] = path
     return tables
 

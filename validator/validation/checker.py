@@ -10,16 +10,16 @@ from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.errors import ContractError, Problem
-from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable
+from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.formats.json.codec import JsonCodec, reads_exact_numbers
 from validator.formats.json.values import spelt
 from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleSet
-from validator.validation.collector import Hopeless, Tally
+from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.doubles import rounder_for
-from validator.validation.fields.fast_check import Screen
+from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
 from validator.verdict import CLEAN, Verdict
@@ -64,7 +64,7 @@ class Checker:
         # Every record comes this way, so it is spared the calls to `_inspect` and `judge`.
         try:
             event = self._decode(value, headers)
-        except (Unreadable, Flawed) as fault:
+        except (DecodeError, SchemaMismatch) as fault:
             return self._after(fault)
         if self._passes(event):
             return event, self._by_rules(event) if self._undecided(event) else CLEAN
@@ -72,7 +72,7 @@ class Checker:
             # Two copies of a large event would pass the memory limit.
             del event
             return self._inspect(self._fraction_codec.decode, value, headers)
-        return event, self._explain(event, Tally())
+        return event, self._explain(event, ViolationCollector())
 
     def _may_be_rounded(self, event: Any) -> bool:
         """Whether an integer field holds a whole double, which may have lost a small fraction when it was decoded."""
@@ -83,7 +83,7 @@ class Checker:
         """This is slower for every number with a point, so it only reads a record again when that is needed."""
         return codec_for(self.contract, replace(self._options, keep_small_fractions=True))
 
-    def skimmer(self, paths: Iterable[FieldPath]) -> Inspect:
+    def streaming_validator(self, paths: Iterable[FieldPath]) -> Inspect:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
         codec, sieve = self._codec, self._fields.sieve
         if sieve is None or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
@@ -104,31 +104,31 @@ class Checker:
         ).skim
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
-        return self._inspect_with(lambda codec: codec.adopt(mapping))[1]
+        return self._inspect_with(lambda codec: codec.from_python(mapping))[1]
 
     def _inspect_with(self, read: Callable[[Codec], Any]) -> tuple[Any, Verdict]:
         try:
             event = read(self._codec)
-        except (Unreadable, Flawed) as fault:
+        except (DecodeError, SchemaMismatch) as fault:
             return self._after(fault)
         if self._passes(event):
             return event, self._by_rules(event)
         if self._may_be_rounded(event):
             return self._inspect(read, self._fraction_codec)
-        return event, self._explain(event, Tally())
+        return event, self._explain(event, ViolationCollector())
 
     def judge(self, event: Any) -> Verdict:
-        return self._by_rules(event) if self._passes_rounded(event) else self._explain(event, Tally())
+        return self._by_rules(event) if self._passes_rounded(event) else self._explain(event, ViolationCollector())
 
     def _by_rules(self, event: Any) -> Verdict:
         with Budget():
             broken = self._broken_rules(event)
-        return Tally(broken).verdict() if broken else CLEAN
+        return ViolationCollector(broken).verdict() if broken else CLEAN
 
     def _screen(self, *, rounds: bool) -> Callable[[Any], bool]:
         """One call into compiled code for most contracts, and two where fields add to a JSON Schema."""
         passes, rounded = self._fields.passes, self._round
-        fields_pass: Screen = (lambda event: passes(rounded(event))) if rounds and rounded else passes
+        fields_pass: FastCheck = (lambda event: passes(rounded(event))) if rounds and rounded else passes
         if self._schema is None:
             return fields_pass
         if self._schema.backtracks:
@@ -147,28 +147,28 @@ class Checker:
     def _inspect(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
         try:
             event = read(*source)
-        except (Unreadable, Flawed) as fault:
+        except (DecodeError, SchemaMismatch) as fault:
             return self._after(fault)
         return event, self.judge(event)
 
-    def _after(self, fault: Unreadable | Flawed) -> tuple[Any, Verdict]:
-        if isinstance(fault, Unreadable):
+    def _after(self, fault: DecodeError | SchemaMismatch) -> tuple[Any, Verdict]:
+        if isinstance(fault, DecodeError):
             return NO_EVENT, Verdict((fault.violation,), 1)
         if not isinstance(fault, Partial):
-            return fault.event, self._explain(fault.event, Tally(fault.violations, fault.total))
-        tally = Tally(fault.violations, fault.total, fault.withheld)
+            return fault.event, self._explain(fault.event, ViolationCollector(fault.violations, fault.total))
+        tally = ViolationCollector(fault.violations, fault.total, fault.withheld)
         if fault.event is None:
             return NO_EVENT, tally.verdict()
         return fault.event, self._explain(fault.event, tally)
 
-    def _explain(self, event: Any, tally: Tally) -> Verdict:
+    def _explain(self, event: Any, tally: ViolationCollector) -> Verdict:
         with Budget():
             try:
                 if self._schema is not None:
                     self._schema.report(self._as_json(event), tally)
                 tally.close_schema(self.contract.shape)
                 self._fields.report(self._round(event) if self._round else event, None, tally)
-            except Hopeless:
+            except TooManyViolations:
                 return tally.verdict()
             for violation in self._broken_rules(event, tally.unreadable, is_invalid=tally.has_errors):
                 tally.keep(violation)

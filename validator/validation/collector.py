@@ -14,14 +14,14 @@ _UNREADABLE_CODES = frozenset({Code.REQUIRED, Code.TYPE, Code.FORMAT})
 
 # Where a value is in its event: (its parent's trail, its key or index), or None for the event itself.
 # It becomes a pointer only for the violations that are kept.
-Trail: TypeAlias = "tuple[Trail, str | int] | None"
+LinkedPath: TypeAlias = "tuple[LinkedPath, str | int] | None"
 
 
-class Hopeless(Exception):
+class TooManyViolations(Exception):
     """The record has an error and `MAX_COUNTED` violations, so there is no point in looking for more."""
 
 
-class Tally:
+class ViolationCollector:
     __slots__ = ("_errors", "_from_schema", "_others", "_withheld", "total", "unreadable")
 
     def __init__(self, from_schema: Iterable[Violation] = (), total: int = 0, withheld: Set[str] = frozenset()) -> None:
@@ -50,7 +50,7 @@ class Tally:
             if violation.code in _UNREADABLE_CODES:
                 self.unreadable.add(shape.nearest_declared(violation.path))
 
-    def add(self, code: Code, trail: Trail, message: str, severity: Severity = Severity.ERROR) -> None:
+    def add(self, code: Code, trail: LinkedPath, message: str, severity: Severity = Severity.ERROR) -> None:
         if self._withheld and _top_field(trail) in self._withheld:
             return
         if len(self._errors if severity is _ERROR else self._others) < MAX_VIOLATIONS:
@@ -64,7 +64,7 @@ class Tally:
         """One more violation, for which there is no room."""
         self.total += 1
         if self.total >= MAX_COUNTED and self._errors:
-            raise Hopeless
+            raise TooManyViolations
 
     def keep(self, violation: Violation) -> None:
         (self._errors if violation.severity is _ERROR else self._others).append(violation)
@@ -76,14 +76,14 @@ class Tally:
         return Verdict(tuple((self._errors + self._others)[:MAX_VIOLATIONS]), self.total)
 
 
-def _top_field(trail: Trail) -> str | int | None:
+def _top_field(trail: LinkedPath) -> str | int | None:
     step = None
     while trail is not None:
         trail, step = trail
     return step
 
 
-def _pointer(trail: Trail) -> str:
+def _pointer(trail: LinkedPath) -> str:
     path = ""
     while trail is not None:
         trail, step = trail

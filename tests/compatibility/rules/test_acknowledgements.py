@@ -80,11 +80,11 @@ def test_an_entry_carried_over_from_the_old_version_signs_off_nothing(entries, s
     assert any("carried over from version 2" in note for note in report.notes) == ("short" in entries[0])
 
 
-@pytest.mark.parametrize(("change", "remedy"), [("type_changed", "Remove it."), ("field_remove", "'field_removed'?")])
-def test_an_entry_that_fits_nothing_is_noted(change, remedy):
+@pytest.mark.parametrize(("change", "hint"), [("type_changed", "Remove it."), ("field_remove", "'field_removed'?")])
+def test_an_entry_that_fits_nothing_is_noted(change, hint):
     report = revise(field(TEXT), ID_ONLY + REMOVAL.replace("field_removed", change))
     assert report.status == "breaking"
-    assert report.notes[0].endswith(remedy)
+    assert report.notes[0].endswith(hint)
 
 
 def test_an_edit_cannot_be_signed_off():

@@ -82,7 +82,7 @@ def test_a_logical_fault_is_reported_once_beside_the_others():
 )
 def test_a_mapping_gives_the_event_of_its_serialised_form(kind, mapping):
     codec = AvroCodec(AvroSchema(record(x=kind)), ReadOptions())
-    assert repr(codec.adopt(mapping)) == repr(codec.decode(encode(record(x=kind), mapping), None))
+    assert repr(codec.from_python(mapping)) == repr(codec.decode(encode(record(x=kind), mapping), None))
 
 
 @pytest.mark.parametrize(

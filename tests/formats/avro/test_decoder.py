@@ -7,7 +7,7 @@ import pytest
 from tests.support.avro import array, decoder, encode, enum, logical, record, refusals
 from validator.contract.timestamps import Instant
 from validator.formats.avro.wire import write_long
-from validator.formats.codec import MAX_DEPTH, Flawed, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
 from validator.verdict import MAX_VIOLATIONS
 
 MONEY = logical("bytes", "decimal", precision=4, scale=2)
@@ -41,13 +41,13 @@ CHAIN = record("Link", next=["null", "Link"])
     ],
 )
 def test_refuses_what_lenient_readers_take(kind, data, found):
-    with pytest.raises(Unreadable, match=found) as caught:
+    with pytest.raises(DecodeError, match=found) as caught:
         decoder(record(x=kind)).decode(data)
     assert caught.value.violation.code == "malformed"
 
 
 def test_names_the_field_in_which_the_bytes_went_wrong():
-    with pytest.raises(Unreadable, match=r"in field 'address\.verified'"):
+    with pytest.raises(DecodeError, match=r"in field 'address\.verified'"):
         decoder(record(id="int", address=record("Address", verified="boolean"))).decode(b"\x02\x07")
 
 
@@ -90,7 +90,7 @@ def test_reads(kind, data, event):
 )
 def test_a_logical_fault_names_its_field_and_leaves_the_rest_readable(kind, data, code, words):
     schema = record(rows={"type": "map", "values": array(record("Row", x=kind))}, after="int")
-    with pytest.raises(Flawed) as caught:
+    with pytest.raises(SchemaMismatch) as caught:
         decoder(schema).decode(b"\x02\x06a/b\x02" + data + b"\x00\x00\x0e")
     [violation] = caught.value.violations
     assert (violation.code, violation.path) == (code, "/rows/a~1b/0/x")
@@ -99,7 +99,7 @@ def test_a_logical_fault_names_its_field_and_leaves_the_rest_readable(kind, data
 
 
 def test_faults_are_capped_and_counted():
-    with pytest.raises(Flawed) as caught:
+    with pytest.raises(SchemaMismatch) as caught:
         decoder(array(logical("string", "uuid"))).decode(encode(array("string"), ["x"] * 500))
     assert (len(caught.value.violations), caught.value.total) == (MAX_VIOLATIONS, 500)
 

@@ -51,7 +51,9 @@ def test_adopts_a_mapping_as_it_decodes_its_bytes(batch):
     for _, schema, records in samples(batch):
         codec = AvroCodec(AvroSchema(schema), ReadOptions())
         for data in records:
-            assert comparable(codec.decode(data, None)) == comparable(codec.adopt(reference(data, schema))), schema
+            assert comparable(codec.decode(data, None)) == comparable(codec.from_python(reference(data, schema))), (
+                schema
+            )
 
 
 @pytest.mark.parametrize("batch", BATCHES)

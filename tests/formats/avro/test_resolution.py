@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, refusals
 from tests.support.contracts import faults
-from validator.formats.codec import Flawed
+from validator.formats.codec import SchemaMismatch
 from validator.validation.checker import Checker
 
 PAID, REFUNDED = record("Paid", amount="int"), record("Refunded", amount="int")
@@ -80,7 +80,7 @@ def test_the_contract_judges_what_an_old_writer_wrote(body, expected):
 
 
 def test_a_fault_within_a_value_of_the_wrong_type_is_reported_too():
-    with pytest.raises(Flawed) as caught:
+    with pytest.raises(SchemaMismatch) as caught:
         decoder(record(x=array(logical("string", "uuid"))), record(x="int")).decode(b"\x02\x02a\x00")
     assert [violation.path for violation in caught.value.violations] == ["/x", "/x/0"]
     assert caught.value.event == {"x": ["a"]}

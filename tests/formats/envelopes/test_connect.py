@@ -220,14 +220,14 @@ def test_a_change_s_key_is_just_the_key():
 
 
 @pytest.mark.parametrize(
-    ("body", "remedy"),
+    ("body", "hint"),
     [
         ("schema: row.avsc", "Set 'framing: confluent'"),
         ("fields: [{name: before, type: any}, {name: after, type: any}, {name: op, type: string}]", "Describe only"),
     ],
 )
-def test_contracts_that_could_pass_no_change_are_refused(body, remedy):
-    with pytest.raises(ContractError, match=remedy):
+def test_contracts_that_could_pass_no_change_are_refused(body, hint):
+    with pytest.raises(ContractError, match=hint):
         Validator(contract_from(f"envelope: debezium\n{body}", FILES))
 
 

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import pytest
 
-from validator.formats.codec import MAX_DEPTH, ReadOptions, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError, ReadOptions
 from validator.formats.json.codec import JsonCodec
 
 MALFORMED = {
@@ -35,7 +35,7 @@ def codec(request):
 
 
 def refusal(read, value):
-    with pytest.raises(Unreadable) as caught:
+    with pytest.raises(DecodeError) as caught:
         read(value)
     return caught.value.violation
 
@@ -83,15 +83,15 @@ def test_an_exact_number_is_never_rounded_to_zero(value):
 
 def test_a_mapping_is_read_as_its_serialised_form():
     mapping = MappingProxyType({"a": (1, 2), "b": Decimal("1.5"), "c": b"hi", 4: None})
-    assert JsonCodec(ReadOptions()).adopt(mapping) == {"a": [1, 2], "b": 1.5, "c": "aGk=", "4": None}
+    assert JsonCodec(ReadOptions()).from_python(mapping) == {"a": [1, 2], "b": 1.5, "c": "aGk=", "4": None}
 
 
 @pytest.mark.parametrize("value", [float("nan"), [{"b": float("inf")}], Decimal("NaN"), object, "\ud800"], ids=ascii)
 def test_a_mapping_that_json_cannot_hold_is_malformed(codec, value):
-    assert refusal(codec.adopt, {"a": value}).code == "malformed"
+    assert refusal(codec.from_python, {"a": value}).code == "malformed"
 
 
 def test_a_mapping_that_holds_itself_is_too_deep(codec):
     mapping = {}
     mapping["a"] = mapping
-    assert refusal(codec.adopt, mapping).code == "too_deep"
+    assert refusal(codec.from_python, mapping).code == "too_deep"

@@ -81,11 +81,11 @@ def test_every_kind_of_field_reads_the_same_from_bytes_json_and_its_own_event():
     decoded = codec().decode(serialised(proto_contract(), FULL_ORDER), None)
     assert decoded == FULL_EVENT
     assert decoded["gift"] is True
-    assert codec().adopt(FULL_ORDER) == codec().adopt(FULL_EVENT) == FULL_EVENT
+    assert codec().from_python(FULL_ORDER) == codec().from_python(FULL_EVENT) == FULL_EVENT
 
 
 def test_no_bytes_are_a_message_of_zeros():
-    assert codec().decode(b"", None) == codec().adopt({}) == ZEROS
+    assert codec().decode(b"", None) == codec().from_python({}) == ZEROS
 
 
 def test_a_confluent_decimal_is_exact():

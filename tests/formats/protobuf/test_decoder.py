@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.protobuf import proto3, proto_contract, serialised
-from validator.formats.codec import Flawed, ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
 from validator.formats.protobuf.decoder import ProtobufDecoder
 
 INNER = "message In { %s }"
@@ -52,7 +52,7 @@ def test_fields_meet_by_number(writer, mapping, reader, event):
     ],
 )
 def test_a_field_that_a_consumer_would_misread_is_a_violation(writer, mapping, reader):
-    with pytest.raises(Flawed) as caught:
+    with pytest.raises(SchemaMismatch) as caught:
         read(proto3(writer), mapping, proto3(reader))
     assert [(it.code, it.path) for it in caught.value.violations] == [("type", "/a")]
 
@@ -65,5 +65,5 @@ def test_no_zero_fills_a_required_field_that_the_writer_does_not_have():
 def test_another_message_is_refused_but_another_package_is_not():
     order = proto3("int32 a = 1;")
     assert read(order.replace("shop", "store"), {"a": 1}, order) == {"a": 1}
-    with pytest.raises(Unreadable, match=r"expected message shop\.Order, found message shop\.Refund"):
+    with pytest.raises(DecodeError, match=r"expected message shop\.Order, found message shop\.Refund"):
         read(order.replace("Order", "Refund"), {"a": 1}, order)

@@ -156,7 +156,7 @@ def test_mistakes_come_all_at_once_each_with_its_line():
     with pytest.raises(ContractError) as refusal:
         schema_contract("type: object\nproperties:\n  a: {type: int}\n  b: {required: true}\n  c: {pattern: '('}")
     assert [problem.place.line for problem in refusal.value.problems] == [3, 4, 5]
-    assert refusal.value.problems[0].remedy == "Did you mean 'integer'?"
+    assert refusal.value.problems[0].hint == "Did you mean 'integer'?"
 
 
 def test_references_that_double_at_each_step_are_refused_or_cut_short():

@@ -212,7 +212,7 @@ def test_other_checks_for_presence_that_can_never_fail_are_listed(promise, field
 
 
 @pytest.mark.parametrize(
-    ("declared", "remedy"),
+    ("declared", "hint"),
     [
         ("type: integer", "'optional'"),
         ("type: string, allowed_values: [NONE, PAID]", "'optional'"),
@@ -223,8 +223,8 @@ def test_other_checks_for_presence_that_can_never_fail_are_listed(promise, field
         ("type: object", None),
     ],
 )
-def test_without_a_schema_file_a_required_that_may_never_fail_is_listed(declared, remedy):
+def test_without_a_schema_file_a_required_that_may_never_fail_is_listed(declared, hint):
     body = f"framing: confluent\nfields: [{{name: a, required: true, {declared}}}]\nformat: "
     notices = contract_from(body + "protobuf").unenforced
-    assert ["'required' may never fail" in it and remedy in it for it in notices] == [True] * bool(remedy)
+    assert ["'required' may never fail" in it and hint in it for it in notices] == [True] * bool(hint)
     assert not contract_from(body + "avro").unenforced

@@ -73,15 +73,15 @@ MISTAKES = [
 ]
 
 
-@pytest.mark.parametrize(("check", "message", "remedy"), MISTAKES, ids=lambda text: ascii(text[:40]))
-def test_a_mistake_is_refused_once_with_its_place_and_a_remedy(check, message, remedy):
+@pytest.mark.parametrize(("check", "message", "hint"), MISTAKES, ids=lambda text: ascii(text[:40]))
+def test_a_mistake_is_refused_once_with_its_place_and_a_remedy(check, message, hint):
     with pytest.raises(ContractError) as raised:
         rule_set(check)
     (problem,) = raised.value.problems
     assert problem.place == PLACE
     assert problem.message.startswith("rule 'r0': ")
     assert message in problem.message
-    assert remedy in problem.remedy
+    assert hint in problem.hint
 
 
 def test_all_mistakes_are_reported_together():

@@ -10,7 +10,7 @@ import pytest
 from tests.support.twins import need_compiled_code, without_compiled_code
 from validator.contract.shape import Constraints, Deprecation, FieldType, Shape
 from validator.contract.timestamps import Encoding, Instant
-from validator.validation.collector import Tally
+from validator.validation.collector import ViolationCollector
 from validator.validation.fields.shape_check import ShapeCheck
 
 VALUES = [
@@ -51,7 +51,7 @@ def test_what_the_screen_passes_has_no_violation(field_type):
     for demand, nullable in itertools.product(DEMANDS, [False, True]):
         check = ShapeCheck(Shape(field_type, nullable=nullable, **demand), json_values=False)
         for value in filter(check.passes, VALUES):
-            tally = Tally()
+            tally = ViolationCollector()
             check.report(value, None, tally)
             assert not tally.total, (demand, nullable, value)
             passed += 1
@@ -72,7 +72,7 @@ def test_values_that_json_lacks_are_screened_at_any_depth(field_type, native):
         check = ShapeCheck(shape, json_values=False)
         assert check.passes(hold(native))
         for value in filter(check.passes, [*VALUES, *map(hold, VALUES)]):
-            tally = Tally()
+            tally = ViolationCollector()
             check.report(value, None, tally)
             assert not tally.total, value
 

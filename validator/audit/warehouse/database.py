@@ -197,8 +197,8 @@ class Warehouse:
         try:
             self._connection.execute(f"create table {table} as select {selection} from {source}", parameters)
         except duckdb.Error as error:
-            remedy = "If the disk is full, point TMPDIR to a larger one."
-            raise InfrastructureError(f"DuckDB could not load the data ({type(error).__name__}). {remedy}") from None
+            hint = "If the disk is full, point TMPDIR to a larger one."
+            raise InfrastructureError(f"DuckDB could not load the data ({type(error).__name__}). {hint}") from None
         self._staged.unlink()
 
 

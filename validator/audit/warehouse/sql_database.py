@@ -56,8 +56,8 @@ def _engine(name: str, address: str) -> sqlalchemy.Engine:
         message = f"the database of table '{name}' needs the driver {error.name}"
         raise UsageError(Problem(None, message, "Install it with pip.")) from None
     except (ArgumentError, ValueError):
-        remedy = "Write postgresql://USER@HOST/DATABASE or another SQLAlchemy URL, and percent-encode a password."
-        raise UsageError(Problem(None, f"the source of table '{name}' is not a database's URL", remedy)) from None
+        hint = "Write postgresql://USER@HOST/DATABASE or another SQLAlchemy URL, and percent-encode a password."
+        raise UsageError(Problem(None, f"the source of table '{name}' is not a database's URL", hint)) from None
 
 
 def _reason(error: SQLAlchemyError, url: sqlalchemy.URL) -> str:

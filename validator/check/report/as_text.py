@@ -67,7 +67,7 @@ def _print_impact(revision: Revision, output: Console) -> None:
         output.print()
     for sentence in deprecations:
         _print_wrapped(output, sentence)
-    # Each finding's own remedy stands beside it, above.
+    # Each finding's own hint stands beside it, above.
     if actions := list(impact_wording.downstream_actions(revision)):
         output.print("\nTo do:")
     for action in actions:

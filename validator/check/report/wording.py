@@ -34,7 +34,7 @@ def label(finding: Finding) -> str:
 
 
 def details(finding: Finding) -> Iterator[str]:
-    """The evidence and the remedy, which only a finding that still blocks needs."""
+    """The evidence and the hint, which only a finding that still blocks needs."""
     if not finding.blocks:
         return
     for evidence in finding.evidence:

@@ -9,7 +9,7 @@ from validator.compatibility.prover.logic.answers import Answer, Found, Undecide
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, all_of
 from validator.compatibility.prover.logic.solver import Solver
-from validator.compatibility.prover.oracle import Judge, as_json
+from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.repair import places, repaired, with_value
 from validator.compatibility.prover.translation.contracts import fields_formula
 from validator.compatibility.prover.translation.declared_fields import only_declared
@@ -37,8 +37,8 @@ class Examples:
         self._having: dict[FieldPath, Answer] = {}
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self._contract)
+    def judge(self) -> Oracle:
+        return Oracle(self._contract)
 
     @cached_property
     def _natural(self) -> Formula:

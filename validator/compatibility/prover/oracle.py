@@ -10,11 +10,11 @@ from validator.compatibility.prover.translation.texts import read_bytes
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
-from validator.formats.avro.from_python import adopt
+from validator.formats.avro.from_python import from_python
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.codec import Flawed, Unreadable
+from validator.formats.codec import DecodeError, SchemaMismatch
 from validator.validation.checker import Checker
-from validator.validation.fields.field_types import Misfit
+from validator.validation.fields.field_types import TypeMismatch
 from validator.verdict import Severity, Violation
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
@@ -24,7 +24,7 @@ def as_json(event: Any) -> bytes:
     return msgspec.json.format(_ENCODER.encode(event), indent=0)
 
 
-class Judge:
+class Oracle:
     """Judges the event itself, as it is once out of its frame and envelope."""
 
     def __init__(self, contract: Contract) -> None:
@@ -38,8 +38,8 @@ class Judge:
         produced = as_produced(event, self.contract.shape)
         if self._avro is not None:
             # JSON has no decimals, dates or UUIDs, so the schema says which numbers and texts stand for those.
-            with suppress(Flawed, Unreadable):
-                return self.checker.judge(adopt(self._avro, produced, from_json=True)).violations
+            with suppress(SchemaMismatch, DecodeError):
+                return self.checker.judge(from_python(self._avro, produced, from_json=True)).violations
         return self.checker.check_mapping(produced).violations
 
     def errors(self, event: Any) -> list[Violation]:
@@ -54,6 +54,6 @@ def as_produced(value: Any, shape: Shape | None) -> Any:
         return {name: as_produced(held, shape.fields.get(name, shape.element)) for name, held in value.items()}
     if isinstance(value, list):
         return [as_produced(held, shape.element) for held in value]
-    if shape.type is FieldType.BYTES and not isinstance(data := read_bytes(value), Misfit):
+    if shape.type is FieldType.BYTES and not isinstance(data := read_bytes(value), TypeMismatch):
         return data
     return value

@@ -13,14 +13,14 @@ from validator.compatibility.prover.examples import Examples
 from validator.compatibility.prover.logic.answers import EMPTY, Answer, Empty, Found, Undecided
 from validator.compatibility.prover.logic.formulas import Formula, all_of
 from validator.compatibility.prover.logic.vocabulary import NULL, one_of_values
-from validator.compatibility.prover.oracle import Judge, as_json
+from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.resolution import Resolution, is_under, probes
 from validator.compatibility.prover.rounding import near_bounds
 from validator.compatibility.prover.translation.contracts import beyond_the_wire, fields_formula
 from validator.compatibility.prover.translation.not_a_number import may_be_nan
 from validator.compatibility.prover.translation.rules import RuleLogic, order_facts, rule_logic
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
-from validator.compatibility.prover.wire_oracle import WireJudge
+from validator.compatibility.prover.wire_oracle import WireOracle
 from validator.compatibility.wire import WireFault, wire_faults
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
@@ -72,8 +72,8 @@ class _Proof:
         self.assumed_absent: dict[str, None] = {}
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._reader)
+    def _judge(self) -> Oracle:
+        return Oracle(self._reader)
 
     def gaps(self) -> Iterator[Gap]:
         yield from self._gaps(self._events.valid, self._events.rules, fields_formula(self._reader))
@@ -177,8 +177,8 @@ class _BinaryProof(_Proof):
         self._unreal: set[FieldPath] = set()
 
     @cached_property
-    def _judge(self) -> WireJudge:
-        return WireJudge(self._events.judge, self._reader)
+    def _judge(self) -> WireOracle:
+        return WireOracle(self._events.judge, self._reader)
 
     def gaps(self) -> Iterator[Gap]:
         for number, fault in enumerate(wire_faults(self._writer, self._reader)):

@@ -4,28 +4,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from validator.compatibility.prover.oracle import Judge, as_produced
+from validator.compatibility.prover.oracle import Oracle, as_produced
 from validator.contract.model import Contract, Framing
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import EACH, FieldPath
-from validator.formats.codec import Flawed, ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import Edit, Unwritable
 from validator.verdict import Violation
 
 _Coders = tuple[Callable[[Any], bytes], Callable[[bytes], Any]]
 
 
-class WireJudge(Judge):
+class WireOracle(Oracle):
     """Finds no fault in an event that the writer cannot send."""
 
-    def __init__(self, writer: Judge, reader: Contract) -> None:
+    def __init__(self, writer: Oracle, reader: Contract) -> None:
         super().__init__(reader)
         self._writer, self._own = writer.contract, writer.checker
         self._encode, self._decode = _coders(writer.contract, reader)
 
     def serialised(self, event: Any) -> bytes | None:
-        with suppress(Flawed, Unreadable, Unwritable):
+        with suppress(SchemaMismatch, DecodeError, Unwritable):
             data = self._encode(as_produced(event, self._writer.shape))
             return data if self._own.check(data).valid else None
         return None
@@ -34,8 +34,8 @@ class WireJudge(Judge):
         if (data := self.serialised(event)) is None:
             return ()
         try:
-            read, flaws, _ = despite_flaws(self._decode, data)
-        except Unreadable as error:
+            read, flaws, _ = despite_mismatches(self._decode, data)
+        except DecodeError as error:
             return (error.violation,)
         return (*flaws, *self.checker.judge(read).violations)
 
@@ -44,8 +44,8 @@ class WireJudge(Judge):
         if (data := self.serialised(event)) is None:
             return False
         try:
-            read = _leaves(despite_flaws(self._decode, data)[0], path)
-        except Unreadable:
+            read = _leaves(despite_mismatches(self._decode, data)[0], path)
+        except DecodeError:
             return False
         sent = _leaves(self._own.inspect(data)[0], source)
         # A symbol and its number are one value, and so are a zero and none.
@@ -78,7 +78,7 @@ def _coders(writer: Contract, reader: Contract) -> _Coders:
     from validator.formats.protobuf.decoder import MessageReader
     from validator.formats.protobuf.descriptors import root_of
     from validator.formats.protobuf.encoding import encode
-    from validator.formats.protobuf.from_python import adopt
+    from validator.formats.protobuf.from_python import from_python
     from validator.formats.protobuf.resolution import resolve
 
     assert isinstance(writer.schema, ProtobufSchema)
@@ -87,4 +87,4 @@ def _coders(writer: Contract, reader: Contract) -> _Coders:
     # With no frame to name the writer's schema, a field that it lacks cannot be told from a zero.
     declared = reader.declared if reader.framing is Framing.CONFLUENT else None
     resolved = MessageReader(resolve(written, root_of(reader.schema), declared), ReadOptions())
-    return lambda event: encode(written, adopt(written, event)), resolved.decode
+    return lambda event: encode(written, from_python(written, event)), resolved.decode

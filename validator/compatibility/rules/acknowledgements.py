@@ -89,10 +89,10 @@ def _named(entry: Acknowledgement) -> str:
 
 
 def _copied(entry: Acknowledgement, old: Contract) -> str:
-    remedy = "Remove it, or give it a reason for this change."
-    return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {remedy}"
+    hint = "Remove it, or give it a reason for this change."
+    return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {hint}"
 
 
 def _stale(entry: Acknowledgement) -> str:
-    remedy = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
-    return f"{_named(entry)} signs off nothing. {remedy}"
+    hint = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
+    return f"{_named(entry)} signs off nothing. {hint}"

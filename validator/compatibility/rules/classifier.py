@@ -42,7 +42,7 @@ class Lapse:
         return Evidence(reason, self.gap.counterexample)
 
 
-class Judge:
+class ChangeClassifier:
     def __init__(self, old: Contract, new: Contract, now: datetime, readers: Sequence[Consumer] | None = None) -> None:
         self._old, self._new, self._today = old, new, now.astimezone(UTC).date()
         self._consumers = (*old.consumers, *new.consumers) if readers is None else readers

@@ -80,5 +80,5 @@ def _refuse_to_overwrite(folder: Path, files: Mapping[str, str], earlier: set[st
     for name in files:
         is_ours = earlier is not None and (name in earlier or not PAGE.fullmatch(name))
         if not is_ours and (folder / name).exists():
-            remedy = "Give --output a folder of its own."
-            raise UsageError(Problem(Place(str(folder / name)), "the catalogue would write over this file", remedy))
+            hint = "Give --output a folder of its own."
+            raise UsageError(Problem(Place(str(folder / name)), "the catalogue would write over this file", hint))

@@ -47,8 +47,8 @@ def export_grafana(
 ) -> Provisioning:
     require_extra("grafana", "grafana_foundation_sdk", "this export")
     if not _GRAFANA_UID.fullmatch(datasource):
-        remedy = "Give the `uid` of the Prometheus data source, which ends the address of its settings page."
-        raise UsageError(Problem(None, f"--datasource '{datasource}' is not a uid", remedy))
+        hint = "Give the `uid` of the Prometheus data source, which ends the address of its settings page."
+        raise UsageError(Problem(None, f"--datasource '{datasource}' is not a uid", hint))
     from validator.export.monitoring.grafana import DASHBOARD, provisioning_files
 
     groups = _groups(path, connection)
@@ -76,8 +76,8 @@ def _losses(groups: Sequence[Group]) -> tuple[str, ...]:
 def _page(runbook: str | None) -> str | None:
     """The page without its fragment, since each alert adds its own."""
     if runbook and not re.fullmatch(r"https?://[^\s/#]\S*", runbook, re.IGNORECASE):
-        remedy = "Give one that starts with https://, or leave it out: each alert says what to do."
-        raise UsageError(Problem(None, "--runbook-url is not an absolute URL, so a pager could not open it", remedy))
+        hint = "Give one that starts with https://, or leave it out: each alert says what to do."
+        raise UsageError(Problem(None, "--runbook-url is not an absolute URL, so a pager could not open it", hint))
     return runbook and runbook.partition("#")[0]
 
 

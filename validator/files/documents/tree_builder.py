@@ -52,8 +52,8 @@ class TreeBuilder:
     def alias(self, anchor: str, place: Place) -> None:
         target = self._anchors.get(anchor)
         if target is None:
-            remedy = "Define the anchor above and outside it, or put text that starts with * in quotes."
-            raise refusal(place, "this alias names no finished anchor", remedy)
+            hint = "Define the anchor above and outside it, or put text that starts with * in quotes."
+            raise refusal(place, "this alias names no finished anchor", hint)
         self._aliased_values += target.size
         if self._aliased_values > MAX_ALIASED_VALUES:
             message = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
@@ -108,8 +108,8 @@ class TreeBuilder:
 
 def _as_key(node: Node) -> ScalarNode:
     if not isinstance(node, ScalarNode):
-        remedy = "Put text that starts with { or [ in quotes, and fill in any {{ template }} first."
-        raise refusal(node.place, "a list or mapping stands where a key should be", remedy)
+        hint = "Put text that starts with { or [ in quotes, and fill in any {{ template }} first."
+        raise refusal(node.place, "a list or mapping stands where a key should be", hint)
     if node.plain and node.text.startswith("\xa0"):
         raise refusal(node.place, "the line is indented with no-break spaces", "Replace them with ordinary spaces.")
     return node

@@ -14,7 +14,7 @@ from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.faults import FREE_VALUES
 from validator.formats.avro.parsing import InvalidSchema
 from validator.formats.avro.wire import Malformed, read_long, write_long
-from validator.formats.codec import MAX_RECORD_BYTES, ReadOptions, Unreadable
+from validator.formats.codec import MAX_RECORD_BYTES, DecodeError, ReadOptions
 from validator.verdict import Violation
 
 MAGIC = b"Obj\x01"
@@ -32,8 +32,8 @@ def read_container(window: Window, name: str) -> EventFile:
     try:
         header = _read_header(window)
         decoder = AvroDecoder(header.schema, ReadOptions())
-    except (Unreadable, InvalidSchema, KeyError, ValueError, RecursionError) as error:
-        cause = "its header is cut short or damaged" if isinstance(error, Unreadable) else "it has no usable schema"
+    except (DecodeError, InvalidSchema, KeyError, ValueError, RecursionError) as error:
+        cause = "its header is cut short or damaged" if isinstance(error, DecodeError) else "it has no usable schema"
         detail = f" ({error})" if isinstance(error, InvalidSchema) else ""
         message = f"the file starts as an Avro container, but {cause}{detail}"
         raise UsageError(Problem(Place(name), message, "Write or copy the file again.")) from None
@@ -48,13 +48,13 @@ def _read_header(window: Window) -> ContainerHeader:
         try:
             metadata = decoder.decode(window.take(decoder.end_of(bytes(window.data), 0)))
             break
-        except Unreadable:
+        except DecodeError:
             size = len(window.data)
             window.fill(2 * size)
             if size > MAX_RECORD_BYTES or size == len(window.data):
                 raise
     if not window.fill(_SYNC_BYTES):
-        raise Unreadable(_BAD_BLOCK.code, "no sync marker")
+        raise DecodeError(_BAD_BLOCK.code, "no sync marker")
     return ContainerHeader(AvroSchema(json.loads(metadata["avro.schema"])), metadata, window.take(_SYNC_BYTES))
 
 
@@ -89,7 +89,7 @@ def _split(data: bytes, numbers: range, decoder: AvroDecoder) -> Iterator[FileRe
     for number in numbers:
         try:
             end = decoder.end_of(data, at)
-        except Unreadable as error:
+        except DecodeError as error:
             # Nothing marks where the next record starts.
             others = numbers.stop - number - 1
             rest = f"; the {others:,} after it in its block cannot be told apart, and are kept with it"

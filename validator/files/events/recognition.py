@@ -33,9 +33,9 @@ _SAMPLED_LINES = 200
 
 
 def refuse_foreign(head: bytes, file: str) -> None:
-    for start, (kind, remedy) in _FOREIGN_STARTS.items():
+    for start, (kind, hint) in _FOREIGN_STARTS.items():
         if head.startswith(start):
-            raise _refusal(file, f"is {kind}", remedy)
+            raise _refusal(file, f"is {kind}", hint)
     if head[257:262] == b"ustar" and b"\0" in head[:257]:
         raise _refusal(file, "is a tar archive", _UNPACK)
 
@@ -71,14 +71,14 @@ def _is_json(text: bytes) -> bool:
 def _instead_of_json(lines: list[bytes]) -> tuple[str, str]:
     if re.search(rb"[\x00-\x08]", b"".join(lines)):
         return "is binary, and not an Avro container", f"If it is one record's value, add --raw. {_GIVE}"
-    for pattern, (kind, remedy) in _FOREIGN_FIRST_LINES.items():
+    for pattern, (kind, hint) in _FOREIGN_FIRST_LINES.items():
         if pattern.match(lines[0]):
-            return f"looks like {kind}", remedy
+            return f"looks like {kind}", hint
     for delimiter, kind in _TABLES.items():
         if 2 * sum(delimiter in line for line in lines) > len(lines):
             return f"looks like {kind}, which has no types or nesting", "Convert it to JSON Lines, one object a line."
     return "is text, but no line of it starts a JSON object or array", _GIVE
 
 
-def _refusal(file: str, what: str, remedy: str) -> UsageError:
-    return UsageError(Problem(Place(file), f"the file {what}", remedy))
+def _refusal(file: str, what: str, hint: str) -> UsageError:
+    return UsageError(Problem(Place(file), f"the file {what}", hint))

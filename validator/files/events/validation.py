@@ -11,8 +11,8 @@ from validator.files.events.model import EventFile, FileRecord
 from validator.formats.avro.codec import AvroCodec
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.framed import connect_schema
-from validator.formats.avro.from_python import adopt
-from validator.formats.codec import ReadOptions, despite_flaws
+from validator.formats.avro.from_python import from_python
+from validator.formats.codec import ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable, within_envelope
 from validator.formats.json.codec import JsonCodec
 from validator.formats.writer_schemas import WriterSchemas
@@ -57,7 +57,7 @@ def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
 
     decode = AvroDecoder(writer, _OPTIONS, schema, contract.declared, row_field_of(contract, _OPTIONS)).decode
     codec, noted = ConnectCodec(contract, _OPTIONS, codec_for(contract, _OPTIONS)), connect_schema(writer)
-    return lambda value: codec.opened(despite_flaws(decode, value), noted)
+    return lambda value: codec.opened(despite_mismatches(decode, value), noted)
 
 
 def _json_reader(contract: Contract) -> _Reader | None:
@@ -71,9 +71,9 @@ def _json_reader(contract: Contract) -> _Reader | None:
     else:
         codec = codec_for(contract, replace(_OPTIONS, keep_small_fractions=True))
     parse = JsonCodec(_OPTIONS, exact_numbers=True).decode
-    return lambda value: codec.adopt(parse(value))
+    return lambda value: codec.from_python(parse(value))
 
 
 class _AvroAsJson(AvroCodec):
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
-        return adopt(self._root, mapping, from_json=True)
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
+        return from_python(self._root, mapping, from_json=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from validator.contract.schemas import AvroSchema
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.avro.from_python import adopt
+from validator.formats.avro.from_python import from_python
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.codec import Flawed, ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
 from validator.formats.framing import ID_ENDS, id_header, last_header
 from validator.records import Headers
 from validator.verdict import Code, Violation
@@ -31,30 +31,30 @@ class AvroCodec:
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         # Such a record was written with a schema of its own, which may have another layout.
         if headers and last_header(headers, self._id_header) is not None:
-            raise Unreadable(Code.MALFORMED, _FRAMED)
+            raise DecodeError(Code.MALFORMED, _FRAMED)
         try:
             return self._decode(value)
-        except Unreadable as error:
+        except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
         raise self._with_hint(violation, value)
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
-        return adopt(self._root, mapping)
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
+        return from_python(self._root, mapping)
 
-    def _with_hint(self, violation: Violation, value: bytes) -> Unreadable:
+    def _with_hint(self, violation: Violation, value: bytes) -> DecodeError:
         if not value:
-            return Unreadable(Code.MALFORMED, "expected Avro, found an empty value")
+            return DecodeError(Code.MALFORMED, "expected Avro, found an empty value")
         if value[0] in ID_ENDS and self._reads_from(value, ID_ENDS[value[0]]):
-            return Unreadable(Code.MALFORMED, _FRAMED)
+            return DecodeError(Code.MALFORMED, _FRAMED)
         for start, hint in _LOOKALIKES.items():
             if value.startswith(start) and violation.code is Code.MALFORMED:
-                return Unreadable(Code.MALFORMED, f"{violation.message}. {hint}")
-        return Unreadable(violation.code, violation.message, violation.path)
+                return DecodeError(Code.MALFORMED, f"{violation.message}. {hint}")
+        return DecodeError(violation.code, violation.message, violation.path)
 
     def _reads_from(self, value: bytes, start: int) -> bool:
         try:
             self._decode(value, start)
-        except (Unreadable, Flawed) as error:
-            return isinstance(error, Flawed)
+        except (DecodeError, SchemaMismatch) as error:
+            return isinstance(error, SchemaMismatch)
         return True

@@ -19,7 +19,7 @@ from validator.formats.avro.faults import (
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import Pair, reader_around
 from validator.formats.avro.wire import Malformed
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.memory import BINARY_TEXT_FACTOR, memory_limit, too_much_memory
 from validator.verdict import Code
 
@@ -57,10 +57,10 @@ class AvroDecoder:
         self._max_memory = memory_limit(options)
 
     def decode(self, value: bytes, start: int = 0) -> Any:
-        """The event that fills `value` from `start` on. Raises `Unreadable` or `Flawed`."""
+        """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
         size = len(value)
         if size > self._max_bytes:
-            raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
+            raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
         reading = Reading(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
@@ -70,7 +70,7 @@ class AvroDecoder:
         return settle(event) if reading.faults else event
 
     def end_of(self, data: bytes, start: int) -> int:
-        """Where the event at `start` ends, among others that follow it. Raises `Unreadable`."""
+        """Where the event at `start` ends, among others that follow it. Raises `DecodeError`."""
         return self._run(data, start, Reading(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), self._max_memory))[1]
 
     def _run(self, data: bytes, start: int, reading: Reading) -> tuple[Any, int]:
@@ -91,5 +91,5 @@ class AvroDecoder:
         return result
 
 
-def _malformed(found: str) -> Unreadable:
-    return Unreadable(Code.MALFORMED, f"expected Avro that fits the schema, found {found}")
+def _malformed(found: str) -> DecodeError:
+    return DecodeError(Code.MALFORMED, f"expected Avro that fits the schema, found {found}")

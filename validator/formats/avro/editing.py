@@ -8,7 +8,7 @@ from validator.formats.avro.from_python import default_of, wire_value
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import reading_branch, reading_fields
 from validator.formats.avro.wire import DOUBLE, FLOAT, read_block, read_long, read_span, write_long
-from validator.formats.codec import Flawed, Unreadable
+from validator.formats.codec import DecodeError, SchemaMismatch
 from validator.formats.edits import Edit, Unwritable, apply_edit
 
 _SIZES = {"boolean": 1, "float": 4, "double": 8}
@@ -140,8 +140,10 @@ def _write_kept(node: Node, kept: _Kept, label: str) -> bytes:
 def _write_scalar(node: Node, value: Any, label: str) -> bytes:
     try:
         value = wire_value(node, value)
-    except (Flawed, Unreadable) as fault:
-        raise Unwritable(f"{label}: {fault.violations[0].message if isinstance(fault, Flawed) else fault}") from None
+    except (SchemaMismatch, DecodeError) as fault:
+        raise Unwritable(
+            f"{label}: {fault.violations[0].message if isinstance(fault, SchemaMismatch) else fault}"
+        ) from None
     match node.kind:
         case "null":
             return b""

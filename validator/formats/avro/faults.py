@@ -7,7 +7,7 @@ then is the event searched for the paths.
 import sys
 from typing import Any
 
-from validator.formats.codec import MAX_DEPTH, Flawed, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
 from validator.verdict import MAX_VIOLATIONS, Code, Violation, pointer
 
 # Nulls and empty records take no bytes, so a few bytes could otherwise take seconds to decode.
@@ -53,16 +53,16 @@ class Reading:
         return Fault(code, sys.intern(message), stand_in)
 
 
-def too_deep() -> Unreadable:
-    return Unreadable(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
+def too_deep() -> DecodeError:
+    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
 
 
-def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> Unreadable:
-    return Unreadable(Code.TOO_LARGE, f"expected at most {limit}, found more")
+def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> DecodeError:
+    return DecodeError(Code.TOO_LARGE, f"expected at most {limit}, found more")
 
 
 def settle(event: Any) -> Any:
-    """Swaps each fault for its stand-in, and raises `Flawed` if there was one."""
+    """Swaps each fault for its stand-in, and raises `SchemaMismatch` if there was one."""
     violations: list[Violation] = []
     total = 0
 
@@ -85,6 +85,6 @@ def settle(event: Any) -> Any:
     root = [event]
     visit(root, ())
     if violations:
-        raise Flawed(root[0], violations, total)
+        raise SchemaMismatch(root[0], violations, total)
     # The faulty value was under a map key that came again.
     return root[0]

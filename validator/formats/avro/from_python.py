@@ -12,7 +12,7 @@ from validator.formats.avro.faults import MAX_VALUES, Fault, Reading, settle, to
 from validator.formats.avro.logical import EPOCH_DAY, MAX_PRECISION, NANOS, converter, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.wire import FLOAT, shortest_float
-from validator.formats.codec import MAX_DEPTH, Flawed, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
 from validator.verdict import Code
 
 _PYTHON_TYPES: dict[str, Any] = {
@@ -44,8 +44,8 @@ _FOUND = {
 _BITS = {"int": 32, "long": 64}
 
 
-def adopt(node: Node, value: object, *, from_json: bool = False) -> Any:
-    """Raises `Flawed` or `Unreadable`. JSON spells bytes, times and decimals as text, and may name a union's branch."""
+def from_python(node: Node, value: object, *, from_json: bool = False) -> Any:
+    """Raises `SchemaMismatch` or `DecodeError`. JSON has bytes, times and decimals as text, and may name a branch."""
     adoption = _Adoption(from_json)
     try:
         event = adoption.value(node, value, 0)
@@ -55,18 +55,18 @@ def adopt(node: Node, value: object, *, from_json: bool = False) -> Any:
 
 
 def wire_value(node: Node, value: object) -> Any:
-    """What a serialiser writes for a scalar, which may be spelt as in JSON. Raises `Flawed` if it does not fit."""
+    """What a serialiser writes for a scalar, which may be in JSON's form. Raises `SchemaMismatch` otherwise."""
     if node.logical == "date" and isinstance(value, Instant):
         value = value.to_datetime().date()
-    adopt(node, value, from_json=True)
+    from_python(node, value, from_json=True)
     return _Adoption(from_json=True).on_the_wire(node, value)
 
 
 def default_of(field: Field) -> Any:
     """A field's default as an event holds it. One that does not fit the field's type counts as none."""
     if field.default is not NO_DEFAULT:
-        with suppress(Flawed, Unreadable):
-            return adopt(field.type, field.default, from_json=True)
+        with suppress(SchemaMismatch, DecodeError):
+            return from_python(field.type, field.default, from_json=True)
     return NO_DEFAULT
 
 

@@ -20,7 +20,7 @@ class Remark(NamedTuple):
     # The nearest JSON object, by which a loader finds the line.
     where: object
     message: str
-    remedy: str
+    hint: str
 
 
 class InvalidSchema(Exception):
@@ -60,8 +60,8 @@ class _Parser:
         if isinstance(written, list):
             return self._union(written, namespace, where, depth)
         if not isinstance(written, dict):
-            remedy = 'Write "null" in quotes.' if written is None else "Write a type's name, an object or a list."
-            return self._refuse(where, "this is not an Avro type", remedy)
+            hint = 'Write "null" in quotes.' if written is None else "Write a type's name, an object or a list."
+            return self._refuse(where, "this is not an Avro type", hint)
         if "type" not in written:
             return self._refuse(written, "a type has no 'type'", 'Add one, such as "type": "record".')
         kind = written["type"]
@@ -77,8 +77,8 @@ class _Parser:
         self._annotate(node, written)
         return node
 
-    def _refuse(self, where: object, message: str, remedy: str) -> Node:
-        self.mistakes.append(Remark(where, message, remedy))
+    def _refuse(self, where: object, message: str, hint: str) -> Node:
+        self.mistakes.append(Remark(where, message, hint))
         return Node("invalid")
 
     def _by_name(self, name: str, namespace: str, where: object) -> Node:
@@ -87,15 +87,15 @@ class _Parser:
         if node := self.named.get(qualified(name, namespace)) or self.named.get(name):
             return node
         if name in (*NAMED, "array", "map"):
-            remedy = f'Give it an object of its own: "type": {{"type": "{name}", ...}}.'
-            return self._refuse(where, f"'{name}' alone is not a type", remedy)
+            hint = f'Give it an object of its own: "type": {{"type": "{name}", ...}}.'
+            return self._refuse(where, f"'{name}' alone is not a type", hint)
         if name in LOGICAL_TYPES:
-            remedy = f'Write {{"type": "{LOGICAL_TYPES[name][0]}", "logicalType": "{name}"}}.'
-            return self._refuse(where, f"'{name}' is a logical type, not a type", remedy)
-        remedy = suggest(_FOREIGN_NAMES.get(name, name), [*PRIMITIVES, "record", *self.named])
-        if not remedy.startswith("Did"):
-            remedy = "Define it before its first use, or in an .avsc file beside this one."
-        return self._refuse(where, f"unknown type '{name}'", remedy)
+            hint = f'Write {{"type": "{LOGICAL_TYPES[name][0]}", "logicalType": "{name}"}}.'
+            return self._refuse(where, f"'{name}' is a logical type, not a type", hint)
+        hint = suggest(_FOREIGN_NAMES.get(name, name), [*PRIMITIVES, "record", *self.named])
+        if not hint.startswith("Did"):
+            hint = "Define it before its first use, or in an .avsc file beside this one."
+        return self._refuse(where, f"unknown type '{name}'", hint)
 
     def _union(self, written: list[Any], namespace: str, where: object, depth: int) -> Node:
         members = [self.parse(member, namespace, where, depth + 1) for member in written]

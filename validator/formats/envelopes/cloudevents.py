@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Format
-from validator.formats.codec import Codec, ReadOptions, Unreadable
+from validator.formats.codec import Codec, DecodeError, ReadOptions
 from validator.formats.json.codec import json_codec_for
 from validator.records import Headers
 from validator.verdict import Code
@@ -25,12 +25,12 @@ class Structured(NamedTuple):
 
 
 def is_binary_mode(headers: Headers | None) -> bool:
-    """Raises `Unreadable` if the headers are not those of a CloudEvent that can be read."""
+    """Raises `DecodeError` if the headers are not those of a CloudEvent that can be read."""
     named = {name.lower(): content for name, content in headers or ()}
     media_type = (named.get("content-type") or b"").partition(b";")[0].strip().lower()
     if media_type.startswith(_STRUCTURED):
         if media_type.removeprefix(_STRUCTURED) not in (b"", b"+json"):
-            raise Unreadable(
+            raise DecodeError(
                 Code.MALFORMED, f"{_EXPECTED} in JSON, found the content type of a batch or another format"
             )
         return False
@@ -44,25 +44,25 @@ def is_binary_mode(headers: Headers | None) -> bool:
 
 def open_structured(envelope: object) -> Structured:
     if not isinstance(envelope, Mapping) or "specversion" not in envelope:
-        raise Unreadable(Code.MALFORMED, f"{_EXPECTED}, found neither 'ce_' headers nor an object with 'specversion'")
+        raise DecodeError(Code.MALFORMED, f"{_EXPECTED}, found neither 'ce_' headers nor an object with 'specversion'")
     _require_attributes(envelope, "attribute '")
     encoded = envelope.get("data_base64")
     if encoded is None:
         return Structured(envelope.get("data"), None)
     if envelope.get("data") is not None:
-        raise Unreadable(Code.MALFORMED, f"{_EXPECTED} with one of 'data' and 'data_base64', found both")
+        raise DecodeError(Code.MALFORMED, f"{_EXPECTED} with one of 'data' and 'data_base64', found both")
     try:
         return Structured(None, binascii.a2b_base64(encoded, strict_mode=True))
     except (ValueError, TypeError):
-        raise Unreadable(Code.MALFORMED, "expected base64 in 'data_base64', found something else") from None
+        raise DecodeError(Code.MALFORMED, "expected base64 in 'data_base64', found something else") from None
 
 
 def _require_attributes(attributes: Mapping[str, object], label: str) -> None:
     for name in _ATTRIBUTES:
         if not (isinstance(attributes.get(name), str) and attributes[name]):
-            raise Unreadable(Code.MALFORMED, f"{_EXPECTED} with text in its {label}{name}', found none")
+            raise DecodeError(Code.MALFORMED, f"{_EXPECTED} with text in its {label}{name}', found none")
     if attributes["specversion"] not in _SPEC_VERSIONS:
-        raise Unreadable(Code.MALFORMED, f"{_EXPECTED} of version {' or '.join(_SPEC_VERSIONS)}, found another")
+        raise DecodeError(Code.MALFORMED, f"{_EXPECTED} of version {' or '.join(_SPEC_VERSIONS)}, found another")
 
 
 class CloudEventsCodec:
@@ -78,18 +78,18 @@ class CloudEventsCodec:
             return self._inner.decode(value, headers)
         try:
             envelope = self._envelope.decode(value, headers)
-        except Unreadable as error:
+        except DecodeError as error:
             if error.violation.code is not Code.MALFORMED:
                 raise
             message = f"no 'ce_' headers, so this must be a structured CloudEvent: {error}"
-            raise Unreadable(Code.MALFORMED, message) from None
+            raise DecodeError(Code.MALFORMED, message) from None
         return self._data(envelope, headers)
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
         """Anything but a structured CloudEvent is taken for the data of one in binary mode."""
         if isinstance(mapping, Mapping) and "specversion" in mapping:
-            return self._data(self._json.adopt(mapping), None)
-        return self._inner.adopt(mapping)
+            return self._data(self._json.from_python(mapping), None)
+        return self._inner.from_python(mapping)
 
     def _data(self, envelope: Any, headers: Headers | None) -> Any:
         data, encoded = open_structured(envelope)
@@ -98,5 +98,5 @@ class CloudEventsCodec:
             envelope.clear()
             return (self._json if self._format is Format.JSON else self._inner).decode(encoded, headers)
         if self._format is not Format.JSON:
-            raise Unreadable(Code.MALFORMED, f"expected {self._format.title()} in 'data_base64', found no such member")
+            raise DecodeError(Code.MALFORMED, f"expected {self._format.title()} in 'data_base64', found no such member")
         return data

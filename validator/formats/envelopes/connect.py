@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope, Format, Framing
-from validator.formats.codec import Codec, Flawed, Partial, ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.envelopes.debezium import ROW_FIELD, row_field_of, row_of, unavailable_columns
 from validator.formats.envelopes.logical_types import fields_of, with_logical_types
 from validator.formats.framed_codec import FramedCodec
@@ -31,19 +31,19 @@ class ConnectEnvelope:
         self._must_wrap = self._may_wrap and (contract.envelope, contract.framing) == (Envelope.CONNECT, Framing.NONE)
 
     def locate(self, outer: Any, schema: Any) -> Located:
-        """Raises `Partial` if it is right that there is no event, and `Unreadable` if it is not."""
+        """Raises `Partial` if it is right that there is no event, and `DecodeError` if it is not."""
         found = Located(outer, (), schema)
         if self._may_wrap and type(outer) is dict and outer.keys() == _WRAPPER_KEYS:
             found = Located(outer["payload"], ("payload",), outer["schema"])
             if found.schema is not None and type(found.schema) is not dict:
-                raise Unreadable(Code.MALFORMED, "expected an object as Connect's 'schema', found something else")
+                raise DecodeError(Code.MALFORMED, "expected an object as Connect's 'schema', found something else")
             # How the JSON converter has written tombstones.
             if found.event is None and found.schema is None:
                 raise Partial(None, set())
         elif self._must_wrap:
             hint = "If the converter has schemas.enable=false, set 'envelope: none' in the contract"
             message = f"expected Connect's wrapper, an object of just 'schema' and 'payload'; found other JSON. {hint}"
-            raise Unreadable(Code.MALFORMED, message)
+            raise DecodeError(Code.MALFORMED, message)
         if not self.holds_changes:
             return found
         if (row := row_of(found.event)) is None:
@@ -59,12 +59,12 @@ class ConnectCodec:
         self._is_json = contract.format is Format.JSON
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        decoded = despite_flaws(self._inner.decode, value, headers)
+        decoded = despite_mismatches(self._inner.decode, value, headers)
         schema = self._inner.connect_schema(value, headers) if isinstance(self._inner, FramedCodec) else None
         return self.opened(decoded, schema)
 
     def opened(self, decoded: tuple[Any, Sequence[Violation], int], schema: Any) -> Any:
-        """The event in what `despite_flaws` gave. `schema` is Connect's, where the writer's schema tells it."""
+        """The event in what `despite_mismatches` gave. `schema` is Connect's, where the writer's schema tells it."""
         outer, violations, total = decoded
         found = self._envelope.locate(outer, schema)
         # Past the cap nobody knows whose violations were lost, so they all count.
@@ -73,12 +73,14 @@ class ConnectCodec:
             total = len(violations)
         return self._event(found.event, found.schema, violations, total)
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
         if self._is_json:
-            found = self._envelope.locate(self._inner.adopt(mapping), None)
+            found = self._envelope.locate(self._inner.from_python(mapping), None)
             return self._event(found.event, found.schema, (), 0)
         # The contract's schema can serialise only the row.
-        event, violations, total = despite_flaws(self._inner.adopt, self._envelope.locate(mapping, None).event)
+        event, violations, total = despite_mismatches(
+            self._inner.from_python, self._envelope.locate(mapping, None).event
+        )
         return self._event(event, None, violations, total)
 
     def _event(self, found: Any, schema: Any, violations: Sequence[Violation], total: int) -> Any:
@@ -88,7 +90,7 @@ class ConnectCodec:
             kept = [it for it in violations if not withheld.intersection(pointer_steps(it.path)[:1])]
             raise Partial(event, withheld, kept, total - len(violations) + len(kept))
         if violations:
-            raise Flawed(event, violations, total)
+            raise SchemaMismatch(event, violations, total)
         return event
 
 

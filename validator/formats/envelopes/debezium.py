@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.model import Contract, Envelope
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.verdict import Code
 
 ROW_FIELD = "after"
@@ -37,14 +37,14 @@ def row_of(change: object) -> Any:
     """The row as the change leaves it, or None if the change leaves none."""
     if not isinstance(change, Mapping) or "op" not in change:
         hint = "If a transform has flattened it, set 'envelope' to connect or none"
-        raise Unreadable(Code.MALFORMED, f"expected a Debezium change event, found no 'op'. {hint}")
+        raise DecodeError(Code.MALFORMED, f"expected a Debezium change event, found no 'op'. {hint}")
     if change["op"] in _WITHOUT_ROW:
         return None
     if change["op"] not in _WITH_ROW:
         operations = ", ".join(_WITH_ROW + _WITHOUT_ROW)
-        raise Unreadable(Code.MALFORMED, f"expected Debezium's 'op' to be one of {operations}; found something else")
+        raise DecodeError(Code.MALFORMED, f"expected Debezium's 'op' to be one of {operations}; found something else")
     if change.get(ROW_FIELD) is None:
-        raise Unreadable(
+        raise DecodeError(
             Code.MALFORMED, f"expected a row in '{ROW_FIELD}' for Debezium's op '{change['op']}', found none"
         )
     return change[ROW_FIELD]

@@ -12,7 +12,7 @@ from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract
 from validator.contract.shape import FieldType
 from validator.contract.timestamps import Encoding
-from validator.formats.codec import MAX_DEPTH, ReadOptions, Unreadable
+from validator.formats.codec import MAX_DEPTH, DecodeError, ReadOptions
 from validator.formats.json.memory import MAX_MEMORY_PER_BYTE, fits_in_memory
 from validator.formats.json.repeated_keys import first_repeated_key, repeats_a_key
 from validator.formats.memory import memory_limit, too_much_memory
@@ -53,9 +53,9 @@ class JsonCodec:
         self.small_bytes = min(options.max_record_bytes, memory_limit(options) // MAX_MEMORY_PER_BYTE)
 
     def require_within_limits(self, value: bytes) -> None:
-        """Raises `Unreadable` for a record that is too large to decode."""
+        """Raises `DecodeError` for a record that is too large to decode."""
         if len(value) > (limit := self._options.max_record_bytes):
-            raise Unreadable(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {len(value):,}")
+            raise DecodeError(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {len(value):,}")
         if not fits_in_memory(value, limit := memory_limit(self._options), exact_numbers=self._exact_numbers):
             raise too_much_memory(limit)
 
@@ -68,7 +68,7 @@ class JsonCodec:
         except RecursionError:
             raise _too_deep() from None
         except (msgspec.DecodeError, ValueError) as error:
-            raise Unreadable(Code.MALFORMED, f"expected JSON, found {_cause(value, error)}") from None
+            raise DecodeError(Code.MALFORMED, f"expected JSON, found {_cause(value, error)}") from None
         if size > 2 * MAX_DEPTH:
             # Few records have brackets enough to be worth measuring. `replace` finds them faster than `count` does.
             brackets = size if size > self.small_bytes else size - len(value.replace(b"{", b"").replace(b"[", b""))
@@ -78,10 +78,10 @@ class JsonCodec:
             # Finding the key takes memory too.
             del event
             message = f"expected each key once in an object, found a repeated key at byte {first_repeated_key(value)}"
-            raise Unreadable(Code.MALFORMED, message)
+            raise DecodeError(Code.MALFORMED, message)
         return event
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
         return self.decode(encode_json(mapping))
 
 
@@ -99,21 +99,21 @@ def reads_exact_numbers(contract: Contract) -> bool:
 
 
 def encode_json(event: object) -> bytes:
-    """Raises `Unreadable` for what JSON cannot hold."""
+    """Raises `DecodeError` for what JSON cannot hold."""
     try:
         value = _ENCODER.encode(event)
     except RecursionError:
         raise _too_deep() from None
     except (TypeError, ValueError, OverflowError, msgspec.EncodeError):
-        raise Unreadable(Code.MALFORMED, "expected JSON, found a value that JSON cannot hold") from None
+        raise DecodeError(Code.MALFORMED, "expected JSON, found a value that JSON cannot hold") from None
     # The encoder writes these as null, which would hide them.
     if b"null" in value and _holds_non_finite([event]):
-        raise Unreadable(Code.MALFORMED, "expected JSON, found NaN or Infinity, which JSON does not have")
+        raise DecodeError(Code.MALFORMED, "expected JSON, found NaN or Infinity, which JSON does not have")
     return value
 
 
-def _too_deep() -> Unreadable:
-    return Unreadable(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
+def _too_deep() -> DecodeError:
+    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
 
 
 def _levels(event: object) -> Iterator[list[Any]]:

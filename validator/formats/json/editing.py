@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Raw
 
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.formats.edits import DROP, NO_SUCH_PLACE, WHOLE_DROPPED, Edit, Steps, Unwritable, index_in
 from validator.formats.json.codec import encode_json
 
@@ -17,7 +17,7 @@ def edit_json(text: bytes, edit: Edit) -> bytes:
         if edit.value is DROP and not edit.path:
             raise Unwritable(WHOLE_DROPPED)
         return _edited(text.strip(), edit.path, None if edit.value is DROP else encode_json(edit.value))
-    except Unreadable as error:
+    except DecodeError as error:
         raise Unwritable(str(error)) from None
     except UnicodeEncodeError:
         raise Unwritable("expected a path that UTF-8 can hold") from None

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from validator.contract.protobuf_schema import ProtobufSchema
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.protobuf.decoder import ProtobufDecoder
-from validator.formats.protobuf.from_python import adopt
+from validator.formats.protobuf.from_python import from_python
 from validator.records import Headers
 from validator.verdict import Code
 
@@ -26,11 +26,11 @@ class ProtobufCodec:
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         try:
             return self._decode(value)
-        except Unreadable as error:
+        except DecodeError as error:
             for start, hint in _LOOKALIKES.items():
                 if value.startswith(start) and error.violation.code is Code.MALFORMED:
-                    raise Unreadable(Code.MALFORMED, f"{error}. {hint}") from None
+                    raise DecodeError(Code.MALFORMED, f"{error}. {hint}") from None
             raise
 
-    def adopt(self, mapping: Mapping[str, object]) -> Any:
-        return adopt(self._root, mapping)
+    def from_python(self, mapping: Mapping[str, object]) -> Any:
+        return from_python(self._root, mapping)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError as ParserError
 
 from validator import extensions
 from validator.contract.protobuf_schema import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.memory import memory_limit
 from validator.formats.protobuf.converter import compile_converter
 from validator.formats.protobuf.descriptors import root_of
@@ -35,16 +35,16 @@ class MessageReader:
             self._attempt = reader_for(root).attempt
 
     def decode(self, value: bytes, start: int = 0) -> Any:
-        """The event that fills `value` from `start` on. Raises `Unreadable` or `Flawed`."""
+        """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
         if len(value) > self._usual_bytes:
             if len(value) > self._max_bytes:
-                raise Unreadable(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
+                raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
             survey(self.root, value, start, self._max_memory)
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
         try:
             parsed = self._parse(value[start:])
-        except DecodeError:
+        except ParserError:
             survey(self.root, value, start, self._max_memory)
             raise malformed("bytes that do not parse") from None
         reading = Reading(MAX_VALUES)
@@ -74,4 +74,4 @@ class ProtobufDecoder(MessageReader):
             self._attempt, self._parse = None, self._refuse
 
     def _refuse(self, body: bytes) -> Any:
-        raise Unreadable(Code.TYPE, self._refusal)
+        raise DecodeError(Code.TYPE, self._refusal)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from validator.formats.codec import Flawed, ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
 from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, Steps, Unwritable, index_in
 from validator.formats.protobuf.decoder import MessageReader
 from validator.formats.protobuf.encoding import encode, encode_field, encode_item
-from validator.formats.protobuf.from_python import adopt, adopt_key, key_text, zero_of
+from validator.formats.protobuf.from_python import from_python, key_from_python, key_text, zero_of
 from validator.formats.protobuf.nodes import Field, Label, Message, unknown_key
 from validator.formats.protobuf.wire import (
     FIXED_SIZES,
@@ -28,9 +28,9 @@ def edit_protobuf(message: Message, body: bytes, edit: Edit) -> bytes:
     """`body` is a message with no framing that a decoder has read. Raises `Unwritable`."""
     try:
         return _edit_message(message, body, edit.path, edit.value)
-    except Flawed as flawed:
+    except SchemaMismatch as flawed:
         raise Unwritable(f"the schema cannot hold the new value: {flawed.violations[0].message}") from None
-    except (Unreadable, Malformed) as error:
+    except (DecodeError, Malformed) as error:
         raise Unwritable(f"the record cannot be edited: {error}") from None
 
 
@@ -38,7 +38,7 @@ def _edit_message(message: Message, body: bytes, path: Steps, value: Any) -> byt
     if not path:
         if value is DROP:
             raise Unwritable(WHOLE_DROPPED)
-        return encode(message, adopt(message, value, for_writing=True))
+        return encode(message, from_python(message, value, for_writing=True))
     if message.well_known:
         return _edit_message(message, body, (), _edit_plain(_read(message, body), path, value))
     field = message.by_name.get(str(path[0]))
@@ -123,7 +123,7 @@ def _edit_map(field: Field, entry: Message, entries: list[bytes], path: Steps, v
         # Of entries with one key, the last counts.
         current = dict(zip(keys, entries, strict=True))[key]
     else:
-        written = adopt_key(key_field, key)
+        written = key_from_python(key_field, key)
         if written is None:
             raise Unwritable(f"the keys of field '{field.name}' are of type {key_field}")
         current = encode_item(key_field, written)
@@ -148,7 +148,7 @@ def _edit_plain(held: Any, path: Steps, value: Any) -> Any:
 
 
 def _encoded(field: Field, value: Any) -> bytes:
-    event = adopt(_alone(field), {field.name: value}, for_writing=True)
+    event = from_python(_alone(field), {field.name: value}, for_writing=True)
     return encode_field(field, event[field.name]) if field.name in event else b""
 
 

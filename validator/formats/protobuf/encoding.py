@@ -6,7 +6,7 @@ from struct import pack
 from typing import Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND
-from validator.formats.protobuf.from_python import VALUE_FIELDS, adopt_key, kind_of
+from validator.formats.protobuf.from_python import VALUE_FIELDS, key_from_python, kind_of
 from validator.formats.protobuf.nodes import Field, Label, Message, WellKnown
 from validator.formats.protobuf.wire import WireType, wire_type_of, write_record, write_varint
 
@@ -41,7 +41,7 @@ def encode_item(field: Field, value: Any) -> bytes:
 
 def encode_entry(field: Field, key: str, value: Any) -> bytes:
     key_field, value_field = field.entry
-    entry = encode_item(key_field, adopt_key(key_field, key)) + encode_item(value_field, value)
+    entry = encode_item(key_field, key_from_python(key_field, key)) + encode_item(value_field, value)
     return write_record(field.number, WireType.SIZED, entry)
 
 

@@ -9,7 +9,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from validator.contract.model import Contract
 from validator.contract.protobuf_schema import ProtobufSchema
-from validator.formats.codec import Flawed, ReadOptions, Unreadable, despite_flaws
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import messages_in, root_of
@@ -32,7 +32,7 @@ def protobuf_decoder(
     row = ProtobufDecoder(replace(writer, message=field.message.name), options, reader, contract.declared)
 
     def decode(value: bytes, start: int) -> Any:
-        change, body = despite_flaws(envelope.decode, value, start)[0], value[start:]
+        change, body = despite_mismatches(envelope.decode, value, start)[0], value[start:]
         # A message that comes in several parts is their sum.
         parts = [
             body[it.payload] for it in records(body) if (it.number, it.wire_type) == (field.number, WireType.SIZED)
@@ -41,9 +41,9 @@ def protobuf_decoder(
             return change
         # The row is decoded again, and two copies of a large one would pass the memory limit.
         change[row_field] = None
-        change[row_field], violations, total = despite_flaws(row.decode, b"".join(parts))
+        change[row_field], violations, total = despite_mismatches(row.decode, b"".join(parts))
         if violations:
-            raise Flawed(change, [replace(it, path=pointer([row_field]) + it.path) for it in violations], total)
+            raise SchemaMismatch(change, [replace(it, path=pointer([row_field]) + it.path) for it in violations], total)
         return change
 
     return decode
@@ -70,7 +70,7 @@ class ProtobufBody:
         self._writer, self._target = root_of(writer), root_of(target)
 
     def read(self, content: bytes) -> Any:
-        return despite_flaws(self._decode, content)[0]
+        return despite_mismatches(self._decode, content)[0]
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         if self._decode_as_target is not None:
@@ -86,8 +86,8 @@ class ProtobufBody:
         kept = reduce(self._edited, (edit for edit in edits if edit.value is DROP), content)
         replaced = tuple(f"{pointer(edit.path)}/" for edit in edits)
         try:
-            violations = despite_flaws(decode, kept)[1]
-        except Unreadable as error:
+            violations = despite_mismatches(decode, kept)[1]
+        except DecodeError as error:
             violations, replaced = [error.violation], ()
         for violation in violations:
             if violation.code is Code.TYPE and not f"{violation.path}/".startswith(replaced):

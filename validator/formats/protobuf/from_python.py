@@ -38,14 +38,14 @@ _INTEGER_TEXT = re.compile(r"-?[0-9]{1,20}")
 _DURATION_TEXT = re.compile(r"(-?)([0-9]{1,12})(?:\.([0-9]{1,9}))?s")
 
 
-def adopt(message: Message, value: object, *, for_writing: bool = False) -> Any:
-    """Raises `Flawed` or `Unreadable`. A key that is no field is a fault only `for_writing`, which would lose it."""
+def from_python(message: Message, value: object, *, for_writing: bool = False) -> Any:
+    """Raises `SchemaMismatch` or `DecodeError`. An unknown key is a fault only `for_writing`, which would lose it."""
     adoption = _Adoption(for_writing)
     event = adoption.message(message, value, 0)
     return settle(event) if adoption.faults else event
 
 
-def adopt_key(key: Field, written: object) -> Any:
+def key_from_python(key: Field, written: object) -> Any:
     """A map's key as its own type, which an event holds as text. None if it is none."""
     if key.kind == "bool":
         return {"true": True, "false": False}.get(str(written).lower())
@@ -131,7 +131,7 @@ class _Adoption(Reading):
         if field.label is Label.REPEATED:
             return [self.item(field, item, depth) for item in value]
         key_field, value_field = field.entry
-        keys = [adopt_key(key_field, key) for key in value]
+        keys = [key_from_python(key_field, key) for key in value]
         if None in keys:
             return self.fault(Code.TYPE, f"expected a map with {key_field} keys, found another key", None)
         items = zip(keys, value.values(), strict=True)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from validator.formats import memory
-from validator.formats.codec import Unreadable
+from validator.formats.codec import DecodeError
 from validator.formats.protobuf.nodes import Field, Message
 from validator.formats.protobuf.wire import (
     FIXED_SIZES,
@@ -27,12 +27,12 @@ _STRING_BYTES = memory.ITEM_BYTES + memory.STRING_BYTES + 2 * _PARSED_VALUE_BYTE
 _UNKNOWN_FIELD_BYTES = memory.FIELD_BYTES + memory.MAP_KEY_BYTES + _STRING_BYTES
 
 
-def malformed(found: str) -> Unreadable:
-    return Unreadable(Code.MALFORMED, f"expected Protobuf that fits the schema, found {found}")
+def malformed(found: str) -> DecodeError:
+    return DecodeError(Code.MALFORMED, f"expected Protobuf that fits the schema, found {found}")
 
 
-def too_deep() -> Unreadable:
-    return Unreadable(Code.TOO_DEEP, f"expected at most {MAX_NESTING} levels of nested messages, found more")
+def too_deep() -> DecodeError:
+    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_NESTING} levels of nested messages, found more")
 
 
 def harmless_size(root: Message, max_memory: int) -> int:
@@ -70,7 +70,7 @@ def _scalar_memory(field: Field) -> int:
 
 
 def survey(root: Message, data: bytes, start: int, max_memory: int) -> None:
-    """Raises `Unreadable` if the bytes from `start` on are malformed, nested too deep or take too much memory."""
+    """Raises `DecodeError` if the bytes from `start` on are malformed, nested too deep or take too much memory."""
     walk = _Walk(data, max_memory)
     try:
         walk.message(root, start, len(data), 0)

@@ -42,7 +42,7 @@ def read_avro_schema(
         return where.place if isinstance(where, _Located) else Place(path, 1)
 
     def problem(remark: Remark) -> Problem:
-        return Problem(place_of(remark.where), remark.message, remark.remedy)
+        return Problem(place_of(remark.where), remark.message, remark.hint)
 
     library = _Library(path, sources, [os.fspath(target) for target in (refs or {}).values()])
     definition = link(_read(path, sources), library.find)

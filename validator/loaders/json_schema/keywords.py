@@ -38,11 +38,11 @@ class Keywords:
 
 
 class _Unfit(Exception):
-    def __init__(self, node: Node, complaint: str, remedy: str | None = None) -> None:
+    def __init__(self, node: Node, complaint: str, hint: str | None = None) -> None:
         super().__init__()
         self.place: Place = node.place
         self.complaint = complaint
-        self.remedy = remedy
+        self.hint = hint
 
 
 def read_keywords(schema: MapNode, known: Mapping[str, Holds]) -> Keywords:
@@ -54,8 +54,8 @@ def read_keywords(schema: MapNode, known: Mapping[str, Holds]) -> Keywords:
                 keywords.values[keyword] = _READERS[known[keyword]](node)
         except _Unfit as unfit:
             if known[keyword] is not Holds.REMARK:
-                remedy = unfit.remedy or _ADVICE.get(keyword, "Correct it.")
-                keywords.problems.append(Problem(unfit.place, f"'{keyword}' {unfit.complaint}", remedy))
+                hint = unfit.hint or _ADVICE.get(keyword, "Correct it.")
+                keywords.problems.append(Problem(unfit.place, f"'{keyword}' {unfit.complaint}", hint))
     return keywords
 
 
@@ -63,14 +63,14 @@ def is_schema(node: Node) -> bool:
     return isinstance(node, MapNode) or (isinstance(node, ScalarNode) and isinstance(node.value, bool))
 
 
-def _expected(what: str, node: Node, remedy: str | None = None) -> _Unfit:
+def _expected(what: str, node: Node, hint: str | None = None) -> _Unfit:
     if not isinstance(node, ScalarNode):
         found = "a list" if isinstance(node, ListNode) else "a mapping"
     elif isinstance(node.value, str):
         found = f"the text {node.text[:60]!r}"
     else:
         found = node.text[:60] or "nothing"
-    return _Unfit(node, f"must hold {what}, not {found}", remedy)
+    return _Unfit(node, f"must hold {what}, not {found}", hint)
 
 
 def _value(node: Node) -> Any:

@@ -95,15 +95,15 @@ class Library:
         fragment = unquote(fragment)
         if fragment and not fragment.startswith("/"):
             if fragment not in resource.anchors:
-                remedy = suggest(fragment, resource.anchors) if resource.anchors else "A path starts with '#/'."
-                raise ContractError(Problem(place, f"{reference!r} names no anchor", remedy))
+                hint = suggest(fragment, resource.anchors) if resource.anchors else "A path starts with '#/'."
+                raise ContractError(Problem(place, f"{reference!r} names no anchor", hint))
             return Located(resource.anchors[fragment], resource)
         target = Located(resource.root, resource)
         for step in pointer_steps(fragment):
             inside = _contents(target.node)
             if step not in inside:
-                remedy = suggest(step, inside) if inside else "Correct the path."
-                raise ContractError(Problem(place, f"{reference!r} leads nowhere: there is no {step!r}", remedy))
+                hint = suggest(step, inside) if inside else "Correct the path."
+                raise ContractError(Problem(place, f"{reference!r} leads nowhere: there is no {step!r}", hint))
             target = target.child(inside[step])
         if not is_schema(target.node):
             raise ContractError(Problem(place, f"{reference!r} leads to something that is no schema", "Correct it."))
@@ -125,11 +125,11 @@ class Library:
             return self._add(address, root, None)
         if is_absolute(written):
             message = f"{written!r} is not among the local files, and nothing is ever fetched"
-            remedy = f"Save the schema, and map the address to it under 'refs': {{{written!r}: path/to/file.json}}."
+            hint = f"Save the schema, and map the address to it under 'refs': {{{written!r}: path/to/file.json}}."
         else:
             message = f"{written!r} names no file that can be read"
-            remedy = "Check the path, which is relative to this file, or map it to a file under 'refs'."
-        raise ContractError(Problem(place, message, remedy))
+            hint = "Check the path, which is relative to this file, or map it to a file under 'refs'."
+        raise ContractError(Problem(place, message, hint))
 
     def _add(self, address: str, root: Node, assumed: Dialect | None) -> Resource:
         resource = Resource(address, root, self._dialect(root, assumed))

@@ -24,8 +24,8 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
     file = replace(file, path=path) if has_pointer else file
     if not has_pointer and not is_schema(file.root):
         message = f"the file {'is empty' if is_null(file.root) else 'is not a JSON Schema'}"
-        remedy = 'A schema is a mapping, such as {"type": "object"}.'
-        raise ContractError(Problem(Place(path, file.root.place.line), message, remedy))
+        hint = 'A schema is a mapping, such as {"type": "object"}.'
+        raise ContractError(Problem(Place(path, file.root.place.line), message, hint))
     library = Library(file, _assumed_draft(file))
     # What a pointer leaves out may not be meant as a schema at all.
     problems = [] if has_pointer else list(library.problems)

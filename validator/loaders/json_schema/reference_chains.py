@@ -14,8 +14,8 @@ def check_chains(schema: JsonSchema, place_of: Callable[[Subschema], Place]) -> 
     measured: dict[int, tuple[int, int]] = {}
     chain: list[int] = []
 
-    def refusal(at: Subschema, message: str, remedy: str) -> ContractError:
-        return ContractError(Problem(place_of(at), message, remedy))
+    def refusal(at: Subschema, message: str, hint: str) -> ContractError:
+        return ContractError(Problem(place_of(at), message, hint))
 
     def measure(at: Subschema) -> tuple[int, int]:
         if id(at) in chain:

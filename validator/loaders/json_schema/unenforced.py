@@ -75,13 +75,13 @@ class Unenforced:
 
     def sentences(self) -> list[str]:
         sentences = []
-        for (message, remedy), (first, *others) in self._places.items():
+        for (message, hint), (first, *others) in self._places.items():
             elsewhere = f" (here and on {len(others)} more line{'s' * (len(others) > 1)})" if others else ""
-            sentences.append(str(Problem(first, message + elsewhere, remedy)).rstrip())
+            sentences.append(str(Problem(first, message + elsewhere, hint)).rstrip())
         return sentences
 
-    def _note(self, place: Place, message: str, remedy: str) -> None:
-        self._places.setdefault((message, remedy), {})[place] = None
+    def _note(self, place: Place, message: str, hint: str) -> None:
+        self._places.setdefault((message, hint), {})[place] = None
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from validator.files.documents.nodes import ListNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
 from validator.loaders.native.section import Section, Vocabulary
 from validator.loaders.native.values import Mistake, expected, quoted
-from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import pattern_problem
 from validator.validation.string_formats import KNOWN_FORMATS
 
@@ -162,8 +162,8 @@ def read_allowed_values(field: Section, shape: Shape) -> tuple[AllowedValue, ...
     """`shape.allowed_values` holds those of the schema, if there is one. They can only be narrowed."""
     node = field.node("allowed_values")
     if node is not None and shape.type in CONTAINER_TYPES:
-        remedy = "Put it on the 'items', 'values' or field that it is meant for."
-        field.report("allowed_values", f"'allowed_values' does not apply to type {shape.type}", remedy)
+        hint = "Put it on the 'items', 'values' or field that it is meant for."
+        field.report("allowed_values", f"'allowed_values' does not apply to type {shape.type}", hint)
         return None
     if isinstance(node, ListNode) and not node.items:
         field.report("allowed_values", "'allowed_values' is empty, so no value could pass", "List some, or remove it.")
@@ -180,11 +180,11 @@ def _allowed_value(shape: Shape, node: Node) -> AllowedValue:
             "is null", "Remove it, since 'required' and 'nullable' decide on null, or quote it if it is text."
         )
     value = _typed_value(shape, node)
-    if shape.type not in NUMERIC_TYPES and isinstance(misfit := reader_for(shape)(value), Misfit):
+    if shape.type not in NUMERIC_TYPES and isinstance(misfit := reader_for(shape)(value), TypeMismatch):
         raise Mistake(f"cannot be {quoted(str(value))}: {misfit.message}", "Correct it, or change the field's type.")
     if shape.allowed_values is not None and value not in shape.allowed_values:
-        remedy = values.nearest(str(value), map(str, shape.allowed_values))
-        raise Mistake(f"is {quoted(str(value))}, which the schema does not allow", remedy)
+        hint = values.nearest(str(value), map(str, shape.allowed_values))
+        raise Mistake(f"is {quoted(str(value))}, which the schema does not allow", hint)
     return value
 
 

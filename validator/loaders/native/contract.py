@@ -50,8 +50,8 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
     root = root or file.root
     if not resembles_contract(root):
         what = "is empty" if is_null(root) else "is not a contract"
-        remedy = "A contract has 'name', 'version' and 'fields' at its top level."
-        raise ContractError(Problem(Place(file.path, root.place.line), f"the file {what}", remedy))
+        hint = "A contract has 'name', 'version' and 'fields' at its top level."
+        raise ContractError(Problem(Place(file.path, root.place.line), f"the file {what}", hint))
     section = Section(root, "", CONTRACT, [])
     contract = _read(section, file)
     if section.problems:

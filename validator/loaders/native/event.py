@@ -103,7 +103,7 @@ def _read_schema(contract: Section, file: SourceFile, stated_format: Format | No
     except ContractError as error:
         for problem in error.problems:
             if isinstance(error, UnreadableFile) and problem.place and problem.place.file == target.path:
-                contract.report("schema", f"schema {target.path}: {problem.message}", problem.remedy)
+                contract.report("schema", f"schema {target.path}: {problem.message}", problem.hint)
             else:
                 contract.problems.append(problem)
         return None
@@ -119,8 +119,8 @@ def _schema_path(node: Node) -> str:
 
 def _refs(node: Node) -> dict[str, str]:
     if not isinstance(node, MapNode) or not all(isinstance(path, ScalarNode) for path in node.entries.values()):
-        remedy = "Write it like {'https://example.com/schemas/': schemas/}."
-        raise Mistake("must map each address to a file or a folder", remedy)
+        hint = "Write it like {'https://example.com/schemas/': schemas/}."
+        raise Mistake("must map each address to a file or a folder", hint)
     return {name: _schema_path(path) for name, path in node.entries.items()}
 
 

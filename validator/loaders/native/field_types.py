@@ -63,8 +63,8 @@ def read_type(field: Section, base: Shape | None) -> FieldType | None:
         return base.type
     if written in _NARROWER.get(base.type, {}):
         return written
-    remedy = "Leave out 'type' to take the schema's."
-    field.report("type", f"type {written} contradicts the schema, which has {base.type}", remedy)
+    hint = "Leave out 'type' to take the schema's."
+    field.report("type", f"type {written} contradicts the schema, which has {base.type}", hint)
     return None
 
 
@@ -83,8 +83,8 @@ def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> 
     fitting = _ENCODINGS.get(field_type, ())
     if not fitting:
         if "encoding" in field:
-            remedy = "Remove it, or change the type to timestamp or decimal."
-            field.report("encoding", f"'encoding' does not apply to type {field_type}", remedy)
+            hint = "Remove it, or change the type to timestamp or decimal."
+            field.report("encoding", f"'encoding' does not apply to type {field_type}", hint)
         return None
     if base is not None and base.type is field_type:
         fitting = (base.encoding,) if base.encoding else fitting

@@ -109,8 +109,8 @@ def _upstream_name(node: Node) -> str:
 
 def _upstream_field(node: Node) -> str:
     if isinstance(node, MapNode):
-        remedy = "List paths alone, as in [total]: each type is held against that of the same field here."
-        raise values.expected("a field's path", node, remedy)
+        hint = "List paths alone, as in [total]: each type is held against that of the same field here."
+        raise values.expected("a field's path", node, hint)
     return values.text(node)
 
 

@@ -29,11 +29,11 @@ def _refuse(path: str, shape: Shape) -> None:
     parent = shape.at(shape.paths.get(parent_path, ()))
     if parent is UNKNOWN or (parent is not None and parent.element is UNKNOWN):
         return
-    remedy = values.nearest(path, shape.paths) if shape.paths else "Declare it under 'fields'."
+    hint = values.nearest(path, shape.paths) if shape.paths else "Declare it under 'fields'."
     if parent_path and parent is not None and all(steps[-1] == EACH for steps, _ in parent.walk()):
-        remedy = f"Name {quoted(parent_path)} itself, or declare what it holds."
+        hint = f"Name {quoted(parent_path)} itself, or declare what it holds."
     elif "," in path:
-        remedy = "Write several fields as a list: [one, two]."
+        hint = "Write several fields as a list: [one, two]."
     elif path.removeprefix("event.") in shape.paths:
-        remedy = "Leave out 'event.', which only rules use."
-    raise Mistake(f"is {quoted(path)}, which is not a field", remedy)
+        hint = "Leave out 'event.', which only rules use."
+    raise Mistake(f"is {quoted(path)}, which is not a field", hint)

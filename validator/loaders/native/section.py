@@ -22,7 +22,7 @@ class Vocabulary:
     example: str
     # What other formats call one of our keys.
     synonyms: Mapping[str, str] = field(default_factory=dict)
-    # The remedy for a key that is wrong in some other way than its spelling.
+    # The hint for a key that is wrong in some other way than its spelling.
     advice: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -39,7 +39,7 @@ class Section:
         self._excused: set[str] = set()
         if not isinstance(node, MapNode):
             mistake = expected("a mapping", node, f"Write it like {vocabulary.example}.")
-            problems.append(Problem(node.place, f"{subject or 'a contract'} {mistake.complaint}", mistake.remedy))
+            problems.append(Problem(node.place, f"{subject or 'a contract'} {mistake.complaint}", mistake.hint))
             self._excused.update(vocabulary.keys)
         for key in self._node.entries:
             if key not in vocabulary.keys and not key.startswith("x-"):
@@ -61,8 +61,8 @@ class Section:
         """Whether any of the keys is there, if only misspelt."""
         return any(key in self or key in self._excused or self._left_empty(key) for key in keys)
 
-    def report(self, key: str | None, message: str, remedy: str, place: Place | None = None) -> None:
-        self.problems.append(self._problem(key, message, remedy, place))
+    def report(self, key: str | None, message: str, hint: str, place: Place | None = None) -> None:
+        self.problems.append(self._problem(key, message, hint, place))
 
     def get(self, key: str, read: Callable[[Node], T]) -> T | None:
         """None if the key is absent, or if its value is a mistake."""
@@ -72,12 +72,12 @@ class Section:
         try:
             return None if node is None else read(node)
         except Mistake as mistake:
-            self.report(key, f"'{key}' {mistake.complaint}", mistake.remedy)
+            self.report(key, f"'{key}' {mistake.complaint}", mistake.hint)
             return None
 
-    def need(self, key: str, read: Callable[[Node], T], remedy: str | None = None) -> T | None:
+    def need(self, key: str, read: Callable[[Node], T], hint: str | None = None) -> T | None:
         if not self.attempted(key):
-            self.report(None, f"'{key}' is missing", remedy or f"Add it, as in {self._vocabulary.example}.")
+            self.report(None, f"'{key}' is missing", hint or f"Add it, as in {self._vocabulary.example}.")
         return self.get(key, read)
 
     def items(self, key: str) -> list[Node]:
@@ -96,32 +96,32 @@ class Section:
     def extensions(self) -> dict[str, object]:
         return {key: to_data(node) for key, node in self._node.entries.items() if key.startswith("x-")}
 
-    def _problem(self, key: str | None, message: str, remedy: str, place: Place | None = None) -> Problem:
+    def _problem(self, key: str | None, message: str, hint: str, place: Place | None = None) -> Problem:
         place = place or self._node.key_places.get(key or "", self.place)
-        return Problem(place, f"{self._subject}: {message}" if self._subject else message, remedy)
+        return Problem(place, f"{self._subject}: {message}" if self._subject else message, hint)
 
     def _read_each(self, key: str, read: Callable[[Node], T]) -> Iterator[T]:
         for node in self.items(key):
             try:
                 yield read(node)
             except Mistake as mistake:
-                self.report(key, f"an entry of '{key}' {mistake.complaint}", mistake.remedy, node.place)
+                self.report(key, f"an entry of '{key}' {mistake.complaint}", mistake.hint, node.place)
 
     def _left_empty(self, key: str) -> bool:
         return key not in _MAY_BE_EMPTY and key in self._vocabulary.keys and _is_blank(self._node.entries.get(key))
 
     def _refuse_key(self, key: str) -> None:
         vocabulary = self._vocabulary
-        remedy = vocabulary.advice.get(folded(key)) or nearest(key, vocabulary.keys, vocabulary.synonyms)
-        self._excused.update(known for known in vocabulary.keys if remedy == f"Did you mean '{known}'?")
+        hint = vocabulary.advice.get(folded(key)) or nearest(key, vocabulary.keys, vocabulary.synonyms)
+        self._excused.update(known for known in vocabulary.keys if hint == f"Did you mean '{known}'?")
         if ":" in key:
-            remedy = "Put a space after the colon."
+            hint = "Put a space after the colon."
             self._excused.add(key.partition(":")[0])
-        elif remedy.startswith("Use one of"):
+        elif hint.startswith("Use one of"):
             # In {description: one, two} the comma ends the text, and `two` becomes a key with no value.
             split_text = _is_blank(self._node.entries[key])
-            remedy += " Quote text that holds a comma." if split_text else " Start a key of your own with 'x-'."
-        self.report(key, f"unknown key {quoted(key)}", remedy)
+            hint += " Quote text that holds a comma." if split_text else " Start a key of your own with 'x-'."
+        self.report(key, f"unknown key {quoted(key)}", hint)
 
 
 def _is_blank(node: Node | None) -> bool:

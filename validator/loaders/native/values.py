@@ -25,10 +25,10 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 class Mistake(Exception):
     """`complaint` follows the name of the key, as in "'minimum' must be a number"."""
 
-    def __init__(self, complaint: str, remedy: str) -> None:
+    def __init__(self, complaint: str, hint: str) -> None:
         super().__init__(complaint)
         self.complaint = complaint
-        self.remedy = remedy
+        self.hint = hint
 
 
 def quoted(written: str) -> str:
@@ -36,10 +36,10 @@ def quoted(written: str) -> str:
     return f"'{short}'" if short.isprintable() else repr(short)
 
 
-def expected(what: str, node: Node, remedy: str) -> Mistake:
+def expected(what: str, node: Node, hint: str) -> Mistake:
     if isinstance(node, ScalarNode):
-        return Mistake(f"must be {what}, not {quoted(node.text) if node.text else 'empty'}", remedy)
-    return Mistake(f"must be {what}, not {'a list' if isinstance(node, ListNode) else 'a mapping'}", remedy)
+        return Mistake(f"must be {what}, not {quoted(node.text) if node.text else 'empty'}", hint)
+    return Mistake(f"must be {what}, not {'a list' if isinstance(node, ListNode) else 'a mapping'}", hint)
 
 
 def folded(word: str) -> str:
@@ -48,7 +48,7 @@ def folded(word: str) -> str:
 
 
 def nearest(written: str, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
-    """The remedy for a word that is not known. `synonyms` maps the folded words of other formats to ours."""
+    """The hint for a word that is not known. `synonyms` maps the folded words of other formats to ours."""
     names = {folded(name): name for name in known}
     meant = names.get(folded(written)) or (synonyms or {}).get(folded(written))
     if meant in names.values():
@@ -131,8 +131,8 @@ def fraction(node: Node) -> float:
     percent = written.endswith("%")
     value = number(ScalarNode(node.place, written[:-1], plain=True)) / 100 if percent else number(node)
     if not 0 <= value <= 1:
-        remedy = f"For {value}%, write {value / 100}." if 1 < value <= 100 and not percent else "Write it like 0.99."
-        raise expected("a fraction from 0 to 1", node, remedy)
+        hint = f"For {value}%, write {value / 100}." if 1 < value <= 100 and not percent else "Write it like 0.99."
+        raise expected("a fraction from 0 to 1", node, hint)
     return float(value)
 
 
@@ -163,6 +163,6 @@ def moment(node: Node) -> Instant:
 def version(node: Node) -> Version:
     if (parsed := Version.parse(_written(node))) is None:
         bare = _written(node).lstrip("vV")
-        remedy = f"Did you mean '{bare}'?" if Version.parse(bare) else "Write it like 1, 1.2 or 1.2.0."
-        raise expected("a version number", node, remedy)
+        hint = f"Did you mean '{bare}'?" if Version.parse(bare) else "Write it like 1, 1.2 or 1.2.0."
+        raise expected("a version number", node, hint)
     return parsed

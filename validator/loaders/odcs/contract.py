@@ -100,8 +100,8 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
         raise ContractError(*in_reading_order(remarks.problems, file.path))
     if (problem := remarks.topic_problem) and file.sources.is_history:
         withdraw = f"validator withdraw {contract.name} {document.text('version')} --reason TEXT"
-        remedy = f"{problem.remedy} Register that as a new version, then run `{withdraw}`."
-        problem = Problem(problem.place, problem.message, remedy)
+        hint = f"{problem.hint} Register that as a new version, then run `{withdraw}`."
+        problem = Problem(problem.place, problem.message, hint)
     return replace(
         contract,
         version=document.text("version"),

@@ -45,9 +45,9 @@ class Entry(Section):
         self.remarks = remarks
         super().__init__(node, subject, vocabulary, remarks.problems)
 
-    def skip(self, key: str | None, message: str, remedy: str) -> None:
+    def skip(self, key: str | None, message: str, hint: str) -> None:
         """Lists something that the entry states and that will not be enforced."""
-        self.remarks.unenforced.append(self._problem(key, message, remedy))
+        self.remarks.unenforced.append(self._problem(key, message, hint))
 
     def misspells(self, key: str, written: str, known: Iterable[str]) -> bool:
         """Whether `written`, which is `key` or its value, nearly matches a known word. If so, that is recorded."""
@@ -71,7 +71,7 @@ class Entry(Section):
                     own |= value.entries
                 else:
                     mistake = expected("a mapping", value, "Write it like 'value: {unit: cents}'.")
-                    self.report(None, f"the property '{OWN_PROPERTY}' {mistake.complaint}", mistake.remedy, value.place)
+                    self.report(None, f"the property '{OWN_PROPERTY}' {mistake.complaint}", mistake.hint, value.place)
             elif isinstance(item, MapNode) and isinstance(item.entries.get("value"), MapNode):
                 self.misspells("customProperties", peek(item, "property") or "", [OWN_PROPERTY])
         return own
@@ -79,10 +79,10 @@ class Entry(Section):
     def _refuse_key(self, key: str) -> None:
         if self.misspells(key, key, self._vocabulary.keys):
             return
-        remedy = nearest(key, self._vocabulary.keys)
-        if not remedy.startswith("Did you mean"):
-            remedy = "Move it to 'customProperties'."
-        self.skip(key, f"the unknown key {quoted(key)} is ignored", remedy)
+        hint = nearest(key, self._vocabulary.keys)
+        if not hint.startswith("Did you mean"):
+            hint = "Move it to 'customProperties'."
+        self.skip(key, f"the unknown key {quoted(key)} is ignored", hint)
 
     def _left_empty(self, key: str) -> bool:
         return False

@@ -67,8 +67,8 @@ def read_kind(field: Entry) -> str:
     implied = "object" if "properties" in field else "array" if "items" in field else "any"
     misspelt = kind is None and implied == "any" and field.misspells(key, field.text("logicalType"), _LOGICAL_TYPES)
     if kind is None and key in field and implied == "any" and not misspelt:
-        remedy = "Give a 'logicalType' such as string, integer, number, boolean, date or timestamp."
-        field.skip(key, f"the type {quoted(field.text(key))} is not known, so any value passes", remedy)
+        hint = "Give a 'logicalType' such as string, integer, number, boolean, date or timestamp."
+        field.skip(key, f"the type {quoted(field.text(key))} is not known, so any value passes", hint)
     if kind == "date" and physical in ("timestamp", "time"):
         # ODCS 3.0 has no other logical type for these.
         return physical
@@ -150,8 +150,8 @@ def _temporal(field: Entry, options: Entry, kind: str, dates_hold_times: bool) -
         options.skip("format", message, "Build it from yyyy, MM, MMM, dd, EEE, HH, hh, a, mm, ss, SSS and XXX.")
         return {"type": "string"}
     if kind_of(physical) == "integer":
-        remedy = "Write the 'physicalType' as timestamp-millis, timestamp-micros or timestamp-nanos."
-        field.skip("physicalType", f"the unit of this {kind} is not stated, so any integer passes", remedy)
+        hint = "Write the 'physicalType' as timestamp-millis, timestamp-micros or timestamp-nanos."
+        field.skip("physicalType", f"the unit of this {kind} is not stated, so any integer passes", hint)
         return {"type": "integer"}
     return _in_iso(options, kind, physical, dates_hold_times)
 

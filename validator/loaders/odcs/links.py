@@ -113,8 +113,8 @@ def _add_freshness(quality: Quality, level: Entry, column: Column | None, elemen
         column = times[0]
     seconds = _seconds(f"{level.text('value')}{level.text('unit')}".lower())
     if column is None or all(column is not time for time in times):
-        remedy = "Name a date or timestamp property that has no 'format' of its own, as table.property."
-        level.skip("element", "it is not checked, as its 'element' is no date or timestamp of this table", remedy)
+        hint = "Name a date or timestamp property that has no 'format' of its own, as table.property."
+        level.skip("element", "it is not checked, as its 'element' is no date or timestamp of this table", hint)
     elif not 1 <= seconds < 10**8:
         level.skip("value", "it is not checked, as its duration cannot be read", "Write it like 'value: 4, unit: h'.")
     else:

@@ -54,7 +54,7 @@ _HAIR = Decimal("1e-9")
 
 
 class _Unenforceable(Exception):
-    """Its arguments are the reason and the remedy."""
+    """Its arguments are the reason and the hint."""
 
 
 @dataclass(frozen=True)
@@ -151,8 +151,8 @@ class Quality:
         metric = _METRICS.get(folded(written))
         if metric is None:
             rule.entry.misspells("metric" if "metric" in rule.entry else "rule", written, _STANDARD_METRICS)
-            remedy = values.nearest(written, dict.fromkeys(_METRICS.values()))
-            raise _Unenforceable(f"the metric {quoted(written)} is not known", remedy)
+            hint = values.nearest(written, dict.fromkeys(_METRICS.values()))
+            raise _Unenforceable(f"the metric {quoted(written)} is not known", hint)
         if not rule.percent and rule.entry.text("unit").lower() not in ("", "row", "rows", "count", "records"):
             rule.entry.misspells("unit", rule.entry.text("unit"), ("percent", "rows"))
             raise _Unenforceable(f"the unit {quoted(rule.entry.text('unit'))} is not known", "Use rows or percent.")

@@ -109,7 +109,7 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
     if stated := next((it for it in formats if it != "json"), None):
         message = f"the server's format is {quoted(stated)}, but with no framing stated records are read as JSON"
         keys = f"format: {'protobuf' if 'proto' in stated else 'avro'}, framing: confluent"
-        remedy = f"Add the custom property {{property: validator, value: {{{keys}}}}}, or state 'format: json' there."
-        document.skip("servers", message, remedy)
+        hint = f"Add the custom property {{property: validator, value: {{{keys}}}}}, or state 'format: json' there."
+        document.skip("servers", message, hint)
         if "json" not in formats:
             document.remarks.topic_problem = document.remarks.unenforced[-1]

@@ -134,8 +134,8 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
             if wanted.name in files:
                 continue
             if not _IMPORT_PATH.fullmatch(wanted.name):
-                remedy = "Write it from the root of the imports, with '/' between names and no '.' or '..'."
-                problems.append(Problem(place, f"import {wanted.name[:200]!r} is not a plain path", remedy))
+                hint = "Write it from the root of the imports, with '/' between names and no '.' or '..'."
+                problems.append(Problem(place, f"import {wanted.name[:200]!r} is not a plain path", hint))
             elif found := _find(wanted.name, importer, find):
                 files[wanted.name] = found
                 waiting.append(found)
@@ -143,8 +143,8 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
                 files[wanted.name] = ProtoFile(wanted.name, ProtoText('syntax = "proto3";'))
                 absent_packages.append(_OPTION_FILES[wanted.name])
             else:
-                remedy = "Put it at that path under this file's folder or one above it, or give its place in refs."
-                problems.append(Problem(place, f"import '{wanted.name}' was not found", remedy))
+                hint = "Put it at that path under this file's folder or one above it, or give its place in refs."
+                problems.append(Problem(place, f"import '{wanted.name}' was not found", hint))
     # The compiler reads them from a disk, whose refusal would look like an outage.
     if clashes := files.keys() & {str(folder) for name in files for folder in PurePosixPath(name).parents}:
         problems.append(Problem(Place(root.path), f"import '{min(clashes)}' is both a file and a folder", "Rename it."))
@@ -170,8 +170,8 @@ def _imports_first(files: Mapping[str, ProtoFile]) -> list[str]:
         cycle = error.args[1][::-1]
         line = next(wanted.line for wanted in _imports(files[cycle[0]]) if wanted.name == cycle[1])
         message = f"the imports go round in a circle: {' imports '.join(cycle)}"
-        remedy = "Move what the files share into one that imports none of them."
-        raise ContractError(Problem(Place(files[cycle[0]].path, line), message, remedy)) from None
+        hint = "Move what the files share into one that imports none of them."
+        raise ContractError(Problem(Place(files[cycle[0]].path, line), message, hint)) from None
 
 
 def _already_compiled(files: Mapping[str, ProtoFile]) -> Iterator[tuple[str, FileDescriptorProto]]:
@@ -201,6 +201,6 @@ def _problems(complaints: list[Complaint], files: Mapping[str, ProtoFile], root:
     problems: dict[Place, Problem] = {}
     for complaint in causes:
         place = Place(files.get(complaint.file, root).path, complaint.line)
-        remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in complaint.message), "Correct this line.")
-        problems.setdefault(place, Problem(place, complaint.message, remedy))
+        hint = next((hint for sign, hint in _REMEDIES.items() if sign in complaint.message), "Correct this line.")
+        problems.setdefault(place, Problem(place, complaint.message, hint))
     return list(problems.values())[:50]

@@ -43,9 +43,9 @@ def ineffective_presence_checks(root: Message | None, declared: Shape, contract:
         if field.is_repeated if field else shape.type in _LISTS:
             yield Problem(place, f"{said} empty", "Give the field 'min_items: 1'.")
         else:
-            remedy = "Mark the field 'optional' in the .proto file, or rule out zero with a constraint."
-            remedy += "" if root else " Name that file under 'schema', so that this can be checked."
-            yield Problem(place, f"{said} zero or empty", remedy)
+            hint = "Mark the field 'optional' in the .proto file, or rule out zero with a constraint."
+            hint += "" if root else " Name that file under 'schema', so that this can be checked."
+            yield Problem(place, f"{said} zero or empty", hint)
 
 
 def _field_at(root: Message | None, path: FieldPath) -> Field | None:

@@ -54,8 +54,8 @@ def run_protoc(texts: tuple[tuple[str, str], ...], compiled: bytes) -> bytes:
                 return Path(folder, "out").read_bytes()
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = getattr(error, "strerror", None) or f"it took more than {_TIME_LIMIT_SECONDS} s"
-        remedy = "It needs a temporary folder that it can write to; TMPDIR names one."
-        raise InfrastructureError(f"The Protobuf compiler could not run: {cause}. {remedy}") from None
+        hint = "It needs a temporary folder that it can write to; TMPDIR names one."
+        raise InfrastructureError(f"The Protobuf compiler could not run: {cause}. {hint}") from None
     report = result.stderr.decode(errors="replace")
     if result.returncode == _REFUSED and (complaints := list(_complaints(report))):
         raise CompilerRefusal(complaints)

@@ -86,8 +86,8 @@ def _unenforced(root: Message, annotations: Mapping[str, Annotation]) -> Iterato
         for name in filter(annotations.__contains__, subjects):
             for option in filter(_constrains, annotations[name].options):
                 place = Place(annotations[name].place.file, option.line)
-                remedy = "State it in the contract, under 'fields' or 'rules'."
-                yield Problem(place, f"option {option.name} of {subjects[name]} is not enforced", remedy)
+                hint = "State it in the contract, under 'fields' or 'rules'."
+                yield Problem(place, f"option {option.name} of {subjects[name]} is not enforced", hint)
         for field in message.fields:
             if field.message and field.message.name == "google.protobuf.Any" and field.full_name in annotations:
                 remark = f"what field '{field.name}' holds as an Any is not checked"

@@ -9,7 +9,7 @@ from typing import Any
 from validator.quarantine.causes import Timeline
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
-from validator.quarantine.ledger import Closure, Reach
+from validator.quarantine.ledger import Reach, Resolution
 from validator.quarantine.masking import ABSENT
 from validator.quarantine.purge import Purging
 from validator.quarantine.records import State
@@ -173,7 +173,7 @@ def _preview(preview: Preview) -> _Object:
     }
 
 
-def _closure(closure: Closure) -> _Object:
+def _closure(closure: Resolution) -> _Object:
     about = {"state": closure.state, "run": closure.run, "by": closure.by, "at": moment(closure.at)}
     return {**about, "reason": closure.reason, "repairs": closure.repairs}
 

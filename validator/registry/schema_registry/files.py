@@ -43,13 +43,13 @@ class SchemaFiles:
     @classmethod
     def listed_in(cls, map_path: str, fallback: WriterSchemas | None) -> "SchemaFiles":
         root = DiskSources().read_nodes(map_path)
-        remedy = "Write an id and a path on each line, as in `7: orders-1.avsc`."
+        hint = "Write an id and a path on each line, as in `7: orders-1.avsc`."
         if not isinstance(root, MapNode):
-            raise ContractError(Problem(root.place, "this is not a map of schema ids to files", remedy))
+            raise ContractError(Problem(root.place, "this is not a map of schema ids to files", hint))
         entries: _Entries = []
         for written, node in root.entries.items():
             if not (isinstance(node, ScalarNode) and node.text):
-                raise ContractError(Problem(root.key_places[written], "this id has no path", remedy))
+                raise ContractError(Problem(root.key_places[written], "this id has no path", hint))
             entries.append((root.key_places[written], written, beside(map_path, node.text)))
         return cls(entries, fallback)
 

@@ -151,8 +151,8 @@ def _tls_context(settings: SchemaRegistrySettings) -> ssl.SSLContext:
         settings.schema_registry_key,
     )
     if key and not certificate:
-        remedy = "Set schema_registry_certificate."
-        raise UsageError(Problem(None, "the Schema Registry has a client key and no certificate", remedy))
+        hint = "Set schema_registry_certificate."
+        raise UsageError(Problem(None, "the Schema Registry has a client key and no certificate", hint))
     try:
         context = ssl.create_default_context(cafile=ca)
     except OSError as error:
@@ -162,11 +162,11 @@ def _tls_context(settings: SchemaRegistrySettings) -> ssl.SSLContext:
             # With no password at all, OpenSSL would prompt for one on the terminal.
             context.load_cert_chain(certificate, key, settings.schema_registry_key_password or "")
         except OSError as error:
-            remedy = "Give PEM files that belong together, and schema_registry_key_password if the key is encrypted."
-            raise _unusable(certificate, "the client certificate or its key", error, remedy) from None
+            hint = "Give PEM files that belong together, and schema_registry_key_password if the key is encrypted."
+            raise _unusable(certificate, "the client certificate or its key", error, hint) from None
     return context
 
 
-def _unusable(path: str | None, what: str, error: OSError, remedy: str) -> UsageError:
+def _unusable(path: str | None, what: str, error: OSError, hint: str) -> UsageError:
     reason = "" if isinstance(error, ssl.SSLError) else f" ({error.strerror})"
-    return UsageError(Problem(Place(path or ""), f"{what} cannot be used{reason}", remedy))
+    return UsageError(Problem(Place(path or ""), f"{what} cannot be used{reason}", hint))

@@ -30,7 +30,7 @@ class Expression:
         self._names = tuple(variables)
         tree, mistakes = check(text, dict.fromkeys(self._names, DYN))
         if mistakes:
-            raise UsageError(*(Problem(place, f"in '{text}': {each.message}", each.remedy) for each in mistakes))
+            raise UsageError(*(Problem(place, f"in '{text}': {each.message}", each.hint) for each in mistakes))
         self._program, self._exact_program = Program(tree), Program(promoted(tree))
         self._calculates = any(isinstance(node, Call) and node.function in ARITHMETIC for node in walk(tree))
 

@@ -63,15 +63,15 @@ def _mistake(text: str, complaint: str) -> Mistake:
     if "limit" in complaint.partition("\n")[0]:
         return Mistake("it is too long or too deeply nested", "Split it into smaller expressions.")
     code = _QUOTED.sub("''", text)
-    remedy = next((remedy for habit, remedy in _HABITS.items() if re.search(habit, code)), "Correct the CEL syntax.")
+    hint = next((hint for habit, hint in _HABITS.items() if re.search(habit, code)), "Correct the CEL syntax.")
     found = _COMPLAINT.search(complaint)
     if found is None:
-        return Mistake("it is not valid CEL", remedy)
+        return Mistake("it is not valid CEL", hint)
     line, column, reason = found.groups()
     if "escape" in reason:
-        remedy = r"Double the backslash, or use a raw string such as r'\d+'."
+        hint = r"Double the backslash, or use a raw string such as r'\d+'."
     where = f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
-    return Mistake(f"it is not valid CEL at {where}: {reason.removesuffix(' [INVALID_ARGUMENT]')}", remedy)
+    return Mistake(f"it is not valid CEL at {where}: {reason.removesuffix(' [INVALID_ARGUMENT]')}", hint)
 
 
 class _Message:

@@ -28,7 +28,7 @@ class RuleSet:
         checked = [(rule, *_check(rule, shape)) for rule in rules]
         if problems := [problem for rule, _, mistakes in checked for problem in _problems(rule, mistakes)]:
             raise ContractError(*problems)
-        self._judges = [Judge(rule, tree, shape, json_values=json_values) for rule, tree, _ in checked]
+        self._judges = [CompiledRule(rule, tree, shape, json_values=json_values) for rule, tree, _ in checked]
         # Of an event with no unreadable field: the rules that it does not plainly pass. For most, none.
         self.undecided = compile_rules([(judge.tree, judge) for judge in self._judges])
         self.trees: Mapping[str, Node] = {judge.rule.name: judge.tree for judge in self._judges}
@@ -57,7 +57,7 @@ class RuleSet:
         return [violation for judge in judges if (violation := found.get(judge))]
 
 
-class Judge:
+class CompiledRule:
     """One rule, run by the interpreter."""
 
     def __init__(self, rule: Rule, tree: Node, shape: Shape, *, json_values: bool) -> None:
@@ -127,7 +127,7 @@ def _check(rule: Rule, shape: Shape) -> tuple[Node, list[Mistake]]:
 
 
 def _problems(rule: Rule, mistakes: Iterable[Mistake]) -> list[Problem]:
-    return [Problem(rule.place, f"rule '{rule.name}': {mistake.message}", mistake.remedy) for mistake in mistakes]
+    return [Problem(rule.place, f"rule '{rule.name}': {mistake.message}", mistake.hint) for mistake in mistakes]
 
 
 def _declared(shape: Shape, path: FieldPath) -> FieldPath:

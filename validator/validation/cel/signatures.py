@@ -63,8 +63,8 @@ def common_type(types: Sequence[Type]) -> Type:
 
 def require_bool(node: Node, place: str) -> None:
     if node.type.kind not in (Kind.BOOL, Kind.DYN):
-        remedy = "Compare it with something, or test for a field with has()."
-        raise Mistake(f"{place} must be true or false, but is of type {node.type.kind}", remedy)
+        hint = "Compare it with something, or test for a field with has()."
+        raise Mistake(f"{place} must be true or false, but is of type {node.type.kind}", hint)
 
 
 def result_type(call: Call) -> Type:
@@ -132,8 +132,8 @@ def folded(call: Call) -> Node:
             try:
                 searcher(pattern)
             except BadRegex as error:
-                remedy = "Use RE2 syntax, which has no look-around and no back-references."
-                raise Mistake(f"'{pattern}' is not a valid regular expression ({error})", remedy) from None
+                hint = "Use RE2 syntax, which has no look-around and no back-references."
+                raise Mistake(f"'{pattern}' is not a valid regular expression ({error})", hint) from None
         case Call(function, (_, Literal(str(zone)))) if function in library.TIME_PARTS:
             if isinstance(operation(function, True, 2)(Instant(0), zone), Fault):
                 raise Mistake(f"'{zone}' is not a time zone", "Use a name such as 'Europe/Paris', or '+01:00'.")
@@ -213,8 +213,8 @@ def _index(call: Call) -> Type:
         return container.element or DYN
     if container.kind is Kind.DYN or (container.kind is Kind.MAP and _may_be_key(container, key)):
         return container.element or DYN
-    remedy = "Index a list with an integer, and an object or a map with a string."
-    raise Mistake(f"a value of type {container.kind} cannot be indexed by one of type {key.kind}", remedy)
+    hint = "Index a list with an integer, and an object or a map with a string."
+    raise Mistake(f"a value of type {container.kind} cannot be indexed by one of type {key.kind}", hint)
 
 
 def _may_be_key(container: Type, key: Type) -> bool:
@@ -261,8 +261,8 @@ def _function(call: Call) -> Type:
 
 
 def no_clock() -> Mistake:
-    remedy = "Compare with another field, or use a 'freshness' quality check."
-    return Mistake("there is no 'now', since an event must get the same verdict when it is replayed", remedy)
+    hint = "Compare with another field, or use a 'freshness' quality check."
+    return Mistake("there is no 'now', since an event must get the same verdict when it is replayed", hint)
 
 
 def require_known(function: str) -> None:

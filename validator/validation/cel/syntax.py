@@ -150,7 +150,7 @@ def walk(node: Node) -> Iterator[Node]:
 class Mistake(Exception):
     """Something wrong with an expression's text."""
 
-    def __init__(self, message: str, remedy: str) -> None:
+    def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
         self.message = message
-        self.remedy = remedy
+        self.hint = hint

@@ -136,12 +136,12 @@ def _variable_type(name: str, scope: Scope) -> Type:
         raise no_clock()
     owners = [owner for owner, known in scope.items() if known.shape is not None and name in known.shape.fields]
     if owners:
-        remedy = f"Did you mean '{owners[-1]}.{name}'?"
+        hint = f"Did you mean '{owners[-1]}.{name}'?"
     elif name.lower() in ("true", "false", "null"):
-        remedy = f"Did you mean '{name.lower()}'?"
+        hint = f"Did you mean '{name.lower()}'?"
     else:
-        remedy = suggest(name, scope)
-    raise Mistake(f"there is no variable '{name}'", remedy)
+        hint = suggest(name, scope)
+    raise Mistake(f"there is no variable '{name}'", hint)
 
 
 def reads(tree: Node) -> Reads:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from validator.contract.shape import AllowedValue, Bound, Constraints, Shape
 from validator.contract.time_formats import TimeFormat, time_format
 from validator.contract.timestamps import Instant
-from validator.validation.fields.field_types import Misfit, Reader, exact, is_number
+from validator.validation.fields.field_types import Reader, TypeMismatch, exact, is_number
 from validator.validation.patterns import matcher, pattern_message
 from validator.validation.string_formats import format_matcher, format_message
 from validator.verdict import Code, Severity
@@ -125,7 +125,7 @@ def none_of_message(values: Sequence[object]) -> str:
 
 
 def _allowed_values(values: tuple[AllowedValue, ...], read: Reader) -> Demand:
-    allowed = {_identity(value if isinstance(typed := read(value), Misfit) else typed) for value in values}
+    allowed = {_identity(value if isinstance(typed := read(value), TypeMismatch) else typed) for value in values}
     message = none_of_message(values)
     return Demand(Code.ALLOWED_VALUES, object, lambda value: None if _identity(value) in allowed else message)
 

@@ -17,7 +17,7 @@ from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_S
 from validator.validation.patterns import LINEAR_ENGINE, needs_backtracking
 from validator.validation.string_formats import OWN_FORMATS, with_strict_format
 
-Screen = Callable[[Any], bool]
+FastCheck = Callable[[Any], bool]
 _Schema = dict[str, Any]
 
 _TYPES: dict[FieldType, _Schema] = {
@@ -60,7 +60,7 @@ class _Inexpressible(Exception):
     pass
 
 
-def screen_for(shape: Shape, *, json_values: bool) -> Screen:
+def screen_for(shape: Shape, *, json_values: bool) -> FastCheck:
     """Without `json_values`, events may hold bytes, dates and timestamps, which are screened in Python."""
     is_valid = _by_engine(_schema_for(shape, json_values))
     screen = is_valid if json_values else _guarded(is_valid, _native_screen(shape))
@@ -81,13 +81,13 @@ def _plain_integers(shape: Shape) -> _Schema:
     return ({"properties": fields} if fields else {}) | ({"items": each, "additionalProperties": each} if each else {})
 
 
-def _by_engine(schema: _Schema | bool) -> Screen:
+def _by_engine(schema: _Schema | bool) -> FastCheck:
     return jsonschema_rs.Draft202012Validator(
         schema, validate_formats=True, formats=OWN_FORMATS, pattern_options=LINEAR_ENGINE
     ).is_valid
 
 
-def _guarded(is_valid: Screen, rest: Screen | None) -> Screen:
+def _guarded(is_valid: FastCheck, rest: FastCheck | None) -> FastCheck:
     def screen(value: object) -> bool:
         try:
             return is_valid(value) and (rest is None or rest(value))
@@ -103,7 +103,7 @@ def may_be_native(shape: Shape) -> bool:
     return not has_demands and (shape.type in NATIVE or (shape.type is FieldType.ANY and not shape.nullable))
 
 
-def _native_screen(shape: Shape) -> Screen | None:
+def _native_screen(shape: Shape) -> FastCheck | None:
     """Screens the values that the engine is told to pass over. None if there are none."""
     if may_be_native(shape):
         if shape.type is FieldType.ANY:

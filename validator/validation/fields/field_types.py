@@ -40,7 +40,7 @@ _KINDS: dict[type, str] = {
 }
 
 
-class Misfit:
+class TypeMismatch:
     """What a reader gives in place of a value that is not of its type."""
 
     __slots__ = ("code", "message")
@@ -67,8 +67,8 @@ def reader_for(shape: Shape) -> Reader:
     return _READERS[shape.type]
 
 
-def _wrong_type(expected: str, value: object) -> Misfit:
-    return Misfit(Code.TYPE, f"expected {expected}, found {kind_of(value)}")
+def _wrong_type(expected: str, value: object) -> TypeMismatch:
+    return TypeMismatch(Code.TYPE, f"expected {expected}, found {kind_of(value)}")
 
 
 def _only(kind: type) -> Reader:
@@ -84,65 +84,65 @@ def is_number(value: object) -> bool:
     return type(value) in (int, float, Decimal)
 
 
-def _read_number(value: Any) -> Decimal | Misfit:
+def _read_number(value: Any) -> Decimal | TypeMismatch:
     return exact(value) if is_number(value) else _wrong_type("a number", value)
 
 
-def _read_double(value: Any) -> Decimal | Misfit:
+def _read_double(value: Any) -> Decimal | TypeMismatch:
     """Trailing zeros do not count, though the decoder keeps them when some other field of the contract is a decimal."""
     if type(value) is Decimal and value.is_finite() and (shortest := exact(float(value))) == value:
         return shortest
     return _read_number(value)
 
 
-def _read_integer(value: Any) -> Decimal | Misfit:
+def _read_integer(value: Any) -> Decimal | TypeMismatch:
     if not is_number(value):
         return _wrong_type("an integer", value)
     number = exact(value)
     if number.is_finite() and number == number.to_integral_value():
         return number
-    return Misfit(Code.TYPE, "expected an integer, found a number with a fraction")
+    return TypeMismatch(Code.TYPE, "expected an integer, found a number with a fraction")
 
 
-def _read_decimal_text(value: object) -> Decimal | Misfit:
+def _read_decimal_text(value: object) -> Decimal | TypeMismatch:
     if not isinstance(value, str):
         return _wrong_type("a decimal in a string", value)
     if DECIMAL_TEXT.fullmatch(value):
         return Decimal(value)
-    return Misfit(Code.FORMAT, "expected a decimal such as 19.99, found other text")
+    return TypeMismatch(Code.FORMAT, "expected a decimal such as 19.99, found other text")
 
 
-def _read_formatted(name: str, expected: str, value: object) -> str | Misfit:
+def _read_formatted(name: str, expected: str, value: object) -> str | TypeMismatch:
     if not isinstance(value, str):
         return _wrong_type(f"{expected} in a string", value)
-    return value if format_matcher(name)(value) else Misfit(Code.FORMAT, format_message(name, value))
+    return value if format_matcher(name)(value) else TypeMismatch(Code.FORMAT, format_message(name, value))
 
 
-def _read_timestamp(value: object) -> Instant | Misfit:
+def _read_timestamp(value: object) -> Instant | TypeMismatch:
     if isinstance(value, Instant):
         return value
     text = _read_formatted("date-time", "a timestamp", value)
-    return text if isinstance(text, Misfit) else read_instant(text, None) or _YEAR_ZERO
+    return text if isinstance(text, TypeMismatch) else read_instant(text, None) or _YEAR_ZERO
 
 
-def _read_epoch(encoding: Encoding, value: object) -> Instant | Misfit:
+def _read_epoch(encoding: Encoding, value: object) -> Instant | TypeMismatch:
     expected = f"a timestamp in {encoding.replace('_', ' ')}"
     if not (is_number(value) or isinstance(value, Instant)):
         return _wrong_type(expected, value)
     message = f"expected {expected}, found a time outside the years 1 to 9999: is it in another unit?"
-    return read_instant(value, encoding) or Misfit(Code.FORMAT, message)
+    return read_instant(value, encoding) or TypeMismatch(Code.FORMAT, message)
 
 
-def _read_date(value: object) -> date | Misfit:
+def _read_date(value: object) -> date | TypeMismatch:
     if isinstance(value, date):
         return value
     text = _read_formatted("date", "a date", value)
-    if isinstance(text, Misfit):
+    if isinstance(text, TypeMismatch):
         return text
     return date.min if text.startswith("0000") else date.fromisoformat(text)
 
 
-def _read_bytes(value: object) -> bytes | Misfit:
+def _read_bytes(value: object) -> bytes | TypeMismatch:
     if isinstance(value, bytes):
         return value
     if not isinstance(value, str):
@@ -150,7 +150,7 @@ def _read_bytes(value: object) -> bytes | Misfit:
     try:
         return binascii.a2b_base64(value, strict_mode=True)
     except ValueError:
-        return Misfit(Code.FORMAT, "expected bytes in base64, found other text")
+        return TypeMismatch(Code.FORMAT, "expected bytes in base64, found other text")
 
 
 _READERS: dict[FieldType, Reader] = {

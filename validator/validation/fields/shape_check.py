@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from validator import extensions
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
-from validator.validation.collector import Tally, Trail
+from validator.validation.collector import LinkedPath, ViolationCollector
 from validator.validation.fields.constraints import demands_of
-from validator.validation.fields.fast_check import Screen, screen_for
-from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.fields.fast_check import FastCheck, screen_for
+from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.verdict import Code, Severity
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class ShapeCheck:
         return ShapeCheck(shape, (*self._path, step), json_values=self._json_values)
 
     @cached_property
-    def passes(self) -> Screen:
+    def passes(self) -> FastCheck:
         return screen_for(self._shape, json_values=self._json_values) if self.sieve is None else self.sieve.passes
 
     @cached_property
@@ -60,7 +60,7 @@ class ShapeCheck:
             name for name, passes, required in screens if (not passes(fields[name]) if name in fields else required)
         ]
 
-    def report(self, value: Any, trail: Trail, tally: Tally) -> None:
+    def report(self, value: Any, trail: LinkedPath, tally: ViolationCollector) -> None:
         shape = self._shape
         if value is None and (shape.nullable or shape.required or shape.type is FieldType.ANY):
             if not shape.nullable:
@@ -70,7 +70,7 @@ class ShapeCheck:
             successor = f"; use {shape.deprecated.replaced_by}" if shape.deprecated.replaced_by else ""
             tally.add(Code.DEPRECATED, trail, f"this field is deprecated{successor}", Severity.INFO)
         value = self._read(value)
-        if type(value) is Misfit:
+        if type(value) is TypeMismatch:
             tally.unreadable.add(self._path)
             tally.add(value.code, trail, value.message)
             return
@@ -84,13 +84,13 @@ class ShapeCheck:
         if self._element is not None and type(value) in (list, dict):
             self._report_elements(self._element, value, trail, tally)
 
-    def _report_missing(self, found: str, trail: Trail, tally: Tally) -> None:
+    def _report_missing(self, found: str, trail: LinkedPath, tally: ViolationCollector) -> None:
         tally.unreadable.add(self._path)
         tally.add(
             Code.REQUIRED, trail, f"expected a value for this required field, found {found}", self._shape.severity
         )
 
-    def _report_fields(self, fields: dict[str, Any], trail: Trail, tally: Tally) -> None:
+    def _report_fields(self, fields: dict[str, Any], trail: LinkedPath, tally: ViolationCollector) -> None:
         for name in self._suspects(fields):
             if name in fields:
                 self._fields[name].report(fields[name], (trail, name), tally)
@@ -102,7 +102,9 @@ class ShapeCheck:
                 if name not in self._fields:
                     tally.add(Code.UNKNOWN_FIELD, (trail, name), message, self._unknown_field_severity)
 
-    def _report_elements(self, check: "ShapeCheck", container: Any, trail: Trail, tally: Tally) -> None:
+    def _report_elements(
+        self, check: "ShapeCheck", container: Any, trail: LinkedPath, tally: ViolationCollector
+    ) -> None:
         passes = check.passes
         for step, item in container.items() if type(container) is dict else enumerate(container):
             if not passes(item) and step not in self._fields:

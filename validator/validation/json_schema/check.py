@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from validator.contract.json_schema import JsonSchema, Subschema
 from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
-from validator.validation.collector import Tally, Trail
+from validator.validation.collector import LinkedPath, ViolationCollector
 from validator.validation.fields.constraints import counted
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
 from validator.validation.json_schema.branches import Branch, branch_of, closest, shared_tags
@@ -30,12 +30,12 @@ class _Visit(NamedTuple):
 
     schema: Subschema
     value: Any
-    trail: Trail
+    trail: LinkedPath
 
 
 class _Fault(NamedTuple):
     code: Code
-    trail: Trail
+    trail: LinkedPath
     message: str
 
 
@@ -54,7 +54,7 @@ class SchemaCheck:
         self.passes = self._engine.test(schema.linked)
         self.backtracks = self._engine.backtracks
 
-    def report(self, event: Any, tally: Tally) -> None:
+    def report(self, event: Any, tally: ViolationCollector) -> None:
         budget = current_budget()
         passes = self.passes(event)
         # A match that was given up counts as no match. Under `not` or `if`, that could let a bad event pass.
@@ -63,7 +63,7 @@ class SchemaCheck:
         elif not passes:
             self._report_faults(event, tally)
 
-    def _report_faults(self, event: Any, tally: Tally) -> None:
+    def _report_faults(self, event: Any, tally: ViolationCollector) -> None:
         # A stack of its own, since an event and the references at each of its levels nest deeper than Python allows.
         stack = [self._steps(self._schema.linked, event, None)]
         seen: set[object] = set()
@@ -86,10 +86,10 @@ class SchemaCheck:
         if not any(isinstance(key, _Fault) for key in seen):
             tally.add(Code.SCHEMA, None, "expected an event that fits the schema, found another")
 
-    def _failing(self, schemas: Iterable[Subschema], value: Any, trail: Trail) -> _Steps:
+    def _failing(self, schemas: Iterable[Subschema], value: Any, trail: LinkedPath) -> _Steps:
         return (_Visit(schema, value, trail) for schema in schemas if not self._engine.test(schema)(value))
 
-    def _steps(self, schema: Subschema, value: Any, trail: Trail) -> _Steps:
+    def _steps(self, schema: Subschema, value: Any, trail: LinkedPath) -> _Steps:
         if isinstance(schema, bool):
             yield _Fault(Code.SCHEMA, trail, "expected no value here, found one")
             return
@@ -113,7 +113,7 @@ class SchemaCheck:
             if keyword in schema:
                 yield from self._union_steps(keyword, schema[keyword], value, trail)
 
-    def _field_steps(self, schema: dict[str, Any], fields: dict[str, Any], trail: Trail) -> _Steps:
+    def _field_steps(self, schema: dict[str, Any], fields: dict[str, Any], trail: LinkedPath) -> _Steps:
         for name in schema.get("required", ()):
             if name not in fields:
                 yield _Fault(Code.REQUIRED, (trail, name), _MISSING)
@@ -132,7 +132,7 @@ class SchemaCheck:
             message = "expected a key that the schema's 'propertyNames' allows, found another"
             yield from (_Fault(Code.SCHEMA, (trail, name), message) for name in fields if not allows(name))
 
-    def _item_steps(self, schema: dict[str, Any], items: list[Any], trail: Trail) -> _Steps:
+    def _item_steps(self, schema: dict[str, Any], items: list[Any], trail: LinkedPath) -> _Steps:
         for held, indexes in self._members.of_array(schema, items):
             passes = self._engine.test(held)
             yield from (_Visit(held, items[index], (trail, index)) for index in indexes if not passes(items[index]))
@@ -149,7 +149,7 @@ class SchemaCheck:
                     Code.SCHEMA, trail, f"expected at {expected} to fit the schema's 'contains', found {other}"
                 )
 
-    def _union_steps(self, keyword: str, schemas: list[Subschema], value: Any, trail: Trail) -> _Steps:
+    def _union_steps(self, keyword: str, schemas: list[Subschema], value: Any, trail: LinkedPath) -> _Steps:
         fitting = sum(self._engine.test(schema)(value) for schema in schemas)
         expected = f"expected a value that fits one of the {len(schemas)} branches of '{keyword}'"
         if fitting > 1 and keyword == "oneOf":
@@ -161,7 +161,7 @@ class SchemaCheck:
             yield step or _Fault(Code.SCHEMA, trail, f"{expected}, found one that fits none")
 
 
-def _likeliest(branches: list[Branch], value: Any, trail: Trail) -> _Visit | _Fault | None:
+def _likeliest(branches: list[Branch], value: Any, trail: LinkedPath) -> _Visit | _Fault | None:
     """The one branch that the value was meant for, or else the one fault that rules out them all."""
     types = list(dict.fromkeys(name for branch in branches for name in branch.types))
     branches = [branch for branch in branches if branch.has_type(value)]

@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import PLAIN_INTEGER, JsonSchema, Subschema
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.json.codec import JsonCodec
 from validator.validation.fields.constraints import has_repeats
 from validator.validation.patterns import BOUNDED_ENGINE, LINEAR_ENGINE, matcher, needs_backtracking, pay_for_match
@@ -71,7 +71,7 @@ class _HoldsJson:
         if isinstance(instance, str):
             try:
                 self._decode(b64decode(instance) if self._is_base64 else instance.encode())
-            except Unreadable:
+            except DecodeError:
                 raise ValueError from None
 
 

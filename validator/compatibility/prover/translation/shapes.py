@@ -26,7 +26,7 @@ from validator.compatibility.prover.logic.formulas import (
 from validator.compatibility.prover.translation import texts
 from validator.contract.shape import EACH, AdditionalFields, Bound, FieldPath, FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
-from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.verdict import Severity
 
 COMPARISONS: dict[str, Callable[[v.Number], Formula]] = {">=": v.at_least, ">": v.above, "<=": v.at_most, "<": v.below}
@@ -155,7 +155,7 @@ def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
     # A contract holds the allowed values of a decimal as numbers, even where events write them as text.
     if shape.type is FieldType.DECIMAL:
         values = tuple(str(value) if isinstance(value, Decimal) else value for value in values)
-    return any_of(_equal(shape, meant, value) for value in values if not isinstance(meant := read(value), Misfit))
+    return any_of(_equal(shape, meant, value) for value in values if not isinstance(meant := read(value), TypeMismatch))
 
 
 def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:

@@ -17,10 +17,10 @@ from validator.contract.regexes import Series, parse
 from validator.contract.shape import FieldType, Shape
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Encoding, Instant
-from validator.formats.codec import ReadOptions, Unreadable
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.json.codec import JsonCodec
 from validator.validation.cel.values import midnight
-from validator.validation.fields.field_types import Misfit, reader_for
+from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import matcher, pattern_problem
 from validator.validation.string_formats import format_matcher
 
@@ -99,7 +99,7 @@ def _timestamp_text(second: int | Decimal) -> str:
 
 
 def _is_read_by(read: Callable[[Any], Any]) -> Callable[[str], bool]:
-    return lambda text: not isinstance(read(text), Misfit)
+    return lambda text: not isinstance(read(text), TypeMismatch)
 
 
 read_bytes = reader_for(Shape(FieldType.BYTES))
@@ -164,7 +164,7 @@ def content(*, encoded: bool, holding_json: bool) -> Formula:
     def holds_json(text: str) -> bool:
         try:
             JsonCodec(ReadOptions()).decode(base64.b64decode(text) if encoded else text.encode())
-        except (ValueError, Unreadable):
+        except (ValueError, DecodeError):
             return False
         return True
 
