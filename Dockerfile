@@ -1,4 +1,4 @@
-# Any Debian-like image with Python 3.11 or later, its venv module and CA certificates will do.
+# Any Debian-like image with Python 3.11 to 3.14, its venv module and CA certificates will do.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS build

@@ -1,46 +1,50 @@
 PYTHON ?= python3
+VENV ?= .venv
 PORT ?= 9092
 PYTEST ?= -n 2 --dist loadfile --no-loadscope-reorder
 BENCH ?=
 CHAOS ?=
 FUZZ ?=
 
-BIN := .venv/bin
+BIN := $(VENV)/bin
 # Installing also compiles these.
 COMPILED := $(addprefix validator/,$(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/extensions.py))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo test lint broker bench chaos fuzz pictures lock
+.PHONY: help demo test test-quick lint broker bench chaos fuzz pictures lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
-demo: .venv/base-installed ## Run the gate on an embedded broker
+demo: $(VENV)/base-installed ## Run the gate on an embedded broker
 	@$(BIN)/validator demo
 	@printf "\nTo have the validator command in this shell: source $(BIN)/activate\n"
 
 test: lint ## Run every check and test; PYTEST= replaces pytest's arguments
 	$(BIN)/pytest $(PYTEST)
 
-lint: .venv/dev-installed ## Check style, types and import layers
+test-quick: $(VENV)/dev-installed ## Run the quick tests, which need no broker
+	$(BIN)/pytest $(PYTEST) -m 'not kafka and not slow'
+
+lint: $(VENV)/dev-installed ## Check style, types and import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-broker: .venv/dev-installed ## Run Apache Kafka in the foreground on 127.0.0.1:9092; PORT= changes the port
+broker: $(VENV)/dev-installed ## Run Apache Kafka in the foreground on 127.0.0.1:9092; PORT= changes the port
 	@exec $(BIN)/python -m tests.support.broker $(PORT)
 
-bench: .venv/dev-installed ## Measure the gate beside its peers; BENCH=--help lists the options
+bench: $(VENV)/dev-installed ## Measure the gate beside its peers; BENCH=--help lists the options
 	@$(BIN)/python -m benchmarks $(BENCH)
 
-chaos: .venv/dev-installed ## Check delivery under load and faults on three brokers; CHAOS=--help lists the options
+chaos: $(VENV)/dev-installed ## Check delivery under load and faults on three brokers; CHAOS=--help lists the options
 	@$(BIN)/python -m tests.chaos $(CHAOS)
 
-fuzz: .venv/dev-installed .cache/atheris ## Fuzz the project's parsers; FUZZ=--help lists the options
+fuzz: $(VENV)/dev-installed .cache/atheris ## Fuzz the project's parsers; FUZZ=--help lists the options
 	@PYTHONPATH=.cache/atheris nice $(BIN)/python -m tests.fuzz $(FUZZ)
 
-pictures: .venv/dev-installed ## Remake the pictures in docs/images; needs Chromium
+pictures: $(VENV)/dev-installed ## Remake the pictures in docs/images; needs Chromium
 	@$(BIN)/python -m docs.images.remake
 
 lock: .cache/uv/bin/uv ## Bring requirements.lock in line with pyproject.toml, keeping the pins that still fit
@@ -48,17 +52,17 @@ lock: .cache/uv/bin/uv ## Bring requirements.lock in line with pyproject.toml, k
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+		{ echo "Python 3.11 to 3.14 is needed. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
 
-.venv/base-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
+$(VENV)/base-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/dev-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
+$(VENV)/dev-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
 	$(INSTALL) --editable '.[all,dev]'
-	@touch .venv/base-installed $@
+	@touch $(VENV)/base-installed $@
 
 .cache/atheris: | $(BIN)/pip
 	$(INSTALL) --target $@ atheris==3.0.0

@@ -10,7 +10,7 @@ from typing import Any
 
 import fastavro
 
-from tests.support.corpora import Fault, reference_orders
+from tests.support.orders import Fault, reference_orders
 from tests.support.protobuf import serialised
 from validator import load_contract
 

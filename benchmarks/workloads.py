@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from benchmarks.binary_orders import AVRO_SCHEMA, PROTOBUF_SCHEMA, avro_orders, protobuf_orders
-from tests.support.corpora import Fault, reference_orders
+from tests.support.orders import Fault, reference_orders
 from tests.support.paths import CONTRACTS
 from tests.support.traffic import Traffic
 

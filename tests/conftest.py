@@ -1,4 +1,4 @@
-"""Fixtures for every test, and the closing account of what this machine could not run."""
+"""Fixtures for every test, and the summary of the tests that this machine could not run."""
 
 import os
 from collections import Counter
@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import waiting
 from tests.support.broker import ADDRESS_VARIABLE, provided_broker
-from tests.support.corpora import corpora_folder
+from tests.support.corpora import FOLDER_VARIABLE, corpora_folder
 from tests.support.processes import ValidatorProcess
-from tests.support.tools import Missing, MissingTool
+from tests.support.tools import Missing
 from tests.support.topics import Kafka
 
 LEFT_OUT = "needs "
@@ -36,6 +36,8 @@ def kafka(bootstrap_servers):
 
 @pytest.fixture(scope="session")
 def corpora():
+    if os.environ.get(FOLDER_VARIABLE) == "none":
+        pytest.skip(f"{LEFT_OUT}the public test corpora: {FOLDER_VARIABLE} is none")
     return corpora_folder()
 
 
@@ -61,10 +63,12 @@ def start_validator(tmp_path_factory):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config):
-    """Start one broker for all workers. If there is none to be had, each worker finds that out and says so."""
+    """Starts one broker for all workers. If none can be started, each worker finds that out and says so."""
+    if "not kafka" in config.option.markexpr:
+        return
     stack = ExitStack()
     config.add_cleanup(stack.close)
-    with suppress(MissingTool):
+    with suppress(Missing):
         os.environ[ADDRESS_VARIABLE] = stack.enter_context(provided_broker())
 
 
@@ -79,7 +83,7 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_makereport(item, call):
     report = yield
     error = call.excinfo.value if call.excinfo else None
-    if isinstance(error, Missing) and not (isinstance(error, MissingTool) and os.environ.get("CI") == "true"):
+    if isinstance(error, Missing) and os.environ.get("CI") != "true":
         report.outcome = "skipped"
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"{LEFT_OUT}{error}")
     return report

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     # .ci/run installs Debian's packages, and building the image takes root and mounts.
     container:
       image: python:3.11-bookworm
@@ -25,6 +25,9 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: .ci/run
+        env:
+          # The public corpora are not in the repository. Name their folder here if the runner has them.
+          VALIDATOR_CORPORA: none
 
   contracts:
     runs-on: ubuntu-latest

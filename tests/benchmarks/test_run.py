@@ -12,7 +12,6 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.measures import RATE
 from tests.support.broker import ADDRESS_VARIABLE
 from tests.support.contracts import faults
-from tests.support.corpora import reference_orders
 from tests.support.traffic import WrongOutput
 from validator import load_contract
 from validator.validation.checker import Checker
@@ -22,7 +21,6 @@ pytestmark = [pytest.mark.kafka, pytest.mark.skipif(sys.platform != "linux", rea
 
 @pytest.fixture
 def bench(bootstrap_servers, monkeypatch, tmp_path):
-    reference_orders(0, 0)  # leaves the test out where there is no workload
     monkeypatch.setenv(ADDRESS_VARIABLE, bootstrap_servers)
     monkeypatch.setattr(workloads, "DISTINCT_EVENTS", 2_000)
 

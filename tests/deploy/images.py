@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.support.paths import CACHE, ROOT
 from tests.support.processes import ValidatorProcess
-from tests.support.tools import MissingTool, need_program, run_tool
+from tests.support.tools import Missing, need_program, run_tool
 
 _RELEASE = "bookworm"
 _PACKAGES = "python3,python3-venv,ca-certificates"
@@ -74,7 +74,7 @@ class Container(ValidatorProcess):
 def built_image(folder: Path) -> Iterator[Image]:
     program = need_program("buildah", "install it (Debian: apt-get install buildah)")
     if os.geteuid() != 0:
-        raise MissingTool("root's privileges", "run the image's tests with sudo")
+        raise Missing("root's privileges", "run the image's tests with sudo")
     # Any file system can hold vfs, but that copies the whole image at each step.
     buildah = _with_storage(program, "overlay", folder)
     if subprocess.run([*buildah, "info"], capture_output=True).returncode:

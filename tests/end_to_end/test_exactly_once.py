@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.corpora import reference_orders
+from tests.support.orders import reference_orders
 from tests.support.pipeline import Pipeline
 from tests.support.processes import run_validator
 from tests.support.traffic import Traffic

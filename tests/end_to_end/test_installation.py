@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
-from tests.support.tools import MissingData, need_program, run_tool
+from tests.support.tools import Missing, need_program, run_tool
 from tests.support.twins import need_compiled_code
 
 LOCK = ROOT / "requirements.lock"
@@ -29,7 +29,7 @@ def wheel(folder):
 def git_url(_):
     need_program("git", "install Git")
     if not (ROOT / ".git").exists():
-        raise MissingData("the project's history", "run the tests in a git clone")
+        raise Missing("the project's history", "run the tests in a git clone")
     return f"git+{ROOT.as_uri()}"
 
 

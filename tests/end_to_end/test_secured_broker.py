@@ -7,7 +7,7 @@ from confluent_kafka.admin import AclPermissionType
 
 from tests.support.acls import set_acl
 from tests.support.cluster import local_cluster
-from tests.support.corpora import reference_orders
+from tests.support.orders import reference_orders
 from tests.support.pipeline import Pipeline
 from tests.support.processes import run_validator
 from tests.support.topics import Kafka

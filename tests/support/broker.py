@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from tests.support.cluster import QUICK_SETTINGS, local_cluster, replication_settings
 from tests.support.ports import LOOPBACK, free_port
-from tests.support.tools import MissingTool, run_tool
+from tests.support.tools import Missing, run_tool
 
 ADDRESS_VARIABLE = "KAFKA_BOOTSTRAP_SERVERS"
 _IMAGE = "apache/kafka:4.1.1"
@@ -34,9 +34,9 @@ def new_broker(port: int) -> Iterator[str]:
     with ExitStack() as stack:
         try:
             stack.enter_context(_container(port) if _docker_runs() else local_cluster(port=port))
-        except MissingTool as missing:
+        except Missing as missing:
             hint = f"set {ADDRESS_VARIABLE}, or start Docker, or provide {missing}"
-            raise MissingTool("a Kafka broker", hint) from missing
+            raise Missing("a Kafka broker", hint) from missing
         yield f"{LOOPBACK}:{port}"
 
 
@@ -85,7 +85,7 @@ def _serve(port: int) -> None:
         with suppress(KeyboardInterrupt), new_broker(port) as address:
             print(f"Kafka is ready at {address}. Ctrl-C stops it and deletes its data.", flush=True)
             signal.pause()
-    except MissingTool as missing:
+    except Missing as missing:
         sys.exit(f"Cannot start {missing}")
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.paths import CACHE
-from tests.support.tools import MissingTool, need_program, run_tool
+from tests.support.tools import Missing, need_program, run_tool
 
 INSTALL_JAVA = "install Java 17+ and Maven (Debian: apt-get install default-jdk-headless maven)"
 
@@ -29,4 +29,4 @@ def _copy_dependencies(pom: Path, folder: Path) -> None:
     try:
         run_tool(maven, "-B", "-q", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={folder}")
     except (RuntimeError, subprocess.TimeoutExpired) as error:
-        raise MissingTool(f"the jars in {pom.name}", f"let Maven reach its repository ({error})") from error
+        raise Missing(f"the jars in {pom.name}", f"let Maven reach its repository ({error})") from error

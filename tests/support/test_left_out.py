@@ -1,4 +1,4 @@
-"""A missing tool must be reported on a laptop and must fail in CI."""
+"""A missing tool or data set must be reported on a laptop and must fail in CI."""
 
 import subprocess
 import sys
@@ -25,10 +25,11 @@ REPORTS = {
         "1 left out, for want of a Kafka broker: set KAFKA_BOOTSTRAP_SERVERS",
         "1 left out, for want of the public test corpora: set VALIDATOR_CORPORA",
     ),
-    "true": (1, "1 failed, 1 passed, 1 skipped", "1 error", "MissingTool: a Kafka broker"),
+    "true": (1, "1 failed, 1 passed", "2 errors", "Missing: a Kafka broker", "Missing: the public test corpora"),
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ci", REPORTS, ids=["laptop", "ci"])
 def test_a_bare_machine(ci, tmp_path):
     (tmp_path / "test_needs.py").write_text(TESTS)

@@ -1,7 +1,7 @@
 """What a test needs from the machine.
 
-A test or fixture that raises `Missing` is left out, and the run ends by saying so and naming the hint.
-Under CI=true a `MissingTool` fails the test instead, because `.ci/run` is meant to install every tool.
+A test or fixture that raises `Missing` is left out, and the run ends by saying so and how to get what is missing.
+Under CI=true the test fails instead, so that a green run means that every test ran.
 """
 
 import os
@@ -13,23 +13,17 @@ from tests.support.paths import CACHE
 
 
 class Missing(Exception):
+    """A program, service or data set that this machine lacks."""
+
     def __init__(self, what: str, hint: str) -> None:
         super().__init__(f"{what}: {hint}")
-
-
-class MissingTool(Missing):
-    """A program or service that can be installed."""
-
-
-class MissingData(Missing):
-    """Test data that is kept outside the repository."""
 
 
 def need_program(name: str, hint: str) -> str:
     """The path of a program on PATH or in .cache/tools/bin."""
     path = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), str(CACHE / "tools" / "bin")]))
     if path is None:
-        raise MissingTool(name, hint)
+        raise Missing(name, hint)
     return path
 
 

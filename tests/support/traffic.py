@@ -7,7 +7,7 @@ from itertools import count
 
 from confluent_kafka import murmur2
 
-from tests.support.corpora import Fault
+from tests.support.orders import Fault
 from tests.support.topics import Record
 
 _KEYS = [f"customer-{number}".encode() for number in range(1000)]

@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from tests.support.tools import MissingTool
+from tests.support.tools import Missing
 from validator import extensions
 from validator.formats.avro.faults import ABSENT
 from validator.validation.checker import Checker
@@ -11,7 +11,7 @@ from validator.verdict import CLEAN
 
 def need_compiled_code():
     if not extensions.are_built():
-        raise MissingTool("the compiled modules", "install a C compiler and Python's headers, then delete .venv")
+        raise Missing("the compiled modules", "install a C compiler and Python's headers, then delete .venv")
 
 
 def without_compiled_code():

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.avro import container, logical, record
 from tests.support.contracts import ORDERS
-from tests.support.corpora import reference_orders
+from tests.support.orders import reference_orders
 from validator.errors import UsageError
 from validator.files.events import window
 from validator.validate.validate import validate_file

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from tests.support.paths import ROOT
 from tests.support.ports import LOOPBACK, free_port
-from tests.support.tools import MissingTool, need_program, run_tool
+from tests.support.tools import Missing, need_program, run_tool
 from tests.support.waiting import wait_until
 
 ORDERS = Path(__file__).with_name("orders.yaml")
@@ -87,7 +87,7 @@ def prometheus(folder, config):
 def alertmanager(folder, config):
     try:
         program = need_program("prometheus-alertmanager", _ALERTMANAGER)  # Debian's name for it
-    except MissingTool:
+    except Missing:
         program = need_program("alertmanager", _ALERTMANAGER)
     return _serving(folder, program, config, "--storage.path=data", "--cluster.listen-address=")
 
