@@ -76,7 +76,7 @@ def test_a_key_has_its_own_header():
 
 def test_old_bytes_are_resolved_and_judged_as_they_were_written():
     value = frame(1, to_avro(OLD, {"qty": 3, "legacy": "x"}))
-    event, verdict = avro_checker().inspect(value)
+    event, verdict = avro_checker().decode_and_check(value)
     assert (event, faults(verdict)) == ({"qty": 3, "legacy": "x", "note": "none"}, [])
     assert faults(avro_checker("fields: [{name: note, required: true}]").check(value)) == [("required", "/note")]
     assert faults(avro_checker("additional_fields: reject").check(value)) == [("unknown_field", "/legacy")]
@@ -86,7 +86,11 @@ def test_old_protobuf_is_resolved_by_number():
     old = 'syntax = "proto3"; message Order { int32 count = 1; string legacy = 2; }'
     files = {"a.proto": 'syntax = "proto3"; message Order { int64 qty = 1; string note = 3; }'}
     value = frame(1, message_class(old, "Order")(count=3, legacy="x").SerializeToString(), b"\0")
-    assert checker("schema: a.proto", old, files=files).inspect(value)[0] == {"qty": 3, "note": "", "legacy": "x"}
+    assert checker("schema: a.proto", old, files=files).decode_and_check(value)[0] == {
+        "qty": 3,
+        "note": "",
+        "legacy": "x",
+    }
     strict = "schema: a.proto\nadditional_fields: reject\nfields: [{name: note, required: true}]"
     assert faults(checker(strict, old, files=files).check(value)) == [
         ("required", "/note"),
@@ -150,7 +154,7 @@ def test_a_schema_of_another_format_or_one_that_does_not_compile():
 
 def test_a_schema_of_just_bytes_has_no_length():
     check = checker("schema: a.avsc", {"type": "bytes"}, files={"a.avsc": '"bytes"'})
-    assert check.inspect(frame(1, b"abc"))[0] == b"abc"
+    assert check.decode_and_check(frame(1, b"abc"))[0] == b"abc"
 
 
 def test_framed_json_needs_no_registry():

@@ -53,7 +53,7 @@ def run(data: bytes) -> bool:
     for twins in _twins:
         twins.agree_on(data)
     refusals(_resolving.decode, data)
-    event, verdict = _plain.inspect(data)
+    event, verdict = _plain.decode_and_check(data)
     if verdict.valid:
         stream = io.BytesIO(data)
         theirs = fastavro.schemaless_reader(stream, _parsed)

@@ -189,7 +189,7 @@ def test_a_zombie_cannot_commit_what_another_has_taken_over(make_stream):
 def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafka, monkeypatch):
     stream = make_stream(2)
     stream.send(60)
-    inspect, mended, attempts = Checker.inspect, threading.Event(), []
+    inspect, mended, attempts = Checker.decode_and_check, threading.Event(), []
 
     def needing_a_registry(self, value, headers=None):
         if value == event(30) and not mended.is_set():
@@ -197,8 +197,8 @@ def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafk
             raise InfrastructureError("the registry is down")
         return inspect(self, value, headers)
 
-    monkeypatch.setattr(Checker, "inspect", needing_a_registry)
-    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.inspect)
+    monkeypatch.setattr(Checker, "decode_and_check", needing_a_registry)
+    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)
     short = {**QUICK, "session.timeout.ms": "1500", "heartbeat.interval.ms": "100", "max.poll.interval.ms": "1500"}
     gate = stream.gate(process={"consumer": short}).start()
     gate.until(lambda: len(attempts) >= 3, "an outage longer than max.poll.interval.ms")
@@ -255,14 +255,14 @@ def test_a_replica_without_a_partition_becomes_ready(make_stream, protocol):
 def test_slow_records_are_committed_a_part_at_a_time(make_stream, monkeypatch):
     stream = make_stream(2)
     stream.send(100)
-    inspect = Checker.inspect
+    inspect = Checker.decode_and_check
 
     def slowly(self, value, headers=None):
         time.sleep(0.04)
         return inspect(self, value, headers)
 
-    monkeypatch.setattr(Checker, "inspect", slowly)
-    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.inspect)
+    monkeypatch.setattr(Checker, "decode_and_check", slowly)
+    monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)
     monkeypatch.setattr(loop, "_ROUTING_SECONDS", 0.2)
     monkeypatch.setattr(loop, "_BATCH_SECONDS", 0.5)
     # The whole batch takes twice as long as the group waits for a poll.

@@ -42,7 +42,7 @@ class SkimTwins:
         self._fields = fields
         self._skim = Checker(contract).streaming_validator([(name,) for name in fields])
         with without_compiled_code():
-            self._inspect = Checker(contract).inspect
+            self._inspect = Checker(contract).decode_and_check
 
     def agree_on(self, value):
         """Whether it was skimmed, which shows in its event being shorter."""

@@ -39,8 +39,8 @@ def encoded(event):
 
 
 def test_inspect_gives_the_event_with_its_verdict(orders):
-    assert orders.inspect(encoded(ORDER)) == (ORDER, CLEAN)
-    event, verdict = orders.inspect(b"{")
+    assert orders.decode_and_check(encoded(ORDER)) == (ORDER, CLEAN)
+    event, verdict = orders.decode_and_check(b"{")
     assert (event, faults(verdict)) == (NO_EVENT, [("malformed", "")])
 
 
@@ -75,7 +75,7 @@ def test_any_mutation_gets_a_verdict(orders, edits):
     value = bytearray(encoded(ORDER))
     for start, length, replacement in edits:
         value[start : start + length] = replacement
-    event, verdict = orders.inspect(bytes(value))
+    event, verdict = orders.decode_and_check(bytes(value))
     if verdict.valid:
         assert json.loads(value) == event
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support.contracts import contract_from, faults
 from tests.support.schema_registry import frame
 from validator.validation.checker import Checker
-from validator.validation.fields.fast_check import screen_for
+from validator.validation.fields.fast_check import fast_check_for
 
 FIELDS = """
 fields:
@@ -43,5 +43,5 @@ def test_a_mapping_is_judged_as_if_serialised():
 
 
 def test_the_screen_without_extensions_stops_only_doubles():
-    passes = screen_for(contract_from(FIELDS).shape, json_values=True)
+    passes = fast_check_for(contract_from(FIELDS).shape, json_values=True)
     assert [passes({"lines": [{"n": n}]}) for n in (1, None, 1.0)] == [True, True, False]

@@ -8,7 +8,7 @@ from tests.support.contracts import contract_from
 from validator.contract.json_schema import JsonSchema
 from validator.formats.codec import ReadOptions
 from validator.validation.checker import Checker
-from validator.validation.fields.fast_check import screen_for
+from validator.validation.fields.fast_check import fast_check_for
 from validator.validation.json_schema.check import SchemaCheck
 from validator.validation.string_formats import format_matcher
 
@@ -21,7 +21,7 @@ IS_ADDRESS = {
 @pytest.mark.parametrize("name", ["email", "idn-email"])
 def test_a_display_name_is_refused(name):
     contract = contract_from(f"fields: [{{name: to, type: string, constraints: {{format: {name}}}}}]")
-    checker, screen = Checker(contract), screen_for(contract.shape, json_values=True)
+    checker, screen = Checker(contract), fast_check_for(contract.shape, json_values=True)
     schema = SchemaCheck(JsonSchema({"format": name}), ReadOptions())
     for text, expected in IS_ADDRESS.items():
         value = json.dumps({"to": text}).encode()

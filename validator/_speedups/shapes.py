@@ -10,7 +10,7 @@ from validator._speedups import checks as sieves
 from validator._speedups.checks import Sieve
 from validator._speedups.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, table_for, table_of_choices
 from validator.contract.shape import AdditionalFields, FieldType, Shape
-from validator.validation.fields.fast_check import NATIVE, may_be_native, own_keywords, screen_for
+from validator.validation.fields.fast_check import NATIVE, fast_check_for, may_be_native, own_keywords
 
 _KINDS = {
     "string": sieves.TEXT,
@@ -26,7 +26,7 @@ _LARGEST_INTEGER = 2**63 - 1
 def sieve_for(shape: Shape, fields: Mapping[str, Sieve], element: Sieve | None, *, json_values: bool) -> Sieve:
     """`fields` and `element` are the sieves of what the shape holds."""
     # Most are never asked for, and compiling one takes longer than all the rest.
-    screen = cache(partial(screen_for, shape, json_values=json_values))
+    screen = cache(partial(fast_check_for, shape, json_values=json_values))
     keywords = own_keywords(shape)
     kinds = _kinds(keywords) | (sieves.NULL_KIND if shape.nullable else 0)
     native = None

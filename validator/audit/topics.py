@@ -74,7 +74,7 @@ class Topics:
             if judges:
                 _, verdict, event, _ = judges.judge_value(value, headers, timestamp)
             else:
-                event, verdict = plain.inspect(value)
+                event, verdict = plain.decode_and_check(value)
             if event is NO_EVENT and verdict is not None and verdict.valid:
                 # A Debezium delete removes its row, even before the tombstone arrives.
                 continue

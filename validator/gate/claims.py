@@ -74,7 +74,7 @@ class ClaimReader:
         # The record's version has been retired since, or this process has not loaded it yet.
         if (versions := judges.versions.get(ruling.judge.contract.name)) is None:
             return None, False, NO_EVENT
-        return versions.newest, False, versions.newest.inspect(value, headers)[0]
+        return versions.newest, False, versions.newest.decode_and_check(value, headers)[0]
 
 
 def claims_in(

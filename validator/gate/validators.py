@@ -64,7 +64,7 @@ class KeyJudge:
         if not has_text_keys(contract):
             return checker.check(key, headers)
         try:
-            return checker.judge(key.decode())
+            return checker.check_event(key.decode())
         except UnicodeDecodeError:
             return _KEY_NOT_TEXT
 
@@ -149,7 +149,7 @@ class StreamValidator:
         failures = []
         # With binary formats, it may be that only the right contract can read the field.
         for versions in self.versions.values() if named is None else ():
-            event, verdict = versions.newest.inspect(value, headers)
+            event, verdict = versions.newest.decode_and_check(value, headers)
             named, is_decoded = name_at(event, versions.newest.contract, field), event is not NO_EVENT
             del event
             if named is not None:

@@ -43,7 +43,7 @@ class VersionValidator:
         self.contract = contract
         self.version = str(contract.number)
         self.check = checker.check
-        self.inspect = checker.inspect
+        self.decode_and_check = checker.decode_and_check
         self.checks = Checks(contract)
         # Like `inspect`, but the event may hold no more than the checks read.
         self.skim = checker.streaming_validator(self.checks.paths)
@@ -98,7 +98,7 @@ class VersionSelector:
             return judge, None, NO_EVENT
         if isinstance(judge, UnknownVersion):
             return judge, judge.verdict, NO_EVENT
-        event, verdict = judge.inspect(value, headers)
+        event, verdict = judge.decode_and_check(value, headers)
         return judge, verdict, event
 
     def _judge_by_field(
@@ -106,7 +106,7 @@ class VersionSelector:
     ) -> tuple[VersionValidator | UnknownVersion, Verdict, Any]:
         # Neighbours mostly share a version, so the reading that finds the field is usually the one that counts.
         reader = self._likeliest
-        event, verdict = reader.inspect(value, headers)
+        event, verdict = reader.decode_and_check(value, headers)
         judge = self._choose(name_at(event, reader.contract, field), timestamp_ms)
         if isinstance(judge, UnknownVersion):
             return judge, judge.verdict, NO_EVENT
@@ -114,7 +114,7 @@ class VersionSelector:
             self._likeliest = judge
             # A decoded event can be large, so the first is dropped before the record is decoded again.
             del event
-            event, verdict = judge.inspect(value, headers)
+            event, verdict = judge.decode_and_check(value, headers)
         return judge, verdict, event
 
     def _choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:

@@ -15,7 +15,7 @@ from validator.formats.avro.layout import layout
 from validator.lint.results import Remark, Source
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_promises
-from validator.validation.fields.constraints import demands_of
+from validator.validation.fields.constraints import constraint_checks
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import needs_backtracking
 from validator.verdict import Severity
@@ -78,11 +78,11 @@ def _unreachable_values(subject: Subject) -> Iterator[Problem]:
         if not field.allowed_values or not field.constraints.stated():
             continue
         read = reader_for(field)
-        demands = list(demands_of(field, read))
+        demands = list(constraint_checks(field, read))
         for written in field.allowed_values:
             value = read(written)
             fitting = (it for it in demands if isinstance(value, it.kinds) and not isinstance(value, TypeMismatch))
-            if complaint := next(filter(None, (demand.complaint(value) for demand in fitting)), None):
+            if complaint := next(filter(None, (demand.error_for(value) for demand in fitting)), None):
                 message = f"the allowed value '{written}' breaks a constraint ({complaint.partition(', found')[0]})"
                 yield subject.about(path, field, message, "Remove the value, or loosen the constraint.")
 

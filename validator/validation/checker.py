@@ -57,9 +57,9 @@ class Checker:
         self._undecided, self._broken_rules = self._rules.undecided, self._rules.evaluate
 
     def check(self, value: bytes, headers: Headers | None = None) -> Verdict:
-        return self.inspect(value, headers)[1]
+        return self.decode_and_check(value, headers)[1]
 
-    def inspect(self, value: bytes, headers: Headers | None = None) -> tuple[Any, Verdict]:
+    def decode_and_check(self, value: bytes, headers: Headers | None = None) -> tuple[Any, Verdict]:
         """Like `check`, for callers that need the event too."""
         # Every record comes this way, so it is spared the calls to `_inspect` and `judge`.
         try:
@@ -71,7 +71,7 @@ class Checker:
         if self._may_be_rounded(event):
             # Two copies of a large event would pass the memory limit.
             del event
-            return self._inspect(self._fraction_codec.decode, value, headers)
+            return self.read_and_check(self._fraction_codec.decode, value, headers)
         return event, self._explain(event, ViolationCollector())
 
     def _may_be_rounded(self, event: Any) -> bool:
@@ -87,10 +87,10 @@ class Checker:
         """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
         codec, sieve = self._codec, self._fields.sieve
         if sieve is None or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
-            return self.inspect
+            return self.decode_and_check
         starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
         if () in starts or (EACH,) in starts:
-            return self.inspect
+            return self.decode_and_check
         from validator._speedups.checks import JsonSkimmer
         from validator._speedups.shapes import ANYTHING
 
@@ -100,7 +100,7 @@ class Checker:
             wanted=[name for (name,) in starts],
             codec=codec,
             undecided=self._undecided,
-            inspect=self.inspect,
+            inspect=self.decode_and_check,
         ).skim
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
@@ -114,10 +114,10 @@ class Checker:
         if self._passes(event):
             return event, self._by_rules(event)
         if self._may_be_rounded(event):
-            return self._inspect(read, self._fraction_codec)
+            return self.read_and_check(read, self._fraction_codec)
         return event, self._explain(event, ViolationCollector())
 
-    def judge(self, event: Any) -> Verdict:
+    def check_event(self, event: Any) -> Verdict:
         return self._by_rules(event) if self._passes_rounded(event) else self._explain(event, ViolationCollector())
 
     def _by_rules(self, event: Any) -> Verdict:
@@ -144,12 +144,12 @@ class Checker:
     def _as_json(self, event: Any) -> Any:
         return event if self._json_values else spelt(event, self.contract.shape)
 
-    def _inspect(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
+    def read_and_check(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
         try:
             event = read(*source)
         except (DecodeError, SchemaMismatch) as fault:
             return self._after(fault)
-        return event, self.judge(event)
+        return event, self.check_event(event)
 
     def _after(self, fault: DecodeError | SchemaMismatch) -> tuple[Any, Verdict]:
         if isinstance(fault, DecodeError):

@@ -76,7 +76,7 @@ def test_the_contract_judges_what_an_old_writer_wrote(body, expected):
     contract = avro_contract(record(id="long", currency=("string", {"default": "EUR"})), body)
     decode = decoder(old, contract.schema.definition, contract.declared).decode
     event = decode(b"\x00\x00\x00\x00\x01" + encode(old, {"id": 1, "legacy": "x"}), 5)
-    assert faults(Checker(contract).judge(event)) == expected
+    assert faults(Checker(contract).check_event(event)) == expected
 
 
 def test_a_fault_within_a_value_of_the_wrong_type_is_reported_too():

@@ -68,7 +68,7 @@ def checker(body, *writers, files=None, **options):
 )
 def test_logical_types(schema, written, declared, meaning):
     check = checker(f"envelope: connect\nfields: [{{name: x, type: {declared}}}]")
-    event, verdict = check.inspect(as_json({"schema": struct(x=schema), "payload": {"x": written}}))
+    event, verdict = check.decode_and_check(as_json({"schema": struct(x=schema), "payload": {"x": written}}))
     assert (event, faults(verdict)) == ({"x": meaning}, [])
 
 
@@ -175,8 +175,8 @@ def test_debezium_in_every_format(way):
     for event, expected in cases:
         assert faults(check.check(write(event))) == expected, event
         assert faults(check.check_mapping(event)) == expected, event
-    assert check.inspect(write(change("d")))[0] is NO_EVENT
-    assert check.inspect(write(change("c", good)))[0] == good
+    assert check.decode_and_check(write(change("d")))[0] is NO_EVENT
+    assert check.decode_and_check(write(change("c", good)))[0] == good
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_avro_faults_count_only_in_the_row_that_is_left():
 
 def test_without_a_schema_dates_and_variable_decimals_are_still_read():
     check = checker("envelope: debezium\nfields: [{name: day, type: date}, {name: sum, type: decimal}]")
-    event = check.inspect(as_json(change("c", {"day": 20000, "sum": {"scale": 2, "value": "B88="}})))[0]
+    event = check.decode_and_check(as_json(change("c", {"day": 20000, "sum": {"scale": 2, "value": "B88="}})))[0]
     assert event == {"day": "2024-10-04", "sum": Decimal("19.99")}
 
 
@@ -248,7 +248,7 @@ def test_contracts_that_could_pass_no_change_are_refused(body, hint):
 )
 def test_the_corpus(corpora, name, envelope, field, declared, expected):
     check = checker(f"envelope: {envelope}\nfields: [{{name: {field}, type: {declared}, required: true}}]")
-    event, verdict = check.inspect((corpora / f"debezium-envelopes/json/{name}.json").read_bytes())
+    event, verdict = check.decode_and_check((corpora / f"debezium-envelopes/json/{name}.json").read_bytes())
     assert (event if event is NO_EVENT else event[field], faults(verdict)) == (expected, [])
 
 

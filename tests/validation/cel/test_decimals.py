@@ -210,7 +210,7 @@ INVOICES = [
 def test_every_format_and_envelope(carrier):
     contract, encode = CARRIERS[carrier]()
     checker = Checker(contract)
-    for inspect in (checker.inspect, checker.streaming_validator([])):
+    for inspect in (checker.decode_and_check, checker.streaming_validator([])):
         for texts, codes in INVOICES:
             _, verdict = inspect(encode(dict(zip(NAMES, texts, strict=True))), None)
             assert [violation.code for violation in verdict.violations] == codes, texts

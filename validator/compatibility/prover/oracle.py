@@ -39,7 +39,7 @@ class Oracle:
         if self._avro is not None:
             # JSON has no decimals, dates or UUIDs, so the schema says which numbers and texts stand for those.
             with suppress(SchemaMismatch, DecodeError):
-                return self.checker.judge(from_python(self._avro, produced, from_json=True)).violations
+                return self.checker.check_event(from_python(self._avro, produced, from_json=True)).violations
         return self.checker.check_mapping(produced).violations
 
     def errors(self, event: Any) -> list[Violation]:

@@ -37,7 +37,7 @@ class WireOracle(Oracle):
             read, flaws, _ = despite_mismatches(self._decode, data)
         except DecodeError as error:
             return (error.violation,)
-        return (*flaws, *self.checker.judge(read).violations)
+        return (*flaws, *self.checker.check_event(read).violations)
 
     def misreads(self, event: Any, source: FieldPath, path: FieldPath) -> bool:
         """Whether what is written at `source` arrives at `path` as another value, which in Protobuf is no violation."""
@@ -47,7 +47,7 @@ class WireOracle(Oracle):
             read = _leaves(despite_mismatches(self._decode, data)[0], path)
         except DecodeError:
             return False
-        sent = _leaves(self._own.inspect(data)[0], source)
+        sent = _leaves(self._own.decode_and_check(data)[0], source)
         # A symbol and its number are one value, and so are a zero and none.
         is_spelt_alike = len({isinstance(each, str) for each in (*sent, *read)}) == 1
         return is_spelt_alike and any(sent) and sent != read

@@ -45,7 +45,11 @@ class FileChecker(Checker):
         """The event, or `NO_EVENT`, and the verdict."""
         if record.damage:
             return NO_EVENT, Verdict((record.damage,), 1)
-        return self._inspect(self._read_value, record.value) if self._read_value else self.inspect(record.value)
+        return (
+            self.read_and_check(self._read_value, record.value)
+            if self._read_value
+            else self.decode_and_check(record.value)
+        )
 
 
 def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:

@@ -30,15 +30,15 @@ BOUNDS = {
 _SIZE_UNITS: dict[type, str] = {str: "character", bytes: "byte", list: "item", dict: "key"}
 
 
-class Demand(NamedTuple):
+class ConstraintCheck(NamedTuple):
     code: Code
     # As in JSON Schema, a constraint says nothing about other kinds of value, which a field of type `any` can hold.
     kinds: type | tuple[type, ...]
     # The message for a value that fails, else None.
-    complaint: Callable[[Any], str | None]
+    error_for: Callable[[Any], str | None]
 
 
-def demands_of(shape: Shape, read: Reader) -> Iterator[Demand]:
+def constraint_checks(shape: Shape, read: Reader) -> Iterator[ConstraintCheck]:
     if shape.allowed_values is not None:
         yield _allowed_values(shape.allowed_values, read)
     limits = shape.constraints
@@ -56,7 +56,7 @@ def demands_of(shape: Shape, read: Reader) -> Iterator[Demand]:
     if limits.min_items is not None or limits.max_items is not None:
         yield _size((list, dict), limits.min_items, limits.max_items)
     if limits.unique_items:
-        yield Demand(Code.SCHEMA, list, _repeated_items)
+        yield ConstraintCheck(Code.SCHEMA, list, _repeated_items)
 
 
 def shown(value: object) -> str:
@@ -124,26 +124,30 @@ def none_of_message(values: Sequence[object]) -> str:
     return f"expected one of {named or 'no values'}{more}, found another value"
 
 
-def _allowed_values(values: tuple[AllowedValue, ...], read: Reader) -> Demand:
+def _allowed_values(values: tuple[AllowedValue, ...], read: Reader) -> ConstraintCheck:
     allowed = {_identity(value if isinstance(typed := read(value), TypeMismatch) else typed) for value in values}
     message = none_of_message(values)
-    return Demand(Code.ALLOWED_VALUES, object, lambda value: None if _identity(value) in allowed else message)
+    return ConstraintCheck(Code.ALLOWED_VALUES, object, lambda value: None if _identity(value) in allowed else message)
 
 
-def _bound(bound: Bound, holds: Callable[[Any, Any], bool], message: str) -> Demand:
+def _bound(bound: Bound, holds: Callable[[Any, Any], bool], message: str) -> ConstraintCheck:
     if isinstance(bound, Instant | date):
         message = message.replace("less than", "before").replace("more than", "after")
         message = message.replace("less", "an earlier one").replace("more", "a later one")
     # NaN, which binary formats can hold, is the one value that differs from itself, and is within no bound.
-    return Demand(Code.RANGE, type(bound), lambda value: None if value == value and holds(value, bound) else message)
+    return ConstraintCheck(
+        Code.RANGE, type(bound), lambda value: None if value == value and holds(value, bound) else message
+    )
 
 
-def _on_text(layout: TimeFormat, bound: Demand) -> Demand:
+def _on_text(layout: TimeFormat, bound: ConstraintCheck) -> ConstraintCheck:
     """Text that does not fit the layout breaks the format, and no bound."""
-    return Demand(bound.code, str, lambda text: bound.complaint(instant) if (instant := layout.read(text)) else None)
+    return ConstraintCheck(
+        bound.code, str, lambda text: bound.error_for(instant) if (instant := layout.read(text)) else None
+    )
 
 
-def _digit_demands(limits: Constraints) -> Iterator[Demand]:
+def _digit_demands(limits: Constraints) -> Iterator[ConstraintCheck]:
     if limits.multiple_of is not None:
         yield _multiple_of(limits.multiple_of)
     if limits.scale is not None:
@@ -154,17 +158,17 @@ def _digit_demands(limits: Constraints) -> Iterator[Demand]:
         yield _digits(Code.RANGE, limits.precision, "", lambda number: _whole_digits(number) + _fraction_digits(number))
 
 
-def _multiple_of(step: Decimal) -> Demand:
+def _multiple_of(step: Decimal) -> ConstraintCheck:
     step_numerator, step_denominator = step.as_integer_ratio()
     message = f"expected a multiple of {shown(step)}, found another number"
 
-    def complaint(number: Decimal) -> str | None:
+    def error_for(number: Decimal) -> str | None:
         if not number.is_finite():
             return message
         numerator, denominator = number.as_integer_ratio()
         return message if numerator * step_denominator % (denominator * step_numerator) else None
 
-    return Demand(Code.MULTIPLE_OF, Decimal, complaint)
+    return ConstraintCheck(Code.MULTIPLE_OF, Decimal, error_for)
 
 
 def _fraction_digits(number: Decimal) -> int:
@@ -175,33 +179,35 @@ def _whole_digits(number: Decimal) -> int:
     return max(0, number.adjusted() + 1) if number else 0
 
 
-def _digits(code: Code, most: int, where: str, count: Callable[[Decimal], int]) -> Demand:
+def _digits(code: Code, most: int, where: str, count: Callable[[Decimal], int]) -> ConstraintCheck:
     message = f"expected at most {counted(most, 'digit')}{where}, found more"
-    return Demand(code, Decimal, lambda number: None if number.is_finite() and count(number) <= most else message)
+    return ConstraintCheck(
+        code, Decimal, lambda number: None if number.is_finite() and count(number) <= most else message
+    )
 
 
-def _text_demands(limits: Constraints, severity: Severity) -> Iterator[Demand]:
+def _text_demands(limits: Constraints, severity: Severity) -> Iterator[ConstraintCheck]:
     if (name := limits.format) is not None:
         has_format = format_matcher(name)
-        yield Demand(Code.FORMAT, str, lambda text: None if has_format(text) else format_message(name, text))
+        yield ConstraintCheck(Code.FORMAT, str, lambda text: None if has_format(text) else format_message(name, text))
     if (pattern := limits.pattern) is not None:
         matches = matcher(pattern, blocking=severity is Severity.ERROR)
-        yield Demand(Code.PATTERN, str, lambda text: None if matches(text) else pattern_message(pattern, text))
+        yield ConstraintCheck(Code.PATTERN, str, lambda text: None if matches(text) else pattern_message(pattern, text))
 
 
 def counted(count: int, unit: str) -> str:
     return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
-def _size(kinds: tuple[type, ...], least: int | None, most: int | None) -> Demand:
-    def complaint(value: Any) -> str | None:
+def _size(kinds: tuple[type, ...], least: int | None, most: int | None) -> ConstraintCheck:
+    def error_for(value: Any) -> str | None:
         if least is not None and len(value) < least:
             return f"expected at least {counted(least, _SIZE_UNITS[type(value)])}, found fewer"
         if most is not None and len(value) > most:
             return f"expected at most {counted(most, _SIZE_UNITS[type(value)])}, found more"
         return None
 
-    return Demand(Code.LENGTH, kinds, complaint)
+    return ConstraintCheck(Code.LENGTH, kinds, error_for)
 
 
 def _repeated_items(items: list[Any]) -> str | None:

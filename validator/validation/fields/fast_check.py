@@ -60,7 +60,7 @@ class _Inexpressible(Exception):
     pass
 
 
-def screen_for(shape: Shape, *, json_values: bool) -> FastCheck:
+def fast_check_for(shape: Shape, *, json_values: bool) -> FastCheck:
     """Without `json_values`, events may hold bytes, dates and timestamps, which are screened in Python."""
     is_valid = _by_engine(_schema_for(shape, json_values))
     screen = is_valid if json_values else _guarded(is_valid, _native_screen(shape))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from validator import extensions
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.validation.collector import LinkedPath, ViolationCollector
-from validator.validation.fields.constraints import demands_of
-from validator.validation.fields.fast_check import FastCheck, screen_for
+from validator.validation.fields.constraints import constraint_checks
+from validator.validation.fields.fast_check import FastCheck, fast_check_for
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.verdict import Code, Severity
 
@@ -26,7 +26,7 @@ class ShapeCheck:
         self._path = path
         self._json_values = json_values
         self._read = reader_for(shape)
-        self._demands = tuple(demands_of(shape, self._read))
+        self._demands = tuple(constraint_checks(shape, self._read))
         self._fields = {name: self._child(name, field) for name, field in shape.fields.items()}
         self._element = None if shape.element is None else self._child(EACH, shape.element)
         is_record = shape.type is FieldType.OBJECT and shape.element is None
@@ -37,7 +37,7 @@ class ShapeCheck:
 
     @cached_property
     def passes(self) -> FastCheck:
-        return screen_for(self._shape, json_values=self._json_values) if self.sieve is None else self.sieve.passes
+        return fast_check_for(self._shape, json_values=self._json_values) if self.sieve is None else self.sieve.passes
 
     @cached_property
     def sieve(self) -> "Sieve | None":
