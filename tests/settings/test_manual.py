@@ -18,7 +18,7 @@ FULL_FILE, *SECURITY_EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL
 SECRETS = dict.fromkeys(("KAFKA_PASSWORD", "KEY_PASSWORD", "OAUTH_SECRET", "REGISTRY_PASSWORD"), "hunter2")
 LEAST = {"bootstrap_servers": "localhost:9092", "contracts": "c", "source": "a", "valid": "b", "quarantine": "c"}
 WITH_OPTIONS = LEAST | {"schema_registry": "http://schemas.example.com", "breaker_rate": "0.5"}
-OPTIONS = {option.name: option for option in typer.main.get_command(app).commands["run"].params}
+OPTIONS = {option.name: option for option in typer.main.get_command(app).get_command(None, "run").params}
 
 
 def defaults_under(heading):

@@ -1,27 +1,63 @@
-"""The `validator` command. Command modules import their use case only when called, which keeps `--help` quick."""
+"""The `validator` command: finds the subcommand, runs it, and turns an error into a message and an exit code."""
 
 import io
 import sys
-from typing import Annotated, NoReturn
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from validator.audit import command as audit
-from validator.check import command as check
 from validator.commands.terminal import ExitCode, printable
-from validator.demo import command as demo
 from validator.errors import InfrastructureError, UsageError
-from validator.export import command as export
-from validator.init import command as init
-from validator.lint import command as lint
-from validator.quarantine import command as quarantine
-from validator.register import command as registry
-from validator.reset import command as reset
-from validator.run import command as run
-from validator.validate import command as validate
+
+# Each command's name, the feature package whose command.py defines it, and its line in `validator --help`.
+# That module has a function with the command's name, or a Typer `app` if the command has subcommands.
+COMMANDS = {
+    "demo": ("demo", "See the gate at work on an embedded broker."),
+    "run": ("run", "Run the gate: forward valid records, quarantine the rest."),
+    "reset": ("reset", "Move a stopped stream to another place in its source, once."),
+    "validate": ("validate", "Check a file of events against a contract."),
+    "init": ("init", "Draft a first contract."),
+    "lint": ("lint", "Find errors, likely mistakes and breaches of policy."),
+    "check": ("check", "Check whether a contract's change is safe, and for whom."),
+    "register": ("register", "Add new versions to a registry."),
+    "versions": ("register", "List the versions in a registry."),
+    "withdraw": ("register", "Roll a version back."),
+    "audit": ("audit", "Run a contract's quality checks over a file or a topic."),
+    "quarantine": ("quarantine", "See why records were quarantined; replay or close them."),
+    "export": ("export", "Write contracts as the files that other tools read."),
+}
+
+
+class _LazyGroup(TyperGroup):
+    """Imports a command's module only when that command is run, which keeps `validator --help` quick."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Typer suggests a name from these placeholders when the user makes a typo.
+        self.commands = {name: TyperCommand(name) for name in COMMANDS}
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        package, _ = COMMANDS[cmd_name]
+        module = import_module(f"validator.{package}.command")
+        parent = typer.Typer(rich_markup_mode=None)
+        if hasattr(module, "app"):
+            parent.add_typer(module.app, name=cmd_name)
+        else:
+            parent.command(cmd_name)(getattr(module, cmd_name))
+        return typer.main.get_group(parent).commands[cmd_name]
+
 
 app = typer.Typer(
     name="validator",
+    cls=_LazyGroup,
     help="Check Kafka events against their data contracts: forward the valid ones, quarantine the rest.",
     no_args_is_help=True,
     add_completion=False,
@@ -29,24 +65,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(demo.demo)
-app.command()(run.run)
-app.command()(reset.reset)
-app.command()(validate.validate)
-app.command()(init.init)
-app.command()(lint.lint)
-app.command()(check.check)
-app.command()(registry.register)
-app.command()(registry.versions)
-app.command()(registry.withdraw)
-app.command()(audit.audit)
-app.add_typer(quarantine.app, name="quarantine")
-app.add_typer(export.app, name="export")
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from importlib.metadata import version  # At the top, it would double the time that `--help` takes.
 
         print(f"validator {version('kafka-contract-validator')}")
         raise typer.Exit
@@ -64,9 +87,9 @@ def _options(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A payload's letters need not exist in the terminal's encoding.
+        # A payload may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Taken out here so that it works before or after the command's name.
+    # --debug is removed before parsing, so that it works before or after the command's name.
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     try:
         app(arguments, prog_name="validator")
@@ -79,7 +102,7 @@ def main() -> None:
 def _exit_with(error: Exception) -> NoReturn:
     lines = str(error).splitlines()
     if not isinstance(error, UsageError | InfrastructureError | OSError):
-        # Its text could quote a payload or a secret.
+        # The text of an unexpected error is not shown, because it could quote a payload or a secret.
         lines = [f"unexpected {type(error).__name__}. Run again with --debug, and report what it shows."]
     for line in lines:
         print(f"error: {printable(line)}", file=sys.stderr)
