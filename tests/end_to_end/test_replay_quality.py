@@ -11,7 +11,7 @@ from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
 from validator.gate.repeats import DedupStore
 from validator.loaders.folder import load_histories
-from validator.quarantine.uniqueness_guard import RepeatVeto
+from validator.quarantine.replay.uniqueness import RepeatVeto
 
 pytestmark = pytest.mark.kafka
 

@@ -6,7 +6,7 @@ from tests.support.gates import Stream, event, write_contracts
 from validator.cli.main import app
 from validator.quarantine import expiry
 from validator.quarantine.expiry import OldestOpen, watching_expiry
-from validator.quarantine.store import open_store
+from validator.quarantine.storage.store import open_store
 
 DAY = 86_400_000
 

@@ -10,7 +10,7 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.cli.main import app
 from validator.gate.quarantine_headers import Evidence, Origin, write_evidence
-from validator.quarantine.records import Quarantined
+from validator.quarantine.storage.records import Quarantined
 from validator.verdict import Code, Violation
 
 PAYMENTS = """

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from validator.contract.model import Contract
-from validator.demo.broker import embedded_broker
 from validator.demo.orders import orders, producer_of
 from validator.errors import InfrastructureError
+from validator.kafka.mock_broker import embedded_broker
 from validator.loaders.contract_file import load_contract
 from validator.quarantine.context import Job
-from validator.quarantine.filters import Criteria
-from validator.quarantine.ledger import ledger_topic
-from validator.quarantine.replay import Plan, Replaying, replay
+from validator.quarantine.reading.filters import Criteria
+from validator.quarantine.replay.run import Plan, Replaying, replay
+from validator.quarantine.storage.ledger import ledger_topic
 from validator.quarantine.summary import Summary, summarise
 from validator.run.process import run
 from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings

@@ -11,7 +11,7 @@ from validator.gate.quarantine_headers import Evidence, Origin, Part, write_alik
 from validator.gate.session import TopicConstraints
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
-from validator.quarantine.origins import position_of
+from validator.quarantine.storage.origins import position_of
 from validator.records import BY_KEY, Headers, Outgoing, Record
 from validator.verdict import Code, Verdict, Violation
 

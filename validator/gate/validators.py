@@ -13,7 +13,7 @@ from validator.formats.codec import ReadOptions
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.versions import UnknownVersion, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
-from validator.quarantine.keys import has_text_keys, key_contract_at
+from validator.quarantine.reading.keys import has_text_keys, key_contract_at
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection

@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 
 from validator.errors import Problem, UsageError
 from validator.kafka.scan import Extent, Scanner
-from validator.quarantine.expired import QuarantineCount
+from validator.quarantine.storage.expired import QuarantineCount
 from validator.records import Outgoing
 
 FORMAT = 1

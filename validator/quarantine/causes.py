@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from validator.quarantine.events import Events
-from validator.quarantine.records import Quarantined
+from validator.quarantine.reading.events import Events
+from validator.quarantine.storage.records import Quarantined
 from validator.verdict import Code, Violation
 
 # Producers choose their names, so the groups are bounded, and the rest go together.

@@ -83,11 +83,11 @@ def show(
       validator quarantine show --config gate.yaml --code type --field total
       validator quarantine show --config gate.yaml --unmask --format json > records.jsonl
     """
-    from validator.quarantine.records import State
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import as_text as quarantine_text
     from validator.quarantine.show import Shown
     from validator.quarantine.show import show as show_records
+    from validator.quarantine.storage.records import State
 
     out, as_json = console(), report_format is ReportFormat.JSON
 
@@ -148,8 +148,8 @@ def replay(
 
     Exits with 1 if any of the chosen records stays open.
     """
-    from validator.quarantine.replay import Plan
-    from validator.quarantine.replay import replay as replay_records
+    from validator.quarantine.replay.run import Plan
+    from validator.quarantine.replay.run import replay as replay_records
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import as_text as quarantine_text
 

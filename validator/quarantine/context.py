@@ -19,18 +19,18 @@ from validator.gate.inspection import Quality
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
 from validator.quality.canonical_text import speller
-from validator.quarantine import gate_settings
-from validator.quarantine.changes import ChangeReader, Message
-from validator.quarantine.events import Events
-from validator.quarantine.filters import Criteria, Selection
-from validator.quarantine.ledger import Resolution
-from validator.quarantine.ledger_topic import KafkaClerk, PretendClerk
-from validator.quarantine.records import Quarantined, State
-from validator.quarantine.replay_loop import LedgerWriter, RateLimit
-from validator.quarantine.staleness import Staleness, TooMuchToRead
-from validator.quarantine.store import Progress, Skipped, Store, no_progress, open_store
-from validator.quarantine.supersession import Finding
-from validator.quarantine.uniqueness_guard import RepeatVeto
+from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.filters import Criteria, Selection
+from validator.quarantine.replay.changes import ChangeReader, Message
+from validator.quarantine.replay.loop import LedgerWriter, RateLimit
+from validator.quarantine.replay.staleness import Staleness, TooMuchToRead
+from validator.quarantine.replay.supersession import Finding
+from validator.quarantine.replay.uniqueness import RepeatVeto
+from validator.quarantine.storage import gate_settings
+from validator.quarantine.storage.ledger import Resolution
+from validator.quarantine.storage.ledger_topic import KafkaClerk, PretendClerk
+from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
 from validator.streams.system_clock import SystemClock

@@ -10,10 +10,10 @@ from validator.gate.quarantine_headers import Origin
 from validator.gate.session import Aborted, Refused
 from validator.kafka.admin import Stopped
 from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
-from validator.quarantine.ledger import Reach
-from validator.quarantine.records import Quarantined
-from validator.quarantine.replay_loop import LedgerWriter, batches
-from validator.quarantine.supersession import Superseded
+from validator.quarantine.replay.loop import LedgerWriter, batches
+from validator.quarantine.replay.supersession import Superseded
+from validator.quarantine.storage.ledger import Reach
+from validator.quarantine.storage.records import Quarantined
 
 
 @dataclass(frozen=True)

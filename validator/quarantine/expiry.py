@@ -14,8 +14,8 @@ from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
 from validator.quarantine.gate_state import count_older_records, record_at_start
-from validator.quarantine.records import State
-from validator.quarantine.store import Retention, Store, open_store
+from validator.quarantine.storage.records import State
+from validator.quarantine.storage.store import Retention, Store, open_store
 from validator.settings.model import Settings, StreamSettings
 
 _LOOK_EVERY_SECONDS = 60.0

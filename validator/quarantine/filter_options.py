@@ -12,7 +12,7 @@ from validator.errors import Place, Problem, UsageError, suggest
 from validator.verdict import Code
 
 if TYPE_CHECKING:
-    from validator.quarantine.filters import Criteria
+    from validator.quarantine.reading.filters import Criteria
 
 # Flag: (what it takes, if anything, whether it can be repeated, its help).
 _FLAGS = {
@@ -36,7 +36,7 @@ class Filters:
     given: dict[str, Any]
 
     def load(self) -> "Criteria":
-        from validator.quarantine.filters import Criteria, Span
+        from validator.quarantine.reading.filters import Criteria, Span
 
         given = self.given
         return Criteria(

@@ -6,11 +6,11 @@ from itertools import chain
 
 from validator.errors import InfrastructureError, UsageError
 from validator.kafka.checkpoints import count_record
-from validator.quarantine import gate_settings
-from validator.quarantine.expired import QuarantineCount
-from validator.quarantine.origins import OriginMap
-from validator.quarantine.state import state_record
-from validator.quarantine.store import Store
+from validator.quarantine.storage import gate_settings
+from validator.quarantine.storage.expired import QuarantineCount
+from validator.quarantine.storage.origins import OriginMap
+from validator.quarantine.storage.state import state_record
+from validator.quarantine.storage.store import Store
 from validator.settings.model import StreamSettings
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from validator.gate.quarantine_headers import ForeignRecord
 from validator.quarantine.context import Job, open_context
-from validator.quarantine.records import Quarantined, State
-from validator.quarantine.store import Retention, Store
+from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.store import Retention, Store
 from validator.records import Record
 
 

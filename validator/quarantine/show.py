@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from validator.quarantine.context import Job, Notes, open_context
-from validator.quarantine.events import Events
-from validator.quarantine.ledger import Resolution
-from validator.quarantine.masking import MASK
-from validator.quarantine.records import Quarantined, State
-from validator.quarantine.supersession import Finding
+from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.masking import MASK
+from validator.quarantine.replay.supersession import Finding
+from validator.quarantine.storage.ledger import Resolution
+from validator.quarantine.storage.records import Quarantined, State
 from validator.validation.checker import NO_EVENT
 
 _MASK = MASK.encode()

@@ -13,7 +13,7 @@ from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
 from validator.formats.json.values import shape_at
 from validator.formats.writer_schemas import SchemaId
-from validator.quarantine.masking import ABSENT, value_at
+from validator.quarantine.reading.masking import ABSENT, value_at
 from validator.records import Headers
 from validator.transform.rewriting import Rewriter
 from validator.validation.cel import Expression, Fault, with_decimals

@@ -9,17 +9,17 @@ from typing import Any
 from validator.quarantine.causes import Timeline
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
-from validator.quarantine.ledger import Reach, Resolution
-from validator.quarantine.masking import ABSENT
 from validator.quarantine.purge import Purging
-from validator.quarantine.records import State
-from validator.quarantine.replay import Preview, Replaying
-from validator.quarantine.replay_loop import Hold
+from validator.quarantine.reading.masking import ABSENT
+from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.run import Preview, Replaying
+from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.values import json_text, moment
 from validator.quarantine.reset_ledger import LedgerReset
 from validator.quarantine.show import Shown
+from validator.quarantine.storage.ledger import Reach, Resolution
+from validator.quarantine.storage.records import State
 from validator.quarantine.summary import Explained, Summary
-from validator.quarantine.supersession import Superseded
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation
 

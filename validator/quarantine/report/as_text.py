@@ -10,15 +10,15 @@ from validator.commands.terminal import printable
 from validator.gate.violation_paths import CutViolation
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
-from validator.quarantine.masking import MASK
-from validator.quarantine.origins import position_of
 from validator.quarantine.purge import PurgedPartition, Purging
-from validator.quarantine.records import State
-from validator.quarantine.replay import Preview, Replaying
-from validator.quarantine.replay_loop import Hold
+from validator.quarantine.reading.masking import MASK
+from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.run import Preview, Replaying
 from validator.quarantine.report.values import moment, readable, second
 from validator.quarantine.reset_ledger import LedgerReset
 from validator.quarantine.show import Showing, Shown
+from validator.quarantine.storage.origins import position_of
+from validator.quarantine.storage.records import State
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation
 

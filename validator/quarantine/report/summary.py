@@ -6,12 +6,12 @@ from rich.text import Text
 from validator.commands.ci_formats import counted
 from validator.commands.terminal import printable
 from validator.quarantine.causes import Timeline
-from validator.quarantine.masking import MASK, Masked
-from validator.quarantine.records import State
+from validator.quarantine.reading.masking import MASK, Masked
+from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.as_text import labelled, print_line, print_notes
 from validator.quarantine.report.values import moment, readable, roughly, second
+from validator.quarantine.storage.records import State
 from validator.quarantine.summary import Explained, Summary
-from validator.quarantine.supersession import Superseded
 
 _STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"

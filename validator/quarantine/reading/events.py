@@ -1,0 +1,144 @@
+"""Reads quarantined records with the contracts that judged them."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from validator.contract.history import History
+from validator.contract.model import Contract, Framing
+from validator.contract.schemas import AvroSchema
+from validator.contract.shape import FieldType, Shape
+from validator.contract.version import Version
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
+from validator.quarantine.reading.keys import KeyReader
+from validator.quarantine.reading.masking import masked, masked_at
+from validator.quarantine.storage.records import Quarantined
+from validator.records import Headers
+from validator.transform.rewriting import Rewriter
+from validator.validation.checker import NO_EVENT, Checker
+from validator.verdict import Violation
+
+# Headers name the contracts and paths, so whatever is kept for each is bounded.
+_REMEMBERED = 4096
+_NOTHING_DECLARED = Shape(FieldType.ANY)
+
+
+class Events:
+    def __init__(self, histories: Mapping[str, History], options: ReadOptions, keys: History | None = None) -> None:
+        """`keys` is the stream's key contract, if it has one."""
+        self._keys = None if keys is None else KeyReader(keys, options)
+        self._histories = histories
+        self._options = options
+        self.contract = lru_cache(_REMEMBERED)(self._contract)
+        self._reader = lru_cache(_REMEMBERED)(self._new_reader)
+        self._checker = lru_cache(_REMEMBERED)(self._new_checker)
+        self.field = lru_cache(_REMEMBERED)(self._nearest_field)
+        # By contract and version. Unframed Avro reads as nonsense, or as other fields, in any layout but its own.
+        self._layouts = {name: layouts for name, it in histories.items() if (layouts := _differing_layouts(it))}
+
+    @property
+    def layouts_differ(self) -> bool:
+        return bool(self._layouts)
+
+    def other_writer(self, record: Quarantined, named: bytes | None, reader: Contract) -> Version | None:
+        """The version that the record names, or that judged it, if that can read it and `reader` would misread it."""
+        layouts = self._layouts.get(reader.name, {})
+        claims = (Version.parse(text.strip()) for text in ((named or b"").decode("latin-1"), record.evidence.version))
+        writer = next((number for number in claims if number in layouts), None)
+        if writer is None or layouts[writer] == layouts.get(reader.number):
+            return None
+        return None if self.decode(reader.name, str(writer), record.value, record.headers) is NO_EVENT else writer
+
+    def raw(self, record: Quarantined) -> Any:
+        """The event as it came, or `NO_EVENT`."""
+        return self.decode(record.evidence.contract, record.evidence.version, record.value, record.headers)
+
+    def decode(self, contract: str, version: str, value: bytes | None, headers: Headers | None) -> Any:
+        if contract in self._layouts and Version.parse(version) not in self._layouts[contract]:
+            return NO_EVENT
+        try:
+            return NO_EVENT if value is None else self._reader(contract, version).raw(value, headers)
+        except DecodeError:
+            return NO_EVENT
+
+    def key(self, record: Quarantined) -> Any:
+        """The key as its contract decodes it. `NO_EVENT` if there is no key contract, or nothing to decode."""
+        return NO_EVENT if self._keys is None else self._keys.decode(record)
+
+    def masked(self, contract: str, event: Any) -> Any:
+        return masked(event, self._shapes(contract))
+
+    def masked_at(self, contract: str, event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
+        return masked_at(event, steps, self._shapes(contract))
+
+    def violations(self, record: Quarantined, *, unmask: bool) -> tuple[Violation, ...]:
+        """The record's violations, with their full paths only if `unmask`. An older gate stored its paths uncut."""
+        contract, version, stored = record.evidence.contract, record.evidence.version, record.evidence.violations
+        if unmask:
+            return self.with_full_paths(contract, version, stored, record.value, record.headers)
+        return tuple(with_cut_path(violation, self.shape(contract, version)) for violation in stored)
+
+    def with_full_paths(
+        self, contract: str, version: str, violations: Sequence[Violation], value: bytes | None, headers: Headers
+    ) -> tuple[Violation, ...]:
+        """Validates the value again to learn what was cut from the paths. One that does not recur stays cut."""
+        was_cut = any(isinstance(violation, CutViolation) for violation in violations)
+        if not was_cut or value is None or (checker := self._checker(contract, version)) is None:
+            return tuple(violations)
+        found: dict[tuple[str, ...], list[Violation]] = {}
+        for full in reversed(checker.check(value, headers).violations):
+            if isinstance(cut := with_cut_path(full, checker.contract.shape), CutViolation):
+                found.setdefault(_identity(cut), []).append(full)
+        return tuple(
+            same.pop() if isinstance(it, CutViolation) and (same := found.get(_identity(it))) else it
+            for it in violations
+        )
+
+    def shape(self, contract: str, version: str) -> Shape:
+        known = self.contract(contract, version)
+        return _NOTHING_DECLARED if known is None else known.shape
+
+    def _shapes(self, contract: str) -> list[Shape]:
+        """Masking heeds every version, since a field that any of them calls personal is so in all records."""
+        history = self._histories.get(contract)
+        return [each.shape for each in history.versions.values()] if history else []
+
+    def _contract(self, name: str, version: str) -> Contract | None:
+        """The newest version stands in for one that is unknown or withdrawn."""
+        if (history := self._histories.get(name)) is None:
+            return None
+        number = Version.parse(version)
+        return history.versions.get(number, history.newest) if number else history.newest
+
+    def _new_reader(self, name: str, version: str) -> Rewriter:
+        """A record of no known contract is most likely in the format of the stream's others."""
+        return Rewriter(self.contract(name, version) or next(iter(self._histories.values())).newest, self._options)
+
+    def _new_checker(self, name: str, version: str) -> Checker | None:
+        contract = self.contract(name, version)
+        return None if contract is None else Checker(contract, self._options)
+
+    def _nearest_field(self, name: str, version: str, violation: Violation) -> str:
+        """The dotted path of the nearest declared field, as in the metrics."""
+        return field_of(violation, self.shape(name, version))
+
+
+def _identity(violation: CutViolation) -> tuple[str, ...]:
+    """The message is left out, since a header may have shortened it or an older release worded it differently."""
+    return violation.code, violation.severity, violation.path, violation.field
+
+
+def _differing_layouts(history: History) -> dict[Version, str]:
+    """Empty if all the versions read bytes alike."""
+    schemas = {
+        number: contract.schema
+        for number, contract in history.versions.items()
+        if isinstance(contract.schema, AvroSchema) and contract.framing is Framing.NONE
+    }
+    if len(schemas) < 2:
+        return {}
+    from validator.formats.avro.layout import layout
+
+    layouts = dict.fromkeys(history.versions, "") | {number: layout(schema) for number, schema in schemas.items()}
+    return layouts if len(set(layouts.values())) > 1 else {}

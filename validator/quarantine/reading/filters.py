@@ -1,0 +1,155 @@
+"""The one set of filters by which every command chooses records."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from validator.errors import Place, Problem, UsageError
+from validator.gate.quarantine_headers import Origin
+from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.keys import WantedKey
+from validator.quarantine.storage.records import Quarantined
+from validator.validation.cel import Expression, Fault, with_decimals
+from validator.validation.checker import NO_EVENT
+from validator.verdict import Code, Severity, Violation, pointer_steps
+
+_SPAN = re.compile(r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?")
+_END = 2**63
+_MAX_REASONS = 20
+_PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
+_BINARY_KEY = "the key is binary and could not be decoded; check key_contract, or give hex:"
+
+
+class Span(NamedTuple):
+    """Offsets in one partition of the source topic."""
+
+    topic: str | None
+    partition: int
+    offsets: range
+
+    @classmethod
+    def parse(cls, text: str) -> "Span":
+        if match := _SPAN.fullmatch(text.strip()):
+            first = int(match["a"] or 0)
+            last = int(match["b"] or _END) if match["to"] or not match["a"] else first
+            if first <= last:
+                return cls(match["topic"], int(match["at"]), range(first, last + 1))
+        hint = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
+        raise UsageError(Problem(Place("--position"), f"'{text}' is not a source position", hint))
+
+    def holds(self, origin: Origin) -> bool:
+        return (
+            self.topic in (None, origin.topic) and origin.partition == self.partition and origin.offset in self.offsets
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    """A record must meet each that is given, by any one of its values."""
+
+    since_ms: int | None = None
+    until_ms: int | None = None
+    codes: frozenset[Code] = frozenset()
+    fields: tuple[str, ...] = ()
+    rules: frozenset[str] = frozenset()
+    producers: frozenset[str] = frozenset()
+    keys: frozenset[bytes] = frozenset()
+    spans: tuple[Span, ...] = ()
+    where: str | None = None
+    # Only records that a replay would hold back for a later one. `Selection` cannot tell, since it sees one record.
+    superseded: bool = False
+
+
+class Selection:
+    def __init__(self, criteria: Criteria, events: Events, producer_header: str) -> None:
+        """Raises `UsageError`."""
+        self._criteria = criteria
+        self._events = events
+        self._producer_header = producer_header
+        self._where = None
+        if criteria.where is not None:
+            self._where = Expression(criteria.where, ("raw", "event", "key", "headers"), Place("--where"))
+        # The records that `where` neither took nor refused, by reason.
+        self.unevaluated: Counter[str] = Counter()
+        self._keys = list(map(WantedKey, criteria.keys))
+        self._seeks_text_key = any(map(_is_text, criteria.keys))
+        # The records that `keys` left out although the user may have meant them, by reason.
+        self.possible_keys: Counter[str] = Counter()
+
+    def takes(self, record: Quarantined) -> bool:
+        wanted = self._criteria
+        return (
+            (wanted.since_ms is None or record.time_ms >= wanted.since_ms)
+            and (wanted.until_ms is None or record.time_ms < wanted.until_ms)
+            and (not wanted.spans or any(span.holds(record.evidence.origin) for span in wanted.spans))
+            and (not wanted.producers or record.producer(self._producer_header) in wanted.producers)
+            and (not (wanted.codes or wanted.fields or wanted.rules) or self._has_cause(record))
+            and (not wanted.keys or self._has_key(record))
+            and (self._where is None or self._satisfies(self._where, record))
+        )
+
+    def _has_key(self, record: Quarantined) -> bool:
+        if record.key is None or record.key in self._criteria.keys:
+            return record.key is not None
+        if (key := self._events.key(record)) is NO_EVENT:
+            if self._seeks_text_key and (not _is_text(record.key) or self._is_wanted_in_avro(record.key)):
+                self.possible_keys[_BINARY_KEY] += 1
+        elif any(wanted.is_whole(key) for wanted in self._keys):
+            return True
+        elif any(wanted.is_part(key) for wanted in self._keys):
+            self.possible_keys[_PART_OF_KEY] += 1
+        return False
+
+    def _is_wanted_in_avro(self, key: bytes) -> bool:
+        """Avro puts a string's length before it. For 16 to 63 bytes, as in a UUID, that prefix looks like text."""
+        return len(key) > 1 and key[1:] in self._criteria.keys and key[0] == 2 * (len(key) - 1)
+
+    def _has_cause(self, record: Quarantined) -> bool:
+        """One violation must fit code, field and rule together, as a line of the summary does."""
+        wanted, evidence = self._criteria, record.evidence
+        violations = evidence.violations
+        if wanted.fields:
+            declared = self._events.shape(evidence.contract, evidence.version).paths
+            # A header does not hold map keys or undeclared names, so only the value can tell whether they match.
+            if any(field not in declared for field in wanted.fields):
+                violations += self._events.violations(record, unmask=True)
+        return any(
+            violation.severity is Severity.ERROR
+            and (not wanted.codes or violation.code in wanted.codes)
+            and (not wanted.rules or violation.rule in wanted.rules)
+            and (not wanted.fields or self._is_about_field(record, violation))
+            for violation in violations
+        )
+
+    def _is_about_field(self, record: Quarantined, violation: Violation) -> bool:
+        declared = self._events.field(record.evidence.contract, record.evidence.version, violation)
+        # The second names a field that no contract declares.
+        spellings = (declared, ".".join(pointer_steps(violation.path)), violation.path)
+        return any(
+            path == field or (field and path.startswith((f"{field}.", f"{field}[", f"{field}/")))
+            for field in self._criteria.fields
+            for path in spellings
+        )
+
+    def _satisfies(self, where: Expression, record: Quarantined) -> bool:
+        raw = self._events.raw(record)
+        shape = self._events.shape(record.evidence.contract, record.evidence.version)
+        event = None if raw is NO_EVENT else with_decimals(raw, shape)
+        headers = {name: _text(content) for name, content in record.headers}
+        if (key := self._events.key(record)) is NO_EVENT:
+            key = _text(record.key)
+        answer = where.holds({"raw": event, "event": event, "key": key, "headers": headers})
+        if isinstance(answer, Fault):
+            reason = "the record holds no event" if raw is NO_EVENT else answer.reason
+            is_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
+            self.unevaluated[reason if is_room else "other reasons"] += 1
+        return answer is True
+
+
+def _is_text(key: bytes) -> bool:
+    return (text := key.decode(errors="replace")).isprintable() and "\ufffd" not in text
+
+
+def _text(content: bytes | None) -> str | None:
+    return None if content is None else content.decode(errors="replace")

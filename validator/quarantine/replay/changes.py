@@ -1,0 +1,113 @@
+"""Reads what a record updates, so that a replay can tell which later records replace it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from validator.contract.model import Contract, Envelope
+from validator.contract.shape import Shape
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.edits import Edit, Unwritable
+from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
+from validator.quarantine.reading.masking import ABSENT, value_at
+from validator.records import Headers
+from validator.transform.rewriting import Rewriter
+
+NO_COLUMNS: frozenset[str] = frozenset()
+
+
+class Message(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    time_ms: int
+
+
+class Change(NamedTuple):
+    """Keys, primary keys and tables are held as 64-bit hashes, which keeps millions of them small."""
+
+    # What the record updates. Its Kafka key comes first, or else its primary key.
+    updates: tuple[int, ...]
+    # A later record replaces this one if it updates any of these.
+    replaced_by: tuple[int, ...]
+    # The columns in which Debezium wrote its placeholder, because their large values did not change.
+    unavailable: frozenset[str] = NO_COLUMNS
+    # The columns that a Debezium change may have changed. None if the value cannot be read.
+    changed: frozenset[str] | None = NO_COLUMNS
+    is_truncate: bool = False
+
+
+class ChangeReader:
+    def __init__(
+        self,
+        contracts: Iterable[Contract],
+        choose: Callable[[Message], Contract],
+        options: ReadOptions,
+        speller: Callable[[Shape], Callable[[Any], str]],
+    ) -> None:
+        """`choose` says which of the contracts reads a record. `speller` gives equal values the same text."""
+        contracts = sorted(contracts, key=lambda contract: contract.number)
+        self._choose = choose
+        self._speller = speller
+        self._rewriters = {(it.name, it.number): Rewriter(it, options) for it in contracts}
+        # The newest version's primary key also serves the older ones, so that their records can be compared.
+        self._keyed = {contract.name: contract for contract in contracts if contract.primary_key}
+        self.reads_values = bool(self._keyed) or any(it.envelope is Envelope.DEBEZIUM for it in contracts)
+
+    def read(self, message: Message) -> Change:
+        """Raises `InfrastructureError` if a schema registry is out of reach."""
+        keys: tuple[int, ...] = () if message.key is None else (hash(message.key),)
+        if message.value is None or not self.reads_values:
+            return Change(keys, keys)
+        contract = self._choose(message)
+        try:
+            rewriter = self._rewriter(contract)
+            if contract.envelope is Envelope.DEBEZIUM:
+                return self._debezium(contract, keys, rewriter.change(message.value, message.headers))
+            if contract.name in self._keyed:
+                keys += tuple(self._primary_keys(contract, rewriter.raw(message.value, message.headers)))
+        except (DecodeError, LookupError, RecursionError):
+            return Change(keys, keys, changed=None)
+        return Change(keys, keys)
+
+    def merged(self, later: Message, earlier: Message, columns: Iterable[str]) -> tuple[bytes, Headers] | None:
+        """Returns the later change with the earlier one's values in these columns, or None if that cannot be made."""
+        try:
+            row = self._rewriter(self._choose(earlier)).raw(earlier.value or b"", earlier.headers)
+            edits = [Edit((column,), row[column]) for column in sorted(columns)]
+            value, headers = self._rewriter(self._choose(later)).rewrite(later.value or b"", later.headers, edits)
+        except (DecodeError, Unwritable, LookupError, TypeError):
+            return None
+        return value, headers or ()
+
+    def _rewriter(self, contract: Contract) -> Rewriter:
+        """Raises `KeyError` for a record of a type that has no contract."""
+        return self._rewriters[contract.name, contract.number]
+
+    def _debezium(self, contract: Contract, keys: tuple[int, ...], change: Mapping[str, Any]) -> Change:
+        # One topic can carry several tables, and a truncate empties only its own.
+        name = [str(value_at(change, ("source", part))) for part in ("db", "schema", "table")]
+        table, truncate = hash(("table", *name)), hash(("truncate", *name))
+        if change["op"] == "t":
+            return Change((truncate, table), (table,), is_truncate=True)
+        if change["op"] == "m":
+            return Change((), ())
+        before, after = change.get("before"), change.get(ROW_FIELD)
+        keys += tuple(dict.fromkeys(self._primary_keys(contract, after, before)))
+        unavailable = frozenset(unavailable_columns(after)) or NO_COLUMNS
+        columns = after.items() if isinstance(after, Mapping) else ()
+        changed = frozenset(column for column, value in columns if value_at(before, (column,)) != value)
+        return Change((*keys, table), (*keys, truncate), unavailable, changed - unavailable)
+
+    def _primary_keys(self, contract: Contract, *events: Any) -> Iterator[int]:
+        if (keyed := self._keyed.get(contract.name)) is None:
+            return
+        for event in events:
+            parts = []
+            for path in sorted(keyed.primary_key):
+                steps = keyed.shape.paths[path]
+                if (value := value_at(event, steps)) is ABSENT or value is None:
+                    break
+                # The quarantined record may hold "7" where a later one holds 7.
+                parts.append((path, self._speller(keyed.shape.at(steps) or keyed.shape)(value)))
+            else:
+                yield hash(tuple(parts))

@@ -1,0 +1,96 @@
+"""Keeps a replay that lacks one of the gate's settings from sending the records which that setting refused."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from validator.contract.version import Version
+from validator.formats.codec import ReadOptions
+from validator.gate.validators import StreamValidator
+from validator.gate.versions import name_at
+from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.revalidation import ReplayAttempt
+from validator.settings.model import StreamSettings
+from validator.validation.checker import Checker
+from validator.verdict import Code
+
+_SIZE_LIMIT = re.compile(r"expected at most ([0-9][0-9,]{0,14}) bytes")
+_IN_THE_KEY = "in the key"
+
+
+class MissingSettings:
+    """A `Veto`. A record's stored violations show which setting refused it, and a default never overrides that."""
+
+    hold = Hold.FAILING
+
+    def __init__(
+        self,
+        stream: StreamSettings,
+        judges: StreamValidator,
+        options: ReadOptions,
+        *,
+        as_version: bool,
+        matches_gate: bool,
+    ) -> None:
+        """`stream` is what the command was given. With `matches_gate`, the gate's own settings have filled its gaps."""
+        self._stream = stream
+        self._judges = judges
+        self._given = stream.model_fields_set
+        self._histories = {name: versions.history for name, versions in judges.versions.items()}
+        self._as_version = as_version
+        self._matches_gate = matches_gate
+        self._checker = cache(lambda name, number: Checker(self._histories[name].versions[number], options))
+
+    def refresh(self, *, writing: bool) -> None:
+        """It depends on no other record."""
+
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
+        for trial in trials:
+            yield self._lacks_check(trial) or (None if self._as_version else self._lacks_contract(trial))
+
+    def _lacks_check(self, trial: ReplayAttempt) -> str | None:
+        for violation in trial.record.errors:
+            if violation.code is Code.TOMBSTONE and "tombstones" not in self._given:
+                return "the gate quarantines tombstones; --tombstones pass sends it"
+            limit = _SIZE_LIMIT.match(violation.message) if violation.code is Code.TOO_LARGE else None
+            if limit and "max_record_bytes" not in self._given and len(trial.value or b"") > _number(limit[1]):
+                return f"the gate allows {limit[1]} bytes; a higher --max-record-bytes sends it"
+            if violation.message.startswith(_IN_THE_KEY) and not (self._stream.key_contract or self._matches_gate):
+                return "its key broke the gate's key contract; give --key-contract"
+        return None
+
+    def _lacks_contract(self, trial: ReplayAttempt) -> str | None:
+        """A record may pass under another contract or version than the gate's only if that choice is deliberate."""
+        evidence = trial.record.evidence
+        if trial.value is None or (trial.contract, trial.version) == (evidence.contract, evidence.version):
+            return None
+        if trial.contract != evidence.contract:
+            if self._stream.types:
+                return None
+            return f"the gate did not use contract '{trial.contract}'; give its --types or --contract, or --as-version"
+        history = self._histories[trial.contract]
+        then, now = Version.parse(evidence.version), Version.parse(trial.version)
+        if self._stream.version or then in history.withdrawn or self._names_version(trial):
+            return None
+        # An older version means that these contracts lag behind the gate's.
+        is_older = then is not None and now is not None and now < then
+        if self._matches_gate and not is_older:
+            return None
+        if then in history.versions and self._checker(history.name, then).check(trial.value, trial.headers).valid:
+            return None
+        lacking = "--contracts" if is_older else "--version, --version-header or --version-field"
+        return (
+            f"it passes version {trial.version}, but the gate used version {evidence.version}; "
+            f"give the gate's {lacking}, or --as-version {trial.version}"
+        )
+
+    def _names_version(self, trial: ReplayAttempt) -> bool:
+        stream = self._stream
+        if stream.version_field is None:
+            return dict(trial.headers).get(stream.version_header) is not None
+        ruling = self._judges.judge_value(trial.value, trial.headers, trial.record.time_ms)
+        return name_at(ruling.event, ruling.judge.contract, stream.version_field) is not None
+
+
+def _number(text: str) -> int:
+    return int(text.replace(",", ""))

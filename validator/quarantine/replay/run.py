@@ -1,0 +1,212 @@
+"""`validator quarantine replay`: judges the chosen records again, and sends those that now pass."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from validator.contract.version import Version
+from validator.errors import Place, Problem, UsageError
+from validator.formats.codec import ReadOptions
+from validator.formats.edits import edits_between
+from validator.formats.writer_schemas import parse_schema_id
+from validator.gate.session import TopicConstraints
+from validator.kafka.admin import Stopped, Topic
+from validator.kafka.scan import Extent
+from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
+from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.masking import MASK, value_at
+from validator.quarantine.replay.loop import Hold, Outcomes, Replay, ReplayGuard
+from validator.quarantine.replay.missing_settings import MissingSettings
+from validator.quarantine.replay.repair_function import load_function
+from validator.quarantine.replay.revalidation import ReplayAttempt, Revalidator
+from validator.quarantine.replay.staleness import Staleness
+from validator.quarantine.storage.gate_settings import FOR_REPLAY, TYPE_SETTINGS
+from validator.quarantine.storage.ledger import Reach
+from validator.quarantine.storage.origins import position_of
+from validator.quarantine.storage.topics import require_write
+from validator.settings.model import Mode, StreamSettings
+from validator.streams.assembly import router_for
+from validator.streams.requirements import require_usable_checks
+from validator.streams.system_clock import SystemClock
+from validator.transform.repairs import Repair
+from validator.validation.checker import NO_EVENT
+from validator.verdict import Severity, Violation, pointer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    sets: Sequence[str] = ()
+    drops: Sequence[str] = ()
+    function: str | None = None
+    schema_id: str | None = None
+    # The version to check every record against, whichever it names.
+    as_version: str | None = None
+    allow_stale: bool = False
+    merge: bool = False
+    allow_duplicates: bool = False
+    rate: float | None = None
+    dry_run: bool = False
+    unmask: bool = False
+    reason: str = ""
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    position: str
+    before: Sequence[Violation]
+    # A JSON Pointer with its old and its new value, either of which may be `ABSENT`.
+    changes: list[tuple[str, Any, Any]]
+    after: Sequence[Violation]
+    version: str
+    hold: Hold | None
+
+
+@dataclass(frozen=True)
+class Replaying:
+    valid: str
+    chosen: int
+    replayed: Reach
+    held: Counter[Hold]
+    reasons: Counter[tuple[Hold, str]]
+    previews: list[Preview]
+    # Whether the settings say what a later record with the same key means.
+    has_semantics: bool
+    dry_run: bool
+    # By a signal, before the end.
+    stopped: bool
+    notes: Notes
+
+    @property
+    def closed_otherwise(self) -> int:
+        """Second copies of a record, and records that another command closed meanwhile."""
+        return max(0, self.chosen - self.replayed.records - self.held.total())
+
+
+def replay(job: Job, plan: Plan) -> Replaying:
+    if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
+        raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
+    if plan.merge and plan.allow_stale:
+        message = "it keeps the later updates of a row, but --allow-stale overwrites them"
+        raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
+    with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
+        require_usable_checks(desk.stream, desk.judges)
+        repair_with, given = _repair(plan), desk.stream
+        closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
+        # With --as-version one contract checks every record, so the gate's choice by type does not apply.
+        store = desk.connect([name for name in FOR_REPLAY if plan.as_version is None or name not in TYPE_SETTINGS])
+        if desk.stream is not given:
+            require_usable_checks(desk.stream, desk.judges)
+        repair = repair_with(desk.options)
+        valid = store.topic(desk.stream.valid or "")
+        if not plan.dry_run:
+            require_write(valid)
+        if valid.max_bytes:
+            store.clients.compression.limits = {valid.name: valid.max_bytes}
+        outcomes = Outcomes()
+        with suppress(Stopped):
+            clerk = desk.clerk(closure, dry_run=plan.dry_run)
+            # Fixed now, so that a replay ends however fast the gate adds to the quarantine.
+            extent = store.extent()
+            pace = desk.pace(None if plan.dry_run else plan.rate)
+            staleness = desk.staleness(extent, merges=plan.merge)
+            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, given, staleness)
+            if staleness and plan.merge:
+                court = replace(court, merge=staleness.merge)
+            run = Replay(court, clerk, vetoes, pace, SystemClock(), desk.stop)
+            outcomes = run.outcomes
+            run.run(desk.chosen(store.open_records(extent, "Replaying")), partial(_reasons, desk.events))
+        previews = outcomes.previews if plan.dry_run else []
+        return Replaying(
+            valid.name,
+            outcomes.chosen,
+            store.ledger.runs.get(closure, Reach()),
+            outcomes.held,
+            outcomes.reasons,
+            [_preview(trial, hold, desk.events, unmask=plan.unmask) for trial, hold in previews],
+            desk.stream.semantics is not None,
+            plan.dry_run,
+            desk.stop.is_set(),
+            desk.notes(),
+        )
+
+
+def _with_version(job: Job, text: str) -> Job:
+    place = Place("--as-version")
+    if (version := Version.parse(text)) is None:
+        raise UsageError(Problem(place, f"'{text}' is not a version", "Write a version as 1, 1.2 or 1.2.0."))
+    if any(stream.types for stream in job.settings.streams):
+        message = "it names a version of one contract, but `types` gives the stream several"
+        raise UsageError(Problem(place, message, "Use settings with one `contract`, and filter for its records."))
+    pinned = {"version": version, "version_field": None}
+    streams = tuple(stream.model_copy(update=pinned) for stream in job.settings.streams)
+    return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
+
+
+def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
+    schema_id = None if plan.schema_id is None else parse_schema_id(plan.schema_id)
+    if plan.schema_id is not None and schema_id is None:
+        raise UsageError(Problem(Place("--schema-id"), f"'{plan.schema_id}' is no id", "Give a number or a GUID."))
+    function = None if plan.function is None else load_function(plan.function)
+    return partial(Repair, plan.sets, plan.drops, function, schema_id)
+
+
+def _court(desk: QuarantineContext, plan: Plan, repair: Repair, valid: Topic, extent: Extent) -> Revalidator:
+    stream = desk.stream
+    # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
+    strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
+    return Revalidator(
+        router=router_for(strict, desk.judges, TopicConstraints(needs_key=valid.compacted), desk.quality()),
+        partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
+        repair=repair,
+        events=desk.events,
+        version_header=stream.version_header if stream.version_field is None else None,
+        overrule=plan.as_version is not None,
+        keep_stamp=stream.stamp,
+        chooses_by_field=bool(stream.version_field or stream.type_field),
+    )
+
+
+def _vetoes(
+    desk: QuarantineContext, plan: Plan, given: StreamSettings, staleness: Staleness | None
+) -> list[ReplayGuard]:
+    as_version, matches_gate = plan.as_version is not None, desk.store.state.gate is not None
+    vetoes: list[ReplayGuard] = [
+        MissingSettings(given, desk.judges, desk.options, as_version=as_version, matches_gate=matches_gate)
+    ]
+    if staleness and not plan.allow_stale:
+        vetoes.append(staleness)
+    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.judges.checks):
+        vetoes.append(desk.repeat_veto(dry_run=plan.dry_run))
+    return vetoes
+
+
+def _reasons(events: Events, trial: ReplayAttempt) -> Iterator[str]:
+    for violation in trial.errors:
+        subject = violation.rule or events.field(trial.contract, trial.version, violation)
+        yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
+
+
+def _preview(trial: ReplayAttempt, hold: Hold | None, events: Events, *, unmask: bool) -> Preview:
+    record = trial.record
+    old, new = events.raw(record), events.decode(trial.contract, trial.version, trial.value, trial.headers)
+    changes: list[tuple[str, Any, Any]] = []
+    if trial.value != record.value and new is not NO_EVENT:
+        shown_at = _unmasked_at if unmask else partial(events.masked_at, trial.contract)
+        for edit in edits_between(old, new):
+            path, after = shown_at(new, edit.path)
+            changes.append((path, MASK if old is NO_EVENT else shown_at(old, edit.path)[1], after))
+    before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
+    errors = trial.errors
+    if unmask:
+        errors = events.with_full_paths(trial.contract, trial.version, errors, trial.value, trial.headers)
+    return Preview(position_of(record.evidence.origin), before, changes, errors, trial.version, hold)
+
+
+def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
+    return pointer(steps), value_at(event, steps)

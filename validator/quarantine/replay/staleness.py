@@ -1,0 +1,203 @@
+"""Follows the source and the valid topic, to find the open records that a later record has replaced."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from validator.errors import InfrastructureError
+from validator.gate.quarantine_headers import Origin
+from validator.kafka.admin import Stopped, Topic
+from validator.kafka.scan import Extent, MissingTopic
+from validator.quarantine.replay.changes import Change, ChangeReader, Message
+from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.merging import LatestUpdates
+from validator.quarantine.replay.revalidation import ReplayAttempt, replayed_origin
+from validator.quarantine.replay.supersession import Finding, Superseded, Supersession
+from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.store import Store
+from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.streams.system_clock import SystemClock
+
+# Brokers look for transactions that have timed out only every ten seconds.
+_ABORT_SECONDS = 15
+# A summary must stay quick on a busy stream, so unless asked it reads no more than this of any topic.
+_QUICK_OFFSETS = 50_000
+_NOT_MERGED = "it could not be merged into its key's latest update; run the command again if that has just changed"
+
+
+class TooMuchToRead(Exception):
+    """A quick look would have to read too much of a topic."""
+
+
+class Staleness:
+    """A `Veto`. It reads nothing until `refresh` is first called."""
+
+    hold = Hold.SUPERSEDED
+
+    def __init__(
+        self,
+        store: Store,
+        quarantine: Extent,
+        valid: Topic,
+        changes: ChangeReader,
+        *,
+        merges: bool = False,
+        quick: bool = False,
+    ) -> None:
+        self._store = store
+        self._quarantine = quarantine
+        self._valid = valid
+        self._changes = changes
+        self._merges = merges
+        self._quick = quick
+        self._supersession: Supersession | None = None
+        self._latest = LatestUpdates()
+        # By topic: where to go on in each partition.
+        self._read_to: dict[str, Mapping[int, int]] = {}
+
+    def refresh(self, *, writing: bool) -> None:
+        supersession = self._supersession or self._watch(every_key=False)
+        if supersession.first_offsets:
+            self._follow_source(supersession)
+            # Our own transaction hides the valid topic's end. But all that the gate writes there is in the source.
+            if not writing:
+                self._follow_valid(supersession)
+
+    def finding(self, record: Quarantined) -> Finding | None:
+        """For an open record as it was quarantined."""
+        change = self._changes.read(Message(record.key, record.value, record.headers, record.time_ms))
+        return self._following([change]).finding(record, change)
+
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
+        changes = [self._changes.read(_message_of(trial)) for trial in trials]
+        findings = self._following(changes).findings(zip((trial.record for trial in trials), changes, strict=True))
+        for trial, change, finding in zip(trials, changes, findings, strict=True):
+            if finding is not None and finding.kind is Superseded.PARTLY and self._merges:
+                is_current = trial.merged_from == (self._latest.of(change), finding.columns)
+                yield None if is_current else _NOT_MERGED
+            else:
+                yield finding and finding.reason
+
+    def merge(self, trial: ReplayAttempt) -> None:
+        """Turns a partly superseded record into its key's latest update, with the columns that this one lacks."""
+        change = self._changes.read(message := _message_of(trial))
+        finding, latest = self._following([change]).finding(trial.record, change), self._latest.of(change)
+        if finding is None or finding.kind is not Superseded.PARTLY or latest is None:
+            return
+        if merged := self._changes.merged(latest, message, finding.columns):
+            trial.value, trial.headers = merged
+            trial.merged_from = latest, finding.columns
+
+    def _following(self, changes: Iterable[Change]) -> Supersession:
+        """Makes sure that the keys of these changes have been looked for in both topics."""
+        if self._supersession is None:
+            self.refresh(writing=False)
+        assert self._supersession is not None
+        keys = (key for change in changes for key in change.replaced_by)
+        if self._changes.reads_values and not all(map(self._supersession.follows, keys)):
+            # A repair has changed a primary key. Following every key from now on saves reading a third time.
+            self._watch(every_key=True)
+            self.refresh(writing=False)
+        return self._supersession
+
+    def _watch(self, *, every_key: bool) -> Supersession:
+        """Notes every open record, chosen or not, since one that is open was not delivered."""
+        store, skipped = self._store, self._store.skipped
+        self._require_quick(self._quarantine)
+        self._supersession = supersession = Supersession(store.ledger, self._remembers_since(), every_key=every_key)
+        self._latest, self._read_to = LatestUpdates(), {}
+        for record in store.open_records(self._quarantine, "Noting the keys"):
+            if record.key is not None or self._changes.reads_values:
+                message = Message(record.key, record.value, record.headers, record.time_ms)
+                supersession.watch(record, self._changes.read(message))
+        store.skipped = skipped
+        return supersession
+
+    def _follow_source(self, supersession: Supersession) -> None:
+        source, reads_values = self._store.source, self._changes.reads_values
+        try:
+            # The gate cannot see past an open transaction either.
+            extent = self._store.scanner.extent(source, settle_seconds=0)
+        except MissingTopic:
+            return
+        if source not in self._read_to:
+            starts = self._starts_by_time(source, supersession)
+            self._read_to[source] = {at: min(it, supersession.first_offsets.get(at, it)) for at, it in starts.items()}
+        for partition, record in self._unread(extent):
+            message = _read(record) if reads_values else Message(record.key(), None, (), record.timestamp()[1])
+            change, origin = self._changes.read(message), Origin(source, partition, record.offset(), message.time_ms)
+            if supersession.note_source(change, origin) and self._merges:
+                self._latest.note(change, message, origin)
+
+    def _follow_valid(self, supersession: Supersession) -> None:
+        store, name, extent = self._store, self._valid.name, self._settled_valid()
+        if name not in self._read_to:
+            self._read_to[name] = self._starts_by_time(name, supersession) if supersession.source_holds_all else {}
+        for _, record in self._unread(extent):
+            change, origin = self._changes.read(message := _read(record)), replayed_origin(message.headers)
+            # Any producer can send those headers, so the ledger has to agree.
+            if origin and origin.topic == store.source and store.ledger.state_of(origin) is State.REPLAYED:
+                is_followed = supersession.note_replayed(change, origin)
+                # The last two headers say that it was replayed, and are not the producer's.
+                message = message._replace(headers=message.headers[:-2], time_ms=origin.timestamp_ms)
+            else:
+                is_followed, origin = supersession.note_valid(change, message.time_ms), None
+            if is_followed and self._merges:
+                self._latest.note(change, message, origin)
+
+    def _settled_valid(self) -> Extent:
+        store, name = self._store, self._valid.name
+        if self._quick:
+            return store.scanner.extent(name, settle_seconds=0)
+        deadline = time.monotonic() + store.clients.stream.transaction_timeout.total_seconds() + _ABORT_SECONDS
+        while (extent := store.scanner.extent(name)).unsettled:
+            store.progress(f"Waiting for a transaction on {name} to end", 0, 0)
+            if store.stop.is_set():
+                raise Stopped
+            if time.monotonic() > deadline:
+                message = f"an open transaction on '{name}' could hide later records of the same keys"
+                raise InfrastructureError(f"{message}. Run the command again once it has ended.")
+        return extent
+
+    def _starts_by_time(self, topic: str, supersession: Supersession) -> dict[int, int]:
+        extent = self._store.scanner.extent(topic, since_ms=int(supersession.first_ms), settle_seconds=0)
+        return {partition: offsets.start for partition, offsets in extent.offsets.items()}
+
+    def _unread(self, extent: Extent) -> Iterator[tuple[int, Record]]:
+        starts = self._read_to[extent.topic]
+        offsets = {at: range(max(starts.get(at, 0), whole.start), whole.stop) for at, whole in extent.offsets.items()}
+        self._require_quick(unread := replace(extent, offsets=offsets))
+        for partition, run in self._store.runs(unread, f"Looking for later records in {extent.topic}"):
+            yield from ((partition, record) for record in run)
+        self._read_to[extent.topic] = {at: max(read.start, read.stop) for at, read in offsets.items()}
+
+    def _require_quick(self, extent: Extent) -> None:
+        if self._quick and extent.size > _QUICK_OFFSETS:
+            raise TooMuchToRead(f"that would read {extent.size:,} offsets of '{extent.topic}'")
+
+    def _remembers_since(self) -> float:
+        """The time from which the valid topic has surely kept each key's last record, be it a tombstone."""
+        settings = self._valid.settings
+        policy = settings.get("cleanup.policy", "")
+        if policy == "delete":
+            held = self._store.scanner.extent(self._valid.name, settle_seconds=0).offsets
+            if not any(offsets.start for offsets in held.values()):
+                return -math.inf
+        limits = {"compact": "delete.retention.ms", "delete": "retention.ms"}
+        times = [int(settings.get(setting, 0)) for kind, setting in limits.items() if kind in policy]
+        if not times or ("delete" in policy and int(settings.get("retention.bytes", -1)) >= 0):
+            times = [0]
+        return SystemClock().epoch_ms() - min((ms for ms in times if ms >= 0), default=math.inf)
+
+
+def _message_of(trial: ReplayAttempt) -> Message:
+    return Message(trial.record.key, trial.value, trial.headers, trial.record.time_ms)
+
+
+def _read(record: Record) -> Message:
+    try:
+        headers = read_headers(record) or ()
+    except HEADER_FAULTS:
+        headers = ()
+    return Message(record.key(), record.value(), headers, record.timestamp()[1])

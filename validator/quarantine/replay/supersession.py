@@ -1,0 +1,188 @@
+"""Decides whether a later record has replaced a quarantined one, so that a replay never puts old state after new.
+
+Offsets decide wherever the source topic still holds the record. Between partitions, and in the valid topic, only
+timestamps can. If the order cannot be told, the record is neither replayed nor discarded as superseded.
+"""
+
+import math
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from validator.gate.quarantine_headers import Origin
+from validator.quarantine.replay.changes import NO_COLUMNS, Change
+from validator.quarantine.storage.ledger import Ledger
+from validator.quarantine.storage.origins import OriginMap
+from validator.quarantine.storage.packed_rows import PackedRows
+from validator.quarantine.storage.records import Quarantined, State
+
+# A row starts with a key's hash, a source partition and the number of a set of unavailable columns.
+# It ends with the last offset and the newest timestamp of the records that were delivered with those three.
+_KEY, _PLACE, _MARK, _ROW = map(struct.Struct, ("<q", "<qii", "<qq", "<qiiqq"))
+_NEVER = -(2**63)
+# Stands in for the source partition of a record that was read from the valid topic.
+_VALID = -1
+
+
+class Superseded(StrEnum):
+    # Only such a record can be discarded without loss.
+    FULLY = "superseded"
+    # The later Debezium updates lack a column that the record changed.
+    PARTLY = "partly_superseded"
+    POSSIBLY = "possibly_superseded"
+
+
+class Finding(NamedTuple):
+    kind: Superseded
+    reason: str
+    # For a record that is partly superseded, the columns whose newest value only it holds.
+    columns: frozenset[str] = NO_COLUMNS
+
+
+_REPLACED = Finding(Superseded.FULLY, "its key has since had a later record, tombstone or truncate")
+_UNORDERED = Finding(Superseded.POSSIBLY, "its key has another record, and the timestamps do not show which is later")
+_TOO_OLD = Finding(Superseded.POSSIBLY, "it is so old that a later record or tombstone of its key could have expired")
+_LATE_TRUNCATE = Finding(Superseded.POSSIBLY, "it is a truncate, and would also remove rows that were written after it")
+_PARTLY = "later updates of its key lack a column that it changed; replay --merge delivers the complete row"
+
+
+class Supersession:
+    """Tell it of the open records first, then of the source topic, and then of the valid topic."""
+
+    def __init__(self, ledger: Ledger, remembers_since_ms: float, *, every_key: bool = False) -> None:
+        """From `remembers_since_ms` on, the valid topic has lost no key's last record or tombstone.
+
+        It follows only the keys of open records, unless `every_key` is set.
+        """
+        self._ledger = ledger
+        self._remembers_since_ms = remembers_since_ms
+        self._every_key = every_key
+        # For each open record, whether the source topic still holds it.
+        self._open = OriginMap()
+        self._marks = PackedRows(_ROW.size)
+        # A table has few large columns, so there are few sets of them.
+        self._column_sets = [NO_COLUMNS]
+        self._set_numbers = {NO_COLUMNS: 0}
+        self._not_in_source = 0
+        self.first_ms = math.inf
+        self.first_offsets: dict[int, int] = {}
+
+    @property
+    def source_holds_all(self) -> bool:
+        return not self._not_in_source
+
+    def follows(self, key: int) -> bool:
+        return self._every_key or self._marks.first(key, _KEY.pack(key)) is not None
+
+    def watch(self, record: Quarantined, change: Change) -> None:
+        origin = record.evidence.origin
+        if self._open.get(origin) is not None:
+            return
+        self._open.put(origin, False)
+        self._not_in_source += 1
+        for key in change.replaced_by:
+            self._mark(key, origin.partition, 0, -1, _NEVER)
+        self.first_ms = min(self.first_ms, record.time_ms)
+        self.first_offsets[origin.partition] = min(origin.offset, self.first_offsets.get(origin.partition, 2**63))
+
+    def note_source(self, change: Change, origin: Origin) -> bool:
+        """Returns whether the record counts as delivered, and updates a key that is followed.
+
+        A record that the gate has yet to reach counts, since it may be delivered by the time that ours lands.
+        """
+        if change.updates and change.updates == change.replaced_by and not any(map(self.follows, change.updates)):
+            return False
+        was_seen, state = self._open.get(origin), self._ledger.state_of(origin)
+        if was_seen == 0:
+            self._open.put(origin, True)
+            self._not_in_source -= 1
+        is_delivered = state is State.REPLAYED or (state is State.OPEN and was_seen is None)
+        return is_delivered and self.note_replayed(change, origin)
+
+    def note_replayed(self, change: Change, origin: Origin) -> bool:
+        return self._note(change, origin.partition, origin.offset, origin.timestamp_ms)
+
+    def note_valid(self, change: Change, timestamp_ms: int) -> bool:
+        return self._note(change, _VALID, 0, timestamp_ms)
+
+    def findings(self, records: Iterable[tuple[Quarantined, Change]]) -> Iterator[Finding | None]:
+        """For records that would be sent in this order, so that one can also be replaced by an earlier one."""
+        sent: defaultdict[int, dict[int, Quarantined]] = defaultdict(dict)
+        for record, change in records:
+            finding = self.finding(record, change)
+            earlier = (other for key in change.replaced_by if key in sent for other in sent[key].values())
+            if finding is None and any(_may_be_later(other, record) for other in earlier):
+                finding = _REPLACED
+            for key in change.updates if finding is None else ():
+                sent[key][record.evidence.origin.partition] = record
+            yield finding
+
+    def finding(self, record: Quarantined, change: Change) -> Finding | None:
+        later: list[frozenset[str]] = []
+        is_unordered = is_in_valid = False
+        for key in change.replaced_by:
+            for columns, marks in self._marks_of(key).items():
+                is_in_valid |= _VALID in marks
+                if is_later := self._is_later(marks, record):
+                    later.append(self._column_sets[columns])
+                is_unordered |= is_later is None
+        if change.is_truncate and (later or is_unordered):
+            return _LATE_TRUNCATE
+        if later:
+            lacking = frozenset.intersection(*later)
+            if not (lost := lacking if change.changed is None else lacking & change.changed):
+                return _REPLACED
+            return _UNORDERED if is_unordered else Finding(Superseded.PARTLY, _PARTLY, lost)
+        if is_unordered:
+            return _UNORDERED
+        # While the valid topic holds an older record of the key, it would hold a later one too.
+        if is_in_valid or not change.replaced_by or self._open.get(record.evidence.origin):
+            return None
+        return _TOO_OLD if record.time_ms < self._remembers_since_ms else None
+
+    def _is_later(self, marks: dict[int, tuple[int, float]], record: Quarantined) -> bool | None:
+        """Whether a delivered record came after this one. None if that cannot be told."""
+        origin, time_ms = record.evidence.origin, record.time_ms
+        in_valid = marks.pop(_VALID, (0, -math.inf))[1]
+        last_offset, in_partition = marks.pop(origin.partition, (-1, -math.inf))
+        newest = max((newest for _, newest in marks.values()), default=-math.inf)
+        if last_offset > origin.offset or newest > time_ms:
+            return True
+        if self._open.get(origin):
+            # If the source does not explain a newer record in the valid topic, someone else may have written it.
+            return None if newest == time_ms or in_valid > max(time_ms, in_partition) else False
+        # A source that was re-created has later records at lower offsets.
+        if max(in_valid, in_partition) > time_ms:
+            return True
+        return None if time_ms in (newest, in_valid) else False
+
+    def _note(self, change: Change, partition: int, offset: int, time_ms: int) -> bool:
+        keys = list(filter(self.follows, change.updates))
+        if keys and change.unavailable not in self._set_numbers:
+            self._set_numbers[change.unavailable] = len(self._column_sets)
+            self._column_sets.append(change.unavailable)
+        for key in keys:
+            self._mark(key, partition, self._set_numbers[change.unavailable], offset, time_ms)
+        return bool(keys)
+
+    def _marks_of(self, key: int) -> dict[int, dict[int, tuple[int, float]]]:
+        """The last offset and newest timestamp, by set of unavailable columns and then by partition."""
+        marks: dict[int, dict[int, tuple[int, float]]] = {}
+        for _, partition, columns, offset, time_ms in map(_ROW.unpack, self._marks.every(key, _KEY.pack(key))):
+            if time_ms > _NEVER:
+                marks.setdefault(columns, {})[partition] = offset, time_ms
+        return marks
+
+    def _mark(self, key: int, partition: int, columns: int, offset: int, time_ms: int) -> None:
+        place = _PLACE.pack(key, partition, columns)
+        if (row := self._marks.first(key, place)) is not None:
+            *_, last_offset, newest = _ROW.unpack(row)
+            offset, time_ms = max(last_offset, offset), max(newest, time_ms)
+        self._marks.put(key, place, _MARK.pack(offset, time_ms))
+
+
+def _may_be_later(record: Quarantined, other: Quarantined) -> bool:
+    is_elsewhere = record.evidence.origin.partition != other.evidence.origin.partition
+    return is_elsewhere and record.time_ms >= other.time_ms

@@ -1,0 +1,96 @@
+"""Applies blocking uniqueness checks to a replay, which takes part in the same protocol as the running gates."""
+
+import random
+from collections.abc import Sequence
+
+from validator.errors import InfrastructureError
+from validator.formats.codec import ReadOptions
+from validator.gate.claims import ClaimReader
+from validator.gate.repeats import Changelog, DedupStore, Undecided
+from validator.gate.session import StopFlag
+from validator.gate.validators import StreamValidator
+from validator.kafka.admin import Stopped
+from validator.quality.key_store import KeyStore
+from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.revalidation import AsArrived, ReplayAttempt
+from validator.settings.model import Mode, StreamSettings
+from validator.streams.system_clock import SystemClock
+
+_RETRY_SECONDS = 0.2
+# Brokers look for transactions that have run out of time every ten seconds.
+_ABORT_DELAY_SECONDS = 15.0
+
+
+class RepeatVeto:
+    """A replay's `Veto`. A record repeats any that was delivered from one window before its own time until now."""
+
+    hold = Hold.REPEAT
+
+    def __init__(
+        self,
+        changelog: Changelog,
+        stream: StreamSettings,
+        judges: StreamValidator,
+        options: ReadOptions,
+        stop: StopFlag,
+        *,
+        dry_run: bool,
+    ) -> None:
+        self._stop = stop
+        self._clock = SystemClock()
+        self._patience = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
+        self._repeats = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
+        self._repeats.reload(ClaimReader(judges, options, enforced=stream.mode is Mode.ENFORCE))
+        # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.
+        scopes = self._repeats.store.scopes
+        self._pretended = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
+        self._is_writing = self._was_declined = False
+
+    def refresh(self, *, writing: bool) -> None:
+        self._is_writing = writing
+
+    def objections(self, trials: Sequence[ReplayAttempt]) -> Sequence[str | None]:
+        if self._is_writing:
+            sent = [("", trial.target or 0, trial.record.key, trial.value, 0, None) for trial in trials]
+            self._was_declined = not self._repeats.confirm(sent)
+            return ["another writer has just sent one of these keys" if self._was_declined else None] * len(trials)
+        deadline, must_wait = self._clock.seconds() + self._patience, self._was_declined
+        while trials:
+            # The wait is random so that a gate that has given way at the same moment does not meet the replay again.
+            if self._stop.wait(random.uniform(0, _RETRY_SECONDS) * must_wait):
+                raise Stopped
+            must_wait, self._was_declined = True, False
+            try:
+                if not (reason := self._repeats.catch_up(min(trial.record.time_ms for trial in trials))):
+                    return self._judge(trials)
+            except Undecided as undecided:
+                reason = str(undecided)
+            if self._repeats.is_reading:
+                deadline = self._clock.seconds() + self._patience
+            elif self._clock.seconds() > deadline:
+                raise InfrastructureError(f"{reason.rstrip('.')}. Run the command again; it goes on where it stopped.")
+        return []
+
+    def close(self) -> None:
+        self._repeats.close()
+        if self._pretended is not None:
+            self._pretended.close()
+
+    def _judge(self, trials: Sequence[ReplayAttempt]) -> list[str | None]:
+        if self._pretended is not None:
+            self._pretended.rollback()
+        objections = list(map(self._objection, trials))
+        if self._pretended is not None:
+            self._pretended.commit()
+        return objections
+
+    def _objection(self, trial: ReplayAttempt) -> str | None:
+        pretended = self._pretended
+        claims = [claim for claim in self._repeats.reader.of_record(AsArrived(trial)) if claim.check.scope.blocks]
+        counts = [] if pretended is None else list(map(pretended.count_repeats, claims))
+        for claim, count in zip(claims, counts if any(counts) else self._repeats.admit(claims), strict=True):
+            if count:
+                return f"check '{claim.check.id.check}': its key has been delivered; --allow-duplicates sends it"
+        if pretended is not None:
+            pretended.take(claims)
+        return None

@@ -1,0 +1,123 @@
+"""Ledger format 1: which quarantined records were closed, how, by whom, when and why. It holds no payload."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from validator.errors import Problem, UsageError
+from validator.gate.quarantine_headers import Origin
+from validator.quarantine.storage.origins import OriginMap, is_possible
+from validator.quarantine.storage.records import State
+
+FORMAT = 1
+# Keeps an entry under 100 KB, a tenth of what a topic takes by default.
+_RECORDS_AN_ENTRY = 2000
+
+
+class Resolution(msgspec.Struct, frozen=True):
+    """One run of `replay` or `discard`."""
+
+    state: Literal["replayed", "discarded"]
+    run: str
+    by: str
+    # When the run began, in epoch milliseconds.
+    at: int
+    reason: str
+    # What a replay changed, such as "set total". Never the expression, which could hold a value.
+    repairs: tuple[str, ...] = ()
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """The value of one record of the ledger topic."""
+
+    ledger: int
+    closure: Resolution
+    topic: str
+    partition: int
+    # The offset and timestamp of each record in that partition of the source topic.
+    records: list[tuple[int, int]]
+
+
+class _AnyFormat(msgspec.Struct):
+    ledger: int
+
+
+@dataclass
+class Reach:
+    """How many records a run closed, and the times that they had in the source topic."""
+
+    records: int = 0
+    first_ms: int | None = None
+    last_ms: int | None = None
+
+    def extend(self, timestamps: list[int]) -> None:
+        self.records += len(timestamps)
+        if known := [time for time in (*timestamps, self.first_ms, self.last_ms) if time is not None and time > 0]:
+            self.first_ms, self.last_ms = min(known), max(known)
+
+
+def ledger_topic(quarantine: str) -> str:
+    return f"{quarantine}.ledger"
+
+
+def write_entries(closure: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
+    """Keys and values. No two share a key, so compaction removes none."""
+    partitions = defaultdict(list)
+    for origin in origins:
+        partitions[origin.topic, origin.partition].append((origin.offset, origin.timestamp_ms))
+    for (topic, partition), records in partitions.items():
+        for start in range(0, len(records), _RECORDS_AN_ENTRY):
+            entry = Entry(FORMAT, closure, topic, partition, records[start : start + _RECORDS_AN_ENTRY])
+            offset, timestamp = records[start]
+            yield f"{closure.run}:{topic}:{partition}:{offset}:{timestamp}".encode(), msgspec.json.encode(entry)
+
+
+class Ledger:
+    """All entries read so far. Reading one twice changes nothing, and the first to close a record stands."""
+
+    def __init__(self) -> None:
+        # For each closed record, an index into `_closures`.
+        self._closed = OriginMap()
+        self._closures: list[Resolution] = []
+        self.runs: dict[Resolution, Reach] = {}
+        # Records that another tool wrote into the ledger's topic.
+        self.foreign = 0
+
+    def closure_of(self, origin: Origin) -> Resolution | None:
+        index = self._closed.get(origin)
+        return None if index is None else self._closures[index]
+
+    def state_of(self, origin: Origin) -> State:
+        closure = self.closure_of(origin)
+        return State.OPEN if closure is None else State(closure.state)
+
+    def origins(self) -> Iterator[Origin]:
+        return iter(self._closed)
+
+    def read(self, value: bytes | None) -> bool:
+        """Returns whether it is an entry. Raises `UsageError` for one that it cannot read, lest its records reopen."""
+        try:
+            version = msgspec.json.decode(value or b"", type=_AnyFormat).ledger
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            self.foreign += 1
+            return False
+        try:
+            entry = msgspec.json.decode(value or b"", type=Entry) if version == FORMAT else None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            entry = None
+        if entry is None:
+            message = f"the ledger holds an entry of format {version} that this release cannot read"
+            raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
+        if self._closures[-1:] != [entry.closure]:
+            self._closures.append(entry.closure)
+        new = []
+        for offset, timestamp in entry.records:
+            origin = Origin(entry.topic, entry.partition, offset, timestamp)
+            if is_possible(origin) and self._closed.get(origin) is None:
+                self._closed.put(origin, len(self._closures) - 1)
+                new.append(timestamp)
+        self.runs.setdefault(entry.closure, Reach()).extend(new)
+        return True

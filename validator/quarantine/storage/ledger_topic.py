@@ -1,0 +1,209 @@
+"""Reads a ledger, and writes to it in the same transaction as the records that it speaks of.
+
+Every command that writes one ledger uses one transactional id, so the brokers let only the last to take it commit.
+A command takes the id first and reads the ledger second: whatever it then commits, nobody has closed before.
+"""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from confluent_kafka import KafkaException
+
+from validator.errors import InfrastructureError, Problem, UsageError
+from validator.gate.quarantine_headers import Origin
+from validator.gate.session import Aborted, Confirm, Declined, SessionLost, StopFlag
+from validator.kafka.admin import Stopped
+from validator.kafka.checkpoints import checkpoint_topic
+from validator.kafka.clients import Clients
+from validator.kafka.scan import Scanner
+from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
+from validator.quarantine.storage.ledger import Ledger, Resolution, write_entries
+from validator.quarantine.storage.state import LedgerMark, state_record
+from validator.records import Outgoing
+from validator.settings.model import Delivery, Settings, StreamSettings
+
+_MAX_SETBACKS = 8
+_FIRST_WAIT_SECONDS = 0.5
+_MAX_WAIT_SECONDS = 10.0
+_METADATA_SECONDS = 10.0
+
+
+def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
+    """The transactional id is `validator.<quarantine>.ledger`, whatever group and instance an operator gives."""
+    stream = stream.model_copy(update={"group": f"validator.{stream.quarantine}"})
+    return Clients(settings.model_copy(update={"instance": "ledger"}), stream)
+
+
+class LedgerLost(UsageError):
+    def __init__(self, topic: str, what: str) -> None:
+        message = f"the ledger '{topic}' {what}, so records that were replayed or discarded would be open again"
+        hint = "Restore it from a copy. If there is none, run `validator quarantine reset-ledger`."
+        super().__init__(Problem(None, message, hint))
+
+
+class LedgerReader:
+    def __init__(self, scanner: Scanner, topic: str) -> None:
+        self.topic = topic
+        self.ledger = Ledger()
+        # What the ledger must hold. It has to be read before the ledger is, since both grow.
+        self.expected: LedgerMark | None = None
+        self._scanner = scanner
+        self._read_to: dict[int, int] = {}
+        self._keys: set[bytes] = set()
+        self._last_key = b""
+        self._deleted = 0
+        self._accepts_deletion = False
+        # False while an open transaction could hide entries.
+        self.settled = True
+
+    def catch_up(self) -> bool:
+        """Says whether the topic has grown since the last call. Raises `LedgerLost`."""
+        extent, expected = self._scanner.extent(self.topic), self.expected
+        self._deleted = sum(offsets.start for offsets in extent.offsets.values())
+        if self._deleted > (expected.deleted if expected else 0) and not self._accepts_deletion:
+            raise LedgerLost(self.topic, "has lost its oldest entries")
+        if any(extent.offsets.get(at, range(0)).stop < offset for at, offset in self._read_to.items()):
+            raise InfrastructureError(f"the ledger '{self.topic}' was re-created while this command ran.")
+        unread = {at: range(self._read_to.get(at, it.start), it.stop) for at, it in extent.offsets.items()}
+        for _, records in self._scanner.read(replace(extent, offsets=unread)):
+            self.add((record.key() or b"", record.value()) for record in records)
+        self._read_to = {at: offsets.stop for at, offsets in unread.items()}
+        self.settled = not extent.unsettled
+        if self.settled and expected is not None and not self._holds(expected):
+            raise LedgerLost(self.topic, "was re-created, or has lost entries")
+        return any(unread.values())
+
+    def add(self, entries: Iterable[tuple[bytes, bytes | None]]) -> None:
+        for key, value in entries:
+            if self.ledger.read(value):
+                self._keys.add(key)
+                self._last_key = key
+
+    def mark(self, new_keys: Sequence[bytes] = ()) -> LedgerMark:
+        """Describes the ledger as it will be once entries with these keys are written."""
+        last_key = new_keys[-1] if new_keys else self._last_key
+        entries = len(self._keys) + len(set(new_keys) - self._keys)
+        return LedgerMark(entries=entries, last_key=last_key.decode("latin-1"), deleted=self._deleted)
+
+    def accept_as_it_is(self) -> None:
+        self.expected, self._accepts_deletion = None, True
+
+    def _holds(self, mark: LedgerMark) -> bool:
+        has_last = mark.last_key.encode("latin-1", "replace") in self._keys
+        return not mark.entries or (has_last and len(self._keys) >= mark.entries)
+
+
+class KafkaClerk:
+    """The replay's `Clerk`. One that loses the id to another command waits for that one to finish, and goes on."""
+
+    def __init__(
+        self,
+        clients: Clients,
+        reader: LedgerReader,
+        closure: Resolution,
+        stop: StopFlag,
+        on_wait: Callable[[], None],
+        *,
+        marks: bool,
+    ) -> None:
+        """With `marks`, each transaction also records in the checkpoint topic what the ledger holds."""
+        self._marks = marks
+        self.ledger = reader.ledger
+        self._clients = clients
+        self._reader = reader
+        self._closure = closure
+        self._stop = stop
+        self._on_wait = on_wait
+        self._sink: Sink | None = None
+        self._setbacks = 0
+
+    def take_turn(self) -> None:
+        while self._sink is None or self._sink.needs_restart:
+            self.leave()
+            if self._setbacks:
+                self._wait_for_quiet()
+            try:
+                self._take_id()
+            except SessionLost as lost:
+                self._note_setback(lost)
+
+    def close(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
+        sink, written = self._sink, list(write_entries(self._closure, origins))
+        assert sink is not None
+        entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
+        mark = self._reader.mark([key for key, _ in written])
+        marks = [state_record(self._clients.stream, mark)] if self._marks else []
+        try:
+            if isinstance(sink, TransactionalSink):
+                sink.commit([*outputs, *entries, *marks], [], None, confirm)
+            else:
+                # In this order a crash can repeat a record, but not lose one.
+                for records in (outputs, entries, marks):
+                    sink.write(records)
+        except (Declined, Recompress):
+            raise
+        except (Aborted, SessionLost) as setback:
+            self._note_setback(setback)
+            raise Aborted(str(setback)) from None
+        self._setbacks = 0
+        self._reader.add(written)
+
+    def leave(self) -> None:
+        if self._sink is not None:
+            self._sink.close()
+            self._sink = None
+
+    def _take_id(self) -> None:
+        clients = self._clients
+        if clients.stream.delivery is Delivery.EXACTLY_ONCE:
+            # With fencings of its own, since here a second process with the same id is no mistake.
+            self._sink = sink = TransactionalSink(clients, self._stop, Fencings(clients))
+            self._learn_of_topics(sink)
+            sink.start()
+        else:
+            self._sink = Sink(clients, self._stop)
+        self._reader.catch_up()
+        if not self._reader.settled:
+            raise SessionLost(f"another transaction on '{self._reader.topic}' is still open")
+
+    def _learn_of_topics(self, sink: Sink) -> None:
+        """Spares the first batch a second's wait for their metadata."""
+        valid = self._clients.stream.valid or ""
+        try:
+            for topic in (self._reader.topic, valid, *([checkpoint_topic(valid)] if self._marks else [])):
+                sink.producer.list_topics(topic, _METADATA_SECONDS)
+        except KafkaException as error:
+            raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None
+
+    def _note_setback(self, setback: Exception) -> None:
+        self.leave()
+        self._setbacks += 1
+        if self._setbacks >= _MAX_SETBACKS:
+            reason = str(setback).partition(". ")[0]
+            raise InfrastructureError(f"cannot commit: {reason}. Run the command again; it goes on where it stopped.")
+
+    def _wait_for_quiet(self) -> None:
+        """By chance one of two rivals waits longer, and then sees the other at work."""
+        seconds = min(_FIRST_WAIT_SECONDS * 2**self._setbacks, _MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
+        self._on_wait()
+        self._reader.catch_up()
+        while not self._stop.wait(seconds):
+            if not self._reader.catch_up():
+                return
+        raise Stopped
+
+
+class PretendClerk:
+    """For a dry run: closes records only in this process's copy of the ledger."""
+
+    def __init__(self, ledger: Ledger, closure: Resolution) -> None:
+        self.ledger = ledger
+        self._closure = closure
+
+    def take_turn(self) -> None:
+        """It needs no turn, and so disturbs no replay that is under way."""
+
+    def close(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
+        for _, value in write_entries(self._closure, origins):
+            self.ledger.read(value)
