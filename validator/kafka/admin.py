@@ -27,6 +27,7 @@ from validator.kafka.clients import Clients, denied
 _OWN = ConfigSource.DYNAMIC_TOPIC_CONFIG
 _CONNECT_SECONDS = 10.0
 _REQUEST_SECONDS = 30.0
+_DELETE_SECONDS = 60.0
 _ATTEMPT_SECONDS = 2.0
 # What a cluster says for a moment after it started, or after a topic was made.
 _PASSING = (
@@ -99,8 +100,8 @@ class Admin:
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
-            use = "Read" if name == self._clients.stream.source else "Write"
-            raise self._failure(error, f"describe topic '{name}'", f"{use} on topic '{name}'") from None
+            need = f"{self._operation_on(name)} on topic '{name}'"
+            raise self._failure(error, f"describe topic '{name}'", need) from None
         allowed = found.authorized_operations
         operations = frozenset(operation.name for operation in allowed) if allowed else None
         entries = self._settings_of(name) if with_settings else {}
@@ -147,6 +148,15 @@ class Admin:
             what = f"set {' and '.join(f'{name}={value}' for name, value in changes.items())} on '{topic.name}'"
             raise self._failure(error, what, f"AlterConfigs on topic '{topic.name}', to {what}") from None
         return replace(topic, settings={**topic.settings, **changes}, own_settings=topic.own_settings.union(changes))
+
+    def delete_records(self, topic: str, before: Mapping[int, int]) -> None:
+        """Deletes each partition's records that lie before the given offset."""
+        places = [TopicPartition(topic, partition, offset) for partition, offset in before.items()]
+        try:
+            for answer in self._client.delete_records(places, request_timeout=_DELETE_SECONDS).values():
+                self._result(answer)
+        except KafkaException as error:
+            raise self._failure(error, f"delete records of '{topic}'", f"Delete on topic '{topic}'") from None
 
     def offsets(self, topic: Topic, which: OffsetSpec) -> dict[int, int]:
         """As a reader of committed records sees them."""
@@ -216,6 +226,10 @@ class Admin:
             if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                 raise denied(need) from None
             raise self._failure(error, f"describe group '{group}'", need) from None
+
+    def _operation_on(self, topic: str) -> str:
+        """The ACL operation to ask for if the topic is denied. The gate reads its source and writes all the rest."""
+        return "Read" if topic == self._clients.stream.source else "Write"
 
     def _settings_of(self, name: str) -> dict[str, ConfigEntry]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, name)

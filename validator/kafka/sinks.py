@@ -22,6 +22,7 @@ from validator.records import Outgoing
 # Long calls are made in attempts of this length, so that a stop is heard.
 _ATTEMPT_SECONDS = 2.0
 _FLUSH_SECONDS = 0.05
+_METADATA_SECONDS = 10.0
 # A call that has not returned after this many times its timeout is not going to.
 _OVERRUN = 3
 # One fencing has innocent causes. Another within this time means that a second process has our id.
@@ -56,6 +57,14 @@ class Sink:
         self.needs_restart = False
         self._made_for = clients.compression.overrides, clients.compression.batch_bytes
         self.producer = clients.producer(self._note_failure)
+
+    def load_metadata(self, topics: Sequence[str]) -> None:
+        """Fetches the topics' metadata now, which spares the first batch a wait of one second."""
+        try:
+            for topic in topics:
+                self.producer.list_topics(topic, _METADATA_SECONDS)
+        except KafkaException as error:
+            raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None
 
     def write(self, outputs: Sequence[Outgoing]) -> None:
         self._begin(outputs)

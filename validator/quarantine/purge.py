@@ -64,7 +64,7 @@ def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> Purging:
             if (cut := offsets.stop if (blocked := partitions[number].blocked_at) is None else blocked) > offsets.start
         }
         if cuts and not dry_run:
-            store.admin.delete_before(store.name, cuts)
+            store.admin.delete_records(store.name, cuts)
         return Purging(store.name, list(partitions.values()), store.retention, dry_run)
 
 

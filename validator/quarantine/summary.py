@@ -14,13 +14,13 @@ from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
 from validator.quarantine.context import Job, Notes, now_ms, open_context
 from validator.quarantine.reading.events import Events
-from validator.quarantine.reading.masking import value_at
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.storage.expired import ExpiredRecords
 from validator.quarantine.storage.ledger import Reach, Resolution
 from validator.quarantine.storage.origins import position_of
 from validator.quarantine.storage.records import Quarantined, State
 from validator.quarantine.storage.store import Retention, Store
+from validator.transform.paths import value_at
 from validator.validation.cel import RuleSet
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation, pointer, pointer_steps

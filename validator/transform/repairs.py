@@ -1,49 +1,26 @@
 """Mends a record before it is judged again: with expressions, or with a function of the user's."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from validator.contract.model import Contract
-from validator.contract.shape import EACH, Shape
+from validator.contract.shape import Shape
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
 from validator.formats.json.values import shape_at
 from validator.formats.writer_schemas import SchemaId
-from validator.quarantine.reading.masking import ABSENT, value_at
 from validator.records import Headers
+from validator.transform.paths import ABSENT, FieldPath, value_at
 from validator.transform.rewriting import Rewriter
 from validator.validation.cel import Expression, Fault, with_decimals
 from validator.validation.checker import NO_EVENT
-from validator.verdict import pointer_steps
-
-_DOTTED = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]{0,9}\])*")
-_STEP = re.compile(r"\[([0-9]*)\]|([^.\[\]]+)")
 
 
 class Unrepaired(Exception):
     """The repair does not work on this record. The text says why, and holds no value."""
-
-
-@dataclass(frozen=True)
-class _Target:
-    text: str
-    steps: Steps
-
-    @classmethod
-    def parse(cls, text: str, flag: str) -> "_Target":
-        if text.startswith("/"):
-            return cls(text, tuple(pointer_steps(text)))
-        if not _DOTTED.fullmatch(text):
-            hint = "Write total, address.zip, items[].qty or items[0].qty, or a JSON Pointer such as /items/0/qty."
-            raise UsageError(Problem(Place(flag), f"'{text}' is not a field's path", hint))
-        return cls(text, tuple(name or (int(index) if index else EACH) for index, name in _STEP.findall(text)))
-
-    def places(self, raw: Any) -> Iterator[Steps]:
-        return _places(raw, self.steps, ())
 
 
 @dataclass(frozen=True)
@@ -65,7 +42,7 @@ class Repair:
     ) -> None:
         """Raises `UsageError`."""
         self._sets = [_assignment(text) for text in sets]
-        self._drops = [_Target.parse(text.strip(), "--drop") for text in drops]
+        self._drops = [FieldPath.parse(text.strip(), "--drop") for text in drops]
         self._function = function
         self._schema_id = schema_id
         self._options = options
@@ -100,36 +77,23 @@ class Repair:
     def _edits(self, raw: Any, shape: Shape) -> list[Edit]:
         raw, edits = with_decimals(raw, shape), []
         for target, expression in self._sets:
-            for place in target.places(raw):
+            for place in target.expand(raw):
                 old = value_at(raw, place)
                 new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old}, shape_at(shape, place))
                 if isinstance(new, Fault):
                     raise Unrepaired(f"--set {target.text}: {new.reason}")
                 edits.append(Edit(place, new))
-        dropped = {place for target in self._drops for place in target.places(raw)}
+        dropped = {place for target in self._drops for place in target.expand(raw)}
         # From the back, since dropping an item moves those after it.
         return edits + [Edit(place, DROP) for place in sorted(dropped, key=_order, reverse=True)]
 
 
-def _assignment(text: str) -> tuple[_Target, Expression]:
+def _assignment(text: str) -> tuple[FieldPath, Expression]:
     path, _, expression = text.partition("=")
     if not expression.strip():
         hint = "Write PATH=EXPRESSION, such as 'total=decimal(raw.total)'."
         raise UsageError(Problem(Place("--set"), f"'{text}' has no expression", hint))
-    return _Target.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
-
-
-def _places(holder: Any, steps: Steps, trail: Steps) -> Iterator[Steps]:
-    if not steps:
-        yield trail
-        return
-    found: Sequence[str | int] = steps[:1]
-    if steps[0] == EACH:
-        found = range(len(holder)) if isinstance(holder, list) else list(holder) if isinstance(holder, dict) else ()
-    elif isinstance(holder, list) and str(steps[0]).isdecimal():
-        found = [int(steps[0])]
-    for step in found:
-        yield from _places(value_at(holder, [step]), steps[1:], (*trail, step))
+    return FieldPath.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
 
 
 def _order(place: Steps) -> list[tuple[int, str]]:

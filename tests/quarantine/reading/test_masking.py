@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.contracts import contract_from
 from validator import load_contract
-from validator.quarantine.reading.masking import ABSENT, masked, masked_at
+from validator.quarantine.reading.masking import masked, masked_at
+from validator.transform.paths import ABSENT
 
 SHAPE = contract_from("""
 fields:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -11,6 +11,7 @@ from typing import Any, Final
 from validator.contract.shape import FieldType, Shape
 from validator.contract.timestamps import Instant, parse_rfc3339
 from validator.formats.json.values import part_of
+from validator.transform.paths import ABSENT, value_at
 from validator.validation.string_formats import format_matcher
 from validator.verdict import pointer
 
@@ -22,7 +23,6 @@ class Masked(str):
 
 
 MASK: Final = Masked("***")
-ABSENT: Final = object()
 
 _MAX_PATTERN = 40
 _CONTAINERS = (FieldType.OBJECT, FieldType.MAP, FieldType.ARRAY)
@@ -56,18 +56,6 @@ def masked_at(event: Any, steps: Sequence[str | int], shapes: Sequence[Shape]) -
         event, shapes = value_at(event, [step]), _shapes_below(shapes, step)
         is_personal = is_personal or _is_personal(shapes)
     return pointer(shown), event if event is ABSENT else MASK if is_personal else masked(event, shapes)
-
-
-def value_at(event: Any, steps: Iterable[str | int]) -> Any:
-    """The value there, or `ABSENT`."""
-    for step in steps:
-        if isinstance(event, dict):
-            event = event.get(step, ABSENT)
-        elif isinstance(event, list) and str(step).isdecimal() and int(step) < len(event):
-            event = event[int(step)]
-        else:
-            return ABSENT
-    return event
 
 
 def _masked_members(members: dict[Any, Any], shapes: Sequence[Shape]) -> dict[Any, Any]:

@@ -8,8 +8,8 @@ from validator.contract.shape import Shape
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
-from validator.quarantine.reading.masking import ABSENT, value_at
 from validator.records import Headers
+from validator.transform.paths import ABSENT, value_at
 from validator.transform.rewriting import Rewriter
 
 NO_COLUMNS: frozenset[str] = frozenset()

@@ -19,7 +19,7 @@ from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
 from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
 from validator.quarantine.reading.events import Events
-from validator.quarantine.reading.masking import MASK, value_at
+from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.loop import Hold, Outcomes, Replay, ReplayGuard
 from validator.quarantine.replay.missing_settings import MissingSettings
 from validator.quarantine.replay.repair_function import load_function
@@ -33,6 +33,7 @@ from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.requirements import require_usable_checks
 from validator.streams.system_clock import SystemClock
+from validator.transform.paths import value_at
 from validator.transform.repairs import Repair
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation, pointer

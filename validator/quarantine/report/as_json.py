@@ -10,7 +10,6 @@ from validator.quarantine.causes import Timeline
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
 from validator.quarantine.purge import Purging
-from validator.quarantine.reading.masking import ABSENT
 from validator.quarantine.replay.loop import Hold
 from validator.quarantine.replay.run import Preview, Replaying
 from validator.quarantine.replay.supersession import Superseded
@@ -20,6 +19,7 @@ from validator.quarantine.show import Shown
 from validator.quarantine.storage.ledger import Reach, Resolution
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import Explained, Summary
+from validator.transform.paths import ABSENT
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation
 

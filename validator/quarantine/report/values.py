@@ -8,7 +8,8 @@ from typing import Any
 from validator.commands.terminal import printable
 from validator.contract.timestamps import LAST_SECOND, Instant
 from validator.formats.json.values import spelt
-from validator.quarantine.reading.masking import ABSENT, Masked
+from validator.quarantine.reading.masking import Masked
+from validator.transform.paths import ABSENT
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 

@@ -8,8 +8,6 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from confluent_kafka import KafkaException
-
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.gate.session import Aborted, Confirm, Declined, SessionLost, StopFlag
@@ -26,7 +24,6 @@ from validator.settings.model import Delivery, Settings, StreamSettings
 _MAX_SETBACKS = 8
 _FIRST_WAIT_SECONDS = 0.5
 _MAX_WAIT_SECONDS = 10.0
-_METADATA_SECONDS = 10.0
 
 
 def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
@@ -159,22 +156,14 @@ class KafkaClerk:
         if clients.stream.delivery is Delivery.EXACTLY_ONCE:
             # With fencings of its own, since here a second process with the same id is no mistake.
             self._sink = sink = TransactionalSink(clients, self._stop, Fencings(clients))
-            self._learn_of_topics(sink)
+            valid = clients.stream.valid or ""
+            sink.load_metadata([self._reader.topic, valid, *([checkpoint_topic(valid)] if self._marks else [])])
             sink.start()
         else:
             self._sink = Sink(clients, self._stop)
         self._reader.catch_up()
         if not self._reader.settled:
             raise SessionLost(f"another transaction on '{self._reader.topic}' is still open")
-
-    def _learn_of_topics(self, sink: Sink) -> None:
-        """Spares the first batch a second's wait for their metadata."""
-        valid = self._clients.stream.valid or ""
-        try:
-            for topic in (self._reader.topic, valid, *([checkpoint_topic(valid)] if self._marks else [])):
-                sink.producer.list_topics(topic, _METADATA_SECONDS)
-        except KafkaException as error:
-            raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None
 
     def _note_setback(self, setback: Exception) -> None:
         self.leave()

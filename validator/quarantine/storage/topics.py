@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from confluent_kafka import KafkaException, TopicPartition
-
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.admin import Admin, Topic
 from validator.kafka.checkpoints import checkpoint_topic
@@ -15,7 +13,6 @@ from validator.kafka.stream_topics import create_checkpoint_topic
 from validator.kafka.topic_settings import durability_settings
 
 _MAX_NAME = 249
-_DELETE_SECONDS = 60.0
 _FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
@@ -56,14 +53,6 @@ class QuarantineAdmin(Admin):
         require_write(topic)
         return topic
 
-    def delete_before(self, topic: str, offsets: Mapping[int, int]) -> None:
-        places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
-        try:
-            for answer in self._client.delete_records(places, request_timeout=_DELETE_SECONDS).values():
-                self._result(answer)
-        except KafkaException as error:
-            raise self._failure(error, f"delete records of '{topic}'", f"Delete on topic '{topic}'") from None
-
     def _source_or_quarantine(self) -> Topic:
         stream = self._clients.stream
         with suppress(PermissionDenied, MissingTopic):
@@ -76,11 +65,9 @@ class QuarantineAdmin(Admin):
             raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
         return topic
 
-    def _failure(self, error: KafkaException, action: str, on_topic: str) -> InfrastructureError:
-        """To the gate, all but the source is a topic to write. These commands read the quarantine and its ledger."""
-        if on_topic.startswith("Write") and on_topic != f"Write on topic '{self._clients.stream.valid}'":
-            on_topic = on_topic.replace("Write", "Read", 1)
-        return super()._failure(error, action, on_topic)
+    def _operation_on(self, topic: str) -> str:
+        """Unlike the gate, these commands read the quarantine topic and its ledger."""
+        return "Write" if topic == self._clients.stream.valid else "Read"
 
 
 def require_write(topic: Topic) -> None:
