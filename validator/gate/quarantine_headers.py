@@ -67,6 +67,10 @@ class _StoredViolation(Violation):
         return Violation(*parts) if self.field is None else CutViolation(*parts, self.field)
 
 
+def position_of(origin: Origin) -> str:
+    return f"{origin.topic}:{origin.partition}:{origin.offset}"
+
+
 def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
     """The record's own headers, untouched, and then the block."""
     origin = evidence.origin

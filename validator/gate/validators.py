@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from validator.contract.history import History
+from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract, Format, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
@@ -13,7 +13,6 @@ from validator.formats.codec import ReadOptions
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.versions import UnknownVersion, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
-from validator.quarantine.reading.keys import has_text_keys, key_contract_at
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection
@@ -178,6 +177,18 @@ class ContractSnapshot(NamedTuple):
     failure: str = ""
     # A shadow must never affect the stream, so its failure makes no record wait.
     shadow_failure: str = ""
+
+
+def key_contract_at(history: History, timestamp_ms: int) -> Contract:
+    """The newest version in effect. A record's version header is about its value, so it plays no part."""
+    chosen = history.choose(None, None, timestamp_ms)
+    return history.active[0] if isinstance(chosen, NoVersion) else chosen
+
+
+def has_text_keys(contract: Contract) -> bool:
+    """Producers write a string key as it is, without JSON's quotes."""
+    is_plain = contract.format is Format.JSON and contract.framing is Framing.NONE
+    return is_plain and contract.shape.type in (FieldType.STRING, FieldType.UUID)
 
 
 def _refuse_unreadable_field(types: EventTypes, contracts: list[Contract]) -> None:

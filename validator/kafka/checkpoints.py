@@ -11,13 +11,32 @@ from confluent_kafka import TopicPartition
 
 from validator.errors import Problem, UsageError
 from validator.kafka.scan import Extent, Scanner
-from validator.quarantine.storage.expired import QuarantineCount
 from validator.records import Outgoing
 
 FORMAT = 1
 
 # Other keys in the topic belong to the quarantine commands.
 _KEY_PREFIX = b"position:"
+
+
+class QuarantineCount(msgspec.Struct, frozen=True, kw_only=True):
+    """How many records of one range of source offsets were quarantined. A reset of the gate begins a new count."""
+
+    format: int = 1
+    quarantine: str
+    source: str
+    # Empty for the records that were in the quarantine before the gate began to count.
+    source_id: str
+    partition: int
+    first_offset: int
+    end_offset: int
+    records: int
+    # When the count began, in epoch milliseconds.
+    since_ms: int
+
+    def covers(self, other: "QuarantineCount") -> bool:
+        is_same_topic = other.source_id in (self.source_id, "")
+        return is_same_topic and self.first_offset <= other.first_offset and other.end_offset <= self.end_offset
 
 
 class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):

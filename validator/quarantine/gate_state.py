@@ -5,9 +5,8 @@ from contextlib import suppress
 from itertools import chain
 
 from validator.errors import InfrastructureError, UsageError
-from validator.kafka.checkpoints import count_record
+from validator.kafka.checkpoints import QuarantineCount, count_record
 from validator.quarantine.storage import gate_settings
-from validator.quarantine.storage.expired import QuarantineCount
 from validator.quarantine.storage.origins import OriginMap
 from validator.quarantine.storage.state import state_record
 from validator.quarantine.storage.store import Store

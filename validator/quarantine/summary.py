@@ -10,6 +10,7 @@ from validator.compatibility.readers import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError
+from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
 from validator.quarantine.context import Job, Notes, now_ms, open_context
@@ -17,7 +18,6 @@ from validator.quarantine.reading.events import Events
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.storage.expired import ExpiredRecords
 from validator.quarantine.storage.ledger import Reach, Resolution
-from validator.quarantine.storage.origins import position_of
 from validator.quarantine.storage.records import Quarantined, State
 from validator.quarantine.storage.store import Retention, Store
 from validator.transform.paths import value_at

@@ -7,28 +7,15 @@ from typing import Any
 
 import msgspec
 
-from validator.contract.history import History, NoVersion
-from validator.contract.model import Contract, Format, Framing
-from validator.contract.shape import FieldType
+from validator.contract.history import History
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.json.values import spelt
+from validator.gate.validators import has_text_keys, key_contract_at
 from validator.quarantine.storage.records import Quarantined
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT
 
 _parse_json = msgspec.json.Decoder(float_hook=Decimal).decode
-
-
-def key_contract_at(history: History, timestamp_ms: int) -> Contract:
-    """The newest version in effect. A record's version header is about its value, so it plays no part."""
-    chosen = history.choose(None, None, timestamp_ms)
-    return history.active[0] if isinstance(chosen, NoVersion) else chosen
-
-
-def has_text_keys(contract: Contract) -> bool:
-    """Producers write a string key as it is, without JSON's quotes."""
-    is_plain = contract.format is Format.JSON and contract.framing is Framing.NONE
-    return is_plain and contract.shape.type in (FieldType.STRING, FieldType.UUID)
 
 
 class KeyReader:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from validator.errors import InfrastructureError
 from validator.gate.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
-from validator.gate.quarantine_headers import Origin, read_evidence
+from validator.gate.quarantine_headers import Origin, position_of, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
 from validator.gate.versions import VersionValidator
 from validator.quarantine.reading.events import Events
 from validator.quarantine.replay.changes import Message
-from validator.quarantine.storage.origins import position_of
 from validator.quarantine.storage.records import Quarantined
 from validator.records import Headers, Outgoing, Record
 from validator.transform.repairs import Repair, Unrepaired

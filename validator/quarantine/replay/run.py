@@ -14,6 +14,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
+from validator.gate.quarantine_headers import position_of
 from validator.gate.session import TopicConstraints
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
@@ -27,7 +28,6 @@ from validator.quarantine.replay.revalidation import ReplayAttempt, Revalidator
 from validator.quarantine.replay.staleness import Staleness
 from validator.quarantine.storage.gate_settings import FOR_REPLAY, TYPE_SETTINGS
 from validator.quarantine.storage.ledger import Reach
-from validator.quarantine.storage.origins import position_of
 from validator.quarantine.storage.topics import require_write
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from validator.commands.ci_formats import counted
 from validator.commands.terminal import printable
+from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import CutViolation
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
@@ -17,7 +18,6 @@ from validator.quarantine.replay.run import Preview, Replaying
 from validator.quarantine.report.values import moment, readable, second
 from validator.quarantine.reset_ledger import LedgerReset
 from validator.quarantine.show import Showing, Shown
-from validator.quarantine.storage.origins import position_of
 from validator.quarantine.storage.records import State
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation

@@ -3,30 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-import msgspec
-
 from validator.gate.quarantine_headers import Origin
+from validator.kafka.checkpoints import QuarantineCount
 from validator.quarantine.storage.origins import OriginMap
-
-
-class QuarantineCount(msgspec.Struct, frozen=True, kw_only=True):
-    """How many records of one range of source offsets were quarantined. A reset of the gate begins a new count."""
-
-    format: int = 1
-    quarantine: str
-    source: str
-    # Empty for the records that were in the quarantine before the gate began to count.
-    source_id: str
-    partition: int
-    first_offset: int
-    end_offset: int
-    records: int
-    # When the count began, in epoch milliseconds.
-    since_ms: int
-
-    def covers(self, other: "QuarantineCount") -> bool:
-        is_same_topic = other.source_id in (self.source_id, "")
-        return is_same_topic and self.first_offset <= other.first_offset and other.end_offset <= self.end_offset
 
 
 class ExpiredRecords:

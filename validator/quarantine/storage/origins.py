@@ -45,7 +45,3 @@ class OriginMap:
 def is_possible(origin: Origin) -> bool:
     """Headers can claim numbers that Kafka has no room for."""
     return 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63 and -(2**63) <= origin.timestamp_ms < 2**63
-
-
-def position_of(origin: Origin) -> str:
-    return f"{origin.topic}:{origin.partition}:{origin.offset}"

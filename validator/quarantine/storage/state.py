@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from validator.errors import Problem, UsageError
-from validator.kafka.checkpoints import checkpoint_topic, count_prefix
+from validator.kafka.checkpoints import QuarantineCount, checkpoint_topic, count_prefix
 from validator.kafka.scan import Scanner
-from validator.quarantine.storage.expired import QuarantineCount
 from validator.records import Outgoing
 from validator.settings.model import StreamSettings
 
