@@ -18,8 +18,8 @@ from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleSet
 from validator.validation.collector import TooManyViolations, ViolationCollector
-from validator.validation.fields.doubles import rounder_for
 from validator.validation.fields.fast_check import FastCheck
+from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
 from validator.verdict import CLEAN, Verdict

@@ -8,9 +8,8 @@ from typing import Any
 from validator.contract.shape import FieldType, Shape
 from validator.errors import Place, Problem, UsageError
 from validator.formats.json.values import part_of
-from validator.validation.cel.decimals import EXACT, as_decimal
+from validator.validation.cel.decimals import EXACT, as_decimal, promoted
 from validator.validation.cel.interpreter import Program
-from validator.validation.cel.promotion import promoted
 from validator.validation.cel.syntax import ARITHMETIC, DYN, Call, walk
 from validator.validation.cel.type_check import check
 from validator.validation.cel.values import TOO_DEEP, DecimalText, Duration, Fault, TypeName, UInt, type_name

@@ -14,11 +14,10 @@ from typing import Any, TypeVar
 from validator.contract.shape import FieldType
 from validator.contract.timestamps import NANOS_PER_UNIT
 from validator.validation.cel.cost import CHARACTERS_PER_STEP, affordable_lengths, grows_with_product, price
+from validator.validation.cel.decimals import is_exact
 from validator.validation.cel.fast_support import SUPPORT, Outside, or_raise
-from validator.validation.cel.operations import operation
+from validator.validation.cel.operations import operation, searcher
 from validator.validation.cel.projection import scalar_reader
-from validator.validation.cel.promotion import is_exact
-from validator.validation.cel.regexes import searcher
 from validator.validation.cel.syntax import (
     EQUALITIES,
     NUMERIC,

@@ -9,9 +9,8 @@ from typing import Any
 from validator.validation.budget import MAX_STEPS, OutOfSteps, current_budget
 from validator.validation.cel import library
 from validator.validation.cel.cost import CALL_STEPS, CHARACTERS_PER_STEP, LIBRARY_STEPS, price, turn_steps, weight
-from validator.validation.cel.decimals import as_decimal
+from validator.validation.cel.decimals import as_decimal, combines_numbers, is_exact, promoted
 from validator.validation.cel.operations import own_operation
-from validator.validation.cel.promotion import combines_numbers, is_exact, promoted
 from validator.validation.cel.syntax import (
     EQUALITIES,
     Call,

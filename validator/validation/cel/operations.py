@@ -8,13 +8,12 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant
 from validator.validation.cel import decimals, library
-from validator.validation.cel.regexes import BadRegex, searcher
 from validator.validation.cel.values import (
     DIVISION_BY_ZERO,
     MAX_INT,
@@ -243,3 +242,23 @@ _OWN: dict[tuple[str, int], Operation] = {
     ("math.round", 1): _round,
     **{(function, 2): partial(_time_part, function) for function in library.TIME_PARTS},
 }
+
+
+class BadRegex(Exception):
+    """The text quotes the pattern, so it is only for one that the user wrote."""
+
+
+@lru_cache(maxsize=64)
+def searcher(pattern: str) -> Callable[[bytes], object]:
+    """A function of UTF-8 text that gives None unless the pattern matches somewhere in it."""
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        search: Callable[[bytes], object] = re2.compile(pattern.encode(), options).search
+    except re2.error as error:
+        reason = error.args[0]
+        raise BadRegex(reason.decode(errors="replace") if isinstance(reason, bytes) else reason) from None
+    return search

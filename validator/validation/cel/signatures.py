@@ -6,10 +6,9 @@ from validator.contract.shape import FieldPath, dotted
 from validator.contract.timestamps import Instant
 from validator.errors import suggest
 from validator.validation.cel import library
+from validator.validation.cel.decimals import calculates
 from validator.validation.cel.field_types import as_written, detached
-from validator.validation.cel.operations import operation
-from validator.validation.cel.promotion import calculates
-from validator.validation.cel.regexes import BadRegex, searcher
+from validator.validation.cel.operations import BadRegex, operation, searcher
 from validator.validation.cel.syntax import (
     ARITHMETIC,
     BOOL,

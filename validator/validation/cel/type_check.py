@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from validator.contract.shape import FieldPath
 from validator.errors import suggest
+from validator.validation.cel.decimals import combines_numbers, promote_together, promoted
 from validator.validation.cel.field_types import field_type
 from validator.validation.cel.parser import parse
-from validator.validation.cel.promotion import combines_numbers, promote_together, promoted
 from validator.validation.cel.signatures import (
     common_type,
     folded,

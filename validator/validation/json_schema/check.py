@@ -12,10 +12,9 @@ from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
 from validator.validation.collector import LinkedPath, ViolationCollector
 from validator.validation.fields.constraints import counted
+from validator.validation.json_schema.applicators import Branch, Members, branch_of, closest, shared_tags
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
-from validator.validation.json_schema.branches import Branch, branch_of, closest, shared_tags
 from validator.validation.json_schema.engine import Engine, Test
-from validator.validation.json_schema.members import Members
 from validator.validation.patterns import TOO_COSTLY
 from validator.verdict import Code
 

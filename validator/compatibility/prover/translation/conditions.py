@@ -44,7 +44,7 @@ from validator.compatibility.prover.translation.shapes import (
 from validator.contract.shape import FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant
 from validator.validation.cel import syntax
-from validator.validation.cel.regexes import searcher
+from validator.validation.cel.operations import searcher
 from validator.validation.cel.rule_set import EVENT
 from validator.validation.cel.syntax import Call, Has, ListOf, Literal, Loop, Macro, Node, Select, walk
 from validator.validation.cel.values import Duration

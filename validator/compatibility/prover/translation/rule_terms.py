@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from validator.contract.shape import FieldPath, Shape
+from validator.validation.cel.decimals import is_exact
 from validator.validation.cel.projection import scalar_reader
-from validator.validation.cel.promotion import is_exact
 from validator.validation.cel.syntax import (
     Call,
     Has,
