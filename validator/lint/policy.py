@@ -12,7 +12,7 @@ from validator.lint.policy_file import CONTRACT, PolicyRule, load_policy
 from validator.lint.results import Remark, Source
 from validator.loaders.native.section import peek
 from validator.loaders.sources import DiskSources
-from validator.validation.cel import Fault
+from validator.validation.cel import ErrorValue
 from validator.verdict import Severity
 
 POLICY_NAMES = ("policy.yaml", "policy.yml")
@@ -81,7 +81,7 @@ def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> It
             if answer is False or (answer is True and (answer := rule.check.holds(variables)) is True):
                 continue
             message, hint = rule.message, rule.hint
-            if isinstance(answer, Fault):
+            if isinstance(answer, ErrorValue):
                 message = f"the rule could not be evaluated: {answer.reason}"
                 hint = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
             problem = Problem(contract.place, f"contract '{contract.name}': {message}", hint)

@@ -13,7 +13,7 @@ from validator.loaders.sources import Sources
 from validator.validation.cel import Expression
 from validator.validation.cel.field_types import type_of
 from validator.validation.cel.signatures import require_bool
-from validator.validation.cel.syntax import Has, Mistake, walk
+from validator.validation.cel.syntax import CompileError, Has, walk
 from validator.validation.cel.type_check import check
 from validator.verdict import Severity
 
@@ -163,10 +163,10 @@ def _expression(section: Section, key: str) -> Expression | None:
     tree, mistakes = check(text, {CONTRACT: type_of(METADATA)})
     try:
         require_bool(tree, "its result")
-    except Mistake as mistake:
+    except CompileError as mistake:
         mistakes.append(mistake)
     mistakes += (
-        Mistake(f"has() is always true of '{node.field}'", _NEVER_NULL)
+        CompileError(f"has() is always true of '{node.field}'", _NEVER_NULL)
         for node in walk(tree)
         if isinstance(node, Has) and (shape := node.operand.type.shape) and node.field in shape.fields
     )

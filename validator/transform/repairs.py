@@ -15,7 +15,7 @@ from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
 from validator.transform.paths import ABSENT, FieldPath, value_at
 from validator.transform.rewriting import Rewriter
-from validator.validation.cel import Expression, Fault, with_decimals
+from validator.validation.cel import ErrorValue, Expression, with_decimals
 from validator.validation.checker import NO_EVENT
 
 
@@ -80,7 +80,7 @@ class Repair:
             for place in target.expand(raw):
                 old = value_at(raw, place)
                 new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old}, shape_at(shape, place))
-                if isinstance(new, Fault):
+                if isinstance(new, ErrorValue):
                     raise Unrepaired(f"--set {target.text}: {new.reason}")
                 edits.append(Edit(place, new))
         dropped = {place for target in self._drops for place in target.expand(raw)}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.rules import outcome, rule_set
 from validator.errors import UsageError
-from validator.validation.cel import Expression, Fault
+from validator.validation.cel import ErrorValue, Expression
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def conforms(case):
     except UsageError:
         return case["unchecked"] or case.get("error", False)
     if case.get("error"):
-        return isinstance(value, Fault)
+        return isinstance(value, ErrorValue)
     return value == case["value"] and type(value) is type(case["value"])
 
 

@@ -13,7 +13,7 @@ from google.protobuf import timestamp_pb2, wrappers_pb2
 from tests.support.rules import outcome, rule_set
 from validator.contract.timestamps import Instant, parse_rfc3339
 from validator.errors import ContractError
-from validator.validation.cel import Fault, library
+from validator.validation.cel import ErrorValue, library
 from validator.validation.cel.fast_path import compile_rules
 from validator.validation.cel.operations import operation
 from validator.validation.cel.time_order import timestamp_order
@@ -238,9 +238,9 @@ def test_operations_agree_with_the_library(function, count):
     method = function in ("contains", "startsWith", "endsWith")
     for operands in itertools.product(SCALARS, repeat=count):
         ours, theirs = operation(function, method, count)(*operands), library.call(function, method, *operands)
-        if isinstance(theirs, Fault):
+        if isinstance(theirs, ErrorValue):
             spans_centuries = {type(each) for each in operands} <= {Instant, Duration} and theirs == OVERFLOW
-            assert isinstance(ours, Fault) or spans_centuries, operands
+            assert isinstance(ours, ErrorValue) or spans_centuries, operands
         else:
             assert (type(ours), repr(ours)) == (type(theirs), repr(theirs)), operands
 

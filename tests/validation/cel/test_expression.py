@@ -5,7 +5,7 @@ import pytest
 
 from validator.contract.timestamps import Instant
 from validator.errors import Place, UsageError
-from validator.validation.cel import Expression, Fault
+from validator.validation.cel import ErrorValue, Expression
 
 RAW = {"n": 2, "price": Decimal("0.10000000000000000001"), "day": date(2025, 3, 1), "none": None, "text": "SECRET"}
 
@@ -36,7 +36,7 @@ def test_gives_plain_values(text, value):
 @pytest.mark.parametrize("text", ["raw.gone", "int(raw.text)", "raw[raw.text]", "[duration('1s')]", "type(1)"])
 def test_a_fault_is_false_and_quotes_no_payload(text):
     fault = Expression(text, ["raw"]).evaluate({"raw": RAW})
-    assert isinstance(fault, Fault)
+    assert isinstance(fault, ErrorValue)
     assert not fault
     assert "SECRET" not in fault.reason
 
@@ -44,7 +44,7 @@ def test_a_fault_is_false_and_quotes_no_payload(text):
 def test_holds_gives_only_an_answer_or_a_fault():
     expression = Expression("raw.n", ["raw"])
     assert expression.holds({"raw": {"n": False}}) is False
-    assert expression.holds({"raw": {"n": 1}}) == Fault("it gives a value of type int, not true or false")
+    assert expression.holds({"raw": {"n": 1}}) == ErrorValue("it gives a value of type int, not true or false")
 
 
 def test_a_mistake_is_a_usage_error():

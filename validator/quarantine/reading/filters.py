@@ -10,7 +10,7 @@ from validator.gate.quarantine_headers import Origin
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.keys import WantedKey
 from validator.quarantine.storage.records import Quarantined
-from validator.validation.cel import Expression, Fault, with_decimals
+from validator.validation.cel import ErrorValue, Expression, with_decimals
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Code, Severity, Violation, pointer_steps
 
@@ -140,7 +140,7 @@ class Selection:
         if (key := self._events.key(record)) is NO_EVENT:
             key = _text(record.key)
         answer = where.holds({"raw": event, "event": event, "key": key, "headers": headers})
-        if isinstance(answer, Fault):
+        if isinstance(answer, ErrorValue):
             reason = "the record holds no event" if raw is NO_EVENT else answer.reason
             is_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
             self.unevaluated[reason if is_room else "other reasons"] += 1

@@ -7,6 +7,6 @@ the common rules to Python that can only say "passes"; whatever else happens, th
 
 from validator.validation.cel.expression import Expression, with_decimals
 from validator.validation.cel.rule_set import RuleSet
-from validator.validation.cel.values import Fault
+from validator.validation.cel.values import ErrorValue
 
-__all__ = ["Expression", "Fault", "RuleSet", "with_decimals"]
+__all__ = ["ErrorValue", "Expression", "RuleSet", "with_decimals"]

@@ -42,7 +42,7 @@ from validator.validation.cel.values import (
     MIN_INT,
     OVERFLOW,
     DecimalText,
-    Fault,
+    ErrorValue,
     UInt,
     mismatch,
 )
@@ -50,7 +50,7 @@ from validator.validation.fields.field_types import DECIMAL_TEXT
 
 MAX_DIGITS = 10_000
 DIVISION_DIGITS = 50
-TOO_MANY_DIGITS = Fault(f"a decimal needs more than {MAX_DIGITS:,} digits")
+TOO_MANY_DIGITS = ErrorValue(f"a decimal needs more than {MAX_DIGITS:,} digits")
 
 _TRAPS = [InvalidOperation, DivisionByZero, Overflow, Underflow]
 EXACT = Context(MAX_DIGITS, ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS, Inexact])
@@ -68,13 +68,13 @@ def as_decimal(value: Any) -> Any:
     return Decimal(value) if kind in (int, UInt, DecimalText) else value
 
 
-def to_decimal(value: Any) -> Decimal | Fault:
+def to_decimal(value: Any) -> Decimal | ErrorValue:
     """The `decimal()` function."""
     number = Decimal(value) if type(value) is str and DECIMAL_TEXT.fullmatch(value) else as_decimal(value)
     if type(number) is Decimal:
         return number
     if type(number) in (str, float):
-        return Fault("'decimal' cannot use the value that it was given")
+        return ErrorValue("'decimal' cannot use the value that it was given")
     return mismatch("decimal", value)
 
 
@@ -98,7 +98,7 @@ def _subtract(left: Decimal, right: Decimal | None = None) -> Decimal:
     return EXACT.minus(left) if right is None else EXACT.subtract(left, right)
 
 
-def _divide(left: Decimal, right: Decimal) -> Decimal | Fault:
+def _divide(left: Decimal, right: Decimal) -> Decimal | ErrorValue:
     # Adding zero spells 1.0E+3 as 1000.
     return EXACT.add(DIVISION.divide(left, right), 0) if right else DIVISION_BY_ZERO
 

@@ -12,7 +12,7 @@ from validator.validation.cel.decimals import EXACT, as_decimal, promoted
 from validator.validation.cel.interpreter import Program
 from validator.validation.cel.syntax import ARITHMETIC, DYN, Call, walk
 from validator.validation.cel.type_check import check
-from validator.validation.cel.values import TOO_DEEP, DecimalText, Duration, Fault, TypeName, UInt, type_name
+from validator.validation.cel.values import TOO_DEEP, DecimalText, Duration, ErrorValue, TypeName, UInt, type_name
 from validator.validation.fields.field_types import DECIMAL_TEXT
 
 
@@ -46,11 +46,11 @@ class Expression:
         try:
             return _plain(value)
         except _NotPlain as error:
-            return Fault(f"it gives a {error}, which an event cannot hold")
+            return ErrorValue(f"it gives a {error}, which an event cannot hold")
         except RecursionError:
             return TOO_DEEP
 
-    def holds(self, variables: Mapping[str, object]) -> bool | Fault:
+    def holds(self, variables: Mapping[str, object]) -> bool | ErrorValue:
         value, _ = self._program.run({name: variables[name] for name in self._names})
         return as_answer(value)
 
@@ -78,10 +78,10 @@ def _fitted(number: Decimal, target: Shape) -> Decimal | float:
     return number
 
 
-def as_answer(value: object) -> bool | Fault:
-    if isinstance(value, bool | Fault):
+def as_answer(value: object) -> bool | ErrorValue:
+    if isinstance(value, bool | ErrorValue):
         return value
-    return Fault(f"it gives a value of type {type_name(value)}, not true or false")
+    return ErrorValue(f"it gives a value of type {type_name(value)}, not true or false")
 
 
 def _plain(value: object) -> object:

@@ -6,7 +6,7 @@ from typing import Any
 from validator.validation.cel.decimals import DIVISION, as_decimal
 from validator.validation.cel.operations import Operation
 from validator.validation.cel.time_order import timestamp_order
-from validator.validation.cel.values import MAX_INT, MIN_INT, Fault
+from validator.validation.cel.values import MAX_INT, MIN_INT, ErrorValue
 
 # The fast path counts no steps, so it leaves results with more digits than these to the interpreter.
 _SHORT = Context(100, None, -100, 100, clamp=0, traps=[Rounded, InvalidOperation, DivisionByZero, Overflow, Underflow])
@@ -52,7 +52,7 @@ def _at_most(value: Any, length: int) -> object:
 
 def or_raise(apply: Operation, *operands: object) -> object:
     result = apply(*operands)
-    if type(result) is Fault:
+    if type(result) is ErrorValue:
         raise Outside
     return result
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 from validator.errors import suggest
-from validator.validation.cel.syntax import DYN, Kind, Mistake, Type
+from validator.validation.cel.syntax import DYN, CompileError, Kind, Type
 
 ANYTHING = Shape(FieldType.ANY, nullable=True)
 
@@ -35,14 +35,14 @@ def type_of(shape: Shape, path: FieldPath = ()) -> Type:
 def field_type(container: Type, name: str) -> Type:
     if container.kind not in (Kind.MAP, Kind.DYN):
         subject = f"'{dotted(container.path)}'" if container.path else "the value"
-        raise Mistake(f"{subject} is of type {container.kind} and has no field '{name}'", _remedy(container, name))
+        raise CompileError(f"{subject} is of type {container.kind} and has no field '{name}'", _remedy(container, name))
     shape, path = container.shape, container.path
     if container.element is not None or shape is None or path is None:
         return container.element or DYN
     if name in shape.fields:
         return type_of(shape.fields[name], (*path, name))
     if shape.fields and shape.element is None and not shape.opaque and container.kind is Kind.MAP:
-        raise Mistake(f"the contract declares no field '{dotted((*path, name))}'", suggest(name, shape.fields))
+        raise CompileError(f"the contract declares no field '{dotted((*path, name))}'", suggest(name, shape.fields))
     return Type(Kind.DYN, None, (*path, name), ANYTHING)
 
 

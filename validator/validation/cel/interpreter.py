@@ -27,9 +27,9 @@ from validator.validation.cel.syntax import (
     children,
     walk,
 )
-from validator.validation.cel.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, Fault, Fields, UInt, mismatch
+from validator.validation.cel.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, ErrorValue, Fields, UInt, mismatch
 
-TOO_COSTLY = Fault(f"the record needs more than {MAX_STEPS:,} steps")
+TOO_COSTLY = ErrorValue(f"the record needs more than {MAX_STEPS:,} steps")
 
 _COMPARISONS = {
     "==": operator.eq,
@@ -54,10 +54,10 @@ class _Run:
         self.spend = current_budget().spend
         self.met_absent = False
 
-    def refuse(self, function: str, value: object) -> Fault:
+    def refuse(self, function: str, value: object) -> ErrorValue:
         """The fault for a value that is not of the type that its place needs."""
         self.met_absent |= value is None
-        return value if isinstance(value, Fault) else mismatch(function, value)
+        return value if isinstance(value, ErrorValue) else mismatch(function, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class _PartlyKnown:
     Only what can answer without the unknown part is given one. Everything else gets `fault`.
     """
 
-    fault: Fault
+    fault: ErrorValue
     certain: list[Any]
     # These are in the list or not, depending on what the absent field would hold.
     possible: list[Any]
@@ -92,7 +92,7 @@ class Program:
         except RecursionError:
             return TOO_DEEP, False
         except ValueError:
-            return Fault("a string is not valid Unicode, or a number has too many digits"), False
+            return ErrorValue("a string is not valid Unicode, or a number has too many digits"), False
 
 
 def _compile(node: Node, *, in_loop: bool) -> _Step:
@@ -157,7 +157,7 @@ def _on_partly_known(call: Call, *, in_loop: bool) -> _Step | None:
         operands = [len(value) if inner and type(value) is list else _known(value) for inner, value in sides]
         result = _result(run, apply, operands, read)
         if is_search and type(values[1]) is _PartlyKnown:
-            known = [item for item in values[1].certain if type(item) is not Fault]
+            known = [item for item in values[1].certain if type(item) is not ErrorValue]
             return _result(run, apply, [operands[0], known], read) is True or result
         if is_search or _PartlyKnown not in map(type, values):
             return result
@@ -271,7 +271,7 @@ def _conversion(call: Call) -> Callable[[list[Any]], list[Any]] | None:
         if not any(isinstance(node, Variable) or node.type.kind is Kind.DYN for node in walk(argument))
         and any(node.type.kind is Kind.DOUBLE for node in walk(argument))
     }
-    constants = {position: value for position, value in constants.items() if type(value) is not Fault}
+    constants = {position: value for position, value in constants.items() if type(value) is not ErrorValue}
 
     def convert(operands: list[Any]) -> list[Any]:
         if _DECIMALS.isdisjoint(map(type, operands)):
@@ -309,21 +309,21 @@ def _strict(apply: _Apply, arguments: list[_Step], read: Sequence[int] = ()) -> 
 def _result(run: _Run, apply: _Apply, operands: list[Any], read: Sequence[int]) -> Any:
     """`read` gives the operands in which a null is an absent item of a list."""
     for result in operands:
-        if type(result) is Fault:
+        if type(result) is ErrorValue:
             break
     else:
         result = apply(run, operands)
-    if type(result) is Fault and any(operands[position] is None for position in read):
+    if type(result) is ErrorValue and any(operands[position] is None for position in read):
         run.met_absent = True
     return result
 
 
-def _build_map(_run: _Run, parts: list[Any]) -> dict[Any, Any] | Fault:
+def _build_map(_run: _Run, parts: list[Any]) -> dict[Any, Any] | ErrorValue:
     keys = parts[::2]
     if not all(type(key) in (str, int, UInt, bool) for key in keys):
-        return Fault("a map's key is not a string, an integer or a boolean")
+        return ErrorValue("a map's key is not a string, an integer or a boolean")
     built = dict(zip(keys, parts[1::2], strict=True))
-    return built if len(built) == len(keys) else Fault("a map repeats a key")
+    return built if len(built) == len(keys) else ErrorValue("a map repeats a key")
 
 
 def _choice(condition: _Step, then: _Step, otherwise: _Step) -> _Step:
@@ -345,7 +345,7 @@ def _decide(run: _Run, function: str, answers: Iterator[Any]) -> Any:
             return decisive
         if type(answer) is not bool:
             fault = run.refuse(function, answer)
-            result = result if type(result) is Fault else fault
+            result = result if type(result) is ErrorValue else fault
     return result
 
 
@@ -397,7 +397,7 @@ def _loop(loop: Loop, over: _Step) -> _Step:
                 run.met_absent = lacks_field
             else:
                 continue
-            if fault is None and type(value) is Fault:
+            if fault is None and type(value) is ErrorValue:
                 fault = value
         lacks_field, run.met_absent = run.met_absent, run.met_absent or met_absent
         if fault is None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
 from validator.validation.cel.syntax import Kind
-from validator.validation.cel.values import DIVISION_BY_ZERO, OVERFLOW, Duration, Fault, UInt, mismatch, operand
+from validator.validation.cel.values import DIVISION_BY_ZERO, OVERFLOW, Duration, ErrorValue, UInt, mismatch, operand
 
 if TYPE_CHECKING:
     from cel_expr_python import cel  # type: ignore[import-untyped]
@@ -102,7 +102,7 @@ def call(function: str, method: bool, *operands: object) -> Any:
     return bytes(value) if kind == "BYTES" else value
 
 
-def _moment(text: str) -> Instant | Duration | Fault:
+def _moment(text: str) -> Instant | Duration | ErrorValue:
     if text.endswith("s"):
         return Duration(int(Decimal(text[:-1]) * NANOS_PER_SECOND))
     # The library writes a year below 1000 without its leading zeros.
@@ -110,7 +110,7 @@ def _moment(text: str) -> Instant | Duration | Fault:
     return parse_rfc3339(f"{year:0>4}-{rest}") or OVERFLOW
 
 
-def _fault(complaint: str, function: str, operands: Sequence[object]) -> Fault:
+def _fault(complaint: str, function: str, operands: Sequence[object]) -> ErrorValue:
     """Made only of fixed words, since the library's own text may quote the payload."""
     if "No matching overloads" in complaint[:40]:
         return mismatch(function, *operands)
@@ -118,7 +118,7 @@ def _fault(complaint: str, function: str, operands: Sequence[object]) -> Fault:
         return OVERFLOW
     if function in ("/", "%"):
         return DIVISION_BY_ZERO
-    return Fault(f"'{function}' cannot use the value that it was given")
+    return ErrorValue(f"'{function}' cannot use the value that it was given")
 
 
 def _outbound(value: Any) -> object:

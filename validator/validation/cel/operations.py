@@ -22,7 +22,7 @@ from validator.validation.cel.values import (
     NO_SUCH_KEY,
     OVERFLOW,
     Duration,
-    Fault,
+    ErrorValue,
     Fields,
     TypeName,
     UInt,
@@ -103,7 +103,7 @@ def _has_key(mapping: dict[Any, Any], key: Any) -> bool:
     return key not in (0, 1) or any(held == key and (type(held) is bool) is (type(key) is bool) for held in mapping)
 
 
-def _is_in(value: Any, container: Any) -> bool | Fault:
+def _is_in(value: Any, container: Any) -> bool | ErrorValue:
     if isinstance(container, list):
         return value in container if type(value) is str else any(_equal(value, item) for item in container)
     if isinstance(container, dict) and type(value) in _KEYS:
@@ -119,7 +119,7 @@ def _index(container: Any, key: Any) -> Any:
     return mismatch("[]", container, key)
 
 
-def _int(number: int) -> int | Fault:
+def _int(number: int) -> int | ErrorValue:
     return number if MIN_INT <= number <= MAX_INT else OVERFLOW
 
 
@@ -148,7 +148,7 @@ def _subtract(left: Any, right: Any) -> Any:
     return _arithmetic(operator.sub, left, right)
 
 
-def _shift(start: Instant | Duration, nanos: int) -> Instant | Duration | Fault:
+def _shift(start: Instant | Duration, nanos: int) -> Instant | Duration | ErrorValue:
     """The library stops at 292 years, which would fail the events that write 9999-12-31 for "no end"."""
     if isinstance(start, Duration):
         return Duration(start.nanos + nanos) if abs(start.nanos + nanos) <= _LONGEST_DURATION else OVERFLOW
@@ -171,7 +171,7 @@ def _remainder(left: Any, right: Any) -> Any:
     if not type(left) is type(right) is int:
         return NotImplemented
     quotient = _divide(left, right)
-    return quotient if isinstance(quotient, Fault) else left - quotient * right
+    return quotient if isinstance(quotient, ErrorValue) else left - quotient * right
 
 
 def _negate(number: Any) -> Any:
@@ -184,23 +184,23 @@ def _on_text(test: Callable[[str, str], object], text: Any, part: Any) -> Any:
     return test(text, part) if type(text) is type(part) is str else NotImplemented
 
 
-def _matches(text: str, pattern: str) -> bool | Fault:
+def _matches(text: str, pattern: str) -> bool | ErrorValue:
     try:
         return searcher(pattern)(text.encode()) is not None
     except BadRegex:
-        return Fault("a pattern is not a valid regular expression")
+        return ErrorValue("a pattern is not a valid regular expression")
 
 
 def _time_part(function: str, _moment: Any, zone: Any) -> Any:
     if type(zone) is str and not _TIME_ZONE.fullmatch(zone):
-        return Fault(f"'{function}' cannot use the value that it was given")
+        return ErrorValue(f"'{function}' cannot use the value that it was given")
     return NotImplemented
 
 
-def _in_layout(text: Any, layout: str) -> Instant | Fault:
+def _in_layout(text: Any, layout: str) -> Instant | ErrorValue:
     reader = time_format(layout)
     instant = reader.read(text) if reader and type(text) is str else None
-    return Fault("a time is not in its field's format") if instant is None else instant
+    return ErrorValue("a time is not in its field's format") if instant is None else instant
 
 
 def _round(number: Any) -> Any:

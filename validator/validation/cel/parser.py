@@ -14,13 +14,13 @@ from typing import Any
 from validator.validation.cel import library
 from validator.validation.cel.syntax import (
     Call,
+    CompileError,
     Has,
     ListOf,
     Literal,
     Loop,
     Macro,
     MapOf,
-    Mistake,
     Node,
     Select,
     Variable,
@@ -44,7 +44,7 @@ _HABITS = {
 
 def parse(text: str) -> Node:
     if not text.strip():
-        raise Mistake("it is empty", "Write a CEL expression, such as event.total > 0.")
+        raise CompileError("it is empty", "Write a CEL expression, such as event.total > 0.")
     try:
         serialised = library.parse(text)
     except (RuntimeError, TypeError, ValueError) as error:
@@ -59,19 +59,19 @@ def _written_numbers(text: str, source_info: "_Message") -> dict[int, str]:
     return {node: found[1] for node, start in starts if start < len(text) and (found := _NUMBER.match(text, start))}
 
 
-def _mistake(text: str, complaint: str) -> Mistake:
+def _mistake(text: str, complaint: str) -> CompileError:
     if "limit" in complaint.partition("\n")[0]:
-        return Mistake("it is too long or too deeply nested", "Split it into smaller expressions.")
+        return CompileError("it is too long or too deeply nested", "Split it into smaller expressions.")
     code = _QUOTED.sub("''", text)
     hint = next((hint for habit, hint in _HABITS.items() if re.search(habit, code)), "Correct the CEL syntax.")
     found = _COMPLAINT.search(complaint)
     if found is None:
-        return Mistake("it is not valid CEL", hint)
+        return CompileError("it is not valid CEL", hint)
     line, column, reason = found.groups()
     if "escape" in reason:
         hint = r"Double the backslash, or use a raw string such as r'\d+'."
     where = f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
-    return Mistake(f"it is not valid CEL at {where}: {reason.removesuffix(' [INVALID_ARGUMENT]')}", hint)
+    return CompileError(f"it is not valid CEL at {where}: {reason.removesuffix(' [INVALID_ARGUMENT]')}", hint)
 
 
 class _Message:
@@ -127,7 +127,7 @@ def _call(call: _Message) -> Node:
 
 def _map(struct_: _Message) -> Node:
     if 1 in struct_.fields:
-        raise Mistake("it builds a Protobuf message", "Use a map, timestamp() or duration().")
+        raise CompileError("it builds a Protobuf message", "Use a map, timestamp() or duration().")
     return MapOf(tuple((_node(entry.message(3)), _node(entry.message(4))) for entry in struct_.messages(2)))
 
 
@@ -145,7 +145,7 @@ def _loop(comprehension: _Message) -> Node:
             return Loop(Macro.MAP, variable, over, condition, result)
         case Call("?:", (condition, Call("+", (_, Literal(1))), _)):
             return Loop(Macro.EXISTS_ONE, variable, over, condition)
-    raise Mistake("it uses an unknown macro", "Use all, exists, exists_one, filter or map.")
+    raise CompileError("it uses an unknown macro", "Use all, exists, exists_one, filter or map.")
 
 
 _NODES: dict[int, Callable[[_Message], Node]] = {

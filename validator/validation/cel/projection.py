@@ -13,7 +13,7 @@ from validator.validation.budget import current_budget
 from validator.validation.cel.decimals import as_decimal, to_decimal
 from validator.validation.cel.field_types import ANYTHING
 from validator.validation.cel.type_check import Reads
-from validator.validation.cel.values import Fault, Fields, double, midnight
+from validator.validation.cel.values import ErrorValue, Fields, double, midnight
 
 Reader = Callable[[Any], Any]
 
@@ -109,7 +109,7 @@ def _decimal(value: Any) -> Any:
     if type(value) is not str:
         return as_decimal(value)
     number = to_decimal(value)
-    return value if type(number) is Fault else number
+    return value if type(number) is ErrorValue else number
 
 
 def _epoch(shape: Shape, value: Any) -> Any:

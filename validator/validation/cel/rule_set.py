@@ -14,9 +14,9 @@ from validator.validation.cel.field_types import type_of
 from validator.validation.cel.interpreter import TOO_COSTLY, Program
 from validator.validation.cel.projection import projector
 from validator.validation.cel.signatures import doubts, require_bool
-from validator.validation.cel.syntax import Mistake, Node
+from validator.validation.cel.syntax import CompileError, Node
 from validator.validation.cel.type_check import check, reads
-from validator.validation.cel.values import TOO_DEEP, Fault
+from validator.validation.cel.values import TOO_DEEP, ErrorValue
 from validator.verdict import Code, Severity, Violation
 
 EVENT = "event"
@@ -99,7 +99,7 @@ class CompiledRule:
         except RecursionError:
             value, met_absent = TOO_DEEP, False
         answer = as_answer(value)
-        if not isinstance(answer, Fault):
+        if not isinstance(answer, ErrorValue):
             return None if answer else self._broken
         if met_absent or value is None:
             return None
@@ -117,16 +117,16 @@ def _is_longer(value: Any, path: FieldPath, most: int) -> bool:
     return type(value) is dict and _is_longer(value.get(path[0]), path[1:], most)
 
 
-def _check(rule: Rule, shape: Shape) -> tuple[Node, list[Mistake]]:
+def _check(rule: Rule, shape: Shape) -> tuple[Node, list[CompileError]]:
     tree, mistakes = check(rule.check, {EVENT: type_of(shape)})
     try:
         require_bool(tree, "its result")
-    except Mistake as mistake:
+    except CompileError as mistake:
         mistakes.append(mistake)
     return tree, mistakes
 
 
-def _problems(rule: Rule, mistakes: Iterable[Mistake]) -> list[Problem]:
+def _problems(rule: Rule, mistakes: Iterable[CompileError]) -> list[Problem]:
     return [Problem(rule.place, f"rule '{rule.name}': {mistake.message}", mistake.hint) for mistake in mistakes]
 
 

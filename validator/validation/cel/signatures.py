@@ -18,17 +18,17 @@ from validator.validation.cel.syntax import (
     NUMERIC,
     ORDERINGS,
     Call,
+    CompileError,
     Kind,
     ListOf,
     Literal,
-    Mistake,
     Node,
     Select,
     Type,
     Variable,
     walk,
 )
-from validator.validation.cel.values import Fault
+from validator.validation.cel.values import ErrorValue
 
 _MACROS = ("has", "all", "exists", "exists_one", "filter", "map")
 _ELSEWHERE = {
@@ -63,7 +63,7 @@ def common_type(types: Sequence[Type]) -> Type:
 def require_bool(node: Node, place: str) -> None:
     if node.type.kind not in (Kind.BOOL, Kind.DYN):
         hint = "Compare it with something, or test for a field with has()."
-        raise Mistake(f"{place} must be true or false, but is of type {node.type.kind}", hint)
+        raise CompileError(f"{place} must be true or false, but is of type {node.type.kind}", hint)
 
 
 def result_type(call: Call) -> Type:
@@ -94,7 +94,7 @@ def _decimal_result(call: Call) -> Type | None:
     kinds = tuple(argument.type.kind for argument in call.arguments)
     if call.function == "decimal":
         if call.method or len(kinds) != 1:
-            raise Mistake("'decimal' is not called that way", "Write decimal(value).")
+            raise CompileError("'decimal' is not called that way", "Write decimal(value).")
         if kinds[0] not in (*NUMERIC, Kind.STRING, Kind.DYN):
             raise _no_overload(call)
         return DECIMAL
@@ -115,31 +115,31 @@ def folded(call: Call) -> Node:
     match call:
         case Call("timestamp" | "duration", (Literal(str(text)),)):
             value = operation(call.function, False, 1)(text)
-            if isinstance(value, Fault):
-                raise Mistake(f"'{text}' is not a {call.function}", _TIME_EXAMPLES[call.function])
+            if isinstance(value, ErrorValue):
+                raise CompileError(f"'{text}' is not a {call.function}", _TIME_EXAMPLES[call.function])
             return Literal(value, call.type)
         case Call("-", (Literal(Instant() as end), Literal(Instant() as start))):
             # The CEL specification requires this to fail. Only times from an event may lie further apart.
-            if isinstance(library.call("-", False, end, start), Fault):
-                raise Mistake("the two timestamps are more than 292 years apart", "Write a shorter duration().")
+            if isinstance(library.call("-", False, end, start), ErrorValue):
+                raise CompileError("the two timestamps are more than 292 years apart", "Write a shorter duration().")
         case Call("decimal", (Literal(written),)):
             value = operation("decimal", False, 1)(written)
-            if isinstance(value, Fault):
-                raise Mistake(f"'{written}' is not a decimal", "Write it as in decimal('19.99').")
+            if isinstance(value, ErrorValue):
+                raise CompileError(f"'{written}' is not a decimal", "Write it as in decimal('19.99').")
             return Literal(value, DECIMAL)
         case Call("matches", (_, Literal(str(pattern)))):
             try:
                 searcher(pattern)
             except BadRegex as error:
                 hint = "Use RE2 syntax, which has no look-around and no back-references."
-                raise Mistake(f"'{pattern}' is not a valid regular expression ({error})", hint) from None
+                raise CompileError(f"'{pattern}' is not a valid regular expression ({error})", hint) from None
         case Call(function, (_, Literal(str(zone)))) if function in library.TIME_PARTS:
-            if isinstance(operation(function, True, 2)(Instant(0), zone), Fault):
-                raise Mistake(f"'{zone}' is not a time zone", "Use a name such as 'Europe/Paris', or '+01:00'.")
+            if isinstance(operation(function, True, 2)(Instant(0), zone), ErrorValue):
+                raise CompileError(f"'{zone}' is not a time zone", "Use a name such as 'Europe/Paris', or '+01:00'.")
     return call
 
 
-def doubts(tree: Node) -> Iterator[Mistake]:
+def doubts(tree: Node) -> Iterator[CompileError]:
     """What is legal but seldom meant."""
     for node in walk(tree):
         if not isinstance(node, Call):
@@ -151,12 +151,12 @@ def doubts(tree: Node) -> Iterator[Mistake]:
             yield from _values_never_held(*reversed(node.arguments))
 
 
-def _rounding(comparison: Call) -> Iterator[Mistake]:
+def _rounding(comparison: Call) -> Iterator[CompileError]:
     paths = [path for side in comparison.arguments for path in _added_fields(side)]
     if not (paths or (comparison.function in EQUALITIES and any(map(_is_computed_double, comparison.arguments)))):
         return
     names = " and ".join(dict.fromkeys(f"'{dotted(path)}'" for path in paths)) or "the fields"
-    yield Mistake(
+    yield CompileError(
         f"'{comparison.function}' on a computed double can be wrong by rounding, as 0.1 + 0.2 is not 0.3",
         f"For exact amounts, give {names} the type 'decimal', or put decimal() around one in the rule. "
         "For measurements, allow a tolerance, as in math.abs(a - b) < 0.005.",
@@ -183,7 +183,7 @@ def _is_computed_double(node: Node) -> bool:
     )
 
 
-def _values_never_held(field: Node, other: Node) -> Iterator[Mistake]:
+def _values_never_held(field: Node, other: Node) -> Iterator[CompileError]:
     shape, path = field.type.shape, field.type.path
     if shape is None or path is None or shape.allowed_values is None or field.type.kind is not Kind.STRING:
         return
@@ -191,7 +191,7 @@ def _values_never_held(field: Node, other: Node) -> Iterator[Mistake]:
         match candidate:
             case Literal(str(text)) if text not in shape.allowed_values:
                 message = f"'{text}' is not an allowed value of '{dotted(path)}'"
-                yield Mistake(message, suggest(text, map(str, shape.allowed_values)))
+                yield CompileError(message, suggest(text, map(str, shape.allowed_values)))
 
 
 def _choice(call: Call) -> Type:
@@ -202,7 +202,7 @@ def _choice(call: Call) -> Type:
         return DECIMAL
     if kinds[0] is not kinds[1] and not {Kind.DYN, Kind.NULL}.intersection(kinds):
         message = f"the branches of '?:' are of different types, {kinds[0]} and {kinds[1]}"
-        raise Mistake(message, _remedy(call.function, kinds))
+        raise CompileError(message, _remedy(call.function, kinds))
     return common_type([branch.type for branch in branches])
 
 
@@ -213,7 +213,7 @@ def _index(call: Call) -> Type:
     if container.kind is Kind.DYN or (container.kind is Kind.MAP and _may_be_key(container, key)):
         return container.element or DYN
     hint = "Index a list with an integer, and an object or a map with a string."
-    raise Mistake(f"a value of type {container.kind} cannot be indexed by one of type {key.kind}", hint)
+    raise CompileError(f"a value of type {container.kind} cannot be indexed by one of type {key.kind}", hint)
 
 
 def _may_be_key(container: Type, key: Type) -> bool:
@@ -235,14 +235,18 @@ def _refuse_null(left: Node, right: Node) -> None:
     for field, other in ((left, right), (right, left)):
         if other.type.kind is Kind.NULL and isinstance(field, Select) and field.type.path is not None:
             test = f"has({as_written(field.type)})"
-            raise Mistake("a field cannot be compared with null, which counts as absent", f"Use {test} or !{test}.")
+            raise CompileError(
+                "a field cannot be compared with null, which counts as absent", f"Use {test} or !{test}."
+            )
 
 
 def _require_comparable(call: Call, left: Node, right: Node) -> None:
     _refuse_null(left, right)
     kinds = [left.type.kind, right.type.kind]
     if not (kinds[0] is kinds[1] or NUMERIC.issuperset(kinds) or {Kind.DYN, Kind.NULL}.intersection(kinds)):
-        raise Mistake(f"'{call.function}' cannot compare {kinds[0]} with {kinds[1]}", _remedy(call.function, kinds))
+        raise CompileError(
+            f"'{call.function}' cannot compare {kinds[0]} with {kinds[1]}", _remedy(call.function, kinds)
+        )
 
 
 def _function(call: Call) -> Type:
@@ -259,9 +263,9 @@ def _function(call: Call) -> Type:
     return Type(kind, Type(Kind.STRING) if call.function == "split" else None)
 
 
-def no_clock() -> Mistake:
+def no_clock() -> CompileError:
     hint = "Compare with another field, or use a 'freshness' quality check."
-    return Mistake("there is no 'now', since an event must get the same verdict when it is replayed", hint)
+    return CompileError("there is no 'now', since an event must get the same verdict when it is replayed", hint)
 
 
 def require_known(function: str) -> None:
@@ -269,26 +273,26 @@ def require_known(function: str) -> None:
         raise _unknown_function(function)
 
 
-def _unknown_function(name: str) -> Mistake:
+def _unknown_function(name: str) -> CompileError:
     if name in _MACROS:
         example = "has(event.field)" if name == "has" else f"event.items.{name}(item, ...)"
-        return Mistake(f"'{name}' is given the wrong arguments", f"Write it as in {example}.")
+        return CompileError(f"'{name}' is given the wrong arguments", f"Write it as in {example}.")
     if name == "now":
         return no_clock()
     if name in ("sum", "reduce"):
-        return Mistake(f"there is no function '{name}': CEL cannot add up a list", "Test each item with all().")
+        return CompileError(f"there is no function '{name}': CEL cannot add up a list", "Test each item with all().")
     meant = _ELSEWHERE.get(name, f"math.{name}" if f"math.{name}" in library.FUNCTIONS else name)
-    return Mistake(f"there is no function '{name}'", suggest(meant, (*_MACROS, *library.FUNCTIONS)))
+    return CompileError(f"there is no function '{name}'", suggest(meant, (*_MACROS, *library.FUNCTIONS)))
 
 
-def _no_overload(call: Call) -> Mistake:
+def _no_overload(call: Call) -> CompileError:
     kinds = tuple(argument.type.kind for argument in call.arguments)
     could_swap = call.function in library.FUNCTIONS and 0 < len(kinds) <= library.MAX_ARGUMENTS
     if could_swap and library.result_kind(call.function, not call.method, kinds):
         usage = f"{call.function}(value)" if call.method else f"value.{call.function}(...)"
-        return Mistake(f"'{call.function}' is not called that way", f"Write {usage}.")
+        return CompileError(f"'{call.function}' is not called that way", f"Write {usage}.")
     found = " and ".join(kinds) or "no arguments"
-    return Mistake(f"'{call.function}' does not take {found}", _remedy(call.function, kinds))
+    return CompileError(f"'{call.function}' does not take {found}", _remedy(call.function, kinds))
 
 
 def _remedy(function: str, kinds: Sequence[Kind]) -> str:

@@ -147,7 +147,7 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
-class Mistake(Exception):
+class CompileError(Exception):
     """Something wrong with an expression's text."""
 
     def __init__(self, message: str, hint: str) -> None:

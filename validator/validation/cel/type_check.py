@@ -20,13 +20,13 @@ from validator.validation.cel.syntax import (
     BOOL,
     DYN,
     Call,
+    CompileError,
     Has,
     Kind,
     ListOf,
     Literal,
     Loop,
     MapOf,
-    Mistake,
     Node,
     Select,
     Type,
@@ -48,11 +48,11 @@ class Reads:
     outline: frozenset[FieldPath]
 
 
-def check(text: str, variables: Scope) -> tuple[Node, list[Mistake]]:
+def check(text: str, variables: Scope) -> tuple[Node, list[CompileError]]:
     """The typed tree, which means nothing unless the list of mistakes is empty."""
     try:
         tree = parse(text)
-    except Mistake as mistake:
+    except CompileError as mistake:
         return Literal(None), [mistake]
     checker = _Checker()
     return checker.typed(tree, variables), checker.mistakes
@@ -60,12 +60,12 @@ def check(text: str, variables: Scope) -> tuple[Node, list[Mistake]]:
 
 class _Checker:
     def __init__(self) -> None:
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[CompileError] = []
 
     def typed(self, node: Node, scope: Scope) -> Node:
         try:
             return self._typed(node, scope)
-        except Mistake as mistake:
+        except CompileError as mistake:
             if all(mistake.message != earlier.message for earlier in self.mistakes):
                 self.mistakes.append(mistake)
             # Left dynamic, so that one mistake does not cause others.
@@ -113,7 +113,7 @@ class _Checker:
     def _loop(self, loop: Loop, scope: Scope) -> Node:
         over, macro = self.typed(loop.over, scope), "filter" if loop.filters else loop.macro
         if over.type.kind not in (Kind.LIST, Kind.MAP, Kind.DYN):
-            raise Mistake(f"'{macro}' cannot go through a value of type {over.type.kind}", "Use a list or a map.")
+            raise CompileError(f"'{macro}' cannot go through a value of type {over.type.kind}", "Use a list or a map.")
         keys = Type(Kind.STRING) if over.type.kind is Kind.MAP and over.type.path is not None else DYN
         inner = {**scope, loop.variable: (over.type.element or DYN) if over.type.kind is Kind.LIST else keys}
         condition = self.typed(loop.condition, inner)
@@ -141,7 +141,7 @@ def _variable_type(name: str, scope: Scope) -> Type:
         hint = f"Did you mean '{name.lower()}'?"
     else:
         hint = suggest(name, scope)
-    raise Mistake(f"there is no variable '{name}'", hint)
+    raise CompileError(f"there is no variable '{name}'", hint)
 
 
 def reads(tree: Node) -> Reads:

@@ -44,7 +44,7 @@ class Fields(dict[str, Any]):
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class ErrorValue:
     """Why an expression has no value. `reason` never holds a payload value."""
 
     reason: str
@@ -53,11 +53,11 @@ class Fault:
         return False
 
 
-OVERFLOW = Fault("a result is out of range")
-DIVISION_BY_ZERO = Fault("it divides by zero")
-TOO_DEEP = Fault("a value is too deeply nested")
-NO_SUCH_KEY = Fault("a key is not in its map")
-NO_SUCH_INDEX = Fault("an index is outside its list")
+OVERFLOW = ErrorValue("a result is out of range")
+DIVISION_BY_ZERO = ErrorValue("it divides by zero")
+TOO_DEEP = ErrorValue("a value is too deeply nested")
+NO_SUCH_KEY = ErrorValue("a key is not in its map")
+NO_SUCH_INDEX = ErrorValue("an index is outside its list")
 
 _TYPE_NAMES: dict[type, str] = {
     type(None): "null_type",
@@ -85,9 +85,9 @@ def type_name(value: object) -> str:
     return _TYPE_NAMES.get(type(value), "dyn")
 
 
-def mismatch(function: str, *operands: object) -> Fault:
+def mismatch(function: str, *operands: object) -> ErrorValue:
     found = " and ".join(type_name(operand).removeprefix("google.protobuf.").lower() for operand in operands)
-    return Fault(f"'{function}' does not take {found}")
+    return ErrorValue(f"'{function}' does not take {found}")
 
 
 def double(number: int | float | Decimal | str) -> float:
