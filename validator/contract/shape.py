@@ -123,6 +123,11 @@ class Shape:
         """Every declared field by its dotted path. Looking up, not splitting, lets a name hold a dot."""
         return {dotted(path): path for path, _ in self.walk()}
 
+    @cached_property
+    def compiled_cel(self) -> dict[str, object]:
+        """The CEL expressions that were compiled against this shape, by their text. `validation.cel` fills it."""
+        return {}
+
     def nearest_declared(self, json_pointer: str) -> FieldPath:
         """As much of a violation's path as the contract declares, so it holds nothing from the payload."""
         shape, path = self, []
