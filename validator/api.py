@@ -98,7 +98,7 @@ def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterS
         return SchemaFiles.of(schemas)
     from validator.registry.schema_registry.client import SchemaRegistry
     from validator.registry.schema_registry.sources import Unbatched
-    from validator.settings.schema_registry import SchemaRegistrySettings
+    from validator.settings.model import SchemaRegistrySettings
 
     try:
         return Unbatched(SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas)))

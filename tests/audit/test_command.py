@@ -71,7 +71,7 @@ def test_a_mistake_is_named(validator, arguments, said):
 
 @pytest.mark.usefixtures("report")
 def test_a_missing_extra_names_its_install_command(validator, monkeypatch):
-    monkeypatch.setattr("validator.commands.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("validator.commands.terminal.find_spec", lambda _: None)
     assert "pip install 'kafka-contract-validator[audit]'" in validator("audit", "orders.yaml", "events.jsonl").err
 
 

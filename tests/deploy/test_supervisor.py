@@ -20,9 +20,8 @@ import os
 from datetime import timedelta
 from itertools import count
 from prometheus_client import CollectorRegistry
-from validator.telemetry.health import Pulse
-from validator.telemetry.server import serving
-pulses = {"orders": Pulse(timedelta(seconds=1), count(step=1000).__next__)}
+from validator.telemetry.server import Liveness, serving
+pulses = {"orders": Liveness(timedelta(seconds=1), count(step=1000).__next__)}
 serving_it = serving("127.0.0.1", int(os.environ["VALIDATOR_METRICS_PORT"]), CollectorRegistry(), pulses)
 serving_it.__enter__()
 """

@@ -9,7 +9,7 @@ from tests.support.processes import plain_environment
 # The real command, with a batch that never ends.
 STUCK_GATE = """
 import threading
-from validator.run import use_case
+from validator.run import process
 from validator.cli.main import main
 from validator.gate.router import Router
 
@@ -17,7 +17,7 @@ def route(*arguments):
     print("stuck", flush=True)
     threading.Event().wait()
 
-Router.route, use_case._STOP_SECONDS = route, 0.2
+Router.route, process._STOP_SECONDS = route, 0.2
 main()
 """
 

@@ -19,8 +19,8 @@ from validator.gate.session import Batch, TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.validators import validator_for
-from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
+from validator.telemetry.server import Liveness
 
 FIELDS = """
 fields:

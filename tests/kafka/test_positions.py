@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 from validator.errors import UsageError
 from validator.gate.observer import Outcome, State
 from validator.kafka.checkpoints import checkpoint_topic
-from validator.reset.reset import describe, reset_stream
+from validator.reset.command import describe, reset_stream
 
 STARTS = [None, "earliest", "latest"]
 

@@ -13,8 +13,8 @@ from validator.contract.version import Version
 from validator.gate.observer import BatchReport, Cause, Condition, Outcome, RecordLabels, State
 from validator.quality.readings import CheckId, Readings
 from validator.telemetry.catalogue import Metric
-from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
+from validator.telemetry.server import Liveness
 
 JUDGE = {"stream": "s", "contract": "orders", "version": "1.0.0"}
 BATCH = BatchReport(

@@ -7,9 +7,8 @@ import pytest
 
 from validator.errors import UsageError
 from validator.gate.observer import State
-from validator.telemetry.health import Liveness
 from validator.telemetry.metrics import Metrics, StreamObserver
-from validator.telemetry.server import serving
+from validator.telemetry.server import Liveness, serving
 
 
 class Served:

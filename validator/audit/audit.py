@@ -5,7 +5,7 @@ import os
 from validator.audit.notifying import notified, unaudited
 from validator.audit.request import Request
 from validator.audit.results import Report
-from validator.commands.extras import require_extra
+from validator.commands.terminal import require_extra
 from validator.errors import InfrastructureError, UsageError
 from validator.settings.notify import notify_settings
 

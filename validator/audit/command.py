@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from validator.commands.ci_formats import CiReportFormat
-from validator.commands.connection_options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.terminal import ExitCode, console
 from validator.errors import InfrastructureError, Problem, UsageError
 

@@ -12,7 +12,7 @@ from validator.audit.signals import unwinding_on_signals
 from validator.audit.topics import Topics
 from validator.audit.warehouse.database import Records, Warehouse, open_warehouse
 from validator.audit.warehouse.measures import Measures
-from validator.commands.extras import require_extra
+from validator.commands.terminal import require_extra
 from validator.contract.quality import QuarantineRate, ReferentialIntegrity, Uniqueness
 from validator.contract.timestamps import Instant
 from validator.errors import InfrastructureError

@@ -15,7 +15,7 @@ from validator.contract.timestamps import Instant
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.registry.reader import ContractReader
 from validator.registry.store import TOPIC_PREFIX
-from validator.settings.connection import CommandSettings
+from validator.settings.loading import CommandSettings
 from validator.settings.model import StreamSettings
 
 

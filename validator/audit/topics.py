@@ -19,7 +19,7 @@ from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.kafka.scan import Scanner
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.registry.schema_registry.sources import open_writer_schemas
-from validator.settings.connection import CommandSettings
+from validator.settings.loading import CommandSettings
 from validator.settings.model import StreamSettings, Tombstones
 from validator.streams.validators import read_options, validator_for
 from validator.transform.rewriting import Rewriter

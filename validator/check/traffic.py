@@ -18,8 +18,7 @@ from validator.validation.checker import Checker
 from validator.verdict import CLEAN, Code, Severity, Verdict
 
 if TYPE_CHECKING:
-    from validator.settings.model import Connection
-    from validator.settings.schema_registry import SchemaRegistrySettings
+    from validator.settings.model import Connection, SchemaRegistrySettings
 
 TOPIC_PREFIX = "kafka:"
 OTHER_PRODUCERS = "(others)"

@@ -99,3 +99,20 @@ class Schedule:
 def quarantine_budget(checks: Iterable[object]) -> float:
     """Returns the share of a contract's records that may be quarantined before somebody is warned."""
     return min((check.max for check in checks if isinstance(check, QuarantineRate)), default=_DEFAULT_BUDGET)
+
+
+def is_too_long(check: QualityCheck) -> bool:
+    """A duration of centuries overflows in Prometheus, which then refuses the rules of every other contract too."""
+    return any(isinstance(value, timedelta) and value > timedelta(days=3650) for value in vars(check).values())
+
+
+def why_unwatched(check: QualityCheck) -> str | None:
+    if is_too_long(check):
+        return "it spans more than ten years"
+    if isinstance(check, CustomSql):
+        return "only `validator audit` runs SQL"
+    if isinstance(check, RowCount) and check.tolerance is not None and not check.baseline:
+        return "its tolerance needs a baseline"
+    if isinstance(check, Distribution) and check.z_score is not None and not check.baseline:
+        return "its z_score needs a baseline"
+    return None

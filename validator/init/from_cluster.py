@@ -19,7 +19,7 @@ from validator.kafka.scan import Extent, Scanner
 from validator.records import HEADER_FAULTS, read_headers
 from validator.registry.schema_registry.client import SchemaRegistry, SubjectVersion
 from validator.registry.schema_registry.compiling import compile_registered
-from validator.settings.connection import CommandSettings
+from validator.settings.loading import CommandSettings
 from validator.verdict import Code, Violation
 
 DEFAULT_LIMIT = 10_000

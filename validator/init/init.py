@@ -8,7 +8,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.init.draft import Draft, Request
 from validator.init.from_files import draft_from_file
 from validator.init.yaml_text import contract_text
-from validator.settings.connection import CommandSettings
+from validator.settings.loading import CommandSettings
 
 _TOPIC, _SUBJECT = "kafka:", "subject:"
 _SUFFIXES = re.compile(r"(\.(schema|json|jsonl|ndjson|jsonschema|ya?ml|avro|avsc|proto|gz|txt))+$", re.IGNORECASE)

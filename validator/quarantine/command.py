@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from validator.commands.stream_options import StreamOptions, with_stream_options
+from validator.commands.options import StreamOptions, with_stream_options
 from validator.commands.terminal import ExitCode, ReportFormat, console
 from validator.errors import Problem, UsageError
 from validator.quarantine.filter_options import Filters, with_filters

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
 
-from validator.commands.signals import stopping_on_signals
+from validator.commands.terminal import stopping_on_signals
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.inspection import Quality

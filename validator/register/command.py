@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from validator.commands.connection_options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.terminal import ExitCode, ReportFormat
 from validator.errors import Problem, UsageError
 

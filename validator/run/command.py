@@ -2,7 +2,7 @@
 
 import typer
 
-from validator.commands.stream_options import StreamOptions, with_stream_options
+from validator.commands.options import StreamOptions, with_stream_options
 
 
 @with_stream_options

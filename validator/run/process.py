@@ -10,7 +10,7 @@ from functools import partial
 import structlog
 
 from validator import extensions
-from validator.commands.signals import stopping_on_signals
+from validator.commands.terminal import stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.inspection import Quality
 from validator.gate.observer import State
@@ -26,10 +26,9 @@ from validator.run.startup_warnings import with_doubts
 from validator.settings.model import Settings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality
-from validator.telemetry.health import Liveness
 from validator.telemetry.logs import json_logs
 from validator.telemetry.metrics import Metrics, StreamObserver
-from validator.telemetry.server import serving
+from validator.telemetry.server import Liveness, serving
 
 # A batch is tens of thousands of objects without a cycle, which the default of 700 would have searched over and over.
 _ALLOCATIONS_PER_COLLECTION = 100_000

@@ -1,22 +1,25 @@
 """Watches the contracts while the gate runs. Compiling happens here, so a stream only picks up what is ready."""
 
+import math
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import structlog
 
 from validator.contract.history import History
 from validator.contract.model import Contract
-from validator.errors import InfrastructureError, UsageError
+from validator.contract.version import Version
+from validator.errors import ContractError, InfrastructureError, Problem, UsageError
 from validator.gate.validators import ContractSnapshot
 from validator.lint import apply_policy
 from validator.registry.reader import ContractReader
 from validator.registry.schema_registry.sources import Paced
-from validator.run.version_lock import VersionLock
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.requirements import require_usable_checks
 from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for, writer_schemas
@@ -55,7 +58,7 @@ class _Supply:
     # What the edition was last built from, or failed to be.
     basis: object
     edition: ContractSnapshot
-    lock: VersionLock
+    lock: "VersionLock"
     failure: str = ""
 
 
@@ -157,3 +160,47 @@ def _contents(histories: Histories, names: Collection[str] | None) -> object:
 def _explained(error: Exception) -> str:
     """Even a fault of ours must not end the watching, or the gate would go on with old contracts unnoticed."""
     return str(error) if isinstance(error, UsageError | InfrastructureError) else f"unexpected {type(error).__name__}"
+
+
+# For this long after a new version was loaded, text that is added to the end of its file is the rest of that file.
+_COMPLETION_SECONDS = 60.0
+
+
+class _Locked(NamedTuple):
+    contract: Contract
+    content: bytes | None
+    may_grow_until: float
+
+
+class VersionLock:
+    """Remembers every version that one stream has used, also after its file is deleted."""
+
+    def __init__(self, first: Iterable[Contract], content_of: Callable[[Contract], bytes | None]) -> None:
+        self._content_of = content_of
+        self._locked: dict[tuple[str, Version], _Locked] = {
+            (it.name, it.number): _Locked(it, None, -math.inf) for it in first
+        }
+
+    def check(self, contracts: Iterable[Contract]) -> None:
+        """Raises `ContractError` for each version that now says something else."""
+        hint = "Undo the change and give it a new version, or restart the gate to accept it."
+        problems = [
+            Problem(it.place, f"version {it.version} of '{it.name}' has changed since the gate loaded it", hint)
+            for it in contracts
+            if (locked := self._locked.get((it.name, it.number))) and not self._agrees(it, locked)
+        ]
+        if problems:
+            raise ContractError(*problems)
+
+    def add(self, contracts: Iterable[Contract]) -> None:
+        for contract in contracts:
+            locked = self._locked.get(name := (contract.name, contract.number))
+            until = locked.may_grow_until if locked else time.monotonic() + _COMPLETION_SECONDS
+            self._locked[name] = _Locked(contract, self._content_of(contract), until)
+
+    def _agrees(self, contract: Contract, locked: _Locked) -> bool:
+        # Consumers may join a released version, and change no verdict.
+        if replace(contract, consumers=locked.contract.consumers) == locked.contract:
+            return True
+        before, now = locked.content or b"", self._content_of(contract) or b""
+        return time.monotonic() < locked.may_grow_until and 0 < len(before) < len(now) and now.startswith(before)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from validator.export.monitoring.quality_alerts import why_unwatched
+from validator.contract.quality import why_unwatched
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.clients import Clients
 from validator.settings.model import StreamSettings

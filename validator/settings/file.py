@@ -11,9 +11,8 @@ from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode,
 from validator.files.documents.yaml_nodes import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, decode_text
 from validator.settings.layers import PAIR_KEYS, PROCESS_KEYS, SCOPES, STREAM_KEYS, Layer, Written, variable_text
-from validator.settings.model import FORMAT_VERSION
+from validator.settings.model import FORMAT_VERSION, PATH_KEYS
 from validator.settings.properties import names_a_file
-from validator.settings.schema_registry import PATH_KEYS
 
 # `notify` and `tables` are for audit, which asks for them. Other commands must not need their variables.
 _TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *PROCESS_KEYS, *STREAM_KEYS)

@@ -1,6 +1,7 @@
 """Lays flags over variables over the file, and checks the result. Every problem is reported at once."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar, get_args
 
@@ -19,7 +20,7 @@ from validator.settings.layers import (
     flags_layer,
     with_image_defaults,
 )
-from validator.settings.model import Settings, StreamSettings
+from validator.settings.model import Connection, SchemaRegistrySettings, Settings, StreamSettings
 from validator.settings.properties import property_problem
 
 # What tells one stream from another, so a flag cannot set it for several.
@@ -134,3 +135,48 @@ def _remedy(model: type[BaseModel], error: ErrorDetails) -> str:
 def _reading_order(problem: Problem) -> tuple[bool, int]:
     line = problem.place.line if problem.place else None
     return line is None, line or 0
+
+
+def registry_settings(flags: Mapping[str, str], environment: Mapping[str, str]) -> SchemaRegistrySettings:
+    """For a command that has no stream: its flags, by setting name, over the variables that `run` reads."""
+    variables = {key: f"VALIDATOR_{key.upper()}" for key in SchemaRegistrySettings.model_fields}
+    given = {key: text for key, name in variables.items() if (text := environment.get(name, "").rstrip("\r\n"))}
+    try:
+        return SchemaRegistrySettings.model_validate({**given, **flags})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        key = str(error["loc"][0])
+        place = Place(f"--{key.replace('_', '-')}" if key in flags else variables[key])
+        hint = str(error.get("ctx", {}).get("error", "Use plain UTF-8 text."))
+        raise UsageError(Problem(place, "this value cannot be used", hint)) from None
+
+
+@dataclass(frozen=True)
+class CommandSettings:
+    # None if no broker is named, which is no fault until one is needed.
+    connection: Connection | None
+    contracts: str | None
+    # What the file has in the sections that were asked for, by section and key.
+    sections: Mapping[tuple[str, str], Written]
+    schemas: SchemaRegistrySettings
+    # Those that the settings describe, which tell how their topics are read.
+    streams: tuple[StreamSettings, ...]
+
+
+def load_command_settings(
+    flags: Mapping[str, str], properties: Iterable[str], environment: Mapping[str, str], sections: tuple[str, ...] = ()
+) -> CommandSettings:
+    problems: list[Problem] = []
+    path = flags.get("config") or environment.get("VALIDATOR_CONFIG")
+    file = read_settings_file(path, environment, problems, sections) if path else SettingsFile(Layer(), [], set())
+    overrides = environment_layer(environment, file.variables, problems).under(flags_layer(flags, properties))
+    given = file.top.under(overrides)
+    layers = [file.top.under(layer).under(overrides) for _, layer in file.streams] or [given]
+    streams = [build_model(StreamSettings, layer.values, None, problems) for layer in layers if layer.text("source")]
+    connection = None
+    if given.text("bootstrap_servers"):
+        connection = build_model(Connection, given.values, None, problems, **property_sections(given, problems))
+    schemas = build_model(SchemaRegistrySettings, given.values, None, problems)
+    if problems or schemas is None:
+        raise UsageError(*dict.fromkeys(problems))
+    return CommandSettings(connection, given.text("contracts"), file.sections, schemas, tuple(filter(None, streams)))

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from itertools import chain
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
@@ -17,7 +18,66 @@ from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES
 from validator.quality.key_store import DEFAULT_KEYS_IN_MEMORY
-from validator.settings.schema_registry import SchemaRegistrySettings
+
+# In a settings file these are relative to that file.
+PATH_KEYS = ("schema_map", "schema_registry_ca", "schema_registry_certificate", "schema_registry_key")
+
+# The text of each ValueError below is the hint that the user reads.
+
+
+def _urls(text: str) -> str:
+    urls = [url.strip() for url in text.split(",")]
+    if not all(map(_is_url, urls)):
+        raise ValueError(
+            "Write http://HOST:PORT or https://HOST:PORT, with commas between several. Percent-encode a password in it."
+        )
+    return ",".join(urls)
+
+
+def _is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        # An @ past the host is the sign of a password with a bare slash, part of which would pass for the host.
+        plain = url.isascii() and url.isprintable() and not {" ", "?", "#"} & set(url) and "@" not in parts.path
+        return plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _token(text: str) -> str:
+    if not (text.isascii() and text.isprintable()) or " " in text:
+        raise ValueError("Give the token alone, on one line, without the word Bearer.")
+    return text
+
+
+def _timeout(value: object) -> timedelta:
+    duration = value if isinstance(value, timedelta) else parse_duration(str(value))
+    if duration is None or not timedelta(0) < duration <= timedelta(seconds=30):
+        raise ValueError("Use a time from 1s to 30s.")
+    return duration
+
+
+class SchemaRegistrySettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    # It may hold a user and a password.
+    schema_registry: Annotated[str, AfterValidator(_urls)] | None = Field(default=None, repr=False)
+    schema_registry_user: str | None = None
+    schema_registry_password: str | None = Field(default=None, repr=False)
+    schema_registry_token: Annotated[str, AfterValidator(_token)] | None = Field(default=None, repr=False)
+    schema_registry_ca: str | None = None
+    schema_registry_certificate: str | None = None
+    schema_registry_key: str | None = None
+    schema_registry_key_password: str | None = Field(default=None, repr=False)
+    schema_registry_timeout: Annotated[timedelta, PlainValidator(_timeout)] = timedelta(seconds=5)
+    # A YAML or JSON file that gives a schema file for each id. It is asked before the registry.
+    schema_map: str | None = None
+
+    def schema_registry_secrets(self) -> set[str]:
+        in_urls = [urlsplit(url).password or "" for url in (self.schema_registry or "").split(",")]
+        stated = (self.schema_registry_password, self.schema_registry_token, self.schema_registry_key_password)
+        return {secret for secret in (*in_urls, *map(unquote, in_urls), *stated) if secret}
+
 
 FORMAT_VERSION = 1
 MAX_TOPIC_NAME = 249

@@ -19,7 +19,7 @@ from validator.gate.observer import (
 from validator.quality.checks import Checks
 from validator.quality.readings import CheckId, Readings, Total
 from validator.telemetry.catalogue import Metric
-from validator.telemetry.health import Liveness
+from validator.telemetry.server import Liveness
 from validator.verdict import Code
 
 _DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)

@@ -107,7 +107,7 @@ def _writer_schemas(flags: Mapping[str, str], *, is_raw: bool) -> WriterSchemas 
         return None
     # Imported here, so that other files do not wait for an HTTP client.
     from validator.registry.schema_registry.sources import open_writer_schemas
-    from validator.settings.schema_registry import registry_settings
+    from validator.settings.loading import registry_settings
 
     return open_writer_schemas(registry_settings(flags, os.environ))
 

@@ -14,7 +14,7 @@ from validator.errors import UsageError
 from validator.read_time import note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES
-from validator.settings.schema_registry import SchemaRegistrySettings
+from validator.settings.model import SchemaRegistrySettings
 
 ORDER = record("Order", qty="int")
 MONEY = "fields: [{name: total, type: object, fields: [{name: cents, type: integer, constraints: {minimum: 2}}]}]"

@@ -7,7 +7,7 @@ from tests.support.framed import record
 from tests.support.schema_registry import frame
 from validator import ContractError, Validator
 from validator.registry.schema_registry.sources import open_writer_schemas
-from validator.settings.schema_registry import SchemaRegistrySettings
+from validator.settings.model import SchemaRegistrySettings
 
 ORDER = record("Order", qty="int")
 GUID = "6f9619ff-8b86-d011-b42d-00c04fc964ff"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from validator.commands.extras import require_extra
+from validator.commands.terminal import require_extra
 from validator.errors import Place, Problem, UsageError
 from validator.export.monitoring.alert import Group
 from validator.export.monitoring.groups import contract_group, default_group, sidecar_group

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from validator.contract.model import Contract
-from validator.contract.quality import Freshness, QuarantineRate, RowCount
+from validator.contract.quality import Freshness, QuarantineRate, RowCount, is_too_long, why_unwatched
 from validator.export.monitoring.alert import COUNT, SHARE, STREAM, Alert, Concern, Group
 from validator.export.monitoring.metrics import Scope
 from validator.export.monitoring.promql import Series, bracketed, lines, quoted
-from validator.export.monitoring.quality_alerts import CheckAlerts, is_too_long, why_unwatched
+from validator.export.monitoring.quality_alerts import CheckAlerts
 from validator.export.monitoring.stream_alerts import stream_alerts
 from validator.verdict import Severity
 

@@ -18,23 +18,6 @@ from validator.verdict import Severity
 _NEARLY_ONE = "0.999999999999"
 
 
-def is_too_long(check: quality.QualityCheck) -> bool:
-    """A duration of centuries overflows in Prometheus, which then refuses the rules of every other contract too."""
-    return any(isinstance(value, timedelta) and value > timedelta(days=3650) for value in vars(check).values())
-
-
-def why_unwatched(check: quality.QualityCheck) -> str | None:
-    if is_too_long(check):
-        return "it spans more than ten years"
-    if isinstance(check, quality.CustomSql):
-        return "only `validator audit` runs SQL"
-    if isinstance(check, quality.RowCount) and check.tolerance is not None and not check.baseline:
-        return "its tolerance needs a baseline"
-    if isinstance(check, quality.Distribution) and check.z_score is not None and not check.baseline:
-        return "its z_score needs a baseline"
-    return None
-
-
 class CheckAlerts:
     def __init__(self, check: quality.QualityCheck, scope: Scope) -> None:
         self._check = check

@@ -12,7 +12,7 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.registry.schema_registry.cache import SchemaCache
 from validator.registry.schema_registry.compiling import RegisteredSchema
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport
-from validator.settings.schema_registry import SchemaRegistrySettings
+from validator.settings.model import SchemaRegistrySettings
 
 MAX_REFERENCES = 500
 _NO_SUCH_SUBJECT, _NO_SUCH_VERSION, _NO_SUCH_SCHEMA = 40401, 40402, 40403

@@ -8,7 +8,7 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchem
 from validator.read_time import last_read, note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.files import SchemaFiles
-from validator.settings.schema_registry import SchemaRegistrySettings
+from validator.settings.model import SchemaRegistrySettings
 
 SPELL_SECONDS = 3.0
 

@@ -12,7 +12,7 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 import msgspec
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.settings.schema_registry import SchemaRegistrySettings
+from validator.settings.model import SchemaRegistrySettings
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 _PAUSES_SECONDS = (0.0, 0.1, 0.4)

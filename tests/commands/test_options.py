@@ -2,7 +2,7 @@ import typer
 from typer.testing import CliRunner
 
 from tests.support.processes import run_validator
-from validator.commands.stream_options import with_stream_options
+from validator.commands.options import with_stream_options
 
 LEAST = ["--bootstrap-servers", "localhost:9092", "--contracts", "c", "--source", "a", "--mode", "observe"]
 

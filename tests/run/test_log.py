@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from tests.support.gates import COUNTS, FakeClock, history_of
 from validator.gate.observer import Outcome, RecordLabels, State
-from validator.run.repeating_warnings import REPEAT_SECONDS, RepeatingWarnings
+from validator.run.log import REPEAT_SECONDS, RepeatingWarnings
 
 
 @pytest.fixture

@@ -133,3 +133,23 @@ def require_pairs(properties: list[str] | None) -> list[str] | None:
     if any("=" not in pair for pair in properties or ()):
         raise UsageError(Problem(Place("-X"), "a property has no value", "Write -X name=value, with no spaces."))
     return properties
+
+
+if TYPE_CHECKING:
+    from validator.settings.loading import CommandSettings
+
+Config = Annotated[str | None, typer.Option(metavar="FILE", help="The settings file, as for `run`.")]
+BootstrapServers = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Kafka brokers, for kafka:TOPIC.")]
+Properties = Annotated[
+    list[str] | None,
+    typer.Option("-X", metavar="KEY=VALUE", help="A librdkafka property; repeat it for more.", callback=require_pairs),
+]
+
+
+def command_settings(
+    properties: list[str] | None, sections: tuple[str, ...] = (), **flags: str | None
+) -> "CommandSettings":
+    from validator.settings.loading import load_command_settings
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    return load_command_settings(given, properties or [], os.environ, sections)
