@@ -11,7 +11,7 @@ from tests.support.changes import ROW_CASES, ROWS, UNCHANGED, change
 from tests.support.gates import FakeClock, history_of, message
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.inspection import Quality
+from validator.gate.inspection import StreamQuality
 from validator.gate.observer import BatchReport
 from validator.gate.quarantine_headers import read_evidence
 from validator.gate.repeats import DedupStore
@@ -57,7 +57,7 @@ class Bench:
         history = history_of(body + "quality:\n" + "".join(f"  - {{{check}}}\n" for check in checks))
         self.tables, self.clock = Tables(skus={"1", "2"}), FakeClock()
         self.repeats = DedupStore(None, limit, self.clock)
-        self.quality = Quality(self.repeats, self.tables, self.clock, ReadOptions())
+        self.quality = StreamQuality(self.repeats, self.tables, self.clock, ReadOptions())
         self.router = router_for(stream, validator_for(stream, {"counts": history}), TopicConstraints(), self.quality)
 
     def route(self, events, *, times=None, commit=True, partition=0):
@@ -187,7 +187,7 @@ def test_uniqueness_agrees_with_a_search_of_all_that_was_delivered(limit):
 def test_versions_with_different_windows_share_their_keys():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
     history = history_of(*(f"{FIELDS}quality: [{{type: uniqueness, column: id, window: {it}}}]" for it in ("1h", "2h")))
-    quality = Quality(DedupStore(None, 1000, FakeClock()), Tables(), FakeClock(), ReadOptions())
+    quality = StreamQuality(DedupStore(None, 1000, FakeClock()), Tables(), FakeClock(), ReadOptions())
     router = router_for(stream, validator_for(stream, {"counts": history}), TopicConstraints(), quality)
     records = [message(b'{"id": "a"}', headers=[("contract-version", version)]) for version in (b"1", b"2")]
 
@@ -262,7 +262,7 @@ def test_a_million_bad_names_and_values_add_no_series():
     body = "additional_fields: warn\nfields:\n  - {name: tags, type: array, items: {type: string}}\n"
     bench, metrics = Bench(*checks, body=body), Metrics()
     observer = StreamObserver("s", metrics, Liveness(timedelta(seconds=30)))
-    observer.contracts_in_force(bench.router.judges.contracts)
+    observer.contracts_in_force(bench.router.validator.contracts)
 
     def series_after(starts):
         for start in starts:

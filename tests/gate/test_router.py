@@ -34,7 +34,7 @@ def route(router, *records, refusals=()):
 
 
 def outcomes(routing):
-    return {judged.outcome: count for judged, count in routing.records.items()}
+    return {labels.outcome: count for labels, count in routing.records.items()}
 
 
 def test_records_go_where_their_verdicts_say():
@@ -76,7 +76,7 @@ def test_records_with_the_same_verdict_fare_as_each_would_alone(enforce):
         message(value, key=key, headers=headers, offset=number, timestamp=number + 1)
         for number, (value, key, headers) in enumerate(cases)
     ]
-    router = router_for(enforce=enforce, pass_tombstones=False, demands=TopicConstraints(needs_key=True))
+    router = router_for(enforce=enforce, pass_tombstones=False, constraints=TopicConstraints(needs_key=True))
     together, alone = route(router, *records), [route(router, record) for record in records]
 
     assert together.outputs == [routing.outputs[0] for routing in alone]
@@ -225,7 +225,7 @@ def test_an_observer_without_a_quarantine_stops_at_a_refused_record():
 
 
 def test_our_clock_condemns_no_timestamp_until_the_broker_has():
-    router = router_for(demands=TopicConstraints(max_future_ms=1000))
+    router = router_for(constraints=TopicConstraints(max_future_ms=1000))
     record = message(event(1), timestamp=NOW_MS + 2000)
     assert outcomes(route(router, record)) == {Outcome.VALID: 1}
     router.note_refusal()

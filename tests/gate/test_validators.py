@@ -44,8 +44,8 @@ def route(router, *records):
 def fate(router, record):
     """Who judged it, and the code of each violation."""
     routing = route(router, record)
-    ((judged, _),) = routing.records.items()
-    return judged.contract, [cause.code for cause in routing.violations]
+    ((labels, _),) = routing.records.items()
+    return labels.contract, [cause.code for cause in routing.violations]
 
 
 @pytest.mark.parametrize(
@@ -132,9 +132,9 @@ def test_a_later_version_waits_for_as_long_as_the_reload_has_failed():
     router = router_with(contract="counts", version_wait="0s")
     records = message(event(1)), message(event(2), offset=1, headers=[("contract-version", b"2")])
 
-    router.reload(ContractSnapshot(router.judges, "2.yaml is broken"))
+    router.reload(ContractSnapshot(router.validator, "2.yaml is broken"))
     held = route(router, *records)
-    router.reload(ContractSnapshot(router.judges, shadow_failure="the shadow is broken"))
+    router.reload(ContractSnapshot(router.validator, shadow_failure="the shadow is broken"))
 
     assert (held.next_offsets, [output[0] for output in held.outputs]) == ({0: 1}, ["good"])
     assert "could not be reloaded" in held.held[0]
@@ -149,7 +149,7 @@ def test_a_shadow_changes_nothing_but_its_own_counts():
 
     assert [output[:4] for output in shadowed.outputs] == [output[:4] for output in plain.outputs]
     assert (shadowed.records, shadowed.violations) == (plain.records, plain.violations)
-    counts = {judged.outcome: count for judged, count in shadowed.shadow_records.items()}
+    counts = {labels.outcome: count for labels, count in shadowed.shadow_records.items()}
     assert counts == {"valid": 2, "newly_quarantined": 1, "newly_accepted": 1, "quarantined": 1}
     assert {(cause.code, cause.field): n for cause, n in shadowed.shadow_violations.items()} == {("range", "n"): 2}
 
@@ -169,7 +169,7 @@ def test_a_shadows_registry_outage_holds_nothing_up():
         calls.append(1)
         raise InfrastructureError("down")
 
-    router.judges.shadow.check = unreachable
+    router.validator.shadow.check = unreachable
     routing = route(router, message(event(1)), message(event(2)))
 
     assert (routing.held, len(routing.outputs), len(calls)) == ({}, 2, 1)
@@ -196,12 +196,12 @@ def test_a_key_or_a_value_that_repeats_a_json_key_is_quarantined_by_default():
 def test_only_one_decoded_event_is_held_at_a_time(settings, fields):
     value = event(1, items=[{"a": []}] * 5000, **fields)
     stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
-    judges = validator_for(stream, {**HISTORIES, "counts": history_of(COUNTS, COUNTS)}, None, None)
+    validator = validator_for(stream, {**HISTORIES, "counts": history_of(COUNTS, COUNTS)}, None, None)
     tracemalloc.start()
     try:
         json.loads(value)
         size = tracemalloc.get_traced_memory()[1]
-        judges.judge(value, value, None, 1000)
+        validator.validate(value, value, None, 1000)
         assert tracemalloc.get_traced_memory()[1] < 1.6 * size
     finally:
         tracemalloc.stop()

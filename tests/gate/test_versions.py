@@ -50,7 +50,7 @@ def avro_history(*field_orders):
     ],
 )
 def test_the_header_then_the_pin_then_the_time_choose(headers, pinned, timestamp, version):
-    judge, verdict, _ = versions_of(THREE, pinned=pinned).judge(event(10), headers, timestamp)
+    judge, verdict, _ = versions_of(THREE, pinned=pinned).validate(event(10), headers, timestamp)
     assert judge.version == version
     assert [v.code for v in verdict.violations] == ([Code.UNKNOWN_VERSION] if version == "unknown" else [])
     assert "secret" not in repr(verdict)
@@ -59,12 +59,12 @@ def test_the_header_then_the_pin_then_the_time_choose(headers, pinned, timestamp
 def test_a_remembered_choice_ends_when_another_version_takes_effect():
     versions = versions_of(THREE)
     times = [MARCH_MS - 1, MARCH_MS, MARCH_MS - 1, MARCH_MS + 1]
-    assert [versions.judge(event(10), None, time)[0].version[0] for time in times] == list("2323")
+    assert [versions.validate(event(10), None, time)[0].version[0] for time in times] == list("2323")
 
 
 def test_a_record_that_names_a_withdrawn_version_is_judged_as_if_it_named_none():
     versions = versions_of(History(TWO.versions.values(), withdrawn=[Version(2)]))
-    judge, verdict, _ = versions.judge(event(1), [("v", b"2")], 1)
+    judge, verdict, _ = versions.validate(event(1), [("v", b"2")], 1)
     assert (judge.version, verdict) == ("1.0.0", CLEAN)
 
 
@@ -80,7 +80,7 @@ def test_a_field_can_name_the_version():
         (b"{", "2.0.0", [Code.MALFORMED]),
     ]
     for value, version, codes in cases:
-        judge, verdict, _ = versions.judge(value, [("v", b"1")], 1)
+        judge, verdict, _ = versions.validate(value, [("v", b"1")], 1)
         assert (judge.version, [violation.code for violation in verdict.violations]) == (version, codes)
 
 
@@ -94,9 +94,9 @@ def test_unframed_avro_is_never_read_with_another_layout():
     history, value = avro_history("ab", "ba"), b"\x02\x04"
     versions = versions_of(history)
     assert versions.needs_header
-    assert "Avro layout" in versions.judge(value, None, 1)[1].violations[0].message
-    assert versions.judge(value, [("v", b"1")], 1)[1] is CLEAN
-    assert versions_of(history, pinned=1).judge(value, None, 1)[1] is CLEAN
+    assert "Avro layout" in versions.validate(value, None, 1)[1].violations[0].message
+    assert versions.validate(value, [("v", b"1")], 1)[1] is CLEAN
+    assert versions_of(history, pinned=1).validate(value, None, 1)[1] is CLEAN
     with pytest.raises(UsageError, match="version_field"):
         versions_of(history, field="a")
 

@@ -10,7 +10,7 @@ from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.observer import State
 from validator.kafka.scan import Scanner
-from validator.quality.canonical_text import speller
+from validator.quality.canonical_text import canonicalizer
 from validator.quality.references import Target
 from validator.streams.reference_tables import ReferenceTables
 
@@ -55,7 +55,7 @@ def test_a_topic_holds_the_last_row_of_each_key_and_is_read_in_spells(kafka):
     kafka.produce(users, [Record(value, key) for key, value in rows + changes])
 
     with closing(Scanner(kafka.settings)) as scanner:
-        tables = ReferenceTables({"users": f"kafka:{users}"}, lambda: scanner, dict, ReadOptions(), spell_seconds=0)
+        tables = ReferenceTables({"users": f"kafka:{users}"}, lambda: scanner, dict, ReadOptions(), max_read_seconds=0)
         with pytest.raises(InfrastructureError, match="not yet been read"):
             tables.values(Target("users", "id", str), fresh=False)
         assert set(tables.values(Target("users", "id", str), fresh=False)) == {"1", "4", "9"}
@@ -74,7 +74,7 @@ def test_rows_are_decoded_by_the_contract_that_is_named_like_the_table(kafka):
 
 @pytest.mark.parametrize("key", [None, b"\0\0\0\0\1\2", b"\xff", b"user-1"])
 def test_rows_in_a_format_that_nobody_named_make_no_orphans(kafka, key):
-    users, target = kafka.topic("users"), Target("users", "id", speller(Shape(FieldType.INTEGER)))
+    users, target = kafka.topic("users"), Target("users", "id", canonicalizer(Shape(FieldType.INTEGER)))
     kafka.produce(users, [Record(b"\0\0\0\0\2\2", key)])
 
     with closing(Scanner(kafka.settings)) as scanner:

@@ -33,8 +33,8 @@ def watch():
 
 def polled(reloader):
     reloader.poll()
-    edition = reloader.edition("s")
-    return [contract.version for contract in edition.judges.contracts], edition.failure
+    snapshot = reloader.snapshot("s")
+    return [contract.version for contract in snapshot.validator.contracts], snapshot.failure
 
 
 def test_a_broken_file_keeps_the_last_good_set_until_it_is_mended(tmp_path, watch):
@@ -82,11 +82,11 @@ def test_a_config_maps_swap_of_links_is_seen(tmp_path, watch):
 )
 def test_changed_content_under_an_unchanged_version_is_a_failed_reload(tmp_path, watch, edited):
     reloader = watch(write_contracts(tmp_path))
-    before = reloader.edition("s").judges
+    before = reloader.snapshot("s").validator
 
     write_contracts(tmp_path, edited)
     assert "version 1 of 'counts' has changed" in polled(reloader)[1]
-    assert reloader.edition("s").judges is before
+    assert reloader.snapshot("s").validator is before
     write_contracts(tmp_path, f"{COUNTS}consumers: [{{name: billing}}]\n")
     assert polled(reloader) == (["1"], "")
 
@@ -137,7 +137,7 @@ def test_a_gate_that_starts_during_a_write_waits_for_the_whole_file(tmp_path, wa
     file = (write_contracts(tmp_path) / "1.yaml").open("a")
     monkeypatch.setattr("validator.registry.reader.time.sleep", finish_the_file)
 
-    assert watch(tmp_path).edition("s").judges.contracts[0].grain == "one count"
+    assert watch(tmp_path).snapshot("s").validator.contracts[0].grain == "one count"
 
 
 def test_the_rest_of_a_new_version_is_taken_if_its_writer_stalled_unnoticed(tmp_path, watch):
@@ -146,7 +146,7 @@ def test_the_rest_of_a_new_version_is_taken_if_its_writer_stalled_unnoticed(tmp_
     reloader.poll()
 
     write_contracts(tmp_path, COUNTS, f"{COUNTS}grain: one count\n")
-    assert (polled(reloader), reloader.edition("s").judges.contracts[1].grain) == ((["1", "2"], ""), "one count")
+    assert (polled(reloader), reloader.snapshot("s").validator.contracts[1].grain) == ((["1", "2"], ""), "one count")
     write_contracts(tmp_path, COUNTS, COUNTS)
     assert "has changed" in polled(reloader)[1]
 
@@ -162,13 +162,13 @@ def test_a_version_whose_blocking_check_cannot_run_is_a_failed_reload(tmp_path, 
 
 def test_only_a_change_to_its_own_contract_gives_a_stream_new_judges(tmp_path, watch):
     reloader = watch(write_contracts(tmp_path), contract="counts")
-    before = reloader.edition("s").judges
+    before = reloader.snapshot("s").validator
 
     write_contracts(tmp_path, f"# a comment\n{COUNTS}", files={"other.yaml": f"name: other\nversion: 1\n{COUNTS}"})
     reloader.poll()
 
     assert "other" in reloader.histories
-    assert reloader.edition("s").judges is before
+    assert reloader.snapshot("s").validator is before
 
 
 def test_a_stream_that_named_no_contract_keeps_its_own_when_another_appears(tmp_path, watch):
@@ -206,4 +206,4 @@ def test_a_broken_shadow_holds_back_no_contract(tmp_path, watch):
         write_contracts(shadow, broken)
         write_contracts(folder, *[COUNTS] * len(versions))
         assert polled(reloader) == (versions, "")
-        assert "draft" in reloader.edition("s").shadow_failure
+        assert "draft" in reloader.snapshot("s").shadow_failure

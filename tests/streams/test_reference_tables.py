@@ -7,11 +7,11 @@ import pytest
 from validator.contract.shape import FieldType, Shape
 from validator.errors import InfrastructureError, UsageError
 from validator.formats.codec import ReadOptions
-from validator.quality.canonical_text import speller
+from validator.quality.canonical_text import canonicalizer
 from validator.quality.references import Target
 from validator.streams.reference_tables import ReferenceTables
 
-TARGET = Target("users", "id", speller(Shape(FieldType.INTEGER)))
+TARGET = Target("users", "id", canonicalizer(Shape(FieldType.INTEGER)))
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def container():
 def tables_of(path, content):
     if content is not None:
         path.write_bytes(content)
-    return ReferenceTables({"users": str(path)}, None, dict, ReadOptions(), spell_seconds=0)
+    return ReferenceTables({"users": str(path)}, None, dict, ReadOptions(), max_read_seconds=0)
 
 
 @pytest.mark.parametrize(

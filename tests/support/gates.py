@@ -108,8 +108,8 @@ class Notes:
     def outcomes(self):
         counts = Counter()
         for report in list(self.reports):
-            for judged, count in report.records.items():
-                counts[judged.outcome] += count
+            for labels, count in report.records.items():
+                counts[labels.outcome] += count
         return counts
 
     def reasons(self, state):
@@ -161,7 +161,7 @@ class LiveGate:
 
     def reload(self, history):
         self.histories = {history.name: history}
-        self.edition = ContractSnapshot(validator_for(self.clients.stream, self.histories))
+        self.snapshot = ContractSnapshot(validator_for(self.clients.stream, self.histories))
 
     def start(self):
         self._thread.start()
@@ -192,10 +192,10 @@ class LiveGate:
         self._serve(None, exit_at_end=True)
 
     def _serve(self, topics, *, exit_at_end):
-        settings, stream, judges = self.clients.settings, self.clients.stream, self.edition.judges
-        with open_quality(settings, stream, judges, lambda: self.histories, None) as quality:
-            router = router_for(stream, judges, topics.demands if topics else TopicConstraints(), quality)
-            gate = build_gate(self.clients, topics, router, lambda: self.edition, self.notes, self.stop_flag)
+        settings, stream, validator = self.clients.settings, self.clients.stream, self.snapshot.validator
+        with open_quality(settings, stream, validator, lambda: self.histories, None) as quality:
+            router = router_for(stream, validator, topics.constraints if topics else TopicConstraints(), quality)
+            gate = build_gate(self.clients, topics, router, lambda: self.snapshot, self.notes, self.stop_flag)
             gate.run(exit_at_end=exit_at_end)
 
     def _run(self):

@@ -42,12 +42,12 @@ class Topics:
     def arrivals(self, topic: str, name: str, since_ms: int | None, until_ms: int | None) -> Iterator[Arrival]:
         """The records that contract `name` judges, and those that no contract does."""
         stream = stream_of(self._settings, topic, name)
-        judges = self._judges(stream, name)
+        validator = self._validator_for(stream, name)
         pass_tombstones = stream is None or stream.tombstones is Tombstones.PASS
         change_in = self._change_reader(self._histories[name].newest, stream)
         for record, headers in self._records(topic, since_ms, until_ms):
             timestamp = record.timestamp()[1]
-            judge, verdict, event, _ = judges.judge(record.key(), record.value(), headers, timestamp)
+            judge, verdict, event, _ = validator.validate(record.key(), record.value(), headers, timestamp)
             if judge.contract.name in (name, UNKNOWN_CONTRACT):
                 verdict = _UNREADABLE_HEADERS if headers is None else CLEAN if verdict is None else verdict
                 if record.value() is None:
@@ -66,13 +66,13 @@ class Topics:
                 headers,
                 record.timestamp()[1],
             )
-        judges = self._judges(None, name) if name in self._histories else None
+        validator = self._validator_for(None, name) if name in self._histories else None
         plain, unreadable = Checker(ANY_OBJECT), 0
         for key, (value, headers, timestamp) in latest.items():
             if value is None:
                 continue
-            if judges:
-                _, verdict, event, _ = judges.judge_value(value, headers, timestamp)
+            if validator:
+                _, verdict, event, _ = validator.validate_value(value, headers, timestamp)
             else:
                 event, verdict = plain.decode_and_check(value)
             if event is NO_EVENT and verdict is not None and verdict.valid:
@@ -86,7 +86,7 @@ class Topics:
                 yield row
         self.undecoded_rows[name] = unreadable, sum(value is not None for value, _, _ in latest.values())
         if unreadable:
-            hint = "" if judges else f" If they are not JSON, give --contracts with a contract named '{name}'."
+            hint = "" if validator else f" If they are not JSON, give --contracts with a contract named '{name}'."
             self._notes.append(f"Records of table '{name}' whose value cannot be read: {unreadable:,}.{hint}")
 
     def _change_reader(self, contract: Contract, stream: StreamSettings | None) -> _ChangeReader:
@@ -106,7 +106,7 @@ class Topics:
 
         return read
 
-    def _judges(self, stream: StreamSettings | None, name: str) -> StreamValidator:
+    def _validator_for(self, stream: StreamSettings | None, name: str) -> StreamValidator:
         stream = stream or StreamSettings(source="audit", contract=name)
         return validator_for(stream, self._histories, open_writer_schemas(self._settings.schemas))
 

@@ -22,11 +22,11 @@ _DELETE = {"op": "d"}
 class ClaimReader:
     """Its methods raise `InfrastructureError` if a schema registry is out of reach."""
 
-    def __init__(self, judges: StreamValidator, options: ReadOptions, *, enforced: bool = True) -> None:
+    def __init__(self, validator: StreamValidator, options: ReadOptions, *, enforced: bool = True) -> None:
         """Unless the stream is `enforced`, its valid topic also holds invalid records, which take no key."""
-        self._judges = judges
+        self._validator = validator
         self._enforced = enforced
-        self.checks = [unique for checks in judges.checks for unique in checks.unique_keys]
+        self.checks = [unique for checks in validator.checks for unique in checks.unique_keys]
         self._row_checks = list({unique.scope: unique for unique in self.checks if unique.scope.of_rows}.values())
         self._rewriter: Callable[[VersionValidator], Rewriter] = cache(lambda judge: Rewriter(judge.contract, options))
 
@@ -61,18 +61,18 @@ class ClaimReader:
         return claims
 
     def _read(self, value: bytes, headers: Headers | None, time: int) -> tuple[VersionValidator | None, bool, Any]:
-        judges = self._judges
-        if judges.sole is not None and judges.sole.policy.field is None:
+        validator = self._validator
+        if validator.sole is not None and validator.sole.policy.field is None:
             # The headers choose the version, so the faster reader can be used.
-            judge = judges.sole.judge(None, headers, time)[0]
+            judge = validator.sole.validate(None, headers, time)[0]
             if isinstance(judge, VersionValidator):
                 event, verdict = judge.skim(value, headers)
                 return judge, verdict.valid, event
-        ruling = judges.judge_value(value, headers, time)
-        if not isinstance(ruling.judge, UnknownVersion):
-            return ruling.judge, ruling.verdict is not None and ruling.verdict.valid, ruling.event
+        result = validator.validate_value(value, headers, time)
+        if not isinstance(result.version_validator, UnknownVersion):
+            return result.version_validator, result.verdict is not None and result.verdict.valid, result.event
         # The record's version has been retired since, or this process has not loaded it yet.
-        if (versions := judges.versions.get(ruling.judge.contract.name)) is None:
+        if (versions := validator.versions.get(result.version_validator.contract.name)) is None:
             return None, False, NO_EVENT
         return versions.newest, False, versions.newest.decode_and_check(value, headers)[0]
 

@@ -23,7 +23,7 @@ def route_quickly(
     `route_slowly` gets the index of any but a record with a value, of a version that was met before.
     """
     policy, routing, target, version_header = lane.policy, lane.routing, lane.target, versions.policy.header
-    valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.demands.needs_key
+    valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.constraints.needs_key
     examine = routing.inspection.examine if routing.inspection else None
     recent: dict[Any, Any] = versions.recent
     outputs: list[Any] = routing.outputs

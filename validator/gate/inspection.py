@@ -30,7 +30,7 @@ _MAX_WAITING_RECORD_BYTES = 2**13
 _REST_SECONDS = 30.0
 
 
-class Quality:
+class StreamQuality:
     """What one stream's checks keep from batch to batch."""
 
     def __init__(self, repeats: DedupStore | None, tables: Tables, clock: Clock, options: ReadOptions) -> None:
@@ -38,25 +38,25 @@ class Quality:
         self._options = options
         self._tables = tables
         self._clock = clock
-        self._judges: StreamValidator | None = None
+        self._validator: StreamValidator | None = None
         self._has_checks = False
         self._foreign_keys: list[ForeignKey] = []
         self._failed: dict[Target, tuple[float, str]] = {}
 
-    def reload(self, judges: StreamValidator) -> None:
-        self._judges = judges
-        self._has_checks = any(judges.checks)
-        self._foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
+    def reload(self, validator: StreamValidator) -> None:
+        self._validator = validator
+        self._has_checks = any(validator.checks)
+        self._foreign_keys = [foreign for checks in validator.checks for foreign in checks.foreign_keys]
         if self.repeats is not None:
-            self.repeats.reload(ClaimReader(judges, self._options))
+            self.repeats.reload(ClaimReader(validator, self._options))
 
-    def begin(self, batch: Batch, valid: str, demands: TopicConstraints) -> "QualityBatch | None":
-        if self._judges is None or not self._has_checks:
+    def begin(self, batch: Batch, valid: str, constraints: TopicConstraints) -> "QualityBatch | None":
+        if self._validator is None or not self._has_checks:
             return None
         repeats = self.repeats
         if repeats is None or not repeats.store.scopes or not batch.records:
             return QualityBatch(self, None, "")
-        if repeats.reads_topic and (problem := topic_problem(repeats.reader.checks, valid, demands)):
+        if repeats.reads_topic and (problem := topic_problem(repeats.reader.checks, valid, constraints)):
             return QualityBatch(self, None, str(problem))
         times = (record.timestamp()[1] for records in batch.records.values() for record in records)
         oldest_ms = min((time for time in times if time > 0), default=self._clock.epoch_ms())
@@ -131,7 +131,7 @@ class _Bench:
 class QualityBatch:
     """One batch, a partition at a time."""
 
-    def __init__(self, quality: Quality, repeats: DedupStore | None, not_ready: str) -> None:
+    def __init__(self, quality: StreamQuality, repeats: DedupStore | None, not_ready: str) -> None:
         self._quality = quality
         self.repeats = repeats
         # Why the whole batch has to wait, or empty.
@@ -148,7 +148,7 @@ class QualityBatch:
     def examine(self, judge: VersionValidator, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
         """For a record that the valid topic will get if it passes.
 
-        Raises `InfrastructureError` or `Undecided` to make it wait.
+        Raises `InfrastructureError` or `KeyPending` to make it wait.
         """
         if verdict is not CLEAN and not verdict.valid:
             return verdict

@@ -37,17 +37,17 @@ class Gate:
         clock: Clock,
         stop: StopFlag,
         *,
-        editions: Callable[[], ContractSnapshot],
+        snapshots: Callable[[], ContractSnapshot],
         breaker: Breaker | None = None,
     ) -> None:
-        """`editions` gives the judges that are to be used now."""
+        """`snapshots` gives the judges that are to be used now."""
         self._open_session = open_session
         self._router = router
         self._observer = observer
         self._clock = clock
         self._stop = stop
-        self._editions = editions
-        self._edition: ContractSnapshot | None = None
+        self._snapshots = snapshots
+        self._snapshot: ContractSnapshot | None = None
         self._breaker = breaker
         self._condition: Condition | None = None
         self._state = (State.STARTING, "")
@@ -92,7 +92,7 @@ class Gate:
             # Only this queue holds the batch, so each part of it is freed as soon as it is committed.
             pending = deque([session.poll()])
             self._take_edition()
-            self._router.set_demands(session.demands)
+            self._router.set_constraints(session.constraints)
             if pending[0].next_offsets:
                 self._deliver(session, pending)
             if session.joined and self._clock.seconds() >= self._review_at:
@@ -105,14 +105,14 @@ class Gate:
         return "" if self._breaker is None else self._breaker.reason
 
     def _take_edition(self) -> None:
-        before, edition = self._edition, self._editions()
-        if edition == before:
+        before, snapshot = self._snapshot, self._snapshots()
+        if snapshot == before:
             return
-        self._edition = edition
-        self._router.reload(edition)
-        if before is None or edition.judges is not before.judges:
-            shadow = edition.judges.shadow
-            self._observer.contracts_in_force(edition.judges.contracts, shadow.contract if shadow else None)
+        self._snapshot = snapshot
+        self._router.reload(snapshot)
+        if before is None or snapshot.validator is not before.validator:
+            shadow = snapshot.validator.shadow
+            self._observer.contracts_in_force(snapshot.validator.contracts, shadow.contract if shadow else None)
             self._resume_at = 0.0
             if self._breaker is not None:
                 self._breaker.reset()
@@ -221,10 +221,10 @@ class Gate:
             self._enter(State.RUNNING, "")
 
     def _tell_condition(self) -> None:
-        edition, quality = self._edition, self._router.quality
+        snapshot, quality = self._snapshot, self._router.quality
         repeats = quality.repeats if quality else None
         condition = Condition(
-            reload_failure=(edition.failure or edition.shadow_failure) if edition else "",
+            reload_failure=(snapshot.failure or snapshot.shadow_failure) if snapshot else "",
             breaker_open=bool(self._tripped),
             not_run=quality.not_run() if quality else {},
             keys=repeats.store.size if repeats else 0,

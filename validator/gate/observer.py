@@ -29,7 +29,7 @@ class ShadowOutcome(StrEnum):
     NEWLY_QUARANTINED = "newly_quarantined"
     NEWLY_ACCEPTED = "newly_accepted"
     # Its schema registry was out of reach.
-    UNJUDGED = "unjudged"
+    UNCHECKED = "unjudged"
 
 
 class State(StrEnum):

@@ -36,7 +36,7 @@ class RoutePolicy:
     # Whether to leave out the parts of a record that the quarantine topic refuses. Otherwise its partition waits.
     omit_oversized: bool = False
     version_wait_seconds: float = 30.0
-    demands: TopicConstraints = field(default_factory=TopicConstraints)
+    constraints: TopicConstraints = field(default_factory=TopicConstraints)
 
 
 class _CachedHeaders(NamedTuple):
@@ -44,7 +44,7 @@ class _CachedHeaders(NamedTuple):
 
     topic: str
     block: Headers
-    judged: RecordLabels
+    labels: RecordLabels
     causes: tuple[Cause, ...]
 
 
@@ -76,7 +76,7 @@ class Routing:
 
     @property
     def quarantined(self) -> int:
-        return sum(count for judged, count in self.records.items() if judged.outcome is Outcome.QUARANTINED)
+        return sum(count for labels, count in self.records.items() if labels.outcome is Outcome.QUARANTINED)
 
 
 class Hold(Exception):
@@ -117,7 +117,7 @@ class PartitionRouter:
     @property
     def oldest_ms(self) -> int:
         """The valid topic would delete a record with an earlier timestamp on arrival."""
-        return int(max(0, self.now_ms - self.policy.demands.max_age_ms))
+        return int(max(0, self.now_ms - self.policy.constraints.max_age_ms))
 
     @property
     def target(self) -> int:
@@ -183,12 +183,12 @@ class PartitionRouter:
 
     def _follow(self, precedent: _CachedHeaders, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
-        topic, block, judged, its_causes = precedent
+        topic, block, labels, its_causes = precedent
         headers = write_alike(headers, block, self.partition, record.offset(), record.timestamp()[1])
         partition = self.partition % self.partition_counts[topic]
         routing.outputs.append((topic, partition, record.key(), value, self.now_ms, headers))
         routing.value_bytes += len(value or b"")
-        routing.records[judged] += 1
+        routing.records[labels] += 1
         for cause in its_causes:
             routing.violations[cause] += 1
 
@@ -198,12 +198,12 @@ class PartitionRouter:
             self.routing.violations[cause] += 1
 
     def _foreseen_refusal(self, record: Record) -> str | None:
-        demands = self.policy.demands
-        if demands.needs_key and record.key() is None:
+        constraints = self.policy.constraints
+        if constraints.needs_key and record.key() is None:
             return "it is compacted, and the record has no key"
         if self.wary:
             ahead_ms = self.time_of(record) - self.now_ms
-            if not -demands.max_past_ms <= ahead_ms <= demands.max_future_ms:
+            if not -constraints.max_past_ms <= ahead_ms <= constraints.max_future_ms:
                 return f"its timestamp lies too far in the {'future' if ahead_ms > 0 else 'past'}"
         return None
 
@@ -263,8 +263,8 @@ def _precedent(
 ) -> _CachedHeaders:
     topic, *_, headers = output
     block = (headers or ())[len(own_headers or ()) :]
-    judged = RecordLabels(judge.contract.name, judge.version, Outcome.QUARANTINED)
-    return _CachedHeaders(topic, block, judged, tuple(causes(judge, verdict)))
+    labels = RecordLabels(judge.contract.name, judge.version, Outcome.QUARANTINED)
+    return _CachedHeaders(topic, block, labels, tuple(causes(judge, verdict)))
 
 
 def causes(judge: VersionValidator | UnknownVersion, verdict: Verdict) -> Iterator[Cause]:

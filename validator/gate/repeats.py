@@ -33,7 +33,7 @@ _EXPIRY_EVERY_SECONDS = 60.0
 _EXPECT_LATE_RECORDS_SECONDS = 86_400.0
 
 
-class Undecided(Exception):
+class KeyPending(Exception):
     """Another writer has written the record's key in a transaction that has not ended, so the record has to wait."""
 
 
@@ -138,7 +138,7 @@ class DedupStore:
         counts = list(map(self.store.count_repeats, claims))
         if not any(count and claim.check.scope.blocks for claim, count in zip(claims, counts, strict=True)):
             if self.undecided and self._changelog is not None and self._overlap(claims, self.undecided):
-                raise Undecided(_waiting(self._changelog))
+                raise KeyPending(_waiting(self._changelog))
             self.store.take(claims)
         return counts
 
@@ -289,17 +289,17 @@ class DedupStore:
         return False
 
 
-def topic_problem(checks: Iterable[UniqueKey], topic: str, demands: TopicConstraints) -> Problem | None:
+def topic_problem(checks: Iterable[UniqueKey], topic: str, constraints: TopicConstraints) -> Problem | None:
     """Says why the valid topic could lose a record within the window of a check that blocks."""
     for check in (check for check in checks if check.scope.blocks):
         window_ms = check.scope.window_ms
-        if demands.retention_ms < window_ms:
+        if constraints.retention_ms < window_ms:
             fault, setting = "deletes records sooner", f"retention.ms to at least {window_ms}"
-        elif demands.has_size_limit:
+        elif constraints.has_size_limit:
             fault, setting = "deletes records when it is full", "retention.bytes to -1"
-        elif demands.needs_key and demands.compaction_lag_ms < window_ms and not check.scope.of_rows:
+        elif constraints.needs_key and constraints.compaction_lag_ms < window_ms and not check.scope.of_rows:
             fault, setting = "is compacted sooner", f"min.compaction.lag.ms to at least {window_ms}"
-        elif demands.replaces_timestamps:
+        elif constraints.replaces_timestamps:
             fault, setting = "replaces their timestamps", "message.timestamp.type to CreateTime"
         else:
             continue

@@ -10,9 +10,9 @@ from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.hot_path import route_quickly
-from validator.gate.inspection import Quality
+from validator.gate.inspection import StreamQuality
 from validator.gate.placement import Hold, PartitionRouter, RoutePolicy, Routing, null_value_verdict
-from validator.gate.repeats import Undecided
+from validator.gate.repeats import KeyPending
 from validator.gate.session import Batch, Clock, TopicConstraints
 from validator.gate.shadow import ShadowTrial
 from validator.gate.validators import ContractSnapshot, StreamValidator
@@ -26,7 +26,7 @@ _WARY_SECONDS = 60
 
 class Router:
     def __init__(
-        self, policy: RoutePolicy, judges: StreamValidator, clock: Clock, quality: Quality | None = None
+        self, policy: RoutePolicy, validator: StreamValidator, clock: Clock, quality: StreamQuality | None = None
     ) -> None:
         self.policy = policy
         self.quality = quality
@@ -34,13 +34,13 @@ class Router:
         self._clock = clock
         self._waits: dict[str, VersionWait] = defaultdict(lambda: VersionWait(policy.version_wait_seconds))
         self._wary_until = -math.inf
-        self.reload(ContractSnapshot(judges))
+        self.reload(ContractSnapshot(validator))
 
-    def reload(self, edition: ContractSnapshot) -> None:
+    def reload(self, snapshot: ContractSnapshot) -> None:
         """Only between two batches."""
-        self.judges, self._reload_failed = edition.judges, bool(edition.failure)
+        self.validator, self._reload_failed = snapshot.validator, bool(snapshot.failure)
         if self.quality is not None:
-            self.quality.reload(edition.judges)
+            self.quality.reload(snapshot.validator)
 
     def committed(self, routing: Routing) -> None:
         if self.quality is not None and routing.inspection is not None:
@@ -49,18 +49,18 @@ class Router:
     def note_refusal(self) -> None:
         self._wary_until = self._clock.seconds() + _WARY_SECONDS
 
-    def set_demands(self, demands: TopicConstraints) -> None:
-        if demands is not self.policy.demands:
-            self.policy = replace(self.policy, demands=demands)
+    def set_constraints(self, constraints: TopicConstraints) -> None:
+        if constraints is not self.policy.constraints:
+            self.policy = replace(self.policy, constraints=constraints)
 
     def route(self, batch: Batch, partition_counts: Mapping[str, int], seconds: float | None = None) -> Routing:
         """Given `seconds`, it stops after that time or `MAX_HEADERS`, and `Routing.unrouted` tells what is left."""
         routing, clock = Routing(dict(batch.next_offsets)), self._clock
         now_ms, wary = clock.epoch_ms(), clock.seconds() < self._wary_until
         inspection = routing.inspection = (
-            self.quality.begin(batch, self.policy.valid or "", self.policy.demands) if self.quality else None
+            self.quality.begin(batch, self.policy.valid or "", self.policy.constraints) if self.quality else None
         )
-        outage = self.policy.demands.unusable or (inspection.not_ready if inspection else "")
+        outage = self.policy.constraints.unusable or (inspection.not_ready if inspection else "")
         deadline = None if seconds is None else clock.seconds() + seconds
         for partition, records in batch.records.items():
             lane = PartitionRouter(
@@ -71,7 +71,7 @@ class Router:
                 if reason := outage or self._missing_target(lane):
                     raise Hold(reason)
                 self._route_partition(records, lane)
-            except (Hold, Undecided) as hold:
+            except (Hold, KeyPending) as hold:
                 routing.held[partition] = str(hold)
             except InfrastructureError as error:
                 # The other partitions would each wait for the same failure.
@@ -97,7 +97,7 @@ class Router:
         return f"topic '{valid}' has no partition {lane.target}. Add partitions to it, or run with --create-topics."
 
     def _route_partition(self, records: list[Record], lane: PartitionRouter) -> None:
-        route_slowly, sole = partial(self._route_record, records, lane), self.judges.sole
+        route_slowly, sole = partial(self._route_record, records, lane), self.validator.sole
         if records and sole is not None and not (sole.policy.field or lane.refusals or lane.wary or lane.is_full):
             route_quickly(records, lane, sole, route_slowly)
             return
@@ -116,8 +116,8 @@ class Router:
         value, time, inspection = record.value(), lane.time_of(record), lane.routing.inspection
         if time < lane.oldest_ms:
             raise Hold(self._too_old(lane.partition, record))
-        ruling = self.judges.judge(record.key(), value, headers, time)
-        judge, verdict = ruling.judge, CLEAN if ruling.verdict is None else ruling.verdict
+        result = self.validator.validate(record.key(), value, headers, time)
+        judge, verdict = result.version_validator, CLEAN if result.verdict is None else result.verdict
         if value is None:
             verdict = null_value_verdict(record.key(), verdict, pass_tombstones=self.policy.pass_tombstones)
             if inspection is not None and verdict.valid:
@@ -126,19 +126,19 @@ class Router:
             if judge.ahead:
                 self._await(judge.contract, judge.ahead)
         elif inspection is not None and not headers_lost and lane.can_forward(record):
-            verdict = inspection.examine(judge, ruling.event, verdict, time, record)
+            verdict = inspection.examine(judge, result.event, verdict, time, record)
         lane.place(record, headers, judge, verdict, headers_lost=headers_lost)
-        if value is not None and (shadow := self.judges.shadow_for(judge)):
+        if value is not None and (shadow := self.validator.shadow_for(judge)):
             # A decoded event can be large, so the first is dropped before the shadow decodes another.
-            ruling = ruling._replace(event=None)
-            self._trial.count(shadow, value, headers, ruling, lane.routing)
+            result = result._replace(event=None)
+            self._trial.count(shadow, value, headers, result, lane.routing)
         return len(headers or ())
 
     def _too_old(self, partition: int, record: Record) -> str:
         policy = self.policy
         return (
             f"topic '{policy.valid}' would delete {policy.source}:{partition}:{record.offset()} on arrival, "
-            f"because the record is older than its retention.ms of {policy.demands.retention_ms:.0f}. "
+            f"because the record is older than its retention.ms of {policy.constraints.retention_ms:.0f}. "
             "Raise retention.ms, or skip the record with "
             f"`validator reset --partition {partition} --to offset:{record.offset() + 1}`."
         )

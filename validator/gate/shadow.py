@@ -34,7 +34,7 @@ class ShadowTrial:
         enforced: ValidationResult,
         routing: Routing,
     ) -> None:
-        outcome = ShadowOutcome.UNJUDGED
+        outcome = ShadowOutcome.UNCHECKED
         if self._clock.seconds() >= self._rest_until:
             try:
                 verdict = shadow.check(value, headers)

@@ -25,7 +25,7 @@ _KEY_NOT_TEXT = rejection(Code.MALFORMED, "expected text in UTF-8, found other b
 
 
 class ValidationResult(NamedTuple):
-    judge: VersionValidator | UnknownVersion
+    version_validator: VersionValidator | UnknownVersion
     # None for a tombstone with nothing against its key.
     verdict: Verdict | None
     # `NO_EVENT` if none was read.
@@ -43,7 +43,7 @@ class EventTypes:
     field: str | None
 
 
-class KeyJudge:
+class KeyValidator:
     """Judges keys by the newest version in effect, since a version header speaks of the value."""
 
     def __init__(self, history: History, options: ReadOptions) -> None:
@@ -75,7 +75,7 @@ class StreamValidator:
         self,
         default: VersionSelector | None,
         types: EventTypes | None = None,
-        key: KeyJudge | None = None,
+        key: KeyValidator | None = None,
         shadow: VersionValidator | None = None,
     ) -> None:
         """`default` judges the records that name no type, which without `types` is all of them."""
@@ -112,24 +112,24 @@ class StreamValidator:
         shadow = self.shadow
         return shadow if shadow and (self._types is None or shadow.contract.name == judge.contract.name) else None
 
-    def judge(
+    def validate(
         self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
         """Raises `InfrastructureError` if a schema registry is out of reach."""
         # The key comes first, so that it is no longer in memory when the value is decoded.
         of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
-        ruling = self.judge_value(value, headers, timestamp_ms)
+        result = self.validate_value(value, headers, timestamp_ms)
         if of_key is CLEAN:
-            return ruling
-        of_value = CLEAN if ruling.verdict is None else ruling.verdict
+            return result
+        of_value = CLEAN if result.verdict is None else result.verdict
         both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
         verdict = Verdict(tuple(both[:MAX_VIOLATIONS]), of_key.total + of_value.total)
-        return ValidationResult(ruling.judge, verdict, ruling.event, of_key.valid)
+        return ValidationResult(result.version_validator, verdict, result.event, of_key.valid)
 
-    def judge_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
+    def validate_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
         types = self._types
         if types is None:
-            return ValidationResult(*self._likeliest.judge(value, headers, timestamp_ms))
+            return ValidationResult(*self._likeliest.validate(value, headers, timestamp_ms))
         if types.field is not None and value is not None:
             return self._judge_by_field(types, types.field, value, headers, timestamp_ms)
         named = None if types.header is None else dict(headers or ()).get(types.header)
@@ -139,8 +139,8 @@ class StreamValidator:
         self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
         # Neighbours often share a type, so the reading that finds the field is often the one that counts.
-        first = ValidationResult(*self._likeliest.judge(value, headers, timestamp_ms))
-        named = name_at(first.event, first.judge.contract, field)
+        first = ValidationResult(*self._likeliest.validate(value, headers, timestamp_ms))
+        named = name_at(first.event, first.version_validator.contract, field)
         if named is not None and types.versions.get(named) is self._likeliest:
             return first
         # A decoded event can be large, so each is dropped before the record is decoded again.
@@ -167,13 +167,13 @@ class StreamValidator:
             nobody = self._unnamed if named is None else self._unknown
             return ValidationResult(nobody, None if value is None else nobody.verdict, NO_EVENT)
         self._likeliest = versions
-        return ValidationResult(*versions.judge(value, headers, timestamp_ms))
+        return ValidationResult(*versions.validate(value, headers, timestamp_ms))
 
 
 class ContractSnapshot(NamedTuple):
     """The last good judges of a stream, and why there are no newer ones: empty if the latest reload succeeded."""
 
-    judges: StreamValidator
+    validator: StreamValidator
     failure: str = ""
     # A shadow must never affect the stream, so its failure makes no record wait.
     shadow_failure: str = ""

@@ -67,11 +67,11 @@ class VersionSelector:
     def __init__(self, history: History, policy: VersionPolicy, options: ReadOptions) -> None:
         self.history = history
         self.policy = policy
-        self._judges = {
+        self._validators = {
             contract.number: VersionValidator(contract, Checker(contract, options)) for contract in history.active
         }
-        self.checks = [judge.checks for judge in self._judges.values()]
-        self.newest = self._likeliest = self._judges[history.newest.number]
+        self.checks = [judge.checks for judge in self._validators.values()]
+        self.newest = self._likeliest = self._validators[history.newest.number]
         # For each name that a record gave (None if it gave none): its judge, and from when until when that holds.
         self.recent: dict[bytes | None, tuple[VersionValidator, int, int]] = {}
         starts = (contract.effective_from for contract in history.active)
@@ -86,7 +86,7 @@ class VersionSelector:
         """Whether a record that names no version cannot be read."""
         return self._layouts_differ and self.policy.pinned in (None, *self.history.withdrawn)
 
-    def judge(
+    def validate(
         self, value: bytes | None, headers: Headers | None, timestamp_ms: int
     ) -> tuple[VersionValidator | UnknownVersion, Verdict | None, Any]:
         """Who judges the record, the verdict (None for a tombstone, which holds nothing to judge) and the event."""
@@ -133,7 +133,7 @@ class VersionSelector:
             return self._unjudged[choice]
         if len(self.recent) >= _MAX_NAMES:
             self.recent.clear()
-        judge = self._judges[choice.number]
+        judge = self._validators[choice.number]
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
         self.recent[named] = judge, max(since, 1), until
@@ -141,7 +141,7 @@ class VersionSelector:
 
     def _refuse_impossible_policy(self) -> None:
         name, pinned = self.history.name, self.policy.pinned
-        if pinned is not None and pinned not in self._judges and pinned not in self.history.withdrawn:
+        if pinned is not None and pinned not in self._validators and pinned not in self.history.withdrawn:
             hint = f"Use one of: {_listed(self.history)}."
             raise UsageError(Problem(None, f"contract '{name}' has no version {pinned} in force", hint))
         if self._layouts_differ and self.policy.field is not None:

@@ -90,13 +90,13 @@ class Admin:
                 f"cannot connect to {servers}: {reason}. Check the address, security.protocol and the credentials."
             ) from None
 
-    def topic(self, name: str, *, just_made: bool = False, with_settings: bool = True) -> Topic | None:
+    def topic(self, name: str, *, just_created: bool = False, with_settings: bool = True) -> Topic | None:
         def ask() -> Any:
             options = {"include_authorized_operations": True, "request_timeout": self.request_seconds}
             return self._result(self._client.describe_topics(Topics([name]), **options)[name])
 
         try:
-            found = self._patiently(ask) if just_made else ask()
+            found = self._patiently(ask) if just_created else ask()
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None

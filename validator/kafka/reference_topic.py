@@ -16,14 +16,14 @@ _SETTLE_SECONDS = 3.0
 
 class ReferenceTopic:
     def __init__(
-        self, scanner: Scanner, topic: str, texts_in: Callable[[Record], Sequence[str]], spell_seconds: float
+        self, scanner: Scanner, topic: str, texts_in: Callable[[Record], Sequence[str]], max_read_seconds: float
     ) -> None:
-        """`texts_in` gives a record's values of the column. No call reads for longer than `spell_seconds`."""
+        """`texts_in` gives a record's values of the column. No call reads for longer than `max_read_seconds`."""
         self._scanner = scanner
         self._topic = topic
         self._changelog = KafkaChangelog(lambda: scanner, topic)
         self._texts_in = texts_in
-        self._spell_seconds = spell_seconds
+        self._max_read_seconds = max_read_seconds
         self._read_to: dict[int, int] = {}
         self._rows: dict[bytes | tuple[int, int], Sequence[str]] = {}
         # Several rows may hold one value, which stays until the last of them is deleted.
@@ -52,7 +52,7 @@ class ReferenceTopic:
         self._changelog.close()
 
     def _read(self, unread: dict[int, range]) -> None:
-        deadline = time.monotonic() + self._spell_seconds
+        deadline = time.monotonic() + self._max_read_seconds
         with closing(self._changelog.read(unread, committed=True)) as runs:
             for partition, records, reached in runs:
                 for record in records:

@@ -21,7 +21,7 @@ _REQUEST_SECONDS = 3.0
 # A new client has yet to connect and sign in. And a broker that has just started, or has just been asked to make a
 # topic, does not know of it at once.
 _PATIENCE_SECONDS = 10.0
-_NO_DEMANDS = TopicConstraints()
+_NO_CONSTRAINTS = TopicConstraints()
 
 
 class KafkaSession:
@@ -52,8 +52,8 @@ class KafkaSession:
         return self._source.joined
 
     @property
-    def demands(self) -> TopicConstraints:
-        return _NO_DEMANDS if self._topics is None else self._topics.demands
+    def constraints(self) -> TopicConstraints:
+        return _NO_CONSTRAINTS if self._topics is None else self._topics.constraints
 
     def poll(self) -> Batch:
         if self._sink is not None:

@@ -116,7 +116,7 @@ class StreamTopics:
     def _create(self, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
         self.admin.create(name, partitions, settings, replicas=self.source.replicas)
         self._clients.log.info("topic created", topic=name, partitions=partitions)
-        if (topic := self.admin.topic(name, just_made=True)) is None:
+        if (topic := self.admin.topic(name, just_created=True)) is None:
             raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
         return topic
 
@@ -163,7 +163,7 @@ class StreamTopics:
     def _publish(self) -> None:
         """Tells the router and the producer what the outputs accept."""
         self._refreshed_at = time.monotonic()
-        self.demands = topic_settings.demands_of(self.source, self.valid, self.quarantine)
+        self.constraints = topic_settings.constraints_of(self.source, self.valid, self.quarantine)
         outputs = filter(None, (self.valid, self.quarantine))
         self._clients.compression.limits = {topic.name: topic.max_bytes for topic in outputs if topic.max_bytes}
 

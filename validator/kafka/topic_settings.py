@@ -118,7 +118,7 @@ def check_checkpoints(topic: Topic) -> Iterator[Finding]:
         yield _blocks(message, "Set its cleanup.policy to compact.")
 
 
-def demands_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> TopicConstraints:
+def constraints_of(source: Topic, valid: Topic | None, quarantine: Topic | None) -> TopicConstraints:
     if valid is None:
         return TopicConstraints()
     keeps_timestamps = valid.settings.get("message.timestamp.type") == "CreateTime"

@@ -9,25 +9,25 @@ from typing import Any
 from validator.contract.shape import FieldType, Shape
 from validator.contract.timestamps import parse_rfc3339
 
-Speller = Callable[[Any], str]
+Canonicalizer = Callable[[Any], str]
 
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 # Beyond this a whole number keeps its exponent, which could stand for any number of zeros.
 _MAX_DIGITS = 100
-_SPELT_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
+_CANONICAL_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
 
 
-def speller(shape: Shape) -> Speller:
+def canonicalizer(shape: Shape) -> Canonicalizer:
     """The same function for the same type, so it can be part of a key."""
-    return _SPELLERS.get(shape.type, _plain)
+    return _CANONICALIZERS.get(shape.type, _plain)
 
 
-def suits(spell: Speller, value: Any) -> bool:
+def suits(canonical_text: Canonicalizer, value: Any) -> bool:
     """False for such as "1,234" where the values are numbers."""
-    return spell is not _number or _SPELT_NUMBER.fullmatch(_number(value)) is not None
+    return canonical_text is not _number or _CANONICAL_NUMBER.fullmatch(_number(value)) is not None
 
 
-def spell_with_kind(value: Any) -> str:
+def text_with_type(value: Any) -> str:
     """Where a field may hold anything, the text "7" is not the number 7."""
     return repr(value) if isinstance(value, str) else _plain(value)
 
@@ -42,9 +42,9 @@ def _plain(value: Any) -> str:
     if isinstance(value, bytes):
         return b64encode(value).decode()
     if isinstance(value, dict):
-        return "{" + ",".join(sorted(f"{name!r}:{spell_with_kind(item)}" for name, item in value.items())) + "}"
+        return "{" + ",".join(sorted(f"{name!r}:{text_with_type(item)}" for name, item in value.items())) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(spell_with_kind, value)) + "]"
+        return "[" + ",".join(map(text_with_type, value)) + "]"
     return str(value)
 
 
@@ -71,7 +71,7 @@ def _boolean(value: Any) -> str:
     return _plain(value).lower()
 
 
-_SPELLERS: dict[FieldType, Speller] = {
+_CANONICALIZERS: dict[FieldType, Canonicalizer] = {
     **dict.fromkeys((FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL), _number),
     FieldType.UUID: _uuid,
     FieldType.TIMESTAMP: _timestamp,

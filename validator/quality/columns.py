@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import Any
 
 from validator.contract.shape import EACH, FieldType, Shape
-from validator.quality.canonical_text import speller
+from validator.quality.canonical_text import canonicalizer
 from validator.verdict import pointer
 
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
@@ -17,7 +17,7 @@ class Column:
     def __init__(self, event: Shape, name: str) -> None:
         self.path = event.paths.get(name) or tuple(name.split("."))
         self.shape = event.at(self.path) or _ANYTHING
-        self.spell = speller(self.shape)
+        self.canonical_text = canonicalizer(self.shape)
         self.has_many = EACH in self.path
         self.pointer = pointer(self.path[: self.path.index(EACH)] if self.has_many else self.path)
 

@@ -77,13 +77,15 @@ def _freshness(name: CheckId, column: Column) -> Measure:
 
 
 def _distribution(name: CheckId, column: Column, check: Distribution) -> Measure:
-    listed = {written: column.spell(written) for written in check.shares}
-    spelt_as_is = {str} if column.shape.type is FieldType.STRING else set()
+    listed = {written: column.canonical_text(written) for written in check.shares}
+    already_canonical = {str} if column.shape.type is FieldType.STRING else set()
 
     def measure(events: Sequence[Any], readings: Readings) -> None:
         values = column.present(events)
         if listed:
-            counts = Counter(values if set(map(type, values)) <= spelt_as_is else map(column.spell, values))
+            counts = Counter(
+                values if set(map(type, values)) <= already_canonical else map(column.canonical_text, values)
+            )
             for written, text in listed.items():
                 readings.add(Total.VALUES, name, counts[text], written)
         if check.z_score is not None:

@@ -7,7 +7,7 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import ReferentialIntegrity
 from validator.errors import Problem
 from validator.formats.envelopes.debezium import unavailable_columns
-from validator.quality.canonical_text import Speller
+from validator.quality.canonical_text import Canonicalizer
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
 from validator.verdict import Code, Severity, Violation
@@ -19,7 +19,7 @@ class Target(NamedTuple):
     table: str
     column: str
     # That of the column which refers to it.
-    spell: Speller
+    canonical_text: Canonicalizer
 
 
 class Tables(Protocol):
@@ -40,7 +40,7 @@ class ForeignKey:
         self.blocks = check.severity is Severity.ERROR
         self._column = Column(contract.shape, check.column)
         self._is_of_rows = contract.envelope is Envelope.DEBEZIUM
-        self.target = Target(check.table, check.table_column, self._column.spell)
+        self.target = Target(check.table, check.table_column, self._column.canonical_text)
         message = f"expected a value that is in {check.table}.{check.table_column}, found one that is not"
         self.violation = Violation(Code.MISSING_REFERENCE, self._column.pointer, message, rule=check.name)
 
@@ -51,8 +51,8 @@ class ForeignKey:
         if self._is_of_rows and column.path[0] in unavailable_columns(event):
             return ()
         if column.has_many:
-            return list(map(column.spell, column.present([event])))
-        return () if (value := column.value(event)) is None else (column.spell(value),)
+            return list(map(column.canonical_text, column.present([event])))
+        return () if (value := column.value(event)) is None else (column.canonical_text(value),)
 
 
 def missing_tables(checks: Iterable[ForeignKey], tables: Container[str], sources: str = "FILE") -> Iterator[Problem]:

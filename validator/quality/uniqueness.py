@@ -11,7 +11,7 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import Uniqueness
 from validator.contract.shape import EACH, FieldPath, FieldType
 from validator.formats.envelopes.debezium import unavailable_columns
-from validator.quality.canonical_text import spell_with_kind
+from validator.quality.canonical_text import text_with_type
 from validator.quality.columns import Column
 from validator.quality.readings import CheckId
 from validator.verdict import Code, Severity, Violation
@@ -77,11 +77,13 @@ class UniqueKey:
         self.scope = Scope(contract.name, check.columns, window_ms, blocks, contract.envelope is Envelope.DEBEZIUM)
         self._columns = [Column(contract.shape, name) for name in check.columns]
         self._primary_key = [Column(contract.shape, name) for name in contract.primary_key]
-        self._spellers = [spell_with_kind if it.shape.type is FieldType.ANY else it.spell for it in self._columns]
+        self._canonicalizers = [
+            text_with_type if it.shape.type is FieldType.ANY else it.canonical_text for it in self._columns
+        ]
         first, alone = self._columns[0], len(self._columns) == 1
         self.keys = self._one_key if alone and not first.has_many else self._all_keys
         self.reads_arrays = any(column.has_many for column in self._columns)
-        self._value, self._spell = first.value, self._spellers[0]
+        self._value, self._canonical_text = first.value, self._canonicalizers[0]
         self._groups: dict[FieldPath, list[int]] = {}
         for index, column in enumerate(self._columns):
             self._groups.setdefault(_array_of(column.path), []).append(index)
@@ -106,19 +108,19 @@ class UniqueKey:
         if not self._primary_key and key_digest is not None:
             return key_digest
         values = [column.present([row]) for column in self._primary_key or self._columns]
-        return _digest(spell_with_kind(values)) if all(values) else None
+        return _digest(text_with_type(values)) if all(values) else None
 
     def _one_key(self, event: Any) -> Sequence[Key]:
         if (value := self._value(event)) is None:
             return ()
-        text = self._spell(value)
+        text = self._canonical_text(value)
         return (text if len(text) <= _LONGEST_KEY else _digest(text),)
 
     def _all_keys(self, event: Any) -> Sequence[Key]:
         """Columns of the same array are read item by item. As in SQL, a key with a null in it repeats nothing."""
         texts = [
-            [None if value is None else spell(value) for value in column.values([event])]
-            for column, spell in zip(self._columns, self._spellers, strict=True)
+            [None if value is None else canonical_text(value) for value in column.values([event])]
+            for column, canonical_text in zip(self._columns, self._canonicalizers, strict=True)
         ]
         groups = [
             [parts for parts in zip(*(texts[index] for index in group), strict=True) if None not in parts]

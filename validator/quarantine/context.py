@@ -15,10 +15,10 @@ from typing import Literal
 from validator.commands.terminal import stopping_on_signals
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.gate.inspection import Quality
+from validator.gate.inspection import StreamQuality
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
-from validator.quality.canonical_text import speller
+from validator.quality.canonical_text import canonicalizer
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.replay.changes import ChangeReader, Message
@@ -100,23 +100,23 @@ class QuarantineContext:
             self._compile()
         return self.store
 
-    def quality(self) -> Quality:
+    def quality(self) -> StreamQuality:
         """The checks of references, as the gate makes them."""
         stream, schemas = self.stream, self.options.schemas
-        opening = open_quality(self.settings, stream, self.judges, lambda: self._histories, schemas, live=False)
+        opening = open_quality(self.settings, stream, self.validator, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
 
     def repeat_veto(self, *, dry_run: bool) -> RepeatVeto:
         changelog = self._stack.enter_context(
             closing(KafkaChangelog(lambda: self.store.scanner, self.stream.valid or ""))
         )
-        veto = RepeatVeto(changelog, self.stream, self.judges, self.options, self.stop, dry_run=dry_run)
+        veto = RepeatVeto(changelog, self.stream, self.validator, self.options, self.stop, dry_run=dry_run)
         return self._stack.enter_context(closing(veto))
 
     def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> Staleness | None:
         """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""
         if self.stream.semantics is not Semantics.EVENTS:
-            changes = ChangeReader(self.judges.contracts, self._contract_for, self.options, speller)
+            changes = ChangeReader(self.validator.contracts, self._contract_for, self.options, canonicalizer)
             valid = self.store.topic(self.stream.valid or "")
             self._staleness = Staleness(self.store, extent, valid, changes, merges=merges, quick=quick)
         elif self._job.criteria.superseded or merges:
@@ -182,16 +182,16 @@ class QuarantineContext:
 
     def _compile(self) -> None:
         schemas = self._schemas
-        self.judges = validator_for(self.stream, self._histories, schemas, reads_source=False)
+        self.validator = validator_for(self.stream, self._histories, schemas, reads_source=False)
         self.options = read_options(self.stream, schemas)
-        histories = {name: each.history for name, each in self.judges.versions.items()}
-        self.events = Events(histories, self.options, self.judges.key_history)
+        histories = {name: each.history for name, each in self.validator.versions.items()}
+        self.events = Events(histories, self.options, self.validator.key_history)
         self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
 
     def _contract_for(self, message: Message) -> Contract:
         # Unless a field names the type or the version, the choice needs no decoding.
         value = message.value if self.stream.version_field or self.stream.type_field else None
-        return self.judges.judge_value(value, message.headers, message.time_ms).judge.contract
+        return self.validator.validate_value(value, message.headers, message.time_ms).version_validator.contract
 
 
 @contextmanager

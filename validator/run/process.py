@@ -12,7 +12,7 @@ import structlog
 from validator import extensions
 from validator.commands.terminal import stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
-from validator.gate.inspection import Quality
+from validator.gate.inspection import StreamQuality
 from validator.gate.observer import State
 from validator.gate.placement import Undeliverable
 from validator.gate.session import TopicConstraints
@@ -56,12 +56,12 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
         metrics = Metrics()
         pulses = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
         for stream in settings.streams:
-            judges = reloader.edition(stream.name).judges
-            quality = open_quality(settings, stream, judges, lambda: reloader.histories, reloader.schemas)
+            validator = reloader.snapshot(stream.name).validator
+            quality = open_quality(settings, stream, validator, lambda: reloader.histories, reloader.schemas)
             threads.append(
                 _StreamThread(
                     Clients(settings, stream),
-                    partial(reloader.edition, stream.name),
+                    partial(reloader.snapshot, stream.name),
                     stack.enter_context(quality),
                     StreamObserver(stream.name, metrics, pulses[stream.name], has_types=bool(stream.types)),
                     stop,
@@ -89,8 +89,8 @@ class _StreamThread(threading.Thread):
     def __init__(
         self,
         clients: Clients,
-        editions: Callable[[], ContractSnapshot],
-        quality: Quality,
+        snapshots: Callable[[], ContractSnapshot],
+        quality: StreamQuality,
         observer: StreamObserver,
         stop: threading.Event,
         *,
@@ -98,11 +98,11 @@ class _StreamThread(threading.Thread):
     ) -> None:
         super().__init__(name=clients.stream.name)
         self._clients = clients
-        self._editions = editions
+        self._snapshots = snapshots
         self._quality = quality
         self._observer = LoggingObserver(observer, clients.log)
         # Alerts find a stream's contract and owner by these series, also while it waits for its brokers.
-        observer.contracts_in_force(editions().judges.contracts)
+        observer.contracts_in_force(snapshots().validator.contracts)
         self._stop_flag = stop
         self._show_expiry = observer.expiry_measured
         self._check_cluster = check_cluster
@@ -127,7 +127,7 @@ class _StreamThread(threading.Thread):
             self._observer.warnings.log_what_is_due()
 
     def _serve(self) -> None:
-        clients, stream, judges = self._clients, self._clients.stream, self._editions().judges
+        clients, stream, validator = self._clients, self._clients.stream, self._snapshots().validator
         clients.log.info(
             "stream starting",
             **stream.model_dump(include={"source", "valid", "quarantine", "mode", "delivery"}, exclude_none=True),
@@ -135,10 +135,10 @@ class _StreamThread(threading.Thread):
             instance=clients.settings.instance,
         )
         topics = prepare(clients, self._stop_flag) if self._check_cluster else None
-        demands = TopicConstraints() if topics is None else topics.demands
-        router = router_for(stream, judges, demands, self._quality)
-        editions = with_doubts(self._editions, clients)
-        gate = build_gate(clients, topics, router, editions, self._observer, self._stop_flag)
+        constraints = TopicConstraints() if topics is None else topics.constraints
+        router = router_for(stream, validator, constraints, self._quality)
+        snapshots = with_doubts(self._snapshots, clients)
+        gate = build_gate(clients, topics, router, snapshots, self._observer, self._stop_flag)
         with ExitStack() as stack:
             if self._check_cluster and stream.valid and stream.quarantine:
                 stack.enter_context(watching_expiry(clients.settings, stream, self._show_expiry, self._stop_flag))

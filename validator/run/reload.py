@@ -57,7 +57,7 @@ class _Supply:
     shadow: _Source | None
     # What the edition was last built from, or failed to be.
     basis: object
-    edition: ContractSnapshot
+    snapshot: ContractSnapshot
     lock: "VersionLock"
     failure: str = ""
 
@@ -76,37 +76,37 @@ class Reloader:
             if stream.shadow:
                 reader = stack.enter_context(closing(ContractReader(stream.shadow, settings)))
                 shadow = _Source(reader, partial(shadow_for, stream, schemas=self.schemas))
-            edition = self._compiled(stream, shadow)
-            named = _naming_its_contract(stream, edition)
+            snapshot = self._compiled(stream, shadow)
+            named = _naming_its_contract(stream, snapshot)
             lock = VersionLock(self._used_by(named), contracts.file_content)
-            self._supplies[stream.name] = _Supply(named, shadow, self._basis(named, shadow), edition, lock)
+            self._supplies[stream.name] = _Supply(named, shadow, self._basis(named, shadow), snapshot, lock)
 
     @property
     def histories(self) -> Histories:
         return self._contracts.histories
 
-    def edition(self, stream: str) -> ContractSnapshot:
+    def snapshot(self, stream: str) -> ContractSnapshot:
         """For any thread."""
-        return self._supplies[stream].edition
+        return self._supplies[stream].snapshot
 
     def poll(self) -> None:
         self._contracts.poll()
         for supply in self._supplies.values():
-            stream, shadow, judges = supply.stream, supply.shadow, supply.edition.judges
+            stream, shadow, validator = supply.stream, supply.shadow, supply.snapshot.validator
             if shadow is not None:
                 shadow.poll()
             if (basis := self._basis(stream, shadow)) != supply.basis:
                 supply.basis, supply.failure = basis, ""
                 try:
                     supply.lock.check(used := self._used_by(stream))
-                    compiled = self._compiled(stream, shadow).judges
+                    compiled = self._compiled(stream, shadow).validator
                     require_usable_checks(stream, compiled)
                     supply.lock.add(used)
-                    judges = compiled
+                    validator = compiled
                 except Exception as error:
                     supply.failure = _explained(error)
-            supply.edition = ContractSnapshot(
-                judges, self._contracts.failure or supply.failure, shadow.failure if shadow else ""
+            supply.snapshot = ContractSnapshot(
+                validator, self._contracts.failure or supply.failure, shadow.failure if shadow else ""
             )
 
     @contextmanager
@@ -140,11 +140,11 @@ class Reloader:
         return _contents(self.histories, contract_names(stream)), shadow and _contents(shadow.histories, None)
 
 
-def _naming_its_contract(stream: StreamSettings, edition: ContractSnapshot) -> StreamSettings:
+def _naming_its_contract(stream: StreamSettings, snapshot: ContractSnapshot) -> StreamSettings:
     """Otherwise another team's first contract in the same place would end this stream's reloads and withdrawals."""
     if contract_names(stream) is not None:
         return stream
-    return stream.model_copy(update={"contract": next(iter(edition.judges.versions))})
+    return stream.model_copy(update={"contract": next(iter(snapshot.validator.versions))})
 
 
 def _apply_policy(histories: Histories) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from validator.gate.breaker import Breaker
-from validator.gate.inspection import Quality
+from validator.gate.inspection import StreamQuality
 from validator.gate.loop import Gate
 from validator.gate.observer import Observer
 from validator.gate.placement import RoutePolicy
@@ -32,22 +32,25 @@ def build_gate(
     clients: Clients,
     topics: StreamTopics | None,
     router: Router,
-    editions: Callable[[], ContractSnapshot],
+    snapshots: Callable[[], ContractSnapshot],
     observer: Observer,
     stop: StopFlag,
 ) -> Gate:
     stream, fencings = clients.stream, Fencings(clients)
     breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
     session = partial(KafkaSession, clients, topics, stop, fencings)
-    return Gate(session, router, observer, SystemClock(), stop, editions=editions, breaker=breaker)
+    return Gate(session, router, observer, SystemClock(), stop, snapshots=snapshots, breaker=breaker)
 
 
 def router_for(
-    stream: StreamSettings, judges: StreamValidator, demands: TopicConstraints, quality: Quality | None = None
+    stream: StreamSettings,
+    validator: StreamValidator,
+    constraints: TopicConstraints,
+    quality: StreamQuality | None = None,
 ) -> Router:
     # A replay has no store here, and leaves the valid topic's settings to the gate.
     if quality is not None and quality.repeats is not None:
-        require_usable_topic(stream, judges, demands)
+        require_usable_topic(stream, validator, constraints)
     policy = RoutePolicy(
         source=stream.source,
         valid=stream.valid,
@@ -58,6 +61,6 @@ def router_for(
         by_key=stream.partitioning is Partitioning.KEY,
         omit_oversized=stream.oversized is Oversized.OMIT,
         version_wait_seconds=stream.version_wait.total_seconds(),
-        demands=demands,
+        constraints=constraints,
     )
-    return Router(policy, judges, SystemClock(), quality)
+    return Router(policy, validator, SystemClock(), quality)

@@ -84,12 +84,12 @@ class ReferenceFile:
     def _read_values(self) -> set[str]:
         with Path(self._path).open("rb") as file:
             has_columns = is_csv(self._path, file.read(_HEAD_BYTES))
-        spell, name, values = self._target.spell, self._target.column, set()
+        canonical_text, name, values = self._target.canonical_text, self._target.column, set()
         for row, value in enumerate(self._csv() if has_columns else self._events(), 1):
-            if not suits(spell, value):
+            if not suits(canonical_text, value):
                 hint = "Write numbers as 1234.5, with no other separator or sign of a unit."
                 raise self._mistake(None, f"value {row:,} of '{name}' is no number, and so can match nothing", hint)
-            values.add(spell(value))
+            values.add(canonical_text(value))
             if len(values) > MAX_ROWS:
                 raise self._mistake(None, f"it has more than the limit of {MAX_ROWS:,} values", "Use fewer.")
         # It is more likely being written than meant to make every record an orphan.

@@ -30,13 +30,13 @@ class ReferenceTables:
         scanner: Callable[[], Scanner],
         histories: Callable[[], Mapping[str, History]],
         options: ReadOptions,
-        spell_seconds: float = math.inf,
+        max_read_seconds: float = math.inf,
     ) -> None:
         self._places = places
         self._scanner = scanner
         self._histories = histories
         self._options = options
-        self._spell_seconds = spell_seconds
+        self._max_read_seconds = max_read_seconds
         # Each gives a table's values. Its argument says whether the answer must be complete.
         self._tables: dict[Target, Callable[[bool], Container[str]]] = {}
         self._topics: list[ReferenceTopic] = []
@@ -48,7 +48,7 @@ class ReferenceTables:
         """Raises `UsageError` for a file that cannot be used, which at the start is a mistake and no outage."""
         place = self._places.get(target.table)
         if place is not None and not place.startswith(TOPIC_PREFIX) and target not in self._tables:
-            file = ReferenceFile(place, target, self._spell_seconds)
+            file = ReferenceFile(place, target, self._max_read_seconds)
             file.check()
             self._tables[target] = file.current
 
@@ -67,11 +67,11 @@ class ReferenceTables:
             place = self._places[target.table]
             if place.startswith(TOPIC_PREFIX):
                 name = place.removeprefix(TOPIC_PREFIX)
-                topic = ReferenceTopic(self._scanner(), name, self._row_reader(target), self._spell_seconds)
+                topic = ReferenceTopic(self._scanner(), name, self._row_reader(target), self._max_read_seconds)
                 self._topics.append(topic)
                 self._tables[target] = lambda fresh: topic.current(settled=fresh)
             else:
-                self._tables[target] = ReferenceFile(place, target, self._spell_seconds).current
+                self._tables[target] = ReferenceFile(place, target, self._max_read_seconds).current
         return self._tables[target]
 
     def _row_reader(self, target: Target) -> Callable[[Record], Sequence[str]]:
@@ -89,9 +89,9 @@ class ReferenceTables:
                 values = column.present([despite_mismatches(decode, record.value(), read_headers(record))[0]])
             except (DecodeError, *HEADER_FAULTS):
                 values = []
-            if not values and (key := _as_text(record.key())) and suits(target.spell, key):
+            if not values and (key := _as_text(record.key())) and suits(target.canonical_text, key):
                 values = [key]
-            return tuple(map(target.spell, values))
+            return tuple(map(target.canonical_text, values))
 
         return texts_in
 

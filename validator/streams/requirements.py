@@ -14,24 +14,28 @@ from validator.streams.reference_tables import TOPIC_PREFIX
 _OR_COUNT = "or give the check severity: warning."
 
 
-def require_usable_checks(stream: StreamSettings, judges: StreamValidator) -> None:
+def require_usable_checks(stream: StreamSettings, validator: StreamValidator) -> None:
     """Raises `UsageError` if the stream's settings keep a blocking check from being exact. It needs no broker."""
-    foreign_keys = [foreign for checks in judges.checks for foreign in checks.foreign_keys]
+    foreign_keys = [foreign for checks in validator.checks for foreign in checks.foreign_keys]
     problems = missing_tables(foreign_keys, stream.references, "FILE or {table}=kafka:TOPIC")
-    _raise([*problems, *_of_settings(stream, judges)])
+    _raise([*problems, *_of_settings(stream, validator)])
 
 
-def require_usable_topic(stream: StreamSettings, judges: StreamValidator, demands: TopicConstraints) -> None:
+def require_usable_topic(stream: StreamSettings, validator: StreamValidator, constraints: TopicConstraints) -> None:
     """Raises `UsageError` if the valid topic could lose a key that a blocking uniqueness check needs."""
-    unique_keys = (unique for checks in judges.checks for unique in checks.unique_keys)
-    if stream.valid and stream.mode is Mode.ENFORCE and (problem := topic_problem(unique_keys, stream.valid, demands)):
+    unique_keys = (unique for checks in validator.checks for unique in checks.unique_keys)
+    if (
+        stream.valid
+        and stream.mode is Mode.ENFORCE
+        and (problem := topic_problem(unique_keys, stream.valid, constraints))
+    ):
         raise UsageError(problem)
 
 
-def _of_settings(stream: StreamSettings, judges: StreamValidator) -> Iterator[Problem]:
+def _of_settings(stream: StreamSettings, validator: StreamValidator) -> Iterator[Problem]:
     if stream.valid is None or stream.mode is not Mode.ENFORCE:
         return
-    for checks in judges.checks:
+    for checks in validator.checks:
         for foreign in checks.foreign_keys:
             if foreign.blocks and stream.references.get(foreign.target.table) == TOPIC_PREFIX + stream.valid:
                 message = (

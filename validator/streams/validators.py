@@ -9,7 +9,7 @@ from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.writer_schemas import WriterSchemas
-from validator.gate.validators import EventTypes, KeyJudge, StreamValidator
+from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
@@ -64,7 +64,7 @@ def validator_for(
     return StreamValidator(
         versions[default] if default else None,
         EventTypes(by_type, stream.type_header, stream.type_field) if by_type else None,
-        KeyJudge(key, options) if key else None,
+        KeyValidator(key, options) if key else None,
         shadow_for(stream, shadows, schemas) if shadows else None,
     )
 

@@ -8,7 +8,7 @@ from tests.support.contracts import contract_from
 from tests.support.framed import change, change_schema, known, message_class, record, struct, to_avro
 from tests.support.schema_registry import frame
 from validator.formats.codec import ReadOptions
-from validator.quality.canonical_text import speller
+from validator.quality.canonical_text import canonicalizer
 from validator.quarantine.replay.changes import ChangeReader, Message
 
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -33,7 +33,7 @@ FORMATS = {
 def test_updates_deletes_and_truncates_are_related_and_updates_merged(body, write):
     contract = contract_from(CONTRACT + body, {"row.avsc": json.dumps(AVRO)})
     reader = ChangeReader(
-        [contract], lambda _: contract, ReadOptions(schemas=known(change_schema(AVRO), PROTO)), speller
+        [contract], lambda _: contract, ReadOptions(schemas=known(change_schema(AVRO), PROTO)), canonicalizer
     )
 
     def message(op, after=None, before=None):

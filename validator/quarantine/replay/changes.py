@@ -42,12 +42,12 @@ class ChangeReader:
         contracts: Iterable[Contract],
         choose: Callable[[Message], Contract],
         options: ReadOptions,
-        speller: Callable[[Shape], Callable[[Any], str]],
+        canonicalizer: Callable[[Shape], Callable[[Any], str]],
     ) -> None:
-        """`choose` says which of the contracts reads a record. `speller` gives equal values the same text."""
+        """`choose` says which of the contracts reads a record. `canonicalizer` gives equal values the same text."""
         contracts = sorted(contracts, key=lambda contract: contract.number)
         self._choose = choose
-        self._speller = speller
+        self._canonicalizer = canonicalizer
         self._rewriters = {(it.name, it.number): Rewriter(it, options) for it in contracts}
         # The newest version's primary key also serves the older ones, so that their records can be compared.
         self._keyed = {contract.name: contract for contract in contracts if contract.primary_key}
@@ -108,6 +108,6 @@ class ChangeReader:
                 if (value := value_at(event, steps)) is ABSENT or value is None:
                     break
                 # The quarantined record may hold "7" where a later one holds 7.
-                parts.append((path, self._speller(keyed.shape.at(steps) or keyed.shape)(value)))
+                parts.append((path, self._canonicalizer(keyed.shape.at(steps) or keyed.shape)(value)))
             else:
                 yield hash(tuple(parts))

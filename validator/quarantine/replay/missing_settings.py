@@ -26,7 +26,7 @@ class MissingSettings:
     def __init__(
         self,
         stream: StreamSettings,
-        judges: StreamValidator,
+        validator: StreamValidator,
         options: ReadOptions,
         *,
         as_version: bool,
@@ -34,9 +34,9 @@ class MissingSettings:
     ) -> None:
         """`stream` is what the command was given. With `matches_gate`, the gate's own settings have filled its gaps."""
         self._stream = stream
-        self._judges = judges
+        self._validator = validator
         self._given = stream.model_fields_set
-        self._histories = {name: versions.history for name, versions in judges.versions.items()}
+        self._histories = {name: versions.history for name, versions in validator.versions.items()}
         self._as_version = as_version
         self._matches_gate = matches_gate
         self._checker = cache(lambda name, number: Checker(self._histories[name].versions[number], options))
@@ -88,8 +88,8 @@ class MissingSettings:
         stream = self._stream
         if stream.version_field is None:
             return dict(trial.headers).get(stream.version_header) is not None
-        ruling = self._judges.judge_value(trial.value, trial.headers, trial.record.time_ms)
-        return name_at(ruling.event, ruling.judge.contract, stream.version_field) is not None
+        ruling = self._validator.validate_value(trial.value, trial.headers, trial.record.time_ms)
+        return name_at(ruling.event, ruling.version_validator.contract, stream.version_field) is not None
 
 
 def _number(text: str) -> int:

@@ -115,7 +115,7 @@ class Revalidator:
             trial.errors = self._misreading(trial)
         if self.repair.steps and record.value is not None and not trial.errors:
             deciding = record.value if self.chooses_by_field else None
-            judge = self.router.judges.judge_value(deciding, trial.headers, record.time_ms).judge
+            judge = self.router.validator.validate_value(deciding, trial.headers, record.time_ms).version_validator
             try:
                 trial.value, trial.headers = self.repair.apply(judge.contract, record.value, trial.headers)
             except Unrepaired as reason:
@@ -132,7 +132,7 @@ class Revalidator:
     def _misreading(self, trial: ReplayAttempt) -> Sequence[Violation]:
         """Two fields of one type that have swapped places would pass, each with the other's value."""
         record = trial.record
-        judge = self.router.judges.judge_value(None, trial.headers, record.time_ms).judge
+        judge = self.router.validator.validate_value(None, trial.headers, record.time_ms).version_validator
         named = dict(record.headers).get(self.version_header or "")
         if not isinstance(judge, VersionValidator) or not (
             writer := self.events.other_writer(record, named, judge.contract)

@@ -96,13 +96,13 @@ def replay(job: Job, plan: Plan) -> Replaying:
         message = "it keeps the later updates of a row, but --allow-stale overwrites them"
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
     with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
-        require_usable_checks(desk.stream, desk.judges)
+        require_usable_checks(desk.stream, desk.validator)
         repair_with, given = _repair(plan), desk.stream
         closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
         store = desk.connect([name for name in FOR_REPLAY if plan.as_version is None or name not in TYPE_SETTINGS])
         if desk.stream is not given:
-            require_usable_checks(desk.stream, desk.judges)
+            require_usable_checks(desk.stream, desk.validator)
         repair = repair_with(desk.options)
         valid = store.topic(desk.stream.valid or "")
         if not plan.dry_run:
@@ -162,7 +162,7 @@ def _court(desk: QuarantineContext, plan: Plan, repair: Repair, valid: Topic, ex
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
     strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
     return Revalidator(
-        router=router_for(strict, desk.judges, TopicConstraints(needs_key=valid.compacted), desk.quality()),
+        router=router_for(strict, desk.validator, TopicConstraints(needs_key=valid.compacted), desk.quality()),
         partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
         repair=repair,
         events=desk.events,
@@ -178,11 +178,11 @@ def _vetoes(
 ) -> list[ReplayGuard]:
     as_version, matches_gate = plan.as_version is not None, desk.store.state.gate is not None
     vetoes: list[ReplayGuard] = [
-        MissingSettings(given, desk.judges, desk.options, as_version=as_version, matches_gate=matches_gate)
+        MissingSettings(given, desk.validator, desk.options, as_version=as_version, matches_gate=matches_gate)
     ]
     if staleness and not plan.allow_stale:
         vetoes.append(staleness)
-    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.judges.checks):
+    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.validator.checks):
         vetoes.append(desk.repeat_veto(dry_run=plan.dry_run))
     return vetoes
 

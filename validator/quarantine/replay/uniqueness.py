@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.claims import ClaimReader
-from validator.gate.repeats import Changelog, DedupStore, Undecided
+from validator.gate.repeats import Changelog, DedupStore, KeyPending
 from validator.gate.session import StopFlag
 from validator.gate.validators import StreamValidator
 from validator.kafka.admin import Stopped
@@ -30,7 +30,7 @@ class RepeatVeto:
         self,
         changelog: Changelog,
         stream: StreamSettings,
-        judges: StreamValidator,
+        validator: StreamValidator,
         options: ReadOptions,
         stop: StopFlag,
         *,
@@ -40,7 +40,7 @@ class RepeatVeto:
         self._clock = SystemClock()
         self._patience = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
         self._repeats = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
-        self._repeats.reload(ClaimReader(judges, options, enforced=stream.mode is Mode.ENFORCE))
+        self._repeats.reload(ClaimReader(validator, options, enforced=stream.mode is Mode.ENFORCE))
         # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.
         scopes = self._repeats.store.scopes
         self._pretended = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
@@ -63,7 +63,7 @@ class RepeatVeto:
             try:
                 if not (reason := self._repeats.catch_up(min(trial.record.time_ms for trial in trials))):
                     return self._judge(trials)
-            except Undecided as undecided:
+            except KeyPending as undecided:
                 reason = str(undecided)
             if self._repeats.is_reading:
                 deadline = self._clock.seconds() + self._patience

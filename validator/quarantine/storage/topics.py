@@ -61,7 +61,7 @@ class QuarantineAdmin(Admin):
 
     def _create_like(self, model: Topic, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
         self.create(name, partitions, settings, replicas=model.replicas)
-        if (topic := self.topic(name, just_made=True)) is None:
+        if (topic := self.topic(name, just_created=True)) is None:
             raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
         return topic
 
