@@ -1,6 +1,8 @@
 """Records as they are in Kafka."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import methodcaller
 from typing import Protocol
 
@@ -60,3 +62,24 @@ class WithoutHeaders:
 Outgoing = tuple[str, int, bytes | None, bytes | None, int, Headers | None]
 # In place of a partition number: the producer chooses by the key.
 BY_KEY = -1
+
+
+@dataclass(frozen=True, slots=True)
+class TopicConstraints:
+    """What the settings of a stream's topics mean for its records."""
+
+    needs_key: bool = False
+    # The valid topic refuses timestamps outside this range.
+    max_past_ms: float = math.inf
+    max_future_ms: float = math.inf
+    retention_ms: float = math.inf
+    # The valid topic would delete an older record on arrival, although the source keeps it.
+    max_age_ms: float = math.inf
+    # For how long compaction leaves a record of the valid topic alone.
+    compaction_lag_ms: float = 0
+    # Whether the valid topic has a `retention.bytes`.
+    has_size_limit: bool = False
+    # Whether the valid topic has `message.timestamp.type=LogAppendTime`.
+    replaces_timestamps: bool = False
+    # Why no record may be written now, or empty.
+    unusable: str = ""

@@ -15,7 +15,8 @@ from validator.gate.inspection import StreamQuality
 from validator.gate.observer import BatchReport
 from validator.gate.quarantine_headers import read_evidence
 from validator.gate.repeats import DedupStore
-from validator.gate.session import Batch, TopicConstraints
+from validator.gate.session import Batch
+from validator.records import TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.validators import validator_for

@@ -9,10 +9,10 @@ from validator.gate.observer import Cause, Outcome, RecordLabels
 from validator.gate.placement import MAX_HEADERS, RoutePolicy, Undeliverable
 from validator.gate.quarantine_headers import Origin, Part, read_evidence
 from validator.gate.router import Router
-from validator.gate.session import Batch, TopicConstraints
+from validator.gate.session import Batch
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector
-from validator.records import BY_KEY
+from validator.records import BY_KEY, TopicConstraints
 from validator.verdict import Code, Severity
 
 NOW_MS = FakeClock().epoch_ms()

@@ -8,8 +8,9 @@ import pytest
 from tests.support.gates import COUNTS, event, histories_of, history_of, message
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.session import Batch, TopicConstraints
+from validator.gate.session import Batch
 from validator.gate.validators import ContractSnapshot
+from validator.records import TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.validators import validator_for

@@ -10,7 +10,7 @@ from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.observer import State
 from validator.kafka.scan import Scanner
-from validator.quality.canonical_text import canonicalizer
+from validator.quality.columns import canonicalizer
 from validator.quality.references import Target
 from validator.streams.reference_tables import ReferenceTables
 
@@ -84,7 +84,7 @@ def test_rows_in_a_format_that_nobody_named_make_no_orphans(kafka, key):
 
 
 def test_a_topic_past_the_row_limit_gives_no_answer(kafka, monkeypatch):
-    monkeypatch.setattr("validator.kafka.reference_topic.MAX_ROWS", 2)
+    monkeypatch.setattr("validator.streams.reference_tables.MAX_ROWS", 2)
     users, target = kafka.topic("users"), Target("users", "id", str)
     kafka.produce(users, [Record(b"{}", key) for key in (b"a", b"b", b"a")])
 

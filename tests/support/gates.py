@@ -12,10 +12,10 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.gate.observer import Condition, State
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.session import TopicConstraints
 from validator.gate.validators import ContractSnapshot
 from validator.kafka.clients import Clients
 from validator.loaders.folder import load_histories
+from validator.records import TopicConstraints
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality

@@ -11,7 +11,7 @@ from tests.support.paths import ROOT
 from validator import Code, Severity, load_contract
 from validator.contract.version import Version
 from validator.gate.observer import BatchReport, Cause, Condition, Outcome, RecordLabels, State
-from validator.quality.readings import CheckId, Readings
+from validator.quality.measures import CheckId, Readings
 from validator.telemetry.catalogue import Metric
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import Liveness

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 from validator.formats.codec import DecodeError, ReadOptions
-from validator.gate.validators import StreamValidator
-from validator.gate.versions import UnknownVersion, VersionValidator
+from validator.quality.checks import Checks
 from validator.quality.uniqueness import Claim, TooManyKeys, UniqueKey
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.transform.rewriting import Rewriter
@@ -19,23 +18,32 @@ SOURCE_TIME_HEADER = "validator.source.timestamp"
 _DELETE = {"op": "d"}
 
 
+class StreamReader(Protocol):
+    """What the quality checks need from the gate's `StreamValidator`."""
+
+    # The checks of every active version.
+    checks: list[Checks]
+
+    def read_delivered(self, value: bytes, headers: Headers | None, time: int) -> tuple[Checks | None, bool, Any]:
+        """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
+
+
 class ClaimReader:
     """Its methods raise `InfrastructureError` if a schema registry is out of reach."""
 
-    def __init__(self, validator: StreamValidator, options: ReadOptions, *, enforced: bool = True) -> None:
+    def __init__(self, validator: StreamReader, options: ReadOptions, *, enforced: bool = True) -> None:
         """Unless the stream is `enforced`, its valid topic also holds invalid records, which take no key."""
         self._validator = validator
         self._enforced = enforced
         self.checks = [unique for checks in validator.checks for unique in checks.unique_keys]
         self._row_checks = list({unique.scope: unique for unique in self.checks if unique.scope.of_rows}.values())
-        self._rewriter: Callable[[VersionValidator], Rewriter] = cache(lambda judge: Rewriter(judge.contract, options))
+        self._rewriter: Callable[[Checks], Rewriter] = cache(lambda checks: Rewriter(checks.contract, options))
 
-    def change_in(self, judge: VersionValidator, record: Record) -> Mapping[str, Any] | None:
+    def change_in(self, checks: Checks, record: Record) -> Mapping[str, Any] | None:
         """Returns the whole Debezium change if the version has a check that needs it."""
-        checks = judge.checks.unique_keys
-        if checks and checks[0].scope.of_rows:
+        if checks.unique_keys and checks.unique_keys[0].scope.of_rows:
             with suppress(DecodeError):
-                return self._rewriter(judge).change(record.value() or b"", _headers_of(record))
+                return self._rewriter(checks).change(record.value() or b"", _headers_of(record))
         return None
 
     def of_tombstone(self, record: Record, time: int) -> list[Claim]:
@@ -47,34 +55,18 @@ class ClaimReader:
         time, value, headers = record.timestamp()[1], record.value(), _headers_of(record)
         if value is None:
             return self.of_tombstone(record, time)
-        judge, is_valid, event = self._read(value, headers, time)
-        if judge is None or not (is_valid or self._enforced):
+        checks, is_valid, event = self._validator.read_delivered(value, headers, time)
+        if checks is None or not (is_valid or self._enforced):
             return []
-        change = self.change_in(judge, record)
+        change = self.change_in(checks, record)
         try:
-            claims = claims_in(event, judge.checks.unique_keys, time, change, record.key())
+            claims = claims_in(event, checks.unique_keys, time, change, record.key())
         except TooManyKeys:
             return []
         # A replayed record has the time of its replay, and a late copy of it has the time of the original.
         if (first_time := _first_arrival(headers)) is not None:
             return [*(claim._replace(time=first_time) for claim in claims), *claims]
         return claims
-
-    def _read(self, value: bytes, headers: Headers | None, time: int) -> tuple[VersionValidator | None, bool, Any]:
-        validator = self._validator
-        if validator.sole is not None and validator.sole.policy.field is None:
-            # The headers choose the version, so the faster reader can be used.
-            judge = validator.sole.validate(None, headers, time)[0]
-            if isinstance(judge, VersionValidator):
-                event, verdict = judge.skim(value, headers)
-                return judge, verdict.valid, event
-        result = validator.validate_value(value, headers, time)
-        if not isinstance(result.version_validator, UnknownVersion):
-            return result.version_validator, result.verdict is not None and result.verdict.valid, result.event
-        # The record's version has been retired since, or this process has not loaded it yet.
-        if (versions := validator.versions.get(result.version_validator.contract.name)) is None:
-            return None, False, NO_EVENT
-        return versions.newest, False, versions.newest.decode_and_check(value, headers)[0]
 
 
 def claims_in(

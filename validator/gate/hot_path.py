@@ -59,7 +59,7 @@ def route_quickly(
                 continue
             event, verdict = judge.skim(value, headers)
             if examine is not None:
-                verdict = examine(judge, event, verdict, timestamp, record)
+                verdict = examine(judge.checks, event, verdict, timestamp, record)
             # A decoded event can be large, so it is dropped before the next is decoded.
             del event
             if verdict is not CLEAN:

@@ -2,23 +2,22 @@
 
 import math
 import sqlite3
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from validator.clock import Clock
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.claims import ClaimReader, claims_in
+from validator.gate.claims import ClaimReader, StreamReader, claims_in
 from validator.gate.repeats import DedupStore, topic_problem
-from validator.gate.session import Batch, Clock, TopicConstraints
-from validator.gate.validators import StreamValidator
-from validator.gate.versions import VersionValidator
-from validator.quality.key_tables import EventKeys
-from validator.quality.readings import CheckId, Readings, Total
+from validator.quality.checks import Checks
+from validator.quality.key_store import EventKeys
+from validator.quality.measures import CheckId, Readings, Total
 from validator.quality.references import ForeignKey, Tables, Target
 from validator.quality.uniqueness import TooManyKeys, UniqueKey
-from validator.records import Outgoing, Record
+from validator.records import Outgoing, Record, TopicConstraints
 from validator.validation.checker import NO_EVENT
 from validator.verdict import CLEAN, Verdict, Violation
 
@@ -38,27 +37,29 @@ class StreamQuality:
         self._options = options
         self._tables = tables
         self._clock = clock
-        self._validator: StreamValidator | None = None
+        self._validator: StreamReader | None = None
         self._has_checks = False
         self._foreign_keys: list[ForeignKey] = []
         self._failed: dict[Target, tuple[float, str]] = {}
 
-    def reload(self, validator: StreamValidator) -> None:
+    def reload(self, validator: StreamReader) -> None:
         self._validator = validator
         self._has_checks = any(validator.checks)
         self._foreign_keys = [foreign for checks in validator.checks for foreign in checks.foreign_keys]
         if self.repeats is not None:
             self.repeats.reload(ClaimReader(validator, self._options))
 
-    def begin(self, batch: Batch, valid: str, constraints: TopicConstraints) -> "QualityBatch | None":
+    def begin(
+        self, records: Mapping[int, list[Record]], valid: str, constraints: TopicConstraints
+    ) -> "QualityBatch | None":
         if self._validator is None or not self._has_checks:
             return None
         repeats = self.repeats
-        if repeats is None or not repeats.store.scopes or not batch.records:
+        if repeats is None or not repeats.store.scopes or not records:
             return QualityBatch(self, None, "")
         if repeats.reads_topic and (problem := topic_problem(repeats.reader.checks, valid, constraints)):
             return QualityBatch(self, None, str(problem))
-        times = (record.timestamp()[1] for records in batch.records.values() for record in records)
+        times = (record.timestamp()[1] for run in records.values() for record in run)
         oldest_ms = min((time for time in times if time > 0), default=self._clock.epoch_ms())
         return QualityBatch(self, repeats, repeats.catch_up(oldest_ms))
 
@@ -142,30 +143,30 @@ class QualityBatch:
         self.confirm: Callable[[], bool] | None = None
         if repeats is not None and repeats.reads_topic:
             self.confirm = partial(repeats.confirm, self._forwarded)
-        self._benches: dict[VersionValidator, _Bench] = {}
+        self._benches: dict[Checks, _Bench] = {}
         self._lookups: dict[ForeignKey, _Lookup] = {}
 
-    def examine(self, judge: VersionValidator, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
+    def examine(self, checks: Checks, event: Any, verdict: Verdict, time: int, record: Record) -> Verdict:
         """For a record that the valid topic will get if it passes.
 
         Raises `InfrastructureError` or `KeyPending` to make it wait.
         """
         if verdict is not CLEAN and not verdict.valid:
             return verdict
-        bench = self._benches.get(judge) or self._set_up(judge)
+        bench = self._benches.get(checks) or self._set_up(checks)
         if event is NO_EVENT:
             # A Debezium delete or truncate has no event, but it frees keys.
             if bench.guards:
-                self._repeats(bench, judge, event, time, record)
+                self._repeats(bench, checks, event, time, record)
             return verdict
         if bench.lookups and (orphans := self._orphans(bench.lookups, event)):
             return with_violations(orphans, verdict)
-        if bench.guards and (repeated := self._repeats(bench, judge, event, time, record)):
+        if bench.guards and (repeated := self._repeats(bench, checks, event, time, record)):
             return with_violations(repeated, verdict)
         events = bench.events
         events.append(event)
         if len(events) == _EVENTS_AT_A_TIME or len(record.value() or b"") > _MAX_WAITING_RECORD_BYTES:
-            self._measure(judge, events)
+            self._measure(checks, events)
         return verdict
 
     def note_tombstone(self, record: Record, time: int) -> None:
@@ -177,30 +178,28 @@ class QualityBatch:
         """Called after each partition, with what it sends to the valid topic."""
         if self.confirm is not None:
             self._forwarded += forwarded
-        for judge, bench in self._benches.items():
-            self._measure(judge, bench.events)
+        for checks, bench in self._benches.items():
+            self._measure(checks, bench.events)
             for guard in bench.guards.values():
                 self._count(guard.unique.id, guard)
             for lookup in bench.lookups:
                 self._count(lookup.foreign.id, lookup)
         self._benches.clear()
 
-    def _set_up(self, judge: VersionValidator) -> _Bench:
-        for foreign in judge.checks.foreign_keys:
+    def _set_up(self, checks: Checks) -> _Bench:
+        for foreign in checks.foreign_keys:
             if foreign not in self._lookups:
                 self._lookups[foreign] = _Lookup(foreign, self._quality.known_values(foreign, fresh=False))
-        bench = self._benches[judge] = _Bench([self._lookups[foreign] for foreign in judge.checks.foreign_keys], {})
+        bench = self._benches[checks] = _Bench([self._lookups[foreign] for foreign in checks.foreign_keys], {})
         if self.repeats is not None:
-            bench.guards = {unique: _Guard(unique) for unique in judge.checks.unique_keys}
+            bench.guards = {unique: _Guard(unique) for unique in checks.unique_keys}
             for unique, guard in bench.guards.items():
                 table = self.repeats.store.sole_table(unique.scope)
                 if table is not None and len(bench.guards) == 1 and not unique.reads_arrays:
                     bench.sole = guard, table
         return bench
 
-    def _repeats(
-        self, bench: _Bench, judge: VersionValidator, event: Any, time: int, record: Record
-    ) -> Sequence[Violation]:
+    def _repeats(self, bench: _Bench, checks: Checks, event: Any, time: int, record: Record) -> Sequence[Violation]:
         repeats = self.repeats
         assert repeats is not None
         if bench.sole is not None and event is not NO_EVENT:
@@ -212,9 +211,9 @@ class QualityBatch:
                         return ()
             except sqlite3.Error as error:
                 raise repeats.store.failure(error) from None
-        change = repeats.reader.change_in(judge, record)
+        change = repeats.reader.change_in(checks, record)
         try:
-            claims = claims_in(event, judge.checks.unique_keys, time, change, record.key())
+            claims = claims_in(event, checks.unique_keys, time, change, record.key())
         except TooManyKeys as error:
             return error.args
         broken = []
@@ -241,8 +240,8 @@ class QualityBatch:
                         broken.append(lookup.foreign.violation)
         return broken
 
-    def _measure(self, judge: VersionValidator, events: list[Any]) -> None:
-        for measure in judge.checks.measures:
+    def _measure(self, checks: Checks, events: list[Any]) -> None:
+        for measure in checks.measures:
             measure(events, self.readings)
         events.clear()
 

@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
+from validator.clock import Clock, StopFlag
 from validator.gate.breaker import Breaker
 from validator.gate.observer import BatchReport, Condition, Observer, State
 from validator.gate.placement import Routing
 from validator.gate.router import Router
-from validator.gate.session import Aborted, Batch, Clock, Declined, Refused, Session, SessionLost, StopFlag
+from validator.gate.session import Aborted, Batch, Declined, Refused, Session, SessionLost
 from validator.gate.validators import ContractSnapshot
-from validator.quality.readings import Readings
+from validator.quality.measures import Readings
 
 _FIRST_BACKOFF_SECONDS = 0.05
 _MAX_BACKOFF_SECONDS = 5.0

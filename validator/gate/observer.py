@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 from validator.contract.model import Contract
-from validator.quality.readings import CheckId, Readings
+from validator.quality.measures import CheckId, Readings
 from validator.verdict import Code, Severity
 
 # In place of a version's three parts, when no version judged the record.

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from validator.gate.inspection import QualityBatch
 from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_alike, write_evidence
-from validator.gate.session import TopicConstraints
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
-from validator.records import BY_KEY, Headers, Outgoing, Record
+from validator.records import BY_KEY, Headers, Outgoing, Record, TopicConstraints
 from validator.verdict import Code, Verdict, Violation
 
 _UNREADABLE_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")

@@ -17,12 +17,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from validator.clock import Clock
 from validator.errors import InfrastructureError, Problem
 from validator.gate.claims import ClaimReader
-from validator.gate.session import Clock, TopicConstraints
 from validator.quality.key_store import KeyStore
 from validator.quality.uniqueness import Claim, Key, Scope, UniqueKey
-from validator.records import BY_KEY, Outgoing, Record
+from validator.records import BY_KEY, Outgoing, Record, TopicConstraints
 
 # Reading keeps the gate from polling its group and from hearing a stop, so it is done this long at a time.
 _READ_SECONDS = 3.0

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from validator.clock import Clock
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.hot_path import route_quickly
 from validator.gate.inspection import StreamQuality
-from validator.gate.placement import Hold, PartitionRouter, RoutePolicy, Routing, null_value_verdict
+from validator.gate.observer import ShadowLabels, ShadowOutcome
+from validator.gate.placement import Hold, PartitionRouter, RoutePolicy, Routing, causes, null_value_verdict
 from validator.gate.repeats import KeyPending
-from validator.gate.session import Batch, Clock, TopicConstraints
-from validator.gate.shadow import ShadowTrial
-from validator.gate.validators import ContractSnapshot, StreamValidator
-from validator.gate.versions import UnknownVersion, VersionWait
-from validator.records import HEADER_FAULTS, Record, WithoutHeaders, read_headers
+from validator.gate.session import Batch
+from validator.gate.validators import ContractSnapshot, StreamValidator, ValidationResult
+from validator.gate.versions import UnknownVersion, VersionValidator, VersionWait
+from validator.records import HEADER_FAULTS, Headers, Record, TopicConstraints, WithoutHeaders, read_headers
 from validator.verdict import CLEAN
 
 # For how long after a refusal lanes are wary.
@@ -58,7 +59,9 @@ class Router:
         routing, clock = Routing(dict(batch.next_offsets)), self._clock
         now_ms, wary = clock.epoch_ms(), clock.seconds() < self._wary_until
         inspection = routing.inspection = (
-            self.quality.begin(batch, self.policy.valid or "", self.policy.constraints) if self.quality else None
+            self.quality.begin(batch.records, self.policy.valid or "", self.policy.constraints)
+            if self.quality
+            else None
         )
         outage = self.policy.constraints.unusable or (inspection.not_ready if inspection else "")
         deadline = None if seconds is None else clock.seconds() + seconds
@@ -126,7 +129,7 @@ class Router:
             if judge.ahead:
                 self._await(judge.contract, judge.ahead)
         elif inspection is not None and not headers_lost and lane.can_forward(record):
-            verdict = inspection.examine(judge, result.event, verdict, time, record)
+            verdict = inspection.examine(judge.checks, result.event, verdict, time, record)
         lane.place(record, headers, judge, verdict, headers_lost=headers_lost)
         if value is not None and (shadow := self.validator.shadow_for(judge)):
             # A decoded event can be large, so the first is dropped before the shadow decodes another.
@@ -151,3 +154,41 @@ class Router:
         wait.arrived(newest.number)
         if wait.goes_on(version, self._clock.seconds()):
             raise Hold(waiting)
+
+
+# Each try of a registry that is down would hold up the stream.
+_REST_SECONDS = 30.0
+# By whether the record passed the enforced contract, and the shadow.
+_OUTCOMES = {
+    (True, True): ShadowOutcome.VALID,
+    (True, False): ShadowOutcome.NEWLY_QUARANTINED,
+    (False, True): ShadowOutcome.NEWLY_ACCEPTED,
+    (False, False): ShadowOutcome.QUARANTINED,
+}
+
+
+class ShadowTrial:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._rest_until = -math.inf
+
+    def count(
+        self,
+        shadow: VersionValidator,
+        value: bytes,
+        headers: Headers | None,
+        enforced: ValidationResult,
+        routing: Routing,
+    ) -> None:
+        outcome = ShadowOutcome.UNCHECKED
+        if self._clock.seconds() >= self._rest_until:
+            try:
+                verdict = shadow.check(value, headers)
+            except InfrastructureError:
+                self._rest_until = self._clock.seconds() + _REST_SECONDS
+            else:
+                passed = enforced.verdict is None or enforced.verdict.valid
+                outcome = _OUTCOMES[passed, verdict.valid and enforced.key_passed]
+                for cause in causes(shadow, verdict):
+                    routing.shadow_violations[cause] += 1
+        routing.shadow_records[ShadowLabels(shadow.contract.name, shadow.version, outcome)] += 1

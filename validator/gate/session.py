@@ -1,13 +1,12 @@
 """What the gate needs from Kafka and from the process around it."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median_low
 from typing import Protocol
 
-from validator.records import Outgoing, Record
+from validator.records import Outgoing, Record, TopicConstraints
 
 # Times the size of a batch's middling record.
 _STANDS_OUT = 8
@@ -35,27 +34,6 @@ class Refused(Exception):
 
 class SessionLost(Exception):
     """The session is of no more use, and its last batch may or may not be committed. A new one will know."""
-
-
-@dataclass(frozen=True, slots=True)
-class TopicConstraints:
-    """What the settings of a stream's topics mean for its records."""
-
-    needs_key: bool = False
-    # The valid topic refuses timestamps outside this range.
-    max_past_ms: float = math.inf
-    max_future_ms: float = math.inf
-    retention_ms: float = math.inf
-    # The valid topic would delete an older record on arrival, although the source keeps it.
-    max_age_ms: float = math.inf
-    # For how long compaction leaves a record of the valid topic alone.
-    compaction_lag_ms: float = 0
-    # Whether the valid topic has a `retention.bytes`.
-    has_size_limit: bool = False
-    # Whether the valid topic has `message.timestamp.type=LogAppendTime`.
-    replaces_timestamps: bool = False
-    # Why no record may be written now, or empty.
-    unusable: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,18 +125,3 @@ class Session(Protocol):
     def end_offsets(self) -> Mapping[int, int]: ...
 
     def close(self) -> None: ...
-
-
-class Clock(Protocol):
-    def seconds(self) -> float:
-        """Never goes back."""
-
-    def epoch_ms(self) -> int: ...
-
-
-class StopFlag(Protocol):
-    """A `threading.Event` fits."""
-
-    def is_set(self) -> bool: ...
-
-    def wait(self, timeout: float) -> bool: ...

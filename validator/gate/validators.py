@@ -13,6 +13,7 @@ from validator.formats.codec import ReadOptions
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.versions import UnknownVersion, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
+from validator.quality.checks import Checks
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection
@@ -134,6 +135,22 @@ class StreamValidator:
             return self._judge_by_field(types, types.field, value, headers, timestamp_ms)
         named = None if types.header is None else dict(headers or ()).get(types.header)
         return self._judge_as(types, named, value, headers, timestamp_ms)
+
+    def read_delivered(self, value: bytes, headers: Headers | None, time: int) -> tuple[Checks | None, bool, Any]:
+        """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
+        if self.sole is not None and self.sole.policy.field is None:
+            # The headers choose the version, so the faster reader can be used.
+            chosen = self.sole.validate(None, headers, time)[0]
+            if isinstance(chosen, VersionValidator):
+                event, verdict = chosen.skim(value, headers)
+                return chosen.checks, verdict.valid, event
+        result = self.validate_value(value, headers, time)
+        if isinstance(result.version_validator, VersionValidator):
+            return result.version_validator.checks, result.verdict is not None and result.verdict.valid, result.event
+        # The record's version has been retired since, or this process has not loaded it yet.
+        if (versions := self.versions.get(result.version_validator.contract.name)) is None:
+            return None, False, NO_EVENT
+        return versions.newest.checks, False, versions.newest.decode_and_check(value, headers)[0]
 
     def _judge_by_field(
         self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int

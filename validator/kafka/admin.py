@@ -19,8 +19,8 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     OffsetSpec,
 )
 
+from validator.clock import StopFlag
 from validator.errors import InfrastructureError
-from validator.gate.session import StopFlag
 from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients, denied
 

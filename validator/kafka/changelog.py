@@ -8,9 +8,9 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
+from validator.clock import note_read
 from validator.errors import InfrastructureError
 from validator.kafka.scan import MissingTopic, Scanner
-from validator.read_time import note_read
 from validator.records import Record
 
 _READ_RECORDS = 1000

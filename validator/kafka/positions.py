@@ -9,9 +9,10 @@ import msgspec
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
+from validator.clock import StopFlag
 from validator.contract.timestamps import Instant
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.gate.session import Aborted, Refused, SessionLost, StopFlag
+from validator.gate.session import Aborted, Refused, SessionLost
 from validator.kafka.admin import Stopped
 from validator.kafka.checkpoints import (
     Checkpoint,

@@ -17,10 +17,10 @@ from typing import Any
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from validator.clock import note_read
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.config import CONSUMER_DEFAULTS, with_small_fetches
 from validator.kafka.msk_iam import with_msk_iam
-from validator.read_time import note_read
 from validator.records import Record
 from validator.settings.model import Connection
 from validator.settings.properties import CONSUMER_PINS

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from validator.clock import StopFlag, note_read
 from validator.errors import InfrastructureError
-from validator.gate.session import Aborted, Batch, Confirm, Declined, Refused, SessionLost, StopFlag, TopicConstraints
+from validator.gate.session import Aborted, Batch, Confirm, Declined, Refused, SessionLost
 from validator.kafka.checkpoints import Checkpoint, StreamIdentity, checkpoint_topic
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.kafka.source import Source
 from validator.kafka.stream_topics import StreamTopics
-from validator.read_time import note_read
-from validator.records import Outgoing
+from validator.records import Outgoing, TopicConstraints
 from validator.settings.model import Delivery
 
 _REQUEST_SECONDS = 3.0

@@ -12,8 +12,9 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost, StopFlag
+from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
 from validator.kafka.compression import TOO_LARGE

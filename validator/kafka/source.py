@@ -9,8 +9,9 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from validator.clock import StopFlag
 from validator.errors import InfrastructureError
-from validator.gate.session import Aborted, Batch, SessionLost, StopFlag
+from validator.gate.session import Aborted, Batch, SessionLost
 from validator.kafka import config
 from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.session import Aborted, SessionLost, StopFlag
+from validator.gate.session import Aborted, SessionLost
 from validator.kafka import topic_settings
 from validator.kafka.admin import Admin, PolicyViolation, Stopped, Topic
 from validator.kafka.checkpoints import StreamIdentity, checkpoint_topic

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from validator.errors import Problem
 from validator.gate.quarantine_headers import HEADROOM_BYTES
-from validator.gate.session import TopicConstraints
 from validator.kafka.admin import Topic
+from validator.records import TopicConstraints
 
 NO_EXPIRY = {"retention.ms": "-1", "retention.bytes": "-1"}
 # Compaction skips the segment that is being written, and a gate reads the whole checkpoint topic when it starts.

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from validator.contract.model import Contract
 from validator.contract.quality import Completeness, Distribution, Freshness, ReferentialIntegrity, Uniqueness
 from validator.quality.columns import Column
-from validator.quality.measures import measures_of
-from validator.quality.readings import Readings, Total
+from validator.quality.measures import Readings, Total, measures_of
 from validator.quality.references import foreign_keys_of
 from validator.quality.uniqueness import UniqueKey, unique_keys_of
 
 
 class Checks:
     def __init__(self, contract: Contract) -> None:
+        self.contract = contract
         self.measures = measures_of(contract)
         self.unique_keys = unique_keys_of(contract)
         self.foreign_keys = foreign_keys_of(contract)

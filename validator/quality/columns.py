@@ -1,11 +1,14 @@
 """The values of one field across events."""
 
-from collections.abc import Iterable, Sequence
+import re
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import repeat
 from typing import Any
 
 from validator.contract.shape import EACH, FieldType, Shape
-from validator.quality.canonical_text import canonicalizer
+from validator.contract.timestamps import parse_rfc3339
 from validator.verdict import pointer
 
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
@@ -50,3 +53,73 @@ def _items(holder: object) -> Iterable[Any]:
     if isinstance(holder, dict):
         return holder.values()
     return holder if isinstance(holder, list) else ()
+
+
+Canonicalizer = Callable[[Any], str]
+
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+# Beyond this a whole number keeps its exponent, which could stand for any number of zeros.
+_MAX_DIGITS = 100
+_CANONICAL_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
+
+
+def canonicalizer(shape: Shape) -> Canonicalizer:
+    """The same function for the same type, so it can be part of a key."""
+    return _CANONICALIZERS.get(shape.type, _plain)
+
+
+def suits(canonical_text: Canonicalizer, value: Any) -> bool:
+    """False for such as "1,234" where the values are numbers."""
+    return canonical_text is not _number or _CANONICAL_NUMBER.fullmatch(_number(value)) is not None
+
+
+def text_with_type(value: Any) -> str:
+    """Where a field may hold anything, the text "7" is not the number 7."""
+    return repr(value) if isinstance(value, str) else _plain(value)
+
+
+def _plain(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float | Decimal):
+        return _number(value)
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{name!r}:{text_with_type(item)}" for name, item in value.items())) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(text_with_type, value)) + "]"
+    return str(value)
+
+
+def _number(value: Any) -> str:
+    if type(value) is int and value.bit_length() < 3 * _MAX_DIGITS:
+        return str(value)
+    try:
+        number = Decimal(value if type(value) is int else str(value)).normalize(_EXACT)
+    except ArithmeticError:
+        return _plain(value)
+    is_whole = number.is_finite() and number.adjusted() < _MAX_DIGITS and number == int(number)
+    return str(int(number) if is_whole else number)
+
+
+def _uuid(value: Any) -> str:
+    return value.lower() if type(value) is str else _plain(value)
+
+
+def _timestamp(value: Any) -> str:
+    return _plain((parse_rfc3339(value) or value) if type(value) is str else value)
+
+
+def _boolean(value: Any) -> str:
+    return _plain(value).lower()
+
+
+_CANONICALIZERS: dict[FieldType, Canonicalizer] = {
+    **dict.fromkeys((FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL), _number),
+    FieldType.UUID: _uuid,
+    FieldType.TIMESTAMP: _timestamp,
+    FieldType.BOOLEAN: _boolean,
+}

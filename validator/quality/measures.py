@@ -1,12 +1,14 @@
 """The checks that only count. Each takes many events at a time, so that its loops are short or run in C."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
+from enum import Enum, auto
 from operator import mul
-from typing import Any
+from typing import Any, NamedTuple
 
 from validator.contract.model import Contract
 from validator.contract.quality import Completeness, Distribution, Freshness, QualityCheck, RowCount
@@ -14,7 +16,33 @@ from validator.contract.shape import FieldType
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, read_instant
 from validator.quality.columns import Column
-from validator.quality.readings import CheckId, Readings, Total
+
+
+class CheckId(NamedTuple):
+    contract: str
+    check: str
+
+
+class Total(Enum):
+    CHECKED = auto()
+    FAILED = auto()
+    # By sign, since a counter cannot go down.
+    SUM = auto()
+    SQUARES = auto()
+    # By listed value.
+    VALUES = auto()
+
+
+@dataclass(slots=True)
+class Readings:
+    # By total, check and the labels that the total has besides. None of them comes from a payload.
+    totals: dict[tuple[Total, CheckId, tuple[str, ...]], float] = field(default_factory=lambda: defaultdict(float))
+    # In epoch seconds.
+    newest: dict[CheckId, float] = field(default_factory=dict)
+
+    def add(self, total: Total, check: CheckId, amount: float, *labels: str) -> None:
+        self.totals[total, check, labels] += amount
+
 
 # Given no events, a measure still names its totals, at zero.
 Measure = Callable[[Sequence[Any], Readings], None]

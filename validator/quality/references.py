@@ -7,9 +7,8 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import ReferentialIntegrity
 from validator.errors import Problem
 from validator.formats.envelopes.debezium import unavailable_columns
-from validator.quality.canonical_text import Canonicalizer
-from validator.quality.columns import Column
-from validator.quality.readings import CheckId
+from validator.quality.columns import Canonicalizer, Column
+from validator.quality.measures import CheckId
 from validator.verdict import Code, Severity, Violation
 
 MAX_ROWS = 5_000_000

@@ -11,9 +11,8 @@ from validator.contract.model import Contract, Envelope
 from validator.contract.quality import Uniqueness
 from validator.contract.shape import EACH, FieldPath, FieldType
 from validator.formats.envelopes.debezium import unavailable_columns
-from validator.quality.canonical_text import text_with_type
-from validator.quality.columns import Column
-from validator.quality.readings import CheckId
+from validator.quality.columns import Column, text_with_type
+from validator.quality.measures import CheckId
 from validator.verdict import Code, Severity, Violation
 
 Key = str | bytes

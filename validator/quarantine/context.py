@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
 
+from validator.clock import SystemClock
 from validator.commands.terminal import stopping_on_signals
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.inspection import StreamQuality
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
-from validator.quality.canonical_text import canonicalizer
+from validator.quality.columns import canonicalizer
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.replay.changes import ChangeReader, Message
@@ -33,7 +34,6 @@ from validator.quarantine.storage.records import Quarantined, State
 from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
-from validator.streams.system_clock import SystemClock
 from validator.streams.validators import open_contracts, read_options, validator_for, writer_schemas
 from validator.telemetry.logs import json_logs
 

@@ -15,11 +15,11 @@ from validator.errors import InfrastructureError, UsageError
 from validator.gate.inspection import StreamQuality
 from validator.gate.observer import State
 from validator.gate.placement import Undeliverable
-from validator.gate.session import TopicConstraints
 from validator.gate.validators import ContractSnapshot
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
 from validator.quarantine.expiry import watching_expiry
+from validator.records import TopicConstraints
 from validator.run.log import LoggingObserver
 from validator.run.reload import Reloader
 from validator.run.startup_warnings import with_doubts

@@ -21,7 +21,7 @@ from validator.lint import apply_policy
 from validator.registry.reader import ContractReader
 from validator.registry.schema_registry.sources import Paced
 from validator.settings.model import Settings, StreamSettings
-from validator.streams.requirements import require_usable_checks
+from validator.streams.quality import require_usable_checks
 from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for, writer_schemas
 
 Histories = Mapping[str, History]

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from functools import partial
 
+from validator.clock import StopFlag, SystemClock
 from validator.gate.breaker import Breaker
 from validator.gate.inspection import StreamQuality
 from validator.gate.loop import Gate
 from validator.gate.observer import Observer
 from validator.gate.placement import RoutePolicy
 from validator.gate.router import Router
-from validator.gate.session import StopFlag, TopicConstraints
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
 from validator.kafka.session import KafkaSession
 from validator.kafka.sinks import Fencings
 from validator.kafka.stream_topics import StreamTopics
+from validator.records import TopicConstraints
 from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
-from validator.streams.requirements import require_usable_topic
-from validator.streams.system_clock import SystemClock
+from validator.streams.quality import require_usable_topic
 
 
 def prepare(clients: Clients, stop: StopFlag) -> StreamTopics:

@@ -1,22 +1,30 @@
 """The tables that referential checks look in: files and compacted topics, both kept current."""
 
 import math
-from collections.abc import Callable, Container, Mapping, Sequence
-from contextlib import suppress
+import time
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from validator.contract.history import History
-from validator.errors import InfrastructureError, UsageError
+from validator.contract.shape import FieldType, Shape
+from validator.errors import InfrastructureError, Place, Problem, UsageError, suggest
+from validator.files.csv_file import is_csv, open_csv
+from validator.files.events.opening import open_events
+from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable
 from validator.formats.json.codec import JsonCodec
-from validator.kafka.reference_topic import ReferenceTopic
-from validator.kafka.scan import Scanner
-from validator.quality.canonical_text import suits
-from validator.quality.columns import Column
-from validator.quality.references import Target
+from validator.kafka.changelog import KafkaChangelog
+from validator.kafka.scan import MissingTopic, Scanner
+from validator.quality.columns import Column, suits
+from validator.quality.references import MAX_ROWS, Target
 from validator.records import HEADER_FAULTS, Record, read_headers
-from validator.streams.reference_files import ANY_ROW, ReferenceFile
+from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line
+from validator.registry.folder_store import file_marks
 
 TOPIC_PREFIX = "kafka:"
 
@@ -102,3 +110,176 @@ def _as_text(key: bytes | None) -> str | None:
         if key is not None and (text := key.decode()).isprintable():
             return text
     return None
+
+
+ANY_ROW = Shape(FieldType.OBJECT)
+_HEAD_BYTES = 4096
+_RETRY_SECONDS = 0.25
+# A file that has been changing for this long, and has only gained values, is one that rows are appended to.
+_GROWING_SECONDS = 10.0
+
+
+class ReferenceFile:
+    """While the file is being written, the values that it had before still count, and no other value is an orphan."""
+
+    def __init__(self, path: str, target: Target, wait_seconds: float = 0) -> None:
+        self._path = path
+        self._target = target
+        self._wait_seconds = min(wait_seconds, OPEN_FILE_SECONDS) + _RETRY_SECONDS
+        self._writes = WriteWatch()
+        self._unfinished_since = math.inf
+        self._marks: object = None
+        self._values: set[str] = set()
+
+    def check(self) -> None:
+        """Reads the file as it is now, so that a mistake in it is reported at once."""
+        marks, values = file_marks([self._path]), self.read()
+        # The last value may be cut short, and would then pass for another.
+        if not (self._writes.unfinished([self._path]) and ends_mid_line(self._path)):
+            self._values, self._marks = values, marks
+
+    def current(self, complete: bool) -> Container[str]:
+        deadline = time.monotonic() + self._wait_seconds
+        while not self._refresh() and (complete or not self._values):
+            if time.monotonic() > deadline:
+                raise self._mistake(None, "it is still being written", "Write it under another name, then rename it.")
+            time.sleep(_RETRY_SECONDS)
+        return self._values
+
+    def _refresh(self) -> bool:
+        """Says whether the values are now those of the whole file."""
+        marks = file_marks([self._path])
+        if self._writes.unfinished([self._path]):
+            self._unfinished_since = min(self._unfinished_since, time.monotonic())
+            return time.monotonic() - self._unfinished_since > _GROWING_SECONDS and self._take_appended_rows(marks)
+        self._unfinished_since = math.inf
+        if marks != self._marks:
+            values = self.read()
+            if file_marks([self._path]) != marks:
+                return False
+            self._values, self._marks = values, marks
+        return True
+
+    def _take_appended_rows(self, marks: object) -> bool:
+        with suppress(UsageError):
+            if marks != self._marks and (values := self.read()) > self._values and not ends_mid_line(self._path):
+                self._values, self._marks = values, marks
+                return True
+        return False
+
+    def read(self) -> set[str]:
+        try:
+            return self._read_values()
+        except OSError as error:
+            raise self._mistake(None, f"it cannot be read ({error.strerror})", "Check the path.") from None
+
+    def _read_values(self) -> set[str]:
+        with Path(self._path).open("rb") as file:
+            has_columns = is_csv(self._path, file.read(_HEAD_BYTES))
+        canonical_text, name, values = self._target.canonical_text, self._target.column, set()
+        for row, value in enumerate(self._csv() if has_columns else self._events(), 1):
+            if not suits(canonical_text, value):
+                hint = "Write numbers as 1234.5, with no other separator or sign of a unit."
+                raise self._mistake(None, f"value {row:,} of '{name}' is no number, and so can match nothing", hint)
+            values.add(canonical_text(value))
+            if len(values) > MAX_ROWS:
+                raise self._mistake(None, f"it has more than the limit of {MAX_ROWS:,} values", "Use fewer.")
+        # It is more likely being written than meant to make every record an orphan.
+        if not values:
+            hint = "Check the file, and the column's name in the check's `ref`."
+            raise self._mistake(None, f"no row has a value in '{name}'", hint)
+        return values
+
+    def _csv(self) -> Iterator[str]:
+        name = self._target.column
+        with open_csv(self._path) as table:
+            if len(alike := [column for column in table.columns if column.casefold() == name.casefold()]) == 1:
+                name = alike[0]
+            if name not in table.columns:
+                hint = suggest(name, table.columns, otherwise="Check the name in the check's `ref`.")
+                hint = f"The first row must hold the columns' names. {hint}"
+                raise self._mistake(None, f"there is no column '{name}'", hint)
+            yield from filter(None, ((row.get(name) or "").strip() for row in table.rows))
+
+    def _events(self) -> Iterator[Any]:
+        column, options = Column(ANY_ROW, self._target.column), ReadOptions()
+        with open_events(self._path) as file:
+            read: Callable[[bytes], Any] = JsonCodec(options, exact_numbers=True).decode
+            if file.container:
+                read = AvroDecoder(file.container.schema, options).decode
+            for record in file.records:
+                try:
+                    if record.damage is not None:
+                        raise DecodeError(record.damage.code, record.damage.message)
+                    yield from column.present([despite_mismatches(read, record.value)[0]])
+                except DecodeError as fault:
+                    raise self._mistake(record.position, str(fault), "Mend or remove that row.") from None
+
+    def _mistake(self, line: int | None, message: str, hint: str) -> UsageError:
+        return UsageError(Problem(Place(self._path, line), message, hint))
+
+
+_SETTLE_SECONDS = 3.0
+
+
+class ReferenceTopic:
+    def __init__(
+        self, scanner: Scanner, topic: str, texts_in: Callable[[Record], Sequence[str]], max_read_seconds: float
+    ) -> None:
+        """`texts_in` gives a record's values of the column. No call reads for longer than `max_read_seconds`."""
+        self._scanner = scanner
+        self._topic = topic
+        self._changelog = KafkaChangelog(lambda: scanner, topic)
+        self._texts_in = texts_in
+        self._max_read_seconds = max_read_seconds
+        self._read_to: dict[int, int] = {}
+        self._rows: dict[bytes | tuple[int, int], Sequence[str]] = {}
+        # Several rows may hold one value, which stays until the last of them is deleted.
+        self._counts: Counter[str] = Counter()
+
+    def current(self, *, settled: bool) -> Container[str]:
+        """With `settled` no open transaction may hide a row."""
+        try:
+            extent = self._scanner.extent(self._topic, settle_seconds=_SETTLE_SECONDS if settled else 0)
+        except MissingTopic as missing:
+            raise InfrastructureError(str(missing)) from None
+        if any(extent.offsets.get(number, range(0)).stop < offset for number, offset in self._read_to.items()):
+            # The topic was re-created.
+            self._read_to, self._rows, self._counts = {}, {}, Counter()
+            self._changelog.close()
+        self._read({at: range(self._read_to.get(at, held.start), held.stop) for at, held in extent.offsets.items()})
+        if settled and extent.unsettled:
+            raise InfrastructureError(f"a transaction in '{self._topic}' is still open, and may hide rows")
+        # Rows in a format that nobody named would otherwise make every record an orphan.
+        if self._rows and not self._counts:
+            hint = "Check the column in `ref`, and describe rows that are not JSON in a contract named like the table"
+            raise InfrastructureError(f"no row of '{self._topic}' has a value that can be read. {hint}")
+        return self._counts
+
+    def close(self) -> None:
+        self._changelog.close()
+
+    def _read(self, unread: dict[int, range]) -> None:
+        deadline = time.monotonic() + self._max_read_seconds
+        with closing(self._changelog.read(unread, committed=True)) as runs:
+            for partition, records, reached in runs:
+                for record in records:
+                    self._apply(partition, record)
+                if len(self._rows) > MAX_ROWS:
+                    hint = "Leave the table out of --references, and check it with `validator audit`"
+                    raise InfrastructureError(f"'{self._topic}' has more than the limit of {MAX_ROWS:,} rows. {hint}")
+                self._read_to[partition] = reached
+                if time.monotonic() > deadline:
+                    raise InfrastructureError(f"'{self._topic}' has not yet been read to its end")
+
+    def _apply(self, partition: int, record: Record) -> None:
+        key = record.key()
+        row = (partition, record.offset()) if key is None else key
+        texts = None if record.value() is None else self._texts_in(record)
+        for text in self._rows.pop(row, ()):
+            self._counts[text] -= 1
+            if not self._counts[text]:
+                del self._counts[text]
+        if texts is not None:
+            self._rows[row] = texts
+            self._counts.update(texts)

@@ -17,7 +17,7 @@ from validator.gate.observer import (
     State,
 )
 from validator.quality.checks import Checks
-from validator.quality.readings import CheckId, Readings, Total
+from validator.quality.measures import CheckId, Readings, Total
 from validator.telemetry.catalogue import Metric
 from validator.telemetry.server import Liveness
 from validator.verdict import Code

@@ -8,7 +8,7 @@ from tests.support.contracts import contract_from
 from tests.support.framed import change, change_schema, known, message_class, record, struct, to_avro
 from tests.support.schema_registry import frame
 from validator.formats.codec import ReadOptions
-from validator.quality.canonical_text import canonicalizer
+from validator.quality.columns import canonicalizer
 from validator.quarantine.replay.changes import ChangeReader, Message
 
 UNAVAILABLE = "__debezium_unavailable_value"

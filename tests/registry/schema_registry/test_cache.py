@@ -1,8 +1,8 @@
 import pytest
 
+from validator.clock import last_read
 from validator.contract.model import Format
 from validator.errors import InfrastructureError
-from validator.read_time import last_read
 from validator.registry.schema_registry import cache
 from validator.registry.schema_registry.compiling import RegisteredSchema
 from validator.registry.schema_registry.sources import SPELL_SECONDS, Paced

@@ -10,8 +10,8 @@ from tests.support.framed import record
 from tests.support.schema_registry import SchemaRegistryServer, error, frame
 from tests.support.security import Security
 from validator import ContractError, InfrastructureError, Validator
+from validator.clock import note_read
 from validator.errors import UsageError
-from validator.read_time import note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES
 from validator.settings.model import SchemaRegistrySettings

@@ -7,8 +7,9 @@ from enum import StrEnum
 from functools import partial
 from typing import Protocol
 
+from validator.clock import Clock, StopFlag
 from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Clock, Confirm, Refused, StopFlag
+from validator.gate.session import Aborted, Confirm, Refused
 from validator.quarantine.replay.revalidation import ReplayAttempt, Revalidator
 from validator.quarantine.storage.ledger import Ledger
 from validator.quarantine.storage.records import Quarantined

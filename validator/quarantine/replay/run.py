@@ -9,13 +9,13 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from validator.clock import SystemClock
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
 from validator.gate.quarantine_headers import position_of
-from validator.gate.session import TopicConstraints
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
 from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
@@ -29,10 +29,10 @@ from validator.quarantine.replay.staleness import Staleness
 from validator.quarantine.storage.gate_settings import FOR_REPLAY, TYPE_SETTINGS
 from validator.quarantine.storage.ledger import Reach
 from validator.quarantine.storage.topics import require_write
+from validator.records import TopicConstraints
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
-from validator.streams.requirements import require_usable_checks
-from validator.streams.system_clock import SystemClock
+from validator.streams.quality import require_usable_checks
 from validator.transform.paths import value_at
 from validator.transform.repairs import Repair
 from validator.validation.checker import NO_EVENT

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from validator.clock import SystemClock
 from validator.errors import InfrastructureError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped, Topic
@@ -17,7 +18,6 @@ from validator.quarantine.replay.supersession import Finding, Superseded, Supers
 from validator.quarantine.storage.records import Quarantined, State
 from validator.quarantine.storage.store import Store
 from validator.records import HEADER_FAULTS, Record, read_headers
-from validator.streams.system_clock import SystemClock
 
 # Brokers look for transactions that have timed out only every ten seconds.
 _ABORT_SECONDS = 15

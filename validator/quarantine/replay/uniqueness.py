@@ -3,18 +3,17 @@
 import random
 from collections.abc import Sequence
 
+from validator.clock import StopFlag, SystemClock
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
 from validator.gate.claims import ClaimReader
 from validator.gate.repeats import Changelog, DedupStore, KeyPending
-from validator.gate.session import StopFlag
 from validator.gate.validators import StreamValidator
 from validator.kafka.admin import Stopped
 from validator.quality.key_store import KeyStore
 from validator.quarantine.replay.loop import Hold
 from validator.quarantine.replay.revalidation import AsArrived, ReplayAttempt
 from validator.settings.model import Mode, StreamSettings
-from validator.streams.system_clock import SystemClock
 
 _RETRY_SECONDS = 0.2
 # Brokers look for transactions that have run out of time every ten seconds.

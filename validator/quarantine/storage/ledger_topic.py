@@ -8,9 +8,10 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Confirm, Declined, SessionLost, StopFlag
+from validator.gate.session import Aborted, Confirm, Declined, SessionLost
 from validator.kafka.admin import Stopped
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients

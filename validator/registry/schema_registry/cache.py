@@ -5,8 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from threading import Lock
 
+from validator.clock import last_read
 from validator.formats.writer_schemas import SchemaId, WriterSchema
-from validator.read_time import last_read
 from validator.registry.schema_registry.compiling import RegisteredSchema, compile_registered
 
 MAX_SCHEMAS = 1000

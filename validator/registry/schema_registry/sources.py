@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
+from validator.clock import last_read, note_read
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas
-from validator.read_time import last_read, note_read
 from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.settings.model import SchemaRegistrySettings
