@@ -9,8 +9,8 @@ from confluent_kafka import Producer
 from tests.support.gates import Stream
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
-from validator.gate.repeats import DedupStore
 from validator.loaders.folder import load_histories
+from validator.quality.dedup_store import DedupStore
 from validator.quarantine.replay.uniqueness import RepeatVeto
 
 pytestmark = pytest.mark.kafka

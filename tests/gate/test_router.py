@@ -6,7 +6,7 @@ import pytest
 from tests.support.gates import COUNTS, FakeClock, event, history_of, message
 from validator.formats.codec import ReadOptions
 from validator.gate.observer import Cause, Outcome, RecordLabels
-from validator.gate.placement import MAX_HEADERS, RoutePolicy, Undeliverable
+from validator.gate.partition_router import MAX_HEADERS, RoutePolicy, Undeliverable
 from validator.gate.quarantine_headers import Origin, Part, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch

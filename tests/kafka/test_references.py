@@ -12,7 +12,7 @@ from validator.gate.observer import State
 from validator.kafka.scan import Scanner
 from validator.quality.columns import canonicalizer
 from validator.quality.references import Target
-from validator.streams.reference_tables import ReferenceTables
+from validator.reference_tables import ReferenceTables
 
 REFERRING = history_of(f"{COUNTS}quality:\n  - {{type: referential_integrity, column: n, ref: users.id}}\n")
 
@@ -84,7 +84,7 @@ def test_rows_in_a_format_that_nobody_named_make_no_orphans(kafka, key):
 
 
 def test_a_topic_past_the_row_limit_gives_no_answer(kafka, monkeypatch):
-    monkeypatch.setattr("validator.streams.reference_tables.MAX_ROWS", 2)
+    monkeypatch.setattr("validator.reference_tables.MAX_ROWS", 2)
     users, target = kafka.topic("users"), Target("users", "id", str)
     kafka.produce(users, [Record(b"{}", key) for key in (b"a", b"b", b"a")])
 

@@ -12,7 +12,7 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.observer import Outcome, State
-from validator.gate.placement import Undeliverable
+from validator.gate.partition_router import Undeliverable
 from validator.gate.quarantine_headers import Part
 from validator.kafka import sinks
 from validator.verdict import Code

@@ -13,7 +13,7 @@ from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import DecodeError
 from validator.gate.observer import UNKNOWN_CONTRACT
-from validator.gate.placement import null_value_verdict
+from validator.gate.partition_router import null_value_verdict
 from validator.gate.validators import StreamValidator
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.kafka.scan import Scanner

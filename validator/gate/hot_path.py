@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from validator.gate.placement import MAX_HEADERS, PartitionRouter
+from validator.gate.partition_router import MAX_HEADERS, PartitionRouter
 from validator.gate.versions import VersionSelector
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN

@@ -8,7 +8,7 @@ from contextlib import closing
 from validator.clock import Clock, StopFlag
 from validator.gate.breaker import Breaker
 from validator.gate.observer import BatchReport, Condition, Observer, State
-from validator.gate.placement import Routing
+from validator.gate.partition_router import Routing
 from validator.gate.router import Router
 from validator.gate.session import Aborted, Batch, Declined, Refused, Session, SessionLost
 from validator.gate.validators import ContractSnapshot

@@ -11,13 +11,13 @@ from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.hot_path import route_quickly
-from validator.gate.inspection import StreamQuality
 from validator.gate.observer import ShadowLabels, ShadowOutcome
-from validator.gate.placement import Hold, PartitionRouter, RoutePolicy, Routing, causes, null_value_verdict
-from validator.gate.repeats import KeyPending
+from validator.gate.partition_router import Hold, PartitionRouter, RoutePolicy, Routing, causes, null_value_verdict
 from validator.gate.session import Batch
 from validator.gate.validators import ContractSnapshot, StreamValidator, ValidationResult
 from validator.gate.versions import UnknownVersion, VersionValidator, VersionWait
+from validator.quality.batch import StreamQuality
+from validator.quality.dedup_store import KeyPending
 from validator.records import HEADER_FAULTS, Headers, Record, TopicConstraints, WithoutHeaders, read_headers
 from validator.verdict import CLEAN
 

@@ -16,9 +16,9 @@ from validator.clock import SystemClock
 from validator.commands.terminal import stopping_on_signals
 from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.gate.inspection import StreamQuality
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
+from validator.quality.batch import StreamQuality
 from validator.quality.columns import canonicalizer
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.filters import Criteria, Selection

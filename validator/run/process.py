@@ -12,12 +12,12 @@ import structlog
 from validator import extensions
 from validator.commands.terminal import stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
-from validator.gate.inspection import StreamQuality
 from validator.gate.observer import State
-from validator.gate.placement import Undeliverable
+from validator.gate.partition_router import Undeliverable
 from validator.gate.validators import ContractSnapshot
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
+from validator.quality.batch import StreamQuality
 from validator.quarantine.expiry import watching_expiry
 from validator.records import TopicConstraints
 from validator.run.log import LoggingObserver

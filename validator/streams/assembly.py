@@ -5,10 +5,9 @@ from functools import partial
 
 from validator.clock import StopFlag, SystemClock
 from validator.gate.breaker import Breaker
-from validator.gate.inspection import StreamQuality
 from validator.gate.loop import Gate
 from validator.gate.observer import Observer
-from validator.gate.placement import RoutePolicy
+from validator.gate.partition_router import RoutePolicy
 from validator.gate.router import Router
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.clients import Clients
@@ -16,6 +15,7 @@ from validator.kafka.positions import Positions
 from validator.kafka.session import KafkaSession
 from validator.kafka.sinks import Fencings
 from validator.kafka.stream_topics import StreamTopics
+from validator.quality.batch import StreamQuality
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
 from validator.streams.quality import require_usable_topic

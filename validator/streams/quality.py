@@ -9,16 +9,16 @@ from validator.clock import SystemClock
 from validator.contract.history import History
 from validator.errors import Problem, UsageError
 from validator.formats.writer_schemas import WriterSchemas
-from validator.gate.inspection import StreamQuality
-from validator.gate.repeats import DedupStore, topic_problem
 from validator.gate.validators import StreamValidator
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Scanner
+from validator.quality.batch import StreamQuality
+from validator.quality.dedup_store import DedupStore, topic_problem
 from validator.quality.measures import CheckId
 from validator.quality.references import missing_tables
 from validator.records import TopicConstraints
+from validator.reference_tables import TOPIC_PREFIX, ReferenceTables
 from validator.settings.model import Delivery, Mode, Settings, StreamSettings
-from validator.streams.reference_tables import TOPIC_PREFIX, ReferenceTables
 from validator.streams.validators import read_options
 
 # Reading a reference keeps the session from the group, so the gate does it in spells of this length.

@@ -8,9 +8,9 @@ from validator.files.events.model import EventFile
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.json.codec import JsonCodec
-from validator.gate.claims import claims_in
-from validator.gate.inspection import with_violations
+from validator.quality.batch import with_violations
 from validator.quality.checks import Checks
+from validator.quality.claims import claims_in
 from validator.quality.key_store import DEFAULT_KEYS_IN_MEMORY, KeyStore
 from validator.quality.references import ForeignKey
 from validator.quality.uniqueness import TooManyKeys

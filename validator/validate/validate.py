@@ -20,7 +20,7 @@ from validator.loaders.source_file import SourceFile
 from validator.loaders.sources import DiskSources, RecordingSources
 from validator.quality.checks import Checks
 from validator.quality.references import ForeignKey, missing_tables
-from validator.streams.reference_tables import ReferenceFile
+from validator.reference_tables import ReferenceFile
 from validator.validate.blocking_checks import BlockingChecks
 from validator.validate.outputs import LinesWriter, QuarantineWriter, RawWriter
 from validator.validate.results import Report

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from validator.errors import InfrastructureError
-from validator.gate.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.gate.quarantine_headers import Origin, position_of, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
 from validator.gate.versions import VersionValidator
+from validator.quality.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.quarantine.reading.events import Events
 from validator.quarantine.replay.changes import Message
 from validator.quarantine.storage.records import Quarantined

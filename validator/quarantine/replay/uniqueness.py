@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from validator.clock import StopFlag, SystemClock
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.claims import ClaimReader
-from validator.gate.repeats import Changelog, DedupStore, KeyPending
 from validator.gate.validators import StreamValidator
 from validator.kafka.admin import Stopped
+from validator.quality.claims import ClaimReader
+from validator.quality.dedup_store import Changelog, DedupStore, KeyPending
 from validator.quality.key_store import KeyStore
 from validator.quarantine.replay.loop import Hold
 from validator.quarantine.replay.revalidation import AsArrived, ReplayAttempt

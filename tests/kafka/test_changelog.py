@@ -105,7 +105,7 @@ def test_replicas_that_get_the_same_keys_at_once_deliver_each_once(make_stream):
 @pytest.mark.parametrize("keys_have_expired", [False, True])
 def test_a_late_copy_with_its_old_timestamp_is_a_repeat(make_stream, monkeypatch, keys_have_expired):
     if keys_have_expired:
-        monkeypatch.setattr("validator.gate.repeats._EXPIRY_EVERY_SECONDS", 0)
+        monkeypatch.setattr("validator.quality.dedup_store._EXPIRY_EVERY_SECONDS", 0)
     stream = make_stream(source={"retention.ms": -1}, valid={"retention.ms": -1})
     send(stream, 1, timestamp=100 * HOUR)
     send(stream, 1, timestamp=150 * HOUR)

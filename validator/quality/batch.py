@@ -10,9 +10,9 @@ from typing import Any
 from validator.clock import Clock
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.claims import ClaimReader, StreamReader, claims_in
-from validator.gate.repeats import DedupStore, topic_problem
 from validator.quality.checks import Checks
+from validator.quality.claims import ClaimReader, StreamReader, claims_in
+from validator.quality.dedup_store import DedupStore, topic_problem
 from validator.quality.key_store import EventKeys
 from validator.quality.measures import CheckId, Readings, Total
 from validator.quality.references import ForeignKey, Tables, Target

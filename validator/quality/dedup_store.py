@@ -19,7 +19,7 @@ from typing import Protocol
 
 from validator.clock import Clock
 from validator.errors import InfrastructureError, Problem
-from validator.gate.claims import ClaimReader
+from validator.quality.claims import ClaimReader
 from validator.quality.key_store import KeyStore
 from validator.quality.uniqueness import Claim, Key, Scope, UniqueKey
 from validator.records import BY_KEY, Outgoing, Record, TopicConstraints

@@ -9,7 +9,7 @@ from validator.errors import InfrastructureError, UsageError
 from validator.formats.codec import ReadOptions
 from validator.quality.columns import canonicalizer
 from validator.quality.references import Target
-from validator.streams.reference_tables import ReferenceTables
+from validator.reference_tables import ReferenceTables
 
 TARGET = Target("users", "id", canonicalizer(Shape(FieldType.INTEGER)))
 
@@ -83,7 +83,7 @@ def test_the_first_row_of_a_file_without_a_heading_is_not_quoted(tmp_path, conte
 def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, half):
     tables = tables_of(tmp_path / "a.csv", b"id\n1\n23\n")
     tables.prepare(TARGET)
-    monkeypatch.setattr("validator.streams.reference_tables._RETRY_SECONDS", 0)
+    monkeypatch.setattr("validator.reference_tables._RETRY_SECONDS", 0)
 
     with monkeypatch.context() as patch:
         patch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
@@ -97,7 +97,7 @@ def test_a_file_that_is_being_written_makes_no_orphans(tmp_path, monkeypatch, ha
 
 def test_a_file_that_never_stops_growing_still_gives_an_answer(tmp_path, monkeypatch):
     monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 1000)
-    monkeypatch.setattr("validator.streams.reference_tables._GROWING_SECONDS", -1)
+    monkeypatch.setattr("validator.reference_tables._GROWING_SECONDS", -1)
     tables = tables_of(tmp_path / "a.csv", b"id\n1\n")
     tables.prepare(TARGET)
 

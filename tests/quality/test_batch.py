@@ -11,11 +11,11 @@ from tests.support.changes import ROW_CASES, ROWS, UNCHANGED, change
 from tests.support.gates import FakeClock, history_of, message
 from validator.errors import InfrastructureError
 from validator.formats.codec import ReadOptions
-from validator.gate.inspection import StreamQuality
 from validator.gate.observer import BatchReport
 from validator.gate.quarantine_headers import read_evidence
-from validator.gate.repeats import DedupStore
 from validator.gate.session import Batch
+from validator.quality.batch import StreamQuality
+from validator.quality.dedup_store import DedupStore
 from validator.records import TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for

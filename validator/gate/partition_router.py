@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from validator.gate.inspection import QualityBatch
 from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_alike, write_evidence
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
+from validator.quality.batch import QualityBatch
 from validator.records import BY_KEY, Headers, Outgoing, Record, TopicConstraints
 from validator.verdict import Code, Verdict, Violation
 
