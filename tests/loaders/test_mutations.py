@@ -9,8 +9,7 @@ import pytest
 from tests.support.contracts import parse_data
 from validator import ContractError, Validator
 from validator.loaders.contract_file import read_contract
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources
+from validator.loaders.sources import MemorySources, SourceFile
 
 SAMPLE = Path(__file__).with_name("format_1.yaml").read_bytes()
 PAYER = {

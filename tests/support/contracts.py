@@ -5,7 +5,7 @@ from pathlib import Path
 
 from validator import load_contract
 from validator.files.documents.nodes import to_data
-from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.documents.parsing import parse_nodes
 
 ORDERS = Path(__file__).parents[2] / "contracts" / "orders" / "1.yaml"
 ORDER = (

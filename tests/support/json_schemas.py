@@ -7,8 +7,7 @@ import msgspec
 
 from validator import Validator
 from validator.loaders.contract_file import read_contract
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources
+from validator.loaders.sources import MemorySources, SourceFile
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"

@@ -8,8 +8,7 @@ import jsonschema
 
 from tests.support.contracts import parse_data
 from validator.loaders.contract_file import read_contract
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources
+from validator.loaders.sources import MemorySources, SourceFile
 
 
 def document(properties, table="", rest="", api="3.1.0"):

@@ -15,10 +15,9 @@ from validator.audit.warehouse import sandbox
 from validator.audit.warehouse.database import QueryFailed
 from validator.audit.warehouse.measures import Measures, Needs, Reference, Span, Spread, Unique
 from validator.contract import quality
-from validator.contract.durations import format_duration
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
-from validator.contract.timestamps import Instant
+from validator.contract.timestamps import Instant, format_duration
 from validator.quality.references import ForeignKey
 from validator.quality.uniqueness import UniqueKey
 

@@ -8,10 +8,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from validator.commands.clock import present
-from validator.contract.durations import parse_duration
 from validator.contract.history import History
 from validator.contract.model import Contract
-from validator.contract.timestamps import Instant
+from validator.contract.timestamps import Instant, parse_duration
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.registry.reader import ContractReader
 from validator.registry.store import TOPIC_PREFIX

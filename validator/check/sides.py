@@ -12,8 +12,7 @@ from validator.contract.model import Contract
 from validator.errors import ContractError, Problem
 from validator.loaders.contract_file import dialect_of, read_contracts
 from validator.loaders.folder import readable_contracts
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources, Sources, is_hidden
+from validator.loaders.sources import DiskSources, SourceFile, Sources, is_hidden
 
 _DATA_SUFFIXES = (".yaml", ".yml", ".json")
 # A file with this is meant as a contract, even if it does not load. One with a hint is a contract if it does.

@@ -1,10 +1,17 @@
 """The source schemas that a contract can keep. Where there is one, it governs validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from validator.contract.json_schema import JsonSchema
-from validator.contract.protobuf_schema import ProtobufSchema
+
+
+@dataclass(frozen=True)
+class ProtobufSchema:
+    # A FileDescriptorSet with no comments or line numbers. Imports come first, so the schema's own file is the last.
+    descriptors: bytes = field(repr=False)
+    # The full name, such as `shop.v1.Order`.
+    message: str
 
 
 @dataclass(frozen=True)

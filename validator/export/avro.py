@@ -6,8 +6,7 @@ from typing import Any
 
 from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.export.output import Export, beyond_a_schema, field_loss, json_text

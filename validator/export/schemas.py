@@ -12,8 +12,7 @@ from validator.export.output import Export
 from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.loaders.contract_file import read_contracts
 from validator.loaders.folder import load_histories, readable_contracts
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources, RecordingSources
+from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
 from validator.registry.folder_store import FolderStore
 from validator.registry.reader import ContractReader
 from validator.registry.store import TOPIC_PREFIX

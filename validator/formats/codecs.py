@@ -1,8 +1,7 @@
 """Chooses the codec that reads a contract's records."""
 
 from validator.contract.model import Contract, Envelope, Format, Framing
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, ReadOptions
 from validator.formats.json.codec import json_codec_for

@@ -6,8 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import InfrastructureError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.envelopes.debezium import row_field_of

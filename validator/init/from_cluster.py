@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from validator.contract.model import Format, Framing
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.errors import Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.framing import Framer, Tag

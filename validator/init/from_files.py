@@ -11,7 +11,7 @@ import msgspec
 from validator.contract.model import Format, Framing
 from validator.errors import ContractError, Place, Problem, UsageError
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
-from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.documents.parsing import parse_nodes
 from validator.files.events.model import EventFile, FileRecord
 from validator.files.events.opening import open_events
 from validator.files.text import DocumentError
@@ -21,8 +21,7 @@ from validator.init.from_schemas import SchemaTexts, draft_over_file
 from validator.loaders.json_schema.recognition import is_surely_schema
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import schema_kind
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources
+from validator.loaders.sources import DiskSources, SourceFile
 
 _SCHEMA_SUFFIXES = (".avsc", ".proto", ".yaml", ".yml", ".schema.json", ".jsonschema")
 _PEEKED = 20

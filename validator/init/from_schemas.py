@@ -15,8 +15,7 @@ from validator.init.inference import UNDECLARABLE
 from validator.init.personal import with_pii_hints
 from validator.loaders.native.constraints import contradictions
 from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources
+from validator.loaders.sources import MemorySources, SourceFile
 from validator.registry.schema_registry.client import RegistryRule
 
 _SUFFIXES = {Format.JSON: ".schema.json", Format.AVRO: ".avsc", Format.PROTOBUF: ".proto"}

@@ -1,16 +1,23 @@
 """Loads one file, in whichever dialect it is written."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from validator.contract.model import Contract
+from validator.errors import ContractError, Place, Problem
 from validator.loaders.json_schema.recognition import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
-from validator.loaders.parsed_refs import GivenRefs, as_files
 from validator.loaders.schema_files import bare_contract, read_avro, read_json, read_protobuf
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import DiskSources, Refs, SourceFile, Sources
+
+GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=dict)
 
 
 @dataclass(frozen=True)
@@ -70,3 +77,31 @@ def read_contracts(file: SourceFile) -> list[Contract]:
     """Every contract in the file: an ODCS document has one for each table."""
     dialect = dialect_of(file)
     return dialect.read_all(file) if dialect and dialect.read_all else [read_contract(file)]
+
+
+class _SourcesWithParsed(DiskSources):
+    def __init__(self, parsed: Mapping[str, object]) -> None:
+        self._parsed = parsed
+
+    def read_bytes(self, path: str) -> bytes:
+        if path not in self._parsed:
+            return super().read_bytes(path)
+        try:
+            return _ENCODER.encode(self._parsed[path])
+        except (TypeError, ValueError, RecursionError):
+            hint = "Give a path, or a schema as json.load would."
+            raise ContractError(Problem(Place(path), "this holds something that JSON cannot", hint)) from None
+
+
+def as_files(refs: GivenRefs | None) -> tuple[Sources, Refs]:
+    if refs and not isinstance(refs, Mapping):
+        raise TypeError("refs maps each address to a file or folder: refs={'https://example.com/': 'schemas'}")
+    paths: dict[str, str | os.PathLike[str]] = {}
+    parsed = {}
+    for name, target in (refs or {}).items():
+        if isinstance(target, str | os.PathLike):
+            paths[name] = target
+        else:
+            paths[name] = path = f"refs[{name!r}]"
+            parsed[path] = target
+    return _SourcesWithParsed(parsed), paths

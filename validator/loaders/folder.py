@@ -13,8 +13,7 @@ from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
 from validator.loaders.contract_file import DIALECTS, Dialect, dialect_of, read_contracts
 from validator.loaders.native.contract import read_native, resembles_contract
-from validator.loaders.source_file import Refs, SourceFile
-from validator.loaders.sources import DiskSources, RecordingSources, Sources, beside
+from validator.loaders.sources import DiskSources, RecordingSources, Refs, SourceFile, Sources, beside
 
 # The files of a registry, which may lie in the same repository.
 REGISTRY_SUFFIX = ".registry.json"

@@ -10,7 +10,7 @@ from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import SourceFile
 
 # Only known ones, since a JSON Schema may have none and be called `orders.v2`.
 _SUFFIXES = re.compile(r"(?<=.)(\.schema)?(\.(json|jsonschema|ya?ml|avsc|proto))?$", re.IGNORECASE)
@@ -36,7 +36,7 @@ class SchemaKind:
 
 
 def read_avro(file: SourceFile) -> SchemaFile:
-    from validator.loaders.avro.reader import read_avro_schema
+    from validator.loaders.avro import read_avro_schema
 
     source, shape, unenforced = read_avro_schema(file.path, file.sources, file.refs)
     return SchemaFile(Format.AVRO, source, shape, tuple(unenforced))
@@ -49,7 +49,7 @@ def read_protobuf(file: SourceFile) -> SchemaFile:
 
 
 def read_json(file: SourceFile) -> SchemaFile:
-    from validator.loaders.json_schema.reading import read_json_schema
+    from validator.loaders.json_schema.reader import read_json_schema
 
     return SchemaFile(Format.JSON, *read_json_schema(file))
 

@@ -1,13 +1,17 @@
 """Where loaders get their files, so that the same loaders can read a disk, a git ref or a stored bundle."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
 from pathlib import Path, PurePath
 
 from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import Node
-from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, DocumentError, decode_text
 
 
@@ -156,3 +160,36 @@ def _refused(path: str, error: Exception) -> UnreadableFile:
 
 def _unreadable(path: str, message: str, hint: str) -> UnreadableFile:
     return UnreadableFile(Problem(Place(path), message, hint))
+
+
+# Where to find, locally, what a schema refers to by name or address.
+Refs = Mapping[str, str | PathLike[str]]
+
+_WITH_FRAGMENT = re.compile(r"(.+\.(?:proto|ya?ml))#([^/]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    sources: Sources
+    refs: Refs | None = None
+    # The JSON Schema draft to assume for a schema that names none.
+    draft: str | None = None
+    # The part of the file that is meant, which a path gives as in `orders.proto#shop.Order`.
+    fragment: str | None = None
+
+    def __post_init__(self) -> None:
+        if match := _WITH_FRAGMENT.fullmatch(self.path):
+            object.__setattr__(self, "path", match[1])
+            object.__setattr__(self, "fragment", match[2])
+
+    @cached_property
+    def root(self) -> Node:
+        return self.sources.read_nodes(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.path).suffix.lower()
+
+    def beside(self, reference: str) -> "SourceFile":
+        return replace(self, path=beside(self.path, reference), fragment=None)

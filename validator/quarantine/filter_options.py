@@ -77,7 +77,7 @@ def _flag(name: str) -> inspect.Parameter:
 
 def _time(flag: str, text: str | None) -> int | None:
     from validator.commands.clock import present
-    from validator.contract.durations import parse_duration
+    from validator.contract.timestamps import parse_duration
 
     if text is None:
         return None

@@ -8,8 +8,7 @@ from pathlib import Path, PurePath
 from validator.contract.model import Consumer, Contract
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.contract_file import read_contracts
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources, RecordingSources, Sources
+from validator.loaders.sources import MemorySources, RecordingSources, SourceFile, Sources
 from validator.registry.entries import Registration
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from validator.errors import Place, Problem, UsageError
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
-from validator.files.documents.yaml_nodes import parse_nodes
+from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, decode_text
 from validator.settings.layers import PAIR_KEYS, PROCESS_KEYS, SCOPES, STREAM_KEYS, Layer, Written, variable_text
 from validator.settings.model import FORMAT_VERSION, PATH_KEYS

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from validator.contract.durations import parse_duration
-from validator.contract.timestamps import Instant
+from validator.contract.timestamps import Instant, parse_duration
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, Protocol
 
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.editing import edit_avro
 from validator.formats.avro.framed import connect_schema

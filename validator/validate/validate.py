@@ -16,8 +16,7 @@ from validator.files.events.opening import STANDARD_STREAM, OnRead, open_events
 from validator.files.events.validation import FileChecker
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders.contract_file import read_contract
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources, RecordingSources
+from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
 from validator.quality.checks import Checks
 from validator.quality.references import ForeignKey, missing_tables
 from validator.reference_tables import ReferenceFile

@@ -16,8 +16,7 @@ from validator.compatibility.prover import Examples, prove
 from validator.compatibility.prover.logic import solver
 from validator.compatibility.prover.proof import MAX_GAPS
 from validator.loaders.contract_file import read_contract
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import MemorySources
+from validator.loaders.sources import MemorySources, SourceFile
 
 
 def field(kind, limits=""):

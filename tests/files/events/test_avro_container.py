@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.avro import container, encode, record
 from validator.errors import UsageError
-from validator.files.events import avro_blocks
+from validator.files.events import avro_container
 from validator.files.events.avro_container import ContainerWriter
 from validator.files.events.opening import open_events
 
@@ -56,7 +56,7 @@ def test_reading_goes_on_after_a_block_of_the_wrong_size(read):
 
 
 def test_a_block_cannot_expand_past_the_limit(read, monkeypatch):
-    monkeypatch.setattr(avro_blocks, "MAX_BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(avro_container, "MAX_BLOCK_BYTES", 2**16)
     data = container(SCHEMA, [{"ok": True, "text": "x" * 2**17}], codec="deflate")
     [damaged] = read(data)
     assert damaged.damage.code == "malformed"

@@ -6,8 +6,7 @@ from validator import ContractError, load_contract
 from validator.contract.shape import dotted
 from validator.loaders.contract_file import read_contract
 from validator.loaders.folder import load_histories
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources, MemorySources, RecordingSources
+from validator.loaders.sources import DiskSources, MemorySources, RecordingSources, SourceFile
 
 MONEY = 'syntax = "proto3"; package shop; message Money { int64 cents = 1; }'
 ORDER = proto3("Money total = 1;", 'import "acme/common/money.proto";')

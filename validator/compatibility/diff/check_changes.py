@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from validator.compatibility.diff.change import Change, ChangeId, moved, same_words, shown
 from validator.compatibility.diff.field_changes import severity_moved
-from validator.contract.durations import format_duration
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
 from validator.contract.shape import dotted
+from validator.contract.timestamps import format_duration
 from validator.verdict import Severity
 
 _Named = TypeVar("_Named", Rule, QualityCheck)

@@ -6,8 +6,7 @@ from typing import Any
 
 from validator.compatibility.prover.oracle import Oracle, as_produced
 from validator.contract.model import Contract, Framing
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import Edit, Unwritable

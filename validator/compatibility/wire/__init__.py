@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from validator.compatibility.wire.differences import Arrival, FaultKind, WireChange, WireChangeId, WireFault
 from validator.contract.model import Contract, Framing
-from validator.contract.protobuf_schema import ProtobufSchema
-from validator.contract.schemas import AvroSchema
+from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
 
 __all__ = [

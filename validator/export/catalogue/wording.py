@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from validator.contract import quality
-from validator.contract.durations import format_duration
-from validator.contract.timestamps import Encoding
+from validator.contract.timestamps import Encoding, format_duration
 from validator.export.catalogue.index import Field
 from validator.validation.fields.constraints import shown
 

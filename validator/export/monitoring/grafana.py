@@ -9,7 +9,7 @@ from grafana_foundation_sdk.builders import alerting, expr, prometheus
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 
-from validator.contract.durations import format_duration
+from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import Alert, Group
 from validator.export.monitoring.dashboard import dashboard
 from validator.export.output import json_text, yaml_text

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
-from validator.contract.durations import format_duration
+from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import Alert, Group
 from validator.export.monitoring.groups import HAS_OWN_ALERTS
 from validator.export.output import yaml_text

@@ -5,7 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 from textwrap import indent
 
-from validator.contract.durations import format_duration
+from validator.contract.timestamps import format_duration
 
 # Besides the quote and the backslash: Grafana fills in `$name`, and a brace could start a template's action.
 _SPECIAL = '"\\${'

@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from validator.contract import quality
-from validator.contract.durations import format_duration
+from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import COUNT, NUMBER, SHARE, STREAM, TIME, Alert, Concern
 from validator.export.monitoring.metrics import Scope
 from validator.export.monitoring.promql import Series, bracketed, lines, number, percent, quoted, verbatim

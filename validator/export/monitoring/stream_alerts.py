@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from validator.contract.durations import format_duration
+from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import COUNT, SHARE, STREAM, TIME, Alert, Concern
 from validator.export.monitoring.metrics import FAILED, lag
 from validator.export.monitoring.promql import Series, lines

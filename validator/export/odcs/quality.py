@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from validator.contract import quality
-from validator.contract.durations import format_duration
 from validator.contract.model import Contract
 from validator.contract.odcs import OWN_PROPERTY, answers_as_passed
 from validator.contract.quality import QualityCheck
 from validator.contract.shape import EACH, FieldType
+from validator.contract.timestamps import format_duration
 from validator.export.odcs.properties import Properties
 from validator.export.odcs.written import Element, entries, own_property, stated
 from validator.files.documents.nodes import Node

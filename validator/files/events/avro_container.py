@@ -1,13 +1,17 @@
 """Avro's container files. Each record keeps its own bytes, and damage costs no more than the block that holds it."""
 
+import bz2
 import json
-from collections.abc import Iterator
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import IO
+from functools import partial
+from importlib.util import find_spec
+from typing import IO, Any
 
 from validator.contract.schemas import AvroSchema
 from validator.errors import Place, Problem, UsageError
-from validator.files.events.avro_blocks import MAX_BLOCK_BYTES, Expander, expander
 from validator.files.events.model import ContainerHeader, EventFile, FileRecord, malformed
 from validator.files.events.window import Window
 from validator.formats.avro.decoder import AvroDecoder
@@ -16,6 +20,12 @@ from validator.formats.avro.parsing import InvalidSchema
 from validator.formats.avro.wire import Malformed, read_long, write_long
 from validator.formats.codec import MAX_RECORD_BYTES, DecodeError, ReadOptions
 from validator.verdict import Violation
+
+MAX_BLOCK_BYTES = 128 * 2**20
+
+# Gives None for a block that is damaged or past the limit.
+Expander = Callable[[bytes], bytes | None]
+
 
 MAGIC = b"Obj\x01"
 
@@ -127,3 +137,53 @@ class ContainerWriter:
 
 def _sized(data: bytes) -> bytes:
     return write_long(len(data)) + data
+
+
+def expander(codec: str, file: str) -> Expander:
+    if codec not in _EXPANDERS:
+        message = f"the Avro container is compressed with '{codec[:40]}', which is not one of Avro's codecs"
+        raise UsageError(Problem(Place(file), message, f"Write it with one of: {', '.join(_EXPANDERS)}."))
+    if codec in ("snappy", "zstandard") and find_spec("cramjam") is None:
+        message = f"the Avro container is compressed with {codec}, which needs a package that is not installed"
+        raise UsageError(Problem(Place(file), message, "Run: pip install cramjam"))
+    return _EXPANDERS[codec]
+
+
+def _streamed(start: Callable[[], Any], block: bytes) -> bytes | None:
+    decompressor = start()
+    with suppress(zlib.error, lzma.LZMAError, OSError):
+        data: bytes = decompressor.decompress(block, MAX_BLOCK_BYTES)
+        return data if decompressor.eof else None
+    return None
+
+
+def _snappy(block: bytes) -> bytes | None:
+    import cramjam
+
+    body, checksum = block[:-4], int.from_bytes(block[-4:])
+    with suppress(cramjam.DecompressionError):
+        if cramjam.snappy.decompress_raw_len(body) <= MAX_BLOCK_BYTES:
+            data = bytes(cramjam.snappy.decompress_raw(body))
+            return data if zlib.crc32(data) == checksum else None
+    return None
+
+
+def _zstandard(block: bytes) -> bytes | None:
+    import cramjam
+
+    # A frame need not state its size, and a buffer of fixed size is the only limit that the library offers.
+    for size in (MAX_BLOCK_BYTES >> 9, MAX_BLOCK_BYTES >> 4, MAX_BLOCK_BYTES):
+        with suppress(cramjam.DecompressionError):
+            buffer = bytearray(size)
+            return bytes(buffer[: cramjam.zstd.decompress_into(block, buffer)])
+    return None
+
+
+_EXPANDERS: dict[str, Expander] = {
+    "null": bytes,
+    "deflate": partial(_streamed, partial(zlib.decompressobj, -zlib.MAX_WBITS)),
+    "snappy": _snappy,
+    "zstandard": _zstandard,
+    "bzip2": partial(_streamed, bz2.BZ2Decompressor),
+    "xz": partial(_streamed, partial(lzma.LZMADecompressor, memlimit=MAX_BLOCK_BYTES)),
+}

@@ -12,8 +12,7 @@ from typing import IO
 
 from validator.errors import Place, Problem, UsageError
 from validator.files.events.avro_container import MAGIC, read_container
-from validator.files.events.json_lines import json_lines
-from validator.files.events.json_values import json_values
+from validator.files.events.json_records import json_lines, json_values
 from validator.files.events.model import EventFile, FileRecord, malformed
 from validator.files.events.recognition import holds_json_lines, refuse_foreign
 from validator.files.events.window import Window

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.from_python import from_python

@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf.message import DecodeError as ParserError
 
 from validator import extensions
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
 from validator.formats.codec import DecodeError, ReadOptions

@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.formats.protobuf.nodes import Enum, Field, Label, Message, WellKnown
 
 _WRAPPED = {"Double": "double", "Float": "float", "Bool": "bool", "String": "string", "Bytes": "bytes"}

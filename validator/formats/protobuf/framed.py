@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from validator.contract.model import Contract
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.decoder import ProtobufDecoder

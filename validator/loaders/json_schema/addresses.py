@@ -10,8 +10,7 @@ from urllib.parse import quote, unquote
 
 from validator.errors import ContractError
 from validator.files.documents.nodes import MapNode, ScalarNode
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import UnreadableFile, beside
+from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 SUFFIXES = (".json", ".yaml", ".yml")
 

@@ -8,12 +8,17 @@ from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, is_null
 from validator.loaders.native import values
 from validator.loaders.native.event import Event, read_event
-from validator.loaders.native.parties import read_acknowledgements, read_consumers, read_owner, read_upstream
+from validator.loaders.native.parties import (
+    read_acknowledgements,
+    read_consumers,
+    read_owner,
+    read_schedule,
+    read_upstream,
+)
 from validator.loaders.native.quality import read_quality
 from validator.loaders.native.rules import read_rules
-from validator.loaders.native.schedule import read_schedule
 from validator.loaders.native.section import Section, Vocabulary
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import SourceFile
 
 CONTRACT = Vocabulary(
     (

@@ -10,16 +10,14 @@ from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONTAINER_TYPES
-from validator.loaders.native.field_types import UNKNOWN
+from validator.loaders.native.field_types import UNKNOWN, path_in
 from validator.loaders.native.fields import Position, read_additional_fields, read_fields, successor_problems
-from validator.loaders.native.paths import path_in
 from validator.loaders.native.section import Section
 from validator.loaders.native.values import Mistake, quoted
 from validator.loaders.overlay import beyond, overlay, with_required
 from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile, schema_kind
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import UnreadableFile, beside
+from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 _read_format = values.member(Format, {"proto": "protobuf", "jsonschema": "json", "avsc": "avro"})
 

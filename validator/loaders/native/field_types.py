@@ -1,9 +1,13 @@
 """A field's `type` and `encoding`, and whether they agree with the schema under it."""
 
-from validator.contract.shape import FieldType, Shape
+from collections.abc import Callable, Collection
+
+from validator.contract.shape import EACH, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
+from validator.files.documents.nodes import Node
 from validator.loaders.native import values
 from validator.loaders.native.section import Section
+from validator.loaders.native.values import Mistake, quoted
 
 # Stands for what could not be read. Nothing is checked against it, so one mistake gives one problem.
 UNKNOWN = Shape(FieldType.ANY, nullable=True, opaque=True)
@@ -100,3 +104,33 @@ def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> 
     elif len(fitting) > 1 and fitting[0] in NANOS_PER_UNIT and not field.attempted("encoding"):
         field.report("type", "the schema has a number here, so the timestamp needs an 'encoding'", choices)
     return base.encoding if base is not None and base.type is field_type else fitting[0]
+
+
+def path_in(shape: Shape, types: Collection[FieldType] = ()) -> Callable[[Node], str]:
+    """A reader of paths. With `types`, the field must have one of them, or `any`."""
+
+    def read(node: Node) -> str:
+        path = values.exact_text(node)
+        if path not in shape.paths:
+            _refuse(path, shape)
+        elif types and (field := shape.at(shape.paths[path])) and field.type not in (*types, FieldType.ANY):
+            raise Mistake(f"is {quoted(path)}, of type {field.type}", f"Name a field of type {' or '.join(types)}.")
+        return path
+
+    return read
+
+
+def _refuse(path: str, shape: Shape) -> None:
+    """Raises, unless the path leads into something that could not be read."""
+    parent_path = max((known for known in shape.paths if path.startswith((f"{known}.", f"{known}["))), default="")
+    parent = shape.at(shape.paths.get(parent_path, ()))
+    if parent is UNKNOWN or (parent is not None and parent.element is UNKNOWN):
+        return
+    hint = values.nearest(path, shape.paths) if shape.paths else "Declare it under 'fields'."
+    if parent_path and parent is not None and all(steps[-1] == EACH for steps, _ in parent.walk()):
+        hint = f"Name {quoted(parent_path)} itself, or declare what it holds."
+    elif "," in path:
+        hint = "Write several fields as a list: [one, two]."
+    elif path.removeprefix("event.") in shape.paths:
+        hint = "Leave out 'event.', which only rules use."
+    raise Mistake(f"is {quoted(path)}, which is not a field", hint)

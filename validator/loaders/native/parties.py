@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from validator.contract.model import Acknowledgement, Consumer, DbtSource, Owner, Upstream
+from validator.contract.quality import Schedule
 from validator.contract.shape import Shape
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.native import values
-from validator.loaders.native.paths import path_in
-from validator.loaders.native.schedule import contact, email_address
+from validator.loaders.native.field_types import path_in
 from validator.loaders.native.section import Section, UniqueNames, Vocabulary, subject_of, with_shorthand
+from validator.loaders.native.values import Mistake, quoted
 
 _OWNER = Vocabulary(("team", "email", "slack"), '{team: checkout, slack: "#checkout"}', {"name": "team"})
 _CONSUMER = Vocabulary(
@@ -124,3 +125,66 @@ def read_acknowledgements(contract: Section) -> Iterator[Acknowledgement]:
             entry.need("reason", values.text) or "",
             entry.get("approved_by", values.label),
         )
+
+
+_SCHEDULE = Vocabulary(("cron", "notify"), '{cron: "0 5 * * *", notify: {slack: "#data-alerts"}}')
+_NOTIFY = Vocabulary(("slack", "email", "webhook"), '{slack: "#data-alerts"}')
+
+# What a Kubernetes CronJob accepts.
+_CRON_WORDS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
+_CRON_FIELDS: tuple[tuple[str, int, int, tuple[str, ...]], ...] = (
+    ("minute", 0, 59, ()),
+    ("hour", 0, 23, ()),
+    ("day of the month", 1, 31, ()),
+    ("month", 1, 12, ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")),
+    ("day of the week", 0, 6, ("sun", "mon", "tue", "wed", "thu", "fri", "sat")),
+)
+_CRON_TERM = re.compile(r"(?:[*?]|([0-9]{1,2}|[a-z]{3})(?:-([0-9]{1,2}|[a-z]{3}))?)(?:/0?[1-9][0-9]?)?")
+_CREDENTIAL = re.compile(r"^xox[a-z]-|hooks\.slack\.com/|://[^/@]*@")
+
+
+def read_schedule(contract: Section) -> Schedule | None:
+    section = contract.part("schedule", _SCHEDULE)
+    if "schedule" not in contract:
+        return None
+    notify = section.part("notify", _NOTIFY)
+    return Schedule(
+        section.need("cron", cron) or "",
+        slack=notify.each("slack", contact),
+        email=notify.each("email", email_address),
+        webhook=notify.each("webhook", contact),
+    )
+
+
+def contact(node: Node) -> str:
+    written = values.text(node)
+    if _CREDENTIAL.search(written):
+        raise Mistake("holds a credential", "Name the channel or webhook here, and keep its secret in the settings.")
+    return written
+
+
+def email_address(node: Node) -> str:
+    if "@" not in (written := values.label(node)).strip("@"):
+        raise values.expected("an email address", node, "Write it like team@example.com.")
+    return written
+
+
+def cron(node: Node) -> str:
+    written = values.text(node)
+    if written.lower() in _CRON_WORDS:
+        return written.lower()
+    parts = written.split()
+    if len(parts) != len(_CRON_FIELDS):
+        raise values.expected("five cron fields", node, 'Write it like "0 5 * * *", or "@daily".')
+    for part, (name, low, high, words) in zip(parts, _CRON_FIELDS, strict=True):
+        if not all(_is_cron_term(term, low, high, words) for term in part.lower().split(",")):
+            raise Mistake(f"cannot have {quoted(part)} as its {name}", f"Use {low} to {high}, a range, a step or *.")
+    return " ".join(parts)
+
+
+def _is_cron_term(term: str, low: int, high: int, words: tuple[str, ...]) -> bool:
+    match = _CRON_TERM.fullmatch(term)
+    if match is None or any(end.isalpha() and end not in words for end in match.groups("")):
+        return False
+    ends = [words.index(end) + low if end in words else int(end) for end in match.groups() if end]
+    return [low, *ends, high] == sorted([low, *ends, high])

@@ -12,8 +12,8 @@ from validator.contract.shape import FieldType, Shape
 from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import NUMERIC_TYPES, TIME_TYPES
+from validator.loaders.native.field_types import path_in
 from validator.loaders.native.fields import read_severity
-from validator.loaders.native.paths import path_in
 from validator.loaders.native.section import Section, UniqueNames, Vocabulary, peek, subject_of
 from validator.loaders.native.values import folded, quoted
 from validator.verdict import Severity

@@ -7,8 +7,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import TypeVar
 
-from validator.contract.durations import parse_duration
-from validator.contract.timestamps import Instant, parse_rfc3339
+from validator.contract.timestamps import Instant, parse_duration, parse_rfc3339
 from validator.contract.version import Version
 from validator.errors import suggest
 from validator.files.documents.nodes import ListNode, Node, ScalarNode

@@ -1,7 +1,7 @@
 """A whole document: which tables it has, and the contract that each of them is."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from validator.contract.model import Contract
 from validator.contract.odcs import OPTION_CONSTRAINTS
@@ -11,11 +11,10 @@ from validator.loaders.native import values
 from validator.loaders.native.contract import in_reading_order, read_native
 from validator.loaders.native.section import Vocabulary, peek
 from validator.loaders.native.values import quoted
-from validator.loaders.odcs.embedded import Embedded
-from validator.loaders.odcs.entry import DESCRIPTIVE, Entry, Remarks, placed, to_node
+from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, Remarks, placed, to_node
 from validator.loaders.odcs.links import names_of
 from validator.loaders.odcs.table import draft_table
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import MemorySources, SourceFile, beside
 
 _DOCUMENT = Vocabulary(
     (
@@ -131,3 +130,31 @@ def _version(document: Entry) -> Node | None:
 
 def _in_odcs_words(problem: Problem) -> Problem:
     return replace(problem, message=_OUR_WORD.sub(lambda match: _ODCS_WORDS[match[0]], problem.message))
+
+
+_EMBEDDED = Vocabulary(("files", "bare", "unenforced"), "{files: [{path: order.avsc, text: ...}]}")
+_FILE = Vocabulary(("path", "text"), "{path: order.avsc, text: ...}")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    # Where the contract's `schema` is to be looked for.
+    file: SourceFile
+    bare: bool = False
+    # As the schema's first reader said them, at the lines of the original files.
+    unenforced: tuple[str, ...] | None = None
+
+    @classmethod
+    def take_from(cls, draft: Draft, document: Entry, file: SourceFile) -> "Embedded":
+        if "embedded" not in draft:
+            return cls(file)
+        entry = document.child(to_node(draft.pop("embedded"), document.place), _EMBEDDED, "'embedded'")
+        files = {}
+        for part in (entry.child(node, _FILE) for node in entry.items("files")):
+            path = beside(file.path, part.need("path", values.text) or "")
+            files[path] = (part.need("text", values.exact_text) or "").encode(errors="replace")
+        inner = replace(file, sources=MemorySources(files), refs=None)
+        return cls(inner, bool(entry.get("bare", values.flag)), entry.each("unenforced", values.exact_text))
+
+    def complete(self, contract: Contract) -> Contract:
+        return contract if self.unenforced is None else replace(contract, bare=self.bare, unenforced=self.unenforced)

@@ -1,14 +1,13 @@
 """One table of a document, as the draft of a contract."""
 
-from validator.files.documents.nodes import ListNode, MapNode, Node
+from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native import values
-from validator.loaders.native.schedule import cron
+from validator.loaders.native.parties import cron
 from validator.loaders.native.section import Vocabulary, peek, subject_of
 from validator.loaders.native.values import Mistake, quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, placed
 from validator.loaders.odcs.field_types import has_unenforced_size
 from validator.loaders.odcs.links import read_relationships, read_service_levels
-from validator.loaders.odcs.owner import read_owner
 from validator.loaders.odcs.properties import CONTAINERS, Column, Properties
 from validator.loaders.odcs.quality import Quality
 
@@ -113,3 +112,33 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
         document.skip("servers", message, hint)
         if "json" not in formats:
             document.remarks.topic_problem = document.remarks.unenforced[-1]
+
+
+def read_owner(document: Entry) -> Draft | None:
+    channels = {tool: _channel(document, tool) for tool in ("email", "slack")}
+    team = _team(document.node("team")) or channels["email"] or channels["slack"]
+    return {"team": team, **channels} if team else None
+
+
+def _team(team: Node | None) -> str | None:
+    """Its name, else a member who has not left, by choice an owner. In ODCS 3.0 the team is only its members."""
+    if isinstance(team, ScalarNode):
+        return team.text
+    if isinstance(team, MapNode) and (name := peek(team, "name")):
+        return name
+    members = team.entries.get("members") if isinstance(team, MapNode) else team
+    staying = [it for it in members.items if not peek(it, "dateOut")] if isinstance(members, ListNode) else []
+    staying.sort(key=lambda member: "owner" not in (peek(member, "role") or "").lower())
+    return next(filter(None, (peek(member, "username") or peek(member, "name") for member in staying)), None)
+
+
+def _channel(document: Entry, tool: str) -> str | None:
+    for node in document.items("support"):
+        channel, url = peek(node, "channel") or "", peek(node, "url") or ""
+        if tool == "email":
+            address = url.removeprefix("mailto:") if url.startswith("mailto:") else channel
+            if "@" in address.strip("@") and "/" not in address:
+                return address
+        elif channel and (peek(node, "tool") or "").lower() == tool:
+            return channel
+    return None

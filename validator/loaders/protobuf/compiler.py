@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from pathlib import PurePosixPath
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.errors import ContractError, Place, Problem
 from validator.formats.protobuf.descriptors import messages_in, pool_of
-from validator.loaders.protobuf.bundled import bundled_text
 from validator.loaders.protobuf.protoc import CompilerRefusal, Complaint, run_protoc
 from validator.loaders.protobuf.statements import Import, ProtoText
 
@@ -204,3 +204,23 @@ def _problems(complaints: list[Complaint], files: Mapping[str, ProtoFile], root:
         hint = next((hint for sign, hint in _REMEDIES.items() if sign in complaint.message), "Correct this line.")
         problems.setdefault(place, Problem(place, complaint.message, hint))
     return list(problems.values())[:50]
+
+
+_PLAIN_NAME = re.compile(r"(?:\w+/)+\w+\.proto", re.ASCII)
+# The package that carries each family of files, and the way from that package to the root of its import paths.
+_CARRIERS = {
+    "google/protobuf/": ("grpc_tools", "_proto"),
+    "google/": ("google.type", "../.."),
+    "confluent/": ("validator.loaders.protobuf", "include"),
+}
+
+
+def bundled_text(name: str) -> str | None:
+    carrier = next((carrier for prefix, carrier in _CARRIERS.items() if name.startswith(prefix)), None)
+    spec = find_spec(carrier[0]) if carrier and _PLAIN_NAME.fullmatch(name) else None
+    for folder in (spec and spec.submodule_search_locations) or ():
+        try:
+            return Path(folder, carrier[1] if carrier else "", name).read_text(encoding="utf-8")
+        except OSError:
+            continue
+    return None

@@ -1,5 +1,6 @@
 """A `.proto` file as the schema of a contract."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import PurePath
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from validator.contract.model import Contract
-from validator.contract.protobuf_schema import ProtobufSchema
+from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.errors import ContractError, Place, Problem, suggest
 from validator.formats.protobuf.descriptors import messages_in, root_of
@@ -16,10 +17,9 @@ from validator.formats.protobuf.nodes import Message
 from validator.loaders.protobuf.annotations import Annotation, annotations_of
 from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
 from validator.loaders.protobuf.presence import ineffective_presence_checks
-from validator.loaders.protobuf.search import find_import
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 # One name for every file, so that a schema is equal to its copy. No import can mean it by chance.
 _ROOT_NAME = "contract schema.proto"
@@ -98,3 +98,30 @@ def _constrains(option: CustomOption) -> bool:
     if option.extension.startswith("confluent."):
         return bool(re.search(r"\brules\b|\bprecision\b", option.name + option.value))
     return bool(_CONSTRAINING.search(option.name))
+
+
+# An import is written from a root that no file names, so each folder this far above is tried as that root.
+_LEVELS_ABOVE = 8
+
+
+def find_import(root: SourceFile, name: str, importer: ProtoFile) -> ProtoFile | None:
+    refs = {key: os.fspath(target) for key, target in (root.refs or {}).items()}
+    if name in refs:
+        return ProtoFile(refs[name], ProtoText(root.sources.read_text(refs[name])))
+    for path in dict.fromkeys(_candidates(name, refs, (importer.path, root.path))):
+        try:
+            # `import "common.proto"` in acme/common.proto means the one in a folder above.
+            if path != os.path.normpath(importer.path):
+                return ProtoFile(path, ProtoText(root.sources.read_text(path)))
+        except UnreadableFile:
+            continue
+    return None
+
+
+def _candidates(name: str, refs: dict[str, str], neighbours: tuple[str, ...]) -> Iterator[str]:
+    for key, folder in refs.items():
+        for below in (name.removeprefix(key.rstrip("/") + "/"), name):
+            yield os.path.normpath(f"{folder}/{below}")
+    for file in neighbours:
+        for level in range(_LEVELS_ABOVE + 1):
+            yield beside(file, "../" * level + name)

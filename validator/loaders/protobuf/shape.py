@@ -7,7 +7,7 @@ from dataclasses import replace
 from validator.contract.shape import Deprecation, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Message, WellKnown
-from validator.loaders.avro.shape import MAX_FIELDS, MAX_LEVELS
+from validator.loaders.avro import MAX_FIELDS, MAX_LEVELS
 from validator.loaders.protobuf.annotations import Annotation
 
 _SCALARS = {

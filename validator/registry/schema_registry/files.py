@@ -9,8 +9,7 @@ from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, parse_schema_id
 from validator.loaders.schema_files import read_avro, read_protobuf
-from validator.loaders.source_file import SourceFile
-from validator.loaders.sources import DiskSources, beside
+from validator.loaders.sources import DiskSources, SourceFile, beside
 
 # For each: where it was written, its id and its path.
 _Entries = list[tuple[Place | None, str, str]]

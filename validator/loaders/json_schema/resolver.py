@@ -12,13 +12,13 @@ import jsonschema_rs
 
 from validator.contract.json_schema import Draft
 from validator.errors import ContractError, Place, Problem, suggest
-from validator.files.documents.json_syntax import json_nodes
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
+from validator.files.documents.parsing import json_nodes
 from validator.loaders.json_schema import drafts
 from validator.loaders.json_schema.addresses import Finder, address_of, is_absolute, join
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, OPENAPI_KEYWORDS, Holds
 from validator.loaders.json_schema.keywords import Keywords, is_schema, read_keywords
-from validator.loaders.source_file import SourceFile
+from validator.loaders.sources import SourceFile
 from validator.verdict import pointer_steps
 
 # `$recursiveAnchor` works as a dynamic anchor with no name.

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from validator.errors import UsageError
-from validator.files.events import json_values, opening, window
+from validator.files.events import json_records, opening, window
 from validator.files.events.opening import open_events
 
 EVENTS = [{"id": 1, "text": 'é😀 "}] \\'}, {"id": 2, "items": [{"a": []}, {"b": {}}]}, {"id": 3}]
@@ -121,7 +121,7 @@ def test_an_empty_file_has_no_records(read, data):
 @pytest.mark.parametrize("layout", [b"{}\n%s\r\n{}", b"[{},\n%s,\n{}]"])
 @pytest.mark.parametrize("large", [b'{"blob": "%s"}' % (b'\\"x' * 900), b'{"n": [%s1]}' % (b"[1]," * 900)], ids=len)
 def test_a_record_past_the_limit_is_kept_whole_on_disk(read, monkeypatch, layout, large):
-    for module in (window, json_values):
+    for module in (window, json_records):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 500)
     monkeypatch.setattr(opening, "_CHUNK_BYTES", 64)
     monkeypatch.setattr(opening, "_HEAD_BYTES", 64)

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.avro import array, decoder, enum, logical, record
 from validator import ContractError, Validator, load_contract
-from validator.loaders.avro.reader import read_avro_schema
+from validator.loaders.avro import read_avro_schema
 from validator.loaders.sources import DiskSources, MemorySources
 
 MONEY = record("common.Money", cents="long")

@@ -11,6 +11,24 @@ from validator.files.events.model import FileRecord, malformed
 from validator.files.events.window import Window
 from validator.formats.codec import MAX_DEPTH, MAX_RECORD_BYTES
 
+
+def json_lines(window: Window) -> Iterator[FileRecord]:
+    while window.fill(1):
+        # A line that runs past the window may be of any size; the whole lines after it are cut in one go.
+        end = window.find(b"\n")
+        while end and window.data[end - 1] == ord("\r"):
+            end -= 1
+        for record in window.record(end):
+            if record.spilled or record.value.strip():
+                yield record
+        first = window.line
+        for number, line in enumerate(
+            window.take(window.data.rfind(b"\n") + 1 or len(window.data)).split(b"\n"), first
+        ):
+            if line and not line.isspace():
+                yield FileRecord(line.rstrip(b"\r"), number)
+
+
 _IN_STRING = rb'(?:[^"\\\n]++|\\[^\n])*+'
 _BETWEEN_VALUES = re.compile(rb"[\s,]*+")
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"' + _IN_STRING + rb'")*+')

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.contracts import parse_data
 from validator.files.documents.nodes import MAX_DEPTH, to_data
-from validator.files.documents.yaml_nodes import parse_nodes
-from validator.files.documents.yaml_syntax import MAX_YAML_CHARACTERS
+from validator.files.documents.parsing import MAX_YAML_CHARACTERS, parse_nodes
 from validator.files.text import DocumentError
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))

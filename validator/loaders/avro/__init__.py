@@ -1,1 +1,0 @@
-"""Avro schema files."""
