@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
-from validator.contract.automaton import Automaton, States, told_apart
+from validator.contract.automaton import Automaton, States, equivalence_classes
 from validator.contract.regexes import parse
 
 _State = TypeVar("_State")
@@ -87,7 +87,7 @@ def table_for(pattern: str) -> Table | None:
 
     try:
         automaton = Automaton(parsed.tree, spend)
-        alike = told_apart(_PRINTABLE, {ranges for ranges, _ in automaton.moves.values()})
+        alike = equivalence_classes(_PRINTABLE, {ranges for ranges, _ in automaton.moves.values()})
         return _tabulated(alike, automaton.start, onward, partial(automaton.accepts, empty=False))
     except (_TooLarge, RecursionError):
         return None

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from validator.contract.regexes import ANY_TEXT, Characters, Edge, Either, OneOf, Regex, Repeat, Series
+from validator.contract.regexes import (
+    ANY_TEXT,
+    Alternation,
+    Anchor,
+    CharacterClass,
+    Characters,
+    Concatenation,
+    Regex,
+    Repeat,
+)
 
 States = frozenset[int]
 
@@ -23,7 +32,7 @@ class Automaton:
         self._after: dict[tuple[States, str], States] = {}
         self._accepts: dict[tuple[States, bool], bool] = {}
         self._matched = self._build(ANY_TEXT, _ACCEPT)
-        self.start = self._closure([self._build(Series((ANY_TEXT, regex)), self._matched)], "^")
+        self.start = self._closure([self._build(Concatenation((ANY_TEXT, regex)), self._matched)], "^")
 
     def _state(self, *jumps: int) -> int:
         self._spend(1)
@@ -32,13 +41,13 @@ class Automaton:
 
     def _build(self, regex: Regex, then: int) -> int:
         match regex:
-            case OneOf(ranges):
+            case CharacterClass(ranges):
                 self.moves[state := self._state()] = ranges, then
-            case Edge(sign):
+            case Anchor(sign):
                 self._edges[state := self._state(then)] = sign
-            case Either(options):
+            case Alternation(options):
                 state = self._state(*(self._build(option, then) for option in options))
-            case Series(parts):
+            case Concatenation(parts):
                 state = self._state(then)
                 for part in reversed(parts):
                     state = self._build(part, state)
@@ -82,7 +91,7 @@ class Automaton:
         return self._accepts[states, empty]
 
 
-def told_apart(codes: Iterable[int], classes: Collection[Characters]) -> list[list[int]]:
+def equivalence_classes(codes: Iterable[int], classes: Collection[Characters]) -> list[list[int]]:
     """The code points, in groups within which no class makes a difference."""
     groups: dict[tuple[bool, ...], list[int]] = {}
     for code in codes:

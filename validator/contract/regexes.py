@@ -49,24 +49,24 @@ _BACK_REFERENCE = re.compile(r"\\(?:[1-9][0-9]*|k<\w+>)")
 
 
 @dataclass(frozen=True)
-class OneOf:
+class CharacterClass:
     ranges: Characters
 
 
 @dataclass(frozen=True)
-class Edge:
+class Anchor:
     """`^` or `$`."""
 
     sign: str
 
 
 @dataclass(frozen=True)
-class Series:
+class Concatenation:
     parts: tuple["Regex", ...]
 
 
 @dataclass(frozen=True)
-class Either:
+class Alternation:
     options: tuple["Regex", ...]
 
 
@@ -77,12 +77,12 @@ class Repeat:
     most: int | None
 
 
-Regex = OneOf | Edge | Series | Either | Repeat
-ANY_TEXT = Repeat(OneOf(EVERY_CHARACTER), 0, None)
+Regex = CharacterClass | Anchor | Concatenation | Alternation | Repeat
+ANY_TEXT = Repeat(CharacterClass(EVERY_CHARACTER), 0, None)
 
 
 @dataclass(frozen=True)
-class LookAround(Series):
+class LookAround(Concatenation):
     """To an automaton it is an empty series, which matches anywhere."""
 
     inside: Regex
@@ -138,13 +138,13 @@ class _Parser:
         options = [self._series()]
         while self._skip("|"):
             options.append(self._series())
-        return options[0] if len(options) == 1 else Either(tuple(options))
+        return options[0] if len(options) == 1 else Alternation(tuple(options))
 
     def _series(self) -> Regex:
         parts: list[Regex] = []
         while self.at < len(self._text) and self._text[self.at] not in "|)":
             parts.append(self._counted(self._single()))
-        return Series(tuple(parts))
+        return Concatenation(tuple(parts))
 
     def _counted(self, part: Regex) -> Regex:
         if (found := self._take(_COUNT)) is None:
@@ -159,19 +159,19 @@ class _Parser:
             return self._group(opening)
         if self._skip("\\b") or self._skip("\\B"):
             self.parsed.exact = False
-            return Series(())
+            return Concatenation(())
         if self._take(_BACK_REFERENCE):
             self.parsed.exact = False
             return BackReference(ANY_TEXT.part, 0, None, tuple(self._groups))
         if self._skip("["):
-            return OneOf(self._class())
+            return CharacterClass(self._class())
         sign = self._text[self.at]
         if sign in "(*+?{":
             raise _Unsupported
         if sign in "^$.":
             self.at += 1
-            return OneOf(_DOT) if sign == "." else Edge(sign)
-        return OneOf(self._character())
+            return CharacterClass(_DOT) if sign == "." else Anchor(sign)
+        return CharacterClass(self._character())
 
     def _group(self, opening: re.Match[str]) -> Regex:
         inside = self.either()

@@ -26,7 +26,7 @@ class DocumentError(UsageError):
     """A file cannot be read as text, YAML or JSON."""
 
 
-def refusal(place: Place, message: str, hint: str) -> DocumentError:
+def document_error(place: Place, message: str, hint: str) -> DocumentError:
     return DocumentError(Problem(place, message, hint))
 
 
@@ -52,11 +52,11 @@ def decode_text(data: bytes, file: str) -> str:
     """The text, with no byte order mark and with `\\n` for every line ending."""
     if len(data) > MAX_FILE_BYTES:
         message = f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
-        raise refusal(Place(file), message, "Check that this is the file you meant.")
+        raise document_error(Place(file), message, "Check that this is the file you meant.")
     encoding = detect_encoding(data)
     kind = next((kind for magic, kind in _BINARY_KINDS.items() if data.startswith(magic)), None)
     if kind or "\0" in data[:4096].decode(encoding, "replace"):
-        raise refusal(Place(file), f"the file is {kind or 'binary'}, not text", "Give a YAML or JSON file.")
+        raise document_error(Place(file), f"the file is {kind or 'binary'}, not text", "Give a YAML or JSON file.")
     try:
         return _with_newlines(data.decode(encoding).lstrip("\ufeff"))
     except UnicodeDecodeError as error:
@@ -67,7 +67,7 @@ def decode_text(data: bytes, file: str) -> str:
             if encoding == "utf-8"
             else f"the file begins as {encoding.upper()} but is cut short or damaged"
         )
-        raise refusal(Place(file, line), message, "Save it as UTF-8.") from None
+        raise document_error(Place(file, line), message, "Save it as UTF-8.") from None
 
 
 def _with_newlines(text: str) -> str:

@@ -8,7 +8,7 @@ from validator.files.documents.nodes import Node
 from validator.loaders.native import values
 from validator.loaders.native.contract import in_reading_order
 from validator.loaders.native.fields import read_severity
-from validator.loaders.native.section import Section, UniqueNames, Vocabulary, subject_of, with_shorthand
+from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of, with_shorthand
 from validator.loaders.sources import Sources
 from validator.validation.cel import Expression
 from validator.validation.cel.field_types import type_of
@@ -72,16 +72,16 @@ _SYNONYMS = {
     **dict.fromkeys(("id", "rule"), "name"),
     "level": "severity",
 }
-_POLICY = Vocabulary(
+_POLICY = SectionSpec(
     ("version", "rulesets"),
     "{version: 1, rulesets: [{name: basics, rules: [has-owner]}]}",
     {"format": "version"},
     advice={"rules": "Put them in a ruleset: rulesets: [{name: basics, rules: [has-owner]}]."},
 )
-_RULESET = Vocabulary(
+_RULESET = SectionSpec(
     ("name", "description", "selector", "severity", "rules"), "{name: basics, rules: [has-owner]}", _SYNONYMS
 )
-_RULE = Vocabulary(
+_RULE = SectionSpec(
     ("name", "check", "message", "selector", "severity"),
     "{name: has-grain, check: contract.grain != ''}",
     {**_SYNONYMS, "description": "message"},
@@ -108,7 +108,7 @@ def load_policy(path: str, sources: Sources) -> tuple[PolicyRule, ...]:
         policy.report("version", f"this release reads only version {FORMAT_VERSION}", "Upgrade, or write 'version: 1'.")
         raise ContractError(*policy.problems)
     if not policy.problems:
-        policy.need("rulesets", lambda node: node)
+        policy.require("rulesets", lambda node: node)
     names = UniqueNames()
     rules = []
     for node in policy.items("rulesets"):
@@ -119,19 +119,19 @@ def load_policy(path: str, sources: Sources) -> tuple[PolicyRule, ...]:
 
 
 def _read_ruleset(ruleset: Section, ruleset_names: UniqueNames) -> list[PolicyRule]:
-    if title := ruleset.need("name", values.label):
+    if title := ruleset.require("name", values.label):
         ruleset_names.claim(title, ruleset)
     ruleset.get("description", values.prose)
     selector = _expression(ruleset, "selector")
     severity = ruleset.get("severity", read_severity) or Severity.ERROR
     listed = ruleset.items("rules")
-    if not listed and ("rules" in ruleset or not ruleset.attempted("rules")):
+    if not listed and ("rules" in ruleset or not ruleset.mentions("rules")):
         ruleset.report("rules", "it has no rules", "Add some, as in 'rules: [has-owner]'.")
     names = UniqueNames()
     rules = []
     for node in (with_shorthand(node, "name") for node in listed):
         rule = Section(node, subject_of("rule", node), _RULE, ruleset.problems)
-        if name := rule.need("name", values.label):
+        if name := rule.require("name", values.label):
             names.claim(name, rule)
         selectors = tuple(filter(None, (selector, _expression(rule, "selector"))))
         own_severity, own_message = rule.get("severity", read_severity), rule.get("message", values.prose)
@@ -148,8 +148,8 @@ def _read_demand(rule: Section, name: str | None) -> tuple[Expression, str, str]
             rule.report("check", "a built-in rule has this name", "Rename the rule, or remove 'check'.")
         text, message, hint = BUILT_IN[name]
         return Expression(text, [CONTRACT]), message, hint
-    if name and not rule.attempted("check"):
-        rule.report("name", "it is not built in, and has no 'check'", values.nearest(name, BUILT_IN))
+    if name and not rule.mentions("check"):
+        rule.report("name", "it is not built in, and has no 'check'", values.did_you_mean(name, BUILT_IN))
     test = _expression(rule, "check")
     if test is None:
         return None
@@ -185,5 +185,5 @@ def _expression(section: Section, key: str) -> Expression | None:
 def _cel(node: Node) -> str:
     try:
         return values.text(node)
-    except values.Mistake:
+    except values.InvalidValue:
         raise values.expected("a CEL expression", node, "Write it like contract.owner.team == 'payments'.") from None

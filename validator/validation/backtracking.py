@@ -8,7 +8,17 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from validator.contract.regexes import BackReference, Characters, Edge, Either, LookAround, OneOf, Regex, Repeat, Series
+from validator.contract.regexes import (
+    Alternation,
+    Anchor,
+    BackReference,
+    CharacterClass,
+    Characters,
+    Concatenation,
+    LookAround,
+    Regex,
+    Repeat,
+)
 
 # The engine reads this many times more slowly inside a look-around that itself needs backtracking.
 _NESTED_SLOWDOWN = 8
@@ -35,17 +45,17 @@ def characters_read(regex: Regex, text: Extent) -> int:
         case BackReference(groups=groups):
             return min(text.length, max((characters_read(group, text) for group in groups), default=text.length))
         case Repeat(part, _, most):
-            turns = text.longest_run(part.ranges) + 1 if isinstance(part, OneOf) else text.length
+            turns = text.longest_run(part.ranges) + 1 if isinstance(part, CharacterClass) else text.length
             read = characters_read(part, text) * (turns if most is None else min(most, turns))
             return read if _backtracks(part) else min(read, text.length)
-        case Series() | Either():
+        case Concatenation() | Alternation():
             return sum(characters_read(part, text) for part in _parts(regex))
     return 1
 
 
 def characters_reread(regex: Regex, text: Extent) -> int:
     """The most that can be read again after one backtrack."""
-    is_anchored = isinstance(regex, Series) and regex.parts[:1] == (Edge("^"),)
+    is_anchored = isinstance(regex, Concatenation) and regex.parts[:1] == (Anchor("^"),)
     return _reread(regex, text, is_retried=not is_anchored)
 
 
@@ -57,15 +67,15 @@ def _reread(regex: Regex, text: Extent, *, is_retried: bool) -> int:
         return _reread(regex.inside, text, is_retried=False)
     if isinstance(regex, LookAround | BackReference):
         return characters_read(regex, text)
-    if not isinstance(regex, Series):
+    if not isinstance(regex, Concatenation):
         return sum(_reread(part, text, is_retried=True) for part in _parts(regex))
     last = max(index for index, part in enumerate(regex.parts) if _backtracks(part))
     read = 0
     for part in regex.parts[: last + 1]:
         # Up to the last such part, each character that a plain repeat gives back counts as a backtrack.
         read += _reread(part, text, is_retried=is_retried) if _backtracks(part) else 1
-        is_retried = is_retried or not isinstance(part, Edge | OneOf | LookAround)
-    return read + _reread(Series(regex.parts[last + 1 :]), text, is_retried=is_retried)
+        is_retried = is_retried or not isinstance(part, Anchor | CharacterClass | LookAround)
+    return read + _reread(Concatenation(regex.parts[last + 1 :]), text, is_retried=is_retried)
 
 
 def _backtracks(regex: Regex) -> bool:
@@ -74,7 +84,7 @@ def _backtracks(regex: Regex) -> bool:
 
 def _parts(regex: Regex) -> tuple[Regex, ...]:
     match regex:
-        case Series(parts) | Either(parts):
+        case Concatenation(parts) | Alternation(parts):
             return parts
         case Repeat(part):
             return (part,)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from validator.errors import Place
-from validator.files.text import DocumentError, refusal
+from validator.files.text import DocumentError, document_error
 
 MAX_DEPTH = 128
 
@@ -76,4 +76,6 @@ def to_data(node: Node) -> Any:
 
 
 def too_deep(place: Place) -> DocumentError:
-    return refusal(place, f"the nesting is deeper than the limit of {MAX_DEPTH} levels", "Flatten the structure.")
+    return document_error(
+        place, f"the nesting is deeper than the limit of {MAX_DEPTH} levels", "Flatten the structure."
+    )

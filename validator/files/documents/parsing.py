@@ -11,7 +11,7 @@ from ruamel.yaml.scanner import Scanner
 from validator.errors import Place
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, too_deep
 from validator.files.documents.tree_builder import TreeBuilder
-from validator.files.text import DocumentError, refusal
+from validator.files.text import DocumentError, document_error
 
 _JSON_SUFFIXES = (".json", ".avsc")
 
@@ -50,11 +50,11 @@ def _check_syntax(text: str, file: str) -> None:
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         message = f"this is not valid JSON at column {error.colno}: {cause}"
-        raise NotJson(*refusal(Place(file, error.lineno), message, _remedy(text, error.pos)).problems) from None
+        raise NotJson(*document_error(Place(file, error.lineno), message, _remedy(text, error.pos)).problems) from None
     except RecursionError:
         raise too_deep(Place(file)) from None
     except ValueError:
-        raise refusal(Place(file), "a number has thousands of digits", "Write a smaller number.") from None
+        raise document_error(Place(file), "a number has thousands of digits", "Write a smaller number.") from None
 
 
 def _remedy(text: str, position: int) -> str:
@@ -136,7 +136,7 @@ class _TabScanner(Scanner):
 def yaml_nodes(text: str, file: str) -> Node:
     if len(text) > MAX_YAML_CHARACTERS:
         message = f"the file is larger than the limit of {MAX_YAML_CHARACTERS >> 20} MiB for YAML"
-        raise refusal(Place(file), message, "Split it, or save it as JSON.")
+        raise document_error(Place(file), message, "Split it, or save it as JSON.")
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _TabScanner
     tree = TreeBuilder()
@@ -147,19 +147,23 @@ def yaml_nodes(text: str, file: str) -> Node:
             _add(tree, event, place)
     except ReaderError as error:
         place = Place(file, text.count("\n", 0, error.position) + 1)
-        raise refusal(place, f"the line holds the control character U+{error.character:04X}", "Remove it.") from None
+        raise document_error(
+            place, f"the line holds the control character U+{error.character:04X}", "Remove it."
+        ) from None
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except (ValueError, OverflowError, AssertionError):
         # The library's way to refuse an escape beyond Unicode, or a %YAML version that it does not know.
-        raise refusal(place, "an escape or %YAML directive here or just below is not valid", "Correct it.") from None
+        raise document_error(
+            place, "an escape or %YAML directive here or just below is not valid", "Correct it."
+        ) from None
     return tree.finish(file)
 
 
 def _add(tree: TreeBuilder, event: events.Event, place: Place) -> None:
     tag = getattr(event, "tag", None)
     if tag not in _TEXT_TAGS and tag not in _OTHER_TAGS:
-        raise refusal(place, "a value starts with !, which YAML reads as a tag", "Put the value in quotes.")
+        raise document_error(place, "a value starts with !, which YAML reads as a tag", "Put the value in quotes.")
     if isinstance(event, events.ScalarEvent):
         plain = not event.style if tag is None else tag not in _TEXT_TAGS
         tree.scalar(ScalarNode(place, event.value, plain), event.anchor)
@@ -188,4 +192,4 @@ def _syntax_error(error: MarkedYAMLError, text: str, file: str) -> DocumentError
         *(cause for words, *cause in _PARSER_CAUSES if words in complaint),
         ["this is not valid YAML", "Check the indentation, and quote text that starts with punctuation."],
     )
-    return refusal(Place(file, index + 1), *causes[0])
+    return document_error(Place(file, index + 1), *causes[0])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from validator.errors import Place, Problem
 from validator.files.documents.nodes import MAX_DEPTH, ListNode, MapNode, Node, ScalarNode, too_deep
-from validator.files.text import DocumentError, refusal
+from validator.files.text import DocumentError, document_error
 
 MAX_ALIASED_VALUES = 200_000
 _MERGE_KEY = "<<"
@@ -53,11 +53,11 @@ class TreeBuilder:
         target = self._anchors.get(anchor)
         if target is None:
             hint = "Define the anchor above and outside it, or put text that starts with * in quotes."
-            raise refusal(place, "this alias names no finished anchor", hint)
+            raise document_error(place, "this alias names no finished anchor", hint)
         self._aliased_values += target.size
         if self._aliased_values > MAX_ALIASED_VALUES:
             message = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
-            raise refusal(place, message, "Use fewer aliases of aliases.")
+            raise document_error(place, message, "Use fewer aliases of aliases.")
         if len(self._open) + target.height > MAX_DEPTH:
             raise too_deep(place)
         self._attach(_Subtree(target.node, None, target.size, target.height))
@@ -94,7 +94,7 @@ class TreeBuilder:
         if isinstance(node, ScalarNode) and node.plain and not node.text:
             return
         if self._root is not None:
-            raise refusal(node.place, "a second YAML document starts here", "Keep one document in each file.")
+            raise document_error(node.place, "a second YAML document starts here", "Keep one document in each file.")
         self._root = node
 
     def _put(self, mapping: MapNode, key: ScalarNode, value: Node) -> None:
@@ -109,9 +109,11 @@ class TreeBuilder:
 def _as_key(node: Node) -> ScalarNode:
     if not isinstance(node, ScalarNode):
         hint = "Put text that starts with { or [ in quotes, and fill in any {{ template }} first."
-        raise refusal(node.place, "a list or mapping stands where a key should be", hint)
+        raise document_error(node.place, "a list or mapping stands where a key should be", hint)
     if node.plain and node.text.startswith("\xa0"):
-        raise refusal(node.place, "the line is indented with no-break spaces", "Replace them with ordinary spaces.")
+        raise document_error(
+            node.place, "the line is indented with no-break spaces", "Replace them with ordinary spaces."
+        )
     return node
 
 
@@ -119,7 +121,9 @@ def _merged_mappings(node: Node, place: Place) -> tuple[MapNode, ...]:
     sources = node.items if isinstance(node, ListNode) else [node]
     mappings = tuple(source for source in sources if isinstance(source, MapNode))
     if len(mappings) < len(sources):
-        raise refusal(place, "only mappings can be merged with <<", "Write `<<: *anchor` or `<<: [*one, *other]`.")
+        raise document_error(
+            place, "only mappings can be merged with <<", "Write `<<: *anchor` or `<<: [*one, *other]`."
+        )
     return mappings
 
 
@@ -128,4 +132,4 @@ def _with_whole_characters(node: ScalarNode) -> str:
     try:
         return node.text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
-        raise refusal(node.place, "a \\u escape gives half a character", "Write the character itself.") from None
+        raise document_error(node.place, "a \\u escape gives half a character", "Write the character itself.") from None

@@ -14,7 +14,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.files.events.avro_container import MAGIC, read_container
 from validator.files.events.json_records import json_lines, json_values
 from validator.files.events.model import EventFile, FileRecord, malformed
-from validator.files.events.recognition import holds_json_lines, refuse_foreign
+from validator.files.events.recognition import holds_json_lines, reject_other_formats
 from validator.files.events.window import Window
 from validator.files.text import detect_encoding
 
@@ -87,7 +87,7 @@ class _Layers:
         if window.data.startswith(MAGIC):
             file = read_container(window, self._name)
         else:
-            refuse_foreign(bytes(window.data), self._name)
+            reject_other_formats(bytes(window.data), self._name)
             file = self._json(window)
         return replace(file, records=self._with_cut(file.records))
 

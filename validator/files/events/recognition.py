@@ -32,7 +32,7 @@ _TABLES = {b",": "CSV", b";": "CSV", b"\t": "tab-separated text", b"|": "a table
 _SAMPLED_LINES = 200
 
 
-def refuse_foreign(head: bytes, file: str) -> None:
+def reject_other_formats(head: bytes, file: str) -> None:
     for start, (kind, hint) in _FOREIGN_STARTS.items():
         if head.startswith(start):
             raise _refusal(file, f"is {kind}", hint)

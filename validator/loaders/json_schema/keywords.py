@@ -37,7 +37,7 @@ class Keywords:
     problems: list[Problem] = field(default_factory=list)
 
 
-class _Unfit(Exception):
+class _InvalidKeyword(Exception):
     def __init__(self, node: Node, complaint: str, hint: str | None = None) -> None:
         super().__init__()
         self.place: Place = node.place
@@ -52,7 +52,7 @@ def read_keywords(schema: MapNode, known: Mapping[str, Holds]) -> Keywords:
         try:
             if keyword in known:
                 keywords.values[keyword] = _READERS[known[keyword]](node)
-        except _Unfit as unfit:
+        except _InvalidKeyword as unfit:
             if known[keyword] is not Holds.REMARK:
                 hint = unfit.hint or _ADVICE.get(keyword, "Correct it.")
                 keywords.problems.append(Problem(unfit.place, f"'{keyword}' {unfit.complaint}", hint))
@@ -63,14 +63,14 @@ def is_schema(node: Node) -> bool:
     return isinstance(node, MapNode) or (isinstance(node, ScalarNode) and isinstance(node.value, bool))
 
 
-def _expected(what: str, node: Node, hint: str | None = None) -> _Unfit:
+def _expected(what: str, node: Node, hint: str | None = None) -> _InvalidKeyword:
     if not isinstance(node, ScalarNode):
         found = "a list" if isinstance(node, ListNode) else "a mapping"
     elif isinstance(node.value, str):
         found = f"the text {node.text[:60]!r}"
     else:
         found = node.text[:60] or "nothing"
-    return _Unfit(node, f"must hold {what}, not {found}", hint)
+    return _InvalidKeyword(node, f"must hold {what}, not {found}", hint)
 
 
 def _value(node: Node) -> Any:
@@ -114,7 +114,7 @@ def _text(node: Node) -> str:
 
 def _pattern(node: Node) -> str:
     if problem := pattern_problem(pattern := _text(node)):
-        raise _Unfit(node, f"cannot be {pattern[:60]!r}: {problem}", "Check its brackets and escapes.")
+        raise _InvalidKeyword(node, f"cannot be {pattern[:60]!r}: {problem}", "Check its brackets and escapes.")
     return pattern
 
 
@@ -141,7 +141,7 @@ def _schema(node: Node) -> Node:
 
 def _schemas(node: Node) -> list[Node]:
     if not (items := _items("schemas", node)):
-        raise _Unfit(node, "is empty", "List at least one schema, or remove it.")
+        raise _InvalidKeyword(node, "is empty", "List at least one schema, or remove it.")
     return [_schema(item) for item in items]
 
 
@@ -153,7 +153,9 @@ def _type_name(node: Node) -> str:
     if is_null(node):
         raise _expected("the name of a type", node, 'Write "null" in quotes.')
     if (name := _text(node)) not in TYPE_NAMES:
-        raise _Unfit(node, f"cannot be {name[:60]!r}", suggest(_TYPE_SYNONYMS.get(name.lower(), name), TYPE_NAMES))
+        raise _InvalidKeyword(
+            node, f"cannot be {name[:60]!r}", suggest(_TYPE_SYNONYMS.get(name.lower(), name), TYPE_NAMES)
+        )
     return name
 
 
@@ -161,7 +163,7 @@ def _types(node: Node) -> str | list[str]:
     if not isinstance(node, ListNode):
         return _type_name(node)
     if not node.items:
-        raise _Unfit(node, "is empty", "List at least one type, or remove it.")
+        raise _InvalidKeyword(node, "is empty", "List at least one type, or remove it.")
     return list(dict.fromkeys(map(_type_name, node.items)))
 
 

@@ -10,7 +10,7 @@ from validator.contract.json_schema import DEFINITIONS, PLAIN_INTEGER, Draft, Su
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_REMARKS
-from validator.loaders.json_schema.resolver import RECURSIVE_ANCHOR, Library, Located, Resource
+from validator.loaders.json_schema.resolver import RECURSIVE_ANCHOR, Located, Resolver, Resource
 from validator.loaders.json_schema.unenforced import Unenforced
 from validator.validation.patterns import pattern_problem
 from validator.validation.string_formats import KNOWN_FORMATS
@@ -33,7 +33,7 @@ _Scope = Mapping[str, Resource]
 class Linker:
     """A schema that is reached under several dynamic scopes is written once for each, which leaves nothing dynamic."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Resolver) -> None:
         self._library = library
         self._names: dict[object, str] = {}
         self._referred_to: set[str] = set()

@@ -10,7 +10,7 @@ from validator.files.documents.nodes import is_null, to_data
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.json_schema.keywords import is_schema
 from validator.loaders.json_schema.linking import Linker
-from validator.loaders.json_schema.resolver import Library
+from validator.loaders.json_schema.resolver import Resolver
 from validator.loaders.json_schema.shape import shape_of
 from validator.loaders.sources import SourceFile
 
@@ -26,7 +26,7 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
         message = f"the file {'is empty' if is_null(file.root) else 'is not a JSON Schema'}"
         hint = 'A schema is a mapping, such as {"type": "object"}.'
         raise ContractError(Problem(Place(path, file.root.place.line), message, hint))
-    library = Library(file, _assumed_draft(file))
+    library = Resolver(file, _assumed_draft(file))
     # What a pointer leaves out may not be meant as a schema at all.
     problems = [] if has_pointer else list(library.problems)
     linker = Linker(library)

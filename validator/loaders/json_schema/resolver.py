@@ -67,7 +67,7 @@ class Located(NamedTuple):
         return Located(node, self.resource.embedded.get(id(node), self.resource))
 
 
-class Library:
+class Resolver:
     def __init__(self, file: SourceFile, assumed: Draft | None) -> None:
         self._sources = file.sources
         self._finder = Finder(file)

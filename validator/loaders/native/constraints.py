@@ -13,8 +13,8 @@ from validator.contract.time_formats import TimeFormat, time_format
 from validator.contract.timestamps import NANOS_PER_UNIT, Instant, read_instant
 from validator.files.documents.nodes import ListNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
-from validator.loaders.native.section import Section, Vocabulary
-from validator.loaders.native.values import Mistake, expected, quoted
+from validator.loaders.native.section import Section, SectionSpec
+from validator.loaders.native.values import InvalidValue, expected, quoted
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import pattern_problem
 from validator.validation.string_formats import KNOWN_FORMATS
@@ -35,7 +35,7 @@ FITTING_TYPES: dict[str, tuple[FieldType, ...]] = {
     "unique_items": (FieldType.ARRAY,),
     **dict.fromkeys(("precision", "scale"), (FieldType.DECIMAL, FieldType.NUMBER)),
 }
-CONSTRAINTS = Vocabulary(
+CONSTRAINTS = SectionSpec(
     tuple(FITTING_TYPES),
     "{minimum: 0}",
     synonyms={
@@ -111,7 +111,7 @@ def _bound(shape: Shape, node: Node) -> Bound:
     if shape.type is not FieldType.TIMESTAMP:
         return values.number(node)
     if shape.encoding not in NANOS_PER_UNIT or not _is_number(node):
-        return values.moment(node)
+        return values.timestamp(node)
     if (instant := read_instant(values.number(node), shape.encoding)) is None:
         raise expected("within the years 1 to 9999", node, f"Check that it is in {shape.encoding}.")
     return instant
@@ -137,9 +137,9 @@ def _pattern(node: Node) -> str:
     # The newline that ends a block scalar is YAML's, not the author's.
     pattern = values.exact_text(node).removesuffix("\n")
     if "\b" in pattern:
-        raise Mistake("holds a backspace, which is what \\b means in double quotes", "Use single quotes.")
+        raise InvalidValue("holds a backspace, which is what \\b means in double quotes", "Use single quotes.")
     if problem := pattern_problem(pattern):
-        raise Mistake(f"cannot be {quoted(pattern)}: {problem}", "Check its brackets and escapes.")
+        raise InvalidValue(f"cannot be {quoted(pattern)}: {problem}", "Check its brackets and escapes.")
     return pattern
 
 
@@ -176,15 +176,17 @@ def read_allowed_values(field: Section, shape: Shape) -> tuple[AllowedValue, ...
 
 def _allowed_value(shape: Shape, node: Node) -> AllowedValue:
     if is_null(node):
-        raise Mistake(
+        raise InvalidValue(
             "is null", "Remove it, since 'required' and 'nullable' decide on null, or quote it if it is text."
         )
     value = _typed_value(shape, node)
     if shape.type not in NUMERIC_TYPES and isinstance(misfit := reader_for(shape)(value), TypeMismatch):
-        raise Mistake(f"cannot be {quoted(str(value))}: {misfit.message}", "Correct it, or change the field's type.")
+        raise InvalidValue(
+            f"cannot be {quoted(str(value))}: {misfit.message}", "Correct it, or change the field's type."
+        )
     if shape.allowed_values is not None and value not in shape.allowed_values:
-        hint = values.nearest(str(value), map(str, shape.allowed_values))
-        raise Mistake(f"is {quoted(str(value))}, which the schema does not allow", hint)
+        hint = values.did_you_mean(str(value), map(str, shape.allowed_values))
+        raise InvalidValue(f"is {quoted(str(value))}, which the schema does not allow", hint)
     return value
 
 
@@ -204,7 +206,7 @@ def _allowed_number(field_type: FieldType, node: Node) -> Decimal:
     wrong_type = expected(f"of type {field_type}", node, "Correct it, or change the field's type.")
     try:
         number = values.number(node)
-    except Mistake:
+    except InvalidValue:
         raise wrong_type from None
     if field_type is FieldType.INTEGER and number != number.to_integral_value():
         raise wrong_type

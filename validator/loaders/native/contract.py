@@ -17,10 +17,10 @@ from validator.loaders.native.parties import (
 )
 from validator.loaders.native.quality import read_quality
 from validator.loaders.native.rules import read_rules
-from validator.loaders.native.section import Section, Vocabulary
+from validator.loaders.native.section import Section, SectionSpec
 from validator.loaders.sources import SourceFile
 
-CONTRACT = Vocabulary(
+CONTRACT = SectionSpec(
     (
         *("name", "dataset", "version", "description", "grain", "owner", "effective_from", "min_version"),
         *("compatibility", "format", "framing", "envelope", "fields", "schema", "additional_fields", "primary_key"),
@@ -76,7 +76,7 @@ def in_reading_order(problems: list[Problem], path: str) -> list[Problem]:
 
 def _read(section: Section, file: SourceFile) -> Contract:
     name = _read_name(section)
-    number = section.need("version", values.version, "Add 'version: 1'.")
+    number = section.require("version", values.version, "Add 'version: 1'.")
     event = read_event(section, file)
     contract = Contract(
         name=name or "",
@@ -98,7 +98,7 @@ def _read(section: Section, file: SourceFile) -> Contract:
         owner=read_owner(section),
         consumers=tuple(read_consumers(section, event.shape)),
         upstream=tuple(read_upstream(section, name)),
-        effective_from=section.get("effective_from", values.moment),
+        effective_from=section.get("effective_from", values.timestamp),
         min_version=_read_min_version(section, number),
         compatibility=section.get("compatibility", values.member(Compatibility)) or Compatibility.BACKWARD,
         acknowledge=tuple(read_acknowledgements(section)),
@@ -110,9 +110,9 @@ def _read(section: Section, file: SourceFile) -> Contract:
 
 def _read_name(section: Section) -> str | None:
     dataset = section.get("dataset", _contract_name)
-    if section.attempted("dataset") and not section.attempted("name"):
+    if section.mentions("dataset") and not section.mentions("name"):
         return dataset
-    name = section.need("name", _contract_name, "Add one, such as 'name: orders'.")
+    name = section.require("name", _contract_name, "Add one, such as 'name: orders'.")
     if name and dataset and name != dataset:
         section.report("dataset", "'name' and 'dataset' mean the same, but differ", "Keep one of them.")
     return name
@@ -122,7 +122,7 @@ def _contract_name(node: Node) -> str:
     # The name is also a folder's, where versions are stored.
     name = values.label(node)
     if name.startswith(".") or "/" in name or "\\" in name:
-        raise values.Mistake("cannot hold a slash or start with a dot", "Write it like orders or shop.orders.")
+        raise values.InvalidValue("cannot hold a slash or start with a dot", "Write it like orders or shop.orders.")
     return name
 
 
@@ -136,8 +136,8 @@ def _read_min_version(section: Section, number: Version | None) -> Version | Non
 
 def _read_framing(section: Section, event: Event) -> Framing:
     framing = section.get("framing", values.member(Framing, {"schemaregistry": "confluent", "raw": "none"}))
-    unframed = framing is Framing.NONE or not section.attempted("framing")
-    if unframed and event.format is not Format.JSON and not section.attempted("schema"):
+    unframed = framing is Framing.NONE or not section.mentions("framing")
+    if unframed and event.format is not Format.JSON and not section.mentions("schema"):
         message = f"unframed {event.format} cannot be read without the schema that wrote it"
         section.report("format", message, "Add 'schema' with the path of that file.")
     return framing or Framing.NONE

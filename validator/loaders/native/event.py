@@ -13,7 +13,7 @@ from validator.loaders.native.constraints import CONTAINER_TYPES
 from validator.loaders.native.field_types import UNKNOWN, path_in
 from validator.loaders.native.fields import Position, read_additional_fields, read_fields, successor_problems
 from validator.loaders.native.section import Section
-from validator.loaders.native.values import Mistake, quoted
+from validator.loaders.native.values import InvalidValue, quoted
 from validator.loaders.overlay import beyond, overlay, with_required
 from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile, schema_kind
@@ -48,11 +48,11 @@ def read_event(contract: Section, file: SourceFile) -> Event:
             contract.report("schema", "both 'fields' and 'schema' list fields", "Keep one list, under 'fields'.")
         else:
             fields_key = "schema"
-    elif contract.attempted("schema"):
+    elif contract.mentions("schema"):
         schema = _read_schema(contract, file, stated_format)
         base = schema.shape if schema else UNKNOWN
     if base is None:
-        for key in filter(contract.attempted, ("refs", "draft")):
+        for key in filter(contract.mentions, ("refs", "draft")):
             contract.report(key, f"'{key}' is about a schema file, and 'schema' names none", "Remove it.")
 
     own = written = _read_own_shape(contract, fields_key, base)
@@ -111,14 +111,14 @@ def _schema_path(node: Node) -> str:
     if not isinstance(node, ScalarNode):
         raise values.expected("a path or a list of fields", node, "Put the schema in a file, and give its path.")
     if "://" in node.text:
-        raise Mistake("is a web address, and nothing is ever fetched", "Save the file, and give its path.")
+        raise InvalidValue("is a web address, and nothing is ever fetched", "Save the file, and give its path.")
     return values.label(node)
 
 
 def _refs(node: Node) -> dict[str, str]:
     if not isinstance(node, MapNode) or not all(isinstance(path, ScalarNode) for path in node.entries.values()):
         hint = "Write it like {'https://example.com/schemas/': schemas/}."
-        raise Mistake("must map each address to a file or a folder", hint)
+        raise InvalidValue("must map each address to a file or a folder", hint)
     return {name: _schema_path(path) for name, path in node.entries.items()}
 
 
@@ -153,9 +153,11 @@ def _read_primary_key(contract: Section, shape: Shape) -> tuple[str, ...]:
         path = read_path(node)
         steps = shape.paths.get(path, ())
         if EACH in steps or (steps and (field := shape.at(steps)) and field.type in CONTAINER_TYPES):
-            raise Mistake(f"is {quoted(path)}, which is not one value", "Name fields that hold one value an event.")
+            raise InvalidValue(
+                f"is {quoted(path)}, which is not one value", "Name fields that hold one value an event."
+            )
         if path in seen:
-            raise Mistake(f"repeats {quoted(path)}", "List it once.")
+            raise InvalidValue(f"repeats {quoted(path)}", "List it once.")
         seen.add(path)
         return path
 

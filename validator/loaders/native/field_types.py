@@ -7,7 +7,7 @@ from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
 from validator.files.documents.nodes import Node
 from validator.loaders.native import values
 from validator.loaders.native.section import Section
-from validator.loaders.native.values import Mistake, quoted
+from validator.loaders.native.values import InvalidValue, quoted
 
 # Stands for what could not be read. Nothing is checked against it, so one mistake gives one problem.
 UNKNOWN = Shape(FieldType.ANY, nullable=True, opaque=True)
@@ -59,7 +59,7 @@ _WIDER = {FieldType.UUID: FieldType.STRING, FieldType.INTEGER: FieldType.NUMBER,
 def read_type(field: Section, base: Shape | None) -> FieldType | None:
     """None if there is no usable type; a problem then says why. `base` is the schema's shape for this field."""
     written = field.get("type", values.member(FieldType, _TYPE_SYNONYMS))
-    if written is None and field.attempted("type"):
+    if written is None and field.mentions("type"):
         return None
     if base is None or base.type is FieldType.ANY:
         return written or _implied_type(field, base)
@@ -101,7 +101,7 @@ def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> 
     if written is not None:
         what = f"the schema's {base.type}" if base and written in _ENCODINGS[field_type] else f"type {field_type}"
         field.report("encoding", f"encoding {written} does not fit {what}", choices)
-    elif len(fitting) > 1 and fitting[0] in NANOS_PER_UNIT and not field.attempted("encoding"):
+    elif len(fitting) > 1 and fitting[0] in NANOS_PER_UNIT and not field.mentions("encoding"):
         field.report("type", "the schema has a number here, so the timestamp needs an 'encoding'", choices)
     return base.encoding if base is not None and base.type is field_type else fitting[0]
 
@@ -114,7 +114,9 @@ def path_in(shape: Shape, types: Collection[FieldType] = ()) -> Callable[[Node],
         if path not in shape.paths:
             _refuse(path, shape)
         elif types and (field := shape.at(shape.paths[path])) and field.type not in (*types, FieldType.ANY):
-            raise Mistake(f"is {quoted(path)}, of type {field.type}", f"Name a field of type {' or '.join(types)}.")
+            raise InvalidValue(
+                f"is {quoted(path)}, of type {field.type}", f"Name a field of type {' or '.join(types)}."
+            )
         return path
 
     return read
@@ -126,11 +128,11 @@ def _refuse(path: str, shape: Shape) -> None:
     parent = shape.at(shape.paths.get(parent_path, ()))
     if parent is UNKNOWN or (parent is not None and parent.element is UNKNOWN):
         return
-    hint = values.nearest(path, shape.paths) if shape.paths else "Declare it under 'fields'."
+    hint = values.did_you_mean(path, shape.paths) if shape.paths else "Declare it under 'fields'."
     if parent_path and parent is not None and all(steps[-1] == EACH for steps, _ in parent.walk()):
         hint = f"Name {quoted(parent_path)} itself, or declare what it holds."
     elif "," in path:
         hint = "Write several fields as a list: [one, two]."
     elif path.removeprefix("event.") in shape.paths:
         hint = "Leave out 'event.', which only rules use."
-    raise Mistake(f"is {quoted(path)}, which is not a field", hint)
+    raise InvalidValue(f"is {quoted(path)}, which is not a field", hint)

@@ -8,8 +8,8 @@ from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONSTRAINTS, contradictions, read_allowed_values, read_constraints
 from validator.loaders.native.field_types import CONTENT_KEYS, UNKNOWN, read_encoding, read_type
-from validator.loaders.native.section import Section, UniqueNames, Vocabulary, peek, with_shorthand
-from validator.loaders.native.values import Mistake, folded, quoted
+from validator.loaders.native.section import Section, SectionSpec, UniqueNames, peek, with_shorthand
+from validator.loaders.native.values import InvalidValue, normalized, quoted
 from validator.loaders.overlay import tighter
 from validator.verdict import Severity
 
@@ -23,7 +23,7 @@ read_additional_fields = values.member(
     },
 )
 
-_ELEMENT = Vocabulary(
+_ELEMENT = SectionSpec(
     (
         *("type", "required", "nullable", "allowed_values", "constraints", "encoding", "severity"),
         *("fields", "items", "values", "additional_fields", "description", "unit", "pii", "deprecated"),
@@ -40,7 +40,7 @@ _ELEMENT = Vocabulary(
     },
     advice={
         **{
-            folded(written): f"Put it under 'constraints', as in constraints: {{{key}: ...}}."
+            normalized(written): f"Put it under 'constraints', as in constraints: {{{key}: ...}}."
             for written, key in (*zip(CONSTRAINTS.keys, CONSTRAINTS.keys, strict=True), *CONSTRAINTS.synonyms.items())
         },
         "optional": "A field is optional unless it has 'required: true'.",
@@ -50,7 +50,7 @@ _ELEMENT = Vocabulary(
     },
 )
 FIELD = replace(_ELEMENT, keys=("name", *_ELEMENT.keys), example="{name: order_id, type: string}")
-_DEPRECATION = Vocabulary(("replaced_by", "remove_after"), "{replaced_by: new_name, remove_after: 2026-01-31}")
+_DEPRECATION = SectionSpec(("replaced_by", "remove_after"), "{replaced_by: new_name, remove_after: 2026-01-31}")
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,18 @@ def read_fields(parent: Section, key: str, position: Position) -> dict[str, Shap
     """None if what stands under `key` is no list of fields."""
     listed = parent.get(key, _field_list)
     if listed is None:
-        return None if parent.attempted(key) else {}
+        return None if parent.mentions(key) else {}
     fields = {}
     names = UniqueNames()
     for node in listed:
         written = peek(node, "name")
         subject = f"field {quoted(dotted((*position.path, written)))}" if written else "a field"
         field = Section(node, subject, FIELD, parent.problems)
-        name = field.need("name", _field_name)
+        name = field.require("name", _field_name)
         below = position.below(name or "?")
         if position.base is not None and below.base is None and not _is_open(position.base):
             if name is not None:
-                field.report("name", "the schema has no such field", values.nearest(name, position.base.fields))
+                field.report("name", "the schema has no such field", values.did_you_mean(name, position.base.fields))
             below = replace(below, base=UNKNOWN)
         shape = _read_shape(field, below)
         if name is not None and names.claim(name, field):
@@ -104,7 +104,7 @@ def _field_list(node: Node) -> list[Node]:
 def _field_name(node: Node) -> str:
     name = values.exact_text(node)
     if name in ("", EACH):
-        raise Mistake(f"cannot be {quoted(name)}", "Give the field's key in the event.")
+        raise InvalidValue(f"cannot be {quoted(name)}", "Give the field's key in the event.")
     return name
 
 
@@ -180,7 +180,7 @@ def _contents_remedy(key: str, field_type: FieldType, owner: FieldType) -> str:
 def _read_element(field: Section, key: str, position: Position) -> Shape:
     below = position.below(EACH)
     node = field.get(key, lambda node: node)
-    if node is None and field.attempted(*CONTENT_KEYS.values()):
+    if node is None and field.mentions(*CONTENT_KEYS.values()):
         return UNKNOWN
     if node is None and below.base is None:
         return Shape(FieldType.ANY, nullable=True)
@@ -199,7 +199,7 @@ def _read_deprecation(field: Section) -> Deprecation | None:
 def _deprecation_flag(node: Node) -> bool:
     try:
         return values.flag(node)
-    except Mistake:
+    except InvalidValue:
         raise values.expected("true or a mapping", node, f"Write true, or {_DEPRECATION.example}.") from None
 
 
@@ -214,5 +214,5 @@ def successor_problems(shape: Shape) -> list[Problem]:
         others = [name for name in parent.fields if name != path[-1]] + [p for p in shape.paths if p != dotted(path)]
         if successor not in others:
             message = f"field {quoted(dotted(path))}: 'replaced_by' is {quoted(successor)}, which is no other field"
-            problems.append(Problem(field.place, message, values.nearest(successor, others)))
+            problems.append(Problem(field.place, message, values.did_you_mean(successor, others)))
     return problems

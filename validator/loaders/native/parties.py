@@ -9,17 +9,17 @@ from validator.contract.shape import Shape
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.native import values
 from validator.loaders.native.field_types import path_in
-from validator.loaders.native.section import Section, UniqueNames, Vocabulary, subject_of, with_shorthand
-from validator.loaders.native.values import Mistake, quoted
+from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of, with_shorthand
+from validator.loaders.native.values import InvalidValue, quoted
 
-_OWNER = Vocabulary(("team", "email", "slack"), '{team: checkout, slack: "#checkout"}', {"name": "team"})
-_CONSUMER = Vocabulary(
+_OWNER = SectionSpec(("team", "email", "slack"), '{team: checkout, slack: "#checkout"}', {"name": "team"})
+_CONSUMER = SectionSpec(
     ("name", "owner", "reads", "sql", "dbt"),
     "{name: billing, reads: [total]}",
     {"team": "owner", **dict.fromkeys(("fields", "columns", "uses"), "reads")},
 )
-_DBT = Vocabulary(("manifest", "source"), "{manifest: target/manifest.json, source: shop.orders}")
-_UPSTREAM = Vocabulary(
+_DBT = SectionSpec(("manifest", "source"), "{manifest: target/manifest.json, source: shop.orders}")
+_UPSTREAM = SectionSpec(
     ("contract", "fields"),
     "{contract: orders, fields: [total]}",
     {
@@ -28,7 +28,7 @@ _UPSTREAM = Vocabulary(
     },
     advice={"version": "Leave it out: the newest version is the one that must offer the fields."},
 )
-_ACKNOWLEDGEMENT = Vocabulary(
+_ACKNOWLEDGEMENT = SectionSpec(
     ("change", "field", "reason", "approved_by"),
     "{change: field_removed, field: coupon, reason: Nobody reads it}",
     {"approver": "approved_by"},
@@ -40,7 +40,7 @@ def read_owner(parent: Section) -> Owner | None:
         team = parent.get("owner", values.label)
         return None if team is None else Owner(team)
     owner = parent.part("owner", _OWNER)
-    team = owner.need("team", values.label)
+    team = owner.require("team", values.label)
     return Owner(team or "", owner.get("email", email_address), owner.get("slack", contact))
 
 
@@ -51,13 +51,13 @@ def read_consumers(contract: Section, shape: Shape) -> Iterator[Consumer]:
 
     def read_field(node: Node) -> str:
         if isinstance(node, ScalarNode) and node.text == "*":
-            raise values.Mistake("is '*'", "Leave out 'reads' for a consumer that may read any field.")
+            raise values.InvalidValue("is '*'", "Leave out 'reads' for a consumer that may read any field.")
         return read_path(node)
 
     for item in contract.items("consumers"):
         node = with_shorthand(item, "name")
         consumer = Section(node, subject_of("consumer", node), _CONSUMER, contract.problems)
-        name = consumer.need("name", values.label)
+        name = consumer.require("name", values.label)
         if name is not None:
             names.claim(name, consumer)
         owner = read_owner(consumer)
@@ -75,7 +75,7 @@ def read_consumers(contract: Section, shape: Shape) -> Iterator[Consumer]:
 def _sql_file(node: Node) -> str:
     path = values.text(node)
     if re.match(r"(?:select|with)\s", path, re.IGNORECASE) and not path.lower().endswith(".sql"):
-        raise values.Mistake("is a query", "Save it in a file, and give that file's path.")
+        raise values.InvalidValue("is a query", "Save it in a file, and give that file's path.")
     return path
 
 
@@ -83,7 +83,7 @@ def _read_dbt(consumer: Section) -> DbtSource | None:
     dbt = consumer.part("dbt", _DBT)
     if "dbt" not in consumer:
         return None
-    return DbtSource(dbt.need("manifest", values.label) or "", dbt.need("source", _dbt_source) or "")
+    return DbtSource(dbt.require("manifest", values.label) or "", dbt.require("source", _dbt_source) or "")
 
 
 def _dbt_source(node: Node) -> str:
@@ -95,7 +95,7 @@ def _dbt_source(node: Node) -> str:
 def read_upstream(contract: Section, own_name: str | None) -> Iterator[Upstream]:
     for node in contract.items("upstream"):
         upstream = Section(with_shorthand(node, "contract"), "upstream", _UPSTREAM, contract.problems)
-        name = upstream.need("contract", _upstream_name)
+        name = upstream.require("contract", _upstream_name)
         if name is not None and name == own_name:
             upstream.report("contract", "a contract cannot derive from itself", "Name the contract that feeds it.")
         yield Upstream(name or "", upstream.each("fields", _upstream_field), upstream.place)
@@ -104,7 +104,7 @@ def read_upstream(contract: Section, own_name: str | None) -> Iterator[Upstream]
 def _upstream_name(node: Node) -> str:
     name = values.label(node)
     if re.search(r"[/\\]|\.ya?ml$", name):
-        raise values.Mistake("is a path", "Give the 'name' that the contract has in that file.")
+        raise values.InvalidValue("is a path", "Give the 'name' that the contract has in that file.")
     return name
 
 
@@ -120,15 +120,15 @@ def read_acknowledgements(contract: Section) -> Iterator[Acknowledgement]:
     for node in contract.items("acknowledge"):
         entry = Section(node, "acknowledge", _ACKNOWLEDGEMENT, contract.problems)
         yield Acknowledgement(
-            (entry.need("change", values.label) or "").lower(),
+            (entry.require("change", values.label) or "").lower(),
             entry.get("field", values.exact_text) or "",
-            entry.need("reason", values.text) or "",
+            entry.require("reason", values.text) or "",
             entry.get("approved_by", values.label),
         )
 
 
-_SCHEDULE = Vocabulary(("cron", "notify"), '{cron: "0 5 * * *", notify: {slack: "#data-alerts"}}')
-_NOTIFY = Vocabulary(("slack", "email", "webhook"), '{slack: "#data-alerts"}')
+_SCHEDULE = SectionSpec(("cron", "notify"), '{cron: "0 5 * * *", notify: {slack: "#data-alerts"}}')
+_NOTIFY = SectionSpec(("slack", "email", "webhook"), '{slack: "#data-alerts"}')
 
 # What a Kubernetes CronJob accepts.
 _CRON_WORDS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
@@ -149,7 +149,7 @@ def read_schedule(contract: Section) -> Schedule | None:
         return None
     notify = section.part("notify", _NOTIFY)
     return Schedule(
-        section.need("cron", cron) or "",
+        section.require("cron", cron) or "",
         slack=notify.each("slack", contact),
         email=notify.each("email", email_address),
         webhook=notify.each("webhook", contact),
@@ -159,7 +159,9 @@ def read_schedule(contract: Section) -> Schedule | None:
 def contact(node: Node) -> str:
     written = values.text(node)
     if _CREDENTIAL.search(written):
-        raise Mistake("holds a credential", "Name the channel or webhook here, and keep its secret in the settings.")
+        raise InvalidValue(
+            "holds a credential", "Name the channel or webhook here, and keep its secret in the settings."
+        )
     return written
 
 
@@ -178,7 +180,9 @@ def cron(node: Node) -> str:
         raise values.expected("five cron fields", node, 'Write it like "0 5 * * *", or "@daily".')
     for part, (name, low, high, words) in zip(parts, _CRON_FIELDS, strict=True):
         if not all(_is_cron_term(term, low, high, words) for term in part.lower().split(",")):
-            raise Mistake(f"cannot have {quoted(part)} as its {name}", f"Use {low} to {high}, a range, a step or *.")
+            raise InvalidValue(
+                f"cannot have {quoted(part)} as its {name}", f"Use {low} to {high}, a range, a step or *."
+            )
     return " ".join(parts)
 
 

@@ -14,8 +14,8 @@ from validator.loaders.native import values
 from validator.loaders.native.constraints import NUMERIC_TYPES, TIME_TYPES
 from validator.loaders.native.field_types import path_in
 from validator.loaders.native.fields import read_severity
-from validator.loaders.native.section import Section, UniqueNames, Vocabulary, peek, subject_of
-from validator.loaders.native.values import folded, quoted
+from validator.loaders.native.section import Section, SectionSpec, UniqueNames, peek, subject_of
+from validator.loaders.native.values import normalized, quoted
 from validator.verdict import Severity
 
 _COMMON_KEYS = ("type", "name", "description", "severity", "window", "time_column")
@@ -33,7 +33,7 @@ _TYPE_SYNONYMS = {
     "notnull": "completeness",
     "sql": "custom_sql",
 }
-_SHARE = Vocabulary(("min", "max"), "{min: 0.1, max: 0.5}", _KEY_SYNONYMS)
+_SHARE = SectionSpec(("min", "max"), "{min: 0.1, max: 0.5}", _KEY_SYNONYMS)
 
 Details = dict[str, Any]
 
@@ -47,14 +47,14 @@ class _Subject:
 
 def _freshness(check: Section, subject: _Subject) -> Details:
     return {
-        "column": check.need("column", path_in(subject.shape, TIME_TYPES)) or "",
-        "max_age": check.need("max_age", values.duration) or timedelta(),
+        "column": check.require("column", path_in(subject.shape, TIME_TYPES)) or "",
+        "max_age": check.require("max_age", values.duration) or timedelta(),
     }
 
 
 def _row_count(check: Section, _: _Subject) -> Details:
     least, most = check.get("min", values.count), check.get("max", values.count)
-    if not check.attempted("min", "max", "tolerance"):
+    if not check.mentions("min", "max", "tolerance"):
         check.report(None, "there is no limit to check", "Add 'min', 'max', or 'tolerance' with 'baseline'.")
     _check_order(check, least, most)
     tolerance = check.get("tolerance", values.fraction)
@@ -62,12 +62,12 @@ def _row_count(check: Section, _: _Subject) -> Details:
 
 
 def _completeness(check: Section, subject: _Subject) -> Details:
-    return {"column": check.need("column", path_in(subject.shape)) or "", "threshold": _threshold(check)}
+    return {"column": check.require("column", path_in(subject.shape)) or "", "threshold": _threshold(check)}
 
 
 def _distribution(check: Section, subject: _Subject) -> Details:
-    column = check.need("column", path_in(subject.shape, NUMERIC_TYPES if "z_score" in check else ())) or ""
-    if not check.attempted("z_score", "shares"):
+    column = check.require("column", path_in(subject.shape, NUMERIC_TYPES if "z_score" in check else ())) or ""
+    if not check.mentions("z_score", "shares"):
         check.report(None, "there is no limit to check", "Add 'z_score' or 'shares'.")
     z_score = check.get("z_score", values.positive)
     field = subject.shape.at(subject.shape.paths[column]) if column in subject.shape.paths else None
@@ -80,7 +80,7 @@ def _distribution(check: Section, subject: _Subject) -> Details:
 
 def _uniqueness(check: Section, subject: _Subject) -> Details:
     listed = check.node("column")
-    if (not check.attempted("column") and subject.primary_key == ()) or (
+    if (not check.mentions("column") and subject.primary_key == ()) or (
         isinstance(listed, ListNode) and not listed.items
     ):
         check.report(None, "nothing says what must be unique", "Give a 'column', or give the contract a 'primary_key'.")
@@ -89,16 +89,20 @@ def _uniqueness(check: Section, subject: _Subject) -> Details:
 
 
 def _referential_integrity(check: Section, subject: _Subject) -> Details:
-    table, table_column = check.need("ref", _table_and_column) or ("", "")
-    return {"column": check.need("column", path_in(subject.shape)) or "", "table": table, "table_column": table_column}
+    table, table_column = check.require("ref", _table_and_column) or ("", "")
+    return {
+        "column": check.require("column", path_in(subject.shape)) or "",
+        "table": table,
+        "table_column": table_column,
+    }
 
 
 def _custom_sql(check: Section, _: _Subject) -> Details:
-    return {"query": check.need("query", values.text) or ""}
+    return {"query": check.require("query", values.text) or ""}
 
 
 def _quarantine_rate(check: Section, _: _Subject) -> Details:
-    return {"max": check.need("max", values.fraction) or 0.0}
+    return {"max": check.require("max", values.fraction) or 0.0}
 
 
 @dataclass(frozen=True)
@@ -132,23 +136,23 @@ _KINDS = {
         _Kind(quality.QuarantineRate, ("max",), "max: 0.01", _quarantine_rate),
     )
 }
-_ANY_CHECK = Vocabulary(
+_ANY_CHECK = SectionSpec(
     tuple(dict.fromkeys((*_COMMON_KEYS, *(key for kind in _KINDS.values() for key in kind.keys)))),
     "{type: freshness, column: created_at, max_age: 15m}",
     _KEY_SYNONYMS,
 )
 _VOCABULARIES = {
-    folded(name): Vocabulary((*_COMMON_KEYS, *kind.keys), f"{{type: {name}, {kind.example}}}", _KEY_SYNONYMS)
+    normalized(name): SectionSpec((*_COMMON_KEYS, *kind.keys), f"{{type: {name}, {kind.example}}}", _KEY_SYNONYMS)
     for name, kind in _KINDS.items()
 }
 
 
 def read_quality(contract: Section, shape: Shape, primary_key: tuple[str, ...]) -> tuple[QualityCheck, ...]:
-    subject = _Subject(shape, primary_key or (None if contract.attempted("primary_key") else ()))
+    subject = _Subject(shape, primary_key or (None if contract.mentions("primary_key") else ()))
     names = UniqueNames()
     checks = []
     for node in contract.items("quality"):
-        vocabulary = _VOCABULARIES.get(folded(peek(node, "type") or ""), _ANY_CHECK)
+        vocabulary = _VOCABULARIES.get(normalized(peek(node, "type") or ""), _ANY_CHECK)
         title = subject_of("check", node, "name" if peek(node, "name") else "type")
         section = Section(node, title, vocabulary, contract.problems)
         if check := _read_check(section, subject):
@@ -160,7 +164,7 @@ def read_quality(contract: Section, shape: Shape, primary_key: tuple[str, ...]) 
 
 
 def _read_check(check: Section, subject: _Subject) -> QualityCheck | None:
-    kind = check.need("type", lambda node: _KINDS[values.word(node, _KINDS, _TYPE_SYNONYMS)])
+    kind = check.require("type", lambda node: _KINDS[values.word(node, _KINDS, _TYPE_SYNONYMS)])
     common: Details = {
         "name": check.get("name", values.label) or "",
         "description": check.get("description", values.prose),
@@ -185,7 +189,7 @@ def _threshold(check: Section) -> float:
 
 
 def _baseline(check: Section, measure: str) -> timedelta | None:
-    if "baseline" in check and not check.attempted(measure):
+    if "baseline" in check and not check.mentions(measure):
         check.report("baseline", f"'baseline' has no use without '{measure}'", f"Add '{measure}', or remove it.")
     return check.get("baseline", values.duration)
 
@@ -204,7 +208,7 @@ def _table_and_column(node: Node) -> tuple[str, str]:
 
 def _share_mapping(node: Node) -> MapNode:
     if not isinstance(node, MapNode) or not node.entries:
-        raise values.Mistake("must map values to their ranges", f"Write it like {{paid: {_SHARE.example}}}.")
+        raise values.InvalidValue("must map values to their ranges", f"Write it like {{paid: {_SHARE.example}}}.")
     return node
 
 
@@ -214,8 +218,8 @@ def _shares(check: Section, field: Shape | None) -> Iterator[tuple[str, ShareRan
     for value, node in listed.entries.items() if listed else ():
         share = Section(node, f"the share of {quoted(value)}", _SHARE, check.problems)
         if known and value not in known:
-            share.report(None, "the field does not allow this value", values.nearest(value, known))
-        if not share.attempted("min", "max"):
+            share.report(None, "the field does not allow this value", values.did_you_mean(value, known))
+        if not share.mentions("min", "max"):
             share.report(None, "there is no limit to check", "Add 'min' or 'max'.")
         least, most = share.get("min", values.fraction), share.get("max", values.fraction)
         _check_order(share, least, most)

@@ -5,10 +5,10 @@ from validator.contract.shape import Shape
 from validator.errors import ContractError
 from validator.loaders.native import values
 from validator.loaders.native.fields import read_severity
-from validator.loaders.native.section import Section, UniqueNames, Vocabulary, subject_of
+from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of
 from validator.verdict import Severity
 
-_RULE = Vocabulary(
+_RULE = SectionSpec(
     ("name", "check", "message", "severity"),
     "{name: positive_total, check: event.total > 0}",
     {**dict.fromkeys(("expr", "expression", "cel", "rule", "condition"), "check"), "description": "message"},
@@ -20,8 +20,8 @@ def read_rules(contract: Section, shape: Shape) -> tuple[Rule, ...]:
     names = UniqueNames()
     for node in contract.items("rules"):
         rule = Section(node, subject_of("rule", node), _RULE, contract.problems)
-        name = rule.need("name", values.label)
-        check = rule.need("check", values.text)
+        name = rule.require("name", values.label)
+        check = rule.require("check", values.text)
         message = rule.get("message", values.prose)
         severity = rule.get("severity", read_severity) or Severity.ERROR
         if name is None or not names.claim(name, rule):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from validator.errors import Place, Problem
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null, to_data
-from validator.loaders.native.values import Mistake, expected, folded, nearest, quoted
+from validator.loaders.native.values import InvalidValue, did_you_mean, expected, normalized, quoted
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ _MAY_BE_EMPTY = {"description", "grain", "constraints", "rules", "quality", "con
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class SectionSpec:
     """The keys of one kind of mapping. The keys of `synonyms` and `advice` are folded."""
 
     keys: tuple[str, ...]
@@ -29,7 +29,7 @@ class Vocabulary:
 class Section:
     """`subject` leads each message, as in "field 'total'". A node that is no mapping reads as an empty one."""
 
-    def __init__(self, node: Node, subject: str, vocabulary: Vocabulary, problems: list[Problem]) -> None:
+    def __init__(self, node: Node, subject: str, vocabulary: SectionSpec, problems: list[Problem]) -> None:
         self.place = node.place
         self.problems = problems
         self._subject = subject
@@ -57,7 +57,7 @@ class Section:
         """Empty for a key that holds no text."""
         return (peek(self._node, key) or "").strip()
 
-    def attempted(self, *keys: str) -> bool:
+    def mentions(self, *keys: str) -> bool:
         """Whether any of the keys is there, if only misspelt."""
         return any(key in self or key in self._excused or self._left_empty(key) for key in keys)
 
@@ -71,12 +71,12 @@ class Section:
         node = self.node(key)
         try:
             return None if node is None else read(node)
-        except Mistake as mistake:
+        except InvalidValue as mistake:
             self.report(key, f"'{key}' {mistake.complaint}", mistake.hint)
             return None
 
-    def need(self, key: str, read: Callable[[Node], T], hint: str | None = None) -> T | None:
-        if not self.attempted(key):
+    def require(self, key: str, read: Callable[[Node], T], hint: str | None = None) -> T | None:
+        if not self.mentions(key):
             self.report(None, f"'{key}' is missing", hint or f"Add it, as in {self._vocabulary.example}.")
         return self.get(key, read)
 
@@ -87,7 +87,7 @@ class Section:
     def each(self, key: str, read: Callable[[Node], T]) -> tuple[T, ...]:
         return tuple(self._read_each(key, read))
 
-    def part(self, key: str, vocabulary: Vocabulary) -> "Section":
+    def part(self, key: str, vocabulary: SectionSpec) -> "Section":
         """The mapping under `key`; an empty one if there is none."""
         node = self.get(key, lambda node: node) or MapNode(self.place)
         subject = self._subject if isinstance(node, MapNode) else f"{self._subject}: '{key}'".removeprefix(": ")
@@ -104,7 +104,7 @@ class Section:
         for node in self.items(key):
             try:
                 yield read(node)
-            except Mistake as mistake:
+            except InvalidValue as mistake:
                 self.report(key, f"an entry of '{key}' {mistake.complaint}", mistake.hint, node.place)
 
     def _left_empty(self, key: str) -> bool:
@@ -112,7 +112,7 @@ class Section:
 
     def _refuse_key(self, key: str) -> None:
         vocabulary = self._vocabulary
-        hint = vocabulary.advice.get(folded(key)) or nearest(key, vocabulary.keys, vocabulary.synonyms)
+        hint = vocabulary.advice.get(normalized(key)) or did_you_mean(key, vocabulary.keys, vocabulary.synonyms)
         self._excused.update(known for known in vocabulary.keys if hint == f"Did you mean '{known}'?")
         if ":" in key:
             hint = "Put a space after the colon."

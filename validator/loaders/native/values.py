@@ -1,4 +1,4 @@
-"""Readers of single values. Each works from the text as written, and raises `Mistake` for what it cannot accept."""
+"""Readers of single values. Each works from the text as written, and raises `InvalidValue` if it is wrong."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -21,7 +21,7 @@ _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class Mistake(Exception):
+class InvalidValue(Exception):
     """`complaint` follows the name of the key, as in "'minimum' must be a number"."""
 
     def __init__(self, complaint: str, hint: str) -> None:
@@ -35,21 +35,21 @@ def quoted(written: str) -> str:
     return f"'{short}'" if short.isprintable() else repr(short)
 
 
-def expected(what: str, node: Node, hint: str) -> Mistake:
+def expected(what: str, node: Node, hint: str) -> InvalidValue:
     if isinstance(node, ScalarNode):
-        return Mistake(f"must be {what}, not {quoted(node.text) if node.text else 'empty'}", hint)
-    return Mistake(f"must be {what}, not {'a list' if isinstance(node, ListNode) else 'a mapping'}", hint)
+        return InvalidValue(f"must be {what}, not {quoted(node.text) if node.text else 'empty'}", hint)
+    return InvalidValue(f"must be {what}, not {'a list' if isinstance(node, ListNode) else 'a mapping'}", hint)
 
 
-def folded(word: str) -> str:
+def normalized(word: str) -> str:
     """The same for minLength, min-length and MIN_LENGTH."""
     return re.sub(r"[-_ ]", "", word).lower()
 
 
-def nearest(written: str, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
+def did_you_mean(written: str, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
     """The hint for a word that is not known. `synonyms` maps the folded words of other formats to ours."""
-    names = {folded(name): name for name in known}
-    meant = names.get(folded(written)) or (synonyms or {}).get(folded(written))
+    names = {normalized(name): name for name in known}
+    meant = names.get(normalized(written)) or (synonyms or {}).get(normalized(written))
     if meant in names.values():
         return f"Did you mean '{meant}'?"
     return suggest(written[:_LONGEST_SHOWN], names.values())
@@ -71,7 +71,7 @@ def prose(node: Node) -> str | None:
 
 def text(node: Node) -> str:
     if (written := prose(node)) is None:
-        raise Mistake("is empty", "Give it a value.")
+        raise InvalidValue("is empty", "Give it a value.")
     return written
 
 
@@ -92,11 +92,11 @@ def flag(node: Node) -> bool:
 
 def word(node: Node, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
     """One of `known`, in any letter case."""
-    names = {folded(name): name for name in known}
+    names = {normalized(name): name for name in known}
     if not isinstance(node, ScalarNode):
         raise expected("one word", node, f"Use one of: {', '.join(names.values())}.")
-    if (name := names.get(folded(node.text))) is None:
-        raise Mistake(f"cannot be {quoted(node.text)}", nearest(node.text, names.values(), synonyms))
+    if (name := names.get(normalized(node.text))) is None:
+        raise InvalidValue(f"cannot be {quoted(node.text)}", did_you_mean(node.text, names.values(), synonyms))
     return name
 
 
@@ -148,14 +148,14 @@ def day(node: Node) -> date:
         raise expected("a date", node, "Write it like 2025-03-01.") from None
 
 
-def moment(node: Node) -> Instant:
+def timestamp(node: Node) -> Instant:
     """A date alone is its midnight in UTC."""
     written = _written(node).replace(" ", "T", 1)
     instant = parse_rfc3339(f"{written}T00:00:00Z" if _DAY.fullmatch(written) else written)
     if instant is not None and instant.in_range():
         return instant
     if parse_rfc3339(f"{written}Z"):
-        raise Mistake("has no time zone", "Add Z for UTC, or an offset such as +02:00.")
+        raise InvalidValue("has no time zone", "Add Z for UTC, or an offset such as +02:00.")
     raise expected("a time", node, "Write it like 2025-03-01T08:00:00Z, or 2025-03-01 for midnight UTC.")
 
 

@@ -9,14 +9,14 @@ from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.contract import in_reading_order, read_native
-from validator.loaders.native.section import Vocabulary, peek
+from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
-from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, Remarks, placed, to_node
+from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, Findings, text_node, to_node
 from validator.loaders.odcs.links import names_of
 from validator.loaders.odcs.table import draft_table
 from validator.loaders.sources import MemorySources, SourceFile, beside
 
-_DOCUMENT = Vocabulary(
+_DOCUMENT = SectionSpec(
     (
         *(*DESCRIPTIVE, "apiVersion", "kind", "version", "status", "tenant", "domain", "dataProduct", "context"),
         *("servers", "schema", "support", "price", "team", "roles", "slaDefaultElement", "slaProperties"),
@@ -34,7 +34,7 @@ _OUR_WORD = re.compile("|".join(_ODCS_WORDS))
 def resembles_odcs(file: SourceFile) -> bool:
     root = _split(file)[0].root
     kind, api_version = peek(root, "kind") or "", peek(root, "apiVersion") or ""
-    return values.folded(kind) == "datacontract" or bool(_API_VERSION.fullmatch(api_version))
+    return values.normalized(kind) == "datacontract" or bool(_API_VERSION.fullmatch(api_version))
 
 
 def read_odcs(file: SourceFile) -> Contract:
@@ -76,7 +76,7 @@ def _split(file: SourceFile) -> tuple[SourceFile, str | None]:
 
 def _tables(file: SourceFile) -> list[Node]:
     """A document with none is still a contract, under its own name, that promises nothing."""
-    document = Entry(file.root, "", _DOCUMENT, Remarks())
+    document = Entry(file.root, "", _DOCUMENT, Findings())
     if isinstance(file.root, MapNode) and "dataset" in file.root.entries and "schema" not in document:
         problem = Problem(file.root.key_places["dataset"], "this is ODCS 2", "Convert it to ODCS 3.0, 3.1 or 3.2.")
         raise ContractError(problem)
@@ -85,7 +85,7 @@ def _tables(file: SourceFile) -> list[Node]:
 
 
 def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
-    remarks = Remarks()
+    remarks = Findings()
     document = Entry(file.root, "", _DOCUMENT, remarks)
     _check_api_version(document)
     draft = draft_table(document, table, tables) | {"version": _version(document)}
@@ -125,15 +125,15 @@ def _version(document: Entry) -> Node | None:
     if match[2]:
         message = f"{quoted(match[2])} does not count when versions are compared"
         document.skip("version", message, "Give each revision its own numbers.")
-    return placed(match[1].replace("-", "."), node.place)
+    return text_node(match[1].replace("-", "."), node.place)
 
 
 def _in_odcs_words(problem: Problem) -> Problem:
     return replace(problem, message=_OUR_WORD.sub(lambda match: _ODCS_WORDS[match[0]], problem.message))
 
 
-_EMBEDDED = Vocabulary(("files", "bare", "unenforced"), "{files: [{path: order.avsc, text: ...}]}")
-_FILE = Vocabulary(("path", "text"), "{path: order.avsc, text: ...}")
+_EMBEDDED = SectionSpec(("files", "bare", "unenforced"), "{files: [{path: order.avsc, text: ...}]}")
+_FILE = SectionSpec(("path", "text"), "{path: order.avsc, text: ...}")
 
 
 @dataclass(frozen=True)
@@ -151,8 +151,8 @@ class Embedded:
         entry = document.child(to_node(draft.pop("embedded"), document.place), _EMBEDDED, "'embedded'")
         files = {}
         for part in (entry.child(node, _FILE) for node in entry.items("files")):
-            path = beside(file.path, part.need("path", values.text) or "")
-            files[path] = (part.need("text", values.exact_text) or "").encode(errors="replace")
+            path = beside(file.path, part.require("path", values.text) or "")
+            files[path] = (part.require("text", values.exact_text) or "").encode(errors="replace")
         inner = replace(file, sources=MemorySources(files), refs=None)
         return cls(inner, bool(entry.get("bare", values.flag)), entry.each("unenforced", values.exact_text))
 

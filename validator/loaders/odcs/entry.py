@@ -9,8 +9,8 @@ from typing import Any
 from validator.contract.odcs import OWN_PROPERTY
 from validator.errors import Place, Problem
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
-from validator.loaders.native.section import Section, Vocabulary, peek
-from validator.loaders.native.values import expected, folded, nearest, quoted
+from validator.loaders.native.section import Section, SectionSpec, peek
+from validator.loaders.native.values import did_you_mean, expected, normalized, quoted
 
 # Part of a contract in our own format. Its values are plain data, or nodes of the document.
 Draft = dict[str, Any]
@@ -29,7 +29,7 @@ _UNCHECKED = {
 
 
 @dataclass
-class Remarks:
+class Findings:
     problems: list[Problem] = field(default_factory=list)
     unenforced: list[Problem] = field(default_factory=list)
     # Near misses of a word of the standard, each of which would drop a check.
@@ -41,7 +41,7 @@ class Remarks:
 class Entry(Section):
     """Files in use have many keys that the standard lacks, so an unknown key is refused only if it is a near miss."""
 
-    def __init__(self, node: Node, subject: str, vocabulary: Vocabulary, remarks: Remarks) -> None:
+    def __init__(self, node: Node, subject: str, vocabulary: SectionSpec, remarks: Findings) -> None:
         self.remarks = remarks
         super().__init__(node, subject, vocabulary, remarks.problems)
 
@@ -58,7 +58,7 @@ class Entry(Section):
         self.remarks.misspellings.append(self._problem(key, message, f"Did you mean '{meant}'?"))
         return True
 
-    def child(self, node: Node | None, vocabulary: Vocabulary, subject: str | None = None) -> "Entry":
+    def child(self, node: Node | None, vocabulary: SectionSpec, subject: str | None = None) -> "Entry":
         return Entry(node or MapNode(self.place), subject or self._subject, vocabulary, self.remarks)
 
     def own_keys(self) -> Draft:
@@ -79,7 +79,7 @@ class Entry(Section):
     def _refuse_key(self, key: str) -> None:
         if self.misspells(key, key, self._vocabulary.keys):
             return
-        hint = nearest(key, self._vocabulary.keys)
+        hint = did_you_mean(key, self._vocabulary.keys)
         if not hint.startswith("Did you mean"):
             hint = "Move it to 'customProperties'."
         self.skip(key, f"the unknown key {quoted(key)} is ignored", hint)
@@ -89,8 +89,8 @@ class Entry(Section):
 
 
 def _near_miss(written: str, known: Iterable[str]) -> str | None:
-    names = {folded(name): name for name in known}
-    word = folded(written[:60])
+    names = {normalized(name): name for name in known}
+    word = normalized(written[:60])
     # In a short word, such as 'uint' for 'unit', two swapped letters fall below the cutoff.
     swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
     close = get_close_matches(word, names, n=1, cutoff=0.8) or [it for it in swapped if it in names]
@@ -110,5 +110,5 @@ def to_node(draft: Any, place: Place) -> Node:
     return ScalarNode(place, str(draft), plain=isinstance(draft, int | float | Decimal))
 
 
-def placed(text: str, place: Place) -> ScalarNode:
+def text_node(text: str, place: Place) -> ScalarNode:
     return ScalarNode(place, text, plain=False)

@@ -145,7 +145,7 @@ def _temporal(field: Entry, options: Entry, kind: str, dates_hold_times: bool) -
         return {"type": "date"}
     if time_format(written):
         return _text_in(written)
-    if written and values.folded(written) not in _ISO_NAMES:
+    if written and values.normalized(written) not in _ISO_NAMES:
         message = f"the format {quoted(written)} cannot be read, so any text passes"
         options.skip("format", message, "Build it from yyyy, MM, MMM, dd, EEE, HH, hh, a, mm, ss, SSS and XXX.")
         return {"type": "string"}

@@ -6,15 +6,15 @@ from decimal import Decimal
 from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import TIME_TYPES
-from validator.loaders.native.section import Vocabulary, peek
+from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
 from validator.loaders.odcs import sql
 from validator.loaders.odcs.entry import DESCRIPTIVE, Entry
 from validator.loaders.odcs.properties import Column
 from validator.loaders.odcs.quality import Quality
 
-_RELATIONSHIP = Vocabulary((*DESCRIPTIVE, "type", "from", "to"), "{to: customers.id}")
-_LEVEL = Vocabulary(
+_RELATIONSHIP = SectionSpec((*DESCRIPTIVE, "type", "from", "to"), "{to: customers.id}")
+_LEVEL = SectionSpec(
     (*DESCRIPTIVE, "property", "value", "valueExt", "unit", "element", "driver", "scheduler", "schedule"),
     "{property: latency, value: 4, unit: h, element: orders.created_at}",
 )

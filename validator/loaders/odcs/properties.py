@@ -6,9 +6,9 @@ from validator.contract.odcs import DEFAULT_TIMEZONE, OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, FieldPath, dotted
 from validator.files.documents.nodes import ListNode, MapNode, Node, is_null
 from validator.loaders.native import values
-from validator.loaders.native.section import Vocabulary, peek
+from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
-from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, placed
+from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
 from validator.loaders.odcs.field_types import read_kind, typed
 
 CONTAINERS = ("object", "array", "map")
@@ -16,9 +16,9 @@ CONTAINERS = ("object", "array", "map")
 _ENUMS = ("enum", "validValues", "allowedValues")
 _OPTION_KEYS = (*OPTION_CONSTRAINTS, "format", "timezone", "defaultTimezone", *_ENUMS)
 _VECTOR_KEYS = ("dimensions", "elementType", "normalized", "distanceMetric", "embeddingModel", "embeddingModelVersion")
-_OPTIONS = Vocabulary((*_OPTION_KEYS, "required", *_VECTOR_KEYS), "{minimum: 0}")
+_OPTIONS = SectionSpec((*_OPTION_KEYS, "required", *_VECTOR_KEYS), "{minimum: 0}")
 # The standard has neither `nullable` and `pii` nor options outside `logicalTypeOptions`, but people write them.
-_PROPERTY = Vocabulary(
+_PROPERTY = SectionSpec(
     (
         *DESCRIPTIVE,
         *("logicalType", "logicalTypeOptions", "physicalType", "physicalName", "required", "unique", "primaryKey"),
@@ -29,7 +29,7 @@ _PROPERTY = Vocabulary(
     ),
     "{name: order_id, logicalType: string}",
 )
-_MAP = Vocabulary(("key", "value"), "{key: {logicalType: string}, value: {logicalType: integer}}")
+_MAP = SectionSpec(("key", "value"), "{key: {logicalType: string}, value: {logicalType: integer}}")
 _OPEN_CLASSES = ("public", "open", "nonpii", "nonsensitive")
 # These classes do not say whether a field holds personal data.
 _NEUTRAL_CLASSES = ("", "internal", "general", "none", "unclassified")
@@ -76,7 +76,7 @@ class Properties:
             key = peek(node, "physicalName") or peek(node, "name") or "?"
             path = (*(above.path if above else ()), key)
             entry = parent.child(node, _PROPERTY, f"property {quoted(dotted(path))}")
-            entry.need("name", values.exact_text)
+            entry.require("name", values.exact_text)
             if entry.text("semanticType") == "measure":
                 entry.skip(
                     "semanticType", "a measure is computed, so events are not checked for it", "Check it with SQL."
@@ -84,7 +84,7 @@ class Properties:
                 continue
             names = {entry.text("name"), entry.text("id"), key} - {""}
             aliases = {f"{start}.{name}" for start in above.aliases for name in names} if above else names
-            column = Column(entry, path, {"name": placed(key, entry.place)}, _few(aliases))
+            column = Column(entry, path, {"name": text_node(key, entry.place)}, _few(aliases))
             drafts.append(self._fill(column))
         return drafts
 
@@ -125,7 +125,7 @@ class Properties:
             parts = entry.child(entry.node("map"), _MAP)
             draft["values"] = self._element(column, parts.node("value"))
             keys = parts.child(parts.node("key"), _PROPERTY)
-            if read_kind(keys) not in ("string", "any") or keys.attempted("logicalTypeOptions", "quality", "enum"):
+            if read_kind(keys) not in ("string", "any") or keys.mentions("logicalTypeOptions", "quality", "enum"):
                 parts.skip("key", "the keys of a map are not checked", "Say it with a rule.")
         elif kind == "vector":
             _add_vector(draft, options)
@@ -161,7 +161,7 @@ def _options_of(entry: Entry) -> Node:
 def _is_personal(entry: Entry) -> bool | None:
     """A class that is not known to be open counts as sensitive: masking too much is the lesser harm."""
     tagged = any(getattr(tag, "text", "").lower() in ("pii", "pii:true") for tag in entry.items("tags"))
-    classification, stated = values.folded(entry.text("classification")), entry.get("pii", values.flag)
+    classification, stated = values.normalized(entry.text("classification")), entry.get("pii", values.flag)
     if tagged or classification not in (*_OPEN_CLASSES, *_NEUTRAL_CLASSES):
         return True
     return False if stated is None and classification in _OPEN_CLASSES else stated
@@ -179,7 +179,7 @@ def _with_required(fields: list[Draft], options: Entry) -> list[Draft]:
     for name in options.each("required", values.exact_text):
         draft = next((draft for draft in fields if draft["name"].text == name), None)
         if draft is None:
-            fields.append(draft := {"name": placed(name, options.place), "type": "any"})
+            fields.append(draft := {"name": text_node(name, options.place), "type": "any"})
         draft["required"] = True
     return fields
 

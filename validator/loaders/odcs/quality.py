@@ -8,10 +8,10 @@ from validator.contract.odcs import OWN_PROPERTY, answers_as_passed
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
 from validator.loaders.native.constraints import NUMERIC_TYPES
-from validator.loaders.native.section import Vocabulary
-from validator.loaders.native.values import folded, quoted
+from validator.loaders.native.section import SectionSpec
+from validator.loaders.native.values import normalized, quoted
 from validator.loaders.odcs import sql
-from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, placed
+from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
 from validator.loaders.odcs.properties import CONTAINERS, Column, Properties
 from validator.loaders.odcs.sql import Limit, Value
 
@@ -27,8 +27,8 @@ _OPERATORS = {
 }
 # ODCS 3.0 has these beside `rule`; later they are `arguments`.
 _ARGUMENT_KEYS = ("validValues", "missingValues", "pattern", "properties")
-_ARGUMENTS = Vocabulary(_ARGUMENT_KEYS, "{validValues: [kg, pounds]}")
-_RULE = Vocabulary(
+_ARGUMENTS = SectionSpec(_ARGUMENT_KEYS, "{validValues: [kg, pounds]}")
+_RULE = SectionSpec(
     (
         *(*DESCRIPTIVE, *_OPERATORS, *_ARGUMENT_KEYS, "type", "metric", "rule", "arguments", "unit", "severity"),
         *("query", "engine", "implementation", "schedule", "scheduler", "dimension", "method", "businessImpact"),
@@ -105,8 +105,8 @@ class Quality:
         if name := check.get("name") or stem:
             taken = {getattr(other.get("name"), "text", None) for other in self.checks}
             numbered = (name if n == 1 else f"{name}_{n}" for n in range(1, len(taken) + 2))
-            check["name"] = placed(next(name for name in numbered if name not in taken), source.place)
-        self.checks.append({**check, "type": placed(check["type"], source.place)})
+            check["name"] = text_node(next(name for name in numbered if name not in taken), source.place)
+        self.checks.append({**check, "type": text_node(check["type"], source.place)})
 
     def _apply(self, rule: _Rule) -> None:
         entry = rule.entry
@@ -116,7 +116,7 @@ class Quality:
             self.checks.append(dict(implementation.entries))
         elif kind == "sql":
             self._add(rule, "sql", {"type": "custom_sql", "query": self._query(rule)})
-        elif kind == "library" and entry.attempted("metric", "rule"):
+        elif kind == "library" and entry.mentions("metric", "rule"):
             self._apply_metric(rule)
         else:
             why = f"it is for the engine {quoted(entry.text('engine'))}" if kind == "custom" else "it is only text"
@@ -136,7 +136,7 @@ class Quality:
     def _query(self, rule: _Rule) -> str:
         table, column = self.table.text("name"), rule.column
         path = column.path if column and column.is_single else None
-        query = sql.resolved(rule.entry.need("query", values.text, "Add the SQL.") or "", table, path)
+        query = sql.resolved(rule.entry.require("query", values.text, "Add the SQL.") or "", table, path)
         if query is None:
             raise _Unenforceable("its query has a placeholder for a property, and there is none", "Name the column.")
         must_be_true = [(it.operator, it.operands[0] is True) for it in rule.limits] in ([], [("=", True)])
@@ -144,14 +144,14 @@ class Quality:
             return query
         if not rule.limits:
             raise _Unenforceable("nothing says what the query must give", "Add an operator such as 'mustBe: 0'.")
-        return sql.with_alias(sql.judged(query, rule.limits), table, self.table.text("physicalName"))
+        return sql.with_alias(sql.as_passed(query, rule.limits), table, self.table.text("physicalName"))
 
     def _apply_metric(self, rule: _Rule) -> None:
         written = rule.entry.text("metric") or rule.entry.text("rule")
-        metric = _METRICS.get(folded(written))
+        metric = _METRICS.get(normalized(written))
         if metric is None:
             rule.entry.misspells("metric" if "metric" in rule.entry else "rule", written, _STANDARD_METRICS)
-            hint = values.nearest(written, dict.fromkeys(_METRICS.values()))
+            hint = values.did_you_mean(written, dict.fromkeys(_METRICS.values()))
             raise _Unenforceable(f"the metric {quoted(written)} is not known", hint)
         if not rule.percent and rule.entry.text("unit").lower() not in ("", "row", "rows", "count", "records"):
             rule.entry.misspells("unit", rule.entry.text("unit"), ("percent", "rows"))
@@ -174,7 +174,7 @@ class Quality:
 
     def _counted(self, rule: _Rule, count: str) -> Draft:
         query = sql.measure(count, self.table.text("name"), percent=rule.percent)
-        return {"type": "custom_sql", "query": sql.judged(query, rule.limits or (_NONE_BAD,))}
+        return {"type": "custom_sql", "query": sql.as_passed(query, rule.limits or (_NONE_BAD,))}
 
     def _row_count(self, rule: _Rule) -> Draft:
         if not rule.limits or rule.percent:
@@ -249,13 +249,13 @@ def _one_operand(node: Node) -> tuple[Value, ...]:
         return (node.value,)
     try:
         return (values.number(node),)
-    except values.Mistake:
+    except values.InvalidValue:
         return (values.exact_text(node),)
 
 
 def _range(node: Node) -> tuple[Value, ...]:
     if not isinstance(node, ListNode) or len(node.items) != 2:
-        raise values.Mistake("must be a list of two numbers", "Write it like [100, 120].")
+        raise values.InvalidValue("must be a list of two numbers", "Write it like [100, 120].")
     return tuple(sorted(map(values.number, node.items)))
 
 

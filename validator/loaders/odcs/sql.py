@@ -43,7 +43,7 @@ def measure(count: str, table: str, *, percent: bool) -> str:
     return f"select {share if percent else count} from {identifier(table)}"
 
 
-def judged(query: str, limits: Iterable[Limit]) -> str:
+def as_passed(query: str, limits: Iterable[Limit]) -> str:
     """A query for one value, made into one for `passed`. It has lines of its own, as it may end in a comment."""
     tests = " and ".join(f"observed {it.operator} {' and '.join(map(literal, it.operands))}" for it in limits)
     return f"select coalesce({tests}, false) as passed from (select (\n{query}\n) as observed)"

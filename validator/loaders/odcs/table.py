@@ -3,15 +3,15 @@
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native import values
 from validator.loaders.native.parties import cron
-from validator.loaders.native.section import Vocabulary, peek, subject_of
-from validator.loaders.native.values import Mistake, quoted
-from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, placed
+from validator.loaders.native.section import SectionSpec, peek, subject_of
+from validator.loaders.native.values import InvalidValue, quoted
+from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
 from validator.loaders.odcs.field_types import has_unenforced_size
 from validator.loaders.odcs.links import read_relationships, read_service_levels
 from validator.loaders.odcs.properties import CONTAINERS, Column, Properties
 from validator.loaders.odcs.quality import Quality
 
-_TABLE = Vocabulary(
+_TABLE = SectionSpec(
     (
         *(*DESCRIPTIVE, "logicalType", "physicalType", "physicalName", "businessName", "synonyms", "deprecated"),
         *("dataGranularityDescription", "properties", "relationships", "quality", "context"),
@@ -38,7 +38,7 @@ def draft_table(document: Entry, node: Node, tables: list[Node]) -> Draft:
     own = document.own_keys() | table.own_keys()
     _note_unenforced(document, table, properties, own)
     return {
-        "name": placed(table.need("name", values.text) or "?", table.place),
+        "name": text_node(table.require("name", values.text) or "?", table.place),
         "description": table.text("description") or document.text("description") or (about and peek(about, "purpose")),
         "grain": table.text("dataGranularityDescription") or None,
         "owner": read_owner(document),
@@ -69,8 +69,8 @@ def _schedule(rules: list[Entry]) -> Draft | None:
     chosen = None
     for rule in rules:
         try:
-            stated = cron(placed(rule.text("schedule"), rule.place))
-        except Mistake:
+            stated = cron(text_node(rule.text("schedule"), rule.place))
+        except InvalidValue:
             stated = None
         chosen = chosen or stated
         if stated is None or stated != chosen:

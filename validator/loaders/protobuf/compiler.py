@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from validator.contract.schemas import ProtobufSchema
 from validator.errors import ContractError, Place, Problem
 from validator.formats.protobuf.descriptors import messages_in, pool_of
-from validator.loaders.protobuf.protoc import CompilerRefusal, Complaint, run_protoc
+from validator.loaders.protobuf.protoc import CompileError, Diagnostic, run_protoc
 from validator.loaders.protobuf.statements import Import, ProtoText
 
 MAX_FILES = 1000
@@ -108,7 +108,7 @@ def compile_file(name: str, root: ProtoFile, find: Finder) -> Compiled:
     )
     try:
         output = run_protoc(texts, FileDescriptorSet(file=descriptors.values()).SerializeToString()) if texts else b""
-    except CompilerRefusal as refusal:
+    except CompileError as refusal:
         raise ContractError(*_problems(refusal.complaints, files, root)) from None
     descriptors |= {file.name: _with_map_entries(file) for file in FileDescriptorSet.FromString(output).file}
     compiled = Compiled(tuple(descriptors[name] for name in order), files)
@@ -194,7 +194,7 @@ def _with_map_entries(file: FileDescriptorProto) -> FileDescriptorProto:
     return file
 
 
-def _problems(complaints: list[Complaint], files: Mapping[str, ProtoFile], root: ProtoFile) -> list[Problem]:
+def _problems(complaints: list[Diagnostic], files: Mapping[str, ProtoFile], root: ProtoFile) -> list[Problem]:
     # A broken import makes each file that uses it complain as well.
     victims = {complaint.file for complaint in complaints if "or had errors" in complaint.message}
     causes = [complaint for complaint in complaints if complaint.file not in victims] or complaints

@@ -25,14 +25,14 @@ _COMPLAINT = re.compile(r"(?:in/)?(.+?):(?:(\d+):\d+:)? (.+)")
 
 
 @dataclass(frozen=True)
-class Complaint:
+class Diagnostic:
     file: str
     line: int | None
     message: str
 
 
-class CompilerRefusal(Exception):
-    def __init__(self, complaints: list[Complaint]) -> None:
+class CompileError(Exception):
+    def __init__(self, complaints: list[Diagnostic]) -> None:
         super().__init__()
         self.complaints = complaints
 
@@ -58,13 +58,13 @@ def run_protoc(texts: tuple[tuple[str, str], ...], compiled: bytes) -> bytes:
         raise InfrastructureError(f"The Protobuf compiler could not run: {cause}. {hint}") from None
     report = result.stderr.decode(errors="replace")
     if result.returncode == _REFUSED and (complaints := list(_complaints(report))):
-        raise CompilerRefusal(complaints)
+        raise CompileError(complaints)
     last_words = report.strip().rpartition("\n")[2]
     raise InfrastructureError(f"The Protobuf compiler stopped with status {result.returncode}. {last_words}")
 
 
-def _complaints(report: str) -> Iterator[Complaint]:
+def _complaints(report: str) -> Iterator[Diagnostic]:
     for match in map(_COMPLAINT.fullmatch, report.splitlines()):
         # Lines of the compiler's own log name a file of its source.
         if match and not match[3].startswith("warning:") and not re.match(r"WARNING|[IWE]\d{4} ", match[0]):
-            yield Complaint(match[1], int(match[2]) if match[2] else None, match[3])
+            yield Diagnostic(match[1], int(match[2]) if match[2] else None, match[3])

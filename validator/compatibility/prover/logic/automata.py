@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from validator.compatibility.prover.logic.answers import Search
-from validator.contract.automaton import Automaton, States, told_apart
-from validator.contract.regexes import Edge, Either, OneOf, Regex, Series, characters, parse
+from validator.contract.automaton import Automaton, States, equivalence_classes
+from validator.contract.regexes import Alternation, Anchor, CharacterClass, Concatenation, Regex, characters, parse
 
 _PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
 _SURROGATES = range(0xD800, 0xE000)
@@ -21,12 +21,14 @@ def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
     borders = sorted({code for ranges in classes for first, last in ranges for code in (first, last + 1)} | {0xE000})
     codes = [*map(ord, _PREFERRED), *(code for code in borders if code <= 0x10FFFF and code not in _SURROGATES)]
     search.spend(len(codes) * len(classes) // 8)
-    return [chr(group[0]) for group in told_apart(codes, classes)]
+    return [chr(group[0]) for group in equivalence_classes(codes, classes)]
 
 
 def _literally(options: Iterable[str]) -> Regex:
-    spelt = (Series(tuple(OneOf(characters((ord(each), ord(each)))) for each in text)) for text in options)
-    return Series((Edge("^"), Either(tuple(spelt)), Edge("$")))
+    spelt = (
+        Concatenation(tuple(CharacterClass(characters((ord(each), ord(each)))) for each in text)) for text in options
+    )
+    return Concatenation((Anchor("^"), Alternation(tuple(spelt)), Anchor("$")))
 
 
 def texts(

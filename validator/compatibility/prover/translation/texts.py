@@ -13,7 +13,7 @@ from validator.compatibility.prover.logic.numbers import written
 from validator.compatibility.prover.logic.strings import MAX_LENGTH
 from validator.compatibility.prover.logic.vocabulary import NUMBER, WHOLE, at_least, at_most, multiple_of, unless
 from validator.compatibility.prover.translation.layouts import in_layout
-from validator.contract.regexes import Series, parse
+from validator.contract.regexes import Concatenation, parse
 from validator.contract.shape import FieldType, Shape
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Encoding, Instant
@@ -73,7 +73,7 @@ def matching(pattern: str) -> Formula:
     if parsed.exact:
         return Matches(Kind.STRING, pattern)
     implied: Formula = Matches(Kind.STRING, pattern)
-    if parsed.leading_looks and isinstance(parsed.tree, Series):
+    if parsed.leading_looks and isinstance(parsed.tree, Concatenation):
         parts = [(wanted, f"^(?:{text})") for wanted, text, _ in parsed.leading_looks]
         parts.append((True, f"^{pattern[parsed.leading_looks[-1][2] :]}"))
         if all(parse(text).exact and not pattern_problem(text) for _, text in parts):
