@@ -10,10 +10,11 @@ from uuid import UUID
 
 import msgspec
 
-from validator.audit.warehouse.columns import Cell, instant_of
+from validator.audit.warehouse.columns import instant_of
 from validator.audit.warehouse.database import JsonText
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
+from validator.files.csv_file import Cell
 from validator.formats.codec import DecodeError
 from validator.formats.json.repeated_keys import repeats_a_key
 from validator.formats.json.values import part_of

@@ -12,13 +12,16 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
-from validator.audit.warehouse.columns import Cell
 from validator.errors import Place, Problem, UsageError
 from validator.files.text import detect_encoding
 from validator.formats.codec import MAX_RECORD_BYTES
 
 _DELIMITERS = ",;\t|"
 _SUFFIX = re.compile(r"\.(csv|tsv)(\.gz)?$", re.IGNORECASE)
+
+
+class Cell(str):
+    """The text of a CSV cell. CSV has no types, so the text may stand for a value of any type."""
 
 
 @dataclass(frozen=True)

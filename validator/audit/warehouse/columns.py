@@ -13,14 +13,11 @@ from uuid import UUID
 
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant, read_instant
+from validator.files.csv_file import Cell
 
 _MOST_DIGITS = 38
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,37})\.[0-9]{1,38}")
-
-
-class Cell(str):
-    """Text from a CSV file, which may stand for a value of any type."""
 
 
 class Column(ABC):
