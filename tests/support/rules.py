@@ -1,11 +1,11 @@
 """A contract with a field of every kind, for tests of rules."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from tests.support.contracts import contract_from
 from validator.contract.model import Rule
 from validator.errors import Place
-from validator.validation.cel import RuleSet
+from validator.validation.cel import RuleEvaluator, RuleSet
 
 FIELDS = """
 fields:
@@ -63,9 +63,17 @@ def rule_set(*checks, shape=None):
     return RuleSet(rules, shape or sample_shape())
 
 
+_evaluator = lru_cache(maxsize=8)(RuleEvaluator)
+
+
+def evaluate(rules, event, unreadable=frozenset()):
+    return _evaluator(rules).evaluate(event, unreadable)
+
+
 def outcome(rules, event):
-    """`pass`, `rule` or `rule_error` for a set of one rule, once it is seen that the fast path changes nothing."""
-    violations = list(rules.evaluate(event))
-    interpreted = [judge.violation(event) for judge in rules._judges]
+    """Returns `pass`, `rule` or `rule_error` for a set of one rule, and checks that the fast path changes nothing."""
+    evaluator = _evaluator(rules)
+    violations = list(evaluator.evaluate(event))
+    interpreted = [program.violation(event) for program in evaluator.programs]
     assert violations == [violation for violation in interpreted if violation]
     return violations[0].code if violations else "pass"

@@ -1,4 +1,4 @@
-"""A contract, compiled: record bytes in, verdict out."""
+"""Validates a record against one version of a contract: bytes in, verdict out."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -16,79 +16,107 @@ from validator.formats.json.codec import JsonCodec, reads_exact_numbers
 from validator.formats.json.values import spelt
 from validator.records import Headers
 from validator.validation.budget import Budget
-from validator.validation.cel import RuleSet
+from validator.validation.cel import RuleEvaluator, RuleSet
 from validator.validation.collector import TooManyViolations, ViolationCollector
-from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
 from validator.verdict import CLEAN, Verdict
 
-Inspect = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
+DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
-# Stands for the event of a record that could not be decoded. None would not do: it is what `null` decodes to.
+# This stands for the event of a record that could not be decoded. None cannot, because `null` decodes to None.
 NO_EVENT: Final = object()
 
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
-# These give dates, timestamps and bytes, which JSON does not have.
+# These envelopes decode to dates, timestamps and bytes, which JSON does not have.
 _TYPED_ENVELOPES = (Envelope.CONNECT, Envelope.DEBEZIUM)
 _DEFAULT_OPTIONS = ReadOptions()
 
 
 class Checker:
-    """Holds no state between records. Tombstones and version headers are the caller's business."""
+    """Validates records against one version of a contract. Start reading at `decode_and_check`.
+
+    It keeps no state between records. The caller deals with tombstones and version headers.
+    """
 
     def __init__(self, contract: Contract, options: ReadOptions = _DEFAULT_OPTIONS) -> None:
         self.contract = contract
         self._options = options
         self._codec = codec_for(contract, options)
-        self._decode = self._codec.decode
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
         self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
         self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
-        self._round = rounder_for(contract.declared) if contract.declared and contract.format is Format.JSON else None
-        # Most contracts decode fractions as doubles, so only a record that is read again has any to round.
+        self._rules = RuleEvaluator(RuleSet(contract.rules, contract.shape), json_values=self._json_values)
+
+        # JSON does not tell integers, doubles and decimals apart, so its numbers need two corrections. A `number`
+        # field that was decoded exactly is rounded to a double, and an integer field is checked for a lost fraction.
+        json_fields = contract.declared if contract.format is Format.JSON else None
+        self._round = rounder_for(json_fields) if json_fields else None
         self._always_rounds = self._round is not None and (reads_exact_numbers(contract) or not self._json_values)
-        self._passes = self._screen(rounds=self._always_rounds)
-        self._passes_rounded = self._screen(rounds=True)
-        declared = contract.declared.walk() if contract.declared and contract.format is Format.JSON else ()
-        self._integers = [path for path, shape in declared if shape.type is FieldType.INTEGER]
-        self._rules = RuleSet(contract.rules, contract.shape, json_values=self._json_values)
-        self._undecided, self._broken_rules = self._rules.undecided, self._rules.evaluate
+        declared = json_fields.walk() if json_fields else ()
+        self._integer_paths = [path for path, shape in declared if shape.type is FieldType.INTEGER]
 
     def check(self, value: bytes, headers: Headers | None = None) -> Verdict:
         return self.decode_and_check(value, headers)[1]
 
     def decode_and_check(self, value: bytes, headers: Headers | None = None) -> tuple[Any, Verdict]:
-        """Like `check`, for callers that need the event too."""
-        # Every record comes this way, so it is spared the calls to `_inspect` and `judge`.
+        """Returns the event in a record's value, or `NO_EVENT`, and the record's verdict."""
+        # 1. Decode the value.
         try:
-            event = self._decode(value, headers)
-        except (DecodeError, SchemaMismatch) as fault:
-            return self._after(fault)
-        if self._passes(event):
-            return event, self._by_rules(event) if self._undecided(event) else CLEAN
-        if self._may_be_rounded(event):
-            # Two copies of a large event would pass the memory limit.
+            event = self._codec.decode(value, headers)
+        except (DecodeError, SchemaMismatch) as error:
+            return self._check_after_decode_error(error)
+
+        # 2. Most events pass the fast checks of the schema, the fields and the rules, and end here.
+        if self._passes_fast_checks(event, self._always_rounds):
+            return event, self._check_rules(event) if self._rules.undecided(event) else CLEAN
+
+        # 3. If decoding may have hidden a fraction in an integer field, start again with the exact digits.
+        if self._may_have_lost_fraction(event):
+            # Two copies of a large event would exceed the memory limit.
             del event
             return self.read_and_check(self._fraction_codec.decode, value, headers)
-        return event, self._explain(event, ViolationCollector())
 
-    def _may_be_rounded(self, event: Any) -> bool:
-        """Whether an integer field holds a whole double, which may have lost a small fraction when it was decoded."""
-        return any(_holds_whole_double(event, path) for path in self._integers)
+        # 4. Find out what is wrong. That may be nothing, because a fast check can fail a valid event.
+        return event, self._find_violations(event, ViolationCollector())
 
-    @cached_property
-    def _fraction_codec(self) -> Codec:
-        """This is slower for every number with a point, so it only reads a record again when that is needed."""
-        return codec_for(self.contract, replace(self._options, keep_small_fractions=True))
+    def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
+        """Checks a Python mapping as if a producer had serialised it. The steps are those of `decode_and_check`."""
+        try:
+            event = self._codec.from_python(mapping)
+        except (DecodeError, SchemaMismatch) as error:
+            return self._check_after_decode_error(error)[1]
+        if self._passes_fast_checks(event, self._always_rounds):
+            return self._check_rules(event)
+        if self._may_have_lost_fraction(event):
+            return self.read_and_check(self._fraction_codec.from_python, mapping)[1]
+        return self._find_violations(event, ViolationCollector())
 
-    def streaming_validator(self, paths: Iterable[FieldPath]) -> Inspect:
-        """Like `inspect` and often faster, for a caller that reads no more of the event than `paths`."""
+    def read_and_check(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
+        """Works like `decode_and_check`, with `read(*source)` in place of the contract's codec."""
+        try:
+            event = read(*source)
+        except (DecodeError, SchemaMismatch) as error:
+            return self._check_after_decode_error(error)
+        return event, self.check_event(event)
+
+    def check_event(self, event: Any) -> Verdict:
+        """Checks an event that is already decoded."""
+        if self._passes_fast_checks(event, rounds=True):
+            return self._check_rules(event)
+        return self._find_violations(event, ViolationCollector())
+
+    def streaming_validator(self, paths: Iterable[FieldPath]) -> DecodeAndCheck:
+        """Returns a function that works like `decode_and_check`, for a caller that reads only `paths` of the event.
+
+        Where it can, the function validates JSON while it scans the bytes, and builds only the fields that the caller
+        and the rules read. It hands a record that is not clearly valid to `decode_and_check`.
+        """
         codec, sieve = self._codec, self._fields.sieve
         if sieve is None or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
             return self.decode_and_check
-        starts = {path[:1] for path in chain(paths, *self._rules.reads.values())}
+        starts = {path[:1] for path in chain(paths, self._rules.reads)}
         if () in starts or (EACH,) in starts:
             return self.decode_and_check
         from validator._speedups.checks import JsonSkimmer
@@ -99,80 +127,61 @@ class Checker:
             ANYTHING,
             wanted=[name for (name,) in starts],
             codec=codec,
-            undecided=self._undecided,
+            undecided=self._rules.undecided,
             inspect=self.decode_and_check,
         ).skim
 
-    def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
-        return self._inspect_with(lambda codec: codec.from_python(mapping))[1]
+    def _passes_fast_checks(self, event: Any, rounds: bool) -> bool:
+        """Whether the event is sure to satisfy the schema and the fields. `rounds` says that it may hold Decimals."""
+        if (schema := self._schema) is not None:
+            # Patterns that backtrack need the record's budget, which only `_find_violations` opens.
+            if schema.backtracks or not schema.passes(event if self._json_values else self._as_json(event)):
+                return False
+            if self.contract.declared is None:
+                return True
+        return self._fields.passes(self._round(event) if rounds and self._round else event)
 
-    def _inspect_with(self, read: Callable[[Codec], Any]) -> tuple[Any, Verdict]:
-        try:
-            event = read(self._codec)
-        except (DecodeError, SchemaMismatch) as fault:
-            return self._after(fault)
-        if self._passes(event):
-            return event, self._by_rules(event)
-        if self._may_be_rounded(event):
-            return self.read_and_check(read, self._fraction_codec)
-        return event, self._explain(event, ViolationCollector())
-
-    def check_event(self, event: Any) -> Verdict:
-        return self._by_rules(event) if self._passes_rounded(event) else self._explain(event, ViolationCollector())
-
-    def _by_rules(self, event: Any) -> Verdict:
+    def _check_rules(self, event: Any) -> Verdict:
         with Budget():
-            broken = self._broken_rules(event)
-        return ViolationCollector(broken).verdict() if broken else CLEAN
+            violations = self._rules.evaluate(event)
+        return ViolationCollector(violations).verdict() if violations else CLEAN
 
-    def _screen(self, *, rounds: bool) -> Callable[[Any], bool]:
-        """One call into compiled code for most contracts, and two where fields add to a JSON Schema."""
-        passes, rounded = self._fields.passes, self._round
-        fields_pass: FastCheck = (lambda event: passes(rounded(event))) if rounds and rounded else passes
-        if self._schema is None:
-            return fields_pass
-        if self._schema.backtracks:
-            # Its patterns need the record's budget, which only `_explain` opens.
-            return lambda event: False
-        schema_passes = self._schema.passes
-        if not self._json_values:
-            return lambda event: schema_passes(self._as_json(event)) and fields_pass(event)
-        if self.contract.declared is None:
-            return schema_passes
-        return lambda event: schema_passes(event) and fields_pass(event)
+    def _find_violations(self, event: Any, collector: ViolationCollector) -> Verdict:
+        """Runs the full checks of the schema, the fields and the rules, in that order."""
+        with Budget():
+            try:
+                if self._schema is not None:
+                    self._schema.report(self._as_json(event), collector)
+                collector.end_schema_check(self.contract.shape)
+                self._fields.report(self._round(event) if self._round else event, None, collector)
+            except TooManyViolations:
+                return collector.verdict()
+            for violation in self._rules.evaluate(event, collector.unreadable, is_invalid=collector.has_errors):
+                collector.keep(violation)
+        return collector.verdict()
+
+    def _check_after_decode_error(self, error: DecodeError | SchemaMismatch) -> tuple[Any, Verdict]:
+        """Reports the codec's violations, and checks as much of the event as the codec could read."""
+        if isinstance(error, DecodeError):
+            return NO_EVENT, Verdict((error.violation,), 1)
+        if not isinstance(error, Partial):
+            return error.event, self._find_violations(error.event, ViolationCollector(error.violations, error.total))
+        collector = ViolationCollector(error.violations, error.total, error.withheld)
+        if error.event is None:
+            return NO_EVENT, collector.verdict()
+        return error.event, self._find_violations(error.event, collector)
 
     def _as_json(self, event: Any) -> Any:
         return event if self._json_values else spelt(event, self.contract.shape)
 
-    def read_and_check(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
-        try:
-            event = read(*source)
-        except (DecodeError, SchemaMismatch) as fault:
-            return self._after(fault)
-        return event, self.check_event(event)
+    def _may_have_lost_fraction(self, event: Any) -> bool:
+        """Whether an integer field holds a whole double, such as 1.0, which may have been 1.0000000000000000001."""
+        return any(_holds_whole_double(event, path) for path in self._integer_paths)
 
-    def _after(self, fault: DecodeError | SchemaMismatch) -> tuple[Any, Verdict]:
-        if isinstance(fault, DecodeError):
-            return NO_EVENT, Verdict((fault.violation,), 1)
-        if not isinstance(fault, Partial):
-            return fault.event, self._explain(fault.event, ViolationCollector(fault.violations, fault.total))
-        tally = ViolationCollector(fault.violations, fault.total, fault.withheld)
-        if fault.event is None:
-            return NO_EVENT, tally.verdict()
-        return fault.event, self._explain(fault.event, tally)
-
-    def _explain(self, event: Any, tally: ViolationCollector) -> Verdict:
-        with Budget():
-            try:
-                if self._schema is not None:
-                    self._schema.report(self._as_json(event), tally)
-                tally.close_schema(self.contract.shape)
-                self._fields.report(self._round(event) if self._round else event, None, tally)
-            except TooManyViolations:
-                return tally.verdict()
-            for violation in self._broken_rules(event, tally.unreadable, is_invalid=tally.has_errors):
-                tally.keep(violation)
-        return tally.verdict()
+    @cached_property
+    def _fraction_codec(self) -> Codec:
+        """A codec that keeps tiny fractions. It is slower for every number with a point, so it is a second choice."""
+        return codec_for(self.contract, replace(self._options, keep_small_fractions=True))
 
 
 def _holds_whole_double(value: Any, path: FieldPath) -> bool:
@@ -185,7 +194,7 @@ def _holds_whole_double(value: Any, path: FieldPath) -> bool:
 
 
 def require_promises(contract: Contract) -> None:
-    """A gate that checks nothing would look like one that finds nothing."""
+    """Refuses a contract that checks nothing, because its gate would look like one that finds nothing wrong."""
     shape, schema = contract.shape, contract.schema
     if isinstance(schema, JsonSchema) and _says_nothing(schema):
         schema = None

@@ -42,7 +42,7 @@ class ViolationCollector:
     def has_errors(self) -> bool:
         return bool(self._errors)
 
-    def close_schema(self, shape: Shape) -> None:
+    def end_schema_check(self, shape: Shape) -> None:
         """All so far was found by the source schema: the contract's fields do not repeat it, and rules avoid it."""
         for violation in self._errors:
             # What the schema has faulted may be null in the event, and is not missing too.

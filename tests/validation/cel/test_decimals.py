@@ -15,7 +15,7 @@ from tests.support import avro
 from tests.support.contracts import contract_from
 from tests.support.framed import as_json, change, connect_decimal, struct
 from tests.support.protobuf import proto_contract, serialised
-from tests.support.rules import outcome, rule_set
+from tests.support.rules import evaluate, outcome, rule_set
 from validator.errors import ContractError
 from validator.validation import budget
 from validator.validation.checker import Checker
@@ -84,7 +84,7 @@ def test_true(check, price, amount):
     ids=lambda value: value[:30],
 )
 def test_faults(check, price, reason):
-    (violation,) = rule_set(check).evaluate({"price": Decimal(price), "name": "NaN"})
+    (violation,) = evaluate(rule_set(check), {"price": Decimal(price), "name": "NaN"})
     assert violation.code == "rule_error"
     assert reason in violation.message
 

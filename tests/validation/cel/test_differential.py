@@ -14,7 +14,7 @@ from tests.support.rules import outcome, rule_set
 from validator.contract.timestamps import Instant, parse_rfc3339
 from validator.errors import ContractError
 from validator.validation.cel import ErrorValue, library
-from validator.validation.cel.fast_path import compile_rules
+from validator.validation.cel.fast_path import generate_fast_path
 from validator.validation.cel.operations import operation
 from validator.validation.cel.time_order import timestamp_order
 from validator.validation.cel.values import OVERFLOW, Duration, UInt
@@ -169,7 +169,7 @@ def test_rules_agree_with_the_library(seed):
         # The library's checker refuses to compare an integer with a double, which rules may do.
         oracle = ENV.compile(check, disable_check=True)
         rules, negated = rule_set(check), rule_set(f"!({check})")
-        undecided = compile_rules([(rules.trees["r0"], "left")])
+        undecided = generate_fast_path([(rules.trees["r0"], "left")])
         for event, data in rng.sample(events, 15):
             answer, found = oracle.eval(data=data).value(), (outcome(rules, event), outcome(negated, event))
             if isinstance(answer, bool):

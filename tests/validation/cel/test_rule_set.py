@@ -1,18 +1,20 @@
+import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from tests.support.contracts import ORDERS
-from tests.support.rules import outcome, rule_set, sample_shape
-from validator import load_contract
+from tests.support.rules import evaluate, outcome, rule_set, sample_shape
+from validator import ContractError, Validator, load_contract
 from validator.contract.model import Rule
 from validator.contract.shape import FieldType, Shape
 from validator.contract.timestamps import Instant
 from validator.validation.cel import RuleSet
-from validator.validation.cel.fast_path import compile_rules
+from validator.validation.cel.fast_path import generate_fast_path
 from validator.verdict import Code, Severity, Violation
 
 NOON = "timestamp('2025-03-01T12:00:00Z')"
@@ -127,7 +129,7 @@ def test_a_rule_that_is_false_whatever_the_absent_field_held_is_broken(check):
 def test_a_fault_is_a_rule_error_that_quotes_no_payload(check, event, reason, capfd):
     rules = rule_set(check)
     assert outcome(rules, event) == "rule_error"
-    (violation,) = rules.evaluate(event)
+    (violation,) = evaluate(rules, event)
     assert reason in violation.message
     assert "SECRET" not in violation.message + capfd.readouterr().err
 
@@ -139,7 +141,7 @@ def test_violations_carry_the_name_severity_and_message_of_their_rules_in_order(
         Rule("worded", "event.count > 0", "Count something", Severity.WARNING),
         Rule("faulty", "1 / event.count > 0", "Not shown", Severity.INFO),
     ]
-    assert RuleSet(rules, sample_shape()).evaluate({"count": 0}) == [
+    assert evaluate(RuleSet(rules, sample_shape()), {"count": 0}) == [
         Violation(Code.RULE, "", "expected event.count > 0", Severity.ERROR, "plain"),
         Violation(Code.RULE, "", "Count something", Severity.WARNING, "worded"),
         Violation(Code.RULE_ERROR, "", "the rule could not be evaluated: it divides by zero", Severity.INFO, "faulty"),
@@ -164,7 +166,7 @@ def test_violations_carry_the_name_severity_and_message_of_their_rules_in_order(
 )
 def test_a_rule_is_skipped_only_if_it_reads_an_unreadable_field(check, unreadable, runs):
     event = {"address": {"zip": 5, "floor": 1}, "items": [{"qty": 1, "price": "x"}]}
-    assert bool(rule_set(check).evaluate(event, {unreadable})) is runs
+    assert bool(evaluate(rule_set(check), event, {unreadable})) is runs
 
 
 def test_only_what_a_rule_reads_is_looked_at():
@@ -185,7 +187,7 @@ def test_only_what_a_rule_reads_is_looked_at():
 @pytest.mark.parametrize("event", [None, 3, "text", [], [{}], {"a": []}, {"a": {"b": object()}}])
 def test_no_event_raises(event):
     rules = rule_set("event.a.b > 0", "has(event.a.b)", "event.all(k, k == 'a')", shape=Shape(FieldType.ANY))
-    assert {violation.code for violation in rules.evaluate(event)} <= {Code.RULE, Code.RULE_ERROR}
+    assert {violation.code for violation in evaluate(rules, event)} <= {Code.RULE, Code.RULE_ERROR}
 
 
 def test_a_value_deeper_than_any_format_allows_is_a_rule_error():
@@ -212,17 +214,40 @@ def test_a_long_array_is_judged():
     ],
 )
 def test_quadratic_work_is_cut_short(check, event):
-    (violation,) = rule_set(check).evaluate(event)
+    (violation,) = evaluate(rule_set(check), event)
     assert violation.code is Code.RULE_ERROR
     assert "more than 1,000,000 steps" in violation.message
 
 
 def test_the_fast_path_clears_the_example_contract():
     contract = load_contract(ORDERS)
-    undecided = compile_rules([(tree, name) for name, tree in RuleSet(contract.rules, contract.shape).trees.items()])
+    undecided = generate_fast_path(
+        [(tree, name) for name, tree in RuleSet(contract.rules, contract.shape).trees.items()]
+    )
     event = {"total": 5, "discount": 1.5, "created_at": "2025-03-01T08:00:00Z", "updated_at": "2025-03-01T08:00:01Z"}
     assert undecided(event) == ()
     assert undecided(event | {"discount": 6}) == ("discount_within_total",)
+
+
+def test_the_rules_that_the_loader_compiled_are_not_compiled_again(monkeypatch):
+    contract = load_contract(ORDERS)
+    monkeypatch.delattr("validator.validation.cel.rule_set.check")
+    assert RuleSet(contract.rules, contract.shape).trees.keys() == {rule.name for rule in contract.rules}
+    assert not Validator(contract).validate({})
+
+
+def test_a_rule_is_compiled_again_for_another_shape():
+    rule_set("event.count > 0")
+    with pytest.raises(ContractError, match="declares no field 'count'"):
+        rule_set("event.count > 0", shape=replace(sample_shape(), fields={"name": Shape(FieldType.STRING)}))
+
+
+def test_a_contract_with_compiled_rules_can_be_pickled():
+    contract = load_contract(ORDERS)
+    copy = pickle.loads(pickle.dumps(contract))
+    event = {"total": 5, "discount": 6}
+    assert copy == contract
+    assert Validator(copy).validate(event) == Validator(contract).validate(event)
 
 
 def test_names_and_text_from_a_contract_stay_data():
@@ -236,8 +261,8 @@ def test_names_and_text_from_a_contract_stay_data():
 
 def test_a_contract_without_rules_does_not_import_cel():
     script = (
-        "import sys; from validator.validation.cel import RuleSet; from validator.contract.shape import *;"
-        "assert not RuleSet([], Shape(FieldType.OBJECT)).evaluate({});"
+        "import sys; from validator.validation.cel import *; from validator.contract.shape import *;"
+        "assert not RuleEvaluator(RuleSet([], Shape(FieldType.OBJECT))).evaluate({});"
         "assert not {'cel_expr_python', 're2', 'google.protobuf'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.rules import PLACE, rule_set
+from tests.support.rules import PLACE, evaluate, rule_set
 from validator.contract.shape import FieldType, Shape
 from validator.errors import ContractError
 from validator.validation.cel.syntax import Call, Kind, Literal, Loop, Macro, Select
@@ -133,7 +133,7 @@ def test_reads(check, reads):
 
 def test_an_opaque_object_keeps_its_declared_fields_and_may_have_others():
     shape = Shape(FieldType.OBJECT, fields={"total": Shape(FieldType.NUMBER)}, opaque=True)
-    (violation,) = rule_set("event.total / 2.0 > event.other", shape=shape).evaluate({"total": 3, "other": 2})
+    (violation,) = evaluate(rule_set("event.total / 2.0 > event.other", shape=shape), {"total": 3, "other": 2})
     assert violation.code == "rule"
 
 

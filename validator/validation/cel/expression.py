@@ -52,7 +52,7 @@ class Expression:
 
     def holds(self, variables: Mapping[str, object]) -> bool | ErrorValue:
         value, _ = self._program.run({name: variables[name] for name in self._names})
-        return as_answer(value)
+        return as_bool(value)
 
 
 def with_decimals(raw: Any, shape: Shape | None) -> Any:
@@ -78,7 +78,7 @@ def _fitted(number: Decimal, target: Shape) -> Decimal | float:
     return number
 
 
-def as_answer(value: object) -> bool | ErrorValue:
+def as_bool(value: object) -> bool | ErrorValue:
     if isinstance(value, bool | ErrorValue):
         return value
     return ErrorValue(f"it gives a value of type {type_name(value)}, not true or false")

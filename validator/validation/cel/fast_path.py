@@ -74,7 +74,7 @@ _FUNCTION = "def undecided(event):\n    left = ()\n    return left"
 _TRY_RULE = "try:\n    if not A:\n        left += B\nexcept Exception:\n    left += B"
 
 
-def compile_rules(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], tuple[Label, ...]]:
+def generate_fast_path(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], tuple[Label, ...]]:
     """A function of an event that gives the labels of the rules which it could not clear."""
     bound = dict(SUPPORT)
     module = ast.parse(_FUNCTION)

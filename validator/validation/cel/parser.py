@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from validator.validation.cel import library
@@ -42,7 +43,9 @@ _HABITS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def parse(text: str) -> Node:
+    """Parses an expression, or raises CompileError. Trees are cached, as contract versions share most rules."""
     if not text.strip():
         raise CompileError("it is empty", "Write a CEL expression, such as event.total > 0.")
     try:

@@ -1,136 +1,147 @@
-"""A contract's rules, checked against its fields and ready to judge events."""
+"""Compiles a contract's rules: parses each one, checks its types, and finds the fields that it reads."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
 
 from validator.contract.model import Rule
-from validator.contract.shape import EACH, FieldPath, Shape
-from validator.errors import ContractError, Problem
-from validator.validation.budget import OutOfSteps
-from validator.validation.cel.cost import costly_collections
-from validator.validation.cel.expression import as_answer
-from validator.validation.cel.fast_path import compile_rules
+from validator.contract.shape import FieldPath, Shape, dotted
+from validator.errors import ContractError, Problem, suggest
 from validator.validation.cel.field_types import type_of
-from validator.validation.cel.interpreter import TOO_COSTLY, Program
-from validator.validation.cel.projection import projector
-from validator.validation.cel.signatures import doubts, require_bool
-from validator.validation.cel.syntax import CompileError, Node
-from validator.validation.cel.type_check import check, reads
-from validator.validation.cel.values import TOO_DEEP, ErrorValue
-from validator.verdict import Code, Severity, Violation
+from validator.validation.cel.signatures import require_bool
+from validator.validation.cel.syntax import (
+    ARITHMETIC,
+    EQUALITIES,
+    ORDERINGS,
+    Call,
+    CompileError,
+    Kind,
+    ListOf,
+    Literal,
+    Node,
+    walk,
+)
+from validator.validation.cel.type_check import Reads, check, reads
 
 EVENT = "event"
 
 
-class RuleSet:
-    def __init__(self, rules: Sequence[Rule], shape: Shape, *, json_values: bool = False) -> None:
-        """Raises ContractError with the mistakes of all the rules. `json_values` says that events are plain JSON."""
-        checked = [(rule, *_check(rule, shape)) for rule in rules]
-        if problems := [problem for rule, _, mistakes in checked for problem in _problems(rule, mistakes)]:
-            raise ContractError(*problems)
-        self._judges = [CompiledRule(rule, tree, shape, json_values=json_values) for rule, tree, _ in checked]
-        # Of an event with no unreadable field: the rules that it does not plainly pass. For most, none.
-        self.undecided = compile_rules([(judge.tree, judge) for judge in self._judges])
-        self.trees: Mapping[str, Node] = {judge.rule.name: judge.tree for judge in self._judges}
-        self.reads: Mapping[str, frozenset[FieldPath]] = {judge.rule.name: judge.reads for judge in self._judges}
-        self.warnings: Sequence[Problem] = [
-            problem for rule, tree, _ in checked for problem in _problems(rule, doubts(tree))
-        ]
-
-    def evaluate(
-        self, event: Any, unreadable: Set[FieldPath] = frozenset(), *, is_invalid: bool = False
-    ) -> Sequence[Violation]:
-        """Every declared field that is not `unreadable` must be known to have its type and format.
-
-        If the event `is_invalid` already, no costly rule runs over a list that has too many items.
-        """
-        able = [judge for judge in self._judges if not judge.needs(unreadable)] if unreadable else self._judges
-        judges = self.undecided(event) if len(able) == len(self._judges) else able
-        if not judges:
-            return ()
-        # Rules that quarantine go first, so that a rule which only warns cannot use up their steps.
-        found = {
-            judge: judge.violation(event)
-            for judge in sorted(judges, key=lambda judge: judge.rule.severity is not Severity.ERROR)
-            if not (is_invalid and judge.is_over_max_items(event))
-        }
-        return [violation for judge in judges if (violation := found.get(judge))]
-
-
+@dataclass(frozen=True)
 class CompiledRule:
-    """One rule, run by the interpreter."""
+    """A rule's expression after the type check. It holds only data, so that a loaded contract can be pickled."""
 
-    def __init__(self, rule: Rule, tree: Node, shape: Shape, *, json_values: bool) -> None:
-        self.rule = rule
-        self.tree = tree
-        found = reads(tree)
-        self._program = Program(tree)
-        self._project = projector(shape, found, json_values=json_values)
-        self._whole = {_declared(shape, path) for path in found.whole}
-        self.reads = frozenset(self._whole | {_declared(shape, path) for path in found.outline})
-        self._on_the_way = {path[:length] for path in self.reads for length in range(len(path) + 1)}
-        self._max_items = [
-            (path, held.constraints.max_items)
-            for path in costly_collections(tree)
-            if (held := shape.at(path)) and held.constraints.max_items is not None
-        ]
-        message = rule.message or f"expected {' '.join(rule.check.split())}"
-        self._broken = Violation(Code.RULE, "", message, rule.severity, rule.name)
+    tree: Node
+    # What the expression reads of the event. A path may lead below the declared fields.
+    inputs: Reads
 
-    def needs(self, unreadable: Set[FieldPath]) -> bool:
-        """Whether one of the fields is read, holds one that is read, or lies within one that is read whole."""
-        for path in unreadable:
-            if path in self._on_the_way:
-                return True
-            while path:
-                if (path := path[:-1]) in self._whole:
-                    return True
-        return False
 
-    def is_over_max_items(self, event: Any) -> bool:
-        """Whether the rule has costly work to do on a list or map that is longer than the contract allows."""
-        return any(_is_longer(event, path, most) for path, most in self._max_items)
+class RuleSet:
+    """A contract's compiled rules. To run them on events, use `RuleEvaluator`.
 
-    def violation(self, event: Any) -> Violation | None:
+    The loader makes the first one. Later ones are cheap, because the shape keeps the rules that were compiled for it.
+    """
+
+    def __init__(self, rules: Sequence[Rule], shape: Shape) -> None:
+        """Compiles the rules. Raises one ContractError with the problems of all of them."""
+        self.shape = shape
+        self.compiled: list[tuple[Rule, CompiledRule]] = []
+        problems: list[Problem] = []
+        for rule in rules:
+            try:
+                self.compiled.append((rule, _compile_once(rule, shape)))
+            except ContractError as error:
+                problems += error.problems
+        if problems:
+            raise ContractError(*problems)
+        # Both mappings are keyed by the rule's name.
+        self.trees: Mapping[str, Node] = {rule.name: compiled.tree for rule, compiled in self.compiled}
+        self.reads: Mapping[str, frozenset[FieldPath]] = {
+            rule.name: declared_paths(shape, compiled.inputs.whole | compiled.inputs.outline)
+            for rule, compiled in self.compiled
+        }
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for rule, compiled in self.compiled for problem in _problems(rule, _warnings(compiled.tree))]
+
+
+def _compile_once(rule: Rule, shape: Shape) -> CompiledRule:
+    if rule.check not in shape.compiled_cel:
+        tree, errors = check(rule.check, {EVENT: type_of(shape)})
         try:
-            value, met_absent = self._program.run({EVENT: self._project(event)})
-        except OutOfSteps:
-            value, met_absent = TOO_COSTLY, False
-        except RecursionError:
-            value, met_absent = TOO_DEEP, False
-        answer = as_answer(value)
-        if not isinstance(answer, ErrorValue):
-            return None if answer else self._broken
-        if met_absent or value is None:
-            return None
-        message = f"the rule could not be evaluated: {answer.reason}"
-        return Violation(Code.RULE_ERROR, "", message, self.rule.severity, self.rule.name)
+            require_bool(tree, "its result")
+        except CompileError as error:
+            errors.append(error)
+        if errors:
+            raise ContractError(*_problems(rule, errors))
+        shape.compiled_cel[rule.check] = CompiledRule(tree, reads(tree))
+    return cast(CompiledRule, shape.compiled_cel[rule.check])
 
 
-def _is_longer(value: Any, path: FieldPath, most: int) -> bool:
-    if type(value) not in (dict, list):
+def _problems(rule: Rule, errors: Iterable[CompileError]) -> list[Problem]:
+    return [Problem(rule.place, f"rule '{rule.name}': {error.message}", error.hint) for error in errors]
+
+
+def declared_paths(shape: Shape, paths: Iterable[FieldPath]) -> frozenset[FieldPath]:
+    """Cuts each path back to the part that the contract declares."""
+    declared = set()
+    for path in paths:
+        while shape.at(path) is None:
+            path = path[:-1]
+        declared.add(path)
+    return frozenset(declared)
+
+
+def _warnings(tree: Node) -> Iterator[CompileError]:
+    """Finds comparisons that are legal CEL but probably not what the author meant."""
+    for node in walk(tree):
+        if not isinstance(node, Call):
+            continue
+        if node.function in EQUALITIES | ORDERINGS:
+            yield from _rounding_warnings(node)
+        if node.function in (*EQUALITIES, "in"):
+            yield from _allowed_value_warnings(*node.arguments)
+            yield from _allowed_value_warnings(*reversed(node.arguments))
+
+
+def _rounding_warnings(comparison: Call) -> Iterator[CompileError]:
+    paths = [path for side in comparison.arguments for path in _added_fields(side)]
+    if not (paths or (comparison.function in EQUALITIES and any(map(_is_computed_double, comparison.arguments)))):
+        return
+    names = " and ".join(dict.fromkeys(f"'{dotted(path)}'" for path in paths)) or "the fields"
+    yield CompileError(
+        f"'{comparison.function}' on a computed double can be wrong by rounding, as 0.1 + 0.2 is not 0.3",
+        f"For exact amounts, give {names} the type 'decimal', or put decimal() around one in the rule. "
+        "For measurements, allow a tolerance, as in math.abs(a - b) < 0.005.",
+    )
+
+
+def _added_fields(node: Node) -> list[FieldPath]:
+    """Finds the `number` fields in a sum, difference or product of fields that is computed in doubles."""
+    if not (isinstance(node, Call) and node.function in (*ARITHMETIC, "?:") and node.type.kind is Kind.DOUBLE):
+        return []
+    fields = [[each.type for each in walk(side) if each.type.path] for side in node.arguments]
+    if len(fields) == 2 and (node.function in ("+", "-") or (node.function == "*" and all(fields))):
+        return [field.path for side in fields for field in side if field.path and field.kind is Kind.DOUBLE]
+    return [path for side in node.arguments for path in _added_fields(side)]
+
+
+def _is_computed_double(node: Node) -> bool:
+    if not isinstance(node, Call) or node.type.kind is not Kind.DOUBLE:
         return False
-    if not path:
-        return len(value) > most
-    if path[0] == EACH:
-        return any(_is_longer(item, path[1:], most) for item in (value.values() if type(value) is dict else value))
-    return type(value) is dict and _is_longer(value.get(path[0]), path[1:], most)
+    if node.function in ARITHMETIC and len(node.arguments) == 2:
+        return True
+    return node.function not in ("math.round", "math.floor", "math.ceil", "math.trunc") and any(
+        map(_is_computed_double, node.arguments)
+    )
 
 
-def _check(rule: Rule, shape: Shape) -> tuple[Node, list[CompileError]]:
-    tree, mistakes = check(rule.check, {EVENT: type_of(shape)})
-    try:
-        require_bool(tree, "its result")
-    except CompileError as mistake:
-        mistakes.append(mistake)
-    return tree, mistakes
-
-
-def _problems(rule: Rule, mistakes: Iterable[CompileError]) -> list[Problem]:
-    return [Problem(rule.place, f"rule '{rule.name}': {mistake.message}", mistake.hint) for mistake in mistakes]
-
-
-def _declared(shape: Shape, path: FieldPath) -> FieldPath:
-    while shape.at(path) is None:
-        path = path[:-1]
-    return path
+def _allowed_value_warnings(field: Node, other: Node) -> Iterator[CompileError]:
+    shape, path = field.type.shape, field.type.path
+    if shape is None or path is None or shape.allowed_values is None or field.type.kind is not Kind.STRING:
+        return
+    for candidate in other.items if isinstance(other, ListOf) else (other,):
+        match candidate:
+            case Literal(str(text)) if text not in shape.allowed_values:
+                message = f"'{text}' is not an allowed value of '{dotted(path)}'"
+                yield CompileError(message, suggest(text, map(str, shape.allowed_values)))

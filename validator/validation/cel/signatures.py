@@ -1,8 +1,7 @@
 """Which arguments each operator and function takes, and what to tell someone who gave it others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from validator.contract.shape import FieldPath, dotted
 from validator.contract.timestamps import Instant
 from validator.errors import suggest
 from validator.validation.cel import library
@@ -137,61 +136,6 @@ def folded(call: Call) -> Node:
             if isinstance(operation(function, True, 2)(Instant(0), zone), ErrorValue):
                 raise CompileError(f"'{zone}' is not a time zone", "Use a name such as 'Europe/Paris', or '+01:00'.")
     return call
-
-
-def doubts(tree: Node) -> Iterator[CompileError]:
-    """What is legal but seldom meant."""
-    for node in walk(tree):
-        if not isinstance(node, Call):
-            continue
-        if node.function in EQUALITIES | ORDERINGS:
-            yield from _rounding(node)
-        if node.function in (*EQUALITIES, "in"):
-            yield from _values_never_held(*node.arguments)
-            yield from _values_never_held(*reversed(node.arguments))
-
-
-def _rounding(comparison: Call) -> Iterator[CompileError]:
-    paths = [path for side in comparison.arguments for path in _added_fields(side)]
-    if not (paths or (comparison.function in EQUALITIES and any(map(_is_computed_double, comparison.arguments)))):
-        return
-    names = " and ".join(dict.fromkeys(f"'{dotted(path)}'" for path in paths)) or "the fields"
-    yield CompileError(
-        f"'{comparison.function}' on a computed double can be wrong by rounding, as 0.1 + 0.2 is not 0.3",
-        f"For exact amounts, give {names} the type 'decimal', or put decimal() around one in the rule. "
-        "For measurements, allow a tolerance, as in math.abs(a - b) < 0.005.",
-    )
-
-
-def _added_fields(node: Node) -> list[FieldPath]:
-    """The `number` fields in a sum, a difference, or a product of fields, that is computed in doubles."""
-    if not (isinstance(node, Call) and node.function in (*ARITHMETIC, "?:") and node.type.kind is Kind.DOUBLE):
-        return []
-    fields = [[each.type for each in walk(side) if each.type.path] for side in node.arguments]
-    if len(fields) == 2 and (node.function in ("+", "-") or (node.function == "*" and all(fields))):
-        return [field.path for side in fields for field in side if field.path and field.kind is Kind.DOUBLE]
-    return [path for side in node.arguments for path in _added_fields(side)]
-
-
-def _is_computed_double(node: Node) -> bool:
-    if not isinstance(node, Call) or node.type.kind is not Kind.DOUBLE:
-        return False
-    if node.function in ARITHMETIC and len(node.arguments) == 2:
-        return True
-    return node.function not in ("math.round", "math.floor", "math.ceil", "math.trunc") and any(
-        map(_is_computed_double, node.arguments)
-    )
-
-
-def _values_never_held(field: Node, other: Node) -> Iterator[CompileError]:
-    shape, path = field.type.shape, field.type.path
-    if shape is None or path is None or shape.allowed_values is None or field.type.kind is not Kind.STRING:
-        return
-    for candidate in other.items if isinstance(other, ListOf) else (other,):
-        match candidate:
-            case Literal(str(text)) if text not in shape.allowed_values:
-                message = f"'{text}' is not an allowed value of '{dotted(path)}'"
-                yield CompileError(message, suggest(text, map(str, shape.allowed_values)))
 
 
 def _choice(call: Call) -> Type:
