@@ -4,12 +4,12 @@ import pytest
 
 from tests.support.revisions import NOW, Repo, judged, orders
 from validator import compare, load_contract
-from validator.check import consumers
 from validator.check.check import check_against, check_files
-from validator.check.consumers import resolved_reads
 from validator.check.revisions import Reviser
 from validator.commands.clock import present
 from validator.errors import UsageError
+from validator.lineage import consumers
+from validator.lineage.consumers import resolved_reads
 
 REVISER = Reviser(strict=False, now=present(NOW))
 ID, TIP = "{name: id, type: string}", "{name: tip, type: integer}"

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.ci_formats import CiReportFormat
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.report import CiReportFormat
 from validator.commands.terminal import ExitCode, console
 from validator.errors import InfrastructureError, Problem, UsageError
 

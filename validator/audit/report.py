@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from validator.audit.results import Notification, Report, Result, Status
-from validator.commands.ci_formats import (
+from validator.commands.report import (
     SEVERITY_STYLES,
     Case,
     Outcome,

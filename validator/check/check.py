@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
+from validator.check.discovery import Sides
 from validator.check.git import Repository
 from validator.check.related_contracts import neighbours_of, newest_by_name
 from validator.check.revisions import Reviser, Revision
-from validator.check.sides import Sides
 from validator.check.traffic import Traffic, TrafficRequest, replay_traffic
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.report import Status, worst_status

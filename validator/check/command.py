@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.ci_formats import CiReportFormat
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.report import CiReportFormat
 from validator.commands.terminal import ExitCode, console
 from validator.errors import Problem, UsageError
 
@@ -69,8 +69,8 @@ def check(
     limit = None if max_new_quarantine is None else _share(max_new_quarantine)
 
     from validator.check.check import check_against, check_files, with_traffic
-    from validator.check.report import as_text as check_text
     from validator.check.report import for_programs as check_reports
+    from validator.check.report import text as check_text
     from validator.check.revisions import Reviser
     from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
     from validator.commands.clock import present

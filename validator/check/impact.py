@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from validator.check.consumers import ConsumerScanner
 from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.diff.check_changes import check_columns
 from validator.compatibility.report import Finding
 from validator.contract.model import Contract
 from validator.lineage.assets import Affected, Asset, Attachment, Kind, affected_by
+from validator.lineage.consumers import ConsumerScanner
 from validator.lineage.origins import Origin, Use
 from validator.validation.cel import RuleSet
 

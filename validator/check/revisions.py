@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from validator.check.consumers import ConsumerScanner
 from validator.check.impact import Impact, derived_assets, impact_of
 from validator.check.traffic import Traffic
 from validator.compatibility.compare import compare, is_edited, ranked
@@ -14,6 +13,7 @@ from validator.compatibility.rules.classifier import ChangeClassifier
 from validator.compatibility.upstream import upstream_faults
 from validator.contract.model import Contract
 from validator.contract.version import Version
+from validator.lineage.consumers import ConsumerScanner
 from validator.loaders.sources import Sources
 
 Versions = Mapping[Version, Contract]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.ci_formats import CiReportFormat
+from validator.commands.report import CiReportFormat
 from validator.commands.terminal import ExitCode, console
 
 
@@ -21,7 +21,7 @@ def lint(
     Exits with 2 if a contract or a policy cannot be loaded, 1 if a policy rule of severity error fails, and else 0.
     """
     from validator.lint import report as lint_reports
-    from validator.lint.paths import lint_paths
+    from validator.lint.lint import lint_paths
     from validator.lint.results import Source
     from validator.verdict import Severity
 

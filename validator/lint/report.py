@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.text import Text
 
-from validator.commands.ci_formats import (
+from validator.commands.report import (
     SEVERITY_STYLES,
     Case,
     Outcome,

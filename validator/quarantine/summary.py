@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from validator.check.consumers import resolved_reads
 from validator.compatibility.readers import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
+from validator.lineage.consumers import resolved_reads
 from validator.quarantine.causes import Cause, Causes, Group, Timeline
 from validator.quarantine.context import Job, Notes, now_ms, open_context
 from validator.quarantine.reading.events import Events

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from validator.check.consumers import resolved_reads
 from validator.check.revisions import Reviser, Revision
 from validator.errors import ContractError, Problem
-from validator.lint.paths import lint_paths
+from validator.lineage.consumers import resolved_reads
+from validator.lint.lint import lint_paths
 from validator.lint.results import Remark, Source
 from validator.register.admission import Admission, Outcome, admit, informed
 from validator.register.candidates import Candidate, candidates_in

@@ -8,9 +8,9 @@ from datetime import UTC
 from rich.text import Text
 
 from validator.check.check import CheckResult
-from validator.check.report import as_text as check_text
 from validator.check.report import for_programs as check_reports
-from validator.commands.ci_formats import CiReportFormat, counted
+from validator.check.report import text as check_text
+from validator.commands.report import CiReportFormat, counted
 from validator.commands.terminal import ReportFormat, console, printable
 from validator.compatibility.report import Status
 from validator.register.admission import Outcome

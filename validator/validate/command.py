@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.ci_formats import CiReportFormat
+from validator.commands.report import CiReportFormat
 from validator.commands.terminal import ExitCode, console
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from validator.check.check import CheckResult
 from validator.check.revisions import Revision
-from validator.commands.ci_formats import counted
+from validator.commands.report import counted
 from validator.compatibility.report import Finding, Status
 from validator.contract.odcs import OWN_PROPERTY
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from validator.check.consumers import ConsumerScanner
 from validator.check.impact import derived_assets
 from validator.check.revisions import Reviser
 from validator.commands.clock import present
@@ -19,6 +18,7 @@ from validator.export.catalogue.index import GENERATOR, Index
 from validator.export.catalogue.pages import INDEX_FILE, PAGE_SUFFIXES, site_files
 from validator.export.catalogue.text import PAGE, visible
 from validator.export.schemas import read_histories, save
+from validator.lineage.consumers import ConsumerScanner
 from validator.settings.model import Connection
 
 

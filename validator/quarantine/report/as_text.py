@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from validator.commands.ci_formats import counted
+from validator.commands.report import counted
 from validator.commands.terminal import printable
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import CutViolation

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from validator.commands.ci_formats import counted
+from validator.commands.report import counted
 from validator.commands.terminal import printable
 from validator.quarantine.causes import Timeline
 from validator.quarantine.reading.masking import MASK, Masked

@@ -7,7 +7,7 @@ from validator.check.check import CheckResult
 from validator.check.report import impact as impact_wording
 from validator.check.report import wording
 from validator.check.revisions import Revision
-from validator.commands.ci_formats import markdown_table, markdown_text
+from validator.commands.report import markdown_table, markdown_text
 from validator.commands.terminal import printable
 from validator.compatibility.report import Status
 from validator.lineage.assets import Affected
