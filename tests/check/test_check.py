@@ -9,11 +9,11 @@ import pytest
 from tests.support.paths import CONTRACTS, ROOT
 from tests.support.revisions import NOW, Repo, orders
 from validator.check.check import check_against, check_files
-from validator.check.revisions import Reviser
+from validator.check.revisions import RevisionChecker
 from validator.commands.clock import present
 from validator.errors import ContractError, UsageError
 
-REVISER = Reviser(strict=False, now=present(NOW))
+REVISER = RevisionChecker(strict=False, now=present(NOW))
 FIRST = "contracts/orders/1.yaml"
 WITH_TIP = "{name: id, type: string}, {name: tip, type: number}"
 EDITED = ("orders", "1", "1", "breaking")
@@ -247,4 +247,7 @@ def test_our_own_contracts_pass_against_their_first_commit():
     log = subprocess.run(("git", "log", "--format=%H", "--", "contracts"), cwd=ROOT, capture_output=True, text=True)
     if not (commits := log.stdout.split()):
         pytest.skip("for want of the git history: run the tests in a clone")
-    assert check_against(commits[-1], str(CONTRACTS), Reviser(strict=False, now=present(None))).status == "compatible"
+    assert (
+        check_against(commits[-1], str(CONTRACTS), RevisionChecker(strict=False, now=present(None))).status
+        == "compatible"
+    )

@@ -5,13 +5,13 @@ import pytest
 from tests.support.revisions import NOW, Repo, judged, orders
 from validator import compare, load_contract
 from validator.check.check import check_against, check_files
-from validator.check.revisions import Reviser
+from validator.check.revisions import RevisionChecker
 from validator.commands.clock import present
 from validator.errors import UsageError
 from validator.lineage import consumers
 from validator.lineage.consumers import resolved_reads
 
-REVISER = Reviser(strict=False, now=present(NOW))
+REVISER = RevisionChecker(strict=False, now=present(NOW))
 ID, TIP = "{name: id, type: string}", "{name: tip, type: integer}"
 DUE = "{name: tip, type: integer, deprecated: {remove_after: 2026-01-31}}"
 OLD, NEW = "contracts/orders/1.yaml", "contracts/orders/2.yaml"
@@ -79,7 +79,7 @@ def test_a_registered_version_keeps_what_its_consumers_read(repo):
     repo.write({SQL: None})
     assert resolved_reads(old) == {"report": ("",)}
     for reads, status in ((["tip"], "breaking"), (["id"], "compatible"), ([""], "breaking")):
-        reviser = Reviser(False, present(NOW), stored_reads={("orders", old.number): {"report": reads}})
+        reviser = RevisionChecker(False, present(NOW), stored_reads={("orders", old.number): {"report": reads}})
         assert ("field_removed", "tip", status) in judged(reviser.step(old, new))
 
 

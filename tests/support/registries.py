@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from validator.check.revisions import Reviser
+from validator.check.revisions import RevisionChecker
 from validator.register.register import Request, register
 from validator.registry.reader import ContractReader
 from validator.registry.store import open_store
@@ -34,7 +34,7 @@ class Registry:
 
     def register(self, *paths, through=lambda store: store):
         with self.store() as store:
-            return register(Request(list(map(str, paths)), "checkout", Reviser(False, NOW)), through(store))
+            return register(Request(list(map(str, paths)), "checkout", RevisionChecker(False, NOW)), through(store))
 
 
 @pytest.fixture(params=["folder", pytest.param("topic", marks=pytest.mark.kafka)])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from validator.audit.coverage import Inputs, inputs_of, unseen_column
-from validator.audit.results import Result, Status
+from validator.audit.results import CheckOutcome, Status
 from validator.audit.warehouse import sandbox
 from validator.audit.warehouse.database import QueryFailed
 from validator.audit.warehouse.measures import Measures, Needs, Reference, Span, Spread, Unique
@@ -80,16 +80,16 @@ class Subject:
         return span
 
 
-def run_checks(subject: Subject) -> tuple[tuple[Result, ...], int]:
+def run_checks(subject: Subject) -> tuple[tuple[CheckOutcome, ...], int]:
     """Returns each check's result, and how many of all the records one check or more could not read."""
     results, readable, present = [], set[str](), set[str]()
     for check in subject.contract.quality:
         try:
             result = _CHECKS[check.type](check, subject)
         except _NoValues as reason:
-            result = Result(check, Status.NOT_RUN, str(reason))
+            result = CheckOutcome(check, Status.NOT_RUN, str(reason))
         except (_CannotRun, QueryFailed) as reason:
-            results.append(Result(check, Status.NOT_RUN, str(reason)))
+            results.append(CheckOutcome(check, Status.NOT_RUN, str(reason)))
             continue
         try:
             if inputs := inputs_of(check, subject.contract, subject.measures, subject.window(check)):
@@ -97,16 +97,16 @@ def run_checks(subject: Subject) -> tuple[tuple[Result, ...], int]:
                 present |= inputs.needs.present
                 result = _with_coverage(result, inputs, subject)
         except (_CannotRun, QueryFailed) as reason:
-            result = Result(check, Status.NOT_RUN, str(reason))
+            result = CheckOutcome(check, Status.NOT_RUN, str(reason))
         results.append(result)
     return tuple(results), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
 
 
-def _with_coverage(result: Result, inputs: Inputs, subject: Subject) -> Result:
+def _with_coverage(result: CheckOutcome, inputs: Inputs, subject: Subject) -> CheckOutcome:
     """Counts the records that the check left out, and withdraws a pass that rests on too little of the data."""
     left_out = subject.measures.coverage(inputs.needs, subject.window(result.check)).left_out
     if result.status is Status.PASSED and (reason := next(_gaps(result.check, inputs, subject), None)):
-        return Result(result.check, Status.NOT_RUN, reason, left_out=left_out)
+        return CheckOutcome(result.check, Status.NOT_RUN, reason, left_out=left_out)
     remark = f"; {left_out:,} unreadable record{'' if left_out == 1 else 's'} left out" if left_out else ""
     return replace(result, message=result.message + remark, left_out=left_out)
 
@@ -143,7 +143,7 @@ def _over_budget(unread: int, total: int, what: str, budget: Fraction) -> str:
     return f"{found}; the quarantine budget is {_percent(budget)}"
 
 
-def _freshness(check: quality.Freshness, subject: Subject) -> Result:
+def _freshness(check: quality.Freshness, subject: Subject) -> CheckOutcome:
     now, limit = subject.now.nanos // 1000, f"at most {format_duration(check.max_age)} is allowed"
     newest = subject.measures.newest(check.column, subject.window(check), now + _SKEW // _MICROSECOND)
     if newest is None:
@@ -153,7 +153,7 @@ def _freshness(check: quality.Freshness, subject: Subject) -> Result:
     return _judged(check, age <= check.max_age, message, age.total_seconds())
 
 
-def _row_count(check: quality.RowCount, subject: Subject) -> Result:
+def _row_count(check: quality.RowCount, subject: Subject) -> CheckOutcome:
     count = subject.measures.count(subject.window(check))
     found = f"{count:,} event{'' if count == 1 else 's'}{_during(check)}"
     if check.min is not None and count < check.min:
@@ -172,19 +172,19 @@ def _row_count(check: quality.RowCount, subject: Subject) -> Result:
     return _judged(check, abs(count - usual) <= usual * _exactly(check.tolerance), message, count)
 
 
-def _completeness(check: quality.Completeness, subject: Subject) -> Result:
+def _completeness(check: quality.Completeness, subject: Subject) -> CheckOutcome:
     filled, total = subject.measures.filled(check.column, subject.require_events(check))
     return _at_least(check, filled, total, f"{check.column} is filled in {filled:,} of {total:,}")
 
 
-def _uniqueness(check: quality.Uniqueness, subject: Subject) -> Result:
+def _uniqueness(check: quality.Uniqueness, subject: Subject) -> CheckOutcome:
     distinct, total = subject.measures.distinct(check.columns, subject.require_events(check))
     return _at_least(
         check, distinct, total, f"{distinct:,} of {total:,} values of {', '.join(check.columns)} are distinct"
     )
 
 
-def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole: int, found: str) -> Result:
+def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole: int, found: str) -> CheckOutcome:
     if not whole:
         columns = check.columns if isinstance(check, quality.Uniqueness) else [check.column]
         raise _NoValues(f"no event{_during(check)} has a value for {' and '.join(columns)}")
@@ -193,7 +193,7 @@ def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole
     return _judged(check, share >= _exactly(check.threshold), message, float(share))
 
 
-def _distribution(check: quality.Distribution, subject: Subject) -> Result:
+def _distribution(check: quality.Distribution, subject: Subject) -> CheckOutcome:
     if not check.shares:
         return _z_score(check, subject)
     counts, total = subject.measures.matching(check.column, list(check.shares), subject.require_events(check))
@@ -212,7 +212,7 @@ def _distribution(check: quality.Distribution, subject: Subject) -> Result:
     return _z_score(check, subject)
 
 
-def _z_score(check: quality.Distribution, subject: Subject) -> Result:
+def _z_score(check: quality.Distribution, subject: Subject) -> CheckOutcome:
     limit = check.z_score or 0
     if (spread := subject.measures.spread(check.column, subject.window(check))) is None:
         raise _NoValues(f"{check.column} has no values{_during(check)}")
@@ -235,7 +235,7 @@ def _score(value: float, usual: Spread) -> float:
     return abs(value - usual.mean) / usual.deviation
 
 
-def _referential_integrity(check: quality.ReferentialIntegrity, subject: Subject) -> Result:
+def _referential_integrity(check: quality.ReferentialIntegrity, subject: Subject) -> CheckOutcome:
     if absence := subject.tables.get(
         check.table, f"table '{check.table}' is not given: add --table {check.table}=SOURCE"
     ):
@@ -246,7 +246,7 @@ def _referential_integrity(check: quality.ReferentialIntegrity, subject: Subject
     return _judged(check, not orphans, f"{message} {check.table}.{check.table_column}", orphans)
 
 
-def _custom_sql(check: quality.CustomSql, subject: Subject) -> Result:
+def _custom_sql(check: quality.CustomSql, subject: Subject) -> CheckOutcome:
     for table, absence in subject.tables.items():
         if absence and mentions(check, table):
             raise _CannotRun(absence)
@@ -271,7 +271,7 @@ def mentions(check: QualityCheck, table: str) -> bool:
     return isinstance(check, quality.ReferentialIntegrity) and check.table == table
 
 
-def _quarantine_rate(check: quality.QuarantineRate, subject: Subject) -> Result:
+def _quarantine_rate(check: quality.QuarantineRate, subject: Subject) -> CheckOutcome:
     contract, uniques, references, unknown = subject.contract, [], [], ""
     for other in contract.quality:
         if isinstance(other, quality.Uniqueness) and (scope := UniqueKey(contract, other).scope).blocks:
@@ -299,7 +299,7 @@ def _reference(check: quality.ReferentialIntegrity) -> Reference:
     return Reference(check.column, check.table, check.table_column)
 
 
-_CHECKS: dict[str, Callable[[Any, Subject], Result]] = {
+_CHECKS: dict[str, Callable[[Any, Subject], CheckOutcome]] = {
     quality.Freshness.type: _freshness,
     quality.RowCount.type: _row_count,
     quality.Completeness.type: _completeness,
@@ -311,8 +311,8 @@ _CHECKS: dict[str, Callable[[Any, Subject], Result]] = {
 }
 
 
-def _judged(check: QualityCheck, holds: bool, message: str, observed: Any) -> Result:
-    return Result(check, Status.PASSED if holds else Status.FAILED, message, observed)
+def _judged(check: QualityCheck, holds: bool, message: str, observed: Any) -> CheckOutcome:
+    return CheckOutcome(check, Status.PASSED if holds else Status.FAILED, message, observed)
 
 
 def _exactly(written: float) -> Fraction:

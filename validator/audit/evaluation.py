@@ -7,7 +7,7 @@ from functools import partial
 from validator.audit.checks import Subject, mentions, run_checks
 from validator.audit.files import file_arrivals, holds_csv, load_file_table
 from validator.audit.request import Request, is_url, stream_of, topic_of
-from validator.audit.results import Report
+from validator.audit.results import AuditResult
 from validator.audit.signals import unwinding_on_signals
 from validator.audit.topics import Topics
 from validator.audit.warehouse.database import Records, Warehouse, open_warehouse
@@ -18,7 +18,7 @@ from validator.contract.timestamps import Instant
 from validator.errors import InfrastructureError
 
 
-def audit(request: Request) -> Report:
+def audit(request: Request) -> AuditResult:
     contract, notes = request.contract, list[str]()
     topics = Topics(request.settings, request.histories, notes)
     # The warehouse is a folder of payloads, which a job that is stopped must not leave behind.
@@ -47,7 +47,7 @@ def audit(request: Request) -> Report:
         listed = ", ".join(f"{code}{f' at {field}' if field else ''} ({count:,})" for (code, field), count in causes)
         notes.append(f"The commonest faults of invalid records: {listed}.")
     invalid = records.causes.total()
-    return Report(contract, request.source, request.now, results, records.total, invalid, left_out, tuple(notes))
+    return AuditResult(contract, request.source, request.now, results, records.total, invalid, left_out, tuple(notes))
 
 
 def _load_source(request: Request, topics: Topics, warehouse: Warehouse, notes: list[str]) -> tuple[Records, Records]:

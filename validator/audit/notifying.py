@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from validator.audit.request import Request
-from validator.audit.results import Notification, Report, Result, Status
+from validator.audit.results import AuditResult, CheckOutcome, Notification, Status
 from validator.contract.timestamps import Instant
 from validator.notify import mail, web
 from validator.notify.message import Message, Sender, Unconfigured, Undelivered, deliver
@@ -17,7 +17,7 @@ _CHANNELS: dict[str, Callable[[str, NotifySettings], Sender]] = {
 }
 
 
-def notified(report: Report, settings: NotifySettings) -> Report:
+def notified(report: AuditResult, settings: NotifySettings) -> AuditResult:
     """A target that could not be reached is reported even when there is nothing to tell, and so before it matters."""
     schedule = report.contract.schedule
     targets = [(channel, target) for channel in _CHANNELS for target in getattr(schedule, channel, ())]
@@ -35,14 +35,14 @@ def notified(report: Report, settings: NotifySettings) -> Report:
     return replace(report, notifications=tuple(notifications))
 
 
-def unaudited(request: Request, cause: Exception) -> Report:
+def unaudited(request: Request, cause: Exception) -> AuditResult:
     """Data that never landed is the very thing that its owners want to hear of."""
     reason = " ".join(str(cause).splitlines())
-    results = tuple(Result(check, Status.NOT_RUN, reason) for check in request.contract.quality)
-    return Report(request.contract, request.source, request.now, results)
+    results = tuple(CheckOutcome(check, Status.NOT_RUN, reason) for check in request.contract.quality)
+    return AuditResult(request.contract, request.source, request.now, results)
 
 
-def _message(report: Report) -> Message | None:
+def _message(report: AuditResult) -> Message | None:
     alerts = [result for result in report.results if result.alerts]
     if not alerts:
         return None

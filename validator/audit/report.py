@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.text import Text
 
-from validator.audit.results import Notification, Report, Result, Status
+from validator.audit.results import AuditResult, CheckOutcome, Notification, Status
 from validator.commands.report import (
     SEVERITY_STYLES,
     Case,
@@ -21,7 +21,7 @@ from validator.commands.terminal import printable
 from validator.verdict import Severity
 
 
-def print_text(report: Report, output: Console) -> None:
+def print_text(report: AuditResult, output: Console) -> None:
     output.print(printable(_scope(report)), style="bold", soft_wrap=True)
     output.print()
     width = max(len(printable(result.check.name)) for result in report.results)
@@ -42,7 +42,7 @@ def told(notification: Notification) -> str:
     return f"could not tell {target}: {notification.failure}." if notification.failure else f"Told {target}."
 
 
-def _json(report: Report) -> str:
+def _json(report: AuditResult) -> str:
     notifications = [
         {"channel": it.channel, "target": it.target, "delivered": not it.failure, "error": it.failure}
         for it in report.notifications
@@ -50,7 +50,7 @@ def _json(report: Report) -> str:
     return json.dumps(report.as_data() | {"notifications": notifications}, indent=2)
 
 
-def _markdown(report: Report) -> str:
+def _markdown(report: AuditResult) -> str:
     rows = [
         (f"**{_status(it)}**" if it.blocks else _status(it), it.check.severity, *map(markdown_text, texts))
         for it in report.results
@@ -61,8 +61,8 @@ def _markdown(report: Report) -> str:
     return "\n".join(["### Data quality audit", "", _verdict(report), "", *table, "", *remarks])
 
 
-def _junit(report: Report) -> str:
-    def case(result: Result) -> Case:
+def _junit(report: AuditResult) -> str:
+    def case(result: CheckOutcome) -> Case:
         outcome = Outcome.SKIPPED if result.status is Status.NOT_RUN else Outcome.PASSED
         detail = f"{_status(result)} ({result.check.severity}): {result.message}"
         outcome = Outcome.FAILED if result.blocks else outcome
@@ -72,7 +72,7 @@ def _junit(report: Report) -> str:
     return junit("data quality audit", list(map(case, report.results)), summary)
 
 
-def _github(report: Report) -> str:
+def _github(report: AuditResult) -> str:
     lines = [
         github_annotation(it.check.severity, it.check.place, f"{it.check.name} {_status(it)}", it.message)
         for it in report.results
@@ -84,7 +84,7 @@ def _github(report: Report) -> str:
     return "\n".join([*lines, _verdict(report)])
 
 
-RENDERERS: dict[str, Callable[[Report], str]] = {
+RENDERERS: dict[str, Callable[[AuditResult], str]] = {
     "json": _json,
     "markdown": _markdown,
     "junit": _junit,
@@ -92,15 +92,15 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
 }
 
 
-def _status(result: Result) -> str:
+def _status(result: CheckOutcome) -> str:
     return result.status.replace("_", " ")
 
 
-def _scope(report: Report) -> str:
+def _scope(report: AuditResult) -> str:
     return f"{report.title} over {report.source}: {report.record_counts}."
 
 
-def _remarks(report: Report) -> list[str]:
+def _remarks(report: AuditResult) -> list[str]:
     return [
         *(f"Not enforced: {sentence}" for sentence in report.contract.unenforced),
         *(f"Note: {note}" for note in report.notes),
@@ -108,5 +108,5 @@ def _remarks(report: Report) -> list[str]:
     ]
 
 
-def _verdict(report: Report) -> str:
+def _verdict(report: AuditResult) -> str:
     return f"{'Passed' if report.passed else 'Failed'}: {counted(len(report.results), 'check')} ({report.totals})."

@@ -18,7 +18,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckOutcome:
     check: QualityCheck
     status: Status
     message: str
@@ -47,11 +47,11 @@ class Notification:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditResult:
     contract: Contract
     source: str
     now: datetime
-    results: tuple[Result, ...]
+    results: tuple[CheckOutcome, ...]
     records: int = 0
     invalid: int = 0
     # The records that could not be decoded, or in which a field that a check needs could not be read.

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from validator.check.discovery import Sides
 from validator.check.git import Repository
 from validator.check.related_contracts import neighbours_of, newest_by_name
-from validator.check.revisions import Reviser, Revision
+from validator.check.revisions import Revision, RevisionChecker
 from validator.check.traffic import Traffic, TrafficRequest, replay_traffic
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.report import Status, worst_status
@@ -35,7 +35,7 @@ class CheckResult:
         return worst_status(revision.status for revision in self.revisions)
 
 
-def check_files(old_path: str, new_path: str, reviser: Reviser) -> CheckResult:
+def check_files(old_path: str, new_path: str, reviser: RevisionChecker) -> CheckResult:
     old, new = load_contract(old_path), load_contract(new_path)
     history: list[Contract] = []
     if old.compatibility.endswith("_transitive"):
@@ -45,7 +45,7 @@ def check_files(old_path: str, new_path: str, reviser: Reviser) -> CheckResult:
     return CheckResult((reviser.step(old, new, history),), f"{new_path} against {old_path}")
 
 
-def check_against(ref: str, path: str | None, reviser: Reviser) -> CheckResult:
+def check_against(ref: str, path: str | None, reviser: RevisionChecker) -> CheckResult:
     """The contracts on disk, committed or not, against those at the point where HEAD parted from `ref`."""
     repository = Repository(path or ".")
     commit = repository.merge_base(ref)
@@ -65,7 +65,7 @@ def check_against(ref: str, path: str | None, reviser: Reviser) -> CheckResult:
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))
 
 
-def with_traffic(result: CheckResult, request: TrafficRequest, reviser: Reviser) -> CheckResult:
+def with_traffic(result: CheckResult, request: TrafficRequest, reviser: RevisionChecker) -> CheckResult:
     """Adds what each revision would do to real records, and a finding where that is over the limit."""
     pairs = {index: (it.old, it.new) for index, it in enumerate(result.revisions) if it.old and it.new}
     if len(names := sorted({new.name for _, new in pairs.values()})) > 1:
@@ -90,7 +90,7 @@ def _excess(traffic: Traffic, limit: float) -> Iterator[Change]:
         yield Change(ChangeId.TRAFFIC_QUARANTINED, "", summary)
 
 
-def _revisions(before: list[Contract], after: list[Contract], reviser: Reviser) -> Iterator[Revision]:
+def _revisions(before: list[Contract], after: list[Contract], reviser: RevisionChecker) -> Iterator[Revision]:
     was, are = _by_name(before), _by_name(after)
     for name in are:
         History(it for it in after if it.name == name)  # Refuses two files with one version.

@@ -71,12 +71,12 @@ def check(
     from validator.check.check import check_against, check_files, with_traffic
     from validator.check.report import for_programs as check_reports
     from validator.check.report import text as check_text
-    from validator.check.revisions import Reviser
+    from validator.check.revisions import RevisionChecker
     from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
     from validator.commands.clock import present
     from validator.compatibility.report import Status
 
-    reviser = Reviser(strict, present(now), depth)
+    reviser = RevisionChecker(strict, present(now), depth)
     if base is None:
         result = check_files(paths[0], paths[1], reviser)
     else:

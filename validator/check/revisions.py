@@ -50,7 +50,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Reviser:
+class RevisionChecker:
     strict: bool
     now: datetime
     # How many levels of dbt models to follow. None for all.

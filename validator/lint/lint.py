@@ -9,14 +9,14 @@ from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.lint.policy import POLICY_NAMES, breaches, by_policy, nearest_policy
 from validator.lint.policy_file import load_policy
-from validator.lint.results import Remark, Report, Source
+from validator.lint.results import Finding, LintResult, Source
 from validator.lint.warnings import doubts
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
 from validator.verdict import Severity
 
 
-def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> Report:
+def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> LintResult:
     """Without `policy_path`, each contract is judged by the policy nearest to its file."""
     sources = DiskSources()
     problems: list[Problem] = []
@@ -42,12 +42,12 @@ def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> Report:
             remarks += breaches(load_policy(path, sources), governed)
         except ContractError as error:
             problems += error.problems
-    remarks += (Remark(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
+    remarks += (Finding(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
     # Versions that share a schema, and tables that share a document, say the same of it.
     distinct = {(remark.rule, remark.problem): remark for remark in remarks}.values()
     in_order = sorted(distinct, key=lambda remark: (remark.file, remark.line or 0))
     files = sorted({contract.place.file for contract in contracts})
-    return Report(tuple(files), len(contracts), tuple(policies), tuple(in_order))
+    return LintResult(tuple(files), len(contracts), tuple(policies), tuple(in_order))
 
 
 def _read(path: str, sources: DiskSources, problems: list[Problem]) -> list[Contract]:

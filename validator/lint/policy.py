@@ -9,7 +9,7 @@ from validator.contract.model import Contract
 from validator.contract.shape import EACH, dotted
 from validator.errors import ContractError, Problem
 from validator.lint.policy_file import CONTRACT, PolicyRule, load_policy
-from validator.lint.results import Remark, Source
+from validator.lint.results import Finding, Source
 from validator.loaders.native.section import peek
 from validator.loaders.sources import DiskSources
 from validator.validation.cel import ErrorValue
@@ -33,7 +33,7 @@ def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
     return list(map(_with_rule, remarks))
 
 
-def _with_rule(remark: Remark) -> Problem:
+def _with_rule(remark: Finding) -> Problem:
     return Problem(remark.problem.place, f"policy {remark.rule}: {remark.problem.message}", remark.problem.hint)
 
 
@@ -71,7 +71,7 @@ def newest(contracts: Iterable[Contract]) -> list[Contract]:
     return [contract for contract in listed if contract.number == numbers[contract.name]]
 
 
-def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Remark]:
+def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Finding]:
     """Only the newest version is judged: a published one cannot change to meet a later policy."""
     for contract in newest(contracts):
         variables = {CONTRACT: metadata(contract)}
@@ -85,7 +85,7 @@ def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> It
                 message = f"the rule could not be evaluated: {answer.reason}"
                 hint = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
             problem = Problem(contract.place, f"contract '{contract.name}': {message}", hint)
-            yield Remark(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
+            yield Finding(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
 
 
 def metadata(contract: Contract) -> dict[str, object]:

@@ -17,11 +17,11 @@ from validator.commands.report import (
     markdown_text,
 )
 from validator.commands.terminal import printable
-from validator.lint.results import Report
+from validator.lint.results import LintResult
 from validator.verdict import Severity
 
 
-def print_text(report: Report, output: Console) -> None:
+def print_text(report: LintResult, output: Console) -> None:
     for remark in report.remarks:
         line = Text(f"{printable(str(remark.problem.place))}: " if remark.file else "")
         line.append(f"{remark.severity}: ", SEVERITY_STYLES[remark.severity]).append(printable(remark.text))
@@ -33,7 +33,7 @@ def print_text(report: Report, output: Console) -> None:
     output.print(Text.assemble((_totals(report), style), policies), soft_wrap=True)
 
 
-def _json(report: Report) -> str:
+def _json(report: LintResult) -> str:
     problems = [
         {
             "file": remark.file or None,
@@ -52,7 +52,7 @@ def _json(report: Report) -> str:
     )
 
 
-def _markdown(report: Report) -> str:
+def _markdown(report: LintResult) -> str:
     rows = [
         (it.severity, markdown_text(str(it.problem.place or "")), markdown_text(it.rule), markdown_text(it.text))
         for it in report.remarks
@@ -61,7 +61,7 @@ def _markdown(report: Report) -> str:
     return "\n".join(["### Contract lint", "", _totals(report), *table])
 
 
-def _junit(report: Report) -> str:
+def _junit(report: LintResult) -> str:
     failed = {remark.file for remark in report.remarks if remark.severity is Severity.ERROR}
     cases = [Case(file, "has no errors") for file in report.files if file not in failed]
     for remark in report.remarks:
@@ -71,12 +71,12 @@ def _junit(report: Report) -> str:
     return junit("contract lint", cases, _totals(report))
 
 
-def _github(report: Report) -> str:
+def _github(report: LintResult) -> str:
     lines = (github_annotation(it.severity, it.problem.place, it.rule, it.text) for it in report.remarks)
     return "\n".join([*lines, _totals(report)])
 
 
-RENDERERS: dict[str, Callable[[Report], str]] = {
+RENDERERS: dict[str, Callable[[LintResult], str]] = {
     "json": _json,
     "markdown": _markdown,
     "junit": _junit,
@@ -84,7 +84,7 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
 }
 
 
-def _totals(report: Report) -> str:
+def _totals(report: LintResult) -> str:
     errors, warnings = report.count(Severity.ERROR), report.count(Severity.WARNING)
     found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}" if errors or warnings else "no problems"
     return f"{counted(report.contracts, 'contract')} loaded: {found}."

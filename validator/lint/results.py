@@ -15,7 +15,7 @@ class Source(StrEnum):
 
 
 @dataclass(frozen=True)
-class Remark:
+class Finding:
     source: Source
     # Permanent for our own; `ruleset/rule` for a policy's.
     rule: str
@@ -37,12 +37,12 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Report:
+class LintResult:
     # Of the contracts that loaded.
     files: tuple[str, ...]
     contracts: int
     policies: tuple[str, ...]
-    remarks: tuple[Remark, ...]
+    remarks: tuple[Finding, ...]
 
     def count(self, severity: Severity, source: Source | None = None) -> int:
         return sum(remark.severity is severity and source in (None, remark.source) for remark in self.remarks)

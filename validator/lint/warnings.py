@@ -12,7 +12,7 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.errors import ContractError, Place, Problem
 from validator.formats.avro.layout import layout
-from validator.lint.results import Remark, Source
+from validator.lint.results import Finding, Source
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_promises
 from validator.validation.fields.constraints import constraint_checks
@@ -153,11 +153,11 @@ WARNINGS: dict[str, tuple[Severity, Callable[[Subject], Iterator[Problem]]]] = {
 }
 
 
-def doubts(contracts: list[Contract], today: date) -> Iterator[Remark]:
+def doubts(contracts: list[Contract], today: date) -> Iterator[Finding]:
     neighbours: dict[str, list[Contract]] = {}
     for contract in sorted(contracts, key=lambda contract: contract.number):
         neighbours.setdefault(contract.name, []).append(contract)
     for contract in contracts:
         for name, (severity, find) in WARNINGS.items():
             for problem in find(Subject(contract, neighbours, today)):
-                yield Remark(Source.MEANING, name, severity, problem, contract.name)
+                yield Finding(Source.MEANING, name, severity, problem, contract.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from validator.check.related_contracts import newest_by_name
-from validator.check.revisions import Reviser, Revision
+from validator.check.revisions import Revision, RevisionChecker
 from validator.compatibility.diff.check_changes import quarantines
 from validator.compatibility.direction import DirectionStatus
 from validator.compatibility.prover import prove
@@ -44,7 +44,9 @@ class Admission:
         return not self.obstacles and all(revision.status is Status.COMPATIBLE for revision in self.revisions)
 
 
-def informed(reviser: Reviser, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]) -> Reviser:
+def informed(
+    reviser: RevisionChecker, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]
+) -> RevisionChecker:
     """Adds what the registry knows: what consumers read, and the contracts upstream and downstream of these."""
     contracts = [candidate.contract for candidate in candidates]
     names = {contract.name for contract in contracts}
@@ -60,7 +62,9 @@ def informed(reviser: Reviser, candidates: Sequence[Candidate], logs: Mapping[st
     return replace(reviser, others=newest_by_name(known), stored_reads=reads)
 
 
-def admit(candidates: Sequence[Candidate], log: ContractLog, reviser: Reviser, *, immediately: bool) -> Admission:
+def admit(
+    candidates: Sequence[Candidate], log: ContractLog, reviser: RevisionChecker, *, immediately: bool
+) -> Admission:
     admission = Admission()
     for candidate in candidates:
         number = candidate.contract.number

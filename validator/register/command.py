@@ -42,13 +42,13 @@ def register(
 
     Exits with 0 if every version is now there, 1 if one was refused, and 2 if a contract cannot be loaded.
     """
-    from validator.check.revisions import Reviser
+    from validator.check.revisions import RevisionChecker
     from validator.commands.clock import present
     from validator.register import register as use_case
     from validator.register.author import author_of
     from validator.register.report import print_receipt
 
-    request = use_case.Request(paths, author_of(author), Reviser(strict, present(None)), policy, immediately)
+    request = use_case.Request(paths, author_of(author), RevisionChecker(strict, present(None)), policy, immediately)
     with closing(_open(registry, config, bootstrap_servers, properties)) as store:
         receipt = use_case.register(request, store)
     print_receipt(receipt, store.location, report_format)

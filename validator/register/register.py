@@ -6,11 +6,11 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from validator.check.revisions import Reviser, Revision
+from validator.check.revisions import Revision, RevisionChecker
 from validator.errors import ContractError, Problem
 from validator.lineage.consumers import resolved_reads
 from validator.lint.lint import lint_paths
-from validator.lint.results import Remark, Source
+from validator.lint.results import Finding, Source
 from validator.register.admission import Admission, Outcome, admit, informed
 from validator.register.candidates import Candidate, candidates_in
 from validator.registry.catalogue import ContractLog, catalogue
@@ -23,7 +23,7 @@ from validator.verdict import Severity
 class Request:
     paths: Sequence[str]
     author: str
-    reviser: Reviser
+    reviser: RevisionChecker
     policy: str | None = None
     immediately: bool = False
 
@@ -82,7 +82,11 @@ def register(request: Request, store: Store) -> Receipt:
 
 
 def _judge(
-    candidates: list[Candidate], log: ContractLog, remarks: Sequence[Remark], reviser: Reviser, immediately: bool
+    candidates: list[Candidate],
+    log: ContractLog,
+    remarks: Sequence[Finding],
+    reviser: RevisionChecker,
+    immediately: bool,
 ) -> Admission:
     """A version that is registered cannot change to meet a later policy, so remarks count only for new ones."""
     admission = admit(candidates, log, reviser, immediately=immediately)

@@ -19,11 +19,11 @@ from validator.commands.report import (
 )
 from validator.commands.terminal import printable
 from validator.errors import Place
-from validator.validate.results import Cause, Report
+from validator.validate.results import Cause, FileResult
 from validator.verdict import Code, Severity
 
 
-def print_text(report: Report, output: Console, valid_path: str | None, quarantine_path: str | None) -> None:
+def print_text(report: FileResult, output: Console, valid_path: str | None, quarantine_path: str | None) -> None:
     output.print(Text(_title(report), "bold"), soft_wrap=True)
     output.print()
     width = max((len(f"{cause.records:,}") for cause in report.causes), default=0) + 2
@@ -47,7 +47,7 @@ def print_text(report: Report, output: Console, valid_path: str | None, quaranti
         output.print("Add --quarantine PATH to keep each of them with all its reasons.", style="dim", soft_wrap=True)
 
 
-def _json(report: Report) -> str:
+def _json(report: FileResult) -> str:
     causes = [
         {
             "code": cause.code,
@@ -66,7 +66,7 @@ def _json(report: Report) -> str:
     return json.dumps({**counts, **about, **found}, indent=2)
 
 
-def _markdown(report: Report) -> str:
+def _markdown(report: FileResult) -> str:
     lines = [f"### {markdown_text(_title(report))}", "", _totals(report)]
     headings = ("Records", "Code", "Where", "Message", f"First {report.unit}s")
     rows = [
@@ -80,7 +80,7 @@ def _markdown(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _junit(report: Report) -> str:
+def _junit(report: FileResult) -> str:
     name = report.contract.name
     cases = [
         Case(
@@ -98,7 +98,7 @@ def _junit(report: Report) -> str:
     return junit(_title(report), cases, " ".join((*_not_enforced(report), _totals(report))))
 
 
-def _github(report: Report) -> str:
+def _github(report: FileResult) -> str:
     lines = [github_annotation(Severity.WARNING, None, "Not enforced", it) for it in report.contract.unenforced]
     for cause in report.causes:
         place = Place(report.file, cause.positions[0] if report.unit == "line" else None)
@@ -106,7 +106,7 @@ def _github(report: Report) -> str:
     return "\n".join([*lines, _totals(report)])
 
 
-RENDERERS: dict[str, Callable[[Report], str]] = {
+RENDERERS: dict[str, Callable[[FileResult], str]] = {
     "json": _json,
     "markdown": _markdown,
     "junit": _junit,
@@ -114,15 +114,15 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
 }
 
 
-def _title(report: Report) -> str:
+def _title(report: FileResult) -> str:
     return printable(f"{report.file} against {report.contract.name}, version {report.contract.version}")
 
 
-def _not_enforced(report: Report) -> list[str]:
+def _not_enforced(report: FileResult) -> list[str]:
     return [f"Not enforced: {sentence}" for sentence in report.contract.unenforced]
 
 
-def _totals(report: Report) -> str:
+def _totals(report: FileResult) -> str:
     if not report.total:
         return "0 records: the file holds no events."
     warned = f" ({report.warned:,} with warnings)" if report.warned else ""
@@ -151,5 +151,5 @@ def _positions(cause: Cause) -> str:
     return ", ".join(map(str, cause.positions)) + (", ..." if cause.records > len(cause.positions) else "")
 
 
-def _detail(report: Report, cause: Cause) -> str:
+def _detail(report: FileResult, cause: Cause) -> str:
     return f"{printable(cause.message)} ({counted(cause.records, 'record')}; first {report.unit}s: {_positions(cause)})"

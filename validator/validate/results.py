@@ -28,7 +28,7 @@ class Cause:
 
 
 @dataclass
-class Report:
+class FileResult:
     contract: Contract
     file: str
     # What positions count: "line" or "record".

@@ -22,7 +22,7 @@ from validator.quality.references import ForeignKey, missing_tables
 from validator.reference_tables import ReferenceFile
 from validator.validate.blocking_checks import BlockingChecks
 from validator.validate.outputs import LinesWriter, QuarantineWriter, RawWriter
-from validator.validate.results import Report
+from validator.validate.results import FileResult
 from validator.validation.checker import require_promises
 from validator.verdict import CLEAN
 
@@ -37,7 +37,7 @@ def validate_file(
     is_raw: bool = False,
     references: Sequence[str] = (),
     registry_flags: Mapping[str, str] | None = None,
-) -> Report:
+) -> FileResult:
     """No output is touched until the contract has loaded and the input has been recognised."""
     sources = RecordingSources(DiskSources())
     try:
@@ -63,7 +63,7 @@ def validate_file(
             stack.callback(valid.flush)
         if quarantine_path is not None:
             quarantine = QuarantineWriter(_create(quarantine_path, stack), contract, file)
-        report = Report(contract, file.name, file.unit)
+        report = FileResult(contract, file.name, file.unit)
         for record in file.records:
             event, verdict = inspect(record)
             if blocking is not None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from validator.check.impact import derived_assets
-from validator.check.revisions import Reviser
+from validator.check.revisions import RevisionChecker
 from validator.commands.clock import present
 from validator.compatibility.report import Report
 from validator.contract.history import History
@@ -59,7 +59,7 @@ def save_site(index: Index, output: str) -> Path:
 
 def _reports(history: History, now: datetime) -> Iterator[tuple[Version, Report]]:
     """Each step is judged as of the day that it took effect, so that the past does not change."""
-    versions, reviser = list(history.versions.values()), Reviser(strict=False, now=now)
+    versions, reviser = list(history.versions.values()), RevisionChecker(strict=False, now=now)
     for at, version in enumerate(versions[1:]):
         then = replace(reviser, now=version.effective_from.to_datetime()) if version.effective_from else reviser
         yield version.number, then.report(versions[at], version, versions[:at])
