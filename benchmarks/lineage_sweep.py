@@ -19,7 +19,7 @@ from benchmarks.environments import python_with
 from tests.support.paths import ROOT
 from tests.support.tools import run_tool
 from validator import load_contract
-from validator.check.revisions import RevisionChecker
+from validator.check import RevisionChecker
 from validator.commands.clock import present
 from validator.contract.shape import EACH, FieldPath
 from validator.lineage.assets import Kind
@@ -76,7 +76,7 @@ def sweep(project: Path, fields: Sequence[str]) -> Iterator[Trial]:
 def flagged_models(project: Path, field: str) -> set[str]:
     old = load_contract(project / "contracts" / "1.yaml")
     new = load_contract(write_version_without(project, field))
-    affected = RevisionChecker(strict=False, now=present(None)).step(old, new).impact.affected
+    affected = RevisionChecker(strict=False, now=present(None)).check_pair(old, new).impact.affected
     return {it.asset.name for it in affected if it.asset.kind is Kind.MODEL}
 
 

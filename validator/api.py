@@ -79,7 +79,7 @@ def compare(
     a transitive mode. `now`, a date, a datetime or ISO 8601 text, is the time that deprecations are judged at.
     """
     # Imported here, so that a producer that only validates does not wait for the prover.
-    from validator.check.revisions import RevisionChecker
+    from validator.check import RevisionChecker
 
     earlier = tuple(history or ())
     if not all(isinstance(contract, Contract) for contract in (old, new, *earlier)):
@@ -88,7 +88,7 @@ def compare(
         moment = present(now)
     except UsageError as error:
         raise ValueError(str(error)) from None
-    return RevisionChecker(strict, moment).report(old, new, earlier)
+    return RevisionChecker(strict, moment).compare(old, new, earlier)
 
 
 def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterSchemas:

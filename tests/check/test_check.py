@@ -8,12 +8,12 @@ import pytest
 
 from tests.support.paths import CONTRACTS, ROOT
 from tests.support.revisions import NOW, Repo, orders
+from validator.check import RevisionChecker
 from validator.check.check import check_against, check_files
-from validator.check.revisions import RevisionChecker
 from validator.commands.clock import present
 from validator.errors import ContractError, UsageError
 
-REVISER = RevisionChecker(strict=False, now=present(NOW))
+CHECKER = RevisionChecker(strict=False, now=present(NOW))
 FIRST = "contracts/orders/1.yaml"
 WITH_TIP = "{name: id, type: string}, {name: tip, type: number}"
 EDITED = ("orders", "1", "1", "breaking")
@@ -36,12 +36,12 @@ def repo(tmp_path, monkeypatch):
 def steps(ref="main", path=None):
     return [
         (it.contract.name, it.old and it.old.version, it.new and it.new.version, it.status)
-        for it in check_against(ref, path, REVISER).revisions
+        for it in check_against(ref, path, CHECKER).revisions
     ]
 
 
 def changes(ref="main"):
-    return [finding.change for it in check_against(ref, None, REVISER).revisions for finding in it.findings]
+    return [finding.change for it in check_against(ref, None, CHECKER).revisions for finding in it.findings]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_what_a_branch_did_is_found_committed_or_not(repo, files, expected):
 def test_deleting_the_whole_folder_is_high(repo):
     shutil.rmtree(repo.root / "contracts")
     for path in (None, "contracts", "contracts/orders", FIRST):
-        [revision] = check_against("main", path, REVISER).revisions
+        [revision] = check_against("main", path, CHECKER).revisions
         assert (revision.findings[0].change, revision.severity) == ("contract_removed", "high")
 
 
@@ -125,7 +125,7 @@ def test_a_transitive_mode_sees_the_earlier_versions(repo):
     repo.commit({FIRST: orders(1, WITH_TIP, mode), "contracts/orders/2.yaml": orders(2, more=mode)})
     repo.write({"contracts/orders/3.yaml": orders(3, WITH_TIP.replace("number", "string"), mode)})
     assert "history_broken" in changes("HEAD")
-    assert check_files("contracts/orders/2.yaml", "contracts/orders/3.yaml", REVISER).status == "breaking"
+    assert check_files("contracts/orders/2.yaml", "contracts/orders/3.yaml", CHECKER).status == "breaking"
 
 
 def test_links_are_followed_in_the_commit_too(repo):
@@ -193,7 +193,7 @@ def test_a_file_that_was_broken_can_be_mended(repo):
         steps()
     repo.write({"contracts/orders/2.yaml": orders(2)})
     assert steps("HEAD") == [("orders", "1", "2", "compatible")]
-    assert "strnig" in check_against("HEAD", None, REVISER).notes[0]
+    assert "strnig" in check_against("HEAD", None, CHECKER).notes[0]
 
 
 def test_the_first_commit_has_an_empty_base(tmp_path):

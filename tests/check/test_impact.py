@@ -4,14 +4,14 @@ import pytest
 
 from tests.support.revisions import NOW, Repo, judged, orders
 from validator import compare, load_contract
+from validator.check import RevisionChecker
 from validator.check.check import check_against, check_files
-from validator.check.revisions import RevisionChecker
 from validator.commands.clock import present
 from validator.errors import UsageError
 from validator.lineage import consumers
 from validator.lineage.consumers import resolved_reads
 
-REVISER = RevisionChecker(strict=False, now=present(NOW))
+CHECKER = RevisionChecker(strict=False, now=present(NOW))
 ID, TIP = "{name: id, type: string}", "{name: tip, type: integer}"
 DUE = "{name: tip, type: integer, deprecated: {remove_after: 2026-01-31}}"
 OLD, NEW = "contracts/orders/1.yaml", "contracts/orders/2.yaml"
@@ -26,7 +26,7 @@ def repo(tmp_path, monkeypatch):
 
 
 def checked():
-    [revision] = check_files(OLD, NEW, REVISER).revisions
+    [revision] = check_files(OLD, NEW, CHECKER).revisions
     return revision
 
 
@@ -69,7 +69,7 @@ def test_a_deprecation_completes_only_once_the_sql_is_known_not_to_read_it(repo,
 def test_the_sql_of_the_base_counts_too(repo):
     repo.commit({OLD: orders(1, f"{ID}, {DUE}", BY_SQL), SQL: "select tip from orders"})
     repo.write({NEW: orders(2, ID, BY_SQL), SQL: "select id from orders"})
-    assert check_against("main", None, REVISER).status == "breaking"
+    assert check_against("main", None, CHECKER).status == "breaking"
 
 
 def test_a_registered_version_keeps_what_its_consumers_read(repo):
@@ -79,8 +79,8 @@ def test_a_registered_version_keeps_what_its_consumers_read(repo):
     repo.write({SQL: None})
     assert resolved_reads(old) == {"report": ("",)}
     for reads, status in ((["tip"], "breaking"), (["id"], "compatible"), ([""], "breaking")):
-        reviser = RevisionChecker(False, present(NOW), stored_reads={("orders", old.number): {"report": reads}})
-        assert ("field_removed", "tip", status) in judged(reviser.step(old, new))
+        checker = RevisionChecker(False, present(NOW), stored_reads={("orders", old.number): {"report": reads}})
+        assert ("field_removed", "tip", status) in judged(checker.check_pair(old, new))
 
 
 def test_a_deprecated_field_shows_who_still_reads_it(repo):
@@ -129,7 +129,7 @@ class TestUpstream:
         repo.write({OLD: orders(1, own, more), NEW: orders(2, own, more)})
         assert judged(checked()) == ([("upstream_broken", "tip", "breaking")] if status == "breaking" else [])
         for path in (None, "contracts/orders"):
-            assert [it.status for it in check_against("main", path, REVISER).revisions] == [status, status]
+            assert [it.status for it in check_against("main", path, CHECKER).revisions] == [status, status]
 
     def test_one_that_is_not_found_is_said_to_be_unchecked(self, repo):
         repo.write({OLD: orders(1), NEW: orders(2, more="upstream: baskets")})
@@ -141,6 +141,6 @@ class TestUpstream:
             repo.write({f"contracts/{name}/{version}.yaml": orders(version, more=more, name=name)})
         repo.commit({OLD: orders(1, f"{ID}, {DUE}")})
         repo.write({NEW: orders(2, ID)})
-        for revision in (checked(), *check_against("main", None, REVISER).revisions):
+        for revision in (checked(), *check_against("main", None, CHECKER).revisions):
             [affected] = revision.impact.affected
             assert (affected.asset.name, affected.asset.owner, revision.status) == ("tips", "growth", "breaking")

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from validator import load_contract
 from validator.init import command
-from validator.lint.lint import lint_paths
+from validator.lint import lint_paths
 from validator.verdict import Severity
 
 

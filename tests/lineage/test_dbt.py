@@ -9,7 +9,7 @@ import pytest
 from benchmarks.lineage_sweep import PROJECT, write_version_without
 from tests.support.revisions import NOW
 from validator import load_contract
-from validator.check.revisions import RevisionChecker
+from validator.check import RevisionChecker
 from validator.commands.clock import present
 
 ARCHIVE = "orders_archive:1"
@@ -36,7 +36,7 @@ def shop(tmp_path):
 
 def dropping(field, shop, depth=None):
     old, new = load_contract(shop / "contracts/1.yaml"), load_contract(write_version_without(shop, field))
-    return RevisionChecker(False, present(NOW), depth).step(old, new).impact
+    return RevisionChecker(False, present(NOW), depth).check_pair(old, new).impact
 
 
 def levels(impact):
@@ -200,7 +200,9 @@ def test_a_model_fails_with_an_ephemeral_parent_that_is_the_first_to_name_the_fi
 def test_a_new_grain_reaches_every_model(shop):
     old = load_contract(shop / "contracts/1.yaml")
     impact = (
-        RevisionChecker(False, present(NOW)).step(replace(old, grain="An order"), replace(old, grain="A line")).impact
+        RevisionChecker(False, present(NOW))
+        .check_pair(replace(old, grain="An order"), replace(old, grain="A line"))
+        .impact
     )
     assert len(impact.affected) == 17
     assert {"busiest_days:4", "revenue_dashboard:5"} < levels(impact)

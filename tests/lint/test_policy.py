@@ -7,8 +7,7 @@ from tests.support.contracts import ORDERS
 from tests.support.odcs import document
 from tests.support.paths import ROOT
 from validator import ContractError, load_contract
-from validator.lint import apply_policy
-from validator.lint.lint import lint_paths
+from validator.lint import apply_policy, lint_paths
 from validator.lint.policy import metadata
 from validator.lint.policy_file import BUILT_IN, METADATA
 from validator.validation.fields.shape_check import ShapeCheck

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.contracts import ORDERS
 from tests.support.paths import ROOT
-from validator.lint.lint import lint_paths
+from validator.lint import lint_paths
 from validator.lint.warnings import WARNINGS
 
 AVRO = '{"type": "record", "name": "R", "fields": [{"name": "%s", "type": "long"%s}]}'

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from validator.check.revisions import RevisionChecker
+from validator.check import RevisionChecker
 from validator.register.register import Request, register
 from validator.registry.reader import ContractReader
 from validator.registry.store import open_store

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
 
 from validator.check.discovery import Sides
 from validator.check.git import Repository
-from validator.check.related_contracts import neighbours_of, newest_by_name
-from validator.check.revisions import Revision, RevisionChecker
-from validator.check.traffic import Traffic, TrafficRequest, replay_traffic
+from validator.check.related_contracts import neighbours_of
+from validator.check.results import CheckResult, Revision, Traffic
+from validator.check.revisions import RevisionChecker, newest_by_name
+from validator.check.traffic import TrafficRequest, replay_traffic
 from validator.compatibility.diff.change import Change, ChangeId
-from validator.compatibility.report import Status, worst_status
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.contract.version import Version
@@ -23,29 +23,17 @@ from validator.loaders.sources import DiskSources
 _USUAL_FOLDER = "contracts"
 
 
-@dataclass(frozen=True)
-class CheckResult:
-    revisions: tuple[Revision, ...]
-    # What was compared, in words.
-    scope: str
-    notes: tuple[str, ...] = ()
-
-    @property
-    def status(self) -> Status:
-        return worst_status(revision.status for revision in self.revisions)
-
-
-def check_files(old_path: str, new_path: str, reviser: RevisionChecker) -> CheckResult:
+def check_files(old_path: str, new_path: str, checker: RevisionChecker) -> CheckResult:
     old, new = load_contract(old_path), load_contract(new_path)
     history: list[Contract] = []
     if old.compatibility.endswith("_transitive"):
         neighbours, _ = readable_contracts(str(PurePath(old_path).parent), DiskSources())
         history = [it for it in neighbours if it.name == old.name and not it.bare and it.number < old.number]
-    reviser = replace(reviser, others=newest_by_name(neighbours_of(new)))
-    return CheckResult((reviser.step(old, new, history),), f"{new_path} against {old_path}")
+    checker = replace(checker, others=newest_by_name(neighbours_of(new)))
+    return CheckResult((checker.check_pair(old, new, history),), f"{new_path} against {old_path}")
 
 
-def check_against(ref: str, path: str | None, reviser: RevisionChecker) -> CheckResult:
+def check_against(ref: str, path: str | None, checker: RevisionChecker) -> CheckResult:
     """The contracts on disk, committed or not, against those at the point where HEAD parted from `ref`."""
     repository = Repository(path or ".")
     commit = repository.merge_base(ref)
@@ -60,12 +48,12 @@ def check_against(ref: str, path: str | None, reviser: RevisionChecker) -> Check
         before, after = sides.before.contracts, sides.after.contracts
         if not before and not after:
             raise UsageError(Problem(Place(scope), f"there is no contract here, now or in {ref}", "Name their folder."))
-        revisions = tuple(_revisions(before, after, replace(reviser, earlier=then)))
+        revisions = tuple(_revisions(before, after, replace(checker, earlier=then)))
     notes = dict.fromkeys(f"Left out of {ref}, where it does not load: {it}" for it in sides.before.problems)
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))
 
 
-def with_traffic(result: CheckResult, request: TrafficRequest, reviser: RevisionChecker) -> CheckResult:
+def with_traffic(result: CheckResult, request: TrafficRequest, checker: RevisionChecker) -> CheckResult:
     """Adds what each revision would do to real records, and a finding where that is over the limit."""
     pairs = {index: (it.old, it.new) for index, it in enumerate(result.revisions) if it.old and it.new}
     if len(names := sorted({new.name for _, new in pairs.values()})) > 1:
@@ -76,7 +64,7 @@ def with_traffic(result: CheckResult, request: TrafficRequest, reviser: Revision
     revisions = list(result.revisions)
     for index, traffic in zip(pairs, replay_traffic(list(pairs.values()), request), strict=True):
         excess = _excess(traffic, request.limit) if request.limit is not None else ()
-        findings = [reviser.finding(traffic.new, change) for change in excess]
+        findings = [checker.finding(traffic.new, change) for change in excess]
         revisions[index] = replace(revisions[index], traffic=traffic).adding(findings)
     return replace(result, revisions=tuple(revisions))
 
@@ -90,7 +78,7 @@ def _excess(traffic: Traffic, limit: float) -> Iterator[Change]:
         yield Change(ChangeId.TRAFFIC_QUARANTINED, "", summary)
 
 
-def _revisions(before: list[Contract], after: list[Contract], reviser: RevisionChecker) -> Iterator[Revision]:
+def _revisions(before: list[Contract], after: list[Contract], checker: RevisionChecker) -> Iterator[Revision]:
     was, are = _by_name(before), _by_name(after)
     for name in are:
         History(it for it in after if it.name == name)  # Refuses two files with one version.
@@ -100,7 +88,7 @@ def _revisions(before: list[Contract], after: list[Contract], reviser: RevisionC
             # The path may be one contract's own folder, with its relatives outside.
             versions = new or old
             others = newest_by_name((*neighbours_of(versions[max(versions)]), *after))
-            yield from replace(reviser, others=others).revisions(old, new)
+            yield from replace(checker, others=others).check_versions(old, new)
 
 
 def _by_name(contracts: Iterable[Contract]) -> dict[str, dict[Version, Contract]]:

@@ -76,18 +76,18 @@ def check(
     from validator.commands.clock import present
     from validator.compatibility.report import Status
 
-    reviser = RevisionChecker(strict, present(now), depth)
+    checker = RevisionChecker(strict, present(now), depth)
     if base is None:
-        result = check_files(paths[0], paths[1], reviser)
+        result = check_files(paths[0], paths[1], checker)
     else:
-        result = check_against(base, paths[0] if paths else None, reviser)
+        result = check_against(base, paths[0] if paths else None, checker)
     if traffic is not None:
         request = TrafficRequest(traffic, limit, traffic_records, producer_header)
         if traffic.startswith(TOPIC_PREFIX):
             flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
             settings = command_settings(properties, (), **flags)
             request = replace(request, connection=settings.connection, schemas=settings.schemas)
-        result = with_traffic(result, request, reviser)
+        result = with_traffic(result, request, checker)
     if report_format is CiReportFormat.TEXT:
         check_text.print_text(result, console())
     else:

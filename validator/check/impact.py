@@ -10,7 +10,6 @@ from validator.compatibility.report import Finding
 from validator.contract.model import Contract
 from validator.lineage.assets import Affected, Asset, Attachment, Kind, affected_by
 from validator.lineage.consumers import ConsumerScanner
-from validator.lineage.origins import Origin, Use
 from validator.validation.cel import RuleSet
 
 _TAKING_AWAY = (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
@@ -37,23 +36,6 @@ class Impact:
     # How many models lie deeper than that.
     unscanned: int = 0
     failures: tuple[str, ...] = ()
-
-
-def derived_assets(name: str, others: Iterable[Contract], scanner: ConsumerScanner) -> Iterator[Asset]:
-    """The contracts that name this one as their upstream."""
-    for other in others:
-        for upstream in (it for it in other.upstream if it.contract == name):
-            declared = [field for field in upstream.fields if field in scanner.paths]
-            uses = scanner.listed(declared, "relies on") if upstream.fields else [Use(Origin(()), "derives from it")]
-            yield Asset(
-                id=f"contract.{other.name}",
-                name=other.name,
-                kind=Kind.CONTRACT,
-                consumer=other.name,
-                owner=other.owner.team if other.owner else None,
-                file=other.place.file,
-                uses=tuple(uses),
-            )
 
 
 def impact_of(

@@ -1,7 +1,7 @@
 """Finds the contracts that one derives from, and those that derive from it, near its file."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,10 +9,6 @@ from validator.contract.model import Contract
 from validator.errors import ContractError
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources, is_hidden
-
-
-def newest_by_name(contracts: Iterable[Contract]) -> dict[str, Contract]:
-    return {it.name: it for it in sorted(contracts, key=lambda it: it.number)}
 
 
 def neighbours_of(contract: Contract) -> Iterator[Contract]:

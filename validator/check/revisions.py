@@ -1,52 +1,22 @@
 """Pairs the contracts that were there with those that are, and judges each pair."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from validator.check.impact import Impact, derived_assets, impact_of
-from validator.check.traffic import Traffic
-from validator.compatibility.compare import compare, is_edited, ranked
+from validator.check.impact import impact_of
+from validator.check.results import Revision
+from validator.compatibility.compare import compare, is_edited
 from validator.compatibility.diff.change import Change, ChangeId
-from validator.compatibility.report import Finding, FindingSeverity, Report, Status, severity_of, status_of
+from validator.compatibility.report import Finding, Report
 from validator.compatibility.rules.classifier import ChangeClassifier
 from validator.compatibility.upstream import upstream_faults
 from validator.contract.model import Contract
 from validator.contract.version import Version
-from validator.lineage.consumers import ConsumerScanner
+from validator.lineage.consumers import ConsumerScanner, derived_assets
 from validator.loaders.sources import Sources
 
 Versions = Mapping[Version, Contract]
-
-
-@dataclass(frozen=True)
-class Revision:
-    """One step in a contract's life. A first version has no `old`, a removed one no `new`, and neither a `report`."""
-
-    old: Contract | None
-    new: Contract | None
-    findings: tuple[Finding, ...]
-    report: Report | None = None
-    impact: Impact = field(default_factory=Impact)
-    traffic: Traffic | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def contract(self) -> Contract:
-        contract = self.new or self.old
-        assert contract is not None
-        return contract
-
-    @property
-    def status(self) -> Status:
-        return status_of(self.findings)
-
-    @property
-    def severity(self) -> FindingSeverity | None:
-        return severity_of(self.findings)
-
-    def adding(self, findings: Iterable[Finding]) -> "Revision":
-        return replace(self, findings=ranked((*self.findings, *findings)))
 
 
 @dataclass(frozen=True)
@@ -62,16 +32,16 @@ class RevisionChecker:
     # For a registered version, whose files are gone: what each consumer's SQL read at the time.
     stored_reads: Mapping[tuple[str, Version], Mapping[str, Sequence[str]]] = field(default_factory=dict)
 
-    def report(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Report:
+    def compare(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Report:
         return self._compare(old, new, history, self._scanner(old, new))
 
-    def step(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Revision:
+    def check_pair(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Revision:
         scanner = self._scanner(old, new)
         report = self._compare(old, new, history, scanner)
         impact = impact_of(report.findings, old, new, scanner, self.depth)
         return Revision(old, new, report.findings, report, impact, notes=(*report.notes, *self._unchecked(new)))
 
-    def revisions(self, before: Versions, after: Versions) -> Iterator[Revision]:
+    def check_versions(self, before: Versions, after: Versions) -> Iterator[Revision]:
         """All that happened to one contract, in the order of its versions."""
         if not after:
             yield self._gone(before[max(before)], ChangeId.CONTRACT_REMOVED, "The contract was deleted.")
@@ -84,7 +54,7 @@ class RevisionChecker:
                     yield self._gone(version, ChangeId.VERSION_REMOVED, f"Version {version.version} was removed.")
             elif number in before:
                 if is_edited(before[number], version):
-                    yield self.step(before[number], version)
+                    yield self.check_pair(before[number], version)
             else:
                 yield self._new_version(version, earlier, before)
 
@@ -97,7 +67,7 @@ class RevisionChecker:
         return compare(old, new, strict=self.strict, history=history, now=self.now, readers=readers, others=self.others)
 
     def _new_version(self, version: Contract, earlier: Sequence[Contract], before: Versions) -> Revision:
-        revision = self.step(earlier[-1], version, earlier[:-1]) if earlier else self._first(version)
+        revision = self.check_pair(earlier[-1], version, earlier[:-1]) if earlier else self._first(version)
         if before and version.number < max(before):
             # The versions above it were never checked against it.
             summary = f"Version {version.version} is new, but below version {before[max(before)].version}."
@@ -139,3 +109,7 @@ class RevisionChecker:
         for upstream in version.upstream:
             if upstream.contract not in self.others:
                 yield f"Upstream '{upstream.contract}' was not found, so what it offers was not checked."
+
+
+def newest_by_name(contracts: Iterable[Contract]) -> dict[str, Contract]:
+    return {it.name: it for it in sorted(contracts, key=lambda it: it.number)}

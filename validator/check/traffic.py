@@ -1,13 +1,12 @@
 """Runs two versions over the same real records, and counts those that they judge differently."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+from validator.check.results import Traffic
 from validator.contract.model import Contract
-from validator.contract.shape import dotted
 from validator.errors import Problem, UsageError
 from validator.files.events.opening import open_events
 from validator.files.events.validation import FileChecker
@@ -15,15 +14,12 @@ from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.records import HEADER_FAULTS, Record, read_headers
 from validator.validation.checker import Checker
-from validator.verdict import CLEAN, Code, Severity, Verdict
 
 if TYPE_CHECKING:
     from validator.settings.model import Connection, SchemaRegistrySettings
 
 TOPIC_PREFIX = "kafka:"
-OTHER_PRODUCERS = "(others)"
-# Producers choose their names, so what is kept of them is bounded.
-_MOST_PRODUCERS, _LONGEST_NAME = 50, 64
+_LONGEST_NAME = 64
 
 
 @dataclass(frozen=True)
@@ -36,54 +32,6 @@ class TrafficRequest:
     producer_header: str
     connection: "Connection | None" = None
     schemas: "SchemaRegistrySettings | None" = None
-
-
-class Cause(NamedTuple):
-    code: Code
-    # The nearest declared field: any other name is payload.
-    field: str
-    rule: str | None
-
-
-@dataclass
-class Shift:
-    """The records whose outcome changes in one direction. One can have several causes."""
-
-    records: int = 0
-    causes: Counter[Cause] = field(default_factory=Counter)
-    producers: Counter[str] = field(default_factory=Counter)
-
-    def count(self, rejection: Verdict, by: Contract, producer: str | None) -> None:
-        self.records += 1
-        errors = (it for it in rejection.violations if it.severity is Severity.ERROR)
-        causes = (Cause(it.code, dotted(by.shape.nearest_declared(it.path)), it.rule) for it in errors)
-        self.causes.update(list(dict.fromkeys(causes)))
-        if producer is not None:
-            has_room = producer in self.producers or len(self.producers) < _MOST_PRODUCERS
-            self.producers[producer if has_room else OTHER_PRODUCERS] += 1
-
-
-@dataclass
-class Traffic:
-    source: str
-    old: Contract
-    new: Contract
-    total: int = 0
-    # Records that both versions reject. If that is most of them, the sample is of something else.
-    always_rejected: int = 0
-    quarantined: Shift = field(default_factory=Shift)
-    accepted: Shift = field(default_factory=Shift)
-
-    def count(self, before: Verdict, after: Verdict, producer: str | None = None) -> None:
-        self.total += 1
-        if before is after is CLEAN:
-            return
-        if before.valid and not after.valid:
-            self.quarantined.count(after, self.new, producer)
-        elif after.valid and not before.valid:
-            self.accepted.count(before, self.old, producer)
-        elif not after.valid:
-            self.always_rejected += 1
 
 
 def replay_traffic(pairs: Sequence[tuple[Contract, Contract]], request: TrafficRequest) -> list[Traffic]:

@@ -150,3 +150,20 @@ class ConsumerScanner:
 def _require_sqlglot(contract: Contract) -> None:
     if find_spec("sqlglot") is None:
         raise UsageError(Problem(contract.place, "tracing a consumer's 'sql' or 'dbt' needs sqlglot", _INSTALL))
+
+
+def derived_assets(name: str, others: Iterable[Contract], scanner: ConsumerScanner) -> Iterator[Asset]:
+    """The contracts that name this one as their upstream."""
+    for other in others:
+        for upstream in (it for it in other.upstream if it.contract == name):
+            declared = [field for field in upstream.fields if field in scanner.paths]
+            uses = scanner.listed(declared, "relies on") if upstream.fields else [Use(Origin(()), "derives from it")]
+            yield Asset(
+                id=f"contract.{other.name}",
+                name=other.name,
+                kind=Kind.CONTRACT,
+                consumer=other.name,
+                owner=other.owner.team if other.owner else None,
+                file=other.place.file,
+                uses=tuple(uses),
+            )

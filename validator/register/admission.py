@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from validator.check.related_contracts import newest_by_name
-from validator.check.revisions import Revision, RevisionChecker
+from validator.check import Revision, RevisionChecker, newest_by_name
 from validator.compatibility.diff.check_changes import quarantines
 from validator.compatibility.direction import DirectionStatus
 from validator.compatibility.prover import prove
@@ -45,7 +44,7 @@ class Admission:
 
 
 def informed(
-    reviser: RevisionChecker, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]
+    checker: RevisionChecker, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]
 ) -> RevisionChecker:
     """Adds what the registry knows: what consumers read, and the contracts upstream and downstream of these."""
     contracts = [candidate.contract for candidate in candidates]
@@ -59,11 +58,11 @@ def informed(
             with suppress(ContractError):
                 known.append(load_registered(newest))
     reads = {(it.name, it.number): it.consumers for log in logs.values() for it in log.in_force}
-    return replace(reviser, others=newest_by_name(known), stored_reads=reads)
+    return replace(checker, others=newest_by_name(known), stored_reads=reads)
 
 
 def admit(
-    candidates: Sequence[Candidate], log: ContractLog, reviser: RevisionChecker, *, immediately: bool
+    candidates: Sequence[Candidate], log: ContractLog, checker: RevisionChecker, *, immediately: bool
 ) -> Admission:
     admission = Admission()
     for candidate in candidates:
@@ -80,16 +79,16 @@ def admit(
 
     before = {entry.number: load_registered(entry) for entry in log.in_force}
     after = before | {candidate.contract.number: candidate.contract for candidate in admission.new}
-    admission.revisions += reviser.revisions(before, after)
+    admission.revisions += checker.check_versions(before, after)
     for revision in () if immediately else admission.revisions:
         old, new = revision.old, revision.new
-        if old is None or new is None or not (reason := next(_stricter(revision, old, new, reviser.strict), None)):
+        if old is None or new is None or not (reason := next(_stricter(revision, old, new, checker.strict), None)):
             continue
         message = f"version {new.version} {reason}, and would at once judge records that name no version"
         if new.effective_from is None:
             hint = "Give it an effective_from by which its producers are ready, or pass --immediately."
             admission.obstacles.append(Problem(new.place, message, hint))
-        elif new.effective_from.to_datetime() <= reviser.now:
+        elif new.effective_from.to_datetime() <= checker.now:
             message = message.replace("would at once judge", "at once judges")
             admission.warnings.append(Problem(new.place, message, "Its effective_from has passed."))
     return admission

@@ -42,7 +42,7 @@ def register(
 
     Exits with 0 if every version is now there, 1 if one was refused, and 2 if a contract cannot be loaded.
     """
-    from validator.check.revisions import RevisionChecker
+    from validator.check import RevisionChecker
     from validator.commands.clock import present
     from validator.register import register as use_case
     from validator.register.author import author_of

@@ -6,11 +6,10 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from validator.check.revisions import Revision, RevisionChecker
+from validator.check import Revision, RevisionChecker
 from validator.errors import ContractError, Problem
 from validator.lineage.consumers import resolved_reads
-from validator.lint.lint import lint_paths
-from validator.lint.results import Finding, Source
+from validator.lint import Finding, Source, lint_paths
 from validator.register.admission import Admission, Outcome, admit, informed
 from validator.register.candidates import Candidate, candidates_in
 from validator.registry.catalogue import ContractLog, catalogue
@@ -23,7 +22,7 @@ from validator.verdict import Severity
 class Request:
     paths: Sequence[str]
     author: str
-    reviser: RevisionChecker
+    checker: RevisionChecker
     policy: str | None = None
     immediately: bool = False
 
@@ -49,7 +48,7 @@ class Receipt:
 
 def register(request: Request, store: Store) -> Receipt:
     """Nothing is written unless every version may enter."""
-    candidates = candidates_in(request.paths, request.author, request.reviser.now)
+    candidates = candidates_in(request.paths, request.author, request.checker.now)
     remarks = lint_paths(request.paths, request.policy).remarks
     if unloadable := [remark.problem for remark in remarks if remark.source is Source.LOADING]:
         raise ContractError(*unloadable)
@@ -59,9 +58,9 @@ def register(request: Request, store: Store) -> Receipt:
     # A lost race means that another writer got ahead, so this ends when the others do.
     while waiting:
         logs = catalogue(store.entries() if store.exists() else [], store.location)
-        reviser = informed(request.reviser, candidates, logs)
+        checker = informed(request.checker, candidates, logs)
         admissions = {
-            name: _judge(group, logs.setdefault(name, ContractLog()), remarks, reviser, request.immediately)
+            name: _judge(group, logs.setdefault(name, ContractLog()), remarks, checker, request.immediately)
             for name, group in waiting.items()
         }
         if not all(admission.granted for admission in admissions.values()):
@@ -85,11 +84,11 @@ def _judge(
     candidates: list[Candidate],
     log: ContractLog,
     remarks: Sequence[Finding],
-    reviser: RevisionChecker,
+    checker: RevisionChecker,
     immediately: bool,
 ) -> Admission:
     """A version that is registered cannot change to meet a later policy, so remarks count only for new ones."""
-    admission = admit(candidates, log, reviser, immediately=immediately)
+    admission = admit(candidates, log, checker, immediately=immediately)
     files = {candidate.contract.place.file for candidate in admission.new}
     settled = {candidate.contract.place.file for candidate in candidates} - files
     for remark in remarks:

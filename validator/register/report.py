@@ -7,7 +7,7 @@ from datetime import UTC
 
 from rich.text import Text
 
-from validator.check.check import CheckResult
+from validator.check import CheckResult
 from validator.check.report import for_programs as check_reports
 from validator.check.report import text as check_text
 from validator.commands.report import CiReportFormat, counted

@@ -8,7 +8,7 @@ import pytest
 from tests.support.odcs import document, loaded
 from tests.support.paths import ROOT
 from tests.support.revisions import NOW, avro, field, json_schema, judged, proto, revise, version
-from validator.check.revisions import RevisionChecker
+from validator.check import RevisionChecker
 from validator.commands.clock import present
 from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.rules.rulebook import RULEBOOK
@@ -75,7 +75,7 @@ def colours(values):
 def folder(before, after):
     def judge():
         sides = ({it.number: it for it in (version(n, ID_ONLY) for n in side)} for side in (before, after))
-        [revision] = RevisionChecker(strict=False, now=present(NOW)).revisions(*sides)
+        [revision] = RevisionChecker(strict=False, now=present(NOW)).check_versions(*sides)
         return revision
 
     return judge

@@ -4,12 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
-from validator.check.check import CheckResult
 from validator.check.report import impact as impact_wording
 from validator.check.report import wording
 from validator.check.report.markdown import markdown
-from validator.check.revisions import Revision
-from validator.check.traffic import Shift, Traffic
+from validator.check.results import CheckResult, Revision, Shift, Traffic
 from validator.commands.report import Case, Outcome, github_annotation, junit
 from validator.commands.terminal import printable
 from validator.compatibility.direction import Direction

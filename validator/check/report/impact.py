@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from validator.check.impact import Impact
-from validator.check.revisions import Revision
-from validator.check.traffic import Traffic
+from validator.check.results import Revision, Traffic
 from validator.commands.report import counted
 from validator.compatibility.diff.change import listed
 from validator.compatibility.report import Status

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from validator.check.check import CheckResult
 from validator.check.report import impact as impact_wording
 from validator.check.report import wording
-from validator.check.revisions import Revision
+from validator.check.results import CheckResult, Revision
 from validator.commands.report import markdown_table, markdown_text
 from validator.commands.terminal import printable
 from validator.compatibility.report import Status

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from validator.check.check import CheckResult
 from validator.check.report import impact as impact_wording
 from validator.check.report import wording
-from validator.check.revisions import Revision
+from validator.check.results import CheckResult, Revision
 from validator.commands.terminal import printable
 from validator.compatibility.report import Finding, Status
 

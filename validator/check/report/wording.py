@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from validator.check.check import CheckResult
-from validator.check.revisions import Revision
+from validator.check.results import CheckResult, Revision
 from validator.commands.report import counted
 from validator.compatibility.report import Finding, Status
 from validator.contract.odcs import OWN_PROPERTY

@@ -6,8 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from validator.check.impact import derived_assets
-from validator.check.revisions import RevisionChecker
+from validator.check import RevisionChecker
 from validator.commands.clock import present
 from validator.compatibility.report import Report
 from validator.contract.history import History
@@ -18,7 +17,7 @@ from validator.export.catalogue.index import GENERATOR, Index
 from validator.export.catalogue.pages import INDEX_FILE, PAGE_SUFFIXES, site_files
 from validator.export.catalogue.text import PAGE, visible
 from validator.export.schemas import read_histories, save
-from validator.lineage.consumers import ConsumerScanner
+from validator.lineage.consumers import ConsumerScanner, derived_assets
 from validator.settings.model import Connection
 
 
@@ -59,10 +58,10 @@ def save_site(index: Index, output: str) -> Path:
 
 def _reports(history: History, now: datetime) -> Iterator[tuple[Version, Report]]:
     """Each step is judged as of the day that it took effect, so that the past does not change."""
-    versions, reviser = list(history.versions.values()), RevisionChecker(strict=False, now=now)
+    versions, checker = list(history.versions.values()), RevisionChecker(strict=False, now=now)
     for at, version in enumerate(versions[1:]):
-        then = replace(reviser, now=version.effective_from.to_datetime()) if version.effective_from else reviser
-        yield version.number, then.report(versions[at], version, versions[:at])
+        then = replace(checker, now=version.effective_from.to_datetime()) if version.effective_from else checker
+        yield version.number, then.compare(versions[at], version, versions[:at])
 
 
 def _earlier_pages(folder: Path) -> set[str] | None:
