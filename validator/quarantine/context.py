@@ -27,10 +27,10 @@ from validator.quarantine.replay.loop import LedgerWriter, RateLimit
 from validator.quarantine.replay.staleness import Staleness, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
 from validator.quarantine.replay.uniqueness import RepeatVeto
-from validator.quarantine.storage import gate_settings
 from validator.quarantine.storage.ledger import Resolution
 from validator.quarantine.storage.ledger_topic import KafkaClerk, PretendClerk
 from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
@@ -92,11 +92,11 @@ class QuarantineContext:
         opening = open_store(self.settings, self.stream, job.progress, self.stop, check_cluster=job.check_cluster)
         return self._stack.enter_context(opening)
 
-    def connect(self, shared: Collection[str] = gate_settings.FOR_REPORTS) -> Store:
+    def connect(self, shared: Collection[str] = REPORT_SETTINGS) -> Store:
         """Opens the quarantine, and takes the gate's values for those `shared` settings that were not given."""
         gate = self.store.state.gate
-        if gate is not None and (values := gate_settings.lacking(self.stream, gate, shared)):
-            self.stream, self._from_gate = self.stream.model_copy(update=values), gate_settings.as_flags(values)
+        if gate is not None and (values := settings_from_gate(self.stream, gate, shared)):
+            self.stream, self._from_gate = self.stream.model_copy(update=values), as_flags(values)
             self._compile()
         return self.store
 

@@ -9,12 +9,11 @@ from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
 from validator.quarantine.context import Job, new_closure, open_context
 from validator.quarantine.discard import close_open
-from validator.quarantine.replay.revalidation import replayed_origin
-from validator.quarantine.storage.expired import ExpiredRecords
+from validator.quarantine.replay.attempt import replayed_origin
 from validator.quarantine.storage.ledger import Reach
 from validator.quarantine.storage.ledger_topic import LedgerLost
 from validator.quarantine.storage.origins import is_possible
-from validator.quarantine.storage.state import WrittenOff, state_record
+from validator.quarantine.storage.state import ExpiredRecords, WrittenOff, state_record
 from validator.quarantine.storage.store import Store
 from validator.records import HEADER_FAULTS, read_headers
 

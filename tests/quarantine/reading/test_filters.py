@@ -4,9 +4,9 @@ from tests.support.contracts import contract_from
 from tests.support.quarantines import quarantined
 from validator.contract.history import History
 from validator.formats.codec import ReadOptions
-from validator.quarantine.causes import Causes, Timeline
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.filters import Criteria, Selection, Span
+from validator.quarantine.summary import Causes, Timeline
 from validator.verdict import Code, Severity, Violation
 
 FIELDS = "fields: [{name: items, type: array, items: {type: object, fields: [{name: qty, type: integer}]}}]"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from validator.quarantine.storage.packed_rows import PackedRows
+from validator.quarantine.storage.origins import PackedRows
 
 # Few byte values, so that a start often also lies across two rows.
 PAIRS = st.lists(st.sampled_from([0, 1]), min_size=2, max_size=2).map(bytes)

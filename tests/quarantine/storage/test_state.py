@@ -9,8 +9,7 @@ from tests.support.topics import Record
 from validator.errors import UsageError
 from validator.kafka.checkpoints import count_record
 from validator.kafka.scan import Scanner
-from validator.quarantine.storage import gate_settings
-from validator.quarantine.storage.state import read_state, state_record
+from validator.quarantine.storage.state import REPLAY_SETTINGS, read_state, settings_from_gate, state_record
 from validator.settings.model import StreamSettings
 
 SAMPLE = list(map(json.loads, Path(__file__).with_name("quarantine_state_format_1.jsonl").read_text().splitlines()))
@@ -32,7 +31,7 @@ def test_format_1_is_read_whole_and_written_alike(kafka):
     written += [count_record(stream.valid, count) for count in state.counts]
 
     assert [[key.decode(), json.loads(value)] for _, _, key, value, _, _ in written] == SAMPLE
-    assert gate_settings.lacking(stream, state.gate, gate_settings.FOR_REPLAY) == SAMPLE[1][1]["settings"]
+    assert settings_from_gate(stream, state.gate, REPLAY_SETTINGS) == SAMPLE[1][1]["settings"]
 
 
 def test_a_later_format_is_refused(kafka):

@@ -1,6 +1,8 @@
 """Reads quarantined records with the contracts that judged them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,8 +12,8 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.formats.codec import DecodeError, ReadOptions
+from validator.gate.validators import has_text_keys, key_contract_at
 from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
-from validator.quarantine.reading.keys import KeyReader
 from validator.quarantine.reading.masking import masked, masked_at
 from validator.quarantine.storage.records import Quarantined
 from validator.records import Headers
@@ -142,3 +144,21 @@ def _differing_layouts(history: History) -> dict[Version, str]:
 
     layouts = dict.fromkeys(history.versions, "") | {number: layout(schema) for number, schema in schemas.items()}
     return layouts if len(set(layouts.values())) > 1 else {}
+
+
+class KeyReader:
+    def __init__(self, history: History, options: ReadOptions) -> None:
+        self._history = history
+        options = replace(options, is_key=True)
+        self._readers = {it.number: Rewriter(it, options) for it in history.active if not has_text_keys(it)}
+
+    def decode(self, record: Quarantined) -> Any:
+        """The decoded key, or `NO_EVENT` if it is null, plain text or malformed."""
+        first = self._readers.get(key_contract_at(self._history, record.time_ms).number)
+        if record.key is None or first is None:
+            return NO_EVENT
+        # A record may be in the quarantine because its producer wrote the key in another version's layout.
+        for reader in dict.fromkeys((first, *reversed(self._readers.values()))):
+            with suppress(DecodeError):
+                return reader.raw(record.key, record.headers)
+        return NO_EVENT

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import msgspec
 
 from validator.errors import Place, Problem, UsageError
+from validator.formats.json.values import spelt
 from validator.gate.quarantine_headers import Origin
 from validator.quarantine.reading.events import Events
-from validator.quarantine.reading.keys import WantedKey
 from validator.quarantine.storage.records import Quarantined
 from validator.validation.cel import ErrorValue, Expression, with_decimals
 from validator.validation.checker import NO_EVENT
@@ -19,6 +23,8 @@ _END = 2**63
 _MAX_REASONS = 20
 _PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
 _BINARY_KEY = "the key is binary and could not be decoded; check key_contract, or give hex:"
+
+_parse_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 class Span(NamedTuple):
@@ -145,6 +151,30 @@ class Selection:
             is_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
             self.unevaluated[reason if is_room else "other reasons"] += 1
         return answer is True
+
+
+class WantedKey:
+    """What a user gave as `--key`, to be compared with decoded keys both as text and as JSON."""
+
+    def __init__(self, given: bytes) -> None:
+        self._forms: list[Any] = [given.decode(errors="surrogateescape"), given]
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            self._forms.append(_parse_json(given))
+
+    def is_whole(self, key: Any) -> bool:
+        """A key with a single field can also be given as that field's value."""
+        return self._is(key) or (isinstance(key, dict) and len(key) == 1 and self.is_part(key))
+
+    def is_part(self, key: Any) -> bool:
+        """Whether it gives the value of one of the key's fields, or some of its fields as JSON."""
+        if not isinstance(key, dict):
+            return False
+        named = self._forms[-1] if isinstance(self._forms[-1], dict) else {}
+        return any(map(self._is, key.values())) or bool(named and self._is({it: key.get(it) for it in named}))
+
+    def _is(self, value: Any) -> bool:
+        # The second form is the one that `show` prints, in which a date is text and bytes are base64.
+        return value in self._forms or spelt(value, None) in self._forms
 
 
 def _is_text(key: bytes) -> bool:

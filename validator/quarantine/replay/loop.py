@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import partial
 from typing import Protocol
 
 from validator.clock import Clock, StopFlag
 from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Confirm, Refused
-from validator.quarantine.replay.revalidation import ReplayAttempt, Revalidator
+from validator.gate.session import Aborted, Clock, Confirm, Refused, StopFlag
+from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
+from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.storage.ledger import Ledger
 from validator.quarantine.storage.records import Quarantined
 from validator.records import Outgoing
@@ -18,18 +18,6 @@ from validator.records import Outgoing
 _PREVIEWS = 3
 _MAX_REASONS = 200
 _BATCHES_A_SECOND = 4
-
-
-class Hold(StrEnum):
-    """Why a record that was chosen stays open."""
-
-    FAILING = "failing"
-    UNREPAIRED = "unrepaired"
-    SUPERSEDED = "superseded"
-    REPEAT = "duplicate"
-    # The quarantine could not keep its key, value or headers, so what it holds is not what was sent.
-    INCOMPLETE = "incomplete"
-    REFUSED = "refused"
 
 
 class LedgerWriter(Protocol):
@@ -45,18 +33,6 @@ class LedgerWriter(Protocol):
 
         Raises `Refused`, or `Aborted` if only the ledger can tell after the next `take_turn` what happened.
         """
-
-
-class ReplayGuard(Protocol):
-    """A reason to hold back a record that passes its contract, which depends on other records."""
-
-    hold: Hold
-
-    def refresh(self, *, writing: bool) -> None:
-        """Called before each batch is written, and with `writing` again inside its transaction."""
-
-    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterable[str | None]:
-        """One for each, in the order of sending. A batch can be asked about often, so this remembers nothing."""
 
 
 @dataclass

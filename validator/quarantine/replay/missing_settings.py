@@ -8,8 +8,7 @@ from validator.contract.version import Version
 from validator.formats.codec import ReadOptions
 from validator.gate.validators import StreamValidator
 from validator.gate.versions import name_at
-from validator.quarantine.replay.loop import Hold
-from validator.quarantine.replay.revalidation import ReplayAttempt
+from validator.quarantine.replay.attempt import Hold, ReplayAttempt
 from validator.settings.model import StreamSettings
 from validator.validation.checker import Checker
 from validator.verdict import Code

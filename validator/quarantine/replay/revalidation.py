@@ -5,63 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from validator.errors import InfrastructureError
-from validator.gate.quarantine_headers import Origin, position_of, read_evidence
+from validator.gate.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
+from validator.gate.quarantine_headers import position_of, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
 from validator.gate.versions import VersionValidator
 from validator.quality.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.quarantine.reading.events import Events
-from validator.quarantine.replay.changes import Message
+from validator.quarantine.replay.attempt import AsArrived, ReplayAttempt
 from validator.quarantine.storage.records import Quarantined
-from validator.records import Headers, Outgoing, Record
+from validator.records import Outgoing, Record
 from validator.transform.repairs import Repair, Unrepaired
 from validator.verdict import Code, Severity, Violation
 
 _STAMP_HEADERS = 2
-_CREATE_TIME = 1
-
-
-@dataclass(slots=True)
-class ReplayAttempt:
-    """A quarantined record as it would be sent, and what the gate says of it now."""
-
-    record: Quarantined
-    value: bytes | None
-    headers: Headers
-    contract: str = ""
-    version: str = ""
-    # Why a repair did not work on it.
-    unrepaired: str | None = None
-    errors: Sequence[Violation] = ()
-    # Set if it passed.
-    target: int | None = None
-    stamp: Headers = ()
-    # Set if `value` is a later update into which these columns of the record were merged.
-    merged_from: tuple[Message, frozenset[str]] | None = None
-
-
-class AsArrived:
-    """A `Record`."""
-
-    __slots__ = ("_trial",)
-
-    def __init__(self, trial: ReplayAttempt) -> None:
-        self._trial = trial
-
-    def offset(self) -> int:
-        return self._trial.record.evidence.origin.offset
-
-    def key(self) -> bytes | None:
-        return self._trial.record.key
-
-    def value(self) -> bytes | None:
-        return self._trial.value
-
-    def timestamp(self) -> tuple[int, int]:
-        return _CREATE_TIME, self._trial.record.time_ms
-
-    def headers(self) -> Headers:
-        return self._trial.headers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,17 +104,6 @@ class Revalidator:
         for reason in routing.held.values():
             raise InfrastructureError(reason)
         return zip((trial for trials in partitions.values() for trial in trials), routing.outputs, strict=True)
-
-
-def replayed_origin(headers: Headers | None) -> Origin | None:
-    """Where a record of the valid topic says that it was replayed from."""
-    if not headers or len(headers) < 2 or headers[-2][0] != REPLAYED_HEADER:
-        return None
-    try:
-        topic, partition, offset = (headers[-2][1] or b"").decode().split(":")
-        return Origin(topic, int(partition), int(offset), int(headers[-1][1] or b""))
-    except ValueError:
-        return None
 
 
 def _with_header(headers: list[tuple[str, bytes | None]], name: str, content: bytes) -> list[tuple[str, bytes | None]]:

@@ -1,17 +1,21 @@
 """`validator quarantine replay`: judges the chosen records again, and sends those that now pass."""
 
+import importlib
 import math
+import runpy
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from validator.clock import SystemClock
 from validator.contract.version import Version
-from validator.errors import Place, Problem, UsageError
+from validator.errors import Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
@@ -21,22 +25,23 @@ from validator.kafka.scan import Extent
 from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
 from validator.quarantine.reading.events import Events
 from validator.quarantine.reading.masking import MASK
-from validator.quarantine.replay.loop import Hold, Outcomes, Replay, ReplayGuard
+from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
+from validator.quarantine.replay.loop import Outcomes, Replay
 from validator.quarantine.replay.missing_settings import MissingSettings
-from validator.quarantine.replay.repair_function import load_function
-from validator.quarantine.replay.revalidation import ReplayAttempt, Revalidator
+from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.replay.staleness import Staleness
-from validator.quarantine.storage.gate_settings import FOR_REPLAY, TYPE_SETTINGS
 from validator.quarantine.storage.ledger import Reach
-from validator.quarantine.storage.topics import require_write
-from validator.records import TopicConstraints
+from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS
+from validator.quarantine.storage.store import require_write
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.quality import require_usable_checks
 from validator.transform.paths import value_at
-from validator.transform.repairs import Repair
+from validator.transform.repairs import Function, Repair
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation, pointer
+
+_FLAG = Place("--repair")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +105,7 @@ def replay(job: Job, plan: Plan) -> Replaying:
         repair_with, given = _repair(plan), desk.stream
         closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
-        store = desk.connect([name for name in FOR_REPLAY if plan.as_version is None or name not in TYPE_SETTINGS])
+        store = desk.connect([name for name in REPLAY_SETTINGS if plan.as_version is None or name not in TYPE_SETTINGS])
         if desk.stream is not given:
             require_usable_checks(desk.stream, desk.validator)
         repair = repair_with(desk.options)
@@ -153,7 +158,7 @@ def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
     schema_id = None if plan.schema_id is None else parse_schema_id(plan.schema_id)
     if plan.schema_id is not None and schema_id is None:
         raise UsageError(Problem(Place("--schema-id"), f"'{plan.schema_id}' is no id", "Give a number or a GUID."))
-    function = None if plan.function is None else load_function(plan.function)
+    function = None if plan.function is None else _load_function(plan.function)
     return partial(Repair, plan.sets, plan.drops, function, schema_id)
 
 
@@ -211,3 +216,24 @@ def _preview(trial: ReplayAttempt, hold: Hold | None, events: Events, *, unmask:
 
 def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
     return pointer(steps), value_at(event, steps)
+
+
+def _load_function(name: str) -> Function:
+    """The module is a Python file, or is looked for in the current folder and then among those installed."""
+    module, _, attribute = name.rpartition(":")
+    if not module or not attribute:
+        raise UsageError(Problem(_FLAG, f"'{name}' names no function", "Write module:function or file.py:function."))
+    is_file = module.lower().endswith(".py")
+    folder = str(Path(module).parent.absolute() if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        members = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
+    except Exception as error:
+        message = f"'{module}' cannot be loaded: {type(error).__name__}: {error}"
+        raise UsageError(Problem(_FLAG, message, "Name a Python file in UTF-8, or a module in this folder.")) from None
+    if not callable(members.get(attribute)):
+        known = [key for key, member in members.items() if callable(member) and not key.startswith("_")]
+        hint = suggest(attribute, known) if known else "Define it there."
+        raise UsageError(Problem(_FLAG, f"'{module}' has no function '{attribute}'", hint))
+    return Function(name, members[attribute])

@@ -14,8 +14,7 @@ from typing import NamedTuple
 from validator.gate.quarantine_headers import Origin
 from validator.quarantine.replay.changes import NO_COLUMNS, Change
 from validator.quarantine.storage.ledger import Ledger
-from validator.quarantine.storage.origins import OriginMap
-from validator.quarantine.storage.packed_rows import PackedRows
+from validator.quarantine.storage.origins import OriginMap, PackedRows
 from validator.quarantine.storage.records import Quarantined, State
 
 # A row starts with a key's hash, a source partition and the number of a set of unavailable columns.

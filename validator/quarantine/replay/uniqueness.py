@@ -11,8 +11,7 @@ from validator.kafka.admin import Stopped
 from validator.quality.claims import ClaimReader
 from validator.quality.dedup_store import Changelog, DedupStore, KeyPending
 from validator.quality.key_store import KeyStore
-from validator.quarantine.replay.loop import Hold
-from validator.quarantine.replay.revalidation import AsArrived, ReplayAttempt
+from validator.quarantine.replay.attempt import AsArrived, Hold, ReplayAttempt
 from validator.settings.model import Mode, StreamSettings
 
 _RETRY_SECONDS = 0.2

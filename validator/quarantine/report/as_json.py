@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from validator.quarantine.causes import Timeline
 from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
 from validator.quarantine.purge import Purging
-from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.attempt import Hold
 from validator.quarantine.replay.run import Preview, Replaying
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.values import json_text, moment
@@ -18,7 +17,7 @@ from validator.quarantine.reset_ledger import LedgerReset
 from validator.quarantine.show import Shown
 from validator.quarantine.storage.ledger import Reach, Resolution
 from validator.quarantine.storage.records import State
-from validator.quarantine.summary import Explained, Summary
+from validator.quarantine.summary import Explained, Summary, Timeline
 from validator.transform.paths import ABSENT
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation

@@ -13,7 +13,7 @@ from validator.quarantine.context import Notes
 from validator.quarantine.discard import Discarding
 from validator.quarantine.purge import PurgedPartition, Purging
 from validator.quarantine.reading.masking import MASK
-from validator.quarantine.replay.loop import Hold
+from validator.quarantine.replay.attempt import Hold
 from validator.quarantine.replay.run import Preview, Replaying
 from validator.quarantine.report.values import moment, readable, second
 from validator.quarantine.reset_ledger import LedgerReset

@@ -5,13 +5,12 @@ from rich.text import Text
 
 from validator.commands.report import counted
 from validator.commands.terminal import printable
-from validator.quarantine.causes import Timeline
 from validator.quarantine.reading.masking import MASK, Masked
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.as_text import labelled, print_line, print_notes
 from validator.quarantine.report.values import moment, readable, roughly, second
 from validator.quarantine.storage.records import State
-from validator.quarantine.summary import Explained, Summary
+from validator.quarantine.summary import Explained, Summary, Timeline
 
 _STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"

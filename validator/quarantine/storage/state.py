@@ -3,20 +3,36 @@
 It lies outside the quarantine and the ledger, so that it can show when either of them has lost something.
 """
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import msgspec
+from pydantic import ValidationError
 
+from validator.contract.version import Version
 from validator.errors import Problem, UsageError
+from validator.gate.quarantine_headers import Origin
 from validator.kafka.checkpoints import QuarantineCount, checkpoint_topic, count_prefix
 from validator.kafka.scan import Scanner
+from validator.quarantine.storage.origins import OriginMap
 from validator.records import Outgoing
 from validator.settings.model import StreamSettings
 
 FORMAT = 1
 
 _Stored = TypeVar("_Stored")
+REPORT_SETTINGS = ("semantics", "producer_header")
+TYPE_SETTINGS = ("types", "type_header", "type_field")
+REPLAY_SETTINGS = (
+    *REPORT_SETTINGS,
+    *TYPE_SETTINGS,
+    *("key_contract", "version", "version_header", "version_field", "tombstones", "max_record_bytes"),
+    *("reject_repeated_keys", "stamp", "partitioning"),
+)
+# A command that gives one setting of a group takes none of that group from the gate, since they exclude each other.
+_GROUPS = (("type_header", "type_field"), ("version_header", "version_field"))
 
 
 class _AnyFormat(msgspec.Struct):
@@ -93,3 +109,81 @@ def _parse(value: bytes | None, kind: type[_Stored]) -> _Stored | None:
         pass
     message = "the checkpoint topic holds a record about the quarantine that this release cannot read"
     raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
+
+
+def settings_to_record(stream: StreamSettings) -> GateSettings:
+    names = (name for name in REPLAY_SETTINGS if name in stream.model_fields_set)
+    return GateSettings(
+        settings={name: _plain(value) for name in names if (value := getattr(stream, name)) is not None}
+    )
+
+
+def settings_from_gate(stream: StreamSettings, gate: GateSettings, names: Collection[str]) -> dict[str, Any]:
+    """Returns the gate's values for those of these settings that the command was not given, if they differ."""
+    given = set(stream.model_fields_set)
+    given.update(name for group in _GROUPS if not given.isdisjoint(group) for name in group)
+    wanted = {name: value for name, value in gate.settings.items() if name in names and name not in given}
+    try:
+        parsed = StreamSettings.model_validate({"source": stream.source, **wanted})
+    except ValidationError:
+        message = "the gate has recorded settings that this release cannot read"
+        raise UsageError(Problem(None, message, "Use the gate's release, or a later one.")) from None
+    return {name: value for name in wanted if (value := getattr(parsed, name)) != getattr(stream, name)}
+
+
+def as_flags(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"--{name.replace('_', '-')}" for name in names)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Version):
+        return str(value)
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+class ExpiredRecords:
+    """Tell it of every record that is open or in the ledger. What the counts hold beyond those has expired."""
+
+    def __init__(self, counts: Iterable[QuarantineCount]) -> None:
+        self._counts: defaultdict[tuple[str, int], list[QuarantineCount]] = defaultdict(list)
+        for count in counts:
+            self._counts[count.source, count.partition].append(count)
+        self._open = OriginMap()
+        # The records accounted for, by count and by partition.
+        self._found = Counter[QuarantineCount]()
+        self._found_in = Counter[tuple[str, int]]()
+
+    def add_open(self, origin: Origin) -> None:
+        # The quarantine can hold a record twice.
+        if self._counts and self._open.get(origin) is None:
+            self._open.put(origin, 0)
+            self._add(origin)
+
+    def add_closed(self, origins: Iterable[Origin]) -> None:
+        for origin in origins if self._counts else ():
+            if self._open.get(origin) is None:
+                self._add(origin)
+
+    def total(self) -> int:
+        return sum(self._in_partition(place, counts) for place, counts in self._counts.items())
+
+    def _add(self, origin: Origin) -> None:
+        counts = self._counts.get(place := (origin.topic, origin.partition), ())
+        within = [count for count in counts if count.first_offset <= origin.offset < count.end_offset]
+        for count in within:
+            self._found[count] += 1
+        self._found_in[place] += bool(within)
+
+    def _in_partition(self, place: tuple[str, int], counts: list[QuarantineCount]) -> int:
+        # After a reset the gate quarantines the same records again, and losing both copies loses only one record.
+        missing = {count: max(0, count.records - self._found[count]) for count in counts}
+        distinct: list[QuarantineCount] = []
+        for count in sorted(counts, key=lambda count: (-missing[count], count.first_offset - count.end_offset)):
+            if not any(other.covers(count) for other in distinct):
+                distinct.append(count)
+        # A re-created source uses the same offsets again, so its records could hide the loss of the old source's.
+        most: dict[str, int] = {}
+        for count in counts:
+            if count.source_id:
+                most[count.source_id] = max(count.records, most.get(count.source_id, 0))
+        return max(sum(missing[count] for count in distinct), sum(most.values()) - self._found_in[place])
