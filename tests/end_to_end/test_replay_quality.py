@@ -11,7 +11,7 @@ from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
 from validator.loaders.folder import load_histories
 from validator.quality.dedup_store import DedupStore
-from validator.quarantine.replay.uniqueness import RepeatVeto
+from validator.quarantine.replay.uniqueness import UniquenessGuard
 
 pytestmark = pytest.mark.kafka
 
@@ -90,17 +90,17 @@ def test_a_replay_that_races_the_gate_doubles_nothing(kafka, tmp_path):
     stream.source, stream.valid, stream.quarantine = incident.source, incident.valid, incident.quarantine
     gate = stream.gate(history=load_histories(tmp_path)["payments"], group=f"validator.{stream.source}").start()
     stream.group, producer = f"validator.{stream.source}", Producer(kafka.settings)
-    objections = RepeatVeto.objections
+    hold_reasons = UniquenessGuard.hold_reasons
 
-    def send_the_same_to_the_gate(veto, trials):
-        for trial in trials:
-            producer.produce(stream.source, trial.value)
+    def send_the_same_to_the_gate(guard, attempts):
+        for attempt in attempts:
+            producer.produce(stream.source, attempt.value)
         producer.flush(30)
-        return objections(veto, trials)
+        return hold_reasons(guard, attempts)
 
     try:
         gate.until(lambda: gate.notes.lag, "the gate to join")
-        with patch.object(RepeatVeto, "objections", send_the_same_to_the_gate):
+        with patch.object(UniquenessGuard, "hold_reasons", send_the_same_to_the_gate):
             incident.command("replay", *FIX, "--batch-records=5")
         gate.until(stream.caught_up, "the gate to catch up")
     finally:

@@ -36,7 +36,7 @@ def test_the_oldest_open_record_sets_the_time(kafka, tmp_path, wait_until):
 
 
 def test_the_log_warns_before_an_open_record_expires_and_after(kafka, wait_until, monkeypatch):
-    monkeypatch.setattr(expiry, "_LOOK_EVERY_SECONDS", 0.1)
+    monkeypatch.setattr(expiry, "_CHECK_INTERVAL_SECONDS", 0.1)
     stream = Stream(kafka, quarantine={"retention.ms": DAY // 2})
     kafka.produce(stream.source, [b"{"])
     settings = stream.run().clients.settings

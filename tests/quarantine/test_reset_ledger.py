@@ -29,8 +29,8 @@ def close_two_of_three(incident):
 def write_ledger_without_a_mark(incident):
     """As a release did that kept no checkpoints: record 0 is discarded."""
     incident.plant(2)
-    closure = {"state": "discarded", "run": "5f0c2a9e71b4", "by": "ann", "at": 1, "reason": "erasure", "repairs": []}
-    entry = {"ledger": 1, "closure": closure, "topic": incident.source, "partition": 0}
+    resolution = {"state": "discarded", "run": "5f0c2a9e71b4", "by": "ann", "at": 1, "reason": "erasure", "repairs": []}
+    entry = {"ledger": 1, "closure": resolution, "topic": incident.source, "partition": 0}
     incident.kafka.create(incident.ledger, FOR_EVER)
     incident.kafka.produce(
         incident.ledger, [Record(json.dumps(entry | {"records": [[0, 1_700_000_000_000]]}).encode(), b"k")]

@@ -10,7 +10,7 @@ from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.cli.main import app
 from validator.gate.quarantine_headers import Evidence, Origin, write_evidence
-from validator.quarantine.storage.records import Quarantined
+from validator.quarantine.storage.records import QuarantinedRecord
 from validator.verdict import Code, Violation
 
 PAYMENTS = """
@@ -39,7 +39,7 @@ def payment(number, amount=1, **more):
 def quarantined(value=b"{}", *, key=None, headers=(), at=(0, 0), time=1000, violations=(NOT_A_NUMBER,)):
     """As the commands see a record, without a broker."""
     evidence = Evidence(Origin("raw", *at, time), "sample", "1.0.0", "billing", tuple(violations), len(violations))
-    return Quarantined(0, 0, 5000, key, value, headers, evidence)
+    return QuarantinedRecord(0, 0, 5000, key, value, headers, evidence)
 
 
 class Incident:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.contracts import contract_from
 from validator.formats.codec import ReadOptions
-from validator.transform.repairs import Function, Repair, Unrepaired
+from validator.transform.repairs import Function, Repair, RepairFailed
 
 CONTRACT = contract_from("fields: [{name: a, type: any}, {name: at, type: timestamp, encoding: epoch_seconds}]")
 
@@ -60,7 +60,7 @@ def test_functions(value, function, result):
     ],
 )
 def test_a_repair_that_does_not_work_says_why_without_the_value(value, repair, reason):
-    with pytest.raises(Unrepaired, match=reason) as raised:
+    with pytest.raises(RepairFailed, match=reason) as raised:
         repaired(value, **repair)
     assert "secret" not in str(raised.value)
 

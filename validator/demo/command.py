@@ -37,7 +37,7 @@ def _show(report: "DemoReport", out: "Console") -> None:
     for heading, body in sections.items():
         out.print(f"\n{heading}", style="bold")
         out.print(Padding(body, (0, 0, 0, 2), expand=False))
-    _tell_incident(report, out)
+    _show_incident(report, out)
     out.print("\nTry next", style="bold")
     for purpose, command in _next_steps(report):
         out.print(f"  # {purpose}", style="dim")
@@ -80,10 +80,9 @@ def _reasons(report: "DemoReport") -> "RenderableType":
     return table
 
 
-def _tell_incident(report: "DemoReport", out: "Console") -> None:
+def _show_incident(report: "DemoReport", out: "Console") -> None:
     from validator.demo.story import REPAIR
-    from validator.quarantine.report.as_text import print_line, print_replay
-    from validator.quarantine.report.summary import print_cause
+    from validator.quarantine import print_cause, print_line, print_replay
 
     worst = report.summary.causes[0]
     ((release, _),) = worst.group.producers.most_common(1)
@@ -95,7 +94,7 @@ def _tell_incident(report: "DemoReport", out: "Console") -> None:
     for replay in report.replays:
         print_line(out, command, "cyan")
         print_replay(replay, out)
-    print_line(out, f"Read back from {report.stream.valid}: {report.valid_at_last:,} records now.", "dim")
+    print_line(out, f"Read back from {report.stream.valid}: {report.valid_after_replay:,} records now.", "dim")
 
 
 def _next_steps(report: "DemoReport") -> list[tuple[str, str]]:

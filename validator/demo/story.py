@@ -8,11 +8,16 @@ from validator.demo.orders import orders, producer_of
 from validator.errors import InfrastructureError
 from validator.kafka.mock_broker import embedded_broker
 from validator.loaders.contract_file import load_contract
-from validator.quarantine.context import Job
-from validator.quarantine.reading.filters import Criteria
-from validator.quarantine.replay.run import Plan, Replaying, replay
-from validator.quarantine.storage.ledger import ledger_topic
-from validator.quarantine.summary import Summary, summarise
+from validator.quarantine import (
+    Criteria,
+    Job,
+    ReplayOptions,
+    ReplayReport,
+    Summary,
+    ledger_topic,
+    replay_records,
+    summarize,
+)
 from validator.run.process import run
 from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings
 
@@ -37,8 +42,8 @@ class DemoReport:
     unchanged: int
     summary: Summary
     # Of the summary's first cause: one replay, and the same one again.
-    replays: tuple[Replaying, Replaying]
-    valid_at_last: int
+    replays: tuple[ReplayReport, ReplayReport]
+    valid_after_replay: int
 
 
 def run_demo() -> DemoReport:
@@ -59,12 +64,14 @@ def run_demo() -> DemoReport:
                 f"the demo was stopped with {unchanged:,} of {len(sent):,} records through the gate"
             )
         job = Job(settings, check_cluster=False)
-        summary = summarise(job)
+        summary = summarize(job)
         cause = summary.causes[0].cause
         job = replace(job, criteria=Criteria(codes=frozenset({cause.code}), fields=(cause.field,)))
-        replays = replay(job, Plan(sets=[REPAIR])), replay(job, Plan(sets=[REPAIR]))
-        at_last = len(broker.read(_VALID))
-    return DemoReport(contract, _STREAM, len(sent), len(valid), len(quarantined), unchanged, summary, replays, at_last)
+        replays = replay_records(job, ReplayOptions(sets=[REPAIR])), replay_records(job, ReplayOptions(sets=[REPAIR]))
+        valid_after_replay = len(broker.read(_VALID))
+    return DemoReport(
+        contract, _STREAM, len(sent), len(valid), len(quarantined), unchanged, summary, replays, valid_after_replay
+    )
 
 
 def _example_contracts() -> Path:

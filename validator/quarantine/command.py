@@ -54,10 +54,10 @@ def summary(
     """
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import summary as quarantine_summary
-    from validator.quarantine.summary import summarise
+    from validator.quarantine.summary import summarize
 
     with _job(options, filters) as job:
-        report = summarise(job, unmask=unmask)
+        report = summarize(job, unmask=unmask)
     if report_format is ReportFormat.JSON:
         print(quarantine_json.summary(report))
     else:
@@ -85,13 +85,13 @@ def show(
     """
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import as_text as quarantine_text
-    from validator.quarantine.show import Shown
+    from validator.quarantine.show import ShownRecord
     from validator.quarantine.show import show as show_records
     from validator.quarantine.storage.records import State
 
     out, as_json = console(), report_format is ReportFormat.JSON
 
-    def emit(shown: Shown) -> None:
+    def emit(shown: ShownRecord) -> None:
         if as_json:
             print(quarantine_json.record(shown))
         else:
@@ -103,7 +103,7 @@ def show(
         report = show_records(
             job, emit, states=states, limit=limit or (None if as_json else _SHOWN_AS_TEXT), unmask=unmask
         )
-    quarantine_text.print_showing(report, console(stderr=True) if as_json else out)
+    quarantine_text.print_show_footer(report, console(stderr=True) if as_json else out)
 
 
 @app.command()
@@ -148,12 +148,11 @@ def replay(
 
     Exits with 1 if any of the chosen records stays open.
     """
-    from validator.quarantine.replay.run import Plan
-    from validator.quarantine.replay.run import replay as replay_records
+    from validator.quarantine.replay.run import ReplayOptions, replay_records
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import as_text as quarantine_text
 
-    plan = Plan(
+    plan = ReplayOptions(
         sets=sets or (),
         drops=drops or (),
         function=repair,

@@ -20,16 +20,16 @@ from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
 from validator.quality.batch import StreamQuality
 from validator.quality.columns import canonicalizer
-from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.replay.changes import ChangeReader, Message
 from validator.quarantine.replay.loop import LedgerWriter, RateLimit
-from validator.quarantine.replay.staleness import Staleness, TooMuchToRead
+from validator.quarantine.replay.staleness import StalenessGuard, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
-from validator.quarantine.replay.uniqueness import RepeatVeto
+from validator.quarantine.replay.uniqueness import UniquenessGuard
 from validator.quarantine.storage.ledger import Resolution
-from validator.quarantine.storage.ledger_topic import KafkaClerk, PretendClerk
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaLedgerWriter
+from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
 from validator.settings.model import LogLevel, Semantics, Settings
@@ -83,7 +83,7 @@ class QuarantineContext:
         self._from_gate: tuple[str, ...] = ()
         self.stop = threading.Event()
         self.check_cluster = job.check_cluster
-        self._staleness: Staleness | None = None
+        self._staleness: StalenessGuard | None = None
         self._order_unchecked = ""
 
     @cached_property
@@ -106,19 +106,19 @@ class QuarantineContext:
         opening = open_quality(self.settings, stream, self.validator, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
 
-    def repeat_veto(self, *, dry_run: bool) -> RepeatVeto:
+    def uniqueness_guard(self, *, dry_run: bool) -> UniquenessGuard:
         changelog = self._stack.enter_context(
             closing(KafkaChangelog(lambda: self.store.scanner, self.stream.valid or ""))
         )
-        veto = RepeatVeto(changelog, self.stream, self.validator, self.options, self.stop, dry_run=dry_run)
-        return self._stack.enter_context(closing(veto))
+        guard = UniquenessGuard(changelog, self.stream, self.validator, self.options, self.stop, dry_run=dry_run)
+        return self._stack.enter_context(closing(guard))
 
-    def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> Staleness | None:
+    def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> StalenessGuard | None:
         """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""
         if self.stream.semantics is not Semantics.EVENTS:
             changes = ChangeReader(self.validator.contracts, self._contract_for, self.options, canonicalizer)
             valid = self.store.topic(self.stream.valid or "")
-            self._staleness = Staleness(self.store, extent, valid, changes, merges=merges, quick=quick)
+            self._staleness = StalenessGuard(self.store, extent, valid, changes, merges=merges, quick=quick)
         elif self._job.criteria.superseded or merges:
             place = Place("--merge" if merges else "--superseded")
             message = "the stream has `semantics: events`, so no record replaces another"
@@ -131,42 +131,44 @@ class QuarantineContext:
         try:
             if staleness := self.staleness(extent, quick=not is_asked):
                 staleness.refresh(writing=False)
-        except (TooMuchToRead, InfrastructureError, UsageError) as obstacle:
+        except (TooMuchToRead, InfrastructureError, UsageError) as error:
             if is_asked:
                 raise
-            self._staleness, self._order_unchecked = None, str(obstacle).rstrip(".")
+            self._staleness, self._order_unchecked = None, str(error).rstrip(".")
 
-    def superseded(self, record: Quarantined, state: State = State.OPEN) -> Finding | None:
+    def superseded(self, record: QuarantinedRecord, state: State = State.OPEN) -> Finding | None:
         return self._staleness.finding(record) if self._staleness and state is State.OPEN else None
 
-    def takes(self, record: Quarantined, state: State = State.OPEN) -> bool:
+    def matches(self, record: QuarantinedRecord, state: State = State.OPEN) -> bool:
         """Whether the record meets every filter."""
-        if not self.selection.takes(record):
+        if not self.selection.matches(record):
             return False
         return not self._job.criteria.superseded or self.superseded(record, state) is not None
 
-    def chosen(self, records: Iterator[Quarantined]) -> Iterator[Quarantined]:
-        return filter(self.takes, records)
+    def chosen(self, records: Iterator[QuarantinedRecord]) -> Iterator[QuarantinedRecord]:
+        return filter(self.matches, records)
 
-    def pace(self, rate: float | None = None) -> RateLimit:
+    def rate_limit(self, rate: float | None = None) -> RateLimit:
         return RateLimit(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
 
-    def clerk(self, closure: Resolution, *, dry_run: bool, marks: bool = True) -> LedgerWriter:
+    def ledger_writer(self, resolution: Resolution, *, dry_run: bool, marks: bool = True) -> LedgerWriter:
         """Takes the transactional id and then reads the ledger. From here on a signal only sets `stop`."""
         store = self.store
         self._stack.enter_context(stopping_on_signals(self.stop))
         if dry_run:
             store.read_ledger(must_verify=True)
-            return PretendClerk(store.ledger, closure)
+            return DryRunLedgerWriter(store.ledger, resolution)
         store.progress("Reading the ledger", 0, 0)
         store.find_ledger(create=True)
         on_wait = partial(store.progress, "Waiting for its turn", 0, 0)
-        clerk = KafkaClerk(store.clients, store.reader, closure, self.stop, on_wait, marks=marks and self.check_cluster)
-        self._stack.callback(clerk.leave)
-        clerk.take_turn()
+        writer = KafkaLedgerWriter(
+            store.clients, store.reader, resolution, self.stop, on_wait, marks=marks and self.check_cluster
+        )
+        self._stack.callback(writer.close)
+        writer.acquire()
         if marks:
-            store.mark_unmarked_ledger()
-        return clerk
+            store.save_first_checkpoint()
+        return writer
 
     def notes(self) -> Notes:
         store, selection = self.store, self.selection
@@ -185,7 +187,7 @@ class QuarantineContext:
         self.validator = validator_for(self.stream, self._histories, schemas, reads_source=False)
         self.options = read_options(self.stream, schemas)
         histories = {name: each.history for name, each in self.validator.versions.items()}
-        self.events = Events(histories, self.options, self.validator.key_history)
+        self.events = EventReader(histories, self.options, self.validator.key_history)
         self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
 
     def _contract_for(self, message: Message) -> Contract:
@@ -219,7 +221,7 @@ def now_ms() -> int:
     return SystemClock().epoch_ms()
 
 
-def new_closure(
+def new_resolution(
     state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
 ) -> Resolution:
     return Resolution(

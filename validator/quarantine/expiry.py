@@ -22,10 +22,10 @@ from validator.quarantine.storage.state import settings_to_record, state_record
 from validator.quarantine.storage.store import Retention, Store, open_store
 from validator.settings.model import Settings, StreamSettings
 
-_LOOK_EVERY_SECONDS = 60.0
+_CHECK_INTERVAL_SECONDS = 60.0
 # The same as in the alert ValidatorQuarantineExpiring.
 _WARNING_SECONDS = 24 * 3600
-_REMEDY = "Replay or discard the open records, or set the topic's retention.ms and retention.bytes to -1."
+_HINT = "Replay or discard the open records, or set the topic's retention.ms and retention.bytes to -1."
 
 
 class OldestOpen:
@@ -73,7 +73,7 @@ def watching_expiry(
     done, log = threading.Event(), structlog.get_logger().bind(stream=stream.name)
 
     def watch() -> None:
-        told, is_recorded = "", False
+        last_error, is_recorded = "", False
         while True:
             try:
                 with open_store(settings, stream, stop=stop) as store:
@@ -82,16 +82,16 @@ def watching_expiry(
                         is_recorded = True
                     oldest = OldestOpen(store)
                     while True:
-                        show(_look(store, oldest, log))
-                        told = ""
-                        if done.wait(_LOOK_EVERY_SECONDS):
+                        show(_check_expiry(store, oldest, log))
+                        last_error = ""
+                        if done.wait(_CHECK_INTERVAL_SECONDS):
                             return
             except Stopped:
                 return
             except (UsageError, InfrastructureError) as error:
-                if told != (told := str(error)):
-                    log.warning("quarantine not watched", reason=told)
-            if done.wait(_LOOK_EVERY_SECONDS):
+                if last_error != (last_error := str(error)):
+                    log.warning("quarantine not watched", reason=last_error)
+            if done.wait(_CHECK_INTERVAL_SECONDS):
                 return
 
     thread = threading.Thread(target=watch, name=f"{stream.name} expiry", daemon=True)
@@ -103,17 +103,17 @@ def watching_expiry(
         thread.join()
 
 
-def _look(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -> float | None:
+def _check_expiry(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -> float | None:
     # The retention is read each time, since raising it is the quickest answer to the warning.
     store.read_retention()
     if store.retention == Retention():
         return None
     expiry = oldest.expiry_seconds()
     if oldest.lost_in:
-        log.error("open records expired", topic=store.name, partitions=oldest.lost_in, reason=_REMEDY)
+        log.error("open records expired", topic=store.name, partitions=oldest.lost_in, reason=_HINT)
     if expiry is not None and expiry - time.time() < _WARNING_SECONDS:
         at = datetime.fromtimestamp(max(expiry, 0), UTC).isoformat(timespec="seconds")
-        log.warning("open records will expire", topic=store.name, at=at, reason=_REMEDY)
+        log.warning("open records will expire", topic=store.name, at=at, reason=_HINT)
     count_older_records(store)
     return expiry
 
@@ -121,11 +121,11 @@ def _look(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -> float 
 def record_at_start(store: Store, stream: StreamSettings) -> None:
     if (settings := settings_to_record(stream)) != store.state.gate:
         store.save([state_record(stream, settings)])
-    if store.state.mark is None and store.state_failure is None:
+    if store.state.checkpoint is None and store.state_failure is None:
         # A gate need not be allowed to read the ledger. The next replay or discard then marks it.
         with suppress(InfrastructureError, UsageError):
             store.read_ledger()
-            store.mark_unmarked_ledger()
+            store.save_first_checkpoint()
 
 
 def count_older_records(store: Store) -> None:

@@ -36,7 +36,7 @@ class Filters:
     given: dict[str, Any]
 
     def load(self) -> "Criteria":
-        from validator.quarantine.reading.filters import Criteria, Span
+        from validator.quarantine.reading.filters import Criteria, OffsetRange
 
         given = self.given
         return Criteria(
@@ -47,7 +47,7 @@ class Filters:
             rules=frozenset(given.get("rule", ())),
             producers=frozenset(given.get("producer", ())),
             keys=frozenset(map(_key, given.get("key", ()))),
-            spans=tuple(map(Span.parse, given.get("position", ()))),
+            positions=tuple(map(OffsetRange.parse, given.get("position", ()))),
             where=given.get("where"),
             superseded="superseded" in given,
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from validator.gate.quarantine_headers import ForeignRecord
 from validator.quarantine.context import Job, open_context
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.store import Retention, Store
 from validator.records import Record
 
@@ -39,21 +39,21 @@ class PurgedPartition:
 
 
 @dataclass(frozen=True)
-class Purging:
+class PurgeReport:
     topic: str
     partitions: list[PurgedPartition]
     retention: Retention
     dry_run: bool
 
 
-def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> Purging:
+def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> PurgeReport:
     """Needs no turn at the ledger: a record that is closed stays closed."""
-    with open_context(job) as desk:
-        store = desk.store
+    with open_context(job) as context:
+        store = context.store
         store.read_ledger()
         extent = store.extent()
         partitions = {number: PurgedPartition(number) for number in extent.offsets}
-        for number, run in store.runs(extent, "Reading the quarantine"):
+        for number, run in store.scan(extent, "Reading the quarantine"):
             for record in run:
                 state = _state_of(store, number, record)
                 partitions[number].count(record, state, may_go=foreign if state is None else state is not State.OPEN)
@@ -65,11 +65,11 @@ def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> Purging:
         }
         if cuts and not dry_run:
             store.admin.delete_records(store.name, cuts)
-        return Purging(store.name, list(partitions.values()), store.retention, dry_run)
+        return PurgeReport(store.name, list(partitions.values()), store.retention, dry_run)
 
 
 def _state_of(store: Store, partition: int, record: Record) -> State | None:
     try:
-        return store.ledger.state_of(Quarantined.of(partition, record).evidence.origin)
+        return store.ledger.state_of(QuarantinedRecord.of(partition, record).evidence.origin)
     except ForeignRecord:
         return None

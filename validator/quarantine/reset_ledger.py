@@ -7,10 +7,10 @@ from itertools import islice
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Job, new_closure, open_context
+from validator.quarantine.context import Job, new_resolution, open_context
 from validator.quarantine.discard import close_open
 from validator.quarantine.replay.attempt import replayed_origin
-from validator.quarantine.storage.ledger import Reach
+from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.ledger_topic import LedgerLost
 from validator.quarantine.storage.origins import is_possible
 from validator.quarantine.storage.state import ExpiredRecords, WrittenOff, state_record
@@ -32,26 +32,28 @@ class LedgerReset:
 
 def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
     """The other commands go on refusing until the last step, so one that is cut off can be run again."""
-    closure = new_closure("replayed", reason, by, ("reset-ledger",))
-    with open_context(job) as desk:
-        store = desk.connect()
+    resolution = new_resolution("replayed", reason, by, ("reset-ledger",))
+    with open_context(job) as context:
+        store = context.connect()
         _require_lost(store)
-        store.reader.accept_as_it_is()
+        store.reader.accept_losses()
         try:
-            clerk, origins = desk.clerk(closure, dry_run=dry_run, marks=False), _replayed_origins(store)
+            writer, origins = context.ledger_writer(resolution, dry_run=dry_run, marks=False), _replayed_origins(store)
             while batch := dict.fromkeys(islice(origins, _BATCH_RECORDS)):
-                close_open(clerk, batch)
+                close_open(writer, batch)
             unaccounted, still_open = ExpiredRecords(store.state.counts), 0
             for record in store.open_records(store.extent()):
                 unaccounted.add_open(record.evidence.origin)
                 still_open += 1
             unaccounted.add_closed(store.ledger.origins())
             if not dry_run:
-                stream, written_off = desk.stream, WrittenOff(records=unaccounted.total())
-                store.save([state_record(stream, written_off), state_record(stream, store.reader.mark())])
+                stream, written_off = context.stream, WrittenOff(records=unaccounted.total())
+                store.save([state_record(stream, written_off), state_record(stream, store.reader.checkpoint())])
         except Stopped:
             raise InfrastructureError("stopped before the ledger was reset. Run the command again.") from None
-        return LedgerReset(store.reader.topic, store.ledger.runs.get(closure, Reach()).records, still_open, dry_run)
+        return LedgerReset(
+            store.reader.topic, store.ledger.runs.get(resolution, ClosedRecords()).records, still_open, dry_run
+        )
 
 
 def _require_lost(store: Store) -> None:
@@ -68,7 +70,7 @@ def _replayed_origins(store: Store) -> Iterator[Origin]:
     if extent.unsettled:
         message = f"an open transaction on '{valid}' could hide replayed records"
         raise InfrastructureError(f"{message}. Run the command again once it has ended.")
-    for _, run in store.runs(extent, f"Looking for replayed records in {valid}"):
+    for _, run in store.scan(extent, f"Looking for replayed records in {valid}"):
         for record in run:
             try:
                 origin = replayed_origin(read_headers(record))

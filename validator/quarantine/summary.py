@@ -13,10 +13,10 @@ from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.lineage.consumers import resolved_reads
 from validator.quarantine.context import Job, Notes, now_ms, open_context
-from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.supersession import Superseded
-from validator.quarantine.storage.ledger import Reach, Resolution
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.ledger import ClosedRecords, Resolution
+from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import ExpiredRecords
 from validator.quarantine.storage.store import Retention, Store
 from validator.transform.paths import value_at
@@ -86,14 +86,14 @@ class Group(Generic[_S]):
 class Causes(Generic[_S]):
     """A record with two causes counts under both, and once in `all`."""
 
-    def __init__(self, events: Events, producer_header: str) -> None:
+    def __init__(self, events: EventReader, producer_header: str) -> None:
         self._events = events
         self._producer_header = producer_header
         self.all = Timeline()
         self.groups: dict[Cause, Group[_S]] = {}
         self.producers: dict[str | None, Timeline] = {}
 
-    def add(self, record: Quarantined) -> list[tuple[Cause, Group[_S], Violation]]:
+    def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group[_S], Violation]]:
         """The groups that it fell into, each with the violation that put it there."""
         evidence, time_ms, producer = record.evidence, record.time_ms, self._producer(record)
         self.all.add(time_ms)
@@ -113,7 +113,7 @@ class Causes(Generic[_S]):
             joined[cause] = cause, group, violation
         return list(joined.values())
 
-    def _producer(self, record: Quarantined) -> str | None:
+    def _producer(self, record: QuarantinedRecord) -> str | None:
         if (name := record.producer(self._producer_header)) is None:
             return None
         name = name[:_MAX_NAME]
@@ -128,7 +128,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Explained:
+class CauseReport:
     cause: Cause
     group: Group[Sample]
     owner: Owner | None
@@ -146,7 +146,7 @@ class Summary:
     # Open records that the filters did not choose.
     open_elsewhere: int
     timeline: Timeline
-    causes: list[Explained]
+    causes: list[CauseReport]
     producers: list[tuple[str | None, Timeline]]
     producer_header: str
     retention: Retention
@@ -154,27 +154,27 @@ class Summary:
     oldest_ms: int | None
     now_ms: int
     # The latest runs of replay and discard, newest first.
-    runs: list[tuple[Resolution, Reach]]
+    runs: list[tuple[Resolution, ClosedRecords]]
     notes: Notes
 
 
-def summarise(job: Job, *, unmask: bool = False) -> Summary:
-    with open_context(job) as desk:
-        store = desk.connect()
-        explainer, expired = _Explainer(desk.events, unmask=unmask), ExpiredRecords(store.state.counts)
-        causes = Causes[Sample](desk.events, desk.stream.producer_header)
+def summarize(job: Job, *, unmask: bool = False) -> Summary:
+    with open_context(job) as context:
+        store = context.connect()
+        explainer, expired = _Explainer(context.events, unmask=unmask), ExpiredRecords(store.state.counts)
+        causes = Causes[Sample](context.events, context.stream.producer_header)
         states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
         store.read_ledger()
-        desk.find_superseded(extent := store.extent())
+        context.find_superseded(extent := store.extent())
         for record, state in store.records(extent, "Reading the quarantine"):
             if state is State.OPEN:
                 expired.add_open(record.evidence.origin)
-            if not desk.takes(record, state):
+            if not context.matches(record, state):
                 open_elsewhere += state is State.OPEN
                 continue
             states[state] += 1
-            if finding := desk.superseded(record, state):
+            if finding := context.superseded(record, state):
                 superseded[finding.kind] += 1
             if state is State.OPEN:
                 oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
@@ -191,12 +191,12 @@ def summarise(job: Job, *, unmask: bool = False) -> Summary:
             causes.all,
             [explainer.explain(cause, group) for cause, group in groups],
             sorted(causes.producers.items(), key=lambda item: (-item[1].count, item[0] or "")),
-            desk.stream.producer_header,
+            context.stream.producer_header,
             store.retention,
             oldest_ms,
             now_ms(),
             sorted(store.ledger.runs.items(), key=lambda item: -item[0].at)[:_RUNS],
-            desk.notes(),
+            context.notes(),
         )
 
 
@@ -212,13 +212,13 @@ def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
 
 
 class _Explainer:
-    def __init__(self, events: Events, *, unmask: bool) -> None:
+    def __init__(self, events: EventReader, *, unmask: bool) -> None:
         self._events = events
         self._unmask = unmask
         self._can_decode = True
         self._traced: dict[str, list[Consumer]] = {}
 
-    def sample(self, record: Quarantined, cause: Cause, violation: Violation) -> Sample:
+    def sample(self, record: QuarantinedRecord, cause: Cause, violation: Violation) -> Sample:
         position = position_of(record.evidence.origin)
         if cause.field.startswith(KEY_FIELD):
             return Sample(position, {})
@@ -240,16 +240,16 @@ class _Explainer:
             return Sample(position, {pointer(path): value_at(raw, path) for path in paths})
         return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
 
-    def explain(self, cause: Cause, group: Group[Sample]) -> Explained:
+    def explain(self, cause: Cause, group: Group[Sample]) -> CauseReport:
         """Owner and consumers are those of today, whichever version judged the records."""
         newest = self._events.contract(cause.contract, "")
         if newest is None:
-            return Explained(cause, group, Owner(group.owner) if group.owner else None, ())
+            return CauseReport(cause, group, Owner(group.owner) if group.owner else None, ())
         fields = list(map(dotted, self._read_by_rule(cause))) or [cause.field]
         if cause.field.startswith(KEY_FIELD):
             # Every consumer gets the key.
             fields = [""]
-        return Explained(cause, group, newest.owner, readers_of(fields, self._consumers(newest)))
+        return CauseReport(cause, group, newest.owner, readers_of(fields, self._consumers(newest)))
 
     def _consumers(self, contract: Contract) -> list[Consumer]:
         """One whose SQL or dbt project cannot be traced here may read any field."""

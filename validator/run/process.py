@@ -18,7 +18,7 @@ from validator.gate.validators import ContractSnapshot
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
 from validator.quality.batch import StreamQuality
-from validator.quarantine.expiry import watching_expiry
+from validator.quarantine import watching_expiry
 from validator.records import TopicConstraints
 from validator.run.log import LoggingObserver
 from validator.run.reload import Reloader

@@ -19,7 +19,7 @@ from validator.validation.cel import ErrorValue, Expression, with_decimals
 from validator.validation.checker import NO_EVENT
 
 
-class Unrepaired(Exception):
+class RepairFailed(Exception):
     """The repair does not work on this record. The text says why, and holds no value."""
 
 
@@ -56,7 +56,7 @@ class Repair:
         )
 
     def apply(self, contract: Contract, value: bytes, headers: Headers) -> tuple[bytes, Headers]:
-        """Raises `Unrepaired`, and `UsageError` if the schema id cannot serve the contract."""
+        """Raises `RepairFailed`, and `UsageError` if the schema id cannot serve the contract."""
         if (rewriter := self._rewriters.get((contract.name, contract.version))) is None:
             rewriter = Rewriter(contract, self._options, self._schema_id)
             self._rewriters[contract.name, contract.version] = rewriter
@@ -67,11 +67,11 @@ class Repair:
             if self._sets or self._drops or self._function is None:
                 written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
         except DecodeError as error:
-            raise Unrepaired(f"it holds no event to repair: {error}") from None
+            raise RepairFailed(f"it holds no event to repair: {error}") from None
         except Unwritable as error:
-            raise Unrepaired(f"it cannot hold the repair: {error}") from None
+            raise RepairFailed(f"it cannot hold the repair: {error}") from None
         except RecursionError:
-            raise Unrepaired("the repaired event nests too deeply") from None
+            raise RepairFailed("the repaired event nests too deeply") from None
         return written[0], written[1] or ()
 
     def _edits(self, raw: Any, shape: Shape) -> list[Edit]:
@@ -81,7 +81,7 @@ class Repair:
                 old = value_at(raw, place)
                 new = expression.evaluate({"raw": raw, "value": None if old is ABSENT else old}, shape_at(shape, place))
                 if isinstance(new, ErrorValue):
-                    raise Unrepaired(f"--set {target.text}: {new.reason}")
+                    raise RepairFailed(f"--set {target.text}: {new.reason}")
                 edits.append(Edit(place, new))
         dropped = {place for target in self._drops for place in target.expand(raw)}
         # From the back, since dropping an item moves those after it.
@@ -110,11 +110,11 @@ def _through(function: Function, rewriter: Rewriter, value: bytes, headers: Head
         new = function.call(given)
     except Exception as error:
         # Its text could quote the payload.
-        raise Unrepaired(f"{function.name} raised {type(error).__name__}") from None
+        raise RepairFailed(f"{function.name} raised {type(error).__name__}") from None
     if isinstance(new, bytes):
         return new, headers
     if not isinstance(new, Mapping | list):
-        raise Unrepaired(f"{function.name} returned {'None' if new is None else 'neither an event nor bytes'}")
+        raise RepairFailed(f"{function.name} returned {'None' if new is None else 'neither an event nor bytes'}")
     if raw is NO_EVENT:
         # Only plain JSON can be written from nothing. Any other format refuses these bytes.
         return rewriter.rewrite(b"{}", headers, [Edit((), new)])

@@ -4,13 +4,13 @@ from tests.support.contracts import contract_from
 from tests.support.quarantines import quarantined
 from validator.contract.history import History
 from validator.formats.codec import ReadOptions
-from validator.quarantine.reading.events import Events
-from validator.quarantine.reading.filters import Criteria, Selection, Span
+from validator.quarantine.reading.events import EventReader
+from validator.quarantine.reading.filters import Criteria, OffsetRange, Selection
 from validator.quarantine.summary import Causes, Timeline
 from validator.verdict import Code, Severity, Violation
 
 FIELDS = "fields: [{name: items, type: array, items: {type: object, fields: [{name: qty, type: integer}]}}]"
-EVENTS = Events({"sample": History([contract_from(FIELDS)])}, ReadOptions())
+EVENTS = EventReader({"sample": History([contract_from(FIELDS)])}, ReadOptions())
 RECORD = quarantined(
     b'{"n": 2.5}',
     key=b"k",
@@ -40,7 +40,7 @@ RECORD = quarantined(
     ],
 )
 def test_each_filter(name, taking, leaving):
-    taken = [Selection(Criteria(**{name: it}), EVENTS, "producer").takes(RECORD) for it in (*taking, *leaving)]
+    taken = [Selection(Criteria(**{name: it}), EVENTS, "producer").matches(RECORD) for it in (*taking, *leaving)]
     assert taken == [True] * len(taking) + [False] * len(leaving)
 
 
@@ -49,19 +49,19 @@ def test_each_filter(name, taking, leaving):
 )
 def test_a_key_that_may_be_avro_is_counted_when_there_is_no_contract_to_decode_it(stored, noted):
     selection = Selection(Criteria(keys=frozenset({b"k" * 20})), EVENTS, "producer")
-    assert (selection.takes(quarantined(key=stored)), selection.possible_keys.total()) == (False, noted)
+    assert (selection.matches(quarantined(key=stored)), selection.possible_keys.total()) == (False, noted)
 
 
 def test_where_adds_up_decimals_that_are_written_as_text():
     contract = contract_from("fields: [{name: net, type: decimal, encoding: string}, {name: tax, type: decimal}]")
-    events = Events({"sample": History([contract])}, ReadOptions())
+    events = EventReader({"sample": History([contract])}, ReadOptions())
     selection = Selection(Criteria(where="raw.net + raw.tax == 0.3 && raw.net == '0.10'"), events, "producer")
-    assert selection.takes(quarantined(b'{"net": "0.10", "tax": 0.20}'))
+    assert selection.matches(quarantined(b'{"net": "0.10", "tax": 0.20}'))
 
 
 def test_positions():
     def holding(*texts):
-        return [Span.parse(text).holds(RECORD.evidence.origin) for text in texts]
+        return [OffsetRange.parse(text).contains(RECORD.evidence.origin) for text in texts]
 
     assert all(holding("2", "2:15", "2:10-15", "2:15-", "raw:2:15"))
     assert not any(holding("1", "2:14", "2:16-", "2:0-14", "other:2:15"))
@@ -69,7 +69,7 @@ def test_positions():
 
 def test_code_and_field_must_meet_in_one_violation():
     criteria = Criteria(codes=frozenset({Code.RANGE}), fields=("debug",))
-    assert not Selection(criteria, EVENTS, "producer").takes(RECORD)
+    assert not Selection(criteria, EVENTS, "producer").matches(RECORD)
 
 
 def test_a_record_counts_once_under_each_cause_and_a_warning_is_none():

@@ -9,7 +9,7 @@ from tests.support.quarantines import quarantined
 from validator import load_contract
 from validator.contract.history import History
 from validator.formats.codec import ReadOptions
-from validator.quarantine.reading.events import Events
+from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.registry.schema_registry.files import SchemaFiles
 
@@ -38,7 +38,7 @@ def test_a_key_is_found_by_its_decoded_value(tmp_path, file, schema, framing, st
     (tmp_path / "keys.yaml").write_text(f"{{name: keys, version: 1, schema: {file}, framing: {framing}}}")
     options = ReadOptions(schemas=SchemaFiles.of({7: tmp_path / file}) if framing == "confluent" else None)
     values = {"sample": History([contract_from("fields: [{name: n, type: integer}]")])}
-    events = Events(values, options, History([load_contract(tmp_path / "keys.yaml")]))
+    events = EventReader(values, options, History([load_contract(tmp_path / "keys.yaml")]))
     selection = Selection(Criteria(keys=frozenset({given.encode()})), events, "producer")
 
-    assert (selection.takes(quarantined(key=stored)), selection.possible_keys.total()) == outcome
+    assert (selection.matches(quarantined(key=stored)), selection.possible_keys.total()) == outcome

@@ -16,11 +16,11 @@ def change(key):
     return Change(keys, keys)
 
 
-def held(records, source=(), valid=(), *, witnessed=True):
+def held(records, source=(), valid=(), *, in_source=True):
     supersession = Supersession(Ledger(), 0)
     for record in records:
         supersession.watch(record, change(record.key))
-    for record in records if witnessed else ():
+    for record in records if in_source else ():
         supersession.note_source(change(record.key), record.evidence.origin)
     for place in source:
         supersession.note_source(change(b"k"), Origin("raw", *place))

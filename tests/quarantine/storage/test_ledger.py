@@ -4,7 +4,7 @@ import pytest
 
 from validator.errors import UsageError
 from validator.gate.quarantine_headers import Origin
-from validator.quarantine.storage.ledger import Ledger, Reach, Resolution, write_entries
+from validator.quarantine.storage.ledger import ClosedRecords, Ledger, Resolution, write_entries
 
 FROZEN = Path(__file__).with_name("ledger_format_1.jsonl").read_bytes().splitlines()
 REPLAY = Resolution("replayed", "5f0c2a9e71b4", "checkout-oncall", 1772355600000, "INC-42", ("set total",))
@@ -42,8 +42,8 @@ def test_the_first_to_close_a_record_stands():
     discard = Resolution("discarded", "later", "billing", 1, "x")
     ledger = ledger_of([FROZEN[0], FROZEN[0], *(value for _, value in write_entries(discard, SENT))])
 
-    assert ledger.closure_of(SENT[0]) == REPLAY
-    assert ledger.runs == {REPLAY: Reach(2, 1772352000000, 1772352000250), discard: Reach()}
+    assert ledger.resolution_of(SENT[0]) == REPLAY
+    assert ledger.runs == {REPLAY: ClosedRecords(2, 1772352000000, 1772352000250), discard: ClosedRecords()}
 
 
 def test_a_large_batch_gives_small_entries_with_keys_of_their_own():

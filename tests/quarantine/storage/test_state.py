@@ -27,7 +27,7 @@ def read(kafka, lines):
 def test_format_1_is_read_whole_and_written_alike(kafka):
     stream, state = read(kafka, SAMPLE)
 
-    written = [state_record(stream, part) for part in (state.mark, state.gate, state.written_off)]
+    written = [state_record(stream, part) for part in (state.checkpoint, state.gate, state.written_off)]
     written += [count_record(stream.valid, count) for count in state.counts]
 
     assert [[key.decode(), json.loads(value)] for _, _, key, value, _, _ in written] == SAMPLE

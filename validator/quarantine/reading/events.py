@@ -15,27 +15,27 @@ from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.validators import has_text_keys, key_contract_at
 from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
 from validator.quarantine.reading.masking import masked, masked_at
-from validator.quarantine.storage.records import Quarantined
+from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Headers
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Violation
 
 # Headers name the contracts and paths, so whatever is kept for each is bounded.
-_REMEMBERED = 4096
+_CACHE_SIZE = 4096
 _NOTHING_DECLARED = Shape(FieldType.ANY)
 
 
-class Events:
+class EventReader:
     def __init__(self, histories: Mapping[str, History], options: ReadOptions, keys: History | None = None) -> None:
         """`keys` is the stream's key contract, if it has one."""
         self._keys = None if keys is None else KeyReader(keys, options)
         self._histories = histories
         self._options = options
-        self.contract = lru_cache(_REMEMBERED)(self._contract)
-        self._reader = lru_cache(_REMEMBERED)(self._new_reader)
-        self._checker = lru_cache(_REMEMBERED)(self._new_checker)
-        self.field = lru_cache(_REMEMBERED)(self._nearest_field)
+        self.contract = lru_cache(_CACHE_SIZE)(self._contract)
+        self._reader = lru_cache(_CACHE_SIZE)(self._new_reader)
+        self._checker = lru_cache(_CACHE_SIZE)(self._new_checker)
+        self.field = lru_cache(_CACHE_SIZE)(self._nearest_field)
         # By contract and version. Unframed Avro reads as nonsense, or as other fields, in any layout but its own.
         self._layouts = {name: layouts for name, it in histories.items() if (layouts := _differing_layouts(it))}
 
@@ -43,7 +43,7 @@ class Events:
     def layouts_differ(self) -> bool:
         return bool(self._layouts)
 
-    def other_writer(self, record: Quarantined, named: bytes | None, reader: Contract) -> Version | None:
+    def other_writer(self, record: QuarantinedRecord, named: bytes | None, reader: Contract) -> Version | None:
         """The version that the record names, or that judged it, if that can read it and `reader` would misread it."""
         layouts = self._layouts.get(reader.name, {})
         claims = (Version.parse(text.strip()) for text in ((named or b"").decode("latin-1"), record.evidence.version))
@@ -52,7 +52,7 @@ class Events:
             return None
         return None if self.decode(reader.name, str(writer), record.value, record.headers) is NO_EVENT else writer
 
-    def raw(self, record: Quarantined) -> Any:
+    def raw(self, record: QuarantinedRecord) -> Any:
         """The event as it came, or `NO_EVENT`."""
         return self.decode(record.evidence.contract, record.evidence.version, record.value, record.headers)
 
@@ -64,7 +64,7 @@ class Events:
         except DecodeError:
             return NO_EVENT
 
-    def key(self, record: Quarantined) -> Any:
+    def key(self, record: QuarantinedRecord) -> Any:
         """The key as its contract decodes it. `NO_EVENT` if there is no key contract, or nothing to decode."""
         return NO_EVENT if self._keys is None else self._keys.decode(record)
 
@@ -74,7 +74,7 @@ class Events:
     def masked_at(self, contract: str, event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
         return masked_at(event, steps, self._shapes(contract))
 
-    def violations(self, record: Quarantined, *, unmask: bool) -> tuple[Violation, ...]:
+    def violations(self, record: QuarantinedRecord, *, unmask: bool) -> tuple[Violation, ...]:
         """The record's violations, with their full paths only if `unmask`. An older gate stored its paths uncut."""
         contract, version, stored = record.evidence.contract, record.evidence.version, record.evidence.violations
         if unmask:
@@ -152,7 +152,7 @@ class KeyReader:
         options = replace(options, is_key=True)
         self._readers = {it.number: Rewriter(it, options) for it in history.active if not has_text_keys(it)}
 
-    def decode(self, record: Quarantined) -> Any:
+    def decode(self, record: QuarantinedRecord) -> Any:
         """The decoded key, or `NO_EVENT` if it is null, plain text or malformed."""
         first = self._readers.get(key_contract_at(self._history, record.time_ms).number)
         if record.key is None or first is None:

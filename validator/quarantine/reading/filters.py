@@ -12,13 +12,15 @@ import msgspec
 from validator.errors import Place, Problem, UsageError
 from validator.formats.json.values import spelt
 from validator.gate.quarantine_headers import Origin
-from validator.quarantine.reading.events import Events
-from validator.quarantine.storage.records import Quarantined
+from validator.quarantine.reading.events import EventReader
+from validator.quarantine.storage.records import QuarantinedRecord
 from validator.validation.cel import ErrorValue, Expression, with_decimals
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Code, Severity, Violation, pointer_steps
 
-_SPAN = re.compile(r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?")
+_POSITION = re.compile(
+    r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?"
+)
 _END = 2**63
 _MAX_REASONS = 20
 _PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
@@ -27,7 +29,7 @@ _BINARY_KEY = "the key is binary and could not be decoded; check key_contract, o
 _parse_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
-class Span(NamedTuple):
+class OffsetRange(NamedTuple):
     """Offsets in one partition of the source topic."""
 
     topic: str | None
@@ -35,8 +37,8 @@ class Span(NamedTuple):
     offsets: range
 
     @classmethod
-    def parse(cls, text: str) -> "Span":
-        if match := _SPAN.fullmatch(text.strip()):
+    def parse(cls, text: str) -> "OffsetRange":
+        if match := _POSITION.fullmatch(text.strip()):
             first = int(match["a"] or 0)
             last = int(match["b"] or _END) if match["to"] or not match["a"] else first
             if first <= last:
@@ -44,7 +46,7 @@ class Span(NamedTuple):
         hint = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
         raise UsageError(Problem(Place("--position"), f"'{text}' is not a source position", hint))
 
-    def holds(self, origin: Origin) -> bool:
+    def contains(self, origin: Origin) -> bool:
         return (
             self.topic in (None, origin.topic) and origin.partition == self.partition and origin.offset in self.offsets
         )
@@ -61,14 +63,14 @@ class Criteria:
     rules: frozenset[str] = frozenset()
     producers: frozenset[str] = frozenset()
     keys: frozenset[bytes] = frozenset()
-    spans: tuple[Span, ...] = ()
+    positions: tuple[OffsetRange, ...] = ()
     where: str | None = None
     # Only records that a replay would hold back for a later one. `Selection` cannot tell, since it sees one record.
     superseded: bool = False
 
 
 class Selection:
-    def __init__(self, criteria: Criteria, events: Events, producer_header: str) -> None:
+    def __init__(self, criteria: Criteria, events: EventReader, producer_header: str) -> None:
         """Raises `UsageError`."""
         self._criteria = criteria
         self._events = events
@@ -83,19 +85,21 @@ class Selection:
         # The records that `keys` left out although the user may have meant them, by reason.
         self.possible_keys: Counter[str] = Counter()
 
-    def takes(self, record: Quarantined) -> bool:
+    def matches(self, record: QuarantinedRecord) -> bool:
         wanted = self._criteria
         return (
             (wanted.since_ms is None or record.time_ms >= wanted.since_ms)
             and (wanted.until_ms is None or record.time_ms < wanted.until_ms)
-            and (not wanted.spans or any(span.holds(record.evidence.origin) for span in wanted.spans))
+            and (
+                not wanted.positions or any(position.contains(record.evidence.origin) for position in wanted.positions)
+            )
             and (not wanted.producers or record.producer(self._producer_header) in wanted.producers)
             and (not (wanted.codes or wanted.fields or wanted.rules) or self._has_cause(record))
             and (not wanted.keys or self._has_key(record))
             and (self._where is None or self._satisfies(self._where, record))
         )
 
-    def _has_key(self, record: Quarantined) -> bool:
+    def _has_key(self, record: QuarantinedRecord) -> bool:
         if record.key is None or record.key in self._criteria.keys:
             return record.key is not None
         if (key := self._events.key(record)) is NO_EVENT:
@@ -111,7 +115,7 @@ class Selection:
         """Avro puts a string's length before it. For 16 to 63 bytes, as in a UUID, that prefix looks like text."""
         return len(key) > 1 and key[1:] in self._criteria.keys and key[0] == 2 * (len(key) - 1)
 
-    def _has_cause(self, record: Quarantined) -> bool:
+    def _has_cause(self, record: QuarantinedRecord) -> bool:
         """One violation must fit code, field and rule together, as a line of the summary does."""
         wanted, evidence = self._criteria, record.evidence
         violations = evidence.violations
@@ -128,17 +132,17 @@ class Selection:
             for violation in violations
         )
 
-    def _is_about_field(self, record: Quarantined, violation: Violation) -> bool:
+    def _is_about_field(self, record: QuarantinedRecord, violation: Violation) -> bool:
         declared = self._events.field(record.evidence.contract, record.evidence.version, violation)
         # The second names a field that no contract declares.
-        spellings = (declared, ".".join(pointer_steps(violation.path)), violation.path)
+        paths = (declared, ".".join(pointer_steps(violation.path)), violation.path)
         return any(
             path == field or (field and path.startswith((f"{field}.", f"{field}[", f"{field}/")))
             for field in self._criteria.fields
-            for path in spellings
+            for path in paths
         )
 
-    def _satisfies(self, where: Expression, record: Quarantined) -> bool:
+    def _satisfies(self, where: Expression, record: QuarantinedRecord) -> bool:
         raw = self._events.raw(record)
         shape = self._events.shape(record.evidence.contract, record.evidence.version)
         event = None if raw is NO_EVENT else with_decimals(raw, shape)

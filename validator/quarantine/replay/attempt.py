@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
-from validator.gate.claims import REPLAYED_HEADER
 from validator.gate.quarantine_headers import Origin
+from validator.quality.claims import REPLAYED_HEADER
 from validator.quarantine.replay.changes import Message
-from validator.quarantine.storage.records import Quarantined
+from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Headers
 from validator.verdict import Violation
 
@@ -21,7 +21,7 @@ class Hold(StrEnum):
     FAILING = "failing"
     UNREPAIRED = "unrepaired"
     SUPERSEDED = "superseded"
-    REPEAT = "duplicate"
+    DUPLICATE = "duplicate"
     # The quarantine could not keep its key, value or headers, so what it holds is not what was sent.
     INCOMPLETE = "incomplete"
     REFUSED = "refused"
@@ -31,7 +31,7 @@ class Hold(StrEnum):
 class ReplayAttempt:
     """A quarantined record as it would be sent, and what the gate says of it now."""
 
-    record: Quarantined
+    record: QuarantinedRecord
     value: bytes | None
     headers: Headers
     contract: str = ""
@@ -46,28 +46,28 @@ class ReplayAttempt:
     merged_from: tuple[Message, frozenset[str]] | None = None
 
 
-class AsArrived:
+class SourceRecord:
     """A `Record`."""
 
-    __slots__ = ("_trial",)
+    __slots__ = ("_attempt",)
 
-    def __init__(self, trial: ReplayAttempt) -> None:
-        self._trial = trial
+    def __init__(self, attempt: ReplayAttempt) -> None:
+        self._attempt = attempt
 
     def offset(self) -> int:
-        return self._trial.record.evidence.origin.offset
+        return self._attempt.record.evidence.origin.offset
 
     def key(self) -> bytes | None:
-        return self._trial.record.key
+        return self._attempt.record.key
 
     def value(self) -> bytes | None:
-        return self._trial.value
+        return self._attempt.value
 
     def timestamp(self) -> tuple[int, int]:
-        return _CREATE_TIME, self._trial.record.time_ms
+        return _CREATE_TIME, self._attempt.record.time_ms
 
     def headers(self) -> Headers:
-        return self._trial.headers
+        return self._attempt.headers
 
 
 class ReplayGuard(Protocol):
@@ -78,7 +78,7 @@ class ReplayGuard(Protocol):
     def refresh(self, *, writing: bool) -> None:
         """Called before each batch is written, and with `writing` again inside its transaction."""
 
-    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterable[str | None]:
+    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterable[str | None]:
         """One for each, in the order of sending. A batch can be asked about often, so this remembers nothing."""
 
 

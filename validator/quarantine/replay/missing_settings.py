@@ -17,7 +17,7 @@ _SIZE_LIMIT = re.compile(r"expected at most ([0-9][0-9,]{0,14}) bytes")
 _IN_THE_KEY = "in the key"
 
 
-class MissingSettings:
+class MissingSettingsGuard:
     """A `Veto`. A record's stored violations show which setting refused it, and a default never overrides that."""
 
     hold = Hold.FAILING
@@ -43,51 +43,53 @@ class MissingSettings:
     def refresh(self, *, writing: bool) -> None:
         """It depends on no other record."""
 
-    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
-        for trial in trials:
-            yield self._lacks_check(trial) or (None if self._as_version else self._lacks_contract(trial))
+    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
+        for attempt in attempts:
+            yield self._lacks_check(attempt) or (None if self._as_version else self._lacks_contract(attempt))
 
-    def _lacks_check(self, trial: ReplayAttempt) -> str | None:
-        for violation in trial.record.errors:
+    def _lacks_check(self, attempt: ReplayAttempt) -> str | None:
+        for violation in attempt.record.errors:
             if violation.code is Code.TOMBSTONE and "tombstones" not in self._given:
                 return "the gate quarantines tombstones; --tombstones pass sends it"
             limit = _SIZE_LIMIT.match(violation.message) if violation.code is Code.TOO_LARGE else None
-            if limit and "max_record_bytes" not in self._given and len(trial.value or b"") > _number(limit[1]):
+            if limit and "max_record_bytes" not in self._given and len(attempt.value or b"") > _number(limit[1]):
                 return f"the gate allows {limit[1]} bytes; a higher --max-record-bytes sends it"
             if violation.message.startswith(_IN_THE_KEY) and not (self._stream.key_contract or self._matches_gate):
                 return "its key broke the gate's key contract; give --key-contract"
         return None
 
-    def _lacks_contract(self, trial: ReplayAttempt) -> str | None:
+    def _lacks_contract(self, attempt: ReplayAttempt) -> str | None:
         """A record may pass under another contract or version than the gate's only if that choice is deliberate."""
-        evidence = trial.record.evidence
-        if trial.value is None or (trial.contract, trial.version) == (evidence.contract, evidence.version):
+        evidence = attempt.record.evidence
+        if attempt.value is None or (attempt.contract, attempt.version) == (evidence.contract, evidence.version):
             return None
-        if trial.contract != evidence.contract:
+        if attempt.contract != evidence.contract:
             if self._stream.types:
                 return None
-            return f"the gate did not use contract '{trial.contract}'; give its --types or --contract, or --as-version"
-        history = self._histories[trial.contract]
-        then, now = Version.parse(evidence.version), Version.parse(trial.version)
-        if self._stream.version or then in history.withdrawn or self._names_version(trial):
+            return (
+                f"the gate did not use contract '{attempt.contract}'; give its --types or --contract, or --as-version"
+            )
+        history = self._histories[attempt.contract]
+        then, now = Version.parse(evidence.version), Version.parse(attempt.version)
+        if self._stream.version or then in history.withdrawn or self._names_version(attempt):
             return None
         # An older version means that these contracts lag behind the gate's.
         is_older = then is not None and now is not None and now < then
         if self._matches_gate and not is_older:
             return None
-        if then in history.versions and self._checker(history.name, then).check(trial.value, trial.headers).valid:
+        if then in history.versions and self._checker(history.name, then).check(attempt.value, attempt.headers).valid:
             return None
         lacking = "--contracts" if is_older else "--version, --version-header or --version-field"
         return (
-            f"it passes version {trial.version}, but the gate used version {evidence.version}; "
-            f"give the gate's {lacking}, or --as-version {trial.version}"
+            f"it passes version {attempt.version}, but the gate used version {evidence.version}; "
+            f"give the gate's {lacking}, or --as-version {attempt.version}"
         )
 
-    def _names_version(self, trial: ReplayAttempt) -> bool:
+    def _names_version(self, attempt: ReplayAttempt) -> bool:
         stream = self._stream
         if stream.version_field is None:
-            return dict(trial.headers).get(stream.version_header) is not None
-        ruling = self._validator.validate_value(trial.value, trial.headers, trial.record.time_ms)
+            return dict(attempt.headers).get(stream.version_header) is not None
+        ruling = self._validator.validate_value(attempt.value, attempt.headers, attempt.record.time_ms)
         return name_at(ruling.event, ruling.version_validator.contract, stream.version_field) is not None
 
 

@@ -1,4 +1,4 @@
-"""`validator quarantine replay`: judges the chosen records again, and sends those that now pass."""
+"""`validator quarantine replay`: validator the chosen records again, and sends those that now pass."""
 
 import importlib
 import math
@@ -22,17 +22,18 @@ from validator.formats.writer_schemas import parse_schema_id
 from validator.gate.quarantine_headers import position_of
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
-from validator.quarantine.context import Job, Notes, QuarantineContext, new_closure, open_context
-from validator.quarantine.reading.events import Events
+from validator.quarantine.context import Job, Notes, QuarantineContext, new_resolution, open_context
+from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
 from validator.quarantine.replay.loop import Outcomes, Replay
-from validator.quarantine.replay.missing_settings import MissingSettings
+from validator.quarantine.replay.missing_settings import MissingSettingsGuard
 from validator.quarantine.replay.revalidation import Revalidator
-from validator.quarantine.replay.staleness import Staleness
-from validator.quarantine.storage.ledger import Reach
+from validator.quarantine.replay.staleness import StalenessGuard
+from validator.quarantine.storage.admin import require_write
+from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS
-from validator.quarantine.storage.store import require_write
+from validator.records import TopicConstraints
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.quality import require_usable_checks
@@ -45,7 +46,7 @@ _FLAG = Place("--repair")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class ReplayOptions:
     sets: Sequence[str] = ()
     drops: Sequence[str] = ()
     function: str | None = None
@@ -74,10 +75,10 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class Replaying:
+class ReplayReport:
     valid: str
     chosen: int
-    replayed: Reach
+    replayed: ClosedRecords
     held: Counter[Hold]
     reasons: Counter[tuple[Hold, str]]
     previews: list[Preview]
@@ -94,51 +95,56 @@ class Replaying:
         return max(0, self.chosen - self.replayed.records - self.held.total())
 
 
-def replay(job: Job, plan: Plan) -> Replaying:
+def replay_records(job: Job, plan: ReplayOptions) -> ReplayReport:
     if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
     if plan.merge and plan.allow_stale:
         message = "it keeps the later updates of a row, but --allow-stale overwrites them"
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
-    with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as desk:
-        require_usable_checks(desk.stream, desk.validator)
-        repair_with, given = _repair(plan), desk.stream
-        closure = new_closure("replayed", plan.reason, plan.by, repair_with(desk.options).steps)
+    with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as context:
+        require_usable_checks(context.stream, context.validator)
+        repair_with, given = _repair(plan), context.stream
+        resolution = new_resolution("replayed", plan.reason, plan.by, repair_with(context.options).steps)
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
-        store = desk.connect([name for name in REPLAY_SETTINGS if plan.as_version is None or name not in TYPE_SETTINGS])
-        if desk.stream is not given:
-            require_usable_checks(desk.stream, desk.validator)
-        repair = repair_with(desk.options)
-        valid = store.topic(desk.stream.valid or "")
+        store = context.connect(
+            [name for name in REPLAY_SETTINGS if plan.as_version is None or name not in TYPE_SETTINGS]
+        )
+        if context.stream is not given:
+            require_usable_checks(context.stream, context.validator)
+        repair = repair_with(context.options)
+        valid = store.topic(context.stream.valid or "")
         if not plan.dry_run:
             require_write(valid)
         if valid.max_bytes:
             store.clients.compression.limits = {valid.name: valid.max_bytes}
         outcomes = Outcomes()
         with suppress(Stopped):
-            clerk = desk.clerk(closure, dry_run=plan.dry_run)
+            writer = context.ledger_writer(resolution, dry_run=plan.dry_run)
             # Fixed now, so that a replay ends however fast the gate adds to the quarantine.
             extent = store.extent()
-            pace = desk.pace(None if plan.dry_run else plan.rate)
-            staleness = desk.staleness(extent, merges=plan.merge)
-            court, vetoes = _court(desk, plan, repair, valid, extent), _vetoes(desk, plan, given, staleness)
+            limit = context.rate_limit(None if plan.dry_run else plan.rate)
+            staleness = context.staleness(extent, merges=plan.merge)
+            revalidator, guards = (
+                _revalidator(context, plan, repair, valid, extent),
+                _guards(context, plan, given, staleness),
+            )
             if staleness and plan.merge:
-                court = replace(court, merge=staleness.merge)
-            run = Replay(court, clerk, vetoes, pace, SystemClock(), desk.stop)
+                revalidator = replace(revalidator, merge=staleness.merge)
+            run = Replay(revalidator, writer, guards, limit, SystemClock(), context.stop)
             outcomes = run.outcomes
-            run.run(desk.chosen(store.open_records(extent, "Replaying")), partial(_reasons, desk.events))
+            run.run(context.chosen(store.open_records(extent, "Replaying")), partial(_reasons, context.events))
         previews = outcomes.previews if plan.dry_run else []
-        return Replaying(
+        return ReplayReport(
             valid.name,
             outcomes.chosen,
-            store.ledger.runs.get(closure, Reach()),
+            store.ledger.runs.get(resolution, ClosedRecords()),
             outcomes.held,
             outcomes.reasons,
-            [_preview(trial, hold, desk.events, unmask=plan.unmask) for trial, hold in previews],
-            desk.stream.semantics is not None,
+            [_preview(attempt, hold, context.events, unmask=plan.unmask) for attempt, hold in previews],
+            context.stream.semantics is not None,
             plan.dry_run,
-            desk.stop.is_set(),
-            desk.notes(),
+            context.stop.is_set(),
+            context.notes(),
         )
 
 
@@ -154,7 +160,7 @@ def _with_version(job: Job, text: str) -> Job:
     return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
 
 
-def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
+def _repair(plan: ReplayOptions) -> Callable[[ReadOptions], Repair]:
     schema_id = None if plan.schema_id is None else parse_schema_id(plan.schema_id)
     if plan.schema_id is not None and schema_id is None:
         raise UsageError(Problem(Place("--schema-id"), f"'{plan.schema_id}' is no id", "Give a number or a GUID."))
@@ -162,56 +168,60 @@ def _repair(plan: Plan) -> Callable[[ReadOptions], Repair]:
     return partial(Repair, plan.sets, plan.drops, function, schema_id)
 
 
-def _court(desk: QuarantineContext, plan: Plan, repair: Repair, valid: Topic, extent: Extent) -> Revalidator:
-    stream = desk.stream
+def _revalidator(
+    context: QuarantineContext, plan: ReplayOptions, repair: Repair, valid: Topic, extent: Extent
+) -> Revalidator:
+    stream = context.stream
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
     strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
     return Revalidator(
-        router=router_for(strict, desk.validator, TopicConstraints(needs_key=valid.compacted), desk.quality()),
+        router=router_for(strict, context.validator, TopicConstraints(needs_key=valid.compacted), context.quality()),
         partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
         repair=repair,
-        events=desk.events,
+        events=context.events,
         version_header=stream.version_header if stream.version_field is None else None,
-        overrule=plan.as_version is not None,
+        force_version=plan.as_version is not None,
         keep_stamp=stream.stamp,
         chooses_by_field=bool(stream.version_field or stream.type_field),
     )
 
 
-def _vetoes(
-    desk: QuarantineContext, plan: Plan, given: StreamSettings, staleness: Staleness | None
+def _guards(
+    context: QuarantineContext, plan: ReplayOptions, given: StreamSettings, staleness: StalenessGuard | None
 ) -> list[ReplayGuard]:
-    as_version, matches_gate = plan.as_version is not None, desk.store.state.gate is not None
-    vetoes: list[ReplayGuard] = [
-        MissingSettings(given, desk.validator, desk.options, as_version=as_version, matches_gate=matches_gate)
+    as_version, matches_gate = plan.as_version is not None, context.store.state.gate is not None
+    guards: list[ReplayGuard] = [
+        MissingSettingsGuard(
+            given, context.validator, context.options, as_version=as_version, matches_gate=matches_gate
+        )
     ]
     if staleness and not plan.allow_stale:
-        vetoes.append(staleness)
-    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in desk.validator.checks):
-        vetoes.append(desk.repeat_veto(dry_run=plan.dry_run))
-    return vetoes
+        guards.append(staleness)
+    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in context.validator.checks):
+        guards.append(context.uniqueness_guard(dry_run=plan.dry_run))
+    return guards
 
 
-def _reasons(events: Events, trial: ReplayAttempt) -> Iterator[str]:
-    for violation in trial.errors:
-        subject = violation.rule or events.field(trial.contract, trial.version, violation)
+def _reasons(events: EventReader, attempt: ReplayAttempt) -> Iterator[str]:
+    for violation in attempt.errors:
+        subject = violation.rule or events.field(attempt.contract, attempt.version, violation)
         yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
 
-def _preview(trial: ReplayAttempt, hold: Hold | None, events: Events, *, unmask: bool) -> Preview:
-    record = trial.record
-    old, new = events.raw(record), events.decode(trial.contract, trial.version, trial.value, trial.headers)
+def _preview(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *, unmask: bool) -> Preview:
+    record = attempt.record
+    old, new = events.raw(record), events.decode(attempt.contract, attempt.version, attempt.value, attempt.headers)
     changes: list[tuple[str, Any, Any]] = []
-    if trial.value != record.value and new is not NO_EVENT:
-        shown_at = _unmasked_at if unmask else partial(events.masked_at, trial.contract)
+    if attempt.value != record.value and new is not NO_EVENT:
+        shown_at = _unmasked_at if unmask else partial(events.masked_at, attempt.contract)
         for edit in edits_between(old, new):
             path, after = shown_at(new, edit.path)
             changes.append((path, MASK if old is NO_EVENT else shown_at(old, edit.path)[1], after))
     before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
-    errors = trial.errors
+    errors = attempt.errors
     if unmask:
-        errors = events.with_full_paths(trial.contract, trial.version, errors, trial.value, trial.headers)
-    return Preview(position_of(record.evidence.origin), before, changes, errors, trial.version, hold)
+        errors = events.with_full_paths(attempt.contract, attempt.version, errors, attempt.value, attempt.headers)
+    return Preview(position_of(record.evidence.origin), before, changes, errors, attempt.version, hold)
 
 
 def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:

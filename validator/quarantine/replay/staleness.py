@@ -14,7 +14,7 @@ from validator.kafka.scan import Extent, MissingTopic
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt, replayed_origin
 from validator.quarantine.replay.changes import Change, ChangeReader, Message
 from validator.quarantine.replay.supersession import Finding, Superseded, Supersession
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.store import Store
 from validator.records import HEADER_FAULTS, Record, read_headers
 
@@ -29,7 +29,7 @@ class TooMuchToRead(Exception):
     """A quick look would have to read too much of a topic."""
 
 
-class Staleness:
+class StalenessGuard:
     """A `Veto`. It reads nothing until `refresh` is first called."""
 
     hold = Hold.SUPERSEDED
@@ -63,30 +63,32 @@ class Staleness:
             if not writing:
                 self._follow_valid(supersession)
 
-    def finding(self, record: Quarantined) -> Finding | None:
+    def finding(self, record: QuarantinedRecord) -> Finding | None:
         """For an open record as it was quarantined."""
         change = self._changes.read(Message(record.key, record.value, record.headers, record.time_ms))
         return self._following([change]).finding(record, change)
 
-    def objections(self, trials: Sequence[ReplayAttempt]) -> Iterator[str | None]:
-        changes = [self._changes.read(_message_of(trial)) for trial in trials]
-        findings = self._following(changes).findings(zip((trial.record for trial in trials), changes, strict=True))
-        for trial, change, finding in zip(trials, changes, findings, strict=True):
+    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
+        changes = [self._changes.read(_message_of(attempt)) for attempt in attempts]
+        findings = self._following(changes).findings(
+            zip((attempt.record for attempt in attempts), changes, strict=True)
+        )
+        for attempt, change, finding in zip(attempts, changes, findings, strict=True):
             if finding is not None and finding.kind is Superseded.PARTLY and self._merges:
-                is_current = trial.merged_from == (self._latest.of(change), finding.columns)
+                is_current = attempt.merged_from == (self._latest.of(change), finding.columns)
                 yield None if is_current else _NOT_MERGED
             else:
                 yield finding and finding.reason
 
-    def merge(self, trial: ReplayAttempt) -> None:
+    def merge(self, attempt: ReplayAttempt) -> None:
         """Turns a partly superseded record into its key's latest update, with the columns that this one lacks."""
-        change = self._changes.read(message := _message_of(trial))
-        finding, latest = self._following([change]).finding(trial.record, change), self._latest.of(change)
+        change = self._changes.read(message := _message_of(attempt))
+        finding, latest = self._following([change]).finding(attempt.record, change), self._latest.of(change)
         if finding is None or finding.kind is not Superseded.PARTLY or latest is None:
             return
         if merged := self._changes.merged(latest, message, finding.columns):
-            trial.value, trial.headers = merged
-            trial.merged_from = latest, finding.columns
+            attempt.value, attempt.headers = merged
+            attempt.merged_from = latest, finding.columns
 
     def _following(self, changes: Iterable[Change]) -> Supersession:
         """Makes sure that the keys of these changes have been looked for in both topics."""
@@ -104,7 +106,7 @@ class Staleness:
         """Notes every open record, chosen or not, since one that is open was not delivered."""
         store, skipped = self._store, self._store.skipped
         self._require_quick(self._quarantine)
-        self._supersession = supersession = Supersession(store.ledger, self._remembers_since(), every_key=every_key)
+        self._supersession = supersession = Supersession(store.ledger, self._complete_since(), every_key=every_key)
         self._latest, self._read_to = LatestUpdates(), {}
         for record in store.open_records(self._quarantine, "Noting the keys"):
             if record.key is not None or self._changes.reads_values:
@@ -167,7 +169,7 @@ class Staleness:
         starts = self._read_to[extent.topic]
         offsets = {at: range(max(starts.get(at, 0), whole.start), whole.stop) for at, whole in extent.offsets.items()}
         self._require_quick(unread := replace(extent, offsets=offsets))
-        for partition, run in self._store.runs(unread, f"Looking for later records in {extent.topic}"):
+        for partition, run in self._store.scan(unread, f"Looking for later records in {extent.topic}"):
             yield from ((partition, record) for record in run)
         self._read_to[extent.topic] = {at: max(read.start, read.stop) for at, read in offsets.items()}
 
@@ -175,7 +177,7 @@ class Staleness:
         if self._quick and extent.size > _QUICK_OFFSETS:
             raise TooMuchToRead(f"that would read {extent.size:,} offsets of '{extent.topic}'")
 
-    def _remembers_since(self) -> float:
+    def _complete_since(self) -> float:
         """The time from which the valid topic has surely kept each key's last record, be it a tombstone."""
         settings = self._valid.settings
         policy = settings.get("cleanup.policy", "")
@@ -190,8 +192,8 @@ class Staleness:
         return SystemClock().epoch_ms() - min((ms for ms in times if ms >= 0), default=math.inf)
 
 
-def _message_of(trial: ReplayAttempt) -> Message:
-    return Message(trial.record.key, trial.value, trial.headers, trial.record.time_ms)
+def _message_of(attempt: ReplayAttempt) -> Message:
+    return Message(attempt.record.key, attempt.value, attempt.headers, attempt.record.time_ms)
 
 
 def _read(record: Record) -> Message:

@@ -15,7 +15,7 @@ from validator.gate.quarantine_headers import Origin
 from validator.quarantine.replay.changes import NO_COLUMNS, Change
 from validator.quarantine.storage.ledger import Ledger
 from validator.quarantine.storage.origins import OriginMap, PackedRows
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.records import QuarantinedRecord, State
 
 # A row starts with a key's hash, a source partition and the number of a set of unavailable columns.
 # It ends with the last offset and the newest timestamp of the records that were delivered with those three.
@@ -50,13 +50,13 @@ _PARTLY = "later updates of its key lack a column that it changed; replay --merg
 class Supersession:
     """Tell it of the open records first, then of the source topic, and then of the valid topic."""
 
-    def __init__(self, ledger: Ledger, remembers_since_ms: float, *, every_key: bool = False) -> None:
-        """From `remembers_since_ms` on, the valid topic has lost no key's last record or tombstone.
+    def __init__(self, ledger: Ledger, complete_since_ms: float, *, every_key: bool = False) -> None:
+        """From `complete_since_ms` on, the valid topic has lost no key's last record or tombstone.
 
         It follows only the keys of open records, unless `every_key` is set.
         """
         self._ledger = ledger
-        self._remembers_since_ms = remembers_since_ms
+        self._complete_since_ms = complete_since_ms
         self._every_key = every_key
         # For each open record, whether the source topic still holds it.
         self._open = OriginMap()
@@ -75,7 +75,7 @@ class Supersession:
     def follows(self, key: int) -> bool:
         return self._every_key or self._marks.first(key, _KEY.pack(key)) is not None
 
-    def watch(self, record: Quarantined, change: Change) -> None:
+    def watch(self, record: QuarantinedRecord, change: Change) -> None:
         origin = record.evidence.origin
         if self._open.get(origin) is not None:
             return
@@ -106,9 +106,9 @@ class Supersession:
     def note_valid(self, change: Change, timestamp_ms: int) -> bool:
         return self._note(change, _VALID, 0, timestamp_ms)
 
-    def findings(self, records: Iterable[tuple[Quarantined, Change]]) -> Iterator[Finding | None]:
+    def findings(self, records: Iterable[tuple[QuarantinedRecord, Change]]) -> Iterator[Finding | None]:
         """For records that would be sent in this order, so that one can also be replaced by an earlier one."""
-        sent: defaultdict[int, dict[int, Quarantined]] = defaultdict(dict)
+        sent: defaultdict[int, dict[int, QuarantinedRecord]] = defaultdict(dict)
         for record, change in records:
             finding = self.finding(record, change)
             earlier = (other for key in change.replaced_by if key in sent for other in sent[key].values())
@@ -118,7 +118,7 @@ class Supersession:
                 sent[key][record.evidence.origin.partition] = record
             yield finding
 
-    def finding(self, record: Quarantined, change: Change) -> Finding | None:
+    def finding(self, record: QuarantinedRecord, change: Change) -> Finding | None:
         later: list[frozenset[str]] = []
         is_unordered = is_in_valid = False
         for key in change.replaced_by:
@@ -139,9 +139,9 @@ class Supersession:
         # While the valid topic holds an older record of the key, it would hold a later one too.
         if is_in_valid or not change.replaced_by or self._open.get(record.evidence.origin):
             return None
-        return _TOO_OLD if record.time_ms < self._remembers_since_ms else None
+        return _TOO_OLD if record.time_ms < self._complete_since_ms else None
 
-    def _is_later(self, marks: dict[int, tuple[int, float]], record: Quarantined) -> bool | None:
+    def _is_later(self, marks: dict[int, tuple[int, float]], record: QuarantinedRecord) -> bool | None:
         """Whether a delivered record came after this one. None if that cannot be told."""
         origin, time_ms = record.evidence.origin, record.time_ms
         in_valid = marks.pop(_VALID, (0, -math.inf))[1]
@@ -182,6 +182,6 @@ class Supersession:
         self._marks.put(key, place, _MARK.pack(offset, time_ms))
 
 
-def _may_be_later(record: Quarantined, other: Quarantined) -> bool:
+def _may_be_later(record: QuarantinedRecord, other: QuarantinedRecord) -> bool:
     is_elsewhere = record.evidence.origin.partition != other.evidence.origin.partition
     return is_elsewhere and record.time_ms >= other.time_ms

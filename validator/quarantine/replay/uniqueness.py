@@ -11,7 +11,7 @@ from validator.kafka.admin import Stopped
 from validator.quality.claims import ClaimReader
 from validator.quality.dedup_store import Changelog, DedupStore, KeyPending
 from validator.quality.key_store import KeyStore
-from validator.quarantine.replay.attempt import AsArrived, Hold, ReplayAttempt
+from validator.quarantine.replay.attempt import Hold, ReplayAttempt, SourceRecord
 from validator.settings.model import Mode, StreamSettings
 
 _RETRY_SECONDS = 0.2
@@ -19,10 +19,10 @@ _RETRY_SECONDS = 0.2
 _ABORT_DELAY_SECONDS = 15.0
 
 
-class RepeatVeto:
+class UniquenessGuard:
     """A replay's `Veto`. A record repeats any that was delivered from one window before its own time until now."""
 
-    hold = Hold.REPEAT
+    hold = Hold.DUPLICATE
 
     def __init__(
         self,
@@ -36,59 +36,59 @@ class RepeatVeto:
     ) -> None:
         self._stop = stop
         self._clock = SystemClock()
-        self._patience = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
+        self._timeout = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
         self._repeats = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
         self._repeats.reload(ClaimReader(validator, options, enforced=stream.mode is Mode.ENFORCE))
         # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.
         scopes = self._repeats.store.scopes
-        self._pretended = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
+        self._dry_run_keys = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
         self._is_writing = self._was_declined = False
 
     def refresh(self, *, writing: bool) -> None:
         self._is_writing = writing
 
-    def objections(self, trials: Sequence[ReplayAttempt]) -> Sequence[str | None]:
+    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Sequence[str | None]:
         if self._is_writing:
-            sent = [("", trial.target or 0, trial.record.key, trial.value, 0, None) for trial in trials]
+            sent = [("", attempt.target or 0, attempt.record.key, attempt.value, 0, None) for attempt in attempts]
             self._was_declined = not self._repeats.confirm(sent)
-            return ["another writer has just sent one of these keys" if self._was_declined else None] * len(trials)
-        deadline, must_wait = self._clock.seconds() + self._patience, self._was_declined
-        while trials:
+            return ["another writer has just sent one of these keys" if self._was_declined else None] * len(attempts)
+        deadline, must_wait = self._clock.seconds() + self._timeout, self._was_declined
+        while attempts:
             # The wait is random so that a gate that has given way at the same moment does not meet the replay again.
             if self._stop.wait(random.uniform(0, _RETRY_SECONDS) * must_wait):
                 raise Stopped
             must_wait, self._was_declined = True, False
             try:
-                if not (reason := self._repeats.catch_up(min(trial.record.time_ms for trial in trials))):
-                    return self._judge(trials)
+                if not (reason := self._repeats.catch_up(min(attempt.record.time_ms for attempt in attempts))):
+                    return self._check_batch(attempts)
             except KeyPending as undecided:
                 reason = str(undecided)
             if self._repeats.is_reading:
-                deadline = self._clock.seconds() + self._patience
+                deadline = self._clock.seconds() + self._timeout
             elif self._clock.seconds() > deadline:
                 raise InfrastructureError(f"{reason.rstrip('.')}. Run the command again; it goes on where it stopped.")
         return []
 
     def close(self) -> None:
         self._repeats.close()
-        if self._pretended is not None:
-            self._pretended.close()
+        if self._dry_run_keys is not None:
+            self._dry_run_keys.close()
 
-    def _judge(self, trials: Sequence[ReplayAttempt]) -> list[str | None]:
-        if self._pretended is not None:
-            self._pretended.rollback()
-        objections = list(map(self._objection, trials))
-        if self._pretended is not None:
-            self._pretended.commit()
-        return objections
+    def _check_batch(self, attempts: Sequence[ReplayAttempt]) -> list[str | None]:
+        if self._dry_run_keys is not None:
+            self._dry_run_keys.rollback()
+        hold_reasons = list(map(self._hold_reason, attempts))
+        if self._dry_run_keys is not None:
+            self._dry_run_keys.commit()
+        return hold_reasons
 
-    def _objection(self, trial: ReplayAttempt) -> str | None:
-        pretended = self._pretended
-        claims = [claim for claim in self._repeats.reader.of_record(AsArrived(trial)) if claim.check.scope.blocks]
-        counts = [] if pretended is None else list(map(pretended.count_repeats, claims))
+    def _hold_reason(self, attempt: ReplayAttempt) -> str | None:
+        dry_run_keys = self._dry_run_keys
+        claims = [claim for claim in self._repeats.reader.of_record(SourceRecord(attempt)) if claim.check.scope.blocks]
+        counts = [] if dry_run_keys is None else list(map(dry_run_keys.count_repeats, claims))
         for claim, count in zip(claims, counts if any(counts) else self._repeats.admit(claims), strict=True):
             if count:
                 return f"check '{claim.check.id.check}': its key has been delivered; --allow-duplicates sends it"
-        if pretended is not None:
-            pretended.take(claims)
+        if dry_run_keys is not None:
+            dry_run_keys.take(claims)
         return None

@@ -7,17 +7,17 @@ from dataclasses import asdict
 from typing import Any
 
 from validator.quarantine.context import Notes
-from validator.quarantine.discard import Discarding
-from validator.quarantine.purge import Purging
+from validator.quarantine.discard import DiscardReport
+from validator.quarantine.purge import PurgeReport
 from validator.quarantine.replay.attempt import Hold
-from validator.quarantine.replay.run import Preview, Replaying
+from validator.quarantine.replay.run import Preview, ReplayReport
 from validator.quarantine.replay.supersession import Superseded
-from validator.quarantine.report.values import json_text, moment
+from validator.quarantine.report.values import json_text, time_text
 from validator.quarantine.reset_ledger import LedgerReset
-from validator.quarantine.show import Shown
-from validator.quarantine.storage.ledger import Reach, Resolution
+from validator.quarantine.show import ShownRecord
+from validator.quarantine.storage.ledger import ClosedRecords, Resolution
 from validator.quarantine.storage.records import State
-from validator.quarantine.summary import Explained, Summary, Timeline
+from validator.quarantine.summary import CauseReport, Summary, Timeline
 from validator.transform.paths import ABSENT
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Violation
@@ -39,13 +39,16 @@ def summary(report: Summary) -> str:
             "oldest_open_expires": _time(report.retention.ends_ms(report.oldest_ms)),
             "causes": [_cause(each, report.timeline) for each in report.causes],
             "producers": [{"name": name, **_seen(timeline, report.timeline)} for name, timeline in report.producers],
-            "runs": [{**_closure(closure), "count": reach.records, **_range(reach)} for closure, reach in report.runs],
+            "runs": [
+                {**_resolution(resolution), "count": closed.records, **_range(closed)}
+                for resolution, closed in report.runs
+            ],
             **_notes(report.notes),
         }
     )
 
 
-def record(shown: Shown) -> str:
+def record(shown: ShownRecord) -> str:
     held, evidence = shown.record, shown.record.evidence
     origin = evidence.origin
     line: _Object = {
@@ -64,7 +67,7 @@ def record(shown: Shown) -> str:
         "violations": _violations(evidence.violations),
         "violations_total": evidence.total,
         "omitted": evidence.omitted,
-        "closed": shown.closure and _closure(shown.closure),
+        "closed": shown.resolution and _resolution(shown.resolution),
         "masked": not shown.unmasked,
     }
     if shown.state is not State.DISCARDED:
@@ -79,7 +82,7 @@ def record(shown: Shown) -> str:
     return json_text(line)
 
 
-def replay(report: Replaying) -> str:
+def replay(report: ReplayReport) -> str:
     reasons = report.reasons.most_common()
     return _document(
         {
@@ -97,7 +100,7 @@ def replay(report: Replaying) -> str:
     )
 
 
-def discard(report: Discarding) -> str:
+def discard(report: DiscardReport) -> str:
     outcome = {"dry_run": report.dry_run, "stopped": report.stopped, "discarded": report.discarded}
     reasons = [{"reason": text, "count": count} for text, count in report.kept.most_common()]
     return _document(outcome | {"left_open": report.kept.total(), "reasons": reasons} | _notes(report.notes))
@@ -107,7 +110,7 @@ def ledger_reset(report: LedgerReset) -> str:
     return _document(asdict(report))
 
 
-def purge(report: Purging) -> str:
+def purge(report: PurgeReport) -> str:
     partitions = [
         {
             "partition": it.partition,
@@ -133,7 +136,7 @@ def _document(members: _Object) -> str:
     return "{\n" + ",\n".join(f"  {json.dumps(name)}: {spelt(value)}" for name, value in members.items()) + "\n}"
 
 
-def _cause(explained: Explained, whole: Timeline) -> _Object:
+def _cause(explained: CauseReport, whole: Timeline) -> _Object:
     group = explained.group
     return {
         **explained.cause._asdict(),
@@ -152,8 +155,8 @@ def _cause(explained: Explained, whole: Timeline) -> _Object:
 def _seen(timeline: Timeline, whole: Timeline) -> _Object:
     return {
         "count": timeline.count,
-        "first_seen": moment(timeline.first_ms),
-        "last_seen": moment(timeline.last_ms),
+        "first_seen": time_text(timeline.first_ms),
+        "last_seen": time_text(timeline.last_ms),
         "timeline": timeline.over(whole.first_ms, whole.last_ms, _STEPS),
     }
 
@@ -172,9 +175,9 @@ def _preview(preview: Preview) -> _Object:
     }
 
 
-def _closure(closure: Resolution) -> _Object:
-    about = {"state": closure.state, "run": closure.run, "by": closure.by, "at": moment(closure.at)}
-    return {**about, "reason": closure.reason, "repairs": closure.repairs}
+def _resolution(resolution: Resolution) -> _Object:
+    about = {"state": resolution.state, "run": resolution.run, "by": resolution.by, "at": time_text(resolution.at)}
+    return {**about, "reason": resolution.reason, "repairs": resolution.repairs}
 
 
 def _notes(notes: Notes) -> _Object:
@@ -199,9 +202,9 @@ def _content(name: str, content: bytes | None) -> _Object:
         return {f"{name}_base64": b64encode(content or b"").decode()}
 
 
-def _range(reach: Reach) -> _Object:
-    return {"from": _time(reach.first_ms), "to": _time(reach.last_ms)}
+def _range(closed: ClosedRecords) -> _Object:
+    return {"from": _time(closed.first_ms), "to": _time(closed.last_ms)}
 
 
 def _time(epoch_ms: int | None) -> str | None:
-    return None if epoch_ms is None else moment(epoch_ms)
+    return None if epoch_ms is None else time_text(epoch_ms)

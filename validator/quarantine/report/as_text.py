@@ -10,14 +10,14 @@ from validator.commands.terminal import printable
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import CutViolation
 from validator.quarantine.context import Notes
-from validator.quarantine.discard import Discarding
-from validator.quarantine.purge import PurgedPartition, Purging
+from validator.quarantine.discard import DiscardReport
+from validator.quarantine.purge import PurgedPartition, PurgeReport
 from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.attempt import Hold
-from validator.quarantine.replay.run import Preview, Replaying
-from validator.quarantine.report.values import moment, readable, second
+from validator.quarantine.replay.run import Preview, ReplayReport
+from validator.quarantine.report.values import readable, time_in_seconds, time_text
 from validator.quarantine.reset_ledger import LedgerReset
-from validator.quarantine.show import Showing, Shown
+from validator.quarantine.show import ShownRecord, ShowReport
 from validator.quarantine.storage.records import State
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation
@@ -25,8 +25,8 @@ from validator.verdict import Severity, Violation
 _LABEL_WIDTH = 9
 _EVENT_LENGTH = 4000
 _CHANGE_LENGTH = 100
-_MOST_CHANGES = 10
-_MOST_REASONS = 5
+_MAX_CHANGES = 10
+_MAX_REASONS = 5
 _STOPPED = "Stopped before the end. Run the same command again to go on."
 _IF_EVENTS = "If each record is an event of its own, give --semantics events, or put that in the stream's settings."
 _IF_UPDATES = "If a later record replaces an earlier one, run discard --superseded. --allow-stale sends them anyway."
@@ -34,7 +34,7 @@ _HOLDS = {
     Hold.FAILING: "still invalid",
     Hold.UNREPAIRED: "not repaired",
     Hold.SUPERSEDED: "held back so that old state does not follow new",
-    Hold.REPEAT: "held back as a repeat",
+    Hold.DUPLICATE: "held back as a repeat",
     Hold.INCOMPLETE: "incomplete",
     Hold.REFUSED: "refused by the broker",
 }
@@ -82,12 +82,17 @@ def print_notes(notes: Notes, out: Console) -> None:
         print_line(out, line, "yellow")
 
 
-def print_record(shown: Shown, out: Console) -> None:
-    record, evidence, closure = shown.record, shown.record.evidence, shown.closure
-    title = f"{position_of(evidence.origin)}  {moment(record.time_ms)}  {shown.state}"
+def print_record(shown: ShownRecord, out: Console) -> None:
+    record, evidence, resolution = shown.record, shown.record.evidence, shown.resolution
+    title = f"{position_of(evidence.origin)}  {time_text(record.time_ms)}  {shown.state}"
     print_line(out, f"{title}  ({evidence.contract} {evidence.version})", "bold")
-    if closure is not None:
-        labelled(out, 2, "closed", f"{second(closure.at)} by {closure.by}" + (closure.reason and f": {closure.reason}"))
+    if resolution is not None:
+        labelled(
+            out,
+            2,
+            "closed",
+            f"{time_in_seconds(resolution.at)} by {resolution.by}" + (resolution.reason and f": {resolution.reason}"),
+        )
     _print_violations(out, "broke", evidence.violations)
     if evidence.total > len(evidence.violations):
         labelled(out, 2, "", f"and {evidence.total - len(evidence.violations):,} more")
@@ -107,17 +112,17 @@ def print_record(shown: Shown, out: Console) -> None:
     out.print()
 
 
-def print_showing(report: Showing, out: Console) -> None:
+def print_show_footer(report: ShowReport, out: Console) -> None:
     more = " There are more: raise --limit, or filter." if report.more else ""
     print_line(out, f"{counted(report.shown, 'record')}.{more}", "dim")
     print_notes(report.notes, out)
 
 
-def print_replay(report: Replaying, out: Console) -> None:
+def print_replay(report: ReplayReport, out: Console) -> None:
     for preview in report.previews:
         _print_preview(preview, out)
-    reach, verb = report.replayed, "Would replay" if report.dry_run else "Replayed"
-    headline = f"{verb} {reach.records:,} of {counted(report.chosen, 'chosen record')} to {report.valid}."
+    closed, verb = report.replayed, "Would replay" if report.dry_run else "Replayed"
+    headline = f"{verb} {closed.records:,} of {counted(report.chosen, 'chosen record')} to {report.valid}."
     print_line(out, headline if report.chosen else "No open record was chosen.", "bold")
     if report.closed_otherwise:
         print_line(out, f"  {report.closed_otherwise:,} closed already, as a second copy or by another command")
@@ -125,9 +130,9 @@ def print_replay(report: Replaying, out: Console) -> None:
         if report.held[hold]:
             print_line(out, f"  {report.held[hold]:,} left open, {words}", "yellow")
             reasons = [(text, count) for (kind, text), count in report.reasons.most_common() if kind is hold]
-            for text, count in reasons[:_MOST_REASONS]:
+            for text, count in reasons[:_MAX_REASONS]:
                 print_line(out, f"    {count:>{len(f'{reasons[0][1]:,}')},}  {text}")
-            if rarer := len(reasons[_MOST_REASONS:]):
+            if rarer := len(reasons[_MAX_REASONS:]):
                 print_line(out, f"    And {counted(rarer, 'more reason')}: filter, or use --format json.", "dim")
     if report.held[Hold.SUPERSEDED]:
         for advice in (_IF_UPDATES,) if report.has_semantics else (_IF_EVENTS, _IF_UPDATES):
@@ -137,12 +142,12 @@ def print_replay(report: Replaying, out: Console) -> None:
         print_line(out, _STOPPED, "yellow")
     if report.dry_run:
         print_line(out, "This was a dry run: nothing was written.", "dim")
-    if reach.first_ms and reach.last_ms:
+    if closed.first_ms and closed.last_ms:
         need = "would then need" if report.dry_run else "may need"
-        print_line(out, f"Consumers {need} to backfill {moment(reach.first_ms)} to {moment(reach.last_ms)}.")
+        print_line(out, f"Consumers {need} to backfill {time_text(closed.first_ms)} to {time_text(closed.last_ms)}.")
 
 
-def print_discard(report: Discarding, out: Console) -> None:
+def print_discard(report: DiscardReport, out: Console) -> None:
     verb = "Would discard" if report.dry_run else "Discarded"
     print_line(out, f"{verb} {counted(report.discarded, 'record')}.", "bold")
     for reason, count in report.kept.most_common():
@@ -165,7 +170,7 @@ def print_ledger_reset(report: LedgerReset, out: Console) -> None:
         print_line(out, f"{warning} Discard those again before any replay.", "yellow")
 
 
-def print_purge(report: Purging, out: Console) -> None:
+def print_purge(report: PurgeReport, out: Console) -> None:
     deleted = sum(partition.deleted for partition in report.partitions)
     verb = "Would delete" if report.dry_run else "Deleted"
     print_line(out, f"{verb} {counted(deleted, 'record')} from {report.topic}.", "bold")
@@ -176,7 +181,7 @@ def print_purge(report: Purging, out: Console) -> None:
         print_line(out, "Nothing would remain." if report.dry_run else "Nothing remains.")
 
 
-def _print_remains(it: PurgedPartition, report: Purging, out: Console) -> None:
+def _print_remains(it: PurgedPartition, report: PurgeReport, out: Console) -> None:
     kinds = {"open": it.open, "replayed": it.replayed, "discarded": it.discarded, "from another tool": it.foreign}
     remains = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
     print_line(out, f"Partition {it.partition} keeps {remains}.")
@@ -186,14 +191,16 @@ def _print_remains(it: PurgedPartition, report: Purging, out: Console) -> None:
         print_line(out, f"  Offset {it.blocked_at} is open, and Kafka can delete nothing behind a record that stays.")
     if it.last_closed_ms is not None:
         ends_ms = report.retention.ends_ms(it.last_closed_ms)
-        expiry = "" if ends_ms is None else f", or until retention removes them: {second(ends_ms)} at the earliest"
+        expiry = (
+            "" if ends_ms is None else f", or until retention removes them: {time_in_seconds(ends_ms)} at the earliest"
+        )
         print_line(out, f"  The closed records remain until a later purge gets past it{expiry}.", "yellow")
 
 
 def _print_preview(preview: Preview, out: Console) -> None:
     print_line(out, preview.position, "bold")
     _print_violations(out, "before", preview.before)
-    for number, (path, old, new) in enumerate(preview.changes[:_MOST_CHANGES]):
+    for number, (path, old, new) in enumerate(preview.changes[:_MAX_CHANGES]):
         change = f"{path or '(whole event)'}: {readable(old, _CHANGE_LENGTH)} -> {readable(new, _CHANGE_LENGTH)}"
         labelled(out, 2, "" if number else "repair", change)
     if preview.hold is Hold.FAILING:
@@ -212,7 +219,7 @@ def _print_violations(out: Console, label: str, violations: Iterable[Violation])
         labelled(out, 2, "" if number else label, f"{subject}: {violation.message}")
 
 
-def _bytes(content: bytes | None, shown: Shown) -> str:
+def _bytes(content: bytes | None, shown: ShownRecord) -> str:
     if content is None:
         return "(none)"
     if not shown.unmasked:

@@ -8,14 +8,14 @@ from validator.commands.terminal import printable
 from validator.quarantine.reading.masking import MASK, Masked
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.as_text import labelled, print_line, print_notes
-from validator.quarantine.report.values import moment, readable, roughly, second
+from validator.quarantine.report.values import duration_text, readable, time_in_seconds, time_text
 from validator.quarantine.storage.records import State
-from validator.quarantine.summary import Explained, Summary, Timeline
+from validator.quarantine.summary import CauseReport, Summary, Timeline
 
 _STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"
-_MOST_CAUSES = 20
-_MOST_PRODUCERS = 10
+_MAX_CAUSES = 20
+_MAX_PRODUCERS = 10
 _SAMPLE_LENGTH = 80
 _SOON_MS = 24 * 3600 * 1000
 _UNNAMED = "(unnamed)"
@@ -32,10 +32,10 @@ _SUPERSEDED = {
 
 def print_summary(report: Summary, out: Console) -> None:
     _print_counts(report, out)
-    for explained in report.causes[:_MOST_CAUSES]:
+    for explained in report.causes[:_MAX_CAUSES]:
         out.print()
         print_cause(explained, report, out)
-    if hidden := report.causes[_MOST_CAUSES:]:
+    if hidden := report.causes[_MAX_CAUSES:]:
         out.print()
         print_line(out, f"And {counted(len(hidden), 'rarer cause')}: filter, or use --format json.", "dim")
     if _has_masked_samples(report):
@@ -44,7 +44,7 @@ def print_summary(report: Summary, out: Console) -> None:
     if _names_producers(report):
         out.print()
         print_line(out, f"By producer (header '{report.producer_header}')", "bold")
-        producers = [(printable(name or _UNNAMED), timeline) for name, timeline in report.producers[:_MOST_PRODUCERS]]
+        producers = [(printable(name or _UNNAMED), timeline) for name, timeline in report.producers[:_MAX_PRODUCERS]]
         width = max(len(name) for name, _ in producers)
         for name, timeline in producers:
             line = Text(f"{timeline.count:>{_count_width(report)},}  {name:<{width}}  ")
@@ -52,15 +52,17 @@ def print_summary(report: Summary, out: Console) -> None:
     if report.runs:
         out.print()
         print_line(out, "Latest in the ledger", "bold")
-    for closure, reach in report.runs:
-        why = "".join(f"; {part}" for part in (closure.reason, *closure.repairs) if part)
-        print_line(out, f"  {second(closure.at)}  {closure.by} {closure.state} {reach.records:,}{why}")
-        if closure.state == "replayed" and reach.first_ms and reach.last_ms:
-            print_line(out, f"    to backfill: {moment(reach.first_ms)} to {moment(reach.last_ms)}", "dim")
+    for resolution, closed in report.runs:
+        why = "".join(f"; {part}" for part in (resolution.reason, *resolution.repairs) if part)
+        print_line(
+            out, f"  {time_in_seconds(resolution.at)}  {resolution.by} {resolution.state} {closed.records:,}{why}"
+        )
+        if resolution.state == "replayed" and closed.first_ms and closed.last_ms:
+            print_line(out, f"    to backfill: {time_text(closed.first_ms)} to {time_text(closed.last_ms)}", "dim")
     print_notes(report.notes, out)
 
 
-def print_cause(explained: Explained, report: Summary, out: Console) -> None:
+def print_cause(explained: CauseReport, report: Summary, out: Console) -> None:
     cause, group, owner, width = explained.cause, explained.group, explained.owner, _count_width(report)
     heading = Text(f"{group.timeline.count:>{width},}  ", "bold").append(cause.code, "red")
     if subject := cause.rule or cause.field:
@@ -70,7 +72,7 @@ def print_cause(explained: Explained, report: Summary, out: Console) -> None:
     print_line(out, " " * indent + group.message)
     labelled(out, indent, "seen", _seen(group.timeline, report.timeline, out))
     if _names_producers(report):
-        producers = group.producers.most_common(_MOST_PRODUCERS)
+        producers = group.producers.most_common(_MAX_PRODUCERS)
         labelled(out, indent, "from", ", ".join(f"{name or _UNNAMED} ({count:,})" for name, count in producers))
     if owner is not None:
         labelled(out, indent, "owner", ", ".join(filter(None, (owner.team, owner.slack, owner.email))))
@@ -98,12 +100,14 @@ def _print_counts(report: Summary, out: Console) -> None:
 def _print_retention(report: Summary, out: Console) -> None:
     if report.oldest_ms is None:
         return
-    age = f"The oldest open record came {roughly(report.now_ms - report.oldest_ms)} ago"
+    age = f"The oldest open record came {duration_text(report.now_ms - report.oldest_ms)} ago"
     if (ends_ms := report.retention.ends_ms(report.oldest_ms)) is None:
         print_line(out, f"{age}.")
     elif (left_ms := ends_ms - report.now_ms) > 0:
         style = "bold red" if left_ms < _SOON_MS else ""
-        print_line(out, f"{age}. Retention can remove it in {roughly(left_ms)}, at {second(ends_ms)}.", style)
+        print_line(
+            out, f"{age}. Retention can remove it in {duration_text(left_ms)}, at {time_in_seconds(ends_ms)}.", style
+        )
     else:
         print_line(out, f"{age}. It is past the topic's retention, and can be removed at any moment.", "bold red")
     if report.retention.bytes is not None:
@@ -115,11 +119,15 @@ def _seen(timeline: Timeline, whole: Timeline, out: Console) -> Text:
     counts = timeline.over(whole.first_ms, whole.last_ms, _STEPS)
     bars = _BARS if out.encoding.startswith("utf") else _ASCII_BARS
     spark = "".join(bars[-(-count * (len(bars) - 1) // max(counts))] for count in counts)
-    return Text().append(spark, "cyan").append(f"  {second(timeline.first_ms)} to {second(timeline.last_ms)}")
+    return (
+        Text()
+        .append(spark, "cyan")
+        .append(f"  {time_in_seconds(timeline.first_ms)} to {time_in_seconds(timeline.last_ms)}")
+    )
 
 
 def _has_masked_samples(report: Summary) -> bool:
-    samples = (sample for explained in report.causes[:_MOST_CAUSES] for sample in explained.group.samples)
+    samples = (sample for explained in report.causes[:_MAX_CAUSES] for sample in explained.group.samples)
     return any(MASK in path or isinstance(held, Masked) for it in samples for path, held in it.values.items())
 
 

@@ -14,16 +14,16 @@ from validator.transform.paths import ABSENT
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
 
-def moment(epoch_ms: int) -> str:
+def time_text(epoch_ms: int) -> str:
     """As `--since` takes it. A producer can send any number for a time."""
     return str(Instant(min(max(epoch_ms, 0), LAST_SECOND * 1000) * 10**6))
 
 
-def second(epoch_ms: int) -> str:
-    return moment(epoch_ms - epoch_ms % 1000)
+def time_in_seconds(epoch_ms: int) -> str:
+    return time_text(epoch_ms - epoch_ms % 1000)
 
 
-def roughly(ms: int) -> str:
+def duration_text(ms: int) -> str:
     """In its two largest units, such as 6d 23h."""
     left = max(0, ms // 1000)
     parts: list[str] = []

@@ -14,7 +14,7 @@ from validator.quarantine.storage.records import State
 
 FORMAT = 1
 # Keeps an entry under 100 KB, a tenth of what a topic takes by default.
-_RECORDS_AN_ENTRY = 2000
+_RECORDS_PER_ENTRY = 2000
 
 
 class Resolution(msgspec.Struct, frozen=True):
@@ -30,11 +30,11 @@ class Resolution(msgspec.Struct, frozen=True):
     repairs: tuple[str, ...] = ()
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """The value of one record of the ledger topic."""
 
     ledger: int
-    closure: Resolution
+    resolution: Resolution = msgspec.field(name="closure")
     topic: str
     partition: int
     # The offset and timestamp of each record in that partition of the source topic.
@@ -46,7 +46,7 @@ class _AnyFormat(msgspec.Struct):
 
 
 @dataclass
-class Reach:
+class ClosedRecords:
     """How many records a run closed, and the times that they had in the source topic."""
 
     records: int = 0
@@ -63,36 +63,37 @@ def ledger_topic(quarantine: str) -> str:
     return f"{quarantine}.ledger"
 
 
-def write_entries(closure: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
+def write_entries(resolution: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
     """Keys and values. No two share a key, so compaction removes none."""
     partitions = defaultdict(list)
     for origin in origins:
         partitions[origin.topic, origin.partition].append((origin.offset, origin.timestamp_ms))
     for (topic, partition), records in partitions.items():
-        for start in range(0, len(records), _RECORDS_AN_ENTRY):
-            entry = Entry(FORMAT, closure, topic, partition, records[start : start + _RECORDS_AN_ENTRY])
+        for start in range(0, len(records), _RECORDS_PER_ENTRY):
+            chunk = records[start : start + _RECORDS_PER_ENTRY]
+            entry = Entry(ledger=FORMAT, resolution=resolution, topic=topic, partition=partition, records=chunk)
             offset, timestamp = records[start]
-            yield f"{closure.run}:{topic}:{partition}:{offset}:{timestamp}".encode(), msgspec.json.encode(entry)
+            yield f"{resolution.run}:{topic}:{partition}:{offset}:{timestamp}".encode(), msgspec.json.encode(entry)
 
 
 class Ledger:
     """All entries read so far. Reading one twice changes nothing, and the first to close a record stands."""
 
     def __init__(self) -> None:
-        # For each closed record, an index into `_closures`.
+        # For each closed record, an index into `_resolutions`.
         self._closed = OriginMap()
-        self._closures: list[Resolution] = []
-        self.runs: dict[Resolution, Reach] = {}
+        self._resolutions: list[Resolution] = []
+        self.runs: dict[Resolution, ClosedRecords] = {}
         # Records that another tool wrote into the ledger's topic.
         self.foreign = 0
 
-    def closure_of(self, origin: Origin) -> Resolution | None:
+    def resolution_of(self, origin: Origin) -> Resolution | None:
         index = self._closed.get(origin)
-        return None if index is None else self._closures[index]
+        return None if index is None else self._resolutions[index]
 
     def state_of(self, origin: Origin) -> State:
-        closure = self.closure_of(origin)
-        return State.OPEN if closure is None else State(closure.state)
+        resolution = self.resolution_of(origin)
+        return State.OPEN if resolution is None else State(resolution.state)
 
     def origins(self) -> Iterator[Origin]:
         return iter(self._closed)
@@ -111,13 +112,13 @@ class Ledger:
         if entry is None:
             message = f"the ledger holds an entry of format {version} that this release cannot read"
             raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
-        if self._closures[-1:] != [entry.closure]:
-            self._closures.append(entry.closure)
+        if self._resolutions[-1:] != [entry.resolution]:
+            self._resolutions.append(entry.resolution)
         new = []
         for offset, timestamp in entry.records:
             origin = Origin(entry.topic, entry.partition, offset, timestamp)
             if is_possible(origin) and self._closed.get(origin) is None:
-                self._closed.put(origin, len(self._closures) - 1)
+                self._closed.put(origin, len(self._resolutions) - 1)
                 new.append(timestamp)
-        self.runs.setdefault(entry.closure, Reach()).extend(new)
+        self.runs.setdefault(entry.resolution, ClosedRecords()).extend(new)
         return True

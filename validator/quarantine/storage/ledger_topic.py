@@ -18,11 +18,11 @@ from validator.kafka.clients import Clients
 from validator.kafka.scan import Scanner
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.quarantine.storage.ledger import Ledger, Resolution, write_entries
-from validator.quarantine.storage.state import LedgerMark, state_record
+from validator.quarantine.storage.state import LedgerCheckpoint, state_record
 from validator.records import Outgoing
 from validator.settings.model import Delivery, Settings, StreamSettings
 
-_MAX_SETBACKS = 8
+_MAX_FAILURES = 8
 _FIRST_WAIT_SECONDS = 0.5
 _MAX_WAIT_SECONDS = 10.0
 
@@ -45,7 +45,7 @@ class LedgerReader:
         self.topic = topic
         self.ledger = Ledger()
         # What the ledger must hold. It has to be read before the ledger is, since both grow.
-        self.expected: LedgerMark | None = None
+        self.expected: LedgerCheckpoint | None = None
         self._scanner = scanner
         self._read_to: dict[int, int] = {}
         self._keys: set[bytes] = set()
@@ -78,28 +78,28 @@ class LedgerReader:
                 self._keys.add(key)
                 self._last_key = key
 
-    def mark(self, new_keys: Sequence[bytes] = ()) -> LedgerMark:
+    def checkpoint(self, new_keys: Sequence[bytes] = ()) -> LedgerCheckpoint:
         """Describes the ledger as it will be once entries with these keys are written."""
         last_key = new_keys[-1] if new_keys else self._last_key
         entries = len(self._keys) + len(set(new_keys) - self._keys)
-        return LedgerMark(entries=entries, last_key=last_key.decode("latin-1"), deleted=self._deleted)
+        return LedgerCheckpoint(entries=entries, last_key=last_key.decode("latin-1"), deleted=self._deleted)
 
-    def accept_as_it_is(self) -> None:
+    def accept_losses(self) -> None:
         self.expected, self._accepts_deletion = None, True
 
-    def _holds(self, mark: LedgerMark) -> bool:
-        has_last = mark.last_key.encode("latin-1", "replace") in self._keys
-        return not mark.entries or (has_last and len(self._keys) >= mark.entries)
+    def _holds(self, checkpoint: LedgerCheckpoint) -> bool:
+        has_last = checkpoint.last_key.encode("latin-1", "replace") in self._keys
+        return not checkpoint.entries or (has_last and len(self._keys) >= checkpoint.entries)
 
 
-class KafkaClerk:
+class KafkaLedgerWriter:
     """The replay's `Clerk`. One that loses the id to another command waits for that one to finish, and goes on."""
 
     def __init__(
         self,
         clients: Clients,
         reader: LedgerReader,
-        closure: Resolution,
+        resolution: Resolution,
         stop: StopFlag,
         on_wait: Callable[[], None],
         *,
@@ -110,28 +110,28 @@ class KafkaClerk:
         self.ledger = reader.ledger
         self._clients = clients
         self._reader = reader
-        self._closure = closure
+        self._resolution = resolution
         self._stop = stop
         self._on_wait = on_wait
         self._sink: Sink | None = None
-        self._setbacks = 0
+        self._failures = 0
 
-    def take_turn(self) -> None:
+    def acquire(self) -> None:
         while self._sink is None or self._sink.needs_restart:
-            self.leave()
-            if self._setbacks:
-                self._wait_for_quiet()
+            self.close()
+            if self._failures:
+                self._wait_for_other_writer()
             try:
-                self._take_id()
+                self._init_producer()
             except SessionLost as lost:
-                self._note_setback(lost)
+                self._count_failure(lost)
 
-    def close(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        sink, written = self._sink, list(write_entries(self._closure, origins))
+    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
+        sink, written = self._sink, list(write_entries(self._resolution, origins))
         assert sink is not None
         entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
-        mark = self._reader.mark([key for key, _ in written])
-        marks = [state_record(self._clients.stream, mark)] if self._marks else []
+        checkpoint = self._reader.checkpoint([key for key, _ in written])
+        marks = [state_record(self._clients.stream, checkpoint)] if self._marks else []
         try:
             if isinstance(sink, TransactionalSink):
                 sink.commit([*outputs, *entries, *marks], [], None, confirm)
@@ -141,18 +141,18 @@ class KafkaClerk:
                     sink.write(records)
         except (Declined, Recompress):
             raise
-        except (Aborted, SessionLost) as setback:
-            self._note_setback(setback)
-            raise Aborted(str(setback)) from None
-        self._setbacks = 0
+        except (Aborted, SessionLost) as failure:
+            self._count_failure(failure)
+            raise Aborted(str(failure)) from None
+        self._failures = 0
         self._reader.add(written)
 
-    def leave(self) -> None:
+    def close(self) -> None:
         if self._sink is not None:
             self._sink.close()
             self._sink = None
 
-    def _take_id(self) -> None:
+    def _init_producer(self) -> None:
         clients = self._clients
         if clients.stream.delivery is Delivery.EXACTLY_ONCE:
             # With fencings of its own, since here a second process with the same id is no mistake.
@@ -166,16 +166,16 @@ class KafkaClerk:
         if not self._reader.settled:
             raise SessionLost(f"another transaction on '{self._reader.topic}' is still open")
 
-    def _note_setback(self, setback: Exception) -> None:
-        self.leave()
-        self._setbacks += 1
-        if self._setbacks >= _MAX_SETBACKS:
-            reason = str(setback).partition(". ")[0]
+    def _count_failure(self, failure: Exception) -> None:
+        self.close()
+        self._failures += 1
+        if self._failures >= _MAX_FAILURES:
+            reason = str(failure).partition(". ")[0]
             raise InfrastructureError(f"cannot commit: {reason}. Run the command again; it goes on where it stopped.")
 
-    def _wait_for_quiet(self) -> None:
+    def _wait_for_other_writer(self) -> None:
         """By chance one of two rivals waits longer, and then sees the other at work."""
-        seconds = min(_FIRST_WAIT_SECONDS * 2**self._setbacks, _MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
+        seconds = min(_FIRST_WAIT_SECONDS * 2**self._failures, _MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
         self._on_wait()
         self._reader.catch_up()
         while not self._stop.wait(seconds):
@@ -184,16 +184,16 @@ class KafkaClerk:
         raise Stopped
 
 
-class PretendClerk:
+class DryRunLedgerWriter:
     """For a dry run: closes records only in this process's copy of the ledger."""
 
-    def __init__(self, ledger: Ledger, closure: Resolution) -> None:
+    def __init__(self, ledger: Ledger, resolution: Resolution) -> None:
         self.ledger = ledger
-        self._closure = closure
+        self._resolution = resolution
 
-    def take_turn(self) -> None:
+    def acquire(self) -> None:
         """It needs no turn, and so disturbs no replay that is under way."""
 
-    def close(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        for _, value in write_entries(self._closure, origins):
+    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
+        for _, value in write_entries(self._resolution, origins):
             self.ledger.read(value)

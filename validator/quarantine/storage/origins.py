@@ -49,7 +49,7 @@ def is_possible(origin: Origin) -> bool:
 
 
 class PackedRows:
-    """Rows of one size, found by how they start. `home` is any number that the start determines."""
+    """Rows of one size, found by how they start. `bucket_key` is any number that the start determines."""
 
     def __init__(self, row_bytes: int) -> None:
         self._size = row_bytes
@@ -59,21 +59,21 @@ class PackedRows:
         for bucket in self._buckets.values():
             yield from (bucket[at : at + self._size] for at in range(0, len(bucket), self._size))
 
-    def first(self, home: int, start: bytes) -> bytearray | None:
-        bucket = self._buckets.get(home % _BUCKETS)
+    def first(self, bucket_key: int, start: bytes) -> bytearray | None:
+        bucket = self._buckets.get(bucket_key % _BUCKETS)
         if bucket is None or (at := self._find(bucket, start, 0)) < 0:
             return None
         return bucket[at : at + self._size]
 
-    def every(self, home: int, start: bytes) -> Iterator[bytearray]:
-        bucket, at = self._buckets.get(home % _BUCKETS), 0
+    def every(self, bucket_key: int, start: bytes) -> Iterator[bytearray]:
+        bucket, at = self._buckets.get(bucket_key % _BUCKETS), 0
         while bucket is not None and (at := self._find(bucket, start, at)) >= 0:
             yield bucket[at : at + self._size]
             at += self._size
 
-    def put(self, home: int, start: bytes, rest: bytes) -> None:
+    def put(self, bucket_key: int, start: bytes, rest: bytes) -> None:
         """In place of the row that starts so, if there is one."""
-        bucket = self._buckets.setdefault(home % _BUCKETS, bytearray())
+        bucket = self._buckets.setdefault(bucket_key % _BUCKETS, bytearray())
         at = found if (found := self._find(bucket, start, 0)) >= 0 else len(bucket)
         bucket[at : at + self._size] = start + rest
 

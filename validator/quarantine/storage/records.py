@@ -16,7 +16,7 @@ class State(StrEnum):
 
 
 @dataclass(slots=True)
-class Quarantined:
+class QuarantinedRecord:
     # Where it is in the quarantine topic, and since when.
     partition: int
     offset: int
@@ -28,7 +28,7 @@ class Quarantined:
     evidence: Evidence
 
     @classmethod
-    def of(cls, partition: int, record: Record) -> "Quarantined":
+    def of(cls, partition: int, record: Record) -> "QuarantinedRecord":
         """Raises `ForeignRecord`."""
         try:
             headers, evidence = read_evidence(read_headers(record))

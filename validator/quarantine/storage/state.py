@@ -39,7 +39,7 @@ class _AnyFormat(msgspec.Struct):
     format: int
 
 
-class LedgerMark(msgspec.Struct, frozen=True, kw_only=True):
+class LedgerCheckpoint(msgspec.Struct, frozen=True, kw_only=True):
     """What the ledger held when it was last written. A full copy of the ledger, as on another cluster, matches too."""
 
     format: int = FORMAT
@@ -65,7 +65,7 @@ class WrittenOff(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass
 class QuarantineState:
-    mark: LedgerMark | None = None
+    checkpoint: LedgerCheckpoint | None = None
     gate: GateSettings | None = None
     written_off: WrittenOff | None = None
     counts: list[QuarantineCount] = field(default_factory=list)
@@ -78,20 +78,20 @@ def read_state(scanner: Scanner, stream: StreamSettings) -> QuarantineState:
     prefix = count_prefix(stream.quarantine or "", stream.source)
     counts = (_parse(value, QuarantineCount) for key, value in latest.items() if key.startswith(prefix))
     return QuarantineState(
-        _parse(latest.get(_key(stream, LedgerMark)), LedgerMark),
+        _parse(latest.get(_key(stream, LedgerCheckpoint)), LedgerCheckpoint),
         _parse(latest.get(_key(stream, GateSettings)), GateSettings),
         _parse(latest.get(_key(stream, WrittenOff)), WrittenOff),
         [count for count in counts if count is not None],
     )
 
 
-def state_record(stream: StreamSettings, content: LedgerMark | GateSettings | WrittenOff) -> Outgoing:
+def state_record(stream: StreamSettings, content: LedgerCheckpoint | GateSettings | WrittenOff) -> Outgoing:
     return checkpoint_topic(stream.valid or ""), 0, _key(stream, type(content)), msgspec.json.encode(content), 0, None
 
 
 def _key(stream: StreamSettings, kind: type) -> bytes:
     keys: dict[type, str] = {
-        LedgerMark: f"ledger:{stream.quarantine}",
+        LedgerCheckpoint: f"ledger:{stream.quarantine}",
         GateSettings: f"settings:{stream.source}",
         WrittenOff: f"written-off:{stream.quarantine}:{stream.source}",
     }

@@ -2,32 +2,28 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import ForeignRecord
 from validator.gate.session import Aborted, Refused, SessionLost
-from validator.kafka.admin import Admin, Stopped, Topic
-from validator.kafka.checkpoints import checkpoint_topic
-from validator.kafka.clients import Clients, PermissionDenied, denied
+from validator.kafka.admin import Stopped, Topic
+from validator.kafka.clients import Clients
 from validator.kafka.scan import Extent, MissingTopic, Scanner
 from validator.kafka.sinks import Sink
-from validator.kafka.stream_topics import create_checkpoint_topic
-from validator.kafka.topic_settings import durability_settings
+from validator.quarantine.storage.admin import QuarantineAdmin
 from validator.quarantine.storage.ledger import ledger_topic
 from validator.quarantine.storage.ledger_topic import LedgerLost, LedgerReader, ledger_clients
-from validator.quarantine.storage.records import Quarantined, State
+from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import QuarantineState, read_state, state_record
 from validator.records import Outgoing, Record
 from validator.settings.model import Delivery, Settings, StreamSettings
 
 # What is being done, how much of it is done, and out of how much.
 Progress = Callable[[str, int, int], None]
-_MAX_NAME = 249
-_FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
 def no_progress(_task: str, _done: int, _total: int) -> None:
@@ -104,7 +100,7 @@ class Store:
             return
         except InfrastructureError as failure:
             self.state_failure = failure
-        self.reader.expected = self.state.mark
+        self.reader.expected = self.state.checkpoint
 
     def find_ledger(self, *, create: bool) -> bool:
         """Raises `LedgerLost` if there is none although the stream has had one."""
@@ -126,10 +122,10 @@ class Store:
         if self.find_ledger(create=False):
             self.reader.catch_up()
 
-    def mark_unmarked_ledger(self) -> None:
+    def save_first_checkpoint(self) -> None:
         """Records what a ledger holds that was written before ledgers had marks, so that its loss is noticed too."""
-        if self._check_cluster and self.state.mark is None and (mark := self.reader.mark()).entries:
-            self.save([state_record(self.clients.stream, mark)])
+        if self._check_cluster and self.state.checkpoint is None and (checkpoint := self.reader.checkpoint()).entries:
+            self.save([state_record(self.clients.stream, checkpoint)])
 
     def save(self, records: Sequence[Outgoing]) -> None:
         """Writes to the checkpoint topic outside any transaction, and so disturbs no replay."""
@@ -143,14 +139,14 @@ class Store:
     def extent(self) -> Extent:
         return self.scanner.extent(self.name)
 
-    def records(self, extent: Extent, task: str) -> Iterator[tuple[Quarantined, State]]:
+    def records(self, extent: Extent, task: str) -> Iterator[tuple[QuarantinedRecord, State]]:
         """The stream's own, in order within each partition. `skipped` counts the rest."""
         self.skipped = skipped = Skipped(unsettled=extent.unsettled)
         state_of = self.ledger.state_of
-        for partition, run in self.runs(extent, task):
+        for partition, run in self.scan(extent, task):
             for message in run:
                 try:
-                    record = Quarantined.of(partition, message)
+                    record = QuarantinedRecord.of(partition, message)
                 except ForeignRecord as foreign:
                     skipped.foreign[str(foreign)] += 1
                     skipped.first_foreign = skipped.first_foreign or (partition, message.offset())
@@ -160,10 +156,10 @@ class Store:
                 else:
                     skipped.other_streams += 1
 
-    def open_records(self, extent: Extent, task: str = "Reading the quarantine") -> Iterator[Quarantined]:
+    def open_records(self, extent: Extent, task: str = "Reading the quarantine") -> Iterator[QuarantinedRecord]:
         return (record for record, state in self.records(extent, task) if state is State.OPEN)
 
-    def runs(self, extent: Extent, task: str) -> Iterator[tuple[int, list[Record]]]:
+    def scan(self, extent: Extent, task: str) -> Iterator[tuple[int, list[Record]]]:
         """`Scanner.read`, with progress and an ear for `stop`."""
         reached, done = {partition: offsets.start for partition, offsets in extent.offsets.items()}, 0
         with closing(self.scanner.read(extent)) as runs:
@@ -195,67 +191,3 @@ def open_store(
     with closing(Scanner.of(settings)) as scanner:
         clients = ledger_clients(settings, stream)
         yield Store(clients, scanner, progress, stop or threading.Event(), check_cluster=check_cluster)
-
-
-class QuarantineAdmin(Admin):
-    def existing(self, name: str) -> Topic:
-        if (topic := self.topic(name)) is None:
-            raise MissingTopic(name)
-        return topic
-
-    def ledger(self, name: str, *, create: bool) -> Topic | None:
-        """Refuses a ledger that could forget an entry, since its records would then be sent again."""
-        if len(name) > _MAX_NAME:
-            message = "the quarantine topic's name is too long to have a ledger beside it"
-            raise UsageError(Problem(None, message, "Use a shorter one: a name holds 249 characters with '.ledger'."))
-        topic = self.topic(name)
-        if topic is None and create:
-            # The checkpoint topic has the source's replication, and reading its settings needs no further permission.
-            model = self.checkpoints()
-            topic = self._create_like(model, name, 1, durability_settings(model) | _FOR_EVER)
-        if topic is None:
-            return None
-        if create:
-            require_write(topic)
-        if not topic.settings:
-            raise InfrastructureError(f"cannot tell whether '{name}' keeps its entries. Grant DescribeConfigs on it.")
-        limits = [f"{key}={topic.settings.get(key)}" for key in _FOR_EVER if _limits(topic, key)]
-        if limits and "delete" in topic.settings.get("cleanup.policy", "delete"):
-            message = f"the ledger '{name}' has {' and '.join(limits)}, so it would forget what was already replayed"
-            raise UsageError(Problem(None, message, "Set its retention.ms and retention.bytes to -1."))
-        return topic
-
-    def checkpoints(self) -> Topic:
-        """The topic that records what the ledger holds. It is missing until a gate of this release has run."""
-        name = checkpoint_topic(self._clients.stream.valid or "")
-        if (topic := self.topic(name)) is None:
-            model = self._source_or_quarantine()
-            topic = create_checkpoint_topic(partial(self._create_like, model), name, model)
-        require_write(topic)
-        return topic
-
-    def _source_or_quarantine(self) -> Topic:
-        stream = self._clients.stream
-        with suppress(PermissionDenied, MissingTopic):
-            return self.existing(stream.source)
-        return self.existing(stream.quarantine or "")
-
-    def _create_like(self, model: Topic, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
-        self.create(name, partitions, settings, replicas=model.replicas)
-        if (topic := self.topic(name, just_made=True)) is None:
-            raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
-        return topic
-
-    def _operation_on(self, topic: str) -> str:
-        """Unlike the gate, these commands read the quarantine topic and its ledger."""
-        return "Write" if topic == self._clients.stream.valid else "Read"
-
-
-def require_write(topic: Topic) -> None:
-    """Asked beforehand, since a failed transaction does not say which of its topics was denied."""
-    if topic.operations is not None and topic.operations.isdisjoint({"WRITE", "ALL"}):
-        raise denied(f"Write on topic '{topic.name}'")
-
-
-def _limits(topic: Topic, key: str) -> bool:
-    return key.startswith("retention") and not topic.settings.get(key, "").startswith("-")
