@@ -9,12 +9,10 @@ from validator.compatibility.diff.change import Change, ChangeId, is_within, lis
 from validator.compatibility.diff.check_changes import quality_changes, rule_changes
 from validator.compatibility.diff.contract_changes import contract_changes
 from validator.compatibility.diff.field_changes import field_changes
-from validator.compatibility.direction import Direction, DirectionStatus, Gap
 from validator.compatibility.prover import prove
-from validator.compatibility.report import Finding, FindingSeverity, Report, Status
+from validator.compatibility.report import Direction, DirectionStatus, Finding, FindingSeverity, Gap, Report, Status
 from validator.compatibility.rules.acknowledgements import acknowledge
-from validator.compatibility.rules.classifier import ChangeClassifier, Lapse
-from validator.compatibility.rules.gaps import located_gaps
+from validator.compatibility.rules.classifier import ChangeClassifier, Lapse, located_gaps
 from validator.compatibility.upstream import upstream_faults
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Compatibility, Consumer, Contract

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from validator.compatibility.readers import readers_of
+from validator.compatibility.rules.classifier import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError

@@ -10,8 +10,7 @@ from validator.check.report.markdown import markdown
 from validator.check.results import CheckResult, Revision, Shift, Traffic
 from validator.commands.report import Case, Outcome, github_annotation, junit
 from validator.commands.terminal import printable
-from validator.compatibility.direction import Direction
-from validator.compatibility.report import Finding
+from validator.compatibility.report import Direction, Finding
 from validator.lineage.assets import Affected
 from validator.verdict import Severity
 

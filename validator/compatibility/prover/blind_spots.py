@@ -1,16 +1,20 @@
 """Cases in which the solver finds no counterexample, and yet that is no proof. Each makes the direction `unknown`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
-from validator.compatibility.direction import DirectionStatus, Gap
 from validator.compatibility.prover.examples import Examples
 from validator.compatibility.prover.logic.answers import Empty
+from validator.compatibility.prover.logic.numbers import written
 from validator.compatibility.prover.logic.vocabulary import NULL
-from validator.compatibility.prover.translation.shapes import NUMBERS, shape_formula
+from validator.compatibility.prover.translation.rules import RuleLogic
+from validator.compatibility.prover.translation.shapes import BOUNDS, NUMBERS, shape_formula
+from validator.compatibility.report import DirectionStatus, Gap
 from validator.contract.json_schema import JsonSchema, stated_types
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.shape import FieldPath, FieldType, dotted
+from validator.contract.shape import FieldPath, FieldType, Shape, dotted
 from validator.formats.json.codec import reads_exact_numbers
 
 _UNKNOWN = DirectionStatus.UNKNOWN
@@ -108,3 +112,24 @@ def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
         if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
             continue
         yield Gap(dotted(path), _UNKNOWN, f"its type decides how 'envelope: {writer.envelope}' decodes it")
+
+
+# Far less than the distance from one double to the next, relative to their size.
+_TINY = Fraction(1, 10**20)
+
+
+def near_bounds(
+    writer: Shape, reader: Shape, kept: Sequence[RuleLogic], demanded: Sequence[RuleLogic]
+) -> Iterator[tuple[FieldPath, int | Decimal]]:
+    """Values to try, for each `number` that a rule reads. `kept` are the writer's rules, `demanded` the reader's."""
+    newly_read = {path for logic in demanded if not any(own.implies(logic) for own in kept) for path in logic.reads}
+    for path in sorted(newly_read.union(*(logic.reads for logic in kept))):
+        shapes = [shape for side in (writer, reader) if (shape := side.at(path)) and shape.type in NUMBERS]
+        is_changed = path in newly_read or len({(shape.type, shape.constraints) for shape in shapes}) > 1
+        if not is_changed or all(shape.type is not FieldType.NUMBER for shape in shapes):
+            continue
+        bounds = (getattr(shape.constraints, name) for shape in shapes for name in BOUNDS)
+        for bound in dict.fromkeys(Fraction(each) for each in bounds if isinstance(each, Decimal)):
+            # A whole number keeps all its digits even where a fraction is read as a double.
+            for step in (abs(bound) * _TINY, 1) if abs(bound) >= 2**53 else (abs(bound) * _TINY,):
+                yield from ((path, written(bound + sign * step)) for sign in (-1, 1))

@@ -11,8 +11,7 @@ from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, K
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.repair import places, repaired, with_value
-from validator.compatibility.prover.translation.contracts import fields_formula
-from validator.compatibility.prover.translation.declared_fields import only_declared
+from validator.compatibility.prover.translation.contracts import fields_formula, only_declared
 from validator.compatibility.prover.translation.rules import RuleLogic, rule_logic
 from validator.compatibility.prover.translation.shapes import present
 from validator.contract.model import Contract, Format

@@ -1,5 +1,6 @@
 """The real validator's word on an event that is held as a JSON value."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,11 +9,12 @@ import msgspec
 
 from validator.compatibility.prover.translation.texts import read_bytes
 from validator.contract.model import Contract, Envelope, Format, Framing
-from validator.contract.schemas import AvroSchema
-from validator.contract.shape import FieldType, Shape
+from validator.contract.schemas import AvroSchema, ProtobufSchema
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.formats.avro.from_python import from_python
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.codec import DecodeError, SchemaMismatch
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
+from validator.formats.edits import Edit, Unwritable
 from validator.validation.checker import Checker
 from validator.validation.fields.field_types import TypeMismatch
 from validator.verdict import Severity, Violation
@@ -57,3 +59,80 @@ def as_produced(value: Any, shape: Shape | None) -> Any:
     if shape.type is FieldType.BYTES and not isinstance(data := read_bytes(value), TypeMismatch):
         return data
     return value
+
+
+_Coders = tuple[Callable[[Any], bytes], Callable[[bytes], Any]]
+
+
+class WireOracle(Oracle):
+    """Finds no fault in an event that the writer cannot send."""
+
+    def __init__(self, writer: Oracle, reader: Contract) -> None:
+        super().__init__(reader)
+        self._writer, self._own = writer.contract, writer.checker
+        self._encode, self._decode = _coders(writer.contract, reader)
+
+    def serialised(self, event: Any) -> bytes | None:
+        with suppress(SchemaMismatch, DecodeError, Unwritable):
+            data = self._encode(as_produced(event, self._writer.shape))
+            return data if self._own.check(data).valid else None
+        return None
+
+    def violations(self, event: Any) -> tuple[Violation, ...]:
+        if (data := self.serialised(event)) is None:
+            return ()
+        try:
+            read, flaws, _ = despite_mismatches(self._decode, data)
+        except DecodeError as error:
+            return (error.violation,)
+        return (*flaws, *self.checker.check_event(read).violations)
+
+    def misreads(self, event: Any, source: FieldPath, path: FieldPath) -> bool:
+        """Whether what is written at `source` arrives at `path` as another value, which in Protobuf is no violation."""
+        if (data := self.serialised(event)) is None:
+            return False
+        try:
+            read = _leaves(despite_mismatches(self._decode, data)[0], path)
+        except DecodeError:
+            return False
+        sent = _leaves(self._own.decode_and_check(data)[0], source)
+        # A symbol and its number are one value, and so are a zero and none.
+        is_spelt_alike = len({isinstance(each, str) for each in (*sent, *read)}) == 1
+        return is_spelt_alike and any(sent) and sent != read
+
+
+def _leaves(value: Any, path: FieldPath) -> list[Any]:
+    if isinstance(value, list) or (isinstance(value, dict) and path[:1] == (EACH,)):
+        rest = path[1:] if path[:1] == (EACH,) else path
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item, rest)]
+    if path:
+        return _leaves(value.get(path[0]), path[1:]) if isinstance(value, dict) else []
+    return [] if value is None else [value]
+
+
+def _coders(writer: Contract, reader: Contract) -> _Coders:
+    # Each format's library is imported only for contracts that use it.
+    if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
+        from validator.formats.avro.decoder import AvroDecoder
+        from validator.formats.avro.editing import edit_avro
+        from validator.formats.avro.nodes import Node
+        from validator.formats.avro.parsing import parse_schema
+
+        root = parse_schema(writer.schema.definition).root
+        decoder = AvroDecoder(writer.schema, ReadOptions(), reader.schema, reader.declared)
+        # A null takes no bytes, and the edit puts the event in its place.
+        return lambda event: edit_avro(b"", Node("null"), root, [Edit((), event)]), decoder.decode
+
+    from validator.formats.protobuf.decoder import MessageReader
+    from validator.formats.protobuf.descriptors import root_of
+    from validator.formats.protobuf.encoding import encode
+    from validator.formats.protobuf.from_python import from_python
+    from validator.formats.protobuf.resolution import resolve
+
+    assert isinstance(writer.schema, ProtobufSchema)
+    assert isinstance(reader.schema, ProtobufSchema)
+    written = root_of(writer.schema)
+    # With no frame to name the writer's schema, a field that it lacks cannot be told from a zero.
+    declared = reader.declared if reader.framing is Framing.CONFLUENT else None
+    resolved = MessageReader(resolve(written, root_of(reader.schema), declared), ReadOptions())
+    return lambda event: encode(written, from_python(written, event)), resolved.decode

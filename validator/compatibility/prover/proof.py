@@ -6,21 +6,18 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from validator.compatibility.direction import Direction, DirectionStatus, Gap
-from validator.compatibility.prover.blind_spots import blind_spots
-from validator.compatibility.prover.breaches import Breach, breaches
+from validator.compatibility.prover.blind_spots import blind_spots, near_bounds
 from validator.compatibility.prover.examples import Examples
+from validator.compatibility.prover.failure_cases import Breach, breaches
 from validator.compatibility.prover.logic.answers import EMPTY, Answer, Empty, Found, Undecided
 from validator.compatibility.prover.logic.formulas import Formula, all_of
 from validator.compatibility.prover.logic.vocabulary import NULL, one_of_values
-from validator.compatibility.prover.oracle import Oracle, as_json
+from validator.compatibility.prover.oracle import Oracle, WireOracle, as_json
 from validator.compatibility.prover.resolution import Resolution, is_under, probes
-from validator.compatibility.prover.rounding import near_bounds
 from validator.compatibility.prover.translation.contracts import beyond_the_wire, fields_formula
-from validator.compatibility.prover.translation.not_a_number import may_be_nan
-from validator.compatibility.prover.translation.rules import RuleLogic, order_facts, rule_logic
+from validator.compatibility.prover.translation.rules import RuleLogic, may_be_nan, order_facts, rule_logic
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
-from validator.compatibility.prover.wire_oracle import WireOracle
+from validator.compatibility.report import Direction, DirectionStatus, Gap
 from validator.compatibility.wire import WireFault, wire_faults
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted

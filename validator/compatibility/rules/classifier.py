@@ -1,15 +1,24 @@
 """Turns described changes, and the gaps that the proofs left, into findings."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from validator.compatibility.diff.change import Change, ChangeId, is_within, listed, overlaps
-from validator.compatibility.direction import DirectionStatus, Gap
-from validator.compatibility.readers import readers_of
-from validator.compatibility.report import Evidence, Finding, FindingSeverity, Status, worst_status
+from validator.compatibility.report import (
+    Direction,
+    DirectionStatus,
+    Evidence,
+    Finding,
+    FindingSeverity,
+    Gap,
+    Status,
+    worst_status,
+)
 from validator.compatibility.rules.rulebook import RULEBOOK, Trait
 from validator.contract.model import Consumer, Contract, Format
+from validator.contract.shape import AdditionalFields, Shape, dotted
 
 _PRESENCE = (ChangeId.REQUIRED_ADDED, ChangeId.REQUIRED_REMOVED)
 # Changes whose effect can show at any field below their own.
@@ -166,3 +175,41 @@ def _unexplained(lapse: Lapse) -> Change:
     if lapse.backward:
         return Change(ChangeId.SCHEMA_NARROWED, gap.field, f"{subject} may no longer be all that it could be.")
     return Change(ChangeId.SCHEMA_WIDENED, gap.field, f"{subject} may now be something that it could not be.")
+
+
+def readers_of(fields: Sequence[str], consumers: Iterable[Consumer]) -> tuple[str, ...]:
+    """Reading a field's parent or child counts. A consumer that lists no `reads` may read anything."""
+    names = (
+        consumer.name
+        for consumer in consumers
+        if any(
+            overlaps(field, read) for field in fields for read in (("",) if consumer.reads is None else consumer.reads)
+        )
+    )
+    return tuple(dict.fromkeys(names))
+
+
+def located_gaps(direction: Direction, writer: Shape, reader: Shape) -> list[Gap]:
+    """A direction that is not proved always has a gap to show for it."""
+    gaps = [located for gap in direction.gaps for located in _at_refused_fields(gap, writer, reader)]
+    if direction.status is DirectionStatus.COMPATIBLE or any(gap.status is direction.status for gap in gaps):
+        return gaps
+    return [*gaps, Gap("", direction.status, "no one field is the cause", direction.counterexample)]
+
+
+def _at_refused_fields(gap: Gap, writer: Shape, reader: Shape) -> Iterator[Gap]:
+    """A closed object refuses a field that only the writer has, and the proof knows that as a fault of the object."""
+    path = reader.paths.get(gap.field) if gap.field else ()
+    written, read = (None, None) if path is None or gap.rule else (writer.at(path), reader.at(path))
+    if path is None or not written or not read or read.additional_fields is not AdditionalFields.REJECT:
+        yield gap
+        return
+    refused = [name for name in written.fields if name not in read.fields]
+    example = gap.counterexample or b""
+    shown = [name for name in refused if json.dumps(name, ensure_ascii=False).encode(errors="replace") in example]
+    for name in refused if shown else ():
+        yield replace(gap, field=dotted((*path, name)), counterexample=example if name in shown else None)
+    if not shown or written.additional_fields is not AdditionalFields.REJECT:
+        yield gap
+    elif read.opaque:
+        yield Gap(gap.field, DirectionStatus.UNKNOWN, "a refused field may hide another fault of its object")

@@ -8,6 +8,7 @@ from decimal import Decimal
 from validator.compatibility.wire.differences import (
     Arrival,
     FaultKind,
+    Pair,
     WireChange,
     WireChangeId,
     WireFault,
@@ -15,8 +16,8 @@ from validator.compatibility.wire.differences import (
     name_change,
     rename,
     some_of,
+    walk,
 )
-from validator.compatibility.wire.pairing import Pair, walk
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
 from validator.formats.avro.from_python import default_of

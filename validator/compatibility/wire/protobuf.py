@@ -6,6 +6,7 @@ from decimal import Decimal
 from validator.compatibility.wire.differences import (
     Arrival,
     FaultKind,
+    Pair,
     WireChange,
     WireChangeId,
     WireFault,
@@ -13,8 +14,8 @@ from validator.compatibility.wire.differences import (
     name_change,
     rename,
     some_of,
+    walk,
 )
-from validator.compatibility.wire.pairing import Pair, walk
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND
 from validator.formats.avro.logical import MAX_PRECISION

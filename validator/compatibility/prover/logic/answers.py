@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from validator.compatibility.prover.logic.formulas import Atom, Formula, Not, all_of
+from validator.compatibility.prover.logic.formulas import AtLeast, Atom, Formula, Not, Reading, Reads, all_of
 
 
 @dataclass(frozen=True)
@@ -76,3 +76,22 @@ def all_found(search: Search, demands: Iterable[Iterable[Formula]]) -> Answer:
         else:
             doubt = doubt or answer
     return doubt or Found(values)
+
+
+def size_range(facts: Facts) -> tuple[int, float]:
+    least = max((int(each.bound) for each in facts.true(AtLeast)), default=0)
+    return least, min((int(each.bound) - 1 for each in facts.false(AtLeast)), default=float("inf"))
+
+
+def readings(facts: Facts, search: Search) -> dict[Reading, Answer]:
+    """A number for each reading that is known to give one."""
+    demands: dict[Reading, list[Formula]] = {}
+    for each in facts.true(Reads):
+        demands.setdefault(each.reading, []).append(each.number)
+    for each in facts.false(Reads):
+        demands.setdefault(each.reading, []).append(~each.number)
+    return {
+        reading: search.solve(all_of((reading.range, *parts)))
+        for reading, parts in demands.items()
+        if reading.readable in facts.literals
+    }

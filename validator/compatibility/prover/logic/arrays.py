@@ -16,9 +16,10 @@ from validator.compatibility.prover.logic.answers import (
     Undecided,
     all_found,
     first_found,
+    readings,
+    size_range,
 )
 from validator.compatibility.prover.logic.formulas import Contains, Formula, Item, Items, Unique, all_of
-from validator.compatibility.prover.logic.measures import readings, size_range
 from validator.compatibility.prover.logic.vocabulary import one_of_values
 
 MAX_ITEMS = 20_000

@@ -14,10 +14,11 @@ from validator.compatibility.prover.logic.answers import (
     Undecided,
     all_found,
     first_found,
+    readings,
+    size_range,
 )
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Has, Hint, Kind, Member, Members
-from validator.compatibility.prover.logic.measures import readings, size_range
 from validator.compatibility.prover.logic.vocabulary import STRING, one_of_values
 
 _NEW_KEY = STRING & Hint(Kind.STRING, ("extra",))

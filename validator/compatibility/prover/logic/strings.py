@@ -1,13 +1,25 @@
 """Finds a text of some length that matches some patterns and not others."""
 
-from collections.abc import Iterable, Iterator
+import string
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
-from validator.compatibility.prover.logic.answers import EMPTY, Answer, Empty, Facts, Found, Search, Undecided
-from validator.compatibility.prover.logic.automata import texts
+from validator.compatibility.prover.logic.answers import (
+    EMPTY,
+    Answer,
+    Empty,
+    Facts,
+    Found,
+    Search,
+    Undecided,
+    readings,
+    size_range,
+)
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import Among, Hint, Matches, Opaque
-from validator.compatibility.prover.logic.measures import readings, size_range
+from validator.contract.automaton import Automaton, States, equivalence_classes
+from validator.contract.regexes import Alternation, Anchor, CharacterClass, Concatenation, Regex, characters, parse
 
 MAX_LENGTH = 2**20
 _TRIES = 60
@@ -34,7 +46,7 @@ def find(facts: Facts, search: Search) -> Answer:
     wanted = [each.pattern for each in facts.true(Matches)]
     unwanted = [each.pattern for each in facts.false(Matches)]
     candidates = list(
-        islice(texts(wanted, unwanted, excluded, (least, most), search), _TRIES if _has_tests(facts) else 1)
+        islice(_matching_texts(wanted, unwanted, excluded, (least, most), search), _TRIES if _has_tests(facts) else 1)
     )
     if not candidates:
         return EMPTY
@@ -73,3 +85,60 @@ def _first_fit(candidates: Iterable[str], facts: Facts, search: Search) -> Found
         if all(holds(each, text) is not False for each in facts.literals):
             return Found(text)
     return None
+
+
+_PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
+_SURROGATES = range(0xD800, 0xE000)
+
+# A text, as its last character and the text before it.
+_Prefix = tuple[str, "_Prefix"] | None
+
+
+def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
+    """The most readable character of each group that no pattern tells apart."""
+    classes = list({ranges for automaton in automata for ranges, _ in automaton.moves.values()})
+    borders = sorted({code for ranges in classes for first, last in ranges for code in (first, last + 1)} | {0xE000})
+    codes = [*map(ord, _PREFERRED), *(code for code in borders if code <= 0x10FFFF and code not in _SURROGATES)]
+    search.spend(len(codes) * len(classes) // 8)
+    return [chr(group[0]) for group in equivalence_classes(codes, classes)]
+
+
+def _literally(options: Iterable[str]) -> Regex:
+    spelt = (
+        Concatenation(tuple(CharacterClass(characters((ord(each), ord(each)))) for each in text)) for text in options
+    )
+    return Concatenation((Anchor("^"), Alternation(tuple(spelt)), Anchor("$")))
+
+
+def _matching_texts(
+    wanted: Sequence[str], unwanted: Sequence[str], excluded: Sequence[str], lengths: tuple[int, float], search: Search
+) -> Iterator[str]:
+    """Some of the texts, shortest first, and none only if there are none."""
+    regexes = [*(parse(pattern).tree for pattern in (*wanted, *unwanted)), _literally(excluded)]
+    automata = [Automaton(regex, search.spend) for regex in regexes]
+    alphabet = _alphabet(automata, search)
+    least, most = lengths
+    queue: deque[tuple[tuple[States, ...], int, _Prefix]] = deque([(tuple(each.start for each in automata), 0, None)])
+    seen: set[tuple[tuple[States, ...], int]] = set()
+    while queue:
+        states, length, trail = queue.popleft()
+        search.spend(1 + len(alphabet) // 4)
+        here = list(zip(automata, states, strict=True))
+        if length >= least and all(
+            automaton.accepts(state, empty=not length) is (index < len(wanted))
+            for index, (automaton, state) in enumerate(here)
+        ):
+            yield _text_of(trail)
+        for character in alphabet if length < most else ():
+            place = tuple(automaton.after(state, character) for automaton, state in here), min(length + 1, least)
+            if place not in seen:
+                seen.add(place)
+                queue.append((place[0], length + 1, (character, trail)))
+
+
+def _text_of(trail: _Prefix) -> str:
+    backwards = []
+    while trail:
+        character, trail = trail
+        backwards.append(character)
+    return "".join(reversed(backwards))

@@ -1,8 +1,13 @@
 """What a whole contract demands of an event's fields, in any dialect."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from validator.compatibility.prover.logic.formulas import TRUE, Formula
+from validator.compatibility.prover.logic import formulas as f
+from validator.compatibility.prover.logic import vocabulary as v
+from validator.compatibility.prover.logic.evaluation import holds
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula
 from validator.compatibility.prover.translation.json_schemas import schema_formula
 from validator.compatibility.prover.translation.shapes import shape_formula
 from validator.compatibility.wire import filled_fields
@@ -37,3 +42,49 @@ def decoded(contract: Contract) -> Shape:
 def beyond_the_wire(contract: Contract) -> Formula:
     """What a reader of a binary format asks on top of its schema."""
     return TRUE if contract.declared is None else shape_formula(contract.declared)
+
+
+def only_declared(*formulas: Formula) -> Formula:
+    """A field counts as declared if any branch of any of the formulas names it."""
+    atoms = [each for each in _atoms(formulas) if each.kind in (f.Kind.OBJECT, f.Kind.ARRAY)]
+    if not atoms:
+        return TRUE
+    return f.Deferred(f"declared {sorted(each.key for each in atoms)}", partial(_closed, atoms))
+
+
+def _closed(atoms: list[f.Atom]) -> Formula:
+    named: dict[str, list[Formula]] = {}
+    for atom in atoms:
+        if isinstance(atom, f.Has | f.Member):
+            named.setdefault(atom.name, []).extend([atom.value] if isinstance(atom, f.Member) else [])
+    general = [each for each in atoms if isinstance(each, f.Members) and each.value != FALSE]
+    names = v.one_of_values(named)
+    parts = [
+        v.member(name, only_declared(*own, *(each.value for each in general if holds(each.keys, name))))
+        for name, own in named.items()
+    ]
+    parts.append(v.members(~names, only_declared(*(each.value for each in general))))
+    items = (each.value for each in atoms if isinstance(each, f.Item | f.Items | f.Contains))
+    parts.append(v.items(only_declared(*items)))
+    # An object with no declared field at all is free-form: it would be of no use empty.
+    if named:
+        parts.append(v.only_keys(f.any_of((names, *(each.keys for each in general)))))
+    return f.all_of(part for part in parts if getattr(part, "value", None) != TRUE)
+
+
+def _atoms(formulas: Iterable[Formula]) -> list[f.Atom]:
+    pending = list(dict.fromkeys(formulas))
+    seen = set(pending)
+    for formula in pending:
+        match formula:
+            case f.All(parts) | f.Some(parts) | f.Mention(parts):
+                inner = parts
+            case f.Not(atom):
+                inner = (atom,)
+            case f.Deferred():
+                inner = (formula.target,)
+            case _:
+                continue
+        pending += [each for each in inner if each not in seen]
+        seen.update(inner)
+    return [each for each in pending if isinstance(each, f.Atom)]

@@ -11,7 +11,7 @@ from validator.compatibility.prover.translation.conditions import Conditions
 from validator.compatibility.prover.translation.rule_terms import field_path, term_name
 from validator.compatibility.prover.translation.shapes import BOUNDS, present, typed, wherever
 from validator.contract.model import Contract, Rule
-from validator.contract.shape import EACH, FieldPath, Shape
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.validation.cel import RuleSet
 from validator.validation.cel.rule_set import EVENT
 from validator.validation.cel.syntax import EQUALITIES, ORDERINGS, Call, Literal, Node, walk
@@ -114,3 +114,32 @@ def _limits(fields: Iterable[Node]) -> Iterator[Literal]:
 def _circle(conditions: Conditions, first: Node, second: Node, third: Node) -> Formula:
     links = [("<", first, second), ("<=", second, third), ("<=", third, first)]
     return all_of(link.true if (link := conditions.comparison(*each)) else FALSE for each in links)
+
+
+def may_be_nan(event: Shape, rules: Sequence[RuleLogic]) -> set[FieldPath]:
+    """The numbers that neither a bound nor one of the rules keeps real."""
+    numbers = {path for path, shape in event.walk() if shape.type is FieldType.NUMBER and not _is_bounded(shape)}
+    return numbers - {path for logic in rules if not logic.excuses for path in _ordered(logic.tree, event)}
+
+
+def _is_bounded(shape: Shape) -> bool:
+    return shape.severity is Severity.ERROR and any(name in BOUNDS for name in shape.constraints.stated())
+
+
+def _ordered(node: Node, event: Shape) -> Iterator[FieldPath]:
+    """The fields that must pass a comparison for the rule to pass."""
+    if not isinstance(node, Call):
+        return
+    if node.function == "&&":
+        yield from (path for each in node.arguments for path in _ordered(each, event))
+    elif node.function in ORDERINGS:
+        for one, other in (node.arguments, node.arguments[::-1]):
+            if (path := field_path(one, EVENT)) and _always_has_a_value(other, event):
+                yield path
+
+
+def _always_has_a_value(node: Node, event: Shape) -> bool:
+    if path := field_path(node, EVENT):
+        shapes = (event.at(path[: depth + 1]) for depth in range(len(path)))
+        return all(each and each.required and not each.nullable for each in shapes)
+    return isinstance(node, Literal)

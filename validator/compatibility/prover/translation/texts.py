@@ -1,8 +1,9 @@
 """Patterns, formats, and the texts that hold a number, a time or bytes."""
 
 import base64
+import re
 from collections.abc import Callable
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
@@ -12,7 +13,6 @@ from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, K
 from validator.compatibility.prover.logic.numbers import written
 from validator.compatibility.prover.logic.strings import MAX_LENGTH
 from validator.compatibility.prover.logic.vocabulary import NUMBER, WHOLE, at_least, at_most, multiple_of, unless
-from validator.compatibility.prover.translation.layouts import in_layout
 from validator.contract.regexes import Concatenation, parse
 from validator.contract.shape import FieldType, Shape
 from validator.contract.time_formats import time_format
@@ -173,3 +173,25 @@ def content(*, encoded: bool, holding_json: bool) -> Formula:
     if holding_json:
         demand &= Opaque(Kind.STRING, f"JSON in {'base64' if encoded else 'a string'}", holds_json, _examples("{}"))
     return demand
+
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAYOUT_PART = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|[\[\]]")
+_NUMBER_CODES = {"d": "%d", "D": "%d", "M": "%m", "H": "%H", "h": "%I", "m": "%M", "s": "%S"}
+_NAME_CODES = {"MMM": "%b", "MMMM": "%B", "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "a": "%p"}
+
+
+def in_layout(layout: str, second: int | Decimal) -> str:
+    moment = _EPOCH + timedelta(seconds=int(min(max(second, FIRST_SECOND), LAST_SECOND)))
+
+    def text_of(part: re.Match[str]) -> str:
+        run, quoted, letter = part[0], part[1], part[2]
+        if quoted is not None:
+            return quoted.replace("''", "'") or "'"
+        if code := _NAME_CODES.get(run) or _NUMBER_CODES.get(letter):
+            return moment.strftime(code)
+        if letter in ("y", "u", "Y"):
+            return f"{moment.year:04}"[-2 if len(run) == 2 else 0 :]
+        return {"S": "0" * len(run), "T": run, None: ""}.get(letter, "Z")
+
+    return _LAYOUT_PART.sub(text_of, layout)
