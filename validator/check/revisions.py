@@ -10,7 +10,7 @@ from validator.compatibility.compare import compare, is_edited
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.report import Finding, Report
 from validator.compatibility.rules.classifier import ChangeClassifier
-from validator.compatibility.upstream import upstream_faults
+from validator.compatibility.upstream import upstream_changes
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.lineage.consumers import ConsumerScanner, derived_assets
@@ -79,7 +79,7 @@ class RevisionChecker:
         return revision.adding([self.finding(version, change)])
 
     def _first(self, version: Contract) -> Revision:
-        findings = tuple(self.finding(version, fault) for fault in upstream_faults(version, self.others))
+        findings = tuple(self.finding(version, fault) for fault in upstream_changes(version, self.others))
         impact = impact_of(findings, None, version, self._scanner(None, version), self.depth)
         return Revision(None, version, findings, impact=impact, notes=tuple(self._unchecked(version)))
 

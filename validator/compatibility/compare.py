@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from validator.compatibility.diff.branch_fields import branch_changes
-from validator.compatibility.diff.change import Change, ChangeId, is_within, listed
+from validator.compatibility.diff.change import Change, ChangeId, format_list, is_within
 from validator.compatibility.diff.check_changes import quality_changes, rule_changes
 from validator.compatibility.diff.contract_changes import contract_changes
 from validator.compatibility.diff.field_changes import field_changes
 from validator.compatibility.prover import prove
 from validator.compatibility.report import Direction, DirectionStatus, Finding, FindingSeverity, Gap, Report, Status
 from validator.compatibility.rules.acknowledgements import acknowledge
-from validator.compatibility.rules.classifier import ChangeClassifier, Lapse, located_gaps
-from validator.compatibility.upstream import upstream_faults
+from validator.compatibility.rules.classifier import ChangeClassifier, DirectedGap, located_gaps
+from validator.compatibility.upstream import upstream_changes
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Compatibility, Consumer, Contract
 from validator.contract.shape import FieldType, Shape
@@ -39,26 +39,26 @@ def compare(
     mode = old.compatibility
     judge = ChangeClassifier(old, new, now, readers)
     directions: dict[bool, Direction] = {}
-    lapses: list[Lapse] = []
+    lapses: list[DirectedGap] = []
     for backward in (True, False):
         directions[backward], gaps = _prove(old, new, backward, strict)
-        lapses += (Lapse(gap, backward, demanded=backward in _demands(mode)) for gap in gaps)
+        lapses += (DirectedGap(gap, backward, demanded=backward in _demands(mode)) for gap in gaps)
     changes = [change for change in _describe(old, new) if lapses or not change.doubtful]
     changes += list(branch_changes(old, new, changes))
     stopped = [backward for backward in _demands(mode) if directions[backward].stopped]
     findings = list(judge.findings(changes, lapses, stopped))
 
     earlier = _earlier(old, new, history)
-    broken: dict[str, list[tuple[Contract, Lapse]]] = {}
+    broken: dict[str, list[tuple[Contract, DirectedGap]]] = {}
     for backward in _demands(mode):
         for version in earlier:
             direction, gaps = _prove(version, new, backward, strict)
             for gap in _fresh_gaps(gaps, version, [*earlier, old], backward, strict):
                 if not any(it.demanded and _is_about(it.gap, gap) for it in lapses):
-                    broken.setdefault(gap.field, []).append((version, Lapse(gap, backward, demanded=True)))
+                    broken.setdefault(gap.field, []).append((version, DirectedGap(gap, backward, demanded=True)))
             directions[backward] = max(directions[backward], direction, key=lambda it: _WORST_LAST.index(it.status))
     findings += (judge.finding(_history_change(field, at), [it for _, it in at]) for field, at in broken.items())
-    findings += map(judge.finding, (*_numbering(old, new), *upstream_faults(new, others or {})))
+    findings += map(judge.finding, (*_numbering(old, new), *upstream_changes(new, others or {})))
 
     findings, notes = acknowledge(findings, old, new)
     if mode.endswith("_transitive") and not earlier and not old.bare and old.number.major > 1:
@@ -81,7 +81,7 @@ def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def _assumption(absent: Sequence[str]) -> str:
     # A path that ends in * stands for any undeclared field.
-    named = listed(field for field in absent if field.rpartition(".")[2] != "*")
+    named = format_list(field for field in absent if field.rpartition(".")[2] != "*")
     return f"This assumes that producers send only declared fields{named and f', so none sends {named} yet'}."
 
 
@@ -144,11 +144,11 @@ def _fresh_gaps(
         yield gap
 
 
-def _history_change(field: str, lapses: Sequence[tuple[Contract, Lapse]]) -> Change:
+def _history_change(field: str, lapses: Sequence[tuple[Contract, DirectedGap]]) -> Change:
     versions = dict.fromkeys(version.name if version.bare else version.version for version, _ in lapses)
     proved = any(lapse.status is Status.BREAKING for _, lapse in lapses)
     subject = f"Field '{field}'" if field else "The event"
-    summary = f"{subject} {'is not' if proved else 'may not be'} compatible with version {listed(versions)}."
+    summary = f"{subject} {'is not' if proved else 'may not be'} compatible with version {format_list(versions)}."
     return Change(ChangeId.HISTORY_BROKEN, field, summary)
 
 

@@ -18,7 +18,7 @@ _FITS_IN = {
 }
 
 
-def upstream_faults(contract: Contract, others: Mapping[str, Contract]) -> Iterator[Change]:
+def upstream_changes(contract: Contract, others: Mapping[str, Contract]) -> Iterator[Change]:
     for field, problem in upstream_problems(contract, others):
         yield Change(
             ChangeId.UPSTREAM_BROKEN, field, f"{problem.message[0].upper()}{problem.message[1:]}.", problem.place

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from validator.check.impact import Impact
 from validator.check.results import Revision, Traffic
 from validator.commands.report import counted
-from validator.compatibility.diff.change import listed
+from validator.compatibility.diff.change import format_list
 from validator.compatibility.report import Status
 from validator.lineage.assets import Affected, Kind
 
@@ -48,7 +48,7 @@ def cells(affected: Affected) -> tuple[str, str, str]:
 
 def deprecations(impact: Impact) -> Iterator[str]:
     for field, names in impact.deprecated.items():
-        yield f"Deprecated field '{field}' is {f'still read by {listed(names)}' if names else 'read by nobody'}."
+        yield f"Deprecated field '{field}' is {f'still read by {format_list(names)}' if names else 'read by nobody'}."
 
 
 def actions(revision: Revision) -> Iterator[str]:
@@ -69,9 +69,9 @@ def downstream_actions(revision: Revision) -> Iterator[str]:
             by_owner.setdefault(it.asset.owner, []).append(it.asset.name)
     for owner, names in by_owner.items():
         whom = f"'{owner}'" if owner else "their owners"
-        yield f"Agree the change with {whom}, for {listed(dict.fromkeys(names))}."
+        yield f"Agree the change with {whom}, for {format_list(dict.fromkeys(names))}."
     if unknown := [it.asset.name for it in impact.affected if not it.certain]:
-        yield f"Check by hand what could not be traced: {listed(dict.fromkeys(unknown))}."
+        yield f"Check by hand what could not be traced: {format_list(dict.fromkeys(unknown))}."
     if impact.orphans:
         yield f"Remove or rewrite what is orphaned: {counted(len(impact.orphans), 'item')}."
 
@@ -80,7 +80,7 @@ def in_brief(revision: Revision) -> Iterator[str]:
     """For the forms that have no tables."""
     impact = revision.impact
     if is_worth_telling(revision):
-        names = f" They are {listed(it.asset.name for it in impact.affected)}." if impact.affected else ""
+        names = f" They are {format_list(it.asset.name for it in impact.affected)}." if impact.affected else ""
         yield f"{headline(impact)}{names} {scope(impact)}"
         yield from deprecations(impact)
         yield from downstream_actions(revision)

@@ -141,7 +141,7 @@ def overlaps(field: str, other: str) -> bool:
     return is_within(field, other) or is_within(other, field)
 
 
-def shown(value: object) -> str:
+def format_value(value: object) -> str:
     """A value of a contract, as a summary quotes it."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -152,20 +152,20 @@ def shown(value: object) -> str:
     return str(value)
 
 
-def listed(values: Iterable[object]) -> str:
-    words = list(map(shown, values))
+def format_list(values: Iterable[object]) -> str:
+    words = list(map(format_value, values))
     if len(words) > _MOST_LISTED:
         words[_MOST_LISTED:] = [f"{len(words) - _MOST_LISTED} more"]
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
-def moved(what: str, before: object, after: object) -> str:
+def describe_change(what: str, before: object, after: object) -> str:
     """A clause for a setting that was added, removed or changed."""
     if before is None:
-        return f"{what} {shown(after)} was added"
+        return f"{what} {format_value(after)} was added"
     if after is None:
-        return f"{what} {shown(before)} was removed"
-    return f"{what} went from {shown(before)} to {shown(after)}"
+        return f"{what} {format_value(before)} was removed"
+    return f"{what} went from {format_value(before)} to {format_value(after)}"
 
 
 def same_words(before: str | None, after: str | None) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from validator.compatibility.diff.change import Change, ChangeId, moved, same_words, shown
+from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_value, same_words
 from validator.compatibility.diff.field_changes import severity_moved
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
@@ -47,7 +47,7 @@ def _rule_clauses(
     before: Rule | None, after: Rule | None, meaning: Callable[[Rule], str]
 ) -> Iterator[tuple[ChangeId, str]]:
     def check(rule: Rule) -> str:
-        return shown(" ".join(rule.check.split()))
+        return format_value(" ".join(rule.check.split()))
 
     if before and after:
         if before.name != after.name:
@@ -107,7 +107,7 @@ def _setting_moved(key: str, *values: object) -> str:
     if key in ("shares", "query"):
         return f"it has a new '{key}'"
     readable = (", ".join(it) if isinstance(it, tuple) else it for it in values)
-    return moved(key, *(format_duration(it) if isinstance(it, timedelta) else it for it in readable))
+    return describe_change(key, *(format_duration(it) if isinstance(it, timedelta) else it for it in readable))
 
 
 def _is_stricter(key: str, before: Any, after: Any) -> bool:

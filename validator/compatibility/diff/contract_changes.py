@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from validator.compatibility.diff.change import Change, ChangeId, is_within, listed, moved, same_words, shown
+from validator.compatibility.diff.change import (
+    Change,
+    ChangeId,
+    describe_change,
+    format_list,
+    format_value,
+    is_within,
+    same_words,
+)
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.version import Version
 
@@ -19,12 +27,12 @@ def contract_changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 def _identity(old: Contract, new: Contract) -> _Sentences:
     if old.name != new.name and not (old.bare or new.bare):
-        yield ChangeId.CONTRACT_RENAMED, moved("The name", old.name, new.name)
+        yield ChangeId.CONTRACT_RENAMED, describe_change("The name", old.name, new.name)
     if not same_words(*((it.grain or "").casefold().rstrip(". \n") for it in (old, new))):
         one_sided = ChangeId.GRAIN_ADDED if new.grain else ChangeId.GRAIN_REMOVED
         change_id = ChangeId.GRAIN_CHANGED if old.grain and new.grain else one_sided
-        yield change_id, moved("The grain", old.grain or None, new.grain or None)
-    before, after = listed(old.primary_key), listed(new.primary_key)
+        yield change_id, describe_change("The grain", old.grain or None, new.grain or None)
+    before, after = format_list(old.primary_key), format_list(new.primary_key)
     if not old.primary_key and new.primary_key:
         yield ChangeId.PRIMARY_KEY_ADDED, f"A primary key was added: {after}"
     elif old.primary_key and not new.primary_key:
@@ -44,7 +52,7 @@ def _settings(old: Contract, new: Contract) -> _Sentences:
         (ChangeId.COMPATIBILITY_CHANGED, "The compatibility mode", old.compatibility, new.compatibility),
     ):
         if before != after:
-            yield change_id, moved(what, before, after)
+            yield change_id, describe_change(what, before, after)
 
 
 def _care(old: Contract, new: Contract) -> _Sentences:
@@ -53,7 +61,7 @@ def _care(old: Contract, new: Contract) -> _Sentences:
 
     if old.owner != new.owner:
         change_id = ChangeId.OWNER_CHANGED if old.owner else ChangeId.OWNER_ADDED
-        yield change_id, moved("The owner", contact(old.owner), contact(new.owner))
+        yield change_id, describe_change("The owner", contact(old.owner), contact(new.owner))
     if old.schedule and not new.schedule:
         yield ChangeId.SCHEDULE_REMOVED, "The audit schedule was removed"
     elif old.schedule != new.schedule:
@@ -89,7 +97,7 @@ def _consumers(old: Contract, new: Contract) -> Iterator[Change]:
                     reads.setdefault((change_id, field), []).append(name)
     for (change_id, field), names in reads.items():
         verb = "now" if change_id is ChangeId.READ_ADDED else "no longer"
-        summary = f"Field '{field}' is {verb} read by {listed(names)}."
+        summary = f"Field '{field}' is {verb} read by {format_list(names)}."
         yield Change(change_id, field, summary, after[names[0]].place)
 
 
@@ -101,7 +109,7 @@ def _consumer_clauses(before: Consumer | None, after: Consumer | None) -> _Sente
     elif _may_read_less(before, after):
         yield ChangeId.CONSUMER_NARROWED, "names what it reads in a new way, which may leave fields out"
     elif before.owner != after.owner:
-        yield ChangeId.CONSUMER_CHANGED, f"changed: {moved('owner', before.owner, after.owner)}"
+        yield ChangeId.CONSUMER_CHANGED, f"changed: {describe_change('owner', before.owner, after.owner)}"
     elif (before.reads is None, set(before.sql), before.dbt) != (after.reads is None, set(after.sql), after.dbt):
         yield ChangeId.CONSUMER_CHANGED, "may now read more fields"
 
@@ -120,9 +128,13 @@ def _upstream(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = ({it.contract: it for it in contract.upstream} for contract in (old, new))
     for name in before | after:
         if name not in after:
-            yield Change(ChangeId.UPSTREAM_REMOVED, "", f"Upstream {shown(name)} was removed.", name=name)
+            yield Change(ChangeId.UPSTREAM_REMOVED, "", f"Upstream {format_value(name)} was removed.", name=name)
         elif name not in before:
-            yield Change(ChangeId.UPSTREAM_ADDED, "", f"Upstream {shown(name)} was added.", after[name].place, name)
+            yield Change(
+                ChangeId.UPSTREAM_ADDED, "", f"Upstream {format_value(name)} was added.", after[name].place, name
+            )
         elif set(before[name].fields) != set(after[name].fields):
-            summary = f"From upstream {shown(name)} it now relies on {listed(after[name].fields) or 'no field'}."
+            summary = (
+                f"From upstream {format_value(name)} it now relies on {format_list(after[name].fields) or 'no field'}."
+            )
             yield Change(ChangeId.UPSTREAM_CHANGED, "", summary, after[name].place, name)

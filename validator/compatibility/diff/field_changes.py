@@ -6,7 +6,7 @@ from datetime import date
 from difflib import SequenceMatcher
 from typing import Any
 
-from validator.compatibility.diff.change import Change, ChangeId, listed, moved, same_words, shown
+from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_list, format_value, same_words
 from validator.contract.odcs import DEFAULT_TIMEZONE
 from validator.contract.shape import EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import Encoding
@@ -122,7 +122,7 @@ def _presence(old: Shape, new: Shape) -> _Clauses:
 def _values(old: Shape, new: Shape) -> _Clauses:
     before, after = (shape.encoding or _DEFAULT_ENCODINGS.get(shape.type) for shape in (old, new))
     if before != after:
-        yield ChangeId.ENCODING_CHANGED, f"is written differently: {moved('encoding', before, after)}"
+        yield ChangeId.ENCODING_CHANGED, f"is written differently: {describe_change('encoding', before, after)}"
     yield from _enum(old, new)
     yield from _constraints(old, new)
 
@@ -130,16 +130,16 @@ def _values(old: Shape, new: Shape) -> _Clauses:
 def _enum(old: Shape, new: Shape) -> _Clauses:
     if old.allowed_values is None:
         if new.allowed_values is not None:
-            yield ChangeId.ENUM_ADDED, f"now allows only {listed(new.allowed_values)}"
+            yield ChangeId.ENUM_ADDED, f"now allows only {format_list(new.allowed_values)}"
     elif new.allowed_values is None:
         yield ChangeId.ENUM_REMOVED, "no longer has a list of allowed values"
     else:
         # The type keeps true apart from 1.
         before, after = (dict.fromkeys((type(it), it) for it in s.allowed_values or ()) for s in (old, new))
         if added := [value for kind, value in after if (kind, value) not in before]:
-            yield ChangeId.ENUM_VALUE_ADDED, f"now also allows {listed(added)}"
+            yield ChangeId.ENUM_VALUE_ADDED, f"now also allows {format_list(added)}"
         if removed := [value for kind, value in before if (kind, value) not in after]:
-            yield ChangeId.ENUM_VALUE_REMOVED, f"no longer allows {listed(removed)}"
+            yield ChangeId.ENUM_VALUE_REMOVED, f"no longer allows {format_list(removed)}"
 
 
 def _constraints(old: Shape, new: Shape) -> _Clauses:
@@ -152,7 +152,7 @@ def _constraints(old: Shape, new: Shape) -> _Clauses:
         if before.get(key) != after.get(key):
             rescaled = key == "scale" and new.type is FieldType.DECIMAL and key in before and key in after
             change_id = ChangeId.SCALE_CHANGED if rescaled else _constraint_moved(key, before.get(key), after.get(key))
-            clauses.setdefault(change_id, []).append(moved(key, before.get(key), after.get(key)))
+            clauses.setdefault(change_id, []).append(describe_change(key, before.get(key), after.get(key)))
     leads = {ChangeId.CONSTRAINT_TIGHTENED: "is stricter", ChangeId.CONSTRAINT_LOOSENED: "is looser"}
     for change_id, parts in clauses.items():
         yield change_id, f"{leads.get(change_id, 'changed')}: {'; '.join(parts)}"
@@ -174,7 +174,7 @@ def _other_fields(before: AdditionalFields, after: AdditionalFields) -> _Clauses
     if after is AdditionalFields.REJECT:
         yield ChangeId.ADDITIONAL_FIELDS_REJECTED, "may no longer hold undeclared fields"
     else:
-        clause = moved("additional_fields", before, after)
+        clause = describe_change("additional_fields", before, after)
         yield ChangeId.ADDITIONAL_FIELDS_CHANGED, f"treats undeclared fields differently: {clause}"
 
 
@@ -183,13 +183,16 @@ def _meaning(old: Shape, new: Shape) -> _Clauses:
         yield severity_moved(old.severity, new.severity), f"went from severity {old.severity} to {new.severity}"
     if not same_words(old.unit, new.unit):
         if old.unit and new.unit:
-            yield ChangeId.UNIT_CHANGED, f"changed unit from {shown(old.unit)} to {shown(new.unit)}"
+            yield ChangeId.UNIT_CHANGED, f"changed unit from {format_value(old.unit)} to {format_value(new.unit)}"
         elif new.unit:
-            yield ChangeId.UNIT_ADDED, f"now states its unit, {shown(new.unit)}"
+            yield ChangeId.UNIT_ADDED, f"now states its unit, {format_value(new.unit)}"
         else:
-            yield ChangeId.UNIT_REMOVED, f"no longer states its unit, {shown(old.unit)}"
+            yield ChangeId.UNIT_REMOVED, f"no longer states its unit, {format_value(old.unit)}"
     if (zone := _timezone(new)) != _timezone(old):
-        yield ChangeId.TIMEZONE_CHANGED, f"changed its default time zone from {shown(_timezone(old))} to {shown(zone)}"
+        yield (
+            ChangeId.TIMEZONE_CHANGED,
+            f"changed its default time zone from {format_value(_timezone(old))} to {format_value(zone)}",
+        )
     if bool(old.pii) != bool(new.pii):
         change_id = ChangeId.PII_ADDED if new.pii else ChangeId.PII_REMOVED
         yield change_id, f"is {'now' if new.pii else 'no longer'} marked as personal data"

@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from validator.compatibility.prover.examples import Examples
-from validator.compatibility.prover.logic.answers import Empty
-from validator.compatibility.prover.logic.numbers import written
+from validator.compatibility.prover.logic.answers import Unsat
+from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.vocabulary import NULL
-from validator.compatibility.prover.translation.rules import RuleLogic
+from validator.compatibility.prover.translation.rules import TranslatedRule
 from validator.compatibility.prover.translation.shapes import BOUNDS, NUMBERS, shape_formula
 from validator.compatibility.report import DirectionStatus, Gap
 from validator.contract.json_schema import JsonSchema, stated_types
@@ -47,11 +47,11 @@ def _without_values(writer: Contract, events: Examples) -> Iterator[Gap]:
         dotted(path)
         for path, field in (shape.walk() if shape else ())
         if field.allowed_values or field.constraints.stated()
-        if isinstance(events.solver.ask(shape_formula(field) & ~NULL), Empty)
+        if isinstance(events.solver.ask(shape_formula(field) & ~NULL), Unsat)
     ]
     for name in empty:
         yield Gap(name, _UNKNOWN, "no valid value was found for it; check whether its constraints conflict")
-    if not empty and isinstance(events.solver.ask(events.valid), Empty) and not _rejects_all_it_lists(writer, events):
+    if not empty and isinstance(events.solver.ask(events.valid), Unsat) and not _rejects_all_it_lists(writer, events):
         yield Gap("", _UNKNOWN, "no valid event was found; check whether the constraints and rules conflict")
 
 
@@ -61,14 +61,14 @@ def _rejects_all_it_lists(writer: Contract, events: Examples) -> bool:
     if isinstance(schema, bool):
         return not schema
     listed = [schema["const"]] if "const" in schema else schema.get("enum")
-    return listed is not None and all(map(events.judge.errors, listed))
+    return listed is not None and all(map(events.oracle.errors, listed))
 
 
 def _rounded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
     """The solver uses exact numbers, but 1.00000000000000001 meets `maximum: 1` only where it is read as a double."""
     for path, read in reader.declared.walk() if reader.declared else ():
-        written = writer.shape.at(path)
-        if written is None or written.type is FieldType.INTEGER or read.type not in NUMBERS:
+        json_number = writer.shape.at(path)
+        if json_number is None or json_number.type is FieldType.INTEGER or read.type not in NUMBERS:
             continue
         was_exact, limits = _is_exact(writer, path), read.constraints.stated().keys()
         if read.type is FieldType.DECIMAL:
@@ -107,9 +107,13 @@ def _compares_numbers(schema: dict[str, Any]) -> bool:
 
 def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
     """Connect's envelope decodes a logical type by the declared type, so each version may see another value."""
-    for path, written in writer.shape.walk():
+    for path, json_number in writer.shape.walk():
         read = reader.shape.at(path)
-        if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
+        if (
+            read is None
+            or read.type is json_number.type
+            or any({read.type, json_number.type} <= it for it in _DECODED_ALIKE)
+        ):
             continue
         yield Gap(dotted(path), _UNKNOWN, f"its type decides how 'envelope: {writer.envelope}' decodes it")
 
@@ -119,7 +123,7 @@ _TINY = Fraction(1, 10**20)
 
 
 def near_bounds(
-    writer: Shape, reader: Shape, kept: Sequence[RuleLogic], demanded: Sequence[RuleLogic]
+    writer: Shape, reader: Shape, kept: Sequence[TranslatedRule], demanded: Sequence[TranslatedRule]
 ) -> Iterator[tuple[FieldPath, int | Decimal]]:
     """Values to try, for each `number` that a rule reads. `kept` are the writer's rules, `demanded` the reader's."""
     newly_read = {path for logic in demanded if not any(own.implies(logic) for own in kept) for path in logic.reads}
@@ -132,4 +136,4 @@ def near_bounds(
         for bound in dict.fromkeys(Fraction(each) for each in bounds if isinstance(each, Decimal)):
             # A whole number keeps all its digits even where a fraction is read as a double.
             for step in (abs(bound) * _TINY, 1) if abs(bound) >= 2**53 else (abs(bound) * _TINY,):
-                yield from ((path, written(bound + sign * step)) for sign in (-1, 1))
+                yield from ((path, json_number(bound + sign * step)) for sign in (-1, 1))

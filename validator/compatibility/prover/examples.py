@@ -10,9 +10,9 @@ from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, all_of
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.oracle import Oracle, as_json
-from validator.compatibility.prover.repair import places, repaired, with_value
+from validator.compatibility.prover.repair import repaired, values_at, with_value
 from validator.compatibility.prover.translation.contracts import fields_formula, only_declared
-from validator.compatibility.prover.translation.rules import RuleLogic, rule_logic
+from validator.compatibility.prover.translation.rules import TranslatedRule, translate_rules
 from validator.compatibility.prover.translation.shapes import present
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
@@ -27,7 +27,7 @@ class Examples:
     def __init__(self, contract: Contract, *, warnings: bool = False) -> None:
         self.solver = Solver()
         self.fields = fields_formula(contract, warnings=warnings)
-        self.rules = rule_logic(contract, warnings=warnings)
+        self.rules = translate_rules(contract, warnings=warnings)
         # True of every valid event, and of some others where a rule computes.
         self.valid = self.fields & all_of(each.passed for each in self.rules)
         self.declared = only_declared(self.fields)
@@ -36,7 +36,7 @@ class Examples:
         self._having: dict[FieldPath, Answer] = {}
 
     @cached_property
-    def judge(self) -> Oracle:
+    def oracle(self) -> Oracle:
         return Oracle(self._contract)
 
     @cached_property
@@ -58,7 +58,7 @@ class Examples:
         self,
         demand: Formula,
         suits: Callable[[Any], bool] = lambda event: True,
-        rule: RuleLogic | None = None,
+        rule: TranslatedRule | None = None,
         *,
         undeclared: bool = False,
     ) -> Answer:
@@ -66,7 +66,7 @@ class Examples:
         fields = TRUE if undeclared else self.declared
         by_name = {each.rule.name: each for each in self.rules}
 
-        def distance(event: Any) -> tuple[int, Sequence[RuleLogic]]:
+        def distance(event: Any) -> tuple[int, Sequence[TranslatedRule]]:
             faults = self._faults(event)
             against = [by_name[name] for name in faults if name in by_name]
             missed = not suits(event)
@@ -95,7 +95,7 @@ class Examples:
             return None
         if values is None:
             return base
-        steps = next((steps for steps, reached, _ in places(base.value, path) if reached == path), None)
+        steps = next((steps for steps, reached, _ in values_at(base.value, path) if reached == path), None)
         if steps is None or (shape := self._contract.shape.at(path)) is None:
             return None
         name = next((step for step in reversed(path) if step != EACH), "x")
@@ -109,11 +109,11 @@ class Examples:
     def _faults(self, event: Any) -> list[str | None]:
         return [
             each.rule if each.code in (Code.RULE, Code.RULE_ERROR) else None
-            for each in self.judge.violations(event)
+            for each in self.oracle.violations(event)
             if each.severity is Severity.ERROR or (self._warnings and each.code is not Code.DEPRECATED)
         ]
 
-    def _starts(self, demand: Formula, rule: RuleLogic | None) -> Iterator[Any]:
+    def _starts(self, demand: Formula, rule: TranslatedRule | None) -> Iterator[Any]:
         if isinstance(answer := self.solver.ask(self.valid & demand & self._natural), Found):
             yield self._in_order(answer.value, self._contract.shape)
         if rule and isinstance(answer := self.solver.ask(self.valid & self._with_fields(demand, rule.reads)), Found):

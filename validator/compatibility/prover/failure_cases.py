@@ -6,7 +6,7 @@ from functools import partial
 
 from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.answers import Empty
+from validator.compatibility.prover.logic.answers import Unsat
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind
 from validator.compatibility.prover.logic.solver import Solver
@@ -14,7 +14,7 @@ from validator.contract.shape import EACH, FieldPath
 
 
 @dataclass(frozen=True)
-class Breach:
+class FailureCase:
     path: FieldPath
     # True of the events that break the demand.
     events: Formula
@@ -36,12 +36,12 @@ class _Place:
         return _Place((*self.path, name), lambda value: self.within(wrap(value)), self.entered)
 
 
-def breaches(writer: Formula, reader: Formula, solver: Solver) -> Iterator[Breach]:
+def failure_cases(writer: Formula, reader: Formula, solver: Solver) -> Iterator[FailureCase]:
     """Leaves out those that the writer's demands on the same field rule out."""
-    return _breaches(writer, reader, _Place((), lambda value: value), solver)
+    return _cases(writer, reader, _Place((), lambda value: value), solver)
 
 
-def _breaches(known: Formula, demand: Formula, place: _Place, solver: Solver) -> Iterator[Breach]:
+def _cases(known: Formula, demand: Formula, place: _Place, solver: Solver) -> Iterator[FailureCase]:
     given = set(f.conjuncts(known))
     # Demands on the value itself come after those on its parts, whose names say more about what is wrong.
     own = []
@@ -49,12 +49,12 @@ def _breaches(known: Formula, demand: Formula, place: _Place, solver: Solver) ->
         if part in given or isinstance(part, f.Hint | f.Mention):
             continue
         if inner := _inner(known, part, place):
-            if not isinstance(solver.ask(inner[0] & ~inner[1]), Empty):
-                yield from _breaches(*inner, solver)
+            if not isinstance(solver.ask(inner[0] & ~inner[1]), Unsat):
+                yield from _cases(*inner, solver)
         elif isinstance(part, f.Has):
-            yield Breach((*place.path, part.name), place.within(~part))
+            yield FailureCase((*place.path, part.name), place.within(~part))
         else:
-            own.append(Breach(place.path, place.within(~part), isinstance(part, f.Members), known & ~part))
+            own.append(FailureCase(place.path, place.within(~part), isinstance(part, f.Members), known & ~part))
     yield from own
 
 

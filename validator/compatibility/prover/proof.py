@@ -8,17 +8,17 @@ from typing import Any
 
 from validator.compatibility.prover.blind_spots import blind_spots, near_bounds
 from validator.compatibility.prover.examples import Examples
-from validator.compatibility.prover.failure_cases import Breach, breaches
-from validator.compatibility.prover.logic.answers import EMPTY, Answer, Empty, Found, Undecided
+from validator.compatibility.prover.failure_cases import FailureCase, failure_cases
+from validator.compatibility.prover.logic.answers import UNSAT, Answer, Found, Undecided, Unsat
 from validator.compatibility.prover.logic.formulas import Formula, all_of
 from validator.compatibility.prover.logic.vocabulary import NULL, one_of_values
 from validator.compatibility.prover.oracle import Oracle, WireOracle, as_json
 from validator.compatibility.prover.resolution import Resolution, is_under, probes
-from validator.compatibility.prover.translation.contracts import beyond_the_wire, fields_formula
-from validator.compatibility.prover.translation.rules import RuleLogic, may_be_nan, order_facts, rule_logic
+from validator.compatibility.prover.translation.contracts import declared_formula, fields_formula
+from validator.compatibility.prover.translation.rules import TranslatedRule, may_be_nan, order_facts, translate_rules
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
 from validator.compatibility.report import Direction, DirectionStatus, Gap
-from validator.compatibility.wire import WireFault, wire_faults
+from validator.compatibility.wire import WireMismatch, wire_mismatches
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 from validator.verdict import Code, Violation, pointer_steps
@@ -64,7 +64,7 @@ class _Proof:
         self._writer, self._reader, self._strict = writer, reader, strict
         self._events = Examples(writer)
         self._solver = self._events.solver
-        self._demanded = rule_logic(reader)
+        self._demanded = translate_rules(reader)
         self._broken: set[FieldPath] = set()
         self.assumed_absent: dict[str, None] = {}
 
@@ -89,15 +89,15 @@ class _Proof:
     def blind_spots(self) -> Iterator[Gap]:
         return blind_spots(self._writer, self._reader, self._events)
 
-    def _gaps(self, known: Formula, kept: list[RuleLogic], demanded: Formula) -> Iterator[Gap]:
-        for breach in breaches(known, demanded, self._solver):
+    def _gaps(self, known: Formula, kept: list[TranslatedRule], demanded: Formula) -> Iterator[Gap]:
+        for breach in failure_cases(known, demanded, self._solver):
             if breach.path not in self._broken and (gap := self._field_gap(known, breach)):
                 yield gap
         for logic in self._demanded:
             if not any(own.implies(logic) for own in kept) and (gap := self._rule_gap(known, kept, logic)):
                 yield gap
 
-    def _field_gap(self, known: Formula, breach: Breach) -> Gap | None:
+    def _field_gap(self, known: Formula, breach: FailureCase) -> Gap | None:
         def errors(event: Any) -> list[Violation]:
             return [each for each in self._judge.errors(event) if each.rule is None]
 
@@ -122,7 +122,7 @@ class _Proof:
                 return named, violation
         return path, (inside or errors)[0]
 
-    def _rule_gap(self, known: Formula, kept: list[RuleLogic], logic: RuleLogic) -> Gap | None:
+    def _rule_gap(self, known: Formula, kept: list[TranslatedRule], logic: TranslatedRule) -> Gap | None:
         name = logic.rule.name
 
         def errors(event: Any) -> list[Violation]:
@@ -132,8 +132,8 @@ class _Proof:
         answer = self._answer(known, logic.broken, unsent, lambda event: bool(errors(event)), logic)
         if isinstance(answer, Undecided):
             ordered = known & logic.broken & order_facts([*kept, logic])
-            answer = EMPTY if isinstance(self._solver.ask(ordered), Empty) else answer
-        if isinstance(answer, Empty):
+            answer = UNSAT if isinstance(self._solver.ask(ordered), Unsat) else answer
+        if isinstance(answer, Unsat):
             return None
         if isinstance(answer, Undecided):
             return Gap("", _UNKNOWN, f"rule '{name}': {answer.reason}", rule=name)
@@ -146,15 +146,15 @@ class _Proof:
         events: Formula,
         assumed: list[FieldPath],
         fails: Callable[[Any], bool],
-        rule: RuleLogic | None = None,
+        rule: TranslatedRule | None = None,
     ) -> Answer:
-        if isinstance(self._solver.ask(known & events), Empty):
-            return EMPTY
+        if isinstance(self._solver.ask(known & events), Unsat):
+            return UNSAT
         # Even where any event would do, one with only declared fields makes the better case.
         answer = self._events.find(events, fails, rule)
         if not isinstance(answer, Found) and (self._strict or any(map(self._needs_undeclared, assumed or [()]))):
             return self._events.find(events, fails, rule, undeclared=True)
-        if isinstance(answer, Empty):
+        if isinstance(answer, Unsat):
             self.assumed_absent.update(dict.fromkeys(map(dotted, assumed or [("*",)])))
         return answer
 
@@ -162,7 +162,7 @@ class _Proof:
         """Whether no event with only declared fields reaches `path`. Assuming such events would prove anything."""
         while self._writer.shape.at(path) is None:
             path = path[:-1]
-        return isinstance(self._solver.ask(self._events.valid & self._events.declared & present(path)), Empty)
+        return isinstance(self._solver.ask(self._events.valid & self._events.declared & present(path)), Unsat)
 
 
 class _BinaryProof(_Proof):
@@ -175,10 +175,10 @@ class _BinaryProof(_Proof):
 
     @cached_property
     def _judge(self) -> WireOracle:
-        return WireOracle(self._events.judge, self._reader)
+        return WireOracle(self._events.oracle, self._reader)
 
     def gaps(self) -> Iterator[Gap]:
-        for number, fault in enumerate(wire_faults(self._writer, self._reader)):
+        for number, fault in enumerate(wire_mismatches(self._writer, self._reader)):
             if not self._is_ruled_out(fault):
                 event = self._refused(fault) if number < _MAX_WIRE_EXAMPLES else None
                 yield Gap(fault.field, _INCOMPATIBLE, fault.message, as_json(event.value) if event else None)
@@ -191,27 +191,27 @@ class _BinaryProof(_Proof):
         self._unreal = may_be_nan(self._resolution.seen, kept)
         facts = (logic.passed for logic in kept if self._unreal.isdisjoint(logic.reads))
         known = shape_formula(self._resolution.seen) & all_of(facts)
-        yield from self._gaps(known, kept, beyond_the_wire(self._reader))
+        yield from self._gaps(known, kept, declared_formula(self._reader))
 
-    def _rule_gap(self, known: Formula, kept: list[RuleLogic], logic: RuleLogic) -> Gap | None:
+    def _rule_gap(self, known: Formula, kept: list[TranslatedRule], logic: TranslatedRule) -> Gap | None:
         gap, name = super()._rule_gap(known, kept, logic), logic.rule.name
         if gap or not (unreal := sorted(self._unreal.intersection(logic.reads))):
             return gap
         return Gap("", _UNKNOWN, f"rule '{name}': '{dotted(unreal[0])}' may be NaN; give it a bound", rule=name)
 
-    def _is_ruled_out(self, fault: WireFault) -> bool:
+    def _is_ruled_out(self, fault: WireMismatch) -> bool:
         """Whether the writer's own constraints keep it from sending the values that the reader's type refuses."""
         written = self._writer.shape.at(fault.source)
         # In a recursive type the same fault recurs further in, where the constraints do not apply.
         if not (fault.accepted and written) or self._has_hidden_fields:
             return False
-        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(fault.accepted)), Empty)
+        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(fault.accepted)), Unsat)
 
     @cached_property
     def _has_hidden_fields(self) -> bool:
         return any(shape.opaque for _, shape in self._writer.shape.walk())
 
-    def _refused(self, fault: WireFault) -> Found | None:
+    def _refused(self, fault: WireMismatch) -> Found | None:
         path = self._reader.shape.paths.get(fault.field, ())
 
         def fails(event: Any) -> bool:
@@ -243,16 +243,16 @@ class _BinaryProof(_Proof):
         events: Formula,
         assumed: list[FieldPath],
         fails: Callable[[Any], bool],
-        rule: RuleLogic | None = None,
+        rule: TranslatedRule | None = None,
     ) -> Answer:
-        if isinstance(self._solver.ask(known & events), Empty):
-            return EMPTY
+        if isinstance(self._solver.ask(known & events), Unsat):
+            return UNSAT
         place = next(iter(rule.reads), ()) if rule else assumed[0]
         for path in () if rule else self._resolution.defaulted:
             around = present(self._resolution.source_of(path[:-1]))
             if is_under(place, [path]) and isinstance(answer := self._events.find(around, self._is_sent), Found):
                 # The default is the same in every event, so one event decides.
-                return answer if any(_lies_in(each, path) for each in self._judge.errors(answer.value)) else EMPTY
+                return answer if any(_lies_in(each, path) for each in self._judge.errors(answer.value)) else UNSAT
         answer = self._events.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Found):
             return answer

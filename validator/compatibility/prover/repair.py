@@ -12,11 +12,11 @@ from typing import Any, Final
 from validator.compatibility.prover.logic.answers import Found
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import Formula, Kind
-from validator.compatibility.prover.logic.numbers import written
+from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.logic.vocabulary import NULL, at_least, one_of_values
 from validator.compatibility.prover.oracle import as_json
-from validator.compatibility.prover.translation.rules import RuleLogic
+from validator.compatibility.prover.translation.rules import TranslatedRule
 from validator.compatibility.prover.translation.shapes import (
     BOUNDS,
     NUMBERS,
@@ -44,7 +44,7 @@ ABSENT: Final = object()
 _SHIFTS = (0, NANOS_PER_SECOND, 86_400 * NANOS_PER_SECOND)
 
 # How far an event is from what is wanted, with 0 for there, and the rules that stand in the way.
-Distance = Callable[[Any], tuple[int, Sequence[RuleLogic]]]
+Distance = Callable[[Any], tuple[int, Sequence[TranslatedRule]]]
 Steps = tuple[str | int, ...]
 
 
@@ -72,12 +72,12 @@ def repaired(start: Any, distance: Distance, shape: Shape, solver: Solver, tries
     return None
 
 
-def _neighbours(event: Any, rules: Sequence[RuleLogic], root: Shape, solver: Solver) -> Iterator[Any]:
+def _neighbours(event: Any, rules: Sequence[TranslatedRule], root: Shape, solver: Solver) -> Iterator[Any]:
     # One rule at a time: mending it brings the event nearer, and the next is then the first.
     for logic in rules[:1]:
         seen = list(_values(logic.tree, {EVENT: projector(logic.event, reads(logic.tree))(event)}))
         for path in logic.reads:
-            for steps, reached, held in places(event, path):
+            for steps, reached, held in values_at(event, path):
                 if steps and (shape := root.at(reached)) is not None:
                     for value in _replacements(held, shape, seen, solver):
                         yield with_value(event, steps, value)
@@ -96,7 +96,7 @@ def _values(node: Node, variables: dict[str, Any]) -> Iterator[Any]:
             yield from _values(child, {**variables, node.variable: item})
 
 
-def places(
+def values_at(
     value: Any, path: FieldPath, steps: Steps = (), at: FieldPath = ()
 ) -> Iterator[tuple[Steps, FieldPath, Any]]:
     """Each value at `path`, and each list or gap on the way there."""
@@ -105,9 +105,9 @@ def places(
         yield steps, at, value
     if step == EACH and isinstance(value, list | dict):
         for key in list(range(len(value)) if isinstance(value, list) else value)[-2:]:
-            yield from places(value[key], path[1:], (*steps, key), (*at, EACH))
+            yield from values_at(value[key], path[1:], (*steps, key), (*at, EACH))
     elif step is not None and isinstance(value, dict):
-        yield from places(value.get(step, ABSENT), path[1:], (*steps, step), (*at, step))
+        yield from values_at(value.get(step, ABSENT), path[1:], (*steps, step), (*at, step))
 
 
 def with_value(container: Any, steps: Steps, value: Any) -> Any:
@@ -134,7 +134,7 @@ def _replacements(held: Any, shape: Shape, seen: list[Any], solver: Solver) -> I
 
     bounds = [bound for name in BOUNDS if (bound := getattr(shape.constraints, name)) is not None]
     if shape.type in NUMBERS and json_kind(shape) is Kind.NUMBER:
-        numbers = (written(Fraction(each)) for each in _numbers([*seen, *bounds]))
+        numbers = (json_number(Fraction(each)) for each in _numbers([*seen, *bounds]))
         yield from (each for each in numbers if holds(valid, each))
     elif shape.type in NUMBERS:
         yield from solved(compared(shape, "==", each) for each in _numbers([*seen, *bounds]))
@@ -157,7 +157,7 @@ def _numbers(seen: list[Any]) -> list[Decimal]:
     numbers = dict.fromkeys(Fraction(exact(each)) for each in known)
     near = [each + shift for shift in (0, 1, -1) for each in numbers]
     far = [each * factor for factor in (2, Fraction(1, 2), -1) for each in numbers]
-    return [Decimal(written(each)) for each in dict.fromkeys([*near, *far, *map(Fraction, (0, 1000, -1000))])]
+    return [Decimal(json_number(each)) for each in dict.fromkeys([*near, *far, *map(Fraction, (0, 1000, -1000))])]
 
 
 def _moments(seen: list[Any]) -> list[Instant]:

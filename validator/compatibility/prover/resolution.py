@@ -8,7 +8,7 @@ from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.formulas import Formula, Kind
 from validator.compatibility.prover.translation.contracts import decoded
 from validator.compatibility.prover.translation.shapes import NUMBERS, present, wherever
-from validator.compatibility.wire import integer_ranges, wire_arrivals
+from validator.compatibility.wire import field_mappings, integer_ranges
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 
@@ -24,7 +24,7 @@ class Resolution:
 
     def __init__(self, writer: Contract, reader: Contract) -> None:
         # A union comes before its branches, and speaks for all of them.
-        self._arrivals = {each.writer_path: each for each in reversed(list(wire_arrivals(writer, reader)))}
+        self._arrivals = {each.writer_path: each for each in reversed(list(field_mappings(writer, reader)))}
         self._ranges = integer_ranges(writer)
         self._written_schema, self._read_schema = (it.schema_shape or it.shape for it in (writer, reader))
         self._same_schema = writer.schema == reader.schema

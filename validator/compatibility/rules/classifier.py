@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
-from validator.compatibility.diff.change import Change, ChangeId, is_within, listed, overlaps
+from validator.compatibility.diff.change import Change, ChangeId, format_list, is_within, overlaps
 from validator.compatibility.report import (
     Direction,
     DirectionStatus,
@@ -30,7 +30,7 @@ _REACHING_DOWN = {
 
 
 @dataclass(frozen=True)
-class Lapse:
+class DirectedGap:
     """A gap in one direction."""
 
     gap: Gap
@@ -57,10 +57,10 @@ class ChangeClassifier:
         self._consumers = (*old.consumers, *new.consumers) if readers is None else readers
 
     def findings(
-        self, changes: Sequence[Change], lapses: Iterable[Lapse], stopped: Sequence[bool]
+        self, changes: Sequence[Change], lapses: Iterable[DirectedGap], stopped: Sequence[bool]
     ) -> Iterator[Finding]:
         """`stopped` has the demanded directions whose proof ended early: True for backward."""
-        caused: dict[Change, list[Lapse]] = {change: [] for change in changes}
+        caused: dict[Change, list[DirectedGap]] = {change: [] for change in changes}
         unexplained: dict[tuple[ChangeId, str], Change] = {}
         for lapse in lapses:
             causes = _causes(lapse, changes)
@@ -72,9 +72,9 @@ class ChangeClassifier:
         for change, its_lapses in caused.items():
             unreached = Gap(change.field, DirectionStatus.UNKNOWN, "the search stopped before this change")
             at_risk = (backward for backward in stopped if _may_break(change, backward))
-            yield self.finding(change, [*its_lapses, *(Lapse(unreached, it, demanded=True) for it in at_risk)])
+            yield self.finding(change, [*its_lapses, *(DirectedGap(unreached, it, demanded=True) for it in at_risk)])
 
-    def finding(self, change: Change, lapses: Sequence[Lapse] = ()) -> Finding:
+    def finding(self, change: Change, lapses: Sequence[DirectedGap] = ()) -> Finding:
         ruling = RULEBOOK[change.id]
         touched = change.columns or (change.field,)
         reaches = touched if Trait.REACHES in ruling.traits else ()
@@ -127,7 +127,7 @@ class ChangeClassifier:
         keys = (*self._old.primary_key, *self._new.primary_key)
         return any(overlaps(field, key) for field in fields if field for key in keys)
 
-    def _advice(self, change: Change, lapses: Sequence[Lapse], readers: Sequence[str]) -> str:
+    def _advice(self, change: Change, lapses: Sequence[DirectedGap], readers: Sequence[str]) -> str:
         if change.successor:
             return (
                 f"Overlap the names: (1) add '{change.successor}' and send both; (2) mark '{change.field}' deprecated,"
@@ -135,7 +135,7 @@ class ChangeClassifier:
             )
         if change.id is ChangeId.FIELD_REMOVED and (due := self._removal_date(change.field)):
             waits = [] if self._today > due else [f"{due} has passed"]
-            waits += [f"an earlier revision has moved {listed(readers)} off it"] if readers else []
+            waits += [f"an earlier revision has moved {format_list(readers)} off it"] if readers else []
             return f"Keep it until {' and '.join(waits)}."
         only_forward = lapses and not any(lapse.backward for lapse in lapses)
         if only_forward and change.id in (ChangeId.FIELD_ADDED, ChangeId.CONSTRAINT_CHANGED, ChangeId.RULE_CHANGED):
@@ -151,7 +151,7 @@ def _may_break(change: Change, backward: bool) -> bool:
     return (Trait.NARROWS if backward else Trait.WIDENS) in RULEBOOK[change.id].traits
 
 
-def _causes(lapse: Lapse, changes: Sequence[Change]) -> list[Change]:
+def _causes(lapse: DirectedGap, changes: Sequence[Change]) -> list[Change]:
     """The changes that explain a gap: those of its rule, else of its field, else of the nearest field around it."""
     gap = lapse.gap
     able = [change for change in changes if _may_break(change, lapse.backward)]
@@ -167,7 +167,7 @@ def _causes(lapse: Lapse, changes: Sequence[Change]) -> list[Change]:
     return [change for change in around if len(change.field) == nearest]
 
 
-def _unexplained(lapse: Lapse) -> Change:
+def _unexplained(lapse: DirectedGap) -> Change:
     gap = lapse.gap
     subject = f"Field '{gap.field}'" if gap.field else "The event"
     if gap.status is not DirectionStatus.INCOMPATIBLE:

@@ -6,14 +6,14 @@ Everything here is empty unless both contracts have a schema of the same one of 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from validator.compatibility.wire.differences import Arrival, FaultKind, WireChange, WireChangeId, WireFault
+from validator.compatibility.wire.differences import FieldMapping, MismatchKind, WireChange, WireChangeId, WireMismatch
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
 
 __all__ = [
-    "Arrival",
     "FaultKind",
+    "FieldMapping",
     "WireChange",
     "WireChangeId",
     "WireFault",
@@ -26,45 +26,45 @@ __all__ = [
 ]
 
 
-def wire_faults(writer: Contract, reader: Contract) -> tuple[WireFault, ...]:
+def wire_mismatches(writer: Contract, reader: Contract) -> tuple[WireMismatch, ...]:
     """None at all proves that the reader's schema reads whatever the writer's can write. `fields` do not count."""
     return tuple(dict.fromkeys(_faults(writer, reader)))
 
 
-def _faults(writer: Contract, reader: Contract) -> Iterator[WireFault]:
+def _faults(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
     # Each format's library is imported only for contracts that use it.
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_faults
+        from validator.compatibility.wire.avro import avro_mismatches
 
-        yield from avro_faults(writer.schema, reader.schema)
+        yield from avro_mismatches(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_faults
+        from validator.compatibility.wire.protobuf import protobuf_mismatches
         from validator.formats.protobuf.descriptors import root_of
 
         written, wanted = root_of(writer.schema), root_of(reader.schema)
         if reader.framing is Framing.CONFLUENT and written.short_name != wanted.short_name:
             message = f"records name message {written.short_name}, and the reader takes only {wanted.short_name}"
-            yield WireFault("", FaultKind.NAME, message)
-        yield from protobuf_faults(written, wanted)
+            yield WireMismatch("", MismatchKind.NAME, message)
+        yield from protobuf_mismatches(written, wanted)
 
 
-def wire_arrivals(writer: Contract, reader: Contract) -> Iterator[Arrival]:
+def field_mappings(writer: Contract, reader: Contract) -> Iterator[FieldMapping]:
     """Each of the writer's fields that the reader has, outermost first."""
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_arrivals
+        from validator.compatibility.wire.avro import avro_field_mappings
 
-        yield from avro_arrivals(writer.schema, reader.schema)
+        yield from avro_field_mappings(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_arrivals
+        from validator.compatibility.wire.protobuf import protobuf_field_mappings
         from validator.formats.protobuf.descriptors import root_of
 
-        yield from protobuf_arrivals(root_of(writer.schema), root_of(reader.schema))
+        yield from protobuf_field_mappings(root_of(writer.schema), root_of(reader.schema))
 
 
 def filled_fields(contract: Contract) -> Iterator[FieldPath]:
     """The fields that every decoded event has, wherever it has the object around them."""
     if isinstance(contract.schema, AvroSchema):
-        yield from (each.writer_path for each in wire_arrivals(contract, contract))
+        yield from (each.writer_path for each in field_mappings(contract, contract))
     elif isinstance(contract.schema, ProtobufSchema):
         from validator.compatibility.wire.protobuf import fields_without_presence
         from validator.formats.protobuf.descriptors import root_of

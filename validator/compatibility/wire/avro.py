@@ -6,12 +6,12 @@ from dataclasses import replace
 from decimal import Decimal
 
 from validator.compatibility.wire.differences import (
-    Arrival,
-    FaultKind,
+    FieldMapping,
+    MismatchKind,
     Pair,
     WireChange,
     WireChangeId,
-    WireFault,
+    WireMismatch,
     change,
     name_change,
     rename,
@@ -48,7 +48,7 @@ def _resolved(pair: Pair[Node]) -> Iterator[Pair[Node]]:
         yield from _parts(pair, reading_fields(pair.writer, pair.reader))
 
 
-def avro_faults(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireFault]:
+def avro_mismatches(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireMismatch]:
     for pair in walk(_roots(writer, reader), _resolved):
         unread = [branch for branch in pair.writer.branches if not reading_branch(branch, pair.reader)]
         yield from (_mismatch(dotted(pair.reader_path), branch, pair.reader) for branch in unread)
@@ -56,12 +56,12 @@ def avro_faults(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireFault]:
             yield from _faults_within(pair)
 
 
-def avro_arrivals(writer: AvroSchema, reader: AvroSchema) -> Iterator[Arrival]:
+def avro_field_mappings(writer: AvroSchema, reader: AvroSchema) -> Iterator[FieldMapping]:
     for pair in walk(_roots(writer, reader), _resolved):
         # A shape does not show what is inside a union of several types, so any change in there converts the union.
         is_choice = any(sum(it.kind != "null" for it in side.branches) > 1 for side in (pair.writer, pair.reader))
         converted = not all(map(_is_unchanged, walk(pair, _resolved))) if is_choice else _is_converted(pair)
-        yield Arrival(pair.writer_path, pair.reader_path[-1] if pair.reader_path else "", converted)
+        yield FieldMapping(pair.writer_path, pair.reader_path[-1] if pair.reader_path else "", converted)
 
 
 def avro_integer_ranges(schema: AvroSchema) -> Iterator[tuple[FieldPath, range]]:
@@ -90,29 +90,31 @@ def _keeps_values(written: Node, read: Node) -> bool:
     return is_exact and (written.logical, written.scale) == (read.logical, read.scale)
 
 
-def _mismatch(field: str, written: Node, reader: Node) -> WireFault:
+def _mismatch(field: str, written: Node, reader: Node) -> WireMismatch:
     message = f"what is written as {written} cannot be read as {reader}"
     if written.name and any(_is_like(written, it) and it.short_name != written.short_name for it in reader.branches):
-        return WireFault(field, FaultKind.NAME, f"{message}, which does not have it among its aliases")
-    return WireFault(field, FaultKind.TYPE, message)
+        return WireMismatch(field, MismatchKind.NAME, f"{message}, which does not have it among its aliases")
+    return WireMismatch(field, MismatchKind.TYPE, message)
 
 
-def _faults_within(pair: Pair[Node]) -> Iterator[WireFault]:
+def _faults_within(pair: Pair[Node]) -> Iterator[WireMismatch]:
     writer, reader, field = pair.writer, pair.reader, dotted(pair.reader_path)
     if (writer.kind, reader.kind) == ("bytes", "string"):
-        yield WireFault(field, FaultKind.TEXT, "what is written as bytes is read as a string only if it is UTF-8")
+        yield WireMismatch(field, MismatchKind.TEXT, "what is written as bytes is read as a string only if it is UTF-8")
     elif accepted := _accepted_values(writer, reader):
         message = f"what is written as {writer} has values that {reader} does not"
-        yield WireFault(field, FaultKind.VALUE, message, pair.writer_path, accepted)
+        yield WireMismatch(field, MismatchKind.VALUE, message, pair.writer_path, accepted)
     lost = [symbol for symbol in writer.symbols if symbol not in reader.symbols]
     if lost and reader.default_symbol is None:
         message = f"the reader's enum {reader.short_name} lacks {some_of(lost)}, and has no default of its own"
-        yield WireFault(field, FaultKind.SYMBOL, message)
+        yield WireMismatch(field, MismatchKind.SYMBOL, message)
     written = set(reading_fields(writer, reader).values())
     for wanted in reader.fields:
         if wanted not in written and default_of(wanted) is NO_DEFAULT:
             name = dotted((*pair.reader_path, wanted.name))
-            yield WireFault(name, FaultKind.MISSING, f"the writer has no field '{name}', and the reader no default")
+            yield WireMismatch(
+                name, MismatchKind.MISSING, f"the writer has no field '{name}', and the reader no default"
+            )
 
 
 def _accepted_values(writer: Node, reader: Node) -> Shape | None:

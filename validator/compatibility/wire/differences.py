@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from validator.contract.shape import FieldPath, Shape, dotted
 
 
-class FaultKind(StrEnum):
+class MismatchKind(StrEnum):
     # The reader's type cannot read the writer's at all.
     TYPE = auto()
     # It reads some of the writer's values only, as an int32 does those of an int64.
@@ -29,12 +29,12 @@ class FaultKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class WireFault:
+class WireMismatch:
     """Proof that some bytes which the writer's schema allows are refused or misread under the reader's."""
 
     # Dotted, as the reader names it; "" for the whole event.
     field: str
-    kind: FaultKind
+    kind: MismatchKind
     # A clause, with no capital or full stop.
     message: str
     # For a VALUE fault: the writer's path of the value, and a shape that only the values which the reader takes have.
@@ -43,7 +43,7 @@ class WireFault:
 
 
 @dataclass(frozen=True)
-class Arrival:
+class FieldMapping:
     """How one of the writer's fields, or the items of one, reaches the reader."""
 
     writer_path: FieldPath

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from validator.compatibility.wire.differences import (
-    Arrival,
-    FaultKind,
+    FieldMapping,
+    MismatchKind,
     Pair,
     WireChange,
     WireChangeId,
-    WireFault,
+    WireMismatch,
     change,
     name_change,
     rename,
@@ -58,27 +58,31 @@ def _each(field: Field) -> FieldPath:
     return (EACH,) if field.is_repeated else ()
 
 
-def protobuf_faults(writer: Message, reader: Message) -> Iterator[WireFault]:
+def protobuf_mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
     for pair in walk(Pair(writer, reader), _held):
         for fields in _fields(pair):
             for kind, message in _misreadings(fields.writer, fields.reader):
-                yield WireFault(dotted(fields.reader_path), kind, message)
+                yield WireMismatch(dotted(fields.reader_path), kind, message)
         for field in pair.reader.fields:
             for kind, message in _losses(pair, field):
-                yield WireFault(dotted(_path(pair.reader_path, pair.reader, field)), kind, message)
+                yield WireMismatch(dotted(_path(pair.reader_path, pair.reader, field)), kind, message)
         if pair.reader.is_entry or pair.reader.well_known not in (None, pair.writer.well_known):
             yield from _faults_as_one_value(pair)
 
 
-def _faults_as_one_value(pair: Pair[Message]) -> Iterator[WireFault]:
+def _faults_as_one_value(pair: Pair[Message]) -> Iterator[WireMismatch]:
     """A well-known type or a map entry is read as one value, which has no room for other fields or odd values."""
     field, wanted = dotted(pair.reader_path), pair.reader.name
     for written in pair.writer.fields:
         if written.number not in pair.reader.by_number:
-            yield WireFault(field, FaultKind.TYPE, f"the writer may set number {written.number}, which {wanted} lacks")
+            yield WireMismatch(
+                field, MismatchKind.TYPE, f"the writer may set number {written.number}, which {wanted} lacks"
+            )
         elif accepted := _accepted_values(written, pair.reader):
             message = f"number {written.number} is written as {written}, which has values that {wanted} does not"
-            yield WireFault(field, FaultKind.VALUE, message, _path(pair.writer_path, pair.writer, written), accepted)
+            yield WireMismatch(
+                field, MismatchKind.VALUE, message, _path(pair.writer_path, pair.writer, written), accepted
+            )
 
 
 def _accepted_values(written: Field, reader: Message) -> Shape | None:
@@ -95,7 +99,7 @@ def _accepted_values(written: Field, reader: Message) -> Shape | None:
     return Shape(FieldType.INTEGER, constraints=Constraints(minimum=Decimal(limits[0]), maximum=Decimal(limits[-1])))
 
 
-def protobuf_arrivals(writer: Message, reader: Message) -> Iterator[Arrival]:
+def protobuf_field_mappings(writer: Message, reader: Message) -> Iterator[FieldMapping]:
     for pair in walk(Pair(writer, reader), _held):
         for fields in _fields(pair):
             written, read = fields.writer, fields.reader
@@ -104,7 +108,7 @@ def protobuf_arrivals(writer: Message, reader: Message) -> Iterator[Arrival]:
                 converted = differs and read.label is not Label.OPTIONAL
                 if _read_as(written) != _read_as(read):
                     converted = differs = True
-                yield Arrival(fields.writer_path, fields.reader_path[-1], converted, differs)
+                yield FieldMapping(fields.writer_path, fields.reader_path[-1], converted, differs)
 
 
 def _read_as(field: Field) -> object:
@@ -128,18 +132,18 @@ def fields_without_presence(root: Message) -> Iterator[FieldPath]:
             yield from (each.writer_path for each in _fields(pair) if each.writer.label not in _WITH_PRESENCE)
 
 
-def _misreadings(writer: Field, reader: Field) -> Iterator[tuple[FaultKind, str]]:
+def _misreadings(writer: Field, reader: Field) -> Iterator[tuple[MismatchKind, str]]:
     written = f"number {writer.number} is written as {writer}"
     if writer.is_repeated and not reader.is_repeated:
-        yield FaultKind.CARDINALITY, f"{written}, and read as one {reader}"
+        yield MismatchKind.CARDINALITY, f"{written}, and read as one {reader}"
     if not same_encoding(writer, reader):
-        yield FaultKind.TYPE, f"{written}, which cannot be read as {reader}"
+        yield MismatchKind.TYPE, f"{written}, which cannot be read as {reader}"
     elif (writer.kind, reader.kind) == ("bytes", "string"):
-        yield FaultKind.TEXT, f"{written}, which is read as a string only if it is UTF-8"
+        yield MismatchKind.TEXT, f"{written}, which is read as a string only if it is UTF-8"
     elif writer.enum and reader.enum:
         yield from _misread_symbols(writer.enum, reader.enum)
     elif (writer.enum or writer.kind in _RANGES) and not all(_holds(reader, it) for it in _extremes(writer)):
-        yield FaultKind.RANGE, f"{written}, which has values that {reader.type_name} does not"
+        yield MismatchKind.RANGE, f"{written}, which has values that {reader.type_name} does not"
 
 
 def _extremes(field: Field) -> Iterable[int]:
@@ -150,30 +154,30 @@ def _holds(field: Field, number: int) -> bool:
     return number in (field.enum.symbols if field.enum else _RANGES[field.kind])
 
 
-def _misread_symbols(writer: Enum, reader: Enum) -> Iterator[tuple[FaultKind, str]]:
+def _misread_symbols(writer: Enum, reader: Enum) -> Iterator[tuple[MismatchKind, str]]:
     if lost := [f"{symbol} = {number}" for number, symbol in writer.symbols.items() if number not in reader.symbols]:
-        yield FaultKind.SYMBOL, f"the reader's enum has no number for {some_of(lost)}"
+        yield MismatchKind.SYMBOL, f"the reader's enum has no number for {some_of(lost)}"
     if moved := _renumbered(writer, reader):
-        yield FaultKind.NUMBER, f"the reader's enum has another number for {some_of(moved)}"
+        yield MismatchKind.NUMBER, f"the reader's enum has another number for {some_of(moved)}"
 
 
 def _renumbered(old: Enum, new: Enum) -> list[str]:
     return [symbol for symbol, number in old.numbers.items() if new.numbers.get(symbol, number) != number]
 
 
-def _losses(pair: Pair[Message], reader: Field) -> Iterator[tuple[FaultKind, str]]:
+def _losses(pair: Pair[Message], reader: Field) -> Iterator[tuple[MismatchKind, str]]:
     """The ways in which a reader's field may not get the value that is meant for it."""
     writer, namesake = pair.writer.by_number.get(reader.number), pair.writer.by_name.get(reader.name)
     if namesake and namesake.number != reader.number:
-        yield FaultKind.NUMBER, f"it is written under number {namesake.number}, and read from number {reader.number}"
+        yield MismatchKind.NUMBER, f"it is written under number {namesake.number}, and read from number {reader.number}"
     if reader.label is Label.REQUIRED and (writer is None or writer.label is not Label.REQUIRED):
-        yield FaultKind.MISSING, f"the reader requires number {reader.number}, which the writer may leave out"
+        yield MismatchKind.MISSING, f"the reader requires number {reader.number}, which the writer may leave out"
     if writer and reader.oneof:
         rivals = [it for it in pair.reader.fields if it.oneof == reader.oneof and it is not reader]
         written = filter(None, (pair.writer.by_number.get(it.number) for it in rivals))
         if together := [f"'{it.name}'" for it in written if it.oneof is None or it.oneof != writer.oneof]:
             message = f"it may be written along with {some_of(together)}, and oneof '{reader.oneof}' keeps only one"
-            yield FaultKind.ONEOF, message
+            yield MismatchKind.ONEOF, message
 
 
 def _is_continued(pair: Pair[Message], old: Field, new: Field) -> bool:

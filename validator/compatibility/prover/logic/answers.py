@@ -15,7 +15,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Empty:
+class Unsat:
     """Proof that no value does."""
 
 
@@ -24,8 +24,8 @@ class Undecided:
     reason: str
 
 
-Answer = Found | Empty | Undecided
-EMPTY = Empty()
+Answer = Found | Unsat | Undecided
+UNSAT = Unsat()
 
 
 class OutOfSteps(Exception):
@@ -56,11 +56,11 @@ class Facts:
 
 def first_found(answers: Iterable[Answer]) -> Answer:
     """Of alternatives: empty only if all are."""
-    best: Answer = EMPTY
+    best: Answer = UNSAT
     for answer in answers:
         if isinstance(answer, Found):
             return answer
-        best = answer if isinstance(best, Empty) else best
+        best = answer if isinstance(best, Unsat) else best
     return best
 
 
@@ -69,7 +69,7 @@ def all_found(search: Search, demands: Iterable[Iterable[Formula]]) -> Answer:
     values, doubt = [], None
     for parts in demands:
         answer = search.solve(all_of(parts))
-        if isinstance(answer, Empty):
+        if isinstance(answer, Unsat):
             return answer
         if isinstance(answer, Found):
             values.append(answer.value)

@@ -7,13 +7,13 @@ from itertools import combinations, product
 from typing import Any
 
 from validator.compatibility.prover.logic.answers import (
-    EMPTY,
+    UNSAT,
     Answer,
-    Empty,
     Facts,
     Found,
     Search,
     Undecided,
+    Unsat,
     all_found,
     first_found,
     readings,
@@ -40,8 +40,8 @@ class _Tally:
 
 
 def find(facts: Facts, search: Search) -> Answer:
-    if any(isinstance(answer, Empty) for answer in readings(facts, search).values()):
-        return EMPTY
+    if any(isinstance(answer, Unsat) for answer in readings(facts, search).values()):
+        return UNSAT
     planner = _Planner(facts, search)
     if facts.false(Unique):
         return planner.with_repeat()
@@ -82,7 +82,7 @@ class _Planner:
 
     def plan(self, least: int) -> Answer:
         if least > self._most:
-            return EMPTY
+            return UNSAT
         if least > MAX_ITEMS:
             return Undecided(f"an example would need an array of {least:,} items")
         start = (0,) * len(self._tallies)
@@ -90,7 +90,7 @@ class _Planner:
             return Found([])
         queue: deque[tuple[int, tuple[int, ...], _Trail]] = deque([(0, start, None)])
         seen: set[tuple[int, tuple[int, ...]]] = set()
-        failure: Answer = EMPTY
+        failure: Answer = UNSAT
         while queue:
             length, counts, trail = queue.popleft()
             done = list(zip(self._tallies, counts, strict=True))
@@ -127,7 +127,7 @@ class _Planner:
     def with_repeat(self) -> Answer:
         pairs = combinations(range(self._tail + 2), 2)
         answer = first_found(self._with_twins(first, second) for first, second in pairs)
-        if isinstance(answer, Empty) and self._tallies and not isinstance(self.plan(max(self.least, 2)), Empty):
+        if isinstance(answer, Unsat) and self._tallies and not isinstance(self.plan(max(self.least, 2)), Unsat):
             return _UNIQUENESS
         return answer
 

@@ -26,7 +26,7 @@ def holds(formula: f.Formula, value: Any) -> bool | None:
     return True
 
 
-def places(number: int | Decimal) -> int:
+def decimal_places(number: int | Decimal) -> int:
     return 0 if isinstance(number, int) else max(0, -int(number.as_tuple().exponent))
 
 
@@ -53,7 +53,7 @@ def _atom_holds(atom: f.Atom, value: Any) -> bool | None:
         case f.MultipleOf(_, step):
             return Fraction(value) % step == 0
         case f.Places(_, most):
-            return places(value) <= most
+            return decimal_places(value) <= most
         case f.Matches(_, pattern):
             return matcher(pattern)(value)
         case f.Opaque(_, _, test):

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import count, islice
 
-from validator.compatibility.prover.logic.answers import EMPTY, Answer, Facts, Found, Search, Undecided
+from validator.compatibility.prover.logic.answers import UNSAT, Answer, Facts, Found, Search, Undecided
 from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import Among, AtLeast, Hint, MultipleOf, Opaque, Places
 from validator.compatibility.prover.logic.vocabulary import multiple_of
@@ -46,16 +46,16 @@ def find(facts: Facts, search: Search) -> Answer:
     low = max(((each.bound, each.exclusive) for each in facts.true(AtLeast)), default=None)
     high = min(((each.bound, each.exclusive) for each in facts.false(AtLeast)), default=None)
     if listed := facts.true(Among):
-        return _first_fit(map(Fraction, listed[0].values), facts, search) or EMPTY
+        return _first_fit(map(Fraction, listed[0].values), facts, search) or UNSAT
     if low and high and low[0] >= high[0]:
-        return _first_fit(iter([low[0]]), facts, search) or EMPTY
+        return _first_fit(iter([low[0]]), facts, search) or UNSAT
     steps = [each.step for each in facts.true(MultipleOf)]
     steps += [Fraction(1, 10**each.most) for each in facts.true(Places)]
     step = reduce(_common_multiple, steps) if steps else None
     if step and any(step % each.step == 0 for each in facts.false(MultipleOf)):
-        return EMPTY
+        return UNSAT
     if any(fewer.most <= more.most for fewer in facts.true(Places) for more in facts.false(Places)):
-        return EMPTY
+        return UNSAT
     interval = _Interval(low, high and (high[0], not high[1]))
     # To have too many digits after the point, 1.01 is a better example than 1.00: a double drops trailing zeros.
     needed = [~multiple_of(Fraction(1, 10**each.most)) for each in facts.false(Places)]
@@ -77,7 +77,7 @@ def _search(interval: _Interval, step: Fraction | None, facts: Facts, search: Se
         if found := _first_fit(islice(candidates, tries), facts, search):
             return found
         if grid == step:
-            return EMPTY if next(candidates, None) is None else _NO_NUMBER
+            return UNSAT if next(candidates, None) is None else _NO_NUMBER
     return _NO_NUMBER
 
 
@@ -92,13 +92,13 @@ def _first_fit(candidates: Iterator[Fraction], facts: Facts, search: Search) -> 
     for candidate in candidates:
         search.spend(len(facts.literals))
         for padding in paddings:
-            number = written(candidate, padding)
+            number = json_number(candidate, padding)
             if all(holds(each, number) is not False for each in facts.literals):
                 return Found(number)
     return None
 
 
-def written(number: Fraction, least_places: int = 0) -> int | Decimal:
+def json_number(number: Fraction, least_places: int = 0) -> int | Decimal:
     """`number` must have a finite decimal form, as all do that are made from a contract's numbers."""
     digits = next(each for each in count(least_places) if 10**each % number.denominator == 0)
     return Decimal(f"{int(number * 10**digits)}e-{digits}") if digits else int(number)

@@ -5,13 +5,13 @@ from itertools import chain
 from typing import Any
 
 from validator.compatibility.prover.logic.answers import (
-    EMPTY,
+    UNSAT,
     Answer,
-    Empty,
     Facts,
     Found,
     Search,
     Undecided,
+    Unsat,
     all_found,
     first_found,
     readings,
@@ -28,19 +28,19 @@ _Chosen = dict[str, Formula]
 
 
 def find(facts: Facts, search: Search) -> Answer:
-    if any(isinstance(answer, Empty) for answer in readings(facts, search).values()):
-        return EMPTY
+    if any(isinstance(answer, Unsat) for answer in readings(facts, search).values()):
+        return UNSAT
     builder = _Builder(facts, search)
     required = dict.fromkeys((each.name for each in facts.true(Has)), TRUE)
     plain = builder.complete(required, [])
     exceptions = facts.false(Members)
-    if isinstance(plain, Empty) or not exceptions:
+    if isinstance(plain, Unsat) or not exceptions:
         return plain
-    if len(exceptions) > 1 and any(isinstance(builder.complete(required, [each]), Empty) for each in exceptions):
-        return EMPTY
+    if len(exceptions) > 1 and any(isinstance(builder.complete(required, [each]), Unsat) for each in exceptions):
+        return UNSAT
     answer = builder.complete(required, exceptions)
     # A new key is named as soon as it is needed, and another name might have served two exceptions at once.
-    if isinstance(answer, Empty) and len(exceptions) > 1 and builder.named_a_key:
+    if isinstance(answer, Unsat) and len(exceptions) > 1 and builder.named_a_key:
         return Undecided("no proof or example was found for the demands on its keys")
     return answer
 
@@ -63,7 +63,7 @@ class _Builder:
     def complete(self, chosen: _Chosen, exceptions: Sequence[Members]) -> Answer:
         """An object with the chosen keys, and for each of `exceptions` a key that breaks it."""
         if max(len(chosen), self._least) > self._most:
-            return EMPTY
+            return UNSAT
         self._search.spend(1 + len(chosen) * (1 + len(self._general)))
         if exceptions:
             return first_found(self._with_exception(chosen, exceptions[0], exceptions[1:]))
@@ -90,7 +90,7 @@ class _Builder:
         while pending:
             settled, keys, value = pending.pop()
             name = self._search.solve(keys)
-            if isinstance(name, Empty) or isinstance(self._search.solve(value), Empty):
+            if isinstance(name, Unsat) or isinstance(self._search.solve(value), Unsat):
                 continue
             if settled == len(self._general):
                 yield name

@@ -6,14 +6,14 @@ from typing import Any
 from validator.compatibility.prover.logic import arrays, numbers, objects, strings
 from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic.answers import (
-    EMPTY,
+    UNSAT,
     Answer,
-    Empty,
     Facts,
     Found,
     OutOfSteps,
     Search,
     Undecided,
+    Unsat,
     first_found,
 )
 from validator.compatibility.prover.logic.evaluation import holds
@@ -82,7 +82,7 @@ class Solver:
         if formula in self._open:
             # The smallest value for a formula cannot hold another, so this way need not be followed.
             self._open[formula] = True
-            return EMPTY
+            return UNSAT
         if len(self._open) >= MAX_NESTING:
             return Undecided("the schema is nested too deeply")
         self._open[formula] = False
@@ -90,7 +90,7 @@ class Solver:
         try:
             answer = first_found(self._search(kind, {}, [self._narrow(formula, kind)])[0] for kind in Kind)
         finally:
-            if self._open.pop(formula) and not isinstance(answer, Empty):
+            if self._open.pop(formula) and not isinstance(answer, Unsat):
                 self._forget_since(earlier)
         self._answers[formula] = answer
         return answer
@@ -124,9 +124,9 @@ class Solver:
         """The answer and, if it is empty, the choices that were gone through to show it."""
         taken = self._take(kind, earlier, more)
         if taken is None:
-            return EMPTY, []
+            return UNSAT, []
         answer = _FINDERS[kind](Facts([each for each in taken if not isinstance(each, f.Some)]), self)
-        if isinstance(answer, Empty):
+        if isinstance(answer, Unsat):
             return answer, []
         choices = [each for each in taken if isinstance(each, f.Some) and not self._is_met(each, taken, answer)]
         if not choices:
@@ -153,7 +153,7 @@ class Solver:
         return isinstance(answer, Found) and holds(choice, answer.value) is True
 
     def _choose(self, kind: Kind, taken: _Taken, choice: f.Some) -> tuple[Answer, list[Formula]]:
-        best: Answer = EMPTY
+        best: Answer = UNSAT
         blamed: dict[Formula, None] = {choice: None}
         for option in choice.parts:
             if ~option in taken:
@@ -161,13 +161,13 @@ class Solver:
             answer, causes = self._search(kind, taken, [option])
             if isinstance(answer, Found):
                 return answer, []
-            best = answer if isinstance(best, Empty) else best
+            best = answer if isinstance(best, Unsat) else best
             causes = [cause for cause in causes if cause in taken]
             # If other choices fail whatever this one is, trying its other options would only repeat the failure.
-            if isinstance(answer, Empty) and not blamed.keys() >= set(causes):
+            if isinstance(answer, Unsat) and not blamed.keys() >= set(causes):
                 apart = {each: None for each in taken if not isinstance(each, f.Some) or each in causes}
-                if isinstance(self._search(kind, apart, [])[0], Empty):
-                    return EMPTY, causes
+                if isinstance(self._search(kind, apart, [])[0], Unsat):
+                    return UNSAT, causes
             blamed.update(dict.fromkeys(causes))
         return best, list(blamed)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
 from validator.compatibility.prover.logic.answers import (
-    EMPTY,
+    UNSAT,
     Answer,
-    Empty,
     Facts,
     Found,
     Search,
     Undecided,
+    Unsat,
     readings,
     size_range,
 )
@@ -31,11 +31,11 @@ _PLAIN_TEXTS = ("x", "y", "1", "X", "x y", "", "(", "%", "{", "é", "x..y@exampl
 
 def find(facts: Facts, search: Search) -> Answer:
     if listed := facts.true(Among):
-        return _first_fit(listed[0].values, facts, search) or EMPTY
+        return _first_fit(listed[0].values, facts, search) or UNSAT
     least, most = size_range(facts)
     numbers = readings(facts, search)
-    if least > most or any(isinstance(answer, Empty) for answer in numbers.values()):
-        return EMPTY
+    if least > most or any(isinstance(answer, Unsat) for answer in numbers.values()):
+        return UNSAT
     if least > MAX_LENGTH:
         return Undecided(f"an example would need a text of {least:,} characters")
     hints = [value for hint in facts.true(Hint) for value in hint.values]
@@ -49,7 +49,7 @@ def find(facts: Facts, search: Search) -> Answer:
         islice(_matching_texts(wanted, unwanted, excluded, (least, most), search), _TRIES if _has_tests(facts) else 1)
     )
     if not candidates:
-        return EMPTY
+        return UNSAT
     tests = ", ".join(each.name for each in (*facts.true(Opaque), *facts.false(Opaque))) or "its patterns"
     return _first_fit(candidates, facts, search) or Undecided(f"no proof or example was found for {tests}")
 

@@ -39,7 +39,7 @@ def decoded(contract: Contract) -> Shape:
     return with_filled(contract.shape, ())
 
 
-def beyond_the_wire(contract: Contract) -> Formula:
+def declared_formula(contract: Contract) -> Formula:
     """What a reader of a binary format asks on top of its schema."""
     return TRUE if contract.declared is None else shape_formula(contract.declared)
 

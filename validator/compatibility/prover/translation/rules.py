@@ -22,7 +22,7 @@ _MAX_ORDER_FACTS = 400
 
 
 @dataclass(frozen=True)
-class RuleLogic:
+class TranslatedRule:
     rule: Rule
     tree: Node
     event: Shape
@@ -36,17 +36,17 @@ class RuleLogic:
     # True of every event that breaks the rule and no field's type.
     broken: Formula
 
-    def implies(self, other: "RuleLogic") -> bool:
+    def implies(self, other: "TranslatedRule") -> bool:
         return self.name == other.name and self.excuses <= other.excuses
 
 
-def rule_logic(contract: Contract, *, warnings: bool = False) -> list[RuleLogic]:
+def translate_rules(contract: Contract, *, warnings: bool = False) -> list[TranslatedRule]:
     rules = [rule for rule in contract.rules if warnings or rule.severity is Severity.ERROR]
     checked = RuleSet(rules, contract.shape)
-    return [_logic(rule, checked.trees[rule.name], sorted(checked.reads[rule.name]), contract) for rule in rules]
+    return [_translate(rule, checked.trees[rule.name], sorted(checked.reads[rule.name]), contract) for rule in rules]
 
 
-def _logic(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Contract) -> RuleLogic:
+def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Contract) -> TranslatedRule:
     event, declared = contract.shape, contract.declared
     outcomes = Conditions(event).outcomes(tree)
     related = [
@@ -63,7 +63,7 @@ def _logic(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Contrac
     ]
     skipped = any_of(TRUE if form or EACH in path else ~present(path) for path, _, form in excuses)
     well_typed = all_of(wherever(path, typed(shape, nullable=_may_be_null(shape))) for path, shape in related)
-    return RuleLogic(
+    return TranslatedRule(
         rule,
         tree,
         event,
@@ -79,7 +79,7 @@ def _may_be_null(shape: Shape) -> bool:
     return shape.nullable or shape.severity is not Severity.ERROR
 
 
-def order_facts(rules: Sequence[RuleLogic]) -> Formula:
+def order_facts(rules: Sequence[TranslatedRule]) -> Formula:
     """That the fields which rules compare, and their limits, cannot each be less than the next in a circle."""
     fields: dict[FieldPath, list[Node]] = {}
     for logic in rules:
@@ -116,7 +116,7 @@ def _circle(conditions: Conditions, first: Node, second: Node, third: Node) -> F
     return all_of(link.true if (link := conditions.comparison(*each)) else FALSE for each in links)
 
 
-def may_be_nan(event: Shape, rules: Sequence[RuleLogic]) -> set[FieldPath]:
+def may_be_nan(event: Shape, rules: Sequence[TranslatedRule]) -> set[FieldPath]:
     """The numbers that neither a bound nor one of the rules keeps real."""
     numbers = {path for path, shape in event.walk() if shape.type is FieldType.NUMBER and not _is_bounded(shape)}
     return numbers - {path for logic in rules if not logic.excuses for path in _ordered(logic.tree, event)}

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, Matches, Opaque, Reading, all_of
-from validator.compatibility.prover.logic.numbers import written
+from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.strings import MAX_LENGTH
 from validator.compatibility.prover.logic.vocabulary import NUMBER, WHOLE, at_least, at_most, multiple_of, unless
 from validator.contract.regexes import Concatenation, parse
@@ -111,14 +111,14 @@ TIMESTAMP = Reading(
     "timestamp",
     formatted("date-time"),
     NUMBER & multiple_of(Fraction(1, NANOS_PER_SECOND)) & Hint(Kind.NUMBER, (USUAL_SECOND,)),
-    lambda text: written(seconds(_read_timestamp(text))),
+    lambda text: json_number(seconds(_read_timestamp(text))),
     _timestamp_text,
 )
 DATE = Reading(
     "date",
     formatted("date"),
     NUMBER & multiple_of(_DAY) & Hint(Kind.NUMBER, (USUAL_SECOND // _DAY * _DAY,)),
-    lambda text: written(seconds(_read_date(text))),
+    lambda text: json_number(seconds(_read_date(text))),
     lambda second: _timestamp_text(second)[:10],
 )
 DECIMAL = Reading(
@@ -148,7 +148,7 @@ def layout_reading(name: str | None) -> Reading | None:
         return None
 
     def read(text: str) -> int | Decimal:
-        return written(seconds(layout.read(text) or Instant(0)))
+        return json_number(seconds(layout.read(text) or Instant(0)))
 
     has_minutes = layout.has_time or layout.has_zone or "m" in name
     step = Fraction(1, NANOS_PER_SECOND) if "s" in name.lower() else 60 if has_minutes else _DAY
