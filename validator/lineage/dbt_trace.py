@@ -10,7 +10,7 @@ from sqlglot import Dialect
 
 from validator.contract.shape import FieldPath
 from validator.lineage.assets import Asset, Attachment, Kind
-from validator.lineage.dbt_project import DbtNode, DbtProject
+from validator.lineage.dbt_manifest import DbtNode, DbtProject
 from validator.lineage.origins import (
     NOTHING,
     Fields,

@@ -6,8 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from validator.lineage.functions import Effect, effect_of, name_of
-from validator.lineage.json_paths import arrow_in, extraction
+from validator.lineage.functions import Effect, arrow_in, effect_of, extraction, name_of
 from validator.lineage.origins import Origins, Payload, Relation, Untraceable, computed, declared, merged
 from validator.lineage.scopes import SORTS, Scope
 
