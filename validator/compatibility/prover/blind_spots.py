@@ -67,8 +67,8 @@ def _rejects_all_it_lists(writer: Contract, events: Examples) -> bool:
 def _rounded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
     """The solver uses exact numbers, but 1.00000000000000001 meets `maximum: 1` only where it is read as a double."""
     for path, read in reader.declared.walk() if reader.declared else ():
-        json_number = writer.shape.at(path)
-        if json_number is None or json_number.type is FieldType.INTEGER or read.type not in NUMBERS:
+        written = writer.shape.at(path)
+        if written is None or written.type is FieldType.INTEGER or read.type not in NUMBERS:
             continue
         was_exact, limits = _is_exact(writer, path), read.constraints.stated().keys()
         if read.type is FieldType.DECIMAL:
@@ -107,13 +107,9 @@ def _compares_numbers(schema: dict[str, Any]) -> bool:
 
 def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
     """Connect's envelope decodes a logical type by the declared type, so each version may see another value."""
-    for path, json_number in writer.shape.walk():
+    for path, written in writer.shape.walk():
         read = reader.shape.at(path)
-        if (
-            read is None
-            or read.type is json_number.type
-            or any({read.type, json_number.type} <= it for it in _DECODED_ALIKE)
-        ):
+        if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
             continue
         yield Gap(dotted(path), _UNKNOWN, f"its type decides how 'envelope: {writer.envelope}' decodes it")
 

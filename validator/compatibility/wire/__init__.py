@@ -12,16 +12,16 @@ from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
 
 __all__ = [
-    "FaultKind",
     "FieldMapping",
+    "MismatchKind",
     "WireChange",
     "WireChangeId",
-    "WireFault",
+    "WireMismatch",
+    "field_mappings",
     "filled_fields",
     "integer_ranges",
-    "wire_arrivals",
     "wire_changes",
-    "wire_faults",
+    "wire_mismatches",
     "with_new_names",
 ]
 
