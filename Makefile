@@ -8,7 +8,7 @@ FUZZ ?=
 
 BIN := $(VENV)/bin
 # Installing also compiles these.
-COMPILED := $(addprefix validator/,$(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/extensions.py))
+COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 .PHONY: help demo test test-quick lint broker bench chaos fuzz pictures lock

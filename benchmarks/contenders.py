@@ -1,6 +1,5 @@
 """Who is measured. A contender is any command that forwards a topic and commits its group's offsets."""
 
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from typing import NamedTuple
 
 from benchmarks.environments import java_with, python_with
 from benchmarks.programs.orders import SCHEMA_FILE
-from tests.support.paths import ROOT
 from tests.support.processes import VALIDATOR
 
 GATE, PURE_GATE, FLOOR = "gate", "gate-python", "floor"
@@ -46,8 +44,7 @@ def _gate(route: Route, contract: Path) -> list[str | Path]:
 
 def _pure_gate(route: Route, contract: Path) -> list[str | Path]:
     """As an installation without a C compiler has it."""
-    shutil.copytree(ROOT / "validator", contract.parent / "validator", ignore=shutil.ignore_patterns("*.so"))
-    return ["env", f"PYTHONPATH={contract.parent}", *_gate(route, contract)]
+    return ["env", "VALIDATOR_NO_SPEEDUPS=1", *_gate(route, contract)]
 
 
 def _python(program: str, *requirements: str) -> Command:

@@ -57,7 +57,7 @@ def test_an_installed_copy_runs_the_demo(package, has_compiler, programs, tmp_pa
 
     assert demo.returncode == 0, demo.stderr
     assert "quarantined" in demo.stdout.lower()
-    asking = "import validator.extensions as it; print(it.are_built())"
+    asking = "from validator import _speedups; print(bool(_speedups.load('checks')))"
     assert run_tool(programs / "python", "-I", "-c", asking).strip() == str(has_compiler)
 
 

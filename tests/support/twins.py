@@ -1,22 +1,23 @@
 """The compiled code and the Python that it is a short cut for, held against each other."""
 
+import os
 from unittest.mock import patch
 
 from tests.support.tools import Missing
-from validator import extensions
+from validator import _speedups
 from validator.formats.avro.faults import ABSENT
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN
 
 
 def need_compiled_code():
-    if not extensions.are_built():
+    if not _speedups.load("checks"):
         raise Missing("the compiled modules", "install a C compiler and Python's headers, then delete .venv")
 
 
 def without_compiled_code():
     """For what is made meanwhile."""
-    return patch.object(extensions, "are_built", lambda: False)
+    return patch.dict(os.environ, VALIDATOR_NO_SPEEDUPS="1")
 
 
 class Twins:

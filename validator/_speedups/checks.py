@@ -68,7 +68,7 @@ class _Field:
     name: object
     # As JSON usually writes it, with its quotes.
     spelling: bytes
-    sieve: Sieve
+    sieve: CompiledCheck
     next: _Field
     position: c.Py_ssize_t
     is_required: c.bint
@@ -78,7 +78,7 @@ class _Field:
 
 @c.final
 @c.cclass
-class Sieve:
+class CompiledCheck:
     """A scalar that it does not pass by itself is put to `otherwise`, the engine's screen for the same shape."""
 
     kinds: c.int
@@ -97,7 +97,7 @@ class Sieve:
     by_name: dict[object, _Field]
     required_bits: c.ulonglong
     is_skimmable: c.bint
-    element: Sieve
+    element: CompiledCheck
     is_closed: c.bint
 
     def __init__(self, kinds: int, native: object, otherwise: Callable[[Any], bool]) -> None:
@@ -137,7 +137,7 @@ class Sieve:
             return self.allows(_ARRAY) and self.array_passes(c.cast(list, value))
         return self.scalar_passes(value) or bool(self.otherwise(value))
 
-    def suspects(self, entries: dict[Any, object]) -> list[Any]:
+    def failing_fields(self, entries: dict[Any, object]) -> list[Any]:
         """The names of the fields that keep an object from passing."""
         names = []
         field: _Field = self.first
@@ -221,11 +221,11 @@ class Sieve:
 
 @c.final
 @c.cclass
-class JsonSkimmer:
+class StreamingValidator:
     """Checks a record while reading it, and builds only the top-level fields that are `wanted`."""
 
-    root: Sieve
-    anything: Sieve
+    root: CompiledCheck
+    anything: CompiledCheck
     wanted: frozenset[object]
     # For each of the root's fields, whether it is among those.
     wanted_at: bytes
@@ -240,7 +240,6 @@ class JsonSkimmer:
         self,
         root: Any,
         anything: Any,
-        *,
         wanted: Collection[str],
         codec: JsonCodec,
         undecided: Callable[[Any], object],
@@ -256,7 +255,7 @@ class JsonSkimmer:
         self.small_bytes, self.require_within_limits = min(codec.small_bytes, sys.maxsize), codec.require_within_limits
         self.undecided, self.inspect = undecided, inspect
 
-    def skim(self, data: bytes, headers: object) -> Any:
+    def validate(self, data: bytes, headers: object) -> Any:
         text: _JsonText = _JsonText.__new__(_JsonText)
         text.streaming_validator, text.at = self, data
         text.end = text.at + len(data)
@@ -281,7 +280,7 @@ class JsonSkimmer:
 class _JsonText:
     """One record. Python ends all bytes with a NUL, and `at` never steps over one, which keeps it within them."""
 
-    streaming_validator: JsonSkimmer
+    streaming_validator: StreamingValidator
     at: c.p_const_uchar
     end: c.p_const_uchar
     levels: c.int
@@ -309,7 +308,7 @@ class _JsonText:
 
     @c.cfunc
     @c.exceptval(-1)
-    def value_passes(self, sieve: Sieve) -> c.bint:
+    def value_passes(self, sieve: CompiledCheck) -> c.bint:
         first: c.uchar = self.peek()
         start: c.p_const_uchar = self.at
         if first == ord("{"):
@@ -344,11 +343,11 @@ class _JsonText:
 
     @c.cfunc
     @c.exceptval(-1)
-    def array_passes(self, sieve: Sieve) -> c.bint:
+    def array_passes(self, sieve: CompiledCheck) -> c.bint:
         self.at, self.levels = self.at + 1, self.levels + 1
         if self.levels > _MAX_LEVELS or not sieve.allows(_ARRAY):
             return False
-        element: Sieve = self.element_of(sieve)
+        element: CompiledCheck = self.element_of(sieve)
         count: c.Py_ssize_t = 0
         while not self.take(ord("]")):
             if (count and not self.take(ord(","))) or not self.value_passes(element):
@@ -359,7 +358,7 @@ class _JsonText:
 
     @c.cfunc
     @c.exceptval(-1)
-    def object_passes(self, sieve: Sieve, event: dict[object, object] | None) -> c.bint:
+    def object_passes(self, sieve: CompiledCheck, event: dict[object, object] | None) -> c.bint:
         """An object that repeats a key does not pass, since the codec decides whether that is allowed."""
         self.at, self.levels = self.at + 1, self.levels + 1
         if self.levels > _MAX_LEVELS or not (sieve.allows(_OBJECT) and sieve.is_skimmable):
@@ -400,7 +399,7 @@ class _JsonText:
 
     @c.cfunc
     @c.exceptval(-1)
-    def undeclared_passes(self, holder: Sieve, name: object, event: dict[object, object] | None) -> c.bint:
+    def undeclared_passes(self, holder: CompiledCheck, name: object, event: dict[object, object] | None) -> c.bint:
         start: c.p_const_uchar = self.pass_over_colon()
         if start is c.NULL or not self.value_passes(self.element_of(holder)):
             return False
@@ -409,7 +408,7 @@ class _JsonText:
         return True
 
     @c.cfunc
-    def element_of(self, holder: Sieve) -> Sieve:
+    def element_of(self, holder: CompiledCheck) -> CompiledCheck:
         return self.streaming_validator.anything if holder.element is None else holder.element
 
     @c.cfunc

@@ -115,7 +115,7 @@ class Step:
     def read(self, cursor: Cursor) -> object:
         raise Fallback
 
-    def attempt(self, data: bytes, start: c.Py_ssize_t) -> Any:
+    def try_decode(self, data: bytes, start: c.Py_ssize_t) -> Any:
         """The event that fills `data` from `start` on, or `ABSENT`."""
         cursor: Cursor = Cursor.__new__(Cursor)
         cursor.at = data

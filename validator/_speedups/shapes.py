@@ -2,39 +2,42 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from typing import Any
 
-from validator._speedups import checks as sieves
-from validator._speedups.checks import Sieve
+from validator._speedups import checks
+from validator._speedups.checks import CompiledCheck, StreamingValidator
 from validator._speedups.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, table_for, table_of_choices
 from validator.contract.shape import AdditionalFields, FieldType, Shape
+from validator.formats.json.codec import JsonCodec
 from validator.validation.fields.fast_check import NATIVE, fast_check_for, may_be_native, own_keywords
 
 _KINDS = {
-    "string": sieves.TEXT,
-    "integer": sieves.INTEGER,
-    "number": sieves.INTEGER | sieves.FLOAT,
-    "boolean": sieves.BOOLEAN,
-    "array": sieves.ARRAY,
-    "object": sieves.OBJECT,
+    "string": checks.TEXT,
+    "integer": checks.INTEGER,
+    "number": checks.INTEGER | checks.FLOAT,
+    "boolean": checks.BOOLEAN,
+    "array": checks.ARRAY,
+    "object": checks.OBJECT,
 }
 _LARGEST_INTEGER = 2**63 - 1
 
 
-def sieve_for(shape: Shape, fields: Mapping[str, Sieve], element: Sieve | None, *, json_values: bool) -> Sieve:
+def check_for(
+    shape: Shape, fields: Mapping[str, CompiledCheck], element: CompiledCheck | None, *, json_values: bool
+) -> CompiledCheck:
     """`fields` and `element` are the sieves of what the shape holds."""
     # Most are never asked for, and compiling one takes longer than all the rest.
     screen = cache(partial(fast_check_for, shape, json_values=json_values))
     keywords = own_keywords(shape)
-    kinds = _kinds(keywords) | (sieves.NULL_KIND if shape.nullable else 0)
+    kinds = _kinds(keywords) | (checks.NULL_KIND if shape.nullable else 0)
     native = None
     if shape.type is FieldType.ANY and keywords is not None and keywords.keys() <= {"type"}:
-        kinds |= sieves.OTHER
+        kinds |= checks.OTHER
     elif may_be_native(shape):
         native = NATIVE.get(shape.type)
-    sieve = Sieve(kinds, native, lambda value: screen()(value))
+    sieve = CompiledCheck(kinds, native, lambda value: screen()(value))
     keywords = keywords or {}
     _limit_numbers(sieve, keywords)
     _limit_text(sieve, keywords)
@@ -46,6 +49,17 @@ def sieve_for(shape: Shape, fields: Mapping[str, Sieve], element: Sieve | None, 
     return sieve
 
 
+def streaming_validator(
+    root: CompiledCheck,
+    wanted: Collection[str],
+    codec: JsonCodec,
+    may_break_a_rule: Callable[[Any], object],
+    fall_back: Callable[[bytes, Any], Any],
+) -> Callable[[bytes, Any], Any]:
+    """Returns a function that validates JSON while it scans it. `StreamingValidator` describes the arguments."""
+    return StreamingValidator(root, _ANYTHING, wanted, codec, may_break_a_rule, fall_back).validate
+
+
 def _kinds(keywords: dict[str, Any] | None) -> int:
     if keywords is None:
         return 0
@@ -54,10 +68,10 @@ def _kinds(keywords: dict[str, Any] | None) -> int:
     for name in [stated] if isinstance(stated, str) else stated:
         kinds |= _KINDS[name]
     # Any other choice is left to the engine.
-    return kinds & sieves.TEXT if "enum" in keywords else kinds
+    return kinds & checks.TEXT if "enum" in keywords else kinds
 
 
-def _limit_numbers(sieve: Sieve, keywords: dict[str, Any]) -> None:
+def _limit_numbers(sieve: CompiledCheck, keywords: dict[str, Any]) -> None:
     lows, highs = [-sys.float_info.max], [sys.float_info.max]
     for name, ends, inward in (("minimum", lows, math.inf), ("maximum", highs, -math.inf)):
         if name in keywords:
@@ -69,7 +83,7 @@ def _limit_numbers(sieve: Sieve, keywords: dict[str, Any]) -> None:
     sieve.limit_integers(max(math.ceil(low), -_LARGEST_INTEGER), min(math.floor(high), _LARGEST_INTEGER))
 
 
-def _limit_text(sieve: Sieve, keywords: dict[str, Any]) -> None:
+def _limit_text(sieve: CompiledCheck, keywords: dict[str, Any]) -> None:
     longest = _count(keywords.get("maxLength"), sys.maxsize)
     tables = [table_for(keywords["pattern"])] if "pattern" in keywords else []
     if "enum" in keywords:
@@ -87,4 +101,4 @@ def _count(stated: int | None, default: int) -> int:
     return default if stated is None else min(stated, sys.maxsize)
 
 
-ANYTHING = sieve_for(Shape(FieldType.ANY, nullable=True), {}, None, json_values=True)
+_ANYTHING = check_for(Shape(FieldType.ANY, nullable=True), {}, None, json_values=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from validator import _speedups
 from validator.clock import Clock
 from validator.contract.model import Contract
 from validator.contract.version import Version
@@ -102,7 +103,8 @@ class Router:
     def _route_partition(self, records: list[Record], lane: PartitionRouter) -> None:
         route_slowly, sole = partial(self._route_record, records, lane), self.validator.sole
         if records and sole is not None and not (sole.policy.field or lane.refusals or lane.wary or lane.is_full):
-            route_quickly(records, lane, sole, route_slowly)
+            compiled = _speedups.load("hot_path")
+            (compiled.route_quickly if compiled else route_quickly)(records, lane, sole, route_slowly)
             return
         for index in range(len(records)):
             if lane.is_full:

@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from validator import extensions
+from validator import _speedups
 from validator.commands.terminal import stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.observer import State
@@ -35,7 +35,8 @@ _ALLOCATIONS_PER_COLLECTION = 100_000
 # From the signal to the end of the process, whatever the streams are doing.
 _STOP_SECONDS = 7.0
 _NOT_COMPILED = (
-    "the gate was installed without a C compiler, and so takes more CPU. With one at hand, install it again."
+    "the gate was installed without a C compiler, or VALIDATOR_NO_SPEEDUPS is set, and so it takes more CPU. "
+    "Install it again with a compiler at hand, or unset the variable."
 )
 
 
@@ -50,7 +51,7 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
         stack.enter_context(stopping_on_signals(stop))
         stack.enter_context(json_logs(settings.log_level, settings.secrets()))
         stack.enter_context(_exiting_if_overdue(stop, threads))
-        if not extensions.are_built():
+        if _speedups.load("hot_path") is None:
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
         metrics = Metrics()

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Final
 
+from validator import _speedups
 from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
@@ -113,23 +114,17 @@ class Checker:
         Where it can, the function validates JSON while it scans the bytes, and builds only the fields that the caller
         and the rules read. It hands a record that is not clearly valid to `decode_and_check`.
         """
-        codec, sieve = self._codec, self._fields.sieve
-        if sieve is None or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
+        codec, fields, speedups = self._codec, self._fields.compiled, _speedups.load("shapes")
+        if not (speedups and fields) or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
             return self.decode_and_check
         starts = {path[:1] for path in chain(paths, self._rules.reads)}
         if () in starts or (EACH,) in starts:
             return self.decode_and_check
-        from validator._speedups.checks import JsonSkimmer
-        from validator._speedups.shapes import ANYTHING
-
-        return JsonSkimmer(
-            sieve,
-            ANYTHING,
-            wanted=[name for (name,) in starts],
-            codec=codec,
-            undecided=self._rules.undecided,
-            inspect=self.decode_and_check,
-        ).skim
+        wanted = [name for (name,) in starts]
+        validate: DecodeAndCheck = speedups.streaming_validator(
+            fields, wanted, codec, self._rules.undecided, self.decode_and_check
+        )
+        return validate
 
     def _passes_fast_checks(self, event: Any, rounds: bool) -> bool:
         """Whether the event is sure to satisfy the schema and the fields. `rounds` says that it may hold Decimals."""

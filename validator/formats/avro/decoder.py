@@ -3,7 +3,7 @@
 import struct
 from typing import Any
 
-from validator import extensions
+from validator import _speedups
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.formats.avro.compiler import compile_decoder
@@ -47,11 +47,8 @@ class AvroDecoder:
             declared = declared and Shape(FieldType.OBJECT, fields={row_field: declared})
         root = Pair(written, wanted, declared)
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
-        self._attempt = None
-        if extensions.are_built():
-            from validator._speedups.avro import reader_for
-
-            self._attempt = reader_for(root).attempt
+        compiled = _speedups.load("avro")
+        self._attempt = compiled.reader_for(root).try_decode if compiled else None
         self._read = self._program.read
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)

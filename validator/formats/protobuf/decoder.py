@@ -4,7 +4,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError as ParserError
 
-from validator import extensions
+from validator import _speedups
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
@@ -28,11 +28,8 @@ class MessageReader:
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
         self._usual_bytes = min(self._max_bytes, harmless_size(root, self._max_memory))
-        self._attempt = None
-        if extensions.are_built():
-            from validator._speedups.protobuf import reader_for
-
-            self._attempt = reader_for(root).attempt
+        compiled = _speedups.load("protobuf")
+        self._attempt = compiled.reader_for(root).try_decode if compiled else None
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""

@@ -3,13 +3,15 @@
 from decimal import Context, Decimal, DivisionByZero, InvalidOperation, Overflow, Rounded, Underflow
 from typing import Any
 
+from validator import _speedups
+from validator.validation.cel import time_order
 from validator.validation.cel.decimals import DIVISION, as_decimal
 from validator.validation.cel.operations import Operation
-from validator.validation.cel.time_order import timestamp_order
 from validator.validation.cel.values import MAX_INT, MIN_INT, ErrorValue
 
 # The fast path counts no steps, so it leaves results with more digits than these to the interpreter.
 _SHORT = Context(100, None, -100, 100, clamp=0, traps=[Rounded, InvalidOperation, DivisionByZero, Overflow, Underflow])
+timestamp_order = (_speedups.load("time_order") or time_order).timestamp_order
 
 
 class Outside(Exception):

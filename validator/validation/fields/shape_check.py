@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from validator import extensions
+from validator import _speedups
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.validation.collector import LinkedPath, ViolationCollector
 from validator.validation.fields.constraints import constraint_checks
 from validator.validation.fields.fast_check import FastCheck, fast_check_for
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.verdict import Code, Severity
-
-if TYPE_CHECKING:
-    from validator._speedups.checks import Sieve
 
 _UNKNOWN_FIELD_SEVERITY = {AdditionalFields.REJECT: Severity.ERROR, AdditionalFields.WARN: Severity.WARNING}
 
@@ -37,24 +34,22 @@ class ShapeCheck:
 
     @cached_property
     def passes(self) -> FastCheck:
-        return fast_check_for(self._shape, json_values=self._json_values) if self.sieve is None else self.sieve.passes
+        return self.compiled.passes if self.compiled else fast_check_for(self._shape, json_values=self._json_values)
 
     @cached_property
-    def sieve(self) -> "Sieve | None":
-        """A quicker screen, where the installation has it."""
-        if not extensions.are_built():
+    def compiled(self) -> Any:
+        """The fast check in compiled code, which is faster still. None without the speedups."""
+        if not (speedups := _speedups.load("shapes")):
             return None
-        from validator._speedups.shapes import sieve_for
-
-        fields = {name: check.sieve for name, check in self._fields.items() if check.sieve}
-        element = None if self._element is None else self._element.sieve
-        return sieve_for(self._shape, fields, element, json_values=self._json_values)
+        fields = {name: check.compiled for name, check in self._fields.items()}
+        element = None if self._element is None else self._element.compiled
+        return speedups.check_for(self._shape, fields, element, json_values=self._json_values)
 
     @cached_property
     def _suspects(self) -> Callable[[dict[str, Any]], list[str]]:
         """Of an object's declared fields, those that are missing though required, or do not pass their screen."""
-        if self.sieve is not None:
-            return self.sieve.suspects
+        if self.compiled:
+            return self.compiled.failing_fields  # type: ignore[no-any-return]
         screens = [(name, check.passes, check._shape.required) for name, check in self._fields.items()]
         return lambda fields: [
             name for name, passes, required in screens if (not passes(fields[name]) if name in fields else required)
