@@ -11,7 +11,7 @@ from tests.support.schema_registry import SchemaRegistryServer, frame
 from validator import ContractError, InfrastructureError, Validator
 from validator.contract.model import Format
 from validator.formats.codec import ReadOptions
-from validator.formats.framing import Framer, Tag
+from validator.formats.framing import Framer, SchemaRef
 from validator.formats.writers import MAX_WRITERS, Writers
 from validator.validation.checker import Checker
 
@@ -38,8 +38,8 @@ def avro_checker(more="", *writers, **options):
 def test_message_indexes(written, indexes, schema_id):
     prefix = frame(schema_id, indexes=bytes.fromhex(written))
     assert Framer(Format.PROTOBUF, ReadOptions()).split(prefix + b"\x08\x01", None) == (prefix, len(prefix))
-    assert Tag.parse(prefix) == Tag(schema_id, indexes)
-    assert Tag(schema_id, indexes).encode() == prefix
+    assert SchemaRef.parse(prefix) == SchemaRef(schema_id, indexes)
+    assert SchemaRef(schema_id, indexes).encode() == prefix
 
 
 @pytest.mark.parametrize(

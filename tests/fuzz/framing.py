@@ -7,7 +7,7 @@ from tests.support.framed import known
 from tests.support.protobuf import proto3, proto_contract
 from validator.contract.model import Format
 from validator.formats.codec import DecodeError, ReadOptions
-from validator.formats.framing import Framer, Tag
+from validator.formats.framing import Framer, SchemaRef
 from validator.validation.checker import Checker
 
 _AVRO = record(n="long")
@@ -31,7 +31,7 @@ def run(data: bytes) -> bool:
             tag, start = framer.split(value, headers)
         except DecodeError:
             continue
-        assert Tag.parse(Tag.parse(tag).encode()) == Tag.parse(tag)
+        assert SchemaRef.parse(SchemaRef.parse(tag).encode()) == SchemaRef.parse(tag)
         assert framer.join(tag, value[start:], headers)[0] == value
     verdicts = [checker.check(value, headers) for checker in _checkers]
     return any(verdict.valid for verdict in verdicts)

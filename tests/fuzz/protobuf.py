@@ -15,7 +15,7 @@ from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.parser import parser_class
-from validator.formats.protobuf.wire_scan import survey
+from validator.formats.protobuf.wire_scan import scan_wire
 from validator.validation.checker import Checker
 
 _OLD = proto2(
@@ -33,7 +33,7 @@ def run(data: bytes) -> bool:
     accepted = False
     for checker, root, official in _readers:
         accepted |= checker.check(data).valid
-        refused = refusals(survey, root, data, 0, 2**28)
+        refused = refusals(scan_wire, root, data, 0, 2**28)
         try:
             official.FromString(data)
         except DecodeError:

@@ -9,7 +9,7 @@ from typing import Any
 import cython as c
 
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import ABSENT, FREE_VALUES, Reading
+from validator.formats.avro.faults import ABSENT, FREE_VALUES, DecodeState
 
 # Below the limit of either format, so that only the decoders in Python need to count exactly.
 MAX_LEVELS = 64
@@ -19,13 +19,13 @@ class Fallback(Exception):
     pass
 
 
-class _Faultless(Reading):
+class _Faultless(DecodeState):
     def fault(self, *_: Any, **__: Any) -> Any:
         raise Fallback
 
 
 # For the conversions that these steps share with the decoders in Python.
-FAULTLESS: Reading = _Faultless(0)
+FAULTLESS: DecodeState = _Faultless(0)
 
 _MAX_LEVELS = c.declare(c.int, MAX_LEVELS)
 _MAX_VALUES = c.declare(c.longlong, FREE_VALUES)

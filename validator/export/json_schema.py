@@ -12,7 +12,7 @@ from validator.contract.odcs import OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
 from validator.export.output import Export, beyond_a_schema, field_loss, json_text
-from validator.formats.json.values import spelt
+from validator.formats.json.values import to_json_value
 from validator.validation.fields.constraints import BOUNDS
 from validator.validation.string_formats import KNOWN_FORMATS
 from validator.verdict import Severity
@@ -117,7 +117,7 @@ def _contents(shape: Shape, path: FieldPath, losses: list[str]) -> Schema:
 def _demands(shape: Shape, lost: list[str]) -> Iterator[Schema]:
     stated: dict[str, Any] = shape.constraints.stated()
     if shape.allowed_values is not None:
-        yield {"enum": [spelt(value, shape) for value in shape.allowed_values]}
+        yield {"enum": [to_json_value(value, shape) for value in shape.allowed_values]}
         if shape.encoding in (Encoding.STRING, Encoding.RFC3339):
             lost.append("other spellings of its allowed values")
     if shape.encoding in NANOS_PER_UNIT:
@@ -151,7 +151,7 @@ def _epoch_bounds(shape: Shape, stated: dict[str, Any]) -> Iterator[Schema]:
         bounds["minimum"] = Instant(FIRST_SECOND * NANOS_PER_SECOND)
     if bounds.keys().isdisjoint(("maximum", "exclusive_maximum")):
         bounds["exclusive_maximum"] = Instant((LAST_SECOND + 1) * NANOS_PER_SECOND)
-    yield _same_keywords(shape, {name: spelt(bound, shape) for name, bound in bounds.items()})
+    yield _same_keywords(shape, {name: to_json_value(bound, shape) for name, bound in bounds.items()})
 
 
 def _byte_lengths(least: int, most: int | None) -> Iterator[Schema]:

@@ -45,7 +45,7 @@ class SchemaMismatch(Exception):
         self.total = len(violations) if total is None else total
 
 
-class Partial(SchemaMismatch):
+class PartialEvent(SchemaMismatch):
     """The envelope holds only a part of the event, and rightly so. Nothing is demanded of the rest."""
 
     def __init__(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 # The keys and indexes that lead to one value. Empty for the event itself.
-Steps = tuple[str | int, ...]
+EditPath = tuple[str | int, ...]
 DROP: Final[Any] = object()
 NO_SUCH_PLACE = "the path leads past the end of an array, or into a value that has no parts"
 WHOLE_DROPPED = "the whole event cannot be dropped"
@@ -16,7 +16,7 @@ WHOLE_DROPPED = "the whole event cannot be dropped"
 class Edit:
     """Sets a value, making the objects on the way to it, or with `DROP` removes one if it is there."""
 
-    path: Steps
+    path: EditPath
     value: Any
 
 
@@ -24,7 +24,7 @@ class Unwritable(Exception):
     """The record's format or schema cannot hold the edited event. The text says why, and holds no value."""
 
 
-def edits_between(old: Any, new: Any, path: Steps = ()) -> Iterator[Edit]:
+def edits_between(old: Any, new: Any, path: EditPath = ()) -> Iterator[Edit]:
     """The edits that turn one event into another and touch nothing that stayed the same."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         yield from (Edit((*path, key), DROP) for key in old if key not in new)

@@ -16,13 +16,13 @@ UNFRAMED_HINT = "If the producer uses no Schema Registry, set 'framing: none' in
 _MAX_INDEXES = 100
 
 
-class Tag(NamedTuple):
+class SchemaRef(NamedTuple):
     schema_id: SchemaId
     # Protobuf only: the message's position in its file, and in each message around it.
     indexes: tuple[int, ...] = ()
 
     @classmethod
-    def parse(cls, tag: bytes) -> "Tag":
+    def parse(cls, tag: bytes) -> "SchemaRef":
         """Takes what `Framer.split` gave."""
         end = ID_ENDS[tag[0]]
         schema_id = UUID(bytes=tag[1:end]) if tag[0] else int.from_bytes(tag[1:end])

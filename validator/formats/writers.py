@@ -10,7 +10,7 @@ from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import InfrastructureError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.envelopes.debezium import row_field_of
-from validator.formats.framing import Tag
+from validator.formats.framing import SchemaRef
 from validator.formats.json.codec import json_codec_for
 from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.verdict import Code
@@ -34,7 +34,7 @@ class Writers:
         self._options = options
         self.get = lru_cache(MAX_WRITERS)(self._writer)
 
-    def schema(self, tag: Tag) -> AvroSchema | ProtobufSchema | None:
+    def schema(self, tag: SchemaRef) -> AvroSchema | ProtobufSchema | None:
         """None for JSON, which can be read without: a registry is asked only whether the id is real."""
         if self._contract.format is Format.JSON:
             if self._options.schemas is not None:
@@ -53,16 +53,16 @@ class Writers:
             )
         return message
 
-    def counterpart(self, tag: Tag, schema_id: SchemaId) -> Tag:
+    def counterpart(self, tag: SchemaRef, schema_id: SchemaId) -> SchemaRef:
         """The tag that stands for the same kind of event in another schema, where a message may have moved."""
-        written, other = self.schema(tag), self.schema(Tag(schema_id, (0,)))
+        written, other = self.schema(tag), self.schema(SchemaRef(schema_id, (0,)))
         if not (isinstance(written, ProtobufSchema) and isinstance(other, ProtobufSchema)):
-            return Tag(schema_id)
+            return SchemaRef(schema_id)
         from validator.formats.protobuf.framed import indexes_of_namesake
 
-        return Tag(schema_id, indexes_of_namesake(written, other) or tag.indexes)
+        return SchemaRef(schema_id, indexes_of_namesake(written, other) or tag.indexes)
 
-    def _find(self, tag: Tag) -> WriterSchema:
+    def _find(self, tag: SchemaRef) -> WriterSchema:
         if self._options.schemas is None:
             raise InfrastructureError(f"contract '{self._contract.name}' needs a Schema Registry, and none is set")
         found = self._options.schemas.get(tag.schema_id)
@@ -75,7 +75,7 @@ class Writers:
 
     def _writer(self, tag: bytes) -> Writer:
         contract, options = self._contract, self._options
-        schema = self.schema(Tag.parse(tag))
+        schema = self.schema(SchemaRef.parse(tag))
         row_field = row_field_of(contract, options)
         if isinstance(schema, AvroSchema):
             from validator.formats.avro.framed import connect_schema, framed_decoder

@@ -11,7 +11,7 @@ from validator.contract.model import Format, Framing
 from validator.contract.schemas import ProtobufSchema
 from validator.errors import Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
-from validator.formats.framing import Framer, Tag
+from validator.formats.framing import Framer, SchemaRef
 from validator.init.draft import Draft, Request
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts
@@ -97,7 +97,7 @@ def _indexes(records: list[Sampled]) -> tuple[int, ...]:
     for record in records:
         with suppress(DecodeError):
             counts[
-                Tag.parse(Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]).indexes
+                SchemaRef.parse(Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]).indexes
             ] += 1
     return max(counts, key=counts.__getitem__, default=(0,))
 

@@ -8,7 +8,7 @@ from validator.contract.model import Contract, Envelope, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
-from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch
+from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.init.draft import Draft
 from validator.init.inference import Inference
@@ -80,7 +80,7 @@ class _Sample:
             return
         try:
             event = self._decode(value, headers)
-        except Partial as partial:
+        except PartialEvent as partial:
             # A delete is valid whatever the fields are, and an update may withhold some.
             if type(partial.event) is dict:
                 self.events.add({name: held for name, held in partial.event.items() if name not in partial.withheld})

@@ -22,7 +22,7 @@ from validator.formats.avro.linking import definitions, link
 from validator.formats.avro.logical import is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field
 from validator.formats.avro.nodes import Node as AvroNode
-from validator.formats.avro.parsing import InvalidSchema, ParsedSchema, Remark, parse_schema
+from validator.formats.avro.parsing import InvalidSchema, ParsedSchema, SchemaProblem, parse_schema
 from validator.loaders.sources import Sources, beside
 
 # Avro's own parser allows comments, so schemas in use have them.
@@ -44,7 +44,7 @@ def read_avro_schema(
     def place_of(where: object) -> Place:
         return where.place if isinstance(where, _Located) else Place(path, 1)
 
-    def problem(remark: Remark) -> Problem:
+    def problem(remark: SchemaProblem) -> Problem:
         return Problem(place_of(remark.where), remark.message, remark.hint)
 
     library = _Library(path, sources, [os.fspath(target) for target in (refs or {}).values()])
@@ -57,11 +57,11 @@ def read_avro_schema(
     return AvroSchema(json.loads(json.dumps(definition))), shape_of(parsed.root, place_of), unenforced
 
 
-def _unusable_defaults(parsed: ParsedSchema) -> Iterator[Remark]:
+def _unusable_defaults(parsed: ParsedSchema) -> Iterator[SchemaProblem]:
     for field in (field for record in parsed.records for field in record.fields):
         if field.default is not NO_DEFAULT and default_of(field) is NO_DEFAULT:
             message = f"the default of field '{field.name}' does not fit its type, {field.type}, so it has none"
-            yield Remark(field.written, message, "Give it a default of that type.")
+            yield SchemaProblem(field.written, message, "Give it a default of that type.")
 
 
 def _read(path: str, sources: Sources) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from validator.contract.shape import EACH
 from validator.errors import Place, Problem, UsageError
-from validator.formats.edits import Steps
+from validator.formats.edits import EditPath
 from validator.verdict import pointer_steps
 
 # Stands for a missing field, which is not the same as null.
@@ -22,7 +22,7 @@ class FieldPath:
     """A path as a user writes it: dotted, such as `items[].qty`, or a JSON Pointer."""
 
     text: str
-    steps: Steps
+    steps: EditPath
 
     @classmethod
     def parse(cls, text: str, flag: str) -> "FieldPath":
@@ -33,7 +33,7 @@ class FieldPath:
             raise UsageError(Problem(Place(flag), f"'{text}' is not a field's path", hint))
         return cls(text, tuple(name or (int(index) if index else EACH) for index, name in _STEP.findall(text)))
 
-    def expand(self, event: Any) -> Iterator[Steps]:
+    def expand(self, event: Any) -> Iterator[EditPath]:
         """Yields a concrete path for each array item or map entry that `[]` stands for in this event."""
         return _expand(event, self.steps, ())
 
@@ -50,7 +50,7 @@ def value_at(event: Any, steps: Iterable[str | int]) -> Any:
     return event
 
 
-def _expand(parent: Any, steps: Steps, path: Steps) -> Iterator[Steps]:
+def _expand(parent: Any, steps: EditPath, path: EditPath) -> Iterator[EditPath]:
     if not steps:
         yield path
         return

@@ -9,7 +9,7 @@ from validator.contract.model import Contract
 from validator.contract.shape import Shape
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
-from validator.formats.edits import DROP, Edit, Steps, Unwritable, edits_between
+from validator.formats.edits import DROP, Edit, EditPath, Unwritable, edits_between
 from validator.formats.json.values import shape_at
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
@@ -96,7 +96,7 @@ def _assignment(text: str) -> tuple[FieldPath, Expression]:
     return FieldPath.parse(path.strip(), "--set"), Expression(expression, ("raw", "value"), Place("--set"))
 
 
-def _order(place: Steps) -> list[tuple[int, str]]:
+def _order(place: EditPath) -> list[tuple[int, str]]:
     return [(step, "") if isinstance(step, int) else (-1, step) for step in place]
 
 

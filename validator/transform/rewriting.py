@@ -7,15 +7,15 @@ from typing import Any
 
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.errors import Problem, UsageError
-from validator.formats.codec import DecodeError, Partial, ReadOptions
+from validator.formats.codec import DecodeError, PartialEvent, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
-from validator.formats.envelopes.connect_editing import in_carrying_form, schema_edit
+from validator.formats.envelopes.connect_editing import schema_edit, to_connect_form
 from validator.formats.envelopes.logical_types import with_logical_types
-from validator.formats.framing import Framer, Tag
+from validator.formats.framing import Framer, SchemaRef
 from validator.formats.json.editing import edit_json
-from validator.formats.json.values import shape_at, spelt
+from validator.formats.json.values import shape_at, to_json_value
 from validator.formats.writer_schemas import SchemaId
 from validator.formats.writers import MAX_WRITERS, Writers
 from validator.records import Headers
@@ -89,8 +89,12 @@ class Rewriter:
         """The edit as it applies to the envelope."""
         shape = self._contract.shape
         if self._connect:
-            edit = in_carrying_form(edit, found.event, found.schema, shape)
-        value = spelt(edit.value, shape_at(shape, edit.path)) if self._contract.format is Format.JSON else edit.value
+            edit = to_connect_form(edit, found.event, found.schema, shape)
+        value = (
+            to_json_value(edit.value, shape_at(shape, edit.path))
+            if self._contract.format is Format.JSON
+            else edit.value
+        )
         return Edit((*found.path, *edit.path), value)
 
     def _edit_wrapped(self, text: bytes, edits: list[Edit]) -> bytes:
@@ -118,7 +122,7 @@ class Rewriter:
         try:
             if self._connect and to_event:
                 opened.found = self._connect.locate(opened.found.event, opened.found.schema)
-        except Partial:
+        except PartialEvent:
             raise DecodeError(Code.MALFORMED, "expected a row to repair, found a change that leaves none") from None
         return opened
 
@@ -128,12 +132,12 @@ class Rewriter:
         if encoded is not None:
             opened.content = encoded
             opened.layers.append(
-                lambda data, kept: (edit_json(envelope, Edit(("data_base64",), spelt(data, None))), kept)
+                lambda data, kept: (edit_json(envelope, Edit(("data_base64",), to_json_value(data, None))), kept)
             )
         return encoded is not None
 
     def _body_and_tag(self, tag: bytes) -> tuple[Body, bytes]:
-        written = Tag.parse(tag)
+        written = SchemaRef.parse(tag)
         writer = self._writers.schema(written)
         if self._schema_id is None:
             return body_for(writer, writer, self._options), tag
@@ -145,6 +149,6 @@ class Rewriter:
             message = f"contract '{self._contract.name}' has no framing, so its records carry no schema id"
             raise UsageError(Problem(None, message, "Leave out --schema-id."))
         try:
-            self._writers.schema(Tag(schema_id, (0,)))
+            self._writers.schema(SchemaRef(schema_id, (0,)))
         except DecodeError as error:
             raise UsageError(Problem(None, f"--schema-id: {error}", "Give the id of a registered schema.")) from None

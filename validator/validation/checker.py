@@ -11,10 +11,10 @@ from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.errors import ContractError, Problem
-from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch
+from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.formats.json.codec import JsonCodec, reads_exact_numbers
-from validator.formats.json.values import spelt
+from validator.formats.json.values import to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleEvaluator, RuleSet
@@ -159,7 +159,7 @@ class Checker:
         """Reports the codec's violations, and checks as much of the event as the codec could read."""
         if isinstance(error, DecodeError):
             return NO_EVENT, Verdict((error.violation,), 1)
-        if not isinstance(error, Partial):
+        if not isinstance(error, PartialEvent):
             return error.event, self._find_violations(error.event, ViolationCollector(error.violations, error.total))
         collector = ViolationCollector(error.violations, error.total, error.withheld)
         if error.event is None:
@@ -167,7 +167,7 @@ class Checker:
         return error.event, self._find_violations(error.event, collector)
 
     def _as_json(self, event: Any) -> Any:
-        return event if self._json_values else spelt(event, self.contract.shape)
+        return event if self._json_values else to_json_value(event, self.contract.shape)
 
     def _may_have_lost_fraction(self, event: Any) -> bool:
         """Whether an integer field holds a whole double, such as 1.0, which may have been 1.0000000000000000001."""

@@ -18,7 +18,7 @@ from typing import Any
 
 from validator.formats import memory
 from validator.formats.avro import wire
-from validator.formats.avro.faults import PastLimit, Reading, too_deep
+from validator.formats.avro.faults import DecodeState, PastLimit, too_deep
 from validator.formats.avro.from_python import default_of
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
@@ -101,7 +101,7 @@ def default_memory(default: object) -> int:
     return 0
 
 
-def _bytes_to_text(raw: bytes, reading: Reading) -> Any:
+def _bytes_to_text(raw: bytes, reading: DecodeState) -> Any:
     try:
         return raw.decode()
     except UnicodeDecodeError:
@@ -130,7 +130,7 @@ _RUNTIME = {
 @dataclass(frozen=True)
 class Program:
     # (data, at, depth, reading) -> (event, where it ends)
-    read: Callable[[bytes, int, int, Reading], tuple[Any, int]]
+    read: Callable[[bytes, int, int, DecodeState], tuple[Any, int]]
     fields_by_line: tuple[str, ...]
 
     def field_at(self, error: Exception) -> str:

@@ -11,9 +11,9 @@ from validator.formats.avro.faults import (
     ABSENT,
     FREE_VALUES,
     VALUES_PER_BYTE,
+    DecodeState,
     PastLimit,
-    Reading,
-    settle,
+    raise_faults,
     too_many_values,
 )
 from validator.formats.avro.parsing import parse_schema
@@ -60,17 +60,19 @@ class AvroDecoder:
             raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
-        reading = Reading(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
+        reading = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
         event, end = self._run(value, start, reading)
         if end != size:
             raise _malformed(f"{size - end:,} more byte{'s' if size - end > 1 else ''} after the event's end")
-        return settle(event) if reading.faults else event
+        return raise_faults(event) if reading.faults else event
 
     def end_of(self, data: bytes, start: int) -> int:
         """Where the event at `start` ends, among others that follow it. Raises `DecodeError`."""
-        return self._run(data, start, Reading(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), self._max_memory))[1]
+        return self._run(
+            data, start, DecodeState(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), self._max_memory)
+        )[1]
 
-    def _run(self, data: bytes, start: int, reading: Reading) -> tuple[Any, int]:
+    def _run(self, data: bytes, start: int, reading: DecodeState) -> tuple[Any, int]:
         try:
             result = self._read(data, start, 0, reading)
         except PastLimit:

@@ -31,10 +31,10 @@ class Fault:
 
 
 class PastLimit(Exception):
-    """The record has more values, or takes more memory, than its `Reading` allows."""
+    """The record has more values, or takes more memory, than its `DecodeState` allows."""
 
 
-class Reading:
+class DecodeState:
     """The state of reading one event."""
 
     __slots__ = ("faults", "memory_left", "values_left")
@@ -61,7 +61,7 @@ def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> DecodeError:
     return DecodeError(Code.TOO_LARGE, f"expected at most {limit}, found more")
 
 
-def settle(event: Any) -> Any:
+def raise_faults(event: Any) -> Any:
     """Swaps each fault for its stand-in, and raises `SchemaMismatch` if there was one."""
     violations: list[Violation] = []
     total = 0

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
-from validator.formats.avro.faults import MAX_VALUES, Fault, Reading, settle, too_deep, too_many_values
+from validator.formats.avro.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_deep, too_many_values
 from validator.formats.avro.logical import EPOCH_DAY, MAX_PRECISION, NANOS, converter, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.wire import FLOAT, shortest_float
@@ -51,7 +51,7 @@ def from_python(node: Node, value: object, *, from_json: bool = False) -> Any:
         event = adoption.value(node, value, 0)
     except RecursionError:
         raise too_deep() from None
-    return settle(event) if adoption.faults else event
+    return raise_faults(event) if adoption.faults else event
 
 
 def wire_value(node: Node, value: object) -> Any:
@@ -70,7 +70,7 @@ def default_of(field: Field) -> Any:
     return NO_DEFAULT
 
 
-class _Adoption(Reading):
+class _Adoption(DecodeState):
     def __init__(self, from_json: bool) -> None:
         super().__init__(MAX_VALUES)
         self._from_json = from_json

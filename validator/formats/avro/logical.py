@@ -9,11 +9,11 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import Reading
+from validator.formats.avro.faults import DecodeState
 from validator.formats.avro.nodes import Node
 from validator.verdict import Code
 
-Converter = Callable[[Any, Reading], Any]
+Converter = Callable[[Any, DecodeState], Any]
 
 MAX_PRECISION = 1000
 NANOS = {"millis": 10**6, "micros": 10**3, "nanos": 1}
@@ -59,15 +59,15 @@ def converter(node: Node) -> Converter | None:
     return _timestamp(unit_of(node))
 
 
-def _uuid_text(text: str, reading: Reading) -> Any:
+def _uuid_text(text: str, reading: DecodeState) -> Any:
     return text if _is_uuid(text) else reading.fault(Code.FORMAT, "expected a UUID, found other text", text)
 
 
-def _uuid_bytes(raw: bytes, reading: Reading) -> str:
+def _uuid_bytes(raw: bytes, reading: DecodeState) -> str:
     return str(UUID(bytes=raw))
 
 
-def _date(days: int, reading: Reading) -> Any:
+def _date(days: int, reading: DecodeState) -> Any:
     try:
         return date.fromordinal(EPOCH_DAY + days)
     except (ValueError, OverflowError):
@@ -102,7 +102,7 @@ def _timestamp(unit: str) -> Converter:
     nanos, counts = NANOS[unit], timestamp_range(unit)
     first, end = counts.start, counts.stop
 
-    def convert(count: int, reading: Reading) -> Any:
+    def convert(count: int, reading: DecodeState) -> Any:
         if first <= count < end:
             return Instant(count * nanos)
         finer = "microseconds" if unit == "millis" and first <= count // 1000 < end else "nanoseconds"
@@ -115,7 +115,7 @@ def _timestamp(unit: str) -> Converter:
 def _decimal(precision: int, scale: int) -> Converter:
     limit, exact = 10**precision, Context(prec=precision)
 
-    def convert(raw: bytes, reading: Reading) -> Any:
+    def convert(raw: bytes, reading: DecodeState) -> Any:
         if not 0 < len(raw) <= MAX_PRECISION:
             return reading.fault(Code.TYPE, f"expected a decimal, found {'too many' if raw else 'no'} bytes", raw)
         unscaled = int.from_bytes(raw, signed=True)

@@ -16,7 +16,7 @@ _COMMON_ATTRIBUTES = ("type", "name", "namespace", "doc", "fields", "symbols", "
 _FOREIGN_NAMES = {"integer": "int", "number": "double", "bool": "boolean", "str": "string", "object": "record"}
 
 
-class Remark(NamedTuple):
+class SchemaProblem(NamedTuple):
     # The nearest JSON object, by which a loader finds the line.
     where: object
     message: str
@@ -24,7 +24,7 @@ class Remark(NamedTuple):
 
 
 class InvalidSchema(Exception):
-    def __init__(self, mistakes: Sequence[Remark]) -> None:
+    def __init__(self, mistakes: Sequence[SchemaProblem]) -> None:
         super().__init__("; ".join(mistake.message for mistake in mistakes))
         self.mistakes = mistakes
 
@@ -34,7 +34,7 @@ class ParsedSchema:
     root: Node
     records: Sequence[Node]
     # What the schema states and Avro tells a reader to ignore.
-    ignored: Sequence[Remark]
+    ignored: Sequence[SchemaProblem]
 
 
 def parse_schema(definition: Any) -> ParsedSchema:
@@ -49,12 +49,14 @@ def parse_schema(definition: Any) -> ParsedSchema:
 class _Parser:
     def __init__(self) -> None:
         self.named: dict[str, Node] = {}
-        self.mistakes: list[Remark] = []
-        self.ignored: list[Remark] = []
+        self.mistakes: list[SchemaProblem] = []
+        self.ignored: list[SchemaProblem] = []
 
     def parse(self, written: Any, namespace: str, where: object, depth: int) -> Node:
         if depth > MAX_DEPTH:
-            raise InvalidSchema([Remark(where, f"the schema nests more than {MAX_DEPTH} types deep", "Flatten it.")])
+            raise InvalidSchema(
+                [SchemaProblem(where, f"the schema nests more than {MAX_DEPTH} types deep", "Flatten it.")]
+            )
         if isinstance(written, str):
             return self._by_name(written, namespace, where)
         if isinstance(written, list):
@@ -78,7 +80,7 @@ class _Parser:
         return node
 
     def _refuse(self, where: object, message: str, hint: str) -> Node:
-        self.mistakes.append(Remark(where, message, hint))
+        self.mistakes.append(SchemaProblem(where, message, hint))
         return Node("invalid")
 
     def _by_name(self, name: str, namespace: str, where: object) -> Node:
@@ -149,7 +151,7 @@ class _Parser:
             if "logicalType" in entry:
                 message = f"field '{name}' has its logicalType beside the type, so it is a plain {held}"
                 self.ignored.append(
-                    Remark(entry, message, 'Move it inside: "type": {"type": ..., "logicalType": ...}.')
+                    SchemaProblem(entry, message, 'Move it inside: "type": {"type": ..., "logicalType": ...}.')
                 )
             default = entry.get("default", NO_DEFAULT)
             node.fields.append(Field(name, held, default, self._names(entry, "aliases"), _doc(entry), entry))
@@ -199,12 +201,12 @@ class _Parser:
             others = {key[:60].lower(): key[:60] for key in written if key not in _COMMON_ATTRIBUTES}
             for close in get_close_matches(meant.lower(), others, n=1, cutoff=0.8):
                 message = f"the attribute {others[close]!r} is unknown, so it is not enforced"
-                self.ignored.append(Remark(written, message, f"Did you mean '{meant}'?"))
+                self.ignored.append(SchemaProblem(written, message, f"Did you mean '{meant}'?"))
 
     def _ignore_logical_type(self, written: dict[str, Any], reason: str) -> None:
         if "logicalType" in written:
             message = f"logicalType '{written['logicalType']}' is ignored: {reason}"
-            self.ignored.append(Remark(written, message, "Only the type beneath it is checked."))
+            self.ignored.append(SchemaProblem(written, message, "Only the type beneath it is checked."))
 
 
 def _decimal_digits(written: dict[str, Any]) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope, Format, Framing
-from validator.formats.codec import Codec, DecodeError, Partial, ReadOptions, SchemaMismatch, despite_mismatches
+from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.envelopes.debezium import ROW_FIELD, row_field_of, row_of, unavailable_columns
 from validator.formats.envelopes.logical_types import fields_of, with_logical_types
 from validator.formats.framed_codec import FramedCodec
@@ -31,7 +31,7 @@ class ConnectEnvelope:
         self._must_wrap = self._may_wrap and (contract.envelope, contract.framing) == (Envelope.CONNECT, Framing.NONE)
 
     def locate(self, outer: Any, schema: Any) -> Located:
-        """Raises `Partial` if it is right that there is no event, and `DecodeError` if it is not."""
+        """Raises `PartialEvent` if it is right that there is no event, and `DecodeError` if it is not."""
         found = Located(outer, (), schema)
         if self._may_wrap and type(outer) is dict and outer.keys() == _WRAPPER_KEYS:
             found = Located(outer["payload"], ("payload",), outer["schema"])
@@ -39,7 +39,7 @@ class ConnectEnvelope:
                 raise DecodeError(Code.MALFORMED, "expected an object as Connect's 'schema', found something else")
             # How the JSON converter has written tombstones.
             if found.event is None and found.schema is None:
-                raise Partial(None, set())
+                raise PartialEvent(None, set())
         elif self._must_wrap:
             hint = "If the converter has schemas.enable=false, set 'envelope: none' in the contract"
             message = f"expected Connect's wrapper, an object of just 'schema' and 'payload'; found other JSON. {hint}"
@@ -47,7 +47,7 @@ class ConnectEnvelope:
         if not self.holds_changes:
             return found
         if (row := row_of(found.event)) is None:
-            raise Partial(None, set())
+            raise PartialEvent(None, set())
         return Located(row, (*found.path, ROW_FIELD), fields_of(found.schema).get(ROW_FIELD))
 
 
@@ -88,7 +88,7 @@ class ConnectCodec:
         event = with_logical_types(found, schema, self._shape)
         if withheld:
             kept = [it for it in violations if not withheld.intersection(pointer_steps(it.path)[:1])]
-            raise Partial(event, withheld, kept, total - len(violations) + len(kept))
+            raise PartialEvent(event, withheld, kept, total - len(violations) + len(kept))
         if violations:
             raise SchemaMismatch(event, violations, total)
         return event

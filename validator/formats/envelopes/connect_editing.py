@@ -8,7 +8,7 @@ from typing import Any
 
 from validator.contract.shape import Shape
 from validator.contract.timestamps import EPOCH, Instant, parse_rfc3339
-from validator.formats.edits import DROP, Edit, Steps, Unwritable
+from validator.formats.edits import DROP, Edit, EditPath, Unwritable
 from validator.formats.envelopes.logical_types import (
     DATES,
     DECIMAL,
@@ -35,7 +35,7 @@ _TYPES: dict[type, tuple[str, ...]] = {
 }
 
 
-def in_carrying_form(edit: Edit, event: Any, schema: Any, shape: Shape | None) -> Edit:
+def to_connect_form(edit: Edit, event: Any, schema: Any, shape: Shape | None) -> Edit:
     """`event` is as it was written, which is all that tells a decimal's form where there is no schema."""
     for step in edit.path:
         event, schema, shape = member(event, str(step)), _part(schema, step), part_of(shape, step)
@@ -90,7 +90,7 @@ def _decimal(value: object, fixed: Any) -> Any:
 
 def schema_edit(schema: Any, edit: Edit) -> Edit | None:
     """Keeps a wrapper's schema true to its payload: a sink ignores a field that the schema lacks."""
-    at: Steps = ()
+    at: EditPath = ()
     is_field = False
     for depth, step in enumerate(edit.path):
         fields = member(schema, "fields")

@@ -12,7 +12,7 @@ from typing import Any
 
 from validator.contract.shape import FieldType, Shape
 from validator.contract.timestamps import EPOCH, Instant
-from validator.formats.json.values import part_of, spelt
+from validator.formats.json.values import part_of, to_json_value
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
@@ -85,7 +85,9 @@ def _meaning(name: str, value: Any, schema: Any, shape: Shape | None) -> Any:
         return _decimal(value.get("value"), value["scale"], shape)
     if name == DECIMAL:
         # With `decimal.format=NUMERIC` it is a number already.
-        return _decimal(value, scale_of(schema), shape) if isinstance(value, str | bytes) else spelt(value, shape)
+        return (
+            _decimal(value, scale_of(schema), shape) if isinstance(value, str | bytes) else to_json_value(value, shape)
+        )
     if name == _ISO_DATE and isinstance(value, str):
         return value.removesuffix("Z")
     if name in DATES and type(value) is int:
@@ -95,7 +97,7 @@ def _meaning(name: str, value: Any, schema: Any, shape: Shape | None) -> Any:
         instant = Instant(value * NANOS_PER_COUNT[name])
         if not instant.in_range():
             raise OverflowError
-        return spelt(instant, shape if shape and shape.type is FieldType.TIMESTAMP else None)
+        return to_json_value(instant, shape if shape and shape.type is FieldType.TIMESTAMP else None)
     return value
 
 
@@ -106,4 +108,4 @@ def _decimal(unscaled: object, scale: int, shape: Shape | None) -> Any:
     number = Decimal(f"{int.from_bytes(raw, signed=True)}e{-scale}")
     if number.adjusted() >= 300:
         raise OverflowError
-    return format(number, "f") if shape and shape.type is FieldType.STRING else spelt(number, shape)
+    return format(number, "f") if shape and shape.type is FieldType.STRING else to_json_value(number, shape)

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Raw
 
 from validator.formats.codec import DecodeError
-from validator.formats.edits import DROP, NO_SUCH_PLACE, WHOLE_DROPPED, Edit, Steps, Unwritable, index_in
+from validator.formats.edits import DROP, NO_SUCH_PLACE, WHOLE_DROPPED, Edit, EditPath, Unwritable, index_in
 from validator.formats.json.codec import encode_json
 
 _read_object = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -23,7 +23,7 @@ def edit_json(text: bytes, edit: Edit) -> bytes:
         raise Unwritable("expected a path that UTF-8 can hold") from None
 
 
-def _edited(text: bytes, path: Steps, new: bytes | None) -> bytes:
+def _edited(text: bytes, path: EditPath, new: bytes | None) -> bytes:
     if not path:
         return new or text
     step, rest = path[0], path[1:]

@@ -24,13 +24,13 @@ def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
     return reduce(part_of, path, shape)
 
 
-def spelt(value: Any, shape: Shape | None) -> Any:
+def to_json_value(value: Any, shape: Shape | None) -> Any:
     """A dict or a list in which nothing changes is returned as it is, so that a large event is not held twice."""
     if isinstance(value, Mapping):
-        fields = {key: spelt(item, part_of(shape, key)) for key, item in value.items()}
+        fields = {key: to_json_value(item, part_of(shape, key)) for key, item in value.items()}
         return value if type(value) is dict and all(map(is_, fields.values(), value.values())) else fields
     if isinstance(value, list | tuple):
-        items = [spelt(item, part_of(shape, 0)) for item in value]
+        items = [to_json_value(item, part_of(shape, 0)) for item in value]
         return value if type(value) is list and all(map(is_, items, value)) else items
     if isinstance(value, datetime) and value.utcoffset() is not None:
         value = Instant.of(value)

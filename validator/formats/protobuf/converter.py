@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import Reading
+from validator.formats.avro.faults import DecodeState
 from validator.formats.avro.wire import shortest_float
 from validator.formats.protobuf import values
 from validator.formats.protobuf.from_python import zero_of
@@ -17,7 +17,7 @@ from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Messa
 from validator.formats.protobuf.parser import attribute
 from validator.verdict import Code
 
-Converter = Callable[[Any, Reading], Any]
+Converter = Callable[[Any, DecodeState], Any]
 
 _NARROW_VARINTS = ("int32", "uint32", "sint32")
 

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError as ParserError
 from validator import _speedups
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats.avro.faults import ABSENT, MAX_VALUES, Reading, settle
+from validator.formats.avro.faults import ABSENT, MAX_VALUES, DecodeState, raise_faults
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.memory import memory_limit
 from validator.formats.protobuf.converter import compile_converter
@@ -15,7 +15,7 @@ from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.nodes import Message
 from validator.formats.protobuf.parser import parser_class
 from validator.formats.protobuf.resolution import resolve
-from validator.formats.protobuf.wire_scan import harmless_size, malformed, survey
+from validator.formats.protobuf.wire_scan import malformed, safe_size, scan_wire
 from validator.verdict import Code
 
 
@@ -27,7 +27,7 @@ class MessageReader:
         self._convert = compile_converter(root)
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
-        self._usual_bytes = min(self._max_bytes, harmless_size(root, self._max_memory))
+        self._usual_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
         compiled = _speedups.load("protobuf")
         self._attempt = compiled.reader_for(root).try_decode if compiled else None
 
@@ -36,17 +36,17 @@ class MessageReader:
         if len(value) > self._usual_bytes:
             if len(value) > self._max_bytes:
                 raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
-            survey(self.root, value, start, self._max_memory)
+            scan_wire(self.root, value, start, self._max_memory)
         if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
             return event
         try:
             parsed = self._parse(value[start:])
         except ParserError:
-            survey(self.root, value, start, self._max_memory)
+            scan_wire(self.root, value, start, self._max_memory)
             raise malformed("bytes that do not parse") from None
-        reading = Reading(MAX_VALUES)
+        reading = DecodeState(MAX_VALUES)
         event = self._convert(parsed, reading)
-        return settle(event) if reading.faults else event
+        return raise_faults(event) if reading.faults else event
 
 
 class ProtobufDecoder(MessageReader):

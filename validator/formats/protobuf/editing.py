@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
-from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, Steps, Unwritable, index_in
+from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, EditPath, Unwritable, index_in
 from validator.formats.protobuf.decoder import MessageReader
 from validator.formats.protobuf.encoding import encode, encode_field, encode_item
 from validator.formats.protobuf.from_python import from_python, key_from_python, key_text, zero_of
@@ -34,7 +34,7 @@ def edit_protobuf(message: Message, body: bytes, edit: Edit) -> bytes:
         raise Unwritable(f"the record cannot be edited: {error}") from None
 
 
-def _edit_message(message: Message, body: bytes, path: Steps, value: Any) -> bytes:
+def _edit_message(message: Message, body: bytes, path: EditPath, value: Any) -> bytes:
     if not path:
         if value is DROP:
             raise Unwritable(WHOLE_DROPPED)
@@ -66,7 +66,7 @@ def _splice(body: bytes, is_replaced: Callable[[Record], bool], written: bytes) 
     return b"".join((*parts, written))
 
 
-def _edit_within(field: Field, held: list[tuple[int, bytes]], path: Steps, value: Any) -> bytes:
+def _edit_within(field: Field, held: list[tuple[int, bytes]], path: EditPath, value: Any) -> bytes:
     if field.label is Label.REPEATED:
         return _edit_list(field, held, path, value)
     if field.message is None:
@@ -80,7 +80,7 @@ def _edit_within(field: Field, held: list[tuple[int, bytes]], path: Steps, value
     return b"".join(write_record(field.number, wire_type_of(field), payload) for payload in payloads)
 
 
-def _edit_list(field: Field, held: list[tuple[int, bytes]], path: Steps, value: Any) -> bytes:
+def _edit_list(field: Field, held: list[tuple[int, bytes]], path: EditPath, value: Any) -> bytes:
     items = [item for wire_type, payload in held for item in _items(field, wire_type, payload)]
     index = index_in(len(items), path[0])
     if index is None:
@@ -112,7 +112,7 @@ def _items(field: Field, wire_type: int, payload: bytes) -> list[bytes]:
     return items
 
 
-def _edit_map(field: Field, entry: Message, entries: list[bytes], path: Steps, value: Any) -> list[bytes]:
+def _edit_map(field: Field, entry: Message, entries: list[bytes], path: EditPath, value: Any) -> list[bytes]:
     key_field, value_field = field.entry
     key = key_text(path[0])
     keys = [key_text(_read(_alone(key_field), it).get(key_field.name, zero_of(key_field))) for it in entries]
@@ -132,7 +132,7 @@ def _edit_map(field: Field, entry: Message, entries: list[bytes], path: Steps, v
     return others
 
 
-def _edit_plain(held: Any, path: Steps, value: Any) -> Any:
+def _edit_plain(held: Any, path: EditPath, value: Any) -> Any:
     """For what a Struct holds, which is JSON in all but its encoding."""
     if not path:
         return value

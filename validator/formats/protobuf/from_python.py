@@ -12,7 +12,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
-from validator.formats.avro.faults import MAX_VALUES, Fault, Reading, settle, too_many_values
+from validator.formats.avro.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_many_values
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.avro.wire import FLOAT, shortest_float
 from validator.formats.protobuf import values
@@ -42,7 +42,7 @@ def from_python(message: Message, value: object, *, for_writing: bool = False) -
     """Raises `SchemaMismatch` or `DecodeError`. An unknown key is a fault only `for_writing`, which would lose it."""
     adoption = _Adoption(for_writing)
     event = adoption.message(message, value, 0)
-    return settle(event) if adoption.faults else event
+    return raise_faults(event) if adoption.faults else event
 
 
 def key_from_python(key: Field, written: object) -> Any:
@@ -70,7 +70,7 @@ def kind_of(value: object) -> str:
     return next((kind for types, kind in _KINDS if isinstance(value, types)), f"a Python {type(value).__name__}")
 
 
-class _Adoption(Reading):
+class _Adoption(DecodeState):
     def __init__(self, for_writing: bool) -> None:
         super().__init__(MAX_VALUES)
         self._for_writing = for_writing

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import Fault, Reading
+from validator.formats.avro.faults import DecodeState, Fault
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.protobuf.nodes import Enum, Field, Message, unknown_key
 from validator.formats.protobuf.wire import WireType
@@ -28,21 +28,21 @@ def overflow(field: Field) -> NoReturn:
     raise malformed(f"a number that no {field.kind} holds in field '{field.name}'")
 
 
-def unknown_symbol(enum: Enum, reading: Reading, found: str = "another number") -> Fault:
+def unknown_symbol(enum: Enum, reading: DecodeState, found: str = "another number") -> Fault:
     symbols = list(enum.symbols.values())
     listed = ", ".join(symbols[:20]) + (", ..." if len(symbols) > 20 else "")
     return reading.fault(Code.ALLOWED_VALUES, f"expected one of {listed}; found {found}", "")
 
 
-def missing(field: Field, reading: Reading) -> Fault:
+def missing(field: Field, reading: DecodeState) -> Fault:
     return reading.fault(Code.REQUIRED, f"expected {field} in this required field, found none")
 
 
-def another_message(message: Message, reading: Reading) -> Fault:
+def another_message(message: Message, reading: DecodeState) -> Fault:
     return reading.fault(Code.TYPE, f"expected a {message.name}, found a message with other fields", None)
 
 
-def timestamp(seconds: int, nanos: int, reading: Reading) -> Instant | Fault:
+def timestamp(seconds: int, nanos: int, reading: DecodeState) -> Instant | Fault:
     if not 0 <= nanos < NANOS_PER_SECOND:
         return reading.fault(Code.FORMAT, "expected a timestamp whose nanos are 0 to 999,999,999, found others", None)
     if not FIRST_SECOND <= seconds <= LAST_SECOND:
@@ -51,18 +51,18 @@ def timestamp(seconds: int, nanos: int, reading: Reading) -> Instant | Fault:
     return Instant(seconds * NANOS_PER_SECOND + nanos)
 
 
-def decimal(raw: bytes, scale: int, reading: Reading) -> Decimal | Fault:
+def decimal(raw: bytes, scale: int, reading: DecodeState) -> Decimal | Fault:
     unscaled = int.from_bytes(raw, signed=True)
     if abs(unscaled) >= _DECIMAL_LIMIT or abs(scale) > MAX_PRECISION:
         return too_many_digits(reading)
     return Decimal(unscaled).scaleb(-scale, _EXACT)
 
 
-def too_many_digits(reading: Reading) -> Fault:
+def too_many_digits(reading: DecodeState) -> Fault:
     return reading.fault(Code.RANGE, f"expected a decimal of at most {MAX_PRECISION} digits, found another", None)
 
 
-def note_unknown(parsed: Any, message: Message, event: dict[str, Any], reading: Reading) -> None:
+def note_unknown(parsed: Any, message: Message, event: dict[str, Any], reading: DecodeState) -> None:
     """Protobuf sets a known field aside too if it was written as another type, and a consumer then reads zero."""
     unknown: Any = UnknownFieldSet(parsed)
     for number, wire_type in {it.field_number: it.wire_type for it in unknown}.items():

@@ -35,7 +35,7 @@ def too_deep() -> DecodeError:
     return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_NESTING} levels of nested messages, found more")
 
 
-def harmless_size(root: Message, max_memory: int) -> int:
+def safe_size(root: Message, max_memory: int) -> int:
     """No record of up to this many bytes takes too much memory. Two bytes make a message, with all its fields."""
     per_byte = (_UNKNOWN_FIELD_BYTES + max(map(_memory_of, root.reachable()))) // 2
     return max_memory // (per_byte + memory.BINARY_TEXT_FACTOR + 1) - 2
@@ -69,7 +69,7 @@ def _scalar_memory(field: Field) -> int:
     return _STRING_BYTES if field.kind in ("string", "bytes", "enum") else _NUMBER_BYTES
 
 
-def survey(root: Message, data: bytes, start: int, max_memory: int) -> None:
+def scan_wire(root: Message, data: bytes, start: int, max_memory: int) -> None:
     """Raises `DecodeError` if the bytes from `start` on are malformed, nested too deep or take too much memory."""
     walk = _Walk(data, max_memory)
     try:

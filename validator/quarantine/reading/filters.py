@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from validator.errors import Place, Problem, UsageError
-from validator.formats.json.values import spelt
+from validator.formats.json.values import to_json_value
 from validator.gate.quarantine_headers import Origin
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.storage.records import QuarantinedRecord
@@ -178,7 +178,7 @@ class WantedKey:
 
     def _is(self, value: Any) -> bool:
         # The second form is the one that `show` prints, in which a date is text and bytes are base64.
-        return value in self._forms or spelt(value, None) in self._forms
+        return value in self._forms or to_json_value(value, None) in self._forms
 
 
 def _is_text(key: bytes) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from validator.commands.terminal import printable
 from validator.contract.timestamps import LAST_SECOND, Instant
-from validator.formats.json.values import spelt
+from validator.formats.json.values import to_json_value
 from validator.quarantine.reading.masking import Masked
 from validator.transform.paths import ABSENT
 
@@ -43,7 +43,7 @@ def json_text(value: Any) -> str:
     if isinstance(value, float | Decimal):
         is_finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
         return str(value) if is_finite else f'"{value}"'
-    return json.dumps(spelt(value, None), default=str)
+    return json.dumps(to_json_value(value, None), default=str)
 
 
 def readable(value: Any, most: int | None = None) -> str:
