@@ -11,8 +11,8 @@ from tests.support.schema_registry import SchemaRegistryServer, frame
 from validator import ContractError, InfrastructureError, Validator
 from validator.contract.model import Format
 from validator.formats.codec import ReadOptions
+from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
-from validator.formats.writers import MAX_WRITERS, Writers
 from validator.validation.checker import Checker
 
 OLD = record("Order", qty="int", legacy="string")

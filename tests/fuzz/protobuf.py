@@ -12,9 +12,9 @@ from tests.support.avro import refusals
 from tests.support.protobuf import FULL_ORDER, proto2, proto_contract, serialised
 from tests.support.twins import Twins
 from validator.formats.codec import ReadOptions
+from validator.formats.protobuf.converter import parser_class
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import root_of
-from validator.formats.protobuf.parser import parser_class
 from validator.formats.protobuf.wire_scan import scan_wire
 from validator.validation.checker import Checker
 

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 from tests.support.tools import Missing
 from validator import _speedups
-from validator.formats.avro.faults import ABSENT
+from validator.formats.faults import ABSENT
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from validator._speedups import readers as steps
 from validator._speedups.readers import Converted, Step
-from validator.formats.avro.faults import ABSENT
 from validator.formats.avro.wire import read_float
+from validator.formats.faults import ABSENT
 from validator.formats.protobuf import values
 from validator.formats.protobuf.from_python import zero_of
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Message, WellKnown

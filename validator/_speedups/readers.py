@@ -9,7 +9,7 @@ from typing import Any
 import cython as c
 
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import ABSENT, FREE_VALUES, DecodeState
+from validator.formats.faults import ABSENT, FREE_VALUES, DecodeState
 
 # Below the limit of either format, so that only the decoders in Python need to count exactly.
 MAX_LEVELS = 64

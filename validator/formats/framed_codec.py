@@ -1,13 +1,19 @@
 """Records in Confluent framing, each read with the schema that wrote it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Envelope, Format
+from validator.contract.schemas import AvroSchema, ProtobufSchema
+from validator.errors import InfrastructureError
 from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch
-from validator.formats.framing import UNFRAMED_HINT, Framer
+from validator.formats.envelopes.debezium import row_field_of
+from validator.formats.framing import UNFRAMED_HINT, Framer, SchemaRef
+from validator.formats.json.codec import json_codec_for
 from validator.formats.python_values import event_of
-from validator.formats.writers import Writers
+from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.records import Headers
 from validator.verdict import Code
 
@@ -46,3 +52,78 @@ class FramedCodec:
         except (DecodeError, SchemaMismatch):
             return False
         return True
+
+
+MAX_WRITERS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    # (the record's value, where the event starts) -> the event, in the contract's terms
+    decode: Callable[[bytes, int], Any]
+    # What Kafka Connect noted in the schema about logical types, in the form that its JSON wrapper has.
+    connect_schema: dict[str, Any] | None = None
+
+
+class Writers:
+    """Threads may share it. An unknown id is not remembered here, since it may become known."""
+
+    def __init__(self, contract: Contract, options: ReadOptions) -> None:
+        self._contract = contract
+        self._options = options
+        self.get = lru_cache(MAX_WRITERS)(self._writer)
+
+    def schema(self, tag: SchemaRef) -> AvroSchema | ProtobufSchema | None:
+        """None for JSON, which can be read without: a registry is asked only whether the id is real."""
+        if self._contract.format is Format.JSON:
+            if self._options.schemas is not None:
+                self._find(tag)
+            return None
+        found = self._find(tag)
+        if isinstance(found.source, AvroSchema):
+            return found.source
+        if not isinstance(found.source, ProtobufSchema):
+            raise DecodeError(Code.SCHEMA, f"the writer's schema {tag.schema_id} cannot be used: {found.fault}")
+        from validator.formats.protobuf.descriptors import message_at
+
+        if (message := message_at(found.source, tag.indexes)) is None:
+            raise DecodeError(
+                Code.MALFORMED, f"expected the indexes of a message in schema {tag.schema_id}, found others"
+            )
+        return message
+
+    def counterpart(self, tag: SchemaRef, schema_id: SchemaId) -> SchemaRef:
+        """The tag that stands for the same kind of event in another schema, where a message may have moved."""
+        written, other = self.schema(tag), self.schema(SchemaRef(schema_id, (0,)))
+        if not (isinstance(written, ProtobufSchema) and isinstance(other, ProtobufSchema)):
+            return SchemaRef(schema_id)
+        from validator.formats.protobuf.codec import indexes_of_namesake
+
+        return SchemaRef(schema_id, indexes_of_namesake(written, other) or tag.indexes)
+
+    def _find(self, tag: SchemaRef) -> WriterSchema:
+        if self._options.schemas is None:
+            raise InfrastructureError(f"contract '{self._contract.name}' needs a Schema Registry, and none is set")
+        found = self._options.schemas.get(tag.schema_id)
+        if found is None:
+            raise DecodeError(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {tag.schema_id}")
+        if found.format is not self._contract.format:
+            message = f"expected format {self._contract.format}, found schema {tag.schema_id}, which is {found.format}"
+            raise DecodeError(Code.MALFORMED, message)
+        return found
+
+    def _writer(self, tag: bytes) -> Writer:
+        contract, options = self._contract, self._options
+        schema = self.schema(SchemaRef.parse(tag))
+        row_field = row_field_of(contract, options)
+        if isinstance(schema, AvroSchema):
+            from validator.formats.avro.codec import connect_schema, framed_decoder
+
+            noted = connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
+            return Writer(framed_decoder(schema, options, contract, row_field), noted)
+        if isinstance(schema, ProtobufSchema):
+            from validator.formats.protobuf.codec import protobuf_decoder
+
+            return Writer(protobuf_decoder(schema, options, contract, row_field))
+        decode = json_codec_for(contract, options).decode
+        return Writer(lambda value, start: decode(value[start:]))

@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import Instant
-from validator.formats.avro.faults import too_deep
 from validator.formats.codec import MAX_DEPTH, DecodeError
+from validator.formats.faults import too_deep
 from validator.verdict import Code
 
 

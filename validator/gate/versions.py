@@ -193,7 +193,7 @@ def _count_unframed_layouts(history: History) -> int:
     ]
     if len(schemas) < 2:
         return len(schemas)
-    from validator.formats.avro.layout import layout
+    from validator.formats.avro.resolution import layout
 
     return len(set(map(layout, schemas)))
 

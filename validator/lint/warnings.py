@@ -11,7 +11,7 @@ from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.errors import ContractError, Place, Problem
-from validator.formats.avro.layout import layout
+from validator.formats.avro.resolution import layout
 from validator.lint.results import Finding, Source
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_promises

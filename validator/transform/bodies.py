@@ -5,9 +5,9 @@ from functools import reduce
 from typing import Any, Protocol
 
 from validator.contract.schemas import AvroSchema, ProtobufSchema
+from validator.formats.avro.codec import connect_schema
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.editing import edit_avro
-from validator.formats.avro.framed import connect_schema
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.codec import ReadOptions, despite_mismatches
 from validator.formats.edits import Edit
@@ -30,7 +30,7 @@ def body_for(writer: object, target: object, options: ReadOptions) -> Body:
     if isinstance(writer, AvroSchema) and isinstance(target, AvroSchema):
         return _AvroBody(writer, target, options)
     if isinstance(writer, ProtobufSchema) and isinstance(target, ProtobufSchema):
-        from validator.formats.protobuf.framed import ProtobufBody
+        from validator.formats.protobuf.codec import ProtobufBody
 
         return ProtobufBody(writer, target, options)
     return JsonBody(options)

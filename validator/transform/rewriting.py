@@ -13,11 +13,11 @@ from validator.formats.envelopes.cloudevents import is_binary_mode, open_structu
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
 from validator.formats.envelopes.connect_editing import schema_edit, to_connect_form
 from validator.formats.envelopes.logical_types import with_logical_types
+from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
 from validator.formats.json.editing import edit_json
 from validator.formats.json.values import shape_at, to_json_value
 from validator.formats.writer_schemas import SchemaId
-from validator.formats.writers import MAX_WRITERS, Writers
 from validator.records import Headers
 from validator.transform.bodies import Body, JsonBody, body_for
 from validator.verdict import Code

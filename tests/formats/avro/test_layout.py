@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.avro import array, enum, logical, record
 from validator.contract.schemas import AvroSchema
-from validator.formats.avro.layout import layout
+from validator.formats.avro.resolution import layout
 
 PAID, REFUNDED = record("Paid", amount="int"), record("Refunded", amount="int")
 

@@ -94,7 +94,7 @@ def wire_changes(old: Contract, new: Contract) -> tuple[WireChange, ...]:
 def _changes(old: Contract, new: Contract) -> Iterator[WireChange]:
     if isinstance(old.schema, AvroSchema) and isinstance(new.schema, AvroSchema):
         from validator.compatibility.wire.avro import avro_changes
-        from validator.formats.avro.layout import layout
+        from validator.formats.avro.resolution import layout
 
         yield from avro_changes(old.schema, new.schema, old.shape)
         # A schema file by itself does not say how its records are framed.

@@ -15,10 +15,10 @@ from validator.errors import Place, Problem, UsageError
 from validator.files.events.model import ContainerHeader, EventFile, FileRecord, malformed
 from validator.files.events.window import Window
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.avro.faults import FREE_VALUES
 from validator.formats.avro.parsing import InvalidSchema
 from validator.formats.avro.wire import Malformed, read_long, write_long
 from validator.formats.codec import MAX_RECORD_BYTES, DecodeError, ReadOptions
+from validator.formats.faults import FREE_VALUES
 from validator.verdict import Violation
 
 MAX_BLOCK_BYTES = 128 * 2**20

@@ -8,9 +8,8 @@ from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema
 from validator.errors import Place, Problem, UsageError
 from validator.files.events.model import EventFile, FileRecord
-from validator.formats.avro.codec import AvroCodec
+from validator.formats.avro.codec import AvroCodec, connect_schema
 from validator.formats.avro.decoder import AvroDecoder
-from validator.formats.avro.framed import connect_schema
 from validator.formats.avro.from_python import from_python
 from validator.formats.codec import ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable, within_envelope

@@ -18,12 +18,12 @@ from typing import Any
 
 from validator.formats import memory
 from validator.formats.avro import wire
-from validator.formats.avro.faults import DecodeState, PastLimit, too_deep
 from validator.formats.avro.from_python import default_of
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import Pair, reading_branch
 from validator.formats.codec import MAX_DEPTH
+from validator.formats.faults import DecodeState, PastLimit, too_deep
 from validator.verdict import Code
 
 # One byte holds most numbers and lengths, so that case is written out and the rest is a call.

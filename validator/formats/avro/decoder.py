@@ -7,7 +7,11 @@ from validator import _speedups
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.formats.avro.compiler import compile_decoder
-from validator.formats.avro.faults import (
+from validator.formats.avro.parsing import parse_schema
+from validator.formats.avro.resolution import Pair, reader_around
+from validator.formats.avro.wire import Malformed
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.faults import (
     ABSENT,
     FREE_VALUES,
     VALUES_PER_BYTE,
@@ -16,10 +20,6 @@ from validator.formats.avro.faults import (
     raise_faults,
     too_many_values,
 )
-from validator.formats.avro.parsing import parse_schema
-from validator.formats.avro.resolution import Pair, reader_around
-from validator.formats.avro.wire import Malformed
-from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.memory import BINARY_TEXT_FACTOR, memory_limit, too_much_memory
 from validator.verdict import Code
 

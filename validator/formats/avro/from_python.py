@@ -8,11 +8,11 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
-from validator.formats.avro.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_deep, too_many_values
 from validator.formats.avro.logical import EPOCH_DAY, MAX_PRECISION, NANOS, converter, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.wire import FLOAT, shortest_float
 from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
+from validator.formats.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_deep, too_many_values
 from validator.verdict import Code
 
 _PYTHON_TYPES: dict[str, Any] = {

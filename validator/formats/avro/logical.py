@@ -9,8 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import DecodeState
 from validator.formats.avro.nodes import Node
+from validator.formats.faults import DecodeState
 from validator.verdict import Code
 
 Converter = Callable[[Any, DecodeState], Any]

@@ -1,14 +1,23 @@
 """Protobuf with no framing: each value is one message of the contract's type."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+from validator.contract.model import Contract
 from validator.contract.schemas import ProtobufSchema
-from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
+from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.decoder import ProtobufDecoder
+from validator.formats.protobuf.descriptors import messages_in, root_of
+from validator.formats.protobuf.editing import edit_protobuf
 from validator.formats.protobuf.from_python import from_python
+from validator.formats.protobuf.wire import WireType, records
 from validator.records import Headers
-from validator.verdict import Code
+from validator.verdict import Code, pointer
 
 _FRAMED = (
     "It starts like Confluent framing. If the producer uses a Schema Registry, set 'framing: confluent' in the contract"
@@ -34,3 +43,79 @@ class ProtobufCodec:
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
         return from_python(self._root, mapping)
+
+
+def protobuf_decoder(
+    writer: ProtobufSchema, options: ReadOptions, contract: Contract, row_field: str | None
+) -> Callable[[bytes, int], Any]:
+    """With `row_field`, the contract's schema describes only that field of the writer's message."""
+    reader = contract.schema if isinstance(contract.schema, ProtobufSchema) else None
+    if reader is None or row_field is None:
+        return ProtobufDecoder(writer, options, reader, contract.declared).decode
+    envelope = ProtobufDecoder(writer, options)
+    field = envelope.root.by_name.get(row_field)
+    if field is None or field.message is None or field.is_repeated:
+        return envelope.decode
+    row = ProtobufDecoder(replace(writer, message=field.message.name), options, reader, contract.declared)
+
+    def decode(value: bytes, start: int) -> Any:
+        change, body = despite_mismatches(envelope.decode, value, start)[0], value[start:]
+        # A message that comes in several parts is their sum.
+        parts = [
+            body[it.payload] for it in records(body) if (it.number, it.wire_type) == (field.number, WireType.SIZED)
+        ]
+        if not (parts and isinstance(change, dict)):
+            return change
+        # The row is decoded again, and two copies of a large one would pass the memory limit.
+        change[row_field] = None
+        change[row_field], violations, total = despite_mismatches(row.decode, b"".join(parts))
+        if violations:
+            raise SchemaMismatch(change, [replace(it, path=pointer([row_field]) + it.path) for it in violations], total)
+        return change
+
+    return decode
+
+
+def indexes_of_namesake(written: ProtobufSchema, other: ProtobufSchema) -> tuple[int, ...] | None:
+    """Where the other schema's file has the written message: under its full name, or else in another package."""
+    file = FileDescriptorSet.FromString(other.descriptors).file[-1]
+    # A path alternates between descriptor field numbers and indexes.
+    indexes = {name: path[1::2] for name, path, _ in messages_in(file)}
+    short_name = written.message.rpartition(".")[2]
+    namesakes = (found for name, found in indexes.items() if name.rpartition(".")[2] == short_name)
+    return indexes.get(written.message) or next(namesakes, None)
+
+
+class ProtobufBody:
+    """Fields meet by number, so under another schema the bytes stay as they are."""
+
+    connect_schema: dict[str, Any] | None = None
+
+    def __init__(self, writer: ProtobufSchema, target: ProtobufSchema, options: ReadOptions) -> None:
+        self._decode = ProtobufDecoder(writer, options).decode
+        self._decode_as_target = None if target == writer else ProtobufDecoder(writer, options, target).decode
+        self._writer, self._target = root_of(writer), root_of(target)
+
+    def read(self, content: bytes) -> Any:
+        return despite_mismatches(self._decode, content)[0]
+
+    def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
+        if self._decode_as_target is not None:
+            self._refuse_misreading(self._decode_as_target, content, edits)
+        return reduce(self._edited, edits, content)
+
+    def _edited(self, content: bytes, edit: Edit) -> bytes:
+        is_targets = edit.value is not DROP and (not edit.path or edit.path[0] in self._target.by_name)
+        return edit_protobuf(self._target if is_targets else self._writer, content, edit)
+
+    def _refuse_misreading(self, decode: Callable[[bytes], Any], content: bytes, edits: Sequence[Edit]) -> None:
+        """No field that is left as it is may come to mean something else."""
+        kept = reduce(self._edited, (edit for edit in edits if edit.value is DROP), content)
+        replaced = tuple(f"{pointer(edit.path)}/" for edit in edits)
+        try:
+            violations = despite_mismatches(decode, kept)[1]
+        except DecodeError as error:
+            violations, replaced = [error.violation], ()
+        for violation in violations:
+            if violation.code is Code.TYPE and not f"{violation.path}/".startswith(replaced):
+                raise Unwritable(f"the other schema would misread the record: {violation.message}")

@@ -7,13 +7,12 @@ from google.protobuf.message import DecodeError as ParserError
 from validator import _speedups
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats.avro.faults import ABSENT, MAX_VALUES, DecodeState, raise_faults
 from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.faults import ABSENT, MAX_VALUES, DecodeState, raise_faults
 from validator.formats.memory import memory_limit
-from validator.formats.protobuf.converter import compile_converter
+from validator.formats.protobuf.converter import compile_converter, parser_class
 from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.nodes import Message
-from validator.formats.protobuf.parser import parser_class
 from validator.formats.protobuf.resolution import resolve
 from validator.formats.protobuf.wire_scan import malformed, safe_size, scan_wire
 from validator.verdict import Code

@@ -12,9 +12,9 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
-from validator.formats.avro.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_many_values
 from validator.formats.avro.logical import MAX_PRECISION
 from validator.formats.avro.wire import FLOAT, shortest_float
+from validator.formats.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_many_values
 from validator.formats.protobuf import values
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message, WellKnown
 from validator.formats.protobuf.wire import MAX_NESTING

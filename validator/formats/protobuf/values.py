@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
-from validator.formats.avro.faults import DecodeState, Fault
 from validator.formats.avro.logical import MAX_PRECISION
+from validator.formats.faults import DecodeState, Fault
 from validator.formats.protobuf.nodes import Enum, Field, Message, unknown_key
 from validator.formats.protobuf.wire import WireType
 from validator.formats.protobuf.wire_scan import malformed

@@ -140,7 +140,7 @@ def _differing_layouts(history: History) -> dict[Version, str]:
     }
     if len(schemas) < 2:
         return {}
-    from validator.formats.avro.layout import layout
+    from validator.formats.avro.resolution import layout
 
     layouts = dict.fromkeys(history.versions, "") | {number: layout(schema) for number, schema in schemas.items()}
     return layouts if len(set(layouts.values())) > 1 else {}
