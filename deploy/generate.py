@@ -1,32 +1,35 @@
-"""Writes the chart's derived files: its values schema, and its copies of the monitoring defaults.
+"""Writes the generated files: the tables of settings and metrics in docs/, the Helm chart's values schema, and the
+chart's copies of the default alerts and dashboard.
 
-Run `python -m deploy.generate` after changing a setting, a value or those defaults.
+Run `python -m deploy.generate` after changing a setting, a metric, a chart value or those defaults.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from enum import Enum
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic.fields import FieldInfo
-
-from validator.settings.layers import PAIR_KEYS, PROCESS_KEYS, SCOPES
-from validator.settings.model import Settings, StreamSettings
+from validator.settings.declaration import Group, Setting
+from validator.settings.layers import SCOPES
+from validator.settings.model import PROCESS_SETTINGS, STREAM_SETTINGS
+from validator.telemetry.catalogue import Metric
 
 Schema = dict[str, Any]
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "helm"
+DOCS = DEPLOY.parent / "docs"
 # Helm reads nothing outside a chart's folder.
 COPIES = {
     "files/prometheus-alerts.yaml": "prometheus/alerts.yaml",
     "files/grafana-alerts.yaml": "grafana/alerting/validator.yaml",
     "files/grafana-dashboard.json": "grafana/dashboards/validator/validator.json",
 }
-# The chart sets these from its other values; and a pod that exits at the end would only be started again.
+# The chart sets the first four from its other values. A pod with `exit_at_end` would only be restarted.
 _NOT_SETTINGS = ("contracts", "instance", "metrics_host", "metrics_port", "exit_at_end")
+_MARKER = "<!-- This table is written by `python -m deploy.generate`. -->"
 _KINDS = {bool: "boolean", int: "integer", float: "number"}
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
@@ -41,8 +44,8 @@ _DURATION = "[0-9]+(ms|s|m|h|d)"
 
 
 def _closed(required: Iterable[str] = (), **properties: Schema) -> Schema:
-    demands = {"required": list(required)} if required else {}
-    return {"type": "object", "additionalProperties": False, **demands, "properties": properties}
+    constraints = {"required": list(required)} if required else {}
+    return {"type": "object", "additionalProperties": False, **constraints, "properties": properties}
 
 
 def _text(pattern: str) -> Schema:
@@ -71,17 +74,18 @@ def _parts(annotation: object) -> Iterator[object]:
         yield from _parts(argument)
 
 
-def _setting(key: str, field: FieldInfo) -> Schema:
-    """Its kind alone. The gate checks the rest when it starts."""
+def _setting(setting: Setting) -> Schema:
+    """Describes a setting's type and range. The gate checks the rest when it starts."""
+    field = setting.field
     kinds = list(_parts(field.annotation))
-    if choices := [it.value for kind in kinds if isinstance(kind, type) and issubclass(kind, Enum) for it in kind]:
-        return {"enum": [*choices, None]}
-    if key in PAIR_KEYS:
+    if setting.choices:
+        return {"enum": [*setting.choices, None]}
+    if setting.is_mapping:
         return {"type": ["object", "array"], "additionalProperties": _TEXT, "items": _TEXT}
-    if key in ("bootstrap_servers", "schema_registry"):
+    if setting.flag.is_list:
         return {"type": ["string", "array"], "items": _TEXT}
-    if key == "version" or key.endswith("_bytes"):
-        # Not any number: Helm would turn version 1.10 into 1.1.
+    if setting.flag.metavar in ("VERSION", "SIZE"):
+        # A fraction must be a string, since Helm would turn version 1.10 into 1.1.
         return {"type": ["string", "integer", "null"]}
     if timedelta in kinds:
         return {**_text(_DURATION), "type": ["string", "null"]}
@@ -90,12 +94,12 @@ def _setting(key: str, field: FieldInfo) -> Schema:
     return {"type": [kind, "null"], **limits}
 
 
-def _settings(fields: Mapping[str, FieldInfo], keys: Iterable[str]) -> dict[str, Schema]:
-    return {key: _setting(key, fields[key]) for key in keys if key not in _NOT_SETTINGS}
+def _settings(settings: Mapping[str, Setting]) -> dict[str, Schema]:
+    return {name: _setting(setting) for name, setting in settings.items() if name not in _NOT_SETTINGS}
 
 
 def values_schema() -> Schema:
-    stream = _settings(StreamSettings.model_fields, StreamSettings.model_fields)
+    stream = _settings(STREAM_SETTINGS)
     name, optional_name, labels = _text(_NAME), _text(f"{_NAME}|"), _map(_TEXT)
     amounts = {"cpu": {**_text(r"[0-9.]+m?"), "type": ["string", "number"]}, "memory": _text("[0-9.]+(Mi|Gi|M|G)")}
     resources = _closed(["limits"], requests=_closed(**amounts), limits=_closed(["memory"], **amounts))
@@ -112,7 +116,7 @@ def values_schema() -> Schema:
         ),
         settings=_closed(
             format={"const": 1},
-            **_settings(Settings.model_fields, PROCESS_KEYS),
+            **_settings(PROCESS_SETTINGS),
             **dict.fromkeys(SCOPES, _map({"type": ["string", "integer", "boolean"]})),
             **dict.fromkeys(("notify", "tables"), _map(_TEXT)),
             **stream,
@@ -167,9 +171,40 @@ def values_schema() -> Schema:
     }
 
 
+def _settings_table(settings: Mapping[str, Setting]) -> list[str]:
+    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, setting in sorted(settings.items(), key=lambda item: list(Group).index(item[1].flag.group)):
+        default = f"`{setting.default_text}`" if setting.default_text else setting.flag.default
+        meaning = " ".join((setting.field.description or "").split())
+        if setting.flag.is_list:
+            meaning += " The file may give a list."
+        if setting.is_mapping:
+            meaning += f" As a flag or variable: `{setting.flag.metavar}`."
+        rows.append(f"| `{name}` | {'required' if setting.field.is_required() else default} | {meaning} |")
+    return rows
+
+
+def _metrics_table() -> list[str]:
+    metrics = (metric.value for metric in Metric)
+    rows = (f"| `{it.name}` | {it.kind} | {', '.join(it.labels)} | {it.meaning} |" for it in metrics)
+    return ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows]
+
+
+def _with_tables(page: Path, *tables: list[str]) -> str:
+    """Returns the page with these tables, in order, in place of the ones that follow a marker."""
+    first, *rest = re.split(rf"{_MARKER}\n\n(?:\|.*\n)*", page.read_text("utf-8"))
+    return first + "".join("\n".join([_MARKER, "", *rows, after]) for rows, after in zip(tables, rest, strict=True))
+
+
 def derived_files() -> dict[Path, str]:
     copies = {CHART / copy: (DEPLOY / original).read_text("utf-8") for copy, original in COPIES.items()}
-    return {CHART / "values.schema.json": json.dumps(values_schema(), indent=2) + "\n", **copies}
+    settings, metrics = DOCS / "settings.md", DOCS / "metrics.md"
+    return {
+        settings: _with_tables(settings, _settings_table(PROCESS_SETTINGS), _settings_table(STREAM_SETTINGS)),
+        metrics: _with_tables(metrics, _metrics_table()),
+        CHART / "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
+        **copies,
+    }
 
 
 if __name__ == "__main__":

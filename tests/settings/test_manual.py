@@ -5,10 +5,11 @@ import re
 import pytest
 import typer
 
+from deploy.generate import derived_files
 from tests.support.paths import ROOT
 from validator.cli.main import app
 from validator.errors import Place
-from validator.settings.layers import CHOOSING_KEYS, PROCESS_KEYS, STREAM_KEYS
+from validator.settings.layers import CHOOSING_KEYS, SCOPES
 from validator.settings.loading import load_settings
 from validator.settings.model import Settings, StreamSettings
 from validator.settings.properties import property_problem
@@ -18,6 +19,7 @@ FULL_FILE, *SECURITY_EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL
 SECRETS = dict.fromkeys(("KAFKA_PASSWORD", "KEY_PASSWORD", "OAUTH_SECRET", "REGISTRY_PASSWORD"), "hunter2")
 LEAST = {"bootstrap_servers": "localhost:9092", "contracts": "c", "source": "a", "valid": "b", "quarantine": "c"}
 WITH_OPTIONS = LEAST | {"schema_registry": "http://schemas.example.com", "breaker_rate": "0.5"}
+ONLY_IN_THE_FILE = {"streams", *SCOPES}
 OPTIONS = {option.name: option for option in typer.main.get_command(app).get_command(None, "run").params}
 
 
@@ -52,14 +54,18 @@ def test_a_security_example_loads_and_its_secret_is_known_as_one(tmp_path, examp
 def test_the_tables_list_every_setting_with_its_default(heading, model):
     documented = defaults_under(heading)
 
-    assert documented.keys() == model.model_fields.keys()
+    assert documented.keys() == model.model_fields.keys() - ONLY_IN_THE_FILE
     literal = {key: default.strip("`") for key, default in documented.items() if default.startswith("`")}
     assert load_settings(WITH_OPTIONS | literal, [], {}) == load_settings(WITH_OPTIONS, [], {})
     plain = {key for key, field in model.model_fields.items() if not field.is_required() and not field.default_factory}
     assert literal.keys() == {key for key in plain if model.model_fields[key].default not in (None, "")}
 
 
-def test_the_properties_listed_as_refused_are():
+def test_the_tables_are_current():
+    assert derived_files()[ROOT / "docs/settings.md"] == PAGE, "run: .venv/bin/python -m deploy.generate"
+
+
+def test_the_properties_listed_as_refused_are_refused():
     listed = re.findall(r"`([\w.]+)`", PAGE.partition("The gate sets these itself")[2].partition("\n\n")[0])
 
     assert listed
@@ -68,12 +74,16 @@ def test_the_properties_listed_as_refused_are():
 
 
 def test_every_setting_is_a_flag():
-    assert OPTIONS.keys() == {*CHOOSING_KEYS, *PROCESS_KEYS, *STREAM_KEYS, "properties"}
+    settings = {*Settings.model_fields, *StreamSettings.model_fields} - ONLY_IN_THE_FILE
+
+    assert OPTIONS.keys() == {*CHOOSING_KEYS, *settings, "properties"}
+    assert all(option.help and not option.help.startswith(" Default") for option in OPTIONS.values())
+    assert not any(option.hidden or "](" in option.help for option in OPTIONS.values())
 
 
 def test_the_defaults_in_the_help_are_true():
-    matches = {key: re.search(r"([\w-]+) \(default\)|Default: ([\w.-]+)\.$", OPTIONS[key].help) for key in OPTIONS}
-    stated = {key: match[1] or match[2] for key, match in matches.items() if match}
+    matches = {key: re.search(r"Default: ([\w.-]+)\.$", OPTIONS[key].help) for key in OPTIONS}
+    stated = {key: match[1] for key, match in matches.items() if match and key != "group"}
 
     assert len(stated) > 10
     assert load_settings(WITH_OPTIONS | stated, [], {}) == load_settings(WITH_OPTIONS, [], {})

@@ -30,6 +30,21 @@ COMMANDS = {
 }
 
 
+class _GroupedHelp(TyperCommand):
+    """Lists options under the heading in their `rich_help_panel`. Typer does that only in its help with boxes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                heading = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or heading, []).append(row)
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
 class _LazyGroup(TyperGroup):
     """Imports a command's module only when that command is run, which keeps `validator --help` quick."""
 
@@ -49,9 +64,11 @@ class _LazyGroup(TyperGroup):
         module = import_module(f"validator.{package}.command")
         parent = typer.Typer(rich_markup_mode=None)
         if hasattr(module, "app"):
+            for subcommand in module.app.registered_commands:
+                subcommand.cls = _GroupedHelp
             parent.add_typer(module.app, name=cmd_name)
         else:
-            parent.command(cmd_name)(getattr(module, cmd_name))
+            parent.command(cmd_name, cls=_GroupedHelp)(getattr(module, cmd_name))
         return typer.main.get_group(parent).commands[cmd_name]
 
 

@@ -12,6 +12,7 @@ from validator.commands.options import StreamOptions, with_stream_options
 from validator.commands.terminal import ExitCode, ReportFormat, console
 from validator.errors import Problem, UsageError
 from validator.quarantine.filter_options import Filters, with_filters
+from validator.settings.declaration import Group
 
 if TYPE_CHECKING:
     from validator.quarantine.context import Job
@@ -23,6 +24,9 @@ app = typer.Typer(
 )
 
 _SHOWN_AS_TEXT = 10
+# The gate's settings that a command uses, and so lists in its help, if it reads records or writes to the ledger.
+_TO_READ = (Group.VERSIONS, Group.QUARANTINE, Group.SCHEMA_REGISTRY)
+_TO_WRITE = ("delivery", "batch_records", "batch_bytes", "transaction_timeout")
 
 _Format = Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
@@ -37,7 +41,7 @@ class _Which(StrEnum):
 
 
 @app.command()
-@with_stream_options
+@with_stream_options(*_TO_READ)
 @with_filters
 def summary(
     options: StreamOptions,
@@ -49,8 +53,6 @@ def summary(
 
     \b
       validator quarantine summary --config gate.yaml --since 2h
-
-    Every quarantine command takes the flags, variables and file that the gate runs with.
     """
     from validator.quarantine.report import as_json as quarantine_json
     from validator.quarantine.report import summary as quarantine_summary
@@ -65,7 +67,7 @@ def summary(
 
 
 @app.command()
-@with_stream_options
+@with_stream_options(*_TO_READ)
 @with_filters
 def show(
     options: StreamOptions,
@@ -107,7 +109,7 @@ def show(
 
 
 @app.command()
-@with_stream_options
+@with_stream_options(*_TO_READ, *_TO_WRITE, Group.VALIDATION, "mode", "stamp", "partitioning")
 @with_filters
 def replay(
     options: StreamOptions,
@@ -177,7 +179,7 @@ def replay(
 
 
 @app.command()
-@with_stream_options
+@with_stream_options(*_TO_READ, *_TO_WRITE)
 @with_filters
 def discard(
     options: StreamOptions,
@@ -212,7 +214,7 @@ def discard(
 
 
 @app.command()
-@with_stream_options
+@with_stream_options()
 def purge(
     options: StreamOptions,
     foreign: Annotated[bool, typer.Option("--foreign", help="Also delete records that another tool wrote.")] = False,
@@ -233,7 +235,7 @@ def purge(
 
 
 @app.command()
-@with_stream_options
+@with_stream_options("delivery")
 def reset_ledger(
     options: StreamOptions,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],

@@ -17,7 +17,7 @@ from validator.settings.model import Delivery, LogLevel, Settings, Start
 from validator.telemetry.logs import json_logs
 
 
-@with_stream_options
+@with_stream_options("name", "group", "mode", "partitioning", "create_topics")
 def reset(
     options: StreamOptions,
     to: Annotated[
@@ -35,11 +35,9 @@ def reset(
       validator reset --config gate.yaml --to 2026-03-01T09:00:00Z --dry-run
 
     Moving back delivers records again, and moving forward skips them. `--to current` keeps the position, and hands it
-    to the group and the valid topic that the settings name now. It takes the settings that the gate runs with.
+    to the group and the valid topic that the settings name now.
     """
-    settings = options.load()
-
-    moves = reset_stream(settings, to, partitions or (), dry_run=dry_run)
+    moves = reset_stream(options.load(), to, partitions or (), dry_run=dry_run)
     for move in moves:
         print(describe(move))
     print("Nothing was changed." if dry_run else "The gate goes on from there when it starts.")

@@ -1,11 +1,11 @@
 """`validator run`."""
 
-import typer
-
 from validator.commands.options import StreamOptions, with_stream_options
+from validator.run import process
+from validator.settings.declaration import Group
 
 
-@with_stream_options
+@with_stream_options(*Group)
 def run(options: StreamOptions) -> None:
     """Run the gate: forward valid records, quarantine the rest.
 
@@ -16,8 +16,4 @@ def run(options: StreamOptions) -> None:
     Each flag is also a key in the --config file (bootstrap_servers) and a variable (VALIDATOR_BOOTSTRAP_SERVERS).
     A flag wins over a variable, and a variable over the file.
     """
-    settings = options.load()
-
-    from validator.run.process import run as run_gate
-
-    raise typer.Exit(run_gate(settings))
+    process.run(options.load())

@@ -1,1 +1,5 @@
-"""What the operator asks for: from a file, the environment and flags."""
+"""The settings of the gate and of the commands that share them, from flags, variables and a YAML file.
+
+Start at `model.py`, which declares each setting once. The flags, their help, the Helm chart's schema and the tables of
+docs/settings.md are generated from it. `loading.py` reads the three sources, validates them and reports all problems.
+"""

@@ -1,4 +1,4 @@
-"""Settings that are each fine alone and senseless together."""
+"""Finds settings that are each valid alone but conflict with each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,23 +6,23 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
 from validator.errors import Place, Problem
-from validator.settings.layers import Written
+from validator.settings.layers import RawValue
 from validator.settings.model import Mode
 
 
 @dataclass(frozen=True)
-class WrittenStream:
-    """One stream's settings from every layer. Still text, so that one bad value hides no conflict."""
+class RawStream:
+    """One stream's merged settings. They are still text, so that one bad value does not hide a conflict."""
 
-    # Of its entry in the file; None without a file.
+    # Where its entry starts in the file, or None without a file.
     place: Place | None
-    values: Mapping[str, Written]
+    values: Mapping[str, RawValue]
 
     def text(self, key: str) -> str | None:
         return self.values[key].text if key in self.values else None
 
     def lacks(self, key: str) -> bool:
-        return key not in self.values or (self.values[key].text is None and not self.values[key].faulty)
+        return key not in self.values or (self.values[key].text is None and not self.values[key].is_invalid)
 
     def place_of(self, key: str) -> Place | None:
         return self.values[key].place if key in self.values else self.place
@@ -36,32 +36,32 @@ class WrittenStream:
         return self.text("group") or (self.name and f"validator.{self.name}")
 
 
-def conflicts(streams: Sequence[WrittenStream]) -> Iterator[Problem]:
+def conflicts(streams: Sequence[RawStream]) -> Iterator[Problem]:
     for stream in streams:
-        yield from _within(stream)
+        yield from _stream_conflicts(stream)
     for first, second in combinations(streams, 2):
-        yield from _between(first, second)
+        yield from _pair_conflicts(first, second)
     yield from _loops(streams)
 
 
-def property_conflicts(properties: Mapping[tuple[str, str], Written]) -> Iterator[Problem]:
+def property_conflicts(properties: Mapping[tuple[str, str], RawValue]) -> Iterator[Problem]:
     if any(name in ("sasl.mechanism", "sasl.mechanisms") for _, name in properties):
         return
-    for (_, name), written in properties.items():
-        # Left alone, librdkafka would try Kerberos and complain of how it was compiled.
-        if name == "security.protocol" and (written.text or "").lower().startswith("sasl_"):
+    for (_, name), raw in properties.items():
+        # Without a mechanism, librdkafka would try Kerberos and complain of how it was compiled.
+        if name == "security.protocol" and (raw.text or "").lower().startswith("sasl_"):
             hint = "Set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM."
-            yield Problem(written.place, "SASL needs the property `sasl.mechanism`", hint)
+            yield Problem(raw.place, "SASL needs the property `sasl.mechanism`", hint)
 
 
-def registry_conflicts(values: Mapping[str, Written]) -> Iterator[Problem]:
-    given = {key: written.place for key, written in values.items() if written.text is not None or written.faulty}
+def registry_conflicts(values: Mapping[str, RawValue]) -> Iterator[Problem]:
+    given = {key: raw.place for key, raw in values.items() if raw.text is not None or raw.is_invalid}
     for key, place in given.items():
         if key.startswith("schema_registry_") and "schema_registry" not in given:
             yield Problem(place, f"`{key}` has no use without `schema_registry`", "Give --schema-registry URL.")
 
 
-def _within(stream: WrittenStream) -> Iterator[Problem]:
+def _stream_conflicts(stream: RawStream) -> Iterator[Problem]:
     for key, other, harm in (
         ("valid", "source", "the gate would read its own output for ever"),
         ("quarantine", "source", "the gate would read its own output for ever"),
@@ -82,18 +82,18 @@ def _within(stream: WrittenStream) -> Iterator[Problem]:
     if stream.text("breaker_min_records") and "breaker_rate" not in stream.values:
         message = "`breaker_min_records` has no use without `breaker_rate`"
         yield Problem(stream.place_of("breaker_min_records"), message, "Give --breaker-rate FRACTION.")
-    yield from _of_types(stream)
+    yield from _type_conflicts(stream)
 
 
-def _of_types(stream: WrittenStream) -> Iterator[Problem]:
-    namers = [key for key in ("type_header", "type_field") if not stream.lacks(key)]
-    if len(namers) > 1:
+def _type_conflicts(stream: RawStream) -> Iterator[Problem]:
+    type_sources = [key for key in ("type_header", "type_field") if not stream.lacks(key)]
+    if len(type_sources) > 1:
         message = "a record names its type in `type_header` or in `type_field`, not both"
         yield Problem(stream.place_of("type_field"), message, "Keep one.")
-    if namers and stream.lacks("types"):
+    if type_sources and stream.lacks("types"):
         hint = "Give the contract of each, as in --types order.paid=payments,order.placed=orders."
-        yield Problem(stream.place_of(namers[0]), f"`{namers[0]}` needs `types`", hint)
-    if stream.text("types") and not namers:
+        yield Problem(stream.place_of(type_sources[0]), f"`{type_sources[0]}` needs `types`", hint)
+    if stream.text("types") and not type_sources:
         hint = "Give --type-header NAME or --type-field PATH."
         yield Problem(stream.place_of("types"), "nothing says where a record names its type", hint)
     if stream.text("types") and stream.text("version"):
@@ -101,7 +101,7 @@ def _of_types(stream: WrittenStream) -> Iterator[Problem]:
         yield Problem(stream.place_of("version"), message, "Remove it, and use `effective_from` in the contracts.")
 
 
-def _between(first: WrittenStream, second: WrittenStream) -> Iterator[Problem]:
+def _pair_conflicts(first: RawStream, second: RawStream) -> Iterator[Problem]:
     if first.name and first.name == second.name:
         yield Problem(second.place, f"another stream is named '{first.name}' too", "Give each its own `name`.")
     elif first.group and first.group == second.group:
@@ -116,7 +116,7 @@ def _between(first: WrittenStream, second: WrittenStream) -> Iterator[Problem]:
             yield Problem(one.place_of("quarantine"), message, "Name another topic.")
 
 
-def _loops(streams: Sequence[WrittenStream]) -> Iterator[Problem]:
+def _loops(streams: Sequence[RawStream]) -> Iterator[Problem]:
     flow: TopologicalSorter[str] = TopologicalSorter()
     for stream in streams:
         source = stream.text("source")

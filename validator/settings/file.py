@@ -10,32 +10,34 @@ from validator.errors import Place, Problem, UsageError
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, decode_text
-from validator.settings.layers import PAIR_KEYS, PROCESS_KEYS, SCOPES, STREAM_KEYS, Layer, Written, variable_text
-from validator.settings.model import FORMAT_VERSION, PATH_KEYS
+from validator.settings.layers import SCOPES, Layer, RawValue, variable_text
+from validator.settings.model import SETTINGS, STREAM_SETTINGS
 from validator.settings.properties import names_a_file
 
-# `notify` and `tables` are for audit, which asks for them. Other commands must not need their variables.
-_TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *PROCESS_KEYS, *STREAM_KEYS)
-_PATH_KEYS = ("contracts", "shadow", *PATH_KEYS)
-_LIST_KEYS = ("bootstrap_servers", "schema_registry", *PAIR_KEYS)
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
+FORMAT_VERSION = 1
+
+# `notify` and `tables` are read only when `audit` asks for them, so that other commands do not need their variables.
+_TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *SETTINGS)
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 
 
 @dataclass(frozen=True)
 class SettingsFile:
+    # None if there is no file.
+    place: Place | None
     top: Layer
     # Each entry of `streams`, and where it starts.
     streams: list[tuple[Place, Layer]]
-    # Those that it refers to with ${...}.
+    # The variables that the file uses as ${NAME}.
     variables: set[str]
     # The entries of the sections that were asked for, by section and name.
-    sections: dict[tuple[str, str], Written] = field(default_factory=dict)
+    sections: dict[tuple[str, str], RawValue] = field(default_factory=dict)
 
 
 def read_settings_file(
     path: str, environment: Mapping[str, str], problems: list[Problem], sections: tuple[str, ...] = ()
 ) -> SettingsFile:
-    """Raises if the file cannot be read at all; adds lesser faults to `problems`."""
+    """Reads the file and its `sections`. It raises if nothing can be read, and adds other mistakes to `problems`."""
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -49,12 +51,12 @@ def read_settings_file(
         raise UsageError(Problem(root.place, "this is not a settings file", "Write one `key: value` on each line."))
     if "fields" in root.entries or "schema" in root.entries:
         raise UsageError(Problem(Place(path), "this is a contract, not a settings file", "Give it to --contracts."))
-    return _Reader(Path(path).parent, environment, problems).read(root, sections)
+    return _Reader(path, environment, problems).read(root, sections)
 
 
 class _Reader:
-    def __init__(self, folder: Path, environment: Mapping[str, str], problems: list[Problem]) -> None:
-        self._folder = folder
+    def __init__(self, path: str, environment: Mapping[str, str], problems: list[Problem]) -> None:
+        self._path = path
         self._environment = environment
         self._problems = problems
         self._variables: set[str] = set()
@@ -63,11 +65,11 @@ class _Reader:
         _require_known_format(root)
         top = self._layer(root, _TOP_KEYS)
         top.properties.update(self._sections(root, SCOPES))
-        streams = [(node.place, self._layer(node, STREAM_KEYS)) for node in self._stream_nodes(root)]
-        return SettingsFile(top, streams, self._variables, self._sections(root, sections))
+        streams = [(node.place, self._layer(node, tuple(STREAM_SETTINGS))) for node in self._stream_nodes(root)]
+        return SettingsFile(Place(self._path), top, streams, self._variables, self._sections(root, sections))
 
-    def _sections(self, root: MapNode, keys: tuple[str, ...]) -> dict[tuple[str, str], Written]:
-        entries: dict[tuple[str, str], Written] = {}
+    def _sections(self, root: MapNode, keys: tuple[str, ...]) -> dict[tuple[str, str], RawValue]:
+        entries: dict[tuple[str, str], RawValue] = {}
         for key in filter(root.entries.__contains__, keys):
             entries |= self._properties(key, root.entries[key], root.key_places[key])
         return entries
@@ -88,26 +90,31 @@ class _Reader:
         for key, node in mapping.entries.items():
             place = mapping.key_places[key]
             if key not in known and not key.startswith("x-"):
-                meant = self._refuse_key(key, place, known)
+                meant = self._report_unknown_key(key, place, known)
                 if meant is not None:
-                    layer.values.setdefault(meant, Written(place, faulty=True))
-            elif key in PAIR_KEYS and isinstance(node, MapNode):
-                layer.values[key] = self._pairs(node, place, are_paths=key == "references")
-            elif key in PROCESS_KEYS or key in STREAM_KEYS:
-                written = self._value(key, _joined(node) if key in _LIST_KEYS else node, place)
-                layer.values[key] = self._beside_the_file(written) if key in _PATH_KEYS else written
+                    layer.values.setdefault(meant, RawValue(place, is_invalid=True))
+            elif key in SETTINGS:
+                layer.values[key] = self._setting(key, node, place)
         return layer
 
-    def _pairs(self, mapping: MapNode, place: Place, *, are_paths: bool) -> Written:
+    def _setting(self, key: str, node: Node, place: Place) -> RawValue:
+        setting = SETTINGS[key]
+        if setting.is_mapping and isinstance(node, MapNode):
+            return self._pairs(node, place, are_paths=setting.flag.is_path)
+        raw = self._value(key, _joined(node) if setting.is_mapping or setting.flag.is_list else node, place)
+        return self._relative_to_file(raw) if setting.flag.is_path and not setting.is_mapping else raw
+
+    def _pairs(self, mapping: MapNode, place: Place, *, are_paths: bool) -> RawValue:
+        """Turns a mapping into text with a `name=value` on each line, which `parsers.pairs` reads."""
         values = {name: self._value(name, node, mapping.key_places[name]) for name, node in mapping.entries.items()}
         if are_paths:
-            values = {name: self._beside_the_file(written) for name, written in values.items()}
-        if any(written.faulty for written in values.values()):
-            return Written(place, faulty=True)
-        return Written(place, "".join(f"{name}={written.text or ''}\n" for name, written in values.items()) or None)
+            values = {name: self._relative_to_file(raw) for name, raw in values.items()}
+        if any(raw.is_invalid for raw in values.values()):
+            return RawValue(place, is_invalid=True)
+        return RawValue(place, "".join(f"{name}={raw.text or ''}\n" for name, raw in values.items()) or None)
 
-    def _refuse_key(self, key: str, place: Place, known: tuple[str, ...]) -> str | None:
-        """Gives the key that was meant, if that is plain."""
+    def _report_unknown_key(self, key: str, place: Place, known: tuple[str, ...]) -> str | None:
+        """Adds the problem, and returns the key that was probably meant."""
         if key in _TOP_KEYS:
             self._problems.append(Problem(place, f"`{key}` holds for all streams", "Move it to the top level."))
             return None
@@ -124,7 +131,7 @@ class _Reader:
         self._problems.append(Problem(place, f"there is no setting `{name}`", hint))
         return close[0] if close else None
 
-    def _properties(self, scope: str, section: Node, place: Place) -> dict[tuple[str, str], Written]:
+    def _properties(self, scope: str, section: Node, place: Place) -> dict[tuple[str, str], RawValue]:
         if not isinstance(section, MapNode):
             if not is_null(section):
                 hint = "Write one on each line below it, as in `security.protocol: SSL`."
@@ -138,24 +145,24 @@ class _Reader:
             if is_null(node):
                 hint = "Write `name: value`, and put a value that starts with # in quotes."
                 self._problems.append(Problem(place, f"`{_leading_name(name)}` has no value", hint))
-            elif (written := self._value(name, node, place)).text is not None:
-                is_path = names_a_file(name, written.text)
-                properties[scope, name] = self._beside_the_file(written) if is_path else written
+            elif (raw := self._value(name, node, place)).text is not None:
+                is_path = names_a_file(name, raw.text)
+                properties[scope, name] = self._relative_to_file(raw) if is_path else raw
         return properties
 
-    def _value(self, key: str, node: Node, place: Place) -> Written:
+    def _value(self, key: str, node: Node, place: Place) -> RawValue:
         if not isinstance(node, ScalarNode):
             message = (
                 f"`{_leading_name(key)}` takes one value, not a {'list' if isinstance(node, ListNode) else 'mapping'}"
             )
             self._problems.append(Problem(place, message, "Write it on the same line, as `key: value`."))
-            return Written(place, faulty=True)
+            return RawValue(place, is_invalid=True)
         if is_null(node):
-            return Written(place)
-        # Expanded after parsing, so that no variable can change the file's structure.
+            return RawValue(place)
+        # Variables are expanded after parsing, so that no variable can change the file's structure.
         before = len(self._problems)
-        text = _REFERENCE.sub(lambda reference: self._expand(reference, place), node.text)
-        return Written(place, text or None) if len(self._problems) == before else Written(place, faulty=True)
+        text = _VARIABLE.sub(lambda reference: self._expand(reference, place), node.text)
+        return RawValue(place, text or None) if len(self._problems) == before else RawValue(place, is_invalid=True)
 
     def _expand(self, reference: re.Match[str], place: Place) -> str:
         if reference[0] == "$${":
@@ -173,11 +180,11 @@ class _Reader:
             self._problems.append(Problem(place, f"the variable {variable} is {state}", hint))
         return text or ""
 
-    def _beside_the_file(self, written: Written) -> Written:
-        if written.text is None or written.text.startswith("kafka:"):
-            return written
-        path = Path.home() / written.text[2:] if written.text.startswith("~/") else self._folder / written.text
-        return replace(written, text=str(path))
+    def _relative_to_file(self, raw: RawValue) -> RawValue:
+        if raw.text is None or raw.text.startswith("kafka:"):
+            return raw
+        path = Path.home() / raw.text[2:] if raw.text.startswith("~/") else Path(self._path).parent / raw.text
+        return replace(raw, text=str(path))
 
 
 def _require_known_format(root: MapNode) -> None:
@@ -188,6 +195,7 @@ def _require_known_format(root: MapNode) -> None:
 
 
 def _joined(node: Node) -> Node:
+    """Turns a list of scalars into the text with commas that a flag would give."""
     if isinstance(node, ListNode) and all(isinstance(item, ScalarNode) for item in node.items):
         texts = [item.text for item in node.items if isinstance(item, ScalarNode)]
         return ScalarNode(node.place, ",".join(texts), plain=False)
@@ -195,5 +203,5 @@ def _joined(node: Node) -> Node:
 
 
 def _leading_name(key: str) -> str:
-    """In `sasl.password=SECRET:` YAML takes the secret for a part of the key."""
+    """Returns the part of a key that is safe to quote. In `sasl.password=SECRET:`, the secret is part of the key."""
     return re.split(r"[=:\s]", key, maxsplit=1)[0][:80]

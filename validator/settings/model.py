@@ -1,92 +1,35 @@
-"""Every setting, with its type and default. A setting has one name: as a key, a flag and a variable."""
+"""Declares every setting once, with its type, default and help.
+
+A setting has one name: `metrics_port` is a key in the file, `--metrics-port` and `VALIDATOR_METRICS_PORT`.
+The first line of its docstring is its `--help`. The manual shows the whole docstring, as Markdown.
+After a change here, run `python -m deploy.generate` to update docs/settings.md and the Helm chart's schema.
+"""
 
 import re
 import socket
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import timedelta
 from enum import StrEnum
-from itertools import chain
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from validator.contract.timestamps import Instant, parse_duration
+from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import MAX_RECORD_BYTES
 from validator.quality.key_store import DEFAULT_KEYS_IN_MEMORY
+from validator.settings import parsers
+from validator.settings.declaration import Flag, Group, describe_settings
 
-# In a settings file these are relative to that file.
-PATH_KEYS = ("schema_map", "schema_registry_ca", "schema_registry_certificate", "schema_registry_key")
-
-# The text of each ValueError below is the hint that the user reads.
-
-
-def _urls(text: str) -> str:
-    urls = [url.strip() for url in text.split(",")]
-    if not all(map(_is_url, urls)):
-        raise ValueError(
-            "Write http://HOST:PORT or https://HOST:PORT, with commas between several. Percent-encode a password in it."
-        )
-    return ",".join(urls)
-
-
-def _is_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        # An @ past the host is the sign of a password with a bare slash, part of which would pass for the host.
-        plain = url.isascii() and url.isprintable() and not {" ", "?", "#"} & set(url) and "@" not in parts.path
-        return plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
-def _token(text: str) -> str:
-    if not (text.isascii() and text.isprintable()) or " " in text:
-        raise ValueError("Give the token alone, on one line, without the word Bearer.")
-    return text
-
-
-def _timeout(value: object) -> timedelta:
-    duration = value if isinstance(value, timedelta) else parse_duration(str(value))
-    if duration is None or not timedelta(0) < duration <= timedelta(seconds=30):
-        raise ValueError("Use a time from 1s to 30s.")
-    return duration
-
-
-class SchemaRegistrySettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-    # It may hold a user and a password.
-    schema_registry: Annotated[str, AfterValidator(_urls)] | None = Field(default=None, repr=False)
-    schema_registry_user: str | None = None
-    schema_registry_password: str | None = Field(default=None, repr=False)
-    schema_registry_token: Annotated[str, AfterValidator(_token)] | None = Field(default=None, repr=False)
-    schema_registry_ca: str | None = None
-    schema_registry_certificate: str | None = None
-    schema_registry_key: str | None = None
-    schema_registry_key_password: str | None = Field(default=None, repr=False)
-    schema_registry_timeout: Annotated[timedelta, PlainValidator(_timeout)] = timedelta(seconds=5)
-    # A YAML or JSON file that gives a schema file for each id. It is asked before the registry.
-    schema_map: str | None = None
-
-    def schema_registry_secrets(self) -> set[str]:
-        in_urls = [urlsplit(url).password or "" for url in (self.schema_registry or "").split(",")]
-        stated = (self.schema_registry_password, self.schema_registry_token, self.schema_registry_key_password)
-        return {secret for secret in (*in_urls, *map(unquote, in_urls), *stated) if secret}
-
-
-FORMAT_VERSION = 1
 MAX_TOPIC_NAME = 249
-
-_BYTES_PER_UNIT = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-_SERVER = re.compile(r"(?i:(?:sasl_)?(?:plaintext|ssl)://)?(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
 _SECRET_PROPERTY = re.compile(r"password|passphrase|secret|key\.pem")
 
 
 class _Choice(StrEnum):
+    """A setting with a fixed list of values, which may be written in any case."""
+
     @classmethod
     def _missing_(cls, value: object) -> "_Choice | None":
         return next((member for member in cls if member == str(value).lower()), None)
@@ -129,205 +72,297 @@ class LogLevel(_Choice):
     ERROR = "error"
 
 
-# The text of each ValueError below is the hint that the user reads.
-
-
-def _topic(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
-        raise ValueError("A topic's name is 1 to 249 letters, digits, dots, underscores and hyphens.")
-    return name
-
-
-def _name(text: str) -> str:
-    if not text or text != text.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]", text):
-        raise ValueError("Write one line of text, with no control characters and no space at either end.")
-    return text
-
-
-def _servers(text: str) -> str:
-    servers = [server for server in re.split(r"[,\s]+", text) if server]
-    matches = [_SERVER.fullmatch(server) for server in servers]
-    if not servers or not all(match and int(match["port"] or 1) <= 65_535 for match in matches):
-        raise ValueError("Write HOST:PORT, with commas between several. Credentials are librdkafka properties.")
-    return ",".join(servers)
-
-
-def _version(value: object) -> Version:
-    if (version := Version.parse(str(value))) is None:
-        raise ValueError("Write a version as 1, 1.2 or 1.2.0.")
-    return version
-
-
-def _duration(value: object) -> timedelta:
-    if isinstance(value, timedelta):
-        return value
-    if millis := re.fullmatch(r"([0-9]{1,8}) ?ms", str(value)):
-        return timedelta(milliseconds=int(millis[1]))
-    if (duration := parse_duration(str(value))) is None:
-        raise ValueError("Write a whole number and a unit, such as 100ms, 30s or 5m.")
-    return duration
-
-
-def _between(least: str, most: str) -> AfterValidator:
-    def check(duration: timedelta) -> timedelta:
-        if not _duration(least) <= duration <= _duration(most):
-            raise ValueError(f"Use a time from {least} to {most}.")
-        return duration
-
-    return AfterValidator(check)
-
-
-def _size(value: object) -> int:
-    match = re.fullmatch(r"([0-9]{1,12}) ?([a-z]*)", str(value).lower())
-    if match is None or match[2] not in _BYTES_PER_UNIT:
-        raise ValueError("Write a number of bytes, or a size such as 512KiB or 8MiB.")
-    size = int(match[1]) * _BYTES_PER_UNIT[match[2]]
-    if not 1 <= size <= 512 * 2**20:
-        raise ValueError("Use a size from 1 byte to 512MiB.")
-    return size
-
-
-def _start(value: object) -> object:
-    text = str(value).upper()
-    if text in ("EARLIEST", "LATEST"):
-        return text.lower()
-    with suppress(ValueError):
-        return Instant.of(datetime.combine(date.fromisoformat(text), datetime.min.time(), UTC))
-    with suppress(ValueError):
-        if (moment := datetime.fromisoformat(text)).tzinfo is not None:
-            return Instant.of(moment)
-    raise ValueError("Use earliest, latest, a date, or a time with its zone (2026-03-01T09:00:00Z).")
-
-
-def _rate(value: object) -> float:
-    with suppress(ValueError):
-        if 0 <= (rate := float(str(value))) < 1:
-            return rate
-    raise ValueError("Write a fraction from 0 to below 1, such as 0.2 for 20%. To have no breaker, leave it out.")
-
-
-def _pairs(value: object) -> Mapping[str, str]:
-    """Lines come from a file's mapping or a repeated flag, and may hold commas. `a` alone stands for `a=a`."""
-    if isinstance(value, Mapping):
-        return value
-    text = str(value)
-    entries = [entry.partition("=") for entry in text.split("\n" if "\n" in text else ",") if entry.strip()]
-    pairs = {name.strip(): (meaning if sign else name).strip() for name, sign, meaning in entries}
-    if not pairs or len(pairs) < len(entries) or not all(part and part.isprintable() for part in chain(*pairs.items())):
-        raise ValueError("Write NAME=VALUE, with commas between several, and each name once.")
-    return pairs
-
-
-Pairs = Annotated[Mapping[str, str], PlainValidator(_pairs)]
-Topic = Annotated[str, AfterValidator(_topic)]
-Name = Annotated[str, AfterValidator(_name)]
-Duration = Annotated[timedelta, PlainValidator(_duration)]
-Size = Annotated[int, PlainValidator(_size)]
-Start = Annotated[Literal["earliest", "latest"] | Instant, PlainValidator(_start)]
+Pairs = Annotated[Mapping[str, str], PlainValidator(parsers.pairs)]
+Topic = Annotated[str, AfterValidator(parsers.topic)]
+Name = Annotated[str, AfterValidator(parsers.one_line)]
+Duration = Annotated[timedelta, PlainValidator(parsers.duration)]
+Size = Annotated[int, PlainValidator(parsers.size)]
+Start = Annotated[Literal["earliest", "latest"] | Instant, PlainValidator(parsers.start)]
+ContractVersion = Annotated[Version, PlainValidator(parsers.version)]
+Rate = Annotated[float, PlainValidator(parsers.breaker_rate)]
+Urls = Annotated[str, AfterValidator(parsers.registry_urls)]
+Token = Annotated[str, AfterValidator(parsers.bearer_token)]
+Port = Annotated[int, Field(ge=0, le=65_535)]
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        arbitrary_types_allowed=True,
+        use_attribute_docstrings=True,
+    )
 
 
 class StreamSettings(_Frozen):
-    """One source topic, where its records go, and how they are judged."""
+    """One source topic, how its records are validated, and where they go."""
 
-    source: Topic
-    name: Name = ""
-    valid: Topic | None = None
-    quarantine: Topic | None = None
-    # None: the only contract that `Settings.contracts` holds.
-    contract: Name | None = None
-    # The contract for each type of event. `contract` then judges only the records that name no type.
-    types: Pairs = Field(default_factory=dict)
-    type_header: Name | None = None
-    type_field: Name | None = None
-    key_contract: Name | None = None
-    # The path of a contract that is only tried.
-    shadow: Name | None = None
-    group: Name = ""
-    delivery: Delivery = Delivery.EXACTLY_ONCE
-    mode: Mode = Mode.ENFORCE
+    source: Annotated[Topic, Flag(Group.STREAM, "TOPIC")]
+    """The topic to read."""
 
-    version: Annotated[Version, PlainValidator(_version)] | None = None
-    version_header: Name = "contract-version"
-    # A dotted path. When set, it is read in place of the header.
-    version_field: Name | None = None
-    version_wait: Annotated[Duration, _between("0s", "1h")] = timedelta(seconds=30)
+    name: Annotated[Name, Flag(Group.MONITORING, "NAME", default="the source topic")] = ""
+    """The stream's name in logs, metrics and `--stream`."""
 
-    # Only for a stream that has never run. None: the earliest, unless the valid topic holds records.
-    start: Start | None = None
-    skip_retention_gap: bool = False
+    valid: Annotated[Topic | None, Flag(Group.STREAM, "TOPIC")] = None
+    """Where valid records go.
+    Required, except under `mode: observe`."""
 
-    tombstones: Tombstones = Tombstones.PASS
-    oversized: Oversized = Oversized.PAUSE
-    stamp: bool = False
-    partitioning: Partitioning = Partitioning.SOURCE
-    max_record_bytes: Size = MAX_RECORD_BYTES
-    reject_repeated_keys: bool = True
+    quarantine: Annotated[Topic | None, Flag(Group.STREAM, "TOPIC")] = None
+    """Where invalid records go, with the reasons.
+    Required, except under `mode: observe`."""
 
-    # A file or `kafka:TOPIC` for each table that a referential check names.
-    references: Pairs = Field(default_factory=dict)
-    uniqueness_limit: Annotated[int, Field(ge=1000, le=1_000_000_000)] = DEFAULT_KEYS_IN_MEMORY
-    # None: no breaker.
-    breaker_rate: Annotated[float, PlainValidator(_rate)] | None = None
-    breaker_min_records: Annotated[int, Field(ge=1)] = 100
+    contract: Annotated[Name | None, Flag(Group.STREAM, "NAME")] = None
+    """The contract's name.
+    Required if `contracts` holds several at the start, besides those of the key and of `references`."""
 
-    # These two are read by the quarantine commands. None: a replay takes the records for updates.
-    semantics: Semantics | None = None
-    producer_header: Name = "producer"
+    types: Annotated[Pairs, Flag(Group.VERSIONS, "TYPE=NAME,...")] = Field(default_factory=dict)
+    """The contract for each type of event, if the topic holds several.
+    See [several types of event](#several-types-of-event)."""
 
-    batch_records: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
-    batch_bytes: Size = 16 * 2**20
-    batch_time: Annotated[Duration, _between("1ms", "1m")] = timedelta(milliseconds=100)
-    transaction_timeout: Annotated[Duration, _between("1s", "15m")] = timedelta(seconds=30)
+    type_header: Annotated[Name | None, Flag(Group.VERSIONS, "NAME")] = None
+    """The header in which a record names its type."""
+
+    type_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
+    """The dotted path of a field that names the type, in place of a header."""
+
+    key_contract: Annotated[Name | None, Flag(Group.VERSIONS, "NAME")] = None
+    """A contract for the record's key.
+    See [below](#a-contract-for-the-key)."""
+
+    shadow: Annotated[Name | None, Flag(Group.ROLLOUT, "PATH", is_path=True)] = None
+    """A contract to try beside the enforced one. It shows only in metrics.
+    See [rollout](rollout.md#trying-a-contract-in-the-shadow)."""
+
+    group: Annotated[Name, Flag(Group.DELIVERY, "GROUP", default="validator.NAME")] = ""
+    """The consumer group, which holds the stream's position.
+    It serves one valid topic, and [`validator reset`](delivery.md#moving-a-stream) changes which. A stream without
+    `valid` adds `.observe` to it."""
+
+    delivery: Annotated[Delivery, Flag(Group.DELIVERY, "KIND")] = Delivery.EXACTLY_ONCE
+    """`exactly-once`, or `at-least-once` for brokers without transactions.
+    See [delivery](delivery.md)."""
+
+    mode: Annotated[Mode, Flag(Group.ROLLOUT, "MODE")] = Mode.ENFORCE
+    """`enforce`, or `observe` to forward everything and count what would fail.
+    Without `valid`, `observe` writes no records."""
+
+    version: Annotated[
+        ContractVersion | None, Flag(Group.VERSIONS, "VERSION", default="the newest in effect at the record's time")
+    ] = None
+    """The contract version for records that name none."""
+
+    version_header: Annotated[Name, Flag(Group.VERSIONS, "NAME")] = "contract-version"
+    """The header in which a record names its version."""
+
+    version_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
+    """The dotted path of a field that names the version, in place of the header."""
+
+    version_wait: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(seconds=30)
+    """How long to wait for a version above the newest.
+    After that its records are quarantined. Up to `1h`."""
+
+    start: Annotated[Start | None, Flag(Group.DELIVERY, "WHEN")] = None
+    """Where a new stream starts: `earliest`, `latest`, a date (UTC) or a time such as 2026-03-01T09:00:00Z.
+    Without it: the earliest, unless the valid topic already holds records. To move a stream that has run, use
+    [`validator reset`](delivery.md#moving-a-stream)."""
+
+    skip_retention_gap: Annotated[bool, Flag(Group.DELIVERY)] = False
+    """Go on when retention has removed records that were never read.
+    Otherwise the stream stops and names the gap."""
+
+    tombstones: Annotated[Tombstones, Flag(Group.VALIDATION, "ACTION")] = Tombstones.PASS
+    """`pass` or `quarantine` a record with a key and a null value."""
+
+    oversized: Annotated[Oversized, Flag(Group.DELIVERY, "ACTION")] = Oversized.PAUSE
+    """For a record too large for any output topic: `pause`, or `omit` its largest part.
+    `pause` holds its partition until the limit is raised, and `omit` quarantines the rest of the record."""
+
+    stamp: Annotated[bool, Flag(Group.DELIVERY)] = False
+    """Add headers to valid records that name the contract and version."""
+
+    partitioning: Annotated[Partitioning, Flag(Group.DELIVERY, "BY")] = Partitioning.SOURCE
+    """`source` keeps the partition number; `key` hashes the key as the Java client does (murmur2)."""
+
+    max_record_bytes: Annotated[Size, Flag(Group.VALIDATION, "SIZE")] = MAX_RECORD_BYTES
+    """A larger value is quarantined unread, as `too_large`.
+    Above 32 MiB it also raises the [memory limit for one record](verdicts.md#limits)."""
+
+    reject_repeated_keys: Annotated[bool, Flag(Group.VALIDATION)] = True
+    """Quarantine a record in which a JSON object or an Avro map repeats a key.
+    With `false`, or `--no-reject-repeated-keys`, only the last value is checked."""
+
+    references: Annotated[Pairs, Flag(Group.VALIDATION, "TABLE=SOURCE,...", is_path=True)] = Field(default_factory=dict)
+    """A file or `kafka:TOPIC` for each table that a check refers to.
+    See [referential integrity](quality.md#referential-integrity)."""
+
+    uniqueness_limit: Annotated[int, Field(ge=1000, le=1_000_000_000), Flag(Group.VALIDATION, "COUNT")] = (
+        DEFAULT_KEYS_IN_MEMORY
+    )
+    """The most keys that the stream's uniqueness checks hold in memory.
+    The rest go to a temporary file. See [uniqueness](quality.md#uniqueness)."""
+
+    breaker_rate: Annotated[Rate | None, Flag(Group.ROLLOUT, "FRACTION")] = None
+    """Pause when more than this share of records fails, such as 0.2.
+    Without it the [breaker](rollout.md#the-breaker) is off."""
+
+    breaker_min_records: Annotated[int, Field(ge=1), Flag(Group.ROLLOUT, "COUNT")] = 100
+    """The fewest records on which the breaker acts."""
+
+    semantics: Annotated[Semantics | None, Flag(Group.QUARANTINE, "KIND")] = None
+    """`updates` if a later record replaces an earlier one with the same key, else `events`.
+    Without it, a [replay](quarantine.md) treats the records as updates."""
+
+    producer_header: Annotated[Name, Flag(Group.QUARANTINE, "NAME")] = "producer"
+    """The header in which a record names its producer.
+    The quarantine commands tell producers apart by it."""
+
+    batch_records: Annotated[int, Field(ge=1, le=1_000_000), Flag(Group.BATCHES, "COUNT")] = 10_000
+    """The most records in a batch, which is one commit."""
+
+    batch_bytes: Annotated[Size, Flag(Group.BATCHES, "SIZE")] = 16 * 2**20
+    """A batch closes at this size.
+    Keys and headers count too, as estimated from a sample."""
+
+    batch_time: Annotated[Duration, parsers.between("1ms", "1m"), Flag(Group.BATCHES, "TIME")] = timedelta(
+        milliseconds=100
+    )
+    """A batch closes after this time.
+    Longer means fewer commits and more delay. Up to `1m`."""
+
+    transaction_timeout: Annotated[Duration, parsers.between("1s", "15m"), Flag(Group.BATCHES, "TIME")] = timedelta(
+        seconds=30
+    )
+    """How long a crashed process's open transaction can hold up readers.
+    From `1s` to `15m`."""
 
     @model_validator(mode="before")
     @classmethod
-    def _name_after_the_source(cls, given: Any) -> Any:
+    def _default_name_and_group(cls, given: Any) -> Any:
         if not isinstance(given, Mapping) or "source" not in given:
             return given
         name = given.get("name", given["source"])
         return {"name": name, "group": f"validator.{name}", **given}
 
 
+class SchemaRegistrySettings(_Frozen):
+    """Where the writer schemas of framed records come from."""
+
+    # The URL is kept out of the repr because it may hold a user and a password.
+    schema_registry: Annotated[Urls | None, Flag(Group.SCHEMA_REGISTRY, "URL", is_list=True)] = Field(
+        default=None, repr=False
+    )
+    """A Confluent-compatible Schema Registry; several with commas.
+    It is for [framed records](framing.md). While it is unreachable, a record with a new schema id pauses its
+    partition."""
+
+    schema_registry_user: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "NAME")] = None
+    """The user for basic authentication."""
+
+    schema_registry_password: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
+        default=None, repr=False
+    )
+    """That user's password. Safer as a variable."""
+
+    schema_registry_token: Annotated[Token | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
+        default=None, repr=False
+    )
+    """A bearer token, in place of a user. Safer as a variable."""
+
+    schema_registry_ca: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
+    """PEM certificates to trust in place of the system's."""
+
+    schema_registry_certificate: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
+    """A PEM certificate, for mutual TLS."""
+
+    schema_registry_key: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
+    """That certificate's private key."""
+
+    schema_registry_key_password: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
+        default=None, repr=False
+    )
+    """That key's password. Safer as a variable."""
+
+    schema_registry_timeout: Annotated[
+        timedelta, PlainValidator(parsers.registry_timeout), Flag(Group.SCHEMA_REGISTRY, "TIME")
+    ] = timedelta(seconds=5)
+    """The time limit for one request.
+    Up to `30s`."""
+
+    schema_map: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
+    """A YAML or JSON file that gives a schema file for each id. It is read before the registry is asked."""
+
+    def schema_registry_secrets(self) -> set[str]:
+        in_urls = [urlsplit(url).password or "" for url in (self.schema_registry or "").split(",")]
+        stated = (self.schema_registry_password, self.schema_registry_token, self.schema_registry_key_password)
+        return {secret for secret in (*in_urls, *map(unquote, in_urls), *stated) if secret}
+
+
 class Connection(_Frozen):
     """How to reach a cluster."""
 
-    bootstrap_servers: Annotated[str, AfterValidator(_servers)]
-    # librdkafka's properties, which hold passwords and keys.
+    bootstrap_servers: Annotated[
+        str, AfterValidator(parsers.bootstrap_servers), Flag(Group.STREAM, "HOST:PORT", is_list=True)
+    ]
+    """Kafka brokers; several with commas."""
+
+    # These three hold librdkafka properties, which include passwords and keys.
     kafka: Mapping[str, str] = Field(default_factory=dict, repr=False)
     consumer: Mapping[str, str] = Field(default_factory=dict, repr=False)
     producer: Mapping[str, str] = Field(default_factory=dict, repr=False)
 
     def secrets(self) -> set[str]:
-        """The values to blank out of any text that a library wrote. Blanking very short ones would garble it."""
+        """Returns the values to hide in any text that a library wrote. Hiding very short ones would garble it."""
         properties = (*self.kafka.items(), *self.consumer.items(), *self.producer.items())
         whole = [value for name, value in properties if _SECRET_PROPERTY.search(name)]
-        # librdkafka quotes this one from the first pair that it does not know.
+        # librdkafka quotes only a part of this property: from the first pair that it does not know.
         pairs = [pair for name, value in properties if name == "sasl.oauthbearer.config" for pair in value.split()]
         return {secret for secret in (*whole, *pairs) if len(secret) > 3}
 
 
 class Settings(Connection, SchemaRegistrySettings):
-    """A process: its cluster, its contracts and its streams."""
+    """The settings of one process: its cluster, its contracts and its streams."""
 
-    contracts: Name
-    # 0: never.
-    reload_interval: Annotated[Duration, _between("0s", "1h")] = timedelta(seconds=1)
+    contracts: Annotated[Name, Flag(Group.STREAM, "PATH", is_path=True)]
+    """A contract file, a folder of them, or a registry: a folder or `kafka:TOPIC`.
+    A folder is searched at any depth. See [the registry](registry.md)."""
+
+    reload_interval: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(
+        seconds=1
+    )
+    """How often to look for changed contracts; `0s` for never.
+    See [rollout](rollout.md#changing-a-contract-while-the-gate-runs)."""
+
+    # Only a file can list several streams, so this has no flag.
     streams: Annotated[tuple[StreamSettings, ...], Field(min_length=1)]
 
-    instance: Name = Field(default_factory=socket.gethostname)
-    metrics_host: Name = "127.0.0.1"
-    # None: no server. 0: any free port, which the log then names.
-    metrics_port: Annotated[int, Field(ge=0, le=65_535)] | None = None
-    log_level: LogLevel = LogLevel.INFO
-    create_topics: bool = False
-    exit_at_end: bool = False
+    instance: Annotated[Name, Flag(Group.DELIVERY, "ID", default="the host name")] = Field(
+        default_factory=socket.gethostname
+    )
+    """This process's lasting name. The transactional id is `GROUP.ID`.
+    A name that you give must differ between live processes, and should survive a restart. Under the default, a
+    process that finds its id taken by another on the same host adds a random suffix."""
+
+    metrics_host: Annotated[Name, Flag(Group.MONITORING, "ADDRESS")] = "127.0.0.1"
+    """The address on which metrics and probes are served.
+    In [the image](operations.md#the-image) the default is `0.0.0.0`."""
+
+    metrics_port: Annotated[Port | None, Flag(Group.MONITORING, "PORT")] = None
+    """Serve /metrics, /healthz and /readyz on this port, such as 9464.
+    Without it [nothing is served](metrics.md). `0` takes a free port, which the log names."""
+
+    log_level: Annotated[LogLevel, Flag(Group.MONITORING, "LEVEL")] = LogLevel.INFO
+    """`debug`, `info`, `warning` or `error`."""
+
+    create_topics: Annotated[bool, Flag(Group.DELIVERY)] = False
+    """Create the valid and quarantine topics, and add partitions when the source grows.
+    They are [modelled on the source](delivery.md#topics)."""
+
+    exit_at_end: Annotated[bool, Flag(Group.DELIVERY)] = False
+    """Exit with 0 once the records that were there at the start are committed."""
 
     def only_stream(self) -> StreamSettings:
-        """For a command that works on one stream."""
+        """Returns the stream for a command that works on exactly one."""
         if len(self.streams) > 1:
             names = ", ".join(stream.name for stream in self.streams)
             raise UsageError(Problem(None, "the settings hold several streams", f"Give --stream with one of: {names}."))
@@ -338,3 +373,9 @@ class Settings(Connection, SchemaRegistrySettings):
 
     def secrets(self) -> set[str]:
         return super().secrets() | {secret for secret in self.schema_registry_secrets() if len(secret) > 3}
+
+
+# The settings that have a flag and a variable, by name.
+PROCESS_SETTINGS = describe_settings(Settings)
+STREAM_SETTINGS = describe_settings(StreamSettings)
+SETTINGS = PROCESS_SETTINGS | STREAM_SETTINGS

@@ -1,4 +1,4 @@
-"""The credentials for notifications: the `notify` section of the settings file, under VALIDATOR_NOTIFY_* variables."""
+"""Loads the credentials for notifications, from the file's `notify` section and VALIDATOR_NOTIFY_* variables."""
 
 import re
 from collections.abc import Mapping
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from validator.errors import Place, Problem, UsageError, suggest
-from validator.settings.layers import Written, variable_text
+from validator.settings.layers import RawValue, variable_text
 
 _PREFIX = "VALIDATOR_NOTIFY_"
 _KEYS = ("slack_token", "slack_api", "slack_webhook", "smtp_url", "email_from")
 # These are followed by a name from the contract.
-_FAMILIES = ("slack_webhook_", "webhook_")
+_KEY_PREFIXES = ("slack_webhook_", "webhook_")
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,20 @@ class NotifySettings:
         return self.values.get(key_of(key))
 
 
-def key_of(written: str) -> str:
-    """One spelling for a key and its variable: `slack_webhook_#Data-Alerts` is `slack_webhook_data_alerts`."""
-    return re.sub(r"[\W_]+", "_", written.lower()).strip("_")
+def key_of(name: str) -> str:
+    """Normalises a key or a variable's name: `slack_webhook_#Data-Alerts` is `slack_webhook_data_alerts`."""
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
-def notify_settings(sections: Mapping[tuple[str, str], Written], environment: Mapping[str, str]) -> NotifySettings:
-    given = {key_of(key): written for (section, key), written in sections.items() if section == "notify"}
+def notify_settings(sections: Mapping[tuple[str, str], RawValue], environment: Mapping[str, str]) -> NotifySettings:
+    given = {key_of(key): raw for (section, key), raw in sections.items() if section == "notify"}
     for variable in environment:
         if variable.startswith(_PREFIX) and (text := variable_text(environment, variable)):
-            given[key_of(variable.removeprefix(_PREFIX))] = Written(Place(variable), text)
-    problems = [problem for key, written in given.items() if (problem := _problem(key, written))]
+            given[key_of(variable.removeprefix(_PREFIX))] = RawValue(Place(variable), text)
+    problems = [problem for key, raw in given.items() if (problem := _problem(key, raw))]
     if problems:
         raise UsageError(*problems)
-    return NotifySettings({key: written.text or "" for key, written in given.items()})
+    return NotifySettings({key: raw.text or "" for key, raw in given.items()})
 
 
 def is_address(text: str, schemes: tuple[str, ...] = ("http", "https")) -> bool:
@@ -46,21 +46,21 @@ def is_address(text: str, schemes: tuple[str, ...] = ("http", "https")) -> bool:
         return False
 
 
-def _problem(key: str, written: Written) -> Problem | None:
-    """Never quotes the value."""
-    text = written.text or ""
-    if key not in _KEYS and not key.startswith(_FAMILIES):
-        return Problem(written.place, f"`notify` has no setting `{key}`", suggest(key, (*_KEYS, "webhook_NAME")))
+def _problem(key: str, raw: RawValue) -> Problem | None:
+    """Checks one value. The message never quotes it, since it is a secret."""
+    text = raw.text or ""
+    if key not in _KEYS and not key.startswith(_KEY_PREFIXES):
+        return Problem(raw.place, f"`notify` has no setting `{key}`", suggest(key, (*_KEYS, "webhook_NAME")))
     if key == "smtp_url":
-        fits = is_address(text, ("smtp", "smtps")) and urlsplit(text).path in ("", "/")
+        is_valid = is_address(text, ("smtp", "smtps")) and urlsplit(text).path in ("", "/")
         hint = "Write smtp://USER:PASSWORD@HOST:587 or smtps://..., and percent-encode the password."
     elif key == "email_from":
-        fits, hint = "@" in text and text.isprintable(), "Write it like audit@example.com."
+        is_valid, hint = "@" in text and text.isprintable(), "Write it like audit@example.com."
     elif key == "slack_token":
-        fits, hint = _is_one_word(text), "Give the token alone, on one line."
+        is_valid, hint = _is_one_word(text), "Give the token alone, on one line."
     else:
-        fits, hint = is_address(text), "Write an http:// or https:// URL."
-    return None if fits else Problem(written.place, f"`{key}` has a value that cannot be used", hint)
+        is_valid, hint = is_address(text), "Write an http:// or https:// URL."
+    return None if is_valid else Problem(raw.place, f"`{key}` has a value that cannot be used", hint)
 
 
 def _is_one_word(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Which librdkafka properties a user may set. No message quotes a value, which may be a secret."""
+"""Checks the librdkafka properties that a user sets. No message quotes a value, which may be a secret."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException, Producer
 
 from validator.errors import Place, Problem
 
-# What the delivery guarantee rests on, for every consumer and every producer.
+# The delivery guarantee depends on these values, so every consumer and producer gets them.
 CONSUMER_PINS = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -84,26 +84,29 @@ def property_problem(name: str, value: str, place: Place) -> Problem | None:
 
 
 def _librdkafka_problem(name: str, value: str, place: Place) -> Problem | None:
-    complaint = _complaint(name, value)
-    if complaint is None:
+    reason = _librdkafka_error(name, value)
+    if reason is None:
         return None
-    if complaint.startswith("No such configuration property"):
+    if reason.startswith("No such configuration property"):
         close = get_close_matches(name.lower(), _COMMON.split(), n=1, cutoff=0.75)
         hint = f"Did you mean '{close[0]}'?" if close else "Look it up in librdkafka's CONFIGURATION.md."
         return Problem(place, f"librdkafka has no property `{name}`", hint)
-    if limits := re.search(r"allowed range (\S+)\.\.(\S+)", complaint):
+    if limits := re.search(r"allowed range (\S+)\.\.(\S+)", reason):
         hint = f"Use a number from {limits[1]} to {limits[2]}."
     else:
         hint = f"Use {_CHOICES[name]}." if name in _CHOICES else "Look it up in librdkafka's CONFIGURATION.md."
     return Problem(place, f"librdkafka refuses the value of `{name}`", hint)
 
 
-def _complaint(name: str, value: str) -> str | None:
-    """librdkafka's own opinion. It takes properties in order, so the last one here stops it before a client exists."""
+def _librdkafka_error(name: str, value: str) -> str | None:
+    """Asks librdkafka whether it accepts a property, and returns its error if not.
+
+    It reads properties in order, so the unknown one at the end stops it before it creates a client.
+    """
     try:
         Producer({name: value, _NO_SUCH_PROPERTY: ""})
     except KafkaException as error:
-        complaint: str = error.args[0].str()
-        if name == _NO_SUCH_PROPERTY or _NO_SUCH_PROPERTY not in complaint:
-            return complaint
+        reason: str = error.args[0].str()
+        if name == _NO_SUCH_PROPERTY or _NO_SUCH_PROPERTY not in reason:
+            return reason
     return None
