@@ -1,4 +1,8 @@
-"""Checks events against data contracts. What is not exported here is private."""
+"""Checks Kafka events against data contracts.
+
+The names exported here are the public Python API (see `api`), and everything else is private. docs/architecture.md has
+a map of the packages.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,7 +29,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use: the command line imports this package too, and `--help` should not wait for the engines.
+    # The API is imported on first use, because the command line imports this package too and `--help` should be quick.
     if name in __all__:
         return getattr(import_module("validator.api"), name)
     raise AttributeError(f"module 'validator' has no attribute '{name}'")

@@ -15,6 +15,7 @@ from validator.formats.pydantic_models import without_models
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders.contract_file import load_contract
 from validator.records import Headers
+from validator.registry.schema_registry.files import SchemaFiles
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN, Code, Verdict
 
@@ -23,7 +24,7 @@ __all__ = ["Contract", "Report", "Validator", "compare", "load_contract"]
 _Text = bytes | str | None
 _GivenHeaders = Mapping[str, _Text] | Iterable[tuple[str, _Text]]
 _GIVE_SCHEMAS = (
-    "Pass schemas= with a Schema Registry's URL or a mapping of ids to files; {} will do to judge only mappings."
+    "Pass schemas= with a Schema Registry's URL or a mapping of ids to files; {} will do to check only mappings."
 )
 
 
@@ -34,10 +35,10 @@ class _Model(Protocol):
 
 
 class Validator:
-    """Judges events by one version of a contract. It keeps no state, so threads may share it."""
+    """Validates events against one version of a contract. It keeps no state, so threads may share it."""
 
     def __init__(self, contract: Contract, schemas: str | Mapping[Any, str | PathLike[str]] | None = None) -> None:
-        """`schemas` is where writers' schemas are: a Schema Registry's URL, or a schema file for each id."""
+        """Compiles the contract. For framed records, `schemas` is a Schema Registry's URL, or a schema file by id."""
         if not isinstance(contract, Contract):
             raise TypeError("Validator takes a contract: Validator(load_contract(path))")
         self.contract = contract
@@ -51,7 +52,10 @@ class Validator:
         key: _Text = None,
         headers: _GivenHeaders | None = None,
     ) -> Verdict:
-        """Bad data never raises. None is a tombstone; a mapping or model is checked as if serialised."""
+        """Returns the verdict, and never raises for bad data.
+
+        None is a tombstone. A mapping or a Pydantic model is checked as if it had been serialised.
+        """
         if value is None:
             return CLEAN
         if isinstance(value, bytes | bytearray | memoryview | str):
@@ -73,29 +77,28 @@ def compare(
     history: Iterable[Contract] | None = None,
     now: date | str | None = None,
 ) -> Report:
-    """Judges a revision by the old version's mode.
+    """Checks whether a new version of a contract is compatible, under the old version's compatibility mode.
 
     `strict` drops the assumption that producers send only declared fields. `history` holds the earlier versions, for
-    a transitive mode. `now`, a date, a datetime or ISO 8601 text, is the time that deprecations are judged at.
+    a transitive mode. `now`, a date, a datetime or ISO 8601 text, is the time that deprecations are checked at.
     """
-    # Imported here, so that a producer that only validates does not wait for the prover.
+    # The compatibility check is slow to import, and a producer that only validates does not need it.
     from validator.check import RevisionChecker
 
     earlier = tuple(history or ())
     if not all(isinstance(contract, Contract) for contract in (old, new, *earlier)):
         raise TypeError("compare takes contracts: compare(load_contract(old_path), load_contract(new_path))")
     try:
-        moment = present(now)
+        timestamp = present(now)
     except UsageError as error:
         raise ValueError(str(error)) from None
-    return RevisionChecker(strict, moment).compare(old, new, earlier)
+    return RevisionChecker(strict, timestamp).compare(old, new, earlier)
 
 
 def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterSchemas:
     if isinstance(schemas, Mapping):
-        from validator.registry.schema_registry.files import SchemaFiles
-
         return SchemaFiles.of(schemas)
+    # The HTTP client and Pydantic are slow to import, and only a producer with a Schema Registry needs them.
     from validator.registry.schema_registry.client import SchemaRegistry
     from validator.registry.schema_registry.sources import Unbatched
     from validator.settings.model import SchemaRegistrySettings
@@ -103,7 +106,7 @@ def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterS
     try:
         return Unbatched(SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas)))
     except ValueError:
-        # Not quoted, since it may hold a password.
+        # The value is not quoted, since it may hold a password.
         raise ContractError(Problem(None, "schemas= is neither an http(s) URL nor a mapping", _GIVE_SCHEMAS)) from None
 
 

@@ -1,4 +1,4 @@
-"""What can go wrong other than bad data, which gets a verdict and never raises."""
+"""Defines the errors that the product raises. Bad data is not one of them: it gets a verdict."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where in a user's file something was written."""
+    """A location in a user's file."""
 
     file: str
     line: int | None = None
@@ -18,7 +18,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One mistake in a contract or a setting, and how to mend it."""
+    """One mistake in a contract or a setting, with a hint on how to fix it."""
 
     place: Place | None
     message: str
@@ -49,7 +49,10 @@ class InfrastructureError(Exception):
 
 
 def suggest(written: str, known: Iterable[str], *, otherwise: str | None = None) -> str:
-    """The hint for a name that is not one of `known`. `otherwise` replaces the list of names if they may be data."""
+    """Returns the hint for a name that is not one of `known`: the closest name, or else a list of them.
+
+    Pass `otherwise` in place of that list if the names may come from a payload.
+    """
     names = list(known)
     if close := get_close_matches(written, names, n=1) or get_close_matches(written.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"

@@ -1,4 +1,4 @@
-"""The answer for one record: every promise that it broke."""
+"""Defines the result of validating a record: a verdict, which lists its violations."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Code(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Violation:
-    """One broken promise. `path` is a JSON Pointer; `message` never holds a payload value."""
+    """One way in which a record breaks its contract. `path` is a JSON Pointer; `message` never quotes the payload."""
 
     code: Code
     path: str
@@ -60,7 +60,7 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """A record's violations. Past `MAX_VIOLATIONS` errors are kept first, and `total` still counts them all."""
+    """A record's violations. At most `MAX_VIOLATIONS` are kept, errors first, and `total` counts them all."""
 
     violations: tuple[Violation, ...]
     total: int
@@ -70,7 +70,7 @@ class Verdict:
         return not any(violation.severity is Severity.ERROR for violation in self.violations)
 
     def __bool__(self) -> bool:
-        """The same as `valid`. To ask whether there is a verdict at all, compare with None."""
+        """Returns `valid`. To ask whether there is a verdict at all, compare with None."""
         return self.valid
 
     def __str__(self) -> str:
@@ -83,12 +83,12 @@ class Verdict:
         return "\n  ".join(lines)
 
 
-# Shared, so that the hot path can test `verdict is CLEAN` and allocate nothing.
+# All records without violations share this verdict, so the hot path can test `verdict is CLEAN` and allocate nothing.
 CLEAN = Verdict((), 0)
 
 
 def rejection(code: Code, message: str) -> Verdict:
-    """The verdict for a record that fails as a whole."""
+    """Returns the verdict for a record that fails as a whole."""
     return Verdict((Violation(code, "", message),), 1)
 
 

@@ -38,7 +38,7 @@ def encoded(event):
     return json.dumps(event).encode()
 
 
-def test_inspect_gives_the_event_with_its_verdict(orders):
+def test_decode_and_check_gives_the_event_with_its_verdict(orders):
     assert orders.decode_and_check(encoded(ORDER)) == (ORDER, CLEAN)
     event, verdict = orders.decode_and_check(b"{")
     assert (event, faults(verdict)) == (NO_EVENT, [("malformed", "")])

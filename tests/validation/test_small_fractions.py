@@ -24,7 +24,7 @@ IS_INTEGER = {
 
 
 @pytest.mark.parametrize("place", PLACES)
-def test_an_integer_is_judged_on_its_digits(place):
+def test_an_integer_is_checked_on_its_digits(place):
     plain, framed = (Checker(contract_from(FIELDS + more)) for more in ("", "framing: confluent"))
     for number, is_integer in IS_INTEGER.items():
         value = f'{{{place % number}, "weight": 0.10000000000000001}}'.encode()
@@ -36,12 +36,12 @@ def test_an_integer_is_judged_on_its_digits(place):
             assert faults(verdict) == ([] if is_integer else [("type", PLACES[place])]), number
 
 
-def test_a_mapping_is_judged_as_if_serialised():
+def test_a_mapping_is_checked_as_if_serialised():
     checker = Checker(contract_from(FIELDS))
     assert faults(checker.check_mapping({"n": Decimal("1.0000000000000000001")})) == [("type", "/n")]
     assert checker.check_mapping({"n": 1.0}).valid
 
 
-def test_the_screen_without_extensions_stops_only_doubles():
+def test_the_fast_check_without_extensions_stops_only_doubles():
     passes = fast_check_for(contract_from(FIELDS).shape, json_values=True)
     assert [passes({"lines": [{"n": n}]}) for n in (1, None, 1.0)] == [True, True, False]

@@ -21,13 +21,13 @@ IS_ADDRESS = {
 @pytest.mark.parametrize("name", ["email", "idn-email"])
 def test_a_display_name_is_refused(name):
     contract = contract_from(f"fields: [{{name: to, type: string, constraints: {{format: {name}}}}}]")
-    checker, screen = Checker(contract), fast_check_for(contract.shape, json_values=True)
+    checker, fast_check = Checker(contract), fast_check_for(contract.shape, json_values=True)
     schema = SchemaCheck(JsonSchema({"format": name}), ReadOptions())
     for text, expected in IS_ADDRESS.items():
         value = json.dumps({"to": text}).encode()
         verdicts = [
             checker.check(value).valid,
             checker.streaming_validator([])(value, None)[1].valid,
-            screen({"to": text}),
+            fast_check({"to": text}),
         ]
         assert [*verdicts, schema.passes(text), format_matcher(name)(text)] == [expected] * 5, text

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 MAX_STEPS = 1_000_000
 
-_OPEN: ContextVar["Budget | None"] = ContextVar("budget", default=None)
+_CURRENT: ContextVar["Budget | None"] = ContextVar("budget", default=None)
 
 
 class OutOfSteps(Exception):
@@ -17,29 +17,29 @@ class OutOfSteps(Exception):
 
 
 class Budget:
-    """Within `with Budget():`, all rules and patterns draw on this one budget."""
+    """The steps that one record has left. Inside `with Budget():`, all rules and patterns draw on them."""
 
     __slots__ = ("_token", "matches", "steps_left")
 
     def __init__(self) -> None:
         self.steps_left = MAX_STEPS
-        # The answer and the cost for each pattern and text so far. The answer is None if it cost too much to find.
+        # This caches the result and the cost of each pattern on each text. The result is None if it cost too much.
         self.matches: dict[tuple[str, str], tuple[bool | None, int]] = {}
 
     def __enter__(self) -> "Budget":
-        self._token = _OPEN.set(self)
+        self._token = _CURRENT.set(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _OPEN.reset(self._token)
+        _CURRENT.reset(self._token)
 
     def spend(self, steps: int, reserve: int = 0) -> None:
-        """Pays for work before it is done. Raises `OutOfSteps`, and takes nothing, if `reserve` would not be left."""
+        """Charges for work in advance. Raises `OutOfSteps`, and charges nothing, if `reserve` would not be left."""
         if steps > self.steps_left - reserve:
             raise OutOfSteps
         self.steps_left -= steps
 
 
 def current_budget() -> Budget:
-    """The budget of the record that is being checked. Outside a record, each call gives a new one."""
-    return _OPEN.get() or Budget()
+    """Returns the budget of the record that is being checked. Outside a check, each call returns a new one."""
+    return _CURRENT.get() or Budget()

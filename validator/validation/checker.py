@@ -117,10 +117,10 @@ class Checker:
         codec, fields, speedups = self._codec, self._fields.compiled, _speedups.load("shapes")
         if not (speedups and fields) or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
             return self.decode_and_check
-        starts = {path[:1] for path in chain(paths, self._rules.reads)}
-        if () in starts or (EACH,) in starts:
+        top_fields = {path[:1] for path in chain(paths, self._rules.reads)}
+        if () in top_fields or (EACH,) in top_fields:
             return self.decode_and_check
-        wanted = [name for (name,) in starts]
+        wanted = [name for (name,) in top_fields]
         validate: DecodeAndCheck = speedups.streaming_validator(
             fields, wanted, codec, self._rules.undecided, self.decode_and_check
         )

@@ -1,4 +1,4 @@
-"""Gathers one record's violations in bounded memory."""
+"""Collects one record's violations in bounded memory."""
 
 from collections.abc import Iterable, Set
 from typing import TypeAlias
@@ -8,12 +8,12 @@ from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Severity, Verdict, Vi
 
 MAX_COUNTED = 1_000_000
 
-# Looking a member up in its enum costs as much as a call.
+# Looking up an enum member costs as much as a call, so it is done once.
 _ERROR = Severity.ERROR
 _UNREADABLE_CODES = frozenset({Code.REQUIRED, Code.TYPE, Code.FORMAT})
 
-# Where a value is in its event: (its parent's trail, its key or index), or None for the event itself.
-# It becomes a pointer only for the violations that are kept.
+# A value's location is (its parent's location, its key or index), or None for the event itself. This is cheap to build,
+# and becomes a JSON Pointer only for the violations that are kept.
 LinkedPath: TypeAlias = "tuple[LinkedPath, str | int] | None"
 
 
@@ -25,12 +25,15 @@ class ViolationCollector:
     __slots__ = ("_errors", "_from_schema", "_others", "_withheld", "total", "unreadable")
 
     def __init__(self, from_schema: Iterable[Violation] = (), total: int = 0, withheld: Set[str] = frozenset()) -> None:
-        """Starts with what decoding found. Nothing is held against the top-level fields that are `withheld`."""
+        """Starts with the violations that decoding found, and their `total`.
+
+        `withheld` names the top-level fields that the envelope leaves out. Violations of those fields are ignored.
+        """
         self._errors: list[Violation] = []
         self._others: list[Violation] = []
         self._from_schema: set[tuple[Code, str]] = set()
         self.total = 0
-        # The fields that rules cannot read: missing though required, or of the wrong type or format.
+        # Rules cannot read these fields, which are missing though required, or have the wrong type or format.
         self.unreadable: set[FieldPath] = {(name,) for name in withheld} if withheld else set()
         self._withheld = withheld
         for violation in from_schema:
@@ -43,30 +46,32 @@ class ViolationCollector:
         return bool(self._errors)
 
     def end_schema_check(self, shape: Shape) -> None:
-        """All so far was found by the source schema: the contract's fields do not repeat it, and rules avoid it."""
+        """Marks the errors so far as the source schema's, so that fields do not repeat them and rules avoid them."""
         for violation in self._errors:
-            # What the schema has faulted may be null in the event, and is not missing too.
+            # A value that the schema rejected may be null in the event. It must not count as missing too.
             self._from_schema |= {(violation.code, violation.path), (Code.REQUIRED, violation.path)}
             if violation.code in _UNREADABLE_CODES:
                 self.unreadable.add(shape.nearest_declared(violation.path))
 
-    def add(self, code: Code, trail: LinkedPath, message: str, severity: Severity = Severity.ERROR) -> None:
-        if self._withheld and _top_field(trail) in self._withheld:
+    def add(self, code: Code, location: LinkedPath, message: str, severity: Severity = Severity.ERROR) -> None:
+        """Adds a violation that a check found, unless it is withheld or a repeat. Past the limit it is only counted."""
+        if self._withheld and _top_field(location) in self._withheld:
             return
         if len(self._errors if severity is _ERROR else self._others) < MAX_VIOLATIONS:
-            path = _pointer(trail)
-            if (code, path) not in self._from_schema:
-                self.keep(Violation(code, path, message, severity))
+            pointer = _pointer(location)
+            if (code, pointer) not in self._from_schema:
+                self.keep(Violation(code, pointer, message, severity))
         else:
             self.count()
 
     def count(self) -> None:
-        """One more violation, for which there is no room."""
+        """Counts a violation that there is no room to keep."""
         self.total += 1
         if self.total >= MAX_COUNTED and self._errors:
             raise TooManyViolations
 
     def keep(self, violation: Violation) -> None:
+        """Stores a finished violation, with none of the tests that `add` makes."""
         (self._errors if violation.severity is _ERROR else self._others).append(violation)
         self.total += 1
 
@@ -76,16 +81,16 @@ class ViolationCollector:
         return Verdict(tuple((self._errors + self._others)[:MAX_VIOLATIONS]), self.total)
 
 
-def _top_field(trail: LinkedPath) -> str | int | None:
+def _top_field(location: LinkedPath) -> str | int | None:
     step = None
-    while trail is not None:
-        trail, step = trail
+    while location is not None:
+        location, step = location
     return step
 
 
-def _pointer(trail: LinkedPath) -> str:
-    path = ""
-    while trail is not None:
-        trail, step = trail
-        path = f"/{str(step).replace('~', '~0').replace('/', '~1')}{path}"
-    return path
+def _pointer(location: LinkedPath) -> str:
+    pointer = ""
+    while location is not None:
+        location, step = location
+        pointer = f"/{str(step).replace('~', '~0').replace('/', '~1')}{pointer}"
+    return pointer

@@ -1,4 +1,4 @@
-"""Regular expressions as JSON Schema reads them: ECMA-262, unanchored, and in linear time wherever that can be done."""
+"""Matches regular expressions as JSON Schema does: ECMA-262, unanchored, and in linear time where possible."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,17 +7,17 @@ from functools import lru_cache, partial
 import jsonschema_rs
 
 from validator.contract.regexes import ANY_TEXT, Characters, parse
-from validator.validation.backtracking import Extent, characters_read, characters_reread, longest_run
+from validator.validation.backtracking import TextSize, characters_read, characters_reread, longest_run
 from validator.validation.budget import MAX_STEPS, Budget, OutOfSteps, current_budget
 
-# The engine does not tell how often it backtracked. So it runs with each of these limits in turn, until one is enough.
+# The engine does not report how often it backtracked, so it runs with each of these limits until one is enough.
 _BACKTRACK_LIMITS = tuple(4**power for power in range(1, 11))
 _CHARACTERS_PER_STEP = 256
 # One backtrack takes as long as reading this many characters.
 _BACKTRACK_CHARACTERS = 48
 _ATTEMPT_STEPS = 2
 _FAILURE_STEPS = 10
-# Where the bound from a text's length alone is above this, it pays to look at the text for a closer one.
+# If the bound from a text's length alone is above this many steps, the text is measured to get a tighter one.
 _ROUGH_STEPS = 1000
 _MEASURED_PER_STEP = 8
 
@@ -36,19 +36,19 @@ def _compile(pattern: str, backtrack_limit: int | None = None) -> jsonschema_rs.
 
 
 def needs_backtracking(pattern: str) -> bool:
-    """True for look-around and back-references. Such a pattern draws on the record's budget."""
+    """Whether the pattern has look-around or a back-reference. Such a pattern draws on the record's budget."""
     return _compile(pattern) is None
 
 
 def pattern_problem(pattern: str) -> str | None:
-    """Why the pattern cannot be used, or None if it can."""
+    """Says why the pattern cannot be used, or returns None if it can."""
     if not needs_backtracking(pattern) or _compile(pattern, _BACKTRACK_LIMITS[0]) is not None:
         return None
     return "it is not a valid ECMA-262 regular expression, or is too large"
 
 
 def matcher(pattern: str, *, blocking: bool = True) -> Callable[[str], bool]:
-    """Text does not match if the budget runs out first.
+    """Returns a function that tests text against the pattern. Text does not match if the budget runs out first.
 
     A pattern that only warns leaves half of the budget alone, so that it cannot starve the checks that quarantine.
     """
@@ -59,13 +59,13 @@ def matcher(pattern: str, *, blocking: bool = True) -> Callable[[str], bool]:
 
 
 def pattern_message(pattern: str, text: str) -> str:
-    """What is wrong with `text`, which did not match."""
+    """Returns the violation's message for text that did not match."""
     answer, _ = current_budget().matches.get((pattern, text), (False, 0))
     return f"expected text that matches {pattern}, found {TOO_COSTLY if answer is None else 'other text'}"
 
 
 def pay_for_match(pattern: str, text: str) -> bool:
-    """Charges for a match that the JSON Schema engine is about to run by itself. False if it must not run."""
+    """Charges for a match that the JSON Schema engine is about to run by itself. Returns False if it must not run."""
     budget = current_budget()
     answer, steps = budget.matches.get((pattern, text)) or _match(pattern, text, budget, 0)
     try:
@@ -85,7 +85,7 @@ def _matches(pattern: str, reserve: int, text: str) -> bool:
 
 
 def _match(pattern: str, text: str, budget: Budget, reserve: int) -> tuple[bool | None, int]:
-    """The answer, or None if it costs too much, and the steps of the attempt that gave it."""
+    """Returns whether the text matches, or None if that costs too much, and the steps of the last attempt."""
 
     def measured_run(ranges: Characters) -> int:
         budget.spend(len(text) // _MEASURED_PER_STEP, reserve)
@@ -94,7 +94,7 @@ def _match(pattern: str, text: str, budget: Budget, reserve: int) -> tuple[bool 
     with suppress(OutOfSteps):
         read, reread = _characters_by_length(pattern, _rounded_up(len(text)))
         if (read + reread * len(text)) // _CHARACTERS_PER_STEP > max(_ROUGH_STEPS, len(text)):
-            read, reread = _characters(pattern, Extent(len(text), measured_run))
+            read, reread = _characters(pattern, TextSize(len(text), measured_run))
         for limit in _BACKTRACK_LIMITS:
             steps = _ATTEMPT_STEPS + (read + limit * (_BACKTRACK_CHARACTERS + reread)) // _CHARACTERS_PER_STEP
             budget.spend(steps, reserve)
@@ -110,17 +110,17 @@ def _match(pattern: str, text: str, budget: Budget, reserve: int) -> tuple[bool 
 
 
 def _rounded_up(length: int) -> int:
-    """Keeps three binary digits, so that few lengths need to be cached."""
+    """Rounds a length up to three significant bits, so that few lengths need to be cached."""
     return length | ((1 << max(length.bit_length() - 3, 0)) - 1)
 
 
 @lru_cache(maxsize=4096)
 def _characters_by_length(pattern: str, length: int) -> tuple[int, int]:
-    return _characters(pattern, Extent(length, lambda ranges: length))
+    return _characters(pattern, TextSize(length, lambda ranges: length))
 
 
-def _characters(pattern: str, text: Extent) -> tuple[int, int]:
-    """How many characters an attempt can read at first, and again for each backtrack."""
+def _characters(pattern: str, text: TextSize) -> tuple[int, int]:
+    """Returns how many characters an attempt can read at first, and how many again after each backtrack."""
     tree = parse(pattern).tree
     if tree is ANY_TEXT:
         # The pattern has syntax that only the engine knows, so any part of it may read the whole text.

@@ -1,4 +1,4 @@
-"""The named formats of text, as JSON Schema 2020-12 defines them, and layouts such as dd.MM.yyyy."""
+"""Checks the `format` of a string: those of JSON Schema 2020-12, and time layouts such as dd.MM.yyyy."""
 
 import re
 from collections.abc import Callable
@@ -36,18 +36,18 @@ _RESERVED_BY_IDNA = re.compile(r"(?<![^.])(?!xn)[a-z0-9-]{2}-(?=-)", re.IGNORECA
 
 
 def _is_hostname(text: str) -> bool:
-    """The engine refuses hyphens in a label's third and fourth places, as in r1---cache, which RFC 1123 allows."""
+    """Checks a host name by RFC 1123. The engine alone would reject r1---cache for its third and fourth characters."""
     return _is_idna_hostname(_RESERVED_BY_IDNA.sub(lambda start: f"{start[0][:2]}a", text) if "--" in text else text)
 
 
-# For every use of the engine, in place of its own.
+# Every use of the engine gets these checks in place of its built-in ones.
 OWN_FORMATS: dict[str, Callable[[str], bool]] = {"hostname": _is_hostname}
-# The engine takes `Any Name <a@b.co>` for an address. Only such text has a > after its last @.
+# The engine accepts `Any Name <a@b.co>` as an email address. Only such text has a > after its last @.
 _NO_DISPLAY_NAME = {"pattern": "@[^@>]*$"}
 
 
 def with_strict_format(schema: dict[str, Any]) -> dict[str, Any]:
-    """Adds what the engine's own check of the schema's `format` leaves out. A pattern needs no call into Python."""
+    """Adds what the engine's check of `format` leaves out. It uses a pattern, which needs no call into Python."""
     if schema.get("format") not in ("email", "idn-email"):
         return schema
     return schema | {"allOf": [*schema.get("allOf", ()), _NO_DISPLAY_NAME]}
@@ -62,7 +62,7 @@ def format_matcher(name: str) -> Callable[[str], bool]:
 
 
 def format_message(name: str, text: str) -> str:
-    """What is wrong with `text`, which does not have the format."""
+    """Returns the violation's message for text that does not have the format."""
     found = "other text" if text else "empty text"
     if name in ("date-time", "time") and format_matcher(name)(text + "Z"):
         found = "one with no time zone"

@@ -31,7 +31,7 @@ def test_the_interpreter_conforms(cases):
 
 
 def test_rules_conform_with_and_without_the_fast_path(cases):
-    judged = 0
+    checked = 0
     for case in cases:
         expr, value = case["expr"], case.get("value")
         if case.get("error"):
@@ -46,5 +46,5 @@ def test_rules_conform_with_and_without_the_fast_path(cases):
                 assert case["unchecked"] or case.get("error"), case["name"]
                 continue
             assert outcome(rules, {}) == code, case["name"]
-            judged += 1
-    assert judged > 1300
+            checked += 1
+    assert checked > 1300

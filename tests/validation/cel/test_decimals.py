@@ -83,7 +83,7 @@ def test_true(check, price, amount):
     ],
     ids=lambda value: value[:30],
 )
-def test_faults(check, price, reason):
+def test_errors(check, price, reason):
     (violation,) = evaluate(rule_set(check), {"price": Decimal(price), "name": "NaN"})
     assert violation.code == "rule_error"
     assert reason in violation.message
@@ -98,7 +98,7 @@ def test_faults(check, price, reason):
         ("event.price + 'a' == 'b'", "does not take decimal and string"),
     ],
 )
-def test_mistakes(check, message):
+def test_compile_errors(check, message):
     with pytest.raises(ContractError, match=message):
         rule_set(check)
 
@@ -210,7 +210,7 @@ INVOICES = [
 def test_every_format_and_envelope(carrier):
     contract, encode = CARRIERS[carrier]()
     checker = Checker(contract)
-    for inspect in (checker.decode_and_check, checker.streaming_validator([])):
+    for decode_and_check in (checker.decode_and_check, checker.streaming_validator([])):
         for texts, codes in INVOICES:
-            _, verdict = inspect(encode(dict(zip(NAMES, texts, strict=True))), None)
+            _, verdict = decode_and_check(encode(dict(zip(NAMES, texts, strict=True))), None)
             assert [violation.code for violation in verdict.violations] == codes, texts

@@ -150,20 +150,20 @@ def for_library(value, name=""):
     return float(value) if name in ("total", "tip", "price", "rates") else int(value) if name == "other" else value
 
 
-def goes_beyond_the_library(check, event, complaint):
+def goes_beyond_the_library(check, event, error_text):
     """Rules have an answer for times more than 292 years apart, and for lists that the items with a field settle."""
     far_times = [name for name in ("start", "end") if event[name][:4] in ("0001", "9999") and f"event.{name}" in check]
-    if complaint.endswith("overflow"):
+    if error_text.endswith("overflow"):
         return bool(far_times)
     is_counted = "filter" in check or ("exists_one" in check and len(event["items"]) > 2)
-    return is_counted and "Key not found" in complaint
+    return is_counted and "Key not found" in error_text
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_rules_agree_with_the_library(seed):
     rng = random.Random(seed)
     events = [(event, {"event": for_library(event)}) for event in (random_event(rng) for _ in range(300))]
-    seen = dict.fromkeys(["pass", "rule", "rule_error", "absent", "cleared"], 0)
+    seen = dict.fromkeys(["pass", "rule", "rule_error", "absent", "confirmed"], 0)
     for _ in range(300):
         check = expression(rng, "BOOL", rng.choice([3, 3, 4]))
         # The library's checker refuses to compare an integer with a double, which rules may do.
@@ -177,9 +177,9 @@ def test_rules_agree_with_the_library(seed):
             elif not goes_beyond_the_library(check, event, answer):
                 assert found in [("rule_error", "rule_error"), ("pass", "pass")], (check, event, answer)
             seen["absent" if found == ("pass", "pass") else found[0]] += 1
-            seen["cleared"] += not undecided(event)
+            seen["confirmed"] += not undecided(event)
     assert min(seen.values()) > 100, seen
-    assert seen["cleared"] > seen["pass"] / 2, seen
+    assert seen["confirmed"] > seen["pass"] / 2, seen
 
 
 def test_a_damaged_rule_is_refused_or_runs():

@@ -11,7 +11,7 @@ from validator.validation.cel.library import FUNCTIONS
 PAGE = (Path(__file__).parents[3] / "docs" / "rules.md").read_text(encoding="utf-8")
 
 
-def test_the_example_judges_events():
+def test_the_example_checks_events():
     validator = Validator(contract_from(re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]))
     line = {"sku": "a", "qty": 2, "price": 5}
     event = {"total": 10, "status": "paid", "created_at": "2025-03-01T08:00:00Z", "items": [line]}

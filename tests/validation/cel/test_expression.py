@@ -34,19 +34,19 @@ def test_gives_plain_values(text, value):
 
 
 @pytest.mark.parametrize("text", ["raw.gone", "int(raw.text)", "raw[raw.text]", "[duration('1s')]", "type(1)"])
-def test_a_fault_is_false_and_quotes_no_payload(text):
-    fault = Expression(text, ["raw"]).evaluate({"raw": RAW})
-    assert isinstance(fault, ErrorValue)
-    assert not fault
-    assert "SECRET" not in fault.reason
+def test_an_error_is_false_and_quotes_no_payload(text):
+    error = Expression(text, ["raw"]).evaluate({"raw": RAW})
+    assert isinstance(error, ErrorValue)
+    assert not error
+    assert "SECRET" not in error.reason
 
 
-def test_holds_gives_only_an_answer_or_a_fault():
+def test_holds_gives_only_an_answer_or_an_error():
     expression = Expression("raw.n", ["raw"])
     assert expression.holds({"raw": {"n": False}}) is False
     assert expression.holds({"raw": {"n": 1}}) == ErrorValue("it gives a value of type int, not true or false")
 
 
-def test_a_mistake_is_a_usage_error():
+def test_a_compile_error_is_a_usage_error():
     with pytest.raises(UsageError, match=r"^--where: in 'rw.n > 1': there is no variable 'rw'. Did you mean 'raw'\?$"):
         Expression("rw.n > 1", ["raw"], Place("--where"))

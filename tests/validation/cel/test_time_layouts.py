@@ -60,7 +60,7 @@ def test_a_rule_on_an_absent_time_does_not_apply(check):
 
 
 @pytest.mark.parametrize("check", ["event.local < event.day", "timestamp(event.text, 'dd.MM.yyyy') < event.day"])
-def test_what_is_no_known_moment_is_refused(check):
+def test_what_is_no_known_time_is_refused(check):
     with pytest.raises(ContractError, match="timestamp"):
         rule_set(check, shape=SHAPE)
 
@@ -92,5 +92,5 @@ def dated(number, layout, check):
         (None, "event.a < event.b", "event.a < event.b", False),
     ],
 )
-def test_a_revision_is_judged_by_the_order_of_times(layout, old, new, is_compatible):
+def test_a_revision_is_checked_by_the_order_of_times(layout, old, new, is_compatible):
     assert (compare(dated(1, "dd.MM.yyyy", old), dated(2, layout, new)).status == "compatible") is is_compatible

@@ -5,7 +5,7 @@ from validator.contract.shape import FieldType, Shape
 from validator.errors import ContractError
 from validator.validation.cel.syntax import Call, Kind, Literal, Loop, Macro, Select
 
-MISTAKES = [
+COMPILE_ERRORS = [
     ("event.totl > 0", "no field 'totl'", "Did you mean 'total'?"),
     ("has(event.copon)", "no field 'copon'", "'coupon'"),
     ("event['totl'] > 0", "no field 'totl'", "'total'"),
@@ -73,8 +73,8 @@ MISTAKES = [
 ]
 
 
-@pytest.mark.parametrize(("check", "message", "hint"), MISTAKES, ids=lambda text: ascii(text[:40]))
-def test_a_mistake_is_refused_once_with_its_place_and_a_remedy(check, message, hint):
+@pytest.mark.parametrize(("check", "message", "hint"), COMPILE_ERRORS, ids=lambda text: ascii(text[:40]))
+def test_a_compile_error_is_refused_once_with_its_place_and_a_hint(check, message, hint):
     with pytest.raises(ContractError) as raised:
         rule_set(check)
     (problem,) = raised.value.problems
@@ -84,7 +84,7 @@ def test_a_mistake_is_refused_once_with_its_place_and_a_remedy(check, message, h
     assert hint in problem.hint
 
 
-def test_all_mistakes_are_reported_together():
+def test_all_compile_errors_are_reported_together():
     with pytest.raises(ContractError) as raised:
         rule_set("event.totl > event.cont && event.totl < 9", "true", "event.total")
     assert [problem.message[:9] for problem in raised.value.problems] == ["rule 'r0'", "rule 'r0'", "rule 'r2'"]

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from validator.validation.fields import constraints as demands
+from validator.validation.fields import constraints
 
 
 @pytest.mark.parametrize("at_once", [1, 100], ids=["in groups", "at once"])
@@ -18,5 +18,5 @@ from validator.validation.fields import constraints as demands
     ],
 )
 def test_items_repeat_if_json_holds_them_equal(monkeypatch, at_once, items, expected):
-    monkeypatch.setattr(demands, "_MAX_COMPARED_AT_ONCE", at_once)
-    assert demands.has_repeats(items) is expected
+    monkeypatch.setattr(constraints, "_MAX_COMPARED_AT_ONCE", at_once)
+    assert constraints.has_repeats(items) is expected

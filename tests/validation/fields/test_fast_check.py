@@ -1,4 +1,4 @@
-"""The screen is only a short cut: it may never pass a value in which the full check finds a violation."""
+"""The fast check is only a shortcut: it may never pass a value in which the full check finds a violation."""
 
 import itertools
 from contextlib import nullcontext
@@ -21,7 +21,7 @@ VALUES = [
     *("6f9619ff-8b86-d011-b42d-00c04fc964ff", b"a", date(2025, 3, 1), Instant(0), [], [1, 1], [None], {}, {"a": 1}),
 ]
 BOUNDS = ["0", "1", "0.1", "0.3", "0.10000000000000000001", str(2**53), "1e300"]
-DEMANDS = [
+CONSTRAINTS = [
     {},
     {"deprecated": Deprecation()},
     *({"encoding": encoding} for encoding in Encoding),
@@ -40,20 +40,20 @@ DEMANDS = [
 
 
 @pytest.fixture(autouse=True, params=["engine", "compiled"])
-def _either_screen(request):
+def _either_fast_check(request):
     with without_compiled_code() if request.param == "engine" else nullcontext(need_compiled_code()):
         yield
 
 
 @pytest.mark.parametrize("field_type", FieldType)
-def test_what_the_screen_passes_has_no_violation(field_type):
+def test_what_the_fast_check_passes_has_no_violation(field_type):
     passed = 0
-    for demand, nullable in itertools.product(DEMANDS, [False, True]):
-        check = ShapeCheck(Shape(field_type, nullable=nullable, **demand), json_values=False)
+    for constraint, nullable in itertools.product(CONSTRAINTS, [False, True]):
+        check = ShapeCheck(Shape(field_type, nullable=nullable, **constraint), json_values=False)
         for value in filter(check.passes, VALUES):
-            tally = ViolationCollector()
-            check.report(value, None, tally)
-            assert not tally.total, (demand, nullable, value)
+            collector = ViolationCollector()
+            check.report(value, None, collector)
+            assert not collector.total, (constraint, nullable, value)
             passed += 1
     assert passed
 
@@ -62,7 +62,7 @@ def test_what_the_screen_passes_has_no_violation(field_type):
     ("field_type", "native"),
     [("timestamp", Instant(0)), ("date", date(2025, 3, 1)), ("bytes", b"a"), ("any", Instant(0))],
 )
-def test_values_that_json_lacks_are_screened_at_any_depth(field_type, native):
+def test_values_that_json_lacks_are_fast_checked_at_any_depth(field_type, native):
     leaf = Shape(FieldType(field_type), required=True)
     holders = [
         (Shape(FieldType.OBJECT, fields={"a": leaf}), lambda value: {"a": value}),
@@ -72,11 +72,11 @@ def test_values_that_json_lacks_are_screened_at_any_depth(field_type, native):
         check = ShapeCheck(shape, json_values=False)
         assert check.passes(hold(native))
         for value in filter(check.passes, [*VALUES, *map(hold, VALUES)]):
-            tally = ViolationCollector()
-            check.report(value, None, tally)
-            assert not tally.total, value
+            collector = ViolationCollector()
+            check.report(value, None, collector)
+            assert not collector.total, value
 
 
-def test_demands_on_text_that_a_schema_has_typed_are_screened():
+def test_constraints_on_text_that_a_schema_has_typed_are_fast_checked():
     shape = Shape(FieldType.ANY, allowed_values=("a", "bc"), constraints=Constraints(pattern="^.$"))
     assert list(filter(ShapeCheck(shape, json_values=False).passes, ["a", "b", "bc", None])) == ["a"]

@@ -81,7 +81,7 @@ FIELDS = {
 }
 
 
-def judge(body, event):
+def verdict_of(body, event):
     return Validator(contract_from(body)).validate(event)
 
 
@@ -102,7 +102,7 @@ fields:
   - {name: items, type: array, items: {type: object, fields: [{name: sku, type: string, required: true}]}}
 """
     event = {"tags": {"a/b~": "x"}, "open": {"b": 1}, "items": [{"sku": "a"}, {"extra": 1}], "note": None}
-    assert faults(judge(body, event)) == [
+    assert faults(verdict_of(body, event)) == [
         ("required", "/id"),
         ("type", "/tags/a~1b~0"),
         ("required", "/items/1/sku"),
@@ -128,7 +128,7 @@ fields:
   - {name: x, type: integer, required: true, severity: warning, constraints: {minimum: 1}}
   - {name: old, type: string, deprecated: true}
 """
-    verdict = judge(body, event)
+    verdict = verdict_of(body, event)
     assert [(violation.code, violation.severity) for violation in verdict.violations] == [(code, severity)]
     assert verdict.valid == (severity != "error")
 
@@ -143,5 +143,5 @@ fields:
     ],
 )
 def test_the_message_names_the_cause(value, cause):
-    (violation,) = judge("fields: [{name: at, type: timestamp}]", value).violations
+    (violation,) = verdict_of("fields: [{name: at, type: timestamp}]", value).violations
     assert cause in violation.message

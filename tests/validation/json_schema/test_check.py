@@ -114,9 +114,9 @@ def test_a_message_names_the_cause(schema, value, cause):
 
 
 def test_no_message_holds_a_payload_value():
-    demands = [INTEGER, TIME, PAYMENT, {"const": 1}, {"maxLength": 1}, {"pattern": "x"}, {"not": {}}, False]
-    verdict = verdict_of({"prefixItems": demands}, ["secret"] * len(demands))
-    assert len(verdict.violations) == len(demands)
+    constraints = [INTEGER, TIME, PAYMENT, {"const": 1}, {"maxLength": 1}, {"pattern": "x"}, {"not": {}}, False]
+    verdict = verdict_of({"prefixItems": constraints}, ["secret"] * len(constraints))
+    assert len(verdict.violations) == len(constraints)
     assert "secret" not in repr(verdict.violations)
 
 

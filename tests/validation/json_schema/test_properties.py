@@ -22,7 +22,7 @@ PEERS = {
 }
 NAMES = ("a", "b", "kind")
 TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
-# Fractions that doubles hold exactly, since the peer divides doubles.
+# Fractions that doubles hold exactly, since python-jsonschema divides doubles.
 SCALARS = (None, True, False, 0, 1, 2, -3, 1.0, 2.5, "", "a", "ab", "bcd", "é")
 
 

@@ -1,4 +1,4 @@
-"""What each part of a rule costs of the record's budget."""
+"""Estimates how many steps of the record's budget each part of a rule costs."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -20,12 +20,12 @@ LIBRARY_STEPS = 40
 _DIGITS_PER_STEP = 32
 _BITS_PER_STEP = 64
 _DECIMAL_STEPS = 2
-# Reading a time in a layout such as dd.MM.yyyy.
+# Reading a time in a layout such as dd.MM.yyyy costs this much.
 _LAYOUT_STEPS = 10
 _NODES_PER_STEP = 6
 # The fast path does not count its steps, and can run three times for a record, so its share is priced generously.
 _FAST_NODE_STEPS = 5
-_OWN = frozenset(
+_WITHOUT_LIBRARY = frozenset(
     {"size", "contains", "startsWith", "endsWith", "matches", "double", "decimal", "math.abs", "math.round"}
 )
 _FREE = frozenset({"size", "[]", "type", "dyn"})
@@ -40,7 +40,7 @@ def grows_with_product(call: Call) -> bool:
 
 
 def price(call: Call, *, in_loop: bool) -> Price | None:
-    """What the operands' sizes add. Outside a loop, work that is linear in the event is free."""
+    """Returns a function for the steps that the operands' sizes add. Outside a loop, linear work is free."""
     if call.function == "split":
         return _pieces
     if grows_with_product(call):
@@ -60,18 +60,18 @@ def _is_plain_literal(node: Node) -> bool:
     return isinstance(node, Literal) and node.type.kind is not Kind.DECIMAL
 
 
-def turn_steps(loop: Loop) -> int:
-    """What one turn costs before its calls, which grows with the length of the loop's body."""
+def iteration_steps(loop: Loop) -> int:
+    """Returns the cost of one iteration without its calls. It grows with the length of the loop's body."""
     return 1 + sum(map(_nodes, children(loop)[1:])) // _NODES_PER_STEP
 
 
 def _nodes(node: Node) -> int:
-    # The body of an inner loop is paid for by that loop's turns.
+    # An inner loop pays for its own body.
     return _NODES_PER_STEP + _nodes(node.over) if isinstance(node, Loop) else 1 + sum(map(_nodes, children(node)))
 
 
 def affordable_lengths(trees: Sequence[Node]) -> Iterator[int]:
-    """For each rule, the longest list that the fast path may loop over. The rules that loop share the budget."""
+    """Yields for each rule the longest list that the fast path may loop over. Rules that loop share the budget."""
     depths = list(map(_loop_depth, trees))
     share = MAX_STEPS / max(sum(map(bool, depths)), 1)
     for tree, depth in zip(trees, depths, strict=True):
@@ -81,18 +81,18 @@ def affordable_lengths(trees: Sequence[Node]) -> Iterator[int]:
 def _fast_steps(node: Node) -> int:
     if isinstance(node, Call):
         computes_time = node.type.kind in (Kind.TIMESTAMP, Kind.DURATION)
-        if computes_time or (node.function in library.FUNCTIONS and node.function not in _OWN):
+        if computes_time or (node.function in library.FUNCTIONS and node.function not in _WITHOUT_LIBRARY):
             return _FAST_NODE_STEPS * LIBRARY_STEPS
     return _FAST_NODE_STEPS + (weight(node.value) if isinstance(node, Literal) else 0)
 
 
 def costly_collections(tree: Node) -> set[FieldPath]:
-    """The lists and maps of the event that take part in work which grows faster than their length."""
+    """Finds the event's lists and maps on which the work grows faster than their length."""
     found: set[FieldPath] = set()
     for loop in (node for node in walk(tree) if isinstance(node, Loop)):
         inside = [node for part in children(loop)[1:] for node in walk(part)]
         for inner in filter(None, map(_traversed, inside)):
-            # A list that belongs to the loop's own item is passed over only once in all.
+            # A list inside the loop's own item is traversed only once in all.
             if not any(isinstance(node, Variable) and node.name == loop.variable for node in walk(inner)):
                 found.update(_collections(inner), _collections(loop.over))
     return found
@@ -114,6 +114,7 @@ def _loop_depth(node: Node) -> int:
 
 
 def weight(value: object) -> int:
+    """Returns the steps that it costs to go through a whole value."""
     if isinstance(value, str | bytes):
         return len(value) // CHARACTERS_PER_STEP
     if isinstance(value, int):
@@ -131,11 +132,11 @@ def _product(operands: Sequence[Any]) -> int:
 
 
 def _computed_pattern(operands: Sequence[Any]) -> int:
-    """A pattern that comes from the event must be compiled first."""
+    """Prices a match against a pattern from the event, which must be compiled first."""
     return _product(operands) + LIBRARY_STEPS + (len(operands[1]) if type(operands[1]) is str else 0)
 
 
 def _pieces(operands: Sequence[Any]) -> int:
-    """`split` also pays for each piece that it makes."""
+    """Prices `split`, which also pays for each piece that it makes."""
     text, separator = operands[:2]
     return _product(operands) + (text.count(separator) if type(text) is type(separator) is str else 0)

@@ -1,4 +1,7 @@
-"""Arithmetic on decimals, which CEL does not have. It is exact, except that a quotient is rounded.
+"""Adds decimal arithmetic, which CEL does not have. It is exact, except that a quotient is rounded.
+
+Once a calculation has a decimal in it, all its numbers are promoted to decimals. In `event.net * (1.0 - 0.07)`, the
+bracket would otherwise be rounded to a double before it met the decimal.
 
 Every operation names its context, because Python's default one rounds to 28 digits and a caller can change it.
 """
@@ -69,7 +72,7 @@ def as_decimal(value: Any) -> Any:
 
 
 def to_decimal(value: Any) -> Decimal | ErrorValue:
-    """The `decimal()` function."""
+    """Implements the `decimal()` function."""
     number = Decimal(value) if type(value) is str and DECIMAL_TEXT.fullmatch(value) else as_decimal(value)
     if type(number) is Decimal:
         return number
@@ -79,7 +82,7 @@ def to_decimal(value: Any) -> Decimal | ErrorValue:
 
 
 def calculate(function: str, *operands: Any) -> Any:
-    """Gives NotImplemented unless the function is one for decimals, and all operands are finite numbers."""
+    """Applies a function to decimals. Returns NotImplemented for other functions and for non-finite operands."""
     if function in ("math.greatest", "math.least") and len(operands) == 1 and type(operands[0]) is list:
         operands = tuple(operands[0])
     compute = _FUNCTIONS.get(function)
@@ -99,7 +102,7 @@ def _subtract(left: Decimal, right: Decimal | None = None) -> Decimal:
 
 
 def _divide(left: Decimal, right: Decimal) -> Decimal | ErrorValue:
-    # Adding zero spells 1.0E+3 as 1000.
+    # Adding zero turns 1.0E+3 into 1000.
     return EXACT.add(DIVISION.divide(left, right), 0) if right else DIVISION_BY_ZERO
 
 
@@ -108,7 +111,7 @@ def _rounded(rounding: str, number: Decimal) -> Decimal:
 
 
 def _text(number: Decimal) -> str:
-    """Equal numbers give the same text, whatever zeros they were written with."""
+    """Implements `string()`. Equal numbers give the same text, whatever zeros they were written with."""
     return f"{EXACT.normalize(number):f}" if number else "0"
 
 
@@ -163,7 +166,7 @@ def _holds_decimal(node: Node) -> bool:
 
 
 def promoted(node: Node) -> Node:
-    """The same calculation in decimals. A field keeps its type, and is converted by the call that uses it."""
+    """Rewrites a calculation in decimals. A field keeps its type, and is converted by the call that uses it."""
     match node:
         case Literal(float(value)):
             number = as_decimal(value) if node.written is None else node.written

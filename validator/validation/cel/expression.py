@@ -1,4 +1,4 @@
-"""A CEL expression that a command was given, over variables of no declared type."""
+"""Evaluates a CEL expression that was given to a command, over variables with no declared type."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -16,25 +16,25 @@ from validator.validation.cel.values import TOO_DEEP, DecimalText, Duration, Err
 from validator.validation.fields.field_types import DECIMAL_TEXT
 
 
-class _NotPlain(Exception):
+class _NotAnEventValue(Exception):
     pass
 
 
 class Expression:
-    """Unlike a rule, it sees a null as a value, and reading a field that is not there is a Fault."""
+    """One compiled expression. Unlike a rule, it sees null as a value, and fails if it reads an absent field."""
 
     def __init__(self, text: str, variables: Iterable[str], place: Place | None = None) -> None:
-        """Raises UsageError with every mistake in the text."""
+        """Compiles the text. Raises UsageError with every error in it."""
         self.text = text
         self._names = tuple(variables)
-        tree, mistakes = check(text, dict.fromkeys(self._names, DYN))
-        if mistakes:
-            raise UsageError(*(Problem(place, f"in '{text}': {each.message}", each.hint) for each in mistakes))
+        tree, errors = check(text, dict.fromkeys(self._names, DYN))
+        if errors:
+            raise UsageError(*(Problem(place, f"in '{text}': {each.message}", each.hint) for each in errors))
         self._program, self._exact_program = Program(tree), Program(promoted(tree))
         self._calculates = any(isinstance(node, Call) and node.function in ARITHMETIC for node in walk(tree))
 
     def evaluate(self, variables: Mapping[str, object], target: Shape | None = None) -> Any:
-        """A Fault, or a value such as an event holds. A value that is only copied keeps its type and its digits.
+        """Returns a value that an event can hold, or an ErrorValue. A copied value keeps its type and its digits.
 
         `target` is the field that the value is for. For a decimal field, the whole calculation is exact.
         """
@@ -42,10 +42,10 @@ class Expression:
         program = self._exact_program if is_exact else self._program
         value, _ = program.run({name: variables[name] for name in self._names})
         if target is not None and self._calculates and type(value) is Decimal:
-            return _fitted(value, target)
+            return _fit_to_field(value, target)
         try:
-            return _plain(value)
-        except _NotPlain as error:
+            return _event_value(value)
+        except _NotAnEventValue as error:
             return ErrorValue(f"it gives a {error}, which an event cannot hold")
         except RecursionError:
             return TOO_DEEP
@@ -60,7 +60,7 @@ def with_decimals(raw: Any, shape: Shape | None) -> Any:
     if shape is None:
         return raw
     if type(raw) is dict:
-        return {name: with_decimals(held, part_of(shape, name)) for name, held in raw.items()}
+        return {name: with_decimals(item, part_of(shape, name)) for name, item in raw.items()}
     if type(raw) is list:
         return [with_decimals(item, shape.element) for item in raw]
     if shape.type is not FieldType.DECIMAL:
@@ -68,8 +68,8 @@ def with_decimals(raw: Any, shape: Shape | None) -> Any:
     return DecimalText(raw) if type(raw) is str and DECIMAL_TEXT.fullmatch(raw) else as_decimal(raw)
 
 
-def _fitted(number: Decimal, target: Shape) -> Decimal | float:
-    """Drops the zeros that a calculation added beyond the field's scale, as in 10.00 * 1.25. It rounds no decimal."""
+def _fit_to_field(number: Decimal, target: Shape) -> Decimal | float:
+    """Drops the zeros that a calculation added beyond the field's scale, as in 10.00 * 1.25. No decimal is rounded."""
     if target.type is FieldType.NUMBER:
         return float(number)
     if (scale := target.constraints.scale) is not None and int(number.as_tuple().exponent) < -scale:
@@ -84,13 +84,13 @@ def as_bool(value: object) -> bool | ErrorValue:
     return ErrorValue(f"it gives a value of type {type_name(value)}, not true or false")
 
 
-def _plain(value: object) -> object:
+def _event_value(value: object) -> object:
     if isinstance(value, list):
-        return list(map(_plain, value))
+        return list(map(_event_value, value))
     if isinstance(value, dict):
-        return {_plain(key): _plain(held) for key, held in value.items()}
+        return {_event_value(key): _event_value(item) for key, item in value.items()}
     if isinstance(value, Duration | TypeName):
-        raise _NotPlain("duration" if isinstance(value, Duration) else "type")
+        raise _NotAnEventValue("duration" if isinstance(value, Duration) else "type")
     if isinstance(value, DecimalText):
         return str(value)
     return int(value) if isinstance(value, UInt) else value

@@ -1,8 +1,8 @@
-"""Compiles a set of rules to one Python function that clears the events which plainly pass.
+"""Generates one Python function for a set of rules, which confirms quickly that an event passes them.
 
-It decides nothing else. A rule that is false, raises, or is outside the subset goes to the interpreter, so the only
-thing to get right here is never to be true where the interpreter would find a violation. The code is put together
-from fixed templates; a contract's names and literals enter it only as constants.
+It decides nothing else. A rule that is false, raises, or is outside the supported subset goes to the interpreter. So
+the one requirement here is that a rule must never pass where the interpreter would find a violation. The code is built
+from fixed templates, and a contract's names and literals enter it only as constants.
 """
 
 import ast
@@ -15,7 +15,7 @@ from validator.contract.shape import FieldType
 from validator.contract.timestamps import NANOS_PER_UNIT
 from validator.validation.cel.cost import CHARACTERS_PER_STEP, affordable_lengths, grows_with_product, price
 from validator.validation.cel.decimals import is_exact
-from validator.validation.cel.fast_support import SUPPORT, Outside, or_raise
+from validator.validation.cel.fast_support import SUPPORT, NeedsInterpreter, or_raise
 from validator.validation.cel.operations import operation, searcher
 from validator.validation.cel.projection import scalar_reader
 from validator.validation.cel.syntax import (
@@ -36,14 +36,14 @@ from validator.validation.cel.syntax import (
 )
 
 Label = TypeVar("Label")
-# The Python name of each loop variable.
+# This maps each loop variable to its name in the generated code.
 _Scope = dict[str, str]
 
 _SCALARS = frozenset(
     {Kind.BOOL, Kind.INT, Kind.DOUBLE, Kind.DECIMAL, Kind.STRING, Kind.BYTES, Kind.TIMESTAMP, Kind.DURATION}
 )
 _COMPARISONS = {sign: f"A {sign} B" for sign in ORDERINGS | EQUALITIES}
-# By function and the kind of its first argument. What is not here calls the interpreter's own operation.
+# Templates are found by the function and the kind of its first argument. Other calls go to `operations`.
 _INLINE = {
     ("&&", Kind.BOOL): "A and B",
     ("||", Kind.BOOL): "A or B",
@@ -75,7 +75,7 @@ _TRY_RULE = "try:\n    if not A:\n        left += B\nexcept Exception:\n    left
 
 
 def generate_fast_path(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], tuple[Label, ...]]:
-    """A function of an event that gives the labels of the rules which it could not clear."""
+    """Returns a function that takes an event, and gives the labels of the rules that it could not confirm."""
     bound = dict(SUPPORT)
     module = ast.parse(_FUNCTION)
     (function,) = (node for node in module.body if isinstance(node, ast.FunctionDef))
@@ -83,7 +83,7 @@ def generate_fast_path(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], t
         translator = _Translator(bound, longest_list)
         try:
             passes = translator.rule(tree)
-        except Outside:
+        except NeedsInterpreter:
             passes = ast.Constant(False)
         attempt = _Filler(passes, translator.bind((label,))).visit(ast.parse(_TRY_RULE))
         function.body[-1:-1] = attempt.body
@@ -102,7 +102,7 @@ class _Filler(ast.NodeTransformer):
 
 
 def _fill(template: str, *parts: ast.expr) -> ast.expr:
-    """The template with its parts in place of A, B, C..."""
+    """Parses the template, and puts the parts in place of A, B, C and so on."""
     filled: ast.expr = _Filler(*parts).visit(ast.parse(template, mode="eval").body)
     return filled
 
@@ -124,9 +124,9 @@ class _Translator:
         return passes
 
     def _value(self, node: Node, scope: _Scope) -> ast.expr:
-        """Code for a scalar as CEL sees it."""
+        """Generates code for a scalar as CEL sees it."""
         if node.type.kind not in _SCALARS:
-            raise Outside
+            raise NeedsInterpreter
         if node.type.path is not None:
             return self._field(node, scope)
         match node:
@@ -138,12 +138,12 @@ class _Translator:
                 return self._loop(_LOOPS[node.macro], node, scope)
             case Call():
                 return self._call(node, scope)
-        raise Outside
+        raise NeedsInterpreter
 
     def _field(self, node: Node, scope: _Scope) -> ast.expr:
         shape = node.type.shape
         if shape is None or shape.opaque:
-            raise Outside
+            raise NeedsInterpreter
         raw = self._raw(node, scope)
         if node.type.kind is Kind.DOUBLE:
             return _fill("float(A)", raw)
@@ -155,7 +155,7 @@ class _Translator:
         return raw if reader is None else _fill("A(B)", self.bind(reader), raw)
 
     def _raw(self, node: Node, scope: _Scope) -> ast.expr:
-        """Code for a part of the event as it was decoded."""
+        """Generates code for a part of the event as it was decoded."""
         match node:
             case Variable(name):
                 return ast.Name(scope.get(name, "event"), ast.Load())
@@ -165,20 +165,20 @@ class _Translator:
                 return _fill("entry(A, B)", self._raw(container, scope), self._value(key, scope))
             case Loop(filters=True):
                 return self._loop("[A for A in B if C]", node, scope)
-        raise Outside
+        raise NeedsInterpreter
 
     def _list(self, node: Node, scope: _Scope) -> ast.expr:
         if node.type.kind is not Kind.LIST or not (_is_declared(node) or isinstance(node, Loop)):
-            raise Outside
+            raise NeedsInterpreter
         return self._raw(node, scope)
 
     def _lookup(self, container: Node, field: str, scope: _Scope) -> ast.expr:
-        """Code for a field's raw value, or None if it or an object around it is absent."""
+        """Generates code for a field's raw value, which is None if it or an object around it is absent."""
         if isinstance(container, Select) and container.type.kind is Kind.MAP and _is_declared(container):
-            held = _fill("A or {}", self._lookup(container.operand, container.field, scope))
+            parent = _fill("A or {}", self._lookup(container.operand, container.field, scope))
         else:
-            held = self._raw(container, scope)
-        return _fill("A.get(B)", held, ast.Constant(field))
+            parent = self._raw(container, scope)
+        return _fill("A.get(B)", parent, ast.Constant(field))
 
     def _loop(self, template: str, loop: Loop, scope: _Scope) -> ast.expr:
         name = f"item{len(self._bound)}"
@@ -199,7 +199,7 @@ class _Translator:
                 search = self.bind(searcher(pattern))
                 return _fill("A(B.encode()) is not None", search, self._operand(text, call, scope))
         if grows_with_product(call):
-            raise Outside
+            raise NeedsInterpreter
         operands = [self._operand(argument, call, scope) for argument in call.arguments]
         kinds = [
             Kind.DECIMAL if is_exact(call) and each.type.kind in NUMERIC else each.type.kind for each in call.arguments
@@ -214,7 +214,7 @@ class _Translator:
         return ast.Call(self.bind(apply), operands, [])
 
     def _operand(self, node: Node, call: Call, scope: _Scope) -> ast.expr:
-        """Text so long that the interpreter would charge steps for it is left to the interpreter."""
+        """Generates code for an operand. Text that is long enough to cost steps is left to the interpreter."""
         code = self._value(node, scope)
         if is_exact(call) and node.type.kind in (Kind.INT, Kind.DOUBLE):
             if isinstance(node, Literal) and isinstance(node.value, int):
@@ -243,18 +243,18 @@ class _Translator:
             return _fill("A.get(B) is not None", self._raw(container, scope), sought)
         element = container.type.element
         if element is None or element.kind is not kind or kind not in (Kind.STRING, Kind.INT, Kind.DECIMAL):
-            raise Outside
+            raise NeedsInterpreter
         if isinstance(container, ListOf):
             literals = [item.value for item in container.items if isinstance(item, Literal)]
             if len(literals) == len(container.items):
                 return _fill("A in B", sought, self.bind(frozenset(literals)))
         if scope or kind is not Kind.STRING:
-            raise Outside
+            raise NeedsInterpreter
         return _fill("A in B", sought, self._list(container, scope))
 
 
 def _is_declared(node: Node) -> bool:
-    """Whether the checker vouches for the value's type."""
+    """Whether the field checks guarantee the value's type."""
     return node.type.shape is not None and not node.type.shape.opaque
 
 
@@ -269,7 +269,7 @@ def _is_rfc3339(node: Node) -> bool:
 
 
 def _optional_inputs(tree: Node) -> list[Select]:
-    """Optional fields without which the rule can only end in a fault, and so does not apply."""
+    """Finds the optional fields without which the rule can only fail with an error, and so does not apply."""
     start = tree.over if isinstance(tree, Loop) else tree
     if any(isinstance(node, Loop) for node in walk(start)):
         return []

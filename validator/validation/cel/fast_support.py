@@ -1,4 +1,4 @@
-"""What the fast path's generated code calls. Each guard raises for a value that the interpreter must see."""
+"""Provides the helpers that the fast path's generated code calls. They raise for a value that needs the interpreter."""
 
 from decimal import Context, Decimal, DivisionByZero, InvalidOperation, Overflow, Rounded, Underflow
 from typing import Any
@@ -14,26 +14,26 @@ _SHORT = Context(100, None, -100, 100, clamp=0, traps=[Rounded, InvalidOperation
 timestamp_order = (_speedups.load("time_order") or time_order).timestamp_order
 
 
-class Outside(Exception):
-    """The expression, or at run time the value, is not one for the fast path."""
+class NeedsInterpreter(Exception):
+    """The fast path cannot handle this expression or, at run time, this value."""
 
 
 def _present(value: object) -> object:
     if value is None:
-        raise Outside
+        raise NeedsInterpreter
     return value
 
 
 def _entry(container: Any, key: Any) -> object:
     if isinstance(key, int) and key < 0:
-        raise Outside
+        raise NeedsInterpreter
     return _present(container[key])
 
 
 def _fits(number: int) -> int:
     if MIN_INT <= number <= MAX_INT:
         return number
-    raise Outside
+    raise NeedsInterpreter
 
 
 def _exact(value: Any) -> Decimal:
@@ -41,21 +41,21 @@ def _exact(value: Any) -> Decimal:
     if kind is not Decimal:
         value = Decimal(_fits(value)) if kind is int else Decimal(value) if kind is str else as_decimal(value)
         if type(value) is not Decimal:
-            raise Outside
+            raise NeedsInterpreter
     number: Decimal = value
     return number
 
 
 def _at_most(value: Any, length: int) -> object:
     if len(value) > length:
-        raise Outside
+        raise NeedsInterpreter
     return value
 
 
 def or_raise(apply: Operation, *operands: object) -> object:
     result = apply(*operands)
     if type(result) is ErrorValue:
-        raise Outside
+        raise NeedsInterpreter
     return result
 
 

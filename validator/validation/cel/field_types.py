@@ -1,4 +1,4 @@
-"""The CEL type of each part of an event."""
+"""Gives each part of an event its CEL type."""
 
 from dataclasses import replace
 
@@ -27,15 +27,15 @@ _KINDS = {
 
 def type_of(shape: Shape, path: FieldPath = ()) -> Type:
     kind = _KINDS[shape.type]
-    alike = kind is Kind.LIST or (kind is Kind.MAP and shape.element is not None and not shape.fields)
-    element = type_of(shape.element or ANYTHING, (*path, EACH)) if alike else None
+    is_uniform = kind is Kind.LIST or (kind is Kind.MAP and shape.element is not None and not shape.fields)
+    element = type_of(shape.element or ANYTHING, (*path, EACH)) if is_uniform else None
     return Type(kind, element, path, shape)
 
 
 def field_type(container: Type, name: str) -> Type:
     if container.kind not in (Kind.MAP, Kind.DYN):
         subject = f"'{dotted(container.path)}'" if container.path else "the value"
-        raise CompileError(f"{subject} is of type {container.kind} and has no field '{name}'", _remedy(container, name))
+        raise CompileError(f"{subject} is of type {container.kind} and has no field '{name}'", _hint(container, name))
     shape, path = container.shape, container.path
     if container.element is not None or shape is None or path is None:
         return container.element or DYN
@@ -46,7 +46,7 @@ def field_type(container: Type, name: str) -> Type:
     return Type(Kind.DYN, None, (*path, name), ANYTHING)
 
 
-def _remedy(container: Type, name: str) -> str:
+def _hint(container: Type, name: str) -> str:
     if name in ("size", "length"):
         return f"Write size({as_written(container) or 'value'})."
     if container.kind is Kind.LIST:
@@ -55,10 +55,10 @@ def _remedy(container: Type, name: str) -> str:
 
 
 def as_written(field: Type) -> str:
-    """How a rule names the field; empty if only a loop or an index can reach it."""
+    """Returns the field as a rule would name it, or empty text if only a loop or an index can reach it."""
     return f"event.{dotted(field.path)}" if field.path and EACH not in field.path else ""
 
 
 def detached(known: Type) -> Type:
-    """The type of a copy of the value, which is no longer at one place in the event."""
+    """Returns the type of a copy of the value, which no longer has a path in the event."""
     return replace(known, element=known.element and detached(known.element), path=None, shape=None)

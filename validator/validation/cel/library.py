@@ -1,7 +1,8 @@
-"""cel-expr-python: it parses, knows each function's signatures, and runs every call that `operations` leaves to it.
+"""Wraps cel-expr-python, which parses, knows each function's signatures, and runs the calls that `operations` leaves.
 
-It is handed one call at a time, never a whole rule, because it stops at 10,000 iterations, cuts text at a NUL, and
-drops the nanoseconds of a result. It is imported on first use, so a contract without rules does without it.
+It gets one call at a time, never a whole rule, because it stops at 10,000 iterations, cuts text at a NUL, and drops the
+nanoseconds of a result. It and Protobuf are slow to import, so they are imported on first use, and a contract without
+rules does not load them.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ _SLOTS = tuple(f"a{index}" for index in range(MAX_ARGUMENTS))
 
 @cache
 def _environment() -> cel.Env:
-    """Has a dynamic variable for each argument of a call, and one variable of each kind to ask about signatures."""
+    """Declares a dynamic variable for each argument of a call, and one variable of each kind to look up signatures."""
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_math, ext_strings  # type: ignore[import-untyped]
 
@@ -47,7 +48,7 @@ def _environment() -> cel.Env:
 
 
 def parse(text: str) -> bytes:
-    """A serialised `Any` that holds a `cel.expr.ParsedExpr`. Raises RuntimeError for bad syntax."""
+    """Returns a serialised `Any` that holds a `cel.expr.ParsedExpr`. Raises RuntimeError for bad syntax."""
     return bytes(_environment().compile(text, disable_check=True).serialize())
 
 
@@ -61,7 +62,7 @@ def _source(function: str, method: bool, names: Sequence[str]) -> str:
 
 @cache
 def result_kind(function: str, method: bool, arguments: tuple[Kind, ...]) -> Kind | None:
-    """What a call gives, or None if the function takes no such arguments. To the library, a decimal is a double."""
+    """Returns a call's result type, or None if no overload takes these arguments. A decimal counts as a double."""
     try:
         program = _environment().compile(_source(function, method, [f"a_{kind}" for kind in arguments]))
     except RuntimeError:
@@ -80,8 +81,9 @@ def _program(function: str, method: bool, count: int, as_text: bool = False) -> 
 
 
 def call(function: str, method: bool, *operands: object) -> Any:
+    """Has the library evaluate one call, and returns its value or an ErrorValue."""
     try:
-        data = dict(zip(_SLOTS, map(_outbound, operands), strict=False))
+        data = dict(zip(_SLOTS, map(_to_library, operands), strict=False))
     except OverflowError:
         return OVERFLOW
     except (TypeError, ValueError):
@@ -91,18 +93,18 @@ def call(function: str, method: bool, *operands: object) -> Any:
         kind = result.type().name()
         if kind in ("TIMESTAMP", "DURATION"):
             text = _program(function, method, len(operands), as_text=True).eval(data=data).value()
-            return _moment(text)
+            return _parse_time(text)
         value: Any = result.plain_value()
     except (RuntimeError, ValueError):
         kind, value = "ERROR", ""
     if kind == "ERROR":
-        return _fault(value, function, operands)
+        return _error_value(value, function, operands)
     if kind == "UINT":
         return UInt(value)
     return bytes(value) if kind == "BYTES" else value
 
 
-def _moment(text: str) -> Instant | Duration | ErrorValue:
+def _parse_time(text: str) -> Instant | Duration | ErrorValue:
     if text.endswith("s"):
         return Duration(int(Decimal(text[:-1]) * NANOS_PER_SECOND))
     # The library writes a year below 1000 without its leading zeros.
@@ -110,18 +112,18 @@ def _moment(text: str) -> Instant | Duration | ErrorValue:
     return parse_rfc3339(f"{year:0>4}-{rest}") or OVERFLOW
 
 
-def _fault(complaint: str, function: str, operands: Sequence[object]) -> ErrorValue:
-    """Made only of fixed words, since the library's own text may quote the payload."""
-    if "No matching overloads" in complaint[:40]:
+def _error_value(error_text: str, function: str, operands: Sequence[object]) -> ErrorValue:
+    """Translates the library's error into fixed words, since its own text may quote the payload."""
+    if "No matching overloads" in error_text[:40]:
         return mismatch(function, *operands)
-    if complaint.startswith("OUT_OF_RANGE") or complaint.endswith("overflow"):
+    if error_text.startswith("OUT_OF_RANGE") or error_text.endswith("overflow"):
         return OVERFLOW
     if function in ("/", "%"):
         return DIVISION_BY_ZERO
     return ErrorValue(f"'{function}' cannot use the value that it was given")
 
 
-def _outbound(value: Any) -> object:
+def _to_library(value: Any) -> object:
     value = operand(value)
     kind = type(value)
     if kind in (bool, float) or value is None or (kind is str and "\0" not in value):
@@ -133,7 +135,7 @@ def _outbound(value: Any) -> object:
     if kind is Decimal:
         return float(value)
     if kind is list:
-        return [_outbound(item) for item in value]
+        return [_to_library(item) for item in value]
     return _message(value)
 
 

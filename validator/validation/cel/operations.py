@@ -1,6 +1,6 @@
-"""CEL's operators and functions. The everyday cases are done here, and all others by the library.
+"""Implements CEL's operators and functions: the common cases here, and all others through the library.
 
-Each takes values, and gives a value or a Fault.
+Each operation takes values, and returns a value or an ErrorValue.
 """
 
 import math
@@ -38,7 +38,7 @@ _NUMBERS = frozenset({int, UInt, float, Decimal})
 _ORDERED = frozenset({bool, int, UInt, float, Decimal, str, bytes, Instant, Duration})
 _KEYS = frozenset({bool, int, UInt, float, Decimal, str})
 _SIZED = frozenset({str, bytes, list, dict, Fields})
-# 10,000 years, as in Protobuf.
+# A duration is at most 10,000 years, as in Protobuf.
 _LONGEST_DURATION = 315_576_000_000 * NANOS_PER_SECOND
 # The library opens a zone's name as a file, so it may be nothing but a name or an offset.
 _TIME_ZONE = re.compile(r"[+-]?[0-9]{1,2}:[0-9]{2}|[A-Za-z][\w+-]{0,30}(?:/[\w+-]{1,30}){0,2}", re.ASCII)
@@ -56,7 +56,7 @@ def operation(function: str, method: bool, count: int) -> Operation:
 
 
 def own_operation(function: str, count: int) -> Operation:
-    """Gives NotImplemented for the operands that it leaves to the library."""
+    """Returns our own implementation, which gives NotImplemented for the operands that it leaves to the library."""
     own = _OWN.get((function, count))
     takes_decimals = function in decimals.FUNCTIONS
 
@@ -99,7 +99,7 @@ def _zero_if_decimal(number: Any) -> Any:
 def _has_key(mapping: dict[Any, Any], key: Any) -> bool:
     if type(key) not in _KEYS or key not in mapping:
         return False
-    # Python takes True for 1 and False for 0.
+    # Python treats True as 1 and False as 0, and CEL does not.
     return key not in (0, 1) or any(held == key and (type(held) is bool) is (type(key) is bool) for held in mapping)
 
 
@@ -149,7 +149,7 @@ def _subtract(left: Any, right: Any) -> Any:
 
 
 def _shift(start: Instant | Duration, nanos: int) -> Instant | Duration | ErrorValue:
-    """The library stops at 292 years, which would fail the events that write 9999-12-31 for "no end"."""
+    """Adds to a time or duration. The library stops at 292 years, too few for events with 9999-12-31 as their end."""
     if isinstance(start, Duration):
         return Duration(start.nanos + nanos) if abs(start.nanos + nanos) <= _LONGEST_DURATION else OVERFLOW
     shifted = Instant(start.nanos + nanos)
@@ -191,7 +191,7 @@ def _matches(text: str, pattern: str) -> bool | ErrorValue:
         return ErrorValue("a pattern is not a valid regular expression")
 
 
-def _time_part(function: str, _moment: Any, zone: Any) -> Any:
+def _time_part(function: str, _timestamp: Any, zone: Any) -> Any:
     if type(zone) is str and not _TIME_ZONE.fullmatch(zone):
         return ErrorValue(f"'{function}' cannot use the value that it was given")
     return NotImplemented
@@ -204,7 +204,7 @@ def _in_layout(text: Any, layout: str) -> Instant | ErrorValue:
 
 
 def _round(number: Any) -> Any:
-    """Halves go away from zero."""
+    """Rounds a double, with halves going away from zero."""
     if type(number) is not float or not math.isfinite(number):
         return NotImplemented
     fraction, whole = math.modf(number)
@@ -245,12 +245,16 @@ _OWN: dict[tuple[str, int], Operation] = {
 
 
 class BadRegex(Exception):
-    """The text quotes the pattern, so it is only for one that the user wrote."""
+    """A pattern is not valid RE2. The message quotes it, so show it only if the pattern is not from an event."""
 
 
 @lru_cache(maxsize=64)
 def searcher(pattern: str) -> Callable[[bytes], object]:
-    """A function of UTF-8 text that gives None unless the pattern matches somewhere in it."""
+    """Compiles a pattern for `matches`. The result takes UTF-8 text, and gives None if the pattern is not found.
+
+    RE2 runs in linear time. The CEL library has the same engine, but compiles the pattern on every call.
+    """
+    # Few contracts use `matches`, and the others should not wait for this import.
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()

@@ -1,7 +1,7 @@
-"""Text to syntax tree, by way of the library's parser.
+"""Parses an expression into our syntax tree, using the parser of cel-expr-python.
 
-The library gives its tree only as Protobuf bytes and ships no classes for them, so they are read by field number,
-as in cel-spec's `syntax.proto`.
+The library gives its tree only as Protobuf bytes and ships no classes for them, so they are read by field number, as in
+cel-spec's `syntax.proto`.
 """
 
 import re
@@ -29,11 +29,11 @@ from validator.validation.cel.syntax import (
 from validator.validation.cel.values import UInt
 
 _RENAMED = {"_[_]": "[]", "_?_:_": "?:", "@in": "in", "math.@max": "math.greatest", "math.@min": "math.least"}
-_COMPLAINT = re.compile(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)")
+_LIBRARY_ERROR = re.compile(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)")
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _NUMBER = re.compile(r"[-\s]*([0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]{1,4})?)(?![0-9.eE])")
-# What people write who know SQL, Python or JavaScript better than CEL.
-_HABITS = {
+# These match the syntax of SQL, Python and JavaScript that people write by habit.
+_SYNTAX_HINTS = {
     r"(?i)\bis\s+(not\s+)?null\b": "Test for a field with has(event.field).",
     r"(?i)\bnot\s+in\b": "Write !(x in list).",
     r"(?i)\s(and|or)\s|(^|[\s(])not\s": "Write &&, || and ! for and, or and not.",
@@ -51,23 +51,25 @@ def parse(text: str) -> Node:
     try:
         serialised = library.parse(text)
     except (RuntimeError, TypeError, ValueError) as error:
-        raise _mistake(text, str(error)) from None
+        raise _syntax_error(text, str(error)) from None
     parsed = _Message(serialised, {}).message(2)
     return _node(_Message(parsed.fields[2][0], _written_numbers(text, parsed.message(3))))
 
 
 def _written_numbers(text: str, source_info: "_Message") -> dict[int, str]:
-    """The digits at the start of each node, by its id. The library keeps only the nearest double."""
+    """Maps node ids to the digits that were written there, because the library keeps only the nearest double."""
     starts = ((each.fields.get(1, [0])[0], each.fields.get(2, [0])[0]) for each in source_info.messages(4))
     return {node: found[1] for node, start in starts if start < len(text) and (found := _NUMBER.match(text, start))}
 
 
-def _mistake(text: str, complaint: str) -> CompileError:
-    if "limit" in complaint.partition("\n")[0]:
+def _syntax_error(text: str, error_text: str) -> CompileError:
+    if "limit" in error_text.partition("\n")[0]:
         return CompileError("it is too long or too deeply nested", "Split it into smaller expressions.")
     code = _QUOTED.sub("''", text)
-    hint = next((hint for habit, hint in _HABITS.items() if re.search(habit, code)), "Correct the CEL syntax.")
-    found = _COMPLAINT.search(complaint)
+    hint = next(
+        (hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, code)), "Correct the CEL syntax."
+    )
+    found = _LIBRARY_ERROR.search(error_text)
     if found is None:
         return CompileError("it is not valid CEL", hint)
     line, column, reason = found.groups()
@@ -78,7 +80,10 @@ def _mistake(text: str, complaint: str) -> CompileError:
 
 
 class _Message:
+    """A Protobuf message that is read by field number."""
+
     def __init__(self, data: bytes, numbers: Mapping[int, str]) -> None:
+        # Protobuf is slow to import, and a JSON contract without rules does not need it.
         from google.protobuf import empty_pb2, unknown_fields
 
         self.numbers = numbers
@@ -135,7 +140,7 @@ def _map(struct_: _Message) -> Node:
 
 
 def _loop(comprehension: _Message) -> Node:
-    """The library has expanded the macro into a fold, whose step tells which macro it was."""
+    """Recovers a macro. The library has expanded it into a comprehension, whose step shows which macro it was."""
     variable, over = comprehension.text(1), _node(comprehension.message(2))
     match _node(comprehension.message(6)):
         case Call("&&", (_, condition)):

@@ -20,14 +20,15 @@ Reader = Callable[[Any], Any]
 _from_iso = datetime.fromisoformat
 _MICROSECOND = timedelta(microseconds=1)
 _NANOS_IN_400_YEARS = 146_097 * 86_400 * NANOS_PER_SECOND
-# Stands for a value of which only the presence matters.
+# This stands for a value of which only the presence matters.
 _PRESENT = True
 
 
 def projector(shape: Shape, reads: Reads, path: FieldPath = (), *, json_values: bool = False) -> Reader:
-    """The reader raises `OutOfSteps`: each item of a list or map costs a step, and so does each field read of it.
+    """Returns a function that extracts what a rule `reads` from an event.
 
-    With `json_values`, a fraction of no declared type is a double, even if the codec kept its digits.
+    That function can raise `OutOfSteps`: each item of a list or map costs a step, and so does each field that is read
+    of it. With `json_values`, a fraction of no declared type is a double, even if the codec kept its digits.
     """
     if path in reads.whole:
         return _whole(shape, partial(_dynamic, json_values))
@@ -67,9 +68,9 @@ def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | N
         if type(value) is dict:
             if each is None:
                 return Fields(
-                    {name: part(held) for name, part in parts.items() if (held := value.get(name)) is not None}
+                    {name: part(item) for name, part in parts.items() if (item := value.get(name)) is not None}
                 )
-            return Fields({name: parts.get(name, each)(held) for name, held in value.items() if held is not None})
+            return Fields({name: parts.get(name, each)(item) for name, item in value.items() if item is not None})
         if type(value) is list:
             return [] if each is None else [None if item is None else each(item) for item in value]
         return value if scalar is None else scalar(value)
@@ -82,12 +83,15 @@ def _dynamic(json_values: bool, value: Any) -> Any:
         return float(value) if json_values and type(value) is Decimal else value
     current_budget().spend(len(value))
     if type(value) is dict:
-        return Fields({name: _dynamic(json_values, held) for name, held in value.items() if held is not None})
+        return Fields({name: _dynamic(json_values, item) for name, item in value.items() if item is not None})
     return [_dynamic(json_values, item) for item in value]
 
 
 def scalar_reader(shape: Shape) -> Reader | None:
-    """None if an event holds the value as CEL does. A reader passes on a value that is not of its type."""
+    """Returns a function that converts a field's value for CEL, or None if it needs no conversion.
+
+    The function returns a value of the wrong type unchanged.
+    """
     if shape.type is FieldType.TIMESTAMP and shape.encoding in NANOS_PER_UNIT:
         return partial(_epoch, shape)
     return _READERS.get(shape.type)

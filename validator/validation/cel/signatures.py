@@ -1,4 +1,4 @@
-"""Which arguments each operator and function takes, and what to tell someone who gave it others."""
+"""Checks the argument types of each operator and function, and words the error if they are wrong."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ from validator.validation.cel.syntax import (
 from validator.validation.cel.values import ErrorValue
 
 _MACROS = ("has", "all", "exists", "exists_one", "filter", "map")
-_ELSEWHERE = {
+_NAMES_IN_CEL = {
     "len": "size",
     "length": "size",
     "count": "size",
@@ -51,7 +51,7 @@ _TIME_EXAMPLES = {
 
 
 def common_type(types: Sequence[Type]) -> Type:
-    """The type of a value that may be any one of several."""
+    """Returns the type of a value that may have any one of the types."""
     copies = {detached(each) for each in types}
     if len(copies) == 1:
         return copies.pop()
@@ -66,7 +66,7 @@ def require_bool(node: Node, place: str) -> None:
 
 
 def result_type(call: Call) -> Type:
-    """Raises Mistake if the call cannot work, whatever the event holds."""
+    """Returns the type of a call's result. Raises CompileError if the call cannot work, whatever the event holds."""
     function, arguments = call.function, call.arguments
     if function in ("&&", "||"):
         for argument in arguments:
@@ -89,7 +89,7 @@ def result_type(call: Call) -> Type:
 
 
 def _decimal_result(call: Call) -> Type | None:
-    """The result of `decimal()`, or of a calculation on a decimal and numbers of any type."""
+    """Returns the result type of `decimal()` or of a calculation with a decimal, and None for other calls."""
     kinds = tuple(argument.type.kind for argument in call.arguments)
     if call.function == "decimal":
         if call.method or len(kinds) != 1:
@@ -110,7 +110,7 @@ def _decimal_result(call: Call) -> Type | None:
 
 
 def folded(call: Call) -> Node:
-    """A call whose literal arguments have been tried; a literal itself if it spells a time or a decimal."""
+    """Checks a call's literal arguments, and folds a constant timestamp, duration or decimal into a literal."""
     match call:
         case Call("timestamp" | "duration", (Literal(str(text)),)):
             value = operation(call.function, False, 1)(text)
@@ -146,7 +146,7 @@ def _choice(call: Call) -> Type:
         return DECIMAL
     if kinds[0] is not kinds[1] and not {Kind.DYN, Kind.NULL}.intersection(kinds):
         message = f"the branches of '?:' are of different types, {kinds[0]} and {kinds[1]}"
-        raise CompileError(message, _remedy(call.function, kinds))
+        raise CompileError(message, _hint(call.function, kinds))
     return common_type([branch.type for branch in branches])
 
 
@@ -188,9 +188,7 @@ def _require_comparable(call: Call, left: Node, right: Node) -> None:
     _refuse_null(left, right)
     kinds = [left.type.kind, right.type.kind]
     if not (kinds[0] is kinds[1] or NUMERIC.issuperset(kinds) or {Kind.DYN, Kind.NULL}.intersection(kinds)):
-        raise CompileError(
-            f"'{call.function}' cannot compare {kinds[0]} with {kinds[1]}", _remedy(call.function, kinds)
-        )
+        raise CompileError(f"'{call.function}' cannot compare {kinds[0]} with {kinds[1]}", _hint(call.function, kinds))
 
 
 def _function(call: Call) -> Type:
@@ -225,7 +223,7 @@ def _unknown_function(name: str) -> CompileError:
         return no_clock()
     if name in ("sum", "reduce"):
         return CompileError(f"there is no function '{name}': CEL cannot add up a list", "Test each item with all().")
-    meant = _ELSEWHERE.get(name, f"math.{name}" if f"math.{name}" in library.FUNCTIONS else name)
+    meant = _NAMES_IN_CEL.get(name, f"math.{name}" if f"math.{name}" in library.FUNCTIONS else name)
     return CompileError(f"there is no function '{name}'", suggest(meant, (*_MACROS, *library.FUNCTIONS)))
 
 
@@ -236,10 +234,10 @@ def _no_overload(call: Call) -> CompileError:
         usage = f"{call.function}(value)" if call.method else f"value.{call.function}(...)"
         return CompileError(f"'{call.function}' is not called that way", f"Write {usage}.")
     found = " and ".join(kinds) or "no arguments"
-    return CompileError(f"'{call.function}' does not take {found}", _remedy(call.function, kinds))
+    return CompileError(f"'{call.function}' does not take {found}", _hint(call.function, kinds))
 
 
-def _remedy(function: str, kinds: Sequence[Kind]) -> str:
+def _hint(function: str, kinds: Sequence[Kind]) -> str:
     if set(kinds) == {Kind.INT, Kind.DOUBLE}:
         return "Convert the integer with double(), or write a literal as 2.0 in place of 2."
     if set(kinds) == {Kind.TIMESTAMP, Kind.STRING}:

@@ -34,9 +34,9 @@ ARITHMETIC = frozenset({"+", "-", "*", "/", "%"})
 @dataclass(frozen=True)
 class Type:
     kind: Kind
-    # The items of a list or the values of a map, where they are known.
+    # This is the type of a list's items or a map's values, where it is known.
     element: "Type | None" = None
-    # Set for a value that comes straight from the event. Below a dynamic value the path goes on undeclared.
+    # These are set for a value that comes straight from the event. The path may lead below the declared fields.
     path: FieldPath | None = None
     shape: Shape | None = field(default=None, compare=False, repr=False)
 
@@ -48,11 +48,11 @@ DECIMAL = Type(Kind.DECIMAL)
 
 @dataclass(frozen=True)
 class Literal:
-    """Also `timestamp("...")`, `duration("...")` and the names of types, once checked."""
+    """A constant. The type check also makes one of `timestamp("...")`, `duration("...")` and the name of a type."""
 
     value: object
     type: Type = DYN
-    # The number as it was written, if it has more digits than the double in `value` keeps.
+    # This is the number as it was written, if it has more digits than the double in `value` keeps.
     written: Decimal | None = None
 
 
@@ -80,7 +80,7 @@ class Has:
 
 @dataclass(frozen=True)
 class Call:
-    """An operator goes by its sign (`<=`, `&&`, `in`, `?:`, `[]`). A method's receiver is its first argument."""
+    """A call of a function or an operator (`<=`, `&&`, `in`, `?:`, `[]`). A method's receiver is its first argument."""
 
     function: str
     arguments: tuple["Node", ...]
@@ -109,7 +109,7 @@ class Macro(StrEnum):
 
 @dataclass(frozen=True)
 class Loop:
-    """A macro over a list's items or a map's keys. `filter` is a `map` whose result is its variable."""
+    """A comprehension macro over a list's items or a map's keys. `filter` is a `map` whose result is its variable."""
 
     macro: Macro
     variable: str
@@ -148,7 +148,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 class CompileError(Exception):
-    """Something wrong with an expression's text."""
+    """A syntax error or type error in an expression, with a hint on how to fix it."""
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)

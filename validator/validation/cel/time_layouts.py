@@ -29,7 +29,7 @@ _ON_TIMES = frozenset({*ORDERINGS, *EQUALITIES, "in", "-"})
 
 
 def with_layouts_read(call: Call) -> Call:
-    """The call with its arguments as timestamps, if one has a layout and the others are times too."""
+    """Converts a call's arguments to timestamps, if one has a layout and the others are times too."""
     layouts = [layout for argument in call.arguments for layout in _layouts(argument)]
     if not layouts or len({layout.has_date for layout in layouts}) > 1:
         return call
@@ -60,7 +60,7 @@ def _layouts(node: Node) -> list[TimeFormat]:
 
 
 def _as_time(node: Node, layout: TimeFormat) -> Node | None:
-    """None if the node is no time and no list of times. A literal may be written in `layout` or in ISO 8601."""
+    """Converts a node to a time or a list of times, or returns None. A literal may be in `layout` or in ISO 8601."""
     if (node.type.element or node.type).kind in (Kind.TIMESTAMP, Kind.DURATION):
         return node
     match node:

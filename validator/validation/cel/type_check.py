@@ -42,33 +42,33 @@ Scope = Mapping[str, Type]
 
 @dataclass(frozen=True)
 class Reads:
-    # Values that are used with everything in them.
+    # These values are used with everything in them.
     whole: frozenset[FieldPath]
-    # Values of which only the presence, size or keys matter.
+    # Of these values, only the presence, the size or the keys matter.
     outline: frozenset[FieldPath]
 
 
 def check(text: str, variables: Scope) -> tuple[Node, list[CompileError]]:
-    """The typed tree, which means nothing unless the list of mistakes is empty."""
+    """Parses and type-checks an expression. The tree is usable only if the list of errors is empty."""
     try:
         tree = parse(text)
-    except CompileError as mistake:
-        return Literal(None), [mistake]
-    checker = _Checker()
-    return checker.typed(tree, variables), checker.mistakes
+    except CompileError as error:
+        return Literal(None), [error]
+    checker = _TypeChecker()
+    return checker.typed(tree, variables), checker.errors
 
 
-class _Checker:
+class _TypeChecker:
     def __init__(self) -> None:
-        self.mistakes: list[CompileError] = []
+        self.errors: list[CompileError] = []
 
     def typed(self, node: Node, scope: Scope) -> Node:
         try:
             return self._typed(node, scope)
-        except CompileError as mistake:
-            if all(mistake.message != earlier.message for earlier in self.mistakes):
-                self.mistakes.append(mistake)
-            # Left dynamic, so that one mistake does not cause others.
+        except CompileError as error:
+            if all(error.message != earlier.message for earlier in self.errors):
+                self.errors.append(error)
+            # The node becomes dynamic, so that one error does not cause others.
             return Variable("", DYN)
 
     def _typed(self, node: Node, scope: Scope) -> Node:
@@ -95,14 +95,14 @@ class _Checker:
                 return self._call(node, scope)
 
     def _call(self, call: Call, scope: Scope) -> Node:
-        # First, as it may be a misspelt macro, and complaints about its variable would only mislead.
+        # The name is checked first. It may be a misspelt macro, and errors about its variable would mislead.
         require_known(call.function)
         call = replace(call, arguments=tuple(self.typed(argument, scope) for argument in call.arguments))
         match call:
             case Call("in", (Literal(str(name)), container)) if container.type.kind is Kind.MAP:
                 field_type(container.type, name)
         call = with_layouts_read(call)
-        # Checked before promotion, so that a mistake names the types that were written.
+        # Types are checked before numbers become decimals, so that an error names the types that were written.
         call = replace(call, type=result_type(call))
         if call.function == "decimal":
             call = replace(call, arguments=tuple(map(promoted, call.arguments)))
@@ -145,6 +145,7 @@ def _variable_type(name: str, scope: Scope) -> Type:
 
 
 def reads(tree: Node) -> Reads:
+    """Finds the parts of the event that a typed expression reads."""
     whole: set[FieldPath] = set()
     outline: set[FieldPath] = set()
     for node in walk(tree):
@@ -153,13 +154,13 @@ def reads(tree: Node) -> Reads:
         for position, child in enumerate(children(node)):
             if _uses_outline(node, position):
                 outline.update(_sources(child.type, inner=False))
-            elif not _passes_on(node, position):
+            elif not isinstance(node, Select | Has):
                 whole.update(_sources(child.type, inner=True))
     return Reads(frozenset(whole | set(_sources(tree.type, inner=True))), frozenset(outline))
 
 
 def _sources(known: Type, *, inner: bool) -> list[FieldPath]:
-    """Where a value comes from; with `inner`, for a list made by `filter` or `map`, where its items do."""
+    """Returns the event path of a value. With `inner`, a list from `filter` or `map` gives the path of its items."""
     if known.path is not None:
         return [known.path]
     return _sources(known.element, inner=True) if inner and known.element is not None else []
@@ -180,7 +181,3 @@ def _uses_outline(node: Node, position: int) -> bool:
             # What `map` picks is read even if nothing looks at the list's items: it may be absent.
             return True
     return False
-
-
-def _passes_on(node: Node, position: int) -> bool:
-    return isinstance(node, Select | Has) and position == 0

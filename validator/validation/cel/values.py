@@ -1,4 +1,4 @@
-"""The values that CEL has and an event has not."""
+"""Defines the values that CEL has and a decoded event does not."""
 
 import math
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Duration(msgspec.Struct, frozen=True, order=True, gc=False):
 
 @dataclass(frozen=True, slots=True)
 class TypeName:
-    """What `type(x)` gives."""
+    """The result of `type(x)`."""
 
     name: str
 
@@ -45,7 +45,7 @@ class Fields(dict[str, Any]):
 
 @dataclass(frozen=True, slots=True)
 class ErrorValue:
-    """Why an expression has no value. `reason` never holds a payload value."""
+    """The result of an expression that failed. As in CEL, it is a value. `reason` never quotes the payload."""
 
     reason: str
 
@@ -65,7 +65,7 @@ _TYPE_NAMES: dict[type, str] = {
     int: "int",
     UInt: "uint",
     float: "double",
-    # CEL has no such type, and `type(x) == double` is how a rule asks for a number with a fraction.
+    # CEL has no decimal type, and `type(x) == double` is how a rule asks for a number with a fraction.
     Decimal: "double",
     str: "string",
     DecimalText: "string",
@@ -102,7 +102,7 @@ def midnight(day: date) -> Instant:
 
 
 def operand(value: Any) -> Any:
-    """A date stays as it is until something computes with it, so that a copy of it is still a date."""
+    """Prepares a value for an operation. Dates are converted only here, so that a copy of a date is still a date."""
     kind = type(value)
     if kind is DecimalText:
         return str(value)

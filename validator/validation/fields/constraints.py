@@ -1,4 +1,4 @@
-"""A field's allowed values and constraints, each as one small test of a value that has been read as its type."""
+"""Turns a field's allowed values and constraints into checks of a value that has been read as its type."""
 
 import operator
 from array import array
@@ -20,7 +20,7 @@ from validator.verdict import Code, Severity
 _VALUES_NAMED = 10
 _MAX_COMPARED_AT_ONCE = 100_000
 _MAX_JOINED = 100
-# Each bound: the test that passes, what is expected, and what was found when it fails.
+# Each bound has a comparison that must hold, and the words for what was expected and what was found.
 BOUNDS = {
     "minimum": (operator.ge, "at least", "less"),
     "maximum": (operator.le, "at most", "more"),
@@ -32,9 +32,9 @@ _SIZE_UNITS: dict[type, str] = {str: "character", bytes: "byte", list: "item", d
 
 class ConstraintCheck(NamedTuple):
     code: Code
-    # As in JSON Schema, a constraint says nothing about other kinds of value, which a field of type `any` can hold.
+    # The check applies only to these types. As in JSON Schema, it ignores the others that an `any` field can hold.
     kinds: type | tuple[type, ...]
-    # The message for a value that fails, else None.
+    # This returns the message for a value that fails, and otherwise None.
     error_for: Callable[[Any], str | None]
 
 
@@ -49,8 +49,8 @@ def constraint_checks(shape: Shape, read: Reader) -> Iterator[ConstraintCheck]:
             yield _on_text(layout, _bound(bound, holds, f"expected {expected} {layout.shown(bound)}, found {found}"))
         elif bound is not None:
             yield _bound(bound, holds, f"expected {expected} {shown(bound)}, found {found}")
-    yield from _digit_demands(limits)
-    yield from _text_demands(limits, shape.severity)
+    yield from _digit_checks(limits)
+    yield from _text_checks(limits, shape.severity)
     if limits.min_length is not None or limits.max_length is not None:
         yield _size((str, bytes), limits.min_length, limits.max_length)
     if limits.min_items is not None or limits.max_items is not None:
@@ -60,22 +60,23 @@ def constraint_checks(shape: Shape, read: Reader) -> Iterator[ConstraintCheck]:
 
 
 def shown(value: object) -> str:
+    """Formats a value from a contract for a message."""
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:f}" if isinstance(value, Decimal) and abs(value.adjusted()) < 30 else str(value)
 
 
-def _identity(value: Any) -> str:
-    """Equal for values that JSON holds equal: 1 is 1.0 but is not true, and the order of keys does not count.
+def _canonical_text(value: Any) -> str:
+    """Returns the same text for values that are equal in JSON: 1 is 1.0 but not true, and key order does not count.
 
-    It is text, since it is easy to write many numbers that share a hash, and a set of those takes quadratic time.
+    Text is used because it is easy to write many numbers that share a hash, and a set of those takes quadratic time.
     """
     if type(value) is int:
         return str(value)
     if isinstance(value, list):
-        return f"[{_joined(map(_identity, value), len(value))}]"
+        return f"[{_joined(map(_canonical_text, value), len(value))}]"
     if isinstance(value, dict):
-        return f"{{{_joined((f'{key!r}:{_identity(value[key])}' for key in sorted(value)), len(value))}}}"
+        return f"{{{_joined((f'{key!r}:{_canonical_text(value[key])}' for key in sorted(value)), len(value))}}}"
     if not is_number(value):
         return repr(value)
     digits = f"{exact(value):f}" if value else "0"
@@ -83,7 +84,7 @@ def _identity(value: Any) -> str:
 
 
 def _joined(parts: Iterable[str], count: int) -> str:
-    """A long result is replaced by its digest, so that it takes little memory beside the value itself."""
+    """Joins the parts. A long result is replaced by its digest, so that it takes little memory."""
     if count <= _MAX_JOINED:
         if len(text := ",".join(parts)) <= _MAX_JOINED:
             return text
@@ -96,25 +97,25 @@ def _joined(parts: Iterable[str], count: int) -> str:
 
 def has_repeats(items: Sequence[object]) -> bool:
     if len(items) <= _MAX_COMPARED_AT_ONCE:
-        return _any_repeated(map(_identity, items))
+        return _any_repeated(map(_canonical_text, items))
     # To bound memory, a long array is searched in groups, and only items that share a hash are compared in full.
     groups = [array("q") for _ in range(len(items) // _MAX_COMPARED_AT_ONCE + 1)]
     for item in items:
-        code = hash(_identity(item))
+        code = hash(_canonical_text(item))
         groups[code % len(groups)].append(code)
     for group in groups:
         shared = {code for code, count in Counter(group).items() if count > 1}
-        if shared and _any_repeated(identity for identity in map(_identity, items) if hash(identity) in shared):
+        if shared and _any_repeated(text for text in map(_canonical_text, items) if hash(text) in shared):
             return True
     return False
 
 
-def _any_repeated(identities: Iterable[str]) -> bool:
+def _any_repeated(texts: Iterable[str]) -> bool:
     seen = set()
-    for identity in identities:
-        if identity in seen:
+    for text in texts:
+        if text in seen:
             return True
-        seen.add(identity)
+        seen.add(text)
     return False
 
 
@@ -125,9 +126,11 @@ def none_of_message(values: Sequence[object]) -> str:
 
 
 def _allowed_values(values: tuple[AllowedValue, ...], read: Reader) -> ConstraintCheck:
-    allowed = {_identity(value if isinstance(typed := read(value), TypeMismatch) else typed) for value in values}
+    allowed = {_canonical_text(value if isinstance(typed := read(value), TypeMismatch) else typed) for value in values}
     message = none_of_message(values)
-    return ConstraintCheck(Code.ALLOWED_VALUES, object, lambda value: None if _identity(value) in allowed else message)
+    return ConstraintCheck(
+        Code.ALLOWED_VALUES, object, lambda value: None if _canonical_text(value) in allowed else message
+    )
 
 
 def _bound(bound: Bound, holds: Callable[[Any, Any], bool], message: str) -> ConstraintCheck:
@@ -141,13 +144,13 @@ def _bound(bound: Bound, holds: Callable[[Any, Any], bool], message: str) -> Con
 
 
 def _on_text(layout: TimeFormat, bound: ConstraintCheck) -> ConstraintCheck:
-    """Text that does not fit the layout breaks the format, and no bound."""
+    """Applies a bound to a time that is written in a layout. Text that does not fit breaks only the format."""
     return ConstraintCheck(
         bound.code, str, lambda text: bound.error_for(instant) if (instant := layout.read(text)) else None
     )
 
 
-def _digit_demands(limits: Constraints) -> Iterator[ConstraintCheck]:
+def _digit_checks(limits: Constraints) -> Iterator[ConstraintCheck]:
     if limits.multiple_of is not None:
         yield _multiple_of(limits.multiple_of)
     if limits.scale is not None:
@@ -186,7 +189,7 @@ def _digits(code: Code, most: int, where: str, count: Callable[[Decimal], int]) 
     )
 
 
-def _text_demands(limits: Constraints, severity: Severity) -> Iterator[ConstraintCheck]:
+def _text_checks(limits: Constraints, severity: Severity) -> Iterator[ConstraintCheck]:
     if (name := limits.format) is not None:
         has_format = format_matcher(name)
         yield ConstraintCheck(Code.FORMAT, str, lambda text: None if has_format(text) else format_message(name, text))

@@ -1,7 +1,8 @@
-"""A quick test, run in Rust, that lets most values skip the checks written in Python.
+"""Builds a fast check for a shape, which lets most values skip the checks written in Python.
 
-A screen may fail a good value, which only costs time. It must never pass one that has a violation,
-so whatever JSON Schema cannot say with exactly our meaning becomes the schema `false`.
+The shape is translated to JSON Schema and run by jsonschema-rs, the engine. A fast check may fail a valid value, which
+only costs time. It must never pass one that has a violation, so whatever JSON Schema cannot express with exactly our
+meaning becomes the schema `false`.
 """
 
 from collections.abc import Callable
@@ -41,18 +42,18 @@ _BOUNDS = {
     "exclusive_minimum": "exclusiveMinimum",
     "exclusive_maximum": "exclusiveMaximum",
 }
-_OF_TEXT = {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "format": "format"}
-# The constraints that have a keyword of the same meaning, for each type.
+_STRING_KEYWORDS = {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "format": "format"}
+# For each type, these constraints have a JSON Schema keyword of the same meaning.
 _KEYWORDS: dict[FieldType, dict[str, str]] = {
-    FieldType.STRING: _OF_TEXT,
-    FieldType.ANY: _OF_TEXT,
+    FieldType.STRING: _STRING_KEYWORDS,
+    FieldType.ANY: _STRING_KEYWORDS,
     FieldType.INTEGER: _BOUNDS,
     FieldType.NUMBER: _BOUNDS,
     FieldType.DECIMAL: _BOUNDS,
     FieldType.ARRAY: {"min_items": "minItems", "max_items": "maxItems"},
     FieldType.MAP: {"min_items": "minProperties", "max_items": "maxProperties"},
 }
-# What binary formats give for these types. The engine raises if it so much as looks at one.
+# Binary formats decode these types to Python objects. The engine raises if it reads one.
 NATIVE: dict[FieldType, type] = {FieldType.TIMESTAMP: Instant, FieldType.DATE: date, FieldType.BYTES: bytes}
 
 
@@ -61,19 +62,19 @@ class _Inexpressible(Exception):
 
 
 def fast_check_for(shape: Shape, *, json_values: bool) -> FastCheck:
-    """Without `json_values`, events may hold bytes, dates and timestamps, which are screened in Python."""
+    """Builds the check. Without `json_values`, events may hold bytes, dates and timestamps, which Python checks."""
     is_valid = _by_engine(_schema_for(shape, json_values))
-    screen = is_valid if json_values else _guarded(is_valid, _native_screen(shape))
+    check = is_valid if json_values else _guarded(is_valid, _native_check(shape))
     if not (integers := _plain_integers(shape)):
-        return screen
-    # The double 1.0 may have been written 1.0000000000000000001, and only draft 4 does not take it for an integer.
+        return check
+    # The double 1.0 may have been written 1.0000000000000000001. Only draft 4 says that it is no integer.
     if shape.type is FieldType.INTEGER:
-        return lambda value: type(value) is not float and screen(value)
-    return _guarded(screen, jsonschema_rs.Draft4Validator(integers).is_valid)
+        return lambda value: type(value) is not float and check(value)
+    return _guarded(check, jsonschema_rs.Draft4Validator(integers).is_valid)
 
 
 def _plain_integers(shape: Shape) -> _Schema:
-    """Says only where the integers are. It is empty if there are none."""
+    """Builds a schema that checks only the integer fields. It is empty if there are none."""
     if shape.type is FieldType.INTEGER:
         return {"type": ["integer", "null"]}
     fields = {name: schema for name, field in shape.fields.items() if (schema := _plain_integers(field))}
@@ -88,32 +89,34 @@ def _by_engine(schema: _Schema | bool) -> FastCheck:
 
 
 def _guarded(is_valid: FastCheck, rest: FastCheck | None) -> FastCheck:
-    def screen(value: object) -> bool:
+    """Joins two checks. A value fails if the engine raises because it does not know the value's type."""
+
+    def check(value: object) -> bool:
         try:
             return is_valid(value) and (rest is None or rest(value))
         except ValueError:
             return False
 
-    return screen
+    return check
 
 
 def may_be_native(shape: Shape) -> bool:
-    """Whether all that is asked of the value is its type, which may be one that the engine does not know."""
-    has_demands = shape.deprecated or shape.allowed_values is not None or shape.constraints.stated() or shape.fields
-    return not has_demands and (shape.type in NATIVE or (shape.type is FieldType.ANY and not shape.nullable))
+    """Whether the value may be bytes, a date or a timestamp, and nothing but its type has to be checked."""
+    has_constraints = shape.deprecated or shape.allowed_values is not None or shape.constraints.stated() or shape.fields
+    return not has_constraints and (shape.type in NATIVE or (shape.type is FieldType.ANY and not shape.nullable))
 
 
-def _native_screen(shape: Shape) -> FastCheck | None:
-    """Screens the values that the engine is told to pass over. None if there are none."""
+def _native_check(shape: Shape) -> FastCheck | None:
+    """Builds a check of the values that the engine is told to ignore, or returns None if there are none."""
     if may_be_native(shape):
         if shape.type is FieldType.ANY:
             return lambda value: value is not None
         native, passes_as_json = NATIVE[shape.type], _guarded(_by_engine(_schema_for(shape, True)), None)
         return lambda value: type(value) is native or passes_as_json(value)
-    fields = [(name, passes) for name, field in shape.fields.items() if (passes := _native_screen(field))]
-    each = shape.element and _native_screen(shape.element)
+    fields = [(name, passes) for name, field in shape.fields.items() if (passes := _native_check(field))]
+    each = shape.element and _native_check(shape.element)
 
-    def screen(value: Any) -> bool:
+    def check(value: Any) -> bool:
         if type(value) is not dict:
             return not each or type(value) is not list or all(map(each, value))
         for name, passes in fields:
@@ -121,7 +124,7 @@ def _native_screen(shape: Shape) -> FastCheck | None:
                 return False
         return not each or all(map(each, value.values()))
 
-    return screen if fields or each else None
+    return check if fields or each else None
 
 
 def _schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
@@ -145,9 +148,9 @@ def _schema_for(shape: Shape, json_values: bool) -> _Schema | bool:
 
 
 def own_keywords(shape: Shape) -> _Schema | None:
-    """For a value that is not null, and not for what it holds. None if JSON Schema cannot say it."""
+    """Returns the keywords for a non-null value, without its fields or items. Returns None if none are exact."""
     try:
-        return _type_keywords(shape) | _demand_keywords(shape)
+        return _type_keywords(shape) | _constraint_keywords(shape)
     except _Inexpressible:
         return None
 
@@ -163,7 +166,7 @@ def _type_keywords(shape: Shape) -> _Schema:
     return dict(_TYPES[shape.type])
 
 
-def _demand_keywords(shape: Shape) -> _Schema:
+def _constraint_keywords(shape: Shape) -> _Schema:
     keywords = _KEYWORDS.get(shape.type, {})
     schema: _Schema = {}
     for name, limit in shape.constraints.stated().items():
@@ -181,7 +184,7 @@ def _demand_keywords(shape: Shape) -> _Schema:
 
 
 def _literal(value: object) -> object:
-    """A number must be one that a double holds without loss, since the engine may compare doubles."""
+    """Converts a limit for the engine. A number must fit a double exactly, since the engine may compare doubles."""
     if not isinstance(value, Decimal):
         return value
     if abs(value) >= 2**53 or Decimal(repr(float(value))) != value:

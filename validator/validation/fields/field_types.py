@@ -1,4 +1,4 @@
-"""Reads a value as its declared type. Constraints then judge what was read, not how it was written."""
+"""Reads a value as its declared type, so that constraints apply to what it means and not to how it was written."""
 
 import binascii
 import re
@@ -22,7 +22,7 @@ from validator.verdict import Code
 
 DECIMAL_TEXT = re.compile(r"[+-]?(?:[0-9]{1,1000}(?:\.[0-9]{0,1000})?|\.[0-9]{1,1000})(?:[eE][+-]?[0-9]{1,3})?")
 _JSON_OBJECT_TEXT = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
-# RFC 3339 has a year 0 and Python has not. Every bound lies after it.
+# RFC 3339 has a year 0 and Python does not. This stands for it, as every bound lies after it.
 _YEAR_ZERO = Instant(FIRST_SECOND * NANOS_PER_SECOND - 1)
 
 _KINDS: dict[type, str] = {
@@ -41,7 +41,7 @@ _KINDS: dict[type, str] = {
 
 
 class TypeMismatch:
-    """What a reader gives in place of a value that is not of its type."""
+    """A reader returns this in place of a value that does not have the field's type."""
 
     __slots__ = ("code", "message")
 
@@ -54,6 +54,7 @@ Reader = Callable[[Any], Any]
 
 
 def kind_of(value: object) -> str:
+    """Describes a value for a message, without quoting it."""
     if isinstance(value, str) and _JSON_OBJECT_TEXT.match(value):
         return "a string that holds JSON: was it encoded twice?"
     return _KINDS.get(type(value), "something else")
@@ -76,7 +77,7 @@ def _only(kind: type) -> Reader:
 
 
 def exact(number: int | float | Decimal) -> Decimal:
-    """A float stands for its shortest decimal, which is what its producer wrote."""
+    """Converts a number to a Decimal. A float becomes its shortest decimal, which is what its producer wrote."""
     return Decimal(repr(number) if isinstance(number, float) else number)
 
 
@@ -89,7 +90,7 @@ def _read_number(value: Any) -> Decimal | TypeMismatch:
 
 
 def _read_double(value: Any) -> Decimal | TypeMismatch:
-    """Trailing zeros do not count, though the decoder keeps them when some other field of the contract is a decimal."""
+    """Reads a `number` field. It drops trailing zeros, which the decoder keeps if another field is a decimal."""
     if type(value) is Decimal and value.is_finite() and (shortest := exact(float(value))) == value:
         return shortest
     return _read_number(value)
@@ -178,9 +179,11 @@ _CONTAINERS = (FieldType.ARRAY, FieldType.OBJECT, FieldType.MAP, FieldType.ANY)
 
 
 def rounder_for(shape: Shape, *, is_compared: bool = False) -> Rounder | None:
-    """Returns a function that rounds the fractions which a constraint looks at, or None if there are none.
+    """Returns a function that rounds `number` fields to doubles, or None if no constraint reads such a field.
 
-    The function leaves its argument as it is. `is_compared` says that a constraint further out looks at this value.
+    A JSON record is decoded with exact digits if any of its fields needs them, and that must not change the verdict on
+    the others. The function returns a copy. `is_compared` says that a constraint of an enclosing shape reads this
+    value.
     """
     if shape.type in _EXACT_TYPES:
         return None

@@ -1,6 +1,5 @@
 """Finds every way in which a value breaks its shape."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +15,14 @@ _UNKNOWN_FIELD_SEVERITY = {AdditionalFields.REJECT: Severity.ERROR, AdditionalFi
 
 
 class ShapeCheck:
-    """One for each shape in a contract. `report` has the last word, and is needed only where `passes` says no."""
+    """Checks one shape of a contract. `passes` is the fast check, and `report` decides the values that fail it."""
 
     def __init__(self, shape: Shape, path: FieldPath = (), *, json_values: bool) -> None:
         self._shape = shape
         self._path = path
         self._json_values = json_values
         self._read = reader_for(shape)
-        self._demands = tuple(constraint_checks(shape, self._read))
+        self._constraints = tuple(constraint_checks(shape, self._read))
         self._fields = {name: self._child(name, field) for name, field in shape.fields.items()}
         self._element = None if shape.element is None else self._child(EACH, shape.element)
         is_record = shape.type is FieldType.OBJECT and shape.element is None
@@ -34,73 +33,75 @@ class ShapeCheck:
 
     @cached_property
     def passes(self) -> FastCheck:
+        """The fast check. It is a stored function, so that each record makes a single call into compiled code."""
         return self.compiled.passes if self.compiled else fast_check_for(self._shape, json_values=self._json_values)
 
     @cached_property
     def compiled(self) -> Any:
-        """The fast check in compiled code, which is faster still. None without the speedups."""
+        """The fast check in Cython, which is faster than that of `fast_check_for`. It is None without the speedups."""
         if not (speedups := _speedups.load("shapes")):
             return None
         fields = {name: check.compiled for name, check in self._fields.items()}
         element = None if self._element is None else self._element.compiled
         return speedups.check_for(self._shape, fields, element, json_values=self._json_values)
 
-    @cached_property
-    def _suspects(self) -> Callable[[dict[str, Any]], list[str]]:
-        """Of an object's declared fields, those that are missing though required, or do not pass their screen."""
-        if self.compiled:
-            return self.compiled.failing_fields  # type: ignore[no-any-return]
-        screens = [(name, check.passes, check._shape.required) for name, check in self._fields.items()]
-        return lambda fields: [
-            name for name, passes, required in screens if (not passes(fields[name]) if name in fields else required)
-        ]
-
-    def report(self, value: Any, trail: LinkedPath, tally: ViolationCollector) -> None:
+    def report(self, value: Any, location: LinkedPath, collector: ViolationCollector) -> None:
+        """Adds the violations of the value, and of everything in it, to the collector."""
         shape = self._shape
         if value is None and (shape.nullable or shape.required or shape.type is FieldType.ANY):
             if not shape.nullable:
-                self._report_missing("null", trail, tally)
+                self._report_missing("null", location, collector)
             return
         if shape.deprecated:
             successor = f"; use {shape.deprecated.replaced_by}" if shape.deprecated.replaced_by else ""
-            tally.add(Code.DEPRECATED, trail, f"this field is deprecated{successor}", Severity.INFO)
+            collector.add(Code.DEPRECATED, location, f"this field is deprecated{successor}", Severity.INFO)
         value = self._read(value)
         if type(value) is TypeMismatch:
-            tally.unreadable.add(self._path)
-            tally.add(value.code, trail, value.message)
+            collector.unreadable.add(self._path)
+            collector.add(value.code, location, value.message)
             return
-        for code, kinds, complaint in self._demands:
-            if isinstance(value, kinds) and (message := complaint(value)):
+        for code, kinds, error_for in self._constraints:
+            if isinstance(value, kinds) and (message := error_for(value)):
                 if code is Code.FORMAT:
-                    tally.unreadable.add(self._path)
-                tally.add(code, trail, message, shape.severity)
+                    collector.unreadable.add(self._path)
+                collector.add(code, location, message, shape.severity)
         if type(value) is dict:
-            self._report_fields(value, trail, tally)
+            self._report_fields(value, location, collector)
         if self._element is not None and type(value) in (list, dict):
-            self._report_elements(self._element, value, trail, tally)
+            self._report_elements(self._element, value, location, collector)
 
-    def _report_missing(self, found: str, trail: LinkedPath, tally: ViolationCollector) -> None:
-        tally.unreadable.add(self._path)
-        tally.add(
-            Code.REQUIRED, trail, f"expected a value for this required field, found {found}", self._shape.severity
+    def _report_missing(self, found: str, location: LinkedPath, collector: ViolationCollector) -> None:
+        collector.unreadable.add(self._path)
+        collector.add(
+            Code.REQUIRED, location, f"expected a value for this required field, found {found}", self._shape.severity
         )
 
-    def _report_fields(self, fields: dict[str, Any], trail: LinkedPath, tally: ViolationCollector) -> None:
-        for name in self._suspects(fields):
+    def _report_fields(self, fields: dict[str, Any], location: LinkedPath, collector: ViolationCollector) -> None:
+        for name in self._failing_fields(fields):
             if name in fields:
-                self._fields[name].report(fields[name], (trail, name), tally)
+                self._fields[name].report(fields[name], (location, name), collector)
             else:
-                self._fields[name]._report_missing("none", (trail, name), tally)
+                self._fields[name]._report_missing("none", (location, name), collector)
         if self._unknown_field_severity and not fields.keys() <= self._fields.keys():
             message = "expected only the fields that the contract declares, found another"
             for name in fields:
                 if name not in self._fields:
-                    tally.add(Code.UNKNOWN_FIELD, (trail, name), message, self._unknown_field_severity)
+                    collector.add(Code.UNKNOWN_FIELD, (location, name), message, self._unknown_field_severity)
+
+    def _failing_fields(self, fields: dict[str, Any]) -> list[str]:
+        """Returns the declared fields that are missing though required, or that fail their fast check."""
+        if self.compiled:
+            return self.compiled.failing_fields(fields)  # type: ignore[no-any-return]
+        return [
+            name
+            for name, check in self._fields.items()
+            if (not check.passes(fields[name]) if name in fields else check._shape.required)
+        ]
 
     def _report_elements(
-        self, check: "ShapeCheck", container: Any, trail: LinkedPath, tally: ViolationCollector
+        self, check: "ShapeCheck", container: Any, location: LinkedPath, collector: ViolationCollector
     ) -> None:
         passes = check.passes
         for step, item in container.items() if type(container) is dict else enumerate(container):
             if not passes(item) and step not in self._fields:
-                check.report(item, (trail, step), tally)
+                check.report(item, (location, step), collector)

@@ -1,1 +1,6 @@
-"""Judges events by a JSON Schema: the engine decides, and the reasons are then found in our own words."""
+"""Checks events against a JSON Schema.
+
+The engine, jsonschema-rs, decides whether an event is valid (`engine`). If it is not, `check` finds the reasons; start
+there. As in the specification, `assertions` are the keywords that test a value, and `applicators` are those that apply
+subschemas.
+"""

@@ -1,4 +1,7 @@
-"""Which subschemas apply to a value, and to each of its fields or items."""
+"""Works out which subschemas apply to a value, to its properties and to its items.
+
+If a value fits no branch of an `anyOf` or `oneOf`, `Branch` helps to find the one that its producer meant.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,25 +12,26 @@ from validator.validation.json_schema.engine import Engine, Test
 from validator.validation.patterns import matcher
 
 
-class Members:
+class Applicators:
     def __init__(self, schema: JsonSchema, engine: Engine) -> None:
         self._schema = schema
-        self._test = engine.test
+        self._engine = engine
 
-    def implied(self, schema: dict[str, Any], value: Any) -> Iterator[Subschema]:
-        """The subschemas that the value itself must satisfy, each and all."""
+    def in_place(self, schema: dict[str, Any], value: Any) -> Iterator[Subschema]:
+        """Yields the subschemas that the value itself must satisfy."""
         if "$ref" in schema:
             yield self._schema.resolve(schema["$ref"])
         yield from schema.get("allOf", ())
         if "if" in schema:
-            yield schema.get("then" if self._test(schema["if"])(value) else "else", True)
+            yield schema.get("then" if self._engine.test(schema["if"])(value) else "else", True)
         if type(value) is dict:
-            yield from (held for name, held in schema.get("dependentSchemas", {}).items() if name in value)
+            yield from (subschema for name, subschema in schema.get("dependentSchemas", {}).items() if name in value)
 
     def of_object(self, schema: dict[str, Any], fields: dict[str, Any]) -> Iterator[tuple[str, Subschema]]:
-        yield from ((name, held) for name, held in schema.get("properties", {}).items() if name in fields)
-        for pattern, held in schema.get("patternProperties", {}).items():
-            yield from ((name, held) for name in filter(matcher(pattern), fields))
+        """Yields the name of each property with each subschema that applies to it."""
+        yield from ((name, subschema) for name, subschema in schema.get("properties", {}).items() if name in fields)
+        for pattern, subschema in schema.get("patternProperties", {}).items():
+            yield from ((name, subschema) for name in filter(matcher(pattern), fields))
         if "additionalProperties" in schema:
             yield from ((name, schema["additionalProperties"]) for name in _unnamed([schema], fields))
         elif "unevaluatedProperties" in schema:
@@ -36,28 +40,30 @@ class Members:
                 yield from ((name, schema["unevaluatedProperties"]) for name in _unnamed([schema, *others], fields))
 
     def of_array(self, schema: dict[str, Any], items: list[Any]) -> Iterator[tuple[Subschema, Iterable[int]]]:
+        """Yields each subschema that applies to items, with the indexes of those items."""
         leading = schema.get("prefixItems", [])
-        yield from ((held, [index]) for index, held in enumerate(leading[: len(items)]))
+        yield from ((subschema, [index]) for index, subschema in enumerate(leading[: len(items)]))
         if "items" in schema:
             yield schema["items"], range(len(leading), len(items))
         elif "unevaluatedItems" in schema:
             others = list(self._evaluating(schema, items))
             if not any("items" in other or "unevaluatedItems" in other for other in others):
                 first = max(len(part.get("prefixItems", ())) for part in (schema, *others))
-                contained = [self._test(part["contains"]) for part in (schema, *others) if "contains" in part]
+                contained = [self._engine.test(part["contains"]) for part in (schema, *others) if "contains" in part]
                 rest = (index for index in range(first, len(items)) if not any(it(items[index]) for it in contained))
                 yield schema["unevaluatedItems"], rest
 
     def _evaluating(self, schema: dict[str, Any], value: Any) -> Iterator[dict[str, Any]]:
-        """The subschemas that evaluate parts of the value for `schema`.
+        """Yields the subschemas whose properties and items count as evaluated for `unevaluated...` keywords.
 
-        One that had to pass counts though it failed: it has its own violation, and its fields are not unknown too.
+        A subschema that had to pass counts even if it failed. It has its own violation, and its properties should not
+        be reported as unknown too.
         """
-        parts = list(self.implied(schema, value))
-        if "if" in schema and self._test(schema["if"])(value):
+        parts = list(self.in_place(schema, value))
+        if "if" in schema and self._engine.test(schema["if"])(value):
             parts.append(schema["if"])
         for branches in (schema.get("anyOf", []), schema.get("oneOf", [])):
-            parts += [branch for branch in branches if self._test(branch)(value)] or branches
+            parts += [branch for branch in branches if self._engine.test(branch)(value)] or branches
         for part in parts:
             if isinstance(part, dict):
                 yield part
@@ -72,14 +78,14 @@ def _unnamed(schemas: list[dict[str, Any]], fields: Iterable[str]) -> Iterator[s
 
 @dataclass(frozen=True)
 class Branch:
-    """What tells one branch from the others."""
+    """The features that distinguish one branch of an `anyOf` or `oneOf` from the others."""
 
     schema: Subschema
     types: list[str]
     has_type: Test
-    # The values that it lists for the value itself, if it lists any.
+    # These are the branch's own `enum` or `const` values, if it has any.
     values: list[Any] | None
-    # The fields for which it lists values, such as `kind`.
+    # A tag is a property with an `enum` or `const`, such as `kind`.
     tags: dict[str, tuple[list[Any], Test]]
     required: frozenset[str]
     fields: frozenset[str]
@@ -91,31 +97,31 @@ class Branch:
 def branch_of(subschema: Subschema, schema: JsonSchema, engine: Engine) -> Branch:
     parts = list(_included(subschema, schema))
     types = next((types for part in parts if (types := stated_types(part))), [])
-    properties = [(name, held) for part in parts for name, held in part.get("properties", {}).items()]
-    listed = ((name, _listed(held, schema), held) for name, held in properties)
-    # Where a base and its extension both list values, the shorter list is the one that tells.
-    tags = sorted(((name, values, held) for name, values, held in listed if values), key=lambda tag: -len(tag[1]))
+    properties = [(name, child) for part in parts for name, child in part.get("properties", {}).items()]
+    listed = ((name, _listed(child, schema), child) for name, child in properties)
+    # Where a base schema and its extension both list values, the shorter list is the one to use.
+    tags = sorted(((name, values, child) for name, values, child in listed if values), key=lambda tag: -len(tag[1]))
     return Branch(
         subschema,
         types,
         engine.compile({"type": types} if types else subschema is not False),
         _listed(subschema, schema),
-        {name: (values, engine.test(held)) for name, values, held in tags},
+        {name: (values, engine.test(child)) for name, values, child in tags},
         frozenset(name for part in parts for name in part.get("required", ())),
         frozenset(name for name, _ in properties),
     )
 
 
 def shared_tags(branches: list[Branch]) -> list[str]:
-    """The fields for which every branch lists values, and not all the same ones. The most telling come first."""
+    """Returns the tags that every branch has, with values that differ. Those with the fewest values come first."""
     first, *others = branches
     shared = [name for name in first.tags if all(name in other.tags for other in others)]
-    telling = [name for name in shared if any(other.tags[name][0] != first.tags[name][0] for other in others)]
-    return sorted(telling, key=lambda name: sum(len(branch.tags[name][0]) for branch in branches))
+    distinguishing = [name for name in shared if any(other.tags[name][0] != first.tags[name][0] for other in others)]
+    return sorted(distinguishing, key=lambda name: sum(len(branch.tags[name][0]) for branch in branches))
 
 
 def closest(branches: list[Branch], event: dict[str, Any]) -> list[Branch]:
-    """Those whose fixed values the event has, and of those the ones that know the most of its fields."""
+    """Returns the branches whose constants the event matches best, and of those the ones with most of its fields."""
 
     def distance(branch: Branch) -> tuple[int, int]:
         wrong = sum(len(values) == 1 and branch.refuses_tag(name, event) for name, (values, _) in branch.tags.items())

@@ -1,4 +1,4 @@
-"""The keywords that judge a value without a subschema, each with its code and its message."""
+"""Gives a violation code and a message to each keyword that tests a value without a subschema."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -19,28 +19,28 @@ _LONGEST_SHOWN = 80
 
 
 class Assertion(NamedTuple):
-    # A schema that holds only this assertion.
+    # This schema holds only the one assertion.
     schema: dict[str, Any]
     code: Code
     message: Callable[[Any], str]
 
 
 def assertions_of(schema: dict[str, Any]) -> Iterator[Assertion]:
-    """A wrong type comes first."""
+    """Splits a schema into its assertions. `type` comes first, as a wrong type makes the others pointless."""
     if types := stated_types(schema):
         only = {keyword: schema[keyword] for keyword in ("type", PLAIN_INTEGER) if keyword in schema}
         yield Assertion(only, Code.TYPE, lambda value: type_message(types, value))
     if name := schema.get("format"):
         yield Assertion({"format": name}, Code.FORMAT, lambda text: format_message(name, text))
-    if content := {keyword: held for keyword, held in schema.items() if keyword.startswith("content")}:
+    if content := {keyword: argument for keyword, argument in schema.items() if keyword.startswith("content")}:
         what = " in ".join(content[keyword] for keyword in sorted(content, reverse=True))
         keys = " with no repeated key" if "contentMediaType" in content else ""
         yield _fixed(content, Code.FORMAT, f"expected {what}{keys}, found other text")
-    for keyword, held in schema.items():
+    for keyword, argument in schema.items():
         if keyword == "pattern":
-            yield Assertion({keyword: held}, Code.PATTERN, partial(pattern_message, held))
-        elif complaint := _complaint(keyword, held):
-            yield _fixed({keyword: held}, *complaint)
+            yield Assertion({keyword: argument}, Code.PATTERN, partial(pattern_message, argument))
+        elif error := _code_and_message(keyword, argument):
+            yield _fixed({keyword: argument}, *error)
 
 
 def type_message(types: Sequence[str], value: object) -> str:
@@ -66,17 +66,17 @@ def _fixed(schema: dict[str, Any], code: Code, message: str) -> Assertion:
     return Assertion(schema, code, lambda _: message)
 
 
-def _complaint(keyword: str, held: Any) -> tuple[Code, str] | None:
+def _code_and_message(keyword: str, argument: Any) -> tuple[Code, str] | None:
     if keyword in ("enum", "const"):
-        return Code.ALLOWED_VALUES, values_message(held if keyword == "enum" else [held])
+        return Code.ALLOWED_VALUES, values_message(argument if keyword == "enum" else [argument])
     if keyword in _BOUNDS:
         _, expected, found = _BOUNDS[keyword]
-        return Code.RANGE, f"expected {expected} {_literal(held)}, found {found}"
+        return Code.RANGE, f"expected {expected} {_literal(argument)}, found {found}"
     if keyword.startswith(("min", "max")) and keyword[3:] in _SIZES:
         expected, found = ("least", "fewer") if keyword.startswith("min") else ("most", "more")
-        return Code.LENGTH, f"expected at {expected} {counted(held, _SIZES[keyword[3:]])}, found {found}"
+        return Code.LENGTH, f"expected at {expected} {counted(argument, _SIZES[keyword[3:]])}, found {found}"
     if keyword == "multipleOf":
-        return Code.MULTIPLE_OF, f"expected a multiple of {_literal(held)}, found another number"
+        return Code.MULTIPLE_OF, f"expected a multiple of {_literal(argument)}, found another number"
     if keyword == "uniqueItems":
         return Code.SCHEMA, "expected unique items, found a repeat"
     return None

@@ -19,17 +19,19 @@ Test = Callable[[Any], bool]
 
 _DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-# The engine asserts these only under their own drafts. Each is found by the keywords that call for it.
-_BORROWED: dict[str, dict[str, Any]] = {
+# The engine asserts these keywords only under older drafts, so a schema that has one refers to the schema here.
+_OLDER_DRAFTS: dict[str, dict[str, Any]] = {
     PLAIN_INTEGER: {"$schema": _DRAFT_4, "type": ["integer", "null", "boolean", "string", "array", "object"]},
     "contentEncoding": {"$schema": _DRAFT_7, "contentEncoding": "base64"},
 }
 _DOCUMENT = "urn:validator:schema"
-# The engine's time is quadratic in items that round to one double, so it is given only short arrays.
+# The engine takes quadratic time for items that round to the same double, so it gets only short arrays.
 _UNIQUE = {"if": {"maxItems": 32}, "then": {"uniqueItems": True}, "else": {"noRepeats": True}}
 
 
 class _NoRepeats:
+    """Checks `uniqueItems` for a long array."""
+
     def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
         pass
 
@@ -50,7 +52,7 @@ class _BudgetedPattern:
 
 
 class _BudgetedKeys:
-    """Pays for the `patternProperties` that need backtracking. The engine runs them, as other keywords depend on it."""
+    """Charges for `patternProperties` that backtrack. The engine still runs them, as other keywords depend on that."""
 
     def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
         self._patterns = value
@@ -93,7 +95,7 @@ class Engine:
         self._patterns = BOUNDED_ENGINE if self.backtracks else LINEAR_ENGINE
 
     def test(self, subschema: Subschema) -> Test:
-        """For a part of the linked document. Each is compiled when it is first asked for."""
+        """Returns the test for a part of the linked document, and compiles it on first use."""
         if id(subschema) not in self._tests:
             self._tests[id(subschema)] = self.compile(subschema)
         return self._tests[id(subschema)]
@@ -114,30 +116,31 @@ class Engine:
         root = self._schema.linked
         definitions = root.get("$defs", {}) if isinstance(root, dict) else {}
         document = {"$defs": {name: _for_engine(definition) for name, definition in definitions.items()}}
-        borrowed = [(f"{_DOCUMENT}:{name}", schema) for name, schema in _BORROWED.items()]
-        return jsonschema_rs.Registry([(_DOCUMENT, document), *borrowed])
+        older = [(f"{_DOCUMENT}:{name}", schema) for name, schema in _OLDER_DRAFTS.items()]
+        return jsonschema_rs.Registry([(_DOCUMENT, document), *older])
 
 
 def _for_engine(schema: Subschema) -> Subschema:
+    """Rewrites a schema for the engine, with our own keywords where its own are too lenient or too costly."""
     if isinstance(schema, bool):
         return schema
     result: dict[str, Any] = {}
-    for keyword, held in schema.items():
+    for keyword, argument in schema.items():
         if keyword in linked.ANNOTATIONS or keyword == "$defs":
             continue
         if keyword in linked.HOLDS_ONE:
-            held = _for_engine(held)
+            argument = _for_engine(argument)
         elif keyword in linked.HOLDS_LIST:
-            held = [_for_engine(child) for child in held]
+            argument = [_for_engine(child) for child in argument]
         elif keyword in linked.HOLDS_MAP:
-            held = {name: _for_engine(child) for name, child in held.items()}
-        result[keyword] = _DOCUMENT + held if keyword == "$ref" else held
+            argument = {name: _for_engine(child) for name, child in argument.items()}
+        result[keyword] = _DOCUMENT + argument if keyword == "$ref" else argument
     result = with_strict_format(result)
     if result.pop("uniqueItems", False):
         result.setdefault("allOf", []).append(_UNIQUE)
     if "contentMediaType" in schema:
         result["holdsJson"] = True
-    for name in filter(schema.__contains__, _BORROWED):
+    for name in filter(schema.__contains__, _OLDER_DRAFTS):
         result.setdefault("allOf", []).append({"$ref": f"{_DOCUMENT}:{name}"})
     if "pattern" in result and needs_backtracking(result["pattern"]):
         result["budgetedPattern"] = result.pop("pattern")
