@@ -76,9 +76,12 @@ def test_exact_numbers_keep_their_digits_and_a_sane_exponent():
     assert list(map(str, numbers)) == ["1234567890123456.780", "0", "0"]
 
 
-@pytest.mark.parametrize("value", [b"-1e-400", b"0.01E-99999999999999999999"])
-def test_an_exact_number_is_never_rounded_to_zero(value):
-    assert "too close to zero" in refusal(JsonCodec(ReadOptions(), exact_numbers=True).decode, value).message
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [(b"-1.5e-400", "-1.5E-400"), (b"0.01E-99999999999999999999", "1E-400"), (b"-7e-401", "-1E-400")],
+)
+def test_an_exact_number_is_never_rounded_to_zero(value, expected):
+    assert str(JsonCodec(ReadOptions(), exact_numbers=True).decode(value)) == expected
 
 
 def test_a_mapping_is_read_as_its_serialised_form():

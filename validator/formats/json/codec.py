@@ -22,8 +22,9 @@ from validator.verdict import Code
 # Python's own limit for integers. Exact arithmetic on longer numbers is slow.
 MAX_NUMBER_DIGITS = 4300
 
-# These stand for the numbers that are closer to zero than any double.
-_TINY = (Decimal("1e-400"), Decimal("-1e-400"))
+# A number that is even closer to zero is read as this one, with its own sign. Exact arithmetic with a huge exponent
+# is slow.
+_TINY = Decimal("1e-400")
 _CONTAINERS = (dict, list, tuple, Mapping)
 # Ruled out first, because asking whether something is a Mapping is slow.
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -142,13 +143,15 @@ def _exact_number(text: str) -> Decimal:
     nearest = float(text)
     if len(text) > MAX_NUMBER_DIGITS or math.isinf(nearest):
         raise ValueError("out of range")
-    if nearest or "e" not in text.lower():
-        return Decimal(text)
-    # The exponent could be anything here, and exact arithmetic with a huge one is slow. Rounding to zero would let
-    # -1e-400 pass a minimum of 0, so only a true zero is read.
-    if Decimal(text.lower().partition("e")[0]):
-        raise ValueError("out of range")
-    return Decimal(0)
+    return Decimal(text) if nearest or "e" not in text.lower() else _near_zero(text)
+
+
+def _near_zero(text: str) -> Decimal:
+    """Reads a number whose double is zero. Rounding it to zero would let -1e-400 pass a minimum of 0."""
+    mantissa, _, exponent = text.lower().partition("e")
+    if not (digits := Decimal(mantissa)):
+        return Decimal(0)
+    return _TINY.copy_sign(digits) if digits.adjusted() + int(exponent or 0) < _TINY.adjusted() else Decimal(text)
 
 
 def _with_small_fraction(text: str) -> float | Decimal:
@@ -158,9 +161,7 @@ def _with_small_fraction(text: str) -> float | Decimal:
     if not nearest.is_integer():
         return nearest
     if not nearest:
-        # The exponent could be anything here, and exact arithmetic with a huge one is slow.
-        digits = Decimal(text.lower().partition("e")[0])
-        return _TINY[digits < 0] if digits else nearest
+        return _near_zero(text) or nearest
     number = Decimal(text)
     return nearest if number == Decimal(repr(nearest)) else number
 
@@ -190,7 +191,7 @@ def _cause(value: bytes, error: Exception) -> str:
 
 def _syntax_cause(value: bytes, complaint: str) -> str:
     if "out of range" in complaint:
-        return "a number too large, or too close to zero, to read"
+        return "a number too large to read"
     if "surrogate" in complaint or ("truncated" in complaint and re.search(rb'\\u[dD][89abAB]..["}\]]', value[-12:])):
         return "half of a surrogate pair in an escape"
     position = re.search(r"\(byte (\d+)\)$", complaint)
