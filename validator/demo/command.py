@@ -1,4 +1,4 @@
-"""`validator demo`."""
+"""`validator demo`: the command and its report."""
 
 import shlex
 from pathlib import Path
@@ -41,7 +41,7 @@ def _show(report: "DemoReport", out: "Console") -> None:
     out.print("\nTry next", style="bold")
     for purpose, command in _next_steps(report):
         out.print(f"  # {purpose}", style="dim")
-        # Never wrapped, so that it can be copied.
+        # The command is never wrapped, so that it can be copied.
         out.print(f"  {command}", style="cyan", soft_wrap=True)
     out.print("\nThis ran on an embedded mock broker, at least once. On real Kafka the gate", style="dim")
     out.print("and a replay each commit all that they write in one transaction: exactly once.", style="dim")

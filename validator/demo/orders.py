@@ -1,4 +1,4 @@
-"""Made-up orders for the demo, some spoiled in the ways that producers really spoil them."""
+"""Generates orders for the demo, some of them with the mistakes that real producers make."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -25,11 +25,11 @@ def _total_as_text(order: Order) -> bytes:
     return _encode(order | {"total": f"{order['total']:.2f}"})
 
 
-# A release that goes out to a few hosts near the end, and writes the total as text.
+# This release reaches a few hosts near the end, and writes the total as text.
 _BAD_RELEASE, _BAD_ORDERS = "checkout-web/2.4.0", 31
 _PRODUCERS = ("checkout-web/2.3.1", "mobile-app/7.2.0")
 
-# How many orders get each everyday fault. Each fault breaks exactly one promise.
+# How many orders get each common fault. Each fault causes exactly one violation.
 FAULTS: tuple[tuple[int, Callable[[Order], bytes]], ...] = (
     (22, lambda order: _encode(order | {"status": "refunded"})),
     (16, lambda order: _encode(_without(order, "customer_id"))),
@@ -42,9 +42,9 @@ FAULTS: tuple[tuple[int, Callable[[Order], bytes]], ...] = (
 
 
 def orders(count: int) -> Iterator[tuple[bytes, bytes]]:
-    """The key and value of each record; the same ones every time."""
+    """Yields the key and value of each record. They are the same every time."""
     random = Random(7)
-    encoders = [spoil for times, spoil in FAULTS for _ in range(times)]
+    encoders = [encode for times, encode in FAULTS for _ in range(times)]
     encoders += [_encode] * (count - len(encoders) - _BAD_ORDERS)
     random.shuffle(encoders)
     for _ in range(_BAD_ORDERS):

@@ -1,4 +1,4 @@
-"""The whole story on an embedded broker: the gate sorts orders, the summary names a bad release, a replay mends it."""
+"""The demo's steps: the gate validates orders, the summary finds a bad release, and a replay repairs its records."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,7 +31,7 @@ REPAIR = "total=double(raw.total)"
 
 @dataclass(frozen=True)
 class DemoReport:
-    """Every figure but `sent` is counted from the output topics."""
+    """What happened in the demo. Every figure but `sent` is counted from the output topics."""
 
     contract: Contract
     stream: StreamSettings
@@ -41,7 +41,7 @@ class DemoReport:
     # How many of the records sent were found in an output topic with the same key and value.
     unchanged: int
     summary: Summary
-    # Of the summary's first cause: one replay, and the same one again.
+    # The replay of the summary's largest cause, and the same replay run again.
     replays: tuple[ReplayReport, ReplayReport]
     valid_after_replay: int
 
@@ -59,7 +59,7 @@ def run_demo() -> DemoReport:
         found = {(record.key(), record.value()) for record in (*valid, *quarantined)}
         unchanged = sum((key, value) in found for key, value, _ in sent)
         if unchanged < len(sent):
-            # Ctrl-C stops the gate cleanly, and half a story would read like lost records.
+            # Ctrl-C stops the gate cleanly, and a report on half of the orders would look as if records were lost.
             raise InfrastructureError(
                 f"the demo was stopped with {unchanged:,} of {len(sent):,} records through the gate"
             )
@@ -85,7 +85,7 @@ def _settings(address: str, contract: Contract) -> Settings:
         bootstrap_servers=address,
         contracts=contract.place.file,
         streams=(_STREAM,),
-        # Under the classic protocol the mock takes seconds to form a group.
+        # With the classic protocol, the mock broker takes seconds to form a consumer group.
         consumer={"group.protocol": "consumer"},
         instance="demo",
         log_level=LogLevel.ERROR,

@@ -1,4 +1,4 @@
-"""What every quarantine command starts from: one stream, its contracts, its quarantine and the chosen records."""
+"""What every quarantine command starts from: one stream, its contracts, its quarantine and the filters."""
 
 import getpass
 import logging
@@ -37,23 +37,25 @@ from validator.streams.quality import open_quality
 from validator.streams.validators import open_contracts, read_options, validator_for, writer_schemas
 from validator.telemetry.logs import json_logs
 
-_MAX_NOTE = 1000
-# Each takes some kilobytes with its evidence, and larger batches would be no quicker.
+_MAX_LEDGER_TEXT = 1000
+# A record takes some kilobytes with its violations, and larger batches would be no quicker.
 _MAX_BATCH_RECORDS = 4000
 
 
 @dataclass(frozen=True)
 class Job:
+    """The input of a quarantine command."""
+
     settings: Settings
     criteria: Criteria = field(default_factory=Criteria)
     progress: Progress = no_progress
-    # False for the embedded broker.
+    # This is false for the demo's mock broker.
     check_cluster: bool = True
 
 
 @dataclass(frozen=True)
 class Notes:
-    """What a reader of any report must know of the records that are not in it."""
+    """The caveats that every report ends with, such as the records that it leaves out."""
 
     skipped: Skipped
     # By reason, the records for which --where gave neither true nor false.
@@ -61,16 +63,19 @@ class Notes:
     foreign_in_ledger: int
     # By reason, the records that --key left out although they may have been meant.
     possible_keys: Counter[str]
-    # Why the command did not look for superseded records. Empty if it did, or had no need to.
+    # Why the command did not look for superseded records. It is empty if it did, or had no need to.
     order_unchecked: str
-    # Why the checkpoint topic could not be read. Empty if it could.
+    # Why the checkpoint topic could not be read. It is empty if it could.
     state_unread: str
     # The flags whose values the command took from the gate.
     from_gate: tuple[str, ...]
 
 
 class QuarantineContext:
-    """Contracts and filters are compiled at once, and the brokers asked only after, so mistakes are told first."""
+    """Holds what a command has opened, until the command ends.
+
+    Contracts and filters are compiled before any broker is contacted, so that the user's mistakes are reported first.
+    """
 
     def __init__(self, job: Job, stack: ExitStack) -> None:
         self._job, self._stack = job, stack
@@ -101,7 +106,7 @@ class QuarantineContext:
         return self.store
 
     def quality(self) -> StreamQuality:
-        """The checks of references, as the gate makes them."""
+        """Opens the stream's reference checks, the same ones that the gate runs."""
         stream, schemas = self.stream, self.options.schemas
         opening = open_quality(self.settings, stream, self.validator, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
@@ -114,7 +119,7 @@ class QuarantineContext:
         return self._stack.enter_context(closing(guard))
 
     def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> StalenessGuard | None:
-        """Prepares to find the superseded records of this part of the quarantine. None for a stream of events."""
+        """Prepares the search for superseded records in `extent`. Returns None for `semantics: events`."""
         if self.stream.semantics is not Semantics.EVENTS:
             changes = ChangeReader(self.validator.contracts, self._contract_for, self.options, canonicalizer)
             valid = self.store.topic(self.stream.valid or "")
@@ -126,7 +131,7 @@ class QuarantineContext:
         return self._staleness
 
     def find_superseded(self, extent: Extent) -> None:
-        """For a report. Unless the filter asks for it, the search gives up rather than be slow or fail."""
+        """Searches for superseded records. Without `--superseded`, it gives up if the search is slow or fails."""
         is_asked = self._job.criteria.superseded
         try:
             if staleness := self.staleness(extent, quick=not is_asked):
@@ -151,8 +156,8 @@ class QuarantineContext:
     def rate_limit(self, rate: float | None = None) -> RateLimit:
         return RateLimit(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
 
-    def ledger_writer(self, resolution: Resolution, *, dry_run: bool, marks: bool = True) -> LedgerWriter:
-        """Takes the transactional id and then reads the ledger. From here on a signal only sets `stop`."""
+    def ledger_writer(self, resolution: Resolution, *, dry_run: bool, saves_checkpoint: bool = True) -> LedgerWriter:
+        """Takes the transactional id and then reads the ledger. From here on, a signal only sets `stop`."""
         store = self.store
         self._stack.enter_context(stopping_on_signals(self.stop))
         if dry_run:
@@ -162,11 +167,16 @@ class QuarantineContext:
         store.find_ledger(create=True)
         on_wait = partial(store.progress, "Waiting for its turn", 0, 0)
         writer = KafkaLedgerWriter(
-            store.clients, store.reader, resolution, self.stop, on_wait, marks=marks and self.check_cluster
+            store.clients,
+            store.reader,
+            resolution,
+            self.stop,
+            on_wait,
+            saves_checkpoint=saves_checkpoint and self.check_cluster,
         )
         self._stack.callback(writer.close)
         writer.acquire()
-        if marks:
+        if saves_checkpoint:
             store.save_first_checkpoint()
         return writer
 
@@ -199,7 +209,7 @@ class QuarantineContext:
 @contextmanager
 def open_context(job: Job) -> Iterator[QuarantineContext]:
     with ExitStack() as stack:
-        # A person is reading, and whatever matters to them is in the report or in an error.
+        # Logs are off, since whatever matters to the person at the terminal is in the report or in an error.
         if job.settings.log_level is LogLevel.DEBUG:
             stack.enter_context(json_logs(LogLevel.DEBUG, job.settings.secrets()))
         else:
@@ -225,14 +235,21 @@ def new_resolution(
     state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
 ) -> Resolution:
     return Resolution(
-        state, uuid.uuid4().hex[:12], _note(by or _login(), "--by"), now_ms(), _note(reason, "--reason"), repairs
+        state,
+        uuid.uuid4().hex[:12],
+        _ledger_text(by or _login(), "--by"),
+        now_ms(),
+        _ledger_text(reason, "--reason"),
+        repairs,
     )
 
 
-def _note(text: str, flag: str) -> str:
-    if len(text) > _MAX_NOTE:
-        raise UsageError(Problem(Place(flag), f"it is longer than {_MAX_NOTE:,} characters", "Link to the rest."))
-    # An argument need not be valid Unicode.
+def _ledger_text(text: str, flag: str) -> str:
+    if len(text) > _MAX_LEDGER_TEXT:
+        raise UsageError(
+            Problem(Place(flag), f"it is longer than {_MAX_LEDGER_TEXT:,} characters", "Link to the rest.")
+        )
+    # A command-line argument need not be valid Unicode.
     return text.strip().encode(errors="replace").decode()
 
 
@@ -240,6 +257,6 @@ def _login() -> str:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
-        # As in a container whose user has no name.
+        # This happens in a container whose user id has no name.
         user = "unknown"
     return f"{user}@{socket.gethostname()}"

@@ -22,7 +22,7 @@ class DiscardReport:
     # By reason, the records that --superseded chose but left open, since discarding them could lose a change.
     kept: Counter[str]
     dry_run: bool
-    # By a signal, before the end.
+    # Whether a signal stopped the command before the end.
     stopped: bool
     notes: Notes
 

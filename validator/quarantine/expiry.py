@@ -1,4 +1,8 @@
-"""Watches a quarantine topic that has an expiry, and warns before retention removes a record that is still open."""
+"""The gate's background thread for the quarantine.
+
+At the start it stores the gate's settings for the quarantine commands. Then, if the quarantine topic has a retention
+limit, it warns before Kafka deletes a record that is still open.
+"""
 
 import threading
 import time
@@ -23,23 +27,24 @@ from validator.quarantine.storage.store import Retention, Store, open_store
 from validator.settings.model import Settings, StreamSettings
 
 _CHECK_INTERVAL_SECONDS = 60.0
-# The same as in the alert ValidatorQuarantineExpiring.
+# The alert ValidatorQuarantineExpiring has the same threshold.
 _WARNING_SECONDS = 24 * 3600
 _HINT = "Replay or discard the open records, or set the topic's retention.ms and retention.bytes to -1."
 
 
 class OldestOpen:
-    """Reads each partition only as far as its first open record, and no part of it twice."""
+    """Finds the oldest open record. It reads each partition only up to its first open record, and never twice."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        # Where each partition's first open record is, or where it ended without one.
+        # The offset of each partition's first open record, or its end offset if it had none.
         self._cursors: dict[int, int] = {}
         self._found: dict[int, tuple[Origin, int]] = {}
-        # The partitions from which the last look found an open record deleted.
+        # The partitions in which the last check found that an open record had been deleted.
         self.lost_in: list[int] = []
 
     def expiry_seconds(self) -> float | None:
+        """Returns the epoch time at which retention can delete the oldest open record, or None if it never can."""
         store = self._store
         # The ledger is read second, so that it accounts for every record that a purge has removed from the extent.
         extent, self.lost_in = store.extent(), []
@@ -69,7 +74,10 @@ def watching_expiry(
     show: Callable[[float | None], None],
     stop: threading.Event | None = None,
 ) -> Iterator[None]:
-    """Looks at least once, even if the stream ends at once, unless `stop` is set. A failure is only logged."""
+    """Runs the thread while the block is open, and passes each result of `expiry_seconds` to `show`.
+
+    It checks at least once, even if the stream ends at once, unless `stop` is set. A failure is only logged.
+    """
     done, log = threading.Event(), structlog.get_logger().bind(stream=stream.name)
 
     def watch() -> None:
@@ -78,7 +86,7 @@ def watching_expiry(
             try:
                 with open_store(settings, stream, stop=stop) as store:
                     if not is_recorded:
-                        record_at_start(store, stream)
+                        _record_at_start(store, stream)
                         is_recorded = True
                     oldest = OldestOpen(store)
                     while True:
@@ -114,21 +122,21 @@ def _check_expiry(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -
     if expiry is not None and expiry - time.time() < _WARNING_SECONDS:
         at = datetime.fromtimestamp(max(expiry, 0), UTC).isoformat(timespec="seconds")
         log.warning("open records will expire", topic=store.name, at=at, reason=_HINT)
-    count_older_records(store)
+    _count_older_records(store)
     return expiry
 
 
-def record_at_start(store: Store, stream: StreamSettings) -> None:
+def _record_at_start(store: Store, stream: StreamSettings) -> None:
     if (settings := settings_to_record(stream)) != store.state.gate:
         store.save([state_record(stream, settings)])
     if store.state.checkpoint is None and store.state_failure is None:
-        # A gate need not be allowed to read the ledger. The next replay or discard then marks it.
+        # A gate may lack the permission to read the ledger. The next replay or discard then saves the checkpoint.
         with suppress(InfrastructureError, UsageError):
             store.read_ledger()
             store.save_first_checkpoint()
 
 
-def count_older_records(store: Store) -> None:
+def _count_older_records(store: Store) -> None:
     """Counts, once, the records that were quarantined before the gate kept counts, so that their expiry shows too."""
     if any(not count.source_id for count in store.state.counts):
         return

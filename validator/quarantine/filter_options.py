@@ -1,4 +1,4 @@
-"""The flags that choose quarantined records, written once for every command that takes them."""
+"""The flags that select quarantined records, declared once for every command that takes them."""
 
 import inspect
 import os
@@ -14,7 +14,7 @@ from validator.verdict import Code
 if TYPE_CHECKING:
     from validator.quarantine.reading.filters import Criteria
 
-# Flag: (what it takes, if anything, whether it can be repeated, its help).
+# Each flag has its metavar (empty for a switch), whether it can be repeated, and its help.
 _FLAGS = {
     "since": ("TIME", False, "From this time in the source topic: 2026-03-01T09:00:00Z, or 2h for two hours ago."),
     "until": ("TIME", False, "Before this time."),
@@ -31,7 +31,7 @@ _FLAGS = {
 
 @dataclass(frozen=True, repr=False)
 class Filters:
-    """What the command line said, not yet checked."""
+    """The filter flags as they were given. `load` parses them."""
 
     given: dict[str, Any]
 
@@ -54,7 +54,7 @@ class Filters:
 
 
 def with_filters(command: Callable[..., None]) -> Callable[..., None]:
-    """Goes under `with_stream_options`. The filters reach the command as its second argument, a `Filters`."""
+    """Adds the filter flags to a command, as its second argument. Apply it below `with_stream_options`."""
 
     def call(options: object, **arguments: Any) -> None:
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}

@@ -1,4 +1,4 @@
-"""`validator quarantine purge`: deletes closed records from Kafka, which can only cut off a partition's start."""
+"""`validator quarantine purge`: deletes closed records. Kafka can only delete from the start of a partition."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from validator.records import Record
 class PurgedPartition:
     partition: int
     deleted: int = 0
-    # What remains. An open record may be of another stream that shares the topic.
+    # These four count what remains. An open record may belong to another stream that shares the topic.
     open: int = 0
     replayed: int = 0
     discarded: int = 0
@@ -24,8 +24,8 @@ class PurgedPartition:
     # When the last of the closed records that remain entered the quarantine.
     last_closed_ms: int | None = None
 
-    def count(self, record: Record, state: State | None, *, may_go: bool) -> None:
-        if may_go and self.blocked_at is None:
+    def count(self, record: Record, state: State | None, *, deletable: bool) -> None:
+        if deletable and self.blocked_at is None:
             self.deleted += 1
             return
         if self.blocked_at is None:
@@ -47,7 +47,7 @@ class PurgeReport:
 
 
 def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> PurgeReport:
-    """Needs no turn at the ledger: a record that is closed stays closed."""
+    """Deletes each partition up to its first open record. It needs no transaction, as a closed record stays closed."""
     with open_context(job) as context:
         store = context.store
         store.read_ledger()
@@ -56,8 +56,8 @@ def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> PurgeRep
         for number, run in store.scan(extent, "Reading the quarantine"):
             for record in run:
                 state = _state_of(store, number, record)
-                partitions[number].count(record, state, may_go=foreign if state is None else state is not State.OPEN)
-        # Aborted copies go too, though no reader here sees them.
+                partitions[number].count(record, state, deletable=foreign if state is None else state is not State.OPEN)
+        # This also deletes the records of aborted transactions, which the scan does not see.
         cuts = {
             number: cut
             for number, offsets in extent.offsets.items()

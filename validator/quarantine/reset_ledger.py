@@ -1,4 +1,4 @@
-"""`validator quarantine reset-ledger`: goes on after a ledger was lost, with all that can still be found out."""
+"""`validator quarantine reset-ledger`: rebuilds a lost ledger as far as the valid topic allows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,14 +31,20 @@ class LedgerReset:
 
 
 def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
-    """The other commands go on refusing until the last step, so one that is cut off can be run again."""
+    """Closes the replayed records again, and then accepts the ledger as it is.
+
+    The other commands keep failing until the last step, so an interrupted reset can safely be run again.
+    """
     resolution = new_resolution("replayed", reason, by, ("reset-ledger",))
     with open_context(job) as context:
         store = context.connect()
         _require_lost(store)
         store.reader.accept_losses()
         try:
-            writer, origins = context.ledger_writer(resolution, dry_run=dry_run, marks=False), _replayed_origins(store)
+            writer, origins = (
+                context.ledger_writer(resolution, dry_run=dry_run, saves_checkpoint=False),
+                _replayed_origins(store),
+            )
             while batch := dict.fromkeys(islice(origins, _BATCH_RECORDS)):
                 close_open(writer, batch)
             unaccounted, still_open = ExpiredRecords(store.state.counts), 0

@@ -1,4 +1,4 @@
-"""`validator quarantine show`: single records, with no more of their payload than may be seen."""
+"""`validator quarantine show`: single records, masked unless the user gives `--unmask`."""
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
@@ -17,14 +17,14 @@ _MASK = MASK.encode()
 
 @dataclass(frozen=True)
 class ShownRecord:
-    # Unless `unmasked`, its key, value and headers' values are masks. A discarded record has none at all.
+    # Unless `unmasked` is set, its key, value and header values are masked. A discarded record has none at all.
     record: QuarantinedRecord
     state: State
     resolution: Resolution | None
-    # `NO_EVENT` if it holds none, or is discarded.
+    # The decoded value. It is `NO_EVENT` if the value cannot be decoded or the record is discarded.
     event: Any
     unmasked: bool
-    # As the key contract decodes it. `NO_EVENT` if it is masked, or was not decoded.
+    # The key as its contract decodes it. It is `NO_EVENT` if the key is masked or was not decoded.
     decoded_key: Any = NO_EVENT
     superseded: Finding | None = None
 
@@ -40,6 +40,7 @@ class ShowReport:
 def show(
     job: Job, emit: Callable[[ShownRecord], None], *, states: Set[State], limit: int | None, unmask: bool
 ) -> ShowReport:
+    """Passes each matching record to `emit` as it is read, so that an export needs little memory."""
     with open_context(job) as context:
         store, count = context.connect(), 0
         store.read_ledger()

@@ -1,4 +1,4 @@
-"""`validator quarantine summary`: the open records by cause and by producer."""
+"""`validator quarantine summary`: counts the open records by cause and by producer, in bounded memory."""
 
 from collections import Counter
 from contextlib import suppress
@@ -24,7 +24,7 @@ from validator.validation.cel import RuleSet
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Code, Violation, pointer, pointer_steps
 
-# Producers choose their names, so the groups are bounded, and the rest go together.
+# Producers choose their own names, so their number is limited, and any further ones are counted together.
 _MAX_PRODUCERS = 200
 _OTHER_PRODUCERS = "(others)"
 _MAX_NAME = 100
@@ -44,7 +44,7 @@ class Cause(NamedTuple):
 
 
 class Timeline:
-    """Counts over time, in slots that widen as the times spread."""
+    """A histogram of timestamps. Its slots widen as the timestamps spread, which bounds its size."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -66,7 +66,7 @@ class Timeline:
                 self._slots[slot // 2] += count
 
     def over(self, first_ms: int, last_ms: int, steps: int) -> list[int]:
-        """The counts in equal steps of a period that holds every time."""
+        """Returns the counts in equal steps of a period, which must contain every timestamp."""
         counts = [0] * steps
         for slot, count in self._slots.items():
             since_ms = max(slot * self._width_ms, self.first_ms) - first_ms
@@ -76,6 +76,8 @@ class Timeline:
 
 @dataclass
 class Group(Generic[_S]):
+    """The open records that have one cause."""
+
     message: str
     owner: str
     timeline: Timeline = field(default_factory=Timeline)
@@ -84,7 +86,7 @@ class Group(Generic[_S]):
 
 
 class Causes(Generic[_S]):
-    """A record with two causes counts under both, and once in `all`."""
+    """Groups the open records. A record with two causes counts in both groups, and once in `all`."""
 
     def __init__(self, events: EventReader, producer_header: str) -> None:
         self._events = events
@@ -94,7 +96,7 @@ class Causes(Generic[_S]):
         self.producers: dict[str | None, Timeline] = {}
 
     def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group[_S], Violation]]:
-        """The groups that it fell into, each with the violation that put it there."""
+        """Counts a record, and returns the groups that it fell into, each with the violation that put it there."""
         evidence, time_ms, producer = record.evidence, record.time_ms, self._producer(record)
         self.all.add(time_ms)
         if producer not in self.producers:
@@ -123,7 +125,7 @@ class Causes(Generic[_S]):
 @dataclass(frozen=True)
 class Sample:
     position: str
-    # By JSON Pointer: the field at fault, or those that the broken rule reads. `ABSENT` for a missing one.
+    # The values of the invalid field, or of those that the broken rule reads, by JSON Pointer. One can be `ABSENT`.
     values: dict[str, Any]
 
 
@@ -139,9 +141,9 @@ class CauseReport:
 class Summary:
     topic: str
     states: Counter[State]
-    # Open records that the topic has lost, whatever the filters. None if that cannot be told just now.
+    # The open records that the topic has lost, whatever the filters. It is None if that is unknown right now.
     expired: int | None
-    # Among the open records. `notes` says if they were not looked for.
+    # How many of the open records are superseded. `notes` says if they were not searched for.
     superseded: Counter[Superseded]
     # Open records that the filters did not choose.
     open_elsewhere: int
@@ -212,6 +214,8 @@ def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
 
 
 class _Explainer:
+    """Adds sample values, the owner and the affected consumers to each cause."""
+
     def __init__(self, events: EventReader, *, unmask: bool) -> None:
         self._events = events
         self._unmask = unmask
@@ -225,7 +229,7 @@ class _Explainer:
         try:
             raw = self._events.raw(record) if self._can_decode else NO_EVENT
         except InfrastructureError:
-            # A schema registry that is down must not keep the counts from whoever is on call.
+            # If the schema registry is down, whoever is on call still gets the counts, without sample values.
             raw, self._can_decode = NO_EVENT, False
         if raw is NO_EVENT:
             return Sample(position, {})
@@ -241,7 +245,7 @@ class _Explainer:
         return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
 
     def explain(self, cause: Cause, group: Group[Sample]) -> CauseReport:
-        """Owner and consumers are those of today, whichever version judged the records."""
+        """Adds the owner and consumers from the newest version, whichever version the records were checked against."""
         newest = self._events.contract(cause.contract, "")
         if newest is None:
             return CauseReport(cause, group, Owner(group.owner) if group.owner else None, ())
@@ -252,7 +256,7 @@ class _Explainer:
         return CauseReport(cause, group, newest.owner, readers_of(fields, self._consumers(newest)))
 
     def _consumers(self, contract: Contract) -> list[Consumer]:
-        """One whose SQL or dbt project cannot be traced here may read any field."""
+        """Returns the contract's consumers. One whose SQL or dbt project cannot be traced may read any field."""
         if contract.name not in self._traced:
             reads = {}
             with suppress(UsageError):
@@ -266,5 +270,5 @@ class _Explainer:
         if contract is None or not rules:
             return []
         reads = RuleSet(rules, contract.shape).reads[rules[0].name]
-        # The objects on the way to a field are read too, but say nothing.
+        # A rule also reads the objects on the way to a field, but those would add nothing to a sample.
         return sorted(path for path in reads if path and not any(it != path == it[: len(path)] for it in reads))

@@ -1,4 +1,4 @@
-"""A record's content, without framing, as a repair reads and edits it: in the writer's terms, not the contract's."""
+"""Reads and edits a record's content without its framing. It uses the writer's schema, not the contract's."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -19,14 +19,14 @@ class Body(Protocol):
     connect_schema: dict[str, Any] | None
 
     def read(self, content: bytes) -> Any:
-        """Raises `DecodeError`."""
+        """Decodes the content. Raises `DecodeError`."""
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
-        """For content that can be read. Raises `Unwritable`."""
+        """Applies the edits to content that `read` accepts. Raises `Unwritable`."""
 
 
 def body_for(writer: object, target: object, options: ReadOptions) -> Body:
-    """Edited content is written with `target`. Any schema but Avro's and Protobuf's means JSON."""
+    """Returns a body that reads with the schema `writer` and writes with `target`. Any other kind of schema means JSON."""
     if isinstance(writer, AvroSchema) and isinstance(target, AvroSchema):
         return _AvroBody(writer, target, options)
     if isinstance(writer, ProtobufSchema) and isinstance(target, ProtobufSchema):

@@ -1,4 +1,4 @@
-"""Mends a record before it is judged again: with expressions, or with a function of the user's."""
+"""Repairs a record before it is validated again, with CEL expressions or with the user's Python function."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -20,17 +20,22 @@ from validator.validation.checker import NO_EVENT
 
 
 class RepairFailed(Exception):
-    """The repair does not work on this record. The text says why, and holds no value."""
+    """The repair does not work on this record. The message says why, and holds no payload value."""
 
 
 @dataclass(frozen=True)
 class Function:
+    """The user's `--repair` function, with the name that it was given by."""
+
     name: str
     call: Callable[[Any], Any]
 
 
 class Repair:
-    """The function runs first. Every expression then sees the same event, so their order does not matter."""
+    """One command's repairs. The function runs first, then every `--set`, and then every `--drop`.
+
+    All expressions see the same event, so their order does not matter.
+    """
 
     def __init__(
         self,
@@ -40,14 +45,14 @@ class Repair:
         schema_id: SchemaId | None,
         options: ReadOptions,
     ) -> None:
-        """Raises `UsageError`."""
+        """Parses the paths and compiles the expressions. Raises `UsageError`."""
         self._sets = [_assignment(text) for text in sets]
         self._drops = [FieldPath.parse(text.strip(), "--drop") for text in drops]
         self._function = function
         self._schema_id = schema_id
         self._options = options
         self._rewriters: dict[tuple[str, str], Rewriter] = {}
-        # For the ledger. Empty if there is nothing to do.
+        # These describe the repair in the ledger. There are none if there is nothing to do.
         self.steps = (
             *([f"repair {function.name}"] if function else []),
             *(f"set {target.text}" for target, _ in self._sets),
@@ -56,14 +61,14 @@ class Repair:
         )
 
     def apply(self, contract: Contract, value: bytes, headers: Headers) -> tuple[bytes, Headers]:
-        """Raises `RepairFailed`, and `UsageError` if the schema id cannot serve the contract."""
+        """Returns the new value and headers. Raises `RepairFailed`, or `UsageError` if the schema id is unusable."""
         if (rewriter := self._rewriters.get((contract.name, contract.version))) is None:
             rewriter = Rewriter(contract, self._options, self._schema_id)
             self._rewriters[contract.name, contract.version] = rewriter
         written: tuple[bytes, Headers | None] = value, headers
         try:
             if self._function is not None:
-                written = _through(self._function, rewriter, value, headers)
+                written = _call_function(self._function, rewriter, value, headers)
             if self._sets or self._drops or self._function is None:
                 written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
         except DecodeError as error:
@@ -84,7 +89,7 @@ class Repair:
                     raise RepairFailed(f"--set {target.text}: {new.reason}")
                 edits.append(Edit(place, new))
         dropped = {place for target in self._drops for place in target.expand(raw)}
-        # From the back, since dropping an item moves those after it.
+        # Items are dropped from the back, since dropping one shifts those after it.
         return edits + [Edit(place, DROP) for place in sorted(dropped, key=_order, reverse=True)]
 
 
@@ -100,7 +105,9 @@ def _order(place: EditPath) -> list[tuple[int, str]]:
     return [(step, "") if isinstance(step, int) else (-1, step) for step in place]
 
 
-def _through(function: Function, rewriter: Rewriter, value: bytes, headers: Headers) -> tuple[bytes, Headers | None]:
+def _call_function(
+    function: Function, rewriter: Rewriter, value: bytes, headers: Headers
+) -> tuple[bytes, Headers | None]:
     try:
         raw = rewriter.raw(value, headers)
     except DecodeError:
@@ -109,13 +116,13 @@ def _through(function: Function, rewriter: Rewriter, value: bytes, headers: Head
     try:
         new = function.call(given)
     except Exception as error:
-        # Its text could quote the payload.
+        # The exception's message is left out, because it could quote the payload.
         raise RepairFailed(f"{function.name} raised {type(error).__name__}") from None
     if isinstance(new, bytes):
         return new, headers
     if not isinstance(new, Mapping | list):
         raise RepairFailed(f"{function.name} returned {'None' if new is None else 'neither an event nor bytes'}")
     if raw is NO_EVENT:
-        # Only plain JSON can be written from nothing. Any other format refuses these bytes.
+        # Only plain JSON can be written without an old event. Any other format rejects these bytes.
         return rewriter.rewrite(b"{}", headers, [Edit((), new)])
     return rewriter.rewrite(value, headers, edits_between(raw, new))

@@ -1,4 +1,4 @@
-"""Rewrites a record for a repair, in its own format, framing and envelope."""
+"""Decodes and edits a record in its own format, framing and envelope."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -28,20 +28,24 @@ _NOTHING = Located(None, (), None)
 
 @dataclass
 class _Opened:
-    """A record with its outer layers taken off."""
+    """A record with its framing and envelope taken off."""
 
     content: bytes
     body: Body
     found: Located = _NOTHING
-    # What puts each layer back, outermost first.
+    # The functions that put each layer back, outermost first.
     layers: list[Callable[[bytes, Headers | None], _Written]] = field(default_factory=list)
 
 
 class Rewriter:
-    """Its methods raise `DecodeError` if the record holds no event, and `InfrastructureError` in an outage."""
+    """Reads and edits the records of one contract version, without validating them.
+
+    Its methods raise `DecodeError` if the record holds no event, and `InfrastructureError` if the schema registry is
+    unreachable.
+    """
 
     def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
-        """With `schema_id`, records are written with that schema. Raises `UsageError` if it cannot serve."""
+        """With `schema_id`, records are written with that schema. Raises `UsageError` if that schema is unusable."""
         self._contract = contract
         self._options = options
         self._schema_id = schema_id
@@ -56,12 +60,12 @@ class Rewriter:
             self._require_usable(schema_id)
 
     def raw(self, value: bytes, headers: Headers | None) -> Any:
-        """The event as it came, with undeclared and mistyped fields. A JSON number with a fraction is a Decimal."""
+        """Returns the event as sent, with undeclared and mistyped fields. A JSON number with a fraction is a Decimal."""
         event, _, schema = self._open(value, headers).found
         return with_logical_types(event, schema, self._contract.shape) if self._connect else event
 
     def change(self, value: bytes, headers: Headers | None) -> dict[str, Any]:
-        """The whole Debezium change, also if it leaves no row. Logical types keep the form that they were sent in."""
+        """Returns the whole Debezium change event, even if it leaves no row. Logical types are not converted."""
         opened = self._open(value, headers, to_event=False)
         change = opened.found.event
         if type(change) is dict and change.keys() == {"schema", "payload"}:
@@ -71,7 +75,7 @@ class Rewriter:
         return change
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
-        """The new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
+        """Returns the new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
         opened = self._open(value, headers)
         try:
             placed = [self._placed(edit, opened.found) for edit in edits]
@@ -86,7 +90,7 @@ class Rewriter:
         return written
 
     def _placed(self, edit: Edit, found: Located) -> Edit:
-        """The edit as it applies to the envelope."""
+        """Translates an edit of the event into an edit of its envelope."""
         shape = self._contract.shape
         if self._connect:
             edit = to_connect_form(edit, found.event, found.schema, shape)

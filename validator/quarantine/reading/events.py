@@ -1,4 +1,4 @@
-"""Reads quarantined records with the contracts that judged them."""
+"""Decodes quarantined records with the contracts that they were validated against."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,14 +21,14 @@ from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Violation
 
-# Headers name the contracts and paths, so whatever is kept for each is bounded.
+# Contract names and paths come from headers, which can hold anything, so the caches are bounded.
 _CACHE_SIZE = 4096
 _NOTHING_DECLARED = Shape(FieldType.ANY)
 
 
 class EventReader:
     def __init__(self, histories: Mapping[str, History], options: ReadOptions, keys: History | None = None) -> None:
-        """`keys` is the stream's key contract, if it has one."""
+        """`histories` holds every version of each value contract. `keys` is the key contract, if there is one."""
         self._keys = None if keys is None else KeyReader(keys, options)
         self._histories = histories
         self._options = options
@@ -36,7 +36,7 @@ class EventReader:
         self._reader = lru_cache(_CACHE_SIZE)(self._new_reader)
         self._checker = lru_cache(_CACHE_SIZE)(self._new_checker)
         self.field = lru_cache(_CACHE_SIZE)(self._nearest_field)
-        # By contract and version. Unframed Avro reads as nonsense, or as other fields, in any layout but its own.
+        # The Avro layouts by contract and version. In any layout but its own, unframed Avro is silently misread.
         self._layouts = {name: layouts for name, it in histories.items() if (layouts := _differing_layouts(it))}
 
     @property
@@ -44,16 +44,22 @@ class EventReader:
         return bool(self._layouts)
 
     def other_writer(self, record: QuarantinedRecord, named: bytes | None, reader: Contract) -> Version | None:
-        """The version that the record names, or that judged it, if that can read it and `reader` would misread it."""
+        """Returns the version that wrote this unframed Avro record, if `reader` has another layout, or else None.
+
+        The writer is taken to be the version in the header `named`, or else the one that the gate used. It counts only
+        if it can decode the record.
+        """
         layouts = self._layouts.get(reader.name, {})
-        claims = (Version.parse(text.strip()) for text in ((named or b"").decode("latin-1"), record.evidence.version))
-        writer = next((number for number in claims if number in layouts), None)
+        candidates = (
+            Version.parse(text.strip()) for text in ((named or b"").decode("latin-1"), record.evidence.version)
+        )
+        writer = next((number for number in candidates if number in layouts), None)
         if writer is None or layouts[writer] == layouts.get(reader.number):
             return None
         return None if self.decode(reader.name, str(writer), record.value, record.headers) is NO_EVENT else writer
 
     def raw(self, record: QuarantinedRecord) -> Any:
-        """The event as it came, or `NO_EVENT`."""
+        """Returns the event as the producer sent it, or `NO_EVENT` if it cannot be decoded."""
         return self.decode(record.evidence.contract, record.evidence.version, record.value, record.headers)
 
     def decode(self, contract: str, version: str, value: bytes | None, headers: Headers | None) -> Any:
@@ -65,7 +71,7 @@ class EventReader:
             return NO_EVENT
 
     def key(self, record: QuarantinedRecord) -> Any:
-        """The key as its contract decodes it. `NO_EVENT` if there is no key contract, or nothing to decode."""
+        """Returns the key as its contract decodes it, or `NO_EVENT` if there is no key contract or nothing to decode."""
         return NO_EVENT if self._keys is None else self._keys.decode(record)
 
     def masked(self, contract: str, event: Any) -> Any:
@@ -75,7 +81,7 @@ class EventReader:
         return masked_at(event, steps, self._shapes(contract))
 
     def violations(self, record: QuarantinedRecord, *, unmask: bool) -> tuple[Violation, ...]:
-        """The record's violations, with their full paths only if `unmask`. An older gate stored its paths uncut."""
+        """Returns the record's violations, with full paths only if `unmask`. An older gate stored its paths uncut."""
         contract, version, stored = record.evidence.contract, record.evidence.version, record.evidence.violations
         if unmask:
             return self.with_full_paths(contract, version, stored, record.value, record.headers)
@@ -84,7 +90,7 @@ class EventReader:
     def with_full_paths(
         self, contract: str, version: str, violations: Sequence[Violation], value: bytes | None, headers: Headers
     ) -> tuple[Violation, ...]:
-        """Validates the value again to learn what was cut from the paths. One that does not recur stays cut."""
+        """Restores the cut paths by validating the value again. A violation that does not recur stays cut."""
         was_cut = any(isinstance(violation, CutViolation) for violation in violations)
         if not was_cut or value is None or (checker := self._checker(contract, version)) is None:
             return tuple(violations)
@@ -102,19 +108,19 @@ class EventReader:
         return _NOTHING_DECLARED if known is None else known.shape
 
     def _shapes(self, contract: str) -> list[Shape]:
-        """Masking heeds every version, since a field that any of them calls personal is so in all records."""
+        """Returns the shapes of all versions, since a field that is `pii` in any of them is masked in every record."""
         history = self._histories.get(contract)
         return [each.shape for each in history.versions.values()] if history else []
 
     def _contract(self, name: str, version: str) -> Contract | None:
-        """The newest version stands in for one that is unknown or withdrawn."""
+        """Returns the named contract version, or the newest if that version is unknown or withdrawn."""
         if (history := self._histories.get(name)) is None:
             return None
         number = Version.parse(version)
         return history.versions.get(number, history.newest) if number else history.newest
 
     def _new_reader(self, name: str, version: str) -> Rewriter:
-        """A record of no known contract is most likely in the format of the stream's others."""
+        """Builds a decoder. A record of an unknown contract most likely has the format of the stream's others."""
         return Rewriter(self.contract(name, version) or next(iter(self._histories.values())).newest, self._options)
 
     def _new_checker(self, name: str, version: str) -> Checker | None:
@@ -122,17 +128,17 @@ class EventReader:
         return None if contract is None else Checker(contract, self._options)
 
     def _nearest_field(self, name: str, version: str, violation: Violation) -> str:
-        """The dotted path of the nearest declared field, as in the metrics."""
+        """Returns the dotted path of the nearest declared field, as in the metrics."""
         return field_of(violation, self.shape(name, version))
 
 
 def _identity(violation: CutViolation) -> tuple[str, ...]:
-    """The message is left out, since a header may have shortened it or an older release worded it differently."""
+    """Identifies a violation without its message, which a header may have shortened or an older release reworded."""
     return violation.code, violation.severity, violation.path, violation.field
 
 
 def _differing_layouts(history: History) -> dict[Version, str]:
-    """Empty if all the versions read bytes alike."""
+    """Returns each version's Avro layout, or nothing if all versions read bytes alike."""
     schemas = {
         number: contract.schema
         for number, contract in history.versions.items()
@@ -147,13 +153,15 @@ def _differing_layouts(history: History) -> dict[Version, str]:
 
 
 class KeyReader:
+    """Decodes the keys of a stream that has a key contract, so that people can read them and search for them."""
+
     def __init__(self, history: History, options: ReadOptions) -> None:
         self._history = history
         options = replace(options, is_key=True)
         self._readers = {it.number: Rewriter(it, options) for it in history.active if not has_text_keys(it)}
 
     def decode(self, record: QuarantinedRecord) -> Any:
-        """The decoded key, or `NO_EVENT` if it is null, plain text or malformed."""
+        """Returns the decoded key, or `NO_EVENT` if it is null, plain text or malformed."""
         first = self._readers.get(key_contract_at(self._history, record.time_ms).number)
         if record.key is None or first is None:
             return NO_EVENT

@@ -1,4 +1,4 @@
-"""The one set of filters by which every command chooses records."""
+"""Selects quarantined records. Every command uses these same filters."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ from validator.verdict import Code, Severity, Violation, pointer_steps
 _POSITION = re.compile(
     r"(?:(?P<topic>[\w.-]+):(?=\d+:))?(?P<at>\d{1,10})(?::(?P<a>\d{1,19})(?P<to>-(?P<b>\d{1,19})?)?)?"
 )
-_END = 2**63
+_MAX_OFFSET = 2**63
 _MAX_REASONS = 20
 _PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
 _BINARY_KEY = "the key is binary and could not be decoded; check key_contract, or give hex:"
@@ -30,7 +30,7 @@ _parse_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 class OffsetRange(NamedTuple):
-    """Offsets in one partition of the source topic."""
+    """A range of offsets in one partition of the source topic, as given to `--position`."""
 
     topic: str | None
     partition: int
@@ -40,7 +40,7 @@ class OffsetRange(NamedTuple):
     def parse(cls, text: str) -> "OffsetRange":
         if match := _POSITION.fullmatch(text.strip()):
             first = int(match["a"] or 0)
-            last = int(match["b"] or _END) if match["to"] or not match["a"] else first
+            last = int(match["b"] or _MAX_OFFSET) if match["to"] or not match["a"] else first
             if first <= last:
                 return cls(match["topic"], int(match["at"]), range(first, last + 1))
         hint = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
@@ -54,7 +54,7 @@ class OffsetRange(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Criteria:
-    """A record must meet each that is given, by any one of its values."""
+    """The filters of one command. A record must match every filter that is given, by any one of its values."""
 
     since_ms: int | None = None
     until_ms: int | None = None
@@ -65,24 +65,26 @@ class Criteria:
     keys: frozenset[bytes] = frozenset()
     positions: tuple[OffsetRange, ...] = ()
     where: str | None = None
-    # Only records that a replay would hold back for a later one. `Selection` cannot tell, since it sees one record.
+    # This selects the records that a later one replaces. `QuarantineContext` applies it, as it needs other records.
     superseded: bool = False
 
 
 class Selection:
+    """Applies `Criteria` to one record at a time."""
+
     def __init__(self, criteria: Criteria, events: EventReader, producer_header: str) -> None:
-        """Raises `UsageError`."""
+        """Compiles the filters. Raises `UsageError` if `--where` is not a valid expression."""
         self._criteria = criteria
         self._events = events
         self._producer_header = producer_header
         self._where = None
         if criteria.where is not None:
             self._where = Expression(criteria.where, ("raw", "event", "key", "headers"), Place("--where"))
-        # The records that `where` neither took nor refused, by reason.
+        # The records for which `--where` gave neither true nor false, by reason.
         self.unevaluated: Counter[str] = Counter()
         self._keys = list(map(WantedKey, criteria.keys))
         self._seeks_text_key = any(map(_is_text, criteria.keys))
-        # The records that `keys` left out although the user may have meant them, by reason.
+        # The records that `--key` left out although the user may have meant them, by reason.
         self.possible_keys: Counter[str] = Counter()
 
     def matches(self, record: QuarantinedRecord) -> bool:
@@ -112,11 +114,11 @@ class Selection:
         return False
 
     def _is_wanted_in_avro(self, key: bytes) -> bool:
-        """Avro puts a string's length before it. For 16 to 63 bytes, as in a UUID, that prefix looks like text."""
+        """Whether this is a wanted key as an Avro string. For 16 to 63 bytes, the length prefix looks like text."""
         return len(key) > 1 and key[1:] in self._criteria.keys and key[0] == 2 * (len(key) - 1)
 
     def _has_cause(self, record: QuarantinedRecord) -> bool:
-        """One violation must fit code, field and rule together, as a line of the summary does."""
+        """Whether a single violation matches the code, the field and the rule, as on a line of the summary."""
         wanted, evidence = self._criteria, record.evidence
         violations = evidence.violations
         if wanted.fields:
@@ -134,7 +136,7 @@ class Selection:
 
     def _is_about_field(self, record: QuarantinedRecord, violation: Violation) -> bool:
         declared = self._events.field(record.evidence.contract, record.evidence.version, violation)
-        # The second names a field that no contract declares.
+        # The second form lets `--field` name a field that no contract declares.
         paths = (declared, ".".join(pointer_steps(violation.path)), violation.path)
         return any(
             path == field or (field and path.startswith((f"{field}.", f"{field}[", f"{field}/")))
@@ -152,8 +154,8 @@ class Selection:
         answer = where.holds({"raw": event, "event": event, "key": key, "headers": headers})
         if isinstance(answer, ErrorValue):
             reason = "the record holds no event" if raw is NO_EVENT else answer.reason
-            is_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
-            self.unevaluated[reason if is_room else "other reasons"] += 1
+            has_room = reason in self.unevaluated or len(self.unevaluated) < _MAX_REASONS
+            self.unevaluated[reason if has_room else "other reasons"] += 1
         return answer is True
 
 
@@ -166,17 +168,17 @@ class WantedKey:
             self._forms.append(_parse_json(given))
 
     def is_whole(self, key: Any) -> bool:
-        """A key with a single field can also be given as that field's value."""
-        return self._is(key) or (isinstance(key, dict) and len(key) == 1 and self.is_part(key))
+        """Whether it equals the key. A key with a single field can also be given as that field's value."""
+        return self._equals(key) or (isinstance(key, dict) and len(key) == 1 and self.is_part(key))
 
     def is_part(self, key: Any) -> bool:
         """Whether it gives the value of one of the key's fields, or some of its fields as JSON."""
         if not isinstance(key, dict):
             return False
         named = self._forms[-1] if isinstance(self._forms[-1], dict) else {}
-        return any(map(self._is, key.values())) or bool(named and self._is({it: key.get(it) for it in named}))
+        return any(map(self._equals, key.values())) or bool(named and self._equals({it: key.get(it) for it in named}))
 
-    def _is(self, value: Any) -> bool:
+    def _equals(self, value: Any) -> bool:
         # The second form is the one that `show` prints, in which a date is text and bytes are base64.
         return value in self._forms or to_json_value(value, None) in self._forms
 

@@ -28,13 +28,16 @@ _MAX_PATTERN = 40
 _CONTAINERS = (FieldType.OBJECT, FieldType.MAP, FieldType.ARRAY)
 _FREE_TEXT = (FieldType.STRING, FieldType.BYTES, FieldType.ANY)
 _NUMBER_OR_FLAG = re.compile(r"\s*(?:[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?|true|false)?\s*", re.IGNORECASE)
-# What a wrong choice from a list looks like, such as `EURO` or `on hold`. A sentence or an email address is none.
+# This matches a wrong enum value such as `EURO` or `on hold`, but not a sentence or an email address.
 _LABEL = re.compile(r"[\w ./-]{0,32}")
 _ANYTHING_PUBLIC = Shape(FieldType.ANY, pii=False)
 
 
 def masked(value: Any, shapes: Sequence[Shape]) -> Any:
-    """`shapes` are what each version of the contract says of the value, oldest first. Empty if none declares it."""
+    """Returns the value with everything that could be personal replaced by a `Masked` string.
+
+    `shapes` has the value's shape in each version of the contract that declares it, oldest first.
+    """
     if _is_personal(shapes):
         return MASK
     if shapes and isinstance(value, dict):
@@ -46,7 +49,7 @@ def masked(value: Any, shapes: Sequence[Shape]) -> Any:
 
 
 def masked_at(event: Any, steps: Sequence[str | int], shapes: Sequence[Shape]) -> tuple[str, Any]:
-    """The path to one value with `***` for each hidden name, and that value masked, or `ABSENT`."""
+    """Returns a value's JSON Pointer with `***` for each hidden name, and the masked value or `ABSENT`."""
     shown: list[str | int] = []
     is_personal = _is_personal(shapes)
     for step in steps:
@@ -77,7 +80,7 @@ def _is_personal(shapes: Sequence[Shape]) -> bool:
 
 
 def _is_public(shapes: Sequence[Shape]) -> bool:
-    """The newest version that declares a field decides, so that a new version can unmask older records too."""
+    """Whether the field has `pii: false`. The newest version decides, so that it can unmask older records too."""
     return bool(shapes) and shapes[-1].pii is False
 
 
@@ -86,7 +89,7 @@ def _declares(shapes: Sequence[Shape], name: str) -> bool:
 
 
 def _shapes_below(shapes: Sequence[Shape], step: str | int) -> list[Shape]:
-    """What each version says of a field or an item. `pii: false` on a container also covers what it holds."""
+    """Returns the shapes of a field or an item. `pii: false` on a container also covers what it holds."""
     parts = []
     for shape in shapes:
         part = part_of(shape, step) if (shape.type is FieldType.ARRAY) == isinstance(step, int) else None
@@ -126,7 +129,7 @@ def _is_not_free_text(value: Any, shape: Shape) -> bool:
 
 
 def _described(value: Any) -> Masked:
-    """The type of a hidden value, and for text and numbers its pattern."""
+    """Describes a hidden value by its type and, for text and numbers, its pattern."""
     match value:
         case str():
             about = f"string {_pattern(value)}" if value else "empty string"
@@ -146,7 +149,7 @@ def _described(value: Any) -> Masked:
 
 
 def _pattern(text: str) -> str:
-    """`Ann-42@x.io` has the pattern `Aaa-99@a.aa`."""
+    """Replaces letters and digits by their class, so that `Ann-42@x.io` becomes `Aaa-99@a.aa`."""
     return "".join(map(_class_of, text[:_MAX_PATTERN])) + ("..." if len(text) > _MAX_PATTERN else "")
 
 

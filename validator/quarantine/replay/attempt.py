@@ -16,7 +16,7 @@ _CREATE_TIME = 1
 
 
 class Hold(StrEnum):
-    """Why a record that was chosen stays open."""
+    """Why a selected record stays open. The values are keys of the JSON report."""
 
     FAILING = "failing"
     UNREPAIRED = "unrepaired"
@@ -29,25 +29,25 @@ class Hold(StrEnum):
 
 @dataclass(slots=True)
 class ReplayAttempt:
-    """A quarantined record as it would be sent, and what the gate says of it now."""
+    """A quarantined record as it would be sent, with the result of validating it again."""
 
     record: QuarantinedRecord
     value: bytes | None
     headers: Headers
     contract: str = ""
     version: str = ""
-    # Why a repair did not work on it.
+    # Why the repair failed, if it did.
     unrepaired: str | None = None
     errors: Sequence[Violation] = ()
-    # Set if it passed.
+    # Its partition in the valid topic, and the headers that name its contract and version. Both are set if it passed.
     target: int | None = None
     stamp: Headers = ()
-    # Set if `value` is a later update into which these columns of the record were merged.
+    # With `--merge`, the later update that `value` was built from, and the columns that were merged into it.
     merged_from: tuple[Message, frozenset[str]] | None = None
 
 
 class SourceRecord:
-    """A `Record`."""
+    """Presents an attempt as a `Record` of the source topic, so that the gate's own code can check it."""
 
     __slots__ = ("_attempt",)
 
@@ -71,19 +71,19 @@ class SourceRecord:
 
 
 class ReplayGuard(Protocol):
-    """A reason to hold back a record that passes its contract, which depends on other records."""
+    """A check that can hold back a record although it passes its contract."""
 
     hold: Hold
 
     def refresh(self, *, writing: bool) -> None:
-        """Called before each batch is written, and with `writing` again inside its transaction."""
+        """Updates what the guard knows. It is called before each batch, and with `writing` inside the transaction."""
 
     def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterable[str | None]:
-        """One for each, in the order of sending. A batch can be asked about often, so this remembers nothing."""
+        """Gives a reason or None for each attempt, in order. It may be called many times for the same batch."""
 
 
 def replayed_origin(headers: Headers | None) -> Origin | None:
-    """Where a record of the valid topic says that it was replayed from."""
+    """Returns the source position in a replayed record's headers, or None if the record was not replayed."""
     if not headers or len(headers) < 2 or headers[-2][0] != REPLAYED_HEADER:
         return None
     try:

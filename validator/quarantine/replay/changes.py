@@ -16,6 +16,8 @@ NO_COLUMNS: frozenset[str] = frozenset()
 
 
 class Message(NamedTuple):
+    """The parts of a record that say what it updates. It can come from the source, valid or quarantine topic."""
+
     key: bytes | None
     value: bytes | None
     headers: Headers
@@ -23,7 +25,7 @@ class Message(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Keys, primary keys and tables are held as 64-bit hashes, which keeps millions of them small."""
+    """What one record updates. Keys, primary keys and tables are 64-bit hashes, so that millions fit in memory."""
 
     # What the record updates. Its Kafka key comes first, or else its primary key.
     updates: tuple[int, ...]
@@ -31,7 +33,7 @@ class Change(NamedTuple):
     replaced_by: tuple[int, ...]
     # The columns in which Debezium wrote its placeholder, because their large values did not change.
     unavailable: frozenset[str] = NO_COLUMNS
-    # The columns that a Debezium change may have changed. None if the value cannot be read.
+    # The columns that a Debezium event may have changed, or None if the value cannot be decoded.
     changed: frozenset[str] | None = NO_COLUMNS
     is_truncate: bool = False
 
@@ -44,7 +46,7 @@ class ChangeReader:
         options: ReadOptions,
         canonicalizer: Callable[[Shape], Callable[[Any], str]],
     ) -> None:
-        """`choose` says which of the contracts reads a record. `canonicalizer` gives equal values the same text."""
+        """`choose` returns the contract that decodes a given record."""
         contracts = sorted(contracts, key=lambda contract: contract.number)
         self._choose = choose
         self._canonicalizer = canonicalizer
@@ -54,7 +56,7 @@ class ChangeReader:
         self.reads_values = bool(self._keyed) or any(it.envelope is Envelope.DEBEZIUM for it in contracts)
 
     def read(self, message: Message) -> Change:
-        """Raises `InfrastructureError` if a schema registry is out of reach."""
+        """Returns what the record updates. Raises `InfrastructureError` if the schema registry is unreachable."""
         keys: tuple[int, ...] = () if message.key is None else (hash(message.key),)
         if message.value is None or not self.reads_values:
             return Change(keys, keys)
@@ -80,7 +82,7 @@ class ChangeReader:
         return value, headers or ()
 
     def _rewriter(self, contract: Contract) -> Rewriter:
-        """Raises `KeyError` for a record of a type that has no contract."""
+        """Returns the contract's decoder. Raises `KeyError` for a record of a type that has no contract."""
         return self._rewriters[contract.name, contract.number]
 
     def _debezium(self, contract: Contract, keys: tuple[int, ...], change: Mapping[str, Any]) -> Change:

@@ -1,4 +1,4 @@
-"""Sends the quarantined records that now pass, each once, and says why the others stay."""
+"""The replay loop: sends each quarantined record that now passes exactly once, and counts why the others stay open."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -37,28 +37,32 @@ class LedgerWriter(Protocol):
 
 @dataclass
 class Outcomes:
+    """What has happened so far to the selected records."""
+
     chosen: int = 0
     held: Counter[Hold] = field(default_factory=Counter)
-    # No reason holds a payload value. A record can have several.
+    # A record can have several reasons. None of them contains a payload value.
     reasons: Counter[tuple[Hold, str]] = field(default_factory=Counter)
-    # The first few that pass, and of each kind that does not.
+    # A dry run shows these: the first few records that pass, and the first for each kind of `Hold`.
     previews: list[tuple[ReplayAttempt, Hold | None]] = field(default_factory=list)
 
-    def note(self, attempt: ReplayAttempt, hold: Hold | None, reasons: Iterable[str] = ()) -> None:
+    def add(self, attempt: ReplayAttempt, hold: Hold | None, reasons: Iterable[str] = ()) -> None:
         if hold is not None:
             self.held[hold] += 1
             for reason in dict.fromkeys(reasons):
-                is_room = (hold, reason) in self.reasons or len(self.reasons) < _MAX_REASONS
-                self.reasons[hold, reason if is_room else "other reasons"] += 1
+                has_room = (hold, reason) in self.reasons or len(self.reasons) < _MAX_REASONS
+                self.reasons[hold, reason if has_room else "other reasons"] += 1
         if self.held[hold] <= 1 if hold else sum(kind is None for _, kind in self.previews) < _PREVIEWS:
             self.previews.append((attempt, hold))
 
 
 @dataclass(frozen=True)
 class RateLimit:
+    """The limits on the size of a batch and on the speed of a replay."""
+
     batch_records: int
     batch_bytes: int
-    # Records a second, if there is a limit.
+    # The max_records records per second, or None for no limit.
     rate: float | None = None
 
 
@@ -84,13 +88,13 @@ class Replay:
     def run(self, records: Iterable[QuarantinedRecord], describe: Callable[[ReplayAttempt], Iterable[str]]) -> None:
         """`describe` puts a failing record's errors into words."""
         for batch in batches(records, self._limit):
-            passed = list(self._passing(batch, describe))
+            passed = list(self._validate(batch, describe))
             if self._stop.wait(self._delay(len(passed))):
                 return
             self._send(passed)
             self.outcomes.chosen += len(passed)
 
-    def _passing(
+    def _validate(
         self, batch: list[QuarantinedRecord], describe: Callable[[ReplayAttempt], Iterable[str]]
     ) -> Iterator[ReplayAttempt]:
         outcomes = self.outcomes
@@ -98,22 +102,28 @@ class Replay:
             if omitted := record.evidence.omitted:
                 outcomes.chosen += 1
                 reason = f"the quarantine lacks its {' and '.join(omitted)}; its source position finds the original"
-                outcomes.note(ReplayAttempt(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
+                outcomes.add(ReplayAttempt(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
         for attempt in self._revalidator.validate([record for record in batch if not record.evidence.omitted]):
             if attempt.target is not None:
                 yield attempt
                 continue
             outcomes.chosen += 1
             if attempt.unrepaired is not None:
-                outcomes.note(attempt, Hold.UNREPAIRED, [attempt.unrepaired])
+                outcomes.add(attempt, Hold.UNREPAIRED, [attempt.unrepaired])
             else:
-                outcomes.note(attempt, Hold.FAILING, describe(attempt))
+                outcomes.add(attempt, Hold.FAILING, describe(attempt))
 
     def _send(self, attempts: list[ReplayAttempt]) -> None:
-        """Usually one commit. If the broker refuses a record, smaller and smaller ones until it is found."""
+        """Commits the records with their ledger entries.
+
+        1. Take the transactional id and read the ledger, unless this process already holds the id.
+        2. Drop the records that are already closed, and those that a guard holds back.
+        3. Write the rest in one transaction, and ask the guards again just before the commit.
+        4. If the transaction aborts, start again. If the broker rejects a record, bisect the batch to find it.
+        """
         while attempts:
             self._writer.acquire()
-            # Of two copies of a record, one is sent.
+            # The quarantine can hold a record twice, and only one copy is sent.
             unsent = {
                 _origin(attempt): attempt
                 for attempt in attempts
@@ -131,13 +141,13 @@ class Replay:
                 continue
             except Refused as refusal:
                 if len(attempts) == 1:
-                    self.outcomes.note(attempts[0], Hold.REFUSED, [f"the valid topic refuses it: {refusal}"])
+                    self.outcomes.add(attempts[0], Hold.REFUSED, [f"the valid topic refuses it: {refusal}"])
                 else:
                     self._send(attempts[: len(attempts) // 2])
                     self._send(attempts[len(attempts) // 2 :])
                 return
             for attempt in attempts[:_PREVIEWS]:
-                self.outcomes.note(attempt, None)
+                self.outcomes.add(attempt, None)
             return
 
     def _allowed(self, attempts: list[ReplayAttempt]) -> list[ReplayAttempt]:
@@ -148,18 +158,21 @@ class Replay:
                 if reason is None:
                     allowed.append(attempt)
                 else:
-                    self.outcomes.note(attempt, guard.hold, [reason])
+                    self.outcomes.add(attempt, guard.hold, [reason])
             attempts = allowed
         return attempts
 
     def _still_allowed(self, attempts: list[ReplayAttempt]) -> bool:
-        """The gate runs meanwhile. What it delivers from now on lands after these records, and so cannot be undone."""
+        """Asks the guards again inside the transaction, because the gate has kept running.
+
+        Whatever the gate delivers after this check gets a later offset than these records, so they cannot overwrite it.
+        """
         for guard in self._guards:
             guard.refresh(writing=True)
         return not any(reason for guard in self._guards for reason in guard.hold_reasons(attempts))
 
     def _delay(self, count: int) -> float:
-        """Time that was lost is not made up for with a burst."""
+        """Returns how long to wait before sending this many records. Lost time is not made up for with a burst."""
         if self._limit.rate is None or not count:
             return 0
         now = self._clock.seconds()
@@ -168,13 +181,15 @@ class Replay:
 
 
 def batches(records: Iterable[QuarantinedRecord], limit: RateLimit) -> Iterator[list[QuarantinedRecord]]:
-    most = limit.batch_records if limit.rate is None else min(limit.batch_records, limit.rate / _BATCHES_PER_SECOND)
+    max_records = (
+        limit.batch_records if limit.rate is None else min(limit.batch_records, limit.rate / _BATCHES_PER_SECOND)
+    )
     batch: list[QuarantinedRecord] = []
     size = 0
     for record in records:
         batch.append(record)
         size += len(record.value or b"")
-        if len(batch) >= most or size >= limit.batch_bytes:
+        if len(batch) >= max_records or size >= limit.batch_bytes:
             yield batch
             batch, size = [], 0
     if batch:

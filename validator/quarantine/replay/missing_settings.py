@@ -1,4 +1,4 @@
-"""Keeps a replay that lacks one of the gate's settings from sending the records which that setting refused."""
+"""Keeps a replay that lacks one of the gate's settings from sending the records that this setting rejected."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _IN_THE_KEY = "in the key"
 
 
 class MissingSettingsGuard:
-    """A `Veto`. A record's stored violations show which setting refused it, and a default never overrides that."""
+    """A `ReplayGuard`. A record's stored violations show which setting rejected it, and no default overrides that."""
 
     hold = Hold.FAILING
 
@@ -31,7 +31,7 @@ class MissingSettingsGuard:
         as_version: bool,
         matches_gate: bool,
     ) -> None:
-        """`stream` is what the command was given. With `matches_gate`, the gate's own settings have filled its gaps."""
+        """`stream` is what the command was given. `matches_gate` says that the gate's settings filled its gaps."""
         self._stream = stream
         self._validator = validator
         self._given = stream.model_fields_set
@@ -41,7 +41,7 @@ class MissingSettingsGuard:
         self._checker = cache(lambda name, number: Checker(self._histories[name].versions[number], options))
 
     def refresh(self, *, writing: bool) -> None:
-        """It depends on no other record."""
+        """Does nothing, since this guard depends on no other record."""
 
     def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
         for attempt in attempts:
@@ -59,7 +59,7 @@ class MissingSettingsGuard:
         return None
 
     def _lacks_contract(self, attempt: ReplayAttempt) -> str | None:
-        """A record may pass under another contract or version than the gate's only if that choice is deliberate."""
+        """Holds a record that passes another contract or version than the gate used, unless the user chose that one."""
         evidence = attempt.record.evidence
         if attempt.value is None or (attempt.contract, attempt.version) == (evidence.contract, evidence.version):
             return None
@@ -89,8 +89,8 @@ class MissingSettingsGuard:
         stream = self._stream
         if stream.version_field is None:
             return dict(attempt.headers).get(stream.version_header) is not None
-        ruling = self._validator.validate_value(attempt.value, attempt.headers, attempt.record.time_ms)
-        return name_at(ruling.event, ruling.version_validator.contract, stream.version_field) is not None
+        result = self._validator.validate_value(attempt.value, attempt.headers, attempt.record.time_ms)
+        return name_at(result.event, result.version_validator.contract, stream.version_field) is not None
 
 
 def _number(text: str) -> int:

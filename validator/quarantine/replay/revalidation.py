@@ -1,4 +1,4 @@
-"""Repairs quarantined records and puts them before the gate's own router. It writes nothing."""
+"""Repairs quarantined records and validates them with the gate's own router. It writes nothing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,22 +22,23 @@ _STAMP_HEADERS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Revalidator:
-    # One that enforces and stamps: the stamp says which version passed a record.
+    # The router must enforce and stamp, because the stamp says which version passed a record.
     router: Router
     partition_counts: Mapping[str, int]
     repair: Repair
     events: EventReader
-    # None if a field names the version.
+    # This is None if a field of the event names the version.
     version_header: str | None
-    # Whether the stream's pinned version validator even the records that name another.
+    # With `--as-version`, the pinned version also applies to records that name another.
     force_version: bool
     keep_stamp: bool
     # Whether a field names the type or the version. If none does, choosing a contract needs no decoding.
     chooses_by_field: bool
-    # Runs after the repair and before the contract, so that only the merged row has to be valid.
+    # With `--merge`, this merges after the repair and before validation, so only the merged row has to be valid.
     merge: Callable[[ReplayAttempt], None] | None = None
 
     def validate(self, records: Sequence[QuarantinedRecord]) -> list[ReplayAttempt]:
+        """Repairs and validates the records. Those that pass get a `target` partition."""
         attempts = [self._repaired(record) for record in records]
         partitions: defaultdict[int, list[ReplayAttempt]] = defaultdict(list)
         for attempt in attempts:
@@ -55,7 +56,7 @@ class Revalidator:
         return attempts
 
     def output(self, attempt: ReplayAttempt, now_ms: int) -> Outgoing:
-        """For a record that passed. Its old time could put it past the valid topic's retention at once."""
+        """Builds the record for the valid topic. It gets the current time, as the old one may be past retention."""
         origin, headers = attempt.record.evidence.origin, list(attempt.headers)
         if self.version_header is not None and attempt.version:
             headers = _with_header(headers, self.version_header, attempt.version.encode())
@@ -70,10 +71,10 @@ class Revalidator:
         if self.events.layouts_differ:
             attempt.errors = self._layout_errors(attempt)
         if self.repair.steps and record.value is not None and not attempt.errors:
-            deciding = record.value if self.chooses_by_field else None
-            judge = self.router.validator.validate_value(deciding, attempt.headers, record.time_ms).version_validator
+            value = record.value if self.chooses_by_field else None
+            chosen = self.router.validator.validate_value(value, attempt.headers, record.time_ms).version_validator
             try:
-                attempt.value, attempt.headers = self.repair.apply(judge.contract, record.value, attempt.headers)
+                attempt.value, attempt.headers = self.repair.apply(chosen.contract, record.value, attempt.headers)
             except RepairFailed as reason:
                 attempt.unrepaired = str(reason)
         if self.merge is not None and attempt.unrepaired is None and not attempt.errors:
@@ -86,15 +87,15 @@ class Revalidator:
             attempt.headers = [header for header in attempt.headers if header[0] != self.version_header]
 
     def _layout_errors(self, attempt: ReplayAttempt) -> Sequence[Violation]:
-        """Two fields of one type that have swapped places would pass, each with the other's value."""
+        """Rejects unframed Avro in another version's layout, where two swapped fields of one type would pass."""
         record = attempt.record
-        judge = self.router.validator.validate_value(None, attempt.headers, record.time_ms).version_validator
+        chosen = self.router.validator.validate_value(None, attempt.headers, record.time_ms).version_validator
         named = dict(record.headers).get(self.version_header or "")
-        if not isinstance(judge, VersionValidator) or not (
-            writer := self.events.other_writer(record, named, judge.contract)
+        if not isinstance(chosen, VersionValidator) or not (
+            writer := self.events.other_writer(record, named, chosen.contract)
         ):
             return ()
-        message = f"expected the Avro layout of version {judge.version}, found that of {writer}; replay it under that"
+        message = f"expected the Avro layout of version {chosen.version}, found that of {writer}; replay it under that"
         return [Violation(Code.MALFORMED, "", message)]
 
     def _route(self, partitions: Mapping[int, list[ReplayAttempt]]) -> Iterator[tuple[ReplayAttempt, Outgoing]]:

@@ -1,4 +1,4 @@
-"""`validator quarantine replay`: validator the chosen records again, and sends those that now pass."""
+"""`validator quarantine replay`: checks the options, sets up the replay loop, and builds the report."""
 
 import importlib
 import math
@@ -42,7 +42,7 @@ from validator.transform.repairs import Function, Repair
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Severity, Violation, pointer
 
-_FLAG = Place("--repair")
+_REPAIR_FLAG = Place("--repair")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +65,11 @@ class ReplayOptions:
 
 @dataclass(frozen=True)
 class Preview:
+    """One record before and after its repair, for a dry run."""
+
     position: str
     before: Sequence[Violation]
-    # A JSON Pointer with its old and its new value, either of which may be `ABSENT`.
+    # Each change is a JSON Pointer with its old and new value, either of which may be `ABSENT`.
     changes: list[tuple[str, Any, Any]]
     after: Sequence[Violation]
     version: str
@@ -85,64 +87,64 @@ class ReplayReport:
     # Whether the settings say what a later record with the same key means.
     has_semantics: bool
     dry_run: bool
-    # By a signal, before the end.
+    # Whether a signal stopped the command before the end.
     stopped: bool
     notes: Notes
 
     @property
     def closed_otherwise(self) -> int:
-        """Second copies of a record, and records that another command closed meanwhile."""
+        """The number of second copies of a record, plus the records that another command closed meanwhile."""
         return max(0, self.chosen - self.replayed.records - self.held.total())
 
 
-def replay_records(job: Job, plan: ReplayOptions) -> ReplayReport:
-    if plan.rate is not None and not 0.001 <= plan.rate < math.inf:
+def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
+    if options.rate is not None and not 0.001 <= options.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
-    if plan.merge and plan.allow_stale:
+    if options.merge and options.allow_stale:
         message = "it keeps the later updates of a row, but --allow-stale overwrites them"
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
-    with open_context(job if plan.as_version is None else _with_version(job, plan.as_version)) as context:
+    with open_context(job if options.as_version is None else _with_version(job, options.as_version)) as context:
         require_usable_checks(context.stream, context.validator)
-        repair_with, given = _repair(plan), context.stream
-        resolution = new_resolution("replayed", plan.reason, plan.by, repair_with(context.options).steps)
+        repair_with, given = _repair(options), context.stream
+        resolution = new_resolution("replayed", options.reason, options.by, repair_with(context.options).steps)
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
         store = context.connect(
-            [name for name in REPLAY_SETTINGS if plan.as_version is None or name not in TYPE_SETTINGS]
+            [name for name in REPLAY_SETTINGS if options.as_version is None or name not in TYPE_SETTINGS]
         )
         if context.stream is not given:
             require_usable_checks(context.stream, context.validator)
         repair = repair_with(context.options)
         valid = store.topic(context.stream.valid or "")
-        if not plan.dry_run:
+        if not options.dry_run:
             require_write(valid)
         if valid.max_bytes:
             store.clients.compression.limits = {valid.name: valid.max_bytes}
         outcomes = Outcomes()
         with suppress(Stopped):
-            writer = context.ledger_writer(resolution, dry_run=plan.dry_run)
-            # Fixed now, so that a replay ends however fast the gate adds to the quarantine.
+            writer = context.ledger_writer(resolution, dry_run=options.dry_run)
+            # The end offsets are fixed here, so that a replay ends however fast the gate adds to the quarantine.
             extent = store.extent()
-            limit = context.rate_limit(None if plan.dry_run else plan.rate)
-            staleness = context.staleness(extent, merges=plan.merge)
+            limit = context.rate_limit(None if options.dry_run else options.rate)
+            staleness = context.staleness(extent, merges=options.merge)
             revalidator, guards = (
-                _revalidator(context, plan, repair, valid, extent),
-                _guards(context, plan, given, staleness),
+                _revalidator(context, options, repair, valid, extent),
+                _guards(context, options, given, staleness),
             )
-            if staleness and plan.merge:
+            if staleness and options.merge:
                 revalidator = replace(revalidator, merge=staleness.merge)
             run = Replay(revalidator, writer, guards, limit, SystemClock(), context.stop)
             outcomes = run.outcomes
             run.run(context.chosen(store.open_records(extent, "Replaying")), partial(_reasons, context.events))
-        previews = outcomes.previews if plan.dry_run else []
+        previews = outcomes.previews if options.dry_run else []
         return ReplayReport(
             valid.name,
             outcomes.chosen,
             store.ledger.runs.get(resolution, ClosedRecords()),
             outcomes.held,
             outcomes.reasons,
-            [_preview(attempt, hold, context.events, unmask=plan.unmask) for attempt, hold in previews],
+            [_preview(attempt, hold, context.events, unmask=options.unmask) for attempt, hold in previews],
             context.stream.semantics is not None,
-            plan.dry_run,
+            options.dry_run,
             context.stop.is_set(),
             context.notes(),
         )
@@ -160,16 +162,16 @@ def _with_version(job: Job, text: str) -> Job:
     return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
 
 
-def _repair(plan: ReplayOptions) -> Callable[[ReadOptions], Repair]:
-    schema_id = None if plan.schema_id is None else parse_schema_id(plan.schema_id)
-    if plan.schema_id is not None and schema_id is None:
-        raise UsageError(Problem(Place("--schema-id"), f"'{plan.schema_id}' is no id", "Give a number or a GUID."))
-    function = None if plan.function is None else _load_function(plan.function)
-    return partial(Repair, plan.sets, plan.drops, function, schema_id)
+def _repair(options: ReplayOptions) -> Callable[[ReadOptions], Repair]:
+    schema_id = None if options.schema_id is None else parse_schema_id(options.schema_id)
+    if options.schema_id is not None and schema_id is None:
+        raise UsageError(Problem(Place("--schema-id"), f"'{options.schema_id}' is no id", "Give a number or a GUID."))
+    function = None if options.function is None else _load_function(options.function)
+    return partial(Repair, options.sets, options.drops, function, schema_id)
 
 
 def _revalidator(
-    context: QuarantineContext, plan: ReplayOptions, repair: Repair, valid: Topic, extent: Extent
+    context: QuarantineContext, options: ReplayOptions, repair: Repair, valid: Topic, extent: Extent
 ) -> Revalidator:
     stream = context.stream
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
@@ -180,25 +182,25 @@ def _revalidator(
         repair=repair,
         events=context.events,
         version_header=stream.version_header if stream.version_field is None else None,
-        force_version=plan.as_version is not None,
+        force_version=options.as_version is not None,
         keep_stamp=stream.stamp,
         chooses_by_field=bool(stream.version_field or stream.type_field),
     )
 
 
 def _guards(
-    context: QuarantineContext, plan: ReplayOptions, given: StreamSettings, staleness: StalenessGuard | None
+    context: QuarantineContext, options: ReplayOptions, given: StreamSettings, staleness: StalenessGuard | None
 ) -> list[ReplayGuard]:
-    as_version, matches_gate = plan.as_version is not None, context.store.state.gate is not None
+    as_version, matches_gate = options.as_version is not None, context.store.state.gate is not None
     guards: list[ReplayGuard] = [
         MissingSettingsGuard(
             given, context.validator, context.options, as_version=as_version, matches_gate=matches_gate
         )
     ]
-    if staleness and not plan.allow_stale:
+    if staleness and not options.allow_stale:
         guards.append(staleness)
-    if not plan.allow_duplicates and any(checks.blocking_unique_keys for checks in context.validator.checks):
-        guards.append(context.uniqueness_guard(dry_run=plan.dry_run))
+    if not options.allow_duplicates and any(checks.blocking_unique_keys for checks in context.validator.checks):
+        guards.append(context.uniqueness_guard(dry_run=options.dry_run))
     return guards
 
 
@@ -229,10 +231,12 @@ def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
 
 
 def _load_function(name: str) -> Function:
-    """The module is a Python file, or is looked for in the current folder and then among those installed."""
+    """Finds the function that `--repair` names, in a Python file, the current folder or an installed module."""
     module, _, attribute = name.rpartition(":")
     if not module or not attribute:
-        raise UsageError(Problem(_FLAG, f"'{name}' names no function", "Write module:function or file.py:function."))
+        raise UsageError(
+            Problem(_REPAIR_FLAG, f"'{name}' names no function", "Write module:function or file.py:function.")
+        )
     is_file = module.lower().endswith(".py")
     folder = str(Path(module).parent.absolute() if is_file else Path.cwd())
     if folder not in sys.path:
@@ -241,9 +245,11 @@ def _load_function(name: str) -> Function:
         members = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
     except Exception as error:
         message = f"'{module}' cannot be loaded: {type(error).__name__}: {error}"
-        raise UsageError(Problem(_FLAG, message, "Name a Python file in UTF-8, or a module in this folder.")) from None
+        raise UsageError(
+            Problem(_REPAIR_FLAG, message, "Name a Python file in UTF-8, or a module in this folder.")
+        ) from None
     if not callable(members.get(attribute)):
         known = [key for key, member in members.items() if callable(member) and not key.startswith("_")]
         hint = suggest(attribute, known) if known else "Define it there."
-        raise UsageError(Problem(_FLAG, f"'{module}' has no function '{attribute}'", hint))
+        raise UsageError(Problem(_REPAIR_FLAG, f"'{module}' has no function '{attribute}'", hint))
     return Function(name, members[attribute])

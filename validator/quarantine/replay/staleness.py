@@ -1,4 +1,4 @@
-"""Follows the source and the valid topic, to find the open records that a later record has replaced."""
+"""Reads the source and the valid topic, to find the open records that a later record has replaced."""
 
 import math
 import time
@@ -26,11 +26,14 @@ _NOT_MERGED = "it could not be merged into its key's latest update; run the comm
 
 
 class TooMuchToRead(Exception):
-    """A quick look would have to read too much of a topic."""
+    """A quick search for superseded records would have to read too much of a topic."""
 
 
 class StalenessGuard:
-    """A `Veto`. It reads nothing until `refresh` is first called."""
+    """A `ReplayGuard` that holds back superseded records. Reports use it to count them, through `finding`.
+
+    It reads nothing until `refresh` is first called.
+    """
 
     hold = Hold.SUPERSEDED
 
@@ -52,7 +55,7 @@ class StalenessGuard:
         self._quick = quick
         self._supersession: Supersession | None = None
         self._latest = LatestUpdates()
-        # By topic: where to go on in each partition.
+        # The next offset to read, by topic and partition.
         self._read_to: dict[str, Mapping[int, int]] = {}
 
     def refresh(self, *, writing: bool) -> None:
@@ -64,7 +67,7 @@ class StalenessGuard:
                 self._follow_valid(supersession)
 
     def finding(self, record: QuarantinedRecord) -> Finding | None:
-        """For an open record as it was quarantined."""
+        """Returns whether and how an open record is superseded, without applying any repair."""
         change = self._changes.read(Message(record.key, record.value, record.headers, record.time_ms))
         return self._following([change]).finding(record, change)
 
@@ -91,7 +94,7 @@ class StalenessGuard:
             attempt.merged_from = latest, finding.columns
 
     def _following(self, changes: Iterable[Change]) -> Supersession:
-        """Makes sure that the keys of these changes have been looked for in both topics."""
+        """Returns the `Supersession`, once it has searched both topics for the keys of these changes."""
         if self._supersession is None:
             self.refresh(writing=False)
         assert self._supersession is not None
@@ -103,7 +106,7 @@ class StalenessGuard:
         return self._supersession
 
     def _watch(self, *, every_key: bool) -> Supersession:
-        """Notes every open record, chosen or not, since one that is open was not delivered."""
+        """Starts again from all open records, including those that the filters leave out, as none was delivered."""
         store, skipped = self._store, self._store.skipped
         self._require_quick(self._quarantine)
         self._supersession = supersession = Supersession(store.ledger, self._complete_since(), every_key=every_key)
@@ -178,7 +181,7 @@ class StalenessGuard:
             raise TooMuchToRead(f"that would read {extent.size:,} offsets of '{extent.topic}'")
 
     def _complete_since(self) -> float:
-        """The time from which the valid topic has surely kept each key's last record, be it a tombstone."""
+        """Returns the time since which the valid topic has certainly kept each key's last record or tombstone."""
         settings = self._valid.settings
         policy = settings.get("cleanup.policy", "")
         if policy == "delete":
@@ -206,14 +209,17 @@ def _read(record: Record) -> Message:
 
 class _Update(NamedTuple):
     message: Message
-    # None if only the valid topic holds it.
+    # This is None if only the valid topic holds the update.
     origin: Origin | None
     # The newest timestamp among it and the key's updates before it.
     newest_ms: int
 
 
 class LatestUpdates:
-    """Holds each key's latest update that lacks a column. After a complete update there is nothing left to merge."""
+    """Keeps each key's latest Debezium update that lacks a column, for `--merge` to complete.
+
+    After an update with all columns, there is nothing left to merge.
+    """
 
     def __init__(self) -> None:
         self._updates: dict[int, _Update] = {}

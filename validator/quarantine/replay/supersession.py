@@ -1,7 +1,7 @@
 """Decides whether a later record has replaced a quarantined one, so that a replay never puts old state after new.
 
 Offsets decide wherever the source topic still holds the record. Between partitions, and in the valid topic, only
-timestamps can. If the order cannot be told, the record is neither replayed nor discarded as superseded.
+timestamps can. If the order is unknown, the record is neither replayed nor discarded as superseded.
 """
 
 import math
@@ -19,9 +19,9 @@ from validator.quarantine.storage.records import QuarantinedRecord, State
 
 # A row starts with a key's hash, a source partition and the number of a set of unavailable columns.
 # It ends with the last offset and the newest timestamp of the records that were delivered with those three.
-_KEY, _PLACE, _MARK, _ROW = map(struct.Struct, ("<q", "<qii", "<qq", "<qiiqq"))
+_KEY, _PREFIX, _LATEST, _ROW = map(struct.Struct, ("<q", "<qii", "<qq", "<qiiqq"))
 _NEVER = -(2**63)
-# Stands in for the source partition of a record that was read from the valid topic.
+# This stands for the source partition of a record that was read from the valid topic.
 _VALID = -1
 
 
@@ -48,19 +48,23 @@ _PARTLY = "later updates of its key lack a column that it changed; replay --merg
 
 
 class Supersession:
-    """Tell it of the open records first, then of the source topic, and then of the valid topic."""
+    """Tracks the latest delivered record of each key.
+
+    Call `watch` for the open records first, then `note_source` for the source topic's records, and last `note_valid` or
+    `note_replayed` for the valid topic's.
+    """
 
     def __init__(self, ledger: Ledger, complete_since_ms: float, *, every_key: bool = False) -> None:
-        """From `complete_since_ms` on, the valid topic has lost no key's last record or tombstone.
+        """Tracks only the keys of open records, unless `every_key` is set.
 
-        It follows only the keys of open records, unless `every_key` is set.
+        Since `complete_since_ms`, the valid topic has lost no key's last record or tombstone.
         """
         self._ledger = ledger
         self._complete_since_ms = complete_since_ms
         self._every_key = every_key
         # For each open record, whether the source topic still holds it.
         self._open = OriginMap()
-        self._marks = PackedRows(_ROW.size)
+        self._latest = PackedRows(_ROW.size)
         # A table has few large columns, so there are few sets of them.
         self._column_sets = [NO_COLUMNS]
         self._set_numbers = {NO_COLUMNS: 0}
@@ -73,7 +77,7 @@ class Supersession:
         return not self._not_in_source
 
     def follows(self, key: int) -> bool:
-        return self._every_key or self._marks.first(key, _KEY.pack(key)) is not None
+        return self._every_key or self._latest.first(key, _KEY.pack(key)) is not None
 
     def watch(self, record: QuarantinedRecord, change: Change) -> None:
         origin = record.evidence.origin
@@ -82,14 +86,14 @@ class Supersession:
         self._open.put(origin, False)
         self._not_in_source += 1
         for key in change.replaced_by:
-            self._mark(key, origin.partition, 0, -1, _NEVER)
+            self._advance(key, origin.partition, 0, -1, _NEVER)
         self.first_ms = min(self.first_ms, record.time_ms)
         self.first_offsets[origin.partition] = min(origin.offset, self.first_offsets.get(origin.partition, 2**63))
 
     def note_source(self, change: Change, origin: Origin) -> bool:
-        """Returns whether the record counts as delivered, and updates a key that is followed.
+        """Adds a source record, and returns whether it counts as delivered and updates a tracked key.
 
-        A record that the gate has yet to reach counts, since it may be delivered by the time that ours lands.
+        A record that the gate has yet to reach counts, since it may be delivered before the replayed one is.
         """
         if change.updates and change.updates == change.replaced_by and not any(map(self.follows, change.updates)):
             return False
@@ -107,7 +111,7 @@ class Supersession:
         return self._note(change, _VALID, 0, timestamp_ms)
 
     def findings(self, records: Iterable[tuple[QuarantinedRecord, Change]]) -> Iterator[Finding | None]:
-        """For records that would be sent in this order, so that one can also be replaced by an earlier one."""
+        """Gives a finding for each record of a batch. A record can also be superseded by one sent earlier in it."""
         sent: defaultdict[int, dict[int, QuarantinedRecord]] = defaultdict(dict)
         for record, change in records:
             finding = self.finding(record, change)
@@ -119,12 +123,13 @@ class Supersession:
             yield finding
 
     def finding(self, record: QuarantinedRecord, change: Change) -> Finding | None:
+        """Returns how the record is superseded, or None if it is safe to send."""
         later: list[frozenset[str]] = []
         is_unordered = is_in_valid = False
         for key in change.replaced_by:
-            for columns, marks in self._marks_of(key).items():
-                is_in_valid |= _VALID in marks
-                if is_later := self._is_later(marks, record):
+            for columns, latest in self._latest_of(key).items():
+                is_in_valid |= _VALID in latest
+                if is_later := self._is_later(latest, record):
                     later.append(self._column_sets[columns])
                 is_unordered |= is_later is None
         if change.is_truncate and (later or is_unordered):
@@ -141,12 +146,12 @@ class Supersession:
             return None
         return _TOO_OLD if record.time_ms < self._complete_since_ms else None
 
-    def _is_later(self, marks: dict[int, tuple[int, float]], record: QuarantinedRecord) -> bool | None:
-        """Whether a delivered record came after this one. None if that cannot be told."""
+    def _is_later(self, latest: dict[int, tuple[int, float]], record: QuarantinedRecord) -> bool | None:
+        """Whether a delivered record came after this one, or None if the order is unknown."""
         origin, time_ms = record.evidence.origin, record.time_ms
-        in_valid = marks.pop(_VALID, (0, -math.inf))[1]
-        last_offset, in_partition = marks.pop(origin.partition, (-1, -math.inf))
-        newest = max((newest for _, newest in marks.values()), default=-math.inf)
+        in_valid = latest.pop(_VALID, (0, -math.inf))[1]
+        last_offset, in_partition = latest.pop(origin.partition, (-1, -math.inf))
+        newest = max((newest for _, newest in latest.values()), default=-math.inf)
         if last_offset > origin.offset or newest > time_ms:
             return True
         if self._open.get(origin):
@@ -163,23 +168,23 @@ class Supersession:
             self._set_numbers[change.unavailable] = len(self._column_sets)
             self._column_sets.append(change.unavailable)
         for key in keys:
-            self._mark(key, partition, self._set_numbers[change.unavailable], offset, time_ms)
+            self._advance(key, partition, self._set_numbers[change.unavailable], offset, time_ms)
         return bool(keys)
 
-    def _marks_of(self, key: int) -> dict[int, dict[int, tuple[int, float]]]:
-        """The last offset and newest timestamp, by set of unavailable columns and then by partition."""
-        marks: dict[int, dict[int, tuple[int, float]]] = {}
-        for _, partition, columns, offset, time_ms in map(_ROW.unpack, self._marks.every(key, _KEY.pack(key))):
+    def _latest_of(self, key: int) -> dict[int, dict[int, tuple[int, float]]]:
+        """Returns the key's last offset and newest timestamp, by set of unavailable columns and by partition."""
+        latest: dict[int, dict[int, tuple[int, float]]] = {}
+        for _, partition, columns, offset, time_ms in map(_ROW.unpack, self._latest.every(key, _KEY.pack(key))):
             if time_ms > _NEVER:
-                marks.setdefault(columns, {})[partition] = offset, time_ms
-        return marks
+                latest.setdefault(columns, {})[partition] = offset, time_ms
+        return latest
 
-    def _mark(self, key: int, partition: int, columns: int, offset: int, time_ms: int) -> None:
-        place = _PLACE.pack(key, partition, columns)
-        if (row := self._marks.first(key, place)) is not None:
+    def _advance(self, key: int, partition: int, columns: int, offset: int, time_ms: int) -> None:
+        prefix = _PREFIX.pack(key, partition, columns)
+        if (row := self._latest.first(key, prefix)) is not None:
             *_, last_offset, newest = _ROW.unpack(row)
             offset, time_ms = max(last_offset, offset), max(newest, time_ms)
-        self._marks.put(key, place, _MARK.pack(offset, time_ms))
+        self._latest.put(key, prefix, _LATEST.pack(offset, time_ms))
 
 
 def _may_be_later(record: QuarantinedRecord, other: QuarantinedRecord) -> bool:

@@ -15,12 +15,12 @@ from validator.quarantine.replay.attempt import Hold, ReplayAttempt, SourceRecor
 from validator.settings.model import Mode, StreamSettings
 
 _RETRY_SECONDS = 0.2
-# Brokers look for transactions that have run out of time every ten seconds.
+# Brokers look for transactions that have timed out only every ten seconds.
 _ABORT_DELAY_SECONDS = 15.0
 
 
 class UniquenessGuard:
-    """A replay's `Veto`. A record repeats any that was delivered from one window before its own time until now."""
+    """A `ReplayGuard`. A record is a duplicate if its key was delivered since one window before its own timestamp."""
 
     hold = Hold.DUPLICATE
 
@@ -37,10 +37,10 @@ class UniquenessGuard:
         self._stop = stop
         self._clock = SystemClock()
         self._timeout = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
-        self._repeats = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
-        self._repeats.reload(ClaimReader(validator, options, enforced=stream.mode is Mode.ENFORCE))
+        self._dedup = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
+        self._dedup.reload(ClaimReader(validator, options, enforced=stream.mode is Mode.ENFORCE))
         # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.
-        scopes = self._repeats.store.scopes
+        scopes = self._dedup.store.scopes
         self._dry_run_keys = KeyStore(scopes, stream.uniqueness_limit, open_ended=True) if dry_run else None
         self._is_writing = self._was_declined = False
 
@@ -50,27 +50,28 @@ class UniquenessGuard:
     def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Sequence[str | None]:
         if self._is_writing:
             sent = [("", attempt.target or 0, attempt.record.key, attempt.value, 0, None) for attempt in attempts]
-            self._was_declined = not self._repeats.confirm(sent)
+            self._was_declined = not self._dedup.confirm(sent)
             return ["another writer has just sent one of these keys" if self._was_declined else None] * len(attempts)
         deadline, must_wait = self._clock.seconds() + self._timeout, self._was_declined
         while attempts:
-            # The wait is random so that a gate that has given way at the same moment does not meet the replay again.
+            # The wait is random, so that the replay does not collide again with a gate that backed off at the same
+            # time.
             if self._stop.wait(random.uniform(0, _RETRY_SECONDS) * must_wait):
                 raise Stopped
             must_wait, self._was_declined = True, False
             try:
-                if not (reason := self._repeats.catch_up(min(attempt.record.time_ms for attempt in attempts))):
+                if not (reason := self._dedup.catch_up(min(attempt.record.time_ms for attempt in attempts))):
                     return self._check_batch(attempts)
-            except KeyPending as undecided:
-                reason = str(undecided)
-            if self._repeats.is_reading:
+            except KeyPending as pending:
+                reason = str(pending)
+            if self._dedup.is_reading:
                 deadline = self._clock.seconds() + self._timeout
             elif self._clock.seconds() > deadline:
                 raise InfrastructureError(f"{reason.rstrip('.')}. Run the command again; it goes on where it stopped.")
         return []
 
     def close(self) -> None:
-        self._repeats.close()
+        self._dedup.close()
         if self._dry_run_keys is not None:
             self._dry_run_keys.close()
 
@@ -84,9 +85,9 @@ class UniquenessGuard:
 
     def _hold_reason(self, attempt: ReplayAttempt) -> str | None:
         dry_run_keys = self._dry_run_keys
-        claims = [claim for claim in self._repeats.reader.of_record(SourceRecord(attempt)) if claim.check.scope.blocks]
+        claims = [claim for claim in self._dedup.reader.of_record(SourceRecord(attempt)) if claim.check.scope.blocks]
         counts = [] if dry_run_keys is None else list(map(dry_run_keys.count_repeats, claims))
-        for claim, count in zip(claims, counts if any(counts) else self._repeats.admit(claims), strict=True):
+        for claim, count in zip(claims, counts if any(counts) else self._dedup.admit(claims), strict=True):
             if count:
                 return f"check '{claim.check.id.check}': its key has been delivered; --allow-duplicates sends it"
         if dry_run_keys is not None:

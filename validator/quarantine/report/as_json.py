@@ -1,4 +1,4 @@
-"""The quarantine commands' reports for programs."""
+"""The quarantine commands' reports as JSON. Their keys are a released interface."""
 
 import json
 from base64 import b64encode
@@ -126,7 +126,7 @@ def purge(report: PurgeReport) -> str:
 
 
 def _document(members: _Object) -> str:
-    """A line for each member, and for each item of a list."""
+    """Formats a report with one line for each member, and one for each item of a list."""
 
     def spelt(value: object) -> str:
         if isinstance(value, list) and value:

@@ -1,4 +1,4 @@
-"""Records, replays, discards and purges, for people. All text passes through `printable` on its way out."""
+"""The text reports of every command but `summary`. All text passes through `printable` on its way out."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The summary of a quarantine, for people."""
+"""The text report of `validator quarantine summary`."""
 
 from rich.console import Console
 from rich.text import Text
@@ -115,7 +115,7 @@ def _print_retention(report: Summary, out: Console) -> None:
 
 
 def _seen(timeline: Timeline, whole: Timeline, out: Console) -> Text:
-    """Every sparkline spans the same period, so that they can be compared."""
+    """Draws a sparkline with its first and last time. All sparklines span the same period, so they can be compared."""
     counts = timeline.over(whole.first_ms, whole.last_ms, _STEPS)
     bars = _BARS if out.encoding.startswith("utf") else _ASCII_BARS
     spark = "".join(bars[-(-count * (len(bars) - 1) // max(counts))] for count in counts)

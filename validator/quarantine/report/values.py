@@ -1,4 +1,4 @@
-"""Times and payload values as the quarantine's reports spell them."""
+"""Formats times and payload values for the quarantine's reports."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
 
 def time_text(epoch_ms: int) -> str:
-    """As `--since` takes it. A producer can send any number for a time."""
+    """Formats a timestamp as `--since` takes it. It is clamped, because a producer can send any number."""
     return str(Instant(min(max(epoch_ms, 0), LAST_SECOND * 1000) * 10**6))
 
 
@@ -24,7 +24,7 @@ def time_in_seconds(epoch_ms: int) -> str:
 
 
 def duration_text(ms: int) -> str:
-    """In its two largest units, such as 6d 23h."""
+    """Formats a duration in its two largest units, such as 6d 23h."""
     left = max(0, ms // 1000)
     parts: list[str] = []
     for unit, size in _UNITS:
@@ -35,7 +35,7 @@ def duration_text(ms: int) -> str:
 
 
 def json_text(value: Any) -> str:
-    """One line of ASCII, so that no payload can steer a terminal, in which a decimal keeps all its digits."""
+    """Formats a value as one line of JSON, with every digit of a decimal. It is ASCII, so it cannot control a terminal."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(str(name))}: {json_text(part)}" for name, part in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -46,12 +46,12 @@ def json_text(value: Any) -> str:
     return json.dumps(to_json_value(value, None), default=str)
 
 
-def readable(value: Any, most: int | None = None) -> str:
-    """Like JSON, but with the letters of any language as they are."""
+def readable(value: Any, max_length: int | None = None) -> str:
+    """Formats a value for people. It is like JSON, but letters outside ASCII are not escaped."""
     if value is ABSENT:
         return "(absent)"
     text = _readable(value)
-    return printable(text if most is None or len(text) <= most else f"{text[:most]}...")
+    return printable(text if max_length is None or len(text) <= max_length else f"{text[:max_length]}...")
 
 
 def _readable(value: Any) -> str:

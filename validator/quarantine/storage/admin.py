@@ -23,7 +23,10 @@ class QuarantineAdmin(Admin):
         return topic
 
     def ledger(self, name: str, *, create: bool) -> Topic | None:
-        """Refuses a ledger that could forget an entry, since its records would then be sent again."""
+        """Returns the ledger topic, or None if it does not exist and `create` is false.
+
+        It rejects a topic whose retention could delete an entry, since that entry's records would be sent again.
+        """
         if len(name) > _MAX_NAME:
             message = "the quarantine topic's name is too long to have a ledger beside it"
             raise UsageError(Problem(None, message, "Use a shorter one: a name holds 249 characters with '.ledger'."))
@@ -38,14 +41,14 @@ class QuarantineAdmin(Admin):
             require_write(topic)
         if not topic.settings:
             raise InfrastructureError(f"cannot tell whether '{name}' keeps its entries. Grant DescribeConfigs on it.")
-        limits = [f"{key}={topic.settings.get(key)}" for key in _NO_EXPIRY if _limits(topic, key)]
+        limits = [f"{key}={topic.settings.get(key)}" for key in _NO_EXPIRY if _is_limited(topic, key)]
         if limits and "delete" in topic.settings.get("cleanup.policy", "delete"):
             message = f"the ledger '{name}' has {' and '.join(limits)}, so it would forget what was already replayed"
             raise UsageError(Problem(None, message, "Set its retention.ms and retention.bytes to -1."))
         return topic
 
     def checkpoints(self) -> Topic:
-        """The topic that records what the ledger holds. It is missing until a gate of this release has run."""
+        """Returns the checkpoint topic, and creates it if no gate of this release has done so yet."""
         name = checkpoint_topic(self._clients.stream.valid or "")
         if (topic := self.topic(name)) is None:
             model = self._source_or_quarantine()
@@ -71,10 +74,10 @@ class QuarantineAdmin(Admin):
 
 
 def require_write(topic: Topic) -> None:
-    """Asked beforehand, since a failed transaction does not say which of its topics was denied."""
+    """Checks the Write permission in advance, since a failed transaction does not say which topic was denied."""
     if topic.operations is not None and topic.operations.isdisjoint({"WRITE", "ALL"}):
         raise denied(f"Write on topic '{topic.name}'")
 
 
-def _limits(topic: Topic, key: str) -> bool:
+def _is_limited(topic: Topic, key: str) -> bool:
     return key.startswith("retention") and not topic.settings.get(key, "").startswith("-")

@@ -1,4 +1,4 @@
-"""Ledger format 1: which quarantined records were closed, how, by whom, when and why. It holds no payload."""
+"""The ledger's stored format: which records were closed, how, by whom, when and why. It holds no payload."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,12 +13,12 @@ from validator.quarantine.storage.origins import OriginMap, is_possible
 from validator.quarantine.storage.records import State
 
 FORMAT = 1
-# Keeps an entry under 100 KB, a tenth of what a topic takes by default.
+# This keeps an entry under 100 KB, a tenth of the default max.message.bytes.
 _RECORDS_PER_ENTRY = 2000
 
 
 class Resolution(msgspec.Struct, frozen=True):
-    """One run of `replay` or `discard`."""
+    """Describes one run of `replay` or `discard`. Every entry that the run writes repeats it."""
 
     state: Literal["replayed", "discarded"]
     run: str
@@ -26,7 +26,7 @@ class Resolution(msgspec.Struct, frozen=True):
     # When the run began, in epoch milliseconds.
     at: int
     reason: str
-    # What a replay changed, such as "set total". Never the expression, which could hold a value.
+    # What a replay changed, such as "set total". The expression is left out, because it could hold personal data.
     repairs: tuple[str, ...] = ()
 
 
@@ -47,7 +47,7 @@ class _AnyFormat(msgspec.Struct):
 
 @dataclass
 class ClosedRecords:
-    """How many records a run closed, and the times that they had in the source topic."""
+    """How many records a run closed, and the range of their timestamps in the source topic."""
 
     records: int = 0
     first_ms: int | None = None
@@ -64,7 +64,7 @@ def ledger_topic(quarantine: str) -> str:
 
 
 def write_entries(resolution: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
-    """Keys and values. No two share a key, so compaction removes none."""
+    """Yields the key and value of each entry. Every key is unique, so compaction removes none."""
     partitions = defaultdict(list)
     for origin in origins:
         partitions[origin.topic, origin.partition].append((origin.offset, origin.timestamp_ms))
@@ -77,14 +77,14 @@ def write_entries(resolution: Resolution, origins: Iterable[Origin]) -> Iterator
 
 
 class Ledger:
-    """All entries read so far. Reading one twice changes nothing, and the first to close a record stands."""
+    """The entries read so far. Reading one twice changes nothing, and the first entry to close a record wins."""
 
     def __init__(self) -> None:
-        # For each closed record, an index into `_resolutions`.
+        # This maps each closed record to an index into `_resolutions`.
         self._closed = OriginMap()
         self._resolutions: list[Resolution] = []
         self.runs: dict[Resolution, ClosedRecords] = {}
-        # Records that another tool wrote into the ledger's topic.
+        # The number of records that another tool wrote into the ledger topic.
         self.foreign = 0
 
     def resolution_of(self, origin: Origin) -> Resolution | None:
@@ -99,7 +99,10 @@ class Ledger:
         return iter(self._closed)
 
     def read(self, value: bytes | None) -> bool:
-        """Returns whether it is an entry. Raises `UsageError` for one that it cannot read, lest its records reopen."""
+        """Applies one record of the ledger topic, and returns whether it was an entry.
+
+        Raises `UsageError` for an entry in an unknown format, because ignoring it would reopen its records.
+        """
         try:
             version = msgspec.json.decode(value or b"", type=_AnyFormat).ledger
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -1,7 +1,7 @@
-"""Reads a ledger, and writes to it in the same transaction as the records that it speaks of.
+"""Reads the ledger topic, and writes entries in the same transaction as the records that they close.
 
-Every command that writes one ledger uses one transactional id, so the brokers let only the last to take it commit.
-A command takes the id first and reads the ledger second: whatever it then commits, nobody has closed before.
+All commands that write to one ledger share a transactional id, so the brokers fence all but the last to take it. A
+command takes the id first and reads the ledger second. So if its commit succeeds, nobody else has closed those records.
 """
 
 import random
@@ -28,7 +28,7 @@ _MAX_WAIT_SECONDS = 10.0
 
 
 def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
-    """The transactional id is `validator.<quarantine>.ledger`, whatever group and instance an operator gives."""
+    """Returns clients with the transactional id `validator.<quarantine>.ledger`, whatever the group and instance."""
     stream = stream.model_copy(update={"group": f"validator.{stream.quarantine}"})
     return Clients(settings.model_copy(update={"instance": "ledger"}), stream)
 
@@ -41,10 +41,12 @@ class LedgerLost(UsageError):
 
 
 class LedgerReader:
+    """Keeps `ledger` up to date with the topic, and checks that the topic has lost no entry."""
+
     def __init__(self, scanner: Scanner, topic: str) -> None:
         self.topic = topic
         self.ledger = Ledger()
-        # What the ledger must hold. It has to be read before the ledger is, since both grow.
+        # What the ledger must at least hold. It must be read before the ledger, since both keep growing.
         self.expected: LedgerCheckpoint | None = None
         self._scanner = scanner
         self._read_to: dict[int, int] = {}
@@ -52,11 +54,11 @@ class LedgerReader:
         self._last_key = b""
         self._deleted = 0
         self._accepts_deletion = False
-        # False while an open transaction could hide entries.
+        # This is false while an open transaction could hide entries.
         self.settled = True
 
     def catch_up(self) -> bool:
-        """Says whether the topic has grown since the last call. Raises `LedgerLost`."""
+        """Reads the new entries, and returns whether there were any. Raises `LedgerLost`."""
         extent, expected = self._scanner.extent(self.topic), self.expected
         self._deleted = sum(offsets.start for offsets in extent.offsets.values())
         if self._deleted > (expected.deleted if expected else 0) and not self._accepts_deletion:
@@ -68,7 +70,7 @@ class LedgerReader:
             self.add((record.key() or b"", record.value()) for record in records)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
         self.settled = not extent.unsettled
-        if self.settled and expected is not None and not self._holds(expected):
+        if self.settled and expected is not None and not self._satisfies(expected):
             raise LedgerLost(self.topic, "was re-created, or has lost entries")
         return any(unread.values())
 
@@ -87,13 +89,13 @@ class LedgerReader:
     def accept_losses(self) -> None:
         self.expected, self._accepts_deletion = None, True
 
-    def _holds(self, checkpoint: LedgerCheckpoint) -> bool:
+    def _satisfies(self, checkpoint: LedgerCheckpoint) -> bool:
         has_last = checkpoint.last_key.encode("latin-1", "replace") in self._keys
         return not checkpoint.entries or (has_last and len(self._keys) >= checkpoint.entries)
 
 
 class KafkaLedgerWriter:
-    """The replay's `Clerk`. One that loses the id to another command waits for that one to finish, and goes on."""
+    """The `LedgerWriter` for Kafka. If another command fences it, it waits for that one to finish and continues."""
 
     def __init__(
         self,
@@ -105,8 +107,8 @@ class KafkaLedgerWriter:
         *,
         marks: bool,
     ) -> None:
-        """With `marks`, each transaction also records in the checkpoint topic what the ledger holds."""
-        self._marks = marks
+        """With `saves_checkpoint`, each transaction also writes a `LedgerCheckpoint` to the checkpoint topic."""
+        self._saves_checkpoint = marks
         self.ledger = reader.ledger
         self._clients = clients
         self._reader = reader
@@ -131,7 +133,7 @@ class KafkaLedgerWriter:
         assert sink is not None
         entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
         checkpoint = self._reader.checkpoint([key for key, _ in written])
-        marks = [state_record(self._clients.stream, checkpoint)] if self._marks else []
+        marks = [state_record(self._clients.stream, checkpoint)] if self._saves_checkpoint else []
         try:
             if isinstance(sink, TransactionalSink):
                 sink.commit([*outputs, *entries, *marks], [], None, confirm)
@@ -155,10 +157,12 @@ class KafkaLedgerWriter:
     def _init_producer(self) -> None:
         clients = self._clients
         if clients.stream.delivery is Delivery.EXACTLY_ONCE:
-            # With fencings of its own, since here a second process with the same id is no mistake.
+            # A new `Fencings` has no history, so a second process with the same id is never reported as a mistake.
             self._sink = sink = TransactionalSink(clients, self._stop, Fencings(clients))
             valid = clients.stream.valid or ""
-            sink.load_metadata([self._reader.topic, valid, *([checkpoint_topic(valid)] if self._marks else [])])
+            sink.load_metadata(
+                [self._reader.topic, valid, *([checkpoint_topic(valid)] if self._saves_checkpoint else [])]
+            )
             sink.start()
         else:
             self._sink = Sink(clients, self._stop)
@@ -174,7 +178,10 @@ class KafkaLedgerWriter:
             raise InfrastructureError(f"cannot commit: {reason}. Run the command again; it goes on where it stopped.")
 
     def _wait_for_other_writer(self) -> None:
-        """By chance one of two rivals waits longer, and then sees the other at work."""
+        """Waits until the ledger stops growing.
+
+        The wait is random, so that of two competing commands one starts first and the other sees its entries.
+        """
         seconds = min(_FIRST_WAIT_SECONDS * 2**self._failures, _MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
         self._on_wait()
         self._reader.catch_up()
@@ -185,14 +192,14 @@ class KafkaLedgerWriter:
 
 
 class DryRunLedgerWriter:
-    """For a dry run: closes records only in this process's copy of the ledger."""
+    """The `LedgerWriter` for a dry run. It closes records only in this process's copy of the ledger."""
 
     def __init__(self, ledger: Ledger, resolution: Resolution) -> None:
         self.ledger = ledger
         self._resolution = resolution
 
     def acquire(self) -> None:
-        """It needs no turn, and so disturbs no replay that is under way."""
+        """Takes no transactional id, so that a dry run never fences a real replay."""
 
     def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
         for _, value in write_entries(self._resolution, origins):

@@ -1,22 +1,22 @@
-"""What makes two quarantined records the same one, and a table of them that holds millions."""
+"""Compact hash tables, which let a command keep track of millions of records."""
 
 import struct
 from collections.abc import Iterator
 
 from validator.gate.quarantine_headers import Origin
 
-# Timestamp, offset, and a number for the topic and partition.
+# A key holds the timestamp, the offset, and a number that stands for the topic and partition.
 _KEY = struct.Struct("<qqI")
 _VALUE_BYTES = 4
-# A prime, so that numbers with a common stride still spread.
+# The bucket count is prime, so that offsets with a common stride still spread evenly.
 _BUCKETS = 65_521
 
 
 class OriginMap:
-    """A number for each record, which is known by its place in the source topic, never in the quarantine.
+    """Maps records to integers. A record is identified by its position and timestamp in the source topic.
 
-    So a second copy of it is the same record, and a quarantine topic that is re-created confuses nothing. The
-    timestamp tells it from the record that a re-created source topic has at the same offset.
+    Its offset in the quarantine plays no part, so a second copy is the same record, even in a re-created quarantine
+    topic. The timestamp distinguishes it from the record that a re-created source topic has at the same offset.
     """
 
     def __init__(self) -> None:
@@ -44,12 +44,15 @@ class OriginMap:
 
 
 def is_possible(origin: Origin) -> bool:
-    """Headers can claim numbers that Kafka has no room for."""
+    """Whether the position fits Kafka's integer types. It comes from headers, which can hold any number."""
     return 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63 and -(2**63) <= origin.timestamp_ms < 2**63
 
 
 class PackedRows:
-    """Rows of one size, found by how they start. `bucket_key` is any number that the start determines."""
+    """A table of fixed-size rows that are looked up by prefix. It takes a quarter of the memory of a dict.
+
+    The caller gives a `bucket_key` with each prefix. It can be any integer, but must be the same for the same prefix.
+    """
 
     def __init__(self, row_bytes: int) -> None:
         self._size = row_bytes
@@ -72,13 +75,13 @@ class PackedRows:
             at += self._size
 
     def put(self, bucket_key: int, start: bytes, rest: bytes) -> None:
-        """In place of the row that starts so, if there is one."""
+        """Adds a row, or replaces the one that has this prefix."""
         bucket = self._buckets.setdefault(bucket_key % _BUCKETS, bytearray())
         at = found if (found := self._find(bucket, start, 0)) >= 0 else len(bucket)
         bucket[at : at + self._size] = start + rest
 
     def _find(self, bucket: bytearray, start: bytes, at: int) -> int:
-        # The same bytes can also lie across two fields or rows.
+        # A match counts only at the start of a row. The same bytes can also occur across two fields or rows.
         while (at := bucket.find(start, at)) >= 0 and at % self._size:
             at += 1
         return at

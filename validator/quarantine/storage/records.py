@@ -1,4 +1,4 @@
-"""A record of the quarantine topic, taken apart."""
+"""A record of the quarantine topic, split into what the producer sent and what the gate added."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,11 +17,11 @@ class State(StrEnum):
 
 @dataclass(slots=True)
 class QuarantinedRecord:
-    # Where it is in the quarantine topic, and since when.
+    # These three describe the copy in the quarantine topic. The position in the source is `evidence.origin`.
     partition: int
     offset: int
     stored_ms: int
-    # As the producer sent them.
+    # The key, value and headers are as the producer sent them.
     key: bytes | None
     value: bytes | None
     headers: Headers
@@ -29,7 +29,7 @@ class QuarantinedRecord:
 
     @classmethod
     def of(cls, partition: int, record: Record) -> "QuarantinedRecord":
-        """Raises `ForeignRecord`."""
+        """Parses the gate's headers. Raises `ForeignRecord` if the gate did not write this record."""
         try:
             headers, evidence = read_evidence(read_headers(record))
         except HEADER_FAULTS:
@@ -40,13 +40,13 @@ class QuarantinedRecord:
 
     @property
     def time_ms(self) -> int:
-        """The record's time in the source topic, or if it had none, when it was quarantined."""
+        """The record's timestamp in the source topic or, if it had none, the time when it was quarantined."""
         timestamp = self.evidence.origin.timestamp_ms
         return timestamp if timestamp > 0 else self.stored_ms
 
     @property
     def errors(self) -> list[Violation]:
-        """Why it is here. Warnings only travel along."""
+        """The violations that put the record in the quarantine, without the warnings."""
         return [violation for violation in self.evidence.violations if violation.severity is Severity.ERROR]
 
     def producer(self, header: str) -> str | None:

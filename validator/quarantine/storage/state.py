@@ -1,6 +1,7 @@
-"""What a stream keeps about its quarantine in the topic `<valid>.checkpoints`, beside the gate's positions.
+"""What a stream keeps about its quarantine in the topic `<valid>.checkpoints`, next to the gate's offsets.
 
-It lies outside the quarantine and the ledger, so that it can show when either of them has lost something.
+The ledger's size and the gate's counts are stored outside the quarantine and the ledger, so that they can reveal a loss
+in either. The gate's settings are stored so that a command which lacks one does not fall back on a default.
 """
 
 from collections import Counter, defaultdict
@@ -50,14 +51,14 @@ class LedgerCheckpoint(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class GateSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """The settings that the gate was last started with, of those that the quarantine commands need too."""
+    """The settings that the gate was last started with, limited to those that the quarantine commands need."""
 
     format: int = FORMAT
     settings: dict[str, Any]
 
 
 class WrittenOff(msgspec.Struct, frozen=True, kw_only=True):
-    """The records that a lost ledger left unaccounted for. They may have been purged, so they are not `expired`."""
+    """The number of records that a lost ledger left unaccounted for. They may have been purged, so are not `expired`."""
 
     format: int = FORMAT
     records: int
@@ -72,7 +73,7 @@ class QuarantineState:
 
 
 def read_state(scanner: Scanner, stream: StreamSettings) -> QuarantineState:
-    """Raises `MissingTopic` if no gate has created the checkpoint topic yet."""
+    """Reads the stream's state. Raises `MissingTopic` if no gate has created the checkpoint topic yet."""
     extent = scanner.extent(checkpoint_topic(stream.valid or ""))
     latest = {record.key() or b"": record.value() for _, records in scanner.read(extent) for record in records}
     prefix = count_prefix(stream.quarantine or "", stream.source)
@@ -99,7 +100,7 @@ def _key(stream: StreamSettings, kind: type) -> bytes:
 
 
 def _parse(value: bytes | None, kind: type[_Stored]) -> _Stored | None:
-    """Refuses what it cannot read, since ignoring the ledger's mark would hide a lost ledger."""
+    """Parses a stored value. An unknown format is an error, since ignoring a checkpoint could hide a lost ledger."""
     if value is None:
         return None
     try:
@@ -119,7 +120,7 @@ def settings_to_record(stream: StreamSettings) -> GateSettings:
 
 
 def settings_from_gate(stream: StreamSettings, gate: GateSettings, names: Collection[str]) -> dict[str, Any]:
-    """Returns the gate's values for those of these settings that the command was not given, if they differ."""
+    """Returns the gate's value for each of the named settings that the command was not given, if it differs."""
     given = set(stream.model_fields_set)
     given.update(name for group in _GROUPS if not given.isdisjoint(group) for name in group)
     wanted = {name: value for name, value in gate.settings.items() if name in names and name not in given}
@@ -142,14 +143,17 @@ def _plain(value: object) -> object:
 
 
 class ExpiredRecords:
-    """Tell it of every record that is open or in the ledger. What the counts hold beyond those has expired."""
+    """Counts the open records that the quarantine topic has lost.
+
+    Add every record that is open or in the ledger. Whatever the gate counted beyond those has expired.
+    """
 
     def __init__(self, counts: Iterable[QuarantineCount]) -> None:
         self._counts: defaultdict[tuple[str, int], list[QuarantineCount]] = defaultdict(list)
         for count in counts:
             self._counts[count.source, count.partition].append(count)
         self._open = OriginMap()
-        # The records accounted for, by count and by partition.
+        # These count the records that were added, for each of the gate's counts and for each partition.
         self._found = Counter[QuarantineCount]()
         self._found_in = Counter[tuple[str, int]]()
 

@@ -22,7 +22,7 @@ from validator.quarantine.storage.state import QuarantineState, read_state, stat
 from validator.records import Outgoing, Record
 from validator.settings.model import Delivery, Settings, StreamSettings
 
-# What is being done, how much of it is done, and out of how much.
+# A progress callback gets the name of the task, the amount done and the total.
 Progress = Callable[[str, int, int], None]
 
 
@@ -32,9 +32,9 @@ def no_progress(_task: str, _done: int, _total: int) -> None:
 
 @dataclass
 class Skipped:
-    """What a reading of the quarantine topic passed over."""
+    """What a scan of the quarantine topic left out."""
 
-    # Records that the gate did not write, by what gives them away.
+    # The records that the gate did not write, counted by the reason that shows it.
     foreign: Counter[str] = field(default_factory=Counter)
     first_foreign: tuple[int, int] | None = None
     # Records of other streams that share the topic.
@@ -45,7 +45,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Retention:
-    """How long the quarantine topic keeps a record. None: it sets no such limit, or does not say."""
+    """The quarantine topic's retention.ms and retention.bytes. Each is None if it is unlimited or unknown."""
 
     ms: int | None = None
     bytes: int | None = None
@@ -55,7 +55,10 @@ class Retention:
 
 
 class Store:
-    """Needs no contract. Its methods raise `UsageError` or `InfrastructureError`, and `Stopped` once `stop` is set."""
+    """Reads one stream's quarantine topic, ledger and stored state.
+
+    Its methods raise `UsageError` or `InfrastructureError`, and `Stopped` once `stop` is set.
+    """
 
     def __init__(
         self, clients: Clients, scanner: Scanner, progress: Progress, stop: threading.Event, *, check_cluster: bool
@@ -68,11 +71,11 @@ class Store:
         self.reader = LedgerReader(scanner, ledger_topic(self.name))
         self.ledger = self.reader.ledger
         self.skipped = Skipped()
-        # The embedded broker answers few admin calls, and makes any topic that it is asked about.
+        # This is false for the demo's mock broker, which supports few admin requests and auto-creates every topic.
         self._check_cluster = check_cluster
         self.retention = Retention()
         self.state = QuarantineState()
-        # Why the state could not be read. A command that closes nothing goes on without it.
+        # Why the state could not be read. A command that closes no record continues without it.
         self.state_failure: InfrastructureError | None = None
         if check_cluster:
             self.admin.connect()
@@ -103,7 +106,7 @@ class Store:
         self.reader.expected = self.state.checkpoint
 
     def find_ledger(self, *, create: bool) -> bool:
-        """Raises `LedgerLost` if there is none although the stream has had one."""
+        """Returns whether the ledger topic exists. Raises `LedgerLost` if it had entries and was deleted."""
         if not self._check_cluster:
             return True
         topic, expected = self.reader.topic, self.reader.expected
@@ -115,7 +118,10 @@ class Store:
         return self.admin.ledger(topic, create=create) is not None
 
     def read_ledger(self, *, must_verify: bool = False) -> None:
-        """For a command that closes nothing. Until the first that does there is no ledger, and all is open."""
+        """Reads the ledger without taking the transactional id. If there is no ledger yet, every record is open.
+
+        With `must_verify`, it fails if the checkpoint topic could not be read to show that the ledger is complete.
+        """
         self.progress("Reading the ledger", 0, 0)
         if must_verify:
             self._require_state()
@@ -123,12 +129,12 @@ class Store:
             self.reader.catch_up()
 
     def save_first_checkpoint(self) -> None:
-        """Records what a ledger holds that was written before ledgers had marks, so that its loss is noticed too."""
+        """Saves a checkpoint for a ledger that an older release wrote without one, so that its loss is noticed too."""
         if self._check_cluster and self.state.checkpoint is None and (checkpoint := self.reader.checkpoint()).entries:
             self.save([state_record(self.clients.stream, checkpoint)])
 
     def save(self, records: Sequence[Outgoing]) -> None:
-        """Writes to the checkpoint topic outside any transaction, and so disturbs no replay."""
+        """Writes to the checkpoint topic without a transaction, so that it fences no running replay."""
         stream = self.clients.stream.model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
         with closing(Sink(Clients(self.clients.settings, stream), self.stop)) as sink:
             try:
@@ -140,7 +146,7 @@ class Store:
         return self.scanner.extent(self.name)
 
     def records(self, extent: Extent, task: str) -> Iterator[tuple[QuarantinedRecord, State]]:
-        """The stream's own, in order within each partition. `skipped` counts the rest."""
+        """Yields this stream's records with their state, in order within each partition. `skipped` counts the rest."""
         self.skipped = skipped = Skipped(unsettled=extent.unsettled)
         state_of = self.ledger.state_of
         for partition, run in self.scan(extent, task):
@@ -160,10 +166,10 @@ class Store:
         return (record for record, state in self.records(extent, task) if state is State.OPEN)
 
     def scan(self, extent: Extent, task: str) -> Iterator[tuple[int, list[Record]]]:
-        """`Scanner.read`, with progress and an ear for `stop`."""
+        """Works like `Scanner.read`, but also reports progress and raises `Stopped` once `stop` is set."""
         reached, done = {partition: offsets.start for partition, offsets in extent.offsets.items()}, 0
-        with closing(self.scanner.read(extent)) as runs:
-            for partition, run in runs:
+        with closing(self.scanner.read(extent)) as batches:
+            for partition, run in batches:
                 if self.stop.is_set():
                     raise Stopped
                 self.progress(task, done, extent.size)
@@ -187,7 +193,7 @@ def open_store(
 ) -> Iterator[Store]:
     if stream.quarantine is None or stream.valid is None:
         message = f"stream '{stream.name}' has no quarantine"
-        raise UsageError(Problem(None, message, "Give the --valid and --quarantine topics that the gate runs with."))
+        raise UsageError(Problem(None, message, "Give the --valid and --quarantine topics that the gate batches with."))
     with closing(Scanner.of(settings)) as scanner:
         clients = ledger_clients(settings, stream)
         yield Store(clients, scanner, progress, stop or threading.Event(), check_cluster=check_cluster)
