@@ -8,7 +8,7 @@ from tests.support.processes import VALIDATOR, plain_environment, run_validator
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    # The user's own settings are no business of the demo's.
+    # The demo must ignore the user's own settings.
     environment = {"COLUMNS": "80", "PYTHONIOENCODING": "ascii", "VALIDATOR_MODE": "nonsense"}
     return run_validator("demo", env=environment, cwd=tmp_path_factory.mktemp("elsewhere"))
 

@@ -5,7 +5,7 @@ from validator import Validator, load_contract
 from validator.demo.orders import orders
 
 
-def test_each_planted_fault_breaks_one_promise_and_the_rest_break_none():
+def test_each_planted_fault_causes_one_violation_and_the_other_orders_are_valid():
     validate = Validator(load_contract(ORDERS)).validate
 
     found = Counter(tuple(faults(validate(value))) for _, value in orders(1000))

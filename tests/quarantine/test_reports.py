@@ -30,7 +30,7 @@ SENT = [
 
 @pytest.fixture(scope="module")
 def mixed(bootstrap_servers, tmp_path_factory):
-    """Only to be read."""
+    """A quarantine with several causes and producers. Tests only read it."""
     with closing(Kafka(bootstrap_servers)) as kafka:
         incident = Incident(kafka, tmp_path_factory.mktemp("contracts"), quarantine={"retention.ms": 7_200_000})
         incident.send(SENT)
@@ -111,7 +111,7 @@ def test_an_export_loses_nothing(mixed):
     assert exported == [(record.value, record.key, record.headers, record.timestamp) for record in SENT]
 
 
-def test_filters_reach_every_command_and_where_counts_what_it_cannot_tell(mixed):
+def test_filters_reach_every_command_and_where_counts_what_it_cannot_evaluate(mixed):
     filters = ("--since", "2023-11-14T22:13:21Z", "--until", "1h", "--producer", "web", "--field", "amount")
     assert [line["event"]["id"] for line in mixed.lines(*filters)] == [1]
     assert [line["source"]["offset"] for line in mixed.lines("--key", "hex:00fe", "--key", "secret-key")] == [0, 4]

@@ -26,8 +26,8 @@ def close_two_of_three(incident):
     return [record._replace(offset=-1) for record in incident.kafka.read(incident.ledger)]
 
 
-def write_ledger_without_a_mark(incident):
-    """As a release did that kept no checkpoints: record 0 is discarded."""
+def write_ledger_without_a_checkpoint(incident):
+    """Discards record 0 the way a release without checkpoints did."""
     incident.plant(2)
     resolution = {"state": "discarded", "run": "5f0c2a9e71b4", "by": "ann", "at": 1, "reason": "erasure", "repairs": []}
     entry = {"ledger": 1, "closure": resolution, "topic": incident.source, "partition": 0}
@@ -82,8 +82,8 @@ def test_a_reset_closes_what_the_valid_topic_shows_as_replayed(incident, is_dele
 
 
 @pytest.mark.parametrize("first_use", ["run", "replay"])
-def test_an_older_ledger_is_taken_up_and_then_guarded(incident, first_use):
-    write_ledger_without_a_mark(incident)
+def test_an_older_ledger_is_accepted_and_its_later_loss_is_noticed(incident, first_use):
+    write_ledger_without_a_checkpoint(incident)
     assert incident.counts() == {"open": 1, "replayed": 0, "discarded": 1}
     if first_use == "run":
         incident.send([payment(7)])

@@ -1,4 +1,4 @@
-"""A stream on real Kafka whose quarantine is worked on through the command line, and an independent count of it."""
+"""Helpers for the tests of the quarantine commands."""
 
 import json
 from collections import Counter
@@ -37,12 +37,14 @@ def payment(number, amount=1, **more):
 
 
 def quarantined(value=b"{}", *, key=None, headers=(), at=(0, 0), time=1000, violations=(NOT_A_NUMBER,)):
-    """As the commands see a record, without a broker."""
+    """Builds a record as the commands see it, without a broker."""
     evidence = Evidence(Origin("raw", *at, time), "sample", "1.0.0", "billing", tuple(violations), len(violations))
     return QuarantinedRecord(0, 0, 5000, key, value, headers, evidence)
 
 
 class Incident:
+    """A stream on real Kafka, whose gate and quarantine commands are run through the command line."""
+
     def __init__(self, kafka, folder, partitions=1, *, contract=PAYMENTS, source=None, valid=None, quarantine=None):
         self.kafka, self.folder, self.partitions = kafka, folder, partitions
         self.source = kafka.topic("source", partitions, source)
@@ -60,14 +62,14 @@ class Incident:
         (self.folder / f"{version}.yaml").write_text(f"name: payments\nversion: {version}\n{body}")
 
     def send(self, records, *flags):
-        """Through the real gate."""
+        """Writes the records to the source, and runs the real gate over them."""
         self.kafka.produce(self.source, records)
         quick = ("-X", "consumer.fetch.wait.max.ms=20", "-X", "consumer.heartbeat.interval.ms=100")
         result = self._invoke("run", *self.flags, "--exit-at-end", "--log-level", "error", *quick, *flags)
         assert result.exit_code == 0
 
     def plant(self, count, *, time=1_700_000_000_000, omitted=(), source=None):
-        """Quicker than the gate: payments whose amount is text, written straight to the quarantine."""
+        """Writes payments whose amount is text straight to the quarantine, which is quicker than running the gate."""
         records = []
         for _ in range(count):
             number = self._planted.total()
@@ -112,7 +114,7 @@ class Incident:
         return sorted(json.loads(record.value)["id"] for record in self.replayed())
 
     def independent_counts(self):
-        """From the topics alone, with none of the product's code."""
+        """Counts the records in each state from the topics alone, with none of the product's code."""
         sent = {record.header("validator.replayed").decode() for record in self.replayed()}
         entries = [json.loads(record.value) for record in self.kafka.read(self.ledger)]
         discarded = {

@@ -69,8 +69,8 @@ def test_the_manuals_function():
     page, members = (Path(__file__).parents[2] / "docs" / "quarantine.md").read_text(), {}
     exec(page.split("```python\n")[1].split("```")[0], members)
 
-    assert repaired(b'{"total_cents":4350}', function=members["mend"]) == b'{"total":43.5}'
-    assert repaired(b'{"a":"caf\xe9"}', function=members["mend"]) == '{"a":"café"}'.encode()
+    assert repaired(b'{"total_cents":4350}', function=members["fix"]) == b'{"total":43.5}'
+    assert repaired(b'{"a":"caf\xe9"}', function=members["fix"]) == '{"a":"café"}'.encode()
 
 
 INVOICE = contract_from("""

@@ -81,7 +81,7 @@ def test_a_repair_gives_the_record_that_the_producer_should_have_sent(wire_forma
     assert checker.check(*good).valid
 
 
-def test_json_values_keep_their_spelling():
+def test_json_values_keep_their_exact_text():
     others = b'"big":18446744073709551617,"price":1.10,"e":1E2,"text":"\\u00e9","deep":{"a": [0.1000000000000000001]}'
     value = b'{"qty":"3",' + others + b',"debug":1}'
     assert tools(FIELDS)[0].raw(value, None)["price"].as_tuple() == Decimal("1.10").as_tuple()
@@ -99,7 +99,7 @@ def test_json_values_keep_their_spelling():
         ("bytes", b"\xff", '"/w=="'),
     ],
 )
-def test_a_new_json_value_is_spelt_as_its_field_declares(declared, new, text):
+def test_a_new_json_value_is_written_as_its_field_declares(declared, new, text):
     assert rewritten(f"fields: [{{name: x, type: {declared}}}]", b"{}", {"x": new}) == b'{"x":%s}' % text.encode()
 
 
@@ -176,7 +176,7 @@ def test_avro_moves_to_another_schema_by_the_rules_of_resolution():
             rewritten(body, value, changes, old, new, schema_id=2)
 
 
-def test_protobuf_moves_to_its_namesake_in_another_schema():
+def test_protobuf_moves_to_the_message_of_the_same_name_in_another_schema():
     body, value = f"format: protobuf\nframing: confluent\n{FIELDS}", frame(1, b"\x08\x03\x98\x06\x01", b"\2\2")
     new = 'syntax = "proto3"; package v2; message Order { int64 qty = 1; string currency = 3; }'
     repaired = rewritten(body, value, {"currency": "EUR"}, PROTO, new, schema_id=2)
@@ -198,7 +198,7 @@ def test_a_new_id_goes_where_the_old_one_was():
     ("framing", "schema_id", "said"),
     [("none", 1, "has no framing"), ("confluent", 99, "known schema"), ("confluent", 2, "which is protobuf")],
 )
-def test_a_schema_id_that_cannot_serve_is_refused_at_once(framing, schema_id, said):
+def test_a_schema_id_that_is_unusable_is_rejected_at_once(framing, schema_id, said):
     with pytest.raises(UsageError, match=said):
         tools(f"schema: order.avsc\nframing: {framing}", schema_id=schema_id)
 

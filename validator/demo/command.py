@@ -2,14 +2,17 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 from validator.commands.terminal import console
-
-if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
-
-    from validator.demo.story import DemoReport
+from validator.demo.story import REPAIR, DemoReport, run_demo
+from validator.quarantine import print_cause, print_line, print_replay
 
 _MAX_WIDTH = 120
 _BAR_WIDTH = 25
@@ -17,16 +20,12 @@ _BAR_WIDTH = 25
 
 def demo() -> None:
     """See the gate at work on an embedded broker. Nothing else is needed."""
-    from validator.demo.story import run_demo
-
     with console(stderr=True).status("Sending orders through the gate"):
         report = run_demo()
     _show(report, console())
 
 
-def _show(report: "DemoReport", out: "Console") -> None:
-    from rich.padding import Padding
-
+def _show(report: DemoReport, out: Console) -> None:
     out.width = min(out.width, _MAX_WIDTH)
     contract = report.contract
     title = f"{report.sent:,} orders from {report.stream.source}, checked against contract {contract.name}"
@@ -47,12 +46,7 @@ def _show(report: "DemoReport", out: "Console") -> None:
     out.print("and a replay each commit all that they write in one transaction: exactly once.", style="dim")
 
 
-def _outcomes(report: "DemoReport") -> "RenderableType":
-    from rich.console import Group
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
+def _outcomes(report: DemoReport) -> RenderableType:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left", "left"):
         table.add_column(justify=justify)
@@ -65,10 +59,7 @@ def _outcomes(report: "DemoReport") -> "RenderableType":
     return Group(table, Text(f"Read back from those topics: {report.unchanged:,} found, byte for byte.", "dim"))
 
 
-def _reasons(report: "DemoReport") -> "RenderableType":
-    from rich import box
-    from rich.table import Table
-
+def _reasons(report: DemoReport) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     table.add_column("Count", justify="right", no_wrap=True)
     table.add_column("Code", style="red", no_wrap=True)
@@ -80,10 +71,7 @@ def _reasons(report: "DemoReport") -> "RenderableType":
     return table
 
 
-def _show_incident(report: "DemoReport", out: "Console") -> None:
-    from validator.demo.story import REPAIR
-    from validator.quarantine import print_cause, print_line, print_replay
-
+def _show_incident(report: DemoReport, out: Console) -> None:
     worst = report.summary.causes[0]
     ((release, _),) = worst.group.producers.most_common(1)
     out.print(f"\nThe summary traces the largest cause to a release, {release}", style="bold")
@@ -97,7 +85,7 @@ def _show_incident(report: "DemoReport", out: "Console") -> None:
     print_line(out, f"Read back from {report.stream.valid}: {report.valid_after_replay:,} records now.", "dim")
 
 
-def _next_steps(report: "DemoReport") -> list[tuple[str, str]]:
+def _next_steps(report: DemoReport) -> list[tuple[str, str]]:
     path = Path(report.contract.place.file)
     contract = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     return [

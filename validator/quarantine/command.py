@@ -1,21 +1,29 @@
-"""`validator quarantine`."""
+"""The subcommands of `validator quarantine`: their flags, their exit codes and the progress bar."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from validator.commands.options import StreamOptions, with_stream_options
 from validator.commands.terminal import ExitCode, ReportFormat, console
 from validator.errors import Problem, UsageError
+from validator.quarantine.context import Job
+from validator.quarantine.discard import discard_records
 from validator.quarantine.filter_options import Filters, with_filters
+from validator.quarantine.purge import purge_records
+from validator.quarantine.replay.run import ReplayOptions, replay_records
+from validator.quarantine.report import as_json, as_text
+from validator.quarantine.report.summary import print_summary
+from validator.quarantine.reset_ledger import rebuild_ledger
+from validator.quarantine.show import ShownRecord, show_records
+from validator.quarantine.storage.records import State
+from validator.quarantine.summary import summarize
 from validator.settings.declaration import Group
-
-if TYPE_CHECKING:
-    from validator.quarantine.context import Job
 
 app = typer.Typer(
     help="See why records were quarantined; replay or close them.",
@@ -33,7 +41,7 @@ _DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen,
 _By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this, for the ledger. Default: user@host.")]
 
 
-class _Which(StrEnum):
+class _StateFilter(StrEnum):
     OPEN = "open"
     REPLAYED = "replayed"
     DISCARDED = "discarded"
@@ -54,16 +62,12 @@ def summary(
     \b
       validator quarantine summary --config gate.yaml --since 2h
     """
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import summary as quarantine_summary
-    from validator.quarantine.summary import summarize
-
     with _job(options, filters) as job:
         report = summarize(job, unmask=unmask)
     if report_format is ReportFormat.JSON:
-        print(quarantine_json.summary(report))
+        print(as_json.summary(report))
     else:
-        quarantine_summary.print_summary(report, console())
+        print_summary(report, console())
 
 
 @app.command()
@@ -72,7 +76,7 @@ def summary(
 def show(
     options: StreamOptions,
     filters: Filters,
-    state: Annotated[_Which, typer.Option(help="Which records.")] = _Which.OPEN,
+    state: Annotated[_StateFilter, typer.Option(help="Which records.")] = _StateFilter.OPEN,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="At most this many. Default: 10 as text, all as JSON.")
     ] = None,
@@ -85,27 +89,21 @@ def show(
       validator quarantine show --config gate.yaml --code type --field total
       validator quarantine show --config gate.yaml --unmask --format json > records.jsonl
     """
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import as_text as quarantine_text
-    from validator.quarantine.show import ShownRecord
-    from validator.quarantine.show import show as show_records
-    from validator.quarantine.storage.records import State
-
-    out, as_json = console(), report_format is ReportFormat.JSON
+    out, is_json = console(), report_format is ReportFormat.JSON
 
     def emit(shown: ShownRecord) -> None:
-        if as_json:
-            print(quarantine_json.record(shown))
+        if is_json:
+            print(as_json.record(shown))
         else:
-            quarantine_text.print_record(shown, out)
+            as_text.print_record(shown, out)
 
-    states = set(State) if state is _Which.ALL else {State(state)}
+    states = set(State) if state is _StateFilter.ALL else {State(state)}
     # A bar and the records would garble each other on one terminal.
     with _job(options, filters, bar=not sys.stdout.isatty()) as job:
         report = show_records(
-            job, emit, states=states, limit=limit or (None if as_json else _SHOWN_AS_TEXT), unmask=unmask
+            job, emit, states=states, limit=limit or (None if is_json else _SHOWN_AS_TEXT), unmask=unmask
         )
-    quarantine_text.print_show_footer(report, console(stderr=True) if as_json else out)
+    as_text.print_show_footer(report, console(stderr=True) if is_json else out)
 
 
 @app.command()
@@ -120,7 +118,7 @@ def replay(
     ] = None,
     drops: Annotated[list[str] | None, typer.Option("--drop", metavar="PATH", help="Remove a field.")] = None,
     repair: Annotated[
-        str | None, typer.Option(metavar="MODULE:FUNCTION", help="A Python function that returns the mended event.")
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="A Python function that returns the repaired event.")
     ] = None,
     schema_id: Annotated[str | None, typer.Option(metavar="ID", help="Write framed records with this schema.")] = None,
     as_version: Annotated[
@@ -133,7 +131,7 @@ def replay(
         bool, typer.Option("--merge", help="Complete a key's latest Debezium update with the columns that it lacks.")
     ] = False,
     allow_duplicates: Annotated[
-        bool, typer.Option("--allow-duplicates", help="Send a record though a uniqueness check finds it a repeat.")
+        bool, typer.Option("--allow-duplicates", help="Send a record though a uniqueness check finds it a duplicate.")
     ] = False,
     rate: Annotated[float | None, typer.Option(metavar="COUNT", help="At most this many records a second.")] = None,
     dry_run: _DryRun = False,
@@ -150,11 +148,7 @@ def replay(
 
     Exits with 1 if any of the chosen records stays open.
     """
-    from validator.quarantine.replay.run import ReplayOptions, replay_records
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import as_text as quarantine_text
-
-    plan = ReplayOptions(
+    replay_options = ReplayOptions(
         sets=sets or (),
         drops=drops or (),
         function=repair,
@@ -170,11 +164,11 @@ def replay(
         by=by,
     )
     with _job(options, filters) as job:
-        report = replay_records(job, plan)
+        report = replay_records(job, replay_options)
     if report_format is ReportFormat.JSON:
-        print(quarantine_json.replay(report))
+        print(as_json.replay(report))
     else:
-        quarantine_text.print_replay(report, console())
+        as_text.print_replay(report, console())
     raise typer.Exit(ExitCode.FINDINGS if report.held.total() or report.stopped else ExitCode.FINE)
 
 
@@ -197,19 +191,15 @@ def discard(
 
     With --superseded it leaves open any record whose change could be lost, and then exits with 1.
     """
-    from validator.quarantine.discard import discard as discard_records
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import as_text as quarantine_text
-
     if not (filters.given or everything or dry_run):
         hint = "Choose records with a filter, such as --code or --producer, or give --all."
         raise UsageError(Problem(None, "with no filter, discard would close every open record for good", hint))
     with _job(options, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     if report_format is ReportFormat.JSON:
-        print(quarantine_json.discard(report))
+        print(as_json.discard(report))
     else:
-        quarantine_text.print_discard(report, console())
+        as_text.print_discard(report, console())
     raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
 
 
@@ -222,16 +212,12 @@ def purge(
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
     """Delete closed records from Kafka. In each partition, that is all before the first open one."""
-    from validator.quarantine.purge import purge as purge_records
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import as_text as quarantine_text
-
     with _job(options, Filters({})) as job:
         report = purge_records(job, foreign=foreign, dry_run=dry_run)
     if report_format is ReportFormat.JSON:
-        print(quarantine_json.purge(report))
+        print(as_json.purge(report))
     else:
-        quarantine_text.print_purge(report, console())
+        as_text.print_purge(report, console())
 
 
 @app.command()
@@ -243,25 +229,17 @@ def reset_ledger(
     dry_run: _DryRun = False,
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
-    """Go on after the ledger was lost. Records that it had as discarded are open again."""
-    from validator.quarantine.report import as_json as quarantine_json
-    from validator.quarantine.report import as_text as quarantine_text
-    from validator.quarantine.reset_ledger import reset_ledger as reset
-
+    """Continue after the ledger was lost. Records that it had as discarded are open again."""
     with _job(options, Filters({})) as job:
-        report = reset(job, reason=reason, by=by, dry_run=dry_run)
+        report = rebuild_ledger(job, reason=reason, by=by, dry_run=dry_run)
     if report_format is ReportFormat.JSON:
-        print(quarantine_json.ledger_reset(report))
+        print(as_json.ledger_reset(report))
     else:
-        quarantine_text.print_ledger_reset(report, console())
+        as_text.print_ledger_reset(report, console())
 
 
 @contextmanager
-def _job(options: StreamOptions, filters: Filters, *, bar: bool = True) -> Iterator["Job"]:
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    from validator.quarantine.context import Job
-
+def _job(options: StreamOptions, filters: Filters, *, bar: bool = True) -> Iterator[Job]:
     settings, criteria, terminal = options.load(), filters.load(), console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     hidden = not (bar and terminal.is_terminal)

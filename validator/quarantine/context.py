@@ -14,21 +14,19 @@ from typing import Literal
 
 from validator.clock import SystemClock
 from validator.commands.terminal import stopping_on_signals
-from validator.contract.model import Contract
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
 from validator.quality.batch import StreamQuality
-from validator.quality.columns import canonicalizer
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
-from validator.quarantine.replay.changes import ChangeReader, Message
-from validator.quarantine.replay.loop import LedgerWriter, RateLimit
+from validator.quarantine.replay.changes import ChangeReader
+from validator.quarantine.replay.loop import RateLimit
 from validator.quarantine.replay.staleness import StalenessGuard, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
 from validator.quarantine.replay.uniqueness import UniquenessGuard
 from validator.quarantine.storage.ledger import Resolution
-from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaLedgerWriter
+from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaLedgerWriter, LedgerWriter
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
@@ -87,7 +85,6 @@ class QuarantineContext:
         # The settings that the command was not given, and took from the gate.
         self._from_gate: tuple[str, ...] = ()
         self.stop = threading.Event()
-        self.check_cluster = job.check_cluster
         self._staleness: StalenessGuard | None = None
         self._order_unchecked = ""
 
@@ -121,7 +118,7 @@ class QuarantineContext:
     def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> StalenessGuard | None:
         """Prepares the search for superseded records in `extent`. Returns None for `semantics: events`."""
         if self.stream.semantics is not Semantics.EVENTS:
-            changes = ChangeReader(self.validator.contracts, self._contract_for, self.options, canonicalizer)
+            changes = ChangeReader(self.stream, self.validator, self.options)
             valid = self.store.topic(self.stream.valid or "")
             self._staleness = StalenessGuard(self.store, extent, valid, changes, merges=merges, quick=quick)
         elif self._job.criteria.superseded or merges:
@@ -166,13 +163,9 @@ class QuarantineContext:
         store.progress("Reading the ledger", 0, 0)
         store.find_ledger(create=True)
         on_wait = partial(store.progress, "Waiting for its turn", 0, 0)
+        with_checkpoint = saves_checkpoint and self._job.check_cluster
         writer = KafkaLedgerWriter(
-            store.clients,
-            store.reader,
-            resolution,
-            self.stop,
-            on_wait,
-            saves_checkpoint=saves_checkpoint and self.check_cluster,
+            store.clients, store.reader, resolution, self.stop, on_wait, saves_checkpoint=with_checkpoint
         )
         self._stack.callback(writer.close)
         writer.acquire()
@@ -200,16 +193,11 @@ class QuarantineContext:
         self.events = EventReader(histories, self.options, self.validator.key_history)
         self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
 
-    def _contract_for(self, message: Message) -> Contract:
-        # Unless a field names the type or the version, the choice needs no decoding.
-        value = message.value if self.stream.version_field or self.stream.type_field else None
-        return self.validator.validate_value(value, message.headers, message.time_ms).version_validator.contract
-
 
 @contextmanager
 def open_context(job: Job) -> Iterator[QuarantineContext]:
     with ExitStack() as stack:
-        # Logs are off, since whatever matters to the person at the terminal is in the report or in an error.
+        # Logs are off except for debugging, since whatever matters to the user is in the report or in an error.
         if job.settings.log_level is LogLevel.DEBUG:
             stack.enter_context(json_logs(LogLevel.DEBUG, job.settings.secrets()))
         else:
@@ -227,21 +215,11 @@ def _without_logs() -> Iterator[None]:
             logging.disable(logging.NOTSET)
 
 
-def now_ms() -> int:
-    return SystemClock().epoch_ms()
-
-
 def new_resolution(
     state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
 ) -> Resolution:
-    return Resolution(
-        state,
-        uuid.uuid4().hex[:12],
-        _ledger_text(by or _login(), "--by"),
-        now_ms(),
-        _ledger_text(reason, "--reason"),
-        repairs,
-    )
+    by, reason = _ledger_text(by or _login(), "--by"), _ledger_text(reason, "--reason")
+    return Resolution(state, uuid.uuid4().hex[:12], by, SystemClock().epoch_ms(), reason, repairs)
 
 
 def _ledger_text(text: str, flag: str) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Refused
+from validator.errors import Place, Problem, UsageError
 from validator.kafka.admin import Stopped
 from validator.quarantine.context import Job, Notes, QuarantineContext, new_resolution, open_context
-from validator.quarantine.replay.loop import LedgerWriter, batches
+from validator.quarantine.replay.loop import batches
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.storage.ledger import ClosedRecords
+from validator.quarantine.storage.ledger_topic import close_open
 from validator.quarantine.storage.records import QuarantinedRecord
 
 
@@ -27,7 +26,7 @@ class DiscardReport:
     notes: Notes
 
 
-def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> DiscardReport:
+def discard_records(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> DiscardReport:
     if not reason.strip():
         raise UsageError(Problem(Place("--reason"), "it is empty", "Say why these records will never be delivered."))
     resolution = new_resolution("discarded", reason, by)
@@ -41,7 +40,7 @@ def discard(job: Job, *, reason: str, by: str | None = None, dry_run: bool = Fal
                 context.find_superseded(extent)
                 chosen = _fully_superseded(context, chosen, kept)
             for batch in batches(chosen, context.rate_limit()):
-                close_open(writer, {record.evidence.origin: None for record in batch})
+                close_open(writer, [record.evidence.origin for record in batch])
         discarded = store.ledger.runs.get(resolution, ClosedRecords()).records
         return DiscardReport(discarded, kept, dry_run, context.stop.is_set(), context.notes())
 
@@ -54,16 +53,3 @@ def _fully_superseded(
             yield record
         elif finding:
             kept[finding.reason] += 1
-
-
-def close_open(writer: LedgerWriter, origins: dict[Origin, None]) -> None:
-    """Closes those of the records that are still open, and sends nothing."""
-    while True:
-        writer.acquire()
-        still_open = [origin for origin in origins if writer.ledger.resolution_of(origin) is None]
-        try:
-            return writer.commit(still_open, []) if still_open else None
-        except Aborted:
-            continue
-        except Refused as refusal:
-            raise InfrastructureError(f"the ledger's topic refuses an entry: {refusal}.") from None

@@ -4,15 +4,15 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from validator.commands.clock import present
+from validator.contract.timestamps import parse_duration
 from validator.errors import Place, Problem, UsageError, suggest
+from validator.quarantine.reading.filters import Criteria, OffsetRange
 from validator.verdict import Code
-
-if TYPE_CHECKING:
-    from validator.quarantine.reading.filters import Criteria
 
 # Each flag has its metavar (empty for a switch), whether it can be repeated, and its help.
 _FLAGS = {
@@ -35,9 +35,7 @@ class Filters:
 
     given: dict[str, Any]
 
-    def load(self) -> "Criteria":
-        from validator.quarantine.reading.filters import Criteria, OffsetRange
-
+    def load(self) -> Criteria:
         given = self.given
         return Criteria(
             since_ms=_time("--since", given.get("since")),
@@ -68,7 +66,7 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str) -> inspect.Parameter:
     takes, repeats, help_text = _FLAGS[name]
-    option = typer.Option(f"--{name}", metavar=takes or None, help=help_text)
+    option = typer.Option(f"--{name}", metavar=takes or None, help=help_text, rich_help_panel="Filters")
     annotation: object = Annotated[list[str] | None, option] if repeats else Annotated[str | None, option]
     if not takes:
         annotation = Annotated[bool | None, option]
@@ -76,9 +74,6 @@ def _flag(name: str) -> inspect.Parameter:
 
 
 def _time(flag: str, text: str | None) -> int | None:
-    from validator.commands.clock import present
-    from validator.contract.timestamps import parse_duration
-
     if text is None:
         return None
     if (ago := parse_duration(text)) is not None:

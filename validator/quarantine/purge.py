@@ -46,7 +46,7 @@ class PurgeReport:
     dry_run: bool
 
 
-def purge(job: Job, *, foreign: bool = False, dry_run: bool = False) -> PurgeReport:
+def purge_records(job: Job, *, foreign: bool = False, dry_run: bool = False) -> PurgeReport:
     """Deletes each partition up to its first open record. It needs no transaction, as a closed record stays closed."""
     with open_context(job) as context:
         store = context.store

@@ -8,10 +8,9 @@ from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
 from validator.quarantine.context import Job, new_resolution, open_context
-from validator.quarantine.discard import close_open
 from validator.quarantine.replay.attempt import replayed_origin
 from validator.quarantine.storage.ledger import ClosedRecords
-from validator.quarantine.storage.ledger_topic import LedgerLost
+from validator.quarantine.storage.ledger_topic import LedgerLost, close_open
 from validator.quarantine.storage.origins import is_possible
 from validator.quarantine.storage.state import ExpiredRecords, WrittenOff, state_record
 from validator.quarantine.storage.store import Store
@@ -30,7 +29,7 @@ class LedgerReset:
     dry_run: bool
 
 
-def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
+def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
     """Closes the replayed records again, and then accepts the ledger as it is.
 
     The other commands keep failing until the last step, so an interrupted reset can safely be run again.
@@ -45,7 +44,7 @@ def reset_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool 
                 context.ledger_writer(resolution, dry_run=dry_run, saves_checkpoint=False),
                 _replayed_origins(store),
             )
-            while batch := dict.fromkeys(islice(origins, _BATCH_RECORDS)):
+            while batch := list(islice(origins, _BATCH_RECORDS)):
                 close_open(writer, batch)
             unaccounted, still_open = ExpiredRecords(store.state.counts), 0
             for record in store.open_records(store.extent()):

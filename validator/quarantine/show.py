@@ -37,7 +37,7 @@ class ShowReport:
     notes: Notes
 
 
-def show(
+def show_records(
     job: Job, emit: Callable[[ShownRecord], None], *, states: Set[State], limit: int | None, unmask: bool
 ) -> ShowReport:
     """Passes each matching record to `emit` as it is read, so that an export needs little memory."""

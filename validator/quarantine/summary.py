@@ -3,8 +3,9 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+from validator.clock import SystemClock
 from validator.compatibility.rules.classifier import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
@@ -12,7 +13,7 @@ from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.lineage.consumers import resolved_reads
-from validator.quarantine.context import Job, Notes, now_ms, open_context
+from validator.quarantine.context import Job, Notes, open_context
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.storage.ledger import ClosedRecords, Resolution
@@ -30,9 +31,15 @@ _OTHER_PRODUCERS = "(others)"
 _MAX_NAME = 100
 _MAX_SLOTS = 2048
 
-_S = TypeVar("_S")
 _SAMPLES = 3
 _RUNS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    position: str
+    # The values of the invalid field, or of those that the broken rule reads, by JSON Pointer. One can be `ABSENT`.
+    values: dict[str, Any]
 
 
 class Cause(NamedTuple):
@@ -75,34 +82,34 @@ class Timeline:
 
 
 @dataclass
-class Group(Generic[_S]):
+class Group:
     """The open records that have one cause."""
 
     message: str
     owner: str
     timeline: Timeline = field(default_factory=Timeline)
     producers: Counter[str | None] = field(default_factory=Counter)
-    samples: list[_S] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
 
 
-class Causes(Generic[_S]):
+class Causes:
     """Groups the open records. A record with two causes counts in both groups, and once in `all`."""
 
     def __init__(self, events: EventReader, producer_header: str) -> None:
         self._events = events
         self._producer_header = producer_header
         self.all = Timeline()
-        self.groups: dict[Cause, Group[_S]] = {}
+        self.groups: dict[Cause, Group] = {}
         self.producers: dict[str | None, Timeline] = {}
 
-    def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group[_S], Violation]]:
+    def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group, Violation]]:
         """Counts a record, and returns the groups that it fell into, each with the violation that put it there."""
         evidence, time_ms, producer = record.evidence, record.time_ms, self._producer(record)
         self.all.add(time_ms)
         if producer not in self.producers:
             self.producers[producer] = Timeline()
         self.producers[producer].add(time_ms)
-        joined: dict[Cause, tuple[Cause, Group[_S], Violation]] = {}
+        joined: dict[Cause, tuple[Cause, Group, Violation]] = {}
         for violation in record.errors:
             where = self._events.field(evidence.contract, evidence.version, violation)
             cause = Cause(evidence.contract, evidence.version, violation.code, where, violation.rule)
@@ -123,16 +130,9 @@ class Causes(Generic[_S]):
 
 
 @dataclass(frozen=True)
-class Sample:
-    position: str
-    # The values of the invalid field, or of those that the broken rule reads, by JSON Pointer. One can be `ABSENT`.
-    values: dict[str, Any]
-
-
-@dataclass(frozen=True)
 class CauseReport:
     cause: Cause
-    group: Group[Sample]
+    group: Group
     owner: Owner | None
     consumers: tuple[str, ...]
 
@@ -164,7 +164,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
     with open_context(job) as context:
         store = context.connect()
         explainer, expired = _Explainer(context.events, unmask=unmask), ExpiredRecords(store.state.counts)
-        causes = Causes[Sample](context.events, context.stream.producer_header)
+        causes = Causes(context.events, context.stream.producer_header)
         states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
         store.read_ledger()
@@ -196,7 +196,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             context.stream.producer_header,
             store.retention,
             oldest_ms,
-            now_ms(),
+            SystemClock().epoch_ms(),
             sorted(store.ledger.runs.items(), key=lambda item: -item[0].at)[:_RUNS],
             context.notes(),
         )
@@ -244,7 +244,7 @@ class _Explainer:
             return Sample(position, {pointer(path): value_at(raw, path) for path in paths})
         return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
 
-    def explain(self, cause: Cause, group: Group[Sample]) -> CauseReport:
+    def explain(self, cause: Cause, group: Group) -> CauseReport:
         """Adds the owner and consumers from the newest version, whichever version the records were checked against."""
         newest = self._events.contract(cause.contract, "")
         if newest is None:

@@ -26,10 +26,11 @@ class Body(Protocol):
 
 
 def body_for(writer: object, target: object, options: ReadOptions) -> Body:
-    """Returns a body that reads with the schema `writer` and writes with `target`. Any other kind of schema means JSON."""
+    """Returns a body that reads with `writer` and writes with `target`. Other than Avro or Protobuf, it is JSON."""
     if isinstance(writer, AvroSchema) and isinstance(target, AvroSchema):
         return _AvroBody(writer, target, options)
     if isinstance(writer, ProtobufSchema) and isinstance(target, ProtobufSchema):
+        # The protobuf library is slow to import, and most streams never need it.
         from validator.formats.protobuf.codec import ProtobufBody
 
         return ProtobufBody(writer, target, options)
@@ -40,10 +41,10 @@ class JsonBody:
     connect_schema: dict[str, Any] | None = None
 
     def __init__(self, options: ReadOptions) -> None:
-        self._decode = JsonCodec(options, exact_numbers=True).decode
+        self._codec = JsonCodec(options, exact_numbers=True)
 
     def read(self, content: bytes) -> Any:
-        return self._decode(content)
+        return self._codec.decode(content)
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         return reduce(edit_json, edits, content)
@@ -52,12 +53,12 @@ class JsonBody:
 class _AvroBody:
     def __init__(self, writer: AvroSchema, target: AvroSchema, options: ReadOptions) -> None:
         self.connect_schema: dict[str, Any] | None = connect_schema(writer)
-        self._decode = AvroDecoder(writer, options).decode
+        self._decoder = AvroDecoder(writer, options)
         self._writer = parse_schema(writer.definition).root
         self._target = parse_schema(target.definition).root
 
     def read(self, content: bytes) -> Any:
-        return despite_mismatches(self._decode, content)[0]
+        return despite_mismatches(self._decoder.decode, content)[0]
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         return edit_avro(content, self._writer, self._target, edits)

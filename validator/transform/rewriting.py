@@ -60,7 +60,7 @@ class Rewriter:
             self._require_usable(schema_id)
 
     def raw(self, value: bytes, headers: Headers | None) -> Any:
-        """Returns the event as sent, with undeclared and mistyped fields. A JSON number with a fraction is a Decimal."""
+        """Returns the event as sent, with undeclared and mistyped fields. A JSON fraction becomes a Decimal."""
         event, _, schema = self._open(value, headers).found
         return with_logical_types(event, schema, self._contract.shape) if self._connect else event
 

@@ -72,7 +72,7 @@ def test_code_and_field_must_meet_in_one_violation():
     assert not Selection(criteria, EVENTS, "producer").matches(RECORD)
 
 
-def test_a_record_counts_once_under_each_cause_and_a_warning_is_none():
+def test_a_record_counts_once_under_each_cause_and_a_warning_is_no_cause():
     causes = Causes(EVENTS, "producer")
     causes.add(RECORD)
 

@@ -7,9 +7,11 @@ import pytest
 from tests.support.contracts import contract_from
 from tests.support.framed import change, change_schema, known, message_class, record, struct, to_avro
 from tests.support.schema_registry import frame
+from validator.contract.history import History
 from validator.formats.codec import ReadOptions
-from validator.quality.columns import canonicalizer
 from validator.quarantine.replay.changes import ChangeReader, Message
+from validator.settings.model import StreamSettings
+from validator.streams.validators import validator_for
 
 UNAVAILABLE = "__debezium_unavailable_value"
 CONTRACT = "envelope: debezium\nprimary_key: [id]\nfields: [{name: id, type: integer}]\n"
@@ -32,9 +34,9 @@ FORMATS = {
 @pytest.mark.parametrize(("body", "write"), FORMATS.values(), ids=FORMATS)
 def test_updates_deletes_and_truncates_are_related_and_updates_merged(body, write):
     contract = contract_from(CONTRACT + body, {"row.avsc": json.dumps(AVRO)})
-    reader = ChangeReader(
-        [contract], lambda _: contract, ReadOptions(schemas=known(change_schema(AVRO), PROTO)), canonicalizer
-    )
+    stream, schemas = StreamSettings(source="raw", valid="good", quarantine="bad"), known(change_schema(AVRO), PROTO)
+    validator = validator_for(stream, {contract.name: History([contract])}, schemas)
+    reader = ChangeReader(stream, validator, ReadOptions(schemas=schemas))
 
     def message(op, after=None, before=None):
         return Message(None, write(change(op, after, before)), (), 0)

@@ -60,7 +60,7 @@ def test_two_at_once_each_finish_their_own_records(new_incident, start_validator
     first = start_validator(*replay, "--where", "raw.id < 600", "--rate", "150", "--instance", "a", "--group", "a")
     first.wait_until(lambda: any(kafka.end_offsets(incident.valid).values()), "a first commit", interval=0.01)
 
-    # Held still, so that the second surely takes the id from a replay that believes it has work to do.
+    # The first replay is paused, so that the second surely takes the id while the first still has work to do.
     with first.frozen():
         second = start_validator(*replay, "--where", "raw.id >= 300", "--rate", "600", "--instance", "b")
         second.wait_until(lambda: max(incident.replayed_ids(), default=0) >= 600, "the second's commits")
@@ -73,7 +73,7 @@ def test_two_at_once_each_finish_their_own_records(new_incident, start_validator
     assert incident.counts() == incident.independent_counts() == {"open": 0, "replayed": 900, "discarded": 0}
 
 
-def test_a_commit_whose_answer_was_lost_is_not_repeated(incident, monkeypatch):
+def test_a_commit_whose_response_was_lost_is_not_repeated(incident, monkeypatch):
     incident.plant(20)
     commit = TransactionalSink.commit
 
@@ -99,7 +99,7 @@ def test_a_signal_ends_it_between_transactions_with_a_report(incident, start_val
     assert 0 < report["replayed"] == len(incident.replayed()) < 1000
 
 
-def test_a_quarantine_made_anew_confuses_nothing(incident, kafka):
+def test_a_re_created_quarantine_topic_repeats_no_record(incident, kafka):
     incident.plant(2)
     old = kafka.read(incident.quarantine)
     incident.command("replay", *FIX)

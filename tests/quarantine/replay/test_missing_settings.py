@@ -78,7 +78,7 @@ def test_a_looser_version_passes_what_the_gate_would_now_pass(incident):
     assert incident.report("replay")["replayed"] == 1
 
 
-def test_a_flag_outranks_the_gates_setting(incident):
+def test_a_flag_overrides_the_gates_setting(incident):
     incident.send([Record(None, b"k")], "--tombstones", "quarantine")
 
     assert incident.report("replay", "--tombstones", "pass")["replayed"] == 1

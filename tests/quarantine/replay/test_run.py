@@ -50,7 +50,7 @@ def test_a_replayed_record_keeps_all_that_was_not_repaired(new_incident, kafka):
     ]
 
 
-def test_todays_contract_judges_and_a_named_version_yields_only_to_the_flag(incident):
+def test_the_current_contract_applies_and_only_as_version_overrides_a_named_version(incident):
     incident.send([payment(0, -1), Record(payment(1, -1), headers=[("contract-version", b"1")])])
     incident.write_contract(2, PAYMENTS.replace(", constraints: {minimum: 0}", ""))
 
@@ -77,20 +77,20 @@ def test_a_dry_run_previews_masked_and_writes_nothing(incident, kafka):
 
 def test_a_function_repairs_what_expressions_cannot(incident, tmp_path, monkeypatch):
     incident.send([payment(0)[:-1], payment(1, "secret")])
-    (tmp_path / "mend_payments.py").write_text(
-        "def mend(event):\n    return event + b'}' if isinstance(event, bytes) else int(event['amount'])\n"
+    (tmp_path / "fix_payments.py").write_text(
+        "def fix(event):\n    return event + b'}' if isinstance(event, bytes) else int(event['amount'])\n"
     )
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
 
-    result = incident.command("replay", "--repair", "mend_payments:mend")
+    result = incident.command("replay", "--repair", "fix_payments:fix")
 
     assert [each.value for each in incident.replayed()] == [payment(0)]
-    assert "mend_payments:mend raised ValueError" in result.stdout
+    assert "fix_payments:fix raised ValueError" in result.stdout
     assert "secret" not in result.stdout
 
 
-def test_framed_avro_is_rewritten_with_another_schema_and_an_outage_condemns_nothing(new_incident, tmp_path):
+def test_framed_avro_is_rewritten_with_another_schema_and_a_registry_outage_closes_nothing(new_incident, tmp_path):
     wrong, right = record("Payment", id="long", amount="string"), record("Payment", id="long", amount="double")
     incident = new_incident(contract="schema: ../payment.avsc\nframing: confluent\n")
     (tmp_path / "payment.avsc").write_text(json.dumps(right))
@@ -200,7 +200,7 @@ def test_a_record_that_lost_a_part_or_is_another_streams_is_never_sent(incident)
         (["--drop", "a..b"], "'a..b' is not a field's path"),
         (["--repair", "json"], "names no function"),
         (["--repair", "json:lodas"], "Did you mean 'loads'"),
-        (["--repair", "missing.py:mend"], "cannot be loaded: FileNotFoundError"),
+        (["--repair", "missing.py:fix"], "cannot be loaded: FileNotFoundError"),
         (["--schema-id", "seven"], "'seven' is no id"),
         (["--rate", "0"], "--rate"),
         (["--since", "yesterday"], "--since: 'yesterday' is not a time"),
@@ -215,7 +215,7 @@ def test_a_record_that_lost_a_part_or_is_another_streams_is_never_sent(incident)
         (["--where", ""], "--where"),
     ],
 )
-def test_a_mistake_is_told_before_any_broker_is_asked(arguments, message, monkeypatch):
+def test_a_mistake_is_reported_before_any_broker_is_contacted(arguments, message, monkeypatch):
     monkeypatch.setattr("validator.quarantine.context.open_store", None)
     stream = f"--bootstrap-servers 127.0.0.1:9092 --contracts {ORDERS} --source a --valid b --quarantine c".split()
 

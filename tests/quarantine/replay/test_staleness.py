@@ -54,7 +54,7 @@ def test_the_order_in_the_source_decides_whatever_the_timestamps_say(new_inciden
     assert incident.report("replay", *FIX, "--allow-stale")["replayed"] == 3
 
 
-def test_once_the_source_has_expired_the_valid_topic_decides_and_doubt_holds_back(new_incident):
+def test_once_the_source_has_expired_the_valid_topic_decides_and_an_unknown_order_holds_back(new_incident):
     incident, now = new_incident(valid=COMPACTED), int(time.time() * 1000)
     long_ago = now - 3 * 24 * 3600 * 1000
     incident.send(

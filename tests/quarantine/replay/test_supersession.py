@@ -1,4 +1,4 @@
-"""Where offsets cannot decide. The cases in which they can are tested on real Kafka."""
+"""The cases in which offsets cannot decide the order. The others are tested on real Kafka, in test_staleness.py."""
 
 import pytest
 

@@ -12,7 +12,7 @@ def counts(incident):
     return report["open"], report["expired"]
 
 
-def test_expired_records_are_told_from_purged_ones(incident):
+def test_expired_records_are_counted_apart_from_purged_ones(incident):
     incident.send([*bad(0, 1), payment(2), *bad(3, 4, 5)])
     incident.command("replay", *FIX, "--position", "0:0")
     incident.command("discard", "--position", "0:4", "--reason", "test")

@@ -30,7 +30,7 @@ def test_format_1_is_written_as_it_was_frozen():
         (Origin("orders.raw", 2, 1501, 1772352000000), "open"),
         (Origin("orders.raw", 1, 1500, 1772352000000), "open"),
         (Origin("refunds.raw", 2, 1500, 1772352000000), "open"),
-        # The same offset in a source topic that was made anew.
+        # The same offset in a source topic that was re-created.
         (Origin("orders.raw", 2, 1500, 1772352000001), "open"),
     ],
 )
@@ -38,7 +38,7 @@ def test_format_1_can_be_read(origin, state):
     assert ledger_of(FROZEN).state_of(origin) == state
 
 
-def test_the_first_to_close_a_record_stands():
+def test_the_first_entry_to_close_a_record_wins():
     discard = Resolution("discarded", "later", "billing", 1, "x")
     ledger = ledger_of([FROZEN[0], FROZEN[0], *(value for _, value in write_entries(discard, SENT))])
 
@@ -59,6 +59,6 @@ def test_another_tools_record_is_counted():
 
 
 @pytest.mark.parametrize("value", [FROZEN[0].replace(b'"ledger":1', b'"ledger":2'), b'{"ledger":1}'])
-def test_an_entry_that_cannot_be_read_is_never_passed_over(value):
+def test_an_entry_that_cannot_be_read_is_never_ignored(value):
     with pytest.raises(UsageError, match="this release cannot read"):
         ledger_of([value])

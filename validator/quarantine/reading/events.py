@@ -11,6 +11,7 @@ from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
+from validator.formats.avro.resolution import layout
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.validators import has_text_keys, key_contract_at
 from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
@@ -32,6 +33,7 @@ class EventReader:
         self._keys = None if keys is None else KeyReader(keys, options)
         self._histories = histories
         self._options = options
+        # These are asked for every record and have few distinct answers, so each reader caches them.
         self.contract = lru_cache(_CACHE_SIZE)(self._contract)
         self._reader = lru_cache(_CACHE_SIZE)(self._new_reader)
         self._checker = lru_cache(_CACHE_SIZE)(self._new_checker)
@@ -71,7 +73,7 @@ class EventReader:
             return NO_EVENT
 
     def key(self, record: QuarantinedRecord) -> Any:
-        """Returns the key as its contract decodes it, or `NO_EVENT` if there is no key contract or nothing to decode."""
+        """Returns the decoded key, or `NO_EVENT` if there is no key contract or nothing to decode."""
         return NO_EVENT if self._keys is None else self._keys.decode(record)
 
     def masked(self, contract: str, event: Any) -> Any:
@@ -146,8 +148,6 @@ def _differing_layouts(history: History) -> dict[Version, str]:
     }
     if len(schemas) < 2:
         return {}
-    from validator.formats.avro.resolution import layout
-
     layouts = dict.fromkeys(history.versions, "") | {number: layout(schema) for number, schema in schemas.items()}
     return layouts if len(set(layouts.values())) > 1 else {}
 

@@ -12,6 +12,9 @@ from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Headers
 from validator.verdict import Violation
 
+# How long after its timeout a transaction can still be open. Brokers look for such transactions every ten seconds.
+ABORT_DELAY_SECONDS = 15
+
 _CREATE_TIME = 1
 
 

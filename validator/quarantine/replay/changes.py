@@ -1,14 +1,16 @@
 """Reads what a record updates, so that a replay can tell which later records replace it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope
-from validator.contract.shape import Shape
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
+from validator.gate.validators import StreamValidator
+from validator.quality.columns import canonicalizer
 from validator.records import Headers
+from validator.settings.model import StreamSettings
 from validator.transform.paths import ABSENT, value_at
 from validator.transform.rewriting import Rewriter
 
@@ -38,18 +40,18 @@ class Change(NamedTuple):
     is_truncate: bool = False
 
 
+def contract_for(message: Message, stream: StreamSettings, validator: StreamValidator) -> Contract:
+    """Returns the contract version that the gate would choose for a record."""
+    # Unless a field names the type or the version, the choice needs no decoding.
+    value = message.value if stream.version_field or stream.type_field else None
+    return validator.validate_value(value, message.headers, message.time_ms).version_validator.contract
+
+
 class ChangeReader:
-    def __init__(
-        self,
-        contracts: Iterable[Contract],
-        choose: Callable[[Message], Contract],
-        options: ReadOptions,
-        canonicalizer: Callable[[Shape], Callable[[Any], str]],
-    ) -> None:
-        """`choose` returns the contract that decodes a given record."""
-        contracts = sorted(contracts, key=lambda contract: contract.number)
-        self._choose = choose
-        self._canonicalizer = canonicalizer
+    def __init__(self, stream: StreamSettings, validator: StreamValidator, options: ReadOptions) -> None:
+        contracts = sorted(validator.contracts, key=lambda contract: contract.number)
+        self._stream = stream
+        self._validator = validator
         self._rewriters = {(it.name, it.number): Rewriter(it, options) for it in contracts}
         # The newest version's primary key also serves the older ones, so that their records can be compared.
         self._keyed = {contract.name: contract for contract in contracts if contract.primary_key}
@@ -60,7 +62,7 @@ class ChangeReader:
         keys: tuple[int, ...] = () if message.key is None else (hash(message.key),)
         if message.value is None or not self.reads_values:
             return Change(keys, keys)
-        contract = self._choose(message)
+        contract = self._contract_for(message)
         try:
             rewriter = self._rewriter(contract)
             if contract.envelope is Envelope.DEBEZIUM:
@@ -74,12 +76,15 @@ class ChangeReader:
     def merged(self, later: Message, earlier: Message, columns: Iterable[str]) -> tuple[bytes, Headers] | None:
         """Returns the later change with the earlier one's values in these columns, or None if that cannot be made."""
         try:
-            row = self._rewriter(self._choose(earlier)).raw(earlier.value or b"", earlier.headers)
+            row = self._rewriter(self._contract_for(earlier)).raw(earlier.value or b"", earlier.headers)
             edits = [Edit((column,), row[column]) for column in sorted(columns)]
-            value, headers = self._rewriter(self._choose(later)).rewrite(later.value or b"", later.headers, edits)
+            value, headers = self._rewriter(self._contract_for(later)).rewrite(later.value or b"", later.headers, edits)
         except (DecodeError, Unwritable, LookupError, TypeError):
             return None
         return value, headers or ()
+
+    def _contract_for(self, message: Message) -> Contract:
+        return contract_for(message, self._stream, self._validator)
 
     def _rewriter(self, contract: Contract) -> Rewriter:
         """Returns the contract's decoder. Raises `KeyError` for a record of a type that has no contract."""
@@ -110,6 +115,6 @@ class ChangeReader:
                 if (value := value_at(event, steps)) is ABSENT or value is None:
                     break
                 # The quarantined record may hold "7" where a later one holds 7.
-                parts.append((path, self._canonicalizer(keyed.shape.at(steps) or keyed.shape)(value)))
+                parts.append((path, canonicalizer(keyed.shape.at(steps) or keyed.shape)(value)))
             else:
                 yield hash(tuple(parts))

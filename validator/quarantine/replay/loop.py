@@ -1,38 +1,21 @@
 """The replay loop: sends each quarantined record that now passes exactly once, and counts why the others stay open."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
 
-from validator.clock import Clock, StopFlag
+from validator.clock import StopFlag, SystemClock
 from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Confirm, Refused
+from validator.gate.session import Aborted, Refused
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
 from validator.quarantine.replay.revalidation import Revalidator
-from validator.quarantine.storage.ledger import Ledger
+from validator.quarantine.storage.ledger_topic import LedgerWriter
 from validator.quarantine.storage.records import QuarantinedRecord
-from validator.records import Outgoing
 
 _PREVIEWS = 3
 _MAX_REASONS = 200
 _BATCHES_PER_SECOND = 4
-
-
-class LedgerWriter(Protocol):
-    """The one writer that a ledger has at a time."""
-
-    ledger: Ledger
-
-    def acquire(self) -> None:
-        """Becomes that writer if it is not, and brings `ledger` up to date."""
-
-    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        """Writes the outputs and the ledger's entries together.
-
-        Raises `Refused`, or `Aborted` if only the ledger can tell after the next `acquire` what happened.
-        """
 
 
 @dataclass
@@ -52,7 +35,8 @@ class Outcomes:
             for reason in dict.fromkeys(reasons):
                 has_room = (hold, reason) in self.reasons or len(self.reasons) < _MAX_REASONS
                 self.reasons[hold, reason if has_room else "other reasons"] += 1
-        if self.held[hold] <= 1 if hold else sum(kind is None for _, kind in self.previews) < _PREVIEWS:
+        is_first = self.held[hold] <= 1 if hold else sum(kind is None for _, kind in self.previews) < _PREVIEWS
+        if is_first:
             self.previews.append((attempt, hold))
 
 
@@ -62,41 +46,41 @@ class RateLimit:
 
     batch_records: int
     batch_bytes: int
-    # The max_records records per second, or None for no limit.
+    # The most records per second, or None for no limit.
     rate: float | None = None
 
 
 class Replay:
+    """The loop of one replay. `run` validates each batch, and `_send` commits it."""
+
     def __init__(
         self,
         revalidator: Revalidator,
         writer: LedgerWriter,
         guards: Sequence[ReplayGuard],
         limit: RateLimit,
-        clock: Clock,
         stop: StopFlag,
     ) -> None:
         self._revalidator = revalidator
         self._writer = writer
         self._guards = guards
         self._limit = limit
-        self._clock = clock
+        self._clock = SystemClock()
         self._stop = stop
         self._due: float | None = None
         self.outcomes = Outcomes()
 
-    def run(self, records: Iterable[QuarantinedRecord], describe: Callable[[ReplayAttempt], Iterable[str]]) -> None:
-        """`describe` puts a failing record's errors into words."""
+    def run(self, records: Iterable[QuarantinedRecord]) -> None:
+        """Replays the records in batches, until they end or the process is asked to stop."""
         for batch in batches(records, self._limit):
-            passed = list(self._validate(batch, describe))
+            passed = list(self._validate(batch))
             if self._stop.wait(self._delay(len(passed))):
                 return
             self._send(passed)
             self.outcomes.chosen += len(passed)
 
-    def _validate(
-        self, batch: list[QuarantinedRecord], describe: Callable[[ReplayAttempt], Iterable[str]]
-    ) -> Iterator[ReplayAttempt]:
+    def _validate(self, batch: list[QuarantinedRecord]) -> Iterator[ReplayAttempt]:
+        """Yields the records that pass, and counts the others."""
         outcomes = self.outcomes
         for record in batch:
             if omitted := record.evidence.omitted:
@@ -111,7 +95,7 @@ class Replay:
             if attempt.unrepaired is not None:
                 outcomes.add(attempt, Hold.UNREPAIRED, [attempt.unrepaired])
             else:
-                outcomes.add(attempt, Hold.FAILING, describe(attempt))
+                outcomes.add(attempt, Hold.FAILING, self._revalidator.describe_errors(attempt))
 
     def _send(self, attempts: list[ReplayAttempt]) -> None:
         """Commits the records with their ledger entries.

@@ -1,8 +1,9 @@
 """Repairs quarantined records and validates them with the gate's own router. It writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from validator.errors import InfrastructureError
 from validator.gate.quarantine_headers import position_of, read_evidence
@@ -12,8 +13,11 @@ from validator.gate.versions import VersionValidator
 from validator.quality.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.attempt import ReplayAttempt, SourceRecord
+from validator.quarantine.replay.changes import Message, contract_for
+from validator.quarantine.replay.staleness import StalenessGuard
 from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Outgoing, Record
+from validator.settings.model import StreamSettings
 from validator.transform.repairs import Repair, RepairFailed
 from validator.verdict import Code, Severity, Violation
 
@@ -22,20 +26,23 @@ _STAMP_HEADERS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Revalidator:
+    """Turns quarantined records into `ReplayAttempt`s, and those that pass into records for the valid topic."""
+
+    stream: StreamSettings
     # The router must enforce and stamp, because the stamp says which version passed a record.
     router: Router
     partition_counts: Mapping[str, int]
     repair: Repair
     events: EventReader
-    # This is None if a field of the event names the version.
-    version_header: str | None
     # With `--as-version`, the pinned version also applies to records that name another.
     force_version: bool
-    keep_stamp: bool
-    # Whether a field names the type or the version. If none does, choosing a contract needs no decoding.
-    chooses_by_field: bool
     # With `--merge`, this merges after the repair and before validation, so only the merged row has to be valid.
-    merge: Callable[[ReplayAttempt], None] | None = None
+    merger: StalenessGuard | None
+
+    @cached_property
+    def version_header(self) -> str | None:
+        """The header that names a record's version, or None if a field of the event names it."""
+        return self.stream.version_header if self.stream.version_field is None else None
 
     def validate(self, records: Sequence[QuarantinedRecord]) -> list[ReplayAttempt]:
         """Repairs and validates the records. Those that pass get a `target` partition."""
@@ -60,10 +67,15 @@ class Revalidator:
         origin, headers = attempt.record.evidence.origin, list(attempt.headers)
         if self.version_header is not None and attempt.version:
             headers = _with_header(headers, self.version_header, attempt.version.encode())
-        if self.keep_stamp:
+        if self.stream.stamp:
             headers += attempt.stamp
         headers += (REPLAYED_HEADER, position_of(origin).encode()), (SOURCE_TIME_HEADER, b"%d" % origin.timestamp_ms)
         return self.router.policy.valid or "", attempt.target or 0, attempt.record.key, attempt.value, now_ms, headers
+
+    def describe_errors(self, attempt: ReplayAttempt) -> Iterator[str]:
+        for violation in attempt.errors:
+            subject = violation.rule or self.events.field(attempt.contract, attempt.version, violation)
+            yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
     def _repaired(self, record: QuarantinedRecord) -> ReplayAttempt:
         attempt = ReplayAttempt(record, record.value, record.headers, record.evidence.contract, record.evidence.version)
@@ -71,14 +83,14 @@ class Revalidator:
         if self.events.layouts_differ:
             attempt.errors = self._layout_errors(attempt)
         if self.repair.steps and record.value is not None and not attempt.errors:
-            value = record.value if self.chooses_by_field else None
-            chosen = self.router.validator.validate_value(value, attempt.headers, record.time_ms).version_validator
+            message = Message(record.key, record.value, attempt.headers, record.time_ms)
+            contract = contract_for(message, self.stream, self.router.validator)
             try:
-                attempt.value, attempt.headers = self.repair.apply(chosen.contract, record.value, attempt.headers)
+                attempt.value, attempt.headers = self.repair.apply(contract, record.value, attempt.headers)
             except RepairFailed as reason:
                 attempt.unrepaired = str(reason)
-        if self.merge is not None and attempt.unrepaired is None and not attempt.errors:
-            self.merge(attempt)
+        if self.merger is not None and attempt.unrepaired is None and not attempt.errors:
+            self.merger.merge(attempt)
             self._drop_version_if_forced(attempt)
         return attempt
 
@@ -91,9 +103,9 @@ class Revalidator:
         record = attempt.record
         chosen = self.router.validator.validate_value(None, attempt.headers, record.time_ms).version_validator
         named = dict(record.headers).get(self.version_header or "")
-        if not isinstance(chosen, VersionValidator) or not (
-            writer := self.events.other_writer(record, named, chosen.contract)
-        ):
+        if not isinstance(chosen, VersionValidator):
+            return ()
+        if not (writer := self.events.other_writer(record, named, chosen.contract)):
             return ()
         message = f"expected the Avro layout of version {chosen.version}, found that of {writer}; replay it under that"
         return [Violation(Code.MALFORMED, "", message)]

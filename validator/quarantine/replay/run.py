@@ -5,7 +5,7 @@ import math
 import runpy
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from validator.clock import SystemClock
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
@@ -98,6 +97,7 @@ class ReplayReport:
 
 
 def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
+    """Replays the open records that match the job's filters. If it is stopped, it reports what it had committed."""
     if options.rate is not None and not 0.001 <= options.rate < math.inf:
         raise UsageError(Problem(Place("--rate"), "it must be at least 0.001", "Give a number of records a second."))
     if options.merge and options.allow_stale:
@@ -105,15 +105,15 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
     with open_context(job if options.as_version is None else _with_version(job, options.as_version)) as context:
         require_usable_checks(context.stream, context.validator)
-        repair_with, given = _repair(options), context.stream
-        resolution = new_resolution("replayed", options.reason, options.by, repair_with(context.options).steps)
+        new_repair, given = _repair(options), context.stream
+        # The repair is compiled now to report mistakes early, and again below with the gate's read options.
+        resolution = new_resolution("replayed", options.reason, options.by, new_repair(context.options).steps)
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
-        store = context.connect(
-            [name for name in REPLAY_SETTINGS if options.as_version is None or name not in TYPE_SETTINGS]
-        )
+        ignored = () if options.as_version is None else TYPE_SETTINGS
+        store = context.connect([name for name in REPLAY_SETTINGS if name not in ignored])
         if context.stream is not given:
             require_usable_checks(context.stream, context.validator)
-        repair = repair_with(context.options)
+        repair = new_repair(context.options)
         valid = store.topic(context.stream.valid or "")
         if not options.dry_run:
             require_write(valid)
@@ -126,15 +126,10 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             extent = store.extent()
             limit = context.rate_limit(None if options.dry_run else options.rate)
             staleness = context.staleness(extent, merges=options.merge)
-            revalidator, guards = (
-                _revalidator(context, options, repair, valid, extent),
-                _guards(context, options, given, staleness),
-            )
-            if staleness and options.merge:
-                revalidator = replace(revalidator, merge=staleness.merge)
-            run = Replay(revalidator, writer, guards, limit, SystemClock(), context.stop)
-            outcomes = run.outcomes
-            run.run(context.chosen(store.open_records(extent, "Replaying")), partial(_reasons, context.events))
+            revalidator = _revalidator(context, options, repair, valid, extent, staleness)
+            replay = Replay(revalidator, writer, _guards(context, options, given, staleness), limit, context.stop)
+            outcomes = replay.outcomes
+            replay.run(context.chosen(store.open_records(extent, "Replaying")))
         previews = outcomes.previews if options.dry_run else []
         return ReplayReport(
             valid.name,
@@ -171,20 +166,24 @@ def _repair(options: ReplayOptions) -> Callable[[ReadOptions], Repair]:
 
 
 def _revalidator(
-    context: QuarantineContext, options: ReplayOptions, repair: Repair, valid: Topic, extent: Extent
+    context: QuarantineContext,
+    options: ReplayOptions,
+    repair: Repair,
+    valid: Topic,
+    extent: Extent,
+    staleness: StalenessGuard | None,
 ) -> Revalidator:
     stream = context.stream
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
     strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
     return Revalidator(
+        stream=stream,
         router=router_for(strict, context.validator, TopicConstraints(needs_key=valid.compacted), context.quality()),
         partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
         repair=repair,
         events=context.events,
-        version_header=stream.version_header if stream.version_field is None else None,
         force_version=options.as_version is not None,
-        keep_stamp=stream.stamp,
-        chooses_by_field=bool(stream.version_field or stream.type_field),
+        merger=staleness if options.merge else None,
     )
 
 
@@ -202,12 +201,6 @@ def _guards(
     if not options.allow_duplicates and any(checks.blocking_unique_keys for checks in context.validator.checks):
         guards.append(context.uniqueness_guard(dry_run=options.dry_run))
     return guards
-
-
-def _reasons(events: EventReader, attempt: ReplayAttempt) -> Iterator[str]:
-    for violation in attempt.errors:
-        subject = violation.rule or events.field(attempt.contract, attempt.version, violation)
-        yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
 
 def _preview(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *, unmask: bool) -> Preview:

@@ -11,15 +11,13 @@ from validator.errors import InfrastructureError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent, MissingTopic
-from validator.quarantine.replay.attempt import Hold, ReplayAttempt, replayed_origin
+from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, Hold, ReplayAttempt, replayed_origin
 from validator.quarantine.replay.changes import Change, ChangeReader, Message
 from validator.quarantine.replay.supersession import Finding, Superseded, Supersession
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.store import Store
 from validator.records import HEADER_FAULTS, Record, read_headers
 
-# Brokers look for transactions that have timed out only every ten seconds.
-_ABORT_SECONDS = 15
 # A summary must stay quick on a busy stream, so unless asked it reads no more than this of any topic.
 _QUICK_OFFSETS = 50_000
 _NOT_MERGED = "it could not be merged into its key's latest update; run the command again if that has just changed"
@@ -154,7 +152,7 @@ class StalenessGuard:
         store, name = self._store, self._valid.name
         if self._quick:
             return store.scanner.extent(name, settle_seconds=0)
-        deadline = time.monotonic() + store.clients.stream.transaction_timeout.total_seconds() + _ABORT_SECONDS
+        deadline = time.monotonic() + store.clients.stream.transaction_timeout.total_seconds() + ABORT_DELAY_SECONDS
         while (extent := store.scanner.extent(name)).unsettled:
             store.progress(f"Waiting for a transaction on {name} to end", 0, 0)
             if store.stop.is_set():

@@ -11,12 +11,10 @@ from validator.kafka.admin import Stopped
 from validator.quality.claims import ClaimReader
 from validator.quality.dedup_store import Changelog, DedupStore, KeyPending
 from validator.quality.key_store import KeyStore
-from validator.quarantine.replay.attempt import Hold, ReplayAttempt, SourceRecord
+from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, Hold, ReplayAttempt, SourceRecord
 from validator.settings.model import Mode, StreamSettings
 
 _RETRY_SECONDS = 0.2
-# Brokers look for transactions that have timed out only every ten seconds.
-_ABORT_DELAY_SECONDS = 15.0
 
 
 class UniquenessGuard:
@@ -36,7 +34,7 @@ class UniquenessGuard:
     ) -> None:
         self._stop = stop
         self._clock = SystemClock()
-        self._timeout = stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
+        self._timeout = stream.transaction_timeout.total_seconds() + ABORT_DELAY_SECONDS
         self._dedup = DedupStore(changelog, stream.uniqueness_limit, self._clock, open_ended=True)
         self._dedup.reload(ClaimReader(validator, options, enforced=stream.mode is Mode.ENFORCE))
         # A dry run writes nothing that could be read back, so it keeps the keys that it would have sent.

@@ -128,12 +128,12 @@ def purge(report: PurgeReport) -> str:
 def _document(members: _Object) -> str:
     """Formats a report with one line for each member, and one for each item of a list."""
 
-    def spelt(value: object) -> str:
+    def formatted(value: object) -> str:
         if isinstance(value, list) and value:
             return "[\n" + ",\n".join(f"    {json_text(item)}" for item in value) + "\n  ]"
         return json_text(value)
 
-    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {spelt(value)}" for name, value in members.items()) + "\n}"
+    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {formatted(value)}" for name, value in members.items()) + "\n}"
 
 
 def _cause(explained: CauseReport, whole: Timeline) -> _Object:

@@ -35,7 +35,7 @@ def duration_text(ms: int) -> str:
 
 
 def json_text(value: Any) -> str:
-    """Formats a value as one line of JSON, with every digit of a decimal. It is ASCII, so it cannot control a terminal."""
+    """Formats a value as one line of JSON that keeps every digit. It is ASCII, so it cannot control a terminal."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(str(name))}: {json_text(part)}" for name, part in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -56,14 +56,8 @@ def readable(value: Any, max_length: int | None = None) -> str:
 
 def _readable(value: Any) -> str:
     if isinstance(value, dict):
-        return (
-            "{"
-            + ", ".join(
-                f"{_readable(name if isinstance(name, str) else str(name))}: {_readable(part)}"
-                for name, part in value.items()
-            )
-            + "}"
-        )
+        members = ((name if isinstance(name, str) else str(name), part) for name, part in value.items())
+        return "{" + ", ".join(f"{_readable(name)}: {_readable(part)}" for name, part in members) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_readable, value)) + "]"
     if isinstance(value, str):

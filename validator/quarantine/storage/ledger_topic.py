@@ -5,13 +5,14 @@ command takes the id first and reads the ledger second. So if its commit succeed
 """
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
-from validator.gate.session import Aborted, Confirm, Declined, SessionLost
+from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost
 from validator.kafka.admin import Stopped
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
@@ -94,6 +95,22 @@ class LedgerReader:
         return not checkpoint.entries or (has_last and len(self._keys) >= checkpoint.entries)
 
 
+class LedgerWriter(Protocol):
+    """Closes records. A ledger has only one writer at a time."""
+
+    ledger: Ledger
+
+    def acquire(self) -> None:
+        """Becomes the ledger's writer, unless it is that already, and brings `ledger` up to date."""
+
+    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
+        """Writes the outputs together with the ledger entries that close `origins`.
+
+        Raises `Refused` if the broker rejects a record. Raises `Aborted` if the commit may have failed: the ledger
+        then shows the outcome after the next `acquire`.
+        """
+
+
 class KafkaLedgerWriter:
     """The `LedgerWriter` for Kafka. If another command fences it, it waits for that one to finish and continues."""
 
@@ -105,10 +122,10 @@ class KafkaLedgerWriter:
         stop: StopFlag,
         on_wait: Callable[[], None],
         *,
-        marks: bool,
+        saves_checkpoint: bool,
     ) -> None:
         """With `saves_checkpoint`, each transaction also writes a `LedgerCheckpoint` to the checkpoint topic."""
-        self._saves_checkpoint = marks
+        self._saves_checkpoint = saves_checkpoint
         self.ledger = reader.ledger
         self._clients = clients
         self._reader = reader
@@ -133,13 +150,13 @@ class KafkaLedgerWriter:
         assert sink is not None
         entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
         checkpoint = self._reader.checkpoint([key for key, _ in written])
-        marks = [state_record(self._clients.stream, checkpoint)] if self._saves_checkpoint else []
+        checkpoints = [state_record(self._clients.stream, checkpoint)] if self._saves_checkpoint else []
         try:
             if isinstance(sink, TransactionalSink):
-                sink.commit([*outputs, *entries, *marks], [], None, confirm)
+                sink.commit([*outputs, *entries, *checkpoints], [], None, confirm)
             else:
                 # In this order a crash can repeat a record, but not lose one.
-                for records in (outputs, entries, marks):
+                for records in (outputs, entries, checkpoints):
                     sink.write(records)
         except (Declined, Recompress):
             raise
@@ -204,3 +221,16 @@ class DryRunLedgerWriter:
     def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
         for _, value in write_entries(self._resolution, origins):
             self.ledger.read(value)
+
+
+def close_open(writer: LedgerWriter, origins: Collection[Origin]) -> None:
+    """Closes those of the records that are still open, without sending them."""
+    while True:
+        writer.acquire()
+        still_open = [origin for origin in dict.fromkeys(origins) if writer.ledger.resolution_of(origin) is None]
+        try:
+            return writer.commit(still_open, []) if still_open else None
+        except Aborted:
+            continue
+        except Refused as refusal:
+            raise InfrastructureError(f"the ledger's topic refuses an entry: {refusal}.") from None

@@ -58,7 +58,7 @@ class GateSettings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class WrittenOff(msgspec.Struct, frozen=True, kw_only=True):
-    """The number of records that a lost ledger left unaccounted for. They may have been purged, so are not `expired`."""
+    """How many records a lost ledger left unaccounted for. They may have been purged, so they are not `expired`."""
 
     format: int = FORMAT
     records: int
