@@ -1,4 +1,4 @@
-"""Records as they are in Kafka."""
+"""Kafka records as the gate reads and writes them, and what the topics' settings require of them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Protocol
 
-# A list, never a mapping: names repeat, and a null value differs from an empty one.
+# Headers are a list and never a mapping, since names repeat, and a null value differs from an empty one.
 Headers = Sequence[tuple[str, bytes | None]]
 
 
@@ -23,15 +23,16 @@ class Record(Protocol):
     def value(self) -> bytes | None: ...
 
     def timestamp(self) -> tuple[int, int]:
-        """The timestamp's kind, and its epoch milliseconds."""
+        """Returns the timestamp's type and its epoch milliseconds."""
 
     def headers(self) -> Headers | None:
-        """Only to be called through `read_headers`."""
+        """Call this only through `read_headers`."""
 
 
-# Raises one of HEADER_FAULTS for a name that is not UTF-8; that record must then never be asked again.
+# Reads a record's headers. It raises one of HEADER_FAULTS for a name that is not UTF-8, and the headers of that record
+# must then never be read again.
 # The client returns a half-built list and leaves an exception pending. A call through `methodcaller` always notices.
-# A plain `record.headers()` stops looking once the interpreter has specialised it, and the list crashes the process.
+# A plain `record.headers()` stops noticing once the interpreter has specialised it, and the list crashes the process.
 read_headers: Callable[[Record], Headers | None] = methodcaller("headers")
 HEADER_FAULTS = (UnicodeDecodeError, SystemError)
 
@@ -58,9 +59,9 @@ class WithoutHeaders:
         raise SystemError
 
 
-# A record to write: topic, partition, key, value, timestamp, headers. A plain tuple, since there is one an event.
+# A record to write: topic, partition, key, value, timestamp, headers. It is a plain tuple, for speed.
 Outgoing = tuple[str, int, bytes | None, bytes | None, int, Headers | None]
-# In place of a partition number: the producer chooses by the key.
+# This partition number lets the producer choose the partition by the key.
 BY_KEY = -1
 
 
@@ -68,6 +69,7 @@ BY_KEY = -1
 class TopicConstraints:
     """What the settings of a stream's topics mean for its records."""
 
+    # A compacted valid topic refuses a record without a key.
     needs_key: bool = False
     # The valid topic refuses timestamps outside this range.
     max_past_ms: float = math.inf

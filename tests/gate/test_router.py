@@ -10,7 +10,7 @@ from validator.gate.partition_router import MAX_HEADERS, RoutePolicy, Undelivera
 from validator.gate.quarantine_headers import Origin, Part, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
-from validator.gate.validators import ContractSnapshot, StreamValidator
+from validator.gate.validators import StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector
 from validator.records import BY_KEY, TopicConstraints
 from validator.verdict import Code, Severity
@@ -20,13 +20,13 @@ ONE, TWO = history_of(), history_of(COUNTS, COUNTS)
 STAMP = [("validator.contract", b"counts"), ("validator.version", b"1.0.0")]
 
 
-def judges_of(history):
+def validator_of(history):
     return StreamValidator(VersionSelector(history, VersionPolicy("v", None, None), ReadOptions()))
 
 
 def router_for(clock=None, **policy):
     policy = RoutePolicy(**{"source": "raw", "valid": "good", "quarantine": "bad", **policy})
-    return Router(policy, judges_of(ONE), clock or FakeClock())
+    return Router(policy, validator_of(ONE), clock or FakeClock())
 
 
 def route(router, *records, refusals=()):
@@ -87,7 +87,7 @@ def test_records_with_the_same_verdict_fare_as_each_would_alone(enforce):
 
 @pytest.mark.parametrize(
     "policy",
-    [{}, {"stamp": True}, {"enforce": False}, {"by_key": True}, {"demands": TopicConstraints(needs_key=True)}],
+    [{}, {"stamp": True}, {"enforce": False}, {"by_key": True}, {"constraints": TopicConstraints(needs_key=True)}],
     ids=str,
 )
 def test_the_hot_path_agrees_with_the_general_one(policy):
@@ -134,7 +134,7 @@ def test_observing_forwards_everything_or_nothing(valid, written):
 
 def test_no_label_comes_from_the_payload():
     router = router_for()
-    router.reload(ContractSnapshot(judges_of(history_of(f"additional_fields: reject\n{COUNTS}"))))
+    router.reload(validator_of(history_of(f"additional_fields: reject\n{COUNTS}")))
     routing = route(router, *(message(event(1, **{f"made_up_{n}": 1})) for n in range(50)))
     assert [(cause.field, count) for cause, count in routing.violations.items()] == [("", 50)]
 
@@ -148,7 +148,7 @@ def test_a_version_ahead_holds_only_its_partition_and_only_for_a_while():
     waiting = router.route(batch, counts)
     clock.now = 30
     given_up = router.route(batch, counts)
-    router.reload(ContractSnapshot(judges_of(TWO)))
+    router.reload(validator_of(TWO))
     arrived = router.route(batch, counts)
 
     assert (list(waiting.held), waiting.next_offsets, outcomes(waiting)) == ([0], {0: 1, 1: 1}, {Outcome.VALID: 2})
@@ -162,7 +162,7 @@ def test_a_second_rollout_soon_after_the_first_is_waited_for_too():
     router = router_for(clock)
     assert route(router, message(event(1), headers=[("v", b"2")])).held
 
-    router.reload(ContractSnapshot(judges_of(TWO)))
+    router.reload(validator_of(TWO))
     clock.now = 60
 
     assert route(router, message(event(1), headers=[("v", b"3")])).held

@@ -9,7 +9,6 @@ from tests.support.gates import COUNTS, event, histories_of, history_of, message
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import read_evidence
 from validator.gate.session import Batch
-from validator.gate.validators import ContractSnapshot
 from validator.records import TopicConstraints
 from validator.settings.model import StreamSettings
 from validator.streams.assembly import router_for
@@ -42,8 +41,8 @@ def route(router, *records):
     return router.route(Batch({0: list(records)}, {0: 100}), {"good": 1, "bad": 1})
 
 
-def fate(router, record):
-    """Who judged it, and the code of each violation."""
+def result_of(router, record):
+    """The contract that applied, and the code of each violation."""
     routing = route(router, record)
     ((labels, _),) = routing.records.items()
     return labels.contract, [cause.code for cause in routing.violations]
@@ -64,7 +63,7 @@ def fate(router, record):
 def test_a_header_chooses_the_contract(value, kind, default, expected):
     router = router_with(types=TYPES, type_header="type", contract=default)
 
-    assert fate(router, message(value, headers=kind and [("type", kind)])) == expected
+    assert result_of(router, message(value, headers=kind and [("type", kind)])) == expected
 
 
 def test_a_field_chooses_the_contract_whatever_came_before():
@@ -81,7 +80,7 @@ def test_a_field_chooses_the_contract_whatever_came_before():
     for before, _ in cases:
         for value, expected in cases:
             route(router, message(before))
-            assert fate(router, message(value)) == expected
+            assert result_of(router, message(value)) == expected
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,10 @@ def test_a_field_chooses_the_contract_whatever_came_before():
     ],
 )
 def test_the_key_has_its_own_contract(contract, key, value, codes):
-    assert fate(router_with(contract="counts", key_contract=contract), message(value, key=key)) == ("counts", codes)
+    assert result_of(router_with(contract="counts", key_contract=contract), message(value, key=key)) == (
+        "counts",
+        codes,
+    )
 
 
 def test_a_keys_violation_says_so_and_quotes_nothing():
@@ -133,9 +135,9 @@ def test_a_later_version_waits_for_as_long_as_the_reload_has_failed():
     router = router_with(contract="counts", version_wait="0s")
     records = message(event(1)), message(event(2), offset=1, headers=[("contract-version", b"2")])
 
-    router.reload(ContractSnapshot(router.validator, "2.yaml is broken"))
+    router.reload(router.validator, failed=True)
     held = route(router, *records)
-    router.reload(ContractSnapshot(router.validator, shadow_failure="the shadow is broken"))
+    router.reload(router.validator)
 
     assert (held.next_offsets, [output[0] for output in held.outputs]) == ({0: 1}, ["good"])
     assert "could not be reloaded" in held.held[0]
@@ -155,7 +157,7 @@ def test_a_shadow_changes_nothing_but_its_own_counts():
     assert {(cause.code, cause.field): n for cause, n in shadowed.shadow_violations.items()} == {("range", "n"): 2}
 
 
-def test_among_types_a_shadow_judges_its_namesake_only():
+def test_among_types_a_shadow_applies_only_to_the_contract_of_its_name():
     router = router_with({"names": NAMES}, types=TYPES, type_header="t")
 
     routing = route(router, *(message(event(1), headers=[("t", kind)]) for kind in (b"counted", b"names")))
@@ -180,8 +182,8 @@ def test_a_shadows_registry_outage_holds_nothing_up():
 def test_a_key_or_a_value_that_repeats_a_json_key_is_quarantined_by_default():
     router = router_with(contract="counts", key_contract="key")
 
-    assert fate(router, message(event(1), key=b'{"id":1,"id":2}')) == ("counts", ["malformed"])
-    assert fate(router, message(b'{"n":-1,"n":1}', key=b'{"id":1}')) == ("counts", ["malformed"])
+    assert result_of(router, message(event(1), key=b'{"id":1,"id":2}')) == ("counts", ["malformed"])
+    assert result_of(router, message(b'{"n":-1,"n":1}', key=b'{"id":1}')) == ("counts", ["malformed"])
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,8 @@ def avro_history(*field_orders):
     ],
 )
 def test_the_header_then_the_pin_then_the_time_choose(headers, pinned, timestamp, version):
-    judge, verdict, _ = versions_of(THREE, pinned=pinned).validate(event(10), headers, timestamp)
-    assert judge.version == version
+    validator, verdict, *_ = versions_of(THREE, pinned=pinned).validate(event(10), headers, timestamp)
+    assert validator.version == version
     assert [v.code for v in verdict.violations] == ([Code.UNKNOWN_VERSION] if version == "unknown" else [])
     assert "secret" not in repr(verdict)
 
@@ -62,10 +62,10 @@ def test_a_remembered_choice_ends_when_another_version_takes_effect():
     assert [versions.validate(event(10), None, time)[0].version[0] for time in times] == list("2323")
 
 
-def test_a_record_that_names_a_withdrawn_version_is_judged_as_if_it_named_none():
+def test_a_record_that_names_a_withdrawn_version_is_validated_as_if_it_named_none():
     versions = versions_of(History(TWO.versions.values(), withdrawn=[Version(2)]))
-    judge, verdict, _ = versions.validate(event(1), [("v", b"2")], 1)
-    assert (judge.version, verdict) == ("1.0.0", CLEAN)
+    validator, verdict, *_ = versions.validate(event(1), [("v", b"2")], 1)
+    assert (validator.version, verdict) == ("1.0.0", CLEAN)
 
 
 def test_a_field_can_name_the_version():
@@ -80,8 +80,8 @@ def test_a_field_can_name_the_version():
         (b"{", "2.0.0", [Code.MALFORMED]),
     ]
     for value, version, codes in cases:
-        judge, verdict, _ = versions.validate(value, [("v", b"1")], 1)
-        assert (judge.version, [violation.code for violation in verdict.violations]) == (version, codes)
+        validator, verdict, *_ = versions.validate(value, [("v", b"1")], 1)
+        assert (validator.version, [violation.code for violation in verdict.violations]) == (version, codes)
 
 
 @pytest.mark.parametrize("pinned", [1, 4])
@@ -102,25 +102,25 @@ def test_unframed_avro_is_never_read_with_another_layout():
 
 
 def test_unframed_avro_of_one_layout_needs_no_header():
-    assert versions_of(avro_history("ab", "ab")).judge(b"\x02\x04", None, 1)[1] is CLEAN
+    assert versions_of(avro_history("ab", "ab")).validate(b"\x02\x04", None, 1)[1] is CLEAN
 
 
 def test_a_version_ahead_is_waited_for_once():
     wait = VersionWait(30)
-    assert [wait.goes_on(Version(2), now) for now in (0, 29, 30, 10_000)] == [True, True, False, False]
-    assert wait.goes_on(Version(3), 10_000)
+    assert [wait.is_waiting(Version(2), now) for now in (0, 29, 30, 10_000)] == [True, True, False, False]
+    assert wait.is_waiting(Version(3), 10_000)
 
 
 def test_made_up_versions_cannot_stall_a_stream():
     wait = VersionWait(30)
-    assert sum(wait.goes_on(Version(second), second) for second in range(3300)) == 300
+    assert sum(wait.is_waiting(Version(second), second) for second in range(3300)) == 300
 
 
 @pytest.mark.parametrize(("newest", "waits"), [(1, False), (2, True)])
 def test_a_version_that_came_does_not_cost_the_next_its_wait(newest, waits):
     wait = VersionWait(30)
-    assert wait.goes_on(Version(2), 0)
+    assert wait.is_waiting(Version(2), 0)
 
     wait.arrived(Version(newest))
 
-    assert [wait.goes_on(Version(3), now) for now in (60, 89, 90)] == [waits, waits, False]
+    assert [wait.is_waiting(Version(3), now) for now in (60, 89, 90)] == [waits, waits, False]

@@ -66,12 +66,12 @@ class Bench:
         records = [message(json.dumps(it).encode(), offset=at, timestamp=times[at]) for at, it in enumerate(events)]
         self.routing = self.router.route(Batch({partition: records}, {partition: len(events)}), {"good": 2, "bad": 1})
         if commit:
-            self.router.committed(self.routing)
+            self.routing.quality.committed()
         return [output[0] == "good" for output in self.routing.outputs]
 
     @property
     def totals(self):
-        found = self.routing.inspection.readings.totals
+        found = self.routing.quality.readings.totals
         return {" ".join((total.name.lower(), *labels)): amount for (total, _, labels), amount in found.items()}
 
 
@@ -120,7 +120,7 @@ def test_freshness_is_the_newest_time(column, values, seconds):
     bench = Bench(f"type: freshness, column: {column}, max_age: 1h")
     bench.route([{column: value} for value in values])
 
-    assert list(bench.routing.inspection.readings.newest.values()) == [seconds]
+    assert list(bench.routing.quality.readings.newest.values()) == [seconds]
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_a_full_disk_makes_records_wait(monkeypatch):
         raise sqlite3.OperationalError("database or disk is full")
 
     bench = Bench("type: uniqueness, column: n", limit=1)
-    monkeypatch.setattr("validator.quality.key_tables._temporary_file", full)
+    monkeypatch.setattr("validator.quality.key_store._temporary_file", full)
     bench.route([{"n": 1}, {"n": 2}])
 
     assert (bench.route([{"n": 1}]), "disk is full" in bench.routing.held[0]) == ([], True)
@@ -271,7 +271,7 @@ def test_a_million_bad_names_and_values_add_no_series():
             bench.route([dict.fromkeys(names, 1), {"tags": [f"v{name}" for name in names]}])
             routing = bench.routing
             observer.committed(
-                BatchReport(routing.records, routing.violations, 0, 0, 0, 0, 1, routing.inspection.readings)
+                BatchReport(routing.records, routing.violations, 0, 0, 0, 0, 1, routing.quality.readings)
             )
         return {(it.name, *it.labels.values()) for family in metrics.registry.collect() for it in family.samples}
 

@@ -6,14 +6,14 @@ _WINDOW_SECONDS = 60
 
 
 class Breaker:
-    """Weighs each batch before it is committed, together with what this process committed in the last minute."""
+    """Checks each batch before it is committed, together with what this process committed in the last minute."""
 
     def __init__(self, rate: float, min_records: int) -> None:
         self._rate = rate
         self._min_records = min_records
-        # When, how many records, and how many of them were quarantined.
+        # For each committed batch: its time, its number of records, and how many of them were quarantined.
         self._batches: deque[tuple[float, int, int]] = deque()
-        # Empty while it is closed.
+        # Why the breaker is open, or empty while it is closed.
         self.reason = ""
 
     def trips(self, records: int, failed: int, now: float) -> bool:
@@ -37,6 +37,6 @@ class Breaker:
         self._batches.clear()
         self.reason = ""
 
-    def _forget_before(self, moment: float) -> None:
-        while self._batches and self._batches[0][0] < moment:
+    def _forget_before(self, time: float) -> None:
+        while self._batches and self._batches[0][0] < time:
             self._batches.popleft()

@@ -1,8 +1,12 @@
 # cython: language_level=3
 # distutils: extra_compile_args = -g0
-"""The loop that nearly every record passes through. It is plain Python, which Cython also compiles where it can."""
+"""The loop that nearly every record passes through. It is plain Python, which Cython also compiles where it can.
 
-from collections.abc import Callable
+It must give the same results as `Router._route_record`, which is the one to read first. This loop is only faster: it
+keeps methods in local variables, and counts records without violations in bulk.
+"""
+
+from collections.abc import Generator
 from functools import partial
 from typing import Any
 
@@ -11,33 +15,35 @@ from validator.gate.versions import VersionSelector
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN
 
-_NOT_MET = (None, 0, 0)
+_NOT_CACHED = (None, 0, 0)
 _UNREAD: Any = object()
 
 
-def route_quickly(
-    records: list[Record], lane: PartitionRouter, versions: VersionSelector, route_slowly: Callable[[int], int]
-) -> None:
-    """Adds exactly one output for each record, until the lane is full.
+def route_usual_records(
+    records: list[Record], partition: PartitionRouter, versions: VersionSelector
+) -> Generator[int, None, None]:
+    """Routes the usual records of one partition until the batch is full, and yields the index of each other record.
 
-    `route_slowly` gets the index of any but a record with a value, of a version that was met before.
+    A usual record has a value, a timestamp, readable headers and a version that `versions` has cached. The caller
+    routes a yielded record before it goes on. It must close the generator, which then adds the last counts.
     """
-    policy, routing, target, version_header = lane.policy, lane.routing, lane.target, versions.policy.header
+    policy, routing, target = partition.policy, partition.routing, partition.target
     valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.constraints.needs_key
-    examine = routing.inspection.examine if routing.inspection else None
-    recent: dict[Any, Any] = versions.recent
+    check_quality = routing.quality.check if routing.quality else None
+    version_header = versions.policy.header
+    cache: dict[Any, Any] = versions.cache
     outputs: list[Any] = routing.outputs
     kind: Any = type(records[0])
     # The partial does what `read_headers` does: without it, a header name that is not UTF-8 crashes the process.
     headers_of, key_of, value_of, time_of = partial(kind.headers), kind.key, kind.value, kind.timestamp
-    # Clean records are counted a run at a time, since neighbours mostly share a judge.
-    last_judge, clean, size, index = None, 0, 0, -1
-    oldest_ms, seconds, deadline = lane.oldest_ms, lane.seconds, lane.deadline
+    # Consecutive records mostly have the same version, so they are counted only when the version changes.
+    last_validator, clean, size, index = None, 0, 0, -1
+    oldest_ms, seconds, deadline = partition.oldest_ms, partition.clock.seconds, partition.deadline
     header_count, header_room = 0, MAX_HEADERS - routing.header_count
     try:
         for record in records:
             index += 1
-            # This is `lane.is_full`, without the cost of a call.
+            # This is `partition.is_full`, without the cost of a call.
             if index and deadline is not None and (seconds() > deadline or header_count > header_room):
                 return
             try:
@@ -45,7 +51,7 @@ def route_quickly(
             except HEADER_FAULTS:
                 records[index], headers = WithoutHeaders(record), _UNREAD
             if headers is _UNREAD:
-                route_slowly(index)
+                yield index
                 continue
             named = None
             header_count += len(headers or ())
@@ -53,24 +59,24 @@ def route_quickly(
                 if name == version_header:
                     named = content
             key, value, timestamp = key_of(record), value_of(record), time_of(record)[1]
-            judge, since, until = recent.get(named, _NOT_MET)
+            validator, since, until = cache.get(named, _NOT_CACHED)
             if not (oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)):
-                route_slowly(index)
+                yield index
                 continue
-            event, verdict = judge.skim(value, headers)
-            if examine is not None:
-                verdict = examine(judge.checks, event, verdict, timestamp, record)
+            event, verdict = validator.check_streaming(value, headers)
+            if check_quality is not None:
+                verdict = check_quality(validator.checks, event, verdict, timestamp, record)
             # A decoded event can be large, so it is dropped before the next is decoded.
             del event
             if verdict is not CLEAN:
-                lane.place(record, headers, judge, verdict, headers_lost=False)
+                partition.place(record, headers, validator, verdict, headers_lost=False)
                 continue
-            if judge is not last_judge:
-                lane.count_clean(last_judge, clean, size)
-                last_judge, clean, size = judge, 0, 0
-            headers = [*(headers or ()), *judge.stamp] if stamp else headers
+            if validator is not last_validator:
+                partition.count_clean(last_validator, clean, size)
+                last_validator, clean, size = validator, 0, 0
+            headers = [*(headers or ()), *validator.stamp] if stamp else headers
             outputs.append((valid, target, key, value, timestamp, headers))
             clean, size = clean + 1, size + len(value)
     finally:
         routing.header_count += header_count
-        lane.count_clean(last_judge, clean, size)
+        partition.count_clean(last_validator, clean, size)

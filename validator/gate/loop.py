@@ -1,4 +1,4 @@
-"""The gate: gather, route, commit, and only then count."""
+"""The gate's loop: it polls a batch, routes it, commits it, and only then counts it."""
 
 import random
 from collections import deque
@@ -16,11 +16,13 @@ from validator.quality.measures import Readings
 
 _FIRST_BACKOFF_SECONDS = 0.05
 _MAX_BACKOFF_SECONDS = 5.0
-# A rebalance aborts a batch now and then. This many in a row mean that something is wrong.
-_WORRYING_SETBACKS = 3
+# A rebalance aborts a batch now and then. After this many failures in a row, the stream reports that it is recovering.
+_RECOVERING_AFTER_FAILURES = 3
+# A paused partition is tried again after this long.
 _HOLD_SECONDS = 1.0
+# The longest random wait after a conflict with another writer.
 _MAX_YIELD_SECONDS = 0.25
-_LAG_EVERY_SECONDS = 0.25
+_STATUS_EVERY_SECONDS = 0.25
 # After routing for this long, the gate commits what it has. Slow records then cannot outlast a transaction.
 _ROUTING_SECONDS = 1.0
 # After working on one batch for this long, the gate drops the rest of it and polls, so that it stays in the group.
@@ -41,7 +43,7 @@ class Gate:
         snapshots: Callable[[], ContractSnapshot],
         breaker: Breaker | None = None,
     ) -> None:
-        """`snapshots` gives the judges that are to be used now."""
+        """`open_session` is called again whenever a session is lost, and `snapshots` after every poll."""
         self._open_session = open_session
         self._router = router
         self._observer = observer
@@ -52,16 +54,18 @@ class Gate:
         self._breaker = breaker
         self._condition: Condition | None = None
         self._state = (State.STARTING, "")
-        self._setbacks = 0
-        self._last_setback = ""
+        self._failures = 0
+        self._last_failure = ""
+        # The paused partitions, each with its reason.
         self._held: dict[int, str] = {}
         self._resume_at = 0.0
-        self._review_at = 0.0
+        self._report_at = 0.0
+        # With `exit_at_end`, the offsets at which to stop.
         self._ends: Mapping[int, int] | None = None
 
     def run(self, *, exit_at_end: bool = False) -> None:
-        """Returns when stopped or at the end, and raises what no retry can mend."""
-        self._take_edition()
+        """Runs until it is stopped, or with `exit_at_end` until it has caught up. Raises what no retry can fix."""
+        self._reload()
         try:
             while not self._stop.is_set():
                 try:
@@ -72,7 +76,7 @@ class Gate:
                     return
                 except SessionLost as loss:
                     self._held.clear()
-                    self._take_edition()
+                    self._reload()
                     self._observer.lag_measured({})
                     if not self._stop.is_set():
                         self._enter(State.RECOVERING, str(loss))
@@ -81,43 +85,26 @@ class Gate:
             self._observer.lag_measured({})
 
     def _note_ends(self, ends: Mapping[int, int]) -> None:
-        """The first session fixes where to stop. A later one only lowers that, as it must for a re-created source."""
+        """Sets where to stop. A later session can only lower that, as it must for a re-created source."""
         first = ends if self._ends is None else self._ends
         self._ends = {partition: min(end, ends[partition]) for partition, end in first.items() if partition in ends}
 
     def _serve(self, session: Session) -> None:
+        """Polls and delivers batches for as long as the session lasts."""
         while not self._stop.is_set():
             self._observer.heartbeat()
-            if self._held and not self._tripped and self._clock.seconds() >= self._resume_at:
+            if self._held and not self._breaker_reason and self._clock.seconds() >= self._resume_at:
                 session.resume()
             # Only this queue holds the batch, so each part of it is freed as soon as it is committed.
             pending = deque([session.poll()])
-            self._take_edition()
+            self._reload()
             self._router.set_constraints(session.constraints)
             if pending[0].next_offsets:
                 self._deliver(session, pending)
-            if session.joined and self._clock.seconds() >= self._review_at:
-                self._review(session)
+            if session.joined and self._clock.seconds() >= self._report_at:
+                self._report_status(session)
                 if self._ends is not None and session.has_committed(self._ends):
                     return
-
-    @property
-    def _tripped(self) -> str:
-        return "" if self._breaker is None else self._breaker.reason
-
-    def _take_edition(self) -> None:
-        before, snapshot = self._snapshot, self._snapshots()
-        if snapshot == before:
-            return
-        self._snapshot = snapshot
-        self._router.reload(snapshot)
-        if before is None or snapshot.validator is not before.validator:
-            shadow = snapshot.validator.shadow
-            self._observer.contracts_in_force(snapshot.validator.contracts, shadow.contract if shadow else None)
-            self._resume_at = 0.0
-            if self._breaker is not None:
-                self._breaker.reset()
-        self._tell_condition()
 
     def _deliver(self, session: Session, pending: deque[Batch]) -> None:
         """Commits a batch, usually all at once.
@@ -127,14 +114,14 @@ class Gate:
         """
         deadline = self._clock.seconds() + _BATCH_SECONDS
         while pending:
-            piece = pending.popleft()
+            batch = pending.popleft()
             try:
-                held = self._commit(session, piece, pending)
+                held = self._commit(session, batch, pending)
             except Refused as refusal:
-                if not refusal.foreseen:
+                if not refusal.predicted:
                     self._observer.aborted()
                     self._router.note_refusal()
-                pending.extendleft(reversed(piece.narrowed(str(refusal))))
+                pending.extendleft(reversed(batch.split(str(refusal))))
                 continue
             except Aborted as abort:
                 self._observer.aborted()
@@ -151,21 +138,27 @@ class Gate:
                 return
 
     def _commit(self, session: Session, batch: Batch, pending: deque[Batch]) -> bool:
-        """Puts what there was no time for back into `pending`, and says whether a partition has to wait."""
-        if self._tripped:
-            return self._hold(session, dict.fromkeys(batch.next_offsets, self._tripped))
+        """Routes a batch and commits it in one transaction. Returns whether a partition has to wait.
+
+        The records that there was no time to route go back into `pending`.
+        """
+        if self._breaker_reason:
+            return self._hold(session, dict.fromkeys(batch.next_offsets, self._breaker_reason))
         began = self._clock.seconds()
         routing = self._router.route(batch, self._partition_counts(session, batch), _ROUTING_SECONDS)
         routed = self._clock.seconds()
         if self._breaker is not None and self._breaker.trips(routing.records.total(), routing.quarantined, routed):
-            return self._hold(session, dict.fromkeys(batch.next_offsets, self._tripped))
-        confirm = None if routing.inspection is None else routing.inspection.confirm
+            return self._hold(session, dict.fromkeys(batch.next_offsets, self._breaker_reason))
+        quality = routing.quality
+        confirm = quality.confirm if quality is not None and quality.needs_confirmation else None
         session.commit(routing.outputs, routing.next_offsets, routing.quarantined_from, confirm)
+        # State and metrics change only from here on, so a batch that is aborted leaves no trace in them.
         ended = self._clock.seconds()
-        self._setbacks = 0
-        self._router.committed(routing)
+        self._failures = 0
+        if quality is not None:
+            quality.committed()
         if routing.records:
-            self._observer.committed(self._report(routing, ended - began, ended - routed))
+            self._observer.committed(self._batch_report(routing, ended - began, ended - routed))
             if self._breaker is not None:
                 self._breaker.committed(routing.records.total(), routing.quarantined, ended)
         for partition in batch.next_offsets:
@@ -175,6 +168,7 @@ class Gate:
         return self._hold(session, routing.held)
 
     def _hold(self, session: Session, reasons: Mapping[int, str]) -> bool:
+        """Pauses the given partitions, and returns whether there are any."""
         if reasons:
             session.pause(reasons)
             self._held.update(reasons)
@@ -182,8 +176,28 @@ class Gate:
                 self._resume_at = now + _HOLD_SECONDS
         return bool(reasons)
 
-    def _report(self, routing: Routing, batch_seconds: float, commit_seconds: float) -> BatchReport:
-        readings = Readings() if routing.inspection is None else routing.inspection.readings
+    @property
+    def _breaker_reason(self) -> str:
+        """Why the breaker is open, or empty."""
+        return "" if self._breaker is None else self._breaker.reason
+
+    def _reload(self) -> None:
+        """Takes up the latest contracts. New ones close the breaker, and paused partitions are retried at once."""
+        before, snapshot = self._snapshot, self._snapshots()
+        if snapshot == before:
+            return
+        self._snapshot = snapshot
+        self._router.reload(snapshot.validator, failed=bool(snapshot.failure))
+        if before is None or snapshot.validator is not before.validator:
+            shadow = snapshot.validator.shadow
+            self._observer.contracts_in_force(snapshot.validator.contracts, shadow.contract if shadow else None)
+            self._resume_at = 0.0
+            if self._breaker is not None:
+                self._breaker.reset()
+        self._report_condition()
+
+    def _batch_report(self, routing: Routing, batch_seconds: float, commit_seconds: float) -> BatchReport:
+        readings = Readings() if routing.quality is None else routing.quality.readings
         # One event from the future would otherwise keep a stream fresh until then.
         now = self._clock.epoch_ms() / 1000
         readings.newest = {check: min(seconds, now) for check, seconds in readings.newest.items()}
@@ -208,37 +222,37 @@ class Gate:
             counts[policy.valid] = session.partition_count(policy.valid, wanted=wanted)
         return counts
 
-    def _review(self, session: Session) -> None:
-        self._review_at = self._clock.seconds() + _LAG_EVERY_SECONDS
+    def _report_status(self, session: Session) -> None:
+        self._report_at = self._clock.seconds() + _STATUS_EVERY_SECONDS
         lag = session.lag()
         self._observer.lag_measured(lag)
         self._held = {partition: reason for partition, reason in self._held.items() if partition in lag}
-        self._tell_condition()
-        if self._setbacks >= _WORRYING_SETBACKS and any(lag.values()):
-            self._enter(State.RECOVERING, self._last_setback)
-        elif self._held or self._tripped:
-            self._enter(State.PAUSED, self._tripped or self._held[min(self._held)])
+        self._report_condition()
+        if self._failures >= _RECOVERING_AFTER_FAILURES and any(lag.values()):
+            self._enter(State.RECOVERING, self._last_failure)
+        elif self._held or self._breaker_reason:
+            self._enter(State.PAUSED, self._breaker_reason or self._held[min(self._held)])
         else:
             self._enter(State.RUNNING, "")
 
-    def _tell_condition(self) -> None:
+    def _report_condition(self) -> None:
         snapshot, quality = self._snapshot, self._router.quality
-        repeats = quality.repeats if quality else None
+        dedup = quality.dedup if quality else None
         condition = Condition(
             reload_failure=(snapshot.failure or snapshot.shadow_failure) if snapshot else "",
-            breaker_open=bool(self._tripped),
+            breaker_open=bool(self._breaker_reason),
             not_run=quality.not_run() if quality else {},
-            keys=repeats.store.size if repeats else 0,
+            keys=dedup.store.size if dedup else 0,
         )
         if condition != self._condition:
             self._condition = condition
             self._observer.condition_changed(condition)
 
     def _back_off(self, reason: str) -> None:
-        self._stop.wait(min(_FIRST_BACKOFF_SECONDS * 2 ** min(self._setbacks, 10), _MAX_BACKOFF_SECONDS))
+        self._stop.wait(min(_FIRST_BACKOFF_SECONDS * 2 ** min(self._failures, 10), _MAX_BACKOFF_SECONDS))
         self._observer.heartbeat()
-        self._setbacks += 1
-        self._last_setback = reason
+        self._failures += 1
+        self._last_failure = reason
 
     def _enter(self, state: State, reason: str) -> None:
         if (state, reason) != self._state:

@@ -1,4 +1,4 @@
-"""What the gate tells the outside about one stream."""
+"""What the gate reports about one stream. The log, the metrics and the health checks are its observers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,16 +9,16 @@ from validator.contract.model import Contract
 from validator.quality.measures import CheckId, Readings
 from validator.verdict import Code, Severity
 
-# In place of a version's three parts, when no version judged the record.
+# The version label of a record to which no version applies.
 UNKNOWN_VERSION = "unknown"
-# In place of a contract's name, when the record is of none of the stream's types.
+# The contract label of a record that is of none of the stream's types.
 UNKNOWN_CONTRACT = "unknown"
 
 
 class Outcome(StrEnum):
     VALID = "valid"
     QUARANTINED = "quarantined"
-    # Failed, but forwarded because the stream only observes.
+    # The record failed, but was forwarded because the stream is in observe mode.
     OBSERVED = "observed"
     TOMBSTONE = "tombstone"
 
@@ -28,17 +28,17 @@ class ShadowOutcome(StrEnum):
     QUARANTINED = "quarantined"
     NEWLY_QUARANTINED = "newly_quarantined"
     NEWLY_ACCEPTED = "newly_accepted"
-    # Its schema registry was out of reach.
+    # The shadow's schema registry was out of reach.
     UNCHECKED = "unjudged"
 
 
 class State(StrEnum):
     """A stream is ready while it is RUNNING or PAUSED, even if the group gave it no partition."""
 
-    # Checking topics and joining the group.
+    # The gate is checking its topics and joining the group.
     STARTING = "starting"
     RUNNING = "running"
-    # In the group, but some partition waits: for a contract version, a schema registry, a table or the breaker.
+    # The gate is in the group, but a partition waits for a contract version, a schema registry, a table or the breaker.
     PAUSED = "paused"
     # The brokers are out of reach or the session was lost. The gate keeps trying.
     RECOVERING = "recovering"
@@ -59,7 +59,7 @@ class ShadowLabels(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """A kind of violation. No part of it comes from a payload."""
+    """The metric labels of a violation. None of them comes from a payload."""
 
     contract: str
     version: str
@@ -81,7 +81,7 @@ class BatchReport:
     value_bytes: int
     # Quarantined records that lost their key, value or headers on the way.
     omitted: int
-    # From the start of judging to the end of the commit, and the part of that spent waiting for the commit.
+    # From the start of routing to the end of the commit, and the part of that spent waiting for the commit.
     batch_seconds: float
     commit_seconds: float
     # The newest Kafka timestamp among the last record of each partition; None if none of them has one.
@@ -93,20 +93,21 @@ class BatchReport:
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """What holds for a stream from batch to batch. Each text is a sentence with no payload in it, or empty."""
+    """The status of a stream between batches. Each text is a sentence with no payload in it, or empty."""
 
     reload_failure: str = ""
     breaker_open: bool = False
     # Why each referential check does not run.
     not_run: Mapping[CheckId, str] = field(default_factory=dict)
+    # How many keys the uniqueness checks hold.
     keys: int = 0
 
 
 class Observer(Protocol):
-    """Hears of one stream, from that stream's thread. The use case writes the log lines, so an observer need not."""
+    """Receives the reports of one stream, on that stream's thread. `run` adds the observer that writes the log."""
 
     def contracts_in_force(self, contracts: Sequence[Contract], shadow: Contract | None = None) -> None:
-        """The versions that may judge a record: told before the first batch, and again whenever they change."""
+        """Reports the active versions, before the first batch and again whenever they change."""
 
     def condition_changed(self, condition: Condition) -> None: ...
 
@@ -114,15 +115,15 @@ class Observer(Protocol):
         """`reason` is a sentence with no payload in it, or empty."""
 
     def heartbeat(self) -> None:
-        """The loop came round, as it also does when idle, paused or recovering.
+        """Reports that the loop is alive. It is also called when the stream is idle, paused or recovering.
 
-        One turn can last a few times the stream's `transaction_timeout` while a commit is in doubt.
+        While a commit's outcome is unknown, calls can be a few times the stream's `transaction_timeout` apart.
         """
 
     def committed(self, report: BatchReport) -> None: ...
 
     def aborted(self) -> None:
-        """A batch was given up, and will be read again."""
+        """Reports that a batch was aborted, and will be tried again."""
 
     def lag_measured(self, lag: Mapping[int, int]) -> None:
-        """Offsets still to go in each partition that this process owns. A partition left out is no longer its own."""
+        """Reports the lag of each partition that this process owns. It no longer owns one that is left out."""

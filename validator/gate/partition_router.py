@@ -1,12 +1,13 @@
-"""Every way out for a record that has its verdict."""
+"""Makes the output for a record that has its verdict: a copy for the valid topic, or one for the quarantine."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from validator.clock import Clock
 from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
-from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_alike, write_evidence
+from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_cached_evidence, write_evidence
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
 from validator.quality.batch import QualityBatch
@@ -16,16 +17,19 @@ from validator.verdict import Code, Verdict, Violation
 _UNREADABLE_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")
 _TOMBSTONE = Violation(Code.TOMBSTONE, "", "expected a value, found a tombstone")
 _DELETES_NOTHING = Violation(Code.TOMBSTONE, "", "expected a value or a key, found neither")
-# Paths hold the payload's field names, so longer verdicts could take many times a batch's size to keep.
-_MAX_PRECEDENT_VIOLATIONS = 4
+# Longer verdicts are not cached: their paths hold the payload's field names, and could take many times a batch's size.
+_MAX_CACHED_VIOLATIONS = 4
+# The most headers that one transaction routes.
 # A header takes about 300 bytes in Python and librdkafka, however short it is, so a batch's bytes do not bound them.
 MAX_HEADERS = 200_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RoutePolicy:
+    """The settings of a stream that decide where its records go."""
+
     source: str
-    # Only a stream that observes can do without these.
+    # Only a stream in observe mode can do without these two topics.
     valid: str | None
     quarantine: str | None
     enforce: bool = True
@@ -39,7 +43,7 @@ class RoutePolicy:
 
 
 class _CachedHeaders(NamedTuple):
-    """How a record was quarantined. Bad data mostly repeats one fault, so the next like it is spared the work."""
+    """The quarantine headers and labels of one verdict. Bad data mostly repeats one fault, so they are reused."""
 
     topic: str
     block: Headers
@@ -66,10 +70,10 @@ class Routing:
     omitted: int = 0
     last_record_ms: int = 0
     # None unless a contract has quality checks.
-    inspection: QualityBatch | None = None
+    quality: QualityBatch | None = None
     shadow_records: Counter[ShadowLabels] = field(default_factory=Counter)
     shadow_violations: Counter[Cause] = field(default_factory=Counter)
-    precedents: dict[tuple[VersionValidator | UnknownVersion, Verdict], _CachedHeaders] = field(
+    cached_headers: dict[tuple[VersionValidator | UnknownVersion, Verdict], _CachedHeaders] = field(
         default_factory=dict, compare=False
     )
 
@@ -91,116 +95,135 @@ class Undeliverable(Exception):
 
 @dataclass(frozen=True, slots=True)
 class PartitionRouter:
-    """One source partition's way through one batch."""
+    """Adds the outputs of one source partition to the `Routing` of one batch."""
 
     policy: RoutePolicy
     routing: Routing
-    partition: int
+    number: int
     partition_counts: Mapping[str, int]
     now_ms: int
+    # See `Batch.refusals`.
     refusals: tuple[str, ...]
-    # Whether to hold timestamps against the valid topic's limits before sending them. Doing so always would let
-    # a wrong clock, or a limit that has since been lifted, condemn good records.
-    wary: bool
-    # Routing stops when this clock passes the deadline, or the batch has `MAX_HEADERS`. None sets neither limit.
-    seconds: Callable[[], float]
+    # Whether to compare timestamps with the valid topic's limits before sending them. If that were always done,
+    # a wrong clock, or a limit that has since been lifted, would quarantine good records.
+    check_timestamps: bool
+    clock: Clock
+    # Routing stops when the clock passes this, or the batch has `MAX_HEADERS`. None sets neither limit.
     deadline: float | None
 
     @property
     def is_full(self) -> bool:
-        """The first record is always routed, so that every batch makes progress."""
+        """Whether routing must stop. The first record is always routed, so that every batch makes progress."""
         if self.deadline is None or not self.routing.outputs:
             return False
-        return self.routing.header_count > MAX_HEADERS or self.seconds() > self.deadline
+        return self.routing.header_count > MAX_HEADERS or self.clock.seconds() > self.deadline
 
     @property
     def oldest_ms(self) -> int:
-        """The valid topic would delete a record with an earlier timestamp on arrival."""
+        """The oldest timestamp that the valid topic would not delete on arrival."""
         return int(max(0, self.now_ms - self.policy.constraints.max_age_ms))
 
     @property
     def target(self) -> int:
-        return BY_KEY if self.policy.by_key else self.partition
+        """The partition of the valid topic that the records go to."""
+        return BY_KEY if self.policy.by_key else self.number
+
+    def missing_target(self) -> str | None:
+        """Returns why the partition has to wait, if the valid topic lacks the target partition."""
+        valid = self.policy.valid
+        if valid is None or self.target < self.partition_counts[valid]:
+            return None
+        return f"topic '{valid}' has no partition {self.target}. Add partitions to it, or run with --create-topics."
+
+    def too_old(self, record: Record) -> str:
+        """Returns why a record from before `oldest_ms` has to wait."""
+        return (
+            f"topic '{self.policy.valid}' would delete {position_of(self._origin(record))} on arrival, "
+            f"because the record is older than its retention.ms of {self.policy.constraints.retention_ms:.0f}. "
+            "Raise retention.ms, or skip the record with "
+            f"`validator reset --partition {self.number} --to offset:{record.offset() + 1}`."
+        )
 
     def time_of(self, record: Record) -> int:
         timestamp = record.timestamp()[1]
         return timestamp if timestamp > 0 else self.now_ms
 
     def can_forward(self, record: Record) -> bool:
-        return not self.refusals and self._foreseen_refusal(record) is None
+        return not self.refusals and self._predicted_refusal(record) is None
 
     def place(
         self,
         record: Record,
         headers: Headers | None,
-        judge: VersionValidator | UnknownVersion,
+        validator: VersionValidator | UnknownVersion,
         verdict: Verdict,
         *,
         headers_lost: bool,
     ) -> None:
-        """Adds exactly one output."""
+        """Adds exactly one output for the record, and counts it. Raises `Hold` or `Undeliverable` if there is none."""
         policy, routing, refusals = self.policy, self.routing, self.refusals
         if headers_lost:
-            verdict = adding(_UNREADABLE_HEADERS, verdict)
-        may_follow = 0 < verdict.total <= _MAX_PRECEDENT_VIOLATIONS and not (headers_lost or refusals)
-        if may_follow and (precedent := routing.precedents.get((judge, verdict))):
-            self._follow(precedent, record, headers)
+            verdict = _with_violation(_UNREADABLE_HEADERS, verdict)
+        cacheable = 0 < verdict.total <= _MAX_CACHED_VIOLATIONS and not (headers_lost or refusals)
+        if cacheable and (cached := routing.cached_headers.get((validator, verdict))):
+            self._quarantine_cached(cached, record, headers)
             return
         value, passed = record.value(), verdict.valid
         forward = passed or not policy.enforce
-        objection = self._foreseen_refusal(record) if forward else None
-        if forward and objection is None and refusals:
+        refusal = self._predicted_refusal(record) if forward else None
+        if forward and refusal is None and refusals:
             # The first refusal was the valid topic's, and any others the quarantine's.
-            objection, refusals = refusals[0], refusals[1:]
-        if objection is not None:
+            refusal, refusals = refusals[0], refusals[1:]
+        if refusal is not None:
             forward = False
-            message = f"topic '{policy.valid}' refuses the record: {objection}"
-            verdict = adding(Violation(Code.UNDELIVERABLE, "", message), verdict)
+            message = f"topic '{policy.valid}' refuses the record: {refusal}"
+            verdict = _with_violation(Violation(Code.UNDELIVERABLE, "", message), verdict)
 
         omitted: tuple[Part, ...] = (Part.HEADERS,) if headers_lost else ()
         if forward:
-            if policy.stamp and passed and isinstance(judge, VersionValidator):
-                headers = [*(headers or ()), *judge.stamp]
+            if policy.stamp and passed and isinstance(validator, VersionValidator):
+                headers = [*(headers or ()), *validator.stamp]
             output: Outgoing = (policy.valid or "", self.target, record.key(), value, self.time_of(record), headers)
             outcome = Outcome.OBSERVED if not passed else Outcome.TOMBSTONE if value is None else Outcome.VALID
         else:
-            omitted += self._parts_to_omit(record, headers, refusals, is_valid=objection is not None)
-            output = self._quarantined(record, headers, judge, verdict, omitted)
+            omitted += self._parts_to_omit(record, headers, refusals, is_valid=refusal is not None)
+            output = self._quarantined(record, headers, validator, verdict, omitted)
             outcome = Outcome.QUARANTINED
-            if may_follow and objection is None:
-                routing.precedents[judge, verdict] = _precedent(output, headers, judge, verdict)
+            if cacheable and refusal is None:
+                routing.cached_headers[validator, verdict] = _cache_entry(output, headers, validator, verdict)
         routing.outputs.append(output)
         routing.omitted += bool(omitted) and policy.valid is not None
         routing.value_bytes += len(value or b"")
-        self._count(judge, verdict, outcome)
+        self._count(validator, verdict, outcome)
 
-    def count_clean(self, judge: VersionValidator | None, count: int, value_bytes: int) -> None:
-        """For records whose outputs were added without `place`."""
-        if judge is not None:
-            self.routing.records[RecordLabels(judge.contract.name, judge.version, Outcome.VALID)] += count
+    def count_clean(self, validator: VersionValidator | None, count: int, value_bytes: int) -> None:
+        """Counts the records whose outputs the hot path has added by itself."""
+        if validator is not None:
+            self.routing.records[RecordLabels(validator.contract.name, validator.version, Outcome.VALID)] += count
             self.routing.value_bytes += value_bytes
 
-    def _follow(self, precedent: _CachedHeaders, record: Record, headers: Headers | None) -> None:
+    def _quarantine_cached(self, cached: _CachedHeaders, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
-        topic, block, labels, its_causes = precedent
-        headers = write_alike(headers, block, self.partition, record.offset(), record.timestamp()[1])
-        partition = self.partition % self.partition_counts[topic]
+        topic, block, labels, its_causes = cached
+        headers = write_cached_evidence(headers, block, self.number, record.offset(), record.timestamp()[1])
+        partition = self.number % self.partition_counts[topic]
         routing.outputs.append((topic, partition, record.key(), value, self.now_ms, headers))
         routing.value_bytes += len(value or b"")
         routing.records[labels] += 1
         for cause in its_causes:
             routing.violations[cause] += 1
 
-    def _count(self, judge: VersionValidator | UnknownVersion, verdict: Verdict, outcome: Outcome) -> None:
-        self.routing.records[RecordLabels(judge.contract.name, judge.version, outcome)] += 1
-        for cause in causes(judge, verdict) if verdict.violations else ():
+    def _count(self, validator: VersionValidator | UnknownVersion, verdict: Verdict, outcome: Outcome) -> None:
+        self.routing.records[RecordLabels(validator.contract.name, validator.version, outcome)] += 1
+        for cause in causes(validator, verdict) if verdict.violations else ():
             self.routing.violations[cause] += 1
 
-    def _foreseen_refusal(self, record: Record) -> str | None:
+    def _predicted_refusal(self, record: Record) -> str | None:
+        """Returns why the valid topic would refuse the record, if its settings already show that."""
         constraints = self.policy.constraints
         if constraints.needs_key and record.key() is None:
             return "it is compacted, and the record has no key"
-        if self.wary:
+        if self.check_timestamps:
             ahead_ms = self.time_of(record) - self.now_ms
             if not -constraints.max_past_ms <= ahead_ms <= constraints.max_future_ms:
                 return f"its timestamp lies too far in the {'future' if ahead_ms > 0 else 'past'}"
@@ -209,7 +232,7 @@ class PartitionRouter:
     def _parts_to_omit(
         self, record: Record, headers: Headers | None, refusals: tuple[str, ...], *, is_valid: bool
     ) -> tuple[Part, ...]:
-        """Under `oversized: omit`, each refusal by the quarantine topic costs the record its largest part."""
+        """Under `oversized: omit`, returns one part for each refusal by the quarantine topic, the largest first."""
         if not refusals:
             return ()
         if not self.policy.omit_oversized:
@@ -233,20 +256,20 @@ class PartitionRouter:
         self,
         record: Record,
         headers: Headers | None,
-        judge: VersionValidator | UnknownVersion,
+        validator: VersionValidator | UnknownVersion,
         verdict: Verdict,
         omitted: tuple[Part, ...],
     ) -> Outgoing:
-        origin, topic, contract = self._origin(record), self.policy.quarantine, judge.contract
+        origin, topic, contract = self._origin(record), self.policy.quarantine, validator.contract
         if topic is None:
             raise Undeliverable(origin, f"{verdict.violations[0].message}. Give the stream a quarantine topic.")
         owner = contract.owner.team if contract.owner else ""
         # Headers are read by tools that know nothing of masking, so they must not quote the payload.
         violations = tuple([with_cut_path(violation, contract.shape) for violation in verdict.violations])
-        evidence = Evidence(origin, contract.name, judge.version, owner, violations, verdict.total, omitted)
+        evidence = Evidence(origin, contract.name, validator.version, owner, violations, verdict.total, omitted)
         return (
             topic,
-            self.partition % self.partition_counts[topic],
+            self.number % self.partition_counts[topic],
             None if Part.KEY in omitted else record.key(),
             None if Part.VALUE in omitted else record.value(),
             self.now_ms,
@@ -254,31 +277,32 @@ class PartitionRouter:
         )
 
     def _origin(self, record: Record) -> Origin:
-        return Origin(self.policy.source, self.partition, record.offset(), record.timestamp()[1])
+        return Origin(self.policy.source, self.number, record.offset(), record.timestamp()[1])
 
 
-def _precedent(
-    output: Outgoing, own_headers: Headers | None, judge: VersionValidator | UnknownVersion, verdict: Verdict
+def _cache_entry(
+    output: Outgoing, own_headers: Headers | None, validator: VersionValidator | UnknownVersion, verdict: Verdict
 ) -> _CachedHeaders:
     topic, *_, headers = output
     block = (headers or ())[len(own_headers or ()) :]
-    labels = RecordLabels(judge.contract.name, judge.version, Outcome.QUARANTINED)
-    return _CachedHeaders(topic, block, labels, tuple(causes(judge, verdict)))
+    labels = RecordLabels(validator.contract.name, validator.version, Outcome.QUARANTINED)
+    return _CachedHeaders(topic, block, labels, tuple(causes(validator, verdict)))
 
 
-def causes(judge: VersionValidator | UnknownVersion, verdict: Verdict) -> Iterator[Cause]:
-    name, shape = judge.contract.name, judge.contract.shape
+def causes(validator: VersionValidator | UnknownVersion, verdict: Verdict) -> Iterator[Cause]:
+    """Yields the metric labels of each violation."""
+    name, shape = validator.contract.name, validator.contract.shape
     for violation in verdict.violations:
         where = field_of(violation, shape)
-        yield Cause(name, judge.version, violation.code, where, violation.rule or "", violation.severity)
+        yield Cause(name, validator.version, violation.code, where, violation.rule or "", violation.severity)
 
 
 def null_value_verdict(key: bytes | None, key_verdict: Verdict, *, pass_tombstones: bool) -> Verdict:
-    """A null value is a tombstone only if it has a key to delete."""
+    """Returns the verdict for a record with a null value, which is a tombstone only if it has a key to delete."""
     if key is None:
-        return adding(_DELETES_NOTHING, key_verdict)
-    return key_verdict if pass_tombstones else adding(_TOMBSTONE, key_verdict)
+        return _with_violation(_DELETES_NOTHING, key_verdict)
+    return key_verdict if pass_tombstones else _with_violation(_TOMBSTONE, key_verdict)
 
 
-def adding(violation: Violation, verdict: Verdict) -> Verdict:
+def _with_violation(violation: Violation, verdict: Verdict) -> Verdict:
     return Verdict((violation, *verdict.violations), verdict.total + 1)

@@ -1,4 +1,4 @@
-"""Format 1: the block of headers that says where a quarantined record came from and why."""
+"""Writes and reads the block of headers (format 1) that says where a quarantined record came from, and why."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,10 +12,10 @@ from validator.verdict import Severity, Violation
 
 FORMAT = 1
 MAX_REASONS_BYTES = 8 * 1024
-# What a record can gain in the quarantine: the reasons, and the rest of the block at its longest.
+# How much a record can grow in the quarantine: by the reasons, and the rest of the block at its longest.
 HEADROOM_BYTES = 16 * 1024
 
-# So short that one violation always fits the cap, even with every character escaped.
+# Texts are cut so short that one violation always fits the cap, even with every character escaped.
 _MAX_TEXT = 400
 _MAX_FIELD = 110
 _FORMAT_HEADER = "validator.format"
@@ -38,6 +38,8 @@ class ForeignRecord(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """Where a quarantined record was in the source topic."""
+
     topic: str
     partition: int
     offset: int
@@ -46,13 +48,15 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """The content of the block."""
+
     origin: Origin
     contract: str
     version: str
     # Empty if the contract names none.
     owner: str
     violations: tuple[Violation, ...]
-    # How many there were before any cap.
+    # How many violations there were before the list was capped.
     total: int
     omitted: tuple[Part, ...] = ()
 
@@ -72,7 +76,7 @@ def position_of(origin: Origin) -> str:
 
 
 def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
-    """The record's own headers, untouched, and then the block."""
+    """Returns the record's own headers, unchanged, and then the block."""
     origin = evidence.origin
     headers = [
         *(original or ()),
@@ -90,13 +94,15 @@ def write_evidence(original: Headers | None, evidence: Evidence) -> Headers:
     return headers
 
 
-def write_alike(original: Headers | None, block: Headers, partition: int, offset: int, timestamp_ms: int) -> Headers:
-    """Like `write_evidence`, given the block of another record of the same topic that has the same reasons."""
+def write_cached_evidence(
+    original: Headers | None, block: Headers, partition: int, offset: int, timestamp_ms: int
+) -> Headers:
+    """Does what `write_evidence` does, but reuses the block of a record with the same topic and verdict."""
     return [*(original or ()), *block[:2], *_position(partition, offset, timestamp_ms), *block[5:]]
 
 
 def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
-    """Undoes `write_evidence`. Only the last block counts: any before it came from the producer."""
+    """Returns the record's own headers and the block. Any earlier block came from the producer, and is not read."""
     headers = headers or ()
     start = max((index for index, (name, _) in enumerate(headers) if name == _FORMAT_HEADER), default=None)
     if start is None:
@@ -139,7 +145,7 @@ def _position(partition: int, offset: int, timestamp_ms: int) -> Headers:
 
 
 def _capped_reasons(violations: tuple[Violation, ...]) -> bytes:
-    """Errors come first, so the cap never hides why the record is here."""
+    """Encodes as many violations as fit. Errors come first, so the cap never hides why the record is quarantined."""
     kept = []
     room = MAX_REASONS_BYTES - len(b"[")
     for violation in sorted(violations, key=lambda violation: violation.severity is not Severity.ERROR):
@@ -161,7 +167,7 @@ def _capped_reasons(violations: tuple[Violation, ...]) -> bytes:
 
 
 def _short(text: str, most: int = _MAX_TEXT) -> str:
-    """A contract's names and messages can be of any length, and need not be valid Unicode."""
+    """Cuts a text and makes it encodable. A contract's names and messages can be long, or invalid Unicode."""
     if len(text) > most:
         text = text[:most] + "..."
     return text if text.isascii() else text.encode(errors="replace").decode()

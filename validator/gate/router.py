@@ -1,167 +1,33 @@
-"""Judges a batch and decides where each record goes. It writes nothing, so a batch can be routed again."""
+"""Validates a batch and decides where each record goes. It writes nothing, so a batch can be routed again."""
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 from validator import _speedups
 from validator.clock import Clock
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
-from validator.gate.hot_path import route_quickly
+from validator.gate.hot_path import route_usual_records
 from validator.gate.observer import ShadowLabels, ShadowOutcome
 from validator.gate.partition_router import Hold, PartitionRouter, RoutePolicy, Routing, causes, null_value_verdict
 from validator.gate.session import Batch
-from validator.gate.validators import ContractSnapshot, StreamValidator, ValidationResult
-from validator.gate.versions import UnknownVersion, VersionValidator, VersionWait
+from validator.gate.validators import StreamValidator
+from validator.gate.versions import UnknownVersion, ValidationResult, VersionValidator, VersionWait
 from validator.quality.batch import StreamQuality
 from validator.quality.dedup_store import KeyPending
 from validator.records import HEADER_FAULTS, Headers, Record, TopicConstraints, WithoutHeaders, read_headers
 from validator.verdict import CLEAN
 
-# For how long after a refusal lanes are wary.
-_WARY_SECONDS = 60
-
-
-class Router:
-    def __init__(
-        self, policy: RoutePolicy, validator: StreamValidator, clock: Clock, quality: StreamQuality | None = None
-    ) -> None:
-        self.policy = policy
-        self.quality = quality
-        self._trial = ShadowTrial(clock)
-        self._clock = clock
-        self._waits: dict[str, VersionWait] = defaultdict(lambda: VersionWait(policy.version_wait_seconds))
-        self._wary_until = -math.inf
-        self.reload(ContractSnapshot(validator))
-
-    def reload(self, snapshot: ContractSnapshot) -> None:
-        """Only between two batches."""
-        self.validator, self._reload_failed = snapshot.validator, bool(snapshot.failure)
-        if self.quality is not None:
-            self.quality.reload(snapshot.validator)
-
-    def committed(self, routing: Routing) -> None:
-        if self.quality is not None and routing.inspection is not None:
-            self.quality.committed(routing.inspection)
-
-    def note_refusal(self) -> None:
-        self._wary_until = self._clock.seconds() + _WARY_SECONDS
-
-    def set_constraints(self, constraints: TopicConstraints) -> None:
-        if constraints is not self.policy.constraints:
-            self.policy = replace(self.policy, constraints=constraints)
-
-    def route(self, batch: Batch, partition_counts: Mapping[str, int], seconds: float | None = None) -> Routing:
-        """Given `seconds`, it stops after that time or `MAX_HEADERS`, and `Routing.unrouted` tells what is left."""
-        routing, clock = Routing(dict(batch.next_offsets)), self._clock
-        now_ms, wary = clock.epoch_ms(), clock.seconds() < self._wary_until
-        inspection = routing.inspection = (
-            self.quality.begin(batch.records, self.policy.valid or "", self.policy.constraints)
-            if self.quality
-            else None
-        )
-        outage = self.policy.constraints.unusable or (inspection.not_ready if inspection else "")
-        deadline = None if seconds is None else clock.seconds() + seconds
-        for partition, records in batch.records.items():
-            lane = PartitionRouter(
-                self.policy, routing, partition, partition_counts, now_ms, batch.refusals, wary, clock.seconds, deadline
-            )
-            before, quarantined_before = len(routing.outputs), routing.quarantined
-            try:
-                if reason := outage or self._missing_target(lane):
-                    raise Hold(reason)
-                self._route_partition(records, lane)
-            except (Hold, KeyPending) as hold:
-                routing.held[partition] = str(hold)
-            except InfrastructureError as error:
-                # The other partitions would each wait for the same failure.
-                routing.held[partition] = outage = str(error)
-            done = len(routing.outputs) - before
-            routing.quarantined_from[partition] = routing.quarantined - quarantined_before
-            if inspection is not None:
-                inspection.leave([output for output in routing.outputs[before:] if output[0] == self.policy.valid])
-            if done < len(records):
-                routing.next_offsets[partition] = records[done].offset()
-                if partition not in routing.held:
-                    routing.unrouted[partition] = done
-            if done:
-                routing.last_record_ms = max(routing.last_record_ms, records[done - 1].timestamp()[1])
-        if self.policy.valid is None:
-            routing.outputs.clear()
-        return routing
-
-    def _missing_target(self, lane: PartitionRouter) -> str | None:
-        valid = self.policy.valid
-        if valid is None or lane.target < lane.partition_counts[valid]:
-            return None
-        return f"topic '{valid}' has no partition {lane.target}. Add partitions to it, or run with --create-topics."
-
-    def _route_partition(self, records: list[Record], lane: PartitionRouter) -> None:
-        route_slowly, sole = partial(self._route_record, records, lane), self.validator.sole
-        if records and sole is not None and not (sole.policy.field or lane.refusals or lane.wary or lane.is_full):
-            compiled = _speedups.load("hot_path")
-            (compiled.route_quickly if compiled else route_quickly)(records, lane, sole, route_slowly)
-            return
-        for index in range(len(records)):
-            if lane.is_full:
-                return
-            lane.routing.header_count += route_slowly(index)
-
-    def _route_record(self, records: list[Record], lane: PartitionRouter, index: int) -> int:
-        """The general path, right for any record. It adds exactly one output, and returns the number of headers."""
-        record = records[index]
-        try:
-            headers, headers_lost = read_headers(record), False
-        except HEADER_FAULTS:
-            records[index], headers, headers_lost = WithoutHeaders(record), None, True
-        value, time, inspection = record.value(), lane.time_of(record), lane.routing.inspection
-        if time < lane.oldest_ms:
-            raise Hold(self._too_old(lane.partition, record))
-        result = self.validator.validate(record.key(), value, headers, time)
-        judge, verdict = result.version_validator, CLEAN if result.verdict is None else result.verdict
-        if value is None:
-            verdict = null_value_verdict(record.key(), verdict, pass_tombstones=self.policy.pass_tombstones)
-            if inspection is not None and verdict.valid:
-                inspection.note_tombstone(record, time)
-        elif isinstance(judge, UnknownVersion):
-            if judge.ahead:
-                self._await(judge.contract, judge.ahead)
-        elif inspection is not None and not headers_lost and lane.can_forward(record):
-            verdict = inspection.examine(judge.checks, result.event, verdict, time, record)
-        lane.place(record, headers, judge, verdict, headers_lost=headers_lost)
-        if value is not None and (shadow := self.validator.shadow_for(judge)):
-            # A decoded event can be large, so the first is dropped before the shadow decodes another.
-            result = result._replace(event=None)
-            self._trial.count(shadow, value, headers, result, lane.routing)
-        return len(headers or ())
-
-    def _too_old(self, partition: int, record: Record) -> str:
-        policy = self.policy
-        return (
-            f"topic '{policy.valid}' would delete {policy.source}:{partition}:{record.offset()} on arrival, "
-            f"because the record is older than its retention.ms of {policy.constraints.retention_ms:.0f}. "
-            "Raise retention.ms, or skip the record with "
-            f"`validator reset --partition {partition} --to offset:{record.offset() + 1}`."
-        )
-
-    def _await(self, newest: Contract, version: Version) -> None:
-        waiting = f"waiting for a version of '{newest.name}' above {newest.version}"
-        if self._reload_failed:
-            raise Hold(f"{waiting}, which may be among the contracts that could not be reloaded")
-        wait = self._waits[newest.name]
-        wait.arrived(newest.number)
-        if wait.goes_on(version, self._clock.seconds()):
-            raise Hold(waiting)
-
-
-# Each try of a registry that is down would hold up the stream.
-_REST_SECONDS = 30.0
-# By whether the record passed the enforced contract, and the shadow.
-_OUTCOMES = {
+# After the broker refuses a record, also check each record's timestamp against the topic's limits, for this long.
+_CHECK_TIMESTAMPS_SECONDS = 60
+# After the shadow's schema registry has failed, the shadow is skipped for this long, since each try delays the stream.
+_SKIP_SHADOW_SECONDS = 30.0
+# The key says whether the record passed the enforced contract, and whether it passed the shadow.
+_SHADOW_OUTCOMES = {
     (True, True): ShadowOutcome.VALID,
     (True, False): ShadowOutcome.NEWLY_QUARANTINED,
     (False, True): ShadowOutcome.NEWLY_ACCEPTED,
@@ -169,12 +35,127 @@ _OUTCOMES = {
 }
 
 
-class ShadowTrial:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._rest_until = -math.inf
+class Router:
+    """Turns batches into outputs for one stream. The gate and replay both use it, so they cannot disagree."""
 
-    def count(
+    def __init__(
+        self, policy: RoutePolicy, validator: StreamValidator, clock: Clock, quality: StreamQuality | None = None
+    ) -> None:
+        self.policy = policy
+        self.quality = quality
+        self._clock = clock
+        self._waits: dict[str, VersionWait] = defaultdict(lambda: VersionWait(policy.version_wait_seconds))
+        self._check_timestamps_until = -math.inf
+        self._skip_shadow_until = -math.inf
+        self.reload(validator)
+
+    def reload(self, validator: StreamValidator, *, failed: bool = False) -> None:
+        """Changes the contracts between two batches. `failed` says that newer ones could not be loaded."""
+        self.validator, self._reload_failed = validator, failed
+        if self.quality is not None:
+            self.quality.reload(validator)
+
+    def note_refusal(self) -> None:
+        """Tells the router that the broker has refused a record."""
+        self._check_timestamps_until = self._clock.seconds() + _CHECK_TIMESTAMPS_SECONDS
+
+    def set_constraints(self, constraints: TopicConstraints) -> None:
+        if constraints is not self.policy.constraints:
+            self.policy = replace(self.policy, constraints=constraints)
+
+    def route(self, batch: Batch, partition_counts: Mapping[str, int], seconds: float | None = None) -> Routing:
+        """Returns the outputs for a batch.
+
+        Given `seconds`, it stops after that time or after `MAX_HEADERS`, and `Routing.unrouted` tells what is left.
+        """
+        policy, clock, routing = self.policy, self._clock, Routing(dict(batch.next_offsets))
+        now_ms, check_timestamps = clock.epoch_ms(), clock.seconds() < self._check_timestamps_until
+        if self.quality is not None:
+            routing.quality = self.quality.begin(batch.records, policy.valid or "", policy.constraints)
+        outage = policy.constraints.unusable or (routing.quality.not_ready if routing.quality else "")
+        deadline = None if seconds is None else clock.seconds() + seconds
+        for number, records in batch.records.items():
+            partition = PartitionRouter(
+                policy, routing, number, partition_counts, now_ms, batch.refusals, check_timestamps, clock, deadline
+            )
+            before, quarantined_before = len(routing.outputs), routing.quarantined
+            try:
+                if reason := outage or partition.missing_target():
+                    raise Hold(reason)
+                self._route_partition(records, partition)
+            except (Hold, KeyPending) as hold:
+                routing.held[number] = str(hold)
+            except InfrastructureError as error:
+                # The other partitions are held too, since each would wait for the same failure.
+                routing.held[number] = outage = str(error)
+            done = len(routing.outputs) - before
+            routing.quarantined_from[number] = routing.quarantined - quarantined_before
+            if routing.quality is not None:
+                routing.quality.end_partition([it for it in routing.outputs[before:] if it[0] == policy.valid])
+            if done < len(records):
+                routing.next_offsets[number] = records[done].offset()
+                if number not in routing.held:
+                    routing.unrouted[number] = done
+            if done:
+                routing.last_record_ms = max(routing.last_record_ms, records[done - 1].timestamp()[1])
+        if policy.valid is None:
+            routing.outputs.clear()
+        return routing
+
+    def _route_partition(self, records: list[Record], partition: PartitionRouter) -> None:
+        """Adds exactly one output for each record, in order, until the batch is full."""
+        versions = self.validator.hot_path_versions
+        if records and versions and not (partition.refusals or partition.check_timestamps or partition.is_full):
+            compiled = _speedups.load("hot_path")
+            route_usual = route_usual_records if compiled is None else compiled.route_usual_records
+            with closing(route_usual(records, partition, versions)) as unusual:
+                for index in unusual:
+                    self._route_record(records, index, partition)
+            return
+        for index in range(len(records)):
+            if partition.is_full:
+                return
+            partition.routing.header_count += self._route_record(records, index, partition)
+
+    def _route_record(self, records: list[Record], index: int, partition: PartitionRouter) -> int:
+        """Routes a record of any kind. Adds exactly one output, and returns the number of the record's headers."""
+        record = records[index]
+        try:
+            headers, headers_lost = read_headers(record), False
+        except HEADER_FAULTS:
+            records[index], headers, headers_lost = WithoutHeaders(record), None, True
+        value, time, quality = record.value(), partition.time_of(record), partition.routing.quality
+        if time < partition.oldest_ms:
+            raise Hold(partition.too_old(record))
+        result = self.validator.validate(record.key(), value, headers, time)
+        validator, verdict = result.version_validator, CLEAN if result.verdict is None else result.verdict
+        if value is None:
+            verdict = null_value_verdict(record.key(), verdict, pass_tombstones=self.policy.pass_tombstones)
+            if quality is not None and verdict.valid:
+                quality.note_tombstone(record, time)
+        elif isinstance(validator, UnknownVersion):
+            if validator.ahead:
+                self._wait_for(validator.ahead, validator.contract)
+        elif quality is not None and not headers_lost and partition.can_forward(record):
+            verdict = quality.check(validator.checks, result.event, verdict, time, record)
+        partition.place(record, headers, validator, verdict, headers_lost=headers_lost)
+        if value is not None and (shadow := self.validator.shadow_for(validator.contract)):
+            # A decoded event can be large, so the first is dropped before the shadow decodes another.
+            result = result._replace(event=None)
+            self._count_shadow(shadow, value, headers, result, partition.routing)
+        return len(headers or ())
+
+    def _wait_for(self, version: Version, newest: Contract) -> None:
+        """Raises `Hold` for as long as a version above the newest may still arrive."""
+        waiting = f"waiting for a version of '{newest.name}' above {newest.version}"
+        if self._reload_failed:
+            raise Hold(f"{waiting}, which may be among the contracts that could not be reloaded")
+        wait = self._waits[newest.name]
+        wait.arrived(newest.number)
+        if wait.is_waiting(version, self._clock.seconds()):
+            raise Hold(waiting)
+
+    def _count_shadow(
         self,
         shadow: VersionValidator,
         value: bytes,
@@ -182,15 +163,16 @@ class ShadowTrial:
         enforced: ValidationResult,
         routing: Routing,
     ) -> None:
+        """Validates a record against the shadow contract too. The result is only counted."""
         outcome = ShadowOutcome.UNCHECKED
-        if self._clock.seconds() >= self._rest_until:
+        if self._clock.seconds() >= self._skip_shadow_until:
             try:
                 verdict = shadow.check(value, headers)
             except InfrastructureError:
-                self._rest_until = self._clock.seconds() + _REST_SECONDS
+                self._skip_shadow_until = self._clock.seconds() + _SKIP_SHADOW_SECONDS
             else:
                 passed = enforced.verdict is None or enforced.verdict.valid
-                outcome = _OUTCOMES[passed, verdict.valid and enforced.key_passed]
+                outcome = _SHADOW_OUTCOMES[passed, verdict.valid and enforced.key_passed]
                 for cause in causes(shadow, verdict):
                     routing.shadow_violations[cause] += 1
         routing.shadow_records[ShadowLabels(shadow.contract.name, shadow.version, outcome)] += 1

@@ -1,4 +1,4 @@
-"""What the gate needs from Kafka and from the process around it."""
+"""What the gate needs from Kafka: a session that polls and commits batches, and the ways in which that can fail."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +8,10 @@ from typing import Protocol
 
 from validator.records import Outgoing, Record, TopicConstraints
 
-# Times the size of a batch's middling record.
-_STANDS_OUT = 8
+# A record of this many times the batch's median size is the likely cause of a refusal.
+_OUTLIER_FACTOR = 8
 
-# Called inside a transaction, once the brokers have its records, to ask whether it may be committed.
+# The session calls this inside a transaction, once the brokers have its records, to ask whether it may be committed.
 Confirm = Callable[[], bool] | None
 
 
@@ -26,14 +26,14 @@ class Declined(Aborted):
 class Refused(Exception):
     """Nothing of the batch was committed, because the broker will never take one of its records as it is."""
 
-    def __init__(self, reason: str, *, foreseen: bool = False) -> None:
-        """A refusal is `foreseen` if nothing was sent, so that no transaction had to be aborted."""
+    def __init__(self, reason: str, *, predicted: bool = False) -> None:
+        """A refusal is `predicted` if nothing was sent, so that no transaction had to be aborted."""
         super().__init__(reason)
-        self.foreseen = foreseen
+        self.predicted = predicted
 
 
 class SessionLost(Exception):
-    """The session is of no more use, and its last batch may or may not be committed. A new one will know."""
+    """The session is of no more use, and its last batch may or may not be committed. A new one finds out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,23 +41,23 @@ class Batch:
     """Consecutive records of each partition."""
 
     records: Mapping[int, list[Record]] = field(default_factory=dict)
-    # Where to go on once they are dealt with. It can lie past the last record, since commit markers take offsets too.
+    # The offsets to commit. One can lie past the last record, since commit markers take offsets too.
     next_offsets: Mapping[int, int] = field(default_factory=dict)
-    # Only for a batch of one record: what the broker said each time that it refused it.
+    # The broker's reason for each time that it refused this batch. Only a batch of one record has any.
     refusals: tuple[str, ...] = ()
 
-    def narrowed(self, refusal: str) -> "list[Batch]":
-        """What to try next, in order, until the refused record stands alone.
+    def split(self, refusal: str) -> "list[Batch]":
+        """Returns the batches to try after a refusal, in order. Repeated splits isolate the refused record.
 
-        Each refusal costs an abort, and most are for size: so a record that stands out goes alone at once.
+        Each refusal costs an abort, and most are for size, so a record far above the median is isolated at once.
         """
         placed = [(partition, record) for partition, records in self.records.items() for record in records]
         if len(placed) == 1:
             return [replace(self, refusals=(*self.refusals, refusal))]
         sizes = [len(record.value() or b"") for _, record in placed]
         largest = sizes.index(max(sizes))
-        stands_out = sizes[largest] > _STANDS_OUT * median_low(sizes)
-        cuts = {0, len(placed), *((largest, largest + 1) if stands_out else (len(placed) // 2,))}
+        is_outlier = sizes[largest] > _OUTLIER_FACTOR * median_low(sizes)
+        cuts = {0, len(placed), *((largest, largest + 1) if is_outlier else (len(placed) // 2,))}
         *first, last = (_batch_of(placed[start:end]) for start, end in pairwise(sorted(cuts)))
         return [*first, replace(last, next_offsets=self.next_offsets)]
 
@@ -79,9 +79,9 @@ def _batch_of(placed: Sequence[tuple[int, Record]]) -> Batch:
 
 
 class Session(Protocol):
-    """One membership of the group, with its producer.
+    """One membership of the consumer group, with its producer. The real one is `kafka.session.KafkaSession`.
 
-    Any method may raise `SessionLost`, or `InfrastructureError` for what no retry can mend.
+    Any method may raise `SessionLost`, or `InfrastructureError` for what no retry can fix.
     """
 
     @property
@@ -91,7 +91,7 @@ class Session(Protocol):
     def constraints(self) -> TopicConstraints: ...
 
     def poll(self) -> Batch:
-        """Waits only briefly. The batch holds nothing from before a rebalance."""
+        """Returns the next records after a brief wait at most. The batch holds nothing from before a rebalance."""
 
     def commit(
         self,
@@ -109,19 +109,20 @@ class Session(Protocol):
         """Makes `poll` go on from what is committed."""
 
     def pause(self, partitions: Iterable[int]) -> None:
-        """Stops reading these until `resume`, which goes on from what is committed."""
+        """Stops reading these partitions until `resume`, which goes on from what is committed."""
 
     def resume(self) -> None: ...
 
     def lag(self) -> Mapping[int, int]:
-        """For every partition that the session owns."""
+        """Returns the lag of every partition that the session owns."""
 
     def partition_count(self, topic: str, *, wanted: int = 1) -> int:
-        """Asks the brokers again only if it knows of fewer than `wanted`."""
+        """Returns a topic's partition count. It asks the brokers again only if it knows of fewer than `wanted`."""
 
     def has_committed(self, offsets: Mapping[int, int]) -> bool:
-        """Whether the group as a whole has come this far."""
+        """Whether the group has committed these offsets, in other members' partitions too."""
 
-    def end_offsets(self) -> Mapping[int, int]: ...
+    def end_offsets(self) -> Mapping[int, int]:
+        """Returns the end of each source partition that has ever held a record."""
 
     def close(self) -> None: ...

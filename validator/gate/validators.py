@@ -1,4 +1,4 @@
-"""All that judges one stream's records without state: a contract for each event type, and one for the key."""
+"""Validates the records of one stream, which has a contract for each event type and perhaps one for the key."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.gate.observer import UNKNOWN_CONTRACT
-from validator.gate.versions import UnknownVersion, VersionSelector, VersionValidator, name_at
+from validator.gate.versions import UnknownVersion, ValidationResult, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
 from validator.quality.checks import Checks
 from validator.records import Headers
@@ -25,18 +25,9 @@ _NO_KEY = rejection(Code.REQUIRED, "expected a key, found none")
 _KEY_NOT_TEXT = rejection(Code.MALFORMED, "expected text in UTF-8, found other bytes")
 
 
-class ValidationResult(NamedTuple):
-    version_validator: VersionValidator | UnknownVersion
-    # None for a tombstone with nothing against its key.
-    verdict: Verdict | None
-    # `NO_EVENT` if none was read.
-    event: Any
-    key_passed: bool = True
-
-
 @dataclass(frozen=True, slots=True)
 class EventTypes:
-    """Several kinds of event in one topic."""
+    """The contracts of a topic that holds several types of event, and where a record names its type."""
 
     versions: Mapping[bytes, VersionSelector]
     header: str | None
@@ -45,7 +36,7 @@ class EventTypes:
 
 
 class KeyValidator:
-    """Judges keys by the newest version in effect, since a version header speaks of the value."""
+    """Validates record keys against the stream's key contract."""
 
     def __init__(self, history: History, options: ReadOptions) -> None:
         self.history = history
@@ -70,7 +61,7 @@ class KeyValidator:
 
 
 class StreamValidator:
-    """Immutable but for its caches: a reload makes a new one."""
+    """Validates a record's key and value. Only its caches change: a reload makes a new one."""
 
     def __init__(
         self,
@@ -79,17 +70,18 @@ class StreamValidator:
         key: KeyValidator | None = None,
         shadow: VersionValidator | None = None,
     ) -> None:
-        """`default` judges the records that name no type, which without `types` is all of them."""
+        """`default` validates the records that name no type, which without `types` is all of them."""
         self._default, self._types, self._key = default, types, key
         candidates = (default, *(types.versions.values() if types else ()))
         self.versions = {versions.history.name: versions for versions in candidates if versions is not None}
         self.checks = [checks for versions in self.versions.values() for checks in versions.checks]
         self.shadow = shadow
-        # Set if nothing but the version has to be chosen, which the router's hot path can do by itself.
-        self.sole = default if types is None and key is None and shadow is None else None
-        self._likeliest = next(iter(self.versions.values()))
+        # The hot path can only choose a version by a header. This is None if the stream needs more than that.
+        is_simple = types is None and key is None and shadow is None
+        self.hot_path_versions = default if is_simple and default and default.policy.field is None else None
+        self._last_used = next(iter(self.versions.values()))
         if types is not None:
-            _refuse_unreadable_field(types, self.contracts)
+            _require_readable_field(types, self.contracts)
             where = f"header '{types.header}'" if types.field is None else f"field '{types.field}'"
             expected = f"expected {where} to name one of the types {', '.join(map(bytes.decode, types.versions))}"
             self._unnamed = UnknownVersion(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found none"))
@@ -97,7 +89,7 @@ class StreamValidator:
 
     @property
     def contracts(self) -> list[Contract]:
-        """The versions that may judge a value."""
+        """The active versions of the contracts for values."""
         return [contract for versions in self.versions.values() for contract in versions.history.active]
 
     @property
@@ -108,15 +100,15 @@ class StreamValidator:
     def key_contracts(self) -> tuple[Contract, ...]:
         return () if self._key is None else self._key.history.active
 
-    def shadow_for(self, judge: VersionValidator | UnknownVersion) -> VersionValidator | None:
-        """Among several types, a shadow judges only that of the contract with its name."""
+    def shadow_for(self, enforced: Contract) -> VersionValidator | None:
+        """Returns the shadow, if it applies. Among several types, it applies only to the contract with its name."""
         shadow = self.shadow
-        return shadow if shadow and (self._types is None or shadow.contract.name == judge.contract.name) else None
+        return shadow if shadow and (self._types is None or shadow.contract.name == enforced.name) else None
 
     def validate(
         self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
-        """Raises `InfrastructureError` if a schema registry is out of reach."""
+        """Validates the key and the value. Raises `InfrastructureError` if a schema registry is out of reach."""
         # The key comes first, so that it is no longer in memory when the value is decoded.
         of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
         result = self.validate_value(value, headers, timestamp_ms)
@@ -128,21 +120,21 @@ class StreamValidator:
         return ValidationResult(result.version_validator, verdict, result.event, of_key.valid)
 
     def validate_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
+        """Chooses the record's event type, and validates the value against that type's contract."""
         types = self._types
         if types is None:
-            return ValidationResult(*self._likeliest.validate(value, headers, timestamp_ms))
+            return self._last_used.validate(value, headers, timestamp_ms)
         if types.field is not None and value is not None:
-            return self._judge_by_field(types, types.field, value, headers, timestamp_ms)
+            return self._validate_by_field(types, types.field, value, headers, timestamp_ms)
         named = None if types.header is None else dict(headers or ()).get(types.header)
-        return self._judge_as(types, named, value, headers, timestamp_ms)
+        return self._validate_as(types, named, value, headers, timestamp_ms)
 
     def read_delivered(self, value: bytes, headers: Headers | None, time: int) -> tuple[Checks | None, bool, Any]:
         """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
-        if self.sole is not None and self.sole.policy.field is None:
-            # The headers choose the version, so the faster reader can be used.
-            chosen = self.sole.validate(None, headers, time)[0]
+        if self.hot_path_versions is not None:
+            chosen = self.hot_path_versions.choose_by_header(headers, time)
             if isinstance(chosen, VersionValidator):
-                event, verdict = chosen.skim(value, headers)
+                event, verdict = chosen.check_streaming(value, headers)
                 return chosen.checks, verdict.valid, event
         result = self.validate_value(value, headers, time)
         if isinstance(result.version_validator, VersionValidator):
@@ -152,13 +144,13 @@ class StreamValidator:
             return None, False, NO_EVENT
         return versions.newest.checks, False, versions.newest.decode_and_check(value, headers)[0]
 
-    def _judge_by_field(
+    def _validate_by_field(
         self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
-        # Neighbours often share a type, so the reading that finds the field is often the one that counts.
-        first = ValidationResult(*self._likeliest.validate(value, headers, timestamp_ms))
+        # Consecutive records often have the same type, so the last one's contract often decodes only once.
+        first = self._last_used.validate(value, headers, timestamp_ms)
         named = name_at(first.event, first.version_validator.contract, field)
-        if named is not None and types.versions.get(named) is self._likeliest:
+        if named is not None and types.versions.get(named) is self._last_used:
             return first
         # A decoded event can be large, so each is dropped before the record is decoded again.
         del first
@@ -174,41 +166,42 @@ class StreamValidator:
                 failures.append(verdict)
         if self._default is None and len(failures) == len(self.versions):
             return ValidationResult(UnknownVersion(_NO_CONTRACT, failures[0]), failures[0], NO_EVENT)
-        return self._judge_as(types, named, value, headers, timestamp_ms)
+        return self._validate_as(types, named, value, headers, timestamp_ms)
 
-    def _judge_as(
+    def _validate_as(
         self, types: EventTypes, named: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
         versions = self._default if named is None else types.versions.get(named)
         if versions is None:
-            nobody = self._unnamed if named is None else self._unknown
-            return ValidationResult(nobody, None if value is None else nobody.verdict, NO_EVENT)
-        self._likeliest = versions
-        return ValidationResult(*versions.validate(value, headers, timestamp_ms))
+            unknown = self._unnamed if named is None else self._unknown
+            return ValidationResult(unknown, None if value is None else unknown.verdict, NO_EVENT)
+        self._last_used = versions
+        return versions.validate(value, headers, timestamp_ms)
 
 
 class ContractSnapshot(NamedTuple):
-    """The last good judges of a stream, and why there are no newer ones: empty if the latest reload succeeded."""
+    """What the contract reloader hands to the gate: the last validator that loaded, and any failure since."""
 
     validator: StreamValidator
+    # Empty if the latest reload succeeded.
     failure: str = ""
     # A shadow must never affect the stream, so its failure makes no record wait.
     shadow_failure: str = ""
 
 
 def key_contract_at(history: History, timestamp_ms: int) -> Contract:
-    """The newest version in effect. A record's version header is about its value, so it plays no part."""
+    """Returns the newest version in effect. A record's version header is about its value, so it plays no part."""
     chosen = history.choose(None, None, timestamp_ms)
     return history.active[0] if isinstance(chosen, NoVersion) else chosen
 
 
 def has_text_keys(contract: Contract) -> bool:
-    """Producers write a string key as it is, without JSON's quotes."""
+    """Whether keys are plain text. Producers write a string key as it is, without JSON's quotes."""
     is_plain = contract.format is Format.JSON and contract.framing is Framing.NONE
     return is_plain and contract.shape.type in (FieldType.STRING, FieldType.UUID)
 
 
-def _refuse_unreadable_field(types: EventTypes, contracts: list[Contract]) -> None:
+def _require_readable_field(types: EventTypes, contracts: list[Contract]) -> None:
     for contract in contracts if types.field is not None else ():
         if contract.format is not Format.JSON and contract.framing is Framing.NONE:
             message = f"unframed {contract.format.title()} can only be read once its type is known"

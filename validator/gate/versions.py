@@ -1,10 +1,10 @@
-"""Which version of the contract judges a record."""
+"""Chooses the version of a contract that applies to a record, and validates the record against it."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract, Framing
@@ -19,127 +19,137 @@ from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Code, Verdict, rejection
 
-# Producers choose the names, so whatever is kept for each name is bounded.
+# Producers choose the version names, so the caches that are keyed by them have limits.
 _MAX_NAMES = 1000
 _MAX_NAME_BYTES = 64
-# After a wait, no other starts for this many times its length: a run of made-up versions cannot stall a stream.
-_REST_FACTOR = 10
-# Past any record's timestamp. An integer compares faster than infinity does.
+# After a wait, no other starts for this many times its length, so that made-up versions cannot stall a stream.
+_COOLDOWN_FACTOR = 10
+# This is later than any record's timestamp. An integer compares faster than infinity does.
 _NEVER_MS = 2**63
 
 
 @dataclass(frozen=True, slots=True)
 class VersionPolicy:
+    """Where a record names its version, and which version applies if it names none."""
+
     header: str
     # A dotted path, read in place of the header.
     field: str | None
     pinned: Version | None
 
 
-class VersionValidator:
-    """One version, ready to check records."""
+class VersionValidator(Checker):
+    """The `Checker` of one version, with that version's quality checks and headers."""
 
-    def __init__(self, contract: Contract, checker: Checker) -> None:
-        self.contract = contract
+    def __init__(self, contract: Contract, options: ReadOptions) -> None:
+        super().__init__(contract, options)
         self.version = str(contract.number)
-        self.check = checker.check
-        self.decode_and_check = checker.decode_and_check
         self.checks = Checks(contract)
-        # Like `inspect`, but the event may hold no more than the checks read.
-        self.skim = checker.streaming_validator(self.checks.paths)
+        # The hot path calls this in place of `decode_and_check`. It is stored because it is usually compiled code.
+        # The event that it returns may hold only the fields that the quality checks read.
+        self.check_streaming = self.streaming_validator(self.checks.paths)
         self.stamp: Headers = ((CONTRACT_HEADER, contract.name.encode()), (VERSION_HEADER, self.version.encode()))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class UnknownVersion:
-    """Stands in where no version judges a record. `contract` is the newest, whose owner is the one to ask."""
+    """Takes the place of a `VersionValidator` if no version applies to a record."""
 
+    # The newest version, whose owner is the one to ask.
     contract: Contract
     verdict: Verdict
-    # A version above the newest, which may just be on its way.
+    # Set if the record names a version above the newest, which may be loaded soon.
     ahead: Version | None = None
     version: str = UNKNOWN_VERSION
 
 
+class ValidationResult(NamedTuple):
+    version_validator: VersionValidator | UnknownVersion
+    # None for a null value, unless the key has violations.
+    verdict: Verdict | None
+    # `NO_EVENT` if none was decoded.
+    event: Any
+    key_passed: bool = True
+
+
 class VersionSelector:
-    """The choice among the versions of one history. A new history gets a new `VersionSelector`."""
+    """Holds a `VersionValidator` for each active version of one contract, and chooses among them."""
 
     def __init__(self, history: History, policy: VersionPolicy, options: ReadOptions) -> None:
         self.history = history
         self.policy = policy
-        self._validators = {
-            contract.number: VersionValidator(contract, Checker(contract, options)) for contract in history.active
-        }
-        self.checks = [judge.checks for judge in self._validators.values()]
-        self.newest = self._likeliest = self._validators[history.newest.number]
-        # For each name that a record gave (None if it gave none): its judge, and from when until when that holds.
-        self.recent: dict[bytes | None, tuple[VersionValidator, int, int]] = {}
+        self._validators = {contract.number: VersionValidator(contract, options) for contract in history.active}
+        self.checks = [validator.checks for validator in self._validators.values()]
+        self.newest = self._last_used = self._validators[history.newest.number]
+        # For each version name that a record gave, or None: its validator, and the timestamps for which that holds.
+        self.cache: dict[bytes | None, tuple[VersionValidator, int, int]] = {}
         starts = (contract.effective_from for contract in history.active)
         self._changes_ms = [-(-start.nanos // 10**6) for start in starts if start is not None]
         self._layouts_differ = _count_unframed_layouts(history) > 1
-        self._unjudged = _without_judge(history, policy)
+        self._unknown_versions = _unknown_versions(history, policy)
         self._ambiguous = _unknown(history, f"the versions differ in Avro layout, so {_where(policy)} must name one")
-        self._refuse_impossible_policy()
+        self._check_policy()
 
     @property
     def needs_header(self) -> bool:
         """Whether a record that names no version cannot be read."""
         return self._layouts_differ and self.policy.pinned in (None, *self.history.withdrawn)
 
-    def validate(
-        self, value: bytes | None, headers: Headers | None, timestamp_ms: int
-    ) -> tuple[VersionValidator | UnknownVersion, Verdict | None, Any]:
-        """Who judges the record, the verdict (None for a tombstone, which holds nothing to judge) and the event."""
+    def validate(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
+        """Chooses the record's version, and validates the value against it."""
         if self.policy.field is not None and value is not None:
-            return self._judge_by_field(self.policy.field, value, headers, timestamp_ms)
-        named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
-        judge = self._choose(named, timestamp_ms)
+            return self._validate_by_field(self.policy.field, value, headers, timestamp_ms)
+        validator = self.choose_by_header(headers, timestamp_ms)
         if value is None:
-            return judge, None, NO_EVENT
-        if isinstance(judge, UnknownVersion):
-            return judge, judge.verdict, NO_EVENT
-        event, verdict = judge.decode_and_check(value, headers)
-        return judge, verdict, event
+            return ValidationResult(validator, None, NO_EVENT)
+        if isinstance(validator, UnknownVersion):
+            return ValidationResult(validator, validator.verdict, NO_EVENT)
+        event, verdict = validator.decode_and_check(value, headers)
+        return ValidationResult(validator, verdict, event)
 
-    def _judge_by_field(
+    def choose_by_header(self, headers: Headers | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
+        named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
+        return self._choose(named, timestamp_ms)
+
+    def _validate_by_field(
         self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
-    ) -> tuple[VersionValidator | UnknownVersion, Verdict, Any]:
-        # Neighbours mostly share a version, so the reading that finds the field is usually the one that counts.
-        reader = self._likeliest
+    ) -> ValidationResult:
+        # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
+        reader = self._last_used
         event, verdict = reader.decode_and_check(value, headers)
-        judge = self._choose(name_at(event, reader.contract, field), timestamp_ms)
-        if isinstance(judge, UnknownVersion):
-            return judge, judge.verdict, NO_EVENT
-        if judge is not reader:
-            self._likeliest = judge
+        validator = self._choose(name_at(event, reader.contract, field), timestamp_ms)
+        if isinstance(validator, UnknownVersion):
+            return ValidationResult(validator, validator.verdict, NO_EVENT)
+        if validator is not reader:
+            self._last_used = validator
             # A decoded event can be large, so the first is dropped before the record is decoded again.
             del event
-            event, verdict = judge.decode_and_check(value, headers)
-        return judge, verdict, event
+            event, verdict = validator.decode_and_check(value, headers)
+        return ValidationResult(validator, verdict, event)
 
     def _choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
-        if (recent := self.recent.get(named)) and recent[1] <= timestamp_ms < recent[2]:
-            return recent[0]
+        if (cached := self.cache.get(named)) and cached[1] <= timestamp_ms < cached[2]:
+            return cached[0]
         if named is not None and len(named) > _MAX_NAME_BYTES:
-            return self._unjudged[NoVersion.UNKNOWN]
+            return self._unknown_versions[NoVersion.UNKNOWN]
         text = None if named is None else named.decode(errors="replace")
         number = None if text is None else Version.parse(text.strip())
         if self.needs_header and (named is None or number in self.history.withdrawn):
             return self._ambiguous
         choice = self.history.choose(text, self.policy.pinned, timestamp_ms)
         if choice is NoVersion.AHEAD:
-            return UnknownVersion(self.history.newest, self._unjudged[choice].verdict, ahead=number)
+            return UnknownVersion(self.history.newest, self._unknown_versions[choice].verdict, ahead=number)
         if isinstance(choice, NoVersion):
-            return self._unjudged[choice]
-        if len(self.recent) >= _MAX_NAMES:
-            self.recent.clear()
-        judge = self._validators[choice.number]
+            return self._unknown_versions[choice]
+        if len(self.cache) >= _MAX_NAMES:
+            self.cache.clear()
+        validator = self._validators[choice.number]
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
-        self.recent[named] = judge, max(since, 1), until
-        return judge
+        self.cache[named] = validator, max(since, 1), until
+        return validator
 
-    def _refuse_impossible_policy(self) -> None:
+    def _check_policy(self) -> None:
         name, pinned = self.history.name, self.policy.pinned
         if pinned is not None and pinned not in self._validators and pinned not in self.history.withdrawn:
             hint = f"Use one of: {_listed(self.history)}."
@@ -150,7 +160,7 @@ class VersionSelector:
 
 
 class VersionWait:
-    """Gives a version above the newest one chance to arrive. Versions met during one wait share it."""
+    """Waits once for each version above the newest to be loaded. Versions that appear during a wait share it."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -158,14 +168,14 @@ class VersionWait:
         self._deadlines: dict[Version, float] = {}
 
     def arrived(self, newest: Version) -> None:
-        """A wait that brought all its versions was for no made-up one, so the next rollout gets a whole wait too."""
+        """Ends the cooldown if all versions of the last wait have been loaded, since none of them was made up."""
         awaited = [version for version, deadline in self._deadlines.items() if deadline == self._until]
         if awaited and max(awaited) <= newest:
             self._until = -math.inf
 
-    def goes_on(self, version: Version, now: float) -> bool:
+    def is_waiting(self, version: Version, now: float) -> bool:
         if version not in self._deadlines:
-            if now >= self._until + _REST_FACTOR * self._seconds:
+            if now >= self._until + _COOLDOWN_FACTOR * self._seconds:
                 self._until = now + self._seconds
             if now >= self._until:
                 return False
@@ -176,7 +186,7 @@ class VersionWait:
 
 
 def name_at(event: object, contract: Contract, field: str) -> bytes | None:
-    """What a field says, as a header would say it."""
+    """Returns the version or type name in a field of the event, as the bytes that a header would hold."""
     for step in contract.shape.paths.get(field) or field.split("."):
         event = event.get(step) if isinstance(event, dict) else None
     if event is None:
@@ -185,7 +195,7 @@ def name_at(event: object, contract: Contract, field: str) -> bytes | None:
 
 
 def _count_unframed_layouts(history: History) -> int:
-    """Retired versions count, since the topic may still hold their bytes."""
+    """Counts the different binary layouts. Retired versions count, since the topic may still hold their records."""
     schemas = [
         contract.schema
         for contract in history.versions.values()
@@ -198,7 +208,7 @@ def _count_unframed_layouts(history: History) -> int:
     return len(set(map(layout, schemas)))
 
 
-def _without_judge(history: History, policy: VersionPolicy) -> Mapping[NoVersion, UnknownVersion]:
+def _unknown_versions(history: History, policy: VersionPolicy) -> Mapping[NoVersion, UnknownVersion]:
     expected = f"expected {_where(policy)} to name one of the versions {_listed(history)}"
     return {
         NoVersion.UNKNOWN: _unknown(history, f"{expected}, found something else"),

@@ -46,7 +46,7 @@ def is_in_the_key(violation: Violation) -> bool:
 
 
 def field_of(violation: Violation, shape: Shape) -> str:
-    """The dotted path of the nearest declared field, by which reports and metrics group violations."""
+    """Returns the dotted path of the nearest declared field, by which reports and metrics group violations."""
     if isinstance(violation, CutViolation):
         return violation.field
     if violation.path:

@@ -104,7 +104,7 @@ class Compression:
                 if all(record.size(codec) <= tolerance * record.limit for record in self._large_in_batch):
                     self._codec = codec
                     return
-        raise Refused(TOO_LARGE, foreseen=True)
+        raise Refused(TOO_LARGE, predicted=True)
 
     def learn_from_refusal(self) -> bool:
         """Notes that the broker found the last batch too large, and says whether another codec could help."""

@@ -94,7 +94,7 @@ class KafkaSession:
             log("batch aborted", reason=str(abort), records=len(outputs))
             raise
         except Refused as refusal:
-            if len(outputs) == 1 and not refusal.foreseen:
+            if len(outputs) == 1 and not refusal.predicted:
                 self._clients.log.warning("record refused", reason=str(refusal), topic=outputs[0][0])
             raise
         self._source.note_committed(checkpoints)

@@ -1,4 +1,4 @@
-"""All the quality checks of one version that a running stream takes part in."""
+"""Compiles the quality checks of one contract version, as far as a running stream can apply them."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ class Checks:
         self.measures = measures_of(contract)
         self.unique_keys = unique_keys_of(contract)
         self.foreign_keys = foreign_keys_of(contract)
-        # All that they read of an event.
+        # The fields of an event that the checks read.
         self.paths = [Column(contract.shape, name).path for name in _columns(contract)]
 
     def __bool__(self) -> bool:
@@ -27,7 +27,7 @@ class Checks:
         return [unique for unique in self.unique_keys if unique.scope.blocks]
 
     def zeros(self) -> Readings:
-        """Every total that these checks can ever move."""
+        """Returns every total that these checks can change, at zero, so that its metric exists from the start."""
         readings = Readings()
         for measure in self.measures:
             measure([], readings)

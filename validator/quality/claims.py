@@ -29,7 +29,7 @@ class StreamReader(Protocol):
 
 
 class ClaimReader:
-    """Its methods raise `InfrastructureError` if a schema registry is out of reach."""
+    """Finds the keys that records take. It raises `InfrastructureError` if a schema registry is out of reach."""
 
     def __init__(self, validator: StreamReader, options: ReadOptions, *, enforced: bool = True) -> None:
         """Unless the stream is `enforced`, its valid topic also holds invalid records, which take no key."""
@@ -47,11 +47,11 @@ class ClaimReader:
         return None
 
     def of_tombstone(self, record: Record, time: int) -> list[Claim]:
-        """A tombstone frees its row's keys, since compaction can remove the delete that came before it."""
+        """Returns claims that free the row's keys, since compaction can remove the delete before the tombstone."""
         return claims_in(NO_EVENT, self._row_checks, time, _DELETE, record.key())
 
     def of_record(self, record: Record) -> list[Claim]:
-        """A record that was delivered has taken its keys, even if today's contract would refuse it."""
+        """Returns the claims of a delivered record. It has taken its keys even if today's contract would reject it."""
         time, value, headers = record.timestamp()[1], record.value(), _headers_of(record)
         if value is None:
             return self.of_tombstone(record, time)
@@ -72,7 +72,7 @@ class ClaimReader:
 def claims_in(
     event: Any, checks: Sequence[UniqueKey], time: int, change: Mapping[str, Any] | None, record_key: bytes | None
 ) -> list[Claim]:
-    """`change` is Debezium's. Raises `TooManyKeys` only for a check that blocks."""
+    """Returns the claims of an event or a Debezium change. Raises `TooManyKeys` only for a check that blocks."""
     claims = []
     for check in checks:
         try:
@@ -94,7 +94,7 @@ def _headers_of(record: Record) -> Headers | None:
 
 
 def _first_arrival(headers: Headers | None) -> int | None:
-    """A replay adds its two headers last."""
+    """Returns the original timestamp of a replayed record. A replay adds its two headers last."""
     if not headers or len(headers) < 2 or (headers[-2][0], headers[-1][0]) != (REPLAYED_HEADER, SOURCE_TIME_HEADER):
         return None
     digits = headers[-1][1] or b""

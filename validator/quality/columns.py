@@ -1,4 +1,7 @@
-"""The values of one field across events."""
+"""Reads the values of one field from events, and gives each value a canonical text.
+
+The canonical text makes `7`, `7.0` and a CSV file's "7" the same key.
+"""
 
 import re
 from base64 import b64encode
@@ -13,9 +16,16 @@ from validator.verdict import pointer
 
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
 
+Canonicalizer = Callable[[Any], str]
+
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+# Beyond this a whole number keeps its exponent, which could stand for any number of zeros.
+_MAX_DIGITS = 100
+_CANONICAL_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
+
 
 class Column:
-    """A path through an array or a map has a value for each item. Any other has one for each event."""
+    """A field that a check reads. It has one value for each event, or for each item if it is in an array or map."""
 
     def __init__(self, event: Shape, name: str) -> None:
         self.path = event.paths.get(name) or tuple(name.split("."))
@@ -25,7 +35,7 @@ class Column:
         self.pointer = pointer(self.path[: self.path.index(EACH)] if self.has_many else self.path)
 
     def values(self, events: Sequence[Any]) -> Sequence[Any]:
-        """None stands for one that is absent or null."""
+        """Returns the column's values, with None for each that is absent or null."""
         for step in self.path:
             if step == EACH:
                 events = [item for holder in events for item in _items(holder)]
@@ -40,7 +50,7 @@ class Column:
         return [value for value in self.values(events) if value is not None]
 
     def value(self, event: Any) -> Any:
-        """Only for a column with one value an event."""
+        """Returns the value of a column that is in no array or map."""
         try:
             for step in self.path:
                 event = event.get(step)
@@ -55,26 +65,18 @@ def _items(holder: object) -> Iterable[Any]:
     return holder if isinstance(holder, list) else ()
 
 
-Canonicalizer = Callable[[Any], str]
-
-_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
-# Beyond this a whole number keeps its exponent, which could stand for any number of zeros.
-_MAX_DIGITS = 100
-_CANONICAL_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[+-][0-9]+)?")
-
-
 def canonicalizer(shape: Shape) -> Canonicalizer:
-    """The same function for the same type, so it can be part of a key."""
+    """Returns the function that gives a value's canonical text. It is the same object for the same type."""
     return _CANONICALIZERS.get(shape.type, _plain)
 
 
 def suits(canonical_text: Canonicalizer, value: Any) -> bool:
-    """False for such as "1,234" where the values are numbers."""
+    """Whether a value fits its column. Text such as "1,234" does not fit a column of numbers."""
     return canonical_text is not _number or _CANONICAL_NUMBER.fullmatch(_number(value)) is not None
 
 
 def text_with_type(value: Any) -> str:
-    """Where a field may hold anything, the text "7" is not the number 7."""
+    """Returns the canonical text for a field of any type, in which the text "7" differs from the number 7."""
     return repr(value) if isinstance(value, str) else _plain(value)
 
 

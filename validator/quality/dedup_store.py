@@ -24,10 +24,10 @@ from validator.quality.key_store import KeyStore
 from validator.quality.uniqueness import Claim, Key, Scope, UniqueKey
 from validator.records import BY_KEY, Outgoing, Record, TopicConstraints
 
-# Reading keeps the gate from polling its group and from hearing a stop, so it is done this long at a time.
+# While it reads, the gate neither polls its group nor notices a stop, so it reads for this long at a time.
 _READ_SECONDS = 3.0
 # A transaction that stays open hides the outcome of all later records. Their keys are held in memory until it ends.
-_MAX_UNDECIDED_RECORDS = 500_000
+_MAX_PENDING_RECORDS = 500_000
 _EXPIRY_EVERY_SECONDS = 60.0
 # After a late record has made the gate read its valid topic again, keys of that age are kept for this long.
 _EXPECT_LATE_RECORDS_SECONDS = 86_400.0
@@ -38,15 +38,15 @@ class KeyPending(Exception):
 
 
 class Changelog(Protocol):
-    """The valid topic. Its methods raise `InfrastructureError`."""
+    """The valid topic, which `kafka.changelog` reads. The methods raise `InfrastructureError`."""
 
     topic: str
 
     def starts(self, since_ms: int) -> Mapping[int, int]:
-        """For each partition, an offset before which every record is older than `since_ms`."""
+        """Returns for each partition an offset before which every record is older than `since_ms`."""
 
     def ends(self, *, committed: bool) -> Mapping[int, int]:
-        """For each partition, the last stable offset if `committed`, and otherwise the high watermark."""
+        """Returns for each partition the last stable offset if `committed`, and otherwise the high watermark."""
 
     def read(
         self, offsets: Mapping[int, range], *, committed: bool
@@ -56,13 +56,13 @@ class Changelog(Protocol):
 
 @dataclass(slots=True)
 class _Partition:
-    # Each record before this offset is in the store, is in `undecided`, or was aborted.
+    # Each record before this offset is in the store, is in `pending`, or was aborted.
     read_to: int = 0
     # Where the partition ends if nobody else has written since. It includes the marker of the last own commit.
     expected_end: int = 0
     stable_end: int = 0
     # By offset, the claims of records that may yet be committed or aborted.
-    undecided: dict[int, list[Claim]] = field(default_factory=dict)
+    pending: dict[int, list[Claim]] = field(default_factory=dict)
 
     def advance(self, offset: int) -> None:
         self.read_to, self.expected_end = max(self.read_to, offset), max(self.expected_end, offset)
@@ -81,15 +81,18 @@ class _OwnWrites:
 
 
 class DedupStore:
+    """The keys that a stream has delivered, and those that other writers may be about to deliver."""
+
     def __init__(self, changelog: Changelog | None, limit: int, clock: Clock, *, open_ended: bool = False) -> None:
         """Without a `changelog`, or without a check that blocks, it knows only the keys that it was given."""
         self._topic = changelog
+        # This is the valid topic while a check blocks, and otherwise None.
         self._changelog: Changelog | None = None
         self._limit = limit
         self._clock = clock
         self._open_ended = open_ended
         self.store = KeyStore((), limit)
-        self.undecided: dict[Scope, set[Key]] = {}
+        self.pending_keys: dict[Scope, set[Key]] = {}
         self._partitions: dict[int, _Partition] = {}
         self._own = _OwnWrites()
         self._failure = ""
@@ -113,16 +116,16 @@ class DedupStore:
             self.store.close()
             self.store = KeyStore(scopes, self._limit, open_ended=self._open_ended)
             self._changelog = self._topic if any(scope.blocks for scope in scopes) else None
-            self._start_again()
+            self._reset()
 
     def catch_up(self, oldest_ms: int) -> str:
         """Prepares for a batch whose oldest record has this time. Returns why the batch has to wait, if it has to."""
         failure, self._failure, self.is_reading = self._failure, "", False
         try:
             if self.store.has_failed:
-                self._start_again()
+                self._reset()
             self.store.rollback()
-            self._doubt_own_writes()
+            self._mark_own_writes_pending()
             self._cover(min(oldest_ms, self._clock.epoch_ms()))
             if self._changelog is None:
                 return failure
@@ -131,13 +134,13 @@ class DedupStore:
                 return f"uniqueness is reading '{self._changelog.topic}' to learn which keys it holds"
         except InfrastructureError as error:
             return _cannot_run(error)
-        return failure or self._list_undecided(self._changelog)
+        return failure or self._list_pending(self._changelog)
 
     def admit(self, claims: Sequence[Claim]) -> list[int]:
         """Counts each claim's repeats. The record takes its keys unless a check that blocks has found one."""
         counts = list(map(self.store.count_repeats, claims))
         if not any(count and claim.check.scope.blocks for claim, count in zip(claims, counts, strict=True)):
-            if self.undecided and self._changelog is not None and self._overlap(claims, self.undecided):
+            if self.pending_keys and self._changelog is not None and self._overlap(claims, self.pending_keys):
                 raise KeyPending(_waiting(self._changelog))
             self.store.take(claims)
         return counts
@@ -147,7 +150,7 @@ class DedupStore:
         if self._changelog is None or not forwarded:
             return True
         try:
-            return not self.store.has_failed and self._is_alone(self._changelog, forwarded)
+            return not self.store.has_failed and self._has_no_conflict(self._changelog, forwarded)
         except InfrastructureError as error:
             self._failure = _cannot_run(error)
             return False
@@ -166,21 +169,21 @@ class DedupStore:
     def close(self) -> None:
         self.store.close()
 
-    def _start_again(self) -> None:
+    def _reset(self) -> None:
         self.store.clear()
-        self._partitions, self._own, self.undecided = {}, _OwnWrites(), {}
+        self._partitions, self._own, self.pending_keys = {}, _OwnWrites(), {}
         self._since_ms = self._starts = None
 
-    def _doubt_own_writes(self) -> None:
-        """If the last batch was not seen to commit, the topic will tell whether it did."""
+    def _mark_own_writes_pending(self) -> None:
+        """Treats the last batch like another writer's if it was not seen to commit. The topic will tell if it did."""
         for number, record in self._own.records:
-            self._partitions[number].undecided[record.offset()] = self.reader.of_record(record)
+            self._partitions[number].pending[record.offset()] = self.reader.of_record(record)
         self._own = _OwnWrites()
 
     def _cover(self, oldest_ms: int) -> None:
         """Makes the store reach one window back from the given time, and drops the keys that no batch has needed."""
         window_ms, now = max(scope.window_ms for scope in self.store.scopes), self._clock.seconds()
-        # The margin spares a second reading when the next batch is a little older.
+        # The margin avoids reading the topic again when the next batch is a little older.
         needed_ms, margin_ms = oldest_ms - window_ms, window_ms // 4
         if self._since_ms is not None and needed_ms < self._since_ms:
             self._lateness_ms += self._since_ms - needed_ms + margin_ms
@@ -200,58 +203,58 @@ class DedupStore:
             starts, before = self._changelog.starts(since_ms), self._starts
             # A partition's changes have to be applied in order, so older ones cannot be added to the store.
             if before is None or any(offset < before.get(number, 0) for number, offset in starts.items()):
-                self._start_again()
+                self._reset()
                 self._starts = starts
                 self._partitions = {number: _Partition(offset, offset) for number, offset in starts.items()}
         self._since_ms = since_ms
 
     def _read_committed(self, changelog: Changelog) -> bool:
-        """Returns False if there is more to read than there was time for."""
+        """Stores the keys that others have committed. Returns False if there was no time to read them all."""
         unread = {}
         for number, end in changelog.ends(committed=True).items():
             partition = self._partitions.setdefault(number, _Partition())
             if end < partition.stable_end:
                 # The topic was re-created, or has lost records.
-                self._start_again()
+                self._reset()
                 return False
             partition.stable_end = end
-            if partition.undecided or end > partition.expected_end:
-                unread[number] = range(min([partition.read_to, *partition.undecided]), end)
+            if partition.pending or end > partition.expected_end:
+                unread[number] = range(min([partition.read_to, *partition.pending]), end)
         deadline = self._clock.seconds() + _READ_SECONDS
         with closing(changelog.read(unread, committed=True)) as runs:
             for number, records, reached in runs:
-                self._learn(self._partitions[number], records, reached)
+                self._store_committed(self._partitions[number], records, reached)
                 if self._clock.seconds() > deadline:
                     return False
         return True
 
-    def _learn(self, partition: _Partition, records: Sequence[Record], reached: int) -> None:
-        undecided, read_to, claims_of = partition.undecided, partition.read_to, self.reader.of_record
+    def _store_committed(self, partition: _Partition, records: Sequence[Record], reached: int) -> None:
+        pending, read_to, claims_of = partition.pending, partition.read_to, self.reader.of_record
         for record in records:
-            self.store.take(claims_of(record) if record.offset() >= read_to else undecided.get(record.offset(), ()))
+            self.store.take(claims_of(record) if record.offset() >= read_to else pending.get(record.offset(), ()))
         self.store.commit()
-        # Those that a reader of committed records did not get were aborted.
-        for offset in [offset for offset in undecided if offset < reached]:
-            del undecided[offset]
+        # A pending record that a reader of committed records did not get was aborted.
+        for offset in [offset for offset in pending if offset < reached]:
+            del pending[offset]
         partition.advance(reached)
 
-    def _list_undecided(self, changelog: Changelog) -> str:
-        self.undecided = {}
-        records = [claims for partition in self._partitions.values() for claims in partition.undecided.values()]
-        if len(records) > _MAX_UNDECIDED_RECORDS:
+    def _list_pending(self, changelog: Changelog) -> str:
+        self.pending_keys = {}
+        records = [claims for partition in self._partitions.values() for claims in partition.pending.values()]
+        if len(records) > _MAX_PENDING_RECORDS:
             return _waiting(changelog)
         for claim in (claim for claims in records for claim in claims):
             for scope in self.store.blocking_scopes(claim):
-                self.undecided.setdefault(scope, set()).update(claim.touched)
+                self.pending_keys.setdefault(scope, set()).update(claim.touched)
         return ""
 
-    def _is_alone(self, changelog: Changelog, forwarded: Sequence[Outgoing]) -> bool:
+    def _has_no_conflict(self, changelog: Changelog, forwarded: Sequence[Outgoing]) -> bool:
         """Says whether no other writer has written one of the batch's keys since `catch_up`."""
         counts, unread = Counter(output[1] for output in forwarded), {}
         for number, end in changelog.ends(committed=False).items():
             partition = self._partitions.setdefault(number, _Partition())
             if end < partition.read_to:
-                self._start_again()
+                self._reset()
                 return False
             if BY_KEY not in counts and end == partition.expected_end + counts[number]:
                 self._own.ends[number] = end
@@ -263,7 +266,7 @@ class DedupStore:
     def _read_uncommitted(self, changelog: Changelog, unread: Mapping[int, range], sent: Sequence[Outgoing]) -> bool:
         # Kafka does not tell a consumer who wrote a record, so the batch's own are recognised by their content.
         own = Counter((target, key, value) for _, target, key, value, _, _ in sent if target not in self._own.ends)
-        by_key, taken, is_alone = sent[0][1] == BY_KEY, self.store.uncommitted(), True
+        by_key, taken, no_conflict = sent[0][1] == BY_KEY, self.store.uncommitted(), True
         deadline = self._clock.seconds() + _READ_SECONDS
         with closing(changelog.read(unread, committed=False)) as runs:
             for number, records, reached in runs:
@@ -274,12 +277,12 @@ class DedupStore:
                         self._own.records.append((number, record))
                         self._own.partitions.add(number)
                     elif claims := self.reader.of_record(record):
-                        partition.undecided[record.offset()] = claims
-                        is_alone = is_alone and not self._overlap(claims, taken)
+                        partition.pending[record.offset()] = claims
+                        no_conflict = no_conflict and not self._overlap(claims, taken)
                 partition.advance(reached)
                 if self._clock.seconds() > deadline:
                     return False
-        return is_alone
+        return no_conflict
 
     def _overlap(self, claims: Iterable[Claim], keys: Mapping[Scope, Collection[Key]]) -> bool:
         for claim in claims:

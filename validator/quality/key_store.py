@@ -1,4 +1,8 @@
-"""Decides whether a record repeats a delivered one, for all the uniqueness checks of a stream or a file."""
+"""Decides whether a record repeats a delivered one, for all the uniqueness checks of a stream or a file.
+
+Keys are held in memory and in temporary SQLite files. Each check has a table, and `KeyStore` holds the tables. Times
+are records' timestamps, in epoch milliseconds. The tables leave SQLite's errors to the store.
+"""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -8,9 +12,7 @@ from validator.errors import InfrastructureError
 from validator.quality.uniqueness import Claim, Key, Scope, as_bytes
 
 DEFAULT_KEYS_IN_MEMORY = 2_000_000
-
-
-# Longer than any stream lasts, and small enough that a sum of two fits SQLite's integers.
+# This is longer than any stream lasts, and small enough that a sum of two fits SQLite's integers.
 FOR_EVER_MS = 2**61
 
 _CACHE_KIB = 32 * 1024
@@ -53,7 +55,7 @@ class EventKeys:
         return {key for _, key, _ in self._undo}
 
     def commit(self, room: int) -> None:
-        """`room` is negative if memory holds too many keys. The new keys then go to the file."""
+        """Keeps the changes. If `room` is negative, memory holds too many keys, and the new ones go to the file."""
         added = len(self._undo)
         if room < 0 and added:
             self._move_to_file()
@@ -142,7 +144,7 @@ class RowKeys:
         self.on_disk = self._committed_size = 0
 
     def repeats(self, key: Key, claim: Claim) -> bool:
-        """A row may keep its own key, but it can be created only once."""
+        """Whether another row holds the key. A row may keep its own key, but it can be created only once."""
         own_row = claim.change.row if claim.change is not None and claim.change.op != "c" else None
         query = "select 1 from keys where key = ? and time > ? and row is not ? limit 1"
         after = min(claim.time, FOR_EVER_MS) - self._window_ms
@@ -190,7 +192,10 @@ class RowKeys:
 
 
 class KeyStore:
-    """Changes last only if `commit` follows. After an `InfrastructureError` the store is of no use until `clear`."""
+    """Holds the delivered keys. Changes last only if `commit` follows.
+
+    After an `InfrastructureError` the store is of no use until `clear`.
+    """
 
     def __init__(self, scopes: Iterable[Scope], limit: int, *, open_ended: bool = False) -> None:
         """Up to `limit` keys are held in memory. `open_ended` is explained at `EventKeys`."""
@@ -206,7 +211,7 @@ class KeyStore:
     def size(self) -> int:
         return sum(table.in_memory + table.on_disk for table in self._tables.values())
 
-    def sole_table(self, scope: Scope) -> EventKeys | None:
+    def only_table(self, scope: Scope) -> EventKeys | None:
         """Returns the table in which a record of this scope takes its keys, if it is only one and holds events."""
         table = self._tables[scope]
         return table if isinstance(table, EventKeys) and len(self._alike[scope]) == 1 else None
@@ -278,7 +283,10 @@ def _are_alike(one: Scope, other: Scope) -> bool:
 
 
 def _temporary_file(schema: str) -> sqlite3.Connection:
-    """SQLite creates the file only when its cache is full, and unlinks it at once, so a crash leaves nothing behind."""
+    """Opens a temporary database.
+
+    SQLite creates the file only when its cache is full, and unlinks it at once, so a crash leaves nothing behind.
+    """
     # The stream's thread uses the file, and the main thread closes it.
     file = sqlite3.connect("", check_same_thread=False)
     file.executescript(f"pragma cache_size = -{_CACHE_KIB}; pragma secure_delete = off; {schema}")

@@ -1,4 +1,7 @@
-"""The checks that only count. Each takes many events at a time, so that its loops are short or run in C."""
+"""The totals that quality checks report, and the checks that only count.
+
+Such a check, a measure, takes many events at a time, so that its loops are short or run in C.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -26,18 +29,20 @@ class CheckId(NamedTuple):
 class Total(Enum):
     CHECKED = auto()
     FAILED = auto()
-    # By sign, since a counter cannot go down.
+    # There is one sum for each sign, since a counter cannot go down.
     SUM = auto()
     SQUARES = auto()
-    # By listed value.
+    # There is one count for each listed value.
     VALUES = auto()
 
 
 @dataclass(slots=True)
 class Readings:
-    # By total, check and the labels that the total has besides. None of them comes from a payload.
+    """What the checks found in one batch. Every total can be added to that of another batch or process."""
+
+    # The key is the total, the check and any further labels. None of them comes from a payload.
     totals: dict[tuple[Total, CheckId, tuple[str, ...]], float] = field(default_factory=lambda: defaultdict(float))
-    # In epoch seconds.
+    # The newest time that each freshness check has seen, in epoch seconds.
     newest: dict[CheckId, float] = field(default_factory=dict)
 
     def add(self, total: Total, check: CheckId, amount: float, *labels: str) -> None:
@@ -129,7 +134,7 @@ def _distribution(name: CheckId, column: Column, check: Distribution) -> Measure
 
 
 def _numbers(values: list[Any]) -> tuple[list[float], float]:
-    """Those that can be added up, and the sum of their squares."""
+    """Returns the values that can be added up, and the sum of their squares."""
     with suppress(ValueError, TypeError, OverflowError):
         numbers = list(map(float, values))
         if (squares := sum(map(mul, numbers, numbers))) < _LARGEST**2:

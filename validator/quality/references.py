@@ -15,18 +15,23 @@ MAX_ROWS = 5_000_000
 
 
 class Target(NamedTuple):
+    """The column that a referential check looks in."""
+
     table: str
     column: str
-    # That of the column which refers to it.
+    # Values are compared by the type of the column that refers to this one.
     canonical_text: Canonicalizer
 
 
 class Tables(Protocol):
+    """The tables of a stream, which `reference_tables` reads."""
+
     def __contains__(self, table: str) -> bool: ...
 
     def values(self, target: Target, *, fresh: bool) -> Container[str]:
-        """With `fresh` it also waits for rows that are still being written, so a value that it lacks is an orphan.
+        """Returns the canonical texts of a column's values.
 
+        With `fresh` it also waits for rows that are still being written, so a value that it lacks is an orphan.
         Raises `InfrastructureError` if the table cannot be read, or has not yet been read to its end.
         """
 
@@ -44,7 +49,7 @@ class ForeignKey:
         self.violation = Violation(Code.MISSING_REFERENCE, self._column.pointer, message, rule=check.name)
 
     def texts(self, event: Any) -> Sequence[str]:
-        """As in SQL, a null refers to nothing."""
+        """Returns the canonical texts of the event's values. As in SQL, a null refers to nothing."""
         column = self._column
         # Debezium sends a placeholder for a large value that did not change.
         if self._is_of_rows and column.path[0] in unavailable_columns(event):

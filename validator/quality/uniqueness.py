@@ -62,7 +62,7 @@ class Claim(NamedTuple):
 
     @property
     def touched(self) -> Sequence[Key]:
-        """The keys and the row. Two writers must not touch the same one in transactions that overlap."""
+        """The keys and the row's digest. Two writers must not touch the same one in transactions that overlap."""
         return self.keys if self.change is None or self.change.row is None else (*self.keys, self.change.row)
 
 
@@ -80,9 +80,9 @@ class UniqueKey:
             text_with_type if it.shape.type is FieldType.ANY else it.canonical_text for it in self._columns
         ]
         first, alone = self._columns[0], len(self._columns) == 1
-        self.keys = self._one_key if alone and not first.has_many else self._all_keys
+        self._has_one_key = alone and not first.has_many
         self.reads_arrays = any(column.has_many for column in self._columns)
-        self._value, self._canonical_text = first.value, self._canonicalizers[0]
+        self._first, self._canonical_text = first, self._canonicalizers[0]
         self._groups: dict[FieldPath, list[int]] = {}
         for index, column in enumerate(self._columns):
             self._groups.setdefault(_array_of(column.path), []).append(index)
@@ -92,8 +92,17 @@ class UniqueKey:
         message = f"expected at most {_MAX_COMBINATIONS:,} combinations of {names}, found more"
         self._too_many = Violation(Code.TOO_LARGE, path, message, rule=check.name)
 
+    def keys(self, event: Any) -> Sequence[Key]:
+        """Returns the event's keys. As in SQL, a key with a null in it repeats nothing, so it is left out."""
+        if not self._has_one_key:
+            return self._all_keys(event)
+        if (value := self._first.value(event)) is None:
+            return ()
+        text = self._canonical_text(value)
+        return (text if len(text) <= _LONGEST_KEY else _digest(text),)
+
     def row_claim(self, row: Any, change: Mapping[str, Any], record_key: bytes | None, time: int) -> Claim | None:
-        """`row` is the validated row, or None if the change leaves none. Returns None if no key changes hands."""
+        """Returns a Debezium change's claim, or None if it moves no key. `row` is None if the change leaves no row."""
         # Debezium leaves out a large value that did not change, so the row keeps the key that it has.
         if change["op"] == "m" or unavailable_columns(row).intersection(it.path[0] for it in self._columns):
             return None
@@ -109,14 +118,8 @@ class UniqueKey:
         values = [column.present([row]) for column in self._primary_key or self._columns]
         return _digest(text_with_type(values)) if all(values) else None
 
-    def _one_key(self, event: Any) -> Sequence[Key]:
-        if (value := self._value(event)) is None:
-            return ()
-        text = self._canonical_text(value)
-        return (text if len(text) <= _LONGEST_KEY else _digest(text),)
-
     def _all_keys(self, event: Any) -> Sequence[Key]:
-        """Columns of the same array are read item by item. As in SQL, a key with a null in it repeats nothing."""
+        """Returns a key for each combination of array items. Columns of the same array are read item by item."""
         texts = [
             [None if value is None else canonical_text(value) for value in column.values([event])]
             for column, canonical_text in zip(self._columns, self._canonicalizers, strict=True)
@@ -143,5 +146,5 @@ def _digest(key: Key) -> bytes:
 
 
 def _array_of(path: FieldPath) -> FieldPath:
-    """The path of the innermost array or map that holds the column; empty if there is none."""
+    """Returns the path of the innermost array or map that holds the column, which is empty if there is none."""
     return path[: len(path) - path[::-1].index(EACH)] if EACH in path else ()

@@ -49,7 +49,7 @@ def router_for(
     quality: StreamQuality | None = None,
 ) -> Router:
     # A replay has no store here, and leaves the valid topic's settings to the gate.
-    if quality is not None and quality.repeats is not None:
+    if quality is not None and quality.dedup is not None:
         require_usable_topic(stream, validator, constraints)
     policy = RoutePolicy(
         source=stream.source,

@@ -51,8 +51,8 @@ def open_quality(
         if stream.valid and stream.mode is Mode.ENFORCE:
             changelog = KafkaChangelog(scanner, stream.valid)
             stack.callback(changelog.close)
-        repeats = stack.enter_context(closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())))
-        yield StreamQuality(repeats if live else None, tables, SystemClock(), options)
+        dedup = stack.enter_context(closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())))
+        yield StreamQuality(dedup if live else None, tables, SystemClock(), options)
 
 
 _OR_COUNT = "or give the check severity: warning."

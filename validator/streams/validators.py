@@ -13,7 +13,7 @@ from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
-from validator.validation.checker import Checker, require_promises
+from validator.validation.checker import require_promises
 
 
 def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
@@ -97,7 +97,7 @@ def shadow_for(
         hint = f"Name the file of one that is called {' or '.join(enforced)}." if enforced else "Name one file."
         raise UsageError(Problem(Place(stream.shadow or ""), "it is not clear which contract is the shadow", hint))
     contract = _usable(names[0], shadows, options).newest
-    return VersionValidator(contract, Checker(contract, options))
+    return VersionValidator(contract, options)
 
 
 def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:
