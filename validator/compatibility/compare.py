@@ -86,10 +86,7 @@ def _assumption(absent: Sequence[str]) -> str:
 
 
 def _describe(old: Contract, new: Contract) -> Iterator[Change]:
-    on_the_wire = {
-        (it.id.value, it.field): Change(ChangeId(it.id), it.field, it.summary, successor=it.successor)
-        for it in wire_changes(old, new)
-    }
+    on_the_wire = {(it.id, it.field): it for it in wire_changes(old, new)}
     for change in field_changes(with_new_names(old, new), new.shape):
         # Where both see one change, the shapes know its line, and the wire leaves no doubt.
         yield replace(change, doubtful=False) if on_the_wire.pop((change.id, change.field), None) else change

@@ -58,23 +58,21 @@ def trace_project(
         )
     except CycleError:
         raise Untraceable("its models depend on one another in a circle") from None
-    assets = []
-    for node in (project.nodes[it] for it in order if it not in tracer.roots):
-        if (kind := _KINDS.get(node.kind)) is not None:
-            uses = {Kind.MODEL: tracer.model, Kind.EXPOSURE: tracer.exposure, Kind.SQL: tracer.hook}[kind](node)
-            assets.append(
-                Asset(
-                    id=node.id,
-                    name=node.name,
-                    kind=kind,
-                    consumer=consumer,
-                    owner=node.owner or owner,
-                    file=node.file,
-                    uses=tuple(uses),
-                    distance=distances[node.id],
-                    parents=tuple("" if it in tracer.roots else it for it in tracer.parents[node.id] if it in within),
-                )
-            )
+    assets = [
+        Asset(
+            id=node.id,
+            name=node.name,
+            kind=_KINDS[node.kind],
+            consumer=consumer,
+            owner=node.owner or owner,
+            file=node.file,
+            uses=tuple(tracer.uses_of(node)),
+            distance=distances[node.id],
+            parents=tuple("" if it in tracer.roots else it for it in tracer.parents[node.id] if it in within),
+        )
+        for node in (project.nodes[it] for it in order if it not in tracer.roots)
+        if node.kind in _KINDS
+    ]
     unscanned = [node for node in built if node.id not in within]
     may_read_more = any(tracer.holds_the_event(parent) for node in unscanned for parent in node.parents)
     return DbtLineage(tuple(assets), tuple(tracer.attachments()), len(built), len(unscanned), may_read_more)
@@ -118,7 +116,13 @@ class _Tracer:
         inlines = any(self._nodes[it].ephemeral for it in node.parents if it in self._nodes)
         return bool(node.sql and table.search(node.template if inlines else node.sql))
 
-    def model(self, node: DbtNode) -> list[Use]:
+    def uses_of(self, node: DbtNode) -> Iterable[Use]:
+        """Returns the fields that a model, exposure or hook uses. Its parents must have been traced first."""
+        if node.kind in _BUILT:
+            return self._model(node)
+        return self._exposure(node) if node.kind == "exposure" else self._hook(node)
+
+    def _model(self, node: DbtNode) -> list[Use]:
         parents = [self._nodes[it] for it in self.parents[node.id] if it in self._tables]
         try:
             result, uses = self._traced(node)
@@ -155,7 +159,7 @@ class _Tracer:
         named = (use.origin.path for use in self._uses[origin.via] if use.certain and use.how != PASSES_ON)
         return any(path[: len(origin.path)] == origin.path for path in named)
 
-    def exposure(self, node: DbtNode) -> Iterator[Use]:
+    def _exposure(self, node: DbtNode) -> Iterator[Use]:
         """It names no columns, so whatever affects one of its models affects it."""
         for parent in (self._nodes[it] for it in node.parents if it in self._tables):
             if parent.id in self.roots:
@@ -166,7 +170,7 @@ class _Tracer:
                 doubt = f"it depends on {parent.name}, which cannot be fully traced"
                 yield Use(_handed(use.origin, parent, ""), "depends on" if use.certain else doubt, use.certain)
 
-    def hook(self, node: DbtNode) -> Iterator[Use]:
+    def _hook(self, node: DbtNode) -> Iterator[Use]:
         """A hook is seldom a query, so it is searched for the names of columns and not traced."""
         parents = [self._nodes[it] for it in node.parents if it in self._tables]
         return self._mentioned(_words(f"{node.sql or ''} {node.hooks}"), parents, "it is a hook that names {}")

@@ -1,16 +1,18 @@
 """The fields that an SQL expression's value comes from."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from validator.lineage.functions import Effect, arrow_in, effect_of, extraction, name_of
-from validator.lineage.origins import Origins, Payload, Relation, Untraceable, computed, declared, merged
+from validator.lineage.origins import Origins, Payload, Untraceable, computed, declared, merged
 from validator.lineage.scopes import SORTS, Scope
 
-TraceQuery = Callable[[exp.Expr, Scope], Relation]
+if TYPE_CHECKING:
+    from validator.lineage.queries import QueryTracer
 
 # These hand on the value that they are given, with its members.
 _TRANSPARENT = (exp.Paren, exp.Alias, exp.Aliases, exp.Cast, exp.ParseJSON, exp.Ordered)
@@ -25,8 +27,8 @@ _REFUSED: dict[type[exp.Expr], str] = {
 
 
 class Expressions:
-    def __init__(self, scope: Scope, trace_query: TraceQuery) -> None:
-        self._scope, self._trace_query = scope, trace_query
+    def __init__(self, scope: Scope, queries: "QueryTracer") -> None:
+        self._scope, self._queries = scope, queries
 
     def read(self, node: exp.Expr) -> Origins:
         """Notes the uses in it, and gives what its value comes from."""
@@ -52,9 +54,9 @@ class Expressions:
         if isinstance(node, exp.Lambda) and (meant := arrow_in(node)) is not None:
             return self._value(meant)
         if isinstance(node, exp.Query):
-            return self._trace_query(node, scope).everything
+            return self._queries.query(node, scope).everything
         if isinstance(node, exp.Exists):
-            self._trace_query(node.this, scope)
+            self._queries.query(node.this, scope)
             return merged(())
         if refused := _REFUSED.get(type(node)):
             raise Untraceable(refused)

@@ -31,6 +31,26 @@ _SPELT_OUT = re.compile(r"(?<=[A-Z])(?<![A-Z]{2})_(?=[A-Z]_)")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Is, exp.In)
 _IGNORING = (*_COMPARISONS, exp.Between, exp.Connector, exp.Not, exp.Mul, exp.Div, exp.Mod, exp.Interval)
 _KEEPING_OPERATORS = (exp.Add, exp.Sub, exp.DPipe, exp.Kwarg)
+Steps = list[str]
+
+_WITH_A_PATH = (
+    exp.JSONExtract,
+    exp.JSONExtractScalar,
+    exp.JSONExtractArray,
+    exp.JSONBExtract,
+    exp.JSONBExtractScalar,
+    exp.JSONValueArray,
+    exp.StructExtract,
+    exp.GetExtract,
+)
+# An SQL file does not name its dialect, so sqlglot leaves many functions as a name with arguments.
+_NAMED_WITH_A_PATH = re.compile(
+    r"json_(value|query|extract|extract_string)(_array)?|jsonb_path_query(_first|_array)?"
+    r"|get|get_path|get_json_object|(try_)?variant_get"
+)
+_NAMED_WITH_KEYS = re.compile(r"jsonb?_extract_path(_text)?|jsonhas|jsonextract(string|u?int|float|bool|raw|arrayraw)?")
+_ROOT = re.compile(r"\s*(?:(?:lax|strict)\s+)?\$(?=[.\[]|$)")
+_STEP = re.compile(r"""\.(?P<a>[\w-]+)|\."(?P<b>[^"]*)"|\[["'](?P<c>[^"']*)["']\]|\[(?:\d+|\*)\]""")
 
 
 def effect_of(node: exp.Expr) -> Effect:
@@ -59,28 +79,6 @@ def name_of(node: exp.Expr) -> str:
     if isinstance(node, exp.Func):
         return f"{_SPELT_OUT.sub('', node.sql_name()).lower()}()"
     return node.key.upper()
-
-
-Steps = list[str]
-
-_WITH_A_PATH = (
-    exp.JSONExtract,
-    exp.JSONExtractScalar,
-    exp.JSONExtractArray,
-    exp.JSONBExtract,
-    exp.JSONBExtractScalar,
-    exp.JSONValueArray,
-    exp.StructExtract,
-    exp.GetExtract,
-)
-# An SQL file does not name its dialect, so sqlglot leaves many functions as a name with arguments.
-_NAMED_WITH_A_PATH = re.compile(
-    r"json_(value|query|extract|extract_string)(_array)?|jsonb_path_query(_first|_array)?"
-    r"|get|get_path|get_json_object|(try_)?variant_get"
-)
-_NAMED_WITH_KEYS = re.compile(r"jsonb?_extract_path(_text)?|jsonhas|jsonextract(string|u?int|float|bool|raw|arrayraw)?")
-_ROOT = re.compile(r"\s*(?:(?:lax|strict)\s+)?\$(?=[.\[]|$)")
-_STEP = re.compile(r"""\.(?P<a>[\w-]+)|\."(?P<b>[^"]*)"|\[["'](?P<c>[^"']*)["']\]|\[(?:\d+|\*)\]""")
 
 
 def extraction(node: exp.Expr) -> tuple[exp.Expr, Steps] | None:

@@ -45,7 +45,7 @@ def parse(sql: str, dialects: Sequence[str | None]) -> list[exp.Expr]:
 def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relation, list[Use]]:
     scope = Scope(fields, [])
     try:
-        result = _Queries(find_table).query(query, scope)
+        result = QueryTracer(find_table).query(query, scope)
     except RecursionError:
         raise Untraceable("its SQL is nested too deeply") from None
     # `address`, selected on the way to `address.zip`, is no use of the rest of it, unless it reaches the result.
@@ -63,7 +63,7 @@ def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relat
     return result, list(dict.fromkeys(uses))
 
 
-class _Queries:
+class QueryTracer:
     def __init__(self, find_table: FindTable) -> None:
         self._find_table = find_table
 
@@ -233,7 +233,7 @@ class _Queries:
 
     def _read(self, node: exp.Expr, scope: Scope, how: str) -> Origins:
         scope.how = how
-        return Expressions(scope, self.query).read(node)
+        return Expressions(scope, self).read(node)
 
 
 def _items(items: Origins, node: exp.Expr, scope: Scope) -> Relation:

@@ -9,9 +9,10 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tests.support.avro import avro_contract
 from validator import load_contract
+from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.prover import prove
-from validator.compatibility.wire import MismatchKind, WireChangeId
-from validator.compatibility.wire.protobuf import protobuf_changes, protobuf_mismatches
+from validator.compatibility.wire import protobuf
+from validator.compatibility.wire.differences import MismatchKind
 from validator.contract.shape import EACH
 from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.loaders.protobuf.compiler import compile_schema
@@ -86,18 +87,16 @@ TYPES, CARDINALITIES = "breaking_field_wire_compatible_type", "breaking_field_wi
 def retyped(before, after):
     """buf takes an enum whose values have other names for another type. Its bytes still read, so we list a change."""
     yield from (
-        it.field for it in protobuf_mismatches(before, after) if it.kind in (MismatchKind.TYPE, MismatchKind.TEXT)
+        it.field for it in protobuf.mismatches(before, after) if it.kind in (MismatchKind.TYPE, MismatchKind.TEXT)
     )
     yield from (
-        it.field.removesuffix(EACH)
-        for it in protobuf_changes(before, after)
-        if it.id is WireChangeId.ENUM_VALUE_RENAMED
+        it.field.removesuffix(EACH) for it in protobuf.changes(before, after) if it.id is ChangeId.ENUM_VALUE_RENAMED
     )
 
 
 def recounted(before, after):
     """buf has no directions, so a fault in either counts."""
-    faults = (*protobuf_mismatches(before, after), *protobuf_mismatches(after, before))
+    faults = (*protobuf.mismatches(before, after), *protobuf.mismatches(after, before))
     return (it.field for it in faults if it.kind in (MismatchKind.CARDINALITY, MismatchKind.MISSING))
 
 
@@ -110,5 +109,5 @@ def test_the_fields_that_break_bufs_wire_rules_are_found_and_no_others(corpora, 
 
 def test_narrowing_an_integer_is_a_fault_though_buf_allows_it(corpora):
     old, new = (messages(corpora / "buf-breaking" / TYPES / side) for side in ("previous", "current"))
-    faults = list(protobuf_mismatches(old["a.CompatiblePrimitives"], new["a.CompatiblePrimitives"]))
+    faults = list(protobuf.mismatches(old["a.CompatiblePrimitives"], new["a.CompatiblePrimitives"]))
     assert sum(fault.kind is MismatchKind.RANGE for fault in faults) == 9

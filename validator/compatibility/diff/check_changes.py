@@ -11,6 +11,8 @@ from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
 from validator.contract.shape import dotted
 from validator.contract.timestamps import format_duration
+from validator.validation.cel import RuleSet
+from validator.validation.cel.parser import parse
 from validator.verdict import Severity
 
 _Named = TypeVar("_Named", Rule, QualityCheck)
@@ -22,9 +24,6 @@ _STRICTER_WHEN_LOWER = {"max", "max_age", "tolerance", "z_score"}
 def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if old.rules == new.rules:
         return
-    # Imported here, since contracts with no rules should not wait for the CEL engine.
-    from validator.validation.cel import RuleSet
-    from validator.validation.cel.parser import parse
 
     def meaning(rule: Rule) -> str:
         # The tree has lost spaces, comments and brackets. Its text keeps 1, 1.0 and true apart.

@@ -42,7 +42,11 @@ def _at(path: FieldPath, old: Shape, new: Shape, around: tuple[AdditionalFields,
     field = dotted(path)
     subject = f"Field '{field}'" if path else "The event"
     retyped = old.type is not new.type
-    demands = [*_presence(old, new), *(_type(old, new) if retyped else _values(old, new))]
+    demands = list(_presence(old, new))
+    if retyped:
+        demands.append((ChangeId.TYPE_CHANGED, f"changed type from {_kind(old)} to {_kind(new)}"))
+    else:
+        demands.extend(_values(old, new))
     policies = (old.additional_fields, new.additional_fields)
     if old.type is new.type is FieldType.OBJECT and policies != around:
         demands.extend(_other_fields(*policies))
@@ -98,10 +102,6 @@ def _likely_renames(gone: dict[str, Shape], come: dict[str, Shape]) -> dict[str,
 
 def _kind(shape: Shape) -> str:
     return "a choice of types" if shape.type is FieldType.ANY and shape.opaque else shape.type
-
-
-def _type(old: Shape, new: Shape) -> _Clauses:
-    yield ChangeId.TYPE_CHANGED, f"changed type from {_kind(old)} to {_kind(new)}"
 
 
 def _presence(old: Shape, new: Shape) -> _Clauses:

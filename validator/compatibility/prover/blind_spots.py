@@ -10,7 +10,7 @@ from validator.compatibility.prover.logic.answers import Unsat
 from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.vocabulary import NULL
 from validator.compatibility.prover.translation.rules import TranslatedRule
-from validator.compatibility.prover.translation.shapes import BOUNDS, NUMBERS, shape_formula
+from validator.compatibility.prover.translation.shapes import BOUNDS, NUMBERS, TEXTS, shape_formula
 from validator.compatibility.report import DirectionStatus, Gap
 from validator.contract.json_schema import JsonSchema, stated_types
 from validator.contract.model import Contract, Envelope, Format
@@ -19,13 +19,15 @@ from validator.formats.json.codec import reads_exact_numbers
 
 _UNKNOWN = DirectionStatus.UNKNOWN
 # Types in one group make Kafka Connect's logical types decode to the same value.
-_DECODED_ALIKE = (NUMBERS, {FieldType.STRING, FieldType.UUID})
+_DECODED_ALIKE = (NUMBERS, TEXTS)
 # A number that passes one of the first keywords by its digits passes it as a double too, but not the other way round.
 _SURVIVE_ROUNDING = frozenset({"minimum", "maximum", "multipleOf"})
 _BROKEN_BY_ROUNDING = frozenset({"exclusiveMinimum", "exclusiveMaximum", "uniqueItems"})
 # Under these, passing a subschema can make an event invalid.
 _NEGATING = frozenset({"not", "if", "oneOf", "maxContains"})
 _ROUNDING = "one version reads fractions as doubles and the other by their digits, which matters next to a limit"
+# Far less than the distance from one double to the next, relative to their size.
+_TINY = Fraction(1, 10**20)
 
 
 def blind_spots(writer: Contract, reader: Contract, events: Examples) -> Iterator[Gap]:
@@ -112,10 +114,6 @@ def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
         if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
             continue
         yield Gap(dotted(path), _UNKNOWN, f"its type decides how 'envelope: {writer.envelope}' decodes it")
-
-
-# Far less than the distance from one double to the next, relative to their size.
-_TINY = Fraction(1, 10**20)
 
 
 def near_bounds(

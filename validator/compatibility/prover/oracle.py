@@ -1,9 +1,8 @@
 """The real validator's word on an event that is held as a JSON value."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -11,13 +10,19 @@ from validator.compatibility.prover.translation.texts import read_bytes
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.formats.avro.decoder import AvroDecoder
+from validator.formats.avro.editing import edit_avro
 from validator.formats.avro.from_python import from_python
+from validator.formats.avro.nodes import Node
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import Edit, Unwritable
 from validator.validation.checker import Checker
 from validator.validation.fields.field_types import TypeMismatch
 from validator.verdict import Severity, Violation
+
+if TYPE_CHECKING:
+    from validator.compatibility.prover.protobuf_wire import ProtobufWire
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
@@ -61,20 +66,17 @@ def as_produced(value: Any, shape: Shape | None) -> Any:
     return value
 
 
-_Coders = tuple[Callable[[Any], bytes], Callable[[bytes], Any]]
-
-
 class WireOracle(Oracle):
     """Finds no fault in an event that the writer cannot send."""
 
     def __init__(self, writer: Oracle, reader: Contract) -> None:
         super().__init__(reader)
         self._writer, self._own = writer.contract, writer.checker
-        self._encode, self._decode = _coders(writer.contract, reader)
+        self._wire = _wire_between(writer.contract, reader)
 
     def serialised(self, event: Any) -> bytes | None:
         with suppress(SchemaMismatch, DecodeError, Unwritable):
-            data = self._encode(as_produced(event, self._writer.shape))
+            data = self._wire.encode(as_produced(event, self._writer.shape))
             return data if self._own.check(data).valid else None
         return None
 
@@ -82,7 +84,7 @@ class WireOracle(Oracle):
         if (data := self.serialised(event)) is None:
             return ()
         try:
-            read, flaws, _ = despite_mismatches(self._decode, data)
+            read, flaws, _ = despite_mismatches(self._wire.decode, data)
         except DecodeError as error:
             return (error.violation,)
         return (*flaws, *self.checker.check_event(read).violations)
@@ -92,7 +94,7 @@ class WireOracle(Oracle):
         if (data := self.serialised(event)) is None:
             return False
         try:
-            read = _leaves(despite_mismatches(self._decode, data)[0], path)
+            read = _leaves(despite_mismatches(self._wire.decode, data)[0], path)
         except DecodeError:
             return False
         sent = _leaves(self._own.decode_and_check(data)[0], source)
@@ -110,29 +112,29 @@ def _leaves(value: Any, path: FieldPath) -> list[Any]:
     return [] if value is None else [value]
 
 
-def _coders(writer: Contract, reader: Contract) -> _Coders:
-    # Each format's library is imported only for contracts that use it.
+class _AvroWire:
+    """Encodes events with the writer's Avro schema, and decodes them with the reader's."""
+
+    def __init__(self, writer: AvroSchema, reader: AvroSchema, declared: Shape | None) -> None:
+        self._root = parse_schema(writer.definition).root
+        self._decoder = AvroDecoder(writer, ReadOptions(), reader, declared)
+
+    def encode(self, event: Any) -> bytes:
+        # A null takes no bytes, so replacing it with the event encodes the whole event.
+        return edit_avro(b"", Node("null"), self._root, [Edit((), event)])
+
+    def decode(self, data: bytes) -> Any:
+        return self._decoder.decode(data)
+
+
+def _wire_between(writer: Contract, reader: Contract) -> "_AvroWire | ProtobufWire":
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        from validator.formats.avro.decoder import AvroDecoder
-        from validator.formats.avro.editing import edit_avro
-        from validator.formats.avro.nodes import Node
-        from validator.formats.avro.parsing import parse_schema
-
-        root = parse_schema(writer.schema.definition).root
-        decoder = AvroDecoder(writer.schema, ReadOptions(), reader.schema, reader.declared)
-        # A null takes no bytes, and the edit puts the event in its place.
-        return lambda event: edit_avro(b"", Node("null"), root, [Edit((), event)]), decoder.decode
-
-    from validator.formats.protobuf.decoder import MessageReader
-    from validator.formats.protobuf.descriptors import root_of
-    from validator.formats.protobuf.encoding import encode
-    from validator.formats.protobuf.from_python import from_python
-    from validator.formats.protobuf.resolution import resolve
+        return _AvroWire(writer.schema, reader.schema, reader.declared)
+    # The protobuf library is slow to import, and only Protobuf contracts need it.
+    from validator.compatibility.prover.protobuf_wire import ProtobufWire
 
     assert isinstance(writer.schema, ProtobufSchema)
     assert isinstance(reader.schema, ProtobufSchema)
-    written = root_of(writer.schema)
-    # With no frame to name the writer's schema, a field that it lacks cannot be told from a zero.
+    # Without a frame that names the writer's schema, a field that the writer lacks cannot be told from a zero.
     declared = reader.declared if reader.framing is Framing.CONFLUENT else None
-    resolved = MessageReader(resolve(written, root_of(reader.schema), declared), ReadOptions())
-    return lambda event: encode(written, from_python(written, event)), resolved.decode
+    return ProtobufWire(writer.schema, reader.schema, declared)

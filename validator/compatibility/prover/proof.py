@@ -18,7 +18,8 @@ from validator.compatibility.prover.translation.contracts import declared_formul
 from validator.compatibility.prover.translation.rules import TranslatedRule, may_be_nan, order_facts, translate_rules
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
 from validator.compatibility.report import Direction, DirectionStatus, Gap
-from validator.compatibility.wire import WireMismatch, wire_mismatches
+from validator.compatibility.wire import wire_mismatches
+from validator.compatibility.wire.differences import WireMismatch
 from validator.contract.model import Contract, Format
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 from validator.verdict import Code, Violation, pointer_steps

@@ -7,12 +7,11 @@ from decimal import Decimal
 from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.formulas import Formula, Kind
 from validator.compatibility.prover.translation.contracts import decoded
-from validator.compatibility.prover.translation.shapes import NUMBERS, present, wherever
+from validator.compatibility.prover.translation.shapes import NUMBERS, TEXTS, present, wherever
 from validator.compatibility.wire import field_mappings, integer_ranges
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 
-_TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
 _MAX_PROBED = 100
 # The last is base64 of a byte that is not UTF-8.
@@ -109,7 +108,7 @@ def _carries_over(written: Shape, read: Shape, sent: Shape, received: Shape) -> 
     if FieldType.ANY in (sent.type, received.type):
         return _union_carries_over(written, read)
     alike = {sent.type, received.type}
-    return sent.encoding == received.encoding and (len(alike) == 1 or alike <= NUMBERS or alike <= _TEXTS)
+    return sent.encoding == received.encoding and (len(alike) == 1 or alike <= NUMBERS or alike <= TEXTS)
 
 
 def _union_carries_over(written: Shape, read: Shape) -> bool:

@@ -6,24 +6,14 @@ Everything here is empty unless both contracts have a schema of the same one of 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from validator.compatibility.wire.differences import FieldMapping, MismatchKind, WireChange, WireChangeId, WireMismatch
+from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.wire import avro, protobuf
+from validator.compatibility.wire.differences import FieldMapping, MismatchKind, WireMismatch
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
-
-__all__ = [
-    "FieldMapping",
-    "MismatchKind",
-    "WireChange",
-    "WireChangeId",
-    "WireMismatch",
-    "field_mappings",
-    "filled_fields",
-    "integer_ranges",
-    "wire_changes",
-    "wire_mismatches",
-    "with_new_names",
-]
+from validator.formats.avro.resolution import layout
+from validator.formats.protobuf.nodes import Message
 
 
 def wire_mismatches(writer: Contract, reader: Contract) -> tuple[WireMismatch, ...]:
@@ -32,33 +22,22 @@ def wire_mismatches(writer: Contract, reader: Contract) -> tuple[WireMismatch, .
 
 
 def _faults(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
-    # Each format's library is imported only for contracts that use it.
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_mismatches
-
-        yield from avro_mismatches(writer.schema, reader.schema)
+        yield from avro.mismatches(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_mismatches
-        from validator.formats.protobuf.descriptors import root_of
-
-        written, wanted = root_of(writer.schema), root_of(reader.schema)
+        written, wanted = _root_message(writer.schema), _root_message(reader.schema)
         if reader.framing is Framing.CONFLUENT and written.short_name != wanted.short_name:
             message = f"records name message {written.short_name}, and the reader takes only {wanted.short_name}"
             yield WireMismatch("", MismatchKind.NAME, message)
-        yield from protobuf_mismatches(written, wanted)
+        yield from protobuf.mismatches(written, wanted)
 
 
 def field_mappings(writer: Contract, reader: Contract) -> Iterator[FieldMapping]:
     """Each of the writer's fields that the reader has, outermost first."""
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_field_mappings
-
-        yield from avro_field_mappings(writer.schema, reader.schema)
+        yield from avro.field_mappings(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_field_mappings
-        from validator.formats.protobuf.descriptors import root_of
-
-        yield from protobuf_field_mappings(root_of(writer.schema), root_of(reader.schema))
+        yield from protobuf.field_mappings(_root_message(writer.schema), _root_message(reader.schema))
 
 
 def filled_fields(contract: Contract) -> Iterator[FieldPath]:
@@ -66,47 +45,33 @@ def filled_fields(contract: Contract) -> Iterator[FieldPath]:
     if isinstance(contract.schema, AvroSchema):
         yield from (each.writer_path for each in field_mappings(contract, contract))
     elif isinstance(contract.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import fields_without_presence
-        from validator.formats.protobuf.descriptors import root_of
-
-        yield from fields_without_presence(root_of(contract.schema))
+        yield from protobuf.fields_without_presence(_root_message(contract.schema))
 
 
 def integer_ranges(contract: Contract) -> dict[FieldPath, range]:
     """The values that the schema can write at each path. Only meaningful where the schema's shape is an integer."""
     if isinstance(contract.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_integer_ranges
-
-        return dict(avro_integer_ranges(contract.schema))
+        return dict(avro.integer_ranges(contract.schema))
     if isinstance(contract.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_integer_ranges
-        from validator.formats.protobuf.descriptors import root_of
-
-        return dict(protobuf_integer_ranges(root_of(contract.schema)))
+        return dict(protobuf.integer_ranges(_root_message(contract.schema)))
     return {}
 
 
-def wire_changes(old: Contract, new: Contract) -> tuple[WireChange, ...]:
+def wire_changes(old: Contract, new: Contract) -> tuple[Change, ...]:
     """Where a comparison of shapes finds a change of the same id and field, the two are one."""
     return tuple(dict.fromkeys(_changes(old, new))) if old.schema != new.schema else ()
 
 
-def _changes(old: Contract, new: Contract) -> Iterator[WireChange]:
+def _changes(old: Contract, new: Contract) -> Iterator[Change]:
     if isinstance(old.schema, AvroSchema) and isinstance(new.schema, AvroSchema):
-        from validator.compatibility.wire.avro import avro_changes
-        from validator.formats.avro.resolution import layout
-
-        yield from avro_changes(old.schema, new.schema, old.shape)
+        yield from avro.changes(old.schema, new.schema, old.shape)
         # A schema file by itself does not say how its records are framed.
         is_unframed = old.framing is new.framing is Framing.NONE and not (old.bare or new.bare)
         if is_unframed and layout(old.schema) != layout(new.schema):
             summary = "The Avro layout changed, and under 'framing: none' no record says which layout it has."
-            yield WireChange(WireChangeId.LAYOUT_CHANGED, "", summary)
+            yield Change(ChangeId.LAYOUT_CHANGED, "", summary)
     elif isinstance(old.schema, ProtobufSchema) and isinstance(new.schema, ProtobufSchema):
-        from validator.compatibility.wire.protobuf import protobuf_changes
-        from validator.formats.protobuf.descriptors import root_of
-
-        yield from protobuf_changes(root_of(old.schema), root_of(new.schema))
+        yield from protobuf.changes(_root_message(old.schema), _root_message(new.schema))
 
 
 def with_new_names(old: Contract, new: Contract) -> Shape:
@@ -122,3 +87,10 @@ def _renamed(shape: Shape, path: FieldPath, names: Mapping[str, str]) -> Shape:
         for name, field in shape.fields.items()
     }
     return replace(shape, fields=fields, element=shape.element and _renamed(shape.element, (*path, EACH), names))
+
+
+def _root_message(schema: ProtobufSchema) -> Message:
+    # The protobuf library is slow to import, and only Protobuf contracts need it.
+    from validator.formats.protobuf.descriptors import root_of
+
+    return root_of(schema)

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
+from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
     MismatchKind,
     Pair,
-    WireChange,
-    WireChangeId,
     WireMismatch,
     change,
     name_change,
@@ -48,7 +47,7 @@ def _resolved(pair: Pair[Node]) -> Iterator[Pair[Node]]:
         yield from _parts(pair, reading_fields(pair.writer, pair.reader))
 
 
-def avro_mismatches(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireMismatch]:
+def mismatches(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireMismatch]:
     for pair in walk(_roots(writer, reader), _resolved):
         unread = [branch for branch in pair.writer.branches if not reading_branch(branch, pair.reader)]
         yield from (_mismatch(dotted(pair.reader_path), branch, pair.reader) for branch in unread)
@@ -56,7 +55,7 @@ def avro_mismatches(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireMism
             yield from _faults_within(pair)
 
 
-def avro_field_mappings(writer: AvroSchema, reader: AvroSchema) -> Iterator[FieldMapping]:
+def field_mappings(writer: AvroSchema, reader: AvroSchema) -> Iterator[FieldMapping]:
     for pair in walk(_roots(writer, reader), _resolved):
         # A shape does not show what is inside a union of several types, so any change in there converts the union.
         is_choice = any(sum(it.kind != "null" for it in side.branches) > 1 for side in (pair.writer, pair.reader))
@@ -64,7 +63,7 @@ def avro_field_mappings(writer: AvroSchema, reader: AvroSchema) -> Iterator[Fiel
         yield FieldMapping(pair.writer_path, pair.reader_path[-1] if pair.reader_path else "", converted)
 
 
-def avro_integer_ranges(schema: AvroSchema) -> Iterator[tuple[FieldPath, range]]:
+def integer_ranges(schema: AvroSchema) -> Iterator[tuple[FieldPath, range]]:
     for pair in walk(_roots(schema, schema), _resolved):
         if pair.writer.kind in ("int", "long"):
             yield pair.writer_path, integer_range(pair.writer)
@@ -172,7 +171,7 @@ def _continued(pair: Pair[Node]) -> Iterator[Pair[Node]]:
         yield from _parts(pair, _continuing_fields(pair.writer, pair.reader))
 
 
-def avro_changes(old: AvroSchema, new: AvroSchema, shape: Shape) -> Iterator[WireChange]:
+def changes(old: AvroSchema, new: AvroSchema, shape: Shape) -> Iterator[Change]:
     """`shape` is the old one: what it has is left to a comparison of shapes."""
     renamed: set[tuple[str, str]] = set()
     for pair in walk(_roots(old, new), _continued):
@@ -188,36 +187,36 @@ def avro_changes(old: AvroSchema, new: AvroSchema, shape: Shape) -> Iterator[Wir
             renamed.add(spaces)
         if before.default_symbol and after.default_symbol and before.default_symbol != after.default_symbol:
             clause = f"reads unknown symbols as {after.default_symbol}, and no longer as {before.default_symbol}"
-            yield change(WireChangeId.DEFAULT_CHANGED, path, clause)
+            yield change(ChangeId.DEFAULT_CHANGED, path, clause)
         if before.kind == after.kind:
             yield from _field_changes(pair, shape)
 
 
-def _retyping(before: Node, after: Node, path: FieldPath) -> Iterator[WireChange]:
+def _retyping(before: Node, after: Node, path: FieldPath) -> Iterator[Change]:
     clause = f"changed type from {before} to {after}"
     if before.logical == after.logical == "decimal" and before.scale != after.scale:
-        yield change(WireChangeId.SCALE_CHANGED, path, clause)
+        yield change(ChangeId.SCALE_CHANGED, path, clause)
     elif before.logical != after.logical and _is_time(before) and _is_time(after):
         same_clock = is_timestamp(before) == is_timestamp(after) and unit_of(before) != unit_of(after)
-        yield change(WireChangeId.ENCODING_CHANGED if same_clock else WireChangeId.TYPE_CHANGED, path, clause)
+        yield change(ChangeId.ENCODING_CHANGED if same_clock else ChangeId.TYPE_CHANGED, path, clause)
     elif before.logical != after.logical:
-        yield change(WireChangeId.TYPE_CHANGED, path, clause)
+        yield change(ChangeId.TYPE_CHANGED, path, clause)
     elif not _is_like(before, after):
         kinds = (f"fixed({it.size})" if it.kind == "fixed" else it.kind for it in (before, after))
-        yield change(WireChangeId.TYPE_CHANGED, path, "changed type from {} to {}".format(*kinds))
+        yield change(ChangeId.TYPE_CHANGED, path, "changed type from {} to {}".format(*kinds))
 
 
 def _is_time(node: Node) -> bool:
     return "time" in (node.logical or "")
 
 
-def _field_changes(pair: Pair[Node], shape: Shape) -> Iterator[WireChange]:
+def _field_changes(pair: Pair[Node], shape: Shape) -> Iterator[Change]:
     continuing = _continuing_fields(pair.writer, pair.reader)
     for field in pair.writer.fields:
         old_path, successor = (*pair.writer_path, field.name), continuing.get(field.name)
         if successor is None:
             if shape.at(old_path) is None:
-                yield change(WireChangeId.FIELD_REMOVED, old_path, f"was removed from record {pair.writer.short_name}")
+                yield change(ChangeId.FIELD_REMOVED, old_path, f"was removed from record {pair.writer.short_name}")
             continue
         new_path = (*pair.reader_path, successor.name)
         if successor.name != field.name:
@@ -225,4 +224,4 @@ def _field_changes(pair: Pair[Node], shape: Shape) -> Iterator[WireChange]:
         before, after = default_of(field), default_of(successor)
         if NO_DEFAULT not in (before, after) and before != after and repr(before) != repr(after):
             defaults = (json.dumps(it.default, ensure_ascii=False)[:60] for it in (field, successor))
-            yield change(WireChangeId.DEFAULT_CHANGED, new_path, "changed its default from {} to {}".format(*defaults))
+            yield change(ChangeId.DEFAULT_CHANGED, new_path, "changed its default from {} to {}".format(*defaults))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Generic, TypeVar
 
+from validator.compatibility.diff.change import Change, ChangeId
 from validator.contract.shape import FieldPath, Shape, dotted
 
 
@@ -54,59 +55,19 @@ class FieldMapping:
     presence_differs: bool = False
 
 
-class WireChangeId(StrEnum):
-    """Each value is also the id of a change, and so permanent."""
-
-    # Only where the shapes do not show it: int to long, or a change within a union.
-    FIELD_REMOVED = auto()
-    TYPE_CHANGED = auto()
-    SCALE_CHANGED = auto()
-    ENCODING_CHANGED = auto()
-
-    # By an Avro alias or by the same Protobuf number: the bytes still read, but rules and consumers name the field.
-    FIELD_RENAMED = auto()
-    DEFAULT_CHANGED = auto()
-    # A namespace or a package. No reader minds, but generated code and subject names do.
-    NAMESPACE_CHANGED = auto()
-    TYPE_RENAMED = auto()
-    # Avro under `framing: none`, where nothing says which schema wrote a record.
-    LAYOUT_CHANGED = auto()
-
-    FIELD_RENUMBERED = auto()
-    ENUM_VALUE_RENAMED = auto()
-    ENUM_VALUE_RENUMBERED = auto()
-    NUMBER_REUSED = auto()
-    # A field or an enum value went and its number is not `reserved`, or a reservation went.
-    NUMBER_FREED = auto()
-    ONEOF_CHANGED = auto()
-    # proto3's `optional` came or went, which decides whether unset and zero differ.
-    PRESENCE_CHANGED = auto()
-
-
-@dataclass(frozen=True)
-class WireChange:
-    id: WireChangeId
-    # Dotted, by its new name; but by its old one if it was removed or renamed.
-    field: str
-    # A whole sentence.
-    summary: str
-    # The new dotted name of a renamed field.
-    successor: str | None = None
-
-
-def change(change_id: WireChangeId, path: FieldPath, clause: str) -> WireChange:
+def change(change_id: ChangeId, path: FieldPath, clause: str) -> Change:
     subject = f"Field '{dotted(path)}'" if path else "The event"
-    return WireChange(change_id, dotted(path), f"{subject} {clause}.")
+    return Change(change_id, dotted(path), f"{subject} {clause}.")
 
 
-def rename(old: FieldPath, new: FieldPath, how: str) -> WireChange:
+def rename(old: FieldPath, new: FieldPath, how: str) -> Change:
     summary = f"Field '{dotted(old)}' was renamed to '{dotted(new)}', {how}."
-    return WireChange(WireChangeId.FIELD_RENAMED, dotted(old), summary, dotted(new))
+    return Change(ChangeId.FIELD_RENAMED, dotted(old), summary, successor=dotted(new))
 
 
-def name_change(path: FieldPath, old: str, new: str) -> WireChange:
+def name_change(path: FieldPath, old: str, new: str) -> Change:
     moved = old.rpartition(".")[2] == new.rpartition(".")[2]
-    change_id = WireChangeId.NAMESPACE_CHANGED if moved else WireChangeId.TYPE_RENAMED
+    change_id = ChangeId.NAMESPACE_CHANGED if moved else ChangeId.TYPE_RENAMED
     return change(change_id, path, f"has a type that {'moved' if moved else 'was renamed'} from {old} to {new}")
 
 

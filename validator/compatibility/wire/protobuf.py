@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
+from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
     MismatchKind,
     Pair,
-    WireChange,
-    WireChangeId,
     WireMismatch,
     change,
     name_change,
@@ -58,7 +57,7 @@ def _each(field: Field) -> FieldPath:
     return (EACH,) if field.is_repeated else ()
 
 
-def protobuf_mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
+def mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
     for pair in walk(Pair(writer, reader), _held):
         for fields in _fields(pair):
             for kind, message in _misreadings(fields.writer, fields.reader):
@@ -99,7 +98,7 @@ def _accepted_values(written: Field, reader: Message) -> Shape | None:
     return Shape(FieldType.INTEGER, constraints=Constraints(minimum=Decimal(limits[0]), maximum=Decimal(limits[-1])))
 
 
-def protobuf_field_mappings(writer: Message, reader: Message) -> Iterator[FieldMapping]:
+def field_mappings(writer: Message, reader: Message) -> Iterator[FieldMapping]:
     for pair in walk(Pair(writer, reader), _held):
         for fields in _fields(pair):
             written, read = fields.writer, fields.reader
@@ -119,7 +118,7 @@ def _read_as(field: Field) -> object:
     return well_known, well_known is WellKnown.WRAPPER and bool(field.oneof)
 
 
-def protobuf_integer_ranges(root: Message) -> Iterator[tuple[FieldPath, range]]:
+def integer_ranges(root: Message) -> Iterator[tuple[FieldPath, range]]:
     for pair in walk(Pair(root, root), _held):
         for each in _fields(pair):
             if each.writer.kind in INTEGER_RANGES and not (pair.writer.is_entry and each.writer.number == 1):
@@ -188,7 +187,7 @@ def _is_continued(pair: Pair[Message], old: Field, new: Field) -> bool:
     return is_alike and old.name not in pair.reader.by_name and new.name not in pair.writer.by_name
 
 
-def protobuf_changes(old: Message, new: Message) -> Iterator[WireChange]:
+def changes(old: Message, new: Message) -> Iterator[Change]:
     if old.name != new.name:
         yield name_change((), old.name, new.name)
     for pair in walk(Pair(old, new), _held):
@@ -198,26 +197,26 @@ def protobuf_changes(old: Message, new: Message) -> Iterator[WireChange]:
         yield from _number_changes(pair)
 
 
-def _field_changes(pair: Pair[Message], fields: Pair[Field]) -> Iterator[WireChange]:
+def _field_changes(pair: Pair[Message], fields: Pair[Field]) -> Iterator[Change]:
     old, new, path = fields.writer, fields.reader, fields.reader_path
     if old.name != new.name and not pair.writer.is_entry and not pair.reader.is_entry:
         yield rename(fields.writer_path, path, f"and keeps number {new.number}")
     if old.kind != new.kind:
-        yield change(WireChangeId.TYPE_CHANGED, path, f"changed type from {old} to {new}")
+        yield change(ChangeId.TYPE_CHANGED, path, f"changed type from {old} to {new}")
     elif old.type_name != new.type_name and Label.MAP not in (old.label, new.label):
-        yield change(WireChangeId.TYPE_RENAMED, path, f"went from {old.type_name} to {new.type_name}")
+        yield change(ChangeId.TYPE_RENAMED, path, f"went from {old.type_name} to {new.type_name}")
     if old.kind == new.kind and repr(old.default) != repr(new.default):
         before, after = (_default(field) for field in (old, new))
-        yield change(WireChangeId.DEFAULT_CHANGED, path, f"changed its default from {before} to {after}")
+        yield change(ChangeId.DEFAULT_CHANGED, path, f"changed its default from {before} to {after}")
     if _rivals(old, pair.writer, pair.reader) != _rivals(new, pair.reader, pair.writer) or (
         bool(old.oneof) != bool(new.oneof)
     ):
         before, after = (f"oneof '{field.oneof}'" if field.oneof else "no oneof" for field in (old, new))
         if before != after:
-            yield change(WireChangeId.ONEOF_CHANGED, path, f"moved from {before} to {after}")
+            yield change(ChangeId.ONEOF_CHANGED, path, f"moved from {before} to {after}")
     elif {old.label, new.label} == {Label.IMPLICIT, Label.OPTIONAL} and not pair.reader.is_entry:
         clause = "now reads as zero when unset" if new.label is Label.IMPLICIT else "is now absent when unset, not zero"
-        yield change(WireChangeId.PRESENCE_CHANGED, path, clause)
+        yield change(ChangeId.PRESENCE_CHANGED, path, clause)
     if old.enum and new.enum:
         yield from _symbol_changes(old.enum, new.enum, (*path, *_each(new)))
 
@@ -233,19 +232,19 @@ def _rivals(field: Field, message: Message, other: Message) -> set[int]:
     return {it.number for it in message.fields if it.oneof and it.oneof == field.oneof} & other.by_number.keys()
 
 
-def _symbol_changes(old: Enum, new: Enum, path: FieldPath) -> Iterator[WireChange]:
+def _symbol_changes(old: Enum, new: Enum, path: FieldPath) -> Iterator[Change]:
     if moved := _renumbered(old, new):
-        yield change(WireChangeId.ENUM_VALUE_RENUMBERED, path, f"has another number for {some_of(moved)}")
-    if renamed := [f"{before} to {after}" for before, after in renamed_symbols(old, new).items()]:
-        yield change(WireChangeId.ENUM_VALUE_RENAMED, path, f"has values that were renamed: {some_of(renamed)}")
+        yield change(ChangeId.ENUM_VALUE_RENUMBERED, path, f"has another number for {some_of(moved)}")
+    if renamed := [f"{before} to {after}" for before, after in _renamed_symbols(old, new).items()]:
+        yield change(ChangeId.ENUM_VALUE_RENAMED, path, f"has values that were renamed: {some_of(renamed)}")
     if reused := [f"{symbol} = {number}" for number, symbol in new.symbols.items() if _within(number, old.reserved)]:
-        yield change(WireChangeId.NUMBER_REUSED, path, f"has values with reserved numbers: {some_of(reused)}")
+        yield change(ChangeId.NUMBER_REUSED, path, f"has values with reserved numbers: {some_of(reused)}")
     gone = [number for number in old.symbols if number not in new.symbols and not _within(number, new.reserved)]
     if freed := [*map(str, gone), *_unreserved(old.reserved, new.reserved, new.symbols)]:
-        yield change(WireChangeId.NUMBER_FREED, path, f"has an enum that neither uses nor reserves {some_of(freed)}")
+        yield change(ChangeId.NUMBER_FREED, path, f"has an enum that neither uses nor reserves {some_of(freed)}")
 
 
-def renamed_symbols(old: Enum, new: Enum) -> dict[str, str]:
+def _renamed_symbols(old: Enum, new: Enum) -> dict[str, str]:
     return {
         symbol: new.symbols[number]
         for number, symbol in old.symbols.items()
@@ -253,25 +252,25 @@ def renamed_symbols(old: Enum, new: Enum) -> dict[str, str]:
     }
 
 
-def _number_changes(pair: Pair[Message]) -> Iterator[WireChange]:
+def _number_changes(pair: Pair[Message]) -> Iterator[Change]:
     old, new = pair.writer, pair.reader
     for field in new.fields:
         path, namesake = _path(pair.reader_path, new, field), old.by_name.get(field.name)
         former = old.by_number.get(field.number)
         if namesake and namesake.number != field.number:
-            yield change(WireChangeId.FIELD_RENUMBERED, path, f"went from number {namesake.number} to {field.number}")
+            yield change(ChangeId.FIELD_RENUMBERED, path, f"went from number {namesake.number} to {field.number}")
         elif former and not _is_continued(pair, former, field):
             clause = f"takes number {field.number}, which was that of '{former.name}' ({former})"
-            yield change(WireChangeId.NUMBER_REUSED, path, clause)
+            yield change(ChangeId.NUMBER_REUSED, path, clause)
         elif _within(field.number, old.reserved):
-            yield change(WireChangeId.NUMBER_REUSED, path, f"takes number {field.number}, which was reserved")
+            yield change(ChangeId.NUMBER_REUSED, path, f"takes number {field.number}, which was reserved")
     for field in old.fields:
         is_gone = field.number not in new.by_number and field.name not in new.by_name
         if is_gone and not _within(field.number, new.reserved):
             clause = f"was removed without 'reserved {field.number};'"
-            yield change(WireChangeId.NUMBER_FREED, _path(pair.writer_path, old, field), clause)
+            yield change(ChangeId.NUMBER_FREED, _path(pair.writer_path, old, field), clause)
     if freed := list(_unreserved(old.reserved, new.reserved, new.by_number)):
-        yield change(WireChangeId.NUMBER_FREED, pair.reader_path, f"no longer reserves {some_of(freed)}")
+        yield change(ChangeId.NUMBER_FREED, pair.reader_path, f"no longer reserves {some_of(freed)}")
 
 
 def _within(number: int, spans: Iterable[range]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import AtLeast, Atom, Formula, Not, Reading, Reads, all_of
 
 
@@ -39,6 +40,7 @@ class Search(Protocol):
 
 
 _A = TypeVar("_A", bound=Atom)
+_T = TypeVar("_T")
 
 
 class Facts:
@@ -52,6 +54,22 @@ class Facts:
 
     def false(self, sort: type[_A]) -> list[_A]:
         return [each.atom for each in self.literals if isinstance(each, Not) and isinstance(each.atom, sort)]
+
+    def allow(self, value: Any) -> bool:
+        """Whether the value contradicts none of the facts. An atom that cannot be tested does not count."""
+        return all(holds(each, value) is not False for each in self.literals)
+
+
+# The steps of a breadth-first search so far, as the last step and the ones before it. Branches share their start.
+Route = tuple[_T, "Route[_T]"] | None
+
+
+def in_order(route: Route[_T]) -> list[_T]:
+    backwards = []
+    while route:
+        last, route = route
+        backwards.append(last)
+    return backwards[::-1]
 
 
 def first_found(answers: Iterable[Answer]) -> Answer:

@@ -11,11 +11,13 @@ from validator.compatibility.prover.logic.answers import (
     Answer,
     Facts,
     Found,
+    Route,
     Search,
     Undecided,
     Unsat,
     all_found,
     first_found,
+    in_order,
     readings,
     size_range,
 )
@@ -24,9 +26,6 @@ from validator.compatibility.prover.logic.vocabulary import one_of_values
 
 MAX_ITEMS = 20_000
 _UNIQUENESS = Undecided("no proof or example was found for the uniqueness of its items")
-
-# A plan, as its last item's demand and the plan before it.
-_Trail = tuple[Formula, "_Trail"] | None
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class _Planner:
         start = (0,) * len(self._tallies)
         if self._is_complete(start) and not least:
             return Found([])
-        queue: deque[tuple[int, tuple[int, ...], _Trail]] = deque([(0, start, None)])
+        queue: deque[tuple[int, tuple[int, ...], Route[Formula]]] = deque([(0, start, None)])
         seen: set[tuple[int, tuple[int, ...]]] = set()
         failure: Answer = UNSAT
         while queue:
@@ -104,7 +103,7 @@ class _Planner:
                     failure = first_found((failure, answer))
                 # At once, since the options double with each tally, and the first is the one that meets them all.
                 elif length + 1 >= least and self._is_complete(after):
-                    return Found(_unwound((demand, trail)))
+                    return Found(in_order((demand, trail)))
                 else:
                     seen.add(state)
                     queue.append((length + 1, after, (demand, trail)))
@@ -139,11 +138,3 @@ class _Planner:
         both = demands[first] & demands[second]
         demands[first] = demands[second] = both
         return all_found(self._search, zip(demands))
-
-
-def _unwound(trail: _Trail) -> list[Formula]:
-    backwards = []
-    while trail:
-        demand, trail = trail
-        backwards.append(demand)
-    return backwards[::-1]

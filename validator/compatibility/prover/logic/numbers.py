@@ -9,7 +9,6 @@ from functools import reduce
 from itertools import count, islice
 
 from validator.compatibility.prover.logic.answers import UNSAT, Answer, Facts, Found, Search, Undecided
-from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import Among, AtLeast, Hint, MultipleOf, Opaque, Places
 from validator.compatibility.prover.logic.vocabulary import multiple_of
 
@@ -93,7 +92,7 @@ def _first_fit(candidates: Iterator[Fraction], facts: Facts, search: Search) -> 
         search.spend(len(facts.literals))
         for padding in paddings:
             number = json_number(candidate, padding)
-            if all(holds(each, number) is not False for each in facts.literals):
+            if facts.allow(number):
                 return Found(number)
     return None
 

@@ -1,7 +1,6 @@
 """Finds a value for a formula: takes each kind in turn, and tries the alternatives that the kind's atoms allow."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from validator.compatibility.prover.logic import arrays, numbers, objects, strings
 from validator.compatibility.prover.logic import formulas as f
@@ -11,7 +10,6 @@ from validator.compatibility.prover.logic.answers import (
     Facts,
     Found,
     OutOfSteps,
-    Search,
     Undecided,
     Unsat,
     first_found,
@@ -25,24 +23,6 @@ MAX_NESTING = 40
 
 # Formulas taken as true, in the order in which they came.
 _Taken = dict[Formula, None]
-
-
-def _one_of(*values: Any) -> Callable[[Facts, Search], Answer]:
-    def find(facts: Facts, _search: Search) -> Answer:
-        fitting = (value for value in values if all(holds(each, value) is not False for each in facts.literals))
-        return first_found(map(Found, fitting))
-
-    return find
-
-
-_FINDERS: dict[Kind, Callable[[Facts, Search], Answer]] = {
-    Kind.STRING: strings.find,
-    Kind.NUMBER: numbers.find,
-    Kind.BOOLEAN: _one_of(True, False),
-    Kind.OBJECT: objects.find,
-    Kind.ARRAY: arrays.find,
-    Kind.NULL: _one_of(None),
-}
 
 
 class Solver:
@@ -125,7 +105,7 @@ class Solver:
         taken = self._take(kind, earlier, more)
         if taken is None:
             return UNSAT, []
-        answer = _FINDERS[kind](Facts([each for each in taken if not isinstance(each, f.Some)]), self)
+        answer = self._find(kind, Facts([each for each in taken if not isinstance(each, f.Some)]))
         if isinstance(answer, Unsat):
             return answer, []
         choices = [each for each in taken if isinstance(each, f.Some) and not self._is_met(each, taken, answer)]
@@ -133,6 +113,20 @@ class Solver:
             return answer, []
         choice = min(choices, key=lambda each: sum(~part not in taken for part in each.parts))
         return self._choose(kind, taken, choice)
+
+    def _find(self, kind: Kind, facts: Facts) -> Answer:
+        """Finds a value of this kind that satisfies a plain list of true and false atoms."""
+        match kind:
+            case Kind.STRING:
+                return strings.find(facts, self)
+            case Kind.NUMBER:
+                return numbers.find(facts, self)
+            case Kind.OBJECT:
+                return objects.find(facts, self)
+            case Kind.ARRAY:
+                return arrays.find(facts, self)
+        values = (True, False) if kind is Kind.BOOLEAN else (None,)
+        return first_found(Found(value) for value in values if facts.allow(value))
 
     def _take(self, kind: Kind, earlier: _Taken, more: Sequence[Formula]) -> _Taken | None:
         taken = dict(earlier)

@@ -10,13 +10,14 @@ from validator.compatibility.prover.logic.answers import (
     Answer,
     Facts,
     Found,
+    Route,
     Search,
     Undecided,
     Unsat,
+    in_order,
     readings,
     size_range,
 )
-from validator.compatibility.prover.logic.evaluation import holds
 from validator.compatibility.prover.logic.formulas import Among, Hint, Matches, Opaque
 from validator.contract.automaton import Automaton, States, equivalence_classes
 from validator.contract.regexes import Alternation, Anchor, CharacterClass, Concatenation, Regex, characters, parse
@@ -27,6 +28,8 @@ _MAX_LOCAL_PART = 64
 _LABEL = 50
 # Between them these break every format and most patterns.
 _PLAIN_TEXTS = ("x", "y", "1", "X", "x y", "", "(", "%", "{", "é", "x..y@example.com")
+_PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
+_SURROGATES = range(0xD800, 0xE000)
 
 
 def find(facts: Facts, search: Search) -> Answer:
@@ -82,16 +85,9 @@ def _in_labels(hint: str, more: int) -> Iterator[str]:
 def _first_fit(candidates: Iterable[str], facts: Facts, search: Search) -> Found | None:
     for text in candidates:
         search.spend(2)
-        if all(holds(each, text) is not False for each in facts.literals):
+        if facts.allow(text):
             return Found(text)
     return None
-
-
-_PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
-_SURROGATES = range(0xD800, 0xE000)
-
-# A text, as its last character and the text before it.
-_Prefix = tuple[str, "_Prefix"] | None
 
 
 def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
@@ -118,7 +114,9 @@ def _matching_texts(
     automata = [Automaton(regex, search.spend) for regex in regexes]
     alphabet = _alphabet(automata, search)
     least, most = lengths
-    queue: deque[tuple[tuple[States, ...], int, _Prefix]] = deque([(tuple(each.start for each in automata), 0, None)])
+    queue: deque[tuple[tuple[States, ...], int, Route[str]]] = deque(
+        [(tuple(each.start for each in automata), 0, None)]
+    )
     seen: set[tuple[tuple[States, ...], int]] = set()
     while queue:
         states, length, trail = queue.popleft()
@@ -128,17 +126,9 @@ def _matching_texts(
             automaton.accepts(state, empty=not length) is (index < len(wanted))
             for index, (automaton, state) in enumerate(here)
         ):
-            yield _text_of(trail)
+            yield "".join(in_order(trail))
         for character in alphabet if length < most else ():
             place = tuple(automaton.after(state, character) for automaton, state in here), min(length + 1, least)
             if place not in seen:
                 seen.add(place)
                 queue.append((place[0], length + 1, (character, trail)))
-
-
-def _text_of(trail: _Prefix) -> str:
-    backwards = []
-    while trail:
-        character, trail = trail
-        backwards.append(character)
-    return "".join(reversed(backwards))

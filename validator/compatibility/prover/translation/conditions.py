@@ -35,6 +35,7 @@ from validator.compatibility.prover.translation.rule_terms import (
 from validator.compatibility.prover.translation.shapes import (
     COMPARISONS,
     NUMBERS,
+    TEXTS,
     TIMES,
     compared,
     json_kind,
@@ -53,7 +54,6 @@ from validator.validation.patterns import pattern_problem
 from validator.verdict import Severity
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
-_TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
 _ORDERED = syntax.NUMERIC | {syntax.Kind.TIMESTAMP, syntax.Kind.DURATION, syntax.Kind.STRING}
 _TEXT_TESTS = {"startsWith": "^{}", "endsWith": "{}$", "contains": "{}"}
 _SPECIAL = re.compile(r"[\^$\\.*+?()\[\]{}|]")
@@ -277,9 +277,9 @@ def _value_test(shape: Shape, test: str, literal: Any) -> Formula | None:
         return None if is_rounded else compared(shape, test, Decimal(exact(literal)))
     if shape.type is FieldType.BOOLEAN and isinstance(literal, bool) and test == "==":
         return v.one_of_values([literal])
-    if shape.type is FieldType.ARRAY and test == "holds" and shape.element and shape.element.type in _TEXTS:
+    if shape.type is FieldType.ARRAY and test == "holds" and shape.element and shape.element.type in TEXTS:
         return v.contains(v.one_of_values([literal]))
-    return _text_test(test, literal) if shape.type in _TEXTS and isinstance(literal, str) else None
+    return _text_test(test, literal) if shape.type in TEXTS and isinstance(literal, str) else None
 
 
 def _text_test(test: str, text: str) -> Formula | None:
@@ -297,7 +297,7 @@ def _text_test(test: str, text: str) -> Formula | None:
 
 
 def _size_test(shape: Shape, sign: str, literal: Any) -> Formula | None:
-    if type(literal) is not int or sign not in _MIRRORED or shape.type not in (*_TEXTS, FieldType.ARRAY):
+    if type(literal) is not int or sign not in _MIRRORED or shape.type not in (*TEXTS, FieldType.ARRAY):
         return None
     least = {">": literal + 1, ">=": literal, "==": literal}.get(sign)
     return v.sized(json_kind(shape), least, {"<": literal - 1, "<=": literal, "==": literal}.get(sign))

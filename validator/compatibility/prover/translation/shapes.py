@@ -32,9 +32,10 @@ from validator.verdict import Severity
 COMPARISONS: dict[str, Callable[[v.Number], Formula]] = {">=": v.at_least, ">": v.above, "<=": v.at_most, "<": v.below}
 BOUNDS = {"minimum": ">=", "exclusive_minimum": ">", "maximum": "<=", "exclusive_maximum": "<"}
 NUMBERS = frozenset({FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL})
+TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
 TIMES = frozenset({FieldType.TIMESTAMP, FieldType.DATE})
 
-_TEXTS = frozenset({FieldType.STRING, FieldType.UUID, FieldType.ANY})
+_MAY_BE_TEXT = TEXTS | {FieldType.ANY}
 _KINDS = {
     **dict.fromkeys(NUMBERS, Kind.NUMBER),
     FieldType.BOOLEAN: Kind.BOOLEAN,
@@ -132,11 +133,15 @@ def _demands(shape: Shape) -> Iterator[Formula]:
     for name, sign in BOUNDS.items():
         if isinstance(bound := getattr(limits, name), judged) and shape.type is not FieldType.BYTES:
             yield compared(shape, sign, bound)
-        if isinstance(bound, Instant) and shape.type in _TEXTS and (layout := texts.layout_reading(limits.format)):
+        if (
+            isinstance(bound, Instant)
+            and shape.type in _MAY_BE_TEXT
+            and (layout := texts.layout_reading(limits.format))
+        ):
             yield Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
     if shape.type in NUMBERS or shape.type is FieldType.ANY:
         yield from (measured(shape, demand) for demand in _digits(shape))
-    if shape.type in _TEXTS:
+    if shape.type in _MAY_BE_TEXT:
         yield v.sized(Kind.STRING, limits.min_length, limits.max_length)
         yield TRUE if limits.format is None else texts.formatted(limits.format)
         yield TRUE if limits.pattern is None else texts.matching(limits.pattern)

@@ -62,6 +62,10 @@ _REGULAR = frozenset({"uuid", "ipv4"})
 _ODD_EXAMPLES = {"email": ('"a@b"@example.com', '"A quoted name with spaces"@example.com')}
 _LONGEST = {"hostname": 253, "ipv6": 45}
 WIDER_FORMATS = {"uri": ("uri-reference", "iri"), "uri-reference": ("iri-reference",), "iri": ("iri-reference",)}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAYOUT_PART = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|[\[\]]")
+_NUMBER_CODES = {"d": "%d", "D": "%d", "M": "%m", "H": "%H", "h": "%I", "m": "%M", "s": "%S"}
+_NAME_CODES = {"MMM": "%b", "MMMM": "%B", "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "a": "%p"}
 
 
 def _examples(*values: str) -> Formula:
@@ -173,12 +177,6 @@ def content(*, encoded: bool, holding_json: bool) -> Formula:
     if holding_json:
         demand &= Opaque(Kind.STRING, f"JSON in {'base64' if encoded else 'a string'}", holds_json, _examples("{}"))
     return demand
-
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAYOUT_PART = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|[\[\]]")
-_NUMBER_CODES = {"d": "%d", "D": "%d", "M": "%m", "H": "%H", "h": "%I", "m": "%M", "s": "%S"}
-_NAME_CODES = {"MMM": "%b", "MMMM": "%B", "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "a": "%p"}
 
 
 def in_layout(layout: str, second: int | Decimal) -> str:
