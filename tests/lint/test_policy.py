@@ -31,7 +31,7 @@ def write(tmp_path, monkeypatch):
 
 
 def found(*paths, policy=None):
-    return [f"{it.severity} {it.rule}" for it in lint_paths(paths, policy).remarks]
+    return [f"{it.severity} {it.rule}" for it in lint_paths(paths, policy).findings]
 
 
 GOLD = ["warning gold/has-primary-key", "warning gold/has-checks", "info gold/has-consumers"]
@@ -83,7 +83,7 @@ def test_a_selector_sees_the_domain_of_an_odcs_document(write):
         "policy.yaml", NEEDS_OWNER.replace("rules:", "selector: \"contract.extensions['x-domain'] == 'shop'\", rules:")
     )
     write("c.yaml", document("{name: a}", rest="domain: shop"))
-    assert [it.text for it in lint_paths(["c.yaml"]).remarks] == [
+    assert [it.text for it in lint_paths(["c.yaml"]).findings] == [
         "contract 'orders': it has no owner. Add 'owner' ('team' in ODCS)."
     ]
 
@@ -96,8 +96,8 @@ def test_a_rule_that_cannot_be_evaluated_fails(write, key):
         f"rulesets: {{name: s, rules: {{name: r, selector: {keys['selector']}, check: {keys['check']}}}}}",
     )
     write("1.yaml", FIELDS, 1)
-    (remark,) = lint_paths(["1.yaml"]).remarks
-    assert (remark.severity, "could not be evaluated" in remark.text) == ("error", True)
+    (finding,) = lint_paths(["1.yaml"]).findings
+    assert (finding.severity, "could not be evaluated" in finding.text) == ("error", True)
 
 
 @pytest.mark.parametrize(

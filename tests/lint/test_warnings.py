@@ -57,11 +57,11 @@ def test_each_doubt_is_raised_once(tmp_path, rule, words, versions):
     for name, text in (files | SCHEMA_FILES).items():
         (tmp_path / name).write_text(text)
 
-    (remark,) = lint_paths([str(tmp_path / "c")]).remarks
+    (finding,) = lint_paths([str(tmp_path / "c")]).findings
 
-    assert remark.rule == rule
-    assert words in remark.text
-    assert remark.file.startswith(str(tmp_path))
+    assert finding.rule == rule
+    assert words in finding.text
+    assert finding.file.startswith(str(tmp_path))
 
 
 def test_an_upstream_field_of_another_type_is_a_doubt(tmp_path):
@@ -69,12 +69,12 @@ def test_an_upstream_field_of_another_type_is_a_doubt(tmp_path):
     (tmp_path / "b.yaml").write_text(
         "{name: b, version: 1, fields: [{name: total, type: number}], upstream: {contract: a, fields: total}}"
     )
-    (remark,) = lint_paths([str(tmp_path)]).remarks
-    assert "has 'total' as string, and this contract as number" in remark.text
+    (finding,) = lint_paths([str(tmp_path)]).findings
+    assert "has 'total' as string, and this contract as number" in finding.text
 
 
 def test_a_sound_contract_earns_none():
-    assert lint_paths([str(ORDERS)]).remarks == ()
+    assert lint_paths([str(ORDERS)]).findings == ()
 
 
 def test_each_is_tested_and_documented():

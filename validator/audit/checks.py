@@ -81,34 +81,34 @@ class Subject:
 
 
 def run_checks(subject: Subject) -> tuple[tuple[CheckOutcome, ...], int]:
-    """Returns each check's result, and how many of all the records one check or more could not read."""
-    results, readable, present = [], set[str](), set[str]()
+    """Returns each check's outcome, and how many of all the records one check or more could not read."""
+    outcomes, readable, present = [], set[str](), set[str]()
     for check in subject.contract.quality:
         try:
-            result = _CHECKS[check.type](check, subject)
+            outcome = _CHECKS[check.type](check, subject)
         except _NoValues as reason:
-            result = CheckOutcome(check, Status.NOT_RUN, str(reason))
+            outcome = CheckOutcome(check, Status.NOT_RUN, str(reason))
         except (_CannotRun, QueryFailed) as reason:
-            results.append(CheckOutcome(check, Status.NOT_RUN, str(reason)))
+            outcomes.append(CheckOutcome(check, Status.NOT_RUN, str(reason)))
             continue
         try:
             if inputs := inputs_of(check, subject.contract, subject.measures, subject.window(check)):
                 readable |= inputs.needs.readable
                 present |= inputs.needs.present
-                result = _with_coverage(result, inputs, subject)
+                outcome = _with_coverage(outcome, inputs, subject)
         except (_CannotRun, QueryFailed) as reason:
-            result = CheckOutcome(check, Status.NOT_RUN, str(reason))
-        results.append(result)
-    return tuple(results), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
+            outcome = CheckOutcome(check, Status.NOT_RUN, str(reason))
+        outcomes.append(outcome)
+    return tuple(outcomes), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
 
 
-def _with_coverage(result: CheckOutcome, inputs: Inputs, subject: Subject) -> CheckOutcome:
+def _with_coverage(outcome: CheckOutcome, inputs: Inputs, subject: Subject) -> CheckOutcome:
     """Counts the records that the check left out, and withdraws a pass that rests on too little of the data."""
-    left_out = subject.measures.coverage(inputs.needs, subject.window(result.check)).left_out
-    if result.status is Status.PASSED and (reason := next(_gaps(result.check, inputs, subject), None)):
-        return CheckOutcome(result.check, Status.NOT_RUN, reason, left_out=left_out)
+    left_out = subject.measures.coverage(inputs.needs, subject.window(outcome.check)).left_out
+    if outcome.status is Status.PASSED and (reason := next(_gaps(outcome.check, inputs, subject), None)):
+        return CheckOutcome(outcome.check, Status.NOT_RUN, reason, left_out=left_out)
     remark = f"; {left_out:,} unreadable record{'' if left_out == 1 else 's'} left out" if left_out else ""
-    return replace(result, message=result.message + remark, left_out=left_out)
+    return replace(outcome, message=outcome.message + remark, left_out=left_out)
 
 
 def _gaps(check: QualityCheck, inputs: Inputs, subject: Subject) -> Iterator[str]:

@@ -4,9 +4,12 @@ from typing import Annotated
 
 import typer
 
+from validator.audit.audit import run_audit
+from validator.audit.report import describe
+from validator.audit.request import build_request
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
-from validator.commands.report import CiReportFormat
-from validator.commands.terminal import ExitCode, console
+from validator.commands.report import CiReportFormat, print_report
+from validator.commands.terminal import ExitCode
 from validator.errors import InfrastructureError, Problem, UsageError
 
 
@@ -51,25 +54,19 @@ def audit(
 
     Exits with 1 if a check of severity error failed or could not run, and with 3 if a notification was not delivered.
     """
-    from validator.audit import report as audit_reports
-    from validator.audit.audit import run_audit
-    from validator.audit.request import build_request
 
     flags = {"contracts": contracts, "schema_registry": schema_registry, "bootstrap_servers": bootstrap_servers}
     settings = command_settings(properties, ("tables", "notify") if notify else ("tables",), config=config, **flags)
     request = build_request(
         contract, source, settings, tables=tables or (), now=now, since=since, until=until, sql_timeout=sql_timeout
     )
-    report, obstacle = run_audit(request, notify=notify)
-    if report_format is CiReportFormat.TEXT:
-        audit_reports.print_text(report, console())
-    else:
-        print(audit_reports.RENDERERS[report_format](report))
+    result, obstacle = run_audit(request, notify=notify)
+    print_report(describe(result), report_format)
     if obstacle is not None:
         raise obstacle
-    failed = [it for it in report.notifications if it.failure]
+    failed = [it for it in result.notifications if it.failure]
     if any(not it.misconfigured for it in failed):
-        raise InfrastructureError("\n".join(map(audit_reports.told, failed)))
+        raise InfrastructureError("\n".join(it.message for it in failed))
     if failed:
-        raise UsageError(*(Problem(None, audit_reports.told(it), "See `notify` in the settings.") for it in failed))
-    raise typer.Exit(ExitCode.FINE if report.passed else ExitCode.FINDINGS)
+        raise UsageError(*(Problem(None, it.message, "See `notify` in the settings.") for it in failed))
+    raise typer.Exit(ExitCode.FINE if result.passed else ExitCode.FINDINGS)

@@ -38,7 +38,7 @@ def audit(request: Request) -> AuditResult:
             database=warehouse.file,
             sql_timeout=request.sql_timeout,
         )
-        results, left_out = run_checks(subject)
+        outcomes, left_out = run_checks(subject)
     misfits = list(_misfit_notes(records))
     notes += misfits
     if misfits and holds_csv(request.source):
@@ -47,7 +47,7 @@ def audit(request: Request) -> AuditResult:
         listed = ", ".join(f"{code}{f' at {field}' if field else ''} ({count:,})" for (code, field), count in causes)
         notes.append(f"The commonest faults of invalid records: {listed}.")
     invalid = records.causes.total()
-    return AuditResult(contract, request.source, request.now, results, records.total, invalid, left_out, tuple(notes))
+    return AuditResult(contract, request.source, request.now, outcomes, records.total, invalid, left_out, tuple(notes))
 
 
 def _load_source(request: Request, topics: Topics, warehouse: Warehouse, notes: list[str]) -> tuple[Records, Records]:

@@ -17,13 +17,13 @@ _CHANNELS: dict[str, Callable[[str, NotifySettings], Sender]] = {
 }
 
 
-def notified(report: AuditResult, settings: NotifySettings) -> AuditResult:
+def notified(result: AuditResult, settings: NotifySettings) -> AuditResult:
     """A target that could not be reached is reported even when there is nothing to tell, and so before it matters."""
-    schedule = report.contract.schedule
+    schedule = result.contract.schedule
     targets = [(channel, target) for channel in _CHANNELS for target in getattr(schedule, channel, ())]
     if not targets:
-        return replace(report, notes=(*report.notes, "Nobody can be told: the contract has no schedule.notify."))
-    message, notifications = _message(report), []
+        return replace(result, notes=(*result.notes, "Nobody can be told: the contract has no schedule.notify."))
+    message, notifications = _message(result), []
     for channel, target in targets:
         try:
             send = _CHANNELS[channel](target, settings)
@@ -32,24 +32,24 @@ def notified(report: AuditResult, settings: NotifySettings) -> AuditResult:
                 notifications.append(Notification(channel, target))
         except (Unconfigured, Undelivered) as failure:
             notifications.append(Notification(channel, target, str(failure), isinstance(failure, Unconfigured)))
-    return replace(report, notifications=tuple(notifications))
+    return replace(result, notifications=tuple(notifications))
 
 
 def unaudited(request: Request, cause: Exception) -> AuditResult:
     """Data that never landed is the very thing that its owners want to hear of."""
     reason = " ".join(str(cause).splitlines())
-    results = tuple(CheckOutcome(check, Status.NOT_RUN, reason) for check in request.contract.quality)
-    return AuditResult(request.contract, request.source, request.now, results)
+    outcomes = tuple(CheckOutcome(check, Status.NOT_RUN, reason) for check in request.contract.quality)
+    return AuditResult(request.contract, request.source, request.now, outcomes)
 
 
-def _message(report: AuditResult) -> Message | None:
-    alerts = [result for result in report.results if result.alerts]
+def _message(result: AuditResult) -> Message | None:
+    alerts = [outcome for outcome in result.outcomes if outcome.alerts]
     if not alerts:
         return None
-    owner = f" Owner: {report.contract.owner.team}." if report.contract.owner else ""
-    lines = [f"{it.check.name} ({it.check.severity}, {it.status.replace('_', ' ')}): {it.message}" for it in alerts]
-    closing = f"Checks: {report.totals}. Data: {report.source}, as of {Instant.of(report.now.replace(microsecond=0))}."
-    if report.left_out:
-        lines.append(f"Read {report.record_counts}.")
-    title = f"Audit of {report.title} {'has warnings' if report.passed else 'failed'}"
-    return Message(title, [*lines, closing + owner], report.as_data())
+    owner = f" Owner: {result.contract.owner.team}." if result.contract.owner else ""
+    lines = [f"{it.check.name} ({it.check.severity}, {it.status.label}): {it.message}" for it in alerts]
+    closing = f"Checks: {result.totals}. Data: {result.source}, as of {Instant.of(result.now.replace(microsecond=0))}."
+    if result.left_out:
+        lines.append(f"Read {result.record_counts}.")
+    title = f"Audit of {result.title} {'has warnings' if result.passed else 'failed'}"
+    return Message(title, [*lines, closing + owner], result.as_data())

@@ -1,112 +1,65 @@
-"""The report of `validator audit`, for people and for CI."""
+"""The report of `validator audit`."""
 
-import json
-from collections.abc import Callable
-
-from rich.console import Console
-from rich.text import Text
-
-from validator.audit.results import AuditResult, CheckOutcome, Notification, Status
+from validator.audit.results import AuditResult, CheckOutcome, Status
 from validator.commands.report import (
     SEVERITY_STYLES,
-    Case,
+    Annotation,
+    JUnitCase,
     Outcome,
+    Report,
+    Styled,
+    code_span,
     counted,
-    github_annotation,
-    junit,
+    markdown_list,
     markdown_table,
-    markdown_text,
 )
 from validator.commands.terminal import printable
 from validator.verdict import Severity
 
 
-def print_text(report: AuditResult, output: Console) -> None:
-    output.print(printable(_scope(report)), style="bold", soft_wrap=True)
-    output.print()
-    width = max(len(printable(result.check.name)) for result in report.results)
-    for result in report.results:
-        style = "green" if result.status is Status.PASSED else SEVERITY_STYLES[result.check.severity]
-        line = Text("  ").append(f"{_status(result):9}", style).append(f"{result.check.severity:9}", "dim")
-        output.print(
-            line.append(f"{printable(result.check.name):{width}}  {printable(result.message)}"), soft_wrap=True
-        )
-    output.print()
-    for remark in _remarks(report):
-        output.print(printable(remark), soft_wrap=True)
-    output.print(_verdict(report), style="bold green" if report.passed else "bold red", soft_wrap=True)
-
-
-def told(notification: Notification) -> str:
-    target = f"{notification.channel} {notification.target}"
-    return f"could not tell {target}: {notification.failure}." if notification.failure else f"Told {target}."
-
-
-def _json(report: AuditResult) -> str:
+def describe(result: AuditResult) -> Report:
+    contract = result.contract
+    scope = f"{result.title} over {result.source}: {result.record_counts}."
+    notes = [
+        *(f"Not enforced: {sentence}" for sentence in contract.unenforced),
+        *(f"Note: {note}" for note in result.notes),
+        *(it.message for it in result.notifications if not it.failure),
+    ]
+    summary = f"{'Passed' if result.passed else 'Failed'}: {counted(len(result.outcomes), 'check')} ({result.totals})."
     notifications = [
         {"channel": it.channel, "target": it.target, "delivered": not it.failure, "error": it.failure}
-        for it in report.notifications
+        for it in result.notifications
     ]
-    return json.dumps(report.as_data() | {"notifications": notifications}, indent=2)
+    report = Report("data quality audit", summary, result.as_data() | {"notifications": notifications}, (scope, *notes))
+    report.text += [Styled(scope, "bold"), ""]
 
+    rows = []
+    name_width = max(len(printable(it.check.name)) for it in result.outcomes)
+    for outcome in result.outcomes:
+        check, status, message = outcome.check, outcome.status.label, outcome.message
+        style = "green" if outcome.status is Status.PASSED else SEVERITY_STYLES[check.severity]
+        found = f"{printable(check.name):{name_width}}  {message}"
+        report.text.append(["  ", Styled(f"{status:9}", style), Styled(f"{check.severity:9}", "dim"), found])
+        rows.append(
+            (f"**{status}**" if outcome.blocks else status, check.severity, *map(code_span, (check.name, message)))
+        )
+        details = f"{status} ({check.severity}): {message}".split("\n")
+        report.cases.append(
+            JUnitCase(contract.name, check.name, _junit_outcome(outcome), outcome.status, message, details)
+        )
+        if outcome.status is not Status.PASSED:
+            report.annotations.append(Annotation(check.severity, check.place, f"{check.name} {status}", message))
 
-def _markdown(report: AuditResult) -> str:
-    rows = [
-        (f"**{_status(it)}**" if it.blocks else _status(it), it.check.severity, *map(markdown_text, texts))
-        for it in report.results
-        for texts in [(it.check.name, it.message)]
-    ]
+    report.text += ["", *notes, Styled(summary, "bold green" if result.passed else "bold red")]
     table = markdown_table(("Status", "Severity", "Check", "Found"), rows)
-    remarks = [f"- {markdown_text(line)}" for line in (_scope(report), *_remarks(report))]
-    return "\n".join(["### Data quality audit", "", _verdict(report), "", *table, "", *remarks])
+    report.markdown += ["### Data quality audit", summary, table, markdown_list(map(code_span, report.notes))]
+    report.annotations += (Annotation(Severity.WARNING, None, "Not enforced", it) for it in contract.unenforced)
+    if result.invalid or result.left_out:
+        report.annotations.append(f"Read {result.record_counts}.")
+    return report
 
 
-def _junit(report: AuditResult) -> str:
-    def case(result: CheckOutcome) -> Case:
-        outcome = Outcome.SKIPPED if result.status is Status.NOT_RUN else Outcome.PASSED
-        detail = f"{_status(result)} ({result.check.severity}): {result.message}"
-        outcome = Outcome.FAILED if result.blocks else outcome
-        return Case(report.contract.name, result.check.name, outcome, result.status, result.message, detail)
-
-    summary = " ".join((_scope(report), *_remarks(report), _verdict(report)))
-    return junit("data quality audit", list(map(case, report.results)), summary)
-
-
-def _github(report: AuditResult) -> str:
-    lines = [
-        github_annotation(it.check.severity, it.check.place, f"{it.check.name} {_status(it)}", it.message)
-        for it in report.results
-        if it.status is not Status.PASSED
-    ]
-    lines += (github_annotation(Severity.WARNING, None, "Not enforced", it) for it in report.contract.unenforced)
-    if report.invalid or report.left_out:
-        lines.append(f"Read {report.record_counts}.")
-    return "\n".join([*lines, _verdict(report)])
-
-
-RENDERERS: dict[str, Callable[[AuditResult], str]] = {
-    "json": _json,
-    "markdown": _markdown,
-    "junit": _junit,
-    "github": _github,
-}
-
-
-def _status(result: CheckOutcome) -> str:
-    return result.status.replace("_", " ")
-
-
-def _scope(report: AuditResult) -> str:
-    return f"{report.title} over {report.source}: {report.record_counts}."
-
-
-def _remarks(report: AuditResult) -> list[str]:
-    return [
-        *(f"Not enforced: {sentence}" for sentence in report.contract.unenforced),
-        *(f"Note: {note}" for note in report.notes),
-        *(told(it) for it in report.notifications if not it.failure),
-    ]
-
-
-def _verdict(report: AuditResult) -> str:
-    return f"{'Passed' if report.passed else 'Failed'}: {counted(len(report.results), 'check')} ({report.totals})."
+def _junit_outcome(outcome: CheckOutcome) -> Outcome:
+    if outcome.blocks:
+        return Outcome.FAILED
+    return Outcome.SKIPPED if outcome.status is Status.NOT_RUN else Outcome.PASSED

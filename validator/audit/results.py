@@ -16,6 +16,10 @@ class Status(StrEnum):
     FAILED = "failed"
     NOT_RUN = "not_run"
 
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
 
 @dataclass(frozen=True)
 class CheckOutcome:
@@ -45,13 +49,18 @@ class Notification:
     # The settings are at fault, and not the other side.
     misconfigured: bool = False
 
+    @property
+    def message(self) -> str:
+        target = f"{self.channel} {self.target}"
+        return f"could not tell {target}: {self.failure}." if self.failure else f"Told {target}."
+
 
 @dataclass(frozen=True)
 class AuditResult:
     contract: Contract
     source: str
     now: datetime
-    results: tuple[CheckOutcome, ...]
+    outcomes: tuple[CheckOutcome, ...]
     records: int = 0
     invalid: int = 0
     # The records that could not be decoded, or in which a field that a check needs could not be read.
@@ -61,7 +70,7 @@ class AuditResult:
 
     @property
     def passed(self) -> bool:
-        return not any(result.blocks for result in self.results)
+        return not any(outcome.blocks for outcome in self.outcomes)
 
     @property
     def title(self) -> str:
@@ -69,8 +78,8 @@ class AuditResult:
 
     @property
     def totals(self) -> str:
-        counts = Counter(result.status for result in self.results)
-        return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in Status if counts[status])
+        counts = Counter(outcome.status for outcome in self.outcomes)
+        return ", ".join(f"{counts[status]} {status.label}" for status in Status if counts[status])
 
     @property
     def record_counts(self) -> str:
@@ -100,7 +109,7 @@ class AuditResult:
                     "left_out": it.left_out,
                     "message": it.message,
                 }
-                for it in self.results
+                for it in self.outcomes
             ],
             "notes": self.notes,
             "unenforced": self.contract.unenforced,

@@ -5,7 +5,8 @@ each pair with the `compatibility` package, `impact.py` lists the consumers that
 tries both versions on real records.
 """
 
+from validator.check.report import describe
 from validator.check.results import CheckResult, Revision
 from validator.check.revisions import RevisionChecker, newest_by_name
 
-__all__ = ["CheckResult", "Revision", "RevisionChecker", "newest_by_name"]
+__all__ = ["CheckResult", "Revision", "RevisionChecker", "describe", "newest_by_name"]

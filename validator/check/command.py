@@ -6,9 +6,15 @@ from typing import Annotated
 
 import typer
 
+from validator.check.check import check_against, check_files, with_traffic
+from validator.check.report import describe
+from validator.check.revisions import RevisionChecker
+from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
+from validator.commands.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
-from validator.commands.report import CiReportFormat
-from validator.commands.terminal import ExitCode, console
+from validator.commands.report import CiReportFormat, print_report
+from validator.commands.terminal import ExitCode
+from validator.compatibility.report import Status
 from validator.errors import Problem, UsageError
 
 
@@ -68,14 +74,6 @@ def check(
         raise UsageError(Problem(None, "--max-new-quarantine has no records to judge", "Add --traffic."))
     limit = None if max_new_quarantine is None else _share(max_new_quarantine)
 
-    from validator.check.check import check_against, check_files, with_traffic
-    from validator.check.report import for_programs as check_reports
-    from validator.check.report import text as check_text
-    from validator.check.revisions import RevisionChecker
-    from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
-    from validator.commands.clock import present
-    from validator.compatibility.report import Status
-
     checker = RevisionChecker(strict, present(now), depth)
     if base is None:
         result = check_files(paths[0], paths[1], checker)
@@ -88,10 +86,7 @@ def check(
             settings = command_settings(properties, (), **flags)
             request = replace(request, connection=settings.connection, schemas=settings.schemas)
         result = with_traffic(result, request, checker)
-    if report_format is CiReportFormat.TEXT:
-        check_text.print_text(result, console())
-    else:
-        print(check_reports.RENDERERS[report_format](result))
+    print_report(describe(result), report_format)
     raise typer.Exit(ExitCode.FINE if result.status is Status.COMPATIBLE else ExitCode.FINDINGS)
 
 

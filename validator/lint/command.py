@@ -4,8 +4,12 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.report import CiReportFormat
-from validator.commands.terminal import ExitCode, console
+from validator.commands.report import CiReportFormat, print_report
+from validator.commands.terminal import ExitCode
+from validator.lint.lint import lint_paths
+from validator.lint.report import describe
+from validator.lint.results import Source
+from validator.verdict import Severity
 
 
 def lint(
@@ -16,20 +20,13 @@ def lint(
     ] = None,
     report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
 ) -> None:
-    """Find errors, doubtful promises and breaches of policy.
+    """Find errors, likely mistakes and breaches of policy.
 
     Exits with 2 if a contract or a policy cannot be loaded, 1 if a policy rule of severity error fails, and else 0.
     """
-    from validator.lint import report as lint_reports
-    from validator.lint.lint import lint_paths
-    from validator.lint.results import Source
-    from validator.verdict import Severity
 
-    report = lint_paths(paths, policy)
-    if report_format is CiReportFormat.TEXT:
-        lint_reports.print_text(report, console())
-    else:
-        print(lint_reports.RENDERERS[report_format](report))
-    if report.count(Severity.ERROR, Source.LOADING):
+    result = lint_paths(paths, policy)
+    print_report(describe(result), report_format)
+    if result.count(Severity.ERROR, Source.LOADING):
         raise typer.Exit(ExitCode.USAGE)
-    raise typer.Exit(ExitCode.FINDINGS if report.count(Severity.ERROR) else ExitCode.FINE)
+    raise typer.Exit(ExitCode.FINDINGS if result.count(Severity.ERROR) else ExitCode.FINE)

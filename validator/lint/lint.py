@@ -36,16 +36,16 @@ def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> LintResu
     contracts = list(loaded.values())
     policies |= by_policy(contracts) if policy_path is None else {str(Path(policy_path)): contracts}
 
-    remarks = list(doubts(contracts, datetime.now(UTC).date()))
+    findings = list(doubts(contracts, datetime.now(UTC).date()))
     for path, governed in policies.items():
         try:
-            remarks += breaches(load_policy(path, sources), governed)
+            findings += breaches(load_policy(path, sources), governed)
         except ContractError as error:
             problems += error.problems
-    remarks += (Finding(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
+    findings += (Finding(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
     # Versions that share a schema, and tables that share a document, say the same of it.
-    distinct = {(remark.rule, remark.problem): remark for remark in remarks}.values()
-    in_order = sorted(distinct, key=lambda remark: (remark.file, remark.line or 0))
+    distinct = {(finding.rule, finding.problem): finding for finding in findings}.values()
+    in_order = sorted(distinct, key=lambda finding: (finding.file, finding.line or 0))
     files = sorted({contract.place.file for contract in contracts})
     return LintResult(tuple(files), len(contracts), tuple(policies), tuple(in_order))
 

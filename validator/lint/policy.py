@@ -23,18 +23,18 @@ def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
 
     Raises `ContractError` for a policy that cannot be loaded and for each failed rule of severity error.
     """
-    remarks = [
-        remark
+    findings = [
+        finding
         for path, governed in by_policy(contracts).items()
-        for remark in breaches(load_policy(path, DiskSources()), governed)
+        for finding in breaches(load_policy(path, DiskSources()), governed)
     ]
-    if errors := [_with_rule(remark) for remark in remarks if remark.severity is Severity.ERROR]:
+    if errors := [_with_rule(finding) for finding in findings if finding.severity is Severity.ERROR]:
         raise ContractError(*errors)
-    return list(map(_with_rule, remarks))
+    return list(map(_with_rule, findings))
 
 
-def _with_rule(remark: Finding) -> Problem:
-    return Problem(remark.problem.place, f"policy {remark.rule}: {remark.problem.message}", remark.problem.hint)
+def _with_rule(finding: Finding) -> Problem:
+    return Problem(finding.problem.place, f"policy {finding.rule}: {finding.problem.message}", finding.problem.hint)
 
 
 def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:

@@ -1,90 +1,61 @@
-"""The report of `validator lint`, for people and for CI."""
-
-import json
-from collections.abc import Callable
-
-from rich.console import Console
-from rich.text import Text
+"""The report of `validator lint`."""
 
 from validator.commands.report import (
     SEVERITY_STYLES,
-    Case,
+    Annotation,
+    JUnitCase,
     Outcome,
+    Report,
+    Styled,
+    code_span,
     counted,
-    github_annotation,
-    junit,
     markdown_table,
-    markdown_text,
 )
-from validator.commands.terminal import printable
-from validator.lint.results import LintResult
+from validator.lint.results import Finding, LintResult
 from validator.verdict import Severity
 
 
-def print_text(report: LintResult, output: Console) -> None:
-    for remark in report.remarks:
-        line = Text(f"{printable(str(remark.problem.place))}: " if remark.file else "")
-        line.append(f"{remark.severity}: ", SEVERITY_STYLES[remark.severity]).append(printable(remark.text))
-        output.print(line.append(f" [{printable(remark.rule)}]", "dim"), soft_wrap=True)
-    if report.remarks:
-        output.print()
-    policies = f" Policy: {printable(', '.join(report.policies))}." if report.policies else ""
-    style = "bold red" if report.count(Severity.ERROR) else "bold green"
-    output.print(Text.assemble((_totals(report), style), policies), soft_wrap=True)
-
-
-def _json(report: LintResult) -> str:
-    problems = [
-        {
-            "file": remark.file or None,
-            "line": remark.line,
-            "severity": remark.severity,
-            "source": remark.source,
-            "rule": remark.rule,
-            "contract": remark.contract,
-            "message": remark.text,
-        }
-        for remark in report.remarks
-    ]
-    counts = {"errors": report.count(Severity.ERROR), "warnings": report.count(Severity.WARNING)}
-    return json.dumps(
-        {"contracts": report.contracts, **counts, "policies": report.policies, "problems": problems}, indent=2
-    )
-
-
-def _markdown(report: LintResult) -> str:
-    rows = [
-        (it.severity, markdown_text(str(it.problem.place or "")), markdown_text(it.rule), markdown_text(it.text))
-        for it in report.remarks
-    ]
-    table = ["", *markdown_table(("Severity", "Where", "Rule", "Message"), rows)] if rows else []
-    return "\n".join(["### Contract lint", "", _totals(report), *table])
-
-
-def _junit(report: LintResult) -> str:
-    failed = {remark.file for remark in report.remarks if remark.severity is Severity.ERROR}
-    cases = [Case(file, "has no errors") for file in report.files if file not in failed]
-    for remark in report.remarks:
-        name = remark.rule + (f", line {remark.line}" if remark.line else "")
-        outcome = Outcome.FAILED if remark.severity is Severity.ERROR else Outcome.PASSED
-        cases.append(Case(remark.file, name, outcome, remark.rule, remark.text, printable(str(remark.problem))))
-    return junit("contract lint", cases, _totals(report))
-
-
-def _github(report: LintResult) -> str:
-    lines = (github_annotation(it.severity, it.problem.place, it.rule, it.text) for it in report.remarks)
-    return "\n".join([*lines, _totals(report)])
-
-
-RENDERERS: dict[str, Callable[[LintResult], str]] = {
-    "json": _json,
-    "markdown": _markdown,
-    "junit": _junit,
-    "github": _github,
-}
-
-
-def _totals(report: LintResult) -> str:
-    errors, warnings = report.count(Severity.ERROR), report.count(Severity.WARNING)
+def describe(result: LintResult) -> Report:
+    errors, warnings = result.count(Severity.ERROR), result.count(Severity.WARNING)
     found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}" if errors or warnings else "no problems"
-    return f"{counted(report.contracts, 'contract')} loaded: {found}."
+    data = {
+        "contracts": result.contracts,
+        "errors": errors,
+        "warnings": warnings,
+        "policies": result.policies,
+        "problems": list(map(_finding_data, result.findings)),
+    }
+    report = Report("contract lint", f"{counted(result.contracts, 'contract')} loaded: {found}.", data)
+
+    failed_files = {finding.file for finding in result.findings if finding.severity is Severity.ERROR}
+    report.cases += (JUnitCase(file, "has no errors") for file in result.files if file not in failed_files)
+    rows = []
+    for finding in result.findings:
+        severity, place, rule, text = finding.severity, finding.problem.place, finding.rule, finding.text
+        label = Styled(f"{severity}: ", SEVERITY_STYLES[severity])
+        report.text.append([f"{place}: " if finding.file else "", label, text, Styled(f" [{rule}]", "dim")])
+        rows.append((severity, *map(code_span, (str(place or ""), rule, text))))
+        name = f"{rule}, line {finding.line}" if finding.line else rule
+        outcome = Outcome.FAILED if severity is Severity.ERROR else Outcome.PASSED
+        report.cases.append(JUnitCase(finding.file, name, outcome, rule, text, [str(finding.problem)]))
+        report.annotations.append(Annotation(severity, place, rule, text))
+
+    report.markdown += ["### Contract lint", report.summary]
+    if result.findings:
+        report.markdown.append(markdown_table(("Severity", "Where", "Rule", "Message"), rows))
+        report.text.append("")
+    policies = f" Policy: {', '.join(result.policies)}." if result.policies else ""
+    report.text.append([Styled(report.summary, "bold red" if errors else "bold green"), policies])
+    return report
+
+
+def _finding_data(finding: Finding) -> dict[str, object]:
+    return {
+        "file": finding.file or None,
+        "line": finding.line,
+        "severity": finding.severity,
+        "source": finding.source,
+        "rule": finding.rule,
+        "contract": finding.contract,
+        "message": finding.text,
+    }

@@ -42,7 +42,7 @@ class LintResult:
     files: tuple[str, ...]
     contracts: int
     policies: tuple[str, ...]
-    remarks: tuple[Finding, ...]
+    findings: tuple[Finding, ...]
 
     def count(self, severity: Severity, source: Source | None = None) -> int:
-        return sum(remark.severity is severity and source in (None, remark.source) for remark in self.remarks)
+        return sum(finding.severity is severity and source in (None, finding.source) for finding in self.findings)

@@ -49,8 +49,8 @@ class Receipt:
 def register(request: Request, store: Store) -> Receipt:
     """Nothing is written unless every version may enter."""
     candidates = candidates_in(request.paths, request.author, request.checker.now)
-    remarks = lint_paths(request.paths, request.policy).remarks
-    if unloadable := [remark.problem for remark in remarks if remark.source is Source.LOADING]:
+    findings = lint_paths(request.paths, request.policy).findings
+    if unloadable := [finding.problem for finding in findings if finding.source is Source.LOADING]:
         raise ContractError(*unloadable)
 
     receipt = Receipt()
@@ -60,7 +60,7 @@ def register(request: Request, store: Store) -> Receipt:
         logs = catalogue(store.entries() if store.exists() else [], store.location)
         checker = informed(request.checker, candidates, logs)
         admissions = {
-            name: _judge(group, logs.setdefault(name, ContractLog()), remarks, checker, request.immediately)
+            name: _judge(group, logs.setdefault(name, ContractLog()), findings, checker, request.immediately)
             for name, group in waiting.items()
         }
         if not all(admission.granted for admission in admissions.values()):
@@ -83,18 +83,18 @@ def register(request: Request, store: Store) -> Receipt:
 def _judge(
     candidates: list[Candidate],
     log: ContractLog,
-    remarks: Sequence[Finding],
+    findings: Sequence[Finding],
     checker: RevisionChecker,
     immediately: bool,
 ) -> Admission:
-    """A version that is registered cannot change to meet a later policy, so remarks count only for new ones."""
+    """A version that is registered cannot change to meet a later policy, so findings count only for new ones."""
     admission = admit(candidates, log, checker, immediately=immediately)
     files = {candidate.contract.place.file for candidate in admission.new}
     settled = {candidate.contract.place.file for candidate in candidates} - files
-    for remark in remarks:
-        if files and remark.contract == candidates[0].contract.name and remark.file not in settled:
-            problem = Problem(remark.problem.place, f"{remark.rule}: {remark.problem.message}", remark.problem.hint)
-            (admission.obstacles if remark.severity is Severity.ERROR else admission.warnings).append(problem)
+    for finding in findings:
+        if files and finding.contract == candidates[0].contract.name and finding.file not in settled:
+            problem = Problem(finding.problem.place, f"{finding.rule}: {finding.problem.message}", finding.problem.hint)
+            (admission.obstacles if finding.severity is Severity.ERROR else admission.warnings).append(problem)
     return admission
 
 

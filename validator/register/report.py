@@ -1,17 +1,12 @@
 """What `register`, `versions` and `withdraw` print."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC
 
-from rich.text import Text
-
-from validator.check import CheckResult
-from validator.check.report import for_programs as check_reports
-from validator.check.report import text as check_text
-from validator.commands.report import CiReportFormat, counted
-from validator.commands.terminal import ReportFormat, console, printable
+from validator.check import CheckResult, describe
+from validator.commands.report import Block, Columns, Styled, counted, print_text
+from validator.commands.terminal import ReportFormat, printable
 from validator.compatibility.report import Status
 from validator.register.admission import Outcome
 from validator.register.register import Receipt
@@ -30,27 +25,25 @@ _SHORT_DIGEST = len("sha256:") + 12
 
 
 def print_receipt(receipt: Receipt, registry: str, report_format: ReportFormat) -> None:
-    checked = CheckResult(tuple(receipt.revisions), f"against {registry}")
+    checked = describe(CheckResult(tuple(receipt.revisions), f"against {registry}"))
     if report_format is ReportFormat.JSON:
         report = {
             "versions": [_version(entry) | {"outcome": outcome} for entry, outcome in receipt.versions],
             "errors": list(map(str, receipt.obstacles)),
             "warnings": list(map(str, receipt.warnings)),
-            "check": json.loads(check_reports.RENDERERS[CiReportFormat.JSON](checked)),
+            "check": checked.data,
         }
         print(json.dumps(report, indent=2))
         return
-    output = console()
+    text: list[Block] = []
     if any(it.old or it.status is not Status.COMPATIBLE for it in receipt.revisions):
-        check_text.print_text(checked, output)
-        output.print()
+        text += [*checked.text, ""]
     for label, style, problems in (("warning", "yellow", receipt.warnings), ("error", "red", receipt.obstacles)):
-        for problem in problems:
-            output.print(Text.assemble((f"{label}: ", style), printable(str(problem))), soft_wrap=True)
-    _print_rows([(outcome, it.name, it.version, it.digest[:_SHORT_DIGEST]) for it, outcome in receipt.versions], 0)
-    added = Counter(outcome for _, outcome in receipt.versions)[Outcome.REGISTERED]
+        text += ([Styled(f"{label}: ", style), str(problem)] for problem in problems)
+    rows = [(_styled(outcome), it.name, it.version, it.digest[:_SHORT_DIGEST]) for it, outcome in receipt.versions]
+    added = sum(outcome is Outcome.REGISTERED for _, outcome in receipt.versions)
     closing = f"Added {counted(added, 'version')} to {registry}." if added else f"Nothing was added to {registry}."
-    output.print(printable(closing), style="bold red" if receipt.refused else "bold", soft_wrap=True)
+    print_text([*text, Columns(rows), Styled(closing, "bold red" if receipt.refused else "bold")])
 
 
 def print_versions(versions: Sequence[Listed], report_format: ReportFormat) -> None:
@@ -60,11 +53,11 @@ def print_versions(versions: Sequence[Listed], report_format: ReportFormat) -> N
         print("The registry is empty.")
     else:
         rows = [
-            (it.name, it.version, listed.state, _time(it), it.author, it.digest[:_SHORT_DIGEST], _note(listed))
+            (it.name, it.version, _styled(listed.state), _time(it), it.author, it.digest[:_SHORT_DIGEST], _note(listed))
             for listed in versions
             for it in [listed.entry]
         ]
-        _print_rows([("CONTRACT", "VERSION", "STATE", "REGISTERED", "BY", "DIGEST", ""), *rows], 2)
+        print_text([Columns([("CONTRACT", "VERSION", "STATE", "REGISTERED", "BY", "DIGEST", ""), *rows])])
 
 
 def print_withdrawn(done: Withdrawn, report_format: ReportFormat) -> None:
@@ -80,16 +73,8 @@ def print_withdrawn(done: Withdrawn, report_format: ReportFormat) -> None:
         print(printable(f"{before} The newest version is {newest}."))
 
 
-def _print_rows(rows: Sequence[Sequence[str]], styled_column: int) -> None:
-    """Lines are never wrapped or cut, so they can be searched."""
-    widths = [max(len(printable(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    output = console()
-    for row in rows:
-        cells = [Text(printable(cell).ljust(width)) for cell, width in zip(row, widths, strict=True)]
-        cells[styled_column].stylize(_STYLES.get(row[styled_column], ""))
-        line = Text("  ").join(cells)
-        line.rstrip()
-        output.print(line, soft_wrap=True)
+def _styled(state: Outcome | State) -> Styled:
+    return Styled(state, _STYLES.get(state, ""))
 
 
 def _note(listed: Listed) -> str:

@@ -1,4 +1,4 @@
-"""`validator validate`: judge a file of events."""
+"""`validator validate`: check a file of events against a contract."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from validator.commands.report import CiReportFormat
+from validator.commands.report import CiReportFormat, print_report
 from validator.commands.terminal import ExitCode, console
+from validator.validate.report import describe
+from validator.validate.validate import validate_file
 
 
 def validate(
@@ -43,12 +46,10 @@ def validate(
 
     Exits with 0 if every record is valid, 1 if any is not, and 2 if the contract or the file cannot be used.
     """
-    from validator.validate import report as validate_reports
-    from validator.validate.validate import validate_file
 
     sources = {"schema_registry": schema_registry, "schema_map": schema_map}
     with _progress_bar() as on_read:
-        report = validate_file(
+        result = validate_file(
             contract,
             file,
             valid_path=valid,
@@ -59,12 +60,8 @@ def validate(
             registry_flags={key: text for key, text in sources.items() if text is not None},
         )
     # Records on standard output must not be mixed with the report.
-    output = console(stderr="-" in (valid, quarantine))
-    if report_format is CiReportFormat.TEXT:
-        validate_reports.print_text(report, output, valid, quarantine)
-    else:
-        print(validate_reports.RENDERERS[report_format](report), file=output.file)
-    raise typer.Exit(ExitCode.FINDINGS if report.quarantined else ExitCode.FINE)
+    print_report(describe(result, valid, quarantine), report_format, stderr="-" in (valid, quarantine))
+    raise typer.Exit(ExitCode.FINDINGS if result.quarantined else ExitCode.FINE)
 
 
 @contextmanager
@@ -72,7 +69,6 @@ def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
     columns = ("Validating", BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as progress:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from validator.check.report import impact as impact_wording
 from validator.check.report import wording
 from validator.check.results import CheckResult, Revision
-from validator.commands.report import markdown_table, markdown_text
+from validator.commands.report import code_span, markdown_list, markdown_table
 from validator.commands.terminal import printable
 from validator.compatibility.report import Status
 from validator.lineage.assets import Affected
@@ -15,8 +14,8 @@ from validator.lineage.assets import Affected
 _MOST_ROWS, _MOST_FINDINGS, _MOST_NODES = 100, 50, 40
 
 
-def markdown(result: CheckResult) -> str:
-    blocks = ["## Contract check", f"**{wording.verdict(result)}** Checked {markdown_text(result.scope)}."]
+def markdown_blocks(result: CheckResult) -> list[str]:
+    blocks = ["## Contract check", f"**{wording.verdict(result)}** Checked {code_span(result.scope)}."]
     # A break that is signed off still belongs where reviewers look for breaks.
     headings = {
         Status.BREAKING: "Breaking contract changes",
@@ -32,8 +31,8 @@ def markdown(result: CheckResult) -> str:
         blocks += ["### Signing off", *signing]
     notes = [*result.notes, *(f"{it.contract.name}: {note}" for it in result.revisions for note in wording.notes(it))]
     if notes:
-        blocks += ["### Notes", "\n".join(f"- {_prose(note)}" for note in notes)]
-    return "\n\n".join(blocks)
+        blocks += ["### Notes", markdown_list(map(_prose, notes))]
+    return blocks
 
 
 def _findings(revision: Revision, status: Status) -> Iterator[str]:
@@ -46,44 +45,42 @@ def _findings(revision: Revision, status: Status) -> Iterator[str]:
             lines += (f"  - {_prose(evidence.reason)}" for evidence in finding.evidence)
             events = (wording.event_text(it.counterexample) for it in finding.evidence if it.counterexample)
             lines += (
-                f"  - <details><summary>Example</summary>\n\n    {markdown_text(it)}\n    </details>" for it in events
+                f"  - <details><summary>Example</summary>\n\n    {code_span(it)}\n    </details>" for it in events
             )
             lines.append(f"  - {_prose(finding.advice)}")
     if len(findings) > _MOST_FINDINGS:
         lines.append(f"- And {len(findings) - _MOST_FINDINGS:,} more. The text and JSON reports have them all.")
     if lines:
-        yield f"**{markdown_text(wording.title(revision))}**"
+        yield f"**{code_span(wording.title(revision))}**"
         yield "\n".join(lines)
 
 
 def _impact(revision: Revision) -> Iterator[str]:
     impact = revision.impact
-    if not impact_wording.is_worth_telling(revision):
+    if not wording.is_worth_telling(revision):
         return
-    yield f"### Impact of {markdown_text(wording.title(revision))}"
-    triggers = ", ".join(markdown_text(wording.label(finding)) for finding in impact.triggers[:_MOST_ROWS])
+    yield f"### Impact of {code_span(wording.title(revision))}"
+    triggers = ", ".join(code_span(wording.label(finding)) for finding in impact.triggers[:_MOST_ROWS])
     yield f"Severity: **{revision.severity or 'none'}**.{f' Triggered by {triggers}.' if triggers else ''}"
-    yield f"**{impact_wording.headline(impact)}** {impact_wording.scope(impact)}"
+    yield f"**{wording.headline(impact)}** {wording.scope(impact)}"
     if impact.affected:
         rows = [
-            [str(it.level), markdown_text(it.asset.name), it.asset.kind, *map(markdown_text, impact_wording.cells(it))]
+            [str(it.level), code_span(it.asset.name), it.asset.kind, *map(code_span, wording.cells(it))]
             for it in impact.affected[:_MOST_ROWS]
         ]
-        yield "\n".join(markdown_table(("Level", "Asset", "Kind", "Owner", "Why", "File"), rows, numeric=("Level",)))
+        yield markdown_table(("Level", "Asset", "Kind", "Owner", "Why", "File"), rows, numeric=("Level",))
         yield "\n".join(("```mermaid", *_graph(revision.contract.name, impact.affected[:_MOST_NODES]), "```"))
     if len(impact.affected) > _MOST_NODES:
         table = f", and the table the nearest {_MOST_ROWS}" if len(impact.affected) > _MOST_ROWS else ""
         yield f"The graph shows the nearest {_MOST_NODES}{table}. The JSON report has them all."
-    if deprecated := list(impact_wording.deprecations(impact)):
-        yield "\n".join(f"- {_prose(sentence)}" for sentence in deprecated)
+    if deprecated := list(wording.deprecations(impact)):
+        yield markdown_list(map(_prose, deprecated))
     if impact.orphans:
-        rows = [
-            [it.kind, *map(markdown_text, (it.name, it.field, it.file or ""))] for it in impact.orphans[:_MOST_ROWS]
-        ]
-        yield "\n".join(markdown_table(("Orphaned", "Name", "Field", "File"), rows))
-    if actions := list(impact_wording.actions(revision)):
+        rows = [[it.kind, *map(code_span, (it.name, it.field, it.file or ""))] for it in impact.orphans[:_MOST_ROWS]]
+        yield markdown_table(("Orphaned", "Name", "Field", "File"), rows)
+    if actions := list(wording.actions(revision)):
         yield "**Actions required**"
-        yield "\n".join(f"- [ ] {_prose(action)}" for action in actions[:_MOST_ROWS])
+        yield markdown_list(f"[ ] {_prose(action)}" for action in actions[:_MOST_ROWS])
 
 
 def _graph(contract: str, affected: Sequence[Affected]) -> Iterator[str]:
@@ -104,16 +101,16 @@ def _graph(contract: str, affected: Sequence[Affected]) -> Iterator[str]:
 def _traffic(revision: Revision) -> Iterator[str]:
     if (traffic := revision.traffic) is None:
         return
-    yield f"### Traffic under {markdown_text(wording.title(revision))}"
-    yield _prose(impact_wording.traffic_summary(traffic))
-    if rows := [[*row[:2], markdown_text(row[2]), *row[3:]] for row in impact_wording.traffic_rows(traffic)]:
+    yield f"### Traffic under {code_span(wording.title(revision))}"
+    yield _prose(wording.traffic_summary(traffic))
+    if rows := [[*row[:2], code_span(row[2]), *row[3:]] for row in wording.traffic_rows(traffic)]:
         headings = ("Newly", "By", "Name", "Records", "Share")
-        yield "\n".join(markdown_table(headings, rows[:_MOST_ROWS], numeric=headings[3:]))
+        yield markdown_table(headings, rows[:_MOST_ROWS], numeric=headings[3:])
 
 
 def _signing(revision: Revision) -> Iterator[str]:
     if signing := wording.signing(revision):
-        yield f"**{markdown_text(wording.title(revision))}** {_prose(signing)}"
+        yield f"**{code_span(wording.title(revision))}** {_prose(signing)}"
     if entries := wording.entries(revision):
         # No line can close the fence: each starts with a key or a dash, indented or not.
         yield "\n".join(("```yaml", *map(printable, entries[:_MOST_ROWS]), "```"))
@@ -126,8 +123,8 @@ def _prose(sentence: str) -> str:
 
     def word(match: re.Match[str]) -> str:
         if match["quoted"] is not None:
-            return markdown_text(match["quoted"])
+            return code_span(match["quoted"])
         plain = re.fullmatch(r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*|[0-9.-]+)?[).,:;]*", match[0])
-        return match[0] if plain else markdown_text(match[0])
+        return match[0] if plain else code_span(match[0])
 
     return re.sub(r"(?<!\S)'(?P<quoted>.+?)'(?=[.,:;]?(?:\s|$))|\S+", word, printable(sentence))

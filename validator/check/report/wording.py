@@ -3,10 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from validator.check.results import CheckResult, Revision
+from validator.check.impact import Impact
+from validator.check.results import CheckResult, Revision, Traffic
 from validator.commands.report import counted
+from validator.compatibility.diff.change import format_list
 from validator.compatibility.report import Finding, Status
 from validator.contract.odcs import OWN_PROPERTY
+from validator.lineage.assets import Affected, Kind
+
+_ASSET_NOUNS = {
+    Kind.CONSUMER: "consumer",
+    Kind.SQL: "SQL file",
+    Kind.MODEL: "dbt model",
+    Kind.EXPOSURE: "exposure",
+    Kind.CONTRACT: "derived contract",
+}
 
 
 def title(revision: Revision) -> str:
@@ -16,12 +27,6 @@ def title(revision: Revision) -> str:
     if old and new and old.number != new.number:
         return f"{name} {old.version} -> {new.version}"
     return name if revision.contract.bare else f"{name} {revision.contract.version}"
-
-
-def directions(revision: Revision) -> str:
-    if (report := revision.report) is None:
-        return ""
-    return f"Mode {report.mode}. Backward: {report.backward.status}. Forward: {report.forward.status}."
 
 
 def standing(finding: Finding) -> str:
@@ -85,3 +90,98 @@ def verdict(result: CheckResult) -> str:
     parts = [f"{counts[key]} {word}" for key, word in {**words, Status.COMPATIBLE: "compatible"}.items() if counts[key]]
     outcome = "Passed" if result.status is Status.COMPATIBLE else "Failed"
     return f"{outcome}: {counted(len(findings), 'change')} ({', '.join(parts)})."
+
+
+def is_worth_telling(revision: Revision) -> bool:
+    """A first version has nothing before it to differ from."""
+    return revision.old is not None and bool(revision.findings or revision.impact.deprecated)
+
+
+def headline(impact: Impact) -> str:
+    sure = sum(it.certain for it in impact.affected)
+    unsure = len(impact.affected) - sure
+    if unsure:
+        return f"Affected downstream: {sure:,}, and {unsure:,} unknown."
+    if sure:
+        return f"Affected downstream: {sure:,}."
+    return f"Nothing downstream is affected{' within that depth' if impact.unscanned else ''}."
+
+
+def scope(impact: Impact) -> str:
+    counts = [counted(count, _ASSET_NOUNS[kind]) for kind, count in impact.scanned.items()]
+    scanned = f"Scanned {' and '.join(filter(None, (', '.join(counts[:-1]), *counts[-1:])))}." if counts else ""
+    limit = f" --depth {impact.depth} limited the scan, and left out {counted(impact.unscanned, 'deeper model')}."
+    return (scanned or "No consumer is declared.") + (limit if impact.depth else "")
+
+
+def cells(affected: Affected) -> tuple[str, str, str]:
+    """Its owner, the reason, and its file."""
+    reason = affected.reason if affected.certain else f"unknown: {affected.reason}"
+    return affected.asset.owner or "", reason, affected.asset.file or ""
+
+
+def deprecations(impact: Impact) -> Iterator[str]:
+    for field, names in impact.deprecated.items():
+        yield f"Deprecated field '{field}' is {f'still read by {format_list(names)}' if names else 'read by nobody'}."
+
+
+def actions(revision: Revision) -> Iterator[str]:
+    yield from dict.fromkeys(
+        f"For '{subject}': {it.advice}" if (subject := it.name or it.field) else it.advice
+        for it in revision.findings
+        if it.blocks
+    )
+    yield from downstream_actions(revision)
+
+
+def downstream_actions(revision: Revision) -> Iterator[str]:
+    impact = revision.impact
+    harmful = {field for it in impact.triggers if it.status is not Status.COMPATIBLE for field in it.reaches}
+    by_owner: dict[str | None, list[str]] = {}
+    for it in impact.affected:
+        if it.certain and harmful.intersection(it.fields):
+            by_owner.setdefault(it.asset.owner, []).append(it.asset.name)
+    for owner, names in by_owner.items():
+        whom = f"'{owner}'" if owner else "their owners"
+        yield f"Agree the change with {whom}, for {format_list(dict.fromkeys(names))}."
+    if unknown := [it.asset.name for it in impact.affected if not it.certain]:
+        yield f"Check by hand what could not be traced: {format_list(dict.fromkeys(unknown))}."
+    if impact.orphans:
+        yield f"Remove or rewrite what is orphaned: {counted(len(impact.orphans), 'item')}."
+
+
+def in_brief(revision: Revision) -> Iterator[str]:
+    """For the forms that have no tables."""
+    impact = revision.impact
+    if is_worth_telling(revision):
+        names = f" They are {format_list(it.asset.name for it in impact.affected)}." if impact.affected else ""
+        yield f"{headline(impact)}{names} {scope(impact)}"
+        yield from deprecations(impact)
+        yield from downstream_actions(revision)
+    if revision.traffic:
+        yield traffic_summary(revision.traffic)
+
+
+def traffic_summary(traffic: Traffic) -> str:
+    if not traffic.total:
+        return f"There are no records in '{traffic.source}'."
+    quarantined, accepted = (
+        f"{it.records:,} ({_share(it.records, traffic.total)})" for it in (traffic.quarantined, traffic.accepted)
+    )
+    both = f" Both versions reject {traffic.always_rejected:,}." if traffic.always_rejected else ""
+    return (
+        f"Of {counted(traffic.total, 'record')} in '{traffic.source}', {quarantined} would be newly quarantined"
+        f" and {accepted} newly accepted.{both}"
+    )
+
+
+def traffic_rows(traffic: Traffic) -> Iterator[tuple[str, str, str, str, str]]:
+    """The outcome, "cause" or "producer", its name, the records and their share."""
+    for outcome, shift in (("quarantined", traffic.quarantined), ("accepted", traffic.accepted)):
+        causes = [(f"{it.code} {it.rule or it.field}".rstrip(), count) for it, count in shift.causes.most_common()]
+        for by, counts in (("cause", causes), ("producer", shift.producers.most_common())):
+            yield from ((outcome, by, name, f"{count:,}", _share(count, traffic.total)) for name, count in counts)
+
+
+def _share(count: int, total: int) -> str:
+    return "under 0.1%" if 0 < count * 1000 < total else f"{count / total:.1%}"
