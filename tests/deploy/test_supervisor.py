@@ -21,8 +21,8 @@ from datetime import timedelta
 from itertools import count
 from prometheus_client import CollectorRegistry
 from validator.telemetry.server import Liveness, serving
-pulses = {"orders": Liveness(timedelta(seconds=1), count(step=1000).__next__)}
-serving_it = serving("127.0.0.1", int(os.environ["VALIDATOR_METRICS_PORT"]), CollectorRegistry(), pulses)
+streams = {"orders": Liveness(timedelta(seconds=1), count(step=1000).__next__)}
+serving_it = serving("127.0.0.1", int(os.environ["VALIDATOR_METRICS_PORT"]), CollectorRegistry(), streams)
 serving_it.__enter__()
 """
 FALLS_SILENT = """

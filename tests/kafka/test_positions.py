@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 from validator.errors import UsageError
 from validator.gate.observer import Outcome, State
 from validator.kafka.checkpoints import checkpoint_topic
-from validator.reset.command import describe, reset_stream
+from validator.reset.command import describe_move, reset_stream
 
 STARTS = [None, "earliest", "latest"]
 
@@ -48,7 +48,7 @@ def run_without_checkpoints(stream):
 
 def reset(stream, to, partitions=(), *, dry_run=False, **options):
     moves = reset_stream(stream.gate(**options).clients.settings, to, partitions, dry_run=dry_run)
-    return list(map(describe, moves))
+    return list(map(describe_move, moves))
 
 
 @pytest.mark.parametrize("start", STARTS)

@@ -10,7 +10,7 @@ from tests.support.odcs import document
 from validator import ContractError
 from validator.loaders.folder import load_histories
 from validator.registry.reader import ContractReader
-from validator.run.startup_warnings import doubts
+from validator.run.startup_warnings import startup_warnings
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.validators import validator_for
 
@@ -36,7 +36,7 @@ def test_every_report_says_it(validator, command, report_format):
 
 def test_the_gate_warns_of_it():
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
-    warnings = doubts(stream, validator_for(stream, load_histories("c.yaml")))
+    warnings = startup_warnings(stream, validator_for(stream, load_histories("c.yaml")))
     assert [SAID in reason for event, reason in warnings if event == "not enforced"] == [True]
 
 

@@ -1,4 +1,4 @@
-"""What a running gate is handed as its contracts change on disk."""
+"""What a running gate is given as its contracts change on disk."""
 
 import sys
 from contextlib import ExitStack
@@ -37,7 +37,7 @@ def polled(reloader):
     return [contract.version for contract in snapshot.validator.contracts], snapshot.failure
 
 
-def test_a_broken_file_keeps_the_last_good_set_until_it_is_mended(tmp_path, watch):
+def test_a_broken_file_keeps_the_last_good_set_until_it_is_fixed(tmp_path, watch):
     reloader = watch(write_contracts(tmp_path))
 
     write_contracts(tmp_path, COUNTS, "feilds: []")
@@ -160,7 +160,7 @@ def test_a_version_whose_blocking_check_cannot_run_is_a_failed_reload(tmp_path, 
     assert (versions, "needs the table 'users'" in failure) == (["1"], True)
 
 
-def test_only_a_change_to_its_own_contract_gives_a_stream_new_judges(tmp_path, watch):
+def test_only_a_change_to_its_own_contract_gives_a_stream_a_new_validator(tmp_path, watch):
     reloader = watch(write_contracts(tmp_path), contract="counts")
     before = reloader.snapshot("s").validator
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support.gates import COUNTS, history_of
 from validator.contract.history import History
 from validator.contract.version import Version
-from validator.run.startup_warnings import doubts
+from validator.run.startup_warnings import startup_warnings
 from validator.settings.model import StreamSettings
 from validator.streams.validators import validator_for
 
@@ -37,6 +37,6 @@ LAYOUTS = history_of(
 def test_what_a_stream_warns_of(history, settings, warning):
     stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
 
-    found = doubts(stream, validator_for(stream, {"counts": history}))
+    found = startup_warnings(stream, validator_for(stream, {"counts": history}))
 
     assert [warning in reason for _, reason in found] == ([True] if warning else [])

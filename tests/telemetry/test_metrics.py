@@ -16,7 +16,7 @@ from validator.telemetry.catalogue import Metric
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import Liveness
 
-JUDGE = {"stream": "s", "contract": "orders", "version": "1.0.0"}
+LABELS = {"stream": "s", "contract": "orders", "version": "1.0.0"}
 BATCH = BatchReport(
     records={
         RecordLabels("orders", "1.0.0", Outcome.VALID): 7,
@@ -80,9 +80,9 @@ def test_batches_add_up(metrics, orders):
 
     value = metrics.registry.get_sample_value
     cause = {"code": "range", "field": "items[].qty", "rule": "", "severity": "error"}
-    assert value("validator_records_total", {**JUDGE, "outcome": "valid"}) == 14
-    assert value("validator_records_total", {**JUDGE, "outcome": "quarantined"}) == 4
-    assert value("validator_violations_total", JUDGE | cause) == 6
+    assert value("validator_records_total", {**LABELS, "outcome": "valid"}) == 14
+    assert value("validator_records_total", {**LABELS, "outcome": "quarantined"}) == 4
+    assert value("validator_violations_total", LABELS | cause) == 6
     expected = {
         "bytes_total": 1800,
         "omitted_records_total": 2,

@@ -18,8 +18,8 @@ class Served:
         self.now = 0
         self.port = None
         self.metrics = Metrics()
-        self.pulses = {name: Liveness(timedelta(seconds=30), lambda: self.now) for name in "ab"}
-        self.a, self.b = (StreamObserver(name, self.metrics, pulse) for name, pulse in self.pulses.items())
+        self.streams = {name: Liveness(timedelta(seconds=30), lambda: self.now) for name in "ab"}
+        self.a, self.b = (StreamObserver(name, self.metrics, liveness) for name, liveness in self.streams.items())
 
     def get(self, path):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=5)) as connection:
@@ -31,7 +31,7 @@ class Served:
 @pytest.fixture
 def served():
     served = Served()
-    with serving("127.0.0.1", 0, served.metrics.registry, served.pulses) as served.port:
+    with serving("127.0.0.1", 0, served.metrics.registry, served.streams) as served.port:
         yield served
 
 

@@ -1,4 +1,4 @@
-"""What every command shares: exit codes, and showing users' text as text."""
+"""How a command deals with its process: exit codes, safe terminal output, signals and optional extras."""
 
 import signal
 import threading
@@ -27,20 +27,23 @@ class ReportFormat(StrEnum):
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that no file or payload can steer the terminal."""
+    """Escapes control characters, so that no file or payload can send commands to the terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """A console that reads no markup in the text that it is given."""
-    from rich.console import Console
+    """Returns a Rich console that does not interpret markup in the text that it is given."""
+    from rich.console import Console  # `validator --help` and `run` import this module, and never need Rich.
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 @contextmanager
 def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """The first signal lets the batch under way finish. A second one ends the process, which is as safe."""
+    """Makes SIGTERM and Ctrl-C set `stop`, so that the current batch finishes and no transaction is left open.
+
+    A second signal ends the process at once, which loses nothing either.
+    """
 
     def handle(number: int, _frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)
@@ -55,6 +58,7 @@ def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
 
 
 def require_extra(extra: str, module: str, subject: str) -> None:
+    """Raises an error with the install command if an optional extra's module is missing."""
     if find_spec(module) is None:
         hint = f"Install it: pip install 'kafka-contract-validator[{extra}]'."
         raise UsageError(Problem(None, f"{subject} needs {module}, which is not installed", hint))

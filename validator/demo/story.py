@@ -18,7 +18,7 @@ from validator.quarantine import (
     replay_records,
     summarize,
 )
-from validator.run.process import run
+from validator.run import run_gate
 from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings
 
 _SOURCE, _VALID, _QUARANTINE = "orders.raw", "orders", "orders.quarantine"
@@ -54,7 +54,7 @@ def run_demo() -> DemoReport:
             broker.create(topic)
         broker.write(_SOURCE, sent)
         settings = _settings(broker.address, contract)
-        run(settings, check_cluster=False)
+        run_gate(settings, check_cluster=False)
         valid, quarantined = broker.read(_VALID), broker.read(_QUARANTINE)
         found = {(record.key(), record.value()) for record in (*valid, *quarantined)}
         unchanged = sum((key, value) in found for key, value, _ in sent)

@@ -1,1 +1,4 @@
-"""`validator reset`: moves a stopped stream to another place in its source."""
+"""`validator reset`: moves a stopped stream's position on purpose, which no setting of the gate can do.
+
+`command.py` parses the target and prints the result. `validator.kafka.positions` moves the offsets.
+"""

@@ -1,4 +1,4 @@
-"""`validator reset`."""
+"""The `validator reset` command."""
 
 import re
 import threading
@@ -39,12 +39,12 @@ def reset(
     """
     moves = reset_stream(options.load(), to, partitions or (), dry_run=dry_run)
     for move in moves:
-        print(describe(move))
+        print(describe_move(move))
     print("Nothing was changed." if dry_run else "The gate goes on from there when it starts.")
 
 
 def reset_stream(settings: Settings, to: str, partitions: Collection[int], *, dry_run: bool) -> list[Move]:
-    target, stop = _target(to), threading.Event()
+    target, stop = _parse_target(to), threading.Event()
     # Taking a gate's transactional id would fence that gate, so the checkpoints are written without a transaction.
     stream = settings.only_stream().model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
     with json_logs(LogLevel.DEBUG if settings.log_level is LogLevel.DEBUG else LogLevel.ERROR, settings.secrets()):
@@ -52,7 +52,7 @@ def reset_stream(settings: Settings, to: str, partitions: Collection[int], *, dr
         return Positions(clients, StreamTopics(clients, stop), stop).reset(target, partitions, dry_run=dry_run)
 
 
-def describe(move: Move) -> str:
+def describe_move(move: Move) -> str:
     partition, old, new = move
     if old is None:
         return f"Partition {partition}: starts at offset {new}."
@@ -63,7 +63,7 @@ def describe(move: Move) -> str:
     return f"Partition {partition}: from offset {old} to {new}, so up to {records} {effect}."
 
 
-def _target(text: str) -> Target:
+def _parse_target(text: str) -> Target:
     if text.lower() == "current":
         return "current"
     # The prefix is needed, since digits alone can be a date.

@@ -1,1 +1,9 @@
-"""`validator run`: builds each stream's gate from its settings, and keeps it supplied with contracts and tables."""
+"""`validator run`: the long-running gate process.
+
+Start at `process.py`, which runs each stream's gate in its own thread. `reload.py` picks up changed contracts, and
+`log.py` and `startup_warnings.py` write the log. The loop that moves records is in `validator.gate`.
+"""
+
+from validator.run.process import run_gate
+
+__all__ = ["run_gate"]

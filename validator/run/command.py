@@ -1,7 +1,7 @@
-"""`validator run`."""
+"""The `validator run` command."""
 
 from validator.commands.options import StreamOptions, with_stream_options
-from validator.run import process
+from validator.run.process import run_gate
 from validator.settings.declaration import Group
 
 
@@ -16,4 +16,4 @@ def run(options: StreamOptions) -> None:
     Each flag is also a key in the --config file (bootstrap_servers) and a variable (VALIDATOR_BOOTSTRAP_SERVERS).
     A flag wins over a variable, and a variable over the file.
     """
-    process.run(options.load())
+    run_gate(options.load())

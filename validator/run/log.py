@@ -1,4 +1,4 @@
-"""What a stream says in the log."""
+"""Writes a stream's log: its changes of state, its progress, and warnings that repeat while it is in trouble."""
 
 import math
 import time
@@ -10,14 +10,26 @@ from structlog.typing import FilteringBoundLogger
 
 from validator.contract.model import Contract
 from validator.contract.quality import quarantine_budget
+from validator.errors import InfrastructureError, UsageError
 from validator.gate.observer import BatchReport, Condition, Observer, Outcome, State
 
 _PROGRESS_SECONDS = 60
 _CAUSES_SHOWN = 5
+REPEAT_SECONDS = 30.0
+# A quarantine rate over fewer records than this says little, so a quiet stream is counted for longer.
+_FEWEST_RECORDS = 20
+
+
+def safe_message(error: Exception) -> str:
+    """Describes an error for the log. An unexpected one is only named, because its text could quote a payload."""
+    return str(error) if isinstance(error, UsageError | InfrastructureError) else f"unexpected {type(error).__name__}"
 
 
 class LoggingObserver:
-    """Passes everything on. Records are summed up once a minute, so a flood of bad ones is no flood of lines."""
+    """Logs what the gate reports, and passes it on to another observer.
+
+    Records are summed up once a minute, so that a flood of invalid ones does not flood the log.
+    """
 
     def __init__(self, observer: Observer, log: FilteringBoundLogger) -> None:
         self._observer = observer
@@ -70,8 +82,8 @@ class LoggingObserver:
     def committed(self, report: BatchReport) -> None:
         self._observer.committed(report)
         self.warnings.count(report)
-        for judged, count in report.records.items():
-            self._totals[judged.outcome] += count
+        for labels, count in report.records.items():
+            self._totals[labels.outcome] += count
         for cause, count in report.violations.items():
             self._causes[cause.code, cause.field, cause.rule] += count
         if report.omitted:
@@ -84,7 +96,7 @@ class LoggingObserver:
         self._observer.lag_measured(lag)
 
     def _summary(self) -> dict[str, object]:
-        """Since the process started."""
+        """Returns the totals since the process started."""
         summary: dict[str, object] = {outcome.value: self._totals[outcome] for outcome in Outcome}
         if self._causes:
             commonest = self._causes.most_common(_CAUSES_SHOWN)
@@ -92,25 +104,22 @@ class LoggingObserver:
         return summary
 
 
-REPEAT_SECONDS = 30.0
-# A share of fewer records says little, so a quiet stream is watched for longer.
-_FEWEST_RECORDS = 20
-
-
 class RepeatingWarnings:
+    """Repeats warnings while a stream is in trouble, so that the log alone is enough to notice it."""
+
     def __init__(self, log: FilteringBoundLogger, clock: Callable[[], float]) -> None:
         self._log = log
         self._clock = clock
         self._budgets: dict[str, float] = {}
-        # By contract, since the rate was last looked at.
+        # These count each contract's records since its rate was last checked.
         self._records: Counter[str] = Counter()
         self._quarantined: Counter[str] = Counter()
         self._rate_due_at = -math.inf
-        # What is wrong, by the log event that says so: the reason, and when to say it again.
+        # For each log event that is being repeated, this holds the reason and when to log it next.
         self._troubles: dict[str, tuple[str, float]] = {}
 
     def set_contracts(self, contracts: Sequence[Contract]) -> None:
-        """Versions come oldest first, so the newest sets the budget."""
+        # Versions come oldest first, so the newest sets the budget.
         self._budgets = {contract.name: quarantine_budget(contract.quality) for contract in contracts}
 
     def set_state(self, state: State, reason: str) -> None:
@@ -121,9 +130,9 @@ class RepeatingWarnings:
         self._set_trouble("reload still failing", reason)
 
     def count(self, report: BatchReport) -> None:
-        for judged, count in report.records.items():
-            self._records[judged.contract] += count
-            self._quarantined[judged.contract] += count * (judged.outcome is Outcome.QUARANTINED)
+        for labels, count in report.records.items():
+            self._records[labels.contract] += count
+            self._quarantined[labels.contract] += count * (labels.outcome is Outcome.QUARANTINED)
 
     def log_what_is_due(self) -> None:
         now = self._clock()

@@ -1,28 +1,27 @@
-"""`validator run`: every stream in a thread of its own, until they end or the process is told to stop."""
+"""Runs every stream in its own thread, until they all end or the process is told to stop."""
 
 import gc
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 import structlog
 
 from validator import _speedups
-from validator.commands.terminal import stopping_on_signals
+from validator.commands.terminal import ExitCode, stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.observer import State
 from validator.gate.partition_router import Undeliverable
-from validator.gate.validators import ContractSnapshot
+from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
 from validator.quality.batch import StreamQuality
 from validator.quarantine import watching_expiry
 from validator.records import TopicConstraints
-from validator.run.log import LoggingObserver
+from validator.run.log import LoggingObserver, safe_message
 from validator.run.reload import Reloader
-from validator.run.startup_warnings import with_doubts
+from validator.run.startup_warnings import startup_warnings
 from validator.settings.model import Settings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality
@@ -30,9 +29,10 @@ from validator.telemetry.logs import json_logs
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import Liveness, serving
 
-# A batch is tens of thousands of objects without a cycle, which the default of 700 would have searched over and over.
+# The garbage collector's threshold. At the default of 700 it would search each batch over and over, although a batch's
+# tens of thousands of objects have no cycles.
 _ALLOCATIONS_PER_COLLECTION = 100_000
-# From the signal to the end of the process, whatever the streams are doing.
+# The process ends at most this long after a signal, whatever the streams are doing.
 _STOP_SECONDS = 7.0
 _NOT_COMPILED = (
     "the gate was installed without a C compiler, or VALIDATOR_NO_SPEEDUPS is set, and so it takes more CPU. "
@@ -40,10 +40,10 @@ _NOT_COMPILED = (
 )
 
 
-def run(settings: Settings, *, check_cluster: bool = True) -> int:
-    """Returns 0 if every stream ended well. Otherwise it raises, once no stream is left, why they failed.
+def run_gate(settings: Settings, *, check_cluster: bool = True) -> None:
+    """Runs the streams. One that fails does not stop the others: failures are raised once all have ended.
 
-    The embedded broker answers few admin calls, so it cannot be checked. A new group then starts at offset 0.
+    `check_cluster` is False for the embedded broker, which answers few admin calls. A new group then starts at 0.
     """
     stop = threading.Event()
     threads: list[_StreamThread] = []
@@ -55,57 +55,61 @@ def run(settings: Settings, *, check_cluster: bool = True) -> int:
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
         metrics = Metrics()
-        pulses = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
+        liveness = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
         for stream in settings.streams:
             validator = reloader.snapshot(stream.name).validator
             quality = open_quality(settings, stream, validator, lambda: reloader.histories, reloader.schemas)
             threads.append(
                 _StreamThread(
                     Clients(settings, stream),
-                    partial(reloader.snapshot, stream.name),
+                    reloader,
                     stack.enter_context(quality),
-                    StreamObserver(stream.name, metrics, pulses[stream.name], has_types=bool(stream.types)),
+                    StreamObserver(stream.name, metrics, liveness[stream.name], has_types=bool(stream.types)),
                     stop,
                     check_cluster=check_cluster,
                 )
             )
         if settings.metrics_port is not None:
-            port = stack.enter_context(serving(settings.metrics_host, settings.metrics_port, metrics.registry, pulses))
+            port = stack.enter_context(
+                serving(settings.metrics_host, settings.metrics_port, metrics.registry, liveness)
+            )
             structlog.get_logger().info("serving metrics", host=settings.metrics_host, port=port)
         stack.enter_context(reloader.watching())
-        stack.enter_context(_collecting_rarely())
+        stack.enter_context(_collecting_garbage_rarely())
         for thread in threads:
             thread.start()
         for thread in threads:
-            # With a timeout, since a signal that another thread received does not wake this one.
+            # The join has a timeout because a signal that another thread received does not wake this one.
             while thread.is_alive():
                 thread.join(0.2)
                 for other in threads:
                     other.warn_if_failed()
     _raise_failures([thread.failure for thread in threads if thread.failure is not None])
-    return 0
 
 
 class _StreamThread(threading.Thread):
+    """Builds and runs one stream's gate, and keeps the exception that ended it."""
+
     def __init__(
         self,
         clients: Clients,
-        snapshots: Callable[[], ContractSnapshot],
+        reloader: Reloader,
         quality: StreamQuality,
-        observer: StreamObserver,
+        metrics: StreamObserver,
         stop: threading.Event,
         *,
         check_cluster: bool,
     ) -> None:
         super().__init__(name=clients.stream.name)
         self._clients = clients
-        self._snapshots = snapshots
+        self._reloader = reloader
+        self._warned_about: StreamValidator | None = None
         self._quality = quality
-        self._observer = LoggingObserver(observer, clients.log)
-        # Alerts find a stream's contract and owner by these series, also while it waits for its brokers.
-        observer.contracts_in_force(snapshots().validator.contracts)
+        self._metrics = metrics
+        self._observer = LoggingObserver(metrics, clients.log)
+        # Alerts find a stream's contract and owner by these series, so they must exist while it waits for its brokers.
+        metrics.contracts_in_force(reloader.snapshot(self.name).validator.contracts)
         self._stop_flag = stop
-        self._show_expiry = observer.expiry_measured
         self._check_cluster = check_cluster
         self.failure: Exception | None = None
 
@@ -116,19 +120,18 @@ class _StreamThread(threading.Thread):
             pass
         except Exception as error:
             self.failure = InfrastructureError(str(error)) if isinstance(error, Undeliverable) else error
-            foreseen = isinstance(self.failure, UsageError | InfrastructureError)
-            # The text of any other could quote a payload.
-            self._observer.state_changed(State.FAILED, str(error) if foreseen else f"unexpected {type(error).__name__}")
+            self._observer.state_changed(State.FAILED, safe_message(self.failure))
             return
         self._observer.state_changed(State.STOPPED, "")
 
     def warn_if_failed(self) -> None:
-        """Called by the main thread, since a stream that has failed has no thread left to repeat its warning."""
+        """Repeats a failed stream's warning. The main thread calls this, since the stream's own has ended."""
         if self.failure is not None and not self.is_alive():
             self._observer.warnings.log_what_is_due()
 
     def _serve(self) -> None:
-        clients, stream, validator = self._clients, self._clients.stream, self._snapshots().validator
+        clients, stream = self._clients, self._clients.stream
+        validator = self._reloader.snapshot(stream.name).validator
         clients.log.info(
             "stream starting",
             **stream.model_dump(include={"source", "valid", "quarantine", "mode", "delivery"}, exclude_none=True),
@@ -138,15 +141,26 @@ class _StreamThread(threading.Thread):
         topics = prepare(clients, self._stop_flag) if self._check_cluster else None
         constraints = TopicConstraints() if topics is None else topics.constraints
         router = router_for(stream, validator, constraints, self._quality)
-        snapshots = with_doubts(self._snapshots, clients)
-        gate = build_gate(clients, topics, router, snapshots, self._observer, self._stop_flag)
+        gate = build_gate(clients, topics, router, self._current_snapshot, self._observer, self._stop_flag)
         with ExitStack() as stack:
             if self._check_cluster and stream.valid and stream.quarantine:
-                stack.enter_context(watching_expiry(clients.settings, stream, self._show_expiry, self._stop_flag))
+                stack.enter_context(
+                    watching_expiry(clients.settings, stream, self._metrics.expiry_measured, self._stop_flag)
+                )
             gate.run(exit_at_end=clients.settings.exit_at_end)
+
+    def _current_snapshot(self) -> ContractSnapshot:
+        """Gives the gate its contracts, and logs the warnings about them once for each new set."""
+        snapshot = self._reloader.snapshot(self.name)
+        if snapshot.validator is not self._warned_about:
+            self._warned_about = snapshot.validator
+            for event, reason in startup_warnings(self._clients.stream, snapshot.validator):
+                self._clients.log.warning(event, reason=reason)
+        return snapshot
 
 
 def _raise_failures(failures: Sequence[Exception]) -> None:
+    """Raises the most serious kind of failure: a bug, then an infrastructure error, then a usage error."""
     for failure in failures:
         if not isinstance(failure, UsageError | InfrastructureError):
             raise failure
@@ -169,7 +183,9 @@ def _exiting_if_overdue(stop: threading.Event, threads: Sequence[_StreamThread])
         if not done.wait(_STOP_SECONDS):
             structlog.get_logger().warning("stop forced", reason="a stream was still busy. No record is lost.")
             failures = [thread.failure for thread in threads if thread.failure is not None]
-            os._exit(0 if not failures else 2 if all(isinstance(it, UsageError) for it in failures) else 3)
+            if any(not isinstance(failure, UsageError) for failure in failures):
+                os._exit(ExitCode.INFRASTRUCTURE)
+            os._exit(ExitCode.USAGE if failures else ExitCode.FINE)
 
     threading.Thread(target=watch, name="stop", daemon=True).start()
     try:
@@ -179,7 +195,7 @@ def _exiting_if_overdue(stop: threading.Event, threads: Sequence[_StreamThread])
 
 
 @contextmanager
-def _collecting_rarely() -> Iterator[None]:
+def _collecting_garbage_rarely() -> Iterator[None]:
     before = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:

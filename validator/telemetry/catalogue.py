@@ -1,4 +1,4 @@
-"""Every metric. The running gate and docs/metrics.md both follow this list."""
+"""Declares every metric. After a change here, run `python -m deploy.generate` to update docs/metrics.md."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -37,10 +37,10 @@ class Metric(Enum):
         "Quarantined records whose key, value or headers could not be copied.",
     )
     ABORTS = Definition(
-        "validator_aborts_total", "counter", ("stream",), "Batches that were given up, to be read again."
+        "validator_aborts_total", "counter", ("stream",), "Batches that were aborted, to be read again."
     )
     BATCH_DURATION = Definition(
-        "validator_batch_duration_seconds", "histogram", ("stream",), "Time to judge, write and commit one batch."
+        "validator_batch_duration_seconds", "histogram", ("stream",), "Time to validate, write and commit one batch."
     )
     COMMIT_DURATION = Definition(
         "validator_commit_duration_seconds", "histogram", ("stream",), "The part of that time spent on the commit."
@@ -64,10 +64,10 @@ class Metric(Enum):
         "validator_contract_info",
         "gauge",
         ("contract", "version", "owner"),
-        "1 for each contract version that may judge a record.",
+        "1 for each contract version that a record may be validated against.",
     )
     STUCK = Definition(
-        "validator_stream_stuck", "gauge", ("stream",), "1 while the stream's loop stands still, and /healthz says so."
+        "validator_stream_stuck", "gauge", ("stream",), "1 while the stream's loop is stuck, and /healthz says so."
     )
     BUDGET = Definition(
         "validator_quarantine_budget",
@@ -79,7 +79,7 @@ class Metric(Enum):
         "validator_reload_failed",
         "gauge",
         ("stream",),
-        "1 while the latest reload of the contracts has failed, and the last good ones judge.",
+        "1 while the latest reload of the contracts has failed, and the last good ones stay in use.",
     )
     BREAKER_OPEN = Definition("validator_breaker_open", "gauge", ("stream",), "1 while the breaker holds the stream.")
     QUARANTINE_EXPIRY = Definition(

@@ -1,4 +1,4 @@
-"""One JSON object a line on standard error, for our own events and for those of libraries such as librdkafka."""
+"""Logs one JSON object a line to standard error, for our own events and for those of libraries such as librdkafka."""
 
 import logging
 import sys
@@ -15,7 +15,7 @@ _FIRST_KEYS = ("timestamp", "level", "event", "stream")
 
 @contextmanager
 def json_logs(level: LogLevel, secrets: Collection[str] = ()) -> Iterator[None]:
-    """While it lasts, both `structlog.get_logger()` and `logging.getLogger()` write here."""
+    """Sends both structlog's and the standard library's logs to standard error, with the `secrets` hidden."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
@@ -48,7 +48,7 @@ def json_logs(level: LogLevel, secrets: Collection[str] = ()) -> Iterator[None]:
 
 
 def _name_exception(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    """An exception's text could quote a payload, so only its type is logged."""
+    """Logs only an exception's type, because its text could quote a payload."""
     if raised := event.pop("exc_info", None):
         raised = sys.exc_info() if raised is True else raised
         event["exception"] = type(raised[1] if isinstance(raised, tuple) else raised).__name__
@@ -56,7 +56,7 @@ def _name_exception(_logger: WrappedLogger, _method: str, event: EventDict) -> E
 
 
 def _hiding(secrets: Collection[str]) -> Processor:
-    """We log no secret, but librdkafka's own messages sometimes quote a property."""
+    """Replaces secrets in log values. We log none, but librdkafka's messages sometimes quote a property."""
     longest_first = sorted(secrets, key=len, reverse=True)
 
     def hide(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:

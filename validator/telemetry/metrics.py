@@ -1,4 +1,4 @@
-"""Turns what the gate reports into Prometheus metrics. All the adding is done once a batch."""
+"""Turns what the gate reports into Prometheus metrics. They are updated once a batch, not for each record."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class Metrics:
     """The metrics of one process, in a registry of their own."""
 
     def __init__(self) -> None:
-        # They would double the number of series, and become names to keep for ever.
+        # The `*_created` series would double the number of series, and add names that we must keep for ever.
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -56,7 +56,7 @@ class Metrics:
         self._in_force_lock = threading.Lock()
 
     def show_contracts(self, stream: str, contracts: Sequence[Contract]) -> None:
-        """Streams share these series, so a version stays for as long as any of them uses it."""
+        """Sets `validator_contract_info`. Streams share its series, so a version stays while any stream uses it."""
         info = self.gauges[Metric.CONTRACT_INFO]
         with self._in_force_lock:
             before = self._in_force.get(stream, set())
@@ -73,10 +73,10 @@ class Metrics:
 class StreamObserver:
     """The gate's `Observer` for one stream."""
 
-    def __init__(self, stream: str, metrics: Metrics, pulse: Liveness, *, has_types: bool = False) -> None:
+    def __init__(self, stream: str, metrics: Metrics, liveness: Liveness, *, has_types: bool = False) -> None:
         self._stream = stream
         self._metrics = metrics
-        self._pulse = pulse
+        self._liveness = liveness
         self._partitions: set[int] = set()
         self._budgets: dict[str, float] = {}
         self._newest: dict[CheckId, float] = {}
@@ -90,7 +90,7 @@ class StreamObserver:
             self._counter(Metric.VIOLATIONS, UNKNOWN_CONTRACT, UNKNOWN_VERSION, Code.UNKNOWN_CONTRACT, "", "", "error")
         self._batch_duration = metrics.histograms[Metric.BATCH_DURATION].labels(stream)
         self._commit_duration = metrics.histograms[Metric.COMMIT_DURATION].labels(stream)
-        self._gauge(Metric.STUCK).set_function(lambda: pulse.stuck)
+        self._gauge(Metric.STUCK).set_function(lambda: liveness.stuck)
         self.state_changed(State.STARTING, "")
         self.condition_changed(self._condition)
 
@@ -100,14 +100,14 @@ class StreamObserver:
             for version in (str(contract.number), UNKNOWN_VERSION):
                 for outcome in Outcome:
                     self._counter(Metric.RECORDS, contract.name, version, outcome)
-            for cause in _foreseeable_causes(contract):
+            for cause in _initial_causes(contract):
                 self._counter(Metric.VIOLATIONS, contract.name, *cause)
-            self._add(Checks(contract).zeros())
+            self._add_readings(Checks(contract).zeros())
         if shadow is not None:
             for shadow_outcome in ShadowOutcome:
                 self._counter(Metric.SHADOW_RECORDS, shadow.name, str(shadow.number), shadow_outcome)
         self._show_budgets(contracts)
-        # The gauge of a check that is gone would grow staler for ever.
+        # The gauge of a removed freshness check is dropped, or its data would seem to get older for ever.
         in_force = {CheckId(contract.name, check.name) for contract in contracts for check in contract.quality}
         for check in self._newest.keys() - in_force:
             self._metrics.gauges[Metric.QUALITY_NEWEST].remove(self._stream, *check)
@@ -124,23 +124,23 @@ class StreamObserver:
             self._metrics.gauges[Metric.QUALITY_NOT_RUN].remove(self._stream, *check)
 
     def state_changed(self, state: State, reason: str) -> None:
-        self._pulse.enter(state)
+        self._liveness.enter(state)
         for candidate in State:
             self._gauge(Metric.STATE, candidate).set(candidate is state)
 
     def heartbeat(self) -> None:
-        self._pulse.beat()
+        self._liveness.beat()
 
     def committed(self, report: BatchReport) -> None:
-        for judged, count in report.records.items():
-            self._counter(Metric.RECORDS, *judged).inc(count)
+        for labels, count in report.records.items():
+            self._counter(Metric.RECORDS, *labels).inc(count)
         for cause, count in report.violations.items():
             self._counter(Metric.VIOLATIONS, *cause).inc(count)
-        for shadowed, count in report.shadow_records.items():
-            self._counter(Metric.SHADOW_RECORDS, *shadowed).inc(count)
+        for shadow_labels, count in report.shadow_records.items():
+            self._counter(Metric.SHADOW_RECORDS, *shadow_labels).inc(count)
         for cause, count in report.shadow_violations.items():
             self._counter(Metric.SHADOW_VIOLATIONS, *cause).inc(count)
-        self._add(report.readings)
+        self._add_readings(report.readings)
         self._counter(Metric.BYTES).inc(report.value_bytes)
         self._counter(Metric.OMITTED).inc(report.omitted)
         self._batch_duration.observe(report.batch_seconds)
@@ -154,27 +154,27 @@ class StreamObserver:
     def lag_measured(self, lag: Mapping[int, int]) -> None:
         for partition, offsets in lag.items():
             self._gauge(Metric.LAG, str(partition)).set(offsets)
-        # Its new owner reports it now, and a sum over both would count it twice.
+        # A revoked partition is dropped, since its new owner reports it and a sum would count it twice.
         for partition in self._partitions - lag.keys():
             self._metrics.gauges[Metric.LAG].remove(self._stream, str(partition))
         self._partitions = set(lag)
 
     def expiry_measured(self, seconds: float | None) -> None:
-        """From a thread of its own."""
+        """Sets when the oldest open quarantined record may expire. The thread that watches expiry calls this."""
         if seconds is None:
             self._metrics.gauges[Metric.QUARANTINE_EXPIRY].remove(self._stream)
         else:
             self._gauge(Metric.QUARANTINE_EXPIRY).set(seconds)
 
     def _show_budgets(self, contracts: Sequence[Contract]) -> None:
-        """Versions come oldest first, so the newest has the last word."""
+        # Versions come oldest first, so the newest sets the budget.
         before, self._budgets = self._budgets, {it.name: quarantine_budget(it.quality) for it in contracts}
         for name, budget in self._budgets.items():
             self._gauge(Metric.BUDGET, name).set(budget)
         for name in before.keys() - self._budgets.keys():
             self._metrics.gauges[Metric.BUDGET].remove(self._stream, name)
 
-    def _add(self, readings: Readings) -> None:
+    def _add_readings(self, readings: Readings) -> None:
         for (total, check, labels), amount in readings.totals.items():
             self._counter(_TOTALS[total], *check, *labels).inc(amount)
         for check, seconds in readings.newest.items():
@@ -188,8 +188,8 @@ class StreamObserver:
         return self._metrics.gauges[metric].labels(self._stream, *labels)
 
 
-def _foreseeable_causes(contract: Contract) -> Iterator[tuple[str, ...]]:
-    """Causes that start at zero. Every code for every field would be thousands of series that never move."""
+def _initial_causes(contract: Contract) -> Iterator[tuple[str, ...]]:
+    """Lists the violation series that start at zero. One for every code and field would be thousands of idle series."""
     version = str(contract.number)
     yield UNKNOWN_VERSION, Code.UNKNOWN_VERSION, "", "", "error"
     yield version, Code.MALFORMED, "", "", "error"

@@ -15,16 +15,16 @@ from prometheus_client import CollectorRegistry, MetricsHandler
 from validator.errors import Problem, UsageError
 from validator.gate.observer import State
 
-_LEAST_PATIENCE = timedelta(minutes=2)
-# While a commit is in doubt, one turn of the loop can outlast several transaction timeouts.
+_MIN_STUCK_TIME = timedelta(minutes=2)
+# While a commit's outcome is unknown, one turn of the loop can outlast several transaction timeouts.
 _TIMEOUTS_PER_TURN = 5
 
 
 class Liveness:
-    """One stream's signs of life: written by its thread, read by the server's."""
+    """One stream's state and last heartbeat. The stream's thread writes them, and the probes read them."""
 
     def __init__(self, transaction_timeout: timedelta, clock: Callable[[], float] = time.monotonic) -> None:
-        self._patience = max(_LEAST_PATIENCE, _TIMEOUTS_PER_TURN * transaction_timeout).total_seconds()
+        self._stuck_seconds = max(_MIN_STUCK_TIME, _TIMEOUTS_PER_TURN * transaction_timeout).total_seconds()
         self._clock = clock
         self._last_beat = clock()
         self.state = State.STARTING
@@ -38,29 +38,29 @@ class Liveness:
 
     @property
     def stuck(self) -> bool:
-        # A stream that has ended is not stuck: a restart would not mend it, and would stop the others.
+        # A stream that has ended is not stuck: a restart would not fix it, and would stop the others.
         ended = self.state in (State.STOPPED, State.FAILED)
-        return not ended and self._clock() - self._last_beat > self._patience
+        return not ended and self._clock() - self._last_beat > self._stuck_seconds
 
     @property
     def ready(self) -> bool:
         return self.state in (State.RUNNING, State.PAUSED) and not self.stuck
 
 
-_REMEDIES = {
+_HINTS = {
     errno.EADDRINUSE: "Choose another --metrics-port, or stop the process that holds this one.",
     errno.EACCES: "Choose a --metrics-port above 1023.",
 }
 
 
 @contextmanager
-def serving(host: str, port: int, registry: CollectorRegistry, pulses: Mapping[str, Liveness]) -> Iterator[int]:
-    """Answers from a thread of its own, and gives the port that it got."""
+def serving(host: str, port: int, registry: CollectorRegistry, streams: Mapping[str, Liveness]) -> Iterator[int]:
+    """Runs the server in a background thread, and yields the port that it is bound to."""
     try:
-        server = _Server(host, port, _handler(registry, pulses))
+        server = _Server(host, port, _handler(registry, streams))
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or "not a host name"
-        hint = _REMEDIES.get(getattr(error, "errno", 0), "Set --metrics-host to an address of this machine.")
+        hint = _HINTS.get(getattr(error, "errno", 0), "Set --metrics-host to an address of this machine.")
         raise UsageError(Problem(None, f"cannot serve metrics on {host}:{port}: {cause.lower()}", hint)) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), name="metrics", daemon=True).start()
@@ -70,7 +70,7 @@ def serving(host: str, port: int, registry: CollectorRegistry, pulses: Mapping[s
             server.shutdown()
 
 
-# Not HTTPServer, which waits on a reverse DNS look-up before it listens.
+# HTTPServer is not the base class, because it waits on a reverse DNS look-up before it listens.
 class _Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
@@ -81,14 +81,14 @@ class _Server(ThreadingTCPServer):
         super().__init__((host.strip("[]"), port), handler)
 
 
-def _handler(metrics: CollectorRegistry, pulses: Mapping[str, Liveness]) -> type[BaseRequestHandler]:
+def _handler(metrics: CollectorRegistry, streams: Mapping[str, Liveness]) -> type[BaseRequestHandler]:
     class Handler(MetricsHandler):
         registry = metrics
-        # Frees the thread of a client that connects and says nothing.
+        # This frees the thread of a client that connects and sends nothing.
         timeout = 10
 
         def handle(self) -> None:
-            # A probe that hangs up early is no news, and would print a traceback among the JSON logs.
+            # A probe that disconnects early is harmless, but would print a traceback among the JSON logs.
             with suppress(ConnectionError):
                 super().handle()
 
@@ -97,15 +97,15 @@ def _handler(metrics: CollectorRegistry, pulses: Mapping[str, Liveness]) -> type
                 case "/metrics":
                     super().do_GET()
                 case "/healthz":
-                    self._answer_probe(not any(pulse.stuck for pulse in pulses.values()))
+                    self._answer_probe(not any(stream.stuck for stream in streams.values()))
                 case "/readyz":
-                    self._answer_probe(all(pulse.ready for pulse in pulses.values()))
+                    self._answer_probe(all(stream.ready for stream in streams.values()))
                 case _:
                     self._answer(HTTPStatus.NOT_FOUND, "Try /metrics, /healthz or /readyz.\n")
 
-        def _answer_probe(self, fine: bool) -> None:
-            states = (f"{name}: {'stuck' if pulse.stuck else pulse.state}\n" for name, pulse in pulses.items())
-            self._answer(HTTPStatus.OK if fine else HTTPStatus.SERVICE_UNAVAILABLE, "".join(states))
+        def _answer_probe(self, healthy: bool) -> None:
+            states = (f"{name}: {'stuck' if stream.stuck else stream.state}\n" for name, stream in streams.items())
+            self._answer(HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE, "".join(states))
 
         def _answer(self, status: HTTPStatus, text: str) -> None:
             body = text.encode()
