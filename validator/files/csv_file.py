@@ -1,19 +1,18 @@
-"""CSV, however it was saved: any Unicode encoding, any usual delimiter, gzipped or not."""
+"""Reads a CSV file, gzipped or not, with any of the usual delimiters."""
 
 import csv
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 from validator.errors import Place, Problem, UsageError
-from validator.files.text import detect_encoding
+from validator.files.text import GZIP_MAGIC, OTHER_ENCODING, decode_lines, preview, read_chunks
 from validator.formats.codec import MAX_RECORD_BYTES
 
 _DELIMITERS = ",;\t|"
@@ -32,61 +31,60 @@ class CsvTable:
 
 
 def is_csv(path: str, start: bytes) -> bool:
-    """By its name, or else by a first line that has a delimiter and begins as no JSON does."""
-    line = start.decode(detect_encoding(start), "replace").lstrip("\ufeff \r\n").splitlines()[:1]
-    heading = line and re.fullmatch(r"[\w\"][^{\0-\x08]*[,;\t|][^{\0-\x08]*", line[0]) and ".json" not in path.lower()
-    return bool(_SUFFIX.search(path) or heading)
+    """Recognises CSV by the file's name, or by a first line that has a delimiter and does not begin like JSON."""
+    line = preview(start).lstrip("\ufeff \r\n").splitlines()[:1]
+    header = line and re.fullmatch(r"[\w\"][^{\0-\x08]*[,;\t|][^{\0-\x08]*", line[0]) and ".json" not in path.lower()
+    return bool(_SUFFIX.search(path) or header)
 
 
 @contextmanager
 def open_csv(path: str) -> Iterator[CsvTable]:
     csv.field_size_limit(MAX_RECORD_BYTES)
-    with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(Path(path).open("rb"))
-        lines = _lines(file, path, stack)
+    with Path(path).open("rb") as file:
+        is_gzipped = file.peek().startswith(GZIP_MAGIC)
+        lines = _parse(cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzipped else file, path)
         columns = [name.strip() for name in next(lines, (1, list[str]()))[1]]
         if not columns:
             raise UsageError(Problem(Place(path), "the file is empty", "A CSV file begins with its columns' names."))
-        if twice := next((name for name in columns if name and columns.count(name) > 1), None):
-            # The name is not quoted, because in a file without a heading it is a value.
-            first, second, *_ = (number for number, name in enumerate(columns, 1) if name == twice)
+        if repeated := next((name for name in columns if name and columns.count(name) > 1), None):
+            # The message does not quote the name, because in a file without a header row it is a value.
+            first, second, *_ = (number for number, name in enumerate(columns, 1) if name == repeated)
             hint = "Rename or remove one. A CSV file begins with its columns' names."
             raise UsageError(Problem(Place(path), f"columns {first} and {second} have the same name", hint))
         yield CsvTable(list(filter(None, columns)), _rows(lines, columns, path))
 
 
 def _rows(lines: Iterator[tuple[int, list[str]]], columns: list[str], path: str) -> Iterator[dict[str, Cell | None]]:
-    named = max((index + 1 for index, name in enumerate(columns) if name), default=0)
+    last_named = max((index + 1 for index, name in enumerate(columns) if name), default=0)
     for number, cells in lines:
-        if len(cells) < named or any(cells[len(columns) :]):
+        if len(cells) < last_named or any(cells[len(columns) :]):
             message = f"the row has {len(cells)} cells, and the first row has {len(columns)}"
             hint = "Begin with the columns' names, and put a value that holds the delimiter in double quotes."
             raise UsageError(Problem(Place(path, number), message, hint))
         yield {name: Cell(cell) if cell else None for name, cell in zip(columns, cells, strict=False) if name}
 
 
-def _lines(file: IO[bytes], path: str, stack: ExitStack) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with its last line's number."""
+def _parse(file: IO[bytes], path: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields the cells of each row that is not blank, with the number of the row's last line."""
     number = 0
     try:
-        if _start(file).startswith(b"\x1f\x8b"):
-            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
-        text = stack.enter_context(io.TextIOWrapper(file, detect_encoding(_start(file)), newline=""))
-        first, skipped = text.readline(MAX_RECORD_BYTES).lstrip("\ufeff"), 0
+        lines = decode_lines(read_chunks(file))
+        first, skipped = next(lines, "").lstrip("\ufeff"), 0
         while first and not first.strip():
-            first, skipped = text.readline(MAX_RECORD_BYTES), skipped + 1
+            first, skipped = next(lines, ""), skipped + 1
+        if "\0" in first:
+            raise _encoding_error(path)
         delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", first).count)
-        # Excel's way of naming the delimiter.
+        # Excel can name the delimiter on a line of its own.
         if named := re.fullmatch(r"sep=(.)\s*", first):
             delimiter, first = named[1], ""
-        reader = csv.reader(chain([first], text), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
         for cells in reader:
             number = skipped + reader.line_num
             if any(map(str.strip, cells)):
                 yield number, cells
     except UnicodeDecodeError:
-        message = "the file is not Unicode text: it may be in a legacy encoding such as Windows-1252"
-        raise UsageError(Problem(Place(path), message, "Save it as CSV in UTF-8.")) from None
+        raise _encoding_error(path) from None
     except csv.Error as error:
         hint = "Close each quoted value, and double a quote within one."
         raise UsageError(Problem(Place(path, number + 1), f"the row is not CSV ({error})", hint)) from None
@@ -94,7 +92,6 @@ def _lines(file: IO[bytes], path: str, stack: ExitStack) -> Iterator[tuple[int, 
         raise UsageError(Problem(Place(path), "the gzip data is damaged", "Write or copy it again.")) from None
 
 
-def _start(file: IO[bytes]) -> bytes:
-    start = file.read(4)
-    file.seek(0)
-    return start
+def _encoding_error(path: str) -> UsageError:
+    message = f"the file is {OTHER_ENCODING}: it may be in a legacy encoding such as Windows-1252"
+    return UsageError(Problem(Place(path), message, "Save it as CSV in UTF-8."))

@@ -1,6 +1,5 @@
 """Reads the manifest.json that dbt writes."""
 
-import codecs
 import csv
 import os
 import re
@@ -13,7 +12,7 @@ from typing import Any
 import msgspec
 
 from validator.errors import ContractError, Place, Problem, suggest
-from validator.files.text import detect_encoding
+from validator.files.text import OTHER_ENCODING, as_utf8, decode_lines, read_chunks
 
 # A large project's manifest is far over the limit for files that people write.
 MAX_MANIFEST_BYTES = 2**30
@@ -128,10 +127,11 @@ def _decoded(path: str) -> _Manifest:
     try:
         if Path(path).stat().st_size > MAX_MANIFEST_BYTES:
             raise _refusal(path, "the file is larger than the limit of 1 GiB", "Check that it is dbt's manifest.")
-        data = Path(path).read_bytes()
-        if (encoding := detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
-        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=_Manifest)
+        with Path(path).open("rb") as file:
+            data = b"".join(as_utf8(read_chunks(file)))
+        if b"\0" in data[:8]:
+            raise _refusal(path, f"the file is binary, or is {OTHER_ENCODING}", "Save it as UTF-8.")
+        return msgspec.json.decode(data, type=_Manifest)
     except FileNotFoundError:
         raise _refusal(path, "there is no such file", _COMPILE) from None
     except OSError as error:
@@ -252,8 +252,8 @@ def _in_project(file: str | None, manifest: Path) -> str | None:
 
 
 def _header(seed: str | None) -> list[str]:
-    with suppress(OSError, ValueError, csv.Error), Path(seed or "").open(encoding="utf-8-sig", newline="") as lines:
-        return next(csv.reader([lines.readline(2**16)]), [])
+    with suppress(OSError, ValueError, csv.Error), Path(seed or "").open("rb") as file:
+        return next(csv.reader(decode_lines([file.read(2**16)])), [])
     return []
 
 

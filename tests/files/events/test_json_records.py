@@ -26,8 +26,7 @@ SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
-    "UTF-32": lambda text: text.encode("utf-32"),
+    "UTF-16 big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "blank lines": lambda text: ("\n \n" + text.replace("\n", "\n\t\n")).encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
@@ -111,6 +110,26 @@ def test_a_file_that_is_cut_short_does_not_pass_for_whole(read):
     assert read(b'[{"id": 1},\n') == [(1, b'{"id": 1}', None), (2, b"", "malformed")]
     assert read(gzip.compress(LINES.encode())[:-4])[2:] == [(3, b'{"id": 3}', None), (4, b"", "malformed")]
     assert read(LINES.encode("utf-16")[:-1])[-1] == (4, b"", "malformed")
+
+
+def test_a_gzip_checksum_that_does_not_match_is_reported(read):
+    data = bytearray(gzip.compress(LINES.encode()))
+    data[-5] ^= 1
+    assert read(data)[-1] == (4, b"", "malformed")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("half", [0xD800, 0xDC80], ids=["high", "low"])
+def test_half_a_surrogate_pair_fails_only_its_own_record(read, encoding, half):
+    data = f'\ufeff{{"a": "{chr(half)}"}}\n{{"a": 2}}\n'.encode(encoding, "surrogatepass")
+    assert read(data) == [(1, b'{"a": "\xff"}', None), (2, b'{"a": 2}', None)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_file_in_another_encoding_is_refused_with_that_cause(read, encoding, layout):
+    with pytest.raises(UsageError, match="in an encoding other than UTF-8"):
+        read(LAYOUTS[layout].encode(encoding))
 
 
 @pytest.mark.parametrize("data", [b"", b" \n\n", b"[]", b"\xef\xbb\xbf[\n]\n", gzip.compress(b"", mtime=0)])

@@ -15,7 +15,7 @@ SAVED = {
     "CRLF": TEXT.replace("\n", "\r\n").encode(),
     "CR": TEXT.replace("\n", "\r").encode(),
     "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": TEXT.encode("utf-16-be"),
+    "UTF-16 big-endian": f"\ufeff{TEXT}".encode("utf-16-be"),
     "blank lines": ("\n\n" + TEXT.replace("\n", "\n \t\n")).encode(),
     "trailing blanks": TEXT.replace("\n", " \t\n").encode(),
     "no last newline": TEXT.rstrip().encode(),

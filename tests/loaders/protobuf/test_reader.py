@@ -65,12 +65,12 @@ def test_comments_lines_and_options_give_meaning():
     [
         COMMENTED.encode("utf-8-sig"),
         COMMENTED.encode("utf-16"),
-        COMMENTED.encode("utf-16-be"),
+        f"\ufeff{COMMENTED}".encode("utf-16-be"),
         COMMENTED.replace("\n", "\r\n").encode(),
         COMMENTED.replace("\n", "\r").encode(),
         COMMENTED.strip().encode(),
     ],
-    ids=["BOM", "UTF-16", "UTF-16 with no mark", "CRLF", "CR", "no last newline"],
+    ids=["BOM", "UTF-16", "UTF-16 big-endian", "CRLF", "CR", "no last newline"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(saved):
     assert load({"order.proto": saved}) == load({"order.proto": COMMENTED})

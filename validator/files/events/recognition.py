@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from validator.errors import Place, Problem, UsageError
+from validator.files.text import OTHER_ENCODING
 
 _GIVE = "Give JSON Lines, a JSON array or object, or an Avro container."
 _UNPACK = "Unpack it first, or pipe it in; only gzip is read directly."
@@ -70,7 +71,8 @@ def _is_json(text: bytes) -> bool:
 
 def _instead_of_json(lines: list[bytes]) -> tuple[str, str]:
     if re.search(rb"[\x00-\x08]", b"".join(lines)):
-        return "is binary, and not an Avro container", f"If it is one record's value, add --raw. {_GIVE}"
+        hint = f"If it is text, save it as UTF-8. If it is one record's value, add --raw. {_GIVE}"
+        return f"is binary, and not an Avro container, or is {OTHER_ENCODING}", hint
     for pattern, (kind, hint) in _FOREIGN_FIRST_LINES.items():
         if pattern.match(lines[0]):
             return f"looks like {kind}", hint

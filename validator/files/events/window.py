@@ -40,6 +40,11 @@ class Window:
         self.line += taken.count(b"\n")
         return taken
 
+    def read(self, size: int) -> bytes:
+        """Reads as a file does, so that `gzip` can read from a window."""
+        self.fill(size)
+        return self.take(size)
+
     def spill(self, scanned: int) -> int:
         """Moves what has been scanned of a record past the limit to disk, and says where the scan now stands."""
         if self._spilled is None:
