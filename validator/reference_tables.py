@@ -1,4 +1,7 @@
-"""The tables that referential checks look in: files and compacted topics, both kept current."""
+"""Reads the tables that referential checks look in, from files and compacted topics, and keeps them current.
+
+The checks themselves are in `quality.references`, which does no I/O.
+"""
 
 import math
 import time
@@ -28,65 +31,70 @@ from validator.registry.folder_store import file_marks
 
 TOPIC_PREFIX = "kafka:"
 
+_ANY_ROW = Shape(FieldType.OBJECT)
+_HEAD_BYTES = 4096
+_RETRY_SECONDS = 0.25
+# A file that has been changing for this long, and has only gained values, is one that rows are appended to.
+_GROWING_SECONDS = 10.0
+_SETTLE_SECONDS = 3.0
+
 
 class ReferenceTables:
-    """The gate's `Tables`, for one stream. Each is read when a record first needs it."""
+    """Implements `quality.references.Tables` for one stream. A table is read when a record first needs it."""
 
     def __init__(
         self,
-        places: Mapping[str, str],
+        sources: Mapping[str, str],
         scanner: Callable[[], Scanner],
         histories: Callable[[], Mapping[str, History]],
         options: ReadOptions,
         max_read_seconds: float = math.inf,
     ) -> None:
-        self._places = places
+        self._sources = sources
         self._scanner = scanner
         self._histories = histories
         self._options = options
         self._max_read_seconds = max_read_seconds
-        # Each gives a table's values. Its argument says whether the answer must be complete.
-        self._tables: dict[Target, Callable[[bool], Container[str]]] = {}
-        self._topics: list[ReferenceTopic] = []
+        self._tables: dict[Target, ReferenceFile | ReferenceTopic] = {}
 
     def __contains__(self, table: str) -> bool:
-        return table in self._places
+        return table in self._sources
 
     def prepare(self, target: Target) -> None:
-        """Raises `UsageError` for a file that cannot be used, which at the start is a mistake and no outage."""
-        place = self._places.get(target.table)
-        if place is not None and not place.startswith(TOPIC_PREFIX) and target not in self._tables:
-            file = ReferenceFile(place, target, self._max_read_seconds)
+        """Reads a table's file at start-up. A file that cannot be used is then a `UsageError`, and not an outage."""
+        source = self._sources.get(target.table)
+        if source is not None and not source.startswith(TOPIC_PREFIX) and target not in self._tables:
+            file = ReferenceFile(source, target, self._max_read_seconds)
             file.check()
-            self._tables[target] = file.current
+            self._tables[target] = file
 
     def values(self, target: Target, *, fresh: bool) -> Container[str]:
         try:
-            return self._table(target)(fresh)
+            return self._table(target).current(fresh=fresh)
         except UsageError as error:
             raise InfrastructureError(str(error)) from None
 
     def close(self) -> None:
-        for topic in self._topics:
-            topic.close()
+        for table in self._tables.values():
+            if isinstance(table, ReferenceTopic):
+                table.close()
 
-    def _table(self, target: Target) -> Callable[[bool], Container[str]]:
+    def _table(self, target: Target) -> "ReferenceFile | ReferenceTopic":
         if target not in self._tables:
-            place = self._places[target.table]
-            if place.startswith(TOPIC_PREFIX):
-                name = place.removeprefix(TOPIC_PREFIX)
+            source = self._sources[target.table]
+            if source.startswith(TOPIC_PREFIX):
+                name = source.removeprefix(TOPIC_PREFIX)
                 topic = ReferenceTopic(self._scanner(), name, self._row_reader(target), self._max_read_seconds)
-                self._topics.append(topic)
-                self._tables[target] = lambda fresh: topic.current(settled=fresh)
+                self._tables[target] = topic
             else:
-                self._tables[target] = ReferenceFile(place, target, self._max_read_seconds).current
+                self._tables[target] = ReferenceFile(source, target, self._max_read_seconds)
         return self._tables[target]
 
     def _row_reader(self, target: Target) -> Callable[[Record], Sequence[str]]:
-        """Rows are read by the contract that is named like the table, or else as JSON."""
+        """Returns the function that decodes a row: by the contract that is named like the table, or else as JSON."""
         # Losing a row over a repeated key would quarantine the good events that refer to it.
         options = replace(self._options, reject_repeated_keys=False)
-        decode, shape = JsonCodec(options, exact_numbers=True).decode, ANY_ROW
+        decode, shape = JsonCodec(options, exact_numbers=True).decode, _ANY_ROW
         if history := self._histories().get(target.table):
             require_readable(history.newest, options)
             decode, shape = codec_for(history.newest, options).decode, history.newest.shape  # type: ignore[assignment]
@@ -105,22 +113,18 @@ class ReferenceTables:
 
 
 def _as_text(key: bytes | None) -> str | None:
-    """None for a binary key, such as a framed one."""
+    """Returns a key as text, or None if it is binary, as a framed one is."""
     with suppress(UnicodeDecodeError):
         if key is not None and (text := key.decode()).isprintable():
             return text
     return None
 
 
-ANY_ROW = Shape(FieldType.OBJECT)
-_HEAD_BYTES = 4096
-_RETRY_SECONDS = 0.25
-# A file that has been changing for this long, and has only gained values, is one that rows are appended to.
-_GROWING_SECONDS = 10.0
-
-
 class ReferenceFile:
-    """While the file is being written, the values that it had before still count, and no other value is an orphan."""
+    """One column of a file, which is read again when the file changes.
+
+    While the file is being written, the values that it had before still count, and no other value is an orphan.
+    """
 
     def __init__(self, path: str, target: Target, wait_seconds: float = 0) -> None:
         self._path = path
@@ -138,16 +142,17 @@ class ReferenceFile:
         if not (self._writes.unfinished([self._path]) and ends_mid_line(self._path)):
             self._values, self._marks = values, marks
 
-    def current(self, complete: bool) -> Container[str]:
+    def current(self, *, fresh: bool) -> Container[str]:
+        """Returns the values. With `fresh` it waits until the file has been written to its end."""
         deadline = time.monotonic() + self._wait_seconds
-        while not self._refresh() and (complete or not self._values):
+        while not self._refresh() and (fresh or not self._values):
             if time.monotonic() > deadline:
-                raise self._mistake(None, "it is still being written", "Write it under another name, then rename it.")
+                raise self._error(None, "it is still being written", "Write it under another name, then rename it.")
             time.sleep(_RETRY_SECONDS)
         return self._values
 
     def _refresh(self) -> bool:
-        """Says whether the values are now those of the whole file."""
+        """Reads the file if it has changed, and says whether the values are now those of the whole file."""
         marks = file_marks([self._path])
         if self._writes.unfinished([self._path]):
             self._unfinished_since = min(self._unfinished_since, time.monotonic())
@@ -171,7 +176,7 @@ class ReferenceFile:
         try:
             return self._read_values()
         except OSError as error:
-            raise self._mistake(None, f"it cannot be read ({error.strerror})", "Check the path.") from None
+            raise self._error(None, f"it cannot be read ({error.strerror})", "Check the path.") from None
 
     def _read_values(self) -> set[str]:
         with Path(self._path).open("rb") as file:
@@ -180,14 +185,14 @@ class ReferenceFile:
         for row, value in enumerate(self._csv() if has_columns else self._events(), 1):
             if not suits(canonical_text, value):
                 hint = "Write numbers as 1234.5, with no other separator or sign of a unit."
-                raise self._mistake(None, f"value {row:,} of '{name}' is no number, and so can match nothing", hint)
+                raise self._error(None, f"value {row:,} of '{name}' is no number, and so can match nothing", hint)
             values.add(canonical_text(value))
             if len(values) > MAX_ROWS:
-                raise self._mistake(None, f"it has more than the limit of {MAX_ROWS:,} values", "Use fewer.")
+                raise self._error(None, f"it has more than the limit of {MAX_ROWS:,} values", "Use fewer.")
         # It is more likely being written than meant to make every record an orphan.
         if not values:
             hint = "Check the file, and the column's name in the check's `ref`."
-            raise self._mistake(None, f"no row has a value in '{name}'", hint)
+            raise self._error(None, f"no row has a value in '{name}'", hint)
         return values
 
     def _csv(self) -> Iterator[str]:
@@ -198,11 +203,11 @@ class ReferenceFile:
             if name not in table.columns:
                 hint = suggest(name, table.columns, otherwise="Check the name in the check's `ref`.")
                 hint = f"The first row must hold the columns' names. {hint}"
-                raise self._mistake(None, f"there is no column '{name}'", hint)
+                raise self._error(None, f"there is no column '{name}'", hint)
             yield from filter(None, ((row.get(name) or "").strip() for row in table.rows))
 
     def _events(self) -> Iterator[Any]:
-        column, options = Column(ANY_ROW, self._target.column), ReadOptions()
+        column, options = Column(_ANY_ROW, self._target.column), ReadOptions()
         with open_events(self._path) as file:
             read: Callable[[bytes], Any] = JsonCodec(options, exact_numbers=True).decode
             if file.container:
@@ -213,16 +218,15 @@ class ReferenceFile:
                         raise DecodeError(record.damage.code, record.damage.message)
                     yield from column.present([despite_mismatches(read, record.value)[0]])
                 except DecodeError as fault:
-                    raise self._mistake(record.position, str(fault), "Mend or remove that row.") from None
+                    raise self._error(record.position, str(fault), "Fix or remove that row.") from None
 
-    def _mistake(self, line: int | None, message: str, hint: str) -> UsageError:
+    def _error(self, line: int | None, message: str, hint: str) -> UsageError:
         return UsageError(Problem(Place(self._path, line), message, hint))
 
 
-_SETTLE_SECONDS = 3.0
-
-
 class ReferenceTopic:
+    """One column of a compacted topic, which is kept current by reading on."""
+
     def __init__(
         self, scanner: Scanner, topic: str, texts_in: Callable[[Record], Sequence[str]], max_read_seconds: float
     ) -> None:
@@ -237,10 +241,10 @@ class ReferenceTopic:
         # Several rows may hold one value, which stays until the last of them is deleted.
         self._counts: Counter[str] = Counter()
 
-    def current(self, *, settled: bool) -> Container[str]:
-        """With `settled` no open transaction may hide a row."""
+    def current(self, *, fresh: bool) -> Container[str]:
+        """Returns the values. With `fresh` it raises if an open transaction may hide a row."""
         try:
-            extent = self._scanner.extent(self._topic, settle_seconds=_SETTLE_SECONDS if settled else 0)
+            extent = self._scanner.extent(self._topic, settle_seconds=_SETTLE_SECONDS if fresh else 0)
         except MissingTopic as missing:
             raise InfrastructureError(str(missing)) from None
         if any(extent.offsets.get(number, range(0)).stop < offset for number, offset in self._read_to.items()):
@@ -248,7 +252,7 @@ class ReferenceTopic:
             self._read_to, self._rows, self._counts = {}, {}, Counter()
             self._changelog.close()
         self._read({at: range(self._read_to.get(at, held.start), held.stop) for at, held in extent.offsets.items()})
-        if settled and extent.unsettled:
+        if fresh and extent.unsettled:
             raise InfrastructureError(f"a transaction in '{self._topic}' is still open, and may hide rows")
         # Rows in a format that nobody named would otherwise make every record an orphan.
         if self._rows and not self._counts:

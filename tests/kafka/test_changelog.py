@@ -42,7 +42,7 @@ def test_a_gate_that_is_alone_never_reads_its_own_records_back(make_stream, monk
     assert (stream.values(stream.valid), asked) == ([event(n) for n in (1, 2, 3, 4)], [])
 
 
-def test_an_aborted_batch_takes_no_key_and_a_commit_in_doubt_does(make_stream):
+def test_an_aborted_batch_takes_no_key_and_a_commit_with_a_lost_response_does(make_stream):
     def refuse(_method, *_):
         raise KafkaException(KafkaError(KafkaError._STATE, "refused", txn_requires_abort=True))
 

@@ -160,7 +160,7 @@ def test_a_source_that_was_created_again_is_read_from_its_first_record(make_stre
     stream.assert_exactly_once()
 
 
-def test_a_stream_whose_topics_were_all_created_again_starts_afresh(make_stream, kafka):
+def test_a_stream_whose_topics_were_all_created_again_starts_from_the_beginning(make_stream, kafka):
     stream = make_stream()
     stream.send(10)
     stream.run()

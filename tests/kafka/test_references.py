@@ -48,7 +48,7 @@ def test_a_deleted_row_stops_counting_at_once(make_stream, kafka):
     assert (stream.values(stream.valid), stream.values(stream.quarantine)) == ([event(1)], [event(1)])
 
 
-def test_a_topic_holds_the_last_row_of_each_key_and_is_read_in_spells(kafka):
+def test_a_topic_holds_the_last_row_of_each_key_and_is_read_in_parts(kafka):
     rows = [(b"a", b'{"id": 1}'), (b"b", b'{"id": 1}'), (b"c", b'{"id": 2}'), (b"d", b'{"id": 3}'), (b"9", b"\xff")]
     users = kafka.topic("users", 1, {"cleanup.policy": "compact"})
     changes = [(b"a", None), (b"c", b'{"id": 4}'), (b"d", None)]

@@ -49,7 +49,7 @@ def test_the_gate_outlasts_a_broker_that_dies_during_a_commit():
 
 
 @pytest.mark.kafka
-def test_the_gate_joins_anew_after_a_lost_heartbeat():
+def test_the_gate_rejoins_after_a_lost_heartbeat():
     quick = {"group.consumer.heartbeat.interval.ms": "300", "group.consumer.min.heartbeat.interval.ms": "300"}
     with (
         closing(Proxy()) as proxy,
@@ -63,7 +63,7 @@ def test_the_gate_joins_anew_after_a_lost_heartbeat():
             proxy.losing_answers = True
             gate.until(lambda: gate.clients.heartbeat_lost_at, "a lost heartbeat")
             proxy.cut()
-            gate.until(lambda: gate.notes.reasons(State.RECOVERING), "the gate to join anew")
+            gate.until(lambda: gate.notes.reasons(State.RECOVERING), "the gate to rejoin")
             stream.send(20)
             gate.until(stream.caught_up, "both partitions to be read")
         finally:
@@ -90,7 +90,7 @@ def test_a_connection_may_take_longer_than_one_request(make_stream, kafka, monke
 
 @pytest.mark.parametrize("role", ["source", "valid"])
 def test_a_deleted_topic_stops_the_stream(make_stream, kafka, monkeypatch, role):
-    monkeypatch.setattr(session, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(session, "_METADATA_SECONDS", 0.5)
     monkeypatch.setattr(source, "_SILENCE_SECONDS", 0.5)
     stream = make_stream()
     stream.send(5)

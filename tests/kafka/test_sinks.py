@@ -232,7 +232,7 @@ def test_a_compacted_valid_topic_gets_no_record_without_a_key(make_stream, kafka
     assert (codes(stream.evidence()), gate.notes.aborts) == ([[Code.UNDELIVERABLE]], 0)
 
 
-def test_a_refusal_that_start_up_could_not_foresee_is_still_found(make_stream, kafka):
+def test_a_refusal_that_start_up_could_not_predict_is_still_found(make_stream, kafka):
     stream = make_stream(valid={"cleanup.policy": "compact"})
     kafka.produce(stream.source, [Record(event(1), b"k"), Record(event(2)), Record(event(3), b"k")])
     gate = stream.gate(process={"exit_at_end": True})

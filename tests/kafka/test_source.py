@@ -141,7 +141,7 @@ def test_a_batch_is_bounded_in_bytes(make_stream, kafka, part):
 
 
 @pytest.mark.parametrize("protocol", GROUP_PROTOCOLS)
-def test_records_gathered_before_a_rebalance_are_left_to_their_next_owner(make_stream, protocol):
+def test_records_polled_before_a_rebalance_are_left_to_their_next_owner(make_stream, protocol):
     stream = make_stream(4)
     stream.send(400)
     consumer, gathering = GROUP_PROTOCOLS[protocol], threading.Event()

@@ -42,7 +42,7 @@ def test_start_up_warns_of_what_only_could_go_wrong(make_stream):
     assert all(words in warnings for words in ("takes 5000 bytes", "no headroom", "CreateTime"))
 
 
-def test_created_topics_take_after_the_source(make_stream, kafka):
+def test_created_topics_copy_the_settings_of_the_source(make_stream, kafka):
     source = {
         "cleanup.policy": "compact,delete",
         "retention.ms": "-1",

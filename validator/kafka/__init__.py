@@ -1,1 +1,12 @@
-"""The only code that talks to brokers."""
+"""Everything that talks to Kafka. No other package imports confluent_kafka.
+
+Start reading at `session`, the gate's connection: `source` is its consumer and `sinks` its producer. The commit
+protocol is written in `sinks.TransactionalSink.commit`.
+
+    stream_topics, topic_settings    create and check a stream's topics
+    checkpoints, positions           decide where a stream starts, and where it goes on
+    scan, changelog                  read a topic outside any consumer group, once or as it grows
+    clients, config, msk_iam         make the clients, with their properties
+    admin, compression               admin requests, and the codec for large records
+    log_topic, mock_broker           the writer of a contract registry in a topic, and the demo's broker
+"""

@@ -1,4 +1,4 @@
-"""Requests to the cluster's administration, each failing with a message that names the cause."""
+"""Admin requests for topics, offsets and groups. Each fails with a message that names the cause."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -29,8 +29,8 @@ _CONNECT_SECONDS = 10.0
 _REQUEST_SECONDS = 30.0
 _DELETE_SECONDS = 60.0
 _ATTEMPT_SECONDS = 2.0
-# What a cluster says for a moment after it started, or after a topic was made.
-_PASSING = (
+# A cluster gives these errors briefly after it has started, or after a topic was created.
+_TRANSIENT = (
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
@@ -38,7 +38,7 @@ _PASSING = (
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
 )
-_NO_ANSWER_YET = (*_PASSING, KafkaError._TIMED_OUT, KafkaError._WAIT_COORD, KafkaError._TRANSPORT)
+_NO_ANSWER_YET = (*_TRANSIENT, KafkaError._TIMED_OUT, KafkaError._WAIT_COORD, KafkaError._TRANSPORT)
 _GROUP_IN_USE = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.STALE_MEMBER_EPOCH)
 
 
@@ -54,7 +54,7 @@ class PolicyViolation(InfrastructureError):
 class Topic:
     name: str
     partitions: int
-    # Such as READ and WRITE. None if the cluster does not say.
+    # What the principal may do, such as READ and WRITE. None if the cluster does not say.
     operations: frozenset[str] | None
     # Empty if they were not asked for, or the cluster has no way to describe them.
     settings: Mapping[str, str]
@@ -91,12 +91,12 @@ class Admin:
             ) from None
 
     def topic(self, name: str, *, just_created: bool = False, with_settings: bool = True) -> Topic | None:
-        def ask() -> Any:
+        def send() -> Any:
             options = {"include_authorized_operations": True, "request_timeout": self.request_seconds}
             return self._result(self._client.describe_topics(Topics([name]), **options)[name])
 
         try:
-            found = self._patiently(ask) if just_created else ask()
+            found = self._with_retries(send) if just_created else send()
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
@@ -151,24 +151,24 @@ class Admin:
 
     def delete_records(self, topic: str, before: Mapping[int, int]) -> None:
         """Deletes each partition's records that lie before the given offset."""
-        places = [TopicPartition(topic, partition, offset) for partition, offset in before.items()]
+        tps = [TopicPartition(topic, partition, offset) for partition, offset in before.items()]
         try:
-            for answer in self._client.delete_records(places, request_timeout=_DELETE_SECONDS).values():
+            for answer in self._client.delete_records(tps, request_timeout=_DELETE_SECONDS).values():
                 self._result(answer)
         except KafkaException as error:
             raise self._failure(error, f"delete records of '{topic}'", f"Delete on topic '{topic}'") from None
 
     def offsets(self, topic: Topic, which: OffsetSpec) -> dict[int, int]:
-        """As a reader of committed records sees them."""
+        """Returns an offset for each partition, as a `read_committed` consumer sees it."""
 
-        def ask() -> dict[int, int]:
+        def send() -> dict[int, int]:
             request = {TopicPartition(topic.name, partition): which for partition in range(topic.partitions)}
             options = {"isolation_level": IsolationLevel.READ_COMMITTED, "request_timeout": self.request_seconds}
             answers = self._client.list_offsets(request, **options)
-            return {place.partition: self._result(answer).offset for place, answer in answers.items()}
+            return {tp.partition: self._result(answer).offset for tp, answer in answers.items()}
 
         try:
-            return self._patiently(ask)  # type: ignore[no-any-return]
+            return self._with_retries(send)  # type: ignore[no-any-return]
         except KafkaException as error:
             need = f"Describe on topic '{topic.name}'"
             raise self._failure(error, f"list the offsets of '{topic.name}'", need) from None
@@ -178,47 +178,47 @@ class Admin:
 
         It asks through a consumer, since the admin call crashes librdkafka if the broker is not yet the coordinator.
         """
-        places = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
+        tps = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
 
-        def ask() -> list[TopicPartition]:
+        def send() -> list[TopicPartition]:
             if self._stop.is_set():
                 raise Stopped
             # A refusal to name the coordinator comes only this way.
             if (message := consumer.poll(0)) is not None and message.error() is not None:
                 raise KafkaException(message.error())
-            return _without_errors(consumer.committed(places, _ATTEMPT_SECONDS))
+            return _without_errors(consumer.committed(tps, _ATTEMPT_SECONDS))
 
         try:
             with closing(self._clients.offsets_reader()) as consumer:
-                return {place.partition: place for place in self._patiently(ask, _NO_ANSWER_YET) if place.offset >= 0}
+                return {tp.partition: tp for tp in self._with_retries(send, _NO_ANSWER_YET) if tp.offset >= 0}
         except KafkaException as error:
             raise self._failure(error, "read the group's offsets", f"Read on topic '{topic.name}'") from None
 
     def set_group_offsets(self, checkpoints: Collection[Checkpoint]) -> bool:
-        """False if the group has members: the broker then refuses, so no running gate is ever moved."""
+        """Moves the group. Returns False if it has members: the broker then refuses, so no running gate is moved."""
         group = self._clients.group
-        places = [checkpoint.as_offset() for checkpoint in checkpoints]
+        tps = [checkpoint.as_offset() for checkpoint in checkpoints]
 
-        def ask() -> None:
-            request = [ConsumerGroupTopicPartitions(group, places)]
+        def send() -> None:
+            request = [ConsumerGroupTopicPartitions(group, tps)]
             answer = self._client.alter_consumer_group_offsets(request, request_timeout=self.request_seconds)[group]
             _without_errors(self._result(answer).topic_partitions)
 
         try:
-            self._patiently(ask)
+            self._with_retries(send)
         except KafkaException as error:
             if error.args[0].code() in _GROUP_IN_USE:
                 return False
-            raise self._failure(error, "set the group's offsets", f"Read on topic '{places[0].topic}'") from None
+            raise self._failure(error, "set the group's offsets", f"Read on topic '{tps[0].topic}'") from None
         return True
 
     def has_members(self, group: str) -> bool:
-        def ask() -> Any:
+        def send() -> Any:
             answers = self._client.describe_consumer_groups([group], request_timeout=self.request_seconds)
             return self._result(answers[group])
 
         try:
-            return bool(self._patiently(ask).members)
+            return bool(self._with_retries(send).members)
         except KafkaException as error:
             if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
                 return False
@@ -234,48 +234,48 @@ class Admin:
     def _settings_of(self, name: str) -> dict[str, ConfigEntry]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, name)
 
-        def ask() -> Any:
+        def send() -> Any:
             answers = self._client.describe_configs([resource], request_timeout=self.request_seconds)
             return self._result(answers[resource])
 
         try:
-            return {key: entry for key, entry in self._patiently(ask).items() if entry.value is not None}
+            return {key: entry for key, entry in self._with_retries(send).items() if entry.value is not None}
         except KafkaException as error:
             # Some services that speak Kafka's protocol lack this request, and no permission would help.
             if error.args[0].code() in (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION):
                 return {}
             raise self._failure(error, f"read the settings of '{name}'", f"DescribeConfigs on topic '{name}'") from None
 
-    def _patiently(self, ask: Any, passing: tuple[int, ...] = _PASSING) -> Any:
+    def _with_retries(self, send: Any, transient: tuple[int, ...] = _TRANSIENT) -> Any:
         deadline = time.monotonic() + self.request_seconds
         while True:
             try:
-                return ask()
+                return send()
             except KafkaException as error:
-                if error.args[0].code() not in passing or time.monotonic() > deadline:
+                if error.args[0].code() not in transient or time.monotonic() > deadline:
                     raise
                 self._stop.wait(0.1)
 
     def _result(self, answer: "Future[Any]", *, connecting: bool = False) -> Any:
         while True:
             wait([answer], 0.05)
-            # Serves the client's log lines, complaints and token refreshes.
+            # This serves the client's log lines, errors and token refreshes.
             self._client.poll(0)
             if answer.done():
                 return answer.result()
             if self._stop.is_set():
                 raise Stopped
-            complaint = self._clients.complaint
-            if connecting and complaint is not None and complaint.code() == KafkaError._AUTHENTICATION:
-                raise KafkaException(complaint)
+            last_error = self._clients.last_error
+            if connecting and last_error is not None and last_error.code() == KafkaError._AUTHENTICATION:
+                raise KafkaException(last_error)
 
     def _failure(self, error: KafkaException, action: str, on_topic: str) -> InfrastructureError:
         self._clients.raise_if_denied(error.args[0], on_topic)
         return InfrastructureError(f"cannot {action}: {self._clients.explain(error.args[0])}")
 
 
-def _without_errors(places: list[TopicPartition]) -> list[TopicPartition]:
-    for place in places:
-        if place.error is not None:
-            raise KafkaException(place.error)
-    return places
+def _without_errors(tps: list[TopicPartition]) -> list[TopicPartition]:
+    for tp in tps:
+        if tp.error is not None:
+            raise KafkaException(tp.error)
+    return tps

@@ -21,21 +21,21 @@ _MAX_SKIPPED = 20_000
 
 
 class KafkaChangelog:
-    """The gate's `Changelog`. It connects only when it is first used."""
+    """Implements the `Changelog` of the uniqueness checks. It connects only when it is first used."""
 
     def __init__(self, scanner: Callable[[], Scanner], topic: str) -> None:
         self._scanner = scanner
         self.topic = topic
-        # One that reads committed records, and one that reads all.
+        # One follower reads committed records, and the other reads all.
         self._followers: dict[bool, _Follower] = {}
 
     def starts(self, since_ms: int) -> Mapping[int, int]:
-        with self._asking():
+        with self._translating_errors():
             extent = self._scanner().extent(self.topic, since_ms=since_ms, settle_seconds=0)
         return {number: offsets.start for number, offsets in extent.offsets.items()}
 
     def ends(self, *, committed: bool) -> Mapping[int, int]:
-        with self._asking():
+        with self._translating_errors():
             return self._scanner().ends(self.topic, committed=committed)
 
     def read(
@@ -43,7 +43,7 @@ class KafkaChangelog:
     ) -> Generator[tuple[int, list[Record], int], None, None]:
         if not (unread := {number: wanted for number, wanted in offsets.items() if wanted}):
             return
-        with self._asking():
+        with self._translating_errors():
             if committed not in self._followers:
                 self._followers[committed] = _Follower(self._scanner(), self.topic, committed=committed)
             yield from self._followers[committed].read(unread)
@@ -53,9 +53,9 @@ class KafkaChangelog:
             self._followers.popitem()[1].consumer.close()
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
-            with self._scanner().asking(self.topic):
+            with self._scanner().translating_errors(self.topic):
                 yield
         except (InfrastructureError, MissingTopic) as error:
             self.close()
@@ -79,16 +79,16 @@ class _Follower:
         for number, start in reached.items():
             if number not in self._positions or not 0 <= start - self._positions[number] <= _MAX_SKIPPED:
                 self._assign(number, start)
-        heard_at = time.monotonic()
+        active_at = time.monotonic()
         while any(reached[number] < wanted.stop for number, wanted in offsets.items()):
             before = dict(self._positions)
             fetched = self._fetch()
             for number in fetched.keys() - offsets.keys():
-                # Mostly this process's own records, which would otherwise be fetched for nothing.
+                # These are mostly this process's own records, which would otherwise be fetched for nothing.
                 self._unassign(number)
             if self._positions != before:
-                heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > _SILENCE_SECONDS:
+                active_at = time.monotonic()
+            elif time.monotonic() - active_at > _SILENCE_SECONDS:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the brokers stopped answering"))
             for number, start in reached.items():
                 if (position := self._positions[number]) > start:
@@ -113,9 +113,9 @@ class _Follower:
         for number, records in fetched.items():
             self._advance(number, records[-1].offset() + 1)
         self._started.update(fetched.keys() & self._positions.keys())
-        # A commit marker moves the position without a message, and the news of the end would take one more fetch.
-        for place in self.consumer.position([TopicPartition(self._topic, number) for number in self._started]):
-            self._advance(place.partition, place.offset)
+        # A commit marker moves the position without a message, and the end-of-partition event takes one more fetch.
+        for tp in self.consumer.position([TopicPartition(self._topic, number) for number in self._started]):
+            self._advance(tp.partition, tp.offset)
         for number in expired & self._positions.keys():
             self._skip_expired(number)
         return fetched

@@ -69,7 +69,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         return checkpoint_topic(self.valid), 0, key, msgspec.json.encode(self), 0, None
 
     def as_count(self) -> Outgoing:
-        """Each count has a key of its own, so that it outlives a reset or a re-created source."""
+        """Returns the record of its count. Each count has its own key, so it outlives a reset or a new source."""
         count = QuarantineCount(
             quarantine=self.quarantine,
             source=self.source,
@@ -132,7 +132,7 @@ def count_record(valid: str, count: QuarantineCount) -> Outgoing:
 
 
 def parse_checkpoint(content: str | bytes | None) -> Checkpoint | None:
-    """Returns None for what is no checkpoint, such as the empty metadata that Kafka's own tools commit."""
+    """Decodes a checkpoint. Returns None for other content, such as the empty metadata of Kafka's own tools."""
     try:
         version = msgspec.json.decode(content or b"", type=_AnyFormat).checkpoint
         if version == FORMAT:

@@ -1,9 +1,9 @@
-"""Makes one stream's Kafka clients, and remembers what they complain of."""
+"""Makes one stream's Kafka clients, and turns their errors into messages that name the cause."""
 
 import logging
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import structlog
@@ -23,27 +23,29 @@ _NEEDS = {
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "Write on transactional id '{transactional_id}'",
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "IdempotentWrite on the cluster",
 }
+# These errors say nothing of their cause.
+VAGUE_ERRORS = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_OUT_QUEUE)
 
 
 class PermissionDenied(InfrastructureError):
-    pass
+    """The principal lacks an ACL, which the message names."""
 
 
 class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
-    def __init__(self, overhear: Callable[[str], None]) -> None:
+    def __init__(self, on_log_line: Callable[[str], None]) -> None:
         super().__init__(logging.getLogger("librdkafka"))
-        self._overhear = overhear
+        self._on_log_line = on_log_line
 
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
         line = " ".join(map(str, args))
-        self._overhear(line)
+        self._on_log_line(line)
         # Properties are given once for all clients, so each client gets some that are meant for another.
         if "will be ignored by this" not in line:
             super().log(level, msg, *args, **kwargs)
 
 
 class Clients:
-    """Callbacks only take notes: one that raised would destroy the batch that was being read."""
+    """Makes the clients. Their callbacks only set attributes: one that raised would lose the batch being read."""
 
     def __init__(self, settings: Settings, stream: StreamSettings) -> None:
         self.settings = settings
@@ -52,8 +54,9 @@ class Clients:
         self.log = structlog.get_logger().bind(stream=stream.name)
         self.compression = Compression(config.configured_compression(settings, stream))
         # Set by a client that lost its last connection, and cleared by whoever finds the brokers again.
-        self.cut_off = False
-        self.complaint: KafkaError | None = None
+        self.all_brokers_down = False
+        # What a client last reported to its error callback.
+        self.last_error: KafkaError | None = None
         # When a heartbeat of `group.protocol=consumer` last went unanswered, until a new consumer is made.
         self.heartbeat_lost_at: float | None = None
 
@@ -65,7 +68,7 @@ class Clients:
         return self._create(Consumer, config.consumer_properties(self.settings, self.stream))
 
     def offsets_reader(self) -> Consumer:
-        """Not for records. It is told the group's offsets even while a transaction that moves them is open."""
+        """Makes a consumer that gets the group's offsets even while a transaction is open. It is not for records."""
         properties = config.consumer_properties(self.settings, self.stream)
         return self._create(Consumer, {**properties, "isolation.level": "read_uncommitted"})
 
@@ -82,12 +85,10 @@ class Clients:
         self.log.info("instance renamed", instance=instance, reason="another process has the same host name")
 
     def explain(self, error: KafkaError) -> str:
-        """A timeout says nothing of its cause, but the client has usually complained of that before."""
-        vague = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_OUT_QUEUE)
-        return self._without_secrets((self.complaint if vague and self.complaint is not None else error).str())
+        return explain(error, self.last_error, self.settings.secrets())
 
     def raise_if_denied(self, error: KafkaError, on_topic: str) -> None:
-        """`on_topic` is the permission to name if it was a topic that was denied."""
+        """Raises `PermissionDenied` for an authorization error. `on_topic` is the permission to name for a topic."""
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise denied(on_topic)
         if need := _NEEDS.get(error.code()):
@@ -95,26 +96,38 @@ class Clients:
 
     def _create(self, kind: Callable[[config.Properties], _Client], properties: config.Properties) -> _Client:
         try:
-            return kind({**with_msk_iam(properties), "logger": _LibraryLog(self._overhear), "error_cb": self._note})
+            return kind(
+                {**with_msk_iam(properties), "logger": _LibraryLog(self._on_log_line), "error_cb": self._on_error}
+            )
         except KafkaException as error:
-            message = f"librdkafka refuses its properties: {self.explain(error.args[0])}"
-            raise UsageError(Problem(None, message, "Check the -X flags and the file's properties.")) from None
+            raise bad_properties(self.explain(error.args[0])) from None
 
-    def _note(self, error: KafkaError) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            self.cut_off = True
+            self.all_brokers_down = True
         else:
-            self.complaint = error
+            self.last_error = error
 
-    def _overhear(self, line: str) -> None:
-        # librdkafka tells of this only in its log.
+    def _on_log_line(self, line: str) -> None:
+        # librdkafka reports this only in its log.
         if "Timed out ConsumerGroupHeartbeatRequest" in line:
             self.heartbeat_lost_at = time.monotonic()
 
-    def _without_secrets(self, text: str) -> str:
-        for secret in sorted(self.settings.secrets(), key=len, reverse=True):
-            text = text.replace(secret, "[hidden]")
-        return text
+
+def explain(error: KafkaError, last_error: KafkaError | None, secrets: Iterable[str]) -> str:
+    """Returns the text of an error, without secrets.
+
+    A timeout says nothing of its cause, but the client has usually reported that before, as `last_error`.
+    """
+    text = (last_error if error.code() in VAGUE_ERRORS and last_error is not None else error).str()
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[hidden]")
+    return text
+
+
+def bad_properties(reason: str) -> UsageError:
+    hint = "Check the -X flags and the file's properties."
+    return UsageError(Problem(None, f"librdkafka refuses its properties: {reason}", hint))
 
 
 def denied(permission: str) -> PermissionDenied:

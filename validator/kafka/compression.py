@@ -1,7 +1,7 @@
 """Chooses a compression under which large records fit their topic.
 
 Brokers limit a batch's compressed size, so a record that the source accepted as gzip or zstd may not fit as lz4.
-Measuring a large record here also spares the aborted transaction that the broker's refusal would cost.
+Measuring a large record here also avoids the aborted transaction that the broker's refusal would cost.
 """
 
 import gzip
@@ -89,7 +89,7 @@ class Compression:
         return {} if self._codec == self._configured else {"compression.type": name, "compression.level": level or -1}
 
     def choose_for(self, outputs: Sequence[Outgoing]) -> None:
-        """Raises `Refused` if no single codec makes all of these records fit."""
+        """Chooses the codec for a batch. Raises `Refused` if no single codec makes all of its records fit."""
         now = time.monotonic()
         largest_value = max(map(len, filter(None, map(itemgetter(3), outputs))), default=0)
         self._measured = now < self._measure_until or 2 * largest_value > min(self.limits.values(), default=math.inf)

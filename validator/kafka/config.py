@@ -1,4 +1,4 @@
-"""librdkafka's properties: our defaults, then the user's, then those that the guarantee rests on."""
+"""Builds librdkafka's properties: our defaults, then the user's, then those that the guarantee rests on."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ CONSUMER_DEFAULTS = {
     "queued.min.messages": 10_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 10,
-    # A seek, and the news that a partition has ended, each wait for one empty fetch.
+    # A seek, and the end-of-partition event, each wait for one empty fetch.
     "fetch.wait.max.ms": 200,
     # A topic may hold records larger than the client's default allows in one response.
     "receive.message.max.bytes": 2**30,
@@ -38,13 +38,13 @@ _PRODUCER_DEFAULTS = {
     "message.max.bytes": 1_000_000_000,
     # A commit sends what lingers at once, so this adds no latency.
     "linger.ms": 50,
-    # The coordinator turns a transaction away while it finishes the one before.
+    # The coordinator rejects a transaction while it finishes the one before.
     "retry.backoff.ms": 10,
 }
 
 
 def group_of(stream: StreamSettings) -> str:
-    """A stream that forwards nothing has a group of its own.
+    """Returns the consumer group. A stream that forwards nothing has a group of its own.
 
     Sharing one would take partitions from a gate that does forward, and move its offsets past undelivered records.
     """
@@ -67,7 +67,7 @@ def with_small_fetches(consumer: Properties) -> Properties:
 
 
 def producer_properties(settings: Settings, stream: StreamSettings, batch_bytes: int) -> Properties:
-    """`batch_bytes` is the most that the output topics take at once."""
+    """Returns the producer's properties. `batch_bytes` is the most that the output topics take at once."""
     timeout_ms = round(stream.transaction_timeout.total_seconds() * 1000)
     defaults = {**_PRODUCER_DEFAULTS, "batch.size": batch_bytes, "message.timeout.ms": timeout_ms}
     pins: Properties = dict(PRODUCER_PINS)

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type: ignore[attr-defined]
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.kafka.clients import explain
 from validator.kafka.msk_iam import with_msk_iam
 from validator.settings.model import Connection
 
@@ -33,7 +34,7 @@ class LogTopic:
         self._connection = connection
 
     def create(self) -> None:
-        """With the cluster's usual replication."""
+        """Creates the topic, with the cluster's default replication factor."""
         admin = AdminClient(self._properties())
         answer = admin.create_topics([NewTopic(self._topic, 1, config=_TOPIC_SETTINGS)])[self._topic]
         error = _error_of(answer, admin)
@@ -41,7 +42,7 @@ class LogTopic:
             raise self._failure(error, "create", "Create")
 
     def require_lasting(self) -> None:
-        """Settings that may not be read are taken on trust."""
+        """Raises `UsageError` if retention would delete records. It passes if the settings cannot be read."""
         admin, resource = AdminClient(self._properties()), ConfigResource(ConfigResource.Type.TOPIC, self._topic)
         answer = admin.describe_configs([resource], request_timeout=_REQUEST_SECONDS)[resource]
         if _error_of(answer, admin) is not None:
@@ -77,9 +78,7 @@ class LogTopic:
     def _failure(self, error: KafkaError, action: str, permission: str) -> InfrastructureError:
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             return InfrastructureError(f"permission denied: grant {permission} on topic '{self._topic}'.")
-        reason = error.str()
-        for secret in sorted(self._connection.secrets(), key=len, reverse=True):
-            reason = reason.replace(secret, "[hidden]")
+        reason = explain(error, None, self._connection.secrets())
         return InfrastructureError(f"cannot {action} topic '{self._topic}': {reason}")
 
 
@@ -88,7 +87,7 @@ def _error_of(answer: "Future[Any]", admin: AdminClient) -> KafkaError | None:
         try:
             failure = answer.exception(0.05)
         except TimeoutError:
-            # Serves the client's token refreshes.
+            # This serves the client's token refreshes.
             admin.poll(0)
         else:
             return None if failure is None else failure.args[0]

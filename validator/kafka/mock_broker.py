@@ -23,11 +23,11 @@ class EmbeddedBroker:
         self.address = f"{broker.host}:{broker.port}"
 
     def create(self, topic: str) -> list[int]:
-        """Gives its partitions. The mock makes a topic when first asked about it, and takes no admin requests."""
+        """Creates a topic and returns its partitions. The mock takes no admin requests, but creates on first use."""
         return list(self._owner.list_topics(topic, timeout=_TIMEOUT_SECONDS).topics[topic].partitions)
 
     def write(self, topic: str, records: Sequence[tuple[bytes, bytes, str]]) -> None:
-        """Keys, values and producers, with times that spread over the past hour."""
+        """Writes keys, values and producer names, with times that spread over the past hour."""
         now_ms = time.time_ns() // 10**6
         for number, (key, value, producer) in enumerate(records):
             timestamp = now_ms - _HOUR_MS * (len(records) - number) // len(records)
@@ -36,7 +36,7 @@ class EmbeddedBroker:
             raise InfrastructureError(f"the embedded broker did not take the records for {topic} in time")
 
     def read(self, topic: str) -> list[Record]:
-        """Everything in the topic, by partition and offset."""
+        """Returns all records of the topic, ordered by partition and offset."""
         unfinished = set(self.create(topic))
         records: list[Any] = []
         properties: dict[str, Any] = {

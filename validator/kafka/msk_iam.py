@@ -11,7 +11,7 @@ from typing import Any
 
 from validator.errors import InfrastructureError, Problem, UsageError
 
-# As the Java client calls it.
+# This is the Java client's name for it.
 _MECHANISM = "AWS_MSK_IAM"
 _MECHANISM_KEYS = ("sasl.mechanism", "sasl.mechanisms")
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com\b")
@@ -19,7 +19,7 @@ _NO_CREDENTIALS = "Give the process a role, or set AWS_PROFILE, or AWS_ACCESS_KE
 
 
 def with_msk_iam(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """A client's properties as librdkafka takes them. They change only if they ask for AWS_MSK_IAM."""
+    """Returns a client's properties as librdkafka takes them. They change only if they ask for AWS_MSK_IAM."""
     mechanisms = [value for name, value in properties.items() if name in _MECHANISM_KEYS]
     if not mechanisms or mechanisms[-1].upper() != _MECHANISM:
         return dict(properties)
@@ -34,7 +34,7 @@ def with_msk_iam(properties: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _region(servers: str) -> str:
-    """The brokers' own comes first: the variables name the region that the process runs in."""
+    """Returns the brokers' region. The variables are only a fallback, since they name the process's region."""
     if match := _REGION_IN_HOST.search(servers.lower()):
         return match[1]
     if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
@@ -50,7 +50,8 @@ class _Signer:
         self._last = ("", 0.0)
 
     def token(self, _config: str | None = None) -> tuple[str, float]:
-        """A token, and its expiry in epoch seconds. Each client calls this from a thread of its own."""
+        """Returns a token and its expiry in epoch seconds. Each client calls this from a thread of its own."""
+        # AWS's libraries are an optional extra, so they are imported here and in `_sign`.
         from botocore.exceptions import BotoCoreError, ClientError
 
         with self._lock:
@@ -66,8 +67,8 @@ class _Signer:
         from botocore.credentials import CredentialProvider
         from botocore.session import Session
 
-        # Found once, and then they renew themselves. Another search would assume a role under a new session name,
-        # and a broker drops a connection whose principal changes.
+        # The credentials are found once, and then renew themselves. Another search would assume a role under a new
+        # session name, and a broker drops a connection whose principal changes.
         self._credentials = self._credentials or Session().get_credentials()
         if self._credentials is None:
             raise UsageError(Problem(None, f"{_MECHANISM} finds no AWS credentials", _NO_CREDENTIALS))

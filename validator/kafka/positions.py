@@ -52,8 +52,8 @@ class Positions:
         """Gives a new stream its first offsets, and refuses one that could repeat or skip records."""
         identity = self._topics.identity
         offsets = self._topics.admin.group_offsets(self._topics.source)
-        for place in offsets.values():
-            if checkpoint := parse_checkpoint(place.metadata):
+        for tp in offsets.values():
+            if checkpoint := parse_checkpoint(tp.metadata):
                 identity.require_same_valid_topic(checkpoint)
         # An open transaction, such as that of this process's crashed predecessor, matters only if offsets are missing.
         if saved := self._own_checkpoints(settled=not offsets):
@@ -66,10 +66,10 @@ class Positions:
     def resume_at(self, committed: list[TopicPartition], identity: StreamIdentity) -> list[Checkpoint]:
         """Says where to go on in partitions that the group has just assigned, given its offsets in them."""
         try:
-            saved = self._own_checkpoints(settled=True) if any(place.offset < 0 for place in committed) else {}
+            saved = self._own_checkpoints(settled=True) if any(tp.offset < 0 for tp in committed) else {}
         except (InfrastructureError, Stopped) as error:
             raise SessionLost(str(error)) from None
-        return [self._resume_at(place, saved.get(place.partition), identity) for place in committed]
+        return [self._resume_at(tp, saved.get(tp.partition), identity) for tp in committed]
 
     def reset(self, to: Target, partitions: Collection[int], *, dry_run: bool) -> list[Move]:
         """Moves the stream on purpose, in the given partitions or else in all."""
@@ -98,24 +98,24 @@ class Positions:
         old_offsets = {number: checkpoint.offset for number, checkpoint in current.items()}
         return [Move(new.partition, old_offsets.get(new.partition), new.offset) for new in chosen]
 
-    def _resume_at(self, place: TopicPartition, saved: Checkpoint | None, identity: StreamIdentity) -> Checkpoint:
-        partition, log = place.partition, self._clients.log
-        checkpoint = saved if place.offset < 0 else parse_checkpoint(place.metadata)
-        if checkpoint is None or 0 <= place.offset != checkpoint.offset:
+    def _resume_at(self, tp: TopicPartition, saved: Checkpoint | None, identity: StreamIdentity) -> Checkpoint:
+        partition, log = tp.partition, self._clients.log
+        checkpoint = saved if tp.offset < 0 else parse_checkpoint(tp.metadata)
+        if checkpoint is None or 0 <= tp.offset != checkpoint.offset:
             # Either the partition is new, or another program set its offset, such as Kafka's own tool.
-            return identity.checkpoint_at(partition, max(place.offset, 0))
+            return identity.checkpoint_at(partition, max(tp.offset, 0))
         identity.require_same_valid_topic(checkpoint)
         if checkpoint.source_id != identity.source_id:
             reason = f"'{self._source}' was deleted and created again, so the new topic is read from its first record"
             log.warning("source re-created", partition=partition, old_offset=checkpoint.offset, reason=reason)
             return identity.checkpoint_at(partition, 0)
-        if place.offset < 0:
+        if tp.offset < 0:
             reason = "the group's offset expired or was deleted. To start over on purpose, use `validator reset`."
             log.warning("resumed from the checkpoint", partition=partition, offset=checkpoint.offset, reason=reason)
         if checkpoint.valid_id != identity.valid_id:
             reason = f"'{identity.valid}' gets only new records. To fill it again, use `validator reset --to earliest`."
             log.warning("valid topic re-created", partition=partition, offset=checkpoint.offset, reason=reason)
-        return _under(identity, checkpoint)
+        return _with_identity(identity, checkpoint)
 
     def _lost_position(self, partitions: Collection[int], hint: str) -> UsageError:
         message = (
@@ -125,7 +125,7 @@ class Positions:
         return UsageError(Problem(None, message, hint))
 
     def _require_stopped(self, earlier_groups: Collection[str]) -> None:
-        """A gate that still runs in the stream's earlier group would deliver the same records as the new group."""
+        """Refuses while a gate runs in the stream's earlier group, since it would deliver the same records."""
         for group in earlier_groups:
             if self._topics.admin.has_members(group):
                 message = f"group '{group}' is still delivering '{self._source}', so its position cannot be handed over"
@@ -154,21 +154,21 @@ class Positions:
     def _place_new_stream(self, identity: StreamIdentity) -> None:
         """Commits the first offsets at once, so that `latest` means the same to every member and after a crash."""
         admin, source, start = self._topics.admin, self._topics.source, self._clients.stream.start
-        objection = self._objection_to_first_start(identity)
+        problem = self._first_start_problem(identity)
         checkpoints = self._checkpoints_at(start or "earliest", identity)
-        # Another process of this group may have started, and written to the valid topic, since we looked.
+        # Another process of this group may have started, and written to the valid topic, in the meantime.
         if admin.group_offsets(source):
             return
-        if objection is not None:
-            raise UsageError(objection)
+        if problem is not None:
+            raise UsageError(problem)
         if admin.set_group_offsets(checkpoints.values()):
             self._clients.log.info("new group placed", group=identity.group, start=str(start or "earliest"))
         elif not admin.group_offsets(source):
             message = f"group '{identity.group}' has members, but no offsets in '{source.name}', so it is another's"
             raise UsageError(Problem(None, message, "Give the stream a --group of its own."))
 
-    def _objection_to_first_start(self, identity: StreamIdentity) -> Problem | None:
-        """Without offsets or checkpoints, only the valid topic can tell whether the stream has run before."""
+    def _first_start_problem(self, identity: StreamIdentity) -> Problem | None:
+        """Says why the stream may have run before. Without offsets or checkpoints, only the valid topic can tell."""
         if self._topics.valid is None or not any(self._offsets_in_valid().values()):
             return None
         try:
@@ -204,7 +204,7 @@ class Positions:
             return "others" if sample.isdisjoint(_fingerprints(scanner, heads)) else "this stream"
 
     def _unaccounted_for(self, partitions: set[int]) -> set[int]:
-        """Of partitions with no offset and no checkpoint, those from which records may have been delivered."""
+        """Returns those partitions without offset or checkpoint from which records may have been delivered."""
         if not partitions or self._topics.valid is None:
             return set()
         written = self._offsets_in_valid()
@@ -239,14 +239,16 @@ class Positions:
         return {partition: identity.checkpoint_at(partition, offset)}
 
     def _current(self, identity: StreamIdentity, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Checkpoint]:
-        """The checkpoints, and where they are this group's or there are none, the group's offsets."""
+        """Returns the stream's position. The group's offset wins, unless the checkpoint is another group's."""
         current = dict(checkpoints)
-        for partition, place in self._topics.admin.group_offsets(self._topics.source).items():
+        for partition, tp in self._topics.admin.group_offsets(self._topics.source).items():
             saved = current.get(partition)
-            if saved is None or (saved.group == identity.group and saved.offset != place.offset):
-                current[partition] = identity.checkpoint_at(partition, place.offset)
+            if saved is None or (saved.group == identity.group and saved.offset != tp.offset):
+                current[partition] = identity.checkpoint_at(partition, tp.offset)
         return {
-            at: _under(identity, saved) if saved.source_id == identity.source_id else identity.checkpoint_at(at, 0)
+            at: _with_identity(identity, saved)
+            if saved.source_id == identity.source_id
+            else identity.checkpoint_at(at, 0)
             for at, saved in current.items()
             if at < self._topics.source.partitions
         }
@@ -267,7 +269,7 @@ class Positions:
         return {at: saved for (source, at), saved in self._all_checkpoints(settled).items() if source == self._source}
 
     def _all_checkpoints(self, settled: bool) -> dict[tuple[str, int], Checkpoint]:
-        """With `settled` it waits for open transactions to end, since later checkpoints may lie behind them."""
+        """Reads the checkpoints. With `settled` it waits for open transactions, which may hide later ones."""
         if self._topics.valid is None:
             return {}
         topic = checkpoint_topic(self._topics.valid.name)
@@ -282,13 +284,13 @@ def _as_flags(partitions: Collection[int]) -> str:
     return " ".join(f"--partition {number}" for number in sorted(partitions))
 
 
-def _under(identity: StreamIdentity, checkpoint: Checkpoint) -> Checkpoint:
+def _with_identity(identity: StreamIdentity, checkpoint: Checkpoint) -> Checkpoint:
     if checkpoint.quarantine != identity.quarantine:
         return identity.checkpoint_at(checkpoint.partition, checkpoint.offset)
     return msgspec.structs.replace(checkpoint, **msgspec.structs.asdict(identity))
 
 
 def _fingerprints(scanner: Scanner, extent: Extent) -> set[tuple[int, int]]:
-    """The timestamp of each record, with a hash of its key and value."""
+    """Returns the timestamp of each record, with a hash of its key and value."""
     runs = scanner.read(extent)
     return {(record.timestamp()[1], hash((record.key(), record.value()))) for _, run in runs for record in run}

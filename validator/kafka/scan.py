@@ -19,6 +19,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from validator.clock import note_read
 from validator.errors import InfrastructureError, Problem, UsageError
+from validator.kafka.clients import VAGUE_ERRORS, bad_properties, explain
 from validator.kafka.config import CONSUMER_DEFAULTS, with_small_fetches
 from validator.kafka.msk_iam import with_msk_iam
 from validator.records import Record
@@ -33,17 +34,16 @@ _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[
 _DEFAULTS = {
     **CONSUMER_DEFAULTS,
     "client.id": "validator.scan",
-    # The client demands a name, though nothing joins the group.
+    # The client requires a name, though nothing joins the group.
     "group.id": "validator.scan",
     "queued.max.messages.kbytes": 2048,
-    # The news that a partition has ended waits for one empty fetch.
+    # The end-of-partition event comes only after one empty fetch.
     "fetch.wait.max.ms": 50,
     # What matters reaches the error callback, and from there the message of a failure.
     "log_level": 0,
 }
 _MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
 _NO_LEADER_YET = (KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.OFFSET_NOT_AVAILABLE)
-_VAGUE = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_OUT_QUEUE)
 
 
 class MissingTopic(UsageError):
@@ -53,14 +53,14 @@ class MissingTopic(UsageError):
 
 @dataclass(frozen=True, slots=True)
 class Extent:
-    """What to read. To go on from an earlier reading, or to read a part, `dataclasses.replace` its `offsets`."""
+    """The offsets of a topic to read. To read only a part, `dataclasses.replace` its `offsets`."""
 
     topic: str
-    # For every partition. Commit markers and aborted records take offsets too, so these are no count of records.
+    # There is a range for every partition. It is no count of records: markers and aborted records take offsets too.
     offsets: Mapping[int, range]
     # Partitions that end early, at a transaction that is still open. Committed records may lie behind it.
     unsettled: frozenset[int] = frozenset()
-    # Of the records' own timestamps, in epoch milliseconds: from `since_ms`, and before `until_ms`.
+    # Only records with a timestamp from `since_ms` and before `until_ms` are read. Both are epoch milliseconds.
     since_ms: int | None = None
     until_ms: int | None = None
 
@@ -70,7 +70,7 @@ class Extent:
 
 
 class Scanner:
-    """Raises `MissingTopic`, `UsageError` for bad properties, and otherwise `InfrastructureError`."""
+    """Reads topics. It raises `MissingTopic`, `UsageError` for bad properties, and otherwise `InfrastructureError`."""
 
     def __init__(
         self, properties: Mapping[str, object], secrets: Collection[str] = (), *, timeout_seconds: float = 10.0
@@ -81,19 +81,18 @@ class Scanner:
         self._properties: dict[str, Any] = {
             **with_msk_iam(with_small_fetches(given)),
             **CONSUMER_PINS,
-            "error_cb": self._note,
+            "error_cb": self._on_error,
         }
         self._properties["logger"] = logging.getLogger("librdkafka")
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = secrets
         self._timeout = timeout_seconds
-        self._complaint: KafkaError | None = None
+        self._last_error: KafkaError | None = None
         # Offsets that retention or a purge removed between `extent` and `read`, which goes on after them.
         self.expired = 0
         try:
             self._admin = AdminClient(self._properties)
         except KafkaException as error:
-            message = f"librdkafka refuses its properties: {self._explain(error.args[0])}"
-            raise UsageError(Problem(None, message, "Check the -X flags and the file's properties.")) from None
+            raise bad_properties(explain(error.args[0], None, secrets)) from None
 
     @classmethod
     def of(cls, settings: Connection) -> "Scanner":
@@ -103,13 +102,13 @@ class Scanner:
     def extent(
         self, topic: str, *, since_ms: int | None = None, until_ms: int | None = None, settle_seconds: float = 3.0
     ) -> Extent:
-        """All that the topic holds now.
+        """Returns the offsets that the topic holds now.
 
         A commit returns before readers can see it, so transactions under way get `settle_seconds` to end.
         """
-        # Hands over the client's log lines, which would otherwise pile up.
+        # This serves the client's log lines, which would otherwise pile up.
         self._admin.poll(0)
-        with self.asking(topic):
+        with self.translating_errors(topic):
             partitions = self._partitions(topic)
             starts = self._offsets(topic, partitions, _EARLIEST)
             written = self._offsets(topic, partitions, _LATEST, IsolationLevel.READ_UNCOMMITTED)
@@ -128,25 +127,25 @@ class Scanner:
         return Extent(topic, offsets, unsettled, since_ms, until_ms)
 
     def ends(self, topic: str, *, committed: bool) -> dict[int, int]:
-        """Each partition's last stable offset if `committed`, and otherwise its high watermark."""
+        """Returns each partition's last stable offset if `committed`, and otherwise its high watermark."""
         self._admin.poll(0)
         isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
-        with self.asking(topic):
+        with self.translating_errors(topic):
             return self._offsets(topic, self._partitions(topic), _LATEST, isolation)
 
     def consumer(self, *, committed: bool) -> Consumer:
-        """A consumer with this scanner's properties, which the caller assigns and closes."""
+        """Makes a consumer with this scanner's properties, which the caller assigns and closes."""
         return Consumer({**self._properties, "isolation.level": "read_committed" if committed else "read_uncommitted"})
 
     def read(self, extent: Extent) -> Generator[tuple[int, list[Record]], None, None]:
-        """Runs of records, each with its partition: in order within a partition, and never empty."""
+        """Yields a partition and a list of its next records, which is never empty."""
         unread = {partition: offsets for partition, offsets in extent.offsets.items() if offsets}
         if not unread:
             return
         timed = extent.since_ms is not None or extent.until_ms is not None
         since = -math.inf if extent.since_ms is None else extent.since_ms
         until = math.inf if extent.until_ms is None else extent.until_ms
-        with self.asking(extent.topic), closing(Consumer(self._properties)) as consumer:
+        with self.translating_errors(extent.topic), closing(Consumer(self._properties)) as consumer:
             consumer.incremental_assign([TopicPartition(extent.topic, at, left.start) for at, left in unread.items()])
             for messages in self._fetch(consumer, extent.topic, unread):
                 for partition, records in self._runs(consumer, extent.topic, messages, unread):
@@ -160,7 +159,7 @@ class Scanner:
         del self._admin
 
     def _fetch(self, consumer: Consumer, topic: str, unread: Mapping[int, range]) -> Iterator[list[Any]]:
-        """Without brokers a consumer just hears nothing, so a silence in which no position moves is a failure."""
+        """Yields what the consumer reads. Without brokers it just gets nothing, so a long standstill is a failure."""
         positions, silent_since = None, time.monotonic()
         while unread:
             before = dict(unread)
@@ -171,7 +170,7 @@ class Scanner:
                 silent_since = time.monotonic()
             elif time.monotonic() - silent_since > self._timeout:
                 # A long run of aborted records is silent too.
-                now = [place.offset for place in consumer.position([TopicPartition(topic, at) for at in unread])]
+                now = [tp.offset for tp in consumer.position([TopicPartition(topic, at) for at in unread])]
                 if now == positions:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the brokers stopped answering"))
                 positions, silent_since = now, time.monotonic()
@@ -202,14 +201,14 @@ class Scanner:
                 del unread[partition]
                 consumer.pause([TopicPartition(topic, partition)])
 
-    def _skip_expired(self, consumer: Consumer, place: TopicPartition, left: range) -> int:
-        first = self._offsets(place.topic, [place.partition], _EARLIEST)[place.partition]
+    def _skip_expired(self, consumer: Consumer, tp: TopicPartition, left: range) -> int:
+        first = self._offsets(tp.topic, [tp.partition], _EARLIEST)[tp.partition]
         if first <= left.start:
-            message = f"partition {place.partition} of '{place.topic}' no longer reaches offset {left.start}"
-            raise InfrastructureError(f"{message}: the topic was made anew, or lost records.")
+            message = f"partition {tp.partition} of '{tp.topic}' no longer reaches offset {left.start}"
+            raise InfrastructureError(f"{message}: the topic was re-created, or lost records.")
         self.expired += min(first, left.stop) - left.start
-        consumer.incremental_unassign([place])
-        consumer.incremental_assign([TopicPartition(place.topic, place.partition, first)])
+        consumer.incremental_unassign([tp])
+        consumer.incremental_assign([TopicPartition(tp.topic, tp.partition, first)])
         return first
 
     def _partitions(self, topic: str) -> list[int]:
@@ -230,14 +229,14 @@ class Scanner:
         while True:
             try:
                 answers = self._admin.list_offsets(request, isolation_level=isolation, request_timeout=self._timeout)
-                return {place.partition: answer.result().offset for place, answer in answers.items()}
+                return {tp.partition: answer.result().offset for tp, answer in answers.items()}
             except KafkaException as error:
                 if error.args[0].code() not in (*_NO_LEADER_YET, *_MISSING) or time.monotonic() > deadline:
                     raise
                 time.sleep(_RETRY_SECONDS)
 
     @contextmanager
-    def asking(self, topic: str) -> Iterator[None]:
+    def translating_errors(self, topic: str) -> Iterator[None]:
         """Turns the client's errors into an `InfrastructureError` that says what to check."""
         try:
             yield
@@ -245,24 +244,19 @@ class Scanner:
             error = failure.args[0]
             if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise InfrastructureError(f"permission denied: grant Read on topic '{topic}'.") from None
-            # Lets the client say why.
+            # This lets the client report the cause.
             self._admin.poll(0)
-            servers, reason = self._properties.get("bootstrap.servers"), self._explain(error).rstrip(".")
-            hint = " Check the address, security.protocol and the credentials." if error.code() in _VAGUE else ""
+            servers = self._properties.get("bootstrap.servers")
+            reason = explain(error, self._last_error, self._secrets).rstrip(".")
+            hint = " Check the address, security.protocol and the credentials." if error.code() in VAGUE_ERRORS else ""
             raise InfrastructureError(f"cannot read '{topic}' from {servers}: {reason}.{hint}") from None
 
-    def _note(self, error: KafkaError) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._complaint = error
-
-    def _explain(self, error: KafkaError) -> str:
-        text = (self._complaint if error.code() in _VAGUE and self._complaint is not None else error).str()
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
-        return text
+            self._last_error = error
 
 
 def _kind(message: Any) -> tuple[int, int | None]:
-    """By the error's code, since the client raises when an error is compared with None."""
+    """Returns what to group messages by. It uses the error's code, since comparing an error with None raises."""
     error = message.error()
     return message.partition(), None if error is None else error.code()

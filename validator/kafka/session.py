@@ -1,4 +1,8 @@
-"""One session owns the consumer, the producer and the rebalance, so that no commit can straddle a change of owner."""
+"""The gate's connection to Kafka.
+
+One session owns the consumer, the producer and the rebalance, so that no commit can span a change of a partition's
+owner. After a failure that leaves their state unknown, the gate closes the session and opens a new one.
+"""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,14 +22,14 @@ from validator.records import Outgoing, TopicConstraints
 from validator.settings.model import Delivery
 
 _REQUEST_SECONDS = 3.0
-# A new client has yet to connect and sign in. And a broker that has just started, or has just been asked to make a
-# topic, does not know of it at once.
-_PATIENCE_SECONDS = 10.0
+# How long to wait for a topic's metadata. A new client has yet to connect and authenticate, and a broker that has just
+# started, or has just created the topic, does not know of it at once.
+_METADATA_SECONDS = 10.0
 _NO_CONSTRAINTS = TopicConstraints()
 
 
 class KafkaSession:
-    """The gate's `Session`."""
+    """Implements the gate's `Session`, whose docstrings describe the methods."""
 
     def __init__(self, clients: Clients, topics: StreamTopics | None, stop: StopFlag, fencings: Fencings) -> None:
         """`topics` is None on the embedded broker, which cannot describe topics and keeps no checkpoints."""
@@ -39,13 +43,14 @@ class KafkaSession:
         try:
             self._source_partitions = self._count_partitions(clients.stream.source)
             self._identity = self._current_identity()
-            # Before joining: the group's offsets stay hidden while this instance's last transaction is open.
+            # The producer starts first, which ends this instance's last transaction. Until then the group's offsets
+            # stay hidden.
             self._open_sink()
             self._source.join()
         except BaseException:
             self.close()
             raise
-        clients.complaint = None
+        clients.last_error = None
 
     @property
     def joined(self) -> bool:
@@ -57,7 +62,7 @@ class KafkaSession:
 
     def poll(self) -> Batch:
         if self._sink is not None:
-            # Serves the producer's logs and token refreshes while there is nothing to write.
+            # This serves the producer's logs and token refreshes while there is nothing to write.
             self._sink.producer.poll(0)
         batch = self._source.poll()
         note_read()
@@ -136,7 +141,7 @@ class KafkaSession:
     def _try_to_commit(
         self, outputs: Sequence[Outgoing], saved: list[Outgoing], checkpoints: list[Checkpoint], confirm: Confirm
     ) -> bool:
-        """Returns False if the batch has to be sent again, by a producer with another compression."""
+        """Writes and commits the batch. Returns False if a producer with another compression has to send it again."""
         if self._sink is not None and self._sink.needs_restart:
             self._sink.close()
             self._open_sink()
@@ -145,7 +150,7 @@ class KafkaSession:
             if isinstance(self._sink, TransactionalSink):
                 self._sink.commit([*outputs, *saved], offsets, self._source.group_metadata, confirm)
                 return True
-            # In this order a crash can repeat records, but not lose any.
+            # Without a transaction the offsets are committed last, so a crash can repeat records but not lose any.
             if self._sink is not None:
                 self._sink.write(outputs)
                 self._sink.write(saved)
@@ -165,7 +170,7 @@ class KafkaSession:
 
     def _resume_at(self, committed: list[TopicPartition]) -> list[Checkpoint]:
         if self._topics is None:
-            return [self._identity.checkpoint_at(place.partition, max(place.offset, 0)) for place in committed]
+            return [self._identity.checkpoint_at(tp.partition, max(tp.offset, 0)) for tp in committed]
         # Another member may already have committed offsets of a re-created source, which this session does not know.
         if committed and self._current_identity().source_id != self._identity.source_id:
             raise SessionLost(f"source topic '{self._identity.source}' was re-created")
@@ -179,7 +184,7 @@ class KafkaSession:
             self._sink = sink = TransactionalSink(self._clients, self._stop, self._fencings)
         else:
             self._sink = Sink(self._clients, self._stop)
-        # Asking also spares the first batch a second's wait for the topics' metadata.
+        # Counting also loads the topics' metadata, for which the first batch would otherwise wait a second.
         checkpoints = None if self._topics is None else checkpoint_topic(stream.valid)
         for topic in filter(None, (stream.valid, stream.quarantine, checkpoints)):
             self._partition_counts[topic] = self._count_partitions(topic)
@@ -187,14 +192,14 @@ class KafkaSession:
             sink.start()
 
     def _count_partitions(self, topic: str) -> int:
-        """Asks the client that will use the topic, so that it learns of new partitions too."""
+        """Counts through the client that will use the topic, so that the client learns of new partitions too."""
         client = self._source.consumer if self._sink is None else self._sink.producer
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _METADATA_SECONDS
         while True:
             try:
                 found = client.list_topics(topic, _REQUEST_SECONDS).topics[topic]
             except KafkaException as error:
-                # Lets the client say why.
+                # This lets the client report the cause.
                 client.poll(0)
                 # The next session's client would start connecting from nothing, and so never outlast a slow handshake.
                 if time.monotonic() < deadline and not self._stop.wait(0.1):

@@ -1,4 +1,4 @@
-"""The writing half of a session, with and without transactions, and what each failure means."""
+"""The producer of a session, with and without transactions. It turns each failure into the gate's exceptions."""
 
 import math
 import threading
@@ -20,14 +20,14 @@ from validator.kafka.clients import Clients
 from validator.kafka.compression import TOO_LARGE
 from validator.records import Outgoing
 
-# Long calls are made in attempts of this length, so that a stop is heard.
+# Long calls are made in attempts of this length, so that a stop is noticed.
 _ATTEMPT_SECONDS = 2.0
 _FLUSH_SECONDS = 0.05
 _METADATA_SECONDS = 10.0
 # A call that has not returned after this many times its timeout is not going to.
 _OVERRUN = 3
-# One fencing has innocent causes. Another within this time means that a second process has our id.
-_TWIN_SECONDS = 300.0
+# One fencing can have harmless causes. Another within this time means that a second process has our id.
+_REPEATED_FENCING_SECONDS = 300.0
 
 _REFUSALS = {
     KafkaError.MSG_SIZE_TOO_LARGE: TOO_LARGE,
@@ -46,7 +46,7 @@ class Recompress(Aborted):
 
 
 class Sink:
-    """At least once: `write` returns only when the brokers have every record."""
+    """Writes at least once: `write` returns only when the brokers have every record."""
 
     def __init__(self, clients: Clients, stop: StopFlag) -> None:
         self._clients = clients
@@ -68,22 +68,23 @@ class Sink:
             raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None
 
     def write(self, outputs: Sequence[Outgoing]) -> None:
-        self._begin(outputs)
+        self._failures.clear()
+        self._choose_compression(outputs)
         try:
             self._produce(outputs)
         except KafkaException as error:
             self._flush()
-            raise self._meaning(error.args[0]) from None
+            raise self._classify(error.args[0]) from None
         self._flush()
         for failure, _ in self._failures.values():
-            raise self._meaning(failure)
+            raise self._classify(failure)
 
     def close(self) -> None:
-        """The client first aborts what is open, and would wait for the brokers for ever. It is left to finish alone."""
+        """Closes the producer in the background, since it aborts what is open and can wait for ever to do so."""
         wait([_in_background(self._close)], _ATTEMPT_SECONDS)
 
-    def _begin(self, outputs: Sequence[Outgoing]) -> None:
-        self._failures.clear()
+    def _choose_compression(self, outputs: Sequence[Outgoing]) -> None:
+        """Raises `Recompress` if the batch needs a producer with other properties."""
         compression = self._clients.compression
         compression.choose_for(outputs)
         if (compression.overrides, compression.batch_bytes) != self._made_for:
@@ -91,7 +92,7 @@ class Sink:
             raise Recompress("the batch needs another compression or batch size")
 
     def _close(self) -> None:
-        # The client warns if a commit is still under way. The next session settles that, and the log is for JSON.
+        # The client warns if a commit is still under way. The next session settles that, and the log must stay JSON.
         warnings.filterwarnings("ignore", "Producer .* during close", RuntimeWarning)
         with suppress(KafkaException):
             self.producer.purge()
@@ -104,9 +105,11 @@ class Sink:
                 # Keyword arguments would cost more than the rest of the call.
                 produce(topic, value, key, partition, None, None, timestamp, headers)
             except BufferError:
-                self._when_there_is_room(partial(produce, topic, value, key, partition, None, None, timestamp, headers))
+                self._produce_when_queue_has_room(
+                    partial(produce, topic, value, key, partition, None, None, timestamp, headers)
+                )
 
-    def _when_there_is_room(self, produce: Callable[[], None]) -> None:
+    def _produce_when_queue_has_room(self, produce: Callable[[], None]) -> None:
         while True:
             self.producer.poll(0.05)
             was_empty = not len(self.producer)
@@ -118,7 +121,7 @@ class Sink:
                 raise UsageError(Problem(None, "a record is larger than the producer's whole queue", hint))
 
     def _flush(self) -> None:
-        # Ends by itself, since every record is reported on within message.timeout.ms.
+        # The loop ends, since every record gets a delivery report within message.timeout.ms.
         while self.producer.flush(_ATTEMPT_SECONDS):
             if self._stop.is_set():
                 raise SessionLost("stopped before the brokers had confirmed the batch")
@@ -136,8 +139,8 @@ class Sink:
             topics = " and ".join(f"'{name}'" for name in ([topic] if topic else [stream.valid, stream.quarantine]))
             self._clients.raise_if_denied(cause, f"Write on topic {topics}")
 
-    def _meaning(self, error: KafkaError) -> Exception:
-        """A call that fails after a failed delivery says little: the cause is in the delivery report."""
+    def _classify(self, error: KafkaError) -> Exception:
+        """Returns the exception for a failed call. After a failed delivery, the cause is in the delivery report."""
         self._raise_if_denied(error)
         stream = self._clients.stream
         causes = [*self._failures.values(), (error, None)]
@@ -157,14 +160,14 @@ class Sink:
 
 
 class Fencings:
-    """Outlives sessions, to tell a transaction that ran out of time from a second process with the same id."""
+    """Tells a transaction that timed out from a second process with the same id. It outlives sessions to do so."""
 
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
         self._may_rename = "instance" not in clients.settings.model_fields_set
         self._last = -math.inf
 
-    def meaning(self, *, timed_out: bool) -> Exception:
+    def classify(self, *, timed_out: bool) -> Exception:
         if timed_out:
             return SessionLost("the transaction ran out of time, and the broker aborted it")
         if self._may_rename:
@@ -175,11 +178,11 @@ class Fencings:
         before, self._last = self._last, time.monotonic()
         taken = self._clients.settings.transactional_id(self._clients.stream)
         reason = f"another process uses the transactional id '{taken}'. Give each process its own --instance."
-        return InfrastructureError(reason) if self._last - before < _TWIN_SECONDS else SessionLost(reason)
+        return InfrastructureError(reason) if self._last - before < _REPEATED_FENCING_SECONDS else SessionLost(reason)
 
 
 class TransactionalSink(Sink):
-    """Exactly once: records and offsets are committed together or not at all."""
+    """Writes exactly once: records and offsets are committed together or not at all."""
 
     def __init__(self, clients: Clients, stop: StopFlag, fencings: Fencings) -> None:
         super().__init__(clients, stop)
@@ -190,7 +193,7 @@ class TransactionalSink(Sink):
     def start(self) -> None:
         """Takes over the transactional id, which aborts whatever its last holder left open."""
         try:
-            self._persist(self.producer.init_transactions)
+            self._call_until_done(self.producer.init_transactions)
         except KafkaException as failure:
             error = failure.args[0]
             reason = self._clients.explain(error)
@@ -207,16 +210,32 @@ class TransactionalSink(Sink):
     def commit(
         self, outputs: Sequence[Outgoing], offsets: list[TopicPartition], group_metadata: Any, confirm: Confirm = None
     ) -> None:
-        """With no offsets it only writes, as a reader outside any group would."""
-        self._begin(outputs)
+        """Runs the commit protocol, for the gate and for replay. With no `offsets` it only writes.
+
+        `outputs` are the batch's valid and quarantined records, followed by its checkpoints. The caller changes its
+        own state and its metrics only after this has returned. If it raises, the caller does the following:
+
+            Recompress     sends the batch again, with a new producer
+            Refused        splits the batch, to isolate the record that the broker will not take
+            Aborted        seeks back to the committed offsets, and reads the batch again
+            SessionLost    opens a new session, which fences this producer and reads which offsets were committed
+        """
+        self._failures.clear()
+        self._choose_compression(outputs)
         self._began = time.monotonic()
         try:
+            # 1. Begin a transaction.
             self.producer.begin_transaction()
+            # 2. Produce the records and the checkpoints.
             self._produce(outputs)
+            # 3. If a uniqueness check blocks, flush the records, and confirm that no other writer has sent their keys.
             if confirm is not None:
                 self._confirm(confirm)
+            # 4. Add the source offsets. The group metadata is from before the poll, so the broker rejects them if the
+            #    partitions have since gone to another member.
             if offsets:
-                self._persist(partial(self._send_offsets, offsets, group_metadata))
+                self._call_until_done(partial(self._send_offsets, offsets, group_metadata))
+            # 5. Commit. This flushes first and fails if any record did, and a commit that times out is resumed.
             self._end(self.producer.commit_transaction)
         except KafkaException as error:
             raise self._abort(error.args[0]) from None
@@ -244,15 +263,16 @@ class TransactionalSink(Sink):
             raise Declined("another writer's records conflict with this batch")
 
     def _send_offsets(self, offsets: list[TopicPartition], group_metadata: Any, timeout: float) -> None:
-        """If the group's coordinator has died, librdkafka can wait for that very broker, and ignores the timeout."""
+        """Sends the offsets from a thread, since librdkafka can ignore the timeout if the coordinator has died."""
         call = _in_background(partial(self.producer.send_offsets_to_transaction, offsets, group_metadata, timeout))
-        # In several waits, so that one long pause of this process does not use them all up.
+        # There are several waits, so that one long pause of this process does not use up all the time.
         if not any(wait([call], timeout).done for _ in range(_OVERRUN)):
             self._stuck_call = call
             raise SessionLost("the group's coordinator did not answer in time")
         call.result()
 
     def _abort(self, error: KafkaError) -> Exception:
+        """Aborts the transaction if that is possible, and returns the exception to raise."""
         if not error.fatal():
             cause = self._cause_of(error)
             try:
@@ -265,11 +285,11 @@ class TransactionalSink(Sink):
                 # A transaction that was denied its first partition never began, so the broker refuses its abort too.
                 self._raise_if_denied(cause)
         if error.code() in _FENCED:
-            return self._fencings.meaning(timed_out=time.monotonic() - self._began >= self._timeout)
-        return self._meaning(error)
+            return self._fencings.classify(timed_out=time.monotonic() - self._began >= self._timeout)
+        return self._classify(error)
 
     def _cause_of(self, error: KafkaError) -> KafkaError:
-        """Of a failed transaction `produce` says only that. Trying to begin another changes nothing, and tells why."""
+        """Finds why a transaction failed. `produce` does not say, but a failing `begin_transaction` does."""
         if error.code() == KafkaError._STATE:
             try:
                 self.producer.begin_transaction()
@@ -278,13 +298,13 @@ class TransactionalSink(Sink):
         return error
 
     def _end(self, call: Callable[[float], None]) -> None:
-        if self._persist(call) > 1:
+        if self._call_until_done(call) > 1:
             # A copy of the slow request may still be on its way, and could end a later transaction of this
             # producer. A new producer has a new epoch, which makes that copy harmless.
             self.needs_restart = True
 
-    def _persist(self, call: Callable[[float], None]) -> int:
-        """Returns how many attempts it took. A call that timed out is still under way: it is resumed, never aborted."""
+    def _call_until_done(self, call: Callable[[float], None]) -> int:
+        """Repeats a call, and returns how many attempts it took. One that timed out is resumed, never aborted."""
         deadline = time.monotonic() + max(self._timeout, 5 * _ATTEMPT_SECONDS)
         attempts = 0
         while True:
@@ -301,7 +321,7 @@ class TransactionalSink(Sink):
 
 
 def _in_background(call: Callable[[], None]) -> Future[None]:
-    """Not in an executor, whose threads the process would wait for at exit."""
+    """Runs a call in a daemon thread. The process would wait at exit for the threads of an executor."""
     outcome: Future[None] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""The reading half of a session: group membership, batches and positions."""
+"""The consumer of a session: its group membership, its batches, and its position in each partition."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,17 +22,17 @@ _IDLE_SECONDS = 0.2
 _READ_SECONDS = 0.02
 _READ_RECORDS = 250
 # The client tells only a value's size cheaply, so keys and headers are measured in one record of this many.
-# It is a prime, so that a regular pattern does not hide from it.
+# It is a prime, so that the sample does not miss a regular pattern.
 _SAMPLE_EVERY = 37
 # What the client keeps for each header, besides its name and value.
 _HEADER_OVERHEAD_BYTES = 80
 _REQUEST_SECONDS = 10.0
 _ATTEMPT_SECONDS = 2.0
 _SILENCE_SECONDS = 30.0
-# From the last lost heartbeat to joining anew, so that one spell of trouble costs one rebalance.
-_CALM_SECONDS = 6.0
+# The gate rejoins this long after the last lost heartbeat, so that a series of them costs only one rebalance.
+_REJOIN_SECONDS = 6.0
 # How long after its timeout a dead member's transaction may still be open: brokers look every ten seconds.
-_SWEEP_SECONDS = 15.0
+_ABORT_DELAY_SECONDS = 15.0
 
 _ENDS_THE_SESSION = (
     KafkaError._AUTO_OFFSET_RESET,
@@ -54,7 +54,7 @@ _GROUP_CONFLICTS = (
 @dataclass(slots=True)
 class _Position:
     checkpoint: Checkpoint
-    # Where reading goes on after a rewind. Beyond the checkpoint only when a retention gap was skipped.
+    # Where reading goes on after a rewind. It is beyond the checkpoint only if a retention gap was skipped.
     start: int
     # False until this session has committed the checkpoint, which it does even if the partition stays idle.
     is_saved: bool = True
@@ -79,7 +79,7 @@ class Source:
         self._paused: set[int] = set()
         self._rebalanced = False
         self._callback_failure: Exception | None = None
-        self._heard_at = time.monotonic()
+        self._active_at = time.monotonic()
         self.joined = False
         self.group_metadata: Any = None
         self.consumer = clients.consumer()
@@ -89,13 +89,13 @@ class Source:
         self.consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def poll(self) -> Batch:
-        """Rebalance callbacks run only in here, and so never while a transaction is open."""
+        """Reads a batch. Rebalance callbacks run only in here, and so never while a transaction is open."""
         records: dict[int, list[Record]] = {}
         ends: dict[int, int] = {}
-        self._doubt_the_assignment()
-        with self._asking():
-            self._probe_silence()
-            # Taken before reading: if membership changes after this, either we hear of it below or the commit fails.
+        self._rejoin_after_lost_heartbeat()
+        with self._translating_errors():
+            self._check_brokers_if_silent()
+            # This is taken before reading. If membership changes later, either a callback says so or the commit fails.
             self.group_metadata = self.consumer.consumer_group_metadata()
             self._read(records, ends)
         if self._callback_failure is not None:
@@ -116,7 +116,7 @@ class Source:
         return Batch(records, self.advances(ends))
 
     def advances(self, offsets: Mapping[int, int]) -> dict[int, int]:
-        """Those of `offsets` that would move the group forward, or save a position for the first time."""
+        """Returns those of `offsets` that would move the group forward, or save a position for the first time."""
         owned = self._owned
         return {at: offset for at, offset in offsets.items() if offset > owned[at].committed or not owned[at].is_saved}
 
@@ -128,11 +128,11 @@ class Source:
         ]
 
     def commit(self, offsets: list[TopicPartition]) -> None:
-        """Outside any transaction."""
+        """Commits offsets outside any transaction."""
         try:
-            for place in self.consumer.commit(offsets=offsets, asynchronous=False) or ():
-                if place.error is not None:
-                    raise KafkaException(place.error)
+            for tp in self.consumer.commit(offsets=offsets, asynchronous=False) or ():
+                if tp.error is not None:
+                    raise KafkaException(tp.error)
         except KafkaException as error:
             self._raise_if_denied(error.args[0])
             raise Aborted(f"the offsets were not committed: {self._clients.explain(error.args[0])}") from None
@@ -143,36 +143,36 @@ class Source:
             self._owned[checkpoint.partition] = _Position(checkpoint, start)
 
     def rewind(self, partitions: Iterable[int] | None = None) -> None:
-        """Aborting a transaction does not move the consumer back."""
-        with self._asking():
+        """Seeks back to the committed offsets, which aborting a transaction does not do."""
+        with self._translating_errors():
             for partition in self._owned if partitions is None else partitions:
                 self._seek(TopicPartition(self._topic, partition, self._owned[partition].start))
 
     def pause(self, partitions: Iterable[int]) -> None:
         pausing = set(partitions)
         self._paused |= pausing
-        with self._asking():
-            self.consumer.pause(self._named(pausing))
+        with self._translating_errors():
+            self.consumer.pause(self._topic_partitions(pausing))
         self.rewind(pausing)
 
     def resume(self) -> None:
         if self._paused:
-            with self._asking():
-                self.consumer.resume(self._named(self._paused))
+            with self._translating_errors():
+                self.consumer.resume(self._topic_partitions(self._paused))
             self.rewind(self._paused)
             self._paused.clear()
 
     def lag(self) -> dict[int, int]:
         lag = {}
-        with self._asking():
-            for place in self._named(self._owned):
-                _, high = self.consumer.get_watermark_offsets(place, cached=True)
-                lag[place.partition] = max(0, high - self._owned[place.partition].start)
+        with self._translating_errors():
+            for tp in self._topic_partitions(self._owned):
+                _, high = self.consumer.get_watermark_offsets(tp, cached=True)
+                lag[tp.partition] = max(0, high - self._owned[tp.partition].start)
         return lag
 
     def end_offsets(self, partitions: int) -> dict[int, int]:
-        """Where a reader of committed records would end now. Partitions that never held a record are left out."""
-        with self._asking():
+        """Returns each partition's last stable offset. Partitions that never held a record are left out."""
+        with self._translating_errors():
             ends = {partition: self._watermarks(partition)[1] for partition in range(partitions)}
         return {partition: end for partition, end in ends.items() if end > 0}
 
@@ -182,10 +182,10 @@ class Source:
         if not (of_others := offsets.keys() - self._owned.keys()):
             return True
         try:
-            committed = self.consumer.committed(self._named(of_others), _IDLE_SECONDS)
+            committed = self.consumer.committed(self._topic_partitions(of_others), _IDLE_SECONDS)
         except KafkaException:
             return False
-        return all(place.offset >= offsets[place.partition] for place in committed)
+        return all(tp.offset >= offsets[tp.partition] for tp in committed)
 
     def close(self) -> None:
         with suppress(KafkaException):
@@ -196,15 +196,15 @@ class Source:
         if (first := self.consumer.poll(_IDLE_SECONDS)) is None:
             return
         stream, messages, count, size = self._stream, [first], 0, 0
-        self._heard_at = time.monotonic()
-        deadline = self._heard_at + stream.batch_time.total_seconds()
+        self._active_at = time.monotonic()
+        deadline = self._active_at + stream.batch_time.total_seconds()
         while not self._rebalanced:
             count += len(messages)
             size += sum(map(len, messages))
             if any(map(Message.error, messages)):
                 messages = [message for message in messages if self._is_record(message, ends)]
-            for partition, neighbours in groupby(messages, Message.partition):
-                run: list[Any] = list(neighbours)
+            for partition, group in groupby(messages, Message.partition):
+                run: list[Any] = list(group)
                 size += _estimate_keys_and_headers(run)
                 records.setdefault(partition, []).extend(run)  # type: ignore[arg-type]
             left = deadline - time.monotonic()
@@ -231,11 +231,11 @@ class Source:
             self._clients.log.warning("consumer error", reason=reason)
         return False
 
-    def _on_assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
+    def _on_assign(self, consumer: Consumer, tps: list[TopicPartition]) -> None:
         self._rebalanced = True
         try:
-            with self._asking():
-                checkpoints = self._resume_at(self._stable_offsets(places))
+            with self._translating_errors():
+                checkpoints = self._resume_at(self._stable_offsets(tps))
                 gained = {checkpoint.partition: self._position(checkpoint) for checkpoint in checkpoints}
                 starts = [TopicPartition(self._topic, partition, it.start) for partition, it in gained.items()]
                 (consumer.incremental_assign if self._incremental else consumer.assign)(starts)
@@ -247,26 +247,26 @@ class Source:
         if gained:
             self._clients.log.info("partitions assigned", offsets={p.partition: p.offset for p in starts})
 
-    def _on_revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        """Also hears of partitions that were lost."""
+    def _on_revoke(self, consumer: Consumer, tps: list[TopicPartition]) -> None:
+        """Forgets partitions that were revoked or lost."""
         self._rebalanced = True
-        partitions = {place.partition for place in places}
+        partitions = {tp.partition for tp in tps}
         if paused := partitions & self._paused:
             # librdkafka would remember the pause if the partition came back.
             with suppress(KafkaException):
-                consumer.resume(self._named(paused))
+                consumer.resume(self._topic_partitions(paused))
         self._paused -= partitions
         self._owned = {partition: at for partition, at in self._owned.items() if partition not in partitions}
         if partitions:
             self._clients.log.info("partitions revoked", partitions=sorted(partitions))
 
-    def _stable_offsets(self, places: list[TopicPartition]) -> list[TopicPartition]:
-        """The broker withholds a partition's offset while its last owner's transaction is open."""
-        deadline = time.monotonic() + self._stream.transaction_timeout.total_seconds() + _SWEEP_SECONDS
-        while places:
+    def _stable_offsets(self, tps: list[TopicPartition]) -> list[TopicPartition]:
+        """Returns the group's offsets. The broker withholds one while its last owner's transaction is open."""
+        deadline = time.monotonic() + self._stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
+        while tps:
             try:
-                committed = self.consumer.committed(places, _ATTEMPT_SECONDS)
-                if failed := [place.error for place in committed if place.error is not None]:
+                committed = self.consumer.committed(tps, _ATTEMPT_SECONDS)
+                if failed := [tp.error for tp in committed if tp.error is not None]:
                     raise KafkaException(failed[0])
                 return committed
             except KafkaException as error:
@@ -293,40 +293,43 @@ class Source:
     def _watermarks(self, partition: int) -> tuple[int, int]:
         return self.consumer.get_watermark_offsets(TopicPartition(self._topic, partition), _REQUEST_SECONDS)
 
-    def _seek(self, place: TopicPartition) -> None:
-        """A partition that was only just assigned refuses a seek until its fetcher has started."""
+    def _seek(self, tp: TopicPartition) -> None:
+        """Seeks, and retries: a partition that was just assigned refuses until its fetcher has started."""
         deadline = time.monotonic() + _ATTEMPT_SECONDS
         while True:
             try:
-                self.consumer.seek(place)
+                self.consumer.seek(tp)
                 return
             except KafkaException as error:
                 if error.args[0].code() != KafkaError._STATE or time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
 
-    def _doubt_the_assignment(self) -> None:
-        """The coordinator names new partitions once, in a heartbeat's answer. If that is lost, nobody reads them."""
+    def _rejoin_after_lost_heartbeat(self) -> None:
+        """Ends the session after a heartbeat has timed out.
+
+        The coordinator names new partitions once, in a heartbeat's response. If that is lost, nobody reads them.
+        """
         lost_at = self._clients.heartbeat_lost_at
-        if lost_at is not None and time.monotonic() > lost_at + _CALM_SECONDS:
+        if lost_at is not None and time.monotonic() > lost_at + _REJOIN_SECONDS:
             raise SessionLost("a heartbeat to the group went unanswered, and the answer may have held new partitions")
 
-    def _probe_silence(self) -> None:
-        """Without its brokers or its topic a consumer just hears nothing, as it does from a quiet topic."""
-        if self._clients.cut_off or time.monotonic() > self._heard_at + _SILENCE_SECONDS:
-            self._clients.cut_off, self._heard_at = False, time.monotonic()
+    def _check_brokers_if_silent(self) -> None:
+        """Asks for the topic's metadata, since a consumer cannot tell a quiet topic from missing brokers."""
+        if self._clients.all_brokers_down or time.monotonic() > self._active_at + _SILENCE_SECONDS:
+            self._clients.all_brokers_down, self._active_at = False, time.monotonic()
             if error := self.consumer.list_topics(self._topic, 2 * _ATTEMPT_SECONDS).topics[self._topic].error:
                 raise KafkaException(error)
 
-    def _named(self, partitions: Iterable[int]) -> list[TopicPartition]:
+    def _topic_partitions(self, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition) for partition in partitions]
 
     def _raise_if_denied(self, error: KafkaError) -> None:
         self._clients.raise_if_denied(error, f"Read on topic '{self._topic}'")
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
-        """After a failed call the consumer's position is in doubt, and only a new session is sure of it."""
+    def _translating_errors(self) -> Iterator[None]:
+        """Turns the client's errors into `SessionLost`, since a failed call leaves the consumer's position unknown."""
         try:
             yield
         except KafkaException as error:

@@ -41,7 +41,7 @@ class StreamTopics:
         self.quarantine: Topic | None = None
         if self._stream.valid is not None:
             self._open_outputs(self._stream.valid)
-        self._publish()
+        self._update_constraints()
 
     @property
     def identity(self) -> StreamIdentity:
@@ -51,14 +51,14 @@ class StreamTopics:
 
     def refresh(self) -> None:
         """Reads the topics again. A topic that is missing keeps its last description, and the session reports it."""
-        with self._asking():
+        with self._translating_errors():
             self.source = self.admin.topic(self.source.name, with_settings=self.valid is not None) or self.source
-            self.valid = self.valid and self._described_again(self.valid, grows=not self._by_key)
-            self.quarantine = self.quarantine and self._described_again(self.quarantine, grows=True)
-        self._publish()
+            self.valid = self.valid and self._reread(self.valid, grows=not self._by_key)
+            self.quarantine = self.quarantine and self._reread(self.quarantine, grows=True)
+        self._update_constraints()
 
     def refresh_if_due(self, *, paused: bool = False) -> None:
-        """If the brokers do not answer, the last descriptions go on serving."""
+        """Reads the topics again every few seconds. If the brokers do not answer, the last descriptions stay."""
         if time.monotonic() - self._refreshed_at > (_REFRESH_WHILE_PAUSED_SECONDS if paused else _REFRESH_SECONDS):
             self._refreshed_at = time.monotonic()
             with suppress(Aborted):
@@ -66,7 +66,7 @@ class StreamTopics:
 
     def require_source(self, source_id: str) -> None:
         """Ends the session if the source was deleted or re-created. The consumer itself would just keep its offsets."""
-        with self._asking():
+        with self._translating_errors():
             source = self.admin.topic(self.source.name, with_settings=False)
         if source is None or source.id != source_id:
             raise SessionLost(f"source topic '{self.source.name}' was {'re-created' if source else 'deleted'}")
@@ -99,7 +99,7 @@ class StreamTopics:
         return topic
 
     def _open_checkpoints(self, name: str) -> Topic:
-        """The topic is the gate's own, so it is created with or without --create-topics."""
+        """Opens the checkpoint topic. It is the gate's own, so it is created with or without --create-topics."""
         if len(name) > MAX_TOPIC_NAME:
             message = "the valid topic's name is too long to have a checkpoint topic beside it"
             hint = f"Use a shorter one: a name holds {MAX_TOPIC_NAME} characters with '.checkpoints'."
@@ -121,7 +121,7 @@ class StreamTopics:
             raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
         return topic
 
-    def _described_again(self, topic: Topic, *, grows: bool) -> Topic:
+    def _reread(self, topic: Topic, *, grows: bool) -> Topic:
         if (current := self.admin.topic(topic.name)) is None:
             return topic
         return self._grown(current) if grows else current
@@ -161,7 +161,7 @@ class StreamTopics:
             self._warned.add(reason)
             self._clients.log.warning(event, reason=reason)
 
-    def _publish(self) -> None:
+    def _update_constraints(self) -> None:
         """Tells the router and the producer what the outputs accept."""
         self._refreshed_at = time.monotonic()
         self.constraints = topic_settings.constraints_of(self.source, self.valid, self.quarantine)
@@ -169,7 +169,7 @@ class StreamTopics:
         self._clients.compression.limits = {topic.name: topic.max_bytes for topic in outputs if topic.max_bytes}
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         """Turns a request that the brokers did not answer into `Aborted`, so that the gate tries again."""
         self.admin.request_seconds = _REQUEST_SECONDS
         try:
@@ -185,7 +185,7 @@ class StreamTopics:
 
 
 def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topic], name: str, source: Topic) -> Topic:
-    """`create` takes a name, a number of partitions and the settings."""
+    """Creates the checkpoint topic. `create` takes a name, a number of partitions and the settings."""
     settings = topic_settings.durability_settings(source) | {"cleanup.policy": "compact"}
     small, large = ({**settings, "segment.bytes": str(n)} for n in topic_settings.CHECKPOINT_SEGMENT_BYTES)
     try:

@@ -16,7 +16,7 @@ CHECKPOINT_SEGMENT_BYTES = (2 * 2**20, 50 * 2**20)
 
 _STAMP_BYTES = 1024
 _MAX_INT, _MAX_LONG = 2**31 - 1, 2**63 - 1
-# The beginnings of settings' names.
+# These are prefixes of the names of the settings that are copied from the source.
 _DURABILITY = ("min.insync.replicas", "unclean.leader.election.enable", "flush.")
 _HISTORY = (
     *("retention.", "local.retention.", "remote.storage.enable", "segment.", "cleanup.policy", "delete.retention.ms"),
@@ -37,12 +37,12 @@ def durability_settings(source: Topic) -> dict[str, str]:
 
 
 def valid_settings(source: Topic, *, stamp: bool) -> dict[str, str]:
-    """The valid topic keeps records for as long and as safely as the source does."""
+    """Returns settings under which the valid topic keeps records for as long and as safely as the source does."""
     return _own_settings(source, _HISTORY) | _output_settings(source, _STAMP_BYTES if stamp else 0)
 
 
 def quarantine_settings(source: Topic) -> dict[str, str]:
-    """A quarantined record stays until `purge` deletes it, and has room for its reasons."""
+    """Returns settings under which a quarantined record has room for its reasons, and stays until `purge`."""
     return _output_settings(source, HEADROOM_BYTES) | NO_EXPIRY | {"cleanup.policy": "delete"}
 
 
@@ -64,7 +64,7 @@ def _output_settings(source: Topic, headroom: int) -> dict[str, str]:
 
 
 def _own_settings(topic: Topic, prefixes: tuple[str, ...]) -> dict[str, str]:
-    """A new topic inherits the brokers' defaults by itself, and hosted services forbid setting some of them."""
+    """Returns the settings that a topic does not inherit. Hosted services forbid setting some of the others."""
     return {name: topic.settings[name] for name in topic.own_settings if name.startswith(prefixes)}
 
 

@@ -1,4 +1,7 @@
-"""Connects a stream's quality checks to the topics and files that they need."""
+"""Connects a stream's quality checks to the topics and files that they need.
+
+A check of severity `error` must be exact, so a stream whose settings would weaken one does not run.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,8 +24,9 @@ from validator.reference_tables import TOPIC_PREFIX, ReferenceTables
 from validator.settings.model import Delivery, Mode, Settings, StreamSettings
 from validator.streams.validators import read_options
 
-# Reading a reference keeps the session from the group, so the gate does it in spells of this length.
+# While it reads a table the gate does not poll its group, so it reads for this long at a time.
 _MAX_READ_SECONDS = 2.0
+_OR_COUNT = "or give the check severity: warning."
 
 
 @contextmanager
@@ -35,7 +39,7 @@ def open_quality(
     *,
     live: bool = True,
 ) -> Iterator[StreamQuality]:
-    """Connects to nothing until a check asks. Unless it is `live`, it leaves uniqueness to the caller."""
+    """Opens a stream's checks, which connect only when they need to. Without `live`, the caller checks uniqueness."""
     require_usable_checks(stream, validator)
     with ExitStack() as stack:
         scanner = cache(lambda: stack.enter_context(closing(Scanner.of(settings))))
@@ -53,9 +57,6 @@ def open_quality(
             stack.callback(changelog.close)
         dedup = stack.enter_context(closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())))
         yield StreamQuality(dedup if live else None, tables, SystemClock(), options)
-
-
-_OR_COUNT = "or give the check severity: warning."
 
 
 def require_usable_checks(stream: StreamSettings, validator: StreamValidator) -> None:

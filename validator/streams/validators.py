@@ -1,4 +1,4 @@
-"""Builds a stream's judges from its settings. The gate and replay both start here, so they cannot disagree."""
+"""Builds a stream's validator from its settings. The gate and replay both start here, so they cannot disagree."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,6 +12,7 @@ from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
+from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import require_promises
 
@@ -27,16 +28,12 @@ def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> Con
 
 
 def contract_names(stream: StreamSettings) -> set[str] | None:
-    """None if the stream takes whichever contract there is."""
+    """Returns the names of the stream's contracts, or None if it takes whichever contract there is."""
     names = set(filter(None, (stream.contract, *stream.types.values(), stream.key_contract)))
     return names if stream.contract or stream.types else None
 
 
 def writer_schemas(settings: Settings) -> WriterSchemas | None:
-    if not (settings.schema_registry or settings.schema_map):
-        return None
-    from validator.registry.schema_registry.sources import open_writer_schemas
-
     return open_writer_schemas(settings)
 
 
@@ -80,7 +77,7 @@ def _default_contract(stream: StreamSettings, histories: Mapping[str, History]) 
     # One that is named like a table is there to decode that table's rows, unless it refers to itself.
     candidates = sorted(of_values - stream.references.keys() or of_values)
     if len(candidates) != 1:
-        message = f"stream '{stream.name}' does not say which contract judges it"
+        message = f"stream '{stream.name}' does not say which contract validates it"
         raise UsageError(Problem(None, message, f"Give --contract with one of: {', '.join(candidates or histories)}."))
     return candidates[0]
 
