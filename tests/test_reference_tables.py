@@ -60,7 +60,7 @@ def test_a_file_gives_its_column_however_it_was_saved(tmp_path, name, content):
         ("a.jsonl", b'{"id": 1}\n{"id"\n{"id": 2}\n', "a.jsonl:2"),
     ],
 )
-def test_a_bad_file_is_a_mistake_at_the_start_and_an_outage_later(tmp_path, name, content, told):
+def test_a_bad_file_is_a_usage_error_at_the_start_and_an_outage_later(tmp_path, name, content, told):
     tables = tables_of(tmp_path / name, content)
 
     with pytest.raises(UsageError) as refusal:

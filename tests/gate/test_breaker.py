@@ -16,7 +16,7 @@ from validator.gate.breaker import Breaker
         ([(1000, 0, 0)], (100, 100), True),
     ],
 )
-def test_it_weighs_a_batch_with_the_last_minute(committed, batch, trips):
+def test_it_counts_a_batch_with_the_last_minute(committed, batch, trips):
     breaker = Breaker(0.2, 100)
     for records, failed, at in committed:
         breaker.committed(records, failed, at)

@@ -66,7 +66,7 @@ def test_records_go_where_their_verdicts_say():
 
 
 @pytest.mark.parametrize("enforce", [True, False])
-def test_records_with_the_same_verdict_fare_as_each_would_alone(enforce):
+def test_records_with_the_same_verdict_are_routed_as_each_would_alone(enforce):
     cases = product(
         (event(-1), event(-2, note="long"), event(1, note="long"), b"{", None),
         (None, b"k"),
@@ -224,7 +224,7 @@ def test_an_observer_without_a_quarantine_stops_at_a_refused_record():
         route(router_for(enforce=False, quarantine=None), message(event(1)), refusals=("too large",))
 
 
-def test_our_clock_condemns_no_timestamp_until_the_broker_has():
+def test_timestamps_are_checked_only_after_the_broker_has_refused_one():
     router = router_for(constraints=TopicConstraints(max_future_ms=1000))
     record = message(event(1), timestamp=NOW_MS + 2000)
     assert outcomes(route(router, record)) == {Outcome.VALID: 1}

@@ -41,24 +41,24 @@ UUID = "0a0a0a0a-0000-4000-8000-00000000000a"
 
 
 class Tables(dict):
-    """A row in `late` shows only to one who asks for a fresh look."""
+    """A row in `late` shows only to one who asks for a fresh read."""
 
-    late, down, fresh_looks = frozenset(), False, 0
+    late, down, fresh_reads = frozenset(), False, 0
 
     def values(self, target, *, fresh):
         if self.down:
             raise InfrastructureError("it is down")
-        self.fresh_looks += fresh
+        self.fresh_reads += fresh
         return self[target.table] | (self.late if fresh else set())
 
 
-class Bench:
+class CheckedStream:
     def __init__(self, *checks, limit=10**6, body=FIELDS, **settings):
         stream = StreamSettings(source="raw", valid="good", quarantine="bad", **settings)
         history = history_of(body + "quality:\n" + "".join(f"  - {{{check}}}\n" for check in checks))
         self.tables, self.clock = Tables(skus={"1", "2"}), FakeClock()
-        self.repeats = DedupStore(None, limit, self.clock)
-        self.quality = StreamQuality(self.repeats, self.tables, self.clock, ReadOptions())
+        self.dedup = DedupStore(None, limit, self.clock)
+        self.quality = StreamQuality(self.dedup, self.tables, self.clock, ReadOptions())
         self.router = router_for(stream, validator_for(stream, {"counts": history}), TopicConstraints(), self.quality)
 
     def route(self, events, *, times=None, commit=True, partition=0):
@@ -101,10 +101,10 @@ class Bench:
 )
 @pytest.mark.parametrize("settings", [{}, {"version_field": "v"}], ids=["hot path", "general path"])
 def test_a_measure_counts_the_events_that_passed_and_stops_none(check, events, totals, settings):
-    bench = Bench(check, **settings)
+    checked = CheckedStream(check, **settings)
 
-    assert bench.route(events) == [event != {"id": 1} for event in events]
-    assert bench.totals == totals
+    assert checked.route(events) == [event != {"id": 1} for event in events]
+    assert checked.totals == totals
 
 
 @pytest.mark.parametrize(
@@ -117,10 +117,10 @@ def test_a_measure_counts_the_events_that_passed_and_stops_none(check, events, t
     ],
 )
 def test_freshness_is_the_newest_time(column, values, seconds):
-    bench = Bench(f"type: freshness, column: {column}, max_age: 1h")
-    bench.route([{column: value} for value in values])
+    checked = CheckedStream(f"type: freshness, column: {column}, max_age: 1h")
+    checked.route([{column: value} for value in values])
 
-    assert list(bench.routing.quality.readings.newest.values()) == [seconds]
+    assert list(checked.routing.quality.readings.newest.values()) == [seconds]
 
 
 @pytest.mark.parametrize(
@@ -148,41 +148,46 @@ def test_freshness_is_the_newest_time(column, values, seconds):
     ],
 )
 def test_what_counts_as_a_repeat(column, first, second, repeats):
-    assert Bench(f"type: uniqueness, column: {column}").route([first, second]) == [True, not repeats]
+    assert CheckedStream(f"type: uniqueness, column: {column}").route([first, second]) == [True, not repeats]
 
 
 def test_only_a_committed_delivery_takes_a_key():
-    bench = Bench("type: uniqueness, column: id", "type: uniqueness, column: uid")
+    checked = CheckedStream("type: uniqueness, column: id", "type: uniqueness, column: uid")
 
-    assert bench.route([{"id": "a"}], commit=False) == [True]
-    assert bench.route([{"id": "a", "n": "bad"}, {"id": "a"}, {"id": "a", "uid": UUID}]) == [False, True, False]
-    (violation,) = read_evidence(bench.routing.outputs[2][5])[1].violations
+    assert checked.route([{"id": "a"}], commit=False) == [True]
+    assert checked.route([{"id": "a", "n": "bad"}, {"id": "a"}, {"id": "a", "uid": UUID}]) == [False, True, False]
+    (violation,) = read_evidence(checked.routing.outputs[2][5])[1].violations
     assert (violation.code, violation.path, violation.rule) == ("duplicate", "/id", "uniqueness_id")
-    assert bench.route([{"uid": UUID}, {"id": "a"}]) == [True, False]
-    assert bench.route([{"id": "a"}], partition=1) == [False]
+    assert checked.route([{"uid": UUID}, {"id": "a"}]) == [True, False]
+    assert checked.route([{"id": "a"}], partition=1) == [False]
 
 
 @pytest.mark.parametrize("limit", [10**6, 300], ids=["in memory", "mostly on disk"])
+@pytest.mark.slow
 def test_uniqueness_agrees_with_a_search_of_all_that_was_delivered(limit):
     """Records come out of order by up to two windows, a few are far in the future, and some batches are aborted."""
-    chance, bench, delivered = random.Random(1), Bench("type: uniqueness, column: id, window: 10m", limit=limit), {}
-    bench.clock.epoch_ms = lambda: now
+    chance, checked, delivered = (
+        random.Random(1),
+        CheckedStream("type: uniqueness, column: id, window: 10m", limit=limit),
+        {},
+    )
+    checked.clock.epoch_ms = lambda: now
     for batch in range(150):
-        now, bench.clock.now = (100 + batch) * MINUTE, batch * 60
+        now, checked.clock.now = (100 + batch) * MINUTE, batch * 60
         times = [now - chance.randrange(20 * MINUTE) for _ in range(100)]
         events = [{"id": str(chance.randrange(2000))} for _ in times]
         events[0], times[0] = {"id": f"future {batch}"}, 2 * now
         if batch % 3 == 0:
-            bench.route(events[::-1], times=times, commit=False)
+            checked.route(events[::-1], times=times, commit=False)
         expected = []
         for event, time in zip(events, times, strict=True):
             earlier = delivered.setdefault(event["id"], [])
             expected.append(all(abs(time - other) >= 10 * MINUTE for other in earlier))
             earlier += [time] * expected[-1]
 
-        assert bench.route(events, times=times, partition=batch % 2) == expected
+        assert checked.route(events, times=times, partition=batch % 2) == expected
 
-    assert bench.repeats.store.size < sum(map(len, delivered.values())) / 2
+    assert checked.dedup.store.size < sum(map(len, delivered.values())) / 2
 
 
 def test_versions_with_different_windows_share_their_keys():
@@ -198,78 +203,79 @@ def test_versions_with_different_windows_share_their_keys():
 
 
 def test_an_event_with_too_many_combinations_is_refused_and_not_checked_in_part():
-    bench = Bench("type: uniqueness, column: ['items[].sku', 'tags[]']")
+    checked = CheckedStream("type: uniqueness, column: ['items[].sku', 'tags[]']")
 
-    assert bench.route([{"items": [{"sku": n} for n in range(400)], "tags": list(range(400))}]) == [False]
-    assert [cause.code for cause in bench.routing.violations] == ["too_large"]
+    assert checked.route([{"items": [{"sku": n} for n in range(400)], "tags": list(range(400))}]) == [False]
+    assert [cause.code for cause in checked.routing.violations] == ["too_large"]
 
 
 def test_a_full_disk_makes_records_wait(monkeypatch):
     def full(*_):
         raise sqlite3.OperationalError("database or disk is full")
 
-    bench = Bench("type: uniqueness, column: n", limit=1)
+    checked = CheckedStream("type: uniqueness, column: n", limit=1)
     monkeypatch.setattr("validator.quality.key_store._temporary_file", full)
-    bench.route([{"n": 1}, {"n": 2}])
+    checked.route([{"n": 1}, {"n": 2}])
 
-    assert (bench.route([{"n": 1}]), "disk is full" in bench.routing.held[0]) == ([], True)
+    assert (checked.route([{"n": 1}]), "disk is full" in checked.routing.held[0]) == ([], True)
 
 
 @pytest.mark.parametrize(("column", "changes", "passed"), ROW_CASES.values(), ids=ROW_CASES)
 def test_a_debezium_row_holds_its_key_until_it_is_updated_or_deleted(column, changes, passed):
-    bench = Bench(f"type: uniqueness, column: {column}", body=ROWS)
+    checked = CheckedStream(f"type: uniqueness, column: {column}", body=ROWS)
 
-    bench.route(changes[::-1], commit=False)
+    checked.route(changes[::-1], commit=False)
 
-    assert bench.route(changes) == passed
+    assert checked.route(changes) == passed
 
 
 def test_debeziums_placeholder_is_no_orphan():
-    bench = Bench("type: referential_integrity, column: email, ref: skus.id", body=ROWS)
+    checked = CheckedStream("type: referential_integrity, column: email, ref: skus.id", body=ROWS)
 
-    assert bench.route([change("u", 1, UNCHANGED), change("u", 1, "3")]) == [True, False]
+    assert checked.route([change("u", 1, UNCHANGED), change("u", 1, "3")]) == [True, False]
 
 
-def test_an_orphan_is_one_only_after_a_fresh_look():
-    bench = Bench("type: referential_integrity, column: 'items[].sku', ref: skus.id")
-    bench.tables.late = {"3"}
+def test_an_orphan_is_one_only_after_a_fresh_read():
+    checked = CheckedStream("type: referential_integrity, column: 'items[].sku', ref: skus.id")
+    checked.tables.late = {"3"}
 
-    assert bench.route([{"items": [{"sku": 1}]}, {}]) == [True, True]
-    assert bench.tables.fresh_looks == 0
-    assert bench.route([{"items": [{"sku": sku}, {"sku": 2}]} for sku in (3, 4, 5)]) == [True, False, False]
-    assert bench.tables.fresh_looks == 1
-    assert {(cause.code, cause.field) for cause in bench.routing.violations} == {("missing_reference", "items")}
+    assert checked.route([{"items": [{"sku": 1}]}, {}]) == [True, True]
+    assert checked.tables.fresh_reads == 0
+    assert checked.route([{"items": [{"sku": sku}, {"sku": 2}]} for sku in (3, 4, 5)]) == [True, False, False]
+    assert checked.tables.fresh_reads == 1
+    assert {(cause.code, cause.field) for cause in checked.routing.violations} == {("missing_reference", "items")}
 
 
 @pytest.mark.parametrize(("severity", "outputs"), [("error", []), ("warning", [True])])
-def test_a_table_out_of_reach_condemns_nothing(severity, outputs):
-    bench = Bench(f"type: referential_integrity, column: n, ref: skus.id, severity: {severity}")
-    bench.tables.down = True
+def test_a_table_out_of_reach_quarantines_nothing(severity, outputs):
+    checked = CheckedStream(f"type: referential_integrity, column: n, ref: skus.id, severity: {severity}")
+    checked.tables.down = True
 
-    assert bench.route([{"n": 9}]) == outputs
-    (reason,) = (bench.routing.held if severity == "error" else bench.quality.not_run()).values()
+    assert checked.route([{"n": 9}]) == outputs
+    (reason,) = (checked.routing.held if severity == "error" else checked.quality.not_run()).values()
     assert reason.endswith("needs the table 'skus': it is down")
 
 
 def test_a_check_without_its_table_is_reported_as_not_run():
-    bench = Bench("type: referential_integrity, column: n, ref: users.id")
+    checked = CheckedStream("type: referential_integrity, column: n, ref: users.id")
 
-    assert (bench.route([{"n": 9}]), bench.totals) == ([True], {"checked": 0, "failed": 0})
-    assert "--references users=" in bench.quality.not_run()["counts", "referential_integrity_n"]
+    assert (checked.route([{"n": 9}]), checked.totals) == ([True], {"checked": 0, "failed": 0})
+    assert "--references users=" in checked.quality.not_run()["counts", "referential_integrity_n"]
 
 
+@pytest.mark.slow
 def test_a_million_bad_names_and_values_add_no_series():
     checks = ("type: distribution, column: 'tags[]', shares: {a: {max: 1}}", "type: uniqueness, column: 'tags[]'")
     body = "additional_fields: warn\nfields:\n  - {name: tags, type: array, items: {type: string}}\n"
-    bench, metrics = Bench(*checks, body=body), Metrics()
+    checked, metrics = CheckedStream(*checks, body=body), Metrics()
     observer = StreamObserver("s", metrics, Liveness(timedelta(seconds=30)))
-    observer.contracts_in_force(bench.router.validator.contracts)
+    observer.contracts_in_force(checked.router.validator.contracts)
 
     def series_after(starts):
         for start in starts:
             names = [f"x{n}" for n in range(start, start + 5000)]
-            bench.route([dict.fromkeys(names, 1), {"tags": [f"v{name}" for name in names]}])
-            routing = bench.routing
+            checked.route([dict.fromkeys(names, 1), {"tags": [f"v{name}" for name in names]}])
+            routing = checked.routing
             observer.committed(
                 BatchReport(routing.records, routing.violations, 0, 0, 0, 0, 1, routing.quality.readings)
             )

@@ -1,0 +1,259 @@
+"""The gate's loop, against a session in memory and a clock that only the test moves."""
+
+import pytest
+
+from tests.support.gates import COUNTS, Notes, event, history_of
+from tests.support.memory_session import MemoryBroker
+from validator.errors import InfrastructureError
+from validator.gate.breaker import Breaker
+from validator.gate.loop import Gate
+from validator.gate.observer import Outcome, State
+from validator.gate.partition_router import RoutePolicy
+from validator.gate.quarantine_headers import read_evidence
+from validator.gate.router import Router
+from validator.gate.session import Aborted, Declined, SessionLost
+from validator.gate.validators import ContractSnapshot
+from validator.settings.model import StreamSettings
+from validator.streams.validators import validator_for
+
+STREAM = StreamSettings(source="raw", valid="good", quarantine="bad")
+ONE, TWO = history_of(), history_of(COUNTS, COUNTS)
+STRICT = history_of(COUNTS.replace("minimum: 0", "minimum: 1000"))
+NAMES_VERSION_2 = [("contract-version", b"2")]
+# A gate that still runs at this time of the broker's clock is stuck.
+MAX_SECONDS = 1000
+
+
+class MemoryGate:
+    """Runs a real `Gate` in the test's thread. It is also that gate's stop flag."""
+
+    def __init__(self, broker, history=ONE, *, breaker=None):
+        self.broker, self.notes, self.waits = broker, Notes(), []
+        self.reload(history)
+        router = Router(
+            RoutePolicy(source="raw", valid="good", quarantine="bad"), self.snapshot.validator, broker.clock
+        )
+        self._gate = Gate(
+            broker.open_session,
+            router,
+            self.notes,
+            broker.clock,
+            self,
+            snapshots=lambda: self.snapshot,
+            breaker=breaker,
+        )
+
+    def reload(self, history, **failures):
+        self.snapshot = ContractSnapshot(validator_for(STREAM, {"counts": history}), **failures)
+
+    def run(self, *, stop_when=lambda: False, exit_at_end=True):
+        self._stop_when = stop_when
+        self._gate.run(exit_at_end=exit_at_end)
+        return self
+
+    def is_set(self):
+        assert self.broker.clock.now < MAX_SECONDS
+        return self._stop_when()
+
+    def wait(self, timeout):
+        self.waits.append(timeout)
+        self.broker.clock.now += timeout
+        return self.is_set()
+
+
+def broker_with(*numbers, partitions=1, **options):
+    """The events go to the partitions in turn. A negative number is invalid."""
+    broker = MemoryBroker(partitions, **options)
+    for index, number in enumerate(numbers):
+        broker.produce(index % partitions, event(number))
+    return broker
+
+
+def events(*numbers):
+    return [event(number) for number in numbers]
+
+
+def raising(error, *, after_commit=False):
+    def hook(commit):
+        if after_commit:
+            commit()
+        raise error
+
+    return hook
+
+
+def slow_down(gate, seconds):
+    """Makes each record take this long to validate."""
+    validator = gate.snapshot.validator.versions["counts"].newest
+    check = validator.decode_and_check
+
+    def slowly(value, headers):
+        gate.broker.clock.now += seconds
+        return check(value, headers)
+
+    validator.decode_and_check = validator.check_streaming = slowly
+
+
+def test_valid_records_quarantined_records_and_offsets_are_committed_together():
+    broker = broker_with(1, -2, 3, 4, partitions=2)
+
+    gate = MemoryGate(broker).run()
+
+    assert len(broker.transactions) == 1
+    assert (broker.values("good"), broker.values("bad")) == (events(1, 3, 4), events(-2))
+    assert broker.committed == {0: 2, 1: 2}
+    assert gate.notes.outcomes == {Outcome.VALID: 3, Outcome.QUARANTINED: 1}
+    assert (gate.notes.state, broker.sessions[0].is_closed) == (State.RUNNING, True)
+
+
+@pytest.mark.parametrize("error", [Aborted("rebalance"), Declined("conflict")], ids=str)
+def test_an_aborted_batch_is_read_again_and_counted_once(error):
+    broker = broker_with(1, -2, 3)
+    broker.commit_hooks = [raising(error)]
+
+    gate = MemoryGate(broker).run()
+
+    assert (broker.values("good"), broker.values("bad")) == (events(1, 3), events(-2))
+    assert (gate.notes.aborts, gate.notes.outcomes.total(), len(broker.sessions)) == (1, 3, 1)
+    assert not gate.notes.reasons(State.RECOVERING)
+
+
+def test_repeated_aborts_back_off_and_are_reported_until_a_commit_succeeds():
+    broker = broker_with(1)
+    broker.commit_hooks = [raising(Aborted("no quorum"))] * 9
+
+    gate = MemoryGate(broker).run()
+
+    assert gate.waits == [0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5.0, 5.0]
+    assert gate.notes.states[-2:] == [(State.RECOVERING, "no quorum"), (State.RUNNING, "")]
+    assert broker.values("good") == events(1)
+
+
+def test_a_refused_record_is_isolated_and_quarantined_and_the_others_keep_their_order():
+    broker, large = broker_with(1, 2, 3, max_value_bytes={"good": 20}), event(4, other="x" * 20)
+    for value in (large, event(5), event(6)):
+        broker.produce(0, value)
+
+    gate = MemoryGate(broker).run()
+
+    assert (broker.values("good"), broker.values("bad")) == (events(1, 2, 3, 5, 6), [large])
+    (headers,) = (output[5] for outputs in broker.transactions for output in outputs if output[0] == "bad")
+    assert [violation.code for violation in read_evidence(headers)[1].violations] == ["undeliverable"]
+    assert gate.notes.outcomes == {Outcome.VALID: 5, Outcome.QUARANTINED: 1}
+
+
+def test_a_record_that_both_topics_refuse_pauses_its_partition_before_it():
+    broker = broker_with(1, max_value_bytes={"good": 20, "bad": 20})
+    for value in (event(2, other="x" * 20), event(3)):
+        broker.produce(0, value)
+
+    gate = MemoryGate(broker).run(stop_when=lambda: broker.clock.now > 10)
+
+    assert (broker.values("good"), broker.values("bad"), broker.committed) == (events(1), [], {0: 1})
+    assert gate.notes.state is State.PAUSED
+    assert gate.notes.reasons(State.PAUSED)[0].startswith("raw:0:1 is refused by 'good' and 'bad'")
+
+
+@pytest.mark.parametrize("was_committed", [False, True])
+def test_after_a_lost_session_a_new_one_goes_on_from_the_committed_offsets(was_committed):
+    broker = broker_with(1, -2, 3)
+    broker.commit_hooks = [raising(SessionLost("timed out"), after_commit=was_committed)]
+
+    gate = MemoryGate(broker).run()
+
+    assert (broker.values("good"), broker.values("bad")) == (events(1, 3), events(-2))
+    assert [session.is_closed for session in broker.sessions] == [True, True]
+    assert gate.notes.states == [(State.RECOVERING, "timed out"), (State.RUNNING, "")]
+    # If a commit succeeds but its response is lost, the metrics miss that batch.
+    assert gate.notes.outcomes.total() == (0 if was_committed else 3)
+
+
+def test_an_error_that_no_retry_can_fix_ends_the_gate_and_closes_the_session():
+    broker = broker_with(1)
+    broker.commit_hooks = [raising(InfrastructureError("permission denied"))]
+
+    with pytest.raises(InfrastructureError, match="permission denied"):
+        MemoryGate(broker).run()
+
+    assert (broker.committed, [session.is_closed for session in broker.sessions]) == ({0: 0}, [True])
+
+
+def test_a_partition_that_waits_for_a_version_is_paused_alone_until_a_reload_brings_it():
+    broker = broker_with(1, 2, partitions=2)
+    broker.produce(0, event(3), headers=NAMES_VERSION_2)
+    broker.produce(1, event(4))
+    gate = MemoryGate(broker).run(stop_when=lambda: broker.clock.now > 10)
+    assert (broker.values("good"), gate.notes.state) == (events(1, 2, 4), State.PAUSED)
+
+    gate.reload(TWO)
+    gate.run()
+
+    assert (broker.values("good"), broker.values("bad"), gate.notes.state) == (events(1, 2, 4, 3), [], State.RUNNING)
+
+
+@pytest.mark.parametrize(("failure", "quarantined"), [("failure", []), ("shadow_failure", events(1))])
+def test_a_failed_reload_prolongs_the_wait_for_a_version_unless_it_is_the_shadows(failure, quarantined):
+    broker = MemoryBroker()
+    broker.produce(0, event(1), headers=NAMES_VERSION_2)
+    gate = MemoryGate(broker)
+    gate.reload(ONE, **{failure: "2.yaml is broken"})
+
+    gate.run(stop_when=lambda: broker.clock.now > 60)
+
+    assert (broker.values("bad"), gate.notes.condition.reload_failure) == (quarantined, "2.yaml is broken")
+    assert len(broker.sessions) == 1
+
+
+def test_an_open_breaker_commits_nothing_until_the_contract_changes():
+    broker = broker_with(1, 2, 3, 4, partitions=2)
+    gate = MemoryGate(broker, STRICT, breaker=Breaker(0.5, 1))
+
+    def change_the_contract_after_a_while():
+        if broker.clock.now > 100 and gate.notes.condition.breaker_open:
+            assert (broker.transactions, gate.notes.lag, gate.notes.state) == ([], {0: 2, 1: 2}, State.PAUSED)
+            gate.reload(ONE)
+
+    gate.run(stop_when=change_the_contract_after_a_while)
+
+    assert (broker.values("good"), broker.values("bad")) == (events(1, 3, 2, 4), [])
+    assert (gate.notes.condition.breaker_open, len(broker.sessions)) == (False, 1)
+
+
+def test_slow_records_are_committed_each_second_and_the_gate_polls_every_few_seconds():
+    broker = broker_with(*range(40))
+    gate = MemoryGate(broker)
+    slow_down(gate, 0.25)
+
+    gate.run()
+
+    assert broker.values("good") == events(*range(40))
+    assert [len(outputs) for outputs in broker.transactions] == [5] * 8
+    assert broker.sessions[0].polls == 2
+
+
+def test_a_stop_lets_the_open_transaction_commit_and_leaves_the_rest_to_the_next_gate():
+    broker = broker_with(*range(20))
+    gate = MemoryGate(broker)
+    slow_down(gate, 0.25)
+
+    gate.run(stop_when=lambda: broker.clock.now > 0.5, exit_at_end=False)
+
+    assert (broker.values("good"), broker.committed) == (events(*range(5)), {0: 5})
+    assert (broker.sessions[0].is_closed, gate.notes.lag) == (True, {})
+    MemoryGate(broker).run()
+    assert broker.values("good") == events(*range(20))
+
+
+def test_exit_at_end_stops_at_the_offsets_that_the_first_session_saw():
+    broker = broker_with(1)
+
+    def produce_more_and_lose_the_session(commit):
+        commit()
+        broker.produce(0, event(2), headers=NAMES_VERSION_2)
+        raise SessionLost("timed out")
+
+    broker.commit_hooks = [produce_more_and_lose_the_session]
+
+    MemoryGate(broker).run()
+
+    assert (broker.values("good"), broker.values("bad"), broker.committed) == (events(1), [], {0: 1})
