@@ -60,6 +60,7 @@ def test_no_message_holds_a_payload_value(orders):
     assert not [found for found in violations if "secret" in found.message or "31337" in found.message]
 
 
+@pytest.mark.slow
 def test_a_million_bad_items_give_a_capped_list():
     verdict = Checker(contract_from(LISTS)).check(encoded({"hard": [0] * 1_200_000}))
     assert (len(verdict.violations), verdict.total) == (MAX_VIOLATIONS, 1_000_000)

@@ -30,6 +30,7 @@ def test_the_interpreter_conforms(cases):
     assert [case["name"] for case in cases if not conforms(case)] == []
 
 
+@pytest.mark.slow
 def test_rules_conform_with_and_without_the_fast_path(cases):
     checked = 0
     for case in cases:

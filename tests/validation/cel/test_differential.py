@@ -160,6 +160,7 @@ def goes_beyond_the_library(check, event, error_text):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_rules_agree_with_the_library(seed):
     rng = random.Random(seed)
     events = [(event, {"event": for_library(event)}) for event in (random_event(rng) for _ in range(300))]
@@ -199,6 +200,7 @@ def test_a_damaged_rule_is_refused_or_runs():
     assert loaded > 100
 
 
+@pytest.mark.slow
 def test_a_rule_that_loads_for_a_number_loads_for_a_decimal_and_both_paths_agree():
     rng = random.Random(0)
     amounts = ["0", "0.1", "-2.50", "7", "1.000000000000000001", "9007199254740993", "1e300", "3" * 120]

@@ -120,6 +120,7 @@ def test_no_message_holds_a_payload_value():
     assert "secret" not in repr(verdict.violations)
 
 
+@pytest.mark.slow
 def test_a_million_bad_items_give_a_capped_list():
     verdict = verdict_of({"items": {"type": "string"}}, [0] * 1_200_000)
     assert (len(verdict.violations), verdict.total) == (MAX_VIOLATIONS, 1_000_000)

@@ -20,6 +20,7 @@ def documented(draft):
 
 
 @pytest.mark.parametrize("draft", SUITE_DRAFTS)
+@pytest.mark.slow
 def test_the_suite_passes_but_for_formats_that_it_takes_as_annotations(corpora, tmp_path, draft):
     refs = {"http://localhost:1234/": corpora / "json-schema-test-suite" / "remotes"}
     counts, wrong = Counter(), []
@@ -38,6 +39,7 @@ def test_the_suite_passes_but_for_formats_that_it_takes_as_annotations(corpora, 
     assert [counts["required"], counts["optional"], counts["asserted"]] == documented(draft)
 
 
+@pytest.mark.slow
 def test_every_wikimedia_example_is_valid(corpora):
     schemas = examples = 0
     for path in sorted((corpora / "wikimedia-event-schemas" / "primary").rglob("[0-9]*.yaml")):

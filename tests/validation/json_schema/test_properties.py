@@ -149,6 +149,7 @@ def mutated(rng):
 @pytest.mark.parametrize(
     "load", [lambda: load_contract(ORDERS), lambda: schema_contract(SCHEMA)], ids=["own", "schema"]
 )
+@pytest.mark.slow
 def test_no_mutation_raises_hangs_or_grows_without_bound(load):
     validate, rng, codes = Validator(load()).validate, random.Random(1), set()
     assert validate(SEED_EVENT).valid
