@@ -19,6 +19,7 @@ from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleEvaluator, RuleSet
 from validator.validation.collector import TooManyViolations, ViolationCollector
+from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
@@ -58,6 +59,14 @@ class Checker:
         declared = json_fields.walk() if json_fields else ()
         self._integer_paths = [path for path, shape in declared if shape.type is FieldType.INTEGER]
 
+        # For most contracts, `_passes_fast_checks` comes down to one compiled function. `decode_and_check` calls that
+        # function directly, because going through the method makes a small Avro record about 10% slower.
+        self._only_fast_check: FastCheck | None = self._fields.passes
+        if self._schema and self._json_values and contract.declared is None and not self._schema.backtracks:
+            self._only_fast_check = self._schema.passes
+        elif self._schema or self._always_rounds:
+            self._only_fast_check = None
+
     def check(self, value: bytes, headers: Headers | None = None) -> Verdict:
         return self.decode_and_check(value, headers)[1]
 
@@ -70,7 +79,8 @@ class Checker:
             return self._check_after_decode_error(error)
 
         # 2. Most events pass the fast checks of the schema, the fields and the rules, and end here.
-        if self._passes_fast_checks(event, self._always_rounds):
+        only_check = self._only_fast_check
+        if only_check(event) if only_check else self._passes_fast_checks(event, self._always_rounds):
             return event, self._check_rules(event) if self._rules.undecided(event) else CLEAN
 
         # 3. If decoding may have hidden a fraction in an integer field, start again with the exact digits.
