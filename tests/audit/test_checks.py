@@ -85,7 +85,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("check", "data", "expected"), CASES, ids=[f"{n} {it[0][:30]}" for n, it in enumerate(CASES)])
-def test_a_check(audit, check, data, expected):
+def test_a_check_passes_or_fails_at_its_limit(audit, check, data, expected):
     run = audit([f"{{type: {check}}}"], data)
     assert outcomes(run) == [(expected[0], expected[1] and pytest.approx(expected[1], rel=1e-12))], run.out
     assert run.code == (expected[0] != PASSED)
@@ -109,14 +109,14 @@ TOKEN = "123e4567-e89b-42d3-a456-426614174000"
     ],
 )
 @pytest.mark.parametrize("key", ["key", "nested.key"])
-def test_orphans(audit, column, values, reference, orphans, key):
+def test_orphans_are_counted(audit, column, values, reference, orphans, key):
     write_lines("known.jsonl", [{"key": value, "nested": {"key": value}} for value in reference])
     check = f"{{type: referential_integrity, column: '{column}', ref: known.{key}}}"
     run = audit([check], events(column.partition(".")[0].strip("[]"), *values), "--table", "known=known.jsonl")
     assert outcomes(run) == [(FAILED if orphans else PASSED, orphans)], run.out
 
 
-def test_names_stay_names(audit):
+def test_field_names_cannot_inject_sql(audit):
     fields = """fields: [{name: id, type: integer}, {name: ID, type: integer}, {name: 'a"; --.b', type: string}]\n"""
     checks = [
         "{type: completeness, column: ID}",

@@ -111,7 +111,7 @@ def test_the_first_row_of_a_table_without_a_heading_is_not_quoted(audit):
     assert ("has no column 'id'" in report, "secret" in report) == (True, False)
 
 
-def test_a_cell_that_is_no_number_in_any_spelling_counts_as_null(audit):
+def test_a_cell_that_is_no_number_in_any_locale_counts_as_null(audit):
     run = audit(["{type: completeness, column: total}"], saved("a.csv", "id;total\n1;n/a\n2;2.5"))
     assert (outcomes(run), "write a number as 1234.5" in run.out) == ([("failed", 0.5)], True)
 

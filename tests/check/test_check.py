@@ -146,7 +146,7 @@ def test_it_works_from_any_folder(repo, monkeypatch, tmp_path):
     assert steps(path="repo/contracts") == steps(path=str(tmp_path / "link/contracts")) == [EDITED]
 
 
-def test_in_a_whole_repository_other_files_are_passed_over(repo):
+def test_in_a_whole_repository_other_files_are_ignored(repo):
     others = {"compose.yaml": "name: shop\nversion: '3'\nservices: {}", "package.json": '{"name": "x", "version": "1"}'}
     repo.commit({FIRST: None, "billing/orders.yaml": orders(1), ".gitignore": "build/", **others})
     shutil.rmtree(repo.root / "contracts")
@@ -170,7 +170,7 @@ def test_in_a_whole_repository_a_contract_is_found_however_it_is_laid_out(repo, 
 
 
 @pytest.mark.parametrize("folder", ["contracts/refunds/", ""])
-def test_a_named_file_is_held_against_the_versions_beside_it(repo, folder):
+def test_a_named_file_is_checked_against_the_versions_beside_it(repo, folder):
     repo.commit({f"{folder}1.yaml": orders(1, WITH_TIP, name="refunds")})
     repo.write({f"{folder}2.yaml": orders(2, name="refunds"), f"{folder}other.yaml": orders(1, name="other")})
     assert steps("HEAD", f"{folder}2.yaml") == [("refunds", "1", "2", "breaking")]
@@ -187,7 +187,7 @@ def test_with_no_path_a_contract_outside_the_usual_folder_is_checked_too(repo):
     assert steps("HEAD~", "contracts") == []
 
 
-def test_a_file_that_was_broken_can_be_mended(repo):
+def test_a_file_that_was_broken_can_be_fixed(repo):
     repo.commit({"contracts/orders/2.yaml": orders(2, "{name: id, type: strnig}")})
     with pytest.raises(ContractError, match="strnig"):
         steps()

@@ -1,4 +1,4 @@
-"""`validator check` as a user runs it: every form of its report, and real traffic."""
+"""`validator check` as a user runs it: every format of its report, and real traffic."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def entry(*arguments):
 
 
 @pytest.mark.parametrize("form", ["text", "json", "markdown", "junit", "github"])
-def test_every_form_gives_the_verdict_and_keeps_users_text_as_text(repo, form):
+def test_every_format_gives_the_verdict_and_keeps_users_text_as_text(repo, form):
     odd = f"{{name: {json.dumps(ODD)}, type: string}}"
     repo.write({"1.yaml": orders(1, f"{WIDE}, {odd}", CONSUMERS), "2.yaml": orders(2, NARROW, CONSUMERS)})
     run = run_check(*PAIR, "--traffic", "events", "--format", form)

@@ -1,4 +1,4 @@
-# Frozen: this file uses every key of the policy format, and must judge the same for ever. Add to it; change nothing.
+# Frozen: this file uses every key of the policy format, and must give the same findings for ever. Add to it; change nothing.
 version: 1
 x-note: Kept for its authors.
 rulesets:

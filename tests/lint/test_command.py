@@ -67,7 +67,7 @@ def test_the_json_report(lint):
     }
 
 
-def test_junit_has_a_case_for_each_sound_file_and_each_error(lint):
+def test_junit_has_a_case_for_each_correct_file_and_each_error(lint):
     report = lint({"a.yaml": SOUND, "b.yaml": SOUND + "ownr: x"}, ".", "--format", "junit").out
     cases = ElementTree.fromstring(report).iter("testcase")
     assert {it.get("classname"): it.find("failure") is not None for it in cases} == {"a.yaml": False, "b.yaml": True}

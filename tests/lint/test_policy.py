@@ -49,13 +49,13 @@ GOLD = ["warning gold/has-primary-key", "warning gold/has-checks", "info gold/ha
         (OWNED + FIELDS + "x-tier: gold\nprimary_key: a\nquality: {type: uniqueness}\nconsumers: crm", []),
     ],
 )
-def test_the_frozen_policy_judges_as_it_always_has(write, body, expected):
+def test_the_frozen_policy_gives_the_findings_it_always_has(write, body, expected):
     write("contracts/policy.yaml", FROZEN)
     write("contracts/orders/1.yaml", body, 1)
     assert found("contracts") == found("contracts/orders/1.yaml") == expected
 
 
-def test_only_the_newest_version_is_judged(write):
+def test_only_the_newest_version_is_checked(write):
     write("c/policy.yaml", NEEDS_OWNER)
     write("c/9.yaml", FIELDS, "1.9")
     write("c/10.yaml", OWNED + FIELDS, "1.10")
@@ -119,7 +119,7 @@ def test_a_rule_that_cannot_be_evaluated_fails(write, key):
         ("rulesets: [{name: s, selector: orders, rules: has-owner}]", "Write CEL over 'contract'"),
     ],
 )
-def test_a_bad_policy_is_refused_with_its_remedy(write, policy, message):
+def test_a_bad_policy_is_refused_with_its_hint(write, policy, message):
     write("policy.yaml", policy)
     write("1.yaml", FIELDS, 1)
     with pytest.raises(ContractError, match=re.escape(message)):

@@ -17,7 +17,7 @@ SCHEMA_FILES = {
     "beside.avsc": AVRO % ("a", ', "logicalType": "timestamp-millis"'),
     "plain.json": '{"type": "object", "properties": {"a": {"type": "string"}}}',
 }
-# The warning, words of its message, and the versions of `orders` that earn it.
+# The warning, words of its message, and the versions of `orders` that get it.
 CASES = [
     ("no-promises", "promises nothing", [""]),
     ("unenforced", "logicalType", ["schema: ../beside.avsc"]),
@@ -50,7 +50,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("rule", "words", "versions"), CASES, ids=[case[0] for case in CASES])
-def test_each_doubt_is_raised_once(tmp_path, rule, words, versions):
+def test_each_warning_is_raised_once(tmp_path, rule, words, versions):
     files = {f"c/{n}.yaml": f"name: orders\nversion: {n}\n{body}" for n, body in enumerate(versions, 1)}
     files["c/baskets.yaml"] = "name: baskets\nversion: 1\nfields: [{name: total, type: number}]"
     (tmp_path / "c").mkdir()
@@ -64,7 +64,7 @@ def test_each_doubt_is_raised_once(tmp_path, rule, words, versions):
     assert finding.file.startswith(str(tmp_path))
 
 
-def test_an_upstream_field_of_another_type_is_a_doubt(tmp_path):
+def test_an_upstream_field_of_another_type_gets_a_warning(tmp_path):
     (tmp_path / "a.yaml").write_text("{name: a, version: 1, fields: [{name: total, type: string}]}")
     (tmp_path / "b.yaml").write_text(
         "{name: b, version: 1, fields: [{name: total, type: number}], upstream: {contract: a, fields: total}}"
@@ -73,10 +73,10 @@ def test_an_upstream_field_of_another_type_is_a_doubt(tmp_path):
     assert "has 'total' as string, and this contract as number" in finding.text
 
 
-def test_a_sound_contract_earns_none():
+def test_a_correct_contract_gets_no_warning():
     assert lint_paths([str(ORDERS)]).findings == ()
 
 
-def test_each_is_tested_and_documented():
+def test_each_warning_is_tested_and_documented():
     section = (ROOT / "docs/lint.md").read_text().split("## Warnings")[1].split("\n## ")[0]
     assert re.findall(r"^\| `([\w-]+)`", section, re.MULTILINE) == list(WARNINGS) == [case[0] for case in CASES]

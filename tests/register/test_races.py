@@ -1,11 +1,11 @@
-"""Writers that have all read the registry, and judged their version, before any of them writes."""
+"""Writers that have all read the registry, and checked their version, before any of them writes."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.registries import NOW, write_version
 from validator.errors import UsageError
-from validator.register.versions import withdraw
+from validator.register.versions import withdraw_version
 
 
 class AtOnce:
@@ -69,7 +69,7 @@ def test_racing_withdrawals_leave_a_version_in_force(registry, tmp_path):
 
     def take_back(version):
         with registry.store() as store:
-            return withdraw("orders", version, AtOnce(store, barrier), reason="bad", author="oncall", now=NOW)
+            return withdraw_version("orders", version, AtOnce(store, barrier), reason="bad", author="oncall", now=NOW)
 
     with ThreadPoolExecutor(2) as pool:
         failures = [future.exception() for future in [pool.submit(take_back, version) for version in "12"]]

@@ -149,8 +149,8 @@ def test_a_version_needs_none_of_its_files_afterwards(validator, files, tmp_path
         digests.add(run.json()["versions"][0]["digest"])
         shutil.rmtree(Path(folder).parent)
     assert len(digests) == 1
-    judge = Validator(Registry("r-utf-16").read()["orders"].newest)
-    assert [judge.validate({"address": {"zip": zip_code}}).valid for zip_code in (1, "x")] == [True, False]
+    checker = Validator(Registry("r-utf-16").read()["orders"].newest)
+    assert [checker.validate({"address": {"zip": zip_code}}).valid for zip_code in (1, "x")] == [True, False]
 
 
 def test_a_path_that_cannot_be_carried_along_is_refused(validator, tmp_path):

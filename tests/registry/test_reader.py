@@ -6,7 +6,7 @@ import pytest
 from tests.support.registries import NOW, Registry, write_version
 from validator.contract.version import Version
 from validator.errors import ContractError
-from validator.register.versions import withdraw
+from validator.register.versions import withdraw_version
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def test_a_registry_is_followed(registry, tmp_path):
         assert second["orders"].active[0] is first["orders"].newest
 
         with registry.store() as store:
-            withdraw("orders", "2", store, reason="bad", author="oncall", now=NOW)
+            withdraw_version("orders", "2", store, reason="bad", author="oncall", now=NOW)
         third = reader.poll()
         assert (newest(third), third["orders"].withdrawn) == ({"orders": "1"}, {Version(2)})
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from validator.check import RevisionChecker
-from validator.register.register import Request, register
+from validator.register.register import Request, register_versions
 from validator.registry.reader import ContractReader
 from validator.registry.store import open_store
 from validator.settings.model import Connection
@@ -34,7 +34,9 @@ class Registry:
 
     def register(self, *paths, through=lambda store: store):
         with self.store() as store:
-            return register(Request(list(map(str, paths)), "checkout", RevisionChecker(False, NOW)), through(store))
+            return register_versions(
+                Request(list(map(str, paths)), "checkout", RevisionChecker(False, NOW)), through(store)
+            )
 
 
 @pytest.fixture(params=["folder", pytest.param("topic", marks=pytest.mark.kafka)])

@@ -41,7 +41,7 @@ def test_debezium_changes_get_the_gates_verdicts(validate, column, changes, pass
     assert found == {("duplicate", line) for line, is_valid in enumerate(passed, 1) if not is_valid}
 
 
-def test_so_do_those_in_an_avro_container(validate, tmp_path):
+def test_debezium_changes_in_an_avro_container_get_the_gates_verdicts(validate, tmp_path):
     row = {"type": "record", "name": "Row", "fields": [{"name": "id", "type": "long"}]}
     sides = [{"name": "before", "type": ["null", row]}, {"name": "after", "type": ["null", "Row"]}]
     schema = {"type": "record", "name": "Change", "fields": [*sides, {"name": "op", "type": "string"}]}

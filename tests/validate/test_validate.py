@@ -147,12 +147,12 @@ def test_a_container_is_resolved_to_the_contracts_schema_and_split():
         assert list(fastavro.reader(valid)) == [good]
 
 
-def test_a_container_is_judged_by_a_contract_of_fields():
+def test_a_container_is_validated_against_a_contract_of_fields():
     report, _, _ = split(container(record(id=["null", "long"]), [{"id": 1}, {"id": None}]))
     assert (report.valid, causes(report)) == (1, [("required", "id", 1, [2])])
 
 
-def test_json_is_judged_by_an_avro_contract():
+def test_json_is_validated_against_an_avro_contract():
     price = logical("bytes", "decimal", precision=4, scale=2)
     schema = record(at=logical("long", "timestamp-millis"), price=price, note=["null", "string"])
     Path("event.avsc").write_text(json.dumps(schema))

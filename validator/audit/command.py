@@ -35,7 +35,9 @@ def audit(
         bool, typer.Option("--notify", help="Tell the contract's schedule.notify of errors and warnings.")
     ] = False,
     sql_timeout: Annotated[str, typer.Option(metavar="TIME", help="The limit for each custom_sql query.")] = "60s",
-    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    report_format: Annotated[
+        CiReportFormat, typer.Option("--format", help="The report's format.")
+    ] = CiReportFormat.TEXT,
     contracts: Annotated[
         str | None, typer.Option(metavar="PATH|kafka:TOPIC", help="A folder of contracts, or a registry.")
     ] = None,

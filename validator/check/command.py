@@ -1,4 +1,4 @@
-"""`validator check`: judge a revision of a contract."""
+"""`validator check`: check a change to a contract."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,16 +6,17 @@ from typing import Annotated
 
 import typer
 
-from validator.check.check import check_against, check_files, with_traffic
+from validator.check.check import check_against, check_files
 from validator.check.report import describe
 from validator.check.revisions import RevisionChecker
-from validator.check.traffic import TOPIC_PREFIX, TrafficRequest
+from validator.check.traffic import TrafficRequest, with_traffic
 from validator.commands.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiReportFormat, print_report
 from validator.commands.terminal import ExitCode
 from validator.compatibility.report import Status
 from validator.errors import Problem, UsageError
+from validator.registry.store import TOPIC_PREFIX
 
 
 def check(
@@ -24,7 +25,7 @@ def check(
         typer.Argument(
             metavar="OLD NEW | [PATH]",
             show_default=False,
-            help="Two contracts or schemas; or, with --base, the folder to keep to.",
+            help="Two contracts or schemas; or, with --base, the folder to check.",
         ),
     ] = None,
     base: Annotated[
@@ -34,7 +35,7 @@ def check(
         bool, typer.Option("--strict", help="Do not assume that producers send only declared fields.")
     ] = False,
     now: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Judge deprecations as of this date or time, not today.")
+        str | None, typer.Option(metavar="TIME", help="Check deprecations as of this date or time, not today.")
     ] = None,
     depth: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Follow dbt models only this many levels. Default: all.")
@@ -58,7 +59,9 @@ def check(
     ] = None,
     config: Config = None,
     properties: Properties = None,
-    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    report_format: Annotated[
+        CiReportFormat, typer.Option("--format", help="The report's format.")
+    ] = CiReportFormat.TEXT,
 ) -> None:
     """Check whether a contract's change is safe, and for whom.
 
@@ -71,7 +74,7 @@ def check(
             Problem(None, message, "Run 'validator check OLD NEW' or 'validator check --base REF [PATH]'.")
         )
     if max_new_quarantine is not None and traffic is None:
-        raise UsageError(Problem(None, "--max-new-quarantine has no records to judge", "Add --traffic."))
+        raise UsageError(Problem(None, "--max-new-quarantine has no records to count", "Add --traffic."))
     limit = None if max_new_quarantine is None else _share(max_new_quarantine)
 
     checker = RevisionChecker(strict, present(now), depth)
@@ -91,6 +94,7 @@ def check(
 
 
 def _share(text: str) -> float:
+    """Parses a share that is written as 0.01 or as 1%."""
     with suppress(ValueError):
         share = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
         if 0 <= share <= 1:

@@ -1,8 +1,8 @@
-"""Finds the contracts on both sides of a branch: as they were in a commit, and as they are on disk."""
+"""Finds the contracts that a check needs: those at the base commit, those on disk, and related ones nearby."""
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -15,17 +15,18 @@ from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources, SourceFile, Sources, is_hidden
 
 _DATA_SUFFIXES = (".yaml", ".yml", ".json")
-# A file with this is meant as a contract, even if it does not load. One with a hint is a contract if it does.
-_MARK = re.compile(
+# A file that matches this is meant as a contract, so it is an error if the file does not load.
+_CONTRACT_KEYS = re.compile(
     r"""^["']?(?:fields|schema)["']?\s*:|^\s*\{.*"version".*"(?:fields|schema)"\s*:|^ {1,4}"(?:fields|schema)"\s*:"""
     r"|json-schema\.org/draft",
     re.MULTILINE,
 )
-_HINT = re.compile(r"""(?:fields|schema|properties|items|Of|\$ref)["']?\s*:""")
+# A file that matches only this counts as a contract if it loads.
+_SCHEMA_KEYS = re.compile(r"""(?:fields|schema|properties|items|Of|\$ref)["']?\s*:""")
 
 
 @dataclass
-class Side:
+class FoundContracts:
     contracts: list[Contract] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -34,20 +35,25 @@ class Side:
         return {it.name for it in self.contracts}
 
 
-class Sides:
-    def __init__(self, repository: Repository, then: Sources) -> None:
-        self._repository, self._then, self._now = repository, then, DiskSources()
-        self.before, self.after = Side(), Side()
+class BranchContracts:
+    """Collects the contracts at the base commit in `before`, and those on disk in `after`."""
+
+    def __init__(self, repository: Repository, base: Sources) -> None:
+        self._repository, self._base, self._disk = repository, base, DiskSources()
+        self.before, self.after = FoundContracts(), FoundContracts()
 
     def is_folder(self, path: str) -> bool:
-        return self._now.is_folder(path) or self._then.is_folder(path)
+        return self._disk.is_folder(path) or self._base.is_folder(path)
 
     def add(self, path: str) -> None:
-        """A file brings the other versions in its folder, or a new version would pass for a new contract."""
+        """Adds the contracts in a folder or a file.
+
+        A file brings the other versions in its folder with it. Otherwise a new version would look like a new contract.
+        """
         found = self._at(path)
         if not self.is_folder(path):
             names = {it.name for side in found for it in side.contracts if not it.bare}
-            nearby = self._at(str(PurePath(path).parent)) if names else (Side(), Side())
+            nearby = self._at(str(PurePath(path).parent)) if names else (FoundContracts(), FoundContracts())
             for side, folder in zip(found, nearby, strict=True):
                 own = {(it.name, it.number) for it in side.contracts}
                 side.contracts += (
@@ -58,46 +64,49 @@ class Sides:
             side.problems += more.problems
 
     def add_changed(self, files: Iterable[PurePath]) -> None:
-        """Those of the files, given from the root, that hold a contract which is not yet known."""
+        """Adds each file that holds a contract not yet found. The paths are relative to the repository's root."""
         for file in files:
             if file.suffix.lower() in _DATA_SUFFIXES and not any(map(is_hidden, file.parts)):
                 path = os.path.relpath(self._repository.root / file)
-                held = (it for sources in (self._then, self._now) for it in _loaded(path, sources))
+                held = (it for sources in (self._base, self._disk) for it in _contracts_in(path, sources))
                 if {it.name for it in held if not it.bare} - self.after.names:
                     self.add(path)
 
-    def _at(self, path: str) -> tuple[Side, Side]:
-        then: Sources = self._then
-        now: Sources = self._now
+    def _at(self, path: str) -> tuple[FoundContracts, FoundContracts]:
+        base: Sources = self._base
+        disk: Sources = self._disk
         if Path(path).resolve() == self._repository.root:
-            then = _LikelyContracts(then, path, lambda: self._then.files_under(path))
-            now = _LikelyContracts(now, path, lambda: (str(path / it) for it in self._repository.work_tree_files()))
-        return _side(path, then), _side(path, now)
+            base = _LikelyContracts(base, path, self._base.files_under(path))
+            disk = _LikelyContracts(disk, path, [str(path / it) for it in self._repository.work_tree_files()])
+        return _read(path, base), _read(path, disk)
 
 
-def _side(path: str, sources: Sources) -> Side:
-    """A path that is not there holds nothing: the branch may be the one to add it, or to delete it."""
+def _read(path: str, sources: Sources) -> FoundContracts:
+    """Reads the contracts at a path. A missing path is no error, because the branch may add or delete it."""
     if not sources.is_folder(path):
         try:
             sources.read_bytes(path)
         except ContractError:
-            return Side()
-    return Side(*readable_contracts(path, sources))
+            return FoundContracts()
+    return FoundContracts(*readable_contracts(path, sources))
 
 
-def _loaded(path: str, sources: Sources) -> list[Contract]:
-    """Nothing for a file that is no contract, or a broken one."""
+def _contracts_in(path: str, sources: Sources) -> list[Contract]:
+    """Returns the contracts in a file, or none if it is not a contract or does not load."""
     file = SourceFile(path, sources)
     with suppress(ContractError):
-        if _HINT.search(sources.read_text(path)) and dialect_of(file):
+        if _SCHEMA_KEYS.search(sources.read_text(path)) and dialect_of(file):
             return read_contracts(file)
     return []
 
 
 class _LikelyContracts(Sources):
-    """A whole repository holds much YAML and JSON that is no contract, and that a folder of contracts may not."""
+    """Lists only the files that look like contracts, for a check of a whole repository.
 
-    def __init__(self, sources: Sources, root: str, files: Callable[[], Iterable[str]]) -> None:
+    In a folder of contracts, every YAML and JSON file must load. A repository holds many that are something else.
+    """
+
+    def __init__(self, sources: Sources, root: str, files: Iterable[str]) -> None:
         self._sources, self._root, self._files = sources, os.path.normpath(root), files
         self.is_history = sources.is_history
 
@@ -113,7 +122,7 @@ class _LikelyContracts(Sources):
     def files_under(self, folder: str) -> list[str]:
         if os.path.normpath(folder) != self._root:
             return self._sources.files_under(folder)
-        return [file for file in self._files() if self._is_likely(PurePath(file))]
+        return [file for file in self._files if self._is_likely(PurePath(file))]
 
     def _is_likely(self, file: PurePath) -> bool:
         if any(map(is_hidden, file.relative_to(self._root).parts)):
@@ -121,5 +130,26 @@ class _LikelyContracts(Sources):
         if file.suffix.lower() not in _DATA_SUFFIXES:
             return True
         with suppress(ContractError):
-            return bool(_MARK.search(self.read_text(str(file))) or _loaded(str(file), self._sources))
+            return bool(_CONTRACT_KEYS.search(self.read_text(str(file))) or _contracts_in(str(file), self._sources))
         return False
+
+
+def neighbours_of(contract: Contract) -> Iterator[Contract]:
+    """Finds the contracts that are upstream or downstream of this one.
+
+    It searches the contract's folder and one level below. For `contracts/<name>/1.yaml`, it starts at `contracts/`.
+    """
+    folder = Path(contract.place.file).parent
+    if folder.resolve().name == contract.name:
+        folder = Path(os.path.normpath(folder / ".."))
+    disk, texts = DiskSources(), {}
+    for file in sorted(file for pattern in ("*.y*ml", "*/*.y*ml") for file in folder.glob(pattern)):
+        with suppress(ContractError):
+            if file.is_file() and not any(map(is_hidden, file.relative_to(folder).parts)):
+                texts[str(file)] = disk.read_text(str(file))
+    # Loading every file of a large folder would take longer than the check.
+    deriving = (file for file, text in texts.items() if "upstream" in text and contract.name in text)
+    names = {it.name for file in deriving for it in readable_contracts(file, disk)[0]} - {contract.name}
+    names |= {upstream.contract for upstream in contract.upstream}
+    related = (file for file, text in texts.items() if any(name in text for name in names))
+    return (it for file in related for it in readable_contracts(file, disk)[0] if it.name in names)

@@ -1,4 +1,4 @@
-"""A git repository, and its files as they were at one commit."""
+"""Reads a git repository's files as they were at one commit, without checking that commit out."""
 
 import os
 import subprocess
@@ -11,50 +11,50 @@ from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.loaders.sources import DiskSources, Sources, UnreadableFile, is_hidden
 
 _LINK, _SUBMODULE = b"120000", b"160000"
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 _FETCH_ALL = "Fetch the history: 'git fetch --unshallow'; in GitHub Actions 'fetch-depth: 0'; in GitLab 'GIT_DEPTH: 0'."
-# A hook inherits these, and they would make git take any folder for the top of the work tree.
+# A git hook inherits these variables, which would make git take any folder for the top of the work tree.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Repository:
     def __init__(self, path: str) -> None:
-        """The repository around `path`, which need not exist any more."""
+        """Finds the repository that contains `path`. The path itself may have been deleted."""
         real = Path(os.path.realpath(path))
         self.root = next(folder for folder in (real, *real.parents) if folder.is_dir())
         found = self._git("rev-parse", "--show-toplevel")
         if found.returncode:
-            raise _usage(f"git cannot use {self.root}: {_complaint(found)}", "Without git, name two files: OLD NEW.")
+            raise _usage(f"git cannot use {self.root}: {_error_text(found)}", "Without git, name two files: OLD NEW.")
         self.root = Path(os.fsdecode(found.stdout.removesuffix(b"\n")))
 
     def merge_base(self, ref: str) -> str | None:
-        """Where HEAD parted from `ref`, so that what the other branch gained since counts for nothing.
+        """Returns the commit at which HEAD branched from `ref`, so that later commits on `ref` are ignored.
 
-        None stands for HEAD before the first commit.
+        Returns None if `ref` is HEAD and the repository has no commit yet.
         """
-        commit = self._answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        commit = self._optional_output("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if commit is None and ref == "HEAD":
             return None
-        if commit and (base := self._answer("merge-base", commit, "HEAD")):
+        if commit and (base := self._optional_output("merge-base", commit, "HEAD")):
             return base
-        shallow = self._answer("rev-parse", "--is-shallow-repository") == "true"
+        shallow = self._optional_output("rev-parse", "--is-shallow-repository") == "true"
         if commit is not None:
             where = " in this shallow clone" if shallow else ""
             hint = _FETCH_ALL if shallow else "Name the branch that this one will be merged into."
             raise _usage(f"'{ref}' and HEAD have no commit in common{where}", hint)
-        if self._answer("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}"):
+        if self._optional_output("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}"):
             raise _usage(f"git knows no branch, tag or commit '{ref}'", f"Did you mean 'origin/{ref}'?")
         if shallow:
             raise _usage(f"this shallow clone has no branch, tag or commit '{ref}'", _FETCH_ALL)
         raise _usage(f"git knows no branch, tag or commit '{ref}'", "Check the name, or fetch it first.")
 
     def work_tree_files(self) -> list[PurePath]:
-        """From the root: tracked or not, but not ignored."""
+        """Lists the tracked and untracked files that are not ignored, relative to the root."""
         return [file for file in self._listed(*_UNTRACKED, "--cached") if (self.root / file).is_file()]
 
     def changed_files(self, commit: str | None) -> list[PurePath]:
-        """From the root: those added, edited or deleted since the commit."""
+        """Lists the files that were added, edited or deleted since the commit, relative to the root."""
         if commit is None:
             return self.work_tree_files()
         return [*self._listed("diff", "-z", "--name-only", "--no-renames", commit, "--"), *self._listed(*_UNTRACKED)]
@@ -72,14 +72,14 @@ class Repository:
         names = {os.fsdecode(name) for name in self._output(*arguments).split(b"\0") if name}
         return list(map(PurePath, sorted(names)))
 
-    def _answer(self, *arguments: str) -> str | None:
+    def _optional_output(self, *arguments: str) -> str | None:
         result = self._git(*arguments)
         return None if result.returncode else result.stdout.decode().strip()
 
     def _output(self, *arguments: str) -> bytes:
         result = self._git(*arguments)
         if result.returncode:
-            raise InfrastructureError(f"git {arguments[0]} failed: {_complaint(result)}")
+            raise InfrastructureError(f"git {arguments[0]} failed: {_error_text(result)}")
         return result.stdout
 
     def _git(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -92,7 +92,10 @@ class Repository:
 
 
 class _CommitSources(Sources):
-    """Takes the same paths as the disk, and reads from there what lies outside the repository or in a submodule."""
+    """Reads files from a commit, by the paths that they have on disk.
+
+    A file outside the repository or in a submodule is read from the disk.
+    """
 
     is_history = True
 
@@ -111,7 +114,7 @@ class _CommitSources(Sources):
 
     def read_bytes(self, path: str) -> bytes:
         real = PurePath(self.real_path(path))
-        if self._is_elsewhere(real):
+        if self._is_outside_commit(real):
             return DiskSources().read_bytes(str(real))
         if real not in self._objects:
             raise UnreadableFile(Problem(Place(path), "there is no such file in the commit", "Commit it."))
@@ -119,24 +122,25 @@ class _CommitSources(Sources):
 
     def is_folder(self, path: str) -> bool:
         real = PurePath(self.real_path(path))
-        return DiskSources().is_folder(str(real)) if self._is_elsewhere(real) else real in self._folders
+        return DiskSources().is_folder(str(real)) if self._is_outside_commit(real) else real in self._folders
 
     def files_under(self, folder: str) -> list[str]:
         return list(self._walk(os.path.normpath(folder), set()))
 
     def real_path(self, path: str) -> str:
+        """Resolves symbolic links as they were at the commit."""
         waiting = list(reversed(Path(path).absolute().parts))
         real, links = PurePath(), 0
         while waiting:
             real = PurePath(os.path.normpath(real / waiting.pop()))
             if not real.is_relative_to(self._root):
                 real = PurePath(os.path.realpath(real))
-            elif self._modes.get(real) == _LINK and (links := links + 1) <= _MOST_LINKS:
+            elif self._modes.get(real) == _LINK and (links := links + 1) <= _MAX_LINKS:
                 waiting.extend(reversed(PurePath(os.fsdecode(self._read(real))).parts))
                 real = real.parent
         return str(real)
 
-    def _is_elsewhere(self, real: PurePath) -> bool:
+    def _is_outside_commit(self, real: PurePath) -> bool:
         inside = real.is_relative_to(self._root)
         return not inside or any(self._modes.get(part) == _SUBMODULE for part in (real, *real.parents))
 
@@ -145,7 +149,7 @@ class _CommitSources(Sources):
         if real in seen:
             return
         seen.add(real)
-        if self._is_elsewhere(real):
+        if self._is_outside_commit(real):
             yield from DiskSources().files_under(folder)
             return
         for name in sorted(self._folders.get(real, ()), key=lambda it: (self._modes.get(real / it) == _LINK, it)):
@@ -167,7 +171,7 @@ def _environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
-def _complaint(result: subprocess.CompletedProcess[bytes]) -> str:
+def _error_text(result: subprocess.CompletedProcess[bytes]) -> str:
     return " ".join(result.stderr.decode(errors="replace").removeprefix("fatal: ").split())
 
 

@@ -1,4 +1,4 @@
-"""Whom a revision's findings reach, and what they leave without a purpose."""
+"""Lists the consumers that a change affects, and the rules, checks and tests that refer to a removed field."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,11 +12,13 @@ from validator.lineage.assets import Affected, Asset, Attachment, Kind, affected
 from validator.lineage.consumers import ConsumerScanner
 from validator.validation.cel import RuleSet
 
-_TAKING_AWAY = (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
+_REMOVALS = (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
 
 
 @dataclass(frozen=True)
 class Orphan:
+    """A rule, quality check, dbt test or column description that refers to a removed or renamed field."""
+
     kind: str
     name: str
     file: str | None
@@ -25,7 +27,7 @@ class Orphan:
 
 @dataclass(frozen=True)
 class Impact:
-    # The findings that consumers have reason to care about.
+    # The findings that matter to consumers.
     triggers: tuple[Finding, ...] = ()
     affected: tuple[Affected, ...] = ()
     orphans: tuple[Orphan, ...] = ()
@@ -33,7 +35,7 @@ class Impact:
     deprecated: dict[str, tuple[str, ...]] = field(default_factory=dict)
     scanned: dict[Kind, int] = field(default_factory=dict)
     depth: int | None = None
-    # How many models lie deeper than that.
+    # The number of dbt models that are deeper than `depth`.
     unscanned: int = 0
     failures: tuple[str, ...] = ()
 
@@ -70,11 +72,11 @@ def _orphans(
     findings: Sequence[Finding], old: Contract | None, new: Contract | None, scanner: ConsumerScanner
 ) -> Iterator[Orphan]:
     gone = {
-        it.field: scanner.paths[it.field] for it in findings if it.change in _TAKING_AWAY and it.field in scanner.paths
+        it.field: scanner.paths[it.field] for it in findings if it.change in _REMOVALS and it.field in scanner.paths
     }
     if not gone or not old or not new:
         return
-    # What the new version has rewritten for other fields is no orphan.
+    # The new version's rule or check replaces the old one of its name, so a rewritten one is no orphan.
     own = {(it.kind, it.name): it for version in (old, new) for it in _own_attachments(version, scanner)}
     for attachment in (*own.values(), *scanner.scan.attachments):
         for name, path in gone.items():
@@ -83,6 +85,7 @@ def _orphans(
 
 
 def _own_attachments(contract: Contract, scanner: ConsumerScanner) -> Iterator[Attachment]:
+    """Yields the contract's own rules and quality checks, each with the fields that it reads."""
     file = contract.place.file
     for name, paths in RuleSet(contract.rules, contract.shape).reads.items():
         yield Attachment("rule", name, file, paths)

@@ -20,20 +20,21 @@ from validator.contract.model import Contract
 from validator.contract.shape import dotted
 from validator.verdict import CLEAN, Code, Severity, Verdict
 
-OTHER_PRODUCERS = "(others)"
-_MOST_PRODUCERS = 50
+# Producers choose their own names, so those past this number are counted together.
+_MAX_PRODUCERS = 50
+_OTHER_PRODUCERS = "(others)"
 
 
 class Cause(NamedTuple):
     code: Code
-    # The nearest declared field: any other name is payload.
+    # This is the nearest declared field, because any other name would come from the payload.
     field: str
     rule: str | None
 
 
 @dataclass
-class Shift:
-    """The records whose outcome changes in one direction. One can have several causes."""
+class ChangedVerdicts:
+    """Counts the records that one version accepts and the other rejects. A record can have several causes."""
 
     records: int = 0
     causes: Counter[Cause] = field(default_factory=Counter)
@@ -45,20 +46,22 @@ class Shift:
         causes = (Cause(it.code, dotted(by.shape.nearest_declared(it.path)), it.rule) for it in errors)
         self.causes.update(list(dict.fromkeys(causes)))
         if producer is not None:
-            has_room = producer in self.producers or len(self.producers) < _MOST_PRODUCERS
-            self.producers[producer if has_room else OTHER_PRODUCERS] += 1
+            has_room = producer in self.producers or len(self.producers) < _MAX_PRODUCERS
+            self.producers[producer if has_room else _OTHER_PRODUCERS] += 1
 
 
 @dataclass
 class Traffic:
+    """What an old and a new version make of the same real records."""
+
     source: str
     old: Contract
     new: Contract
     total: int = 0
-    # Records that both versions reject. If that is most of them, the sample is of something else.
-    always_rejected: int = 0
-    quarantined: Shift = field(default_factory=Shift)
-    accepted: Shift = field(default_factory=Shift)
+    # If both versions reject most records, the sample is probably from another topic.
+    rejected_by_both: int = 0
+    quarantined: ChangedVerdicts = field(default_factory=ChangedVerdicts)
+    accepted: ChangedVerdicts = field(default_factory=ChangedVerdicts)
 
     def count(self, before: Verdict, after: Verdict, producer: str | None = None) -> None:
         self.total += 1
@@ -69,12 +72,15 @@ class Traffic:
         elif after.valid and not before.valid:
             self.accepted.count(before, self.old, producer)
         elif not after.valid:
-            self.always_rejected += 1
+            self.rejected_by_both += 1
 
 
 @dataclass(frozen=True)
 class Revision:
-    """One step in a contract's life. A first version has no `old`, a removed one no `new`, and neither a `report`."""
+    """One change in a contract's history, from an old version to a new one.
+
+    A first version has no `old`, and a removed version has no `new`. Neither has a `report`.
+    """
 
     old: Contract | None
     new: Contract | None
@@ -98,14 +104,14 @@ class Revision:
     def severity(self) -> FindingSeverity | None:
         return severity_of(self.findings)
 
-    def adding(self, findings: Iterable[Finding]) -> "Revision":
+    def with_findings(self, findings: Iterable[Finding]) -> "Revision":
         return replace(self, findings=ranked((*self.findings, *findings)))
 
 
 @dataclass(frozen=True)
 class CheckResult:
     revisions: tuple[Revision, ...]
-    # What was compared, in words.
+    # What was compared, such as "2.yaml against 1.yaml".
     scope: str
     notes: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Pairs the contracts that were there with those that are, and judges each pair."""
+"""Pairs a contract's old versions with its new ones, and checks each pair."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,37 +21,43 @@ Versions = Mapping[Version, Contract]
 
 @dataclass(frozen=True)
 class RevisionChecker:
+    """Runs the compatibility check with what is known about consumers and related contracts."""
+
     strict: bool
     now: datetime
-    # How many levels of dbt models to follow. None for all.
+    # How many levels of dbt models to follow. None follows all of them.
     depth: int | None = None
-    # The newest version of each contract that is known, for `upstream` in both directions.
+    # The newest version of each known contract, for finding those upstream and downstream.
     others: Mapping[str, Contract] = field(default_factory=dict)
-    # The files as they were, where an old version's SQL is looked for first.
+    # The files at the base commit. An old version's SQL is read from here if it exists.
     earlier: Sources | None = None
-    # For a registered version, whose files are gone: what each consumer's SQL read at the time.
+    # The fields that each consumer read when a version was registered. A registry does not keep SQL files.
     stored_reads: Mapping[tuple[str, Version], Mapping[str, Sequence[str]]] = field(default_factory=dict)
 
     def compare(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Report:
+        """Checks the compatibility of two versions. `history` holds earlier ones, for a transitive mode."""
         return self._compare(old, new, history, self._scanner(old, new))
 
     def check_pair(self, old: Contract, new: Contract, history: Iterable[Contract] = ()) -> Revision:
+        """Does what `compare` does, and also lists the affected consumers."""
         scanner = self._scanner(old, new)
         report = self._compare(old, new, history, scanner)
         impact = impact_of(report.findings, old, new, scanner, self.depth)
-        return Revision(old, new, report.findings, report, impact, notes=(*report.notes, *self._unchecked(new)))
+        return Revision(
+            old, new, report.findings, report, impact, notes=(*report.notes, *self._missing_upstream_notes(new))
+        )
 
     def check_versions(self, before: Versions, after: Versions) -> Iterator[Revision]:
-        """All that happened to one contract, in the order of its versions."""
+        """Yields a revision for each added, edited or removed version of one contract, oldest first."""
         if not after:
-            yield self._gone(before[max(before)], ChangeId.CONTRACT_REMOVED, "The contract was deleted.")
+            yield self._removed(before[max(before)], ChangeId.CONTRACT_REMOVED, "The contract was deleted.")
             return
-        line = dict(sorted({**before, **after}.items()))
-        for number, version in line.items():
-            earlier = [it for it in line.values() if it.number < number]
+        versions = dict(sorted({**before, **after}.items()))
+        for number, version in versions.items():
+            earlier = [it for it in versions.values() if it.number < number]
             if number not in after:
                 if not version.bare:
-                    yield self._gone(version, ChangeId.VERSION_REMOVED, f"Version {version.version} was removed.")
+                    yield self._removed(version, ChangeId.VERSION_REMOVED, f"Version {version.version} was removed.")
             elif number in before:
                 if is_edited(before[number], version):
                     yield self.check_pair(before[number], version)
@@ -59,7 +65,7 @@ class RevisionChecker:
                 yield self._new_version(version, earlier, before)
 
     def finding(self, contract: Contract, change: Change) -> Finding:
-        """Judges what happened to a version as a whole."""
+        """Classifies a change to a version as a whole, such as its removal."""
         return ChangeClassifier(contract, contract, self.now).finding(change)
 
     def _compare(self, old: Contract, new: Contract, history: Iterable[Contract], scanner: ConsumerScanner) -> Report:
@@ -76,19 +82,20 @@ class RevisionChecker:
             change = Change(ChangeId.CONTRACT_ADDED, "", "The contract is new.")
         else:
             return revision
-        return revision.adding([self.finding(version, change)])
+        return revision.with_findings([self.finding(version, change)])
 
     def _first(self, version: Contract) -> Revision:
         findings = tuple(self.finding(version, fault) for fault in upstream_changes(version, self.others))
         impact = impact_of(findings, None, version, self._scanner(None, version), self.depth)
-        return Revision(None, version, findings, impact=impact, notes=tuple(self._unchecked(version)))
+        return Revision(None, version, findings, impact=impact, notes=tuple(self._missing_upstream_notes(version)))
 
-    def _gone(self, version: Contract, change_id: ChangeId, summary: str) -> Revision:
+    def _removed(self, version: Contract, change_id: ChangeId, summary: str) -> Revision:
         findings = (self.finding(version, Change(change_id, "", summary)),)
         impact = impact_of(findings, version, None, self._scanner(version, None), self.depth)
         return Revision(version, None, findings, impact=impact)
 
     def _scanner(self, old: Contract | None, new: Contract | None) -> ConsumerScanner:
+        """Finds what the consumers of either version read."""
         versions = [it for it in (old, new) if it]
         scanner = ConsumerScanner(versions, self.depth)
         if new:
@@ -105,7 +112,7 @@ class RevisionChecker:
                     scanner.add_stored(consumer, stored[consumer.name])
         return scanner
 
-    def _unchecked(self, version: Contract) -> Iterator[str]:
+    def _missing_upstream_notes(self, version: Contract) -> Iterator[str]:
         for upstream in version.upstream:
             if upstream.contract not in self.others:
                 yield f"Upstream '{upstream.contract}' was not found, so what it offers was not checked."

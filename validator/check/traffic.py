@@ -1,41 +1,69 @@
-"""Runs two versions over the same real records, and counts those that they judge differently."""
+"""`check --traffic`: validates real records with both versions, and counts those whose verdict changes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-from validator.check.results import Traffic
+from validator.check.results import CheckResult, Traffic
+from validator.check.revisions import RevisionChecker
+from validator.compatibility.diff.change import Change, ChangeId
 from validator.contract.model import Contract
-from validator.errors import Problem, UsageError
+from validator.errors import Place, Problem, UsageError
 from validator.files.events.opening import open_events
 from validator.files.events.validation import FileChecker
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
+from validator.kafka.scan import Scanner
 from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.registry.schema_registry.sources import open_writer_schemas
+from validator.registry.store import TOPIC_PREFIX
+from validator.settings.model import Connection, SchemaRegistrySettings
 from validator.validation.checker import Checker
 
-if TYPE_CHECKING:
-    from validator.settings.model import Connection, SchemaRegistrySettings
-
-TOPIC_PREFIX = "kafka:"
-_LONGEST_NAME = 64
+# Producers choose their own names, so a longer one is cut short.
+_MAX_PRODUCER_NAME = 64
 
 
 @dataclass(frozen=True)
 class TrafficRequest:
-    # A file, or kafka:TOPIC. All but `limit` of the rest is for a topic.
+    # This is a file, or kafka:TOPIC.
     source: str
     # The largest share that may be newly quarantined.
     limit: float | None
+    # The remaining fields apply only to a topic.
     records: int
     producer_header: str
-    connection: "Connection | None" = None
-    schemas: "SchemaRegistrySettings | None" = None
+    connection: Connection | None = None
+    schemas: SchemaRegistrySettings | None = None
 
 
-def replay_traffic(pairs: Sequence[tuple[Contract, Contract]], request: TrafficRequest) -> list[Traffic]:
-    """One result for each pair of an old and a new version, from one reading."""
+def with_traffic(result: CheckResult, request: TrafficRequest, checker: RevisionChecker) -> CheckResult:
+    """Adds to each revision what it would do to real records, and a finding if that is over the limit."""
+    pairs = {index: (it.old, it.new) for index, it in enumerate(result.revisions) if it.old and it.new}
+    if len(names := sorted({new.name for _, new in pairs.values()})) > 1:
+        message = f"--traffic holds one contract's records, and {len(names)} changed: {', '.join(names)}"
+        raise UsageError(Problem(None, message, "Add the path of that contract's folder."))
+    if not pairs:
+        return replace(result, notes=(*result.notes, "No contract was revised, so the traffic was not read."))
+    revisions = list(result.revisions)
+    for index, traffic in zip(pairs, _count_changes(list(pairs.values()), request), strict=True):
+        over_limit = _over_limit(traffic, request.limit) if request.limit is not None else ()
+        findings = [checker.finding(traffic.new, change) for change in over_limit]
+        revisions[index] = replace(revisions[index], traffic=traffic).with_findings(findings)
+    return replace(result, revisions=tuple(revisions))
+
+
+def _over_limit(traffic: Traffic, limit: float) -> Iterator[Change]:
+    if traffic.total == traffic.rejected_by_both:
+        message = "both versions reject every record" if traffic.total else "there are no records"
+        raise UsageError(Problem(Place(traffic.source), f"{message}, so the limit cannot be checked", "Give others."))
+    if (count := traffic.quarantined.records) / traffic.total > limit:
+        summary = f"{count:,} of {traffic.total:,} records would be newly quarantined, which is over {limit * 100:g}%."
+        yield Change(ChangeId.TRAFFIC_QUARANTINED, "", summary)
+
+
+def _count_changes(pairs: Sequence[tuple[Contract, Contract]], request: TrafficRequest) -> list[Traffic]:
+    """Returns the counts for each pair of an old and a new version. The records are read only once."""
     results = [Traffic(request.source, old, new) for old, new in pairs]
     if request.source.startswith(TOPIC_PREFIX):
         _from_topic(results, request)
@@ -49,40 +77,38 @@ def replay_traffic(pairs: Sequence[tuple[Contract, Contract]], request: TrafficR
 
 
 def _from_topic(results: Sequence[Traffic], request: TrafficRequest) -> None:
-    from validator.registry.schema_registry.sources import open_writer_schemas
 
     options = ReadOptions(schemas=open_writer_schemas(request.schemas) if request.schemas else None)
     for version in (version for it in results for version in (it.old, it.new)):
         require_readable(version, options)
     checkers = [(it, Checker(it.old, options), Checker(it.new, options)) for it in results]
     for record in _latest_records(request):
-        # No version judges a tombstone, or a record whose headers cannot be read.
+        # The verdict on a tombstone, or on a record with unreadable headers, does not depend on the version.
         if (value := record.value()) is None:
             continue
         try:
             headers = read_headers(record)
         except HEADER_FAULTS:
             continue
-        named = dict(headers or ()).get(request.producer_header)
-        producer = named.decode(errors="replace")[:_LONGEST_NAME] if named else None
+        header = dict(headers or ()).get(request.producer_header)
+        producer = header.decode(errors="replace")[:_MAX_PRODUCER_NAME] if header else None
         for traffic, old, new in checkers:
             traffic.count(old.check(value, headers), new.check(value, headers), producer)
 
 
 def _latest_records(request: TrafficRequest) -> Iterator[Record]:
-    from validator.kafka.scan import Scanner
 
     if request.connection is None:
         raise UsageError(Problem(None, f"{request.source} needs a broker", "Give --bootstrap-servers HOST:PORT."))
     with closing(Scanner.of(request.connection)) as scanner:
         extent = scanner.extent(request.source.removeprefix(TOPIC_PREFIX))
-        tails = dict(zip(extent.offsets, _tails(extent.offsets.values(), request.records), strict=True))
-        for _, records in scanner.read(replace(extent, offsets=tails)):
+        offsets = dict(zip(extent.offsets, _last_offsets(extent.offsets.values(), request.records), strict=True))
+        for _, records in scanner.read(replace(extent, offsets=offsets)):
             yield from records
 
 
-def _tails(partitions: Iterable[range], wanted: int) -> Iterator[range]:
-    """Each partition gives its share, so that a busy one weighs what it does in the topic."""
+def _last_offsets(partitions: Iterable[range], wanted: int) -> Iterator[range]:
+    """Chooses about `wanted` offsets from the ends of the partitions, in proportion to each partition's size."""
     spans = list(partitions)
     size = sum(map(len, spans))
     for span in spans:

@@ -20,22 +20,23 @@ _DISK = DiskSources()
 
 @dataclass
 class Scan:
-    """All that is known to depend on some versions of one contract."""
+    """Everything that is known to depend on some versions of one contract."""
 
     assets: list[Asset] = field(default_factory=list)
-    # Those that will still be there once the new version is in.
+    # The assets that remain once the new version is in use.
     current: tuple[Asset, ...] = ()
     attachments: list[Attachment] = field(default_factory=list)
-    # Of the dbt models downstream: how many there are, and how many lie deeper than the scan went.
+    # The number of downstream dbt models, and how many of them are deeper than the scan went.
     models: int = 0
     unscanned: int = 0
-    # The consumers whose fields that limit left open. It shortens the report, and must not soften the verdict.
+    # The consumers that may read more fields below the depth limit. They count as reading any field, because the limit
+    # may shorten the report but must not let a change pass.
     unfinished: set[str] = field(default_factory=set)
-    # Files that could not be read, each as a sentence.
+    # One message for each file that could not be read.
     failures: list[str] = field(default_factory=list)
 
     def reads(self) -> dict[str, tuple[str, ...]]:
-        """By consumer. "" stands for any field."""
+        """Returns the fields that each consumer reads. "" stands for any field."""
         found = {name: {""} for name in sorted(self.unfinished)}
         for asset in self.assets:
             found.setdefault(asset.consumer, set()).update(dotted(use.origin.path) for use in asset.uses)
@@ -46,7 +47,10 @@ class Scan:
 
 
 def resolved_reads(contract: Contract) -> dict[str, tuple[str, ...]]:
-    """The fields of each consumer that has `sql` or `dbt`, as the files on disk say. "" stands for any field."""
+    """Returns the fields read by each consumer that has `sql` or `dbt`, traced from the files on disk.
+
+    "" stands for any field.
+    """
     scanner, traced = ConsumerScanner([contract]), [it for it in contract.consumers if it.sql or it.dbt]
     scanner.add(contract, traced)
     return {consumer.name: () for consumer in traced} | scanner.scan.reads()
@@ -54,14 +58,14 @@ def resolved_reads(contract: Contract) -> dict[str, tuple[str, ...]]:
 
 class ConsumerScanner:
     def __init__(self, versions: Sequence[Contract], depth: int | None = None) -> None:
-        """SQL is read against the fields of all `versions` at once, so that each file is traced only once."""
+        """Prepares a scan against the fields of all `versions` at once, so that each file is traced only once."""
         self.paths = {name: path for version in versions for name, path in version.shape.paths.items()}
         self._fields, self._depth = Fields(self.paths.values()), depth
         self._projects: set[tuple[str, str, str]] = set()
         self.scan = Scan()
 
     def add(self, contract: Contract, consumers: Iterable[Consumer], earlier: Sources | None = None) -> None:
-        """An SQL file is read from `earlier` if it is there, and else from disk."""
+        """Scans consumers of a contract. An SQL file is read from `earlier` if it is there, and else from disk."""
         for consumer in consumers:
             if consumer.reads is not None:
                 self._add(consumer, Kind.CONSUMER, None, self.listed(consumer.reads, "reads"))
@@ -73,6 +77,7 @@ class ConsumerScanner:
                 self._add_dbt(contract, consumer, consumer.dbt)
 
     def add_stored(self, consumer: Consumer, reads: Sequence[str]) -> None:
+        """Adds a consumer whose fields were traced when its contract was registered."""
         untraced = [Use(Origin(()), "it could not be traced when it was registered", certain=False)]
         self._add(consumer, Kind.CONSUMER, None, untraced if "" in reads else self.listed(reads, "reads"))
 
@@ -80,16 +85,16 @@ class ConsumerScanner:
         return [Use(Origin(self.path_of(name)), how) for name in names]
 
     def path_of(self, name: str) -> FieldPath:
-        """A field that no shape has, such as one inside an Avro union, stands for the nearest one that it lies in."""
+        """Returns a dotted field's path. A field without one, as inside an Avro union, gets its nearest parent's."""
         while name and name not in self.paths:
             name = name.removesuffix("[]") if name.endswith("[]") else name.rpartition(".")[0]
         return self.paths.get(name, ())
 
     def queries_of(self, contract: Contract) -> Iterator[Attachment]:
-        """Its `custom_sql` checks, if sqlglot is there to read them."""
+        """Yields the fields that each `custom_sql` check reads, if sqlglot is installed."""
         for check in contract.quality:
             if isinstance(check, CustomSql) and find_spec("sqlglot"):
-                from validator.lineage.scripts import script_uses
+                from validator.lineage.scripts import script_uses  # sqlglot is optional.
 
                 paths = frozenset(use.origin.path for use in script_uses(check.query, contract.name, self._fields))
                 yield Attachment("check", check.name, contract.place.file, paths)
@@ -103,7 +108,7 @@ class ConsumerScanner:
 
     def _sql_uses(self, contract: Contract, file: str, earlier: Sources | None) -> list[Use]:
         _require_sqlglot(contract)
-        from validator.lineage.scripts import script_uses
+        from validator.lineage.scripts import script_uses  # sqlglot is optional.
 
         if earlier is not None:
             with suppress(ContractError):
@@ -115,10 +120,10 @@ class ConsumerScanner:
 
     def _add_dbt(self, contract: Contract, consumer: Consumer, dbt: DbtSource) -> None:
         _require_sqlglot(contract)
-        from validator.lineage.dbt_manifest import find_source, load_dbt_project
-        from validator.lineage.dbt_trace import trace_project
+        from validator.lineage.dbt_manifest import find_source, load_dbt_project  # sqlglot is optional.
+        from validator.lineage.dbt_trace import trace_project  # sqlglot is optional.
 
-        # Always from disk: dbt builds it, and few repositories hold it.
+        # The manifest is always read from disk, because dbt builds it and few repositories commit it.
         file = beside(contract.place.file, dbt.manifest)
         if (key := (consumer.name, os.path.realpath(file), dbt.source)) in self._projects:
             return
@@ -142,7 +147,7 @@ class ConsumerScanner:
                 self.scan.unfinished.add(consumer.name)
 
     def _unreadable(self, error: ContractError) -> list[Use]:
-        """Not an error: a version cannot be edited, and the files that it names can go."""
+        """Notes a file that cannot be read. That is no error, because a published version outlives its files."""
         self.scan.failures.append(str(error.problems[0]))
         return [Use(Origin(()), error.problems[0].message, certain=False)]
 
@@ -153,7 +158,7 @@ def _require_sqlglot(contract: Contract) -> None:
 
 
 def derived_assets(name: str, others: Iterable[Contract], scanner: ConsumerScanner) -> Iterator[Asset]:
-    """The contracts that name this one as their upstream."""
+    """Yields the contracts that name this one as their upstream."""
     for other in others:
         for upstream in (it for it in other.upstream if it.contract == name):
             declared = [field for field in upstream.fields if field in scanner.paths]

@@ -18,7 +18,9 @@ def lint(
         str | None,
         typer.Option(metavar="FILE", help="The policy. Default: the policy.yaml in or above each contract's folder."),
     ] = None,
-    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    report_format: Annotated[
+        CiReportFormat, typer.Option("--format", help="The report's format.")
+    ] = CiReportFormat.TEXT,
 ) -> None:
     """Find errors, likely mistakes and breaches of policy.
 

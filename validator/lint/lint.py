@@ -1,4 +1,4 @@
-"""Lints files and folders. Nothing stops it early: it reports on all that it was given."""
+"""Lints files and folders. It reports every problem, and does not stop at the first."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -7,17 +7,17 @@ from pathlib import Path
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
-from validator.lint.policy import POLICY_NAMES, breaches, by_policy, nearest_policy
+from validator.lint.policy import POLICY_NAMES, by_policy, nearest_policy, policy_findings
 from validator.lint.policy_file import load_policy
 from validator.lint.results import Finding, LintResult, Source
-from validator.lint.warnings import doubts
+from validator.lint.warnings import find_warnings
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
 from validator.verdict import Severity
 
 
 def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> LintResult:
-    """Without `policy_path`, each contract is judged by the policy nearest to its file."""
+    """Lints the contracts at `paths`. Without `policy_path`, each gets the policy nearest to its file."""
     sources = DiskSources()
     problems: list[Problem] = []
     loaded: dict[tuple[str, str], Contract] = {}
@@ -36,14 +36,14 @@ def lint_paths(paths: Iterable[str], policy_path: str | None = None) -> LintResu
     contracts = list(loaded.values())
     policies |= by_policy(contracts) if policy_path is None else {str(Path(policy_path)): contracts}
 
-    findings = list(doubts(contracts, datetime.now(UTC).date()))
+    findings = list(find_warnings(contracts, datetime.now(UTC).date()))
     for path, governed in policies.items():
         try:
-            findings += breaches(load_policy(path, sources), governed)
+            findings += policy_findings(load_policy(path, sources), governed)
         except ContractError as error:
             problems += error.problems
     findings += (Finding(Source.LOADING, "invalid", Severity.ERROR, problem) for problem in problems)
-    # Versions that share a schema, and tables that share a document, say the same of it.
+    # Versions that share a schema, and tables that share an ODCS document, report the same problems.
     distinct = {(finding.rule, finding.problem): finding for finding in findings}.values()
     in_order = sorted(distinct, key=lambda finding: (finding.file, finding.line or 0))
     files = sorted({contract.place.file for contract in contracts})

@@ -1,4 +1,4 @@
-"""Finds the policy that governs a contract, and judges the contract by it."""
+"""Finds the policy that governs a contract, and checks the contract against it."""
 
 import os
 from collections import defaultdict
@@ -19,25 +19,22 @@ POLICY_NAMES = ("policy.yaml", "policy.yml")
 
 
 def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
-    """For contracts that were loaded from disk. Returns the failed rules that are not errors, for the caller to show.
+    """Checks contracts from disk against their policies, and returns the warnings for the caller to show.
 
     Raises `ContractError` for a policy that cannot be loaded and for each failed rule of severity error.
     """
     findings = [
         finding
         for path, governed in by_policy(contracts).items()
-        for finding in breaches(load_policy(path, DiskSources()), governed)
+        for finding in policy_findings(load_policy(path, DiskSources()), governed)
     ]
-    if errors := [_with_rule(finding) for finding in findings if finding.severity is Severity.ERROR]:
+    if errors := [finding.with_rule("policy ") for finding in findings if finding.severity is Severity.ERROR]:
         raise ContractError(*errors)
-    return list(map(_with_rule, findings))
-
-
-def _with_rule(finding: Finding) -> Problem:
-    return Problem(finding.problem.place, f"policy {finding.rule}: {finding.problem.message}", finding.problem.hint)
+    return [finding.with_rule("policy ") for finding in findings]
 
 
 def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
+    """Groups contracts by the path of their policy. Those without one are left out."""
     governed = defaultdict(list)
     for contract in contracts:
         if path := nearest_policy(Path(contract.place.file).parent):
@@ -46,7 +43,7 @@ def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
 
 
 def nearest_policy(folder: Path) -> str | None:
-    """In this folder or the nearest above it, but not outside a git repository that it is in."""
+    """Finds the policy in this folder or the nearest one above it, up to the root of its git repository."""
     start = Path(os.path.normpath(folder.absolute()))
     for above in (start, *start.parents):
         for path in (above / name for name in POLICY_NAMES):
@@ -65,20 +62,19 @@ def _is_for_kubernetes(path: str) -> bool:
         return False
 
 
-def newest(contracts: Iterable[Contract]) -> list[Contract]:
+def _newest_versions(contracts: Iterable[Contract]) -> list[Contract]:
     listed = list(contracts)
     numbers = {it.name: it.number for it in sorted(listed, key=lambda it: it.number)}
     return [contract for contract in listed if contract.number == numbers[contract.name]]
 
 
-def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Finding]:
-    """Only the newest version is judged: a published one cannot change to meet a later policy."""
-    for contract in newest(contracts):
+def policy_findings(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Finding]:
+    """Checks each contract's newest version. An older one is published, and cannot change to meet a policy."""
+    for contract in _newest_versions(contracts):
         variables = {CONTRACT: metadata(contract)}
         for rule in rules:
-            chosen = (answer for selector in rule.selectors if (answer := selector.holds(variables)) is not True)
-            answer = next(chosen, True)
-            if answer is False or (answer is True and (answer := rule.check.holds(variables)) is True):
+            answer = _evaluate(rule, variables)
+            if answer is True:
                 continue
             message, hint = rule.message, rule.hint
             if isinstance(answer, ErrorValue):
@@ -88,8 +84,19 @@ def breaches(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> It
             yield Finding(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
 
 
+def _evaluate(rule: PolicyRule, variables: dict[str, dict[str, object]]) -> bool | ErrorValue:
+    """Returns True if the contract meets the rule, or if the rule does not apply to it."""
+    for selector in rule.selectors:
+        selected = selector.holds(variables)
+        if selected is False:
+            return True
+        if selected is not True:
+            return selected
+    return rule.check.holds(variables)
+
+
 def metadata(contract: Contract) -> dict[str, object]:
-    """Nothing is null: what a contract leaves out is empty."""
+    """Builds the value of `contract` in a rule. Nothing in it is null: what a contract leaves out is empty."""
 
     def texts(holder: object, names: str) -> dict[str, object]:
         return {name: str(getattr(holder, name, None) or "") for name in names.split()}

@@ -1,4 +1,4 @@
-"""A policy: what an organisation demands of its contracts. Rules are CEL over what `METADATA` describes."""
+"""Loads a policy: what an organisation requires of its contracts. Rules are CEL over the shape in `METADATA`."""
 
 from dataclasses import dataclass
 
@@ -52,7 +52,7 @@ METADATA = _record(
     extensions=_OPEN_MAP,
 )
 
-# Each built-in rule: its check, what is wrong when that fails, and the hint.
+# Each built-in rule has a CEL check, a message for when that fails, and a hint.
 BUILT_IN = {
     "has-owner": ("contract.owner.team != ''", "it has no owner", "Add 'owner' ('team' in ODCS)."),
     "has-description": ("contract.description != ''", "it has no description", "Add 'description'."),
@@ -92,7 +92,7 @@ _RULE = SectionSpec(
 class PolicyRule:
     ruleset: str
     name: str
-    # It applies to the contracts for which all of these hold.
+    # The rule applies to the contracts for which all of these are true.
     selectors: tuple[Expression, ...]
     check: Expression
     severity: Severity
@@ -101,7 +101,7 @@ class PolicyRule:
 
 
 def load_policy(path: str, sources: Sources) -> tuple[PolicyRule, ...]:
-    """Raises `ContractError`, which names the line and hint of every problem."""
+    """Loads a policy's rules. Raises `ContractError`, which gives the line and a hint for every problem."""
     policy = Section(sources.read_nodes(path), "policy", _POLICY, [])
     if policy.get("version", values.count) not in (None, FORMAT_VERSION):
         policy.problems.clear()
@@ -135,14 +135,15 @@ def _read_ruleset(ruleset: Section, ruleset_names: UniqueNames) -> list[PolicyRu
             names.claim(name, rule)
         selectors = tuple(filter(None, (selector, _expression(rule, "selector"))))
         own_severity, own_message = rule.get("severity", read_severity), rule.get("message", values.prose)
-        if demand := _read_demand(rule, name):
-            test, message, hint = demand
+        if check_parts := _read_check(rule, name):
+            test, message, hint = check_parts
             stated = (own_severity or severity, own_message or message, hint)
             rules.append(PolicyRule(title or "", name or "", selectors, test, *stated))
     return rules
 
 
-def _read_demand(rule: Section, name: str | None) -> tuple[Expression, str, str] | None:
+def _read_check(rule: Section, name: str | None) -> tuple[Expression, str, str] | None:
+    """Returns a rule's expression with its default message and hint, or None after reporting a problem."""
     if name in BUILT_IN:
         if "check" in rule:
             rule.report("check", "a built-in rule has this name", "Rename the rule, or remove 'check'.")
@@ -157,21 +158,22 @@ def _read_demand(rule: Section, name: str | None) -> tuple[Expression, str, str]
 
 
 def _expression(section: Section, key: str) -> Expression | None:
+    """Compiles and type-checks the CEL under `key`. Returns None if it is absent or has errors."""
     text = section.get(key, _cel)
     if text is None:
         return None
-    tree, mistakes = check(text, {CONTRACT: type_of(METADATA)})
+    tree, errors = check(text, {CONTRACT: type_of(METADATA)})
     try:
         require_bool(tree, "its result")
-    except CompileError as mistake:
-        mistakes.append(mistake)
-    mistakes += (
+    except CompileError as error:
+        errors.append(error)
+    errors += (
         CompileError(f"has() is always true of '{node.field}'", _NEVER_NULL)
         for node in walk(tree)
         if isinstance(node, Has) and (shape := node.operand.type.shape) and node.field in shape.fields
     )
-    for found in mistakes:
-        # The checker's words are those for a rule over an event.
+    for found in errors:
+        # The type checker's messages speak of events, so they are reworded for a contract's metadata.
         message = found.message.replace("the contract declares no field", "a contract's metadata has no")
         hint = found.hint.replace("event.", f"{CONTRACT}.")
         if "null" in message:
@@ -179,7 +181,7 @@ def _expression(section: Section, key: str) -> Expression | None:
         elif CONTRACT not in text:
             hint = f"Write CEL over '{CONTRACT}', such as contract.name.startsWith('orders')."
         section.report(key, f"in '{key}', {message}", hint)
-    return None if mistakes else Expression(text, [CONTRACT])
+    return None if errors else Expression(text, [CONTRACT])
 
 
 def _cel(node: Node) -> str:

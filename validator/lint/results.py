@@ -8,8 +8,9 @@ from validator.verdict import Severity
 
 
 class Source(StrEnum):
-    # A contract or a policy that cannot be loaded.
+    # A contract or a policy cannot be loaded.
     LOADING = "loading"
+    # A contract loads, but may not do what its author meant.
     MEANING = "meaning"
     POLICY = "policy"
 
@@ -17,7 +18,7 @@ class Source(StrEnum):
 @dataclass(frozen=True)
 class Finding:
     source: Source
-    # Permanent for our own; `ruleset/rule` for a policy's.
+    # This is a built-in warning's permanent id, or `ruleset/rule` for a policy's rule.
     rule: str
     severity: Severity
     problem: Problem
@@ -35,10 +36,14 @@ class Finding:
     def text(self) -> str:
         return str(Problem(None, self.problem.message, self.problem.hint)).strip()
 
+    def with_rule(self, prefix: str = "") -> Problem:
+        """Returns the problem with the rule's id before its message, for commands that print no lint report."""
+        return Problem(self.problem.place, f"{prefix}{self.rule}: {self.problem.message}", self.problem.hint)
+
 
 @dataclass(frozen=True)
 class LintResult:
-    # Of the contracts that loaded.
+    # The files of the contracts that loaded.
     files: tuple[str, ...]
     contracts: int
     policies: tuple[str, ...]

@@ -20,48 +20,48 @@ from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import needs_backtracking
 from validator.verdict import Severity
 
-_PLACED_SENTENCE = re.compile(r"(.+?):([0-9]+): (.*)", re.DOTALL)
+_FILE_LINE_MESSAGE = re.compile(r"(.+?):([0-9]+): (.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Subject:
+class _Context:
     contract: Contract
-    # The versions of each contract that was given along with it, oldest first.
-    neighbours: Mapping[str, list[Contract]]
+    # The versions of every contract that is linted in this run, oldest first.
+    versions_by_name: Mapping[str, list[Contract]]
     today: date
 
     @property
     def is_newest(self) -> bool:
-        return self.neighbours[self.contract.name][-1].number == self.contract.number
+        return self.versions_by_name[self.contract.name][-1].number == self.contract.number
 
-    def about(self, path: FieldPath, field: Shape, message: str, hint: str) -> Problem:
+    def field_problem(self, path: FieldPath, field: Shape, message: str, hint: str) -> Problem:
         return Problem(field.place or self.contract.place, f"field '{dotted(path)}': {message}", hint)
 
     def deprecated(self) -> Iterator[tuple[FieldPath, Shape]]:
-        """Older versions are history: only the newest can still act on a deprecation."""
+        """Yields the deprecated fields if this is the newest version. An older one can no longer be changed."""
         return ((path, field) for path, field in self.contract.shape.walk() if field.deprecated and self.is_newest)
 
 
-def _no_promises(subject: Subject) -> Iterator[Problem]:
+def _no_promises(context: _Context) -> Iterator[Problem]:
     try:
-        require_promises(subject.contract)
+        require_promises(context.contract)
     except ContractError as error:
         yield from error.problems
 
 
-def _unenforced(subject: Subject) -> Iterator[Problem]:
-    for sentence in subject.contract.unenforced:
-        match = _PLACED_SENTENCE.fullmatch(sentence)
-        place = Place(match[1], int(match[2])) if match else subject.contract.place
+def _unenforced(context: _Context) -> Iterator[Problem]:
+    for sentence in context.contract.unenforced:
+        match = _FILE_LINE_MESSAGE.fullmatch(sentence)
+        place = Place(match[1], int(match[2])) if match else context.contract.place
         yield Problem(place, match[3] if match else sentence, "")
 
 
-def _doubtful_rules(subject: Subject) -> Iterator[Problem]:
-    yield from RuleSet(subject.contract.rules, subject.contract.shape).warnings
+def _rule_warnings(context: _Context) -> Iterator[Problem]:
+    yield from RuleSet(context.contract.rules, context.contract.shape).warnings
 
 
-def _backtracking(subject: Subject) -> Iterator[Problem]:
-    contract = subject.contract
+def _backtracking(context: _Context) -> Iterator[Problem]:
+    contract = context.contract
     places: dict[str | None, Place] = {}
     if isinstance(contract.schema, JsonSchema):
         for schema in contract.schema.walk():
@@ -73,51 +73,55 @@ def _backtracking(subject: Subject) -> Iterator[Problem]:
             yield Problem(place, message, "Write it without look-around and back-references.")
 
 
-def _unreachable_values(subject: Subject) -> Iterator[Problem]:
-    for path, field in subject.contract.shape.walk():
+def _unreachable_values(context: _Context) -> Iterator[Problem]:
+    for path, field in context.contract.shape.walk():
         if not field.allowed_values or not field.constraints.stated():
             continue
         read = reader_for(field)
-        demands = list(constraint_checks(field, read))
+        constraints = list(constraint_checks(field, read))
         for written in field.allowed_values:
             value = read(written)
-            fitting = (it for it in demands if isinstance(value, it.kinds) and not isinstance(value, TypeMismatch))
-            if complaint := next(filter(None, (demand.error_for(value) for demand in fitting)), None):
-                message = f"the allowed value '{written}' breaks a constraint ({complaint.partition(', found')[0]})"
-                yield subject.about(path, field, message, "Remove the value, or loosen the constraint.")
+            applicable = (
+                it for it in constraints if isinstance(value, it.kinds) and not isinstance(value, TypeMismatch)
+            )
+            if error := next(filter(None, (constraint.error_for(value) for constraint in applicable)), None):
+                message = f"the allowed value '{written}' breaks a constraint ({error.partition(', found')[0]})"
+                yield context.field_problem(path, field, message, "Remove the value, or loosen the constraint.")
 
 
-def _overdue_deprecations(subject: Subject) -> Iterator[Problem]:
-    for path, field in subject.deprecated():
-        if field.deprecated and (day := field.deprecated.remove_after) and day < subject.today:
-            yield subject.about(path, field, f"it was to be removed after {day}", "Remove it, or move the date.")
+def _overdue_deprecations(context: _Context) -> Iterator[Problem]:
+    for path, field in context.deprecated():
+        if field.deprecated and (day := field.deprecated.remove_after) and day < context.today:
+            yield context.field_problem(
+                path, field, f"it was to be removed after {day}", "Remove it, or move the date."
+            )
 
 
-def _deprecated_successors(subject: Subject) -> Iterator[Problem]:
-    shape = subject.contract.shape
-    for path, field in subject.deprecated():
+def _deprecated_successors(context: _Context) -> Iterator[Problem]:
+    shape = context.contract.shape
+    for path, field in context.deprecated():
         if field.deprecated and (name := field.deprecated.replaced_by):
             successor = shape.at((*path[:-1], name)) or shape.at(shape.paths.get(name, ()))
             if successor and successor.deprecated:
                 message = f"it is replaced by '{name}', which is deprecated too"
-                yield subject.about(path, field, message, "Name the field that will stay.")
+                yield context.field_problem(path, field, message, "Name the field that will stay.")
 
 
-def _deprecated_reads(subject: Subject) -> Iterator[Problem]:
-    for path, _ in subject.deprecated():
-        for consumer in subject.contract.consumers:
+def _deprecated_reads(context: _Context) -> Iterator[Problem]:
+    for path, _ in context.deprecated():
+        for consumer in context.contract.consumers:
             if dotted(path) in (consumer.reads or ()):
                 message = f"consumer '{consumer.name}' reads the deprecated field '{dotted(path)}'"
                 yield Problem(consumer.place, message, "Move it off the field before that is removed.")
 
 
-def _avro_layouts(subject: Subject) -> Iterator[Problem]:
-    contract = subject.contract
-    if not subject.is_newest:
+def _avro_layouts(context: _Context) -> Iterator[Problem]:
+    contract = context.contract
+    if not context.is_newest:
         return
     layouts = {
         layout(other.schema): other.version
-        for other in subject.neighbours[contract.name]
+        for other in context.versions_by_name[contract.name]
         if isinstance(other.schema, AvroSchema) and other.framing is Framing.NONE
     }
     if len(layouts) > 1:
@@ -125,23 +129,24 @@ def _avro_layouts(subject: Subject) -> Iterator[Problem]:
         yield Problem(contract.place, message, "Have producers send the version header, or pin the stream's version.")
 
 
-def _upstream_fields(subject: Subject) -> Iterator[Problem]:
-    if subject.is_newest and subject.contract.upstream:
-        newest = {name: versions[-1] for name, versions in subject.neighbours.items()}
-        yield from (problem for _, problem in upstream_problems(subject.contract, newest))
+def _upstream_fields(context: _Context) -> Iterator[Problem]:
+    if context.is_newest and context.contract.upstream:
+        newest = {name: versions[-1] for name, versions in context.versions_by_name.items()}
+        yield from (problem for _, problem in upstream_problems(context.contract, newest))
 
 
-def _inferred_draft(subject: Subject) -> Iterator[Problem]:
-    schema = subject.contract.schema
+def _inferred_draft(context: _Context) -> Iterator[Problem]:
+    schema = context.contract.schema
     if isinstance(schema, JsonSchema) and schema.draft_inferred:
         message = f"the JSON Schema names no known draft, and is read as draft {schema.draft}"
-        yield Problem(subject.contract.place, message, "State the draft in '$schema'.")
+        yield Problem(context.contract.place, message, "State the draft in '$schema'.")
 
 
-WARNINGS: dict[str, tuple[Severity, Callable[[Subject], Iterator[Problem]]]] = {
+# The keys are the rule ids that reports show. They are permanent.
+WARNINGS: dict[str, tuple[Severity, Callable[[_Context], Iterator[Problem]]]] = {
     "no-promises": (Severity.WARNING, _no_promises),
     "unenforced": (Severity.WARNING, _unenforced),
-    "doubtful-rule": (Severity.WARNING, _doubtful_rules),
+    "doubtful-rule": (Severity.WARNING, _rule_warnings),
     "backtracking-pattern": (Severity.WARNING, _backtracking),
     "unreachable-value": (Severity.WARNING, _unreachable_values),
     "overdue-deprecation": (Severity.WARNING, _overdue_deprecations),
@@ -153,11 +158,11 @@ WARNINGS: dict[str, tuple[Severity, Callable[[Subject], Iterator[Problem]]]] = {
 }
 
 
-def doubts(contracts: list[Contract], today: date) -> Iterator[Finding]:
-    neighbours: dict[str, list[Contract]] = {}
+def find_warnings(contracts: list[Contract], today: date) -> Iterator[Finding]:
+    versions_by_name: dict[str, list[Contract]] = {}
     for contract in sorted(contracts, key=lambda contract: contract.number):
-        neighbours.setdefault(contract.name, []).append(contract)
+        versions_by_name.setdefault(contract.name, []).append(contract)
     for contract in contracts:
         for name, (severity, find) in WARNINGS.items():
-            for problem in find(Subject(contract, neighbours, today)):
+            for problem in find(_Context(contract, versions_by_name, today)):
                 yield Finding(Source.MEANING, name, severity, problem, contract.name)

@@ -1,4 +1,4 @@
-"""Decides whether the new versions of one contract may join those that a registry holds."""
+"""Decides whether new versions of one contract may be added to a registry."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,31 +21,33 @@ from validator.registry.entries import Registration
 class Outcome(StrEnum):
     REGISTERED = "registered"
     UNCHANGED = "unchanged"
-    # It is there already, and stays withdrawn.
+    # The version was registered before, and stays withdrawn.
     WITHDRAWN = "withdrawn"
-    # It, or another version given with it, may not enter.
+    # This version, or another one given with it, may not be added.
     REFUSED = "refused"
 
 
 @dataclass
 class Admission:
+    """The decision on the given versions of one contract."""
+
     new: list[Candidate] = field(default_factory=list)
-    # Those whose version number the registry has.
+    # The given versions whose number the registry already has.
     known: list[tuple[Registration, Outcome]] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)
-    # What stands in the way, besides the findings of `revisions`.
-    obstacles: list[Problem] = field(default_factory=list)
+    # The reasons to refuse, besides the findings in `revisions`.
+    errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
     @property
     def granted(self) -> bool:
-        return not self.obstacles and all(revision.status is Status.COMPATIBLE for revision in self.revisions)
+        return not self.errors and all(revision.status is Status.COMPATIBLE for revision in self.revisions)
 
 
-def informed(
+def with_registry(
     checker: RevisionChecker, candidates: Sequence[Candidate], logs: Mapping[str, ContractLog]
 ) -> RevisionChecker:
-    """Adds what the registry knows: what consumers read, and the contracts upstream and downstream of these."""
+    """Gives the checker what the registry knows: the fields that consumers read, and the related contracts."""
     contracts = [candidate.contract for candidate in candidates]
     names = {contract.name for contract in contracts}
     upstream = {it.contract for contract in contracts for it in contract.upstream}
@@ -63,6 +65,7 @@ def informed(
 def admit(
     candidates: Sequence[Candidate], log: ContractLog, checker: RevisionChecker, *, immediately: bool
 ) -> Admission:
+    """Checks the candidates against the versions in force. It writes nothing."""
     admission = Admission()
     for candidate in candidates:
         number = candidate.contract.number
@@ -72,28 +75,34 @@ def admit(
             admission.known.append((stored, Outcome.WITHDRAWN if number in log.withdrawn else Outcome.UNCHANGED))
         else:
             admission.known.append((candidate.entry, Outcome.REFUSED))
-            admission.obstacles.append(_taken(candidate.contract, stored))
+            admission.errors.append(_number_taken(candidate.contract, stored))
     if not admission.new:
         return admission
 
     before = {entry.number: load_registered(entry) for entry in log.in_force}
     after = before | {candidate.contract.number: candidate.contract for candidate in admission.new}
     admission.revisions += checker.check_versions(before, after)
-    for revision in () if immediately else admission.revisions:
-        old, new = revision.old, revision.new
-        if old is None or new is None or not (reason := next(_stricter(revision, old, new, checker.strict), None)):
-            continue
-        message = f"version {new.version} {reason}, and would at once judge records that name no version"
-        if new.effective_from is None:
-            hint = "Give it an effective_from by which its producers are ready, or pass --immediately."
-            admission.obstacles.append(Problem(new.place, message, hint))
-        elif new.effective_from.to_datetime() <= checker.now:
-            message = message.replace("would at once judge", "at once judges")
-            admission.warnings.append(Problem(new.place, message, "Its effective_from has passed."))
+    if not immediately:
+        _require_effective_from(admission, checker)
     return admission
 
 
-def _taken(contract: Contract, stored: Registration) -> Problem:
+def _require_effective_from(admission: Admission, checker: RevisionChecker) -> None:
+    """Refuses a stricter version that would quarantine records before their producers have had time to change."""
+    for revision in admission.revisions:
+        old, new = revision.old, revision.new
+        if old is None or new is None or not (reason := next(_stricter(revision, old, new, checker.strict), None)):
+            continue
+        message = f"version {new.version} {reason}, and would at once apply to records that name no version"
+        if new.effective_from is None:
+            hint = "Give it an effective_from by which its producers are ready, or pass --immediately."
+            admission.errors.append(Problem(new.place, message, hint))
+        elif new.effective_from.to_datetime() <= checker.now:
+            message = message.replace("would at once apply", "at once applies")
+            admission.warnings.append(Problem(new.place, message, "Its effective_from has passed."))
+
+
+def _number_taken(contract: Contract, stored: Registration) -> Problem:
     message = (
         f"version {stored.version} of '{stored.name}' was registered with other content, "
         f"by {stored.author} on {stored.time:%Y-%m-%d}"
@@ -105,7 +114,8 @@ def _taken(contract: Contract, stored: Registration) -> Problem:
 
 
 def _stricter(revision: Revision, old: Contract, new: Contract, strict: bool) -> Iterator[str]:
-    # Under a transitive mode the report speaks for earlier versions too, but only `old` judges those records now.
+    """Yields each reason why `new` may quarantine a record that `old` forwards."""
+    # Under a transitive mode the report covers earlier versions too, but only `old` validates records today.
     if revision.report and revision.report.backward.status is not DirectionStatus.COMPATIBLE:
         status = prove(old, new, strict=strict).status
         if status is not DirectionStatus.COMPATIBLE:
@@ -117,7 +127,7 @@ def _stricter(revision: Revision, old: Contract, new: Contract, strict: bool) ->
 
 
 def _quarantining_checks(contract: Contract) -> dict[tuple[object, ...], str]:
-    """Their names, by what they demand."""
+    """Returns the names of the quality checks that quarantine, keyed by what they require."""
     checks: dict[tuple[object, ...], str] = {}
     for check in filter(quarantines, contract.quality):
         if isinstance(check, Uniqueness):

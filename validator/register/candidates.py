@@ -1,4 +1,4 @@
-"""The versions that `register` was given, each made into a bundle that is known to stand alone."""
+"""Loads the versions that `register` was given, and bundles each with the files that it needs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ from validator.registry.entries import Registration, digest_of
 
 @dataclass(frozen=True)
 class Candidate:
-    # As it is on disk, so that findings point to the user's own files.
+    # This is loaded from disk and not from the bundle, so that findings point to the user's own files.
     contract: Contract
-    # Yet to be given its place in the log.
+    # The entry gets its real sequence number when it is written.
     entry: Registration
 
     def is_same_as(self, stored: Registration) -> bool:
-        """Comments, layout and the names of files do not count."""
+        """Whether this is the stored version, apart from comments, layout and file names."""
         return stored.digest == self.entry.digest or not is_edited(load_registered(stored), self.contract)
 
 
 def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Candidate]:
-    """By name, and then oldest first."""
+    """Returns the versions at `paths`, sorted by name and then oldest first."""
     disk, problems = DiskSources(), list[Problem]()
     found: dict[tuple[str, Version], Candidate] = {}
     for path in paths:
@@ -47,7 +47,7 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
                 main=bundle.main,
                 files=bundle.files,
             )
-            if not _stands_alone(contract, entry):
+            if not _is_self_contained(contract, entry):
                 message = "the contract does not load the same from a copy of its files"
                 problems.append(Problem(contract.place, message, "Refer to other files by relative paths."))
                 continue
@@ -60,7 +60,7 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
     return [found[key] for key in sorted(found)]
 
 
-def _stands_alone(contract: Contract, entry: Registration) -> bool:
+def _is_self_contained(contract: Contract, entry: Registration) -> bool:
     try:
         return not is_edited(contract, load_registered(entry))
     except ContractError:

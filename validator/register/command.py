@@ -1,30 +1,38 @@
 """`validator register`, `versions` and `withdraw`."""
 
+import getpass
+import os
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from validator.check import RevisionChecker
+from validator.commands.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.terminal import ExitCode, ReportFormat
 from validator.errors import Problem, UsageError
+from validator.register.register import Request, register_versions
+from validator.register.report import print_registered, print_versions, print_withdrawn
+from validator.register.versions import list_versions, withdraw_version
+from validator.registry.store import Store, open_store
 
-if TYPE_CHECKING:
-    from validator.registry.store import Store
+# In a CI job the system user is the same for everybody, so these come first.
+_CI_VARIABLES = ("GITHUB_ACTOR", "GITLAB_USER_LOGIN")
 
 _Registry = Annotated[
     str | None,
     typer.Option(metavar="FOLDER|kafka:TOPIC", help="The registry. Default: `contracts` in the settings."),
 ]
 _Author = Annotated[str | None, typer.Option(metavar="NAME", help="Who did it. Default: the CI or system user.")]
-_Format = Annotated[ReportFormat, typer.Option("--format", help="The report's form.")]
+_Format = Annotated[ReportFormat, typer.Option("--format", help="The report's format.")]
 
 
 def register(
     paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Contract files, or folders of them.")],
     registry: _Registry = None,
     immediately: Annotated[
-        bool, typer.Option("--immediately", help="Let a stricter version judge at once, without an effective_from.")
+        bool, typer.Option("--immediately", help="Let a stricter version apply at once, without an effective_from.")
     ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Do not assume that producers send only declared fields.")
@@ -42,17 +50,12 @@ def register(
 
     Exits with 0 if every version is now there, 1 if one was refused, and 2 if a contract cannot be loaded.
     """
-    from validator.check import RevisionChecker
-    from validator.commands.clock import present
-    from validator.register import register as use_case
-    from validator.register.author import author_of
-    from validator.register.report import print_receipt
 
-    request = use_case.Request(paths, author_of(author), RevisionChecker(strict, present(None)), policy, immediately)
-    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
-        receipt = use_case.register(request, store)
-    print_receipt(receipt, store.location, report_format)
-    raise typer.Exit(ExitCode.FINDINGS if receipt.refused else ExitCode.FINE)
+    request = Request(paths, _author(author), RevisionChecker(strict, present(None)), policy, immediately)
+    with closing(_open_registry(registry, config, bootstrap_servers, properties)) as store:
+        result = register_versions(request, store)
+    print_registered(result, store.location, report_format)
+    raise typer.Exit(ExitCode.FINDINGS if result.refused else ExitCode.FINE)
 
 
 def versions(
@@ -63,12 +66,9 @@ def versions(
     bootstrap_servers: BootstrapServers = None,
     properties: Properties = None,
 ) -> None:
-    """List the versions in a registry. It shows who added each and when, and which judges records now."""
-    from validator.commands.clock import present
-    from validator.register.report import print_versions
-    from validator.register.versions import list_versions
+    """List the versions in a registry. It shows who added each and when, and which one is current."""
 
-    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
+    with closing(_open_registry(registry, config, bootstrap_servers, properties)) as store:
         print_versions(list_versions(name, store, present(None)), report_format)
 
 
@@ -84,20 +84,28 @@ def withdraw(
     properties: Properties = None,
 ) -> None:
     """Roll a version back. Running gates stop using it; nothing is checked, and its history is kept."""
-    from validator.commands.clock import present
-    from validator.register import versions as use_case
-    from validator.register.author import author_of
-    from validator.register.report import print_withdrawn
 
-    with closing(_open(registry, config, bootstrap_servers, properties)) as store:
-        done = use_case.withdraw(name, version, store, reason=reason, author=author_of(author), now=present(None))
+    with closing(_open_registry(registry, config, bootstrap_servers, properties)) as store:
+        done = withdraw_version(name, version, store, reason=reason, author=_author(author), now=present(None))
     print_withdrawn(done, report_format)
 
 
-def _open(registry: str | None, config: str | None, servers: str | None, properties: list[str] | None) -> "Store":
-    from validator.registry.store import open_store
+def _open_registry(
+    registry: str | None, config: str | None, servers: str | None, properties: list[str] | None
+) -> Store:
 
     settings = command_settings(properties, config=config, bootstrap_servers=servers, contracts=registry)
     if not settings.contracts:
         raise UsageError(Problem(None, "no registry is named", "Give --registry FOLDER or --registry kafka:TOPIC."))
     return open_store(settings.contracts, settings.connection)
+
+
+def _author(given: str | None) -> str:
+    """Names who runs the command. The name is a note for people, and no proof of identity."""
+    if named := given or next(filter(None, map(os.environ.get, _CI_VARIABLES)), None):
+        return named
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        return "unknown"

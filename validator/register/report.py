@@ -9,8 +9,8 @@ from validator.commands.report import Block, Columns, Styled, counted, print_tex
 from validator.commands.terminal import ReportFormat, printable
 from validator.compatibility.report import Status
 from validator.register.admission import Outcome
-from validator.register.register import Receipt
-from validator.register.versions import Listed, State, Withdrawn
+from validator.register.register import RegisterResult
+from validator.register.versions import ListedVersion, State, Withdrawn
 from validator.registry.entries import Entry, Registration
 
 _STYLES: dict[str, str] = {
@@ -24,29 +24,29 @@ _STYLES: dict[str, str] = {
 _SHORT_DIGEST = len("sha256:") + 12
 
 
-def print_receipt(receipt: Receipt, registry: str, report_format: ReportFormat) -> None:
-    checked = describe(CheckResult(tuple(receipt.revisions), f"against {registry}"))
+def print_registered(result: RegisterResult, registry: str, report_format: ReportFormat) -> None:
+    checked = describe(CheckResult(tuple(result.revisions), f"against {registry}"))
     if report_format is ReportFormat.JSON:
         report = {
-            "versions": [_version(entry) | {"outcome": outcome} for entry, outcome in receipt.versions],
-            "errors": list(map(str, receipt.obstacles)),
-            "warnings": list(map(str, receipt.warnings)),
+            "versions": [_version(entry) | {"outcome": outcome} for entry, outcome in result.versions],
+            "errors": list(map(str, result.errors)),
+            "warnings": list(map(str, result.warnings)),
             "check": checked.data,
         }
         print(json.dumps(report, indent=2))
         return
     text: list[Block] = []
-    if any(it.old or it.status is not Status.COMPATIBLE for it in receipt.revisions):
+    if any(it.old or it.status is not Status.COMPATIBLE for it in result.revisions):
         text += [*checked.text, ""]
-    for label, style, problems in (("warning", "yellow", receipt.warnings), ("error", "red", receipt.obstacles)):
+    for label, style, problems in (("warning", "yellow", result.warnings), ("error", "red", result.errors)):
         text += ([Styled(f"{label}: ", style), str(problem)] for problem in problems)
-    rows = [(_styled(outcome), it.name, it.version, it.digest[:_SHORT_DIGEST]) for it, outcome in receipt.versions]
-    added = sum(outcome is Outcome.REGISTERED for _, outcome in receipt.versions)
+    rows = [(_styled(outcome), it.name, it.version, it.digest[:_SHORT_DIGEST]) for it, outcome in result.versions]
+    added = sum(outcome is Outcome.REGISTERED for _, outcome in result.versions)
     closing = f"Added {counted(added, 'version')} to {registry}." if added else f"Nothing was added to {registry}."
-    print_text([*text, Columns(rows), Styled(closing, "bold red" if receipt.refused else "bold")])
+    print_text([*text, Columns(rows), Styled(closing, "bold red" if result.refused else "bold")])
 
 
-def print_versions(versions: Sequence[Listed], report_format: ReportFormat) -> None:
+def print_versions(versions: Sequence[ListedVersion], report_format: ReportFormat) -> None:
     if report_format is ReportFormat.JSON:
         print(json.dumps({"versions": list(map(_listed, versions))}, indent=2))
     elif not versions:
@@ -63,11 +63,11 @@ def print_versions(versions: Sequence[Listed], report_format: ReportFormat) -> N
 def print_withdrawn(done: Withdrawn, report_format: ReportFormat) -> None:
     entry, newest = done.withdrawal, done.newest.version
     if report_format is ReportFormat.JSON:
-        withdrawn = _signature(entry) | {"reason": entry.reason}
+        withdrawn = _time_and_author(entry) | {"reason": entry.reason}
         print(json.dumps({"name": entry.name, "version": entry.version, "withdrawn": withdrawn, "newest": newest}))
     elif done.just_now:
         print(printable(f"Withdrew {entry.name} {entry.version}. The newest version is now {newest}."))
-        print("Records that it quarantined stay there: `validator quarantine replay` judges them again.")
+        print("Records that it quarantined stay there: `validator quarantine replay` validates them again.")
     else:
         before = f"{entry.name} {entry.version} was already withdrawn, by {entry.author} at {_time(entry)}."
         print(printable(f"{before} The newest version is {newest}."))
@@ -77,20 +77,20 @@ def _styled(state: Outcome | State) -> Styled:
     return Styled(state, _STYLES.get(state, ""))
 
 
-def _note(listed: Listed) -> str:
+def _note(listed: ListedVersion) -> str:
     if withdrawal := listed.withdrawal:
         return f"withdrawn by {withdrawal.author} at {_time(withdrawal)}: {withdrawal.reason}"
     return f"effective from {listed.effective_from}" if listed.effective_from else ""
 
 
-def _listed(listed: Listed) -> dict[str, object]:
+def _listed(listed: ListedVersion) -> dict[str, object]:
     withdrawal = listed.withdrawal
     return {
         **_version(listed.entry),
-        **_signature(listed.entry),
+        **_time_and_author(listed.entry),
         "state": listed.state,
         "effective_from": listed.effective_from and str(listed.effective_from),
-        "withdrawn": withdrawal and _signature(withdrawal) | {"reason": withdrawal.reason},
+        "withdrawn": withdrawal and _time_and_author(withdrawal) | {"reason": withdrawal.reason},
     }
 
 
@@ -98,7 +98,7 @@ def _version(entry: Registration) -> dict[str, str]:
     return {"name": entry.name, "version": entry.version, "digest": entry.digest}
 
 
-def _signature(entry: Entry) -> dict[str, str]:
+def _time_and_author(entry: Entry) -> dict[str, str]:
     return {"time": _time(entry), "author": entry.author}
 
 

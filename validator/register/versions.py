@@ -17,12 +17,13 @@ from validator.registry.store import Store
 
 
 class State(StrEnum):
-    # Judges the records that name no version.
+    # It validates the records that name no version.
     CURRENT = "current"
-    # Judges those that name it.
+    # It validates the records that name it.
     ACTIVE = "active"
-    # Likewise, and becomes current at its `effective_from`.
+    # It is active, and becomes current at its `effective_from`.
     PENDING = "pending"
+    # It is below the newest version's `min_version`.
     RETIRED = "retired"
     WITHDRAWN = "withdrawn"
     # This release cannot load it.
@@ -30,7 +31,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedVersion:
     entry: Registration
     state: State
     effective_from: Instant | None
@@ -45,14 +46,14 @@ class Withdrawn:
     newest: Registration
 
 
-def list_versions(name: str | None, store: Store, now: datetime) -> list[Listed]:
+def list_versions(name: str | None, store: Store, now: datetime) -> list[ListedVersion]:
     logs = catalogue(store.entries(), store.location)
     wanted = logs.values() if name is None else [_log_of(name, logs)]
     return [listed for log in wanted for listed in _listed(log, Instant.of(now))]
 
 
-def withdraw(name: str, version: str, store: Store, *, reason: str, author: str, now: datetime) -> Withdrawn:
-    """Loads no contract, so it works when the version is the very thing that does not load."""
+def withdraw_version(name: str, version: str, store: Store, *, reason: str, author: str, now: datetime) -> Withdrawn:
+    """Takes a version out of force. No contract is loaded, so this also works for one that no longer loads."""
     if not reason.strip():
         raise UsageError(Problem(None, "the reason is empty", "Say in --reason why the version is withdrawn."))
     while True:
@@ -63,7 +64,7 @@ def withdraw(name: str, version: str, store: Store, *, reason: str, author: str,
             raise UsageError(Problem(None, f"'{name}' has no version {version}", f"Use one of: {known}."))
         others = [entry for entry in log.in_force if entry.number != number]
         if not others:
-            message = f"version {version} is the only one of '{name}' in force, and nothing would judge its records"
+            message = f"version {version} is the only one of '{name}' in force, and nothing would validate its records"
             raise UsageError(Problem(None, message, "Register another first, or run the gate with --mode observe."))
         if number in log.withdrawn:
             return Withdrawn(log.withdrawn[number], False, others[-1])
@@ -80,15 +81,17 @@ def _log_of(name: str, logs: Mapping[str, ContractLog]) -> ContractLog:
     return logs[name]
 
 
-def _listed(log: ContractLog, now: Instant) -> list[Listed]:
+def _listed(log: ContractLog, now: Instant) -> list[ListedVersion]:
     loaded = {entry.number: contract for entry in log.in_force if (contract := _loaded(entry))}
     listed = []
     for number, entry in sorted(log.registered.items()):
         if contract := loaded.get(number):
-            listed.append(Listed(entry, _state(contract, History(loaded.values()), now), contract.effective_from, None))
+            listed.append(
+                ListedVersion(entry, _state(contract, History(loaded.values()), now), contract.effective_from, None)
+            )
         else:
             withdrawal = log.withdrawn.get(number)
-            listed.append(Listed(entry, State.WITHDRAWN if withdrawal else State.BROKEN, None, withdrawal))
+            listed.append(ListedVersion(entry, State.WITHDRAWN if withdrawal else State.BROKEN, None, withdrawal))
     return listed
 
 

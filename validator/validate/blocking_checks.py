@@ -17,9 +17,9 @@ from validator.quality.uniqueness import TooManyKeys
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Verdict, Violation
 
-_RECORDS_A_COMMIT = 10_000
+_RECORDS_PER_COMMIT = 10_000
 # A file has no Kafka timestamps, so all its records are within one window.
-_TIME = 1
+_TIMESTAMP = 1
 
 
 class BlockingChecks:
@@ -27,20 +27,21 @@ class BlockingChecks:
         self._references = list(tables.items())
         self._unique_keys = checks.blocking_unique_keys
         self._store = KeyStore((unique.scope for unique in self._unique_keys), DEFAULT_KEYS_IN_MEMORY)
-        self._has_changes = any(unique.scope.of_rows for unique in self._unique_keys)
+        self._is_debezium = any(unique.scope.of_rows for unique in self._unique_keys)
         self._decode: Callable[[bytes], Any] = JsonCodec(ReadOptions(), exact_numbers=True).decode
-        if self._has_changes and file.container:
+        if self._is_debezium and file.container:
             self._decode = AvroDecoder(file.container.schema, ReadOptions()).decode
         self._records = 0
 
     def __bool__(self) -> bool:
         return bool(self._references or self._unique_keys)
 
-    def examine(self, value: bytes, event: Any, verdict: Verdict) -> Verdict:
+    def check(self, value: bytes, event: Any, verdict: Verdict) -> Verdict:
+        """Returns the verdict, with a violation added if a valid record is an orphan or a duplicate."""
         if not verdict.valid:
             return verdict
-        broken = self._orphans(event) or self._repeats(value, event)
-        return with_violations(broken, verdict) if broken else verdict
+        violations = self._orphans(event) or self._repeats(value, event)
+        return with_violations(violations, verdict) if violations else verdict
 
     def close(self) -> None:
         self._store.close()
@@ -51,20 +52,21 @@ class BlockingChecks:
 
     def _repeats(self, value: bytes, event: Any) -> list[Violation]:
         try:
-            claims = claims_in(event, self._unique_keys, _TIME, self._change_in(value), None)
+            claims = claims_in(event, self._unique_keys, _TIMESTAMP, self._change_in(value), None)
         except TooManyKeys as error:
             return list(error.args)
-        if not (broken := [claim.check.violation for claim in claims if self._store.count_repeats(claim)]):
+        if not (violations := [claim.check.violation for claim in claims if self._store.count_repeats(claim)]):
             self._store.take(claims)
             self._records += 1
-            if self._records % _RECORDS_A_COMMIT == 0:
+            if self._records % _RECORDS_PER_COMMIT == 0:
                 self._store.commit()
-        return broken
+        return violations
 
     def _change_in(self, value: bytes) -> Mapping[str, Any] | None:
-        if self._has_changes:
+        """Returns the Debezium change in a record, which tells an update of a row from a duplicate."""
+        if self._is_debezium:
             with suppress(DecodeError):
-                outer = despite_mismatches(self._decode, value)[0]
-                change = outer if "op" in outer else outer.get("payload")
+                envelope = despite_mismatches(self._decode, value)[0]
+                change = envelope if "op" in envelope else envelope.get("payload")
                 return change if isinstance(change, dict) else None
         return None

@@ -28,9 +28,11 @@ def validate(
         str | None, typer.Option(metavar="PATH", help="Write the valid records here; - is standard output.")
     ] = None,
     quarantine: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Write the others here, as JSON Lines with their reasons.")
+        str | None, typer.Option(metavar="PATH", help="Write the invalid ones here, as JSON Lines with their reasons.")
     ] = None,
-    report_format: Annotated[CiReportFormat, typer.Option("--format", help="The report's form.")] = CiReportFormat.TEXT,
+    report_format: Annotated[
+        CiReportFormat, typer.Option("--format", help="The report's format.")
+    ] = CiReportFormat.TEXT,
     references: Annotated[
         list[str] | None, typer.Option(metavar="TABLE=FILE", help="A file for each table that a check refers to.")
     ] = None,

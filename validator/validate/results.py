@@ -9,7 +9,7 @@ from validator.verdict import Code, Severity, Verdict, Violation
 
 FIRST_POSITIONS = 5
 
-# Past this many causes, records that could not be read are no longer told apart by message.
+# Malformed records are grouped by their message too, but only up to this many causes.
 _MAX_DETAILED_CAUSES = 200
 _NUMBERS = re.compile(r"\d[\d,]*")
 
@@ -18,10 +18,10 @@ _NUMBERS = re.compile(r"\d[\d,]*")
 class Cause:
     severity: Severity
     code: Code
-    # The nearest declared field, dotted: an undeclared name or a map's key is payload.
+    # This is the nearest declared field, because an undeclared name or a map's key comes from the payload.
     field: str
     rule: str | None
-    # That of the first record.
+    # The message of the first record with this cause.
     message: str
     positions: list[int]
     records: int = 0
@@ -31,7 +31,7 @@ class Cause:
 class FileResult:
     contract: Contract
     file: str
-    # What positions count: "line" or "record".
+    # What a position counts: "line" or "record".
     unit: str
     valid: int = 0
     quarantined: int = 0
@@ -45,7 +45,7 @@ class FileResult:
 
     @property
     def causes(self) -> list[Cause]:
-        """The gravest first, and among those the commonest."""
+        """The causes, with the most severe first and then the most common."""
         return sorted(self._causes.values(), key=lambda cause: (list(Severity).index(cause.severity), -cause.records))
 
     def count(self, position: int, verdict: Verdict) -> None:

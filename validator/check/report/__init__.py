@@ -10,7 +10,7 @@ from dataclasses import asdict
 from validator.check.report import wording
 from validator.check.report.markdown import markdown_blocks
 from validator.check.report.text import text_blocks
-from validator.check.results import CheckResult, Revision, Shift, Traffic
+from validator.check.results import ChangedVerdicts, CheckResult, Revision, Traffic
 from validator.commands.report import Annotation, JUnitCase, Outcome, Report
 from validator.compatibility.report import Direction, Finding
 from validator.lineage.assets import Affected
@@ -19,7 +19,7 @@ from validator.verdict import Severity
 
 def describe(result: CheckResult) -> Report:
     data = {"status": result.status, "contracts": list(map(_revision_data, result.revisions)), "notes": result.notes}
-    report = Report(result.scope, wording.verdict(result), data)
+    report = Report(result.scope, wording.summary(result), data)
     report.text += text_blocks(result)
     report.markdown += markdown_blocks(result)
     report.annotations += (Annotation(Severity.INFO, None, "Contract check", note) for note in result.notes)
@@ -28,13 +28,13 @@ def describe(result: CheckResult) -> Report:
         for finding in revision.findings:
             # A change that needs review fails the CI step too, so it is an error and not a warning.
             outcome, severity = (Outcome.FAILED, Severity.ERROR) if finding.blocks else (Outcome.PASSED, Severity.INFO)
-            details = list(_in_full(finding))
+            details = list(_full_text(finding))
             report.cases.append(
                 JUnitCase(title, wording.label(finding), outcome, finding.status, finding.summary, details)
             )
-            heading = f"{title}: {finding.change} ({wording.standing(finding)}, {finding.severity})"
+            heading = f"{title}: {finding.change} ({wording.status_label(finding)}, {finding.severity})"
             report.annotations.append(Annotation(severity, finding.place, heading, " ".join(details)))
-        if impact := list(wording.in_brief(revision)):
+        if impact := list(wording.impact_sentences(revision)):
             report.cases.append(JUnitCase(title, "impact", details=impact))
         notes = filter(None, (" ".join(impact), *wording.notes(revision)))
         report.annotations += (Annotation(Severity.INFO, revision.contract.place, title, note) for note in notes)
@@ -82,10 +82,10 @@ def _affected_data(affected: Affected) -> dict[str, object]:
 
 
 def _traffic_data(traffic: Traffic) -> dict[str, object]:
-    def breakdown(shift: Shift) -> dict[str, object]:
+    def breakdown(changed: ChangedVerdicts) -> dict[str, object]:
         return {
-            "causes": [{**cause._asdict(), "records": count} for cause, count in shift.causes.most_common()],
-            "producers": [{"producer": name, "records": count} for name, count in shift.producers.most_common()],
+            "causes": [{**cause._asdict(), "records": count} for cause, count in changed.causes.most_common()],
+            "producers": [{"producer": name, "records": count} for name, count in changed.producers.most_common()],
         }
 
     return {
@@ -93,7 +93,7 @@ def _traffic_data(traffic: Traffic) -> dict[str, object]:
         "total": traffic.total,
         "newly_quarantined": traffic.quarantined.records,
         "newly_accepted": traffic.accepted.records,
-        "rejected_by_both": traffic.always_rejected,
+        "rejected_by_both": traffic.rejected_by_both,
         "quarantined_by": breakdown(traffic.quarantined),
         "accepted_by": breakdown(traffic.accepted),
     }
@@ -121,11 +121,11 @@ def _finding_data(finding: Finding) -> dict[str, object]:
 
 
 def _event_data(event: bytes | None) -> str | None:
-    # As text, since parsing could round the very number that shows the break.
+    # The event stays JSON text, because parsing could round the number that shows the incompatibility.
     return None if event is None else wording.event_text(event)
 
 
-def _in_full(finding: Finding) -> Iterator[str]:
+def _full_text(finding: Finding) -> Iterator[str]:
     yield finding.summary
     yield from wording.details(finding)
     if finding.obstacle:

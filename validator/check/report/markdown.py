@@ -11,12 +11,12 @@ from validator.compatibility.report import Status
 from validator.lineage.assets import Affected
 
 # GitHub refuses a comment of over 65,536 characters, and nobody can read a larger graph.
-_MOST_ROWS, _MOST_FINDINGS, _MOST_NODES = 100, 50, 40
+_MAX_ROWS, _MAX_FINDINGS, _MAX_NODES = 100, 50, 40
 
 
 def markdown_blocks(result: CheckResult) -> list[str]:
-    blocks = ["## Contract check", f"**{wording.verdict(result)}** Checked {code_span(result.scope)}."]
-    # A break that is signed off still belongs where reviewers look for breaks.
+    blocks = ["## Contract check", f"**{wording.summary(result)}** Checked {code_span(result.scope)}."]
+    # A breaking change stays under its heading even when it is signed off, so that reviewers see it.
     headings = {
         Status.BREAKING: "Breaking contract changes",
         Status.REVIEW: "Changes to review",
@@ -27,8 +27,8 @@ def markdown_blocks(result: CheckResult) -> list[str]:
             blocks += [f"### {heading}", *section]
     for revision in result.revisions:
         blocks += (*_impact(revision), *_traffic(revision))
-    if signing := [block for revision in result.revisions for block in _signing(revision)]:
-        blocks += ["### Signing off", *signing]
+    if sign_off := [block for revision in result.revisions for block in _sign_off(revision)]:
+        blocks += ["### Signing off", *sign_off]
     notes = [*result.notes, *(f"{it.contract.name}: {note}" for it in result.revisions for note in wording.notes(it))]
     if notes:
         blocks += ["### Notes", markdown_list(map(_prose, notes))]
@@ -38,7 +38,7 @@ def markdown_blocks(result: CheckResult) -> list[str]:
 def _findings(revision: Revision, status: Status) -> Iterator[str]:
     lines = []
     findings = [finding for finding in revision.findings if finding.status is status]
-    for finding in findings[:_MOST_FINDINGS]:
+    for finding in findings[:_MAX_FINDINGS]:
         signed = ", **signed off**" if finding.acknowledged else ""
         lines.append(f"- {_prose(finding.summary)} (`{finding.change}`, {finding.severity}{signed})")
         if finding.blocks:
@@ -48,8 +48,8 @@ def _findings(revision: Revision, status: Status) -> Iterator[str]:
                 f"  - <details><summary>Example</summary>\n\n    {code_span(it)}\n    </details>" for it in events
             )
             lines.append(f"  - {_prose(finding.advice)}")
-    if len(findings) > _MOST_FINDINGS:
-        lines.append(f"- And {len(findings) - _MOST_FINDINGS:,} more. The text and JSON reports have them all.")
+    if len(findings) > _MAX_FINDINGS:
+        lines.append(f"- And {len(findings) - _MAX_FINDINGS:,} more. The text and JSON reports have them all.")
     if lines:
         yield f"**{code_span(wording.title(revision))}**"
         yield "\n".join(lines)
@@ -57,35 +57,37 @@ def _findings(revision: Revision, status: Status) -> Iterator[str]:
 
 def _impact(revision: Revision) -> Iterator[str]:
     impact = revision.impact
-    if not wording.is_worth_telling(revision):
+    if not wording.has_impact_section(revision):
         return
     yield f"### Impact of {code_span(wording.title(revision))}"
-    triggers = ", ".join(code_span(wording.label(finding)) for finding in impact.triggers[:_MOST_ROWS])
+    triggers = ", ".join(code_span(wording.label(finding)) for finding in impact.triggers[:_MAX_ROWS])
     yield f"Severity: **{revision.severity or 'none'}**.{f' Triggered by {triggers}.' if triggers else ''}"
     yield f"**{wording.headline(impact)}** {wording.scope(impact)}"
     if impact.affected:
         rows = [
             [str(it.level), code_span(it.asset.name), it.asset.kind, *map(code_span, wording.cells(it))]
-            for it in impact.affected[:_MOST_ROWS]
+            for it in impact.affected[:_MAX_ROWS]
         ]
         yield markdown_table(("Level", "Asset", "Kind", "Owner", "Why", "File"), rows, numeric=("Level",))
-        yield "\n".join(("```mermaid", *_graph(revision.contract.name, impact.affected[:_MOST_NODES]), "```"))
-    if len(impact.affected) > _MOST_NODES:
-        table = f", and the table the nearest {_MOST_ROWS}" if len(impact.affected) > _MOST_ROWS else ""
-        yield f"The graph shows the nearest {_MOST_NODES}{table}. The JSON report has them all."
+        yield "\n".join(("```mermaid", *_graph(revision.contract.name, impact.affected[:_MAX_NODES]), "```"))
+    if len(impact.affected) > _MAX_NODES:
+        table = f", and the table the nearest {_MAX_ROWS}" if len(impact.affected) > _MAX_ROWS else ""
+        yield f"The graph shows the nearest {_MAX_NODES}{table}. The JSON report has them all."
     if deprecated := list(wording.deprecations(impact)):
         yield markdown_list(map(_prose, deprecated))
     if impact.orphans:
-        rows = [[it.kind, *map(code_span, (it.name, it.field, it.file or ""))] for it in impact.orphans[:_MOST_ROWS]]
+        rows = [[it.kind, *map(code_span, (it.name, it.field, it.file or ""))] for it in impact.orphans[:_MAX_ROWS]]
         yield markdown_table(("Orphaned", "Name", "Field", "File"), rows)
     if actions := list(wording.actions(revision)):
         yield "**Actions required**"
-        yield markdown_list(f"[ ] {_prose(action)}" for action in actions[:_MOST_ROWS])
+        yield markdown_list(f"[ ] {_prose(action)}" for action in actions[:_MAX_ROWS])
 
 
 def _graph(contract: str, affected: Sequence[Affected]) -> Iterator[str]:
+    """Yields the lines of a Mermaid flowchart. A dotted arrow is a dependency that could not be traced."""
+
     def label(name: str) -> str:
-        # Mermaid reads entities in a label, and nothing that is spelt as one can be markup.
+        # Mermaid decodes entities in a label, and never treats a decoded character as markup.
         return '"' + re.sub(r"[^A-Za-z0-9_. -]", lambda match: f"#{ord(match[0])};", printable(name)) + '"'
 
     nodes = {it.asset.id: f"n{number}" for number, it in enumerate(affected, 1)}
@@ -105,21 +107,21 @@ def _traffic(revision: Revision) -> Iterator[str]:
     yield _prose(wording.traffic_summary(traffic))
     if rows := [[*row[:2], code_span(row[2]), *row[3:]] for row in wording.traffic_rows(traffic)]:
         headings = ("Newly", "By", "Name", "Records", "Share")
-        yield markdown_table(headings, rows[:_MOST_ROWS], numeric=headings[3:])
+        yield markdown_table(headings, rows[:_MAX_ROWS], numeric=headings[3:])
 
 
-def _signing(revision: Revision) -> Iterator[str]:
-    if signing := wording.signing(revision):
-        yield f"**{code_span(wording.title(revision))}** {_prose(signing)}"
-    if entries := wording.entries(revision):
-        # No line can close the fence: each starts with a key or a dash, indented or not.
-        yield "\n".join(("```yaml", *map(printable, entries[:_MOST_ROWS]), "```"))
-    if len(entries) > _MOST_ROWS:
+def _sign_off(revision: Revision) -> Iterator[str]:
+    if sign_off := wording.sign_off_advice(revision):
+        yield f"**{code_span(wording.title(revision))}** {_prose(sign_off)}"
+    if entries := wording.acknowledge_yaml(revision):
+        # No line can close the code fence, because each starts with a key or a dash.
+        yield "\n".join(("```yaml", *map(printable, entries[:_MAX_ROWS]), "```"))
+    if len(entries) > _MAX_ROWS:
         yield "The text report has the rest."
 
 
 def _prose(sentence: str) -> str:
-    """Quoted names become code. So does any other word that Markdown, or GitHub, could act on."""
+    """Escapes a sentence: quoted names become code spans, as does any word that Markdown or GitHub could act on."""
 
     def word(match: re.Match[str]) -> str:
         if match["quoted"] is not None:

@@ -8,8 +8,8 @@ from validator.commands.report import Block, Columns, Paragraph, Styled
 from validator.compatibility.report import Finding, Status
 
 _STYLES = {Status.BREAKING: "red", Status.REVIEW: "yellow", Status.COMPATIBLE: "green"}
-_STANDING_WIDTH = 12
-_DETAIL_INDENT = _STANDING_WIDTH + 2
+_STATUS_WIDTH = 12
+_DETAIL_INDENT = _STATUS_WIDTH + 2
 
 
 def text_blocks(result: CheckResult) -> Iterator[Block]:
@@ -18,7 +18,7 @@ def text_blocks(result: CheckResult) -> Iterator[Block]:
         yield ""
     yield from (Paragraph(f"Note: {note}") for note in result.notes)
     yield [
-        Styled(wording.verdict(result), f"bold {_STYLES[result.status]}"),
+        Styled(wording.summary(result), f"bold {_STYLES[result.status]}"),
         Styled(f" Checked {result.scope}.", "dim"),
     ]
 
@@ -33,16 +33,16 @@ def _revision(revision: Revision) -> Iterator[Block]:
         if index == 0 or revision.findings[index - 1].blocks:
             yield ""
         yield from _finding(finding)
-    if wording.is_worth_telling(revision):
+    if wording.has_impact_section(revision):
         yield from _impact(revision)
     if revision.traffic:
         yield ""
         yield Paragraph(wording.traffic_summary(revision.traffic))
         yield Columns([(f"newly {outcome}", *rest) for outcome, *rest in wording.traffic_rows(revision.traffic)], 2)
-    if signing := wording.signing(revision):
+    if sign_off := wording.sign_off_advice(revision):
         yield ""
-        yield Paragraph(signing)
-    yield from wording.entries(revision)
+        yield Paragraph(sign_off)
+    yield from wording.acknowledge_yaml(revision)
     if notes := wording.notes(revision):
         yield ""
         yield from (Paragraph(f"Note: {note}") for note in notes)
@@ -52,7 +52,7 @@ def _finding(finding: Finding) -> Iterator[Block]:
     style = _STYLES[finding.status if finding.blocks else Status.COMPATIBLE]
     yield [
         "  ",
-        Styled(f"{wording.standing(finding):{_STANDING_WIDTH}}", style),
+        Styled(f"{wording.status_label(finding):{_STATUS_WIDTH}}", style),
         Styled(finding.summary, "bold" if finding.blocks else ""),
         Styled(f" [{finding.change}, {finding.severity}]", "dim"),
     ]

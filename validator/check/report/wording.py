@@ -1,4 +1,4 @@
-"""The sentences that every form of the `check` report shares. They hold users' text as it is."""
+"""The sentences that all formats of the `check` report share. Users' text in them is not yet escaped."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def title(revision: Revision) -> str:
     return name if revision.contract.bare else f"{name} {revision.contract.version}"
 
 
-def standing(finding: Finding) -> str:
+def status_label(finding: Finding) -> str:
     return "signed off" if finding.acknowledged else finding.status
 
 
@@ -38,7 +38,7 @@ def label(finding: Finding) -> str:
 
 
 def details(finding: Finding) -> Iterator[str]:
-    """The evidence and the hint, which only a finding that still blocks needs."""
+    """Yields the evidence and the advice for a finding that fails the check. Other findings need neither."""
     if not finding.blocks:
         return
     for evidence in finding.evidence:
@@ -52,8 +52,8 @@ def event_text(event: bytes) -> str:
     return event.decode(errors="backslashreplace")
 
 
-def entries(revision: Revision) -> list[str]:
-    """The YAML to paste, line by line."""
+def acknowledge_yaml(revision: Revision) -> list[str]:
+    """Returns the lines of YAML that a user can paste to sign the findings off."""
     lines = [f"  - {finding.entry}" for finding in revision.findings if finding.entry]
     if lines and _is_odcs(revision):
         nested = (f"      {line}" for line in ("acknowledge:", *lines))
@@ -65,12 +65,12 @@ def _is_odcs(revision: Revision) -> bool:
     return revision.contract.odcs_text is not None
 
 
-def signing(revision: Revision) -> str:
-    """What it takes to go ahead all the same, said once for all findings."""
+def sign_off_advice(revision: Revision) -> str:
+    """Says how to go ahead with a breaking change. It is said once for all findings."""
     obstacles = " ".join(dict.fromkeys(finding.obstacle for finding in revision.findings if finding.obstacle))
     if revision.new and revision.new.bare and any(finding.blocks for finding in revision.findings):
         return "A schema by itself cannot sign a change off: name it under 'schema' in a contract, which can."
-    if not entries(revision):
+    if not acknowledge_yaml(revision):
         return obstacles
     table = f"the table '{revision.contract.name}' of " if _is_odcs(revision) else ""
     where = f"{table}'{revision.contract.place.file}'"
@@ -81,19 +81,19 @@ def notes(revision: Revision) -> tuple[str, ...]:
     return (*revision.notes, *(f"A consumer could not be traced: {it}" for it in revision.impact.failures))
 
 
-def verdict(result: CheckResult) -> str:
+def summary(result: CheckResult) -> str:
     findings = [finding for revision in result.revisions for finding in revision.findings]
     if not findings:
         return "Passed: no changes." if result.revisions else "Passed: no contract changed."
-    counts = Counter(map(standing, findings))
+    counts = Counter(map(status_label, findings))
     words = {Status.BREAKING: "breaking", Status.REVIEW: "to review", "signed off": "signed off"}
     parts = [f"{counts[key]} {word}" for key, word in {**words, Status.COMPATIBLE: "compatible"}.items() if counts[key]]
     outcome = "Passed" if result.status is Status.COMPATIBLE else "Failed"
     return f"{outcome}: {counted(len(findings), 'change')} ({', '.join(parts)})."
 
 
-def is_worth_telling(revision: Revision) -> bool:
-    """A first version has nothing before it to differ from."""
+def has_impact_section(revision: Revision) -> bool:
+    """Whether there is an impact to report. A first version has none, because nothing depends on it yet."""
     return revision.old is not None and bool(revision.findings or revision.impact.deprecated)
 
 
@@ -115,7 +115,7 @@ def scope(impact: Impact) -> str:
 
 
 def cells(affected: Affected) -> tuple[str, str, str]:
-    """Its owner, the reason, and its file."""
+    """Returns the table cells Owner, Why and File."""
     reason = affected.reason if affected.certain else f"unknown: {affected.reason}"
     return affected.asset.owner or "", reason, affected.asset.file or ""
 
@@ -126,6 +126,7 @@ def deprecations(impact: Impact) -> Iterator[str]:
 
 
 def actions(revision: Revision) -> Iterator[str]:
+    """Yields the to-do list: the advice for each failing finding, and then `downstream_actions`."""
     yield from dict.fromkeys(
         f"For '{subject}': {it.advice}" if (subject := it.name or it.field) else it.advice
         for it in revision.findings
@@ -150,10 +151,10 @@ def downstream_actions(revision: Revision) -> Iterator[str]:
         yield f"Remove or rewrite what is orphaned: {counted(len(impact.orphans), 'item')}."
 
 
-def in_brief(revision: Revision) -> Iterator[str]:
-    """For the forms that have no tables."""
+def impact_sentences(revision: Revision) -> Iterator[str]:
+    """Describes the impact and the traffic for JUnit and GitHub annotations, which have no tables."""
     impact = revision.impact
-    if is_worth_telling(revision):
+    if has_impact_section(revision):
         names = f" They are {format_list(it.asset.name for it in impact.affected)}." if impact.affected else ""
         yield f"{headline(impact)}{names} {scope(impact)}"
         yield from deprecations(impact)
@@ -168,7 +169,7 @@ def traffic_summary(traffic: Traffic) -> str:
     quarantined, accepted = (
         f"{it.records:,} ({_share(it.records, traffic.total)})" for it in (traffic.quarantined, traffic.accepted)
     )
-    both = f" Both versions reject {traffic.always_rejected:,}." if traffic.always_rejected else ""
+    both = f" Both versions reject {traffic.rejected_by_both:,}." if traffic.rejected_by_both else ""
     return (
         f"Of {counted(traffic.total, 'record')} in '{traffic.source}', {quarantined} would be newly quarantined"
         f" and {accepted} newly accepted.{both}"
@@ -176,10 +177,10 @@ def traffic_summary(traffic: Traffic) -> str:
 
 
 def traffic_rows(traffic: Traffic) -> Iterator[tuple[str, str, str, str, str]]:
-    """The outcome, "cause" or "producer", its name, the records and their share."""
-    for outcome, shift in (("quarantined", traffic.quarantined), ("accepted", traffic.accepted)):
-        causes = [(f"{it.code} {it.rule or it.field}".rstrip(), count) for it, count in shift.causes.most_common()]
-        for by, counts in (("cause", causes), ("producer", shift.producers.most_common())):
+    """Yields table rows: the new outcome, "cause" or "producer", its name, the count and the share."""
+    for outcome, changed in (("quarantined", traffic.quarantined), ("accepted", traffic.accepted)):
+        causes = [(f"{it.code} {it.rule or it.field}".rstrip(), count) for it, count in changed.causes.most_common()]
+        for by, counts in (("cause", causes), ("producer", changed.producers.most_common())):
             yield from ((outcome, by, name, f"{count:,}", _share(count, traffic.total)) for name, count in counts)
 
 
