@@ -1,4 +1,4 @@
-"""Compares two versions of a contract: describes the changes, proves both directions, and judges the lot."""
+"""Compares two versions of a contract: lists the changes, proves both directions, and classifies each change."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -31,73 +31,80 @@ def compare(
     readers: Sequence[Consumer] | None = None,
     others: Mapping[str, Contract] | None = None,
 ) -> Report:
-    """`history` holds the earlier versions, which only a transitive mode looks at. `now` needs a time zone.
+    """Returns the report on the revision from `old` to `new`.
 
-    `readers` stands in for both versions' consumers, once the fields that their SQL reads are known. `others` has the
-    newest version of each contract that may be an upstream.
+    `history` has the earlier versions, which only a transitive mode uses. `now` needs a time zone. `readers` replaces
+    both versions' consumers, once lineage has found the fields that their SQL reads. `others` has the newest version of
+    each contract that may be an upstream.
     """
     mode = old.compatibility
-    judge = ChangeClassifier(old, new, now, readers)
+    classifier = ChangeClassifier(old, new, now, readers)
     directions: dict[bool, Direction] = {}
-    lapses: list[DirectedGap] = []
+    directed_gaps: list[DirectedGap] = []
     for backward in (True, False):
         directions[backward], gaps = _prove(old, new, backward, strict)
-        lapses += (DirectedGap(gap, backward, demanded=backward in _demands(mode)) for gap in gaps)
-    changes = [change for change in _describe(old, new) if lapses or not change.doubtful]
+        directed_gaps += (DirectedGap(gap, backward, required=backward in _required_directions(mode)) for gap in gaps)
+    changes = [change for change in _describe(old, new) if directed_gaps or not change.uncertain]
     changes += list(branch_changes(old, new, changes))
-    stopped = [backward for backward in _demands(mode) if directions[backward].stopped]
-    findings = list(judge.findings(changes, lapses, stopped))
+    stopped = [backward for backward in _required_directions(mode) if directions[backward].stopped]
+    findings = list(classifier.findings(changes, directed_gaps, stopped))
 
-    earlier = _earlier(old, new, history)
+    earlier = _earlier_versions(old, new, history)
     broken: dict[str, list[tuple[Contract, DirectedGap]]] = {}
-    for backward in _demands(mode):
+    for backward in _required_directions(mode):
         for version in earlier:
             direction, gaps = _prove(version, new, backward, strict)
-            for gap in _fresh_gaps(gaps, version, [*earlier, old], backward, strict):
-                if not any(it.demanded and _is_about(it.gap, gap) for it in lapses):
-                    broken.setdefault(gap.field, []).append((version, DirectedGap(gap, backward, demanded=True)))
+            for gap in _unsettled_gaps(gaps, version, [*earlier, old], backward, strict):
+                if not any(it.required and _is_same_gap(it.gap, gap) for it in directed_gaps):
+                    broken.setdefault(gap.field, []).append((version, DirectedGap(gap, backward, required=True)))
             directions[backward] = max(directions[backward], direction, key=lambda it: _WORST_LAST.index(it.status))
-    findings += (judge.finding(_history_change(field, at), [it for _, it in at]) for field, at in broken.items())
-    findings += map(judge.finding, (*_numbering(old, new), *upstream_changes(new, others or {})))
+    findings += (classifier.finding(_history_change(field, at), [it for _, it in at]) for field, at in broken.items())
+    findings += map(classifier.finding, (*_version_changes(old, new), *upstream_changes(new, others or {})))
 
     findings, notes = acknowledge(findings, old, new)
     if mode.endswith("_transitive") and not earlier and not old.bare and old.number.major > 1:
         notes.append(f"The mode is {mode}, but no version before {old.version} was compared.")
     if any(finding.change is ChangeId.NAMESPACE_CHANGED for finding in findings):
         notes.append("Warning: a new namespace leaves the bytes alone, but renames generated classes and subjects.")
-    if assumed := sorted({field for backward in _demands(mode) for field in directions[backward].assumed_absent}):
-        notes.append(_assumption(assumed))
+    if assumed := sorted(
+        {field for backward in _required_directions(mode) for field in directions[backward].assumed_absent}
+    ):
+        notes.append(_assumption_note(assumed))
     return Report(
         backward=directions[True], forward=directions[False], findings=ranked(findings), mode=mode, notes=tuple(notes)
     )
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Sorts findings with the worst first."""
+
     def rank(finding: Finding) -> tuple[bool, int, int]:
         return not finding.blocks, -list(Status).index(finding.status), -list(FindingSeverity).index(finding.severity)
 
     return tuple(sorted(findings, key=rank))
 
 
-def _assumption(absent: Sequence[str]) -> str:
-    # A path that ends in * stands for any undeclared field.
+def _assumption_note(absent: Sequence[str]) -> str:
+    # A path that ends in * stands for any undeclared field, so it has no name to list.
     named = format_list(field for field in absent if field.rpartition(".")[2] != "*")
     return f"This assumes that producers send only declared fields{named and f', so none sends {named} yet'}."
 
 
 def _describe(old: Contract, new: Contract) -> Iterator[Change]:
+    """Lists the changes to fields, schemas, rules, quality checks and the contract's own settings."""
     on_the_wire = {(it.id, it.field): it for it in wire_changes(old, new)}
     for change in field_changes(with_new_names(old, new), new.shape):
-        # Where both see one change, the shapes know its line, and the wire leaves no doubt.
-        yield replace(change, doubtful=False) if on_the_wire.pop((change.id, change.field), None) else change
+        # If the shapes and the schemas show the same change, the shapes' copy is kept, because it has a line number.
+        # The schemas confirm that it is real.
+        yield replace(change, uncertain=False) if on_the_wire.pop((change.id, change.field), None) else change
     yield from on_the_wire.values()
     yield from rule_changes(old, new)
     yield from quality_changes(old, new)
     yield from contract_changes(old, new)
 
 
-def _demands(mode: Compatibility) -> tuple[bool, ...]:
-    """The directions that a mode demands: True for backward, False for forward."""
+def _required_directions(mode: Compatibility) -> tuple[bool, ...]:
+    """Returns the directions that a compatibility mode requires: True for backward, False for forward."""
     return {"backward": (True,), "forward": (False,), "full": (True, False), "none": ()}[mode.partition("_")[0]]
 
 
@@ -107,12 +114,12 @@ def _prove(earlier: Contract, later: Contract, backward: bool, strict: bool) -> 
     return direction, located_gaps(direction, writer.shape, reader.shape)
 
 
-def _is_about(gap: Gap, other: Gap) -> bool:
+def _is_same_gap(gap: Gap, other: Gap) -> bool:
     return (gap.field, gap.rule, gap.status) == (other.field, other.rule, other.status)
 
 
-def _earlier(old: Contract, new: Contract, history: Iterable[Contract]) -> list[Contract]:
-    """The versions that a transitive mode adds, oldest first. One that is retired judges no record."""
+def _earlier_versions(old: Contract, new: Contract, history: Iterable[Contract]) -> list[Contract]:
+    """Returns the versions that a transitive mode adds, oldest first, without those that `min_version` retires."""
     if not old.compatibility.endswith("_transitive"):
         return []
     oldest = new.min_version
@@ -120,15 +127,18 @@ def _earlier(old: Contract, new: Contract, history: Iterable[Contract]) -> list[
     return sorted((it for it in earlier if it not in (old, new)), key=lambda it: it.number)
 
 
-def _fresh_gaps(
-    gaps: Sequence[Gap], version: Contract, line: Sequence[Contract], backward: bool, strict: bool
+def _unsettled_gaps(
+    gaps: Sequence[Gap], version: Contract, versions: Sequence[Contract], backward: bool, strict: bool
 ) -> Iterator[Gap]:
-    """Leaves out a break that an earlier revision made and settled, or it would fail every revision after it."""
-    old = line[-1]
-    settled = {entry.field for it in line if it.number > version.number for entry in it.acknowledge}
+    """Drops the gaps that an earlier revision caused and settled, by an acknowledgement or a deprecation.
+
+    Otherwise one accepted break would fail every later revision. `versions` ends with the old version.
+    """
+    old = versions[-1]
+    settled = {entry.field for it in versions if it.number > version.number for entry in it.acknowledge}
     retired = {
         field
-        for it in line
+        for it in versions
         for field, path in it.shape.paths.items()
         if field not in old.shape.paths and (shape := it.shape.at(path)) and shape.deprecated
     }
@@ -136,20 +146,20 @@ def _fresh_gaps(
     for gap in gaps:
         if gap.rule in settled or any(is_within(gap.field, field) for field in settled | retired):
             inherited = _prove(version, old, backward, strict)[1] if inherited is None else inherited
-            if any(_is_about(gap, it) for it in inherited):
+            if any(_is_same_gap(gap, it) for it in inherited):
                 continue
         yield gap
 
 
-def _history_change(field: str, lapses: Sequence[tuple[Contract, DirectedGap]]) -> Change:
-    versions = dict.fromkeys(version.name if version.bare else version.version for version, _ in lapses)
-    proved = any(lapse.status is Status.BREAKING for _, lapse in lapses)
+def _history_change(field: str, directed_gaps: Sequence[tuple[Contract, DirectedGap]]) -> Change:
+    versions = dict.fromkeys(version.name if version.bare else version.version for version, _ in directed_gaps)
+    proved = any(directed.status is Status.BREAKING for _, directed in directed_gaps)
     subject = f"Field '{field}'" if field else "The event"
     summary = f"{subject} {'is not' if proved else 'may not be'} compatible with version {format_list(versions)}."
     return Change(ChangeId.HISTORY_BROKEN, field, summary)
 
 
-def _numbering(old: Contract, new: Contract) -> Iterator[Change]:
+def _version_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if old.bare or new.bare:
         return
     if new.number < old.number:
@@ -159,10 +169,10 @@ def _numbering(old: Contract, new: Contract) -> Iterator[Change]:
 
 
 def is_edited(old: Contract, new: Contract) -> bool:
-    """Whether the two say different things. Comments, layout and the place of their files do not count."""
+    """Whether two contracts differ in content. Comments, layout and file locations do not count."""
 
     def content(contract: Contract) -> Contract:
-        # These repeat what the rest says, but with its spelling, its lines, or a schema's comments.
+        # These attributes repeat the others, but also depend on notation, line numbers or a schema's comments.
         return replace(contract, version="", unenforced=(), shape=contract.declared or Shape(FieldType.ANY))
 
     return content(old) != content(new)

@@ -1,4 +1,4 @@
-"""What a comparison of two versions gives."""
+"""The result of comparing two versions: a status for each direction, and a finding for each change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,31 +17,33 @@ class DirectionStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Gap:
-    """One field at which the reader is not proved to accept all that the writer does."""
+    """A field for which there is no proof that the reader accepts everything that the writer does."""
 
     # Dotted, or "" for the whole event.
     field: str
     status: DirectionStatus
     reason: str
-    # JSON of an event that the writer accepts and the reader rejects. A fault of wire resolution may have none.
+    # The JSON of an event that the writer accepts and the reader rejects. Schemas that do not resolve may have none.
     counterexample: bytes | None = None
-    # The name of the reader's rule, where a rule is what breaks.
+    # The name of the reader's rule, if the gap is about a rule.
     rule: str | None = None
 
 
 @dataclass(frozen=True)
 class Direction:
+    """The answer to one question: does the reader's contract accept every event that the writer's does?"""
+
     status: DirectionStatus
     counterexample: bytes | None = None
     gaps: tuple[Gap, ...] = ()
     # Fields that only the reader declares, and that the proof assumed producers do not send yet.
     assumed_absent: tuple[str, ...] = ()
-    # The search ended early, so a field that has no gap is not proved either.
+    # The search ended early, so even a field without a gap is not proved.
     stopped: bool = False
 
 
 class Status(StrEnum):
-    """Mildest first."""
+    """Whether a change may go ahead. The members are in order, mildest first."""
 
     COMPATIBLE = "compatible"
     REVIEW = "review"
@@ -49,7 +51,7 @@ class Status(StrEnum):
 
 
 class FindingSeverity(StrEnum):
-    """Mildest first."""
+    """How much is at stake in a change. The members are in order, mildest first."""
 
     LOW = "low"
     MEDIUM = "medium"
@@ -62,7 +64,7 @@ def worst_status(statuses: Iterable[Status]) -> Status:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Why a direction that the mode demands does not hold, or could not be decided."""
+    """Why a direction that the mode requires fails, or could not be decided."""
 
     reason: str
     counterexample: bytes | None = None
@@ -70,7 +72,7 @@ class Evidence:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A judged change. `change`, `field`, `status`, `severity`, `acknowledged` and `message` are public."""
+    """A classified change. `change`, `field`, `status`, `severity`, `acknowledged` and `message` are public."""
 
     change: ChangeId
     # Dotted, or "" for the whole contract.
@@ -81,16 +83,16 @@ class Finding:
 
     summary: str
     advice: str = ""
-    # The rule, check or consumer that changed, where it is one of those.
+    # The name of the rule, check or consumer that changed, if the change is to one of those.
     name: str = ""
     evidence: tuple[Evidence, ...] = ()
-    # The fields whose readers have reason to care; "" stands for the whole event.
+    # The fields whose consumers are affected; "" stands for the whole event.
     reaches: tuple[str, ...] = ()
-    # The consumers that read one of those.
+    # The consumers that read one of those fields.
     readers: tuple[str, ...] = ()
-    # The `acknowledge` entry that would sign it off, as YAML, while it lacks one that does.
+    # The YAML of the `acknowledge` entry that would sign this off, if the contract has no complete one.
     entry: str | None = None
-    # What an acknowledgement still lacks besides that entry, such as a major version.
+    # What else signing off takes, such as a new major version.
     obstacle: str = ""
     place: Place | None = None
 
@@ -105,13 +107,13 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`status`, `backward`, `forward` and `findings` are public."""
+    """The result of `compare`. `status`, `backward`, `forward` and `findings` are public."""
 
     backward: Direction
     forward: Direction
-    # The worst first.
+    # The worst finding comes first.
     findings: tuple[Finding, ...]
-    # The old version's.
+    # The mode is that of the old version, so a revision cannot loosen its own check.
     mode: Compatibility
     notes: tuple[str, ...] = ()
 

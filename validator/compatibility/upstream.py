@@ -1,4 +1,4 @@
-"""Whether the contracts that one derives from still offer what it relies on."""
+"""Checks that a contract's upstream contracts still have the fields that it relies on."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,7 +7,7 @@ from validator.contract.model import Contract
 from validator.contract.shape import FieldType, Shape
 from validator.errors import Problem, suggest
 
-# For each type, the others that can hold all its values.
+# For each type, the other types that can hold all its values.
 _FITS_IN = {
     FieldType.INTEGER: {FieldType.NUMBER, FieldType.DECIMAL},
     FieldType.NUMBER: {FieldType.DECIMAL},
@@ -26,7 +26,7 @@ def upstream_changes(contract: Contract, others: Mapping[str, Contract]) -> Iter
 
 
 def upstream_problems(contract: Contract, others: Mapping[str, Contract]) -> Iterator[tuple[str, Problem]]:
-    """By field. Its type is held against that of its namesake here, where there is one."""
+    """Yields each upstream field that is gone, or whose values this contract's field of that name cannot hold."""
     for upstream in contract.upstream:
         if (source := others.get(upstream.contract)) is None:
             continue
@@ -34,8 +34,8 @@ def upstream_problems(contract: Contract, others: Mapping[str, Contract]) -> Ite
             offered, own = _declared(source, field), _declared(contract, field)
             if offered is None:
                 clause, hint = f"has no field '{field}'", suggest(field, source.shape.paths)
-            elif own and (misfit := _misfit(offered, own)):
-                clause = f"has '{field}' as {misfit[0]}, and this contract as {misfit[1]}"
+            elif own and (mismatch := _type_mismatch(offered, own)):
+                clause = f"has '{field}' as {mismatch[0]}, and this contract as {mismatch[1]}"
                 hint = "Give it a type here that holds the upstream's values."
             else:
                 continue
@@ -48,8 +48,9 @@ def _declared(contract: Contract, field: str) -> Shape | None:
     return contract.shape.at(path) if path else None
 
 
-def _misfit(offered: Shape, own: Shape) -> tuple[str, str] | None:
+def _type_mismatch(offered: Shape, own: Shape) -> tuple[str, str] | None:
+    """Returns the names of the two types if `own` cannot hold every value of `offered`."""
     if own.type not in (offered.type, FieldType.ANY, *_FITS_IN.get(offered.type, ())):
         return offered.type, own.type
-    inner = offered.element and own.element and _misfit(offered.element, own.element)
+    inner = offered.element and own.element and _type_mismatch(offered.element, own.element)
     return (f"{offered.type} of {inner[0]}", f"{own.type} of {inner[1]}") if inner else None

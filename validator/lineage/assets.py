@@ -1,4 +1,4 @@
-"""The things that depend on a contract, and which of them a change to some fields affects."""
+"""Assets, such as consumers and dbt models, that depend on a contract, and which of them a change affects."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from validator.contract.shape import FieldPath, dotted
 from validator.lineage.origins import Use
 
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 
 
 class Kind(StrEnum):
@@ -20,7 +20,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Asset:
-    # Unique among those of one contract. An origin's `via` holds it.
+    # The id is unique among one contract's assets. `Origin.via` refers to it.
     id: str
     name: str
     kind: Kind
@@ -29,7 +29,7 @@ class Asset:
     owner: str | None
     file: str | None
     uses: tuple[Use, ...]
-    # How far it is from the events, whichever fields it uses, and the ids of its parents on the way.
+    # Its distance from the events in the dependency graph, whichever fields it uses, and the ids of its parents.
     distance: int = 1
     parents: tuple[str, ...] = ()
 
@@ -37,9 +37,9 @@ class Asset:
 @dataclass(frozen=True)
 class Affected:
     asset: Asset
-    # 1 for one that reads the events themselves.
+    # The level is 1 for an asset that reads the events directly.
     level: int
-    # False if it cannot be traced, and so only may be affected.
+    # This is False if the asset cannot be traced, so that it only may be affected.
     certain: bool
     # The changed fields that concern it; "" stands for the contract as a whole.
     fields: tuple[str, ...]
@@ -50,7 +50,7 @@ class Affected:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A description, test, rule or check that rests on some fields."""
+    """A description, test, rule or check that refers to some fields."""
 
     kind: str
     name: str
@@ -59,7 +59,10 @@ class Attachment:
 
 
 def affected_by(changed: Mapping[str, FieldPath], assets: Iterable[Asset]) -> list[Affected]:
-    """Nearest first. Where an id comes twice, as it does in two versions, the first says who owns it."""
+    """Returns the assets that use one of the changed fields, nearest first.
+
+    If an id occurs twice, as it does for two versions of a contract, the first occurrence gives the owner.
+    """
     by_id: dict[str, Asset] = {}
     uses: dict[str, list[Use]] = {}
     for asset in assets:
@@ -80,21 +83,21 @@ def _affected(
         reason = "depends on the events as a whole"
         return Affected(asset, asset.distance, True, ("",), reason, asset.parents) if whole else None
     certain = any(use.certain for use, _ in hits)
-    telling = [use for use, _ in hits if use.certain == certain]
-    # One reason for each column: the first thing done with it says the most.
+    relevant = [use for use, _ in hits if use.certain == certain]
+    # Each column gets one reason: its first use, which is the most informative.
     reasons: dict[str, str] = {}
-    for use in telling:
+    for use in relevant:
         subject = _subject(use, assets) if certain else ""
         reasons.setdefault(subject or use.how, f"{use.how} {subject}".rstrip())
-    said = list(reasons.values())
-    more = [f"{len(said) - _MOST_REASONS} more"] if len(said) > _MOST_REASONS else []
+    texts = list(reasons.values())
+    more = [f"{len(texts) - _MAX_REASONS} more"] if len(texts) > _MAX_REASONS else []
     return Affected(
         asset,
-        1 + min(use.origin.level for use in telling),
+        1 + min(use.origin.level for use in relevant),
         certain,
         tuple(sorted({field for _, field in hits} | whole)),
-        "; ".join((*said[:_MOST_REASONS], *more)),
-        tuple(dict.fromkeys(use.origin.via for use in telling)),
+        "; ".join((*texts[:_MAX_REASONS], *more)),
+        tuple(dict.fromkeys(use.origin.via for use in relevant)),
     )
 
 

@@ -33,10 +33,10 @@ class DbtNode:
     # The lower-case parts of its table's name, the table's own last.
     relation: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
-    # None if it has none that can be traced; `no_sql` then says why.
+    # This is None if the node has no SQL that can be traced, and `no_sql` then says why.
     sql: str | None = None
     no_sql: str = ""
-    # As written, where that differs from `sql`.
+    # The SQL as it was written, before dbt compiled it.
     template: str = ""
     # The text of its hooks, which dbt does not compile, and of the project's macros that they call.
     hooks: str = ""
@@ -65,7 +65,7 @@ class _Column(msgspec.Struct):
 
 
 class _Entry(msgspec.Struct):
-    """The keys that matter of a node, source or exposure. dbt called the SQL `..._sql` before version 1.3."""
+    """The keys that lineage needs from a node, source or exposure. Before dbt 1.3, `..._code` was `..._sql`."""
 
     name: str = ""
     package_name: str | None = None
@@ -114,30 +114,30 @@ def load_dbt_project(path: str) -> DbtProject:
 
 
 def find_source(project: DbtProject, name: str, path: str) -> DbtNode:
-    """`name` is SOURCE.TABLE. A project that has its events as a seed names that in place of the table."""
+    """Returns the source named SOURCE.TABLE, or else the seed named TABLE."""
     sources = {node.name.lower(): node for node in project.nodes.values() if node.kind == "source"}
     seeds = {node.name.lower(): node for node in project.nodes.values() if node.kind == "seed"}
     if found := sources.get(name.lower()) or seeds.get(name.lower().rpartition(".")[2]):
         return found
     hint = suggest(name, sources) if sources else "Declare it in the dbt project."
-    raise _refusal(path, f"there is no source '{name}'", hint)
+    raise _error(path, f"there is no source '{name}'", hint)
 
 
 def _decoded(path: str) -> _Manifest:
     try:
         if Path(path).stat().st_size > MAX_MANIFEST_BYTES:
-            raise _refusal(path, "the file is larger than the limit of 1 GiB", "Check that it is dbt's manifest.")
+            raise _error(path, "the file is larger than the limit of 1 GiB", "Check that it is dbt's manifest.")
         with Path(path).open("rb") as file:
             data = b"".join(as_utf8(read_chunks(file)))
         if b"\0" in data[:8]:
-            raise _refusal(path, f"the file is binary, or is {OTHER_ENCODING}", "Save it as UTF-8.")
+            raise _error(path, f"the file is binary, or is {OTHER_ENCODING}", "Save it as UTF-8.")
         return msgspec.json.decode(data, type=_Manifest)
     except FileNotFoundError:
-        raise _refusal(path, "there is no such file", _COMPILE) from None
+        raise _error(path, "there is no such file", _COMPILE) from None
     except OSError as error:
-        raise _refusal(path, f"it cannot be read ({error.strerror})", "Check the path and its permissions.") from None
+        raise _error(path, f"it cannot be read ({error.strerror})", "Check the path and its permissions.") from None
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise _refusal(path, f"this is not a dbt manifest ({error})", _COMPILE) from None
+        raise _error(path, f"this is not a dbt manifest ({error})", _COMPILE) from None
 
 
 def _node(
@@ -179,6 +179,7 @@ def _relation(entry: _Entry) -> tuple[str, ...]:
 
 
 def _sql(entry: _Entry, template: str, parents: list[_Entry]) -> tuple[str | None, str]:
+    """Returns a node's SQL, or None and the reason why there is none."""
     if entry.language == "python":
         return None, "it is written in Python"
     if compiled := entry.compiled_code or entry.compiled_sql:
@@ -202,7 +203,7 @@ def _hooks(entry: _Entry) -> Iterator[str]:
 
 
 def _macros_called(template: str, entry: _Entry, macros: Mapping[str, _Macro]) -> list[str]:
-    """The text of each macro of the entry's own project that it calls, directly or through another."""
+    """Returns the text of each macro of the entry's own project that it calls, directly or through another."""
     texts = [template]
     for text in texts:
         for name in _CALLED_NAME.findall(text):
@@ -212,7 +213,7 @@ def _macros_called(template: str, entry: _Entry, macros: Mapping[str, _Macro]) -
 
 
 def _called(call: str, candidates: list[_Entry]) -> _Entry | None:
-    """The one that a `ref(...)` or a `source(...)` names."""
+    """Returns the entry that a `ref(...)` or `source(...)` call names."""
     names = _QUOTED.findall(call)
     source = names[0] if names and re.search(r"\bsource\s*\(", call) else None
     return next((it for it in candidates if it.name in names[-1:] and it.source_name == source), None)
@@ -244,7 +245,7 @@ def _owner(entry: _Entry) -> str | None:
 
 
 def _in_project(file: str | None, manifest: Path) -> str | None:
-    """dbt gives paths from the project's folder, which can be told while the manifest is still in its target/."""
+    """Resolves a path that dbt gives relative to the project. That works only while the manifest is in target/."""
     if not file:
         return None
     file = file.replace("\\", "/")
@@ -257,5 +258,5 @@ def _header(seed: str | None) -> list[str]:
     return []
 
 
-def _refusal(path: str, message: str, hint: str) -> ContractError:
+def _error(path: str, message: str, hint: str) -> ContractError:
     return ContractError(Problem(Place(path), message, hint))

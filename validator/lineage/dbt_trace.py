@@ -38,16 +38,17 @@ _COMMENTS = re.compile(r"\{#.*?#\}", re.DOTALL)
 class DbtLineage:
     assets: tuple[Asset, ...]
     attachments: tuple[Attachment, ...]
-    # How many models lie downstream of the source, and how many of those the depth left unread.
+    # The number of models downstream of the source, and how many of those were not scanned because of the depth limit.
     models: int
     unscanned: int
-    # One of those may take fields out of a column that holds the whole event.
+    # An unscanned model may take fields out of a column that holds the whole event.
     may_read_more: bool
 
 
 def trace_project(
     project: DbtProject, source: DbtNode, fields: Fields, *, consumer: str, owner: str | None, depth: int | None
 ) -> DbtLineage:
+    """Traces every model, exposure and hook that is at most `depth` steps downstream of the source."""
     tracer = _Tracer(project, source, fields)
     distances = _distances(tracer.roots, tracer.parents)
     built = [project.nodes[it] for it in distances if project.nodes[it].kind in _BUILT]
@@ -93,18 +94,22 @@ def _distances(roots: Iterable[str], parents: dict[str, tuple[str, ...]]) -> dic
 
 
 class _Tracer:
+    """Traces a project's nodes one by one, and remembers each model's columns for its children."""
+
     def __init__(self, project: DbtProject, source: DbtNode, fields: Fields) -> None:
         self._nodes, self._fields = project.nodes, fields
         dialect = _DIALECTS.get(project.adapter, project.adapter)
         self._dialects = (dialect if Dialect.get(dialect) else None,)
         # A seed that fills the source's table is the source, under another name.
-        twins = (it for it in self._nodes.values() if it.kind in ("seed", "source") and it.relation == source.relation)
-        self.roots = dict.fromkeys((source.id, *(it.id for it in twins)))
-        # dbt does not see a table's name that is written out.
-        spelt = re.compile(r"[\"`\]]?\.[\"`\[]?".join(map(re.escape, source.relation[-2:])) + r"\b", re.IGNORECASE)
+        same_table = (
+            it for it in self._nodes.values() if it.kind in ("seed", "source") and it.relation == source.relation
+        )
+        self.roots = dict.fromkeys((source.id, *(it.id for it in same_table)))
+        # dbt records no dependency if a model names the source's table directly, without `source()`.
+        table_name = re.compile(r"[\"`\]]?\.[\"`\[]?".join(map(re.escape, source.relation[-2:])) + r"\b", re.IGNORECASE)
         self.parents = {
             it.id: (*it.parents, source.id)
-            if it.kind in _BUILT and self._spells(it, spelt) and self.roots.keys().isdisjoint(it.parents)
+            if it.kind in _BUILT and self._names_table(it, table_name) and self.roots.keys().isdisjoint(it.parents)
             else it.parents
             for it in self._nodes.values()
         }
@@ -112,7 +117,7 @@ class _Tracer:
         self._tables = dict.fromkeys(self.roots, fields.table())
         self._uses: dict[str, list[Use]] = {}
 
-    def _spells(self, node: DbtNode, table: re.Pattern[str]) -> bool:
+    def _names_table(self, node: DbtNode, table: re.Pattern[str]) -> bool:
         inlines = any(self._nodes[it].ephemeral for it in node.parents if it in self._nodes)
         return bool(node.sql and table.search(node.template if inlines else node.sql))
 
@@ -126,57 +131,57 @@ class _Tracer:
         parents = [self._nodes[it] for it in self.parents[node.id] if it in self._tables]
         try:
             result, uses = self._traced(node)
-            uses += self._behind_the_template(node, parents)
+            uses += self._uncompiled_uses(node, parents)
             if node.id not in self._built_on:
                 # The trace follows a payload column into other models, but cannot see who reads the last of them.
                 uses += payloads_passed_on(result, PASSES_ON_PAYLOAD)
         except Untraceable as reason:
             result = Relation()
-            uses = [Use(origin, str(reason), certain=False) for it in parents for origin in self._offered(it)]
+            uses = [Use(origin, str(reason), certain=False) for it in parents for origin in self._origins_of(it)]
         for parent in parents:
-            doubt = f"it reads {parent.name}, which cannot be fully traced"
+            why = f"it reads {parent.name}, which cannot be fully traced"
             for use in self._uses.get(parent.id, ()):
-                origin = _handed(use.origin, parent, "")
+                origin = _passed_through(use.origin, parent, "")
                 if not use.certain:
-                    uses.append(Use(origin, doubt, certain=False))
+                    uses.append(Use(origin, why, certain=False))
                 elif parent.ephemeral and use.how != PASSES_ON and not self._fails_earlier(use.origin):
-                    # Its SQL runs as part of this model, so this is the one that dbt fails to build.
+                    # An ephemeral parent's SQL runs as part of this model, so this is the one that dbt fails to build.
                     uses.append(Use(origin, "inlines"))
         self._uses[node.id] = list(dict.fromkeys(uses))
         self._tables[node.id] = Relation(
-            tuple((name, _all_handed(origins, node, name)) for name, origins in result.columns),
+            tuple((name, _all_passed_through(origins, node, name)) for name, origins in result.columns),
             # A snapshot gains columns of dbt's own.
             (NOTHING if node.kind == "snapshot" else None)
             if result.others is None
-            else _all_handed(result.others, node, ""),
+            else _all_passed_through(result.others, node, ""),
         )
         return self._uses[node.id]
 
     def _fails_earlier(self, origin: Origin) -> bool:
-        """Whether the model that handed the field over is itself built, and names it."""
+        """Whether dbt would already fail at the model that passed the field on, because that model names it."""
         if origin.via not in self._uses or self._nodes[origin.via].ephemeral:
             return False
         named = (use.origin.path for use in self._uses[origin.via] if use.certain and use.how != PASSES_ON)
         return any(path[: len(origin.path)] == origin.path for path in named)
 
     def _exposure(self, node: DbtNode) -> Iterator[Use]:
-        """It names no columns, so whatever affects one of its models affects it."""
+        """Yields the uses of an exposure's parents. It names no columns, so whatever affects a parent affects it."""
         for parent in (self._nodes[it] for it in node.parents if it in self._tables):
             if parent.id in self.roots:
                 yield Use(Origin(()), "depends on the source")
             how = f"it depends on {parent.name}, which has a column that may hold the whole event"
             yield from payloads_passed_on(self._tables[parent.id], how)
             for use in self._uses.get(parent.id, ()):
-                doubt = f"it depends on {parent.name}, which cannot be fully traced"
-                yield Use(_handed(use.origin, parent, ""), "depends on" if use.certain else doubt, use.certain)
+                reason = f"it depends on {parent.name}, which cannot be fully traced"
+                yield Use(_passed_through(use.origin, parent, ""), "depends on" if use.certain else reason, use.certain)
 
     def _hook(self, node: DbtNode) -> Iterator[Use]:
-        """A hook is seldom a query, so it is searched for the names of columns and not traced."""
+        """Searches a hook for the names of columns. A hook is seldom a query, so it is not traced."""
         parents = [self._nodes[it] for it in node.parents if it in self._tables]
         return self._mentioned(_words(f"{node.sql or ''} {node.hooks}"), parents, "it is a hook that names {}")
 
     def holds_the_event(self, node: str) -> bool:
-        return node in self._tables and any(not origin.path for origin in self._offered(self._nodes[node]))
+        return node in self._tables and any(not origin.path for origin in self._origins_of(self._nodes[node]))
 
     def attachments(self) -> Iterator[Attachment]:
         for node in self._nodes.values():
@@ -205,12 +210,12 @@ class _Tracer:
         if node.sql is None:
             raise Untraceable(node.no_sql)
         parents = [self._nodes[it] for it in self.parents[node.id] if it in self._nodes]
-        unmet = {it.id: it for it in parents if it.id in self._tables}
+        unseen = {it.id: it for it in parents if it.id in self._tables}
 
         def find_table(parts: Sequence[str]) -> Relation | None:
             found = [it for it in parents if _is_named(it, parts)]
             for parent in found:
-                unmet.pop(parent.id, None)
+                unseen.pop(parent.id, None)
             listed = (Relation(tuple((name, NOTHING) for name in it.columns)) for it in found)
             return next((self._tables[it.id] for it in found if it.id in self._tables), next(listed, None))
 
@@ -218,13 +223,13 @@ class _Tracer:
         if len(statements) != 1:
             raise Untraceable("its SQL is not one query")
         result, uses = trace(statements[0], self._fields, find_table)
-        for parent in unmet.values():
-            doubt = f"it depends on {parent.name} in a way that its SQL does not show"
-            uses += (Use(origin, doubt, certain=False) for origin in self._offered(parent))
+        for parent in unseen.values():
+            reason = f"it depends on {parent.name} in a way that its SQL does not show"
+            uses += (Use(origin, reason, certain=False) for origin in self._origins_of(parent))
         return result, uses
 
-    def _behind_the_template(self, node: DbtNode, parents: Sequence[DbtNode]) -> Iterator[Use]:
-        """A hook, or a branch that was not compiled, such as that of `is_incremental()`, may name more columns."""
+    def _uncompiled_uses(self, node: DbtNode, parents: Sequence[DbtNode]) -> Iterator[Use]:
+        """Yields the columns named in a hook, or in a branch that was not compiled, such as `is_incremental()`."""
         yield from self._mentioned(_words(node.hooks), parents, "its hook names {}")
         if node.incremental_macros or re.search(r"\{%-?\s*if\b", node.template):
             hidden = _words(f"{node.template} {node.incremental_macros}") - _words(node.sql or "")
@@ -238,10 +243,10 @@ class _Tracer:
         # A field can also be named in a path into a column that holds the whole event.
         for name, origins in (*columns, *self._fields.members(offered - declared(offered))):
             if name in words:
-                telling = (it for it in sorted(origins) if it.path or it.payload is not Payload.UNLIKELY)
-                yield from (Use(origin, why.format(name), certain=False) for origin in telling)
+                relevant = (it for it in sorted(origins) if it.path or it.payload is not Payload.UNLIKELY)
+                yield from (Use(origin, why.format(name), certain=False) for origin in relevant)
 
-    def _offered(self, parent: DbtNode) -> list[Origin]:
+    def _origins_of(self, parent: DbtNode) -> list[Origin]:
         table = self._tables[parent.id]
         return sorted(merged((table.everything, table.others or NOTHING)))
 
@@ -256,11 +261,11 @@ def _is_named(node: DbtNode, parts: Sequence[str]) -> bool:
     return bool(node.relation) and all(a == b for a, b in zip(reversed(parts), reversed(node.relation), strict=False))
 
 
-def _handed(origin: Origin, node: DbtNode, column: str) -> Origin:
+def _passed_through(origin: Origin, node: DbtNode, column: str) -> Origin:
     return origin._replace(level=origin.level + 1, via=node.id, column=column)
 
 
-def _all_handed(origins: Origins, node: DbtNode, column: str) -> Origins:
-    """Of the routes by which a field reaches a column, only the shortest is kept."""
+def _all_passed_through(origins: Origins, node: DbtNode, column: str) -> Origins:
+    """Marks origins as passed on by a model's column. Only the shortest route of each field is kept."""
     nearest = {(it.path or it.payload, it.exact): it for it in sorted(origins, key=lambda it: -it.level)}
-    return frozenset(_handed(origin, node, column) for origin in nearest.values())
+    return frozenset(_passed_through(origin, node, column) for origin in nearest.values())

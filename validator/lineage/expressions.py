@@ -1,4 +1,4 @@
-"""The fields that an SQL expression's value comes from."""
+"""Finds the fields that the value of an SQL expression comes from."""
 
 import re
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from validator.lineage.scopes import SORTS, Scope
 if TYPE_CHECKING:
     from validator.lineage.queries import QueryTracer
 
-# These hand on the value that they are given, with its members.
+# These nodes return their operand unchanged, so a step into the result is a step into the operand.
 _TRANSPARENT = (exp.Paren, exp.Alias, exp.Aliases, exp.Cast, exp.ParseJSON, exp.Ordered)
-# A schema for `from_json` that takes whatever keys there are.
+# This matches a schema for `from_json` that accepts any keys.
 _OPEN_SCHEMA = re.compile(r"\s*(map\s*<|variant\s*$)", re.IGNORECASE)
-_REFUSED: dict[type[exp.Expr], str] = {
+_UNTRACEABLE: dict[type[exp.Expr], str] = {
     exp.Columns: "it picks columns with COLUMNS()",
     exp.PositionalColumn: "it picks a column by its position",
     exp.Pivot: "it uses PIVOT or UNPIVOT",
@@ -27,20 +27,22 @@ _REFUSED: dict[type[exp.Expr], str] = {
 
 
 class Expressions:
+    """Traces expressions in one scope. It calls back into the query tracer for subqueries."""
+
     def __init__(self, scope: Scope, queries: "QueryTracer") -> None:
         self._scope, self._queries = scope, queries
 
     def read(self, node: exp.Expr) -> Origins:
-        """Notes the uses in it, and gives what its value comes from."""
+        """Records the expression's uses, and returns the origins of its value."""
         return self._scope.use(self._value(node))
 
     def _value(self, node: exp.Expr) -> Origins:
-        """Notes nothing of a path until it is whole: `address.zip` is no use of all `address`."""
+        """Returns the origins without recording a use, since `address.zip` does not use the rest of `address`."""
         scope = self._scope
         if isinstance(node, exp.Column) and not node.is_star:
             return scope.column([part.name.lower() for part in node.parts])
         if isinstance(node, exp.Ordered) and scope.how == SORTS and isinstance(node.this, exp.Column):
-            # Here alone, a name from the select list comes before a table's column.
+            # Only in ORDER BY does a name from the select list take precedence over a table's column.
             named = None if node.this.table else scope.aliases.get(node.this.name.lower())
             return self._value(node.this) if named is None else named
         if isinstance(node, _TRANSPARENT):
@@ -58,15 +60,15 @@ class Expressions:
         if isinstance(node, exp.Exists):
             self._queries.query(node.this, scope)
             return merged(())
-        if refused := _REFUSED.get(type(node)):
-            raise Untraceable(refused)
+        if reason := _UNTRACEABLE.get(type(node)):
+            raise Untraceable(reason)
         origins, effect = computed(merged(self._parts(node))), effect_of(node)
         if effect is Effect.UNKNOWN:
             return scope.use_in_unknown_way(origins, name_of(node))
         return origins if effect is Effect.KEEPS else declared(origins)
 
     def _from_json(self, node: exp.FromJson) -> Origins:
-        """It reads the fields that its schema names. Without such a list, it gives the whole document."""
+        """Returns the fields that the schema of `from_json` names, or the whole document if it names none."""
         document, schema = self._value(node.this), node.expression
         takes_one_field = node.parent is not None and extraction(node.parent) is not None
         if takes_one_field or not (schema and schema.is_string) or _OPEN_SCHEMA.match(schema.name):
@@ -74,6 +76,7 @@ class Expressions:
         return computed(merged(self._scope.fields.named_in(it, schema.name) or it for it in _each(document)))
 
     def _parts(self, node: exp.Expr) -> Iterator[Origins]:
+        """Yields the origins of each operand."""
         scope = self._scope
         if isinstance(node, exp.Star):
             if not isinstance(node.parent, exp.Count):
@@ -82,7 +85,7 @@ class Expressions:
             row = scope.table(node.table.lower())
             yield row.everything if row else scope.column([part.name.lower() for part in node.parts[:-1]])
         elif isinstance(node, exp.Dot) and all(isinstance(it, exp.Dot | exp.Identifier) for it in node.this.walk()):
-            # DuckDB's `total.round(2)`.
+            # This is a method call in DuckDB, such as `total.round(2)`.
             if isinstance(node.expression, exp.Func):
                 operand = scope.column([it.name.lower() for it in node.this.find_all(exp.Identifier, bfs=False)])
                 # In `util.clean(total)`, the name before the dot is a schema's and no column's.
@@ -96,7 +99,7 @@ class Expressions:
                 yield scope.use_in_unknown_way(scope.column([name]), "a path that can lead to any field")
             yield self._value(node.this)
         else:
-            # A long chain of AND or + nests deeper than the stack goes.
+            # This is a loop, because a long chain of AND or + would overflow the stack.
             waiting = list(node.iter_expressions())
             while waiting:
                 part = waiting.pop()

@@ -1,4 +1,8 @@
-"""What an SQL function or operator does with a column that may hold the whole event as JSON."""
+"""What lineage knows about SQL functions and operators.
+
+`extraction` recognises those that take a part out of a struct or a JSON document. `effect_of` says what any other does
+with a column that may hold the whole event as JSON.
+"""
 
 import re
 from enum import Enum, auto
@@ -9,11 +13,11 @@ from validator.contract.shape import EACH
 
 
 class Effect(Enum):
-    # Its result holds the same document, as that of `trim` or `coalesce` does.
+    # The result holds the same document, as that of `trim` or `coalesce` does.
     KEEPS = auto()
-    # It reads no field: it takes only numbers or times, or it compares or counts whole values.
+    # The function reads no field: it takes only numbers or times, or it compares or counts whole values.
     IGNORES = auto()
-    # It may read any field.
+    # The function may read any field.
     UNKNOWN = auto()
 
 
@@ -27,7 +31,7 @@ _OF_NUMBERS_OR_TIMES = re.compile(
     r"|count|countif|sum|avg|median|stddev.*|variance.*|abs|round|floor|ceil|sqrt|pow|ln|log|exp|sign|safedivide"
 )
 # sqlglot derives some names from its classes, which makes J_S_O_N_TABLE of JSON_TABLE.
-_SPELT_OUT = re.compile(r"(?<=[A-Z])(?<![A-Z]{2})_(?=[A-Z]_)")
+_EXTRA_UNDERSCORE = re.compile(r"(?<=[A-Z])(?<![A-Z]{2})_(?=[A-Z]_)")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Is, exp.In)
 _IGNORING = (*_COMPARISONS, exp.Between, exp.Connector, exp.Not, exp.Mul, exp.Div, exp.Mod, exp.Interval)
 _KEEPING_OPERATORS = (exp.Add, exp.Sub, exp.DPipe, exp.Kwarg)
@@ -69,7 +73,7 @@ def effect_of(node: exp.Expr) -> Effect:
 
 
 def name_of(node: exp.Expr) -> str:
-    """The function or operator, as a report names it."""
+    """Returns the name of the function or operator, for a report."""
     if isinstance(node, exp.Dot):
         node = node.expression
     if isinstance(node, exp.Anonymous):
@@ -77,12 +81,12 @@ def name_of(node: exp.Expr) -> str:
     if (node.key.startswith("json") and "extract" in node.key) or isinstance(node, exp.Bracket | exp.JSONValue):
         return "a path that can lead to any field"
     if isinstance(node, exp.Func):
-        return f"{_SPELT_OUT.sub('', node.sql_name()).lower()}()"
+        return f"{_EXTRA_UNDERSCORE.sub('', node.sql_name()).lower()}()"
     return node.key.upper()
 
 
 def extraction(node: exp.Expr) -> tuple[exp.Expr, Steps] | None:
-    """The node's operand and the steps that it takes into it, or None if it does anything else."""
+    """Returns the node's operand and the path that it takes into it, or None if it does anything else."""
     if isinstance(node, exp.Anonymous):
         steps = _steps_of_call(node.name.lower(), node.expressions[1:])
         return None if steps is None else (node.expressions[0], steps)
@@ -92,7 +96,7 @@ def extraction(node: exp.Expr) -> tuple[exp.Expr, Steps] | None:
 
 
 def arrow_in(node: exp.Lambda) -> exp.Expr | None:
-    """Among a function's arguments, `address -> 'zip'` parses as a lambda. This gives the expression that was meant."""
+    """Returns the JSON extraction that was meant if sqlglot parsed an argument like `address -> 'zip'` as a lambda."""
     whole = exp.Paren(this=node.this.copy())
     key = whole.this
     while isinstance(key.this, exp.Expr):
@@ -150,7 +154,7 @@ def _steps(path: exp.Expr | None) -> Steps | None:
 
 
 def _parsed(path: str) -> Steps | None:
-    """A path with a wildcard key, a filter or `..` can lead anywhere, so it gives None."""
+    """Parses a JSONPath. Returns None if it has a wildcard key, a filter or `..`, which can lead anywhere."""
     found = list(_STEP.finditer(path))
     if "".join(it[0] for it in found) != path:
         return None

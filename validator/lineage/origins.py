@@ -1,4 +1,4 @@
-"""What a column's values come from, in terms of a contract's fields."""
+"""The types that say which of a contract's fields a column's values come from."""
 
 import re
 from collections.abc import Iterable
@@ -22,11 +22,11 @@ _KEYS_IN_A_PATH = re.compile(r"\[\d*\]|[^./\[\]]+")
 
 
 class Untraceable(Exception):
-    """The text says why, as a clause."""
+    """The SQL cannot be traced. The message is a clause that says why."""
 
 
 class Payload(IntEnum):
-    """Whether a column that the contract does not declare holds the whole event, as far as its name tells."""
+    """How likely an undeclared column is to hold the whole event, going by its name."""
 
     UNLIKELY = auto()
     POSSIBLE = auto()
@@ -40,11 +40,13 @@ class Payload(IntEnum):
 
 
 class Origin(NamedTuple):
-    # Empty for a column of the source that the contract does not declare: it may hold the whole event as JSON.
+    """A field that a value comes from, and the route that it took."""
+
+    # The path is empty for a source column that the contract does not declare, which may hold the whole event as JSON.
     path: FieldPath
-    # The value is the field itself, so a step into the one is a step into the other.
+    # The value is the field itself and not computed from it, so its members are the field's members.
     exact: bool = True
-    # The level and id of the model that handed it over, and its column there. Level 0 is the events themselves.
+    # The level and id of the model that passed it on, and its column there. Level 0 is the events themselves.
     level: int = 0
     via: str = ""
     column: str = ""
@@ -57,8 +59,10 @@ NOTHING: Origins = frozenset()
 
 
 class Use(NamedTuple):
+    """One thing that SQL does with a field."""
+
     origin: Origin
-    # A verb, such as "filters on"; or, if not `certain`, a clause that says why nobody can tell.
+    # A verb, such as "filters on". If the use is not `certain`, this is a clause that says why.
     how: str
     certain: bool = True
 
@@ -68,7 +72,7 @@ class Relation:
     """A table's columns in order, by lower-case name."""
 
     columns: tuple[tuple[str, Origins], ...] = ()
-    # What any other column may come from, or None if there is no other. If there are, the order is unknown too.
+    # The origins of any unlisted column, or None if all are listed. With unlisted columns, the order is unknown too.
     others: Origins | None = NOTHING
 
     def named(self, name: str) -> Origins | None:
@@ -85,7 +89,7 @@ def merged(parts: Iterable[Origins]) -> Origins:
 
 
 def computed(origins: Origins) -> Origins:
-    """A column that may hold the whole event stays as it is, so that a later step into it still finds a field."""
+    """Marks origins as not exact. A column that may hold the whole event stays exact, for later paths into it."""
     return frozenset(origin._replace(exact=False) if origin.path else origin for origin in origins)
 
 
@@ -94,13 +98,13 @@ def declared(origins: Origins) -> Origins:
 
 
 def payloads_passed_on(result: Relation, how: str) -> list[Use]:
-    """Whoever gets a result that holds the whole event may read any field of it."""
+    """Returns an uncertain use for each result column that holds the whole event: its readers may read any field."""
     passed = (it for it in sorted(result.everything) if not it.path and it.payload is Payload.LIKELY)
     return [Use(origin, how, certain=False) for origin in passed]
 
 
 class Fields:
-    """The declared fields, as SQL names them: in any letter case."""
+    """Looks up a contract's declared fields by their SQL names, in any letter case."""
 
     def __init__(self, paths: Iterable[FieldPath]) -> None:
         self._children: dict[FieldPath, dict[str, list[FieldPath]]] = {}
@@ -111,29 +115,29 @@ class Fields:
                 self._flattened |= {joint.join(path).lower(): path for joint in ("_", "__", ".")}
 
     def table(self) -> Relation:
-        """The events as a table. A loader may have added columns of its own."""
+        """Returns the events as a table. A warehouse loader may have added columns of its own."""
         event = frozenset({Origin(())})
         return Relation(self.members(event), event)
 
     def members(self, origins: Origins) -> tuple[tuple[str, Origins], ...]:
-        """The columns that `value.*` gives."""
+        """Returns the columns that `value.*` gives."""
         names = (name for origin in sorted(origins) if origin.exact for name in self._children.get(origin.path, ()))
         return tuple((name, self.step(origins, name)) for name in dict.fromkeys(names) if name != EACH)
 
     def undeclared(self, others: Origins, column: str) -> Origins:
-        """Loaders that flatten call `address.zip` address_zip."""
+        """Returns the origins of an unlisted column. It may be a flattened field, as address_zip is `address.zip`."""
         if path := self._flattened.get(column):
             return frozenset(it if it.path else it._replace(path=path, column=column) for it in others)
         return frozenset(it if it.path else it._replace(payload=Payload.of(column)) for it in others)
 
     def named_in(self, origins: Origins, schema: str) -> Origins:
-        """The members whose names occur in the text of a schema."""
+        """Returns the members whose names occur in the text of a schema."""
         names = (name for name, _ in self.members(origins))
         found = (name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", schema, re.IGNORECASE))
         return merged(self.step(origins, name) for name in found)
 
     def step(self, origins: Origins, name: str) -> Origins:
-        """`name` is a member's, or EACH for any item."""
+        """Returns the origins of a member of a value. `name` is the member's name, or EACH for any item."""
         return frozenset(
             inner for origin in origins for inner in (self._step(origin, name) if origin.exact else [origin])
         )
@@ -148,7 +152,7 @@ class Fields:
         if name in children:
             return [origin._replace(path=path) for path in children[name]]
         if EACH in children:
-            # A member of each item, as some dialects write it; or else a map's key.
+            # The name is a member of each item, as some dialects write it, or else a map's key.
             each = origin._replace(path=children[EACH][0])
             return self._step(each, name) if name in self._children.get(each.path, ()) else [each]
         if name != EACH and (keys := _KEYS_IN_A_PATH.findall(name)) not in ([name], []):

@@ -13,7 +13,7 @@ from validator.lineage.expressions import Expressions
 from validator.lineage.origins import NOTHING, Fields, Origins, Relation, Untraceable, Use, computed, merged
 from validator.lineage.scopes import SELECTS, SORTS, Scope
 
-# The relation that a table's lower-case name parts stand for, or None if it is none of the known ones.
+# This returns the relation for a table's lower-case name parts, or None if the table is unknown.
 FindTable = Callable[[Sequence[str]], Relation | None]
 
 PASSES_ON = "passes on"
@@ -21,16 +21,16 @@ PASSES_ON_PAYLOAD = "it passes on a column that may hold the whole event"
 _CLAUSES = {"where": "filters on", "having": "filters on", "qualify": "filters on", "group": "groups by"}
 _CLAUSES |= {"order": SORTS, "distinct": "deduplicates by"}
 _STRUCTURE = {"expressions", "from_", "joins", "laterals", "with_", "into", "hint", "locks"}
-# What dialects call the item when an array is spread into rows and nothing names it.
+# The default names that dialects give to the item of an unnested array.
 _ITEM_NAMES = ("value", "unnest", "col", "this")
-_MOST_ROUNDS = 20
+_MAX_ROUNDS = 20
 
-# Its warnings quote the SQL, and all that they say is in the report as "unknown".
+# sqlglot's warnings quote the SQL, and the report already lists each such case as "unknown".
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
 def parse(sql: str, dialects: Sequence[str | None]) -> list[exp.Expr]:
-    """The statements, in the first of the dialects that can read them."""
+    """Parses the statements in the first of the dialects that can read them."""
     lines = []
     for dialect in dialects:
         try:
@@ -43,12 +43,13 @@ def parse(sql: str, dialects: Sequence[str | None]) -> list[exp.Expr]:
 
 
 def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relation, list[Use]]:
+    """Returns the columns of a query's result, and every use that the query makes of a field."""
     scope = Scope(fields, [])
     try:
         result = QueryTracer(find_table).query(query, scope)
     except RecursionError:
         raise Untraceable("its SQL is nested too deeply") from None
-    # `address`, selected on the way to `address.zip`, is no use of the rest of it, unless it reaches the result.
+    # Selecting `address` on the way to `address.zip` does not use the rest of it, unless it reaches the result.
     inner = {use.origin.path[:end] for use in scope.uses for end in range(1, len(use.origin.path))}
     given = result.everything
     uses = [
@@ -64,6 +65,8 @@ def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relat
 
 
 class QueryTracer:
+    """Walks a query's CTEs, tables, joins and clauses. The uses that it finds are recorded in the scope."""
+
     def __init__(self, find_table: FindTable) -> None:
         self._find_table = find_table
 
@@ -84,6 +87,7 @@ class QueryTracer:
         raise Untraceable(f"it uses {node.key.upper()}")
 
     def _cte(self, cte: exp.CTE, scope: Scope) -> Relation:
+        """Returns a CTE's columns. A recursive CTE is traced again and again until they stop changing."""
         name, body = cte.alias.lower(), cte.this
         # dbt pastes an ephemeral model into its children under this name; it was traced as a model of its own.
         if name.startswith("__dbt__cte__"):
@@ -92,7 +96,7 @@ class QueryTracer:
         if not (recurs and any(it.name.lower() == name and not it.db for it in body.find_all(exp.Table))):
             return _renamed(self.query(body, scope), cte)
         known = _renamed(self.query(body.this, scope), cte)
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             found = _renamed(self.query(body, replace(scope, ctes={**scope.ctes, name: known})), cte)
             if found == known:
                 return found
@@ -129,7 +133,7 @@ class QueryTracer:
                 self._read(clause, scope, _CLAUSES.get(clause.arg_key or "", "uses"))
 
     def _with_clauses(self, node: exp.Expr, result: Relation, scope: Scope) -> Relation:
-        """Such as an ORDER BY after a union, which sees only the result."""
+        """Reads the clauses that see only a result, such as an ORDER BY after a union."""
         scope.tables.append(("", result))
         self._read_clauses(node, scope, ("this", "expression", "alias"))
         return result
@@ -146,7 +150,7 @@ class QueryTracer:
             else:
                 struct = self._read(item.this, scope, SELECTS)
             tables = [Relation(scope.fields.members(struct), computed(struct))]
-        # A database refuses a name here that is no column, so each is a use.
+        # A database rejects a name here that is not a column, so each name is a use.
         dropped = {it.name.lower(): self._read(it, scope, "excludes") for it in star.args.get("except_") or ()}
         replaced = {it.alias.lower(): self._read(it, scope, SELECTS) for it in star.args.get("replace") or ()}
         renamed = {it.this.name.lower(): it.alias.lower() for it in star.args.get("rename") or ()}
@@ -208,7 +212,7 @@ class QueryTracer:
             named = node if node.args.get("alias") else inside
             scope.tables.append((named.alias.lower(), _renamed(self.query(inside, seen), named)))
         else:
-            scope.tables.append((node.alias.lower(), self._spread(node, scope)))
+            scope.tables.append((node.alias.lower(), self._table_function(node, scope)))
         self._add_joins(node, scope)
 
     def _named_table(self, node: exp.Table, scope: Scope) -> Relation:
@@ -216,12 +220,12 @@ class QueryTracer:
         if len(parts) == 1 and parts[0] in scope.ctes:
             return _renamed(scope.ctes[parts[0]], node)
         if (found := self._find_table(parts)) is None and len(parts) > 1 and scope.table(parts[0]) is not None:
-            # `from orders o, o.items i`
+            # This unnests a column, as in `from orders o, o.items i`.
             return _items(scope.step(scope.use(scope.column(parts), "unnests"), EACH), node, scope)
         return _renamed(found or Relation(), node)
 
-    def _spread(self, node: exp.Expr, scope: Scope) -> Relation:
-        """UNNEST, or any other function that gives rows."""
+    def _table_function(self, node: exp.Expr, scope: Scope) -> Relation:
+        """Returns the columns of UNNEST, or of any other function that gives rows."""
         call = node if isinstance(node, exp.Unnest) else node.this
         if isinstance(call, exp.Unnest):
             arrays = merged(self._read(it, scope, "unnests") for it in call.expressions)
@@ -242,7 +246,7 @@ def _items(items: Origins, node: exp.Expr, scope: Scope) -> Relation:
 
 
 def _renamed(table: Relation, node: exp.Expr) -> Relation:
-    """Applies the list in `t(a, b)`."""
+    """Applies the column names in an alias such as `t(a, b)`."""
     names = [name.lower() for name in node.alias_column_names]
     if not names:
         return table
@@ -275,7 +279,7 @@ def _by_position(left: Relation, right: Relation) -> Relation:
         return Relation(tuple((name, one | other) for (name, one), (_, other) in pairs), None)
     if left.others is not None and right.others is not None:
         return _by_name(left, right)
-    # With the order of one side unknown, a column with no namesake could land anywhere.
+    # The order of one side is unknown, so a column whose name the other side lacks could end up anywhere.
     stray = computed(merged(origins for name, origins in right.columns if left.named(name) is None))
     columns = ((name, origins | (right.named(name) or stray)) for name, origins in left.columns)
     return Relation(tuple(columns), None if left.others is None else left.others | computed(right.everything))

@@ -1,4 +1,8 @@
-"""Which column a name means, at one place in a query."""
+"""Resolves a column name at one place in a query.
+
+sqlglot's optimizer cannot do this for us. Its `qualify` needs the columns of every table, and only those of the
+contract's own table are known. It rejects even `select 1 from orders where status in (select id from other)`.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +18,7 @@ _AMBIGUOUS = "a subquery names a column that may be its own table's or the outer
 @dataclass
 class Scope:
     fields: Fields
-    # Shared by all the scopes of one statement.
+    # All the scopes of one statement share this list.
     uses: list[Use]
     ctes: Mapping[str, Relation] = field(default_factory=dict)
     outer: "Scope | None" = None
@@ -32,14 +36,14 @@ class Scope:
         return origins
 
     def use_in_unknown_way(self, origins: Origins, operation: str) -> Origins:
-        """Notes that the operation may read any field of a column that holds the event. Gives the other origins."""
+        """Records that the operation may read any field of a column that holds the event. Returns the other origins."""
         why = f"it gives a column that may hold the whole event to {operation}"
         payloads = (it for it in sorted(origins) if not it.path and it.payload is not Payload.UNLIKELY)
         self.uses += (Use(origin, why, certain=False) for origin in payloads)
         return declared(origins)
 
     def step(self, origins: Origins, name: str) -> Origins:
-        """Going through the items of a whole event, as FLATTEN(payload) does, can reach any field."""
+        """Steps into a value. Iterating over a whole event, as FLATTEN(payload) does, counts as a use of any field."""
         if name == EACH and not self.fields.event_has_items:
             origins = self.use_in_unknown_way(origins, "an expression that takes any of its members")
         return self.fields.step(origins, name)
@@ -48,7 +52,7 @@ class Scope:
         return next((table for scope in self._outwards() for name, table in scope.tables if name == alias), None)
 
     def column(self, parts: Sequence[str]) -> Origins:
-        """`parts` are as written between the dots: perhaps a schema, a table, the column, and its members."""
+        """Resolves a dotted name. Its `parts` may be a schema, a table, the column, and the column's members."""
         for index, alias in enumerate(parts[:-1][:3]):
             if (table := self.table(alias)) is not None and (index == 0 or self._known(parts[0]) is None):
                 return reduce(self.fields.step, parts[index + 2 :], self.column_of(table, parts[index + 1]))

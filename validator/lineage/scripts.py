@@ -1,4 +1,4 @@
-"""The fields that a file of SQL uses. Nothing says which dialect it is in."""
+"""Finds the fields that a file of SQL uses. The dialect is unknown, so the likeliest ones are tried in turn."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _BRACKETED_TABLE = re.compile(r"\b(?:from|join)\s+(?:\w+\.)*\[", re.IGNORECASE)
 
 
 def script_uses(sql: str, table: str, fields: Fields) -> list[Use]:
-    """`table` is the contract's name. What cannot be traced is an uncertain use of the whole event."""
+    """Returns the uses of the contract named `table`. SQL that cannot be traced is an uncertain use of every field."""
     try:
         return _uses(sql, _plain(table), fields)
     except Untraceable as reason:
@@ -64,5 +64,5 @@ def _query_in(statement: exp.Expr) -> exp.Expr | None:
 
 
 def _plain(name: str) -> str:
-    """A table made for the contract `order-events` is called order_events."""
+    """Normalises a name, because a table made for the contract `order-events` is called order_events."""
     return re.sub(r"\W", "_", name.lower())

@@ -1,4 +1,7 @@
-"""Changes that a JSON Schema's shape cannot show: to fields in branches and conditions, and to lists of types."""
+"""Finds the changes to a JSON Schema that its shape does not show.
+
+These are changes to fields that only a branch or a condition declares, and to lists of types.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +13,11 @@ from validator.contract.json_schema import IN_PLACE, JsonSchema, Subschema, stat
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 
-# Under `if` and `not` a field is asked about, not declared.
+# These keywords can declare a field. Under `if` and `not`, a field is only tested.
 _DECLARING = IN_PLACE - {"if", "not"}
 _ELEMENTS = ("items", "prefixItems", "additionalProperties")
-# Branches that share parts can combine in more ways than any schema has fields.
-_MOST_VALUES = 20_000
+# This limits the walk, because branches that share subschemas can combine in very many ways.
+_MAX_VALUES = 20_000
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,17 @@ class _Value:
         return any(name in part.get("required", ()) for part in self.parts.values())
 
     def agreed_type(self) -> str | None:
-        """The type, or the list of types, on which all its subschemas agree. Null is another matter."""
+        """Returns the type, or list of types, that all its subschemas state. Null is ignored."""
         stated = ({*(stated_types(part) or ())} - {"null"} for part in self.parts.values())
         types = {" or ".join(sorted(it - {"integer"} if "number" in it else it)) for it in stated if it}
         return types.pop() if len(types) == 1 else None
 
 
 def branch_changes(old: Contract, new: Contract, known: Sequence[Change]) -> Iterator[Change]:
-    """The removals and new types that are not among the `known` changes, or inside one of them."""
+    """Yields the removals and type changes that are neither among the `known` changes nor inside one of them."""
     if not isinstance(old.schema, JsonSchema) or not isinstance(new.schema, JsonSchema) or old.schema == new.schema:
         return
-    settled = [it.field for it in known if it.id in (ChangeId.FIELD_REMOVED, ChangeId.TYPE_CHANGED)]
+    reported = [it.field for it in known if it.id in (ChangeId.FIELD_REMOVED, ChangeId.TYPE_CHANGED)]
     for path, before, after in _pairs(old.schema, new.schema):
         field = dotted(path)
         if after is None and field not in new.shape.paths:
@@ -71,8 +74,8 @@ def branch_changes(old: Contract, new: Contract, known: Sequence[Change]) -> Ite
             change = Change(ChangeId.TYPE_CHANGED, field, f"Field '{field}' changed type from {' to '.join(types)}.")
         else:
             continue
-        if not any(is_within(field, outer) for outer in settled):
-            settled.append(field)
+        if not any(is_within(field, outer) for outer in reported):
+            reported.append(field)
             yield change
 
 
@@ -86,11 +89,11 @@ def _retyped(before: _Value, after: _Value) -> tuple[str, str] | None:
 
 
 def _pairs(old: JsonSchema, new: JsonSchema) -> Iterator[tuple[FieldPath, _Value, _Value | None]]:
-    """Each value that `old` declares, parents first, with what `new` says of it: None for a field that is gone."""
+    """Yields each value that `old` declares, parents first, with its counterpart in `new`, or None if removed."""
     waiting = deque[tuple[FieldPath, _Value, _Value]]()
     waiting.append(((), _Value.of(old, [old.linked]), _Value.of(new, [new.linked])))
     seen: set[tuple[frozenset[int], ...]] = set()
-    while waiting and len(seen) < _MOST_VALUES:
+    while waiting and len(seen) < _MAX_VALUES:
         path, before, after = waiting.popleft()
         yield path, before, after
         declared, kept = before.children(), after.children()

@@ -1,4 +1,4 @@
-"""One difference between two versions of a contract, described and not yet judged."""
+"""One difference between two versions of a contract, and helpers for the sentence that describes it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from enum import StrEnum, auto
 
 from validator.errors import Place
 
-_MOST_LISTED = 8
-_LONGEST_TEXT = 120
+_MAX_LISTED = 8
+_MAX_TEXT_LENGTH = 120
 
 
 class ChangeId(StrEnum):
-    """Permanent: contracts hold these in their `acknowledge` entries."""
+    """The kinds of change. The values are permanent, because contracts name them in `acknowledge` entries."""
 
     FIELD_ADDED = auto()
     FIELD_REMOVED = auto()
@@ -122,14 +122,15 @@ class Change:
     # A whole sentence.
     summary: str
     place: Place | None = None
-    # The rule, check or consumer that changed, where it is one of those.
+    # The name of the rule, check or consumer that changed, if the change is to one of those.
     name: str = ""
-    # The fields that this rule or check judges.
+    # The fields that this rule or check reads.
     columns: tuple[str, ...] = ()
-    # The field that takes the place of this one, known or guessed.
+    # The field that replaces this one, whether that is known or guessed.
     successor: str | None = None
-    # Seen in a shape that tells only part of its schema, so it may be no more than another way to write it.
-    doubtful: bool = False
+    # The change was seen in a shape that shows only part of its schema, so it may be just another way to write the same
+    # schema. It is reported only if a proof finds a gap.
+    uncertain: bool = False
 
 
 def is_within(field: str, outer: str) -> bool:
@@ -142,25 +143,26 @@ def overlaps(field: str, other: str) -> bool:
 
 
 def format_value(value: object) -> str:
-    """A value of a contract, as a summary quotes it."""
+    """Formats a value from a contract for a message. Long strings are cut short."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Decimal):
         return f"{value:f}" if abs(value.adjusted()) < 30 else str(value)
     if isinstance(value, str) and not isinstance(value, StrEnum):
-        return f"'{value}'" if len(value) <= _LONGEST_TEXT else f"'{value[:_LONGEST_TEXT]}...'"
+        return f"'{value}'" if len(value) <= _MAX_TEXT_LENGTH else f"'{value[:_MAX_TEXT_LENGTH]}...'"
     return str(value)
 
 
 def format_list(values: Iterable[object]) -> str:
+    """Formats values as "a, b and c". A long list ends in "and 3 more"."""
     words = list(map(format_value, values))
-    if len(words) > _MOST_LISTED:
-        words[_MOST_LISTED:] = [f"{len(words) - _MOST_LISTED} more"]
+    if len(words) > _MAX_LISTED:
+        words[_MAX_LISTED:] = [f"{len(words) - _MAX_LISTED} more"]
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def describe_change(what: str, before: object, after: object) -> str:
-    """A clause for a setting that was added, removed or changed."""
+    """Returns a clause that says that a setting was added, removed or changed."""
     if before is None:
         return f"{what} {format_value(after)} was added"
     if after is None:
@@ -169,5 +171,5 @@ def describe_change(what: str, before: object, after: object) -> str:
 
 
 def same_words(before: str | None, after: str | None) -> bool:
-    """Wrapping a text anew does not change it."""
+    """Whether two texts are equal apart from white space, so that re-wrapping one is no change."""
     return (before or "").split() == (after or "").split()

@@ -1,4 +1,4 @@
-"""The differences between two versions' rules and quality checks."""
+"""Lists the changes to a contract's rules and quality checks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_value, same_words
-from validator.compatibility.diff.field_changes import severity_moved
+from validator.compatibility.diff.field_changes import severity_change
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
 from validator.contract.shape import dotted
@@ -26,7 +26,7 @@ def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         return
 
     def meaning(rule: Rule) -> str:
-        # The tree has lost spaces, comments and brackets. Its text keeps 1, 1.0 and true apart.
+        # The syntax tree has no spaces, comments or brackets. Its repr keeps 1, 1.0 and true apart.
         return repr(parse(rule.check))
 
     reads = [RuleSet(contract.rules, contract.shape).reads for contract in (old, new)]
@@ -35,7 +35,7 @@ def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         assert rule is not None
         columns = tuple(sorted({dotted(path) for side in reads for path in side.get(rule.name, ()) if path}))
         if after is None:
-            # A rule that had to go with one of its fields is no news about the others.
+            # If a rule was removed along with one of its fields, its other fields are not affected.
             columns = tuple(column for column in columns if column not in new.shape.paths) or columns
         for change_id, clause in _rule_clauses(before, after, meaning):
             summary = f"Rule '{rule.name}' {clause}."
@@ -83,26 +83,26 @@ def _check_clauses(before: QualityCheck | None, after: QualityCheck | None) -> I
     else:
         if before.name != after.name:
             yield ChangeId.CHECK_RENAMED, f"is the new name of '{before.name}'"
-        yield from _moved_settings(before, after)
+        yield from _setting_clauses(before, after)
         yield from _severity(before, after)
         if not same_words(before.description, after.description):
             yield ChangeId.DESCRIPTION_CHANGED, "has a new description"
 
 
-def _moved_settings(old: QualityCheck, new: QualityCheck) -> Iterator[tuple[ChangeId, str]]:
+def _setting_clauses(old: QualityCheck, new: QualityCheck) -> Iterator[tuple[ChangeId, str]]:
     if old.type != new.type:
         yield ChangeId.CHECK_CHANGED, f"went from {old.type} to {new.type}"
         return
     before, after = _settings(old), _settings(new)
     if keys := [key for key in after if before[key] != after[key]]:
-        clauses = "; ".join(_setting_moved(key, before[key], after[key]) for key in keys)
+        clauses = "; ".join(_describe_setting(key, before[key], after[key]) for key in keys)
         if all(_is_stricter(key, before[key], after[key]) for key in keys):
             yield ChangeId.CHECK_TIGHTENED, f"is stricter: {clauses}"
         else:
             yield ChangeId.CHECK_CHANGED, f"changed: {clauses}"
 
 
-def _setting_moved(key: str, *values: object) -> str:
+def _describe_setting(key: str, *values: object) -> str:
     if key in ("shares", "query"):
         return f"it has a new '{key}'"
     readable = (", ".join(it) if isinstance(it, tuple) else it for it in values)
@@ -127,6 +127,7 @@ def check_columns(check: QualityCheck) -> tuple[str, ...]:
 
 
 def quarantines(check: QualityCheck) -> bool:
+    """Whether the check quarantines the records that fail it."""
     blocking = isinstance(check, ReferentialIntegrity) or (isinstance(check, Uniqueness) and check.threshold == 1)
     return blocking and check.severity is Severity.ERROR
 
@@ -134,7 +135,7 @@ def quarantines(check: QualityCheck) -> bool:
 def _severity(before: _Named, after: _Named) -> Iterator[tuple[ChangeId, str]]:
     if before.severity is not after.severity:
         clause = f"went from severity {before.severity} to {after.severity}"
-        yield severity_moved(before.severity, after.severity), clause
+        yield severity_change(before.severity, after.severity), clause
 
 
 def _as_severity(added: Rule | QualityCheck) -> str:
@@ -144,7 +145,10 @@ def _as_severity(added: Rule | QualityCheck) -> str:
 def _paired(
     old: Sequence[_Named], new: Sequence[_Named], meaning: Callable[[_Named], object]
 ) -> Iterator[tuple[_Named | None, _Named | None]]:
-    """Each with its other version: the one of its name, else one that says the same under a name that is gone."""
+    """Pairs each old rule or check with its new version, or with None.
+
+    They are matched by name. One with a new name is matched with a removed one that has the same `meaning`.
+    """
     by_name = {it.name: it for it in old}
     kept = {it.name for it in new}
     gone = [it for it in old if it.name not in kept]

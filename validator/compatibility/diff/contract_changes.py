@@ -1,4 +1,4 @@
-"""The differences in what two versions say of themselves: identity, transport, people and timing."""
+"""Lists the changes to everything but fields, rules and checks: name, keys, format, owner, consumers and so on."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _Sentences = Iterator[tuple[ChangeId, str]]
 
 
 def contract_changes(old: Contract, new: Contract) -> Iterator[Change]:
-    for part in (_identity, _settings, _care, _timing):
+    for part in (_identity, _settings, _owner_and_schedule, _timing):
         for change_id, sentence in part(old, new):
             yield Change(change_id, "", f"{sentence}.")
     yield from _consumers(old, new)
@@ -55,7 +55,7 @@ def _settings(old: Contract, new: Contract) -> _Sentences:
             yield change_id, describe_change(what, before, after)
 
 
-def _care(old: Contract, new: Contract) -> _Sentences:
+def _owner_and_schedule(old: Contract, new: Contract) -> _Sentences:
     def contact(owner: Owner | None) -> str | None:
         return None if owner is None else ", ".join(filter(None, (owner.team, owner.email, owner.slack)))
 
@@ -69,7 +69,7 @@ def _care(old: Contract, new: Contract) -> _Sentences:
 
 
 def _timing(old: Contract, new: Contract) -> _Sentences:
-    # Each version has a time of its own, so leaving out the old one's is no news.
+    # Each version has its own `effective_from`, so leaving out the old version's is not a change.
     if new.effective_from is not None and new.effective_from != old.effective_from:
         yield ChangeId.EFFECTIVE_FROM_CHANGED, f"This version takes effect at {new.effective_from}"
     first = min(Version(1), old.number)
@@ -82,7 +82,7 @@ def _timing(old: Contract, new: Contract) -> _Sentences:
 
 def _consumers(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = ({it.name: it for it in contract.consumers} for contract in (old, new))
-    # By field, so that several consumers who drop one field make one finding.
+    # Changes to `reads` are grouped by field, so that several consumers that drop one field make one finding.
     reads: dict[tuple[ChangeId, str], list[str]] = {}
     for name in before | after:
         was, now = before.get(name), after.get(name)

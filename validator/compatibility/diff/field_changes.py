@@ -1,4 +1,4 @@
-"""The differences between two shapes: fields at any depth, and what each demands and means."""
+"""Lists the changes between two shapes: to fields at any depth, their constraints and their metadata."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,96 +16,102 @@ _Clauses = Iterator[tuple[ChangeId, str]]
 
 _LOWER_LIMITS = {"minimum", "exclusive_minimum", "min_length", "min_items"}
 _UPPER_LIMITS = {"maximum", "exclusive_maximum", "max_length", "max_items", "precision", "scale"}
-# Constraints that every value meets.
+# Every value meets these constraints, so they equal no constraint.
 _NO_LIMITS = {"min_length": 0, "min_items": 0, "unique_items": False}
 _DEFAULT_ENCODINGS = {FieldType.TIMESTAMP: Encoding.RFC3339, FieldType.DECIMAL: Encoding.NUMBER}
 _NAMES_OF_UTC = ("UTC", "UCT", "GMT", "Z", "ZULU", "UNIVERSAL", "+00:00")
 _ANYTHING = Shape(FieldType.ANY, nullable=True)
-# Renames are guessed pair by pair, which is neither quick nor telling once a whole object is replaced.
-_MOST_RENAME_PAIRS = 2500
-_LEAST_LIKENESS = 0.6
+# Renames are guessed pair by pair. That is slow and means little when a whole object is replaced, so it has a limit.
+_MAX_RENAME_PAIRS = 2500
+_MIN_SIMILARITY = 0.6
 
 
 def field_changes(old: Shape, new: Shape) -> Iterator[Change]:
-    return _at((), old, new, (AdditionalFields.ALLOW, AdditionalFields.ALLOW))
+    return _changes_at((), old, new, (AdditionalFields.ALLOW, AdditionalFields.ALLOW))
 
 
-def severity_moved(before: Severity, after: Severity) -> ChangeId:
+def severity_change(before: Severity, after: Severity) -> ChangeId:
     ranks = (Severity.INFO, Severity.WARNING, Severity.ERROR)
     return ChangeId.SEVERITY_RAISED if ranks.index(after) > ranks.index(before) else ChangeId.SEVERITY_LOWERED
 
 
-def _at(path: FieldPath, old: Shape, new: Shape, around: tuple[AdditionalFields, AdditionalFields]) -> Iterator[Change]:
-    """`around` is how the enclosing object treated and treats other fields: nested ones mostly just inherit it."""
+def _changes_at(
+    path: FieldPath, old: Shape, new: Shape, inherited: tuple[AdditionalFields, AdditionalFields]
+) -> Iterator[Change]:
+    """Yields the changes to one field and everything inside it.
+
+    `inherited` is the parent's `additional_fields`, before and after. A nested object that only inherits a change to it
+    is not reported again.
+    """
     if old == new:
         return
     field = dotted(path)
     subject = f"Field '{field}'" if path else "The event"
     retyped = old.type is not new.type
-    demands = list(_presence(old, new))
+    clauses = list(_presence(old, new))
     if retyped:
-        demands.append((ChangeId.TYPE_CHANGED, f"changed type from {_kind(old)} to {_kind(new)}"))
+        clauses.append((ChangeId.TYPE_CHANGED, f"changed type from {_type_name(old)} to {_type_name(new)}"))
     else:
-        demands.extend(_values(old, new))
+        clauses.extend(_values(old, new))
     policies = (old.additional_fields, new.additional_fields)
-    if old.type is new.type is FieldType.OBJECT and policies != around:
-        demands.extend(_other_fields(*policies))
-        around = policies
-    for change_id, clause in demands:
-        yield Change(change_id, field, f"{subject} {clause}.", new.place, doubtful=old.opaque or new.opaque)
-    for change_id, clause in _meaning(old, new) if path else ():
+    if old.type is new.type is FieldType.OBJECT and policies != inherited:
+        clauses.extend(_additional_fields(*policies))
+        inherited = policies
+    for change_id, clause in clauses:
+        yield Change(change_id, field, f"{subject} {clause}.", new.place, uncertain=old.opaque or new.opaque)
+    for change_id, clause in _metadata(old, new) if path else ():
         yield Change(change_id, field, f"{subject} {clause}.", new.place)
-    if retyped or _is_cut_short(old) or _is_cut_short(new):
+    if retyped or _is_truncated(old) or _is_truncated(new):
         return
-    yield from _comings_and_goings(path, old, new)
+    yield from _added_and_removed(path, old, new)
     for name in (name for name in new.fields if name in old.fields):
-        yield from _at((*path, name), old.fields[name], new.fields[name], around)
+        yield from _changes_at((*path, name), old.fields[name], new.fields[name], inherited)
     if old.element or new.element:
-        yield from _at((*path, EACH), old.element or _ANYTHING, new.element or _ANYTHING, around)
+        yield from _changes_at((*path, EACH), old.element or _ANYTHING, new.element or _ANYTHING, inherited)
 
 
-def _is_cut_short(shape: Shape) -> bool:
-    """A recursive schema's shape stops somewhere, and not at the same depth for each way of writing it."""
+def _is_truncated(shape: Shape) -> bool:
+    """Whether a recursive schema's shape was cut off here. Where it is cut depends on how the schema is written."""
     return shape.opaque and not shape.fields and shape.element is None
 
 
-def _comings_and_goings(path: FieldPath, old: Shape, new: Shape) -> Iterator[Change]:
-    gone = {name: shape for name, shape in old.fields.items() if name not in new.fields}
-    come = {name: shape for name, shape in new.fields.items() if name not in old.fields}
-    renames = _likely_renames(gone, come)
-    for name, shape in gone.items():
+def _added_and_removed(path: FieldPath, old: Shape, new: Shape) -> Iterator[Change]:
+    removed = {name: shape for name, shape in old.fields.items() if name not in new.fields}
+    added = {name: shape for name, shape in new.fields.items() if name not in old.fields}
+    renames = _likely_renames(removed, added)
+    for name, shape in removed.items():
         field = dotted((*path, name))
         successor = dotted((*path, renames[name])) if name in renames else None
         guess = f", and looks renamed to '{successor}'" if successor else ""
-        place = come[renames[name]].place if successor else new.place
+        place = added[renames[name]].place if successor else new.place
         summary = f"{'Deprecated field' if shape.deprecated else 'Field'} '{field}' was removed{guess}."
         yield Change(ChangeId.FIELD_REMOVED, field, summary, place, successor=successor)
-    for name, shape in come.items():
+    for name, shape in added.items():
         field = dotted((*path, name))
-        summary = f"{'Required' if shape.required else 'Optional'} field '{field}' ({_kind(shape)}) was added."
+        summary = f"{'Required' if shape.required else 'Optional'} field '{field}' ({_type_name(shape)}) was added."
         yield Change(ChangeId.FIELD_ADDED, field, summary, shape.place)
 
 
-def _likely_renames(gone: dict[str, Shape], come: dict[str, Shape]) -> dict[str, str]:
-    """Pairs fields of one type whose names are alike, or that say the same and have no rival."""
-    if len(gone) * len(come) > _MOST_RENAME_PAIRS:
+def _likely_renames(removed: dict[str, Shape], added: dict[str, Shape]) -> dict[str, str]:
+    """Pairs removed and added fields of one type that have similar names, or are identical and the only such pair."""
+    if len(removed) * len(added) > _MAX_RENAME_PAIRS:
         return {}
-    pairs = [(a, b) for a in gone for b in come if gone[a].type is come[b].type and not gone[a].deprecated]
-    likeness = {(a, b): SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs}
+    pairs = [(a, b) for a in removed for b in added if removed[a].type is added[b].type and not removed[a].deprecated]
+    similarity = {(a, b): SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs}
     renames: dict[str, str] = {}
-    for a, b in sorted(pairs, key=lambda pair: -likeness[pair]):
-        twins = len(pairs) == 1 and replace(gone[a], description=None) == replace(come[b], description=None)
-        if (twins or likeness[a, b] >= _LEAST_LIKENESS) and a not in renames and b not in renames.values():
+    for a, b in sorted(pairs, key=lambda pair: -similarity[pair]):
+        identical = len(pairs) == 1 and replace(removed[a], description=None) == replace(added[b], description=None)
+        if (identical or similarity[a, b] >= _MIN_SIMILARITY) and a not in renames and b not in renames.values():
             renames[a] = b
     return renames
 
 
-def _kind(shape: Shape) -> str:
+def _type_name(shape: Shape) -> str:
     return "a choice of types" if shape.type is FieldType.ANY and shape.opaque else shape.type
 
 
 def _presence(old: Shape, new: Shape) -> _Clauses:
-    # In YAML one key moves both, and that is one change.
+    # In a native contract, `required` also sets `nullable`, so the two count as one change.
     together = old.required != new.required and old.nullable != new.nullable and new.required != new.nullable
     if old.required != new.required:
         if new.required:
@@ -151,14 +157,14 @@ def _constraints(old: Shape, new: Shape) -> _Clauses:
     for key in before | after:
         if before.get(key) != after.get(key):
             rescaled = key == "scale" and new.type is FieldType.DECIMAL and key in before and key in after
-            change_id = ChangeId.SCALE_CHANGED if rescaled else _constraint_moved(key, before.get(key), after.get(key))
+            change_id = ChangeId.SCALE_CHANGED if rescaled else _constraint_change(key, before.get(key), after.get(key))
             clauses.setdefault(change_id, []).append(describe_change(key, before.get(key), after.get(key)))
     leads = {ChangeId.CONSTRAINT_TIGHTENED: "is stricter", ChangeId.CONSTRAINT_LOOSENED: "is looser"}
     for change_id, parts in clauses.items():
         yield change_id, f"{leads.get(change_id, 'changed')}: {'; '.join(parts)}"
 
 
-def _constraint_moved(key: str, before: Any, after: Any) -> ChangeId:
+def _constraint_change(key: str, before: Any, after: Any) -> ChangeId:
     if before is None or after is None:
         tighter = before is None
     elif key in _LOWER_LIMITS | _UPPER_LIMITS and type(before) is type(after):
@@ -168,7 +174,7 @@ def _constraint_moved(key: str, before: Any, after: Any) -> ChangeId:
     return ChangeId.CONSTRAINT_TIGHTENED if tighter else ChangeId.CONSTRAINT_LOOSENED
 
 
-def _other_fields(before: AdditionalFields, after: AdditionalFields) -> _Clauses:
+def _additional_fields(before: AdditionalFields, after: AdditionalFields) -> _Clauses:
     if before is after:
         return
     if after is AdditionalFields.REJECT:
@@ -178,9 +184,9 @@ def _other_fields(before: AdditionalFields, after: AdditionalFields) -> _Clauses
         yield ChangeId.ADDITIONAL_FIELDS_CHANGED, f"treats undeclared fields differently: {clause}"
 
 
-def _meaning(old: Shape, new: Shape) -> _Clauses:
+def _metadata(old: Shape, new: Shape) -> _Clauses:
     if old.severity is not new.severity:
-        yield severity_moved(old.severity, new.severity), f"went from severity {old.severity} to {new.severity}"
+        yield severity_change(old.severity, new.severity), f"went from severity {old.severity} to {new.severity}"
     if not same_words(old.unit, new.unit):
         if old.unit and new.unit:
             yield ChangeId.UNIT_CHANGED, f"changed unit from {format_value(old.unit)} to {format_value(new.unit)}"
@@ -205,7 +211,7 @@ def _meaning(old: Shape, new: Shape) -> _Clauses:
 
 
 def _timezone(shape: Shape) -> str:
-    """The zone of times that state none. ODCS makes UTC the default."""
+    """Returns the time zone of timestamps that state none. ODCS makes UTC the default."""
     zone = str(shape.extensions.get(DEFAULT_TIMEZONE, "UTC"))
     return "UTC" if zone.upper().removeprefix("ETC/") in _NAMES_OF_UTC else zone
 

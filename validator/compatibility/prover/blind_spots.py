@@ -1,4 +1,4 @@
-"""Cases in which the solver finds no counterexample, and yet that is no proof. Each makes the direction `unknown`."""
+"""Covers what the formulas cannot express, so that the absence of a counterexample is not mistaken for a proof."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -18,21 +18,21 @@ from validator.contract.shape import FieldPath, FieldType, Shape, dotted
 from validator.formats.json.codec import reads_exact_numbers
 
 _UNKNOWN = DirectionStatus.UNKNOWN
-# Types in one group make Kafka Connect's logical types decode to the same value.
+# Kafka Connect's logical types decode to the same value for all the types in one group.
 _DECODED_ALIKE = (NUMBERS, TEXTS)
-# A number that passes one of the first keywords by its digits passes it as a double too, but not the other way round.
+# If an exact number passes a keyword of the first set, so does its nearest double. That is not true of the second set.
 _SURVIVE_ROUNDING = frozenset({"minimum", "maximum", "multipleOf"})
 _BROKEN_BY_ROUNDING = frozenset({"exclusiveMinimum", "exclusiveMaximum", "uniqueItems"})
 # Under these, passing a subschema can make an event invalid.
 _NEGATING = frozenset({"not", "if", "oneOf", "maxContains"})
 _ROUNDING = "one version reads fractions as doubles and the other by their digits, which matters next to a limit"
-# Far less than the distance from one double to the next, relative to their size.
+# This is far less than the relative distance from one double to the next.
 _TINY = Fraction(1, 10**20)
 
 
-def blind_spots(writer: Contract, reader: Contract, events: Examples) -> Iterator[Gap]:
-    """`events` are the writer's."""
-    yield from _without_values(writer, events)
+def blind_spots(writer: Contract, reader: Contract, examples: Examples) -> Iterator[Gap]:
+    """Yields an `unknown` gap for each reason to distrust a proof. `examples` are the writer's."""
+    yield from _unsatisfiable_writer(writer, examples)
     if writer.format is Format.JSON:
         yield from _rounded_differently(writer, reader)
     # A schema file by itself does not say how its records are framed or wrapped.
@@ -42,32 +42,39 @@ def blind_spots(writer: Contract, reader: Contract, events: Examples) -> Iterato
         yield from _decoded_differently(writer, reader)
 
 
-def _without_values(writer: Contract, events: Examples) -> Iterator[Gap]:
-    """A contract that seems to accept nothing would pass every proof, even if the solver had only misread it."""
+def _unsatisfiable_writer(writer: Contract, examples: Examples) -> Iterator[Gap]:
+    """Reports a writer that seems to accept nothing. It would pass every proof, even if it was only mistranslated."""
     shape = writer.declared if writer.format is Format.JSON else writer.shape
     empty = [
         dotted(path)
         for path, field in (shape.walk() if shape else ())
         if field.allowed_values or field.constraints.stated()
-        if isinstance(events.solver.ask(shape_formula(field) & ~NULL), Unsat)
+        if isinstance(examples.solver.ask(shape_formula(field) & ~NULL), Unsat)
     ]
     for name in empty:
         yield Gap(name, _UNKNOWN, "no valid value was found for it; check whether its constraints conflict")
-    if not empty and isinstance(events.solver.ask(events.valid), Unsat) and not _rejects_all_it_lists(writer, events):
+    if (
+        not empty
+        and isinstance(examples.solver.ask(examples.valid), Unsat)
+        and not _rejects_all_it_lists(writer, examples)
+    ):
         yield Gap("", _UNKNOWN, "no valid event was found; check whether the constraints and rules conflict")
 
 
-def _rejects_all_it_lists(writer: Contract, events: Examples) -> bool:
-    """If a JSON Schema lists every possible event, the validator itself can confirm that it accepts none."""
+def _rejects_all_it_lists(writer: Contract, examples: Examples) -> bool:
+    """Whether a JSON Schema lists every possible event, and the oracle confirms that none of them is valid."""
     schema = writer.schema.linked if isinstance(writer.schema, JsonSchema) else True
     if isinstance(schema, bool):
         return not schema
     listed = [schema["const"]] if "const" in schema else schema.get("enum")
-    return listed is not None and all(map(events.oracle.errors, listed))
+    return listed is not None and all(map(examples.oracle.errors, listed))
 
 
 def _rounded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
-    """The solver uses exact numbers, but 1.00000000000000001 meets `maximum: 1` only where it is read as a double."""
+    """Reports limits on numbers that one version reads as doubles and the other exactly.
+
+    The solver uses exact numbers, but 1.00000000000000001 meets `maximum: 1` only if it is read as a double.
+    """
     for path, read in reader.declared.walk() if reader.declared else ():
         written = writer.shape.at(path)
         if written is None or written.type is FieldType.INTEGER or read.type not in NUMBERS:
@@ -108,7 +115,7 @@ def _compares_numbers(schema: dict[str, Any]) -> bool:
 
 
 def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
-    """Connect's envelope decodes a logical type by the declared type, so each version may see another value."""
+    """Reports type changes under Connect's envelope, which decodes a logical type according to the declared type."""
     for path, written in writer.shape.walk():
         read = reader.shape.at(path)
         if read is None or read.type is written.type or any({read.type, written.type} <= it for it in _DECODED_ALIKE):
@@ -117,11 +124,17 @@ def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
 
 
 def near_bounds(
-    writer: Shape, reader: Shape, kept: Sequence[TranslatedRule], demanded: Sequence[TranslatedRule]
+    writer: Shape, reader: Shape, writer_rules: Sequence[TranslatedRule], reader_rules: Sequence[TranslatedRule]
 ) -> Iterator[tuple[FieldPath, int | Decimal]]:
-    """Values to try, for each `number` that a rule reads. `kept` are the writer's rules, `demanded` the reader's."""
-    newly_read = {path for logic in demanded if not any(own.implies(logic) for own in kept) for path in logic.reads}
-    for path in sorted(newly_read.union(*(logic.reads for logic in kept))):
+    """Yields numbers so close to a bound that a constraint and a rule may disagree, for the oracle to try.
+
+    The solver uses exact numbers, but a rule rounds a `number` field to a double. So 10000000000000001 can meet
+    `event.x <= 1e16` and still break `maximum: 1e16`.
+    """
+    newly_read = {
+        path for rule in reader_rules if not any(own.implies(rule) for own in writer_rules) for path in rule.reads
+    }
+    for path in sorted(newly_read.union(*(rule.reads for rule in writer_rules))):
         shapes = [shape for side in (writer, reader) if (shape := side.at(path)) and shape.type in NUMBERS]
         is_changed = path in newly_read or len({(shape.type, shape.constraints) for shape in shapes}) > 1
         if not is_changed or all(shape.type is not FieldType.NUMBER for shape in shapes):

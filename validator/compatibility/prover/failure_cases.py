@@ -1,4 +1,4 @@
-"""Splits "the reader rejects the event" into one small question for each demand on each field."""
+"""Splits "the reader rejects the event" into one small question for each constraint on each field."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,69 +15,77 @@ from validator.contract.shape import EACH, FieldPath
 
 @dataclass(frozen=True)
 class FailureCase:
+    """One way to break one of the reader's constraints."""
+
     path: FieldPath
-    # True of the events that break the demand.
+    # This is true of the events that break the constraint.
     events: Formula
-    # The demand is on which keys the object at `path` may have.
+    # The constraint is on which keys the object at `path` may have.
     of_keys: bool = False
-    # True of the values at `path` that break the demand and that the writer may allow there. None for a missing field.
+    # This is true of the values at `path` that break the constraint and that the writer may allow. It is None if the
+    # failure is a missing field.
     values: Formula | None = None
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Position:
+    """A position in the event, during the walk over the reader's formula."""
+
     path: FieldPath
-    # Turns a formula of the value here into one of the event.
+    # This turns a formula about the value here into one about the whole event.
     within: Callable[[Formula], Formula]
-    # The recursive parts on the way here. Each is entered once.
+    # The recursive formulas on the way here. Each is entered only once.
     entered: frozenset[Formula] = frozenset()
 
-    def step(self, name: str, wrap: Callable[[Formula], Formula]) -> "_Place":
-        return _Place((*self.path, name), lambda value: self.within(wrap(value)), self.entered)
+    def step(self, name: str, wrap: Callable[[Formula], Formula]) -> "_Position":
+        return _Position((*self.path, name), lambda value: self.within(wrap(value)), self.entered)
 
 
 def failure_cases(writer: Formula, reader: Formula, solver: Solver) -> Iterator[FailureCase]:
-    """Leaves out those that the writer's demands on the same field rule out."""
-    return _cases(writer, reader, _Place((), lambda value: value), solver)
+    """Yields the ways to break `reader`, except those that the writer's constraints on the same field rule out."""
+    return _cases(writer, reader, _Position((), lambda value: value), solver)
 
 
-def _cases(known: Formula, demand: Formula, place: _Place, solver: Solver) -> Iterator[FailureCase]:
+def _cases(known: Formula, required: Formula, position: _Position, solver: Solver) -> Iterator[FailureCase]:
     given = set(f.conjuncts(known))
-    # Demands on the value itself come after those on its parts, whose names say more about what is wrong.
+    # Constraints on the value itself come after those on its parts, whose paths say more about what is wrong.
     own = []
-    for part in f.conjuncts(demand):
+    for part in f.conjuncts(required):
         if part in given or isinstance(part, f.Hint | f.Mention):
             continue
-        if inner := _inner(known, part, place):
+        if inner := _descend(known, part, position):
             if not isinstance(solver.ask(inner[0] & ~inner[1]), Unsat):
                 yield from _cases(*inner, solver)
         elif isinstance(part, f.Has):
-            yield FailureCase((*place.path, part.name), place.within(~part))
+            yield FailureCase((*position.path, part.name), position.within(~part))
         else:
-            own.append(FailureCase(place.path, place.within(~part), isinstance(part, f.Members), known & ~part))
+            own.append(FailureCase(position.path, position.within(~part), isinstance(part, f.Members), known & ~part))
     yield from own
 
 
-def _inner(known: Formula, demand: Formula, place: _Place) -> tuple[Formula, Formula, _Place] | None:
-    """If the demand only passes another on: what is known where that one applies, the demand, and its place."""
-    match demand:
+def _descend(known: Formula, required: Formula, position: _Position) -> tuple[Formula, Formula, _Position] | None:
+    """Steps into a formula that only wraps another, such as the formula for one field of an object.
+
+    Returns what is known at the inner position, what is required there, and the position.
+    """
+    match required:
         case f.Member(_, name, value):
-            inside = place.step(name, lambda bad: v.OBJECT & v.has(name) & v.member(name, bad))
+            inside = position.step(name, lambda bad: v.OBJECT & v.has(name) & v.member(name, bad))
             return _known(known, Kind.OBJECT, partial(_of_member, name), name), value, inside
         case f.Members(_, keys, value) if value != FALSE:
-            inside = place.step(EACH, lambda bad: ~v.members(keys, ~bad))
+            inside = position.step(EACH, lambda bad: ~v.members(keys, ~bad))
             return _known(known, Kind.OBJECT, partial(_of_members, keys)), value, inside
         case f.Item(_, index, value):
-            inside = place.step(EACH, lambda bad: ~v.item(index, ~bad))
+            inside = position.step(EACH, lambda bad: ~v.item(index, ~bad))
             return _known(known, Kind.ARRAY, partial(_of_items, index)), value, inside
         case f.Items(_, start, value) if value != FALSE:
-            inside = place.step(EACH, lambda bad: ~v.items(~bad, start))
+            inside = position.step(EACH, lambda bad: ~v.items(~bad, start))
             return _known(known, Kind.ARRAY, partial(_of_items, start)), value, inside
-        case f.Deferred() if demand not in place.entered:
-            return known, demand.target, _Place(place.path, place.within, place.entered | {demand})
+        case f.Deferred() if required not in position.entered:
+            return known, required.target, _Position(position.path, position.within, position.entered | {required})
         case f.Some(options) if v.NULL in options:
             rest = f.any_of(option for option in options if option != v.NULL)
-            inside = _Place(place.path, lambda bad: place.within(~v.NULL & bad), place.entered)
+            inside = _Position(position.path, lambda bad: position.within(~v.NULL & bad), position.entered)
             return known & ~v.NULL, rest, inside
     return None
 
@@ -100,9 +108,9 @@ def _of_items(index: int, atom: Formula) -> Formula:
 
 
 def _known(formula: Formula, kind: Kind, of_part: Callable[[Formula], Formula], name: str | None = None) -> Formula:
-    """Something that is true of a part of every value of this kind that satisfies the formula.
+    """Returns a formula that is true of one part of every value of this kind that satisfies `formula`.
 
-    `name` is the part's key, if it is a field of an object.
+    `of_part` says what one atom implies for that part. `name` is the part's key, if it is a field of an object.
     """
     match formula:
         case f.All():

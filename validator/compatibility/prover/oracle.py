@@ -1,4 +1,4 @@
-"""The real validator's word on an event that is held as a JSON value."""
+"""The oracle: it runs the real validator on an event that the solver proposed."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -32,7 +32,7 @@ def as_json(event: Any) -> bytes:
 
 
 class Oracle:
-    """Judges the event itself, as it is once out of its frame and envelope."""
+    """Validates an event, given as a JSON value, against one contract. Framing and envelopes are left out."""
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
@@ -44,7 +44,7 @@ class Oracle:
             return self.checker.check(_ENCODER.encode(event)).violations
         produced = as_produced(event, self.contract.shape)
         if self._avro is not None:
-            # JSON has no decimals, dates or UUIDs, so the schema says which numbers and texts stand for those.
+            # JSON has no decimals, dates or UUIDs, so the schema says which numbers and strings stand for those.
             with suppress(SchemaMismatch, DecodeError):
                 return self.checker.check_event(from_python(self._avro, produced, from_json=True)).violations
         return self.checker.check_mapping(produced).violations
@@ -54,7 +54,7 @@ class Oracle:
 
 
 def as_produced(value: Any, shape: Shape | None) -> Any:
-    """What a producer would hand to its serialiser, which has types for what JSON spells as text."""
+    """Converts a JSON value to what a producer would give its serialiser, by decoding the base64 of bytes fields."""
     if shape is None:
         return value
     if isinstance(value, dict):
@@ -67,40 +67,44 @@ def as_produced(value: Any, shape: Shape | None) -> Any:
 
 
 class WireOracle(Oracle):
-    """Finds no fault in an event that the writer cannot send."""
+    """Serialises an event with the writer's schema, and validates the bytes against the reader's contract.
+
+    An event that the writer cannot send has no violations.
+    """
 
     def __init__(self, writer: Oracle, reader: Contract) -> None:
         super().__init__(reader)
-        self._writer, self._own = writer.contract, writer.checker
+        self._writer, self._writer_checker = writer.contract, writer.checker
         self._wire = _wire_between(writer.contract, reader)
 
     def serialised(self, event: Any) -> bytes | None:
+        """Returns the event's bytes, or None if the writer cannot send it."""
         with suppress(SchemaMismatch, DecodeError, Unwritable):
             data = self._wire.encode(as_produced(event, self._writer.shape))
-            return data if self._own.check(data).valid else None
+            return data if self._writer_checker.check(data).valid else None
         return None
 
     def violations(self, event: Any) -> tuple[Violation, ...]:
         if (data := self.serialised(event)) is None:
             return ()
         try:
-            read, flaws, _ = despite_mismatches(self._wire.decode, data)
+            read, mismatches, _ = despite_mismatches(self._wire.decode, data)
         except DecodeError as error:
             return (error.violation,)
-        return (*flaws, *self.checker.check_event(read).violations)
+        return (*mismatches, *self.checker.check_event(read).violations)
 
     def misreads(self, event: Any, source: FieldPath, path: FieldPath) -> bool:
-        """Whether what is written at `source` arrives at `path` as another value, which in Protobuf is no violation."""
+        """Whether the value written at `source` is read as another at `path`. Protobuf does that without an error."""
         if (data := self.serialised(event)) is None:
             return False
         try:
             read = _leaves(despite_mismatches(self._wire.decode, data)[0], path)
         except DecodeError:
             return False
-        sent = _leaves(self._own.decode_and_check(data)[0], source)
-        # A symbol and its number are one value, and so are a zero and none.
-        is_spelt_alike = len({isinstance(each, str) for each in (*sent, *read)}) == 1
-        return is_spelt_alike and any(sent) and sent != read
+        sent = _leaves(self._writer_checker.decode_and_check(data)[0], source)
+        # An enum symbol and its number count as the same value, and so do zero and an unset field.
+        is_same_type = len({isinstance(each, str) for each in (*sent, *read)}) == 1
+        return is_same_type and any(sent) and sent != read
 
 
 def _leaves(value: Any, path: FieldPath) -> list[Any]:

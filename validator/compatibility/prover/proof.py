@@ -1,4 +1,4 @@
-"""Decides one direction between two contracts."""
+"""Decides one direction of compatibility between two contracts. The package's docstring explains the method."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -32,7 +32,10 @@ _CONVERTED = Undecided("there is no proof that it holds after wire resolution, a
 
 
 def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
-    """Unless `strict`, producers are taken to send only the fields that `writer` declares."""
+    """Decides whether `reader` accepts every event that `writer` does.
+
+    Unless `strict` is set, producers are assumed to send only the fields that `writer` declares.
+    """
     if writer.format is not reader.format:
         reason = f"events in {writer.format} cannot be read as {reader.format}"
         return _direction([Gap("", _INCOMPATIBLE, reason, Examples(writer).smallest())])
@@ -48,6 +51,7 @@ def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
 
 
 def _direction(gaps: list[Gap]) -> Direction:
+    """Sums up the gaps. It keeps one for each field and rule, and prefers one that is incompatible."""
     best: dict[tuple[str, str | None], Gap] = {}
     for gap in gaps:
         earlier = best.setdefault((gap.field, gap.rule), gap)
@@ -61,78 +65,89 @@ def _direction(gaps: list[Gap]) -> Direction:
 
 
 class _Proof:
+    """The search for gaps between two JSON contracts."""
+
     def __init__(self, writer: Contract, reader: Contract, strict: bool) -> None:
         self._writer, self._reader, self._strict = writer, reader, strict
-        self._events = Examples(writer)
-        self._solver = self._events.solver
-        self._demanded = translate_rules(reader)
+        self._examples = Examples(writer)
+        self._solver = self._examples.solver
+        self._reader_rules = translate_rules(reader)
         self._broken: set[FieldPath] = set()
         self.assumed_absent: dict[str, None] = {}
 
     @cached_property
-    def _judge(self) -> Oracle:
+    def _oracle(self) -> Oracle:
         return Oracle(self._reader)
 
     def gaps(self) -> Iterator[Gap]:
-        yield from self._gaps(self._events.valid, self._events.rules, fields_formula(self._reader))
+        yield from self._gaps(self._examples.valid, self._examples.rules, fields_formula(self._reader))
         yield from self._rounding_gaps()
 
     def _rounding_gaps(self) -> Iterator[Gap]:
-        for path, number in near_bounds(self._writer.shape, self._reader.shape, self._events.rules, self._demanded):
-            if found := self._events.with_field(path, one_of_values([number])):
-                for violation in self._judge.errors(found.value):
+        """Tries numbers next to a bound on the oracle, since the solver does not model rounding."""
+        for path, number in near_bounds(
+            self._writer.shape, self._reader.shape, self._examples.rules, self._reader_rules
+        ):
+            if found := self._examples.with_field(path, one_of_values([number])):
+                for violation in self._oracle.errors(found.value):
                     if violation.rule:
                         reason = f"rule '{violation.rule}': {violation.message}"
                         yield Gap("", _INCOMPATIBLE, reason, as_json(found.value), violation.rule)
-                    elif _lies_in(violation, path):
+                    elif _is_inside(violation, path):
                         yield Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(found.value))
 
     def blind_spots(self) -> Iterator[Gap]:
-        return blind_spots(self._writer, self._reader, self._events)
+        return blind_spots(self._writer, self._reader, self._examples)
 
-    def _gaps(self, known: Formula, kept: list[TranslatedRule], demanded: Formula) -> Iterator[Gap]:
-        for breach in failure_cases(known, demanded, self._solver):
-            if breach.path not in self._broken and (gap := self._field_gap(known, breach)):
+    def _gaps(self, known: Formula, writer_rules: list[TranslatedRule], required: Formula) -> Iterator[Gap]:
+        """Checks the reader's fields and then its rules. `known` is true of every event that the reader gets."""
+        for failure in failure_cases(known, required, self._solver):
+            if failure.path not in self._broken and (gap := self._field_gap(known, failure)):
                 yield gap
-        for logic in self._demanded:
-            if not any(own.implies(logic) for own in kept) and (gap := self._rule_gap(known, kept, logic)):
+        for translated in self._reader_rules:
+            if not any(own.implies(translated) for own in writer_rules) and (
+                gap := self._rule_gap(known, writer_rules, translated)
+            ):
                 yield gap
 
-    def _field_gap(self, known: Formula, breach: FailureCase) -> Gap | None:
+    def _field_gap(self, known: Formula, failure: FailureCase) -> Gap | None:
+        """Returns the gap for one failure case, or None if the writer cannot send such an event."""
+
         def errors(event: Any) -> list[Violation]:
-            return [each for each in self._judge.errors(event) if each.rule is None]
+            return [each for each in self._oracle.errors(event) if each.rule is None]
 
-        assumed = (*breach.path, "*") if breach.of_keys else breach.path
-        event = self._events.with_field(breach.path, breach.values)
+        assumed = (*failure.path, "*") if failure.of_keys else failure.path
+        event = self._examples.with_field(failure.path, failure.values)
         violations = errors(event.value) if event else []
-        if not (event and any(_lies_in(each, breach.path) for each in violations)):
-            answer = self._answer(known, breach.events, [assumed], lambda event: bool(errors(event)))
+        if not (event and any(_is_inside(each, failure.path) for each in violations)):
+            answer = self._answer(known, failure.events, [assumed], lambda event: bool(errors(event)))
             if not isinstance(answer, Found):
-                return Gap(dotted(breach.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
+                return Gap(dotted(failure.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
             event, violations = answer, errors(answer.value)
-        path, violation = self._blame(breach.path, violations)
+        path, violation = self._locate(failure.path, violations)
         self._broken.add(path)
         return Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(event.value))
 
-    def _blame(self, path: FieldPath, errors: list[Violation]) -> tuple[FieldPath, Violation]:
-        """A condition or a choice on an object is put down to the field in it that the validator names."""
-        inside = [each for each in errors if _lies_in(each, path)]
+    def _locate(self, path: FieldPath, errors: list[Violation]) -> tuple[FieldPath, Violation]:
+        """Picks the field to report. For a condition or choice on an object, that is the one the oracle names."""
+        inside = [each for each in errors if _is_inside(each, path)]
         for violation in inside:
             named = self._reader.shape.nearest_declared(violation.path)
             if named[: len(path)] == path and named not in self._broken:
                 return named, violation
         return path, (inside or errors)[0]
 
-    def _rule_gap(self, known: Formula, kept: list[TranslatedRule], logic: TranslatedRule) -> Gap | None:
-        name = logic.rule.name
+    def _rule_gap(self, known: Formula, writer_rules: list[TranslatedRule], translated: TranslatedRule) -> Gap | None:
+        """Returns the gap for one of the reader's rules, or None if no event of the writer can break it."""
+        name = translated.rule.name
 
         def errors(event: Any) -> list[Violation]:
-            return [each for each in self._judge.errors(event) if each.rule == name]
+            return [each for each in self._oracle.errors(event) if each.rule == name]
 
-        unsent = [path for path in logic.reads if self._writer.shape.at(path) is None]
-        answer = self._answer(known, logic.broken, unsent, lambda event: bool(errors(event)), logic)
+        unsent = [path for path in translated.reads if self._writer.shape.at(path) is None]
+        answer = self._answer(known, translated.broken, unsent, lambda event: bool(errors(event)), translated)
         if isinstance(answer, Undecided):
-            ordered = known & logic.broken & order_facts([*kept, logic])
+            ordered = known & translated.broken & order_facts([*writer_rules, translated])
             answer = UNSAT if isinstance(self._solver.ask(ordered), Unsat) else answer
         if isinstance(answer, Unsat):
             return None
@@ -149,92 +164,104 @@ class _Proof:
         fails: Callable[[Any], bool],
         rule: TranslatedRule | None = None,
     ) -> Answer:
+        """Searches for a counterexample: a valid event that satisfies `events`, and for which `fails` is true.
+
+        If only events with undeclared fields are left, the paths in `assumed` are recorded as assumed absent.
+        """
         if isinstance(self._solver.ask(known & events), Unsat):
             return UNSAT
-        # Even where any event would do, one with only declared fields makes the better case.
-        answer = self._events.find(events, fails, rule)
+        # A counterexample with only declared fields is more convincing, so it is tried first, even under `strict`.
+        answer = self._examples.find(events, fails, rule)
         if not isinstance(answer, Found) and (self._strict or any(map(self._needs_undeclared, assumed or [()]))):
-            return self._events.find(events, fails, rule, undeclared=True)
+            return self._examples.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Unsat):
             self.assumed_absent.update(dict.fromkeys(map(dotted, assumed or [("*",)])))
         return answer
 
     def _needs_undeclared(self, path: FieldPath) -> bool:
-        """Whether no event with only declared fields reaches `path`. Assuming such events would prove anything."""
+        """Whether only events with undeclared fields reach `path`. Assuming those away would prove anything."""
         while self._writer.shape.at(path) is None:
             path = path[:-1]
-        return isinstance(self._solver.ask(self._events.valid & self._events.declared & present(path)), Unsat)
+        return isinstance(self._solver.ask(self._examples.valid & self._examples.declared & present(path)), Unsat)
 
 
 class _BinaryProof(_Proof):
-    """Of records written with the writer's schema: first wire resolution, then what the reader demands on top."""
+    """The search for gaps between two Avro or two Protobuf contracts.
+
+    It checks first that the schemas resolve, and then that the reader's `fields` and `rules` hold of what it decodes.
+    """
 
     def __init__(self, writer: Contract, reader: Contract) -> None:
         super().__init__(writer, reader, strict=True)
         self._resolution = Resolution(writer, reader)
-        self._unreal: set[FieldPath] = set()
+        self._nan_paths: set[FieldPath] = set()
 
     @cached_property
-    def _judge(self) -> WireOracle:
-        return WireOracle(self._events.oracle, self._reader)
+    def _oracle(self) -> WireOracle:
+        return WireOracle(self._examples.oracle, self._reader)
 
     def gaps(self) -> Iterator[Gap]:
-        for number, fault in enumerate(wire_mismatches(self._writer, self._reader)):
-            if not self._is_ruled_out(fault):
-                event = self._refused(fault) if number < _MAX_WIRE_EXAMPLES else None
-                yield Gap(fault.field, _INCOMPATIBLE, fault.message, as_json(event.value) if event else None)
+        for number, mismatch in enumerate(wire_mismatches(self._writer, self._reader)):
+            if not self._is_ruled_out(mismatch):
+                event = self._counterexample(mismatch) if number < _MAX_WIRE_EXAMPLES else None
+                yield Gap(mismatch.field, _INCOMPATIBLE, mismatch.message, as_json(event.value) if event else None)
         changed = self._resolution.changed
-        kept = [
-            logic
-            for logic in self._events.rules
-            if not any(is_under(read, changed) or is_under(path, [read]) for read in logic.reads for path in changed)
+        writer_rules = [
+            translated
+            for translated in self._examples.rules
+            if not any(
+                is_under(read, changed) or is_under(path, [read]) for read in translated.reads for path in changed
+            )
         ]
-        self._unreal = may_be_nan(self._resolution.seen, kept)
-        facts = (logic.passed for logic in kept if self._unreal.isdisjoint(logic.reads))
-        known = shape_formula(self._resolution.seen) & all_of(facts)
-        yield from self._gaps(known, kept, declared_formula(self._reader))
+        self._nan_paths = may_be_nan(self._resolution.read_shape, writer_rules)
+        facts = (translated.passed for translated in writer_rules if self._nan_paths.isdisjoint(translated.reads))
+        known = shape_formula(self._resolution.read_shape) & all_of(facts)
+        yield from self._gaps(known, writer_rules, declared_formula(self._reader))
 
-    def _rule_gap(self, known: Formula, kept: list[TranslatedRule], logic: TranslatedRule) -> Gap | None:
-        gap, name = super()._rule_gap(known, kept, logic), logic.rule.name
-        if gap or not (unreal := sorted(self._unreal.intersection(logic.reads))):
+    def _rule_gap(self, known: Formula, writer_rules: list[TranslatedRule], translated: TranslatedRule) -> Gap | None:
+        gap, name = super()._rule_gap(known, writer_rules, translated), translated.rule.name
+        if gap or not (nan_paths := sorted(self._nan_paths.intersection(translated.reads))):
             return gap
-        return Gap("", _UNKNOWN, f"rule '{name}': '{dotted(unreal[0])}' may be NaN; give it a bound", rule=name)
+        return Gap("", _UNKNOWN, f"rule '{name}': '{dotted(nan_paths[0])}' may be NaN; give it a bound", rule=name)
 
-    def _is_ruled_out(self, fault: WireMismatch) -> bool:
-        """Whether the writer's own constraints keep it from sending the values that the reader's type refuses."""
-        written = self._writer.shape.at(fault.source)
-        # In a recursive type the same fault recurs further in, where the constraints do not apply.
-        if not (fault.accepted and written) or self._has_hidden_fields:
+    def _is_ruled_out(self, mismatch: WireMismatch) -> bool:
+        """Whether the writer's own constraints keep it from sending the values that the reader's type rejects."""
+        written = self._writer.shape.at(mismatch.source)
+        # In a recursive type the same mismatch recurs further in, where the constraints do not apply.
+        if not (mismatch.accepted and written) or self._has_hidden_fields:
             return False
-        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(fault.accepted)), Unsat)
+        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(mismatch.accepted)), Unsat)
 
     @cached_property
     def _has_hidden_fields(self) -> bool:
         return any(shape.opaque for _, shape in self._writer.shape.walk())
 
-    def _refused(self, fault: WireMismatch) -> Found | None:
-        path = self._reader.shape.paths.get(fault.field, ())
+    def _counterexample(self, mismatch: WireMismatch) -> Found | None:
+        """Searches for an event that shows a mismatch between the schemas."""
+        path = self._reader.shape.paths.get(mismatch.field, ())
 
         def fails(event: Any) -> bool:
-            return any(_lies_in(each, path) or each.code is Code.MALFORMED for each in self._judge.errors(event))
+            return any(_is_inside(each, path) or each.code is Code.MALFORMED for each in self._oracle.errors(event))
 
-        if fault.accepted:
+        if mismatch.accepted:
             # A union's shape has no type, so the type that the value must have is stated here.
-            kind = Shape(FieldType.STRING) if fault.accepted.type is FieldType.UUID else Shape(fault.accepted.type)
-            outside = present(fault.source, typed(kind) & ~shape_formula(fault.accepted))
-            if isinstance(answer := self._events.find(outside, fails), Found):
+            kind = (
+                Shape(FieldType.STRING) if mismatch.accepted.type is FieldType.UUID else Shape(mismatch.accepted.type)
+            )
+            outside = present(mismatch.source, typed(kind) & ~shape_formula(mismatch.accepted))
+            if isinstance(answer := self._examples.find(outside, fails), Found):
                 return answer
-        # A field that the reader looks for under another number has the same name, and no source.
+        # A Protobuf field whose number changed has no mapping from the writer, but it has the same name there.
         source = path if self._writer.shape.at(path) else self._resolution.source_of(path)
         found = self._probe(source, fails)
         if found or self._writer.format is Format.AVRO:
             return found
-        return self._probe(source, lambda event: self._judge.misreads(event, source, path))
+        return self._probe(source, lambda event: self._oracle.misreads(event, source, path))
 
     def _probe(self, source: FieldPath, fails: Callable[[Any], bool]) -> Found | None:
-        """Tries the values that resolution most often goes wrong on, at one of the writer's fields."""
-        for demand in probes(source, self._writer.shape.at(source) or self._writer.shape):
-            if isinstance(answer := self._events.find(demand, fails), Found):
+        """Tries, at one of the writer's fields, the values that schema resolution most often fails on."""
+        for formula in probes(source, self._writer.shape.at(source) or self._writer.shape):
+            if isinstance(answer := self._examples.find(formula, fails), Found):
                 return answer
         return None
 
@@ -251,18 +278,18 @@ class _BinaryProof(_Proof):
         place = next(iter(rule.reads), ()) if rule else assumed[0]
         for path in () if rule else self._resolution.defaulted:
             around = present(self._resolution.source_of(path[:-1]))
-            if is_under(place, [path]) and isinstance(answer := self._events.find(around, self._is_sent), Found):
+            if is_under(place, [path]) and isinstance(answer := self._examples.find(around, self._is_sent), Found):
                 # The default is the same in every event, so one event decides.
-                return answer if any(_lies_in(each, path) for each in self._judge.errors(answer.value)) else UNSAT
-        answer = self._events.find(events, fails, rule, undeclared=True)
+                return answer if any(_is_inside(each, path) for each in self._oracle.errors(answer.value)) else UNSAT
+        answer = self._examples.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Found):
             return answer
         return self._probe(self._resolution.source_of(place), fails) or _CONVERTED
 
     def _is_sent(self, event: Any) -> bool:
-        return self._judge.serialised(event) is not None
+        return self._oracle.serialised(event) is not None
 
 
-def _lies_in(violation: Violation, path: FieldPath) -> bool:
+def _is_inside(violation: Violation, path: FieldPath) -> bool:
     steps = pointer_steps(violation.path)
     return len(steps) >= len(path) and all(own in (step, EACH) for own, step in zip(path, steps, strict=False))

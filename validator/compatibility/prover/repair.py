@@ -1,4 +1,7 @@
-"""Changes an event, one field at a time, until rules that the solver cannot compute come out as wanted."""
+"""A local search for events that pass or break rules which the solver cannot compute, such as `a + b < c`.
+
+It changes one field at a time, and asks the real validator whether that brought the event closer.
+"""
 
 import heapq
 import math
@@ -37,19 +40,22 @@ from validator.validation.cel.values import Duration, midnight
 from validator.validation.fields.field_types import exact
 
 MAX_TRIES = 1500
-# What a try costs of the solver's steps, so that their limit bounds this work too.
-_STEPS_A_TRY = 800
+# Each try counts as this many of the solver's steps, so that a limit on steps bounds this work too.
+_STEPS_PER_TRY = 800
 _MAX_GROWTH = 1000
 ABSENT: Final = object()
 _SHIFTS = (0, NANOS_PER_SECOND, 86_400 * NANOS_PER_SECOND)
 
-# How far an event is from what is wanted, with 0 for there, and the rules that stand in the way.
+# This returns how far an event is from the goal, with 0 for reached, and the rules that are in the way.
 Distance = Callable[[Any], tuple[int, Sequence[TranslatedRule]]]
 Steps = tuple[str | int, ...]
 
 
 def repaired(start: Any, distance: Distance, shape: Shape, solver: Solver, tries: int = MAX_TRIES) -> Found | None:
-    """Tries the most promising event first, and of equals the one with the fewest changes."""
+    """Returns an event near `start` whose distance is 0, or None if it finds none.
+
+    The closest event is tried first, and among equally close ones the one with the fewest changes.
+    """
     far, rules = distance(start)
     if not far:
         return Found(start)
@@ -59,32 +65,33 @@ def repaired(start: Any, distance: Distance, shape: Shape, solver: Solver, tries
     while queue:
         _, changes, _, event, rules = heapq.heappop(queue)
         for changed in _neighbours(event, rules, shape, solver):
-            # A repeat took work to make too, and late in a search nearly all are repeats.
+            # Repeats count against the limit too, because late in a search nearly every candidate is one.
             if (text := as_json(changed)) in seen:
-                if next(repeats) > tries or not solver.afford(_STEPS_A_TRY // 2):
+                if next(repeats) > tries or not solver.afford(_STEPS_PER_TRY // 2):
                     return None
                 continue
             seen.add(text)
             far, against = distance(changed)
-            if not far or len(seen) > tries or not solver.afford(_STEPS_A_TRY):
+            if not far or len(seen) > tries or not solver.afford(_STEPS_PER_TRY):
                 return None if far else Found(changed)
             heapq.heappush(queue, (far, changes + 1, next(order), changed, against))
     return None
 
 
 def _neighbours(event: Any, rules: Sequence[TranslatedRule], root: Shape, solver: Solver) -> Iterator[Any]:
-    # One rule at a time: mending it brings the event nearer, and the next is then the first.
-    for logic in rules[:1]:
-        seen = list(_values(logic.tree, {EVENT: projector(logic.event, reads(logic.tree))(event)}))
-        for path in logic.reads:
-            for steps, reached, held in values_at(event, path):
+    """Yields copies of the event, each with one change to a field that a rule reads."""
+    # Only the first rule is worked on. Once it is fixed, the next rule is the first.
+    for rule in rules[:1]:
+        seen = list(_values(rule.tree, {EVENT: projector(rule.event, reads(rule.tree))(event)}))
+        for path in rule.reads:
+            for steps, reached, current in values_at(event, path):
                 if steps and (shape := root.at(reached)) is not None:
-                    for value in _replacements(held, shape, seen, solver):
+                    for value in _replacements(current, shape, seen, solver):
                         yield with_value(event, steps, value)
 
 
 def _values(node: Node, variables: dict[str, Any]) -> Iterator[Any]:
-    """What each part of a rule comes to, inside a loop for its first items."""
+    """Yields the value of each subexpression of a rule. In a loop, only the first two items are evaluated."""
     yield Program(node).run(variables)[0]
     if not isinstance(node, Loop):
         for child in children(node):
@@ -99,7 +106,7 @@ def _values(node: Node, variables: dict[str, Any]) -> Iterator[Any]:
 def values_at(
     value: Any, path: FieldPath, steps: Steps = (), at: FieldPath = ()
 ) -> Iterator[tuple[Steps, FieldPath, Any]]:
-    """Each value at `path`, and each list or gap on the way there."""
+    """Yields each value at `path`, and each list or missing parent on the way, with its steps and its path."""
     step = path[0] if path else None
     if step is None or step == EACH or not isinstance(value, dict):
         yield steps, at, value
@@ -111,7 +118,7 @@ def values_at(
 
 
 def with_value(container: Any, steps: Steps, value: Any) -> Any:
-    """A copy that has `value` at `steps`, or nothing there if it is ABSENT."""
+    """Returns a copy that has `value` at `steps`, or nothing there if `value` is ABSENT."""
     if not steps:
         return value
     copy = container.copy()
@@ -125,11 +132,12 @@ def with_value(container: Any, steps: Steps, value: Any) -> Any:
     return copy
 
 
-def _replacements(held: Any, shape: Shape, seen: list[Any], solver: Solver) -> Iterator[Any]:
+def _replacements(current: Any, shape: Shape, seen: list[Any], solver: Solver) -> Iterator[Any]:
+    """Yields values to try for one field, most of them derived from the values `seen` while evaluating the rule."""
     valid = shape_formula(shape) & ~NULL
 
-    def solved(demands: Iterable[Formula]) -> Iterator[Any]:
-        answers = (solver.ask(valid & demand) for demand in demands)
+    def solved(formulas: Iterable[Formula]) -> Iterator[Any]:
+        answers = (solver.ask(valid & formula) for formula in formulas)
         return (answer.value for answer in answers if isinstance(answer, Found))
 
     bounds = [bound for name in BOUNDS if (bound := getattr(shape.constraints, name)) is not None]
@@ -139,15 +147,15 @@ def _replacements(held: Any, shape: Shape, seen: list[Any], solver: Solver) -> I
     elif shape.type in NUMBERS:
         yield from solved(compared(shape, "==", each) for each in _numbers([*seen, *bounds]))
     elif shape.type in TIMES:
-        yield from solved(compared(shape, "==", each) for each in _moments([*seen, *bounds]))
-    elif shape.type is FieldType.ARRAY and isinstance(held, list):
-        yield from _lists(held, shape, seen, solver)
+        yield from solved(compared(shape, "==", each) for each in _timestamps([*seen, *bounds]))
+    elif shape.type is FieldType.ARRAY and isinstance(current, list):
+        yield from _lists(current, shape, seen, solver)
     else:
         yield from solved(one_of_values([each]) for each in _scalars(seen))
-    if shape.type in (FieldType.OBJECT, FieldType.MAP) and isinstance(held, dict):
+    if shape.type in (FieldType.OBJECT, FieldType.MAP) and isinstance(current, dict):
         yield from solved(present((each,)) for each in seen if isinstance(each, str))
     yield from solved(
-        [at_least(1, Kind.ARRAY) & at_least(1, Kind.OBJECT), ~one_of_values([] if held is ABSENT else [held])]
+        [at_least(1, Kind.ARRAY) & at_least(1, Kind.OBJECT), ~one_of_values([] if current is ABSENT else [current])]
     )
     yield ABSENT
 
@@ -160,11 +168,13 @@ def _numbers(seen: list[Any]) -> list[Decimal]:
     return [Decimal(json_number(each)) for each in dict.fromkeys([*near, *far, *map(Fraction, (0, 1000, -1000))])]
 
 
-def _moments(seen: list[Any]) -> list[Instant]:
-    moments = [midnight(each) if isinstance(each, date) else each for each in seen if isinstance(each, Instant | date)]
+def _timestamps(seen: list[Any]) -> list[Instant]:
+    timestamps = [
+        midnight(each) if isinstance(each, date) else each for each in seen if isinstance(each, Instant | date)
+    ]
     spans = [0, *(each.nanos for each in seen if isinstance(each, Duration))]
     shifts = [sign * (span + shift) for span in spans for shift in _SHIFTS for sign in (1, -1)]
-    return [Instant(nanos) for nanos in dict.fromkeys(each.nanos + shift for shift in shifts for each in moments)]
+    return [Instant(nanos) for nanos in dict.fromkeys(each.nanos + shift for shift in shifts for each in timestamps)]
 
 
 def _scalars(seen: list[Any]) -> Iterator[Any]:
@@ -181,10 +191,10 @@ def _sizes(seen: list[Any]) -> Iterable[int]:
     )
 
 
-def _lists(held: list[Any], shape: Shape, seen: list[Any], solver: Solver) -> Iterator[list[Any]]:
+def _lists(current: list[Any], shape: Shape, seen: list[Any], solver: Solver) -> Iterator[list[Any]]:
     element = shape.element or Shape(FieldType.ANY)
-    for item in (*held[-1:], *_replacements(held[-1] if held else ABSENT, element, seen, solver)):
+    for item in (*current[-1:], *_replacements(current[-1] if current else ABSENT, element, seen, solver)):
         if item is not ABSENT:
-            yield [*held, item]
-    if held:
-        yield from ((held * size)[:size] for size in _sizes(seen))
+            yield [*current, item]
+    if current:
+        yield from ((current * size)[:size] for size in _sizes(seen))

@@ -15,12 +15,15 @@ from validator.compatibility.rules.rulebook import RULEBOOK, Trait
 from validator.contract.model import Acknowledgement, Contract
 from validator.errors import suggest
 
-# What the printed entry has in place of a reason and a name. Left as they are, they sign nothing off.
+# The placeholders for a reason and a name in a printed entry. An entry that keeps them signs nothing off.
 _WHY, _WHO = "WHY", "WHO"
 
 
 def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tuple[list[Finding], list[str]]:
-    """The findings, signed off or saying what that would take, and a note for each entry that fits none."""
+    """Applies the entries to the findings, and returns those with a note for each entry that was not used.
+
+    A finding that is not signed off says what that would take.
+    """
     if new.bare:
         return list(findings), []
     earlier = set(map(_identity, old.acknowledge))
@@ -29,27 +32,27 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
     for entry in new.acknowledge:
         if _identity(entry) not in earlier:
             unused.setdefault((entry.change, entry.field), []).append(entry)
-    open_ones = [index for index, finding in enumerate(findings) if _can_be_signed(finding)]
+    signable = [index for index, finding in enumerate(findings) if _can_be_signed(finding)]
     entries: dict[int, Acknowledgement] = {}
-    # An entry that names a rule, check or consumer goes to that one, before any goes by its field alone.
+    # Entries are first matched by the name of a rule, check or consumer, and only then by field.
     for by_name in (True, False):
-        for index in (index for index in open_ones if index not in entries):
+        for index in (index for index in signable if index not in entries):
             finding = findings[index]
             wanted = (finding.change, finding.name if by_name and finding.name else finding.field)
             if unused.get(wanted):
                 entries[index] = unused[wanted].pop(0)
     signed = list(findings)
-    for index in open_ones:
+    for index in signable:
         signed[index] = _signed(findings[index], entries.get(index), old, new)
-    # An edited version's entries belong to the revision that brought it in.
+    # An edited version's entries belong to the revision that added the version, so they get no notes.
     if new.number == old.number:
         return signed, []
-    notes = [_copied(entry, old) for entry in copied]
-    return signed, notes + [_stale(entry) for left in unused.values() for entry in left]
+    notes = [_copied_note(entry, old) for entry in copied]
+    return signed, notes + [_unused_note(entry) for left in unused.values() for entry in left]
 
 
 def _identity(entry: Acknowledgement) -> tuple[str, str, tuple[str, ...]]:
-    """An entry is new only if its reason has other words. Another approver or other punctuation is not enough."""
+    """Returns what makes an entry new: other words in its reason. Another approver or punctuation is not enough."""
     return entry.change, entry.field, tuple(re.findall(r"\w+", entry.reason.casefold()))
 
 
@@ -88,11 +91,11 @@ def _named(entry: Acknowledgement) -> str:
     return f"The acknowledge entry for {entry.change}" + (f" of '{entry.field}'" if entry.field else "")
 
 
-def _copied(entry: Acknowledgement, old: Contract) -> str:
+def _copied_note(entry: Acknowledgement, old: Contract) -> str:
     hint = "Remove it, or give it a reason for this change."
     return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {hint}"
 
 
-def _stale(entry: Acknowledgement) -> str:
+def _unused_note(entry: Acknowledgement) -> str:
     hint = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
     return f"{_named(entry)} signs off nothing. {hint}"

@@ -1,4 +1,4 @@
-"""How each kind of change is judged. A direction that the mode demands can only make the status worse."""
+"""The status, severity and advice for each kind of change. A failed proof can only make the status worse."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,16 +10,16 @@ from validator.compatibility.report import FindingSeverity, Status
 
 class Trait(Flag):
     NONE = 0
-    # It can explain why the backward direction fails, or the forward one.
+    # The change can explain why the backward direction fails (NARROWS), or the forward one (WIDENS).
     NARROWS = auto()
     WIDENS = auto()
-    # Consumers that read its field have reason to care; with no field, all do.
+    # The change affects the consumers that read its field, or all consumers if it has no field.
     REACHES = auto()
-    # It is breaking once a consumer reads its field, and needs review if the consumers are unknown.
+    # The change is breaking if a consumer reads its field, and needs review if the consumers are unknown.
     BREAKS_READERS = auto()
-    # It leaves what a field holds and means alone, so a key field does not make it high.
+    # The change leaves a field's values and meaning alone, so its severity is not raised for a primary key.
     HARMLESS = auto()
-    # No acknowledgement passes it.
+    # The change cannot be signed off.
     FINAL = auto()
 
 
@@ -120,7 +120,7 @@ RULEBOOK: Mapping[Id, Classification] = {
         _BREAKING, _MEDIUM, Trait.REACHES, "Use 'framing: confluent', or have each record name its version in a header."
     ),
     Id.DEFAULT_CHANGED: Classification(
-        _REVIEW, _MEDIUM, Trait.REACHES, "Confirm that events which lack it may read anew."
+        _REVIEW, _MEDIUM, Trait.REACHES, "Confirm that events which lack it may now read the new default."
     ),
     Id.NAMESPACE_CHANGED: Classification(_OK, _LOW, _HARMLESS),
     Id.TYPE_RENAMED: Classification(
@@ -177,14 +177,14 @@ RULEBOOK: Mapping[Id, Classification] = {
     ),
     Id.TRAFFIC_QUARANTINED: Classification(_BREAKING, _MEDIUM, Trait.FINAL, _WARN_FIRST),
     Id.COMPATIBILITY_CHANGED: Classification(
-        _REVIEW, _MEDIUM, advice="Confirm the new mode: it judges the next revision."
+        _REVIEW, _MEDIUM, advice="Confirm the new mode: it applies to the next revision."
     ),
     Id.EFFECTIVE_FROM_CHANGED: Classification(_OK, _LOW),
     Id.MIN_VERSION_RAISED: Classification(
         _BREAKING, _MEDIUM, advice="Wait until no producer names those versions: such records are quarantined."
     ),
     Id.MIN_VERSION_LOWERED: Classification(
-        _REVIEW, _MEDIUM, advice="Keep 'min_version', unless they should judge again."
+        _REVIEW, _MEDIUM, advice="Keep 'min_version', unless they should validate records again."
     ),
     Id.VERSION_EDITED: Classification(_BREAKING, _MEDIUM, Trait.FINAL, _NEW_VERSION),
     Id.VERSION_REMOVED: Classification(

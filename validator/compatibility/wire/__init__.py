@@ -1,6 +1,7 @@
-"""Whether the bytes of one Avro or Protobuf contract can be read under another, and what changed in them.
+"""Compares two Avro or two Protobuf schemas: whether one can read the other's bytes, and what changed.
 
-Everything here is empty unless both contracts have a schema of the same one of those formats.
+Start at `wire_mismatches` and `wire_changes` below. Each function here hands over to `avro.py` or `protobuf.py`, and
+returns nothing unless both contracts have a schema in the same one of those formats.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,11 +18,14 @@ from validator.formats.protobuf.nodes import Message
 
 
 def wire_mismatches(writer: Contract, reader: Contract) -> tuple[WireMismatch, ...]:
-    """None at all proves that the reader's schema reads whatever the writer's can write. `fields` do not count."""
-    return tuple(dict.fromkeys(_faults(writer, reader)))
+    """Returns the ways in which the reader's schema fails to read what the writer's can write.
+
+    An empty result proves that the schemas resolve. The contracts' own `fields` do not count.
+    """
+    return tuple(dict.fromkeys(_mismatches(writer, reader)))
 
 
-def _faults(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
+def _mismatches(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
         yield from avro.mismatches(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
@@ -33,7 +37,7 @@ def _faults(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
 
 
 def field_mappings(writer: Contract, reader: Contract) -> Iterator[FieldMapping]:
-    """Each of the writer's fields that the reader has, outermost first."""
+    """Yields how each of the writer's fields maps to one of the reader's, outermost first."""
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
         yield from avro.field_mappings(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
@@ -41,7 +45,7 @@ def field_mappings(writer: Contract, reader: Contract) -> Iterator[FieldMapping]
 
 
 def filled_fields(contract: Contract) -> Iterator[FieldPath]:
-    """The fields that every decoded event has, wherever it has the object around them."""
+    """Yields the fields that the decoder always fills in, provided that their parent is present."""
     if isinstance(contract.schema, AvroSchema):
         yield from (each.writer_path for each in field_mappings(contract, contract))
     elif isinstance(contract.schema, ProtobufSchema):
@@ -49,7 +53,7 @@ def filled_fields(contract: Contract) -> Iterator[FieldPath]:
 
 
 def integer_ranges(contract: Contract) -> dict[FieldPath, range]:
-    """The values that the schema can write at each path. Only meaningful where the schema's shape is an integer."""
+    """Returns the range of integers that the schema can write at each path. It applies only to integer shapes."""
     if isinstance(contract.schema, AvroSchema):
         return dict(avro.integer_ranges(contract.schema))
     if isinstance(contract.schema, ProtobufSchema):
@@ -58,7 +62,7 @@ def integer_ranges(contract: Contract) -> dict[FieldPath, range]:
 
 
 def wire_changes(old: Contract, new: Contract) -> tuple[Change, ...]:
-    """Where a comparison of shapes finds a change of the same id and field, the two are one."""
+    """Returns the changes between the schemas. `field_changes` may find some too, with the same id and field."""
     return tuple(dict.fromkeys(_changes(old, new))) if old.schema != new.schema else ()
 
 
@@ -75,7 +79,7 @@ def _changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 
 def with_new_names(old: Contract, new: Contract) -> Shape:
-    """The old shape with each renamed field under its new name, so that it is not taken for removed and added."""
+    """Returns the old shape with renamed fields under their new names, so that they do not look removed and added."""
     successors = {it.field: it.successor for it in wire_changes(old, new) if it.successor in new.shape.paths}
     names = {field: new.shape.paths[successor][-1] for field, successor in successors.items() if successor}
     return _renamed(old.shape, (), names) if names else old.shape

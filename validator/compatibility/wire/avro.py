@@ -1,4 +1,4 @@
-"""Avro's schema resolution, asked of two schemas in place of one record."""
+"""Applies Avro's schema resolution to two whole schemas, and lists the changes between them."""
 
 import json
 from collections.abc import Iterator
@@ -39,6 +39,7 @@ def _parts(pair: Pair[Node], fields: dict[str, Field]) -> Iterator[Pair[Node]]:
 
 
 def _resolved(pair: Pair[Node]) -> Iterator[Pair[Node]]:
+    """Yields the pairs directly inside this one, as schema resolution matches them."""
     if "union" in (pair.writer.kind, pair.reader.kind):
         for branch in pair.writer.branches:
             if read := reading_branch(branch, pair.reader):
@@ -50,14 +51,14 @@ def _resolved(pair: Pair[Node]) -> Iterator[Pair[Node]]:
 def mismatches(writer: AvroSchema, reader: AvroSchema) -> Iterator[WireMismatch]:
     for pair in walk(_roots(writer, reader), _resolved):
         unread = [branch for branch in pair.writer.branches if not reading_branch(branch, pair.reader)]
-        yield from (_mismatch(dotted(pair.reader_path), branch, pair.reader) for branch in unread)
+        yield from (_type_mismatch(dotted(pair.reader_path), branch, pair.reader) for branch in unread)
         if not unread and "union" not in (pair.writer.kind, pair.reader.kind):
-            yield from _faults_within(pair)
+            yield from _mismatches_within(pair)
 
 
 def field_mappings(writer: AvroSchema, reader: AvroSchema) -> Iterator[FieldMapping]:
     for pair in walk(_roots(writer, reader), _resolved):
-        # A shape does not show what is inside a union of several types, so any change in there converts the union.
+        # A shape does not show what is inside a union of several types, so any change there counts as a conversion.
         is_choice = any(sum(it.kind != "null" for it in side.branches) > 1 for side in (pair.writer, pair.reader))
         converted = not all(map(_is_unchanged, walk(pair, _resolved))) if is_choice else _is_converted(pair)
         yield FieldMapping(pair.writer_path, pair.reader_path[-1] if pair.reader_path else "", converted)
@@ -89,14 +90,14 @@ def _keeps_values(written: Node, read: Node) -> bool:
     return is_exact and (written.logical, written.scale) == (read.logical, read.scale)
 
 
-def _mismatch(field: str, written: Node, reader: Node) -> WireMismatch:
+def _type_mismatch(field: str, written: Node, reader: Node) -> WireMismatch:
     message = f"what is written as {written} cannot be read as {reader}"
     if written.name and any(_is_like(written, it) and it.short_name != written.short_name for it in reader.branches):
         return WireMismatch(field, MismatchKind.NAME, f"{message}, which does not have it among its aliases")
     return WireMismatch(field, MismatchKind.TYPE, message)
 
 
-def _faults_within(pair: Pair[Node]) -> Iterator[WireMismatch]:
+def _mismatches_within(pair: Pair[Node]) -> Iterator[WireMismatch]:
     writer, reader, field = pair.writer, pair.reader, dotted(pair.reader_path)
     if (writer.kind, reader.kind) == ("bytes", "string"):
         yield WireMismatch(field, MismatchKind.TEXT, "what is written as bytes is read as a string only if it is UTF-8")
@@ -117,7 +118,7 @@ def _faults_within(pair: Pair[Node]) -> Iterator[WireMismatch]:
 
 
 def _accepted_values(writer: Node, reader: Node) -> Shape | None:
-    """The writer's values that the reader's logical type takes, or None if it takes them all."""
+    """Returns the shape of the writer's values that the reader's logical type accepts, or None if it accepts all."""
     if reader.kind in ("int", "long"):
         written, read = integer_range(writer), integer_range(reader)
         limits = Constraints(minimum=Decimal(read[0]), maximum=Decimal(read[-1]))
@@ -142,45 +143,46 @@ def _is_like(old: Node, new: Node) -> bool:
 
 
 def _successor(branch: Node, old: Node, new: Node) -> Node | None:
-    """What a branch of `old` became, even where it can no longer be read."""
+    """Returns the branch of `new` that a branch of `old` became, even if it cannot read the old one."""
     if read := reading_branch(replace(branch, logical=None), new):
         return read
-    gone = [it for it in old.branches if it.kind != "null" and not reading_branch(it, new)]
-    come = [it for it in new.branches if it.kind != "null" and not any(_is_same(it, was) for was in old.branches)]
-    return come[0] if gone == [branch] and len(come) == 1 else None
+    removed = [it for it in old.branches if it.kind != "null" and not reading_branch(it, new)]
+    added = [it for it in new.branches if it.kind != "null" and not any(_is_same(it, was) for was in old.branches)]
+    return added[0] if removed == [branch] and len(added) == 1 else None
 
 
 def _is_same(one: Node, other: Node) -> bool:
     return (one.kind, one.short_name) == (other.kind, other.short_name)
 
 
-def _continuing_fields(old: Node, new: Node) -> dict[str, Field]:
-    """The new field for each old one, by an alias on either side."""
+def _successor_fields(old: Node, new: Node) -> dict[str, Field]:
+    """Returns the new field for each old one, matched by name or by an alias on either side."""
     fields = reading_fields(old, new)
     by_name = {field.name: field for field in new.fields}
     taken = {field.name for field in fields.values()}
     return {it.name: by_name[name] for name, it in reading_fields(new, old).items() if name not in taken} | fields
 
 
-def _continued(pair: Pair[Node]) -> Iterator[Pair[Node]]:
+def _revised(pair: Pair[Node]) -> Iterator[Pair[Node]]:
+    """Yields the pairs directly inside this one, each an old type with the type that replaced it."""
     if "union" in (pair.writer.kind, pair.reader.kind):
         for branch in pair.writer.branches:
             if successor := _successor(branch, pair.writer, pair.reader):
                 yield pair.below(branch, successor)
     elif pair.writer.kind == pair.reader.kind:
-        yield from _parts(pair, _continuing_fields(pair.writer, pair.reader))
+        yield from _parts(pair, _successor_fields(pair.writer, pair.reader))
 
 
 def changes(old: AvroSchema, new: AvroSchema, shape: Shape) -> Iterator[Change]:
-    """`shape` is the old one: what it has is left to a comparison of shapes."""
+    """Yields the changes between the schemas. Removals from `shape`, the old one, are left to `field_changes`."""
     renamed: set[tuple[str, str]] = set()
-    for pair in walk(_roots(old, new), _continued):
+    for pair in walk(_roots(old, new), _revised):
         before, after, path = pair.writer, pair.reader, pair.reader_path
         if "union" in (before.kind, after.kind):
             continue
         yield from _retyping(before, after, path)
         if before.kind == after.kind and before.name != after.name:
-            # A namespace that moves takes every type in it along, and is one change.
+            # A new namespace renames every type in it, and counts as one change.
             spaces = before.name.rpartition(".")[0], after.name.rpartition(".")[0]
             if before.short_name != after.short_name or spaces not in renamed:
                 yield name_change(path, before.name, after.name)
@@ -211,9 +213,9 @@ def _is_time(node: Node) -> bool:
 
 
 def _field_changes(pair: Pair[Node], shape: Shape) -> Iterator[Change]:
-    continuing = _continuing_fields(pair.writer, pair.reader)
+    successors = _successor_fields(pair.writer, pair.reader)
     for field in pair.writer.fields:
-        old_path, successor = (*pair.writer_path, field.name), continuing.get(field.name)
+        old_path, successor = (*pair.writer_path, field.name), successors.get(field.name)
         if successor is None:
             if shape.at(old_path) is None:
                 yield change(ChangeId.FIELD_REMOVED, old_path, f"was removed from record {pair.writer.short_name}")

@@ -1,4 +1,4 @@
-"""What a comparison of two Avro or two Protobuf schemas finds."""
+"""What the Avro and Protobuf comparisons share: their results, and a walk over two schemas side by side."""
 
 import dataclasses
 from collections import deque
@@ -14,11 +14,11 @@ from validator.contract.shape import FieldPath, Shape, dotted
 class MismatchKind(StrEnum):
     # The reader's type cannot read the writer's at all.
     TYPE = auto()
-    # It reads some of the writer's values only, as an int32 does those of an int64.
+    # The reader's type holds only some of the writer's values, as an int32 does those of an int64.
     RANGE = auto()
-    # The bytes resolve, but the reader's type refuses some values, as a timestamp does most longs.
+    # The bytes resolve, but the reader's type rejects some values, as a timestamp does most longs.
     VALUE = auto()
-    # The writer's bytes need not be the text that the reader takes them for.
+    # The reader expects UTF-8 text, and the writer may send any bytes.
     TEXT = auto()
     # The reader needs a field that the writer may leave out.
     MISSING = auto()
@@ -31,27 +31,27 @@ class MismatchKind(StrEnum):
 
 @dataclass(frozen=True)
 class WireMismatch:
-    """Proof that some bytes which the writer's schema allows are refused or misread under the reader's."""
+    """A way in which bytes that the writer's schema allows are rejected or misread under the reader's."""
 
     # Dotted, as the reader names it; "" for the whole event.
     field: str
     kind: MismatchKind
     # A clause, with no capital or full stop.
     message: str
-    # For a VALUE fault: the writer's path of the value, and a shape that only the values which the reader takes have.
+    # For a VALUE mismatch: the value's path in the writer, and the shape of the values that the reader accepts.
     source: FieldPath = ()
     accepted: Shape | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class FieldMapping:
-    """How one of the writer's fields, or the items of one, reaches the reader."""
+    """How one of the writer's fields, or its items, reaches the reader. `name` is the reader's name for it."""
 
     writer_path: FieldPath
     name: str
-    # The value may not be the same: a long read as a float, say.
+    # The value may change on the way, as when a long is read as a float.
     converted: bool
-    # A value may come where none was set, or none where zero was.
+    # The reader may see a value where none was set, or no value where zero was set.
     presence_differs: bool = False
 
 
@@ -77,13 +77,13 @@ def some_of(names: list[str]) -> str:
 
 T = TypeVar("T")
 
-# A type that many fields share is reported at each, until there have been this many places; then once.
-_MOST_PLACES = 20_000
+# A type that many fields share is reported at each of them until this many paths were walked, and then only once.
+_MAX_PATHS = 20_000
 
 
 @dataclass(frozen=True)
 class Pair(Generic[T]):
-    """What the two schemas have in one place. For a revision, the writer is the old one."""
+    """The two schemas' types at one position. For a revision, the writer is the old version."""
 
     writer: T
     reader: T
@@ -95,18 +95,18 @@ class Pair(Generic[T]):
 
 
 def walk(root: Pair[T], within: Callable[[Pair[T]], Iterable[Pair[T]]]) -> Iterator[Pair[T]]:
-    """Every pair, outermost first. A pair that holds itself is not entered again."""
+    """Yields every pair, outermost first. A recursive pair is not entered again."""
     waiting: deque[tuple[Pair[T], frozenset[tuple[T, T]]]] = deque([(root, frozenset())])
     seen: set[tuple[T, T]] = set()
-    places = 0
+    paths = 0
     while waiting:
-        pair, around = waiting.popleft()
+        pair, ancestors = waiting.popleft()
         types = pair.writer, pair.reader
-        if types in around or (places > _MOST_PLACES and types in seen):
+        if types in ancestors or (paths > _MAX_PATHS and types in seen):
             continue
         seen.add(types)
         yield pair
         inner = list(within(pair))
-        places += len(inner)
-        around |= {types}
-        waiting.extend((it, around) for it in inner)
+        paths += len(inner)
+        ancestors |= {types}
+        waiting.extend((it, ancestors) for it in inner)

@@ -1,4 +1,4 @@
-"""Two Protobuf messages, field by field, as their numbers pair them."""
+"""Compares two Protobuf messages, pairing their fields by number."""
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -34,7 +34,7 @@ _DECIMAL_DIGITS = Shape(FieldType.BYTES, constraints=Constraints(max_length=MAX_
 
 
 def _fields(pair: Pair[Message]) -> Iterator[Pair[Field]]:
-    """The fields that share a number. A map's key and value both count as its items."""
+    """Yields the pairs of fields that share a number. A map's key and value both have the path of its items."""
     for writer in pair.writer.fields:
         if reader := pair.reader.by_number.get(writer.number):
             paths = _path(pair.writer_path, pair.writer, writer), _path(pair.reader_path, pair.reader, reader)
@@ -45,7 +45,7 @@ def _path(around: FieldPath, message: Message, field: Field) -> FieldPath:
     return around if message.is_entry or message.well_known else (*around, field.name)
 
 
-def _held(pair: Pair[Message]) -> Iterator[Pair[Message]]:
+def _nested_messages(pair: Pair[Message]) -> Iterator[Pair[Message]]:
     for fields in _fields(pair):
         writer, reader = fields.writer, fields.reader
         if writer.message and reader.message and writer.kind == reader.kind:
@@ -58,7 +58,7 @@ def _each(field: Field) -> FieldPath:
 
 
 def mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
-    for pair in walk(Pair(writer, reader), _held):
+    for pair in walk(Pair(writer, reader), _nested_messages):
         for fields in _fields(pair):
             for kind, message in _misreadings(fields.writer, fields.reader):
                 yield WireMismatch(dotted(fields.reader_path), kind, message)
@@ -66,11 +66,11 @@ def mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
             for kind, message in _losses(pair, field):
                 yield WireMismatch(dotted(_path(pair.reader_path, pair.reader, field)), kind, message)
         if pair.reader.is_entry or pair.reader.well_known not in (None, pair.writer.well_known):
-            yield from _faults_as_one_value(pair)
+            yield from _single_value_mismatches(pair)
 
 
-def _faults_as_one_value(pair: Pair[Message]) -> Iterator[WireMismatch]:
-    """A well-known type or a map entry is read as one value, which has no room for other fields or odd values."""
+def _single_value_mismatches(pair: Pair[Message]) -> Iterator[WireMismatch]:
+    """Checks a message that is read as a well-known type or a map entry, which allows no other fields or values."""
     field, wanted = dotted(pair.reader_path), pair.reader.name
     for written in pair.writer.fields:
         if written.number not in pair.reader.by_number:
@@ -85,7 +85,7 @@ def _faults_as_one_value(pair: Pair[Message]) -> Iterator[WireMismatch]:
 
 
 def _accepted_values(written: Field, reader: Message) -> Shape | None:
-    """The values of a field that a well-known type takes, or None if it takes them all."""
+    """Returns the shape of a field's values that a well-known type accepts, or None if it accepts all."""
     if (reader.well_known, written.number) == (WellKnown.DECIMAL, 1):
         return _DECIMAL_DIGITS
     limits = _LIMITED.get((reader.well_known, written.number))
@@ -99,7 +99,7 @@ def _accepted_values(written: Field, reader: Message) -> Shape | None:
 
 
 def field_mappings(writer: Message, reader: Message) -> Iterator[FieldMapping]:
-    for pair in walk(Pair(writer, reader), _held):
+    for pair in walk(Pair(writer, reader), _nested_messages):
         for fields in _fields(pair):
             written, read = fields.writer, fields.reader
             if fields.writer_path and fields.reader_path and not (pair.writer.is_entry and written.number == 1):
@@ -111,7 +111,7 @@ def field_mappings(writer: Message, reader: Message) -> Iterator[FieldMapping]:
 
 
 def _read_as(field: Field) -> object:
-    """What decides, besides the label, whether a message becomes an object, a plain value or null in the event."""
+    """Returns what decides, besides the label, whether a message is decoded as an object, a plain value or null."""
     if field.label is Label.MAP:
         return field.entry[0].kind == "bool"
     well_known = field.message.well_known if field.message else None
@@ -119,14 +119,14 @@ def _read_as(field: Field) -> object:
 
 
 def integer_ranges(root: Message) -> Iterator[tuple[FieldPath, range]]:
-    for pair in walk(Pair(root, root), _held):
+    for pair in walk(Pair(root, root), _nested_messages):
         for each in _fields(pair):
             if each.writer.kind in INTEGER_RANGES and not (pair.writer.is_entry and each.writer.number == 1):
                 yield (*each.writer_path, *_each(each.writer)), INTEGER_RANGES[each.writer.kind]
 
 
 def fields_without_presence(root: Message) -> Iterator[FieldPath]:
-    for pair in walk(Pair(root, root), _held):
+    for pair in walk(Pair(root, root), _nested_messages):
         if not (pair.writer.is_entry or pair.writer.well_known):
             yield from (each.writer_path for each in _fields(pair) if each.writer.label not in _WITH_PRESENCE)
 
@@ -141,7 +141,7 @@ def _misreadings(writer: Field, reader: Field) -> Iterator[tuple[MismatchKind, s
         yield MismatchKind.TEXT, f"{written}, which is read as a string only if it is UTF-8"
     elif writer.enum and reader.enum:
         yield from _misread_symbols(writer.enum, reader.enum)
-    elif (writer.enum or writer.kind in _RANGES) and not all(_holds(reader, it) for it in _extremes(writer)):
+    elif (writer.enum or writer.kind in _RANGES) and not all(_can_hold(reader, it) for it in _extremes(writer)):
         yield MismatchKind.RANGE, f"{written}, which has values that {reader.type_name} does not"
 
 
@@ -149,7 +149,7 @@ def _extremes(field: Field) -> Iterable[int]:
     return field.enum.symbols if field.enum else (_RANGES[field.kind][0], _RANGES[field.kind][-1])
 
 
-def _holds(field: Field, number: int) -> bool:
+def _can_hold(field: Field, number: int) -> bool:
     return number in (field.enum.symbols if field.enum else _RANGES[field.kind])
 
 
@@ -165,22 +165,25 @@ def _renumbered(old: Enum, new: Enum) -> list[str]:
 
 
 def _losses(pair: Pair[Message], reader: Field) -> Iterator[tuple[MismatchKind, str]]:
-    """The ways in which a reader's field may not get the value that is meant for it."""
-    writer, namesake = pair.writer.by_number.get(reader.number), pair.writer.by_name.get(reader.name)
-    if namesake and namesake.number != reader.number:
-        yield MismatchKind.NUMBER, f"it is written under number {namesake.number}, and read from number {reader.number}"
+    """Yields the ways in which a reader's field may not get the value that is meant for it."""
+    writer, same_name = pair.writer.by_number.get(reader.number), pair.writer.by_name.get(reader.name)
+    if same_name and same_name.number != reader.number:
+        yield (
+            MismatchKind.NUMBER,
+            f"it is written under number {same_name.number}, and read from number {reader.number}",
+        )
     if reader.label is Label.REQUIRED and (writer is None or writer.label is not Label.REQUIRED):
         yield MismatchKind.MISSING, f"the reader requires number {reader.number}, which the writer may leave out"
     if writer and reader.oneof:
-        rivals = [it for it in pair.reader.fields if it.oneof == reader.oneof and it is not reader]
-        written = filter(None, (pair.writer.by_number.get(it.number) for it in rivals))
+        siblings = [it for it in pair.reader.fields if it.oneof == reader.oneof and it is not reader]
+        written = filter(None, (pair.writer.by_number.get(it.number) for it in siblings))
         if together := [f"'{it.name}'" for it in written if it.oneof is None or it.oneof != writer.oneof]:
             message = f"it may be written along with {some_of(together)}, and oneof '{reader.oneof}' keeps only one"
             yield MismatchKind.ONEOF, message
 
 
-def _is_continued(pair: Pair[Message], old: Field, new: Field) -> bool:
-    """Whether two fields of one number are one field, and not two that had the number in turn."""
+def _is_same_field(pair: Pair[Message], old: Field, new: Field) -> bool:
+    """Whether two fields with one number are the same field, rather than a new field that reuses the number."""
     if old.name == new.name:
         return True
     is_alike = same_encoding(old, new) and old.is_repeated == new.is_repeated
@@ -190,9 +193,9 @@ def _is_continued(pair: Pair[Message], old: Field, new: Field) -> bool:
 def changes(old: Message, new: Message) -> Iterator[Change]:
     if old.name != new.name:
         yield name_change((), old.name, new.name)
-    for pair in walk(Pair(old, new), _held):
+    for pair in walk(Pair(old, new), _nested_messages):
         for fields in _fields(pair):
-            if _is_continued(pair, fields.writer, fields.reader):
+            if _is_same_field(pair, fields.writer, fields.reader):
                 yield from _field_changes(pair, fields)
         yield from _number_changes(pair)
 
@@ -208,7 +211,7 @@ def _field_changes(pair: Pair[Message], fields: Pair[Field]) -> Iterator[Change]
     if old.kind == new.kind and repr(old.default) != repr(new.default):
         before, after = (_default(field) for field in (old, new))
         yield change(ChangeId.DEFAULT_CHANGED, path, f"changed its default from {before} to {after}")
-    if _rivals(old, pair.writer, pair.reader) != _rivals(new, pair.reader, pair.writer) or (
+    if _oneof_numbers(old, pair.writer, pair.reader) != _oneof_numbers(new, pair.reader, pair.writer) or (
         bool(old.oneof) != bool(new.oneof)
     ):
         before, after = (f"oneof '{field.oneof}'" if field.oneof else "no oneof" for field in (old, new))
@@ -227,8 +230,8 @@ def _default(field: Field) -> str:
     return field.enum.symbols[int(str(field.default))] if field.enum else repr(field.default)[:60]
 
 
-def _rivals(field: Field, message: Message, other: Message) -> set[int]:
-    """The numbers in a field's oneof that both versions have."""
+def _oneof_numbers(field: Field, message: Message, other: Message) -> set[int]:
+    """Returns the numbers in a field's oneof that both versions have."""
     return {it.number for it in message.fields if it.oneof and it.oneof == field.oneof} & other.by_number.keys()
 
 
@@ -255,11 +258,11 @@ def _renamed_symbols(old: Enum, new: Enum) -> dict[str, str]:
 def _number_changes(pair: Pair[Message]) -> Iterator[Change]:
     old, new = pair.writer, pair.reader
     for field in new.fields:
-        path, namesake = _path(pair.reader_path, new, field), old.by_name.get(field.name)
+        path, same_name = _path(pair.reader_path, new, field), old.by_name.get(field.name)
         former = old.by_number.get(field.number)
-        if namesake and namesake.number != field.number:
-            yield change(ChangeId.FIELD_RENUMBERED, path, f"went from number {namesake.number} to {field.number}")
-        elif former and not _is_continued(pair, former, field):
+        if same_name and same_name.number != field.number:
+            yield change(ChangeId.FIELD_RENUMBERED, path, f"went from number {same_name.number} to {field.number}")
+        elif former and not _is_same_field(pair, former, field):
             clause = f"takes number {field.number}, which was that of '{former.name}' ({former})"
             yield change(ChangeId.NUMBER_REUSED, path, clause)
         elif _within(field.number, old.reserved):
@@ -278,7 +281,7 @@ def _within(number: int, spans: Iterable[range]) -> bool:
 
 
 def _unreserved(old: Iterable[range], new: Iterable[range], used: Iterable[int]) -> Iterator[str]:
-    """The stretches of `old` that are now neither reserved nor used."""
+    """Yields the ranges of numbers in `old` that are now neither reserved nor used."""
     covers = sorted((*new, *(range(number, number + 1) for number in used)), key=lambda span: span.start)
     for span in old:
         at = span.start

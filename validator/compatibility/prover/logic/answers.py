@@ -1,4 +1,4 @@
-"""What a search for a value can come to, and what each kind's part of the solver is given."""
+"""The solver's three answers, and what the searches for strings, numbers, arrays and objects share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,11 +17,13 @@ class Found:
 
 @dataclass(frozen=True)
 class Unsat:
-    """Proof that no value does."""
+    """The formula is unsatisfiable: this is a proof that no value satisfies it."""
 
 
 @dataclass(frozen=True)
 class Undecided:
+    """The search found neither a value nor a proof."""
+
     reason: str
 
 
@@ -30,10 +32,12 @@ UNSAT = Unsat()
 
 
 class OutOfSteps(Exception):
-    pass
+    """The search used up its budget of steps."""
 
 
 class Search(Protocol):
+    """The solver, as the search for one kind of value sees it."""
+
     def solve(self, formula: Formula) -> Answer: ...
 
     def spend(self, steps: int) -> None: ...
@@ -44,16 +48,16 @@ _T = TypeVar("_T")
 
 
 class Facts:
-    """Atoms of one kind, each known to be true or false."""
+    """A conjunction of literals: atoms of one kind, each known to be true or false."""
 
     def __init__(self, literals: Sequence[Formula]) -> None:
         self.literals = literals
 
-    def true(self, sort: type[_A]) -> list[_A]:
-        return [each for each in self.literals if isinstance(each, sort)]
+    def true(self, atom_type: type[_A]) -> list[_A]:
+        return [each for each in self.literals if isinstance(each, atom_type)]
 
-    def false(self, sort: type[_A]) -> list[_A]:
-        return [each.atom for each in self.literals if isinstance(each, Not) and isinstance(each.atom, sort)]
+    def false(self, atom_type: type[_A]) -> list[_A]:
+        return [each.atom for each in self.literals if isinstance(each, Not) and isinstance(each.atom, atom_type)]
 
     def allow(self, value: Any) -> bool:
         """Whether the value contradicts none of the facts. An atom that cannot be tested does not count."""
@@ -73,7 +77,7 @@ def in_order(route: Route[_T]) -> list[_T]:
 
 
 def first_found(answers: Iterable[Answer]) -> Answer:
-    """Of alternatives: empty only if all are."""
+    """Combines alternatives. Returns the first value found, and `Unsat` only if all are unsatisfiable."""
     best: Answer = UNSAT
     for answer in answers:
         if isinstance(answer, Found):
@@ -82,34 +86,35 @@ def first_found(answers: Iterable[Answer]) -> Answer:
     return best
 
 
-def all_found(search: Search, demands: Iterable[Iterable[Formula]]) -> Answer:
-    """A list with a value for each set of demands: empty if any is."""
-    values, doubt = [], None
-    for parts in demands:
+def all_found(search: Search, constraints: Iterable[Iterable[Formula]]) -> Answer:
+    """Finds a list with a value for each group of formulas. Returns `Unsat` if any group is unsatisfiable."""
+    values, undecided = [], None
+    for parts in constraints:
         answer = search.solve(all_of(parts))
         if isinstance(answer, Unsat):
             return answer
         if isinstance(answer, Found):
             values.append(answer.value)
         else:
-            doubt = doubt or answer
-    return doubt or Found(values)
+            undecided = undecided or answer
+    return undecided or Found(values)
 
 
 def size_range(facts: Facts) -> tuple[int, float]:
+    """Returns the least and the greatest size that the facts allow."""
     least = max((int(each.bound) for each in facts.true(AtLeast)), default=0)
     return least, min((int(each.bound) - 1 for each in facts.false(AtLeast)), default=float("inf"))
 
 
 def readings(facts: Facts, search: Search) -> dict[Reading, Answer]:
-    """A number for each reading that is known to give one."""
-    demands: dict[Reading, list[Formula]] = {}
+    """Solves for the number of each reading that is known to apply, such as the time in a timestamp string."""
+    constraints: dict[Reading, list[Formula]] = {}
     for each in facts.true(Reads):
-        demands.setdefault(each.reading, []).append(each.number)
+        constraints.setdefault(each.reading, []).append(each.number)
     for each in facts.false(Reads):
-        demands.setdefault(each.reading, []).append(~each.number)
+        constraints.setdefault(each.reading, []).append(~each.number)
     return {
         reading: search.solve(all_of((reading.range, *parts)))
-        for reading, parts in demands.items()
+        for reading, parts in constraints.items()
         if reading.readable in facts.literals
     }

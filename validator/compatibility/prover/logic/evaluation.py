@@ -1,4 +1,4 @@
-"""Whether a formula is true of a value. None means that only the real validator can tell."""
+"""Evaluates a formula on a given value."""
 
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
@@ -10,6 +10,7 @@ from validator.validation.patterns import matcher
 
 
 def holds(formula: f.Formula, value: Any) -> bool | None:
+    """Whether the formula is true of the value. None means that only the oracle can tell."""
     match formula:
         case f.Atom(kind):
             return kind is not f.kind_of(value) or _atom_holds(formula, value)
@@ -69,16 +70,16 @@ def _container_holds(atom: f.Atom, value: Any) -> bool | None:
     match atom:
         case f.Has(_, name):
             return name in value
-        case f.Member(_, name, demand):
-            return name not in value or holds(demand, value[name])
-        case f.Members(_, keys, demand):
-            return _every(holds(demand, held) for name, held in value.items() if holds(keys, name))
-        case f.Item(_, index, demand):
-            return index >= len(value) or holds(demand, value[index])
-        case f.Items(_, start, demand):
-            return _every(holds(demand, held) for held in value[start:])
-        case f.Contains(_, demand, count):
-            truths = [holds(demand, held) for held in value]
+        case f.Member(_, name, inner):
+            return name not in value or holds(inner, value[name])
+        case f.Members(_, keys, inner):
+            return _every(holds(inner, element) for name, element in value.items() if holds(keys, name))
+        case f.Item(_, index, inner):
+            return index >= len(value) or holds(inner, value[index])
+        case f.Items(_, start, inner):
+            return _every(holds(inner, element) for element in value[start:])
+        case f.Contains(_, inner, count):
+            truths = [holds(inner, element) for element in value]
             return truths.count(True) >= count or (None if None in truths else False)
         case f.Unique():
             return len(set(map(_identity, value))) == len(value)
@@ -89,5 +90,5 @@ def _identity(value: Any) -> Hashable:
     if isinstance(value, list):
         return tuple(map(_identity, value))
     if isinstance(value, dict):
-        return frozenset((name, _identity(held)) for name, held in value.items())
+        return frozenset((name, _identity(element)) for name, element in value.items())
     return f.kind_of(value), value

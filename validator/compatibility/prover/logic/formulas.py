@@ -1,4 +1,8 @@
-"""Statements about one JSON value. As in JSON Schema, an atom is true of every kind of value but its own."""
+"""Formulas: statements about one JSON value, built from atoms with `&`, `|` and `~`.
+
+As with a keyword of JSON Schema, an atom is about one kind of value and is true of all other kinds. So "at least 3
+characters" is true of every number, and `Is` says which kinds are allowed. A literal is an atom or its negation.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
@@ -11,7 +15,7 @@ from typing import Any
 
 
 class Kind(StrEnum):
-    """In the order in which the solver tries them."""
+    """The kinds of JSON value, in the order in which the solver tries them."""
 
     STRING = "string"
     NUMBER = "number"
@@ -30,10 +34,10 @@ def kind_of(value: object) -> Kind:
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """Equal to any formula with the same parts, in whatever order."""
+    """A statement about a JSON value. Two formulas are equal if they have the same parts, in whatever order."""
 
     def __post_init__(self) -> None:
-        parts = [_spelling(getattr(self, each.name)) for each in fields(self) if each.compare]
+        parts = [_canonical(getattr(self, each.name)) for each in fields(self) if each.compare]
         digest = blake2b(repr((type(self).__name__, parts)).encode(), digest_size=16).digest()
         object.__setattr__(self, "key", int.from_bytes(digest))
 
@@ -68,18 +72,20 @@ class Formula:
         return Not(self)
 
 
-def _spelling(part: object) -> object:
+def _canonical(part: object) -> object:
     if isinstance(part, tuple):
-        return sorted(repr(_spelling(each)) for each in part)
+        return sorted(repr(_canonical(each)) for each in part)
     return part.key if isinstance(part, Formula) else part
 
 
 @dataclass(frozen=True, eq=False)
 class All(Formula):
+    """A conjunction: every part is true."""
+
     parts: tuple[Formula, ...]
 
     def about(self, name: str | None) -> list[Formula]:
-        """The parts, without those that are only about other fields. It is quick however many fields there are."""
+        """Returns the parts, except those that are only about other fields. It is quick even for wide objects."""
         return [*self._by_field.get(None, ()), *(() if name is None else self._by_field.get(name, ()))]
 
     @cached_property
@@ -92,6 +98,8 @@ class All(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Some(Formula):
+    """A disjunction: at least one part is true."""
+
     parts: tuple[Formula, ...]
 
 
@@ -102,7 +110,7 @@ class Not(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Deferred(Formula):
-    """A formula that may contain itself. Two with the same name must mean the same."""
+    """A formula that is built on first use, so that it can be recursive. Two with the same name must mean the same."""
 
     name: str
     build: Callable[[], Formula] = field(compare=False)
@@ -119,7 +127,7 @@ class Is(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Mention(Formula):
-    """Always true. Keeps in sight the fields of formulas that simplifying would lose."""
+    """Always true. It keeps formulas that simplifying would drop, so that their fields still count as declared."""
 
     parts: tuple[Formula, ...]
 
@@ -131,7 +139,7 @@ class Atom(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Hint(Atom):
-    """Always true. Its values are tried first."""
+    """Always true. The solver tries its values first, which makes examples look natural."""
 
     values: tuple[Any, ...]
 
@@ -147,7 +155,7 @@ class Among(Atom):
 
 @dataclass(frozen=True, eq=False)
 class AtLeast(Atom):
-    """Of a number's value, or of the size of anything else."""
+    """A lower bound on a number, or on the size of a string, array or object."""
 
     bound: Fraction
     exclusive: bool = False
@@ -160,21 +168,24 @@ class MultipleOf(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Places(Atom):
-    """Written with at most so many digits after the point."""
+    """The number is written with at most `most` digits after the point."""
 
     most: int
 
 
 @dataclass(frozen=True, eq=False)
 class Matches(Atom):
-    """An ECMA-262 pattern. One that `regexes` cannot read exactly may be implied, but never denied."""
+    """The string matches an ECMA-262 pattern. A pattern that `regexes` only approximates must never be negated."""
 
     pattern: str
 
 
 @dataclass(frozen=True, eq=False)
 class Opaque(Atom):
-    """A demand known by its name and by what it `implies`. With no `test`, only the real validator can judge it."""
+    """A constraint that the solver knows only by its name and by what it `implies`.
+
+    `test` checks it on a value. Without a `test`, only the oracle can.
+    """
 
     name: str
     test: Callable[[Any], bool] | None = field(default=None, compare=False)
@@ -183,12 +194,12 @@ class Opaque(Atom):
 
 @dataclass(frozen=True)
 class Reading:
-    """A way to get a number from a value, such as the time that a text holds."""
+    """A way to get a number from a value, such as the time that a string holds."""
 
     name: str
-    # True of the values that have such a number.
+    # This is true of the values that have such a number.
     readable: Formula = field(repr=False)
-    # True of every number that it gives.
+    # This is true of every number that the reading gives.
     range: Formula = field(repr=False)
     read: Callable[[Any], int | Decimal] | None = field(default=None, repr=False, compare=False)
     write: Callable[[int | Decimal], str] | None = field(default=None, repr=False, compare=False)
@@ -238,7 +249,7 @@ class Has(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Member(Atom):
-    """If there is a key `name`, what it holds satisfies `value`."""
+    """If the object has the key `name`, its value satisfies `value`."""
 
     name: str
     value: Formula
@@ -246,7 +257,7 @@ class Member(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Members(Atom):
-    """What is held by each key that satisfies `keys` satisfies `value`."""
+    """For each key that satisfies `keys`, its value satisfies `value`."""
 
     keys: Formula
     value: Formula
@@ -264,16 +275,16 @@ def any_of(parts: Iterable[Formula]) -> Formula:
     return _joined(Some, parts, TRUE)
 
 
-def _joined(joint: type[All] | type[Some], parts: Iterable[Formula], decisive: Formula) -> Formula:
+def _joined(operator: type[All] | type[Some], parts: Iterable[Formula], decisive: Formula) -> Formula:
     kept: dict[int, Formula] = {}
     for part in parts:
         if part.key == decisive.key:
             return decisive
-        for each in part.parts if isinstance(part, joint) else (part,):
+        for each in part.parts if isinstance(part, operator) else (part,):
             kept.setdefault(each.key, each)
     if not kept:
-        return TRUE if joint is All else FALSE
-    return next(iter(kept.values())) if len(kept) == 1 else joint(tuple(kept.values()))
+        return TRUE if operator is All else FALSE
+    return next(iter(kept.values())) if len(kept) == 1 else operator(tuple(kept.values()))
 
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:

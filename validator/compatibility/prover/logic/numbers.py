@@ -1,4 +1,4 @@
-"""Finds a number within bounds, on some grids and off others, in exact arithmetic."""
+"""Finds a number within bounds that is a multiple of some steps and not of others, in exact arithmetic."""
 
 import math
 from collections.abc import Iterator
@@ -19,12 +19,12 @@ _NO_NUMBER = Undecided("no number was found that meets all the constraints")
 
 @dataclass(frozen=True)
 class _Interval:
-    # Each end, and whether it is left out.
+    # Each bound, and whether it is exclusive.
     low: tuple[Fraction, bool] | None
     high: tuple[Fraction, bool] | None
 
     def grid(self, step: Fraction, near: Fraction) -> Iterator[Fraction]:
-        """Every multiple of `step` within, from the nearest outwards."""
+        """Yields every multiple of `step` in the interval, starting with the nearest to `near`."""
         first = -math.inf if self.low is None else _first_multiple(*self.low, step)
         last = math.inf if self.high is None else -_first_multiple(-self.high[0], self.high[1], step)
         if first > last:
@@ -66,7 +66,7 @@ def find(facts: Facts, search: Search) -> Answer:
 def _search(interval: _Interval, step: Fraction | None, facts: Facts, search: Search) -> Answer:
     near = Fraction(next((each.values[0] for each in facts.true(Hint)), 1))
     tries = _TRIES_ON_A_GRID + sum(len(each.values) for each in facts.false(Among))
-    # Round numbers read best, so coarse grids come first.
+    # Round numbers make the clearest examples, so large steps are tried first.
     for digits in range(_FINEST_PLACES):
         unit = Fraction(1, 10**digits)
         grid = _common_multiple(unit, step) if step else unit
@@ -86,7 +86,7 @@ def _common_multiple(one: Fraction, other: Fraction) -> Fraction:
 
 def _first_fit(candidates: Iterator[Fraction], facts: Facts, search: Search) -> Found | None:
     least_places = max((each.most + 1 for each in facts.false(Places)), default=0)
-    # One atom tells 1 from 1.0, and another 1.5 from 1.50.
+    # Draft 4's `integer` tells 1 from 1.0, and `Places` tells 1.5 from 1.50, so trailing zeros are tried too.
     paddings = (least_places, least_places + 1) if facts.false(Opaque) else (least_places,)
     for candidate in candidates:
         search.spend(len(facts.literals))
@@ -98,6 +98,9 @@ def _first_fit(candidates: Iterator[Fraction], facts: Facts, search: Search) -> 
 
 
 def json_number(number: Fraction, least_places: int = 0) -> int | Decimal:
-    """`number` must have a finite decimal form, as all do that are made from a contract's numbers."""
+    """Converts a fraction to an int or a Decimal, with at least `least_places` digits after the point.
+
+    The fraction must have a finite decimal form, as all do that are made from a contract's numbers.
+    """
     digits = next(each for each in count(least_places) if 10**each % number.denominator == 0)
     return Decimal(f"{int(number * 10**digits)}e-{digits}") if digits else int(number)

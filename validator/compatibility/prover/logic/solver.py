@@ -1,4 +1,12 @@
-"""Finds a value for a formula: takes each kind in turn, and tries the alternatives that the kind's atoms allow."""
+"""The solver: it finds a value that satisfies a formula, or proves that there is none.
+
+For each kind of value in turn, it drops the atoms about other kinds, and then searches by backtracking:
+
+1. Assume every part of the conjunction. A part that contradicts an assumption ends this branch.
+2. Find a value for the assumed literals alone. That calls the solver again for an array's or object's contents.
+3. If the value also satisfies every disjunction, it is the answer. Otherwise pick one that it does not satisfy, and go
+   back to step 1 with each of its options.
+"""
 
 from collections.abc import Sequence
 
@@ -21,16 +29,16 @@ STEPS_FOR_ONE_QUESTION = 400_000
 STEPS_IN_ALL = 4_000_000
 MAX_NESTING = 40
 
-# Formulas taken as true, in the order in which they came.
-_Taken = dict[Formula, None]
+# The formulas that are assumed true in one branch of the search, as an ordered set.
+_Assumptions = dict[Formula, None]
 
 
 class Solver:
-    """Remembers its answers. Its work is counted in steps, so the same questions always get the same answers."""
+    """Solves formulas, and caches the answers. Work is limited in steps and not in time, so answers are repeatable."""
 
     def __init__(self) -> None:
         self._spent = 0
-        self._lent = 0
+        self._spent_outside = 0
         self._limit = 0
         self._answers: dict[Formula, Answer] = {}
         self._narrowed: dict[tuple[int, Kind], Formula] = {}
@@ -38,6 +46,7 @@ class Solver:
         self._open: dict[Formula, bool] = {}
 
     def ask(self, formula: Formula) -> Answer:
+        """Answers one question within a budget of steps. Code outside `logic` calls this, and not `solve`."""
         self._limit = min(self._spent + STEPS_FOR_ONE_QUESTION, STEPS_IN_ALL)
         try:
             return self.solve(formula)
@@ -52,15 +61,15 @@ class Solver:
             raise OutOfSteps
 
     def afford(self, steps: int) -> bool:
-        """Counts work that is done outside the solver. It has a limit of its own, so it cannot starve a proof."""
-        self._lent += steps
-        return self._lent <= STEPS_IN_ALL
+        """Counts work outside the solver, and says whether it may go on. Its separate budget cannot starve a proof."""
+        self._spent_outside += steps
+        return self._spent_outside <= STEPS_IN_ALL
 
     def solve(self, formula: Formula) -> Answer:
         if (known := self._answers.get(formula)) is not None:
             return known
         if formula in self._open:
-            # The smallest value for a formula cannot hold another, so this way need not be followed.
+            # The smallest value for a recursive formula does not contain another such value, so this branch can end.
             self._open[formula] = True
             return UNSAT
         if len(self._open) >= MAX_NESTING:
@@ -76,13 +85,13 @@ class Solver:
         return answer
 
     def _forget_since(self, count: int) -> None:
-        """These answers may rest on a formula's being empty, which it was not."""
+        """Drops the cached answers that may rest on an unproved guess that a recursive formula is unsatisfiable."""
         for formula in list(self._answers)[count:]:
             if not isinstance(self._answers[formula], Found):
                 del self._answers[formula]
 
     def _narrow(self, formula: Formula, kind: Kind) -> Formula:
-        """What is left of the formula for a value that is known to be of this kind."""
+        """Simplifies the formula for a value that is known to be of this kind."""
         match formula:
             case f.Atom():
                 return formula if formula.kind is kind else TRUE
@@ -100,19 +109,19 @@ class Solver:
                 return self._narrowed[formula.key, kind]
         return TRUE
 
-    def _search(self, kind: Kind, earlier: _Taken, more: Sequence[Formula]) -> tuple[Answer, list[Formula]]:
-        """The answer and, if it is empty, the choices that were gone through to show it."""
-        taken = self._take(kind, earlier, more)
-        if taken is None:
+    def _search(self, kind: Kind, earlier: _Assumptions, more: Sequence[Formula]) -> tuple[Answer, list[Formula]]:
+        """Returns the answer for one branch and, if it is `Unsat`, the disjunctions that were split to show that."""
+        assumed = self._assume(kind, earlier, more)
+        if assumed is None:
             return UNSAT, []
-        answer = self._find(kind, Facts([each for each in taken if not isinstance(each, f.Some)]))
+        answer = self._find(kind, Facts([each for each in assumed if not isinstance(each, f.Some)]))
         if isinstance(answer, Unsat):
             return answer, []
-        choices = [each for each in taken if isinstance(each, f.Some) and not self._is_met(each, taken, answer)]
+        choices = [each for each in assumed if isinstance(each, f.Some) and not self._is_met(each, assumed, answer)]
         if not choices:
             return answer, []
-        choice = min(choices, key=lambda each: sum(~part not in taken for part in each.parts))
-        return self._choose(kind, taken, choice)
+        choice = min(choices, key=lambda each: sum(~part not in assumed for part in each.parts))
+        return self._choose(kind, assumed, choice)
 
     def _find(self, kind: Kind, facts: Facts) -> Answer:
         """Finds a value of this kind that satisfies a plain list of true and false atoms."""
@@ -128,42 +137,44 @@ class Solver:
         values = (True, False) if kind is Kind.BOOLEAN else (None,)
         return first_found(Found(value) for value in values if facts.allow(value))
 
-    def _take(self, kind: Kind, earlier: _Taken, more: Sequence[Formula]) -> _Taken | None:
-        taken = dict(earlier)
+    def _assume(self, kind: Kind, earlier: _Assumptions, more: Sequence[Formula]) -> _Assumptions | None:
+        """Adds formulas and their consequences to the assumptions. Returns None on a contradiction."""
+        assumed = dict(earlier)
         pending = [part for formula in more for part in f.conjuncts(formula)]
         for formula in pending:
-            if formula == FALSE or ~formula in taken:
+            if formula == FALSE or ~formula in assumed:
                 return None
-            if formula not in taken:
-                taken[formula] = None
+            if formula not in assumed:
+                assumed[formula] = None
                 pending.extend(f.conjuncts(self._narrow(_consequence(formula), kind)))
-        self.spend(5 + len(taken))
-        return taken
+        self.spend(5 + len(assumed))
+        return assumed
 
-    def _is_met(self, choice: f.Some, taken: _Taken, answer: Answer) -> bool:
+    def _is_met(self, choice: f.Some, assumed: _Assumptions, answer: Answer) -> bool:
         self.spend(len(choice.parts))
-        if any(all(each in taken for each in f.conjuncts(part)) for part in choice.parts):
+        if any(all(each in assumed for each in f.conjuncts(part)) for part in choice.parts):
             return True
         return isinstance(answer, Found) and holds(choice, answer.value) is True
 
-    def _choose(self, kind: Kind, taken: _Taken, choice: f.Some) -> tuple[Answer, list[Formula]]:
+    def _choose(self, kind: Kind, assumed: _Assumptions, choice: f.Some) -> tuple[Answer, list[Formula]]:
+        """Tries each option of a disjunction."""
         best: Answer = UNSAT
-        blamed: dict[Formula, None] = {choice: None}
+        conflicts: dict[Formula, None] = {choice: None}
         for option in choice.parts:
-            if ~option in taken:
+            if ~option in assumed:
                 continue
-            answer, causes = self._search(kind, taken, [option])
+            answer, causes = self._search(kind, assumed, [option])
             if isinstance(answer, Found):
                 return answer, []
             best = answer if isinstance(best, Unsat) else best
-            causes = [cause for cause in causes if cause in taken]
-            # If other choices fail whatever this one is, trying its other options would only repeat the failure.
-            if isinstance(answer, Unsat) and not blamed.keys() >= set(causes):
-                apart = {each: None for each in taken if not isinstance(each, f.Some) or each in causes}
+            causes = [cause for cause in causes if cause in assumed]
+            # Backjump: if other disjunctions fail whatever this one is, its other options would only fail again.
+            if isinstance(answer, Unsat) and not conflicts.keys() >= set(causes):
+                apart = {each: None for each in assumed if not isinstance(each, f.Some) or each in causes}
                 if isinstance(self._search(kind, apart, [])[0], Unsat):
                     return UNSAT, causes
-            blamed.update(dict.fromkeys(causes))
-        return best, list(blamed)
+            conflicts.update(dict.fromkeys(causes))
+        return best, list(conflicts)
 
 
 def _consequence(literal: Formula) -> Formula:

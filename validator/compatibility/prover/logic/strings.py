@@ -1,4 +1,7 @@
-"""Finds a text of some length that matches some patterns and not others."""
+"""Finds a string within limits on its length that matches some patterns and not others.
+
+It tries hints and simple strings first. If none fits, it walks the automata of all the patterns at once.
+"""
 
 import string
 from collections import deque
@@ -26,7 +29,7 @@ MAX_LENGTH = 2**20
 _TRIES = 60
 _MAX_LOCAL_PART = 64
 _LABEL = 50
-# Between them these break every format and most patterns.
+# Every format, and most patterns, reject at least one of these.
 _PLAIN_TEXTS = ("x", "y", "1", "X", "x y", "", "(", "%", "{", "é", "x..y@example.com")
 _PREFERRED = string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " é中"
 _SURROGATES = range(0xD800, 0xE000)
@@ -42,9 +45,9 @@ def find(facts: Facts, search: Search) -> Answer:
     if least > MAX_LENGTH:
         return Undecided(f"an example would need a text of {least:,} characters")
     hints = [value for hint in facts.true(Hint) for value in hint.values]
-    spelt = [way.write(answer.value) for way, answer in numbers.items() if way.write and isinstance(answer, Found)]
+    written = [way.write(answer.value) for way, answer in numbers.items() if way.write and isinstance(answer, Found)]
     excluded = [value for each in facts.false(Among) for value in each.values]
-    if found := _first_fit(chain(spelt, _likely(hints, least, len(excluded))), facts, search):
+    if found := _first_fit(chain(written, _likely_texts(hints, least, len(excluded))), facts, search):
         return found
     wanted = [each.pattern for each in facts.true(Matches)]
     unwanted = [each.pattern for each in facts.false(Matches)]
@@ -61,7 +64,7 @@ def _has_tests(facts: Facts) -> bool:
     return bool(facts.true(Opaque) or facts.false(Opaque))
 
 
-def _likely(hints: list[str], least: int, excluded: int) -> Iterator[str]:
+def _likely_texts(hints: list[str], least: int, excluded: int) -> Iterator[str]:
     yield from hints
     for hint in hints:
         middle = len(hint) // 2
@@ -91,7 +94,7 @@ def _first_fit(candidates: Iterable[str], facts: Facts, search: Search) -> Found
 
 
 def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
-    """The most readable character of each group that no pattern tells apart."""
+    """Returns the most readable character from each group of characters that no pattern tells apart."""
     classes = list({ranges for automaton in automata for ranges, _ in automaton.moves.values()})
     borders = sorted({code for ranges in classes for first, last in ranges for code in (first, last + 1)} | {0xE000})
     codes = [*map(ord, _PREFERRED), *(code for code in borders if code <= 0x10FFFF and code not in _SURROGATES)]
@@ -100,16 +103,16 @@ def _alphabet(automata: Sequence[Automaton], search: Search) -> list[str]:
 
 
 def _literally(options: Iterable[str]) -> Regex:
-    spelt = (
+    written = (
         Concatenation(tuple(CharacterClass(characters((ord(each), ord(each)))) for each in text)) for text in options
     )
-    return Concatenation((Anchor("^"), Alternation(tuple(spelt)), Anchor("$")))
+    return Concatenation((Anchor("^"), Alternation(tuple(written)), Anchor("$")))
 
 
 def _matching_texts(
     wanted: Sequence[str], unwanted: Sequence[str], excluded: Sequence[str], lengths: tuple[int, float], search: Search
 ) -> Iterator[str]:
-    """Some of the texts, shortest first, and none only if there are none."""
+    """Yields some of the strings that fit, shortest first. It yields none only if there are none."""
     regexes = [*(parse(pattern).tree for pattern in (*wanted, *unwanted)), _literally(excluded)]
     automata = [Automaton(regex, search.spend) for regex in regexes]
     alphabet = _alphabet(automata, search)
@@ -119,16 +122,16 @@ def _matching_texts(
     )
     seen: set[tuple[tuple[States, ...], int]] = set()
     while queue:
-        states, length, trail = queue.popleft()
+        states, length, route = queue.popleft()
         search.spend(1 + len(alphabet) // 4)
         here = list(zip(automata, states, strict=True))
         if length >= least and all(
             automaton.accepts(state, empty=not length) is (index < len(wanted))
             for index, (automaton, state) in enumerate(here)
         ):
-            yield "".join(in_order(trail))
+            yield "".join(in_order(route))
         for character in alphabet if length < most else ():
             place = tuple(automaton.after(state, character) for automaton, state in here), min(length + 1, least)
             if place not in seen:
                 seen.add(place)
-                queue.append((place[0], length + 1, (character, trail)))
+                queue.append((place[0], length + 1, (character, route)))

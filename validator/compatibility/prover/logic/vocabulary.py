@@ -1,4 +1,4 @@
-"""Everyday demands, spelt in atoms."""
+"""Builds the formulas for common constraints, such as bounds, sizes and enums."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -37,7 +37,7 @@ OBJECT = Is((Kind.OBJECT,))
 
 
 def unless(atom: Formula, kind: Kind) -> Formula:
-    """The opposite of an atom for values of its kind, and still true of all others."""
+    """Negates an atom for values of its kind. Unlike `~atom`, the result is still true of all other kinds."""
     return ~Is((kind,)) | ~atom
 
 

@@ -1,6 +1,6 @@
-"""When a CEL condition is true, when it is false, and when it can fail.
+"""Translates a CEL condition into formulas for when it is true, when it is false, and when it fails.
 
-A test of one field against a literal becomes a demand on that field. Any other comparison becomes a demand on a
+A test of one field against a literal becomes a constraint on that field. Any other comparison becomes a constraint on a
 number that is known only by name, which is enough to see that one limit on it is looser than another.
 """
 
@@ -64,17 +64,20 @@ _DOT = re.compile(r"(\\.|\[(?:\\.|[^\]])+\])|\.", re.DOTALL)
 
 @dataclass(frozen=True)
 class Outcomes:
-    """For a value whose fields have their declared types. `true` and `false` are exact; the others may say too much."""
+    """The formulas for each result of a condition, given that the fields have their declared types.
+
+    `true` and `false` are exact. `absent` and `error` may be true of too many values.
+    """
 
     true: Formula
     false: Formula
-    # It reads an absent field.
+    # The condition reads an absent field.
     absent: Formula = FALSE
-    # It fails for some other reason.
-    fault: Formula = FALSE
+    # The condition fails for some other reason.
+    error: Formula = FALSE
 
     def negated(self) -> "Outcomes":
-        return Outcomes(self.false, self.true, self.absent, self.fault)
+        return Outcomes(self.false, self.true, self.absent, self.error)
 
 
 def _conjunction(parts: list[Outcomes]) -> Outcomes:
@@ -82,7 +85,7 @@ def _conjunction(parts: list[Outcomes]) -> Outcomes:
         all_of(each.true for each in parts),
         any_of(each.false for each in parts),
         any_of(each.absent for each in parts),
-        any_of(each.fault for each in parts),
+        any_of(each.error for each in parts),
     )
 
 
@@ -109,10 +112,10 @@ class Conditions:
             case Call("!=", operands):
                 return self.outcomes(Call("==", operands, type=node.type)).negated()
             case Call(sign, (left, right)) if sign in _MIRRORED:
-                return self.comparison(sign, left, right) or self._unread(node)
+                return self.comparison(sign, left, right) or self._opaque(node)
             case Has(operand, name) if (path := self._path(operand)) is not None and operand.type.kind == "map":
                 return Outcomes(present((*path, name)), ~present((*path, name)))
-        return self._loop(node) or self._field_test(node) or self._unread(node)
+        return self._loop(node) or self._field_test(node) or self._opaque(node)
 
     def _path(self, node: Node) -> FieldPath | None:
         return field_path(node, self.variable)
@@ -130,7 +133,7 @@ class Conditions:
             either(then.true, otherwise.true),
             either(then.false, otherwise.false),
             condition.absent | either(then.absent, otherwise.absent),
-            condition.fault | either(then.fault, otherwise.fault),
+            condition.error | either(then.error, otherwise.error),
         )
 
     def _loop(self, node: Node) -> Outcomes | None:
@@ -148,7 +151,7 @@ class Conditions:
             present(path, v.ARRAY & v.items(each.true)),
             present(path, ~v.items(~each.false)),
             ~present(path, v.items(~each.absent)),
-            FALSE if each.fault == FALSE else present(path, ~v.items(~each.fault)),
+            FALSE if each.error == FALSE else present(path, ~v.items(~each.error)),
         )
         return whole if node.macro is Macro.ALL else whole.negated()
 
@@ -163,16 +166,16 @@ class Conditions:
         return self._tested(node, [("==", True)])
 
     def _tested(self, subject: Node, tests: list[tuple[str, Any]]) -> Outcomes | None:
-        """True if the field, or its size, passes any of the tests."""
+        """Translates "the field, or its size, passes one of the tests". Returns None if `subject` is neither."""
         sized = isinstance(subject, Call) and subject.function == "size"
         if (field := self._field(syntax.children(subject)[0] if sized else subject)) is None:
             return None
         path, shape = field
-        demands = [(_size_test if sized else _value_test)(shape, *test) for test in tests]
-        if None in demands:
+        formulas = [(_size_test if sized else _value_test)(shape, *test) for test in tests]
+        if None in formulas:
             return None
-        demand = any_of(each for each in demands if each is not None)
-        return Outcomes(present(path, typed(shape) & demand), present(path, typed(shape) & ~demand), ~present(path))
+        formula = any_of(each for each in formulas if each is not None)
+        return Outcomes(present(path, typed(shape) & formula), present(path, typed(shape) & ~formula), ~present(path))
 
     def comparison(self, sign: str, left: Node, right: Node) -> Outcomes | None:
         if isinstance(left, Literal):
@@ -197,11 +200,12 @@ class Conditions:
         return f"{path} {node.type.kind} {epoch_unit(shape)}"
 
     def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
+        """Translates a comparison as a limit on a number that is known only as `name`."""
         reading = Reading(name, Opaque(self.kind, f"{name} is a number"), numbers)
-        demand = _COMPARED[sign](limit)
+        formula = _COMPARED[sign](limit)
         there, absent = self._presence(terms)
         readable = there & reading.readable
-        true, false = (readable & Reads(self.kind, reading, each) for each in (demand, ~demand))
+        true, false = (readable & Reads(self.kind, reading, each) for each in (formula, ~formula))
         if all(self._field(term) for term in terms):
             return Outcomes(true, false, absent)
         unreadable = there & ~reading.readable
@@ -210,14 +214,15 @@ class Conditions:
         nan = Opaque(self.kind, f"{name} is NaN") if doubles else FALSE
         return Outcomes(true, false | (unreadable & nan), absent, unreadable & ~nan)
 
-    def _unread(self, node: Node) -> Outcomes:
+    def _opaque(self, node: Node) -> Outcomes:
+        """Translates a condition that is not understood, as an atom that is known only by name."""
         name = term_name(node, self.event, self.variable)
         there, absent = self._presence([node])
         answers, true = Opaque(self.kind, f"{name} has an answer"), Opaque(self.kind, name)
         return Outcomes(there & answers & true, there & answers & ~true, absent, there & ~answers)
 
     def _presence(self, terms: list[Node]) -> tuple[Formula, Formula]:
-        """What must be so for the terms to have values, and when they may read an absent field."""
+        """Returns two formulas: what must hold for the terms to have values, and when they may read an absent field."""
         nodes = [each for term in terms for each in walk(term)]
         fields = all_of(present(path) for each in nodes if (path := self._path(each)))
         # Past an index or inside a loop there are values that no path names.
@@ -245,7 +250,7 @@ class Conditions:
 
 
 def _may_be_nan(term: Node) -> bool:
-    """A calculation in decimals passes on the NaN of a double that takes part in it."""
+    """Whether a term can be NaN. A calculation in decimals passes on the NaN of a double that takes part in it."""
     if term.type.kind is syntax.Kind.DECIMAL:
         return any(each.type.kind in (syntax.Kind.DOUBLE, syntax.Kind.DYN) for each in walk(term))
     return term.type.kind is syntax.Kind.DOUBLE
@@ -272,7 +277,7 @@ def _value_test(shape: Shape, test: str, literal: Any) -> Formula | None:
     if shape.type in TIMES and isinstance(literal, Instant):
         return compared(shape, test, literal)
     if shape.type in NUMBERS and (limit := _number(literal)) is not None:
-        # From here on a rule rounds even a whole `number`, which a constraint does not.
+        # From 2**53 on, a rule rounds even a whole `number`, and a constraint does not.
         is_rounded = shape.type is FieldType.NUMBER and abs(limit) >= 2**53
         return None if is_rounded else compared(shape, test, Decimal(exact(literal)))
     if shape.type is FieldType.BOOLEAN and isinstance(literal, bool) and test == "==":

@@ -1,4 +1,4 @@
-"""What a whole contract demands of an event's fields, in any dialect."""
+"""Translates the fields of a whole contract, in any dialect, into a formula."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from validator.contract.shape import EACH, FieldPath, Shape
 
 
 def fields_formula(contract: Contract, *, warnings: bool = False) -> Formula:
-    """True of every event whose fields are valid. For JSON, of no other."""
+    """Returns a formula that is true of every event whose fields are valid. For JSON, it is true of no other event."""
     if contract.format is not Format.JSON:
         return shape_formula(decoded(contract), warnings=warnings)
     source = schema_formula(contract.schema) if isinstance(contract.schema, JsonSchema) else TRUE
@@ -25,7 +25,7 @@ def fields_formula(contract: Contract, *, warnings: bool = False) -> Formula:
 
 
 def decoded(contract: Contract) -> Shape:
-    """The shape of a binary format's events, in which the decoder has filled in the fields that were not set."""
+    """Returns the shape of an Avro or Protobuf contract's events after the decoder has filled in unset fields."""
     filled = set(filled_fields(contract))
 
     def with_filled(shape: Shape, path: FieldPath) -> Shape:
@@ -40,12 +40,15 @@ def decoded(contract: Contract) -> Shape:
 
 
 def declared_formula(contract: Contract) -> Formula:
-    """What a reader of a binary format asks on top of its schema."""
+    """Returns the formula for the contract's own `fields`, which apply on top of its Avro or Protobuf schema."""
     return TRUE if contract.declared is None else shape_formula(contract.declared)
 
 
 def only_declared(*formulas: Formula) -> Formula:
-    """A field counts as declared if any branch of any of the formulas names it."""
+    """Returns the default assumption: where a contract names an object's fields, producers send no others.
+
+    A field counts as declared if any branch of any of the formulas names it.
+    """
     atoms = [each for each in _atoms(formulas) if each.kind in (f.Kind.OBJECT, f.Kind.ARRAY)]
     if not atoms:
         return TRUE
@@ -66,7 +69,7 @@ def _closed(atoms: list[f.Atom]) -> Formula:
     parts.append(v.members(~names, only_declared(*(each.value for each in general))))
     items = (each.value for each in atoms if isinstance(each, f.Item | f.Items | f.Contains))
     parts.append(v.items(only_declared(*items)))
-    # An object with no declared field at all is free-form: it would be of no use empty.
+    # An object with no declared field may hold any key, because it would be useless otherwise.
     if named:
         parts.append(v.only_keys(f.any_of((names, *(each.keys for each in general)))))
     return f.all_of(part for part in parts if getattr(part, "value", None) != TRUE)

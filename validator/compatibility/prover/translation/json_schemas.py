@@ -1,4 +1,4 @@
-"""What a linked JSON Schema demands."""
+"""Translates a JSON Schema, whose references are already linked, into a formula."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -88,8 +88,12 @@ class _Translator:
             yield ~self.formula(schema["not"])
         if "if" in schema:
             condition, then, otherwise = (self.formula(schema.get(name, True)) for name in ("if", "then", "else"))
-            demand = (~condition | then) & (condition | otherwise)
-            yield demand & Mention((condition, then, otherwise)) if {condition, demand} & {TRUE, FALSE} else demand
+            constraint = (~condition | then) & (condition | otherwise)
+            yield (
+                constraint & Mention((condition, then, otherwise))
+                if {condition, constraint} & {TRUE, FALSE}
+                else constraint
+            )
         for name, dependent in schema.get("dependentSchemas", {}).items():
             yield _given(name, self.formula(dependent))
 
@@ -125,7 +129,11 @@ class _Translator:
             yield self._unevaluated(schema, Kind.ARRAY)
 
     def _unevaluated(self, schema: _Schema, kind: Kind) -> Formula:
-        """For each set of branches: if no others apply, what these leave unevaluated must satisfy the keyword."""
+        """Translates `unevaluatedProperties` or `unevaluatedItems`.
+
+        For each set of branches it says: if no other branch applies, what these leave unevaluated satisfies the
+        keyword.
+        """
         keyword = f"unevaluated{_SIZES[kind]}"
         value = self.formula(schema[keyword])
         if value == TRUE:
@@ -147,7 +155,7 @@ class _Translator:
         )
 
     def _applied(self, schema: Subschema, condition: Formula) -> Iterator[tuple[Formula, _Schema]]:
-        """Each schema that can evaluate parts of this one's value, with the condition on which it does."""
+        """Yields each subschema that can evaluate parts of this schema's value, with the condition on which it does."""
         if isinstance(schema, bool):
             return
         yield condition, schema
@@ -194,7 +202,7 @@ def _of_any_value(schema: _Schema) -> Iterator[Formula]:
 
 
 def _of_scalars(schema: _Schema) -> Iterator[Formula]:
-    yield from (demand(exact(schema[keyword])) for keyword, demand in _BOUNDS.items() if keyword in schema)
+    yield from (constraint(exact(schema[keyword])) for keyword, constraint in _BOUNDS.items() if keyword in schema)
     if schema.get(PLAIN_INTEGER):
         yield _PLAIN_INTEGER
     if "format" in schema:
@@ -204,8 +212,8 @@ def _of_scalars(schema: _Schema) -> Iterator[Formula]:
     yield texts.content(encoded="contentEncoding" in schema, holding_json="contentMediaType" in schema)
 
 
-def _given(name: str, demand: Formula) -> Formula:
-    return Mention((v.has(name),)) if demand == TRUE else v.unless(v.has(name), Kind.OBJECT) | demand
+def _given(name: str, constraint: Formula) -> Formula:
+    return Mention((v.has(name),)) if constraint == TRUE else v.unless(v.has(name), Kind.OBJECT) | constraint
 
 
 def _named_keys(schema: _Schema) -> Formula:

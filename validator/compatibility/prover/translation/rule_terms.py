@@ -1,4 +1,4 @@
-"""Names for the parts of a rule, equal only where two contracts would compute the same value from any event."""
+"""Gives CEL expressions canonical names. Two names are equal only if they compute the same value from every event."""
 
 from collections.abc import Mapping
 
@@ -21,13 +21,13 @@ from validator.validation.cel.type_check import reads
 
 
 def term_name(node: Node, event: Shape, variable: str) -> str:
-    """Spacing and the names of loop variables do not count. How the fields are read does."""
+    """Returns the canonical name. Spacing and loop variables' names do not count, but the fields' types do."""
     read = reads(node)
     # A field of which only the size is read counts too: `size` gives the bytes of a base64 text, not its characters.
     shapes = {path: shape for path in read.whole | read.outline if (shape := event.at(path))}
     shapes |= {path: shape for start in read.whole & shapes.keys() for path, shape in shapes[start].walk(start)}
     readers = {path: _reader(shape) for path, shape in shapes.items() if scalar_reader(shape)}
-    return f"{_spelt(node, {variable: 0})} {sorted(readers.items())}"
+    return f"{_canonical(node, {variable: 0})} {sorted(readers.items())}"
 
 
 def _reader(shape: Shape) -> str:
@@ -38,7 +38,7 @@ def epoch_unit(shape: Shape) -> str:
     return str(shape.encoding) if str(shape.encoding).startswith("epoch") else ""
 
 
-def _spelt(node: Node, variables: Mapping[str, object]) -> str:
+def _canonical(node: Node, variables: Mapping[str, object]) -> str:
     match node:
         case Literal(value, _, written):
             return f"{type(value).__name__} {value!r} {written or ''}"
@@ -46,18 +46,20 @@ def _spelt(node: Node, variables: Mapping[str, object]) -> str:
             return f"${variables.get(name, name)}"
         case Loop(macro, variable, over):
             inside = {**variables, variable: f"{len(variables)}{variables.get(variable, '')}+"}
-            return f"{macro}({_spelt(over, variables)}, {[_spelt(each, inside) for each in children(node)[1:]]})"
+            return (
+                f"{macro}({_canonical(over, variables)}, {[_canonical(each, inside) for each in children(node)[1:]]})"
+            )
         case Select() | Has():
             label = f"{type(node).__name__} {node.field!r}"
         case Call():
             label = f"exact {node.function}" if is_exact(node) else node.function
         case _:
             label = type(node).__name__
-    return f"{label}({', '.join(_spelt(each, variables) for each in children(node))})"
+    return f"{label}({', '.join(_canonical(each, variables) for each in children(node))})"
 
 
 def field_path(node: Node, variable: str) -> FieldPath | None:
-    """The steps from the variable, if the node is no more than those."""
+    """Returns the path from `variable` if the node only selects fields, as `event.a.b` does."""
     match node:
         case Variable(name) if name == variable:
             return ()
@@ -68,7 +70,7 @@ def field_path(node: Node, variable: str) -> FieldPath | None:
 
 
 def is_strict(node: Node) -> bool:
-    """Whether it has no value unless every field in it has."""
+    """Whether the expression has a value only if every field in it has one."""
     return not any(
         isinstance(each, Has | Loop) or (isinstance(each, Call) and each.function in ("&&", "||", "?:"))
         for each in walk(node)

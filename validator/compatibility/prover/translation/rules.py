@@ -1,4 +1,4 @@
-"""A contract's rules as formulas: what passing one guarantees, and what breaking one takes."""
+"""Translates a contract's CEL rules into formulas: what passing a rule guarantees, and what breaking it takes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,13 +27,13 @@ class TranslatedRule:
     tree: Node
     event: Shape
     reads: tuple[FieldPath, ...]
-    # Equal for rules that compute the same.
+    # The canonical name, which is equal for rules that compute the same thing.
     name: str
-    # Each way in which the rule can be skipped for an event that is valid all the same.
+    # Each way in which a valid event can skip the rule, because a field that the rule reads has only a warning.
     excuses: frozenset[tuple[FieldPath, bool, str | None]]
-    # True of every valid event.
+    # This is true of every valid event.
     passed: Formula
-    # True of every event that breaks the rule and no field's type.
+    # This is true of every event that breaks the rule while its fields have the right types.
     broken: Formula
 
     def implies(self, other: "TranslatedRule") -> bool:
@@ -54,7 +54,7 @@ def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Con
         for path, shape in event.walk()
         if any(read[: len(path)] == path or path[: len(read)] == read for read in reads if read)
     ]
-    # Only the contract's own demands can be warnings: what the source schema requires excuses nothing.
+    # Only the contract's own constraints can be warnings. Those of its schema never make an event skip a rule.
     excuses = [
         (path, own.required, own.constraints.format)
         for path, _ in related
@@ -71,7 +71,7 @@ def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Con
         term_name(tree, event, EVENT),
         frozenset(excuses),
         passed=skipped | (~outcomes.false & (outcomes.true | outcomes.absent)),
-        broken=well_typed & (outcomes.false | (outcomes.fault & ~outcomes.true)),
+        broken=well_typed & (outcomes.false | (outcomes.error & ~outcomes.true)),
     )
 
 
@@ -80,19 +80,22 @@ def _may_be_null(shape: Shape) -> bool:
 
 
 def order_facts(rules: Sequence[TranslatedRule]) -> Formula:
-    """That the fields which rules compare, and their limits, cannot each be less than the next in a circle."""
+    """Returns a formula that says that `<` is transitive, for the fields that rules compare and for their limits.
+
+    The solver knows each comparison only by name, so it needs this to get from `a < b` and `b < c` to `a < c`.
+    """
     fields: dict[FieldPath, list[Node]] = {}
-    for logic in rules:
-        for node in _compared_fields(logic.tree):
+    for rule in rules:
+        for node in _compared_fields(rule.tree):
             fields.setdefault(field_path(node, EVENT) or (), []).append(node)
     terms = [nodes[0] for nodes in fields.values()]
-    literals = [each for logic in rules for each in walk(logic.tree) if isinstance(each, Literal)]
+    literals = [each for rule in rules for each in walk(rule.tree) if isinstance(each, Literal)]
     triples: list[tuple[Node, ...]] = list(combinations(terms, 3))
     for one, other in combinations(fields.values(), 2):
         limits = {repr(each.value): each for each in (*_limits([*one, *other]), *literals)}
         triples += [(one[0], other[0], limit) for limit in limits.values()]
     conditions = Conditions(rules[0].event)
-    return all_of(~_circle(conditions, *order) for each in triples[:_MAX_ORDER_FACTS] for order in permutations(each))
+    return all_of(~_cycle(conditions, *order) for each in triples[:_MAX_ORDER_FACTS] for order in permutations(each))
 
 
 def _compared_fields(tree: Node) -> Iterator[Node]:
@@ -111,15 +114,18 @@ def _limits(fields: Iterable[Node]) -> Iterator[Literal]:
                 yield Literal(midnight(bound) if isinstance(bound, date) else bound)
 
 
-def _circle(conditions: Conditions, first: Node, second: Node, third: Node) -> Formula:
+def _cycle(conditions: Conditions, first: Node, second: Node, third: Node) -> Formula:
     links = [("<", first, second), ("<=", second, third), ("<=", third, first)]
     return all_of(link.true if (link := conditions.comparison(*each)) else FALSE for each in links)
 
 
 def may_be_nan(event: Shape, rules: Sequence[TranslatedRule]) -> set[FieldPath]:
-    """The numbers that neither a bound nor one of the rules keeps real."""
+    """Returns the `number` fields for which neither a bound nor a rule excludes NaN.
+
+    Avro and Protobuf can carry NaN, with which every comparison is false, but the formulas know only real numbers.
+    """
     numbers = {path for path, shape in event.walk() if shape.type is FieldType.NUMBER and not _is_bounded(shape)}
-    return numbers - {path for logic in rules if not logic.excuses for path in _ordered(logic.tree, event)}
+    return numbers - {path for rule in rules if not rule.excuses for path in _ordered(rule.tree, event)}
 
 
 def _is_bounded(shape: Shape) -> bool:
@@ -127,7 +133,7 @@ def _is_bounded(shape: Shape) -> bool:
 
 
 def _ordered(node: Node, event: Shape) -> Iterator[FieldPath]:
-    """The fields that must pass a comparison for the rule to pass."""
+    """Yields the fields that must pass a comparison for the rule to pass."""
     if not isinstance(node, Call):
         return
     if node.function == "&&":

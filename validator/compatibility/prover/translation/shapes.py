@@ -1,4 +1,4 @@
-"""What a contract's own fields demand. This follows `validation.shape_check` step for step."""
+"""Translates a contract's own fields into formulas. It must agree with the field checks in `validation.fields`."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -47,12 +47,12 @@ _READINGS = {FieldType.TIMESTAMP: texts.TIMESTAMP, FieldType.DATE: texts.DATE, F
 
 
 def shape_formula(shape: Shape, *, warnings: bool = False) -> Formula:
-    """With `warnings`, demands of every severity count."""
-    binding = warnings or shape.severity is Severity.ERROR
-    takes_null = shape.nullable or (not binding and (shape.required or shape.type is FieldType.ANY))
+    """Returns the formula for the values that a shape accepts. With `warnings`, constraints of every severity count."""
+    is_enforced = warnings or shape.severity is Severity.ERROR
+    takes_null = shape.nullable or (not is_enforced and (shape.required or shape.type is FieldType.ANY))
     parts = [typed(shape, nullable=takes_null)]
-    if binding:
-        parts += _demands(shape)
+    if is_enforced:
+        parts += _constraints(shape)
     elif shape.allowed_values:
         parts.append(Hint(Kind.STRING, tuple(map(str, shape.allowed_values))))
     for name, field in shape.fields.items():
@@ -64,18 +64,18 @@ def shape_formula(shape: Shape, *, warnings: bool = False) -> Formula:
         element = shape_formula(shape.element, warnings=warnings)
         parts += [v.items(element)] if shape.type is not FieldType.MAP else []
         parts += [v.members(~declared, element)] if shape.type is not FieldType.ARRAY else []
-    elif shape.type is FieldType.OBJECT and _refuses_others(shape, warnings):
+    elif shape.type is FieldType.OBJECT and _rejects_undeclared(shape, warnings):
         parts.append(v.only_keys(declared))
     return all_of(parts)
 
 
-def _refuses_others(shape: Shape, warnings: bool) -> bool:
+def _rejects_undeclared(shape: Shape, warnings: bool) -> bool:
     others = shape.additional_fields
     return others is AdditionalFields.REJECT or (warnings and others is AdditionalFields.WARN)
 
 
 def _unit(shape: Shape) -> int | None:
-    """For a time since the epoch, the nanoseconds in its unit."""
+    """Returns the nanoseconds in one unit of an epoch timestamp, or None for any other shape."""
     return NANOS_PER_UNIT.get(shape.encoding) if shape.encoding and shape.type is FieldType.TIMESTAMP else None
 
 
@@ -86,11 +86,12 @@ def _reading(shape: Shape) -> Reading | None:
 
 
 def json_kind(shape: Shape) -> Kind:
-    """Of any type but `any`."""
+    """Returns the kind of JSON value that a shape is written as. The shape's type must not be `any`."""
     return Kind.NUMBER if _unit(shape) else Kind.STRING if _reading(shape) else _KINDS.get(shape.type, Kind.STRING)
 
 
 def typed(shape: Shape, *, nullable: bool = False) -> Formula:
+    """Returns the formula for a shape's type alone, without its constraints."""
     if shape.type is FieldType.ANY:
         return TRUE if nullable else ~v.NULL
     kind = Is((json_kind(shape), Kind.NULL) if nullable else (json_kind(shape),))
@@ -106,7 +107,7 @@ def typed(shape: Shape, *, nullable: bool = False) -> Formula:
 
 
 def measured(shape: Shape, number: Formula) -> Formula:
-    """A demand on the number that a value is, or holds."""
+    """Applies a formula to the number that a value is, or that its string holds."""
     reading = _reading(shape)
     return number if reading is None or number == TRUE else Reads(Kind.STRING, reading, number)
 
@@ -125,13 +126,13 @@ def compared(shape: Shape, sign: str, bound: Bound) -> Formula:
     return v.below(Fraction(nanos, unit)) if nanos > 0 else v.at_most(Fraction(nanos - 1, unit))
 
 
-def _demands(shape: Shape) -> Iterator[Formula]:
+def _constraints(shape: Shape) -> Iterator[Formula]:
     limits = shape.constraints
     if shape.allowed_values is not None:
         yield v.NULL | _allowed(shape, shape.allowed_values)
-    judged = Instant if shape.type is FieldType.TIMESTAMP else date if shape.type is FieldType.DATE else Decimal
+    bound_type = Instant if shape.type is FieldType.TIMESTAMP else date if shape.type is FieldType.DATE else Decimal
     for name, sign in BOUNDS.items():
-        if isinstance(bound := getattr(limits, name), judged) and shape.type is not FieldType.BYTES:
+        if isinstance(bound := getattr(limits, name), bound_type) and shape.type is not FieldType.BYTES:
             yield compared(shape, sign, bound)
         if (
             isinstance(bound, Instant)
@@ -140,7 +141,7 @@ def _demands(shape: Shape) -> Iterator[Formula]:
         ):
             yield Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
     if shape.type in NUMBERS or shape.type is FieldType.ANY:
-        yield from (measured(shape, demand) for demand in _digits(shape))
+        yield from (measured(shape, formula) for formula in _digits(shape))
     if shape.type in _MAY_BE_TEXT:
         yield v.sized(Kind.STRING, limits.min_length, limits.max_length)
         yield TRUE if limits.format is None else texts.formatted(limits.format)
@@ -157,7 +158,7 @@ def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
     if not (_reading(shape) or _unit(shape)):
         return v.one_of_values(values)
     read = reader_for(shape)
-    # A contract holds the allowed values of a decimal as numbers, even where events write them as text.
+    # A contract holds the allowed values of a decimal as numbers, even if events write them as strings.
     if shape.type is FieldType.DECIMAL:
         values = tuple(str(value) if isinstance(value, Decimal) else value for value in values)
     return any_of(_equal(shape, meant, value) for value in values if not isinstance(meant := read(value), TypeMismatch))
@@ -173,7 +174,7 @@ def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:
 
 def _digits(shape: Shape) -> Iterator[Formula]:
     def after_the_point(most: int) -> Formula:
-        # A `number` is judged as its shortest text, so 1.50 has one digit after the point. But 1.0 keeps its one.
+        # A `number` is checked in its shortest form, so 1.50 has one digit after the point. But 1.0 keeps its one.
         is_shortened = shape.type is FieldType.NUMBER and most > 0
         return v.multiple_of(Fraction(1, 10**most)) if is_shortened else Places(Kind.NUMBER, most)
 
@@ -193,7 +194,7 @@ def _digits(shape: Shape) -> Iterator[Formula]:
 
 
 def present(path: FieldPath, value: Formula = TRUE) -> Formula:
-    """There is a value at `path`, for EACH in some item, and it is not null."""
+    """Says that `path` has a value that is not null and satisfies `value`. EACH in the path means some item."""
     if not path:
         return ~v.NULL & value
     inner = present(path[1:], value)
@@ -203,7 +204,7 @@ def present(path: FieldPath, value: Formula = TRUE) -> Formula:
 
 
 def wherever(path: FieldPath, value: Formula) -> Formula:
-    """Whatever is at `path` satisfies `value`."""
+    """Says that every value at `path`, if there is any, satisfies `value`."""
     for step in reversed(path):
         value = v.items(value) & v.members(TRUE, value) if step == EACH else v.member(step, value)
     return value

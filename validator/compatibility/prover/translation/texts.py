@@ -1,4 +1,4 @@
-"""Patterns, formats, and the texts that hold a number, a time or bytes."""
+"""Translates constraints on strings: patterns, formats, and strings that hold a number, a time or bytes."""
 
 import base64
 import re
@@ -56,9 +56,9 @@ FORMATS = {
     "uri-template": ("", "/a/{id}"),
     "uuid": (r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", "123e4567-e89b-42d3-a456-426614174000"),
 }
-# Formats that are no more than their patterns.
+# These formats accept exactly what their patterns match.
 _REGULAR = frozenset({"uuid", "ipv4"})
-# Odd texts that the validator takes for the format, and that a pattern or a length limit is likely to reject.
+# The validator accepts these unusual strings, and a pattern or a length limit is likely to reject them.
 _ODD_EXAMPLES = {"email": ('"a@b"@example.com', '"A quoted name with spaces"@example.com')}
 _LONGEST = {"hostname": 253, "ipv6": 45}
 WIDER_FORMATS = {"uri": ("uri-reference", "iri"), "uri-reference": ("iri-reference",), "iri": ("iri-reference",)}
@@ -73,6 +73,7 @@ def _examples(*values: str) -> Formula:
 
 
 def matching(pattern: str) -> Formula:
+    """Returns the formula for a pattern. A pattern that has no exact automaton becomes an opaque atom."""
     parsed = parse(pattern)
     if parsed.exact:
         return Matches(Kind.STRING, pattern)
@@ -94,8 +95,8 @@ def formatted(name: str) -> Formula:
     return implied if name in _REGULAR else Opaque(Kind.STRING, f"the format {name}", format_matcher(name), implied)
 
 
-def seconds(moment: Instant | date) -> Fraction:
-    return Fraction((moment if isinstance(moment, Instant) else midnight(moment)).nanos, NANOS_PER_SECOND)
+def seconds(timestamp: Instant | date) -> Fraction:
+    return Fraction((timestamp if isinstance(timestamp, Instant) else midnight(timestamp)).nanos, NANOS_PER_SECOND)
 
 
 def _timestamp_text(second: int | Decimal) -> str:
@@ -147,7 +148,7 @@ BYTE_COUNT = Reading(
 
 
 def layout_reading(name: str | None) -> Reading | None:
-    """The time in a text whose format is a layout, such as dd.MM.yyyy."""
+    """Returns the reading for the time in a string whose format is a layout, such as dd.MM.yyyy."""
     if name is None or (layout := time_format(name)) is None:
         return None
 
@@ -163,7 +164,7 @@ def layout_reading(name: str | None) -> Reading | None:
 
 
 def content(*, encoded: bool, holding_json: bool) -> Formula:
-    """JSON Schema's `contentEncoding` and `contentMediaType`, where a draft asserts them."""
+    """Returns the formula for JSON Schema's `contentEncoding` and `contentMediaType`, where a draft asserts them."""
 
     def holds_json(text: str) -> bool:
         try:
@@ -172,24 +173,25 @@ def content(*, encoded: bool, holding_json: bool) -> Formula:
             return False
         return True
 
-    # Not the atom of a `bytes` field: the two decoders differ on stray bits in the last character.
-    demand = matching(_BASE64) & _examples("e30=", "eA==") if encoded else TRUE
+    # This is not the atom of a `bytes` field, because the two decoders differ on stray bits in the last character.
+    formula = matching(_BASE64) & _examples("e30=", "eA==") if encoded else TRUE
     if holding_json:
-        demand &= Opaque(Kind.STRING, f"JSON in {'base64' if encoded else 'a string'}", holds_json, _examples("{}"))
-    return demand
+        formula &= Opaque(Kind.STRING, f"JSON in {'base64' if encoded else 'a string'}", holds_json, _examples("{}"))
+    return formula
 
 
 def in_layout(layout: str, second: int | Decimal) -> str:
-    moment = _EPOCH + timedelta(seconds=int(min(max(second, FIRST_SECOND), LAST_SECOND)))
+    """Writes a time in a layout such as dd.MM.yyyy. A mistake here can cost an example, but not falsify a proof."""
+    timestamp = _EPOCH + timedelta(seconds=int(min(max(second, FIRST_SECOND), LAST_SECOND)))
 
     def text_of(part: re.Match[str]) -> str:
         run, quoted, letter = part[0], part[1], part[2]
         if quoted is not None:
             return quoted.replace("''", "'") or "'"
         if code := _NAME_CODES.get(run) or _NUMBER_CODES.get(letter):
-            return moment.strftime(code)
+            return timestamp.strftime(code)
         if letter in ("y", "u", "Y"):
-            return f"{moment.year:04}"[-2 if len(run) == 2 else 0 :]
+            return f"{timestamp.year:04}"[-2 if len(run) == 2 else 0 :]
         return {"S": "0" * len(run), "T": run, None: ""}.get(letter, "Z")
 
     return _LAYOUT_PART.sub(text_of, layout)
