@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.revisions import NOW, Repo, judged, orders
+from tests.support.revisions import NOW, Repo, findings_of, orders
 from validator import compare, load_contract
 from validator.check import RevisionChecker
 from validator.check.check import check_against, check_files
@@ -80,7 +80,7 @@ def test_a_registered_version_keeps_what_its_consumers_read(repo):
     assert resolved_reads(old) == {"report": ("",)}
     for reads, status in ((["tip"], "breaking"), (["id"], "compatible"), ([""], "breaking")):
         checker = RevisionChecker(False, present(NOW), stored_reads={("orders", old.number): {"report": reads}})
-        assert ("field_removed", "tip", status) in judged(checker.check_pair(old, new))
+        assert ("field_removed", "tip", status) in findings_of(checker.check_pair(old, new))
 
 
 def test_a_deprecated_field_shows_who_still_reads_it(repo):
@@ -127,7 +127,7 @@ class TestUpstream:
         repo.commit({"contracts/baskets/1.yaml": orders(1, TIP, name="baskets")})
         repo.commit({"contracts/baskets/2.yaml": orders(2, offered, name="baskets")})
         repo.write({OLD: orders(1, own, more), NEW: orders(2, own, more)})
-        assert judged(checked()) == ([("upstream_broken", "tip", "breaking")] if status == "breaking" else [])
+        assert findings_of(checked()) == ([("upstream_broken", "tip", "breaking")] if status == "breaking" else [])
         for path in (None, "contracts/orders"):
             assert [it.status for it in check_against("main", path, CHECKER).revisions] == [status, status]
 

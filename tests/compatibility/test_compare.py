@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from tests.support.contracts import ORDERS
-from tests.support.revisions import avro, field, json_schema, judged, proto, revise, version
+from tests.support.revisions import avro, field, findings_of, json_schema, proto, revise, version
 from validator import Validator, compare, load_contract
 
 TEXT, COUNT = "type: string", "type: integer"
@@ -35,7 +35,7 @@ def test_an_optional_field_is_safe_unless_producers_may_already_send_it():
     assert "only declared fields" in report.notes[0]
     strictly = assert_shown_to_break(old, new, strict=True)
     assert "tip" in json.loads(strictly.backward.counterexample)
-    assert judged(strictly) == [("field_added", "tip", "breaking")]
+    assert findings_of(strictly) == [("field_added", "tip", "breaking")]
 
 
 def test_the_assumption_names_no_field_when_it_is_about_all_of_them():
@@ -89,7 +89,7 @@ TIGHTENED = {
 
 
 @pytest.mark.parametrize("pair", TIGHTENED.values(), ids=TIGHTENED)
-def test_a_new_demand_breaks_with_an_event_to_show(pair):
+def test_a_new_constraint_breaks_with_an_event_to_show(pair):
     [finding] = assert_shown_to_break(*pair()).findings
     assert finding.evidence[0].counterexample
 
@@ -126,7 +126,7 @@ def test_a_new_enum_value_needs_review():
 
 def test_millis_to_micros_breaks_in_any_mode():
     old, new = (field(f"type: timestamp, encoding: epoch_{it}", "compatibility: none") for it in ("millis", "micros"))
-    assert judged(revise(old, new)) == [("encoding_changed", "a", "breaking")]
+    assert findings_of(revise(old, new)) == [("encoding_changed", "a", "breaking")]
 
 
 @pytest.mark.parametrize(
@@ -146,11 +146,11 @@ def test_millis_to_micros_breaks_in_any_mode():
 )
 def test_an_avro_number_that_means_something_else_breaks(before, after, change):
     report = revise(avro(1, {"name": "a", "type": before}), avro(2, {"name": "a", "type": after}))
-    assert judged(report) == [(change, "a", "breaking")]
+    assert findings_of(report) == [(change, "a", "breaking")]
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_mode_demands_its_own_directions(mode):
+def test_a_mode_requires_its_own_directions(mode):
     narrow, wide = (field(f"{COUNT}, constraints: {{maximum: {n}}}", f"compatibility: {mode}") for n in (5, 9))
     assert (revise(wide, narrow).status == "breaking") == mode.startswith(("backward", "full"))
     assert (revise(narrow, wide).status == "breaking") == mode.startswith(("forward", "full"))
@@ -159,14 +159,14 @@ def test_a_mode_demands_its_own_directions(mode):
 
 def test_a_revision_cannot_loosen_its_own_check():
     report = revise(field(TEXT), field(f"{TEXT}, required: true", "compatibility: none"))
-    assert judged(report) == [("required_added", "a", "breaking"), ("compatibility_changed", "", "review")]
+    assert findings_of(report) == [("required_added", "a", "breaking"), ("compatibility_changed", "", "review")]
 
 
 def test_only_the_change_that_breaks_is_blamed():
     def body(a, b):
         return f"fields: [{{name: a, {COUNT}, constraints: {{{a}}}}}, {{name: b, {COUNT}, constraints: {{{b}}}}}]"
 
-    assert judged(
+    assert findings_of(
         revise(body("minimum: 0, maximum: 5", "maximum: 5"), body("minimum: 1, maximum: 6", "maximum: 4"))
     ) == [
         ("constraint_tightened", "a", "breaking"),
@@ -177,22 +177,22 @@ def test_only_the_change_that_breaks_is_blamed():
 
 def test_a_likely_rename_gets_the_overlap_steps():
     report = revise(field(TEXT).replace("name: a,", "name: zip,"), field(TEXT).replace("name: a,", "name: zip_code,"))
-    assert judged(report) == [("field_removed", "zip", "breaking"), ("field_added", "zip_code", "compatible")]
+    assert findings_of(report) == [("field_removed", "zip", "breaking"), ("field_added", "zip_code", "compatible")]
     assert "add 'zip_code' and send both" in report.findings[0].message
 
 
-def test_a_closed_object_is_not_blamed_for_the_fields_that_it_refuses():
+def test_a_closed_object_is_not_blamed_for_the_fields_that_it_rejects():
     more = "compatibility: full\nadditional_fields: reject"
     for old, new, change in ((ID_ONLY, field(TEXT), "field_added"), (field(TEXT), ID_ONLY, "field_removed")):
         report = revise(old + more, new + more)
-        assert judged(report) == [(change, "a", "breaking")]
+        assert findings_of(report) == [(change, "a", "breaking")]
         assert "a" in json.loads(report.findings[0].evidence[0].counterexample)
 
 
 def test_a_nested_object_that_inherits_additional_fields_is_not_listed_again():
     nested = f"type: object, fields: [{{name: b, {TEXT}}}]"
     report = revise(field(nested), field(nested, "additional_fields: reject"), strict=True)
-    assert judged(report) == [("additional_fields_rejected", "", "breaking")]
+    assert findings_of(report) == [("additional_fields_rejected", "", "breaking")]
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ class TestDeprecation:
     @pytest.mark.parametrize("mode", MODES)
     def test_a_completed_one_is_compatible_in_any_mode(self, mode):
         more = f"compatibility: {mode}\nadditional_fields: reject"
-        assert judged(revise(field(self.DUE, more), ID_ONLY + more)) == [("field_removed", "a", "compatible")]
+        assert findings_of(revise(field(self.DUE, more), ID_ONLY + more)) == [("field_removed", "a", "compatible")]
 
     @pytest.mark.parametrize(
         ("now", "status"),
@@ -256,7 +256,7 @@ class TestDeprecation:
         ],
     )
     def test_a_reader_or_a_missing_date_keeps_it_open(self, old, new):
-        assert judged(revise(old, new))[0] == ("field_removed", "a", "breaking")
+        assert findings_of(revise(old, new))[0] == ("field_removed", "a", "breaking")
 
     def test_a_finished_one_does_not_haunt_a_transitive_history(self):
         more = "compatibility: full_transitive\nadditional_fields: reject"
@@ -312,7 +312,7 @@ class TestAvro:
             for number, name, aliases in ((1, "a", []), (2, "b", ["a"]), (3, "c", ["b"]))
         )
         assert directions(revise(a, b)) == directions(revise(b, c)) == ("compatible", "incompatible")
-        assert judged(revise(a, b)) == [("field_renamed", "a", "breaking")]
+        assert findings_of(revise(a, b)) == [("field_renamed", "a", "breaking")]
         assert revise(b, c, history=[a]).backward.status == "incompatible"
 
     def test_a_field_with_no_default_breaks_even_inside_a_nullable_record(self):
@@ -321,7 +321,7 @@ class TestAvro:
 
         x, y = {"name": "x", "type": "int"}, {"name": "y", "type": "int"}
         report = revise(outer(1, x), outer(2, x, y))
-        assert (report.backward.status, judged(report)) == ("incompatible", [("field_added", "a.y", "breaking")])
+        assert (report.backward.status, findings_of(report)) == ("incompatible", [("field_added", "a.y", "breaking")])
 
     @pytest.mark.parametrize(("default", "status"), [({}, "incompatible"), ({"default": None}, "compatible")])
     def test_nullable_is_not_a_default(self, default, status):
@@ -332,7 +332,10 @@ class TestAvro:
     def test_a_new_namespace_is_compatible_with_a_warning(self):
         x = {"name": "x", "type": "int"}
         report = revise(avro(1, x, namespace="shop"), avro(2, x, namespace="store"))
-        assert (directions(report), judged(report)) == (("compatible",) * 2, [("namespace_changed", "", "compatible")])
+        assert (directions(report), findings_of(report)) == (
+            ("compatible",) * 2,
+            [("namespace_changed", "", "compatible")],
+        )
         assert report.notes[0].startswith("Warning")
 
     def test_gaining_a_default_does_not_break_a_reader(self):
@@ -356,7 +359,7 @@ class TestProtobuf:
     )
     def test_numbers_decide_the_wire_and_names_the_people(self, members, wire_safe, findings):
         report = revise(proto(1, self.OLD), proto(2, members))
-        assert (directions(report) == ("compatible",) * 2, judged(report)) == (wire_safe, findings)
+        assert (directions(report) == ("compatible",) * 2, findings_of(report)) == (wire_safe, findings)
 
     def test_a_rename_names_the_consumers_of_the_old_name(self):
         old = proto(1, self.OLD, "consumers: [{name: billing, reads: [note]}]")
@@ -367,7 +370,7 @@ def test_bare_schemas_are_exempt_from_version_numbers(tmp_path):
     for name, extra in (("old", {}), ("new", {"maxLength": 9})):
         (tmp_path / f"{name}.json").write_text(json.dumps({"type": "string", "minLength": 1, **extra}))
     old, new = load_contract(tmp_path / "old.json"), load_contract(tmp_path / "new.json")
-    assert judged(compare(new, old)) == [("constraint_loosened", "", "compatible")]
+    assert findings_of(compare(new, old)) == [("constraint_loosened", "", "compatible")]
     assert compare(old, new).findings[0].entry is None
 
 

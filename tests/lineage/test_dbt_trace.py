@@ -150,7 +150,7 @@ def test_what_cannot_be_traced_is_unknown_with_its_children_but_only_for_fields_
     assert levels(dropping("note", shop)) == {ARCHIVE}
 
 
-def test_a_branch_that_was_not_compiled_leaves_a_doubt(shop):
+def test_a_branch_that_was_not_compiled_is_unknown(shop):
     def add_branch(nodes):
         nodes["model.shop.coupon_uses"]["raw_code"] += "{% if is_incremental() %} and note > 0 {% endif %}"
 

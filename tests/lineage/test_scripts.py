@@ -118,7 +118,7 @@ def test_what_cannot_be_traced_may_use_anything(sql, why):
     assert why in use.how
 
 
-def test_a_column_that_may_be_the_subquerys_own_is_in_doubt():
+def test_a_column_that_may_be_the_subquerys_own_is_unknown():
     [use] = uses_of("select 1 from orders where exists (select 1 from other where total > 0)")
     assert (use.origin.path, use.certain) == (("Total",), False)
 

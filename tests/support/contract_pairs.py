@@ -85,11 +85,11 @@ def _limits(dice, kind):
     return dice.some(min_items=(1, 2), max_items=(2, 3), unique_items=(True,)) if kind == "array" else {}
 
 
-def _demands(dice, kind):
-    demands = dice.some(8, severity=("warning",))
+def _constraints(dice, kind):
+    constraints = dice.some(8, severity=("warning",))
     if kind == "string" and not dice.pick("listed", range(5)):
-        return demands | {"allowed_values": dice.pick("values", (["a"], ["a", "b"], ["ab", "b", "a"]))}
-    return demands | ({"constraints": limits} if (limits := _limits(dice, kind)) else {})
+        return constraints | {"allowed_values": dice.pick("values", (["a"], ["a", "b"], ["ab", "b", "a"]))}
+    return constraints | ({"constraints": limits} if (limits := _limits(dice, kind)) else {})
 
 
 def _rules(dice):
@@ -102,7 +102,7 @@ def _yaml(keys):
 
 
 class _Json:
-    def judge(self, contract, writer):
+    def acceptor(self, contract, writer):
         check = Checker(contract).check
         return lambda data: check(data).valid
 
@@ -117,7 +117,12 @@ class Native(_Json):
         spec = self._object(dice, 0)
         if rules := _rules(dice):
             spec["fields"] += [
-                {"name": name, **kind, **_demands(dice / name, kind["type"]), **(dice / name).some(2, required=(True,))}
+                {
+                    "name": name,
+                    **kind,
+                    **_constraints(dice / name, kind["type"]),
+                    **(dice / name).some(2, required=(True,)),
+                }
                 for name, kind in ruled.items()
             ]
         return spec | {"rules": rules}
@@ -130,7 +135,7 @@ class Native(_Json):
 
     def _value(self, dice, depth):
         kind = dice.pick("type", [*_VALUES, "string", "any", *(("object", "array", "map") if depth < 3 else ())])
-        spec = {"type": kind, **_demands(dice, kind)}
+        spec = {"type": kind, **_constraints(dice, kind)}
         if kind in ("array", "map"):
             spec["items" if kind == "array" else "values"] = self._value(dice / "each", depth + 1)
         return spec | (self._object(dice, depth) if kind == "object" else {})
@@ -256,9 +261,9 @@ class _Binary:
     frame = b"\0\0\0\0\1"
 
     def _contract(self, dice, kinds):
-        """`kinds` is the contract's type for each field that can be given demands."""
+        """`kinds` is the contract's type for each field that can be given constraints."""
         fields = [
-            {"name": name, "type": kind, **_demands(dice / name, kind), **(dice / name).some(required=(True,))}
+            {"name": name, "type": kind, **_constraints(dice / name, kind), **(dice / name).some(required=(True,))}
             for name, kind in kinds.items()
             if kind and not dice.pick(f"{name} declared", range(2))
         ]
@@ -266,7 +271,7 @@ class _Binary:
         keys = {"fields": fields, "rules": ruled, "framing": "confluent"}
         return keys | dice.some(additional_fields=("reject",))
 
-    def judge(self, contract, writer):
+    def acceptor(self, contract, writer):
         check = Checker(contract, ReadOptions(schemas={1: WriterSchema(writer.format, writer.schema)})).check
         return lambda data: check(data).valid
 

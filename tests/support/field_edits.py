@@ -1,7 +1,7 @@
 """Seeded edits to one field of a contract in each format, and records that hold the boundary values of its type.
 
 `contract_pairs` varies the structure of a whole contract. This varies what one field is: its type in the schema, where
-it sits, what the contract demands of it, and a rule that reads it. Nothing here uses the prover.
+it sits, its constraints, and a rule that reads it. Nothing here uses the prover.
 """
 
 import json
@@ -23,7 +23,7 @@ TEXTS = ("", "a", "b", "abc", "abcd", "éééé", "1", "2", "1.0", "-1", UUID, "
 BYTES = (b"", b"a", b"\xff", b"abcd", b"\0\1", (123_456).to_bytes(3), (10**9 - 1).to_bytes(4), b"\x7f" * 16, b"a" * 500)
 
 # What a contract may add to a field of each family of types, and the rules that may read it as `event.a`.
-DEMANDS = {
+CONSTRAINTS = {
     "number": (
         *({"constraints": {name: limit}} for name, limit in (("minimum", 0), ("maximum", 2), ("multiple_of", 2))),
         *({"constraints": {"exclusive_maximum": 1}}, {"constraints": {"scale": 1}}, {"constraints": {"precision": 4}}),
@@ -50,7 +50,7 @@ class Spec:
     # A key of the format's `types` in that family.
     type: str
     place: str = "plain"
-    demands: str = "{}"
+    constraints: str = "{}"
     rule: str = ""
     required: bool = False
     # Whether there is a second field, `b`, and whether it is required.
@@ -69,7 +69,7 @@ def edited(dialect, spec, random):
     options = {
         "type": list(dialect.types[spec.family]),
         "place": dialect.places,
-        "demands": ["{}", *map(json.dumps, DEMANDS[spec.family])],
+        "constraints": ["{}", *map(json.dumps, CONSTRAINTS[spec.family])],
         "rule": ["", *RULES[spec.family]],
         "required": [False, True],
         "other": ["none", "optional", "required"],
@@ -79,8 +79,8 @@ def edited(dialect, spec, random):
 
 
 def _body(spec, own, other=None, **keys):
-    """The contract's keys. `own` is what it says about `a` besides the demands."""
-    field = own | json.loads(spec.demands)
+    """The contract's keys. `own` is what it says about `a` besides the constraints."""
+    field = own | json.loads(spec.constraints)
     if spec.place == "array":
         field = {"type": "array", "items": field or {"type": "any"}, "constraints": {"unique_items": True}}
     keys["fields"] = [{"name": "a", **field, "required": spec.required}]

@@ -25,7 +25,7 @@ def revise(old, new, *, to=2, **options):
     return compare(old, new, **{"now": NOW, **options})
 
 
-def judged(report):
+def findings_of(report):
     return [(finding.change, finding.field, finding.status) for finding in report.findings]
 
 

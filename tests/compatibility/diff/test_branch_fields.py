@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.revisions import json_schema, judged, revise
+from tests.support.revisions import findings_of, json_schema, revise
 
 TEXT, WHOLE, NUMBER = ({"type": name} for name in ("string", "integer", "number"))
 
@@ -51,7 +51,7 @@ def short_keys(**fields):
 )
 def test_it_breaks_and_is_listed_once(old, new, change, field):
     report = revise(json_schema(1, old), json_schema(2, new))
-    assert [it for it in judged(report) if it[2] != "compatible"] == [(change, field, "breaking")]
+    assert [it for it in findings_of(report) if it[2] != "compatible"] == [(change, field, "breaking")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.avro import array, enum, logical, record
 from tests.support.contracts import contract_from
-from tests.support.revisions import avro, judged, revise, version
+from tests.support.revisions import avro, findings_of, revise, version
 from validator import Validator
 from validator.compatibility.prover import prove
 from validator.compatibility.prover.logic import solver
@@ -66,7 +66,7 @@ BROKEN = {
         native("type: number", rule="event.a <= 1e16"),
         native("type: number, constraints: {maximum: 10000000000000000}"),
     ),
-    "more fields demanded than declared": lambda: tuple(
+    "more fields required than declared": lambda: tuple(
         schema(minProperties=2, properties={"a": {"maxLength": most}}) for most in (5, 3)
     ),
     "Avro precision": lambda: (of_avro(decimal(9)), of_avro(decimal(4))),
@@ -197,6 +197,6 @@ def test_each_tightened_field_takes_the_same_work_however_many_there_are(monkeyp
     for count in (10, 100):
         steps.clear()
         report = revise(fields(1, count, 64), fields(2, count, 40))
-        assert {status for _, _, status in judged(report)} == {"breaking"}
+        assert {status for _, _, status in findings_of(report)} == {"breaking"}
         totals.append(sum(steps))
     assert totals[1] <= 11 * totals[0]

@@ -22,7 +22,7 @@ EDITS = 5
 
 def accepted(dialect, writer, reader, seed, strict):
     """Records that the writer accepts. For JSON, some are drawn for the reader, and so have its fields."""
-    random, accepts = Random(seed), dialect.judge(writer.contract, writer.contract)
+    random, accepts = Random(seed), dialect.acceptor(writer.contract, writer.contract)
     sources = (writer, writer, reader) if writer.contract.format is Format.JSON else (writer,)
     for _ in range(EVENTS):
         event = dialect.event(random.choice(sources).spec, random)
@@ -36,7 +36,7 @@ def accepted(dialect, writer, reader, seed, strict):
 def check(dialect, writer, reader, seed, strict):
     """The direction's status, and the number of events that put it to the test."""
     direction = prove(writer.contract, reader.contract, strict=strict)
-    reads = dialect.judge(reader.contract, writer.contract)
+    reads = dialect.acceptor(reader.contract, writer.contract)
     context = json.dumps({"seed": seed, "strict": strict, "writer": writer.spec, "reader": reader.spec})
     if direction.status == "compatible":
         records = set(accepted(dialect, writer, reader, seed, strict))
@@ -48,7 +48,7 @@ def check(dialect, writer, reader, seed, strict):
         assert not any(accepted(dialect, writer, reader, seed, strict))
         return "untested", 0
     if direction.status == "incompatible" and writer.contract.format is Format.JSON:
-        assert dialect.judge(writer.contract, writer.contract)(direction.counterexample), context
+        assert dialect.acceptor(writer.contract, writer.contract)(direction.counterexample), context
         assert not reads(direction.counterexample), context
     return direction.status, 0
 
@@ -84,7 +84,7 @@ def edit_pairs(edits, load):
 @pytest.mark.timeout(5 * SEEDS)
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_boundary_value_contradicts_the_proof_of_an_edit(name):
-    edits, judge, statuses, refuted = FORMATS[name], DIALECTS[name].judge, Counter(), []
+    edits, acceptor, statuses, refuted = FORMATS[name], DIALECTS[name].acceptor, Counter(), []
 
     @cache
     def load(spec):
@@ -93,12 +93,12 @@ def test_no_boundary_value_contradicts_the_proof_of_an_edit(name):
 
     @cache
     def valid_records(spec):
-        return list(filter(judge(load(spec), load(spec)), edits.records(spec, load(spec))))
+        return list(filter(acceptor(load(spec), load(spec)), edits.records(spec, load(spec))))
 
     for writer, reader in edit_pairs(edits, load):
         status = str(prove(load(writer), load(reader), strict=False).status)
         if status == "compatible":
-            reads = judge(load(reader), load(writer))
+            reads = acceptor(load(reader), load(writer))
             refuted += [(writer, reader, data) for data in valid_records(writer) if not reads(data)][:1]
             status = status if valid_records(writer) else "untested"
         statuses[status] += 1

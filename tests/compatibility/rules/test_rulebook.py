@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.odcs import document, loaded
 from tests.support.paths import ROOT
-from tests.support.revisions import NOW, avro, field, json_schema, judged, proto, revise, version
+from tests.support.revisions import NOW, avro, field, findings_of, json_schema, proto, revise, version
 from validator.check import RevisionChecker
 from validator.commands.clock import present
 from validator.compatibility.diff.change import ChangeId
@@ -73,12 +73,12 @@ def colours(values):
 
 
 def folder(before, after):
-    def judge():
+    def check():
         sides = ({it.number: it for it in (version(n, ID_ONLY) for n in side)} for side in (before, after))
         [revision] = RevisionChecker(strict=False, now=present(NOW)).check_versions(*sides)
         return revision
 
-    return judge
+    return check
 
 
 # (id, before, after, field, status), or with a function that gives the report in place of before and after.
@@ -247,17 +247,17 @@ ALONGSIDE = {
 @pytest.mark.parametrize(("change", "old", "new", "path", "status"), CASES, ids=[case[0] for case in CASES])
 def test_a_change_gives_its_finding_and_no_other(change, old, new, path, status):
     report = old() if callable(old) else revise(old, new)
-    assert judged(report) == [(change, path, status), *ALONGSIDE.get(change, ())]
+    assert findings_of(report) == [(change, path, status), *ALONGSIDE.get(change, ())]
     assert report.status == status
     finding = report.findings[0]
     assert bool(finding.advice) == (status != OK)
 
 
 def test_another_name_for_utc_is_no_change():
-    assert judged(zones("defaultTimezone: UTC", "defaultTimezone: Etc/UTC")()) == []
+    assert findings_of(zones("defaultTimezone: UTC", "defaultTimezone: Etc/UTC")()) == []
 
 
-def test_every_id_has_a_ruling_and_a_case():
+def test_every_id_has_a_classification_and_a_case():
     assert list(RULEBOOK) == list(ChangeId)
     # These two take more than a pair of contracts, and are tested with the use case.
     assert set(ChangeId) - {case[0] for case in CASES} == {"upstream_broken", "traffic_quarantined"}
@@ -265,4 +265,4 @@ def test_every_id_has_a_ruling_and_a_case():
 
 def test_the_manual_lists_every_rule_as_the_code_has_it():
     rows = re.findall(r"^\| `(\w+)` \| (\w+) \| (low|medium|high) \|", (ROOT / "docs/changes.md").read_text(), re.M)
-    assert rows == [(change, ruling.status, ruling.severity) for change, ruling in RULEBOOK.items()]
+    assert rows == [(change, row.status, row.severity) for change, row in RULEBOOK.items()]

@@ -95,9 +95,9 @@ def retyped(before, after):
 
 
 def recounted(before, after):
-    """buf has no directions, so a fault in either counts."""
-    faults = (*protobuf.mismatches(before, after), *protobuf.mismatches(after, before))
-    return (it.field for it in faults if it.kind in (MismatchKind.CARDINALITY, MismatchKind.MISSING))
+    """buf has no directions, so a mismatch in either counts."""
+    mismatches = (*protobuf.mismatches(before, after), *protobuf.mismatches(after, before))
+    return (it.field for it in mismatches if it.kind in (MismatchKind.CARDINALITY, MismatchKind.MISSING))
 
 
 @pytest.mark.parametrize(("case", "objects"), [(TYPES, retyped), (CARDINALITIES, recounted)])
@@ -107,7 +107,7 @@ def test_the_fields_that_break_bufs_wire_rules_are_found_and_no_others(corpora, 
     assert len(expected) == 24
 
 
-def test_narrowing_an_integer_is_a_fault_though_buf_allows_it(corpora):
+def test_narrowing_an_integer_is_a_mismatch_though_buf_allows_it(corpora):
     old, new = (messages(corpora / "buf-breaking" / TYPES / side) for side in ("previous", "current"))
-    faults = list(protobuf.mismatches(old["a.CompatiblePrimitives"], new["a.CompatiblePrimitives"]))
-    assert sum(fault.kind is MismatchKind.RANGE for fault in faults) == 9
+    mismatches = list(protobuf.mismatches(old["a.CompatiblePrimitives"], new["a.CompatiblePrimitives"]))
+    assert sum(mismatch.kind is MismatchKind.RANGE for mismatch in mismatches) == 9

@@ -21,12 +21,12 @@ def proto(fields, body="", others=""):
     return proto_contract(proto3(fields, others), f"framing: confluent\n{body}", "shop.Order")
 
 
-def demand(name, keys):
+def with_field(name, keys):
     return f"fields: [{{name: {name}, type: integer, {keys}}}]"
 
 
 def positive(name):
-    return demand(name, "constraints: {minimum: 1}")
+    return with_field(name, "constraints: {minimum: 1}")
 
 
 def symbols(*names):
@@ -47,7 +47,7 @@ READS = {
     "renamed": lambda: (proto("int32 a = 1;", positive("a")), proto("int32 b = 1;", positive("b"))),
     "symbol added": lambda: (symbols("A"), symbols("A", "B")),
 }
-# The writer, the reader, the field at fault, and the event that shows it.
+# The writer, the reader, the field with the gap, and the event that shows it.
 FAILS = {
     "long as int": lambda: (avro(a="long"), avro(a="int"), "a", {"a": 1}),
     "null": lambda: (avro(a=["null", "int"]), avro(a="int"), "a", {"a": None}),
@@ -82,7 +82,7 @@ FAILS = {
     ),
     "no default fills a required field": lambda: (
         avro(a="int"),
-        avro(demand("b", "required: true"), a="int", b=("int", {"default": 1})),
+        avro(with_field("b", "required: true"), a="int", b=("int", {"default": 1})),
         "b",
         {"a": 1},
     ),
@@ -94,7 +94,7 @@ FAILS = {
     "symbol removed": lambda: (symbols("A", "B"), symbols("A"), "e", {"e": "B"}),
     "unset is not required": lambda: (
         proto("optional int32 a = 1;"),
-        proto("optional int32 a = 1;", demand("a", "required: true")),
+        proto("optional int32 a = 1;", with_field("a", "required: true")),
         "a",
         {},
     ),
@@ -106,7 +106,7 @@ FAILS = {
     ),
     "zero becomes unset": lambda: (
         proto("int32 a = 1;"),
-        proto("optional int32 a = 1;", demand("a", "required: true")),
+        proto("optional int32 a = 1;", with_field("a", "required: true")),
         "a",
         {"a": 0},
     ),
@@ -116,7 +116,7 @@ FAILS = {
         "a",
         {},
     ),
-    "another format": lambda: (avro(a="int"), contract_from(demand("a", "required: true")), "", {"a": 1}),
+    "another format": lambda: (avro(a="int"), contract_from(with_field("a", "required: true")), "", {"a": 1}),
 }
 
 
@@ -138,8 +138,8 @@ def test_fields_that_join_a_oneof_cannot_both_be_read():
     assert (direction.status, direction.counterexample) == ("incompatible", b'{"a": 1, "b": 1}')
 
 
-def test_a_schema_fault_that_no_valid_event_shows_has_no_example():
-    direction = prove(avro(demand("a", "required: true"), a=["null", "int"]), avro(a="int"), strict=True)
+def test_a_schema_mismatch_that_no_valid_event_shows_has_no_example():
+    direction = prove(avro(with_field("a", "required: true"), a=["null", "int"]), avro(a="int"), strict=True)
     assert (direction.status, direction.counterexample) == ("incompatible", None)
 
 
@@ -160,7 +160,7 @@ def test_no_proof_forgets_nan(writer, reader, status):
 def test_a_rule_that_a_warning_used_to_skip_now_applies():
     rule = "rules: [{name: r, check: has(event.a)}]"
     keys = ("severity: warning, required: true", "severity: warning")
-    contracts = (avro(f"{demand('a', each)}\n{rule}", a=["null", "int"]) for each in keys)
+    contracts = (avro(f"{with_field('a', each)}\n{rule}", a=["null", "int"]) for each in keys)
     assert prove(*contracts, strict=True).counterexample == b"{}"
 
 
