@@ -30,9 +30,10 @@ from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaL
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
+from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
-from validator.streams.validators import open_contracts, read_options, validator_for, writer_schemas
+from validator.streams.validators import open_contracts, read_options, validator_for
 from validator.telemetry.logs import json_logs
 
 _MAX_LEDGER_TEXT = 1000
@@ -80,7 +81,7 @@ class QuarantineContext:
         self.settings, self.stream = job.settings, job.settings.only_stream()
         with closing(open_contracts(self.settings, [self.stream])) as contracts:
             self._histories = contracts.read()
-        self._schemas = writer_schemas(self.settings)
+        self._schemas = open_writer_schemas(self.settings)
         self._compile()
         # The settings that the command was not given, and took from the gate.
         self._from_gate: tuple[str, ...] = ()

@@ -23,11 +23,11 @@ from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.lint import apply_policy
 from validator.registry.reader import ContractReader
-from validator.registry.schema_registry.sources import Paced
+from validator.registry.schema_registry.sources import Paced, open_writer_schemas
 from validator.run.log import safe_message
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.quality import require_usable_checks
-from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for, writer_schemas
+from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for
 
 Histories = Mapping[str, History]
 
@@ -43,7 +43,7 @@ class Reloader:
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         self._seconds = settings.reload_interval.total_seconds()
-        self.schemas = writer_schemas(settings)
+        self.schemas = open_writer_schemas(settings)
         reader = stack.enter_context(closing(open_contracts(settings, settings.streams)))
         self._source = _ContractSource(reader, _apply_policy)
         self._streams: dict[str, _StreamContracts] = {}

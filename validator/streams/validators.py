@@ -12,7 +12,6 @@ from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
-from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import require_promises
 
@@ -31,10 +30,6 @@ def contract_names(stream: StreamSettings) -> set[str] | None:
     """Returns the names of the stream's contracts, or None if it takes whichever contract there is."""
     names = set(filter(None, (stream.contract, *stream.types.values(), stream.key_contract)))
     return names if stream.contract or stream.types else None
-
-
-def writer_schemas(settings: Settings) -> WriterSchemas | None:
-    return open_writer_schemas(settings)
 
 
 def validator_for(
