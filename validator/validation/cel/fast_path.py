@@ -7,16 +7,17 @@ from fixed templates, and a contract's names and literals enter it only as const
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
+from decimal import Context, Decimal, DivisionByZero, InvalidOperation, Overflow, Rounded, Underflow
 from functools import partial
 from typing import Any, TypeVar
 
+from validator import _speedups
 from validator.contract.shape import FieldType
 from validator.contract.timestamps import NANOS_PER_UNIT
+from validator.validation.cel import time_order
 from validator.validation.cel.cost import CHARACTERS_PER_STEP, affordable_lengths, grows_with_product, price
-from validator.validation.cel.decimals import is_exact
-from validator.validation.cel.fast_support import SUPPORT, NeedsInterpreter, or_raise
-from validator.validation.cel.operations import operation, searcher
+from validator.validation.cel.decimals import DIVISION, as_decimal, is_exact
+from validator.validation.cel.operations import Operation, operation, searcher
 from validator.validation.cel.projection import scalar_reader
 from validator.validation.cel.syntax import (
     EQUALITIES,
@@ -34,6 +35,7 @@ from validator.validation.cel.syntax import (
     Variable,
     walk,
 )
+from validator.validation.cel.values import MAX_INT, MIN_INT, ErrorValue
 
 Label = TypeVar("Label")
 # This maps each loop variable to its name in the generated code.
@@ -76,7 +78,7 @@ _TRY_RULE = "try:\n    if not A:\n        left += B\nexcept Exception:\n    left
 
 def generate_fast_path(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], tuple[Label, ...]]:
     """Returns a function that takes an event, and gives the labels of the rules that it could not confirm."""
-    bound = dict(SUPPORT)
+    bound = dict(_HELPERS)
     module = ast.parse(_FUNCTION)
     (function,) = (node for node in module.body if isinstance(node, ast.FunctionDef))
     for (tree, label), longest_list in zip(rules, affordable_lengths([tree for tree, _ in rules]), strict=True):
@@ -210,7 +212,7 @@ class _Translator:
         if scope:
             # The interpreter charges for long numbers in a loop.
             operands = [_fill(_SHORT.get(kind, "A"), each) for kind, each in zip(kinds, operands, strict=True)]
-        apply = partial(or_raise, operation(call.function, call.method, len(operands)))
+        apply = partial(_or_raise, operation(call.function, call.method, len(operands)))
         return ast.Call(self.bind(apply), operands, [])
 
     def _operand(self, node: Node, call: Call, scope: _Scope) -> ast.expr:
@@ -289,3 +291,72 @@ def _may_be_absent(node: Node) -> bool:
         return False
     shape = node.type.shape
     return shape is None or shape.nullable or not shape.required or _may_be_absent(node.operand)
+
+
+# The rest of this module is what the generated code calls. Each helper raises for a value that needs the interpreter.
+
+# The fast path counts no steps, so it leaves results with more digits than these to the interpreter.
+_SHORT_DECIMALS = Context(
+    100, None, -100, 100, clamp=0, traps=[Rounded, InvalidOperation, DivisionByZero, Overflow, Underflow]
+)
+timestamp_order = (_speedups.load("time_order") or time_order).timestamp_order
+
+
+class NeedsInterpreter(Exception):
+    """The fast path cannot handle this expression or, at run time, this value."""
+
+
+def _present(value: object) -> object:
+    if value is None:
+        raise NeedsInterpreter
+    return value
+
+
+def _entry(container: Any, key: Any) -> object:
+    if isinstance(key, int) and key < 0:
+        raise NeedsInterpreter
+    return _present(container[key])
+
+
+def _fits(number: int) -> int:
+    if MIN_INT <= number <= MAX_INT:
+        return number
+    raise NeedsInterpreter
+
+
+def _exact(value: Any) -> Decimal:
+    kind = type(value)
+    if kind is not Decimal:
+        value = Decimal(_fits(value)) if kind is int else Decimal(value) if kind is str else as_decimal(value)
+        if type(value) is not Decimal:
+            raise NeedsInterpreter
+    number: Decimal = value
+    return number
+
+
+def _at_most(value: Any, length: int) -> object:
+    if len(value) > length:
+        raise NeedsInterpreter
+    return value
+
+
+def _or_raise(apply: Operation, *operands: object) -> object:
+    result = apply(*operands)
+    if type(result) is ErrorValue:
+        raise NeedsInterpreter
+    return result
+
+
+_HELPERS: dict[str, Any] = {
+    "present": _present,
+    "entry": _entry,
+    "fits": _fits,
+    "exact": _exact,
+    "short": _SHORT_DECIMALS.create_decimal,
+    "add": _SHORT_DECIMALS.add,
+    "subtract": _SHORT_DECIMALS.subtract,
+    "multiply": _SHORT_DECIMALS.multiply,
+    "divide": DIVISION.divide,
+    "at_most": _at_most,
+    "timestamp_order": timestamp_order,
+}

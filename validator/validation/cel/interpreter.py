@@ -4,7 +4,6 @@ The tree is turned into nested functions once, and each evaluation calls them. E
 in CEL, because `false && x` is false even if `x` fails.
 """
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,7 +13,7 @@ from validator.validation.budget import MAX_STEPS, OutOfSteps, current_budget
 from validator.validation.cel import library
 from validator.validation.cel.cost import CALL_STEPS, CHARACTERS_PER_STEP, LIBRARY_STEPS, iteration_steps, price, weight
 from validator.validation.cel.decimals import as_decimal, combines_numbers, is_exact, promoted
-from validator.validation.cel.operations import own_operation
+from validator.validation.cel.operations import COMPARISONS, own_operation
 from validator.validation.cel.syntax import (
     EQUALITIES,
     Call,
@@ -35,14 +34,6 @@ from validator.validation.cel.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, 
 
 TOO_COSTLY = ErrorValue(f"the record needs more than {MAX_STEPS:,} steps")
 
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _PLAIN = frozenset({bool, int, float, Decimal})
 _DECIMALS = frozenset({Decimal, DecimalText})
 _NUMBERS = frozenset({int, UInt, float, *_DECIMALS})
@@ -150,7 +141,7 @@ def _on_partly_known(call: Call, *, in_loop: bool) -> _Evaluate | None:
     """Compiles a test of a list from `filter` or `map`, so that it has a result if the known items decide it."""
     is_search = call.function == "in" and _makes_list(call.arguments[1])
     counted = list(map(_counted_list, call.arguments))
-    if not (is_search or (call.function in _COMPARISONS and (any(counted) or any(map(_makes_list, call.arguments))))):
+    if not (is_search or (call.function in COMPARISONS and (any(counted) or any(map(_makes_list, call.arguments))))):
         return None
     steps = [_collection(inner or side, in_loop=in_loop) for inner, side in zip(counted, call.arguments, strict=True)]
     apply, read = _application(call, in_loop=in_loop), _read_positions(call)
@@ -181,7 +172,7 @@ def _by_size(sign: str, left: tuple[float, float], right: tuple[float, float], *
         return sign == "!="
     if of_lists or (sign in EQUALITIES and len({*left, *right}) > 1):
         return None
-    answers = {_COMPARISONS[sign](one, other) for one in left for other in right}
+    answers = {COMPARISONS[sign](one, other) for one in left for other in right}
     return answers.pop() if len(answers) == 1 else None
 
 
@@ -240,8 +231,8 @@ def _call(call: Call, arguments: list[_Evaluate], *, in_loop: bool) -> _Evaluate
     if call.function in ("&&", "||"):
         return lambda state: _logical(state, call.function, (argument(state) for argument in arguments))
     apply, read = _application(call, in_loop=in_loop), _read_positions(call)
-    if call.function in _COMPARISONS:
-        return _comparison(_COMPARISONS[call.function], apply, arguments, read)
+    if call.function in COMPARISONS:
+        return _comparison(COMPARISONS[call.function], apply, arguments, read)
     return _strict(apply, arguments, read)
 
 

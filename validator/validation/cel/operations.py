@@ -14,6 +14,7 @@ from typing import Any
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant
 from validator.validation.cel import decimals, library
+from validator.validation.cel.syntax import ORDERINGS
 from validator.validation.cel.values import (
     DIVISION_BY_ZERO,
     MAX_INT,
@@ -34,6 +35,14 @@ from validator.validation.cel.values import (
 
 Operation = Callable[..., Any]
 
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 _NUMBERS = frozenset({int, UInt, float, Decimal})
 _ORDERED = frozenset({bool, int, UInt, float, Decimal, str, bytes, Instant, Duration})
 _KEYS = frozenset({bool, int, UInt, float, Decimal, str})
@@ -214,10 +223,7 @@ def _round(number: Any) -> Any:
 _OWN: dict[tuple[str, int], Operation] = {
     ("==", 2): _equal,
     ("!=", 2): lambda left, right: not _equal(left, right),
-    ("<", 2): partial(_compare, operator.lt),
-    ("<=", 2): partial(_compare, operator.le),
-    (">", 2): partial(_compare, operator.gt),
-    (">=", 2): partial(_compare, operator.ge),
+    **{(sign, 2): partial(_compare, COMPARISONS[sign]) for sign in ORDERINGS},
     ("in", 2): _is_in,
     ("[]", 2): _index,
     ("+", 2): _add,
