@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import typer
 from typer.testing import CliRunner
 
@@ -38,6 +39,7 @@ def test_the_help_lists_only_the_flags_that_a_command_uses_in_groups():
     ]
 
 
+@pytest.mark.slow
 def test_bad_settings_exit_2_with_every_problem():
     result = run_validator("run", *LEAST, "--valid", "a", "-X", "enable.auto.commit=true", env={"VALIDATOR_START": "x"})
 
@@ -45,6 +47,7 @@ def test_bad_settings_exit_2_with_every_problem():
     assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["VALIDATOR_START", "--valid", "-X"]
 
 
+@pytest.mark.slow
 def test_a_secret_after_a_space_is_not_echoed():
     result = run_validator("run", *LEAST, "-X", "sasl.password", "hunter2")
 

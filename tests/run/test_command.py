@@ -6,6 +6,8 @@ import socket
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
+
 from tests.support.contracts import ORDERS
 from tests.support.processes import run_validator
 from validator.demo.orders import orders
@@ -41,6 +43,7 @@ def test_a_settings_file_runs_a_gate_that_reports_on_itself(kafka, start_validat
     assert "hunter2" not in gate.stderr
 
 
+@pytest.mark.slow
 def test_a_metrics_port_in_use_exits_2():
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]

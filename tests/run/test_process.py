@@ -88,19 +88,22 @@ def closed_port():
         yield f"127.0.0.1:{bound.getsockname()[1]}"
 
 
-def test_brokers_out_of_reach_exit_3_with_the_cause(closed_port, contracts):
+@pytest.mark.slow
+def test_unreachable_brokers_exit_3_with_the_cause(closed_port, contracts):
     run = run_validator(*flags(closed_port, contracts))
     assert run.returncode == 3
     assert f"cannot connect to {closed_port}" in run.stderr.splitlines()[-1]
     assert "Connection refused" in run.stderr.splitlines()[-1]
 
 
-def test_sigterm_is_heard_while_connecting(closed_port, contracts, start_validator):
+@pytest.mark.slow
+def test_sigterm_is_handled_while_connecting(closed_port, contracts, start_validator):
     gate = start_validator(*flags(closed_port, contracts))
     gate.wait_until(lambda: "stream starting" in gate.stderr, "the start")
     assert gate.stop() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "message"), [("--contract=count", "Did you mean 'counts'?"), ("--version=2", "no version 2.0.0 in force")]
 )

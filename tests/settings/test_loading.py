@@ -129,7 +129,7 @@ def test_flags_win_over_variables_over_a_stream_over_the_top_level(load):
         ("batch_bytes: 1 kib", "batch_bytes: 1024"),
     ],
 )
-def test_other_spellings_mean_the_same(load, line, plain):
+def test_other_forms_mean_the_same(load, line, plain):
     assert load(PROCESS + STREAM + line) == load(PROCESS + STREAM + plain) != load(PROCESS + STREAM)
 
 
@@ -272,7 +272,7 @@ def test_a_file_as_people_save_it(load, save):
         ("format: 2", "reads only 1"),
     ],
 )
-def test_a_mistake_is_named_once_with_its_line_and_remedy(refusal, line, words):
+def test_a_mistake_is_named_once_with_its_line_and_a_hint(refusal, line, words):
     (problem,) = refusal(PROCESS + STREAM + line)
     assert problem.startswith("s.yaml:6: ")
     assert words in problem

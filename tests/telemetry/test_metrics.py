@@ -94,7 +94,7 @@ def test_batches_add_up(metrics, orders):
     assert {name: value(f"validator_{name}", {"stream": "s"}) for name in expected} == expected
 
 
-def test_a_partition_given_up_has_no_lag_here(metrics):
+def test_a_revoked_partition_has_no_lag_here(metrics):
     observer = observe(metrics)
     observer.lag_measured({0: 5, 1: 9})
     observer.lag_measured({1: 4})
@@ -139,7 +139,7 @@ def test_quality_series_start_at_zero_and_gauges_go_with_their_check(metrics):
     assert series(metrics, "validator_breaker_open") == {("s",): 1}
 
 
-def test_a_loop_that_stands_still_shows(metrics):
+def test_a_stuck_loop_shows(metrics):
     clock = FakeClock()
     StreamObserver("s", metrics, Liveness(timedelta(seconds=30), clock.seconds))
 

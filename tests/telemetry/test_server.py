@@ -12,7 +12,7 @@ from validator.telemetry.server import Liveness, serving
 
 
 class Served:
-    """Two streams, on a clock that the test turns."""
+    """Two streams, on a clock that the test sets."""
 
     def __init__(self):
         self.now = 0
@@ -54,7 +54,7 @@ def test_ready_needs_every_stream_and_healthy_does_not(served, state, ready):
     assert served.get("/healthz")[0] == 200
 
 
-def test_a_loop_that_stops_turning_is_unhealthy_until_it_turns(served):
+def test_a_loop_that_is_stuck_is_unhealthy_until_it_moves(served):
     served.a.state_changed(State.RUNNING, "")
     served.b.state_changed(State.FAILED, "")
 
@@ -71,7 +71,7 @@ def test_a_silent_client_holds_up_no_probe(served):
         assert served.get("/healthz")[0] == 200
 
 
-def test_a_port_in_use_is_named_with_a_remedy(served):
+def test_a_port_in_use_is_named_with_a_hint(served):
     expected = f"127.0.0.1:{served.port}: address already in use. Choose another --metrics-port"
     with pytest.raises(UsageError, match=expected), serving("127.0.0.1", served.port, served.metrics.registry, {}):
         pass

@@ -65,6 +65,7 @@ class CommandSettings:
 def load_command_settings(
     flags: Mapping[str, str], properties: Iterable[str], environment: Mapping[str, str], sections: tuple[str, ...] = ()
 ) -> CommandSettings:
+    """Loads the settings of a command without a stream. `sections` are further parts of the file to read."""
     problems: list[Problem] = []
     file, overrides = _read_layers(flags, properties, environment, problems, sections)
     given = file.top.overridden_by(overrides)

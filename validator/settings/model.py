@@ -113,8 +113,9 @@ class StreamSettings(_Frozen):
     Required, except under `mode: observe`."""
 
     contract: Annotated[Name | None, Flag(Group.STREAM, "NAME")] = None
-    """The contract's name.
-    Required if `contracts` holds several at the start, besides those of the key and of `references`."""
+    """Which contract to use, if there are several.
+    Required if `contracts` holds several at the start, besides those of the key and of `references`.
+    With `types`, it applies only to records that name no type."""
 
     types: Annotated[Pairs, Flag(Group.VERSIONS, "TYPE=NAME,...")] = Field(default_factory=dict)
     """The contract for each type of event, if the topic holds several.
@@ -172,7 +173,7 @@ class StreamSettings(_Frozen):
     Otherwise the stream stops and names the gap."""
 
     tombstones: Annotated[Tombstones, Flag(Group.VALIDATION, "ACTION")] = Tombstones.PASS
-    """`pass` or `quarantine` a record with a key and a null value."""
+    """What to do with a record that has a key and a null value: `pass` or `quarantine`."""
 
     oversized: Annotated[Oversized, Flag(Group.DELIVERY, "ACTION")] = Oversized.PAUSE
     """For a record too large for any output topic: `pause`, or `omit` its largest part.
@@ -210,7 +211,7 @@ class StreamSettings(_Frozen):
     """The fewest records on which the breaker acts."""
 
     semantics: Annotated[Semantics | None, Flag(Group.QUARANTINE, "KIND")] = None
-    """`updates` if a later record replaces an earlier one with the same key, else `events`.
+    """Write `updates` if a later record replaces an earlier one with the same key, else `events`.
     Without it, a [replay](quarantine.md) treats the records as updates."""
 
     producer_header: Annotated[Name, Flag(Group.QUARANTINE, "NAME")] = "producer"
