@@ -11,7 +11,8 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from validator.notify.message import TIMEOUT_SECONDS, Message, Sender, Unconfigured, Undelivered, cause_of, one_line
-from validator.settings.notify import NotifySettings, is_address, key_of
+from validator.settings.notify import NotifySettings, key_of
+from validator.settings.parsers import is_address
 
 _SLACK_API = "https://slack.com/api"
 # Slack takes 50 blocks of 3,000 characters, and escaping can make a text five times as long.

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.settings.layers import RawValue, variable_text
+from validator.settings.parsers import is_address, is_one_word
 
 _PREFIX = "VALIDATOR_NOTIFY_"
 _KEYS = ("slack_token", "slack_api", "slack_webhook", "smtp_url", "email_from")
@@ -38,14 +39,6 @@ def notify_settings(sections: Mapping[tuple[str, str], RawValue], environment: M
     return NotifySettings({key: raw.text or "" for key, raw in given.items()})
 
 
-def is_address(text: str, schemes: tuple[str, ...] = ("http", "https")) -> bool:
-    try:
-        parts = urlsplit(text)
-        return _is_one_word(text) and parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
 def _problem(key: str, raw: RawValue) -> Problem | None:
     """Checks one value. The message never quotes it, since it is a secret."""
     text = raw.text or ""
@@ -57,11 +50,7 @@ def _problem(key: str, raw: RawValue) -> Problem | None:
     elif key == "email_from":
         is_valid, hint = "@" in text and text.isprintable(), "Write it like audit@example.com."
     elif key == "slack_token":
-        is_valid, hint = _is_one_word(text), "Give the token alone, on one line."
+        is_valid, hint = is_one_word(text), "Give the token alone, on one line."
     else:
         is_valid, hint = is_address(text), "Write an http:// or https:// URL."
     return None if is_valid else Problem(raw.place, f"`{key}` has a value that cannot be used", hint)
-
-
-def _is_one_word(text: str) -> bool:
-    return text.isascii() and text.isprintable() and " " not in text

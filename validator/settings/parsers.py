@@ -122,17 +122,12 @@ def registry_urls(text: str) -> str:
 
 
 def _is_registry_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        # An @ in the path means that a password holds an unescaped slash. Part of it would be taken for the host.
-        plain = url.isascii() and url.isprintable() and not {" ", "?", "#"} & set(url) and "@" not in parts.path
-        return plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+    # An @ in the path means that a password holds an unescaped slash. Part of it would be taken for the host.
+    return is_address(url) and not {"?", "#"} & set(url) and "@" not in urlsplit(url).path
 
 
 def bearer_token(text: str) -> str:
-    if not (text.isascii() and text.isprintable()) or " " in text:
+    if not is_one_word(text):
         raise ValueError("Give the token alone, on one line, without the word Bearer.")
     return text
 
@@ -142,3 +137,15 @@ def registry_timeout(value: object) -> timedelta:
     if timeout is None or not timedelta(0) < timeout <= timedelta(seconds=30):
         raise ValueError("Use a time from 1s to 30s.")
     return timeout
+
+
+def is_address(text: str, schemes: tuple[str, ...] = ("http", "https")) -> bool:
+    try:
+        parts = urlsplit(text)
+        return is_one_word(text) and parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def is_one_word(text: str) -> bool:
+    return text.isascii() and text.isprintable() and " " not in text

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from http import HTTPStatus
-from socketserver import BaseRequestHandler, ThreadingTCPServer
+from socketserver import ThreadingTCPServer
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
@@ -57,7 +57,7 @@ _HINTS = {
 def serving(host: str, port: int, registry: CollectorRegistry, streams: Mapping[str, Liveness]) -> Iterator[int]:
     """Runs the server in a background thread, and yields the port that it is bound to."""
     try:
-        server = _Server(host, port, _handler(registry, streams))
+        server = _Server(host, port, registry, streams)
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or "not a host name"
         hint = _HINTS.get(getattr(error, "errno", 0), "Set --metrics-host to an address of this machine.")
@@ -76,43 +76,45 @@ class _Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, host: str, port: int, handler: type[BaseRequestHandler]) -> None:
+    def __init__(self, host: str, port: int, registry: CollectorRegistry, streams: Mapping[str, Liveness]) -> None:
+        self.registry = registry
+        self.streams = streams
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host.strip("[]"), port), handler)
+        super().__init__((host.strip("[]"), port), _Handler)
 
 
-def _handler(metrics: CollectorRegistry, streams: Mapping[str, Liveness]) -> type[BaseRequestHandler]:
-    class Handler(MetricsHandler):
-        registry = metrics
-        # This frees the thread of a client that connects and sends nothing.
-        timeout = 10
+class _Handler(MetricsHandler):
+    server: _Server
+    # This frees the thread of a client that connects and sends nothing.
+    timeout = 10
 
-        def handle(self) -> None:
-            # A probe that disconnects early is harmless, but would print a traceback among the JSON logs.
-            with suppress(ConnectionError):
-                super().handle()
+    def handle(self) -> None:
+        # A probe that disconnects early is harmless, but would print a traceback among the JSON logs.
+        with suppress(ConnectionError):
+            super().handle()
 
-        def do_GET(self) -> None:  # noqa: N802 - the base class sets the name
-            match self.path.partition("?")[0]:
-                case "/metrics":
-                    super().do_GET()
-                case "/healthz":
-                    self._answer_probe(not any(stream.stuck for stream in streams.values()))
-                case "/readyz":
-                    self._answer_probe(all(stream.ready for stream in streams.values()))
-                case _:
-                    self._answer(HTTPStatus.NOT_FOUND, "Try /metrics, /healthz or /readyz.\n")
+    def do_GET(self) -> None:  # noqa: N802 - the base class sets the name
+        match self.path.partition("?")[0]:
+            case "/metrics":
+                self.registry = self.server.registry
+                super().do_GET()
+            case "/healthz":
+                self._answer_probe(not any(stream.stuck for stream in self.server.streams.values()))
+            case "/readyz":
+                self._answer_probe(all(stream.ready for stream in self.server.streams.values()))
+            case _:
+                self._answer(HTTPStatus.NOT_FOUND, "Try /metrics, /healthz or /readyz.\n")
 
-        def _answer_probe(self, healthy: bool) -> None:
-            states = (f"{name}: {'stuck' if stream.stuck else stream.state}\n" for name, stream in streams.items())
-            self._answer(HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE, "".join(states))
+    def _answer_probe(self, healthy: bool) -> None:
+        states = (
+            f"{name}: {'stuck' if stream.stuck else stream.state}\n" for name, stream in self.server.streams.items()
+        )
+        self._answer(HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE, "".join(states))
 
-        def _answer(self, status: HTTPStatus, text: str) -> None:
-            body = text.encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "text/plain; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    return Handler
+    def _answer(self, status: HTTPStatus, text: str) -> None:
+        body = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "text/plain; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
