@@ -1,4 +1,4 @@
-"""The schema that editors use and the loader must know the same format."""
+"""The schema for editors accepts what the loader accepts."""
 
 import json
 import re
@@ -30,15 +30,15 @@ MAPPINGS = [it for _, it in parts(SCHEMA) if isinstance(it, dict) and it.get("ad
 
 
 def test_it_has_the_keys_of_each_mapping_that_the_loader_reads(monkeypatch):
-    vocabularies, start = set(), Section.__init__
+    specs, start = set(), Section.__init__
 
-    def noting(section, node, subject, vocabulary, problems):
-        vocabularies.add(tuple(sorted(vocabulary.keys)))
-        start(section, node, subject, vocabulary, problems)
+    def recording(section, node, subject, spec, problems):
+        specs.add(tuple(sorted(spec.keys)))
+        start(section, node, subject, spec, problems)
 
-    monkeypatch.setattr(Section, "__init__", noting)
+    monkeypatch.setattr(Section, "__init__", recording)
     loaded(EVERY_KEY)
-    assert {tuple(sorted(mapping["properties"])) for mapping in MAPPINGS} == vocabularies
+    assert {tuple(sorted(mapping["properties"])) for mapping in MAPPINGS} == specs
 
 
 def test_it_is_a_schema_that_describes_every_key():

@@ -13,6 +13,8 @@ _MONTHS = (
 )
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _LONGEST_LAYOUT = 100
+# Every layout has one of these, which tells it from the name of a format.
+YEAR_OR_TIME = "yy|uu|YY|HH|hh|mm"
 _TOKEN = re.compile(r"'(?:[^']|'')*'|([A-Za-z])\1*|.", re.DOTALL)
 _CLOCK = {"d": "day", "M": "month", "H": "hour", "h": "hour12", "m": "minute", "s": "second"}
 # Each run of letters: the part that it stands for, and how that is written.
@@ -48,7 +50,7 @@ class TimeFormat:
         except re.error:
             raise ValueError("its brackets do not match, or it repeats a part") from None
         parts = self._regex.groupindex
-        if not ({"yy", "uu", "YY", "HH", "hh", "mm"} & {layout[at : at + 2] for at in range(len(layout))}):
+        if not re.search(YEAR_OR_TIME, layout):
             raise ValueError("it has neither a year nor a time")
         self.has_date = "year" in parts
         self.has_time = "hour" in parts or "hour12" in parts

@@ -1,19 +1,18 @@
-"""A field's `constraints` and `allowed_values`, and whether they make sense for its type."""
+"""Reads a field's `constraints` and `allowed_values`, and checks that they fit its type."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from itertools import product
 from typing import Any
 
 from validator.contract.shape import AllowedValue, Bound, Constraints, FieldType, Shape
-from validator.contract.time_formats import TimeFormat, time_format
+from validator.contract.time_formats import YEAR_OR_TIME, TimeFormat, time_format
 from validator.contract.timestamps import NANOS_PER_UNIT, Instant, read_instant
 from validator.files.documents.nodes import ListNode, Node, ScalarNode, is_null
 from validator.loaders.native import values
-from validator.loaders.native.section import Section, SectionSpec
+from validator.loaders.native.section import Key, Section, SectionSpec
 from validator.loaders.native.values import InvalidValue, expected, quoted
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import pattern_problem
@@ -23,21 +22,62 @@ NUMERIC_TYPES = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 TIME_TYPES = (FieldType.TIMESTAMP, FieldType.DATE)
 CONTAINER_TYPES = (FieldType.OBJECT, FieldType.ARRAY, FieldType.MAP)
 _TEXT_TYPES = (FieldType.STRING, FieldType.UUID)
+_FRACTION_TYPES = (FieldType.DECIMAL, FieldType.NUMBER)
 
 BOUNDS = ("minimum", "exclusive_minimum", "maximum", "exclusive_maximum")
 _SIZES = (("min_length", "max_length"), ("min_items", "max_items"))
-FITTING_TYPES: dict[str, tuple[FieldType, ...]] = {
-    **dict.fromkeys(BOUNDS, NUMERIC_TYPES + TIME_TYPES),
-    "multiple_of": NUMERIC_TYPES,
-    **dict.fromkeys(("min_length", "max_length"), (*_TEXT_TYPES, FieldType.BYTES)),
-    **dict.fromkeys(("pattern", "format"), _TEXT_TYPES),
-    **dict.fromkeys(("min_items", "max_items"), CONTAINER_TYPES),
-    "unique_items": (FieldType.ARRAY,),
-    **dict.fromkeys(("precision", "scale"), (FieldType.DECIMAL, FieldType.NUMBER)),
+FORMAT_SYNONYMS = {"url": "uri", "guid": "uuid", "timestamp": "date-time", "ip": "ipv4", "domain": "hostname"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Constraint(Key):
+    # The field types that the constraint applies to.
+    types: tuple[FieldType, ...]
+
+
+def _bound_key(description: str) -> _Constraint:
+    """Declares a bound. It has no fixed reader, because how it is read depends on the field's type."""
+    description += " A number, a date or a time."
+    return _Constraint(description, {"type": ["number", "string"]}, types=NUMERIC_TYPES + TIME_TYPES)
+
+
+def _pattern(node: Node) -> str:
+    # YAML adds the newline that ends a block scalar. It is not part of the pattern.
+    pattern = values.exact_text(node).removesuffix("\n")
+    if "\b" in pattern:
+        raise InvalidValue("holds a backspace, which is what \\b means in double quotes", "Use single quotes.")
+    if problem := pattern_problem(pattern):
+        raise InvalidValue(f"cannot be {quoted(pattern)}: {problem}", "Check its brackets and escapes.")
+    return pattern
+
+
+_KEYS = {
+    "minimum": _bound_key("The least value."),
+    "exclusive_minimum": _bound_key("Values must be above this."),
+    "maximum": _bound_key("The greatest value."),
+    "exclusive_maximum": _bound_key("Values must be below this."),
+    "multiple_of": _Constraint("The step. The arithmetic is exact.", values.positive, types=NUMERIC_TYPES),
+    "min_length": _Constraint("The fewest characters or bytes.", values.count, types=(*_TEXT_TYPES, FieldType.BYTES)),
+    "max_length": _Constraint("The most characters or bytes.", values.count, types=(*_TEXT_TYPES, FieldType.BYTES)),
+    "pattern": _Constraint(
+        "An ECMA-262 regular expression. It matches anywhere unless anchored.", _pattern, types=_TEXT_TYPES
+    ),
+    "format": _Constraint(
+        "A named format, or the layout of a date or time, such as dd.MM.yyyy.",
+        {"anyOf": [{"enum": list(KNOWN_FORMATS)}, {"type": "string", "pattern": YEAR_OR_TIME}]},
+        types=_TEXT_TYPES,
+    ),
+    "min_items": _Constraint("The fewest items or keys.", values.count, types=CONTAINER_TYPES),
+    "max_items": _Constraint("The most items or keys.", values.count, types=CONTAINER_TYPES),
+    "unique_items": _Constraint("No item of the array may repeat.", values.flag, types=(FieldType.ARRAY,)),
+    "precision": _Constraint("The most digits in all.", values.positive_count, types=_FRACTION_TYPES),
+    "scale": _Constraint("The most digits after the point.", values.count, types=_FRACTION_TYPES),
 }
+FITTING_TYPES = {name: key.types for name, key in _KEYS.items()}
 CONSTRAINTS = SectionSpec(
-    tuple(FITTING_TYPES),
-    "{minimum: 0}",
+    description="Limits on the value.",
+    keys=_KEYS,
+    example="{minimum: 0}",
     synonyms={
         **dict.fromkeys(("min", "minvalue", "gte", "ge"), "minimum"),
         **dict.fromkeys(("max", "maxvalue", "lte", "le"), "maximum"),
@@ -55,21 +95,19 @@ CONSTRAINTS = SectionSpec(
         "unique": "Use 'unique_items' for an array, or a 'uniqueness' check under 'quality' for values across events.",
     },
 )
-FORMAT_SYNONYMS = {"url": "uri", "guid": "uuid", "timestamp": "date-time", "ip": "ipv4", "domain": "hostname"}
 
 
 def read_constraints(field: Section, shape: Shape) -> Constraints:
     section = field.part("constraints", CONSTRAINTS)
     stated: dict[str, Any] = {}
     layout = time_format(section.text("format")) if shape.type is FieldType.STRING else None
+    readers = dict.fromkeys(BOUNDS, partial(_time_bound, layout) if layout else partial(_bound, shape))
     for key, types in FITTING_TYPES.items():
-        if layout and key in BOUNDS:
-            stated[key] = section.get(key, partial(_time_bound, layout))
-        elif shape.type in (*types, FieldType.ANY):
-            stated[key] = section.get(key, _READERS.get(key) or partial(_bound, shape))
+        if shape.type in (*types, FieldType.ANY) or (layout and key in BOUNDS):
+            stated[key] = section.read(key, _format if key == "format" else readers.get(key))
         elif key in section:
-            section.report(key, f"'{key}' does not apply to type {shape.type}", _misfit_remedy(key, shape.type))
-    # `unique_items: false` demands nothing, so it must equal leaving the key out.
+            section.report(key, f"'{key}' does not apply to type {shape.type}", _wrong_type_hint(key, shape.type))
+    # `unique_items: false` constrains nothing, so the result must equal that of leaving the key out.
     constraints = replace(Constraints(**stated), unique_items=stated.get("unique_items") or None)
     for key, message in contradictions(constraints, shape.type):
         section.report(key, message, "Correct one of them: no value could pass.")
@@ -77,7 +115,7 @@ def read_constraints(field: Section, shape: Shape) -> Constraints:
 
 
 def contradictions(constraints: Constraints, field_type: FieldType) -> list[tuple[str, str]]:
-    """Each pair of constraints that no value satisfies: the key to point at, and why."""
+    """Finds each pair of constraints that no value satisfies. Returns the key to report, and the message."""
     stated: dict[str, Any] = constraints.stated()
     found = []
     for low, high in (*product(BOUNDS[:2], BOUNDS[2:]), *_SIZES, ("scale", "precision")):
@@ -96,7 +134,7 @@ def contradictions(constraints: Constraints, field_type: FieldType) -> list[tupl
     return found
 
 
-def _misfit_remedy(key: str, field_type: FieldType) -> str:
+def _wrong_type_hint(key: str, field_type: FieldType) -> str:
     for other, types in FITTING_TYPES.items():
         if key.startswith(("min", "max")) and other[:3] == key[:3] and field_type in types:
             return f"Did you mean '{other}'?"
@@ -133,33 +171,8 @@ def _is_number(node: Node) -> bool:
     return isinstance(node, ScalarNode) and type(node.value) in (int, float)
 
 
-def _pattern(node: Node) -> str:
-    # The newline that ends a block scalar is YAML's, not the author's.
-    pattern = values.exact_text(node).removesuffix("\n")
-    if "\b" in pattern:
-        raise InvalidValue("holds a backspace, which is what \\b means in double quotes", "Use single quotes.")
-    if problem := pattern_problem(pattern):
-        raise InvalidValue(f"cannot be {quoted(pattern)}: {problem}", "Check its brackets and escapes.")
-    return pattern
-
-
-def _precision(node: Node) -> int:
-    values.positive(node)
-    return values.count(node)
-
-
-_READERS: dict[str, Callable[[Node], object]] = {
-    **dict.fromkeys(("min_length", "max_length", "min_items", "max_items", "scale"), values.count),
-    "multiple_of": values.positive,
-    "pattern": _pattern,
-    "format": _format,
-    "unique_items": values.flag,
-    "precision": _precision,
-}
-
-
 def read_allowed_values(field: Section, shape: Shape) -> tuple[AllowedValue, ...] | None:
-    """`shape.allowed_values` holds those of the schema, if there is one. They can only be narrowed."""
+    """Reads `allowed_values`. `shape.allowed_values` holds those of the source schema, which can only be narrowed."""
     node = field.node("allowed_values")
     if node is not None and shape.type in CONTAINER_TYPES:
         hint = "Put it on the 'items', 'values' or field that it is meant for."
@@ -170,7 +183,7 @@ def read_allowed_values(field: Section, shape: Shape) -> tuple[AllowedValue, ...
     if isinstance(node, ScalarNode) and node.plain and "," in node.text:
         field.report("allowed_values", "'allowed_values' is one text with commas", "Write a list: [one, two].")
     listed = field.each("allowed_values", partial(_allowed_value, shape))
-    # Keyed by type as well, since Python holds True equal to 1.
+    # Duplicates are found by type as well as value, because Python treats True as equal to 1.
     return tuple({(type(value), value): value for value in listed}.values()) or None
 
 
@@ -180,9 +193,9 @@ def _allowed_value(shape: Shape, node: Node) -> AllowedValue:
             "is null", "Remove it, since 'required' and 'nullable' decide on null, or quote it if it is text."
         )
     value = _typed_value(shape, node)
-    if shape.type not in NUMERIC_TYPES and isinstance(misfit := reader_for(shape)(value), TypeMismatch):
+    if shape.type not in NUMERIC_TYPES and isinstance(mismatch := reader_for(shape)(value), TypeMismatch):
         raise InvalidValue(
-            f"cannot be {quoted(str(value))}: {misfit.message}", "Correct it, or change the field's type."
+            f"cannot be {quoted(str(value))}: {mismatch.message}", "Correct it, or change the field's type."
         )
     if shape.allowed_values is not None and value not in shape.allowed_values:
         hint = values.did_you_mean(str(value), map(str, shape.allowed_values))

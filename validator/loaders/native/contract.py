@@ -1,32 +1,70 @@
-"""Reads a whole contract, and refuses a bad one with all its problems at once."""
+"""Reads a whole contract. An invalid one is refused with all its problems at once."""
 
 from dataclasses import replace
 
+from validator.contract.json_schema import Draft
 from validator.contract.model import Compatibility, Contract, Envelope, Format, Framing
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, is_null
-from validator.loaders.native import values
+from validator.loaders.native import parties, values
 from validator.loaders.native.event import Event, read_event
-from validator.loaders.native.parties import (
-    read_acknowledgements,
-    read_consumers,
-    read_owner,
-    read_schedule,
-    read_upstream,
-)
-from validator.loaders.native.quality import read_quality
-from validator.loaders.native.rules import read_rules
-from validator.loaders.native.section import Section, SectionSpec
+from validator.loaders.native.fields import ADDITIONAL_FIELDS, FIELDS
+from validator.loaders.native.quality import CHECK, read_quality
+from validator.loaders.native.rules import RULE, read_rules
+from validator.loaders.native.section import STRING, Key, Section, SectionSpec
 from validator.loaders.sources import SourceFile
 
 CONTRACT = SectionSpec(
-    (
-        *("name", "dataset", "version", "description", "grain", "owner", "effective_from", "min_version"),
-        *("compatibility", "format", "framing", "envelope", "fields", "schema", "additional_fields", "primary_key"),
-        *("rules", "quality", "schedule", "consumers", "upstream", "acknowledge", "refs", "draft"),
-    ),
-    "{name: orders, version: 1, fields: [{name: order_id, type: string}]}",
+    description="What a producer promises about its events.",
+    keys={
+        "name": Key("The contract's name.", values.contract_name),
+        "dataset": Key("The same as name.", values.contract_name),
+        "version": Key("1, 1.2 or 1.2.0.", values.version, required=True),
+        "description": Key("What the events are.", values.prose),
+        "grain": Key("What one event stands for.", values.prose),
+        "owner": parties.OWNER,
+        "effective_from": Key(
+            "The date or time from which this version validates records that name no version.", values.timestamp
+        ),
+        "min_version": Key("The oldest version that may still validate a record.", values.version),
+        "compatibility": Key(
+            "What a revision must keep. Default: backward.",
+            values.Choice(Compatibility),
+            default=Compatibility.BACKWARD,
+        ),
+        "format": Key(
+            "How events are serialised. A schema file implies it. Default: json.",
+            values.Choice(Format, {"proto": "protobuf", "jsonschema": "json", "avsc": "avro"}),
+        ),
+        "framing": Key(
+            "confluent, if values start with a schema id. Default: none.",
+            values.Choice(Framing, {"schemaregistry": "confluent", "raw": "none"}),
+        ),
+        "envelope": Key(
+            "What is wrapped around each event. Default: none.", values.Choice(Envelope), default=Envelope.NONE
+        ),
+        "fields": FIELDS,
+        "schema": Key(
+            "The path of a JSON Schema, .avsc or .proto. A list means the same as fields.", {"anyOf": [STRING, FIELDS]}
+        ),
+        "additional_fields": ADDITIONAL_FIELDS,
+        "primary_key": Key("The paths of the fields that identify an event. They are required.", STRING, many=True),
+        "rules": Key("Conditions across fields, in CEL.", RULE, many=True),
+        "quality": Key("Promises about many events together.", CHECK, many=True),
+        "schedule": Key("", parties.SCHEDULE),
+        "consumers": Key("Who reads the events.", {"anyOf": [STRING, parties.CONSUMER]}, many=True),
+        "upstream": Key(
+            "The contracts that this one is derived from.", {"anyOf": [STRING, parties.UPSTREAM]}, many=True
+        ),
+        "acknowledge": Key("Changes since the version before that are signed off.", parties.ACKNOWLEDGEMENT, many=True),
+        "refs": Key(
+            "A local file or folder for each address in the schema file.",
+            {"type": "object", "additionalProperties": STRING},
+        ),
+        "draft": Key("The draft of a JSON Schema that names none.", {"enum": [*map(str, Draft), 4, 6, 7]}),
+    },
+    example="{name: orders, version: 1, fields: [{name: order_id, type: string}]}",
     synonyms={
         **dict.fromkeys(("columns", "properties"), "fields"),
         **dict.fromkeys(("checks", "tests", "sla"), "quality"),
@@ -42,16 +80,16 @@ CONTRACT = SectionSpec(
         "required": "Put 'required: true' on each field.",
     },
 )
-_TELLTALE_KEYS = ("name", "dataset", "version", "fields", "schema")
+_REQUIRED_KEYS = ("name", "dataset", "version", "fields", "schema")
 
 
 def resembles_contract(root: Node, *, keys: int = 1) -> bool:
-    """Whether it has that many of the keys that a contract needs."""
-    return isinstance(root, MapNode) and sum(key.lower() in _TELLTALE_KEYS for key in root.entries) >= keys
+    """Returns whether the document has at least `keys` of the keys that a contract needs."""
+    return isinstance(root, MapNode) and sum(key.lower() in _REQUIRED_KEYS for key in root.entries) >= keys
 
 
 def read_native(file: SourceFile, root: Node | None = None) -> Contract:
-    """`root` is given by a dialect that has rewritten the file in this format."""
+    """Reads a contract in our own format. The ODCS reader passes `root`, a table that it has rewritten in it."""
     root = root or file.root
     if not resembles_contract(root):
         what = "is empty" if is_null(root) else "is not a contract"
@@ -65,7 +103,7 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
 
 
 def in_reading_order(problems: list[Problem], path: str) -> list[Problem]:
-    """Each problem once, since an alias repeats its anchor's mistakes; those of the file at `path` first."""
+    """Sorts problems by file and line, with those of `path` first. Drops repeats, which YAML aliases cause."""
 
     def position(problem: Problem) -> tuple[bool, str, int]:
         place = problem.place or Place(path)
@@ -76,7 +114,7 @@ def in_reading_order(problems: list[Problem], path: str) -> list[Problem]:
 
 def _read(section: Section, file: SourceFile) -> Contract:
     name = _read_name(section)
-    number = section.require("version", values.version, "Add 'version: 1'.")
+    number = section.read("version", if_missing="Add 'version: 1'.")
     event = read_event(section, file)
     contract = Contract(
         name=name or "",
@@ -88,20 +126,20 @@ def _read(section: Section, file: SourceFile) -> Contract:
         schema=event.schema.source if event.schema else None,
         format=event.format,
         framing=_read_framing(section, event),
-        envelope=section.get("envelope", values.member(Envelope)) or Envelope.NONE,
+        envelope=section.read("envelope"),
         primary_key=event.primary_key,
         rules=read_rules(section, event.shape),
         quality=read_quality(section, event.shape, event.primary_key),
-        schedule=read_schedule(section),
-        description=section.get("description", values.prose),
-        grain=section.get("grain", values.prose),
-        owner=read_owner(section),
-        consumers=tuple(read_consumers(section, event.shape)),
-        upstream=tuple(read_upstream(section, name)),
-        effective_from=section.get("effective_from", values.timestamp),
+        schedule=parties.read_schedule(section),
+        description=section.read("description"),
+        grain=section.read("grain"),
+        owner=parties.read_owner(section),
+        consumers=tuple(parties.read_consumers(section, event.shape)),
+        upstream=tuple(parties.read_upstream(section, name)),
+        effective_from=section.read("effective_from"),
         min_version=_read_min_version(section, number),
-        compatibility=section.get("compatibility", values.member(Compatibility)) or Compatibility.BACKWARD,
-        acknowledge=tuple(read_acknowledgements(section)),
+        compatibility=section.read("compatibility"),
+        acknowledge=tuple(parties.read_acknowledgements(section)),
         extensions=section.extensions(),
         place=section.place,
     )
@@ -109,33 +147,25 @@ def _read(section: Section, file: SourceFile) -> Contract:
 
 
 def _read_name(section: Section) -> str | None:
-    dataset = section.get("dataset", _contract_name)
+    dataset: str | None = section.read("dataset")
     if section.mentions("dataset") and not section.mentions("name"):
         return dataset
-    name = section.require("name", _contract_name, "Add one, such as 'name: orders'.")
+    name = section.require("name", values.contract_name, "Add one, such as 'name: orders'.")
     if name and dataset and name != dataset:
         section.report("dataset", "'name' and 'dataset' mean the same, but differ", "Keep one of them.")
     return name
 
 
-def _contract_name(node: Node) -> str:
-    # The name is also a folder's, where versions are stored.
-    name = values.label(node)
-    if name.startswith(".") or "/" in name or "\\" in name:
-        raise values.InvalidValue("cannot hold a slash or start with a dot", "Write it like orders or shop.orders.")
-    return name
-
-
 def _read_min_version(section: Section, number: Version | None) -> Version | None:
-    oldest = section.get("min_version", values.version)
+    oldest: Version | None = section.read("min_version")
     if oldest is not None and number is not None and oldest > number:
         message = f"'min_version' {oldest} is above this contract's version, {number}"
-        section.report("min_version", message, "Name the oldest version that may still judge a record.")
+        section.report("min_version", message, "Name the oldest version that may still validate a record.")
     return oldest
 
 
 def _read_framing(section: Section, event: Event) -> Framing:
-    framing = section.get("framing", values.member(Framing, {"schemaregistry": "confluent", "raw": "none"}))
+    framing = section.read("framing")
     unframed = framing is Framing.NONE or not section.mentions("framing")
     if unframed and event.format is not Format.JSON and not section.mentions("schema"):
         message = f"unframed {event.format} cannot be read without the schema that wrote it"

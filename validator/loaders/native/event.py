@@ -1,4 +1,4 @@
-"""What a contract says of its event: `schema`, `fields`, `additional_fields`, `primary_key` and `format` together."""
+"""Reads the keys that together describe the event: `schema`, `fields`, `primary_key` and `format`."""
 
 from dataclasses import dataclass, replace
 
@@ -11,15 +11,13 @@ from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONTAINER_TYPES
 from validator.loaders.native.field_types import UNKNOWN, path_in
-from validator.loaders.native.fields import Position, read_additional_fields, read_fields, successor_problems
+from validator.loaders.native.fields import Position, read_fields, successor_problems
 from validator.loaders.native.section import Section
 from validator.loaders.native.values import InvalidValue, quoted
 from validator.loaders.overlay import beyond, overlay, with_required
 from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile, schema_kind
 from validator.loaders.sources import SourceFile, UnreadableFile, beside
-
-_read_format = values.member(Format, {"proto": "protobuf", "jsonschema": "json", "avsc": "avro"})
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Event:
     shape: Shape
     declared: Shape | None
     primary_key: tuple[str, ...]
-    # The contract's `fields` as written, including what the schema says too.
+    # The contract's `fields` as written, even where they repeat the source schema.
     written: Shape
 
     def unenforced(self, contract: Contract) -> tuple[str, ...]:
@@ -40,7 +38,7 @@ class Event:
 
 
 def read_event(contract: Section, file: SourceFile) -> Event:
-    stated_format = contract.get("format", _read_format)
+    stated_format = contract.read("format")
     schema = base = None
     fields_key = "fields"
     if isinstance(contract.node("schema"), ListNode):
@@ -68,8 +66,8 @@ def read_event(contract: Section, file: SourceFile) -> Event:
 
     if schema is None:
         return Event(stated_format or Format.JSON, None, shape, shape, primary_key, written)
-    adds_demands = bool(own.fields or own.element)
-    return Event(schema.format, schema, shape, own if adds_demands else None, primary_key, written)
+    adds_constraints = bool(own.fields or own.element)
+    return Event(schema.format, schema, shape, own if adds_constraints else None, primary_key, written)
 
 
 def _merged(base: Shape | None, own: Shape) -> Shape:
@@ -129,7 +127,7 @@ def _draft(node: Node) -> Draft:
 
 
 def _read_own_shape(contract: Section, fields_key: str, base: Shape | None) -> Shape:
-    additional = contract.get("additional_fields", read_additional_fields) or AdditionalFields.ALLOW
+    additional = contract.read("additional_fields") or AdditionalFields.ALLOW
     may_be_object = (
         base is None or base.type is FieldType.OBJECT or (base.type is FieldType.ANY and fields_key in contract)
     )
@@ -161,4 +159,4 @@ def _read_primary_key(contract: Section, shape: Shape) -> tuple[str, ...]:
         seen.add(path)
         return path
 
-    return contract.each("primary_key", read)
+    return tuple(contract.read("primary_key", read))

@@ -1,4 +1,4 @@
-"""A field's `type` and `encoding`, and whether they agree with the schema under it."""
+"""Reads a field's `type` and `encoding` against the source schema, and the paths that refer to fields."""
 
 from collections.abc import Callable, Collection
 
@@ -6,10 +6,10 @@ from validator.contract.shape import EACH, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
 from validator.files.documents.nodes import Node
 from validator.loaders.native import values
-from validator.loaders.native.section import Section
+from validator.loaders.native.section import Key, Section
 from validator.loaders.native.values import InvalidValue, quoted
 
-# Stands for what could not be read. Nothing is checked against it, so one mistake gives one problem.
+# The shape of whatever could not be read. Nothing is checked against it, so one mistake gives only one problem.
 UNKNOWN = Shape(FieldType.ANY, nullable=True, opaque=True)
 
 CONTENT_KEYS = {FieldType.OBJECT: "fields", FieldType.ARRAY: "items", FieldType.MAP: "values"}
@@ -35,13 +35,17 @@ _ENCODING_SYNONYMS = {
     **dict.fromkeys(("us", "micros", "microseconds"), "epoch_micros"),
     **dict.fromkeys(("ns", "nanos", "nanoseconds"), "epoch_nanos"),
 }
-# The first of each is the default.
+TYPE = Key("The type. It may be left out over a schema file.", values.Choice(FieldType, _TYPE_SYNONYMS))
+ENCODING = Key(
+    "How a timestamp or a decimal is written. Default: rfc3339, or number.", values.Choice(Encoding, _ENCODING_SYNONYMS)
+)
+# The encodings of each type. The first is the default.
 _ENCODINGS: dict[FieldType, tuple[Encoding, ...]] = {
     FieldType.TIMESTAMP: (Encoding.RFC3339, *NANOS_PER_UNIT),
     FieldType.DECIMAL: (Encoding.NUMBER, Encoding.STRING),
 }
 _IN_NUMBERS = {FieldType.TIMESTAMP: tuple(NANOS_PER_UNIT), FieldType.DECIMAL: (Encoding.NUMBER,)}
-# For a schema's type, the types that say more about the same values, with the encodings that they can then have.
+# For each type in a source schema: the types that a contract may narrow it to, and the encodings that those can have.
 _NARROWER: dict[FieldType, dict[FieldType, tuple[Encoding, ...]]] = {
     FieldType.STRING: {
         FieldType.UUID: (),
@@ -52,13 +56,13 @@ _NARROWER: dict[FieldType, dict[FieldType, tuple[Encoding, ...]]] = {
     FieldType.INTEGER: _IN_NUMBERS,
     FieldType.NUMBER: {FieldType.INTEGER: (), **_IN_NUMBERS},
 }
-# True of the schema's type, but no news.
+# A contract may state this wider type for a source schema's type. The schema's type still applies.
 _WIDER = {FieldType.UUID: FieldType.STRING, FieldType.INTEGER: FieldType.NUMBER, FieldType.DECIMAL: FieldType.NUMBER}
 
 
 def read_type(field: Section, base: Shape | None) -> FieldType | None:
-    """None if there is no usable type; a problem then says why. `base` is the schema's shape for this field."""
-    written = field.get("type", values.member(FieldType, _TYPE_SYNONYMS))
+    """Returns the field's type, or None after reporting a problem. `base` is the source schema's shape for it."""
+    written: FieldType | None = field.read("type")
     if written is None and field.mentions("type"):
         return None
     if base is None or base.type is FieldType.ANY:
@@ -83,7 +87,7 @@ def _implied_type(field: Section, base: Shape | None) -> FieldType | None:
 
 
 def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> Encoding | None:
-    """The default is filled in, so that stating it is no change."""
+    """Returns the field's encoding. The default is filled in, so that stating it later does not count as a change."""
     fitting = _ENCODINGS.get(field_type, ())
     if not fitting:
         if "encoding" in field:
@@ -94,7 +98,7 @@ def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> 
         fitting = (base.encoding,) if base.encoding else fitting
     elif base is not None and base.type is not FieldType.ANY:
         fitting = _NARROWER[base.type][field_type]
-    written = field.get("encoding", values.member(Encoding, _ENCODING_SYNONYMS))
+    written: Encoding | None = field.read("encoding")
     choices = f"Use {'one of: ' if len(fitting) > 1 else ''}{', '.join(fitting)}."
     if written in fitting:
         return written
@@ -107,12 +111,12 @@ def read_encoding(field: Section, field_type: FieldType, base: Shape | None) -> 
 
 
 def path_in(shape: Shape, types: Collection[FieldType] = ()) -> Callable[[Node], str]:
-    """A reader of paths. With `types`, the field must have one of them, or `any`."""
+    """Returns a reader of the dotted paths of `shape`. With `types`, the field must have one of them, or `any`."""
 
     def read(node: Node) -> str:
         path = values.exact_text(node)
         if path not in shape.paths:
-            _refuse(path, shape)
+            _reject_path(path, shape)
         elif types and (field := shape.at(shape.paths[path])) and field.type not in (*types, FieldType.ANY):
             raise InvalidValue(
                 f"is {quoted(path)}, of type {field.type}", f"Name a field of type {' or '.join(types)}."
@@ -122,8 +126,8 @@ def path_in(shape: Shape, types: Collection[FieldType] = ()) -> Callable[[Node],
     return read
 
 
-def _refuse(path: str, shape: Shape) -> None:
-    """Raises, unless the path leads into something that could not be read."""
+def _reject_path(path: str, shape: Shape) -> None:
+    """Raises for an unknown path, unless it leads into a field whose own problem is already reported."""
     parent_path = max((known for known in shape.paths if path.startswith((f"{known}.", f"{known}["))), default="")
     parent = shape.at(shape.paths.get(parent_path, ()))
     if parent is UNKNOWN or (parent is not None and parent.element is UNKNOWN):

@@ -1,4 +1,4 @@
-"""The field list, read into the shape of what the contract itself demands."""
+"""Reads a contract's `fields` into a shape."""
 
 from dataclasses import dataclass, replace
 
@@ -7,28 +7,59 @@ from validator.errors import Problem
 from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.loaders.native import values
 from validator.loaders.native.constraints import CONSTRAINTS, contradictions, read_allowed_values, read_constraints
-from validator.loaders.native.field_types import CONTENT_KEYS, UNKNOWN, read_encoding, read_type
-from validator.loaders.native.section import Section, SectionSpec, UniqueNames, peek, with_shorthand
+from validator.loaders.native.field_types import CONTENT_KEYS, ENCODING, TYPE, UNKNOWN, read_encoding, read_type
+from validator.loaders.native.section import Key, Section, SectionSpec, UniqueNames, peek, with_shorthand
 from validator.loaders.native.values import InvalidValue, normalized, quoted
 from validator.loaders.overlay import tighter
 from validator.verdict import Severity
 
-read_severity = values.member(Severity, {"warn": "warning", "critical": "error", "fatal": "error"})
-read_additional_fields = values.member(
-    AdditionalFields,
-    {
-        **dict.fromkeys(("true", "yes", "ignore"), "allow"),
-        **dict.fromkeys(("false", "no", "forbid", "deny", "error", "strict"), "reject"),
-        "warning": "warn",
-    },
+read_severity = values.Choice(Severity, {"warn": "warning", "critical": "error", "fatal": "error"})
+SEVERITY = Key(
+    "error quarantines the record; warning and info forward it and count the violation.",
+    read_severity,
+    default=Severity.ERROR,
 )
+_ADDITIONAL_SYNONYMS = {
+    **dict.fromkeys(("true", "yes", "ignore"), "allow"),
+    **dict.fromkeys(("false", "no", "forbid", "deny", "error", "strict"), "reject"),
+    "warning": "warn",
+}
+ADDITIONAL_FIELDS = Key(
+    "What an undeclared field does. Nested objects inherit it. Default: allow.",
+    values.Choice(AdditionalFields, _ADDITIONAL_SYNONYMS),
+)
+# Fields hold fields, so these two refer to FIELD and ELEMENT by their names in the JSON Schema for editors.
+FIELDS = Key("The fields.", {"type": "array", "items": {"$ref": "#/definitions/field"}})
+_TYPE_OR_ELEMENT = {"anyOf": [TYPE, {"$ref": "#/definitions/element"}]}
 
-_ELEMENT = SectionSpec(
-    (
-        *("type", "required", "nullable", "allowed_values", "constraints", "encoding", "severity"),
-        *("fields", "items", "values", "additional_fields", "description", "unit", "pii", "deprecated"),
-    ),
-    "{type: string}",
+_DEPRECATION = SectionSpec(
+    description="What follows it, and when it goes.",
+    keys={
+        "replaced_by": Key("The field to use in its place.", values.text),
+        "remove_after": Key("The last day on which it must still be there, like 2026-01-31.", values.day),
+    },
+    example="{replaced_by: new_name, remove_after: 2026-01-31}",
+)
+ELEMENT = SectionSpec(
+    description="A field with no name.",
+    keys={
+        "type": TYPE,
+        "required": Key("Present and not null. Default: false.", values.flag, default=False),
+        "nullable": Key("May be null. Default: true for a field that is not required.", values.flag),
+        "allowed_values": Key("The only values that pass.", {"type": ["string", "number", "boolean"]}, many=True),
+        "constraints": Key("", CONSTRAINTS),
+        "encoding": ENCODING,
+        "severity": SEVERITY,
+        "fields": FIELDS,
+        "items": Key("Each item of an array: a type, or a field with no name.", _TYPE_OR_ELEMENT),
+        "values": Key("Each value of a map: a type, or a field with no name.", _TYPE_OR_ELEMENT),
+        "additional_fields": ADDITIONAL_FIELDS,
+        "description": Key("What the value means.", values.prose),
+        "unit": Key("Its unit, such as cents. A change to it is breaking.", values.text),
+        "pii": Key("True masks the field in reports. False shows free text, which is otherwise masked.", values.flag),
+        "deprecated": Key("On its way out.", {"anyOf": [{"type": "boolean"}, _DEPRECATION]}),
+    },
+    example="{type: string}",
     synonyms={
         **dict.fromkeys(("enum", "choices", "symbols", "acceptedvalues", "validvalues"), "allowed_values"),
         **dict.fromkeys(("doc", "comment", "desc"), "description"),
@@ -49,13 +80,17 @@ _ELEMENT = SectionSpec(
         "default": "Events are never changed, so a field has no default. Keep it as 'x-default'.",
     },
 )
-FIELD = replace(_ELEMENT, keys=("name", *_ELEMENT.keys), example="{name: order_id, type: string}")
-_DEPRECATION = SectionSpec(("replaced_by", "remove_after"), "{replaced_by: new_name, remove_after: 2026-01-31}")
+FIELD = replace(
+    ELEMENT,
+    description="One field of an object.",
+    keys={"name": Key("Its key in the event.", values.field_name, required=True), **ELEMENT.declared},
+    example="{name: order_id, type: string}",
+)
 
 
 @dataclass(frozen=True)
 class Position:
-    """Where a field stands: its path, the schema's shape there, and the `additional_fields` that it inherits."""
+    """Where a field is: its path, the source schema's shape there, and the `additional_fields` that it inherits."""
 
     path: FieldPath
     base: Shape | None
@@ -69,7 +104,7 @@ class Position:
 
 
 def read_fields(parent: Section, key: str, position: Position) -> dict[str, Shape] | None:
-    """None if what stands under `key` is no list of fields."""
+    """Reads the list of fields under `key`. Returns None if the value is not a list."""
     listed = parent.get(key, _field_list)
     if listed is None:
         return None if parent.mentions(key) else {}
@@ -79,7 +114,7 @@ def read_fields(parent: Section, key: str, position: Position) -> dict[str, Shap
         written = peek(node, "name")
         subject = f"field {quoted(dotted((*position.path, written)))}" if written else "a field"
         field = Section(node, subject, FIELD, parent.problems)
-        name = field.require("name", _field_name)
+        name = field.read("name")
         below = position.below(name or "?")
         if position.base is not None and below.base is None and not _is_open(position.base):
             if name is not None:
@@ -101,29 +136,19 @@ def _field_list(node: Node) -> list[Node]:
     return node.items
 
 
-def _field_name(node: Node) -> str:
-    name = values.exact_text(node)
-    if name in ("", EACH):
-        raise InvalidValue(f"cannot be {quoted(name)}", "Give the field's key in the event.")
-    return name
-
-
 def _read_shape(field: Section, position: Position) -> Shape:
     field_type = read_type(field, position.base)
-    required = bool(field.get("required", values.flag))
-    nullable = field.get("nullable", values.flag)
+    required = field.read("required")
+    nullable = field.read("nullable")
     is_element = position.path[-1] == EACH
     if nullable is None:
-        # Over a schema, what the contract leaves unsaid is the schema's to decide.
+        # If there is a source schema, it decides whatever the contract does not state.
         nullable = not required and (not is_element or field_type is FieldType.ANY or position.base is not None)
     shape = Shape(
         field_type or FieldType.ANY,
         required=required and not is_element,
         nullable=nullable,
-        severity=field.get("severity", read_severity) or Severity.ERROR,
-        description=field.get("description", values.prose),
-        unit=field.get("unit", values.text),
-        pii=field.get("pii", values.flag),
+        **field.read_all("severity", "description", "unit", "pii"),
         deprecated=_read_deprecation(field),
         extensions=field.extensions(),
         place=field.place,
@@ -131,11 +156,11 @@ def _read_shape(field: Section, position: Position) -> Shape:
     if field_type is None:
         _check_untyped(field, position)
         return UNKNOWN
-    return _with_contents(field, _with_demands(field, shape, position.base), position)
+    return _with_contents(field, _with_constraints(field, shape, position.base), position)
 
 
 def _check_untyped(field: Section, position: Position) -> None:
-    """Finds those mistakes in a field of no usable type that would be mistakes under any type."""
+    """Checks a field whose type could not be read, for the problems that do not depend on the type."""
     field.part("constraints", CONSTRAINTS)
     unknown = replace(position, base=position.base and UNKNOWN)
     read_fields(field, "fields", unknown)
@@ -143,7 +168,7 @@ def _check_untyped(field: Section, position: Position) -> None:
         _read_element(field, "items", unknown)
 
 
-def _with_demands(field: Section, shape: Shape, base: Shape | None) -> Shape:
+def _with_constraints(field: Section, shape: Shape, base: Shape | None) -> Shape:
     shape = replace(shape, encoding=read_encoding(field, shape.type, base))
     constraints = read_constraints(field, shape)
     if base is not None and not contradictions(constraints, shape.type):
@@ -156,13 +181,13 @@ def _with_demands(field: Section, shape: Shape, base: Shape | None) -> Shape:
 def _with_contents(field: Section, shape: Shape, position: Position) -> Shape:
     for owner, key in CONTENT_KEYS.items():
         if owner is not shape.type and key in field:
-            field.report(key, f"'{key}' does not apply to type {shape.type}", _contents_remedy(key, shape.type, owner))
+            field.report(key, f"'{key}' does not apply to type {shape.type}", _contents_hint(key, shape.type, owner))
     if shape.type not in CONTENT_KEYS:
         if "additional_fields" in field:
             message = f"'additional_fields' does not apply to type {shape.type}"
             field.report("additional_fields", message, "Put it on an object.")
         return shape
-    if own := field.get("additional_fields", read_additional_fields):
+    if own := field.read("additional_fields"):
         position = replace(position, additional_fields=own)
     if shape.type is not FieldType.OBJECT:
         return replace(shape, element=_read_element(field, CONTENT_KEYS[shape.type], position))
@@ -170,7 +195,7 @@ def _with_contents(field: Section, shape: Shape, position: Position) -> Shape:
     return UNKNOWN if fields is None else replace(shape, fields=fields, additional_fields=position.additional_fields)
 
 
-def _contents_remedy(key: str, field_type: FieldType, owner: FieldType) -> str:
+def _contents_hint(key: str, field_type: FieldType, owner: FieldType) -> str:
     if own_key := CONTENT_KEYS.get(field_type):
         nested = key == "fields"
         return f"Put it inside '{own_key}', with 'type: object'." if nested else f"Did you mean '{own_key}'?"
@@ -186,14 +211,13 @@ def _read_element(field: Section, key: str, position: Position) -> Shape:
         return Shape(FieldType.ANY, nullable=True)
     node = node or MapNode(field.place)
     subject = f"field {quoted(dotted(below.path))}"
-    return _read_shape(Section(with_shorthand(node, "type"), subject, _ELEMENT, field.problems), below)
+    return _read_shape(Section(with_shorthand(node, "type"), subject, ELEMENT, field.problems), below)
 
 
 def _read_deprecation(field: Section) -> Deprecation | None:
     if not isinstance(field.node("deprecated"), MapNode):
         return Deprecation() if field.get("deprecated", _deprecation_flag) else None
-    section = field.part("deprecated", _DEPRECATION)
-    return Deprecation(section.get("replaced_by", values.text), section.get("remove_after", values.day))
+    return Deprecation(**field.part("deprecated", _DEPRECATION).read_all())
 
 
 def _deprecation_flag(node: Node) -> bool:
@@ -204,7 +228,7 @@ def _deprecation_flag(node: Node) -> bool:
 
 
 def successor_problems(shape: Shape) -> list[Problem]:
-    """`replaced_by` names another field: one beside the deprecated field, or any by its path."""
+    """Checks that each `replaced_by` names another field: a sibling by its name, or any field by its path."""
     problems = []
     for path, field in shape.walk():
         successor = field.deprecated.replaced_by if field.deprecated else None

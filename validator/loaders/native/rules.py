@@ -1,17 +1,22 @@
-"""The `rules` list."""
+"""Reads a contract's `rules`, and checks their CEL expressions."""
 
 from validator.contract.model import Rule
 from validator.contract.shape import Shape
 from validator.errors import ContractError
 from validator.loaders.native import values
-from validator.loaders.native.fields import read_severity
-from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of
-from validator.verdict import Severity
+from validator.loaders.native.fields import SEVERITY
+from validator.loaders.native.section import Key, Section, SectionSpec, UniqueNames, subject_of
 
-_RULE = SectionSpec(
-    ("name", "check", "message", "severity"),
-    "{name: positive_total, check: event.total > 0}",
-    {**dict.fromkeys(("expr", "expression", "cel", "rule", "condition"), "check"), "description": "message"},
+RULE = SectionSpec(
+    description="A condition across fields.",
+    keys={
+        "name": Key("Its name in verdicts and metrics.", values.label, required=True),
+        "check": Key("CEL over event, such as event.discount <= event.total.", values.text, required=True),
+        "message": Key("What a violation says.", values.prose),
+        "severity": SEVERITY,
+    },
+    example="{name: positive_total, check: event.total > 0}",
+    synonyms={**dict.fromkeys(("expr", "expression", "cel", "rule", "condition"), "check"), "description": "message"},
 )
 
 
@@ -19,13 +24,10 @@ def read_rules(contract: Section, shape: Shape) -> tuple[Rule, ...]:
     rules = []
     names = UniqueNames()
     for node in contract.items("rules"):
-        rule = Section(node, subject_of("rule", node), _RULE, contract.problems)
-        name = rule.require("name", values.label)
-        check = rule.require("check", values.text)
-        message = rule.get("message", values.prose)
-        severity = rule.get("severity", read_severity) or Severity.ERROR
+        rule = Section(node, subject_of("rule", node), RULE, contract.problems)
+        name, check, message, severity = rule.read_all("name", "check", "message", "severity").values()
         if name is None or not names.claim(name, rule):
-            # Its expression is still checked, under a name that is no other rule's.
+            # The expression is still checked, under a name that no other rule has.
             name = f"{name or 'unnamed'}, line {rule.place.line}"
         if check is not None and (written := rule.node("check")):
             rules.append(Rule(name, check, message, severity, written.place))

@@ -1,12 +1,14 @@
 """Readers of single values. Each works from the text as written, and raises `InvalidValue` if it is wrong."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import TypeVar
+from typing import Generic, TypeVar
 
+from validator.contract.shape import EACH
 from validator.contract.timestamps import Instant, parse_duration, parse_rfc3339
 from validator.contract.version import Version
 from validator.errors import suggest
@@ -22,11 +24,11 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 class InvalidValue(Exception):
-    """`complaint` follows the name of the key, as in "'minimum' must be a number"."""
+    """A value is wrong. The key's name is put before `message`, as in "'minimum' must be a number"."""
 
-    def __init__(self, complaint: str, hint: str) -> None:
-        super().__init__(complaint)
-        self.complaint = complaint
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.message = message
         self.hint = hint
 
 
@@ -42,12 +44,12 @@ def expected(what: str, node: Node, hint: str) -> InvalidValue:
 
 
 def normalized(word: str) -> str:
-    """The same for minLength, min-length and MIN_LENGTH."""
+    """Returns a form of the word that is the same for minLength, min-length and MIN_LENGTH."""
     return re.sub(r"[-_ ]", "", word).lower()
 
 
 def did_you_mean(written: str, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
-    """The hint for a word that is not known. `synonyms` maps the folded words of other formats to ours."""
+    """Returns the hint for an unknown word. `synonyms` maps the normalized words of other formats to ours."""
     names = {normalized(name): name for name in known}
     meant = names.get(normalized(written)) or (synonyms or {}).get(normalized(written))
     if meant in names.values():
@@ -76,11 +78,26 @@ def text(node: Node) -> str:
 
 
 def label(node: Node) -> str:
-    """A name that will stand in headers, metrics and reports."""
+    """Reads a name that will appear in headers, metrics and reports."""
     written = text(node)
     if len(written) > 200 or not written.isprintable():
         raise expected("one short line", node, "Use at most 200 printable characters.")
     return written
+
+
+def field_name(node: Node) -> str:
+    name = exact_text(node)
+    if name in ("", EACH):
+        raise InvalidValue(f"cannot be {quoted(name)}", "Give the field's key in the event.")
+    return name
+
+
+def contract_name(node: Node) -> str:
+    # A registry also uses the name for the folder that holds the contract's versions.
+    name = label(node)
+    if name.startswith(".") or "/" in name or "\\" in name:
+        raise InvalidValue("cannot hold a slash or start with a dot", "Write it like orders or shop.orders.")
+    return name
 
 
 def flag(node: Node) -> bool:
@@ -91,7 +108,7 @@ def flag(node: Node) -> bool:
 
 
 def word(node: Node, known: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
-    """One of `known`, in any letter case."""
+    """Reads one of the `known` words, in any letter case."""
     names = {normalized(name): name for name in known}
     if not isinstance(node, ScalarNode):
         raise expected("one word", node, f"Use one of: {', '.join(names.values())}.")
@@ -100,8 +117,15 @@ def word(node: Node, known: Iterable[str], synonyms: Mapping[str, str] | None = 
     return name
 
 
-def member(choices: type[E], synonyms: Mapping[str, str] | None = None) -> Callable[[Node], E]:
-    return lambda node: choices(word(node, choices, synonyms))
+@dataclass(frozen=True, eq=False)
+class Choice(Generic[E]):
+    """Reads one member of an enum."""
+
+    options: type[E]
+    synonyms: Mapping[str, str] | None = None
+
+    def __call__(self, node: Node) -> E:
+        return self.options(word(node, self.options, self.synonyms))
 
 
 def number(node: Node) -> Decimal:
@@ -123,6 +147,11 @@ def count(node: Node) -> int:
     if not 0 <= value <= _LARGEST_COUNT or value != value.to_integral_value():
         raise expected("a whole number from 0 to 2^63 - 1", node, "Write it like 10.")
     return int(value)
+
+
+def positive_count(node: Node) -> int:
+    positive(node)
+    return count(node)
 
 
 def fraction(node: Node) -> float:
@@ -149,7 +178,7 @@ def day(node: Node) -> date:
 
 
 def timestamp(node: Node) -> Instant:
-    """A date alone is its midnight in UTC."""
+    """Reads an RFC 3339 timestamp. A date alone means midnight in UTC."""
     written = _written(node).replace(" ", "T", 1)
     instant = parse_rfc3339(f"{written}T00:00:00Z" if _DAY.fullmatch(written) else written)
     if instant is not None and instant.in_range():

@@ -41,9 +41,9 @@ class Findings:
 class Entry(Section):
     """Files in use have many keys that the standard lacks, so an unknown key is refused only if it is a near miss."""
 
-    def __init__(self, node: Node, subject: str, vocabulary: SectionSpec, remarks: Findings) -> None:
+    def __init__(self, node: Node, subject: str, spec: SectionSpec, remarks: Findings) -> None:
         self.remarks = remarks
-        super().__init__(node, subject, vocabulary, remarks.problems)
+        super().__init__(node, subject, spec, remarks.problems)
 
     def skip(self, key: str | None, message: str, hint: str) -> None:
         """Lists something that the entry states and that will not be enforced."""
@@ -58,8 +58,8 @@ class Entry(Section):
         self.remarks.misspellings.append(self._problem(key, message, f"Did you mean '{meant}'?"))
         return True
 
-    def child(self, node: Node | None, vocabulary: SectionSpec, subject: str | None = None) -> "Entry":
-        return Entry(node or MapNode(self.place), subject or self._subject, vocabulary, self.remarks)
+    def child(self, node: Node | None, spec: SectionSpec, subject: str | None = None) -> "Entry":
+        return Entry(node or MapNode(self.place), subject or self._subject, spec, self.remarks)
 
     def own_keys(self) -> Draft:
         """What the entry says in our own format, through its custom property."""
@@ -70,16 +70,16 @@ class Entry(Section):
                 if isinstance(value, MapNode):
                     own |= value.entries
                 else:
-                    mistake = expected("a mapping", value, "Write it like 'value: {unit: cents}'.")
-                    self.report(None, f"the property '{OWN_PROPERTY}' {mistake.complaint}", mistake.hint, value.place)
+                    invalid = expected("a mapping", value, "Write it like 'value: {unit: cents}'.")
+                    self.report(None, f"the property '{OWN_PROPERTY}' {invalid.message}", invalid.hint, value.place)
             elif isinstance(item, MapNode) and isinstance(item.entries.get("value"), MapNode):
                 self.misspells("customProperties", peek(item, "property") or "", [OWN_PROPERTY])
         return own
 
-    def _refuse_key(self, key: str) -> None:
-        if self.misspells(key, key, self._vocabulary.keys):
+    def _report_unknown_key(self, key: str) -> None:
+        if self.misspells(key, key, self._spec.keys):
             return
-        hint = did_you_mean(key, self._vocabulary.keys)
+        hint = did_you_mean(key, self._spec.keys)
         if not hint.startswith("Did you mean"):
             hint = "Move it to 'customProperties'."
         self.skip(key, f"the unknown key {quoted(key)} is ignored", hint)

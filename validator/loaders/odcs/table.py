@@ -2,7 +2,7 @@
 
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native import values
-from validator.loaders.native.parties import cron
+from validator.loaders.native.cron import cron
 from validator.loaders.native.section import SectionSpec, peek, subject_of
 from validator.loaders.native.values import InvalidValue, quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
