@@ -9,9 +9,11 @@ FUZZ ?=
 BIN := $(VENV)/bin
 # Installing also compiles these.
 COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py)
+ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf json) \
+	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo test test-quick lint broker bench chaos fuzz pictures lock
+.PHONY: help demo test test-quick test-asan lint broker bench chaos fuzz pictures lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +27,13 @@ test: lint ## Run every check and test; PYTEST= replaces pytest's arguments
 
 test-quick: $(VENV)/dev-installed ## Run the quick tests, which need no broker
 	$(BIN)/pytest $(PYTEST) -m 'not kafka and not slow'
+
+test-asan: $(VENV)/dev-installed ## Run the compiled modules' tests under AddressSanitizer; needs Linux and gcc
+	rm -rf .cache/asan
+	CC=gcc CFLAGS='-O1 -fwrapv -fsanitize=address' LDFLAGS=-fsanitize=address $(INSTALL) --no-deps --target .cache/asan .
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc CI=true \
+		$(BIN)/pytest --capture=sys -o 'pythonpath=.cache/asan .' $(ASAN_TESTS)
 
 lint: $(VENV)/dev-installed ## Check style, types and import layers
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ import pytest
 from tests.support.avro import array, decoder, encode, enum, logical, record
 from tests.support.avro_generator import Generator
 from tests.support.mutations import mutated
-from tests.support.twins import Twins
+from tests.support.twins import DecoderTwins
 from validator.contract.shape import FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND
 from validator.formats.avro.wire import write_long
@@ -56,7 +56,7 @@ EDGES = [
 
 @pytest.mark.parametrize(("writer", "reader", "data", "is_read"), EDGES)
 def test_the_edges_of_each_type(writer, reader, data, is_read):
-    twins = Twins(partial(decoder, record(it=writer), reader and record(it=reader)))
+    twins = DecoderTwins(partial(decoder, record(it=writer), reader and record(it=reader)))
     assert twins.agree_on(data) is is_read
     assert twins.agree_on(b"\0\1\2" + data, 3) is is_read
     assert not twins.agree_on(data + b"\x80\x80")
@@ -68,7 +68,7 @@ def test_any_schema_is_read_as_python_reads_it(batch):
     for seed in range(batch * 60, (batch + 1) * 60):
         generator = Generator(Random(seed), for_resolution=seed % 2 == 1)
         schema = generator.record()
-        twins = Twins(partial(decoder, schema, generator.revised(schema)[0] if seed % 2 else None))
+        twins = DecoderTwins(partial(decoder, schema, generator.revised(schema)[0] if seed % 2 else None))
         for data in (encode(schema, generator.value(schema)) for _ in range(5)):
             whole += twins.agree_on(data)
             damaged += sum(twins.agree_on(mutated(data, generator.random)) for _ in range(20))
@@ -77,7 +77,7 @@ def test_any_schema_is_read_as_python_reads_it(batch):
 
 
 def test_deep_nesting_is_left_to_python():
-    twins = Twins(partial(decoder, CHAIN))
+    twins = DecoderTwins(partial(decoder, CHAIN))
     assert [twins.agree_on(b"\x02" * depth + b"\0") for depth in (63, 64, 1_000_000)] == [True, False, False]
 
 

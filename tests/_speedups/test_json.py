@@ -1,4 +1,4 @@
-"""Skimming is only a short cut: its verdict, and the fields asked for, must be those that Python alone finds."""
+"""The streaming validator must give the same verdict, and the same wanted fields, as plain Python."""
 
 import itertools
 import json
@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.contracts import ORDER, ORDERS, contract_from
 from tests.support.mutations import mutated
-from tests.support.twins import SkimTwins, need_compiled_code
-from tests.validation.fields.test_fast_check import DEMANDS
+from tests.support.twins import JsonTwins
+from tests.validation.fields.test_fast_check import CONSTRAINTS
 from validator import load_contract
 from validator.contract.shape import AdditionalFields, Constraints, FieldType, Shape
 from validator.formats.codec import ReadOptions
@@ -51,26 +51,21 @@ def closed(**fields):
 
 
 def agreeing(contract, values, fields=()):
-    """Gives how many of the values were skimmed."""
-    return sum(map(SkimTwins(contract, fields).agree_on, values))
-
-
-@pytest.fixture(autouse=True)
-def _compiled_code():
-    need_compiled_code()
+    """Returns how many of the values the streaming validator accepted by itself."""
+    return sum(map(JsonTwins(contract, fields).agree_on, values))
 
 
 @pytest.mark.parametrize("field_type", FieldType)
-def test_every_type_and_demand_gets_the_same_verdict(field_type):
-    base, skimmed = contract_from(NESTED), 0
+def test_every_type_and_constraint_gets_the_same_verdict(field_type):
+    base, accepted = contract_from(NESTED), 0
     values = [f'{{"unread":1,"a":{text}}}'.encode() for text in TEXTS]
     values += [b'{"unread":1}', b'{"unread":1,"a":1e999,"a":1}', b'{"unread":1,"a":"\xff"}', b"null"]
-    for demand, optional in itertools.product(DEMANDS + HALVES, [False, True]):
+    for constraint, optional in itertools.product(CONSTRAINTS + HALVES, [False, True]):
         element = Shape(FieldType.INTEGER) if field_type in (FieldType.ARRAY, FieldType.MAP) else None
-        field = Shape(field_type, required=not optional, nullable=optional, element=element, **demand)
+        field = Shape(field_type, required=not optional, nullable=optional, element=element, **constraint)
         shape = closed(a=field, unread=Shape(FieldType.INTEGER))
-        skimmed += agreeing(replace(base, shape=shape, declared=shape), values, ["a"])
-    assert skimmed
+        accepted += agreeing(replace(base, shape=shape, declared=shape), values, ["a"])
+    assert accepted
 
 
 def test_damaged_orders_get_the_same_verdict():
@@ -109,8 +104,8 @@ def test_rules_see_what_they_read(check):
 
 @pytest.mark.parametrize("options", [ReadOptions(max_record_bytes=20), ReadOptions()], ids=str)
 def test_the_options_for_reading_still_hold(options):
-    skim = Checker(contract_from(NESTED), options).streaming_validator([])
-    assert not skim(b'{"unread": 1, "unread": 2}', None)[1].valid
+    validate = Checker(contract_from(NESTED), options).streaming_validator([])
+    assert not validate(b'{"unread": 1, "unread": 2}', None)[1].valid
 
 
 @pytest.mark.parametrize("name", ['a"b', "a\\b", "a\nb", "é", "f1", "__class__", "a); b", ""])
@@ -135,6 +130,13 @@ def test_every_cut_and_every_changed_byte_gets_the_same_verdict():
     assert agreeing(load_contract(ORDERS), changes, ["total", "email"]) > 100
 
 
+@pytest.mark.parametrize("field", ["n", "other"])
+def test_a_record_may_end_anywhere_in_any_value(field):
+    values = [f'{{"unread":1, "{field}" : {text} }} '.encode() for text in TEXTS if len(text) < 50]
+    cuts = {value[:end] for value in values for end in range(len(value) - 1)}
+    assert agreeing(contract_from(NESTED.replace("reject", "allow")), cuts, [field]) == 0
+
+
 def test_numbers_are_read_to_the_last_bit():
     random = Random(1)
     digits = [str(random.randrange(10 ** random.randint(1, 17))) for _ in range(5000)]
@@ -143,7 +145,7 @@ def test_numbers_are_read_to_the_last_bit():
     assert agreeing(contract, [f'{{"unread":1,"n":{text}}}'.encode() for text in texts], ["n"]) == len(texts)
 
 
-def test_fields_may_come_in_any_order_and_spelling():
+def test_fields_may_come_in_any_order_and_with_escapes():
     order, random = json.loads(ORDER), Random(1)
     shuffled = (dict(random.sample(list(order.items()), len(order))) for _ in range(50))
     values = [json.dumps(it, indent=1).replace('"total"', '"\\u0074otal"').encode() for it in shuffled]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.mutations import mutated
 from tests.support.protobuf import EVERYTHING, FULL_ORDER, proto2, proto3, proto_contract, serialised
-from tests.support.twins import Twins
+from tests.support.twins import DecoderTwins
 from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.decoder import ProtobufDecoder
 
@@ -56,7 +56,7 @@ READERS = [
 
 def twins_for(writer, reader=None):
     schemas = [text and proto_contract(text).schema for text in (writer, reader)]
-    return Twins(partial(ProtobufDecoder, schemas[0], ReadOptions(), schemas[1]))
+    return DecoderTwins(partial(ProtobufDecoder, schemas[0], ReadOptions(), schemas[1]))
 
 
 @pytest.mark.parametrize(("schema", "data", "is_read"), EDGES)

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from validator._speedups.tables import MAX_FORMATTED_LENGTH, USUAL_SPELLINGS, table_for, table_of_choices
+from validator._speedups.tables import FORMAT_PATTERNS, MAX_FORMATTED_LENGTH, table_for, table_of_choices
 from validator.validation.patterns import matcher, needs_backtracking
 from validator.validation.string_formats import format_matcher
 
@@ -63,15 +63,15 @@ def is_alive(cells, row):
     return cells[row] or any(cell not in (1, row) for cell in cells[row + 1 : row + width])
 
 
-@pytest.mark.parametrize("name", USUAL_SPELLINGS)
+@pytest.mark.parametrize("name", FORMAT_PATTERNS)
 def test_a_usual_spelling_has_its_format(name):
-    texts = set(walks(table_for(USUAL_SPELLINGS[name]), Random(1), 5000))
+    texts = set(walks(table_for(FORMAT_PATTERNS[name]), Random(1), 5000))
     assert len(texts) > 500
     assert [text for text in texts if not format_matcher(name)(text)] == []
 
 
 def test_every_day_but_the_leap_day_is_a_usual_date():
-    table = table_for(USUAL_SPELLINGS["date"])
+    table = table_for(FORMAT_PATTERNS["date"])
     days = [f"2025-{month:02}-{day:02}" for month in range(14) for day in range(33)]
     assert [day for day in days if accepts(table, day)] == list(filter(format_matcher("date"), days))
 

@@ -10,7 +10,7 @@ import fastavro
 
 from tests.fuzz.target import Target
 from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, refusals
-from tests.support.twins import Twins
+from tests.support.twins import DecoderTwins
 from validator.validation.checker import Checker
 
 PLAIN = record(
@@ -45,7 +45,7 @@ _STAMPED = {"price": b"\x64", "id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12, "day
 _plain, _logical = Checker(avro_contract(PLAIN)), Checker(avro_contract(LOGICAL, DEMANDS))
 _READER = record(count="double", name="bytes", choice=enum("A"), parent="Event", new=("int", {"default": 1}))
 _resolving = decoder(PLAIN, _READER)
-_twins = [Twins(partial(decoder, *schemas)) for schemas in ([PLAIN], [LOGICAL], [PLAIN, _READER])]
+_twins = [DecoderTwins(partial(decoder, *schemas)) for schemas in ([PLAIN], [LOGICAL], [PLAIN, _READER])]
 _parsed = fastavro.parse_schema(PLAIN)
 
 

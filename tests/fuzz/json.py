@@ -2,7 +2,7 @@
 
 from tests.fuzz.target import Target
 from tests.support.contracts import ORDER, ORDERS, contract_from
-from tests.support.twins import SkimTwins
+from tests.support.twins import JsonTwins
 from validator import load_contract
 
 _OPEN = """
@@ -17,15 +17,15 @@ fields:
 _EXACT = "fields: [{name: n, type: decimal, constraints: {minimum: 0.1}}]\nrules: [{name: r, check: event.n < 50}]"
 
 _twins = [
-    SkimTwins(load_contract(ORDERS), ["coupon", "items"]),
-    SkimTwins(contract_from(_OPEN), ["n", "code", "other"]),
-    SkimTwins(contract_from(_EXACT), ["n"]),
+    JsonTwins(load_contract(ORDERS), ["coupon", "items"]),
+    JsonTwins(contract_from(_OPEN), ["n", "code", "other"]),
+    JsonTwins(contract_from(_EXACT), ["n"]),
 ]
 
 
 def run(data: bytes) -> bool:
-    skimmed = [twins.agree_on(data) for twins in _twins]
-    return any(skimmed)
+    accepted = [twins.agree_on(data) for twins in _twins]
+    return any(accepted)
 
 
 TARGET = Target(

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from tests.fuzz.target import Target
 from tests.support.avro import refusals
 from tests.support.protobuf import FULL_ORDER, proto2, proto_contract, serialised
-from tests.support.twins import Twins
+from tests.support.twins import DecoderTwins
 from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.converter import parser_class
 from validator.formats.protobuf.decoder import ProtobufDecoder
@@ -24,7 +24,7 @@ _OLD = proto2(
 )
 _contracts = (proto_contract(), proto_contract(_OLD))
 _readers = [(Checker(it), root_of(it.schema), parser_class(root_of(it.schema))) for it in _contracts]
-_twins = [Twins(partial(ProtobufDecoder, it.schema, ReadOptions())) for it in _contracts]
+_twins = [DecoderTwins(partial(ProtobufDecoder, it.schema, ReadOptions())) for it in _contracts]
 
 
 def run(data: bytes) -> bool:

@@ -1,6 +1,8 @@
-"""The compiled code and the Python that it is a short cut for, held against each other."""
+"""Runs the same input through the compiled code and through plain Python, and asserts that they agree."""
 
+import ctypes
 import os
+from contextlib import contextmanager
 from unittest.mock import patch
 
 from tests.support.tools import Missing
@@ -9,48 +11,70 @@ from validator.formats.faults import ABSENT
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN
 
+_PROCESS = ctypes.CDLL(None) if os.name == "posix" else None
+# This is true under `make test-asan`.
+UNDER_SANITIZER = hasattr(_PROCESS, "__asan_poison_memory_region")
+
 
 def need_compiled_code():
     if not _speedups.load("checks"):
-        raise Missing("the compiled modules", "install a C compiler and Python's headers, then delete .venv")
+        hint = "unset VALIDATOR_NO_SPEEDUPS, or install a C compiler and Python's headers and then delete .venv"
+        raise Missing("the compiled modules", hint)
 
 
 def without_compiled_code():
-    """For what is made meanwhile."""
+    """Decoders and checks that are built inside this context use no compiled code."""
     return patch.dict(os.environ, VALIDATOR_NO_SPEEDUPS="1")
 
 
-class Twins:
-    """A binary format's decoder, twice."""
+@contextmanager
+def _end_guarded(data):
+    """Makes AddressSanitizer report a read of the NUL that Python keeps after `data`, which it would allow."""
+    # Python shares the shortest bytes objects with the rest of the process.
+    if not UNDER_SANITIZER or len(data) < 2:
+        yield
+        return
+    nul = ctypes.c_void_p(ctypes.cast(data, ctypes.c_void_p).value + len(data))
+    _PROCESS.__asan_poison_memory_region(nul, ctypes.c_size_t(1))
+    try:
+        yield
+    finally:
+        _PROCESS.__asan_unpoison_memory_region(nul, ctypes.c_size_t(1))
+
+
+class DecoderTwins:
+    """An Avro or Protobuf decoder's compiled reader, and the same decoder in plain Python."""
 
     def __init__(self, make_decoder):
-        self._attempt = make_decoder()._attempt
+        self._reader = make_decoder()._compiled
         with without_compiled_code():
-            self._decode = make_decoder().decode
+            self._decoder = make_decoder()
 
     def agree_on(self, data, start=0):
-        """Whether the compiled reader read it. If so, Python must accept it too, and give the same event."""
-        event = self._attempt(data, start) if self._attempt else ABSENT
-        # As text, which tells 1 from 1.0 and True, keeps the order of keys, and makes NaN equal to itself.
-        assert event is ABSENT or repr(event) == repr(self._decode(data, start)), data
+        """Returns whether the compiled reader read the event. If it did, Python must give the same one."""
+        with _end_guarded(data):
+            event = self._reader.try_decode(data, start) if self._reader else ABSENT
+        # Comparing as text tells 1 from 1.0 and True, checks the order of keys, and makes NaN equal to itself.
+        assert event is ABSENT or repr(event) == repr(self._decoder.decode(data, start)), data
         return event is not ABSENT
 
 
-class SkimTwins:
-    """A JSON contract's skimmer, asked for some top-level `fields`, and its checker without any compiled code."""
+class JsonTwins:
+    """A JSON contract's streaming validator, asked for some top-level `fields`, and its checker in plain Python."""
 
     def __init__(self, contract, fields=()):
         self._fields = fields
-        self._skim = Checker(contract).streaming_validator([(name,) for name in fields])
+        self._validate = Checker(contract).streaming_validator([(name,) for name in fields])
         with without_compiled_code():
-            self._inspect = Checker(contract).decode_and_check
+            self._checker = Checker(contract)
 
     def agree_on(self, value):
-        """Whether it was skimmed, which shows in its event being shorter."""
-        part, verdict = self._skim(value, None)
-        # Screens are made on first use.
+        """Returns whether the streaming validator accepted the record by itself, which shows in a shorter event."""
+        with _end_guarded(value):
+            part, verdict = self._validate(value, None)
+        # The fast checks are built on first use.
         with without_compiled_code():
-            whole, expected = self._inspect(value)
+            whole, expected = self._checker.decode_and_check(value)
         assert verdict == expected, value
         if verdict is not CLEAN or not isinstance(whole, dict):
             return False

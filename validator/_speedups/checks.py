@@ -1,6 +1,9 @@
 # cython: language_level=3, wraparound=False, auto_pickle=False, cdivision=True
 # distutils: extra_compile_args = -g0
-"""Passes the values that plainly fit a shape, as Python's objects or straight from JSON. Cython compiles this file."""
+"""Compiled fast checks, for decoded Python values and for JSON bytes. Cython compiles this file.
+
+A check that returns True is sure that the value is valid. False only means that the full validation must decide.
+"""
 
 from __future__ import annotations
 
@@ -29,9 +32,9 @@ _ARRAY = c.declare(c.int, ARRAY)
 _OBJECT = c.declare(c.int, OBJECT)
 _OTHER = c.declare(c.int, OTHER)
 _CLEAN = c.declare(object, CLEAN)
-# Below the codec's limit, so that only the codec needs to count exactly.
+# This is below the codec's limit on nesting, so only the codec needs to count levels exactly.
 _MAX_LEVELS = c.declare(c.int, 64)
-# So many digits and their power of ten are both exact as doubles, and their quotient is then correctly rounded.
+# A number of this many digits and its power of ten are exact as doubles, so their quotient is correctly rounded.
 _EXACT_DIGITS = c.declare(c.int, 15)
 _PLAIN_IN_TEXT = c.declare(bytes, bytes([32 <= byte < 127 and byte not in b'"\\' for byte in range(256)]))
 
@@ -39,7 +42,9 @@ _PLAIN_IN_TEXT = c.declare(bytes, bytes([32 <= byte < 127 and byte not in b'"\\'
 @c.final
 @c.cclass
 class _Matcher:
-    # Owns what the two pointers lead to.
+    """Matches text against a chain of tables from tables.py. Every table must accept it."""
+
+    # This keeps alive the bytes that the two pointers point into.
     table: object
     columns: c.p_const_uchar
     cells: c.p_const_ushort
@@ -62,46 +67,51 @@ class _Matcher:
 
 
 @c.final
-@c.trashcan(True)  # Freeing a long chain would otherwise overflow the stack.
+@c.trashcan(True)  # Freeing a long chain would uncompiled overflow the stack.
 @c.cclass
 class _Field:
+    """One declared field of an object, in a linked list in the contract's order."""
+
     name: object
-    # As JSON usually writes it, with its quotes.
-    spelling: bytes
-    sieve: CompiledCheck
+    # The name as JSON usually writes it, with its quotes.
+    json_key: bytes
+    check: CompiledCheck
     next: _Field
     position: c.Py_ssize_t
     is_required: c.bint
-    # Its own among the required fields, of which the skimmer tracks 64.
+    # A required field has a bit of its own, with which the scanner notes that it is present.
     bit: c.ulonglong
 
 
 @c.final
 @c.cclass
 class CompiledCheck:
-    """A scalar that it does not pass by itself is put to `otherwise`, the engine's screen for the same shape."""
+    """The fast check for one shape. shapes.py builds it.
+
+    A scalar that it cannot accept by itself goes to `uncompiled`, the uncompiled fast check for the same shape.
+    """
 
     kinds: c.int
     native: object
-    otherwise: Any
+    uncompiled: Any
     low: c.double
     high: c.double
     lowest_integer: c.longlong
     highest_integer: c.longlong
-    shortest: c.Py_ssize_t
-    longest: c.Py_ssize_t
+    min_length: c.Py_ssize_t
+    max_length: c.Py_ssize_t
     matcher: _Matcher | None
-    fewest: c.Py_ssize_t
-    most: c.Py_ssize_t
+    min_size: c.Py_ssize_t
+    max_size: c.Py_ssize_t
     first: _Field
     by_name: dict[object, _Field]
     required_bits: c.ulonglong
-    is_skimmable: c.bint
+    is_scannable: c.bint
     element: CompiledCheck
     is_closed: c.bint
 
-    def __init__(self, kinds: int, native: object, otherwise: Callable[[Any], bool]) -> None:
-        self.kinds, self.native, self.otherwise = kinds, native, otherwise
+    def __init__(self, kinds: int, native: object, uncompiled: Callable[[Any], bool]) -> None:
+        self.kinds, self.native, self.uncompiled = kinds, native, uncompiled
 
     def limit_floats(self, low: float, high: float) -> None:
         self.low, self.high = low, high
@@ -109,19 +119,22 @@ class CompiledCheck:
     def limit_integers(self, lowest: int, highest: int) -> None:
         self.lowest_integer, self.highest_integer = lowest, highest
 
-    def limit_text(self, shortest: int, longest: int, tables: list[Table]) -> None:
-        self.shortest, self.longest, self.matcher = shortest, longest, _Matcher(*tables) if tables else None
+    def limit_text(self, min_length: int, max_length: int, tables: list[Table]) -> None:
+        self.min_length, self.max_length, self.matcher = min_length, max_length, _Matcher(*tables) if tables else None
 
-    def limit_size(self, fewest: int, most: int) -> None:
-        self.fewest, self.most = fewest, most
+    def limit_size(self, min_size: int, max_size: int) -> None:
+        self.min_size, self.max_size = min_size, max_size
 
-    def hold(self, fields: Mapping[str, Any], required: Collection[str], element: Any, *, is_closed: bool) -> None:
+    def set_children(
+        self, fields: Mapping[str, Any], required: Collection[str], element: Any, *, is_closed: bool
+    ) -> None:
+        """Sets the checks for an object's fields, and for the items of an array or the values of a map."""
         self.by_name, self.element, self.is_closed = {}, element, is_closed
-        # The skimmer has one bit for each required field, and one for each field that it has met.
-        self.is_skimmable = len(required) <= 64 and len(fields) <= 128 * 8
+        # The scanner has room to track 64 required fields, and 1,024 fields in all.
+        self.is_scannable = len(required) <= 64 and len(fields) <= 128 * 8
         for position, name in reversed(list(enumerate(fields))):
             field: _Field = _Field()
-            field.name, field.spelling, field.sieve = sys.intern(name), _spelling(name), fields[name]
+            field.name, field.json_key, field.check = sys.intern(name), _json_key(name), fields[name]
             field.next, field.position, field.is_required = self.first, position, name in required
             if field.is_required:
                 field.bit = self.required_bits + 1
@@ -135,15 +148,15 @@ class CompiledCheck:
             return self.allows(_OBJECT) and self.object_passes(c.cast(dict, value))
         if type(value) is list:
             return self.allows(_ARRAY) and self.array_passes(c.cast(list, value))
-        return self.scalar_passes(value) or bool(self.otherwise(value))
+        return self.scalar_passes(value) or bool(self.uncompiled(value))
 
     def failing_fields(self, entries: dict[Any, object]) -> list[Any]:
-        """The names of the fields that keep an object from passing."""
+        """Returns the names of the declared fields that fail their check, or are required and missing."""
         names = []
         field: _Field = self.first
         while field is not None:
             value = entries.get(field.name, field)
-            if field.is_required if value is field else not field.sieve.passes(value):
+            if field.is_required if value is field else not field.check.passes(value):
                 names.append(field.name)
             field = field.next
         return names
@@ -188,8 +201,8 @@ class CompiledCheck:
     @c.inline
     @c.exceptval(check=False)
     def text_passes(self, text: c.p_const_uchar, size: c.Py_ssize_t) -> c.bint:
-        """Of text with one byte to a character."""
-        fits: c.bint = self.allows(_TEXT) and self.shortest <= size <= self.longest
+        """Checks text that has one byte for each character."""
+        fits: c.bint = self.allows(_TEXT) and self.min_length <= size <= self.max_length
         return fits and (self.matcher is None or self.matcher.matches(text, size))
 
     @c.cfunc
@@ -199,7 +212,7 @@ class CompiledCheck:
             for item in items:
                 if not self.element.passes(item):
                     return False
-        return self.fewest <= len(items) <= self.most
+        return self.min_size <= len(items) <= self.max_size
 
     @c.cfunc
     @c.exceptval(-1)
@@ -208,7 +221,7 @@ class CompiledCheck:
         field: _Field = self.first
         while field is not None:
             value = entries.get(field.name, field)
-            if field.is_required if value is field else not field.sieve.passes(value):
+            if field.is_required if value is field else not field.check.passes(value):
                 return False
             declared += value is not field
             field = field.next
@@ -216,25 +229,25 @@ class CompiledCheck:
             for name, value in entries.items():
                 if name not in self.by_name and not self.element.passes(value):
                     return False
-        return self.fewest <= len(entries) <= self.most and not (self.is_closed and declared < len(entries))
+        return self.min_size <= len(entries) <= self.max_size and not (self.is_closed and declared < len(entries))
 
 
 @c.final
 @c.cclass
 class StreamingValidator:
-    """Checks a record while reading it, and builds only the top-level fields that are `wanted`."""
+    """Validates a JSON record while scanning it, and builds only the top-level fields that are `wanted`."""
 
     root: CompiledCheck
     anything: CompiledCheck
     wanted: frozenset[object]
-    # For each of the root's fields, whether it is among those.
+    # One byte for each of the root's fields, which says whether the field is wanted.
     wanted_at: bytes
     parse: Any
     reads_floats: c.bint
     small_bytes: c.Py_ssize_t
     require_within_limits: Any
-    undecided: Any
-    inspect: Any
+    may_break_a_rule: Any
+    fall_back: Any
 
     def __init__(
         self,
@@ -242,49 +255,50 @@ class StreamingValidator:
         anything: Any,
         wanted: Collection[str],
         codec: JsonCodec,
-        undecided: Callable[[Any], object],
-        inspect: Callable[[bytes, Any], Any],
+        may_break_a_rule: Callable[[Any], object],
+        fall_back: Callable[[bytes, Any], Any],
     ) -> None:
-        """`anything` is for undeclared values. The codec reads whatever is out of the ordinary.
+        """`root` checks the event, and `anything` checks undeclared values. `codec` parses unusual values.
 
-        `undecided` is true of an event that may break a rule. `inspect` judges any record that is not plainly clean.
+        `may_break_a_rule` is the fast check of the rules. `fall_back` validates any record that is not clearly valid.
         """
         self.root, self.anything, self.wanted = root, anything, frozenset(map(sys.intern, wanted))
         self.wanted_at = bytes([name in wanted for name in reversed(self.root.by_name)])
         self.parse, self.reads_floats = codec.parse, type(codec.parse(b"0.5")) is float
         self.small_bytes, self.require_within_limits = min(codec.small_bytes, sys.maxsize), codec.require_within_limits
-        self.undecided, self.inspect = undecided, inspect
+        self.may_break_a_rule, self.fall_back = may_break_a_rule, fall_back
 
     def validate(self, data: bytes, headers: object) -> Any:
-        text: _JsonText = _JsonText.__new__(_JsonText)
-        text.streaming_validator, text.at = self, data
-        text.end = text.at + len(data)
+        """Returns the event, which may hold only the wanted fields, and the verdict."""
+        scanner: _JsonScanner = _JsonScanner.__new__(_JsonScanner)
+        scanner.validator, scanner.at = self, data
+        scanner.end = scanner.at + len(data)
         event: dict[object, object] = {}
         try:
             if len(data) > self.small_bytes:
                 self.require_within_limits(data)
-            passes: c.bint = text.peek() == ord("{")
-            passes = passes and text.object_passes(self.root, event) and text.peek() == 0 and text.at == text.end
+            passes: c.bint = scanner.peek() == ord("{") and scanner.object_passes(self.root, event)
+            passes = passes and scanner.peek() == 0 and scanner.at == scanner.end
         except (DecodeError, msgspec.DecodeError, ValueError):
             passes = False
-        if passes and not self.undecided(event):
+        if passes and not self.may_break_a_rule(event):
             return event, _CLEAN
-        # The record is decoded again, and two copies of a large one would pass the memory limit.
+        # The record is decoded again, and two copies of a large one would exceed the memory limit.
         event.clear()
-        return self.inspect(data, headers)
+        return self.fall_back(data, headers)
 
 
 @c.final
 @c.no_gc
 @c.cclass
-class _JsonText:
-    """One record. Python ends all bytes with a NUL, and `at` never steps over one, which keeps it within them."""
+class _JsonScanner:
+    """The position in one JSON record. `at` never passes `end`, and a byte is read only if it lies before `end`."""
 
-    streaming_validator: StreamingValidator
+    validator: StreamingValidator
     at: c.p_const_uchar
     end: c.p_const_uchar
     levels: c.int
-    # Of the value that was just passed over. `_OTHER` if it is only known where it ends.
+    # The type of the value that was just skipped. It is `_OTHER` if the scanner only knows where the value ends.
     kind: c.int
     integer: c.longlong
     fraction: c.double
@@ -293,44 +307,47 @@ class _JsonText:
     @c.inline
     @c.exceptval(check=False)
     def peek(self) -> c.uchar:
-        """Passes over white space, and tells what follows."""
-        while self.at[0] <= ord(" ") and self.at[0] in b" \t\n\r":
+        """Skips white space and returns the next byte, or 0 at the end of the record."""
+        while self.at < self.end:
+            if self.at[0] > ord(" ") or self.at[0] not in b" \t\n\r":
+                return self.at[0]
             self.at = self.at + 1
-        return self.at[0]
+        return 0
 
     @c.cfunc
     @c.inline
     @c.exceptval(check=False)
-    def take(self, sign: c.uchar) -> c.bint:
-        found: c.bint = self.peek() == sign
+    def take(self, byte: c.uchar) -> c.bint:
+        """Skips white space, and then `byte` if that comes next. `byte` is never 0, which stands for the end."""
+        found: c.bint = self.peek() == byte
         self.at = self.at + found
         return found
 
     @c.cfunc
     @c.exceptval(-1)
-    def value_passes(self, sieve: CompiledCheck) -> c.bint:
+    def value_passes(self, check: CompiledCheck) -> c.bint:
         first: c.uchar = self.peek()
         start: c.p_const_uchar = self.at
         if first == ord("{"):
-            return self.object_passes(sieve, None)
+            return self.object_passes(check, None)
         if first == ord("["):
-            return self.array_passes(sieve)
+            return self.array_passes(check)
         if first == ord('"'):
-            if not self.pass_over_text():
+            if not self.skip_string():
                 return False
-            if self.kind == _TEXT and sieve.text_passes(start + 1, self.at - start - 2):
+            if self.kind == _TEXT and check.text_passes(start + 1, self.at - start - 2):
                 return True
         else:
-            self.pass_over_word()
-            if self.kind == _INTEGER and sieve.integer_passes(self.integer):
+            self.skip_literal()
+            if self.kind == _INTEGER and check.integer_passes(self.integer):
                 return True
-            if self.kind == _FLOAT and sieve.float_passes(self.fraction):
+            if self.kind == _FLOAT and check.float_passes(self.fraction):
                 return True
-        return sieve.passes(self.value_from(start))
+        return check.passes(self.value_from(start))
 
     @c.cfunc
     def value_from(self, start: c.p_const_uchar) -> object:
-        """The value that was just passed over."""
+        """Builds the value that was just skipped, which began at `start`."""
         if self.kind == _TEXT:
             return c.cast(c.p_const_char, start)[1 : self.at - start - 1].decode("ascii")
         if self.kind == _INTEGER:
@@ -339,35 +356,39 @@ class _JsonText:
             return self.fraction
         if self.kind == _BOOLEAN or self.kind == _NULL:
             return None if self.kind == _NULL else bool(self.integer)
-        return self.streaming_validator.parse(start[: self.at - start])
+        return self.validator.parse(start[: self.at - start])
 
     @c.cfunc
     @c.exceptval(-1)
-    def array_passes(self, sieve: CompiledCheck) -> c.bint:
+    def array_passes(self, check: CompiledCheck) -> c.bint:
+        """Checks the array whose opening bracket `peek` has just found."""
         self.at, self.levels = self.at + 1, self.levels + 1
-        if self.levels > _MAX_LEVELS or not sieve.allows(_ARRAY):
+        if self.levels > _MAX_LEVELS or not check.allows(_ARRAY):
             return False
-        element: CompiledCheck = self.element_of(sieve)
+        element: CompiledCheck = self.element_of(check)
         count: c.Py_ssize_t = 0
         while not self.take(ord("]")):
             if (count and not self.take(ord(","))) or not self.value_passes(element):
                 return False
             count += 1
         self.kind, self.levels = _OTHER, self.levels - 1
-        return sieve.fewest <= count <= sieve.most
+        return check.min_size <= count <= check.max_size
 
     @c.cfunc
     @c.exceptval(-1)
-    def object_passes(self, sieve: CompiledCheck, event: dict[object, object] | None) -> c.bint:
-        """An object that repeats a key does not pass, since the codec decides whether that is allowed."""
+    def object_passes(self, check: CompiledCheck, event: dict[object, object] | None) -> c.bint:
+        """Checks the object whose opening brace `peek` has just found, and puts its wanted fields into `event`.
+
+        An object that repeats a key does not pass, because the codec decides whether that is allowed.
+        """
         self.at, self.levels = self.at + 1, self.levels + 1
-        if self.levels > _MAX_LEVELS or not (sieve.allows(_OBJECT) and sieve.is_skimmable):
+        if self.levels > _MAX_LEVELS or not (check.allows(_OBJECT) and check.is_scannable):
             return False
         count: c.Py_ssize_t = 0
         seen: c.ulonglong = 0
         start: c.p_const_uchar
-        field: _Field = sieve.first
-        # The keys so far: one bit for each declared field, and the names of the others.
+        field: _Field = check.first
+        # These note the keys seen so far: one bit for each declared field, and the names of the others.
         marks = c.declare(c.uchar[128])
         memset(marks, 0, 128)
         names: set[object] | None = None
@@ -376,46 +397,46 @@ class _JsonText:
                 return False
             count += 1
             # Fields mostly come in the contract's order, and then no name needs to be built.
-            if field is None or not self.take_bytes(field.spelling, len(field.spelling)):
+            if field is None or not self.take_bytes(field.json_key, len(field.json_key)):
                 start = self.at
-                if not self.pass_over_text():
+                if not self.skip_string():
                     return False
                 name = self.value_from(start)
-                if name not in sieve.by_name:
+                if name not in check.by_name:
                     names = _with_new_name(names, name)
-                    if names is None or sieve.is_closed or not self.undeclared_passes(sieve, name, event):
+                    if names is None or check.is_closed or not self.undeclared_passes(check, name, event):
                         return False
                     continue
-                field = sieve.by_name[name]
-            start = self.pass_over_colon()
-            if start is c.NULL or not _mark_new(marks, field.position) or not self.value_passes(field.sieve):
+                field = check.by_name[name]
+            start = self.skip_colon()
+            if start is c.NULL or not _mark_new(marks, field.position) or not self.value_passes(field.check):
                 return False
-            if event is not None and self.streaming_validator.wanted_at[field.position]:
+            if event is not None and self.validator.wanted_at[field.position]:
                 event[field.name] = self.value_from(start)
             seen |= field.bit
             field = field.next
         self.kind, self.levels = _OTHER, self.levels - 1
-        return seen == sieve.required_bits and sieve.fewest <= count <= sieve.most
+        return seen == check.required_bits and check.min_size <= count <= check.max_size
 
     @c.cfunc
     @c.exceptval(-1)
-    def undeclared_passes(self, holder: CompiledCheck, name: object, event: dict[object, object] | None) -> c.bint:
-        start: c.p_const_uchar = self.pass_over_colon()
-        if start is c.NULL or not self.value_passes(self.element_of(holder)):
+    def undeclared_passes(self, container: CompiledCheck, name: object, event: dict[object, object] | None) -> c.bint:
+        start: c.p_const_uchar = self.skip_colon()
+        if start is c.NULL or not self.value_passes(self.element_of(container)):
             return False
-        if event is not None and name in self.streaming_validator.wanted:
+        if event is not None and name in self.validator.wanted:
             event[name] = self.value_from(start)
         return True
 
     @c.cfunc
-    def element_of(self, holder: CompiledCheck) -> CompiledCheck:
-        return self.streaming_validator.anything if holder.element is None else holder.element
+    def element_of(self, container: CompiledCheck) -> CompiledCheck:
+        return self.validator.anything if container.element is None else container.element
 
     @c.cfunc
     @c.inline
     @c.exceptval(check=False)
-    def pass_over_colon(self) -> c.p_const_uchar:
-        """Where the value starts, or NULL."""
+    def skip_colon(self) -> c.p_const_uchar:
+        """Skips the colon after a key. Returns where the value starts, or NULL if there is no colon."""
         if not self.take(ord(":")):
             return c.NULL
         self.peek()
@@ -424,26 +445,32 @@ class _JsonText:
     @c.cfunc
     @c.inline
     @c.exceptval(check=False)
-    def take_bytes(self, spelling: c.p_const_char, size: c.Py_ssize_t) -> c.bint:
-        found: c.bint = size <= self.end - self.at and memcmp(self.at, spelling, size) == 0
+    def take_bytes(self, expected: c.p_const_char, size: c.Py_ssize_t) -> c.bint:
+        found: c.bint = size <= self.end - self.at and memcmp(self.at, expected, size) == 0
         self.at = self.at + (size if found else 0)
         return found
 
     @c.cfunc
     @c.exceptval(check=False)
-    def pass_over_text(self) -> c.bint:
-        """Whether it has an end."""
+    def skip_string(self) -> c.bint:
+        """Skips the string whose opening quote `peek` has just found. Returns whether it has a closing quote."""
         at: c.p_const_uchar = self.at + 1
+        end: c.p_const_uchar = self.end
         is_plain: c.p_const_uchar = _PLAIN_IN_TEXT
         self.kind = _TEXT
         while True:
-            while is_plain[at[0]]:
+            # Taking four bytes at a time makes up for the cost of checking for the end.
+            while end - at >= 4 and is_plain[at[0]] and is_plain[at[1]] and is_plain[at[2]] and is_plain[at[3]]:
+                at += 4
+            while at < end and is_plain[at[0]]:
                 at += 1
+            if at == end:
+                return False
             if at[0] == ord('"'):
                 break
             self.kind = _OTHER
             at += at[0] == ord("\\")
-            if at[0] < ord(" "):
+            if at == end or at[0] < ord(" "):
                 return False
             at += 1
         self.at = at + 1
@@ -451,22 +478,23 @@ class _JsonText:
 
     @c.cfunc
     @c.exceptval(check=False)
-    def pass_over_word(self) -> c.void:
-        if ord("-") <= self.at[0] <= ord("9"):
-            self.pass_over_number()
+    def skip_literal(self) -> c.void:
+        """Skips a number, true, false or null, or any other bytes up to the next delimiter."""
+        if self.at < self.end and ord("-") <= self.at[0] <= ord("9"):
+            self.skip_number()
         elif self.take_bytes(b"null", 4):
             self.kind = _NULL
         else:
             self.integer = self.take_bytes(b"true", 4)
             self.kind = _BOOLEAN if self.integer or self.take_bytes(b"false", 5) else _OTHER
-        while self.at[0] > ord(" ") and self.at[0] not in b",]}":
+        while self.at < self.end and self.at[0] > ord(" ") and self.at[0] not in b",]}":
             self.at, self.kind = self.at + 1, _OTHER
 
     @c.cfunc
     @c.inline
     @c.exceptval(check=False)
-    def pass_over_number(self) -> c.void:
-        """As much as is a short number with no exponent."""
+    def skip_number(self) -> c.void:
+        """Reads as much as makes a short number with no exponent. The caller has checked that a byte is left."""
         is_negative: c.bint = self.at[0] == ord("-")
         first: c.p_const_uchar = self.at + is_negative
         at: c.p_const_uchar = first
@@ -474,7 +502,7 @@ class _JsonText:
         whole_digits: c.int = 0
         number: c.longlong = 0
         divisor: c.double = 1
-        while digits < _EXACT_DIGITS:
+        while at < self.end and digits < _EXACT_DIGITS:
             if ord("0") <= at[0] <= ord("9"):
                 number, digits = number * 10 + at[0] - ord("0"), digits + 1
                 divisor *= 10 if whole_digits else 1
@@ -484,15 +512,13 @@ class _JsonText:
                 break
             at += 1
         self.at, self.integer = at, -number if is_negative else number
-        has_leading_zero: c.bint = first[0] == ord("0") and (whole_digits or digits) > 1
-        # The sign of a negative zero is for the codec to keep or drop.
+        has_leading_zero: c.bint = (whole_digits or digits) > 1 and first[0] == ord("0")
+        # The codec decides whether a negative zero keeps its sign.
         if digits == whole_digits or has_leading_zero or (is_negative and number == 0):
             self.kind = _OTHER
         elif whole_digits:
-            self.kind, self.fraction = (
-                _FLOAT if self.streaming_validator.reads_floats else _OTHER,
-                self.integer / divisor,
-            )
+            self.kind = _FLOAT if self.validator.reads_floats else _OTHER
+            self.fraction = self.integer / divisor
         else:
             self.kind = _INTEGER
 
@@ -501,7 +527,7 @@ class _JsonText:
 @c.inline
 @c.exceptval(check=False)
 def _mark_new(marks: c.p_uchar, position: c.Py_ssize_t) -> c.bint:
-    """Sets a bit. False if it was set already."""
+    """Sets a bit. Returns False if it was already set."""
     before: c.uchar = marks[position >> 3]
     marks[position >> 3] = before | (1 << (position & 7))
     return marks[position >> 3] != before
@@ -509,7 +535,7 @@ def _mark_new(marks: c.p_uchar, position: c.Py_ssize_t) -> c.bint:
 
 @c.cfunc
 def _with_new_name(names: set[object] | None, name: object) -> set[object] | None:
-    """Adds the name to the set, which is only made when it is first needed. None if the name was in it already."""
+    """Adds the name to the set, which is created on first use. Returns None if the name was already in it."""
     if names is None:
         return {name}
     if name in names:
@@ -518,8 +544,8 @@ def _with_new_name(names: set[object] | None, name: object) -> set[object] | Non
     return names
 
 
-def _spelling(name: str) -> bytes:
-    # Half a surrogate pair has none, and no JSON holds the byte that takes its place.
+def _json_key(name: str) -> bytes:
+    # JSON cannot write half a surrogate pair. No valid JSON holds the byte 0xFF, so such a name matches nothing.
     try:
         return msgspec.json.encode(name)
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""Puts the steps together that read one Protobuf message."""
+"""Builds the compiled reader for one Protobuf message."""
 
 import sys
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from validator._speedups import readers as steps
-from validator._speedups.readers import Converted, Step
+from validator._speedups import readers
+from validator._speedups.readers import Converted, Reader
 from validator.formats.avro.wire import read_float
 from validator.formats.faults import ABSENT
 from validator.formats.protobuf import values
@@ -18,105 +18,105 @@ from validator.formats.protobuf.wire import WireType, is_packable, wire_type_of
 _Finish = Callable[[Any], object]
 
 
-def _fixed_integer(size: int, *, signed: bool) -> Step:
-    return Converted(steps.Fixed(size), partial(int.from_bytes, byteorder="little", signed=signed))
+def _fixed_integer(size: int, *, signed: bool) -> Reader:
+    return Converted(readers.Fixed(size), partial(int.from_bytes, byteorder="little", signed=signed))
 
 
 _SCALARS = {
-    "bool": steps.Boolean(),
-    "float": Converted(steps.Fixed(4), read_float),
-    "double": steps.Double(),
-    "string": steps.Span(zigzag=False, is_text=True),
-    "bytes": steps.Span(zigzag=False, is_text=False),
-    **{kind: steps.Signed(INTEGER_RANGES[kind], zigzag=False) for kind in ("int32", "int64")},
-    **{kind: steps.Signed(INTEGER_RANGES[kind], zigzag=True) for kind in ("sint32", "sint64")},
-    **{kind: steps.Unsigned(INTEGER_RANGES[kind]) for kind in ("uint32", "uint64")},
+    "bool": readers.Boolean(),
+    "float": Converted(readers.Fixed(4), read_float),
+    "double": readers.Double(),
+    "string": readers.Span(zigzag=False, is_text=True),
+    "bytes": readers.Span(zigzag=False, is_text=False),
+    **{kind: readers.Signed(INTEGER_RANGES[kind], zigzag=False) for kind in ("int32", "int64")},
+    **{kind: readers.Signed(INTEGER_RANGES[kind], zigzag=True) for kind in ("sint32", "sint64")},
+    **{kind: readers.Unsigned(INTEGER_RANGES[kind]) for kind in ("uint32", "uint64")},
     **{f"fixed{bits}": _fixed_integer(bits // 8, signed=False) for bits in (32, 64)},
     **{f"sfixed{bits}": _fixed_integer(bits // 8, signed=True) for bits in (32, 64)},
 }
 
 
-def reader_for(root: Message) -> Step:
+def reader_for(root: Message) -> Reader:
     if root.well_known:
-        return Step()
-    nested = {message: steps.ProtobufMessage(is_nested=True) for message in root.reachable()}
-    as_values = {message: _as_value(message, step) for message, step in nested.items()}
-    outermost = steps.ProtobufMessage(is_nested=False)
-    for message, step in (*nested.items(), (root, outermost)):
-        _define(step, message, as_values)
+        return Reader()
+    nested = {message: readers.ProtobufMessage(is_nested=True) for message in root.reachable()}
+    as_values = {message: _as_value(message, reader) for message, reader in nested.items()}
+    outermost = readers.ProtobufMessage(is_nested=False)
+    for message, reader in (*nested.items(), (root, outermost)):
+        _define(reader, message, as_values)
     return outermost
 
 
-def _define(step: steps.ProtobufMessage, message: Message, messages: dict[Message, Step]) -> None:
-    by_tag, blank = {}, {}
+def _define(reader: readers.ProtobufMessage, message: Message, messages: dict[Message, Reader]) -> None:
+    by_tag, template = {}, {}
     slots: dict[object, int] = {}
-    finishing: list[tuple[str, _Finish | None]] = []
+    final_steps: list[tuple[str, _Finish | None]] = []
     for field in message.fields:
-        # Whoever reads the event then finds a name by its address.
+        # An interned name lets later look-ups in the event compare addresses instead of text.
         name = sys.intern(field.name)
         slot = slots.setdefault(field.oneof or field.number, len(slots))
         for wire_type in _wire_types(field):
             is_packed = wire_type != wire_type_of(field)
-            by_tag[field.number << 3 | wire_type] = steps.ProtobufField(
+            by_tag[field.number << 3 | wire_type] = readers.ProtobufField(
                 name, _value(field, messages), slot, is_repeated=field.is_repeated, is_packed=is_packed
             )
-        blank[name], finish = _when_unwritten(field, in_entry=message.is_entry)
+        template[name], finish = _initial_value(field, in_entry=message.is_entry)
         if finish is not None:
-            finishing.append((name, finish))
-        if blank[name] is ABSENT:
-            finishing.append((name, None))
-    step.define(by_tag, len(slots), blank, finishing)
+            final_steps.append((name, finish))
+        if template[name] is ABSENT:
+            final_steps.append((name, None))
+    reader.define(by_tag, len(slots), template, final_steps)
 
 
 def _wire_types(field: Field) -> tuple[WireType, ...]:
-    """Those in which the field is read here."""
+    """Returns the wire types in which the compiled reader accepts the field."""
     if field.misread or field.kind == "group" or (field.label is Label.MAP and any(it.misread for it in field.entry)):
         return ()
     return (wire_type_of(field), WireType.SIZED) if field.is_repeated and is_packable(field) else (wire_type_of(field),)
 
 
-def _value(field: Field, messages: dict[Message, Step]) -> Step:
+def _value(field: Field, messages: dict[Message, Reader]) -> Reader:
     if field.message is not None:
         return messages[field.message]
     return _SCALARS[field.kind] if field.enum is None else Converted(_SCALARS["int64"], field.enum.symbols.__getitem__)
 
 
-def _when_unwritten(field: Field, *, in_entry: bool) -> tuple[object, _Finish | None]:
-    """What the event starts with, and what is done to the field once all of its message is read."""
+def _initial_value(field: Field, *, in_entry: bool) -> tuple[object, _Finish | None]:
+    """Returns the field's value before it is read, and the function to apply to it once its message is read."""
     if field.is_repeated:
         finish = partial(_as_map, *(it.name for it in field.entry)) if field.label is Label.MAP else None
-        return (ABSENT, finish) if field.spare and not field.misread else ((), finish or _as_list)
+        return (ABSENT, finish) if field.is_writer_only and not field.misread else ((), finish or _as_list)
     if field.label is Label.IMPLICIT or in_entry:
         is_plain = field.message is None and zero_of(field) is not None
-        return (zero_of(field), None) if is_plain else (ABSENT, _demanded)
+        return (zero_of(field), None) if is_plain else (ABSENT, _required)
     if field.label is Label.REQUIRED:
-        return ABSENT, _demanded
+        return ABSENT, _required
     is_wrapper = field.message is not None and field.message.well_known is WellKnown.WRAPPER
-    return None if is_wrapper and not (field.oneof or field.spare or field.misread) else ABSENT, None
+    return None if is_wrapper and not (field.oneof or field.is_writer_only or field.misread) else ABSENT, None
 
 
-def _as_value(message: Message, step: Step) -> Step:
-    """A well-known message is one plain value in an event."""
+def _as_value(message: Message, reader: Reader) -> Reader:
+    """Wraps the reader of a well-known message, which an event holds as one plain value."""
     names = [field.name for field in message.fields]
     if message.well_known is None:
-        return step
+        return reader
     if [field.number for field in message.fields] != list(range(1, len(names) + 1)):
-        return Step()
+        return Reader()
     match message.well_known:
         case WellKnown.TIMESTAMP:
             is_standard = all(field.label is Label.IMPLICIT for field in message.fields)
-            return steps.ProtobufTimestamp() if is_standard else Step()
+            return readers.ProtobufTimestamp() if is_standard else Reader()
         case WellKnown.DECIMAL:
-            return Converted(step, lambda it: values.decimal(it[names[0]], it[names[2]], steps.FAULTLESS))
+            return Converted(reader, lambda it: values.decimal(it[names[0]], it[names[2]], readers.FALL_BACK_ON_FAULT))
         case WellKnown.VALUE:
-            # The first field is the null.
-            return Converted(step, lambda it: next((it[name] for name in names[1:] if name in it), None))
-    return Converted(step, itemgetter(names[0]))
+            # The first field of a Value is its null.
+            return Converted(reader, lambda it: next((it[name] for name in names[1:] if name in it), None))
+    return Converted(reader, itemgetter(names[0]))
 
 
-def _demanded(value: object) -> object:
+def _required(value: object) -> object:
     if value is ABSENT:
-        raise steps.Fallback
+        raise readers.Fallback
     return value
 
 

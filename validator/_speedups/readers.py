@@ -1,6 +1,9 @@
 # cython: language_level=3, wraparound=False, auto_pickle=False
 # distutils: extra_compile_args = -g0
-"""The steps of a reader: one class for each way of writing a value. Cython compiles this file."""
+"""Compiled readers for Avro and Protobuf, one class for each way of encoding a value. Cython compiles this file.
+
+They decode only valid events. On anything else they raise `Fallback`, and the Python decoder reads the record again.
+"""
 
 import sys
 from collections.abc import Callable
@@ -11,21 +14,21 @@ import cython as c
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.faults import ABSENT, FREE_VALUES, DecodeState
 
-# Below the limit of either format, so that only the decoders in Python need to count exactly.
+# This is below both formats' limits on nesting, so only the Python decoders need to count levels exactly.
 MAX_LEVELS = 64
 
 
 class Fallback(Exception):
-    pass
+    """The record is invalid or unusual, so the Python decoder must read it."""
 
 
-class _Faultless(DecodeState):
+class _FallBackOnFault(DecodeState):
     def fault(self, *_: Any, **__: Any) -> Any:
         raise Fallback
 
 
-# For the conversions that these steps share with the decoders in Python.
-FAULTLESS: DecodeState = _Faultless(0)
+# The state to pass to the conversions that these readers share with the Python decoders.
+FALL_BACK_ON_FAULT: DecodeState = _FallBackOnFault(0)
 
 _MAX_LEVELS = c.declare(c.int, MAX_LEVELS)
 _MAX_VALUES = c.declare(c.longlong, FREE_VALUES)
@@ -38,10 +41,10 @@ _NANOS_PER_SECOND = c.declare(c.longlong, NANOS_PER_SECOND)
 @c.no_gc
 @c.cclass
 class Cursor:
-    """A byte is read only once `skip` or `varint` has found it to lie before `end`."""
+    """The position in a record. A byte is read only after `skip` or `varint` has checked that it lies before `end`."""
 
     at: c.p_const_uchar
-    # Of the innermost Protobuf message, or else of the record.
+    # The end of the innermost Protobuf message, or else of the record.
     end: c.p_const_uchar
     levels: c.int
     values: c.longlong
@@ -59,7 +62,7 @@ class Cursor:
     @c.inline
     @c.exceptval(0, check=True)
     def varint(self) -> c.ulonglong:
-        """Only in its shortest form, which makes a limit on its value a limit on its length."""
+        """Reads a varint. Only its shortest form is accepted, so a limit on its value also limits its length."""
         number: c.ulonglong = 0
         shift: c.int = 0
         while self.at < self.end:
@@ -90,7 +93,7 @@ class Cursor:
     @c.cfunc
     @c.exceptval(-1)
     def narrow(self) -> c.bint:
-        """To the part whose length comes next."""
+        """Reads a length, and moves `end` to the end of that many bytes."""
         size: c.longlong = self.signed(False)
         self.skip(size)
         self.at, self.end = self.at - size, self.at
@@ -99,7 +102,8 @@ class Cursor:
     @c.cfunc
     @c.inline
     @c.exceptval(-1)
-    def spend(self, levels: c.int, values: c.longlong) -> c.bint:
+    def add_usage(self, levels: c.int, values: c.longlong) -> c.bint:
+        """Counts nesting levels and values, and falls back if there are too many of either."""
         self.levels = self.levels + levels
         if self.levels > _MAX_LEVELS or values < 0 or values > _MAX_VALUES - self.values:
             raise Fallback
@@ -108,15 +112,15 @@ class Cursor:
 
 
 @c.cclass
-class Step:
-    """By itself, a value that is left to the decoder in Python."""
+class Reader:
+    """Reads one value. This base class always falls back, so it stands for a value that only Python can read."""
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         raise Fallback
 
     def try_decode(self, data: bytes, start: c.Py_ssize_t) -> Any:
-        """The event that fills `data` from `start` on, or `ABSENT`."""
+        """Returns the event that fills `data` from `start` on, or `ABSENT` if the Python decoder must read it."""
         cursor: Cursor = Cursor.__new__(Cursor)
         cursor.at = data
         cursor.end = cursor.at + len(data)
@@ -129,7 +133,7 @@ class Step:
 
 
 @c.cclass
-class Constant(Step):
+class Constant(Reader):
     value: object
 
     def __init__(self, value: object) -> None:
@@ -141,23 +145,23 @@ class Constant(Step):
 
 
 @c.cclass
-class Converted(Step):
-    """`convert` may raise `Fallback` or a `LookupError`."""
+class Converted(Reader):
+    """Applies a Python function to what another reader read. The function may raise `Fallback` or `LookupError`."""
 
-    step: Step
+    reader: Reader
     convert: Any
 
-    def __init__(self, step: Step, convert: Callable[[Any], object]) -> None:
-        self.step, self.convert = step, convert
+    def __init__(self, reader: Reader, convert: Callable[[Any], object]) -> None:
+        self.reader, self.convert = reader, convert
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         convert = self.convert
-        return convert(self.step.read(cursor))
+        return convert(self.reader.read(cursor))
 
 
 @c.cclass
-class Boolean(Step):
+class Boolean(Reader):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         byte: c.ulonglong = cursor.varint()
@@ -167,7 +171,7 @@ class Boolean(Step):
 
 
 @c.cclass
-class Signed(Step):
+class Signed(Reader):
     zigzag: c.bint
     lowest: c.longlong
     highest: c.longlong
@@ -184,7 +188,7 @@ class Signed(Step):
 
 
 @c.cclass
-class Unsigned(Step):
+class Unsigned(Reader):
     highest: c.ulonglong
 
     def __init__(self, within: range) -> None:
@@ -202,7 +206,7 @@ _Bits = c.union(integer=c.ulonglong, double=c.double)
 
 
 @c.cclass
-class Double(Step):
+class Double(Reader):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         raw: c.p_const_uchar = cursor.at
@@ -215,7 +219,7 @@ class Double(Step):
 
 
 @c.cclass
-class Fixed(Step):
+class Fixed(Reader):
     size: c.Py_ssize_t
 
     def __init__(self, size: int) -> None:
@@ -229,8 +233,8 @@ class Fixed(Step):
 
 
 @c.cclass
-class Span(Step):
-    """Bytes or text after their length."""
+class Span(Reader):
+    """Reads bytes or text with a length prefix."""
 
     zigzag: c.bint
     is_text: c.bint
@@ -249,14 +253,14 @@ class Span(Step):
 
 
 @c.cclass
-class AvroUuid(Step):
+class AvroUuid(Reader):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         if cursor.zigzag() != 36:
             raise Fallback
         raw: c.p_const_uchar = cursor.at
         cursor.skip(36)
-        # Without a branch, which random digits would make the processor mispredict.
+        # The loop has no branch, because random digits would make the processor mispredict it.
         fits: c.bint = True
         place: c.int
         for place in range(36):
@@ -269,11 +273,11 @@ class AvroUuid(Step):
 
 
 @c.cclass
-class AvroTimestamp(Step):
-    count: Step
+class AvroTimestamp(Reader):
+    count: Reader
     nanos: object
 
-    def __init__(self, count: Step, nanos: int) -> None:
+    def __init__(self, count: Reader, nanos: int) -> None:
         self.count, self.nanos = count, nanos
 
     @c.cfunc
@@ -283,10 +287,10 @@ class AvroTimestamp(Step):
 
 
 @c.cclass
-class AvroUnion(Step):
-    branches: list[Step]
+class AvroUnion(Reader):
+    branches: list[Reader]
 
-    def __init__(self, branches: list[Step]) -> None:
+    def __init__(self, branches: list[Reader]) -> None:
         self.branches = branches
 
     @c.cfunc
@@ -298,36 +302,36 @@ class AvroUnion(Step):
 
 
 @c.cclass
-class AvroArray(Step):
-    """Gives up on a block that states its size, whose count is negative."""
+class AvroArray(Reader):
+    """Reads an array. It falls back on a block that states its size in bytes, which has a negative count."""
 
-    item: Step
+    item: Reader
 
-    def __init__(self, item: Step) -> None:
+    def __init__(self, item: Reader) -> None:
         self.item = item
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        cursor.spend(1, 0)
+        cursor.add_usage(1, 0)
         items = []
         count: c.longlong = cursor.zigzag()
         while count:
-            cursor.spend(0, count)
+            cursor.add_usage(0, count)
             for _ in range(count):
-                items.append(self.item.read(cursor))  # noqa: PERF401  A generator would not be C.
+                items.append(self.item.read(cursor))  # noqa: PERF401  A generator would not compile to a C loop.
             count = cursor.zigzag()
         cursor.levels -= 1
         return items
 
 
 @c.cclass
-class AvroEntry(Step):
-    """A map is an array of these."""
+class AvroEntry(Reader):
+    """Reads one key and its value. A map is read as an array of these."""
 
-    key: Step
-    value: Step
+    key: Reader
+    value: Reader
 
-    def __init__(self, key: Step, value: Step) -> None:
+    def __init__(self, key: Reader, value: Reader) -> None:
         self.key, self.value = key, value
 
     @c.cfunc
@@ -337,31 +341,31 @@ class AvroEntry(Step):
 
 
 @c.cclass
-class AvroRecord(Step):
-    """It is given its fields later, since they may hold it."""
+class AvroRecord(Reader):
+    """Reads a record. `define` sets its fields later, because a record may contain itself."""
 
     names: list[object]
-    steps: list[Step]
-    # A copy has room for every field, where a new dict would be resized on the way.
-    blank: dict[object, object]
+    readers: list[Reader]
+    # A copy of this has room for every field, whereas a new dict would be resized as it fills.
+    template: dict[object, object]
 
-    def define(self, fields: dict[str, Step]) -> None:
-        self.names, self.steps = list(map(sys.intern, fields)), list(fields.values())
-        self.blank = dict.fromkeys(self.names)
+    def define(self, fields: dict[str, Reader]) -> None:
+        self.names, self.readers = list(map(sys.intern, fields)), list(fields.values())
+        self.template = dict.fromkeys(self.names)
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        cursor.spend(1, 1 + len(self.steps))
-        event = self.blank.copy()
+        cursor.add_usage(1, 1 + len(self.readers))
+        event = self.template.copy()
         index: c.Py_ssize_t
-        for index in range(len(self.steps)):
-            event[self.names[index]] = self.steps[index].read(cursor)
+        for index in range(len(self.readers)):
+            event[self.names[index]] = self.readers[index].read(cursor)
         cursor.levels -= 1
         return event
 
 
 @c.cclass
-class ProtobufTimestamp(Step):
+class ProtobufTimestamp(Reader):
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         outer_end: c.p_const_uchar = cursor.end
@@ -379,7 +383,7 @@ class ProtobufTimestamp(Step):
         cursor.end = outer_end
         if not (_FIRST_SECOND <= seconds <= _LAST_SECOND and 0 <= nanos < _NANOS_PER_SECOND):
             raise Fallback
-        # As Python's integer, since nanoseconds overflow 64 bits in 2262.
+        # This must be a Python integer, because nanoseconds overflow 64 bits in the year 2262.
         unbounded: Any = seconds
         return Instant(unbounded * NANOS_PER_SECOND + nanos)
 
@@ -387,28 +391,31 @@ class ProtobufTimestamp(Step):
 @c.final
 @c.cclass
 class ProtobufField:
-    """One tag of a message, whose value goes into the event under `name`."""
+    """Says how to read one tag of a message. The value goes into the event under `name`."""
 
     name: object
-    step: Step
+    reader: Reader
     is_repeated: c.bint
     is_packed: c.bint
-    # Shared by the members of a oneof, and by the two tags of a list that may be packed.
+    # The members of a oneof share a slot, and so do the packed and unpacked tags of a repeated field.
     slot: c.Py_ssize_t
 
-    def __init__(self, name: str, step: Step, slot: int, *, is_repeated: bool, is_packed: bool) -> None:
-        self.name, self.step, self.slot, self.is_repeated, self.is_packed = name, step, slot, is_repeated, is_packed
+    def __init__(self, name: str, reader: Reader, slot: int, *, is_repeated: bool, is_packed: bool) -> None:
+        self.name, self.reader, self.slot, self.is_repeated, self.is_packed = name, reader, slot, is_repeated, is_packed
 
 
 @c.cclass
-class ProtobufMessage(Step):
-    """Gives up on an unknown tag, and on a second value for one field or oneof, which Protobuf would merge."""
+class ProtobufMessage(Reader):
+    """Reads a message.
+
+    It falls back on an unknown tag, and on a second value for one field or oneof, which Protobuf would merge.
+    """
 
     is_nested: c.bint
     by_tag: dict[object, ProtobufField]
-    blank: dict[object, object]
+    template: dict[object, object]
     slots: c.Py_ssize_t
-    finishing: list[Any]
+    final_steps: list[Any]
 
     def __init__(self, *, is_nested: bool) -> None:
         self.is_nested = is_nested
@@ -417,19 +424,22 @@ class ProtobufMessage(Step):
         self,
         by_tag: dict[Any, ProtobufField],
         slots: int,
-        blank: dict[Any, object],
-        finishing: list[tuple[str, Callable[[Any], object] | None]],
+        template: dict[Any, object],
+        final_steps: list[tuple[str, Callable[[Any], object] | None]],
     ) -> None:
-        """An event starts as `blank`. Then each field in `finishing` is converted, or else dropped if `ABSENT`."""
-        self.by_tag, self.slots, self.blank, self.finishing = by_tag, slots, blank, finishing
+        """Sets the message's fields. An event starts as a copy of `template`.
+
+        After reading, each field in `final_steps` is converted. If it has no function, it is dropped when `ABSENT`.
+        """
+        self.by_tag, self.slots, self.template, self.final_steps = by_tag, slots, template, final_steps
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         outer_end: c.p_const_uchar = cursor.end
         if self.is_nested:
             cursor.narrow()
-        cursor.spend(1, 0)
-        event = self.blank.copy()
+        cursor.add_usage(1, 0)
+        event = self.template.copy()
         held: list[Any] = [None] * self.slots
         while cursor.at < cursor.end:
             field: ProtobufField = self.by_tag[cursor.varint()]
@@ -438,10 +448,10 @@ class ProtobufMessage(Step):
                     held[field.slot] = event[field.name] = []
                 self.extend(held[field.slot], field, cursor)
             elif held[field.slot] is None:
-                held[field.slot], event[field.name] = True, field.step.read(cursor)
+                held[field.slot], event[field.name] = True, field.reader.read(cursor)
             else:
                 raise Fallback
-        for name, convert in self.finishing:
+        for name, convert in self.final_steps:
             if convert is not None:
                 event[name] = convert(event[name])
             elif event[name] is ABSENT:
@@ -453,13 +463,13 @@ class ProtobufMessage(Step):
     @c.cfunc
     def extend(self, items: list[object], field: ProtobufField, cursor: Cursor) -> c.void:
         if not field.is_packed:
-            items.append(field.step.read(cursor))
+            items.append(field.reader.read(cursor))
             return
         outer_end: c.p_const_uchar = cursor.end
         cursor.narrow()
         if cursor.at == cursor.end:
-            # It would put an empty list where the event may have to lack the field.
+            # An empty packed list would put [] where the event may have to lack the field.
             raise Fallback
         while cursor.at < cursor.end:
-            items.append(field.step.read(cursor))
+            items.append(field.reader.read(cursor))
         cursor.end = outer_end

@@ -47,8 +47,8 @@ class AvroDecoder:
             declared = declared and Shape(FieldType.OBJECT, fields={row_field: declared})
         root = Pair(written, wanted, declared)
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
-        compiled = _speedups.load("avro")
-        self._attempt = compiled.reader_for(root).try_decode if compiled else None
+        speedups = _speedups.load("avro")
+        self._compiled = speedups.reader_for(root) if speedups else None
         self._read = self._program.read
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
@@ -58,7 +58,7 @@ class AvroDecoder:
         size = len(value)
         if size > self._max_bytes:
             raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
-        if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
+        if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
             return event
         reading = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
         event, end = self._run(value, start, reading)

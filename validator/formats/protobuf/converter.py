@@ -74,13 +74,17 @@ class _Program:
             return self._call(zero_of, self._bind(field)), None
         held, is_set = f"m.{attribute(field)}", f"m.HasField('{attribute(field)}')"
         if field.is_repeated:
-            return self._collection(field), held if field.spare else None
+            return self._collection(field), held if field.is_writer_only else None
         value = self._value(field, held)
         if field.label is Label.IMPLICIT:
             return value, None
         if field.label is Label.REQUIRED:
             return f"({value} if {is_set} else {self._call(values.missing, self._bind(field), 'r')})", None
-        if field.message and field.message.well_known is WellKnown.WRAPPER and not (field.oneof or field.spare):
+        if (
+            field.message
+            and field.message.well_known is WellKnown.WRAPPER
+            and not (field.oneof or field.is_writer_only)
+        ):
             return f"({value} if {is_set} else None)", None
         return value, is_set
 

@@ -27,8 +27,8 @@ class MessageReader:
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
         self._usual_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
-        compiled = _speedups.load("protobuf")
-        self._attempt = compiled.reader_for(root).try_decode if compiled else None
+        speedups = _speedups.load("protobuf")
+        self._compiled = speedups.reader_for(root) if speedups else None
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
@@ -36,7 +36,7 @@ class MessageReader:
             if len(value) > self._max_bytes:
                 raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
             scan_wire(self.root, value, start, self._max_memory)
-        if self._attempt is not None and (event := self._attempt(value, start)) is not ABSENT:
+        if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
             return event
         try:
             parsed = self._parse(value[start:])
@@ -67,7 +67,7 @@ class ProtobufDecoder(MessageReader):
         # Almost any message parses as any other, so only its name can tell a refund from an order.
         if written.short_name != wanted.short_name:
             self._refusal = f"expected message {wanted.name}, found message {written.name}"
-            self._attempt, self._parse = None, self._refuse
+            self._compiled, self._parse = None, self._refuse
 
     def _refuse(self, body: bytes) -> Any:
         raise DecodeError(Code.TYPE, self._refusal)

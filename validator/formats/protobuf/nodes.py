@@ -103,7 +103,7 @@ class Field:
     # Set where a writer's field cannot be read as the contract's: the violation that its presence is.
     misread: str | None = None
     # Only the writer's message has it, so an event leaves it out when it is unset or empty.
-    spare: bool = False
+    is_writer_only: bool = False
 
     @property
     def is_repeated(self) -> bool:

@@ -71,4 +71,6 @@ class _Resolution:
 def _only_written(field: Field, reader: Message) -> Field:
     """In the event only if it is in the bytes, where `additional_fields` judges it."""
     name = unknown_key(field.number) if field.name in reader.by_name else field.name
-    return replace(field, name=name, oneof=None, label=field.label if field.is_repeated else Label.OPTIONAL, spare=True)
+    return replace(
+        field, name=name, oneof=None, label=field.label if field.is_repeated else Label.OPTIONAL, is_writer_only=True
+    )
