@@ -6,7 +6,7 @@ import pytest
 from tests.support.avro import array, decoder, enum, logical, record
 from validator import ContractError, Validator, load_contract
 from validator.loaders.avro import read_avro_schema
-from validator.loaders.sources import DiskSources, MemorySources
+from validator.loaders.sources import DiskSources, MemorySources, SourceFile
 
 MONEY = record("common.Money", cents="long")
 
@@ -14,7 +14,7 @@ MONEY = record("common.Money", cents="long")
 def read(schema, others=None, refs=None):
     files = {"schemas/event.avsc": schema, **(others or {})}
     texts = {path: (it if isinstance(it, str) else json.dumps(it)).encode() for path, it in files.items()}
-    return read_avro_schema("schemas/event.avsc", MemorySources(texts), refs)
+    return read_avro_schema(SourceFile("schemas/event.avsc", MemorySources(texts), refs))
 
 
 @pytest.mark.parametrize(
@@ -139,4 +139,4 @@ def test_every_public_schema_loads(corpora):
     paths = sorted(corpora.rglob("*.avsc"))
     assert len(paths) > 40
     for path in {path.read_bytes(): path for path in paths}.values():
-        assert read_avro_schema(str(path), DiskSources())[0].definition == json.loads(path.read_text())
+        assert read_avro_schema(SourceFile(str(path), DiskSources()))[0].definition == json.loads(path.read_text())

@@ -17,6 +17,7 @@ _RFC3339 = re.compile(
     r"(\d{4}-\d\d-\d\d)[Tt]([01]\d|2[0-3]):([0-5]\d):([0-5]\d|60)(?:\.(\d+))?(?:[Zz]|([+-])([01]\d|2[0-3]):([0-5]\d))",
     re.ASCII,
 )
+_SECONDS_PER_UNIT = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 class Encoding(StrEnum):
@@ -92,9 +93,6 @@ def read_instant(value: object, encoding: Encoding | None) -> Instant | None:
         return None
     instant = Instant(int(number * NANOS_PER_UNIT[encoding]))
     return instant if instant.in_range() else None
-
-
-_SECONDS_PER_UNIT = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 def parse_duration(text: str) -> timedelta | None:

@@ -20,7 +20,7 @@ from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts, draft_over_file
 from validator.loaders.json_schema.recognition import is_surely_schema
 from validator.loaders.native.contract import resembles_contract
-from validator.loaders.schema_files import schema_kind
+from validator.loaders.schema_files import format_of, read_schema
 from validator.loaders.sources import DiskSources, SourceFile
 
 _SCHEMA_SUFFIXES = (".avsc", ".proto", ".yaml", ".yml", ".schema.json", ".jsonschema")
@@ -71,13 +71,13 @@ def _from_text(schema_format: Format, text: str, origin: str, request: Request) 
 
 
 def _from_schema_file(sample: str, file: SourceFile, request: Request) -> Draft:
-    kind = schema_kind(file.path, None)
-    assert kind is not None
-    is_whole_document = kind.format is Format.JSON and "#/" not in sample
+    schema_format = format_of(file.path)
+    assert schema_format is not None
+    is_whole_document = schema_format is Format.JSON and "#/" not in sample
     if is_whole_document and resembles_contract(file.root) and not is_surely_schema(file.root):
         message = "this is a contract already, or else neither events nor a schema"
         raise UsageError(Problem(Place(file.path), message, "Check a contract with 'validator lint'."))
-    schema = kind.read(file)
+    schema = read_schema(file, schema_format)
     path, mark, part = sample.partition("#") if file.fragment or "#/" in sample else (sample, "", "")
     if request.output is not None:
         path = os.path.relpath(path, Path(request.output).parent)

@@ -14,7 +14,7 @@ from validator.init.draft import Draft, Request
 from validator.init.inference import UNDECLARABLE
 from validator.init.personal import with_pii_hints
 from validator.loaders.native.constraints import contradictions
-from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile
+from validator.loaders.schema_files import SchemaFile, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
 from validator.registry.schema_registry.client import RegistryRule
 
@@ -62,7 +62,7 @@ class SchemaTexts:
 
     def __init__(self, schema_format: Format, text: str, references: Mapping[str, str], request: Request) -> None:
         suffix = _SUFFIXES[schema_format]
-        self._kind = next(kind for kind in SCHEMA_KINDS if kind.format is schema_format)
+        self._format = schema_format
         self._can_save = request.output is not None
         # Named like the contract's file, so that each version has its own.
         stem = _file_name(PurePath(request.output).stem if request.output else request.name)
@@ -76,7 +76,7 @@ class SchemaTexts:
     def draft(self, origin: str, message: str | None = None, conditions: Iterable[RegistryRule] = ()) -> Draft:
         """`message` picks one of a `.proto`."""
         sources = MemorySources({path: text.encode() for path, text in self._files.items()})
-        schema = self._kind.read(SourceFile(self._path, sources, self._refs, fragment=message))
+        schema = read_schema(SourceFile(self._path, sources, self._refs, fragment=message), self._format)
         if self._can_save:
             draft = draft_over_file(schema, origin, self._path + (f"#{message}" if message else ""), self._refs)
             draft.files = self._files

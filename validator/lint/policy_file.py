@@ -6,10 +6,9 @@ from validator.contract.shape import FieldType, Shape
 from validator.errors import ContractError
 from validator.files.documents.nodes import Node
 from validator.loaders.native import values
-from validator.loaders.native.contract import in_reading_order
 from validator.loaders.native.fields import read_severity
 from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of, with_shorthand
-from validator.loaders.sources import Sources
+from validator.loaders.sources import Sources, in_reading_order
 from validator.validation.cel import Expression
 from validator.validation.cel.field_types import type_of
 from validator.validation.cel.signatures import require_bool

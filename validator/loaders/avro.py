@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -16,45 +16,57 @@ from validator.contract.timestamps import Encoding
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.files.documents.parsing import json_nodes
-from validator.files.text import DocumentError
 from validator.formats.avro.from_python import default_of
 from validator.formats.avro.linking import definitions, link
 from validator.formats.avro.logical import is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field
 from validator.formats.avro.nodes import Node as AvroNode
 from validator.formats.avro.parsing import InvalidSchema, ParsedSchema, SchemaProblem, parse_schema
-from validator.loaders.sources import Sources, beside
+from validator.loaders.sources import SourceFile, Sources, as_contract_error, beside
 
 # Avro's own parser allows comments, so schemas in use have them.
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+# A shape is a tree, so records that share records multiply. Past these limits a record is left opaque.
+MAX_FIELDS = 50_000
+MAX_LEVELS = 64
+_TYPES = {
+    "boolean": FieldType.BOOLEAN,
+    "int": FieldType.INTEGER,
+    "long": FieldType.INTEGER,
+    "float": FieldType.NUMBER,
+    "double": FieldType.NUMBER,
+    "bytes": FieldType.BYTES,
+    "string": FieldType.STRING,
+    "array": FieldType.ARRAY,
+    "map": FieldType.MAP,
+    "uuid": FieldType.UUID,
+    "date": FieldType.DATE,
+}
 
 
 class _Located(dict[str, Any]):
     place: Place
 
 
-def read_avro_schema(
-    path: str, sources: Sources, refs: Mapping[str, str | os.PathLike[str]] | None = None
-) -> tuple[AvroSchema, Shape, tuple[str, ...]]:
+def read_avro_schema(file: SourceFile) -> tuple[AvroSchema, Shape, tuple[str, ...]]:
     """The schema, its shape, and a sentence for each thing that it states in vain.
 
     A type that the file does not define is looked for in the files and folders of `refs`, then in those beside it.
     """
 
     def place_of(where: object) -> Place:
-        return where.place if isinstance(where, _Located) else Place(path, 1)
+        return where.place if isinstance(where, _Located) else Place(file.path, 1)
 
     def problem(remark: SchemaProblem) -> Problem:
         return Problem(place_of(remark.where), remark.message, remark.hint)
 
-    library = _Library(path, sources, [os.fspath(target) for target in (refs or {}).values()])
-    definition = link(_read(path, sources), library.find)
+    definition = link(_read(file.path, file.sources), _TypeFinder(file).find)
     try:
         parsed = parse_schema(definition)
     except InvalidSchema as invalid:
         raise ContractError(*map(problem, invalid.mistakes)) from None
     unenforced = tuple(str(problem(remark)) for remark in (*parsed.ignored, *_unusable_defaults(parsed)))
-    return AvroSchema(json.loads(json.dumps(definition))), shape_of(parsed.root, place_of), unenforced
+    return AvroSchema(json.loads(json.dumps(definition))), _Shaper(place_of).shape(parsed.root, ()), unenforced
 
 
 def _unusable_defaults(parsed: ParsedSchema) -> Iterator[SchemaProblem]:
@@ -66,10 +78,8 @@ def _unusable_defaults(parsed: ParsedSchema) -> Iterator[SchemaProblem]:
 
 def _read(path: str, sources: Sources) -> Any:
     text = _STRING_OR_COMMENT.sub(_blank_comment, sources.read_text(path))
-    try:
+    with as_contract_error():
         return _located(json_nodes(text, path))
-    except DocumentError as error:
-        raise ContractError(*error.problems) from None
 
 
 def _blank_comment(match: re.Match[str]) -> str:
@@ -84,13 +94,13 @@ def _located(node: Node) -> Any:
     return [_located(item) for item in node.items] if isinstance(node, ListNode) else node.value
 
 
-class _Library:
+class _TypeFinder:
     """Reads other files only once a name is missing, and the whole folder only as a last resort."""
 
-    def __init__(self, path: str, sources: Sources, refs: list[str]) -> None:
-        self._path = path
-        self._sources = sources
-        self._refs = refs
+    def __init__(self, file: SourceFile) -> None:
+        self._path = file.path
+        self._sources = file.sources
+        self._refs = [os.fspath(target) for target in (file.refs or {}).values()]
         self._defined_in: dict[str, dict[str, Any]] = {}
 
     def find(self, name: str) -> dict[str, Any] | None:
@@ -138,29 +148,6 @@ class _Library:
                 message = f"type '{name}' is defined in different ways in {found[0].place} and {other.place}"
                 raise ContractError(Problem(Place(self._path), message, f"Put the one you mean in {name}.avsc."))
         return found[0] if found else None
-
-
-# A shape is a tree, so records that share records multiply. Past these limits a record is left opaque.
-MAX_FIELDS = 50_000
-MAX_LEVELS = 64
-
-_TYPES = {
-    "boolean": FieldType.BOOLEAN,
-    "int": FieldType.INTEGER,
-    "long": FieldType.INTEGER,
-    "float": FieldType.NUMBER,
-    "double": FieldType.NUMBER,
-    "bytes": FieldType.BYTES,
-    "string": FieldType.STRING,
-    "array": FieldType.ARRAY,
-    "map": FieldType.MAP,
-    "uuid": FieldType.UUID,
-    "date": FieldType.DATE,
-}
-
-
-def shape_of(root: AvroNode, place_of: Callable[[object], Place]) -> Shape:
-    return _Shaper(place_of).shape(root, ())
 
 
 class _Shaper:

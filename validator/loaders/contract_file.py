@@ -1,18 +1,18 @@
-"""Loads one file, in whichever dialect it is written."""
+"""Loads the contract in one file: our own format, ODCS, or a schema by itself."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from enum import Enum, auto
 from typing import Any
 
 import msgspec
 
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Format
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.json_schema.recognition import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
-from validator.loaders.schema_files import bare_contract, read_avro, read_json, read_protobuf
+from validator.loaders.schema_files import SUFFIXES, bare_contract
 from validator.loaders.sources import DiskSources, Refs, SourceFile, Sources
 
 GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
@@ -20,63 +20,44 @@ GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
 _ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=dict)
 
 
-@dataclass(frozen=True)
-class Dialect:
-    # The files of a folder that are worth a look.
-    suffixes: tuple[str, ...]
-    recognises: Callable[[SourceFile], bool]
-    read: Callable[[SourceFile], Contract]
-    # A schema, which in a folder is a contract only if no contract refers to it.
-    bare: bool = False
-    # For a dialect whose files can hold several contracts.
-    read_all: Callable[[SourceFile], list[Contract]] | None = None
+class Dialect(Enum):
+    """The language that a contract's file is written in."""
 
-
-# The first to recognise a file reads it. Those that go by the name alone come first, as the others parse the file.
-DIALECTS = (
-    Dialect(
-        (".avsc",), lambda file: file.suffix == ".avsc", lambda file: bare_contract(file, read_avro(file)), bare=True
-    ),
-    Dialect(
-        (".proto",),
-        lambda file: file.suffix == ".proto",
-        lambda file: bare_contract(file, read_protobuf(file)),
-        bare=True,
-    ),
-    Dialect((".yaml", ".yml", ".json"), resembles_odcs, read_odcs, read_all=read_odcs_tables),
-    Dialect(
-        (".yaml", ".yml", ".json"),
-        lambda file: is_surely_schema(file.root),
-        lambda file: bare_contract(file, read_json(file)),
-        bare=True,
-    ),
-    Dialect((".yaml", ".yml", ".json"), lambda file: resembles_contract(file.root), read_native),
-)
+    NATIVE = auto()
+    ODCS = auto()
+    # A JSON Schema, Avro or Protobuf file. In a folder it is a contract only if no other contract refers to it.
+    SCHEMA = auto()
 
 
 def load_contract(
     path: str | os.PathLike[str], *, refs: GivenRefs | None = None, draft: str | int | None = None
 ) -> Contract:
-    """Raises `ContractError`, which names the file, line and hint of every problem."""
-    return read_contract(SourceFile(os.fspath(path), *as_files(refs), None if draft is None else str(draft)))
+    """Loads a contract. Raises `ContractError`, which names the file, line and hint of every problem."""
+    return read_contract(SourceFile(os.fspath(path), *_as_files(refs), None if draft is None else str(draft)))
 
 
 def dialect_of(file: SourceFile) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS if dialect.recognises(file)), None)
+    # The suffix is tried first, because the other tests parse the file as YAML or JSON.
+    if file.suffix in (".avsc", ".proto"):
+        return Dialect.SCHEMA
+    if resembles_odcs(file):
+        return Dialect.ODCS
+    if is_surely_schema(file.root):
+        return Dialect.SCHEMA
+    return Dialect.NATIVE if resembles_contract(file.root) else None
 
 
 def read_contract(file: SourceFile) -> Contract:
     dialect = dialect_of(file)
-    if dialect is None and may_be_schema(file.root):
-        return bare_contract(file, read_json(file))
-    # The native reader is the one to say what a file that fits no dialect lacks.
-    return dialect.read(file) if dialect else read_native(file)
+    if dialect is Dialect.SCHEMA or (dialect is None and may_be_schema(file.root)):
+        return bare_contract(file, SUFFIXES.get(file.suffix, Format.JSON))
+    # If the file fits no dialect, the reader of our own format reports what it lacks.
+    return read_odcs(file) if dialect is Dialect.ODCS else read_native(file)
 
 
 def read_contracts(file: SourceFile) -> list[Contract]:
-    """Every contract in the file: an ODCS document has one for each table."""
-    dialect = dialect_of(file)
-    return dialect.read_all(file) if dialect and dialect.read_all else [read_contract(file)]
+    """Reads every contract in the file. An ODCS document has one for each table."""
+    return read_odcs_tables(file) if dialect_of(file) is Dialect.ODCS else [read_contract(file)]
 
 
 class _SourcesWithParsed(DiskSources):
@@ -93,7 +74,8 @@ class _SourcesWithParsed(DiskSources):
             raise ContractError(Problem(Place(path), "this holds something that JSON cannot", hint)) from None
 
 
-def as_files(refs: GivenRefs | None) -> tuple[Sources, Refs]:
+def _as_files(refs: GivenRefs | None) -> tuple[Sources, Refs]:
+    """Gives each parsed schema in `refs` a made-up path, so that the loaders can read it like a file."""
     if refs and not isinstance(refs, Mapping):
         raise TypeError("refs maps each address to a file or folder: refs={'https://example.com/': 'schemas'}")
     paths: dict[str, str | os.PathLike[str]] = {}

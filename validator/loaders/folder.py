@@ -11,8 +11,9 @@ from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
-from validator.loaders.contract_file import DIALECTS, Dialect, dialect_of, read_contracts
-from validator.loaders.native.contract import read_native, resembles_contract
+from validator.loaders.contract_file import Dialect, dialect_of, read_contracts
+from validator.loaders.native.contract import resembles_contract
+from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, RecordingSources, Refs, SourceFile, Sources, beside
 
 # The files of a registry, which may lie in the same repository.
@@ -27,10 +28,9 @@ def load_histories(
 ) -> dict[str, History]:
     """The contracts in a file or under a folder, by name. Raises one `ContractError` for the problems of all files."""
     path, sources = os.fspath(path), sources or DiskSources()
-    file = SourceFile(path, sources, refs, draft)
     problems: list[Problem] = []
     by_name: dict[str, list[Contract]] = defaultdict(list)
-    for contract in read_folder(file, problems) if sources.is_folder(path) else read_contracts(file):
+    for contract in _read_path(SourceFile(path, sources, refs, draft), problems):
         by_name[contract.name].append(contract)
     histories = {}
     for name, versions in sorted(by_name.items()):
@@ -46,10 +46,10 @@ def load_histories(
 
 def readable_contracts(path: str, sources: Sources) -> tuple[list[Contract], list[Problem]]:
     """The contracts in a file or under a folder that load, and the problems of those that do not."""
-    file, problems = SourceFile(path, sources), list[Problem]()
+    problems: list[Problem] = []
     contracts = []
     with _noting(problems):
-        contracts = read_folder(file, problems) if sources.is_folder(path) else read_contracts(file)
+        contracts = _read_path(SourceFile(path, sources), problems)
     return contracts, list(dict.fromkeys(problems))
 
 
@@ -61,7 +61,11 @@ def _noting(problems: list[Problem]) -> Iterator[None]:
         problems.extend(error.problems)
 
 
-def read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
+def _read_path(file: SourceFile, problems: list[Problem]) -> list[Contract]:
+    return _read_folder(file, problems) if file.sources.is_folder(file.path) else read_contracts(file)
+
+
+def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
     """The contracts that load. The problems of the others are added to `problems`."""
     real_path = folder.sources.real_path
     paths = folder.sources.files_under(folder.path)
@@ -82,7 +86,7 @@ def read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
                 contracts[real] = read_contracts(file)
                 consumers = (consumer for contract in contracts[real] for consumer in contract.consumers)
                 parts.update(real_path(beside(path, it.dbt.manifest)) for it in consumers if it.dbt)
-        if dialect and not dialect.bare:
+        if dialect in (Dialect.NATIVE, Dialect.ODCS):
             parts.update(set(map(real_path, recording.files)) - {real})
     # A file may have been tried before the contract that names it.
     problems.extend(problem for real, found in failures.items() if real not in parts for problem in found)
@@ -97,8 +101,7 @@ def _candidates(paths: list[str], sources: Sources) -> dict[str, str]:
         # YAML tells which of the other files, which may be large, are only parts of a contract.
         return file.suffix.lower() not in _YAML_SUFFIXES, is_link
 
-    suffixes = {suffix for dialect in DIALECTS for suffix in dialect.suffixes}
-    files = (file for file in map(PurePath, paths) if file.suffix.lower() in suffixes)
+    files = (file for file in map(PurePath, paths) if file.suffix.lower() in SUFFIXES)
     candidates: dict[str, str] = {}
     for file in sorted(files, key=priority):
         if file.name.lower() not in _NEIGHBOURS and not file.name.endswith(REGISTRY_SUFFIX):
@@ -110,7 +113,7 @@ def _is_sample(file: SourceFile, dialect: Dialect | None) -> bool:
     """Stray YAML is more likely a broken contract than not. JSON is often an event, which too can have a `name`."""
     if file.suffix != ".json":
         return False
-    return dialect is None or (dialect.read is read_native and not resembles_contract(file.root, keys=2))
+    return dialect is None or (dialect is Dialect.NATIVE and not resembles_contract(file.root, keys=2))
 
 
 def _is_policy(file: SourceFile) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -13,6 +14,10 @@ from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import Node
 from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, DocumentError, decode_text
+
+# Where to find, locally, what a schema refers to by name or address.
+Refs = Mapping[str, str | PathLike[str]]
+_WITH_FRAGMENT = re.compile(r"(.+\.(?:proto|ya?ml))#([^/]+)", re.IGNORECASE)
 
 
 class UnreadableFile(ContractError):
@@ -40,16 +45,20 @@ class Sources(ABC):
         return os.path.normpath(path)
 
     def read_text(self, path: str) -> str:
-        try:
+        with as_contract_error():
             return decode_text(self.read_bytes(path), path)
-        except DocumentError as error:
-            raise ContractError(*error.problems) from None
 
     def read_nodes(self, path: str) -> Node:
-        try:
+        with as_contract_error():
             return parse_nodes(self.read_text(path), path)
-        except DocumentError as error:
-            raise ContractError(*error.problems) from None
+
+
+@contextmanager
+def as_contract_error() -> Iterator[None]:
+    try:
+        yield
+    except DocumentError as error:
+        raise ContractError(*error.problems) from None
 
 
 def beside(file: str, reference: str) -> str:
@@ -127,6 +136,16 @@ class RecordingSources(Sources):
         return self._sources.real_path(path)
 
 
+def in_reading_order(problems: list[Problem], path: str) -> list[Problem]:
+    """Sorts problems by file and line, with those of `path` first. Drops repeats, which YAML aliases cause."""
+
+    def position(problem: Problem) -> tuple[bool, str, int]:
+        place = problem.place or Place(path)
+        return place.file != path, place.file, place.line or 0
+
+    return sorted(dict.fromkeys(problems), key=position)
+
+
 def is_hidden(name: str) -> bool:
     # This covers `..data` and its dated twin, where a Kubernetes volume keeps the files that it links to.
     return name.startswith(".") or name in ("__MACOSX", "lost+found")
@@ -160,12 +179,6 @@ def _refused(path: str, error: Exception) -> UnreadableFile:
 
 def _unreadable(path: str, message: str, hint: str) -> UnreadableFile:
     return UnreadableFile(Problem(Place(path), message, hint))
-
-
-# Where to find, locally, what a schema refers to by name or address.
-Refs = Mapping[str, str | PathLike[str]]
-
-_WITH_FRAGMENT = re.compile(r"(.+\.(?:proto|ya?ml))#([^/]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.loaders.folder import REGISTRY_SUFFIX
+from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, is_hidden
 from validator.registry.entries import Entry, decode_entry, encode_entry
-
-_CONTRACT_SUFFIXES = (".yaml", ".yml", ".json", ".avsc", ".proto")
 
 
 class FolderStore:
@@ -30,7 +29,7 @@ class FolderStore:
         if not self.exists():
             raise self._refusal("there is no such folder", "Check the path. `validator register` makes a registry.")
         files, disk = self._files(), DiskSources()
-        if not files and any(file.endswith(_CONTRACT_SUFFIXES) for file in disk.files_under(str(self._folder))):
+        if not files and any(file.endswith(tuple(SUFFIXES)) for file in disk.files_under(str(self._folder))):
             raise self._refusal("this folder is not a registry", "A registry needs a folder of its own.")
         return [decode_entry(disk.read_text(file), Place(file)) for file in files]
 

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem, UsageError
-from validator.loaders.contract_file import DIALECTS
 from validator.loaders.folder import load_histories
+from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
 from validator.registry.catalogue import catalogue
@@ -18,7 +18,6 @@ from validator.registry.folder_store import FolderStore, file_marks
 from validator.registry.store import open_store
 from validator.settings.model import Connection
 
-_CONTRACT_SUFFIXES = tuple({suffix for dialect in DIALECTS for suffix in dialect.suffixes})
 _READ_ATTEMPTS = 3
 _RETRY_SECONDS = 0.1
 # Less than the default `version_wait`, since records go on waiting for a new version while a reload is failing.
@@ -158,7 +157,7 @@ class _NotingDisk(DiskSources):
 
     def relevant(self, paths: Collection[str]) -> set[str]:
         """Leaves out the files that no loader reads, such as a log that grows beside the contracts."""
-        return {path for path in paths if path in self.marks or path.lower().endswith(_CONTRACT_SUFFIXES)}
+        return {path for path in paths if path in self.marks or path.lower().endswith(tuple(SUFFIXES))}
 
     def read_bytes(self, path: str) -> bytes:
         if (key := os.path.normpath(path)) not in self.marks:

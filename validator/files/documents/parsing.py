@@ -14,6 +14,29 @@ from validator.files.documents.tree_builder import TreeBuilder
 from validator.files.text import DocumentError, document_error
 
 _JSON_SUFFIXES = (".json", ".avsc")
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
+MAX_YAML_CHARACTERS = 4 * 2**20
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "timestamp", "binary"))}
+_OTHER_TAGS = {None, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq", "merge"))}
+# What the faulty line looks like, which says more than the parser can.
+_LINE_CAUSES = (
+    (r"^ *\t", "the line is indented with a tab, which YAML forbids", "Indent with spaces."),
+    (r"^[ -]*\xa0|:\xa0", "the line has no-break spaces", "Replace them with ordinary spaces."),
+    (r"^(<{7}|={7}|>{7})", "the file holds a merge conflict", "Resolve the conflict."),
+    (r"^```", "the line is a Markdown code fence", "Remove it."),
+    (r"\S *\t+ *\S", "the line has a tab inside it", "Use a space, or put the value in quotes."),
+)
+# Words of the parser's complaint.
+_PARSER_CAUSES = (
+    ("escape", "a backslash in double quotes starts no known escape", "Use single quotes, which keep backslashes."),
+    ("quoted scalar", "a quote is never closed", "Close it."),
+    ("mapping values", "a colon stands where no key can", "Check the indentation, and quote text that holds ': '."),
+    ("simple key", "a key has no colon", "Write `key: value`, with a space after the colon."),
+    ("flow", "a [list] or {mapping} is malformed", "Close each bracket, and quote text that holds , [ ] { } or ': '."),
+    ("cannot start", "a value starts with a character that YAML reserves", "Put the value in quotes."),
+    ("block", "this does not fit the lines above", "Check the indentation, and quote a value whole or not at all."),
+)
 
 
 def parse_nodes(text: str, file: str) -> Node:
@@ -26,9 +49,6 @@ def parse_nodes(text: str, file: str) -> Node:
             if named_json:
                 raise
     return yaml_nodes(text, file)
-
-
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
 
 
 class NotJson(DocumentError):
@@ -89,32 +109,6 @@ def _build(text: str, file: str) -> Node:
         else:
             tree.scalar(ScalarNode(place, token, plain=True))
     return tree.finish(file)
-
-
-MAX_YAML_CHARACTERS = 4 * 2**20
-
-_STANDARD_TAG = "tag:yaml.org,2002:"
-_TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "timestamp", "binary"))}
-_OTHER_TAGS = {None, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq", "merge"))}
-
-# What the faulty line looks like, which says more than the parser can.
-_LINE_CAUSES = (
-    (r"^ *\t", "the line is indented with a tab, which YAML forbids", "Indent with spaces."),
-    (r"^[ -]*\xa0|:\xa0", "the line has no-break spaces", "Replace them with ordinary spaces."),
-    (r"^(<{7}|={7}|>{7})", "the file holds a merge conflict", "Resolve the conflict."),
-    (r"^```", "the line is a Markdown code fence", "Remove it."),
-    (r"\S *\t+ *\S", "the line has a tab inside it", "Use a space, or put the value in quotes."),
-)
-# Words of the parser's complaint.
-_PARSER_CAUSES = (
-    ("escape", "a backslash in double quotes starts no known escape", "Use single quotes, which keep backslashes."),
-    ("quoted scalar", "a quote is never closed", "Close it."),
-    ("mapping values", "a colon stands where no key can", "Check the indentation, and quote text that holds ': '."),
-    ("simple key", "a key has no colon", "Write `key: value`, with a space after the colon."),
-    ("flow", "a [list] or {mapping} is malformed", "Close each bracket, and quote text that holds , [ ] { } or ': '."),
-    ("cannot start", "a value starts with a character that YAML reserves", "Put the value in quotes."),
-    ("block", "this does not fit the lines above", "Check the indentation, and quote a value whole or not at all."),
-)
 
 
 class _TabScanner(Scanner):

@@ -7,8 +7,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from typing import IO, Any
+
+import cramjam
 
 from validator.contract.schemas import AvroSchema
 from validator.errors import Place, Problem, UsageError
@@ -143,9 +144,6 @@ def expander(codec: str, file: str) -> Expander:
     if codec not in _EXPANDERS:
         message = f"the Avro container is compressed with '{codec[:40]}', which is not one of Avro's codecs"
         raise UsageError(Problem(Place(file), message, f"Write it with one of: {', '.join(_EXPANDERS)}."))
-    if codec in ("snappy", "zstandard") and find_spec("cramjam") is None:
-        message = f"the Avro container is compressed with {codec}, which needs a package that is not installed"
-        raise UsageError(Problem(Place(file), message, "Run: pip install cramjam"))
     return _EXPANDERS[codec]
 
 
@@ -158,8 +156,6 @@ def _streamed(start: Callable[[], Any], block: bytes) -> bytes | None:
 
 
 def _snappy(block: bytes) -> bytes | None:
-    import cramjam
-
     body, checksum = block[:-4], int.from_bytes(block[-4:])
     with suppress(cramjam.DecompressionError):
         if cramjam.snappy.decompress_raw_len(body) <= MAX_BLOCK_BYTES:
@@ -169,8 +165,6 @@ def _snappy(block: bytes) -> bytes | None:
 
 
 def _zstandard(block: bytes) -> bytes | None:
-    import cramjam
-
     # A frame need not state its size, and a buffer of fixed size is the only limit that the library offers.
     for size in (MAX_BLOCK_BYTES >> 9, MAX_BLOCK_BYTES >> 4, MAX_BLOCK_BYTES):
         with suppress(cramjam.DecompressionError):

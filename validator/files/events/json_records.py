@@ -11,6 +11,16 @@ from validator.files.events.model import FileRecord, malformed
 from validator.files.events.window import Window
 from validator.formats.codec import MAX_DEPTH, MAX_RECORD_BYTES
 
+_IN_STRING = rb'(?:[^"\\\n]++|\\[^\n])*+'
+_BETWEEN_VALUES = re.compile(rb"[\s,]*+")
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"' + _IN_STRING + rb'")*+')
+_TO_QUOTE = re.compile(_IN_STRING)
+_TO_ITEM_END = re.compile(rb'[^",\]\r\n]*+')
+_TO_LINE_END = re.compile(rb'[^"\r\n]*+')
+_QUOTE, _BRACE, _BRACKET, _CLOSING_BRACKET = b'"{[]'
+_CLOSERS = {_BRACE: ord("}"), _BRACKET: _CLOSING_BRACKET}
+_UNCLOSED = malformed("expected the array to end with ']', found the end of the file; it may have been cut short")
+
 
 def json_lines(window: Window) -> Iterator[FileRecord]:
     while window.fill(1):
@@ -27,17 +37,6 @@ def json_lines(window: Window) -> Iterator[FileRecord]:
         ):
             if line and not line.isspace():
                 yield FileRecord(line.rstrip(b"\r"), number)
-
-
-_IN_STRING = rb'(?:[^"\\\n]++|\\[^\n])*+'
-_BETWEEN_VALUES = re.compile(rb"[\s,]*+")
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"' + _IN_STRING + rb'")*+')
-_TO_QUOTE = re.compile(_IN_STRING)
-_TO_ITEM_END = re.compile(rb'[^",\]\r\n]*+')
-_TO_LINE_END = re.compile(rb'[^"\r\n]*+')
-_QUOTE, _BRACE, _BRACKET, _CLOSING_BRACKET = b'"{[]'
-_CLOSERS = {_BRACE: ord("}"), _BRACKET: _CLOSING_BRACKET}
-_UNCLOSED = malformed("expected the array to end with ']', found the end of the file; it may have been cut short")
 
 
 def json_values(window: Window) -> Iterator[FileRecord]:

@@ -13,6 +13,8 @@ from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.from_python import from_python
 from validator.formats.codec import ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable, within_envelope
+from validator.formats.envelopes.connect import ConnectCodec
+from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.json.codec import JsonCodec
 from validator.formats.writer_schemas import WriterSchemas
 from validator.validation.checker import NO_EVENT, Checker
@@ -55,9 +57,6 @@ def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
     schema = contract.schema if isinstance(contract.schema, AvroSchema) else None
     if contract.envelope not in (Envelope.CONNECT, Envelope.DEBEZIUM):
         return AvroDecoder(writer, _OPTIONS, schema, contract.declared).decode
-    from validator.formats.envelopes.connect import ConnectCodec
-    from validator.formats.envelopes.debezium import row_field_of
-
     decode = AvroDecoder(writer, _OPTIONS, schema, contract.declared, row_field_of(contract, _OPTIONS)).decode
     codec, noted = ConnectCodec(contract, _OPTIONS, codec_for(contract, _OPTIONS)), connect_schema(writer)
     return lambda value: codec.opened(despite_mismatches(decode, value), noted)

@@ -20,6 +20,7 @@ MAX_SUBSCHEMAS = 100_000
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _CONTAINS = ("contains", "minContains", "maxContains")
 _ASSERTED_CONTENT = {"contentEncoding": "base64", "contentMediaType": "application/json"}
+_ONLY_DESCRIBES = "'{}' only describes the text, so it is not enforced"
 # These have done their work once references are resolved, or never had any.
 _SPENT = {
     *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"),
@@ -105,17 +106,19 @@ class Linker:
             if keyword in _SPENT:
                 continue
             if "$ref" in values and draft in EARLY_DRAFTS and keyword not in ("$ref", *linked.ANNOTATIONS):
-                self.unenforced.beside_reference(keyword, draft, place)
+                self.unenforced.add(
+                    place, f"draft {draft} ignores '{keyword}' beside '$ref'", "Put both under 'allOf'."
+                )
             elif keyword == "format" and value not in KNOWN_FORMATS:
                 self.unenforced.format(value, place)
             elif keyword.startswith("content") and (draft is not Draft.DRAFT_7 or _ASSERTED_CONTENT[keyword] != value):
-                self.unenforced.content(keyword, place)
+                self.unenforced.add(place, _ONLY_DESCRIBES.format(keyword))
             elif keyword == "additionalItems" and not isinstance(values.get("items"), list):
-                self.unenforced.additional_items(place)
+                self.unenforced.add(place, "'additionalItems' does nothing unless 'items' is a list", "Remove it.")
             else:
                 kept[keyword] = value
         if "contentEncoding" in values and "contentEncoding" not in kept and kept.pop("contentMediaType", None):
-            self.unenforced.content("contentMediaType", node.key_places["contentMediaType"])
+            self.unenforced.add(node.key_places["contentMediaType"], _ONLY_DESCRIBES.format("contentMediaType"))
         for pattern, held in kept.get("patternProperties", {}).items():
             if problem := pattern_problem(pattern):
                 message = f"'patternProperties' cannot have the key {pattern[:60]!r}: {problem}"
@@ -129,7 +132,8 @@ class Linker:
             if types := linked.stated_types(values):
                 values["type"] = list(dict.fromkeys([*types, "null"]))
             else:
-                self.unenforced.nullable(node.key_places["nullable"])
+                message = "OpenAPI ignores 'nullable' without a 'type' beside it"
+                self.unenforced.add(node.key_places["nullable"], message, "Put it beside the 'type'.")
         for keyword in OPENAPI_REMARKS:
             values.pop(keyword, None)
 

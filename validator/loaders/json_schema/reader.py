@@ -12,7 +12,10 @@ from validator.loaders.json_schema.keywords import is_schema
 from validator.loaders.json_schema.linking import Linker
 from validator.loaders.json_schema.resolver import Resolver
 from validator.loaders.json_schema.shape import shape_of
-from validator.loaders.sources import SourceFile
+from validator.loaders.sources import SourceFile, in_reading_order
+
+MAX_CHAIN = 64
+MAX_APPLIED = 100_000
 
 
 def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ...]]:
@@ -32,8 +35,8 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
     linker = Linker(library)
     entry = library.resolve(has_pointer + steps, library.root, Place(path))
     linked = linker.link(entry)
-    if problems := list(dict.fromkeys(problems + linker.problems)):
-        raise ContractError(*sorted(problems, key=lambda problem: _reading_order(problem.place or Place(path), path)))
+    if problems := problems + linker.problems:
+        raise ContractError(*in_reading_order(problems, path))
 
     def place_of(subschema: Subschema) -> Place:
         return linker.places[id(subschema)][0] if id(subschema) in linker.places else entry.node.place
@@ -51,14 +54,6 @@ def _assumed_draft(file: SourceFile) -> Draft | None:
         message = f"there is no JSON Schema draft {file.draft!r} that can be read"
         raise ContractError(Problem(Place(file.path), message, f"Set 'draft' to one of: {', '.join(Draft)}."))
     return draft
-
-
-def _reading_order(place: Place, path: str) -> tuple[bool, str, int]:
-    return place.file != path, place.file, place.line or 0
-
-
-MAX_CHAIN = 64
-MAX_APPLIED = 100_000
 
 
 def check_chains(schema: JsonSchema, place_of: Callable[[Subschema], Place]) -> None:

@@ -34,32 +34,20 @@ class Unenforced:
     def __init__(self) -> None:
         self._places: dict[tuple[str, str], dict[Place, None]] = {}
 
+    def add(self, place: Place, message: str, hint: str = "") -> None:
+        self._places.setdefault((message, hint), {})[place] = None
+
     def keyword(self, keyword: str, draft: Draft, place: Place) -> None:
         if keyword in KEYWORDS[draft]:
-            self._note(place, f"the meta-schema's vocabularies leave out '{keyword}'", "Check '$schema'.")
+            self.add(place, f"the meta-schema's vocabularies leave out '{keyword}'", "Check '$schema'.")
         elif keyword in ANY_DRAFT:
-            self._note(place, f"draft {draft} has no keyword '{keyword}', so it is not enforced", "Check '$schema'.")
+            self.add(place, f"draft {draft} has no keyword '{keyword}', so it is not enforced", "Check '$schema'.")
         else:
-            self._note(
-                place,
-                f"the keyword {keyword!r} is unknown, so it is not enforced",
-                _ADVICE.get(keyword) or _hint(keyword, draft),
-            )
+            hint = _ADVICE.get(keyword) or _hint(keyword, draft)
+            self.add(place, f"the keyword {keyword!r} is unknown, so it is not enforced", hint)
 
     def format(self, name: str, place: Place) -> None:
-        self._note(place, f"the format {name!r} is unknown, so it is not enforced", _hint(name, None))
-
-    def beside_reference(self, keyword: str, draft: Draft, place: Place) -> None:
-        self._note(place, f"draft {draft} ignores '{keyword}' beside '$ref'", "Put both under 'allOf'.")
-
-    def content(self, keyword: str, place: Place) -> None:
-        self._note(place, f"'{keyword}' only describes the text, so it is not enforced", "")
-
-    def nullable(self, place: Place) -> None:
-        self._note(place, "OpenAPI ignores 'nullable' without a 'type' beside it", "Put it beside the 'type'.")
-
-    def additional_items(self, place: Place) -> None:
-        self._note(place, "'additionalItems' does nothing unless 'items' is a list", "Remove it.")
+        self.add(place, f"the format {name!r} is unknown, so it is not enforced", _hint(name, None))
 
     def idle_keywords(self, values: Mapping[str, Any], places: Mapping[str, Place]) -> None:
         """Lists the keywords of one schema that can never fail, given its type and its other keywords."""
@@ -68,10 +56,10 @@ class Unenforced:
             applies_to, partners = _APPLIES_TO.get(keyword), _PARTNERS.get(keyword)
             if types and applies_to and not applies_to.intersection(types):
                 message = f"'{keyword}' does not apply to type {' or '.join(types)}, so it is not enforced"
-                self._note(places[keyword], message, "Correct the keyword or the type, or move it to the right level.")
+                self.add(places[keyword], message, "Correct the keyword or the type, or move it to the right level.")
             elif partners and values.keys().isdisjoint(partners):
                 needed = " or ".join(f"'{it}'" for it in partners)
-                self._note(places[keyword], f"'{keyword}' does nothing without {needed} beside it", f"Add {needed}.")
+                self.add(places[keyword], f"'{keyword}' does nothing without {needed} beside it", f"Add {needed}.")
 
     def sentences(self) -> list[str]:
         sentences = []
@@ -79,9 +67,6 @@ class Unenforced:
             elsewhere = f" (here and on {len(others)} more line{'s' * (len(others) > 1)})" if others else ""
             sentences.append(str(Problem(first, message + elsewhere, hint)).rstrip())
         return sentences
-
-    def _note(self, place: Place, message: str, hint: str) -> None:
-        self._places.setdefault((message, hint), {})[place] = None
 
 
 @lru_cache(maxsize=256)

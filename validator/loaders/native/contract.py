@@ -13,7 +13,7 @@ from validator.loaders.native.fields import ADDITIONAL_FIELDS, FIELDS
 from validator.loaders.native.quality import CHECK, read_quality
 from validator.loaders.native.rules import RULE, read_rules
 from validator.loaders.native.section import STRING, Key, Section, SectionSpec
-from validator.loaders.sources import SourceFile
+from validator.loaders.sources import SourceFile, in_reading_order
 
 CONTRACT = SectionSpec(
     description="What a producer promises about its events.",
@@ -100,16 +100,6 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
     if section.problems:
         raise ContractError(*in_reading_order(section.problems, file.path))
     return contract
-
-
-def in_reading_order(problems: list[Problem], path: str) -> list[Problem]:
-    """Sorts problems by file and line, with those of `path` first. Drops repeats, which YAML aliases cause."""
-
-    def position(problem: Problem) -> tuple[bool, str, int]:
-        place = problem.place or Place(path)
-        return place.file != path, place.file, place.line or 0
-
-    return sorted(dict.fromkeys(problems), key=position)
 
 
 def _read(section: Section, file: SourceFile) -> Contract:

@@ -16,7 +16,7 @@ from validator.loaders.native.section import Section
 from validator.loaders.native.values import InvalidValue, quoted
 from validator.loaders.overlay import beyond, overlay, with_required
 from validator.loaders.protobuf.presence import ineffective_presence_checks
-from validator.loaders.schema_files import SCHEMA_KINDS, SchemaFile, schema_kind
+from validator.loaders.schema_files import SUFFIXES, SchemaFile, format_of, read_schema
 from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 
@@ -31,10 +31,11 @@ class Event:
     written: Shape
 
     def unenforced(self, contract: Contract) -> tuple[str, ...]:
-        if self.schema is None:
-            is_protobuf = self.format is Format.PROTOBUF
-            return tuple(map(str, ineffective_presence_checks(None, self.written, contract))) if is_protobuf else ()
-        return (*self.schema.unenforced, *map(str, self.schema.ineffective(self.written, contract)))
+        sentences = self.schema.unenforced if self.schema else ()
+        if self.format is not Format.PROTOBUF:
+            return sentences
+        message = self.schema.message if self.schema else None
+        return (*sentences, *map(str, ineffective_presence_checks(message, self.written, contract)))
 
 
 def read_event(contract: Section, file: SourceFile) -> Event:
@@ -83,19 +84,19 @@ def _read_schema(contract: Section, file: SourceFile, stated_format: Format | No
     refs = {name: beside(file.path, path) for name, path in (contract.get("refs", _refs) or {}).items()}
     draft = contract.get("draft", _draft)
     target = replace(file.beside(reference), refs={**(file.refs or {}), **refs}, draft=draft or file.draft)
-    kind = schema_kind(target.path, stated_format)
-    if kind is None:
-        suffixes = ", ".join(suffix for kind in SCHEMA_KINDS for suffix in kind.suffixes)
+    schema_format = format_of(target.path, stated_format)
+    if schema_format is None:
+        suffixes = ", ".join(SUFFIXES)
         message = f"'schema' is {quoted(reference)}, which is no known kind of schema file"
         contract.report("schema", message, f"Name a file that ends in {suffixes}, or list the fields under 'fields'.")
         return None
-    if stated_format not in (None, kind.format):
-        message = f"'format' is {stated_format}, but the schema is for {kind.format}"
+    if stated_format not in (None, schema_format):
+        message = f"'format' is {stated_format}, but the schema is for {schema_format}"
         contract.report("format", message, "Remove 'format': the schema implies it.")
-    if draft and kind.format is not Format.JSON:
-        contract.report("draft", f"'draft' is for a JSON Schema, but the schema is for {kind.format}", "Remove it.")
+    if draft and schema_format is not Format.JSON:
+        contract.report("draft", f"'draft' is for a JSON Schema, but the schema is for {schema_format}", "Remove it.")
     try:
-        return kind.read(target)
+        return read_schema(target, schema_format)
     except ContractError as error:
         for problem in error.problems:
             if isinstance(error, UnreadableFile) and problem.place and problem.place.file == target.path:

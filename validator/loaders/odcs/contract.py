@@ -1,20 +1,20 @@
 """A whole document: which tables it has, and the contract that each of them is."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from validator.contract.model import Contract
 from validator.contract.odcs import OPTION_CONSTRAINTS
 from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import MapNode, Node
 from validator.loaders.native import values
-from validator.loaders.native.contract import in_reading_order, read_native
+from validator.loaders.native.contract import read_native
 from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, Findings, text_node, to_node
 from validator.loaders.odcs.links import names_of
 from validator.loaders.odcs.table import draft_table
-from validator.loaders.sources import MemorySources, SourceFile, beside
+from validator.loaders.sources import MemorySources, SourceFile, beside, in_reading_order
 
 _DOCUMENT = SectionSpec(
     (
@@ -29,6 +29,8 @@ _API_VERSION = re.compile(r"v?([0-9]{1,3})\.([0-9]{1,3})(?:\.[0-9]+)?")
 _VERSION = re.compile(r"[vV]?([0-9]{1,18}(?:[.-][0-9]{1,18}){0,2})(?![0-9])(.*)")
 _ODCS_WORDS = {f"'{ours}'": f"'{theirs}'" for theirs, ours in reversed(OPTION_CONSTRAINTS.items())}
 _OUR_WORD = re.compile("|".join(_ODCS_WORDS))
+_EMBEDDED = SectionSpec(("files", "bare", "unenforced"), "{files: [{path: order.avsc, text: ...}]}")
+_FILE = SectionSpec(("path", "text"), "{path: order.avsc, text: ...}")
 
 
 def resembles_odcs(file: SourceFile) -> bool:
@@ -89,9 +91,14 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
     document = Entry(file.root, "", _DOCUMENT, remarks)
     _check_api_version(document)
     draft = draft_table(document, table, tables) | {"version": _version(document)}
-    embedded = Embedded.take_from(draft, document, file)
+    embedded = _take_embedded(draft, document)
+    schema_file = _with_embedded_files(file, embedded) if embedded else file
     try:
-        contract = embedded.complete(read_native(embedded.file, to_node(draft, table.place)))
+        contract = read_native(schema_file, to_node(draft, table.place))
+        if embedded:
+            # The exported sentences are kept, because they point at the lines of the original files.
+            unenforced = embedded.each("unenforced", values.exact_text)
+            contract = replace(contract, bare=bool(embedded.get("bare", values.flag)), unenforced=unenforced)
     except ContractError as error:
         remarks.problems += map(_in_odcs_words, error.problems)
     (remarks.unenforced if file.sources.is_history else remarks.problems).extend(remarks.misspellings)
@@ -132,29 +139,16 @@ def _in_odcs_words(problem: Problem) -> Problem:
     return replace(problem, message=_OUR_WORD.sub(lambda match: _ODCS_WORDS[match[0]], problem.message))
 
 
-_EMBEDDED = SectionSpec(("files", "bare", "unenforced"), "{files: [{path: order.avsc, text: ...}]}")
-_FILE = SectionSpec(("path", "text"), "{path: order.avsc, text: ...}")
+def _take_embedded(draft: Draft, document: Entry) -> Entry | None:
+    """Removes `embedded` from the draft. Under that key, `export` puts the files of the contract's source schema."""
+    if "embedded" not in draft:
+        return None
+    return document.child(to_node(draft.pop("embedded"), document.place), _EMBEDDED, "'embedded'")
 
 
-@dataclass(frozen=True)
-class Embedded:
-    # Where the contract's `schema` is to be looked for.
-    file: SourceFile
-    bare: bool = False
-    # As the schema's first reader said them, at the lines of the original files.
-    unenforced: tuple[str, ...] | None = None
-
-    @classmethod
-    def take_from(cls, draft: Draft, document: Entry, file: SourceFile) -> "Embedded":
-        if "embedded" not in draft:
-            return cls(file)
-        entry = document.child(to_node(draft.pop("embedded"), document.place), _EMBEDDED, "'embedded'")
-        files = {}
-        for part in (entry.child(node, _FILE) for node in entry.items("files")):
-            path = beside(file.path, part.require("path", values.text) or "")
-            files[path] = (part.require("text", values.exact_text) or "").encode(errors="replace")
-        inner = replace(file, sources=MemorySources(files), refs=None)
-        return cls(inner, bool(entry.get("bare", values.flag)), entry.each("unenforced", values.exact_text))
-
-    def complete(self, contract: Contract) -> Contract:
-        return contract if self.unenforced is None else replace(contract, bare=self.bare, unenforced=self.unenforced)
+def _with_embedded_files(file: SourceFile, embedded: Entry) -> SourceFile:
+    files = {}
+    for part in (embedded.child(node, _FILE) for node in embedded.items("files")):
+        path = beside(file.path, part.require("path", values.text) or "")
+        files[path] = (part.require("text", values.exact_text) or "").encode(errors="replace")
+    return replace(file, sources=MemorySources(files), refs=None)

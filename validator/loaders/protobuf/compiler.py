@@ -44,6 +44,13 @@ _REMEDIES = {
     "non ascii": "Outside strings and comments use ASCII only: look for curly quotes and no-break spaces.",
     "Expected": "Correct the syntax here or at the end of the line before.",
 }
+_PLAIN_NAME = re.compile(r"(?:\w+/)+\w+\.proto", re.ASCII)
+# The package that carries each family of files, and the way from that package to the root of its import paths.
+_CARRIERS = {
+    "google/protobuf/": ("grpc_tools", "_proto"),
+    "google/": ("google.type", "../.."),
+    "confluent/": ("validator.loaders.protobuf", "include"),
+}
 
 
 @dataclass(frozen=True)
@@ -204,15 +211,6 @@ def _problems(complaints: list[Diagnostic], files: Mapping[str, ProtoFile], root
         hint = next((hint for sign, hint in _REMEDIES.items() if sign in complaint.message), "Correct this line.")
         problems.setdefault(place, Problem(place, complaint.message, hint))
     return list(problems.values())[:50]
-
-
-_PLAIN_NAME = re.compile(r"(?:\w+/)+\w+\.proto", re.ASCII)
-# The package that carries each family of files, and the way from that package to the root of its import paths.
-_CARRIERS = {
-    "google/protobuf/": ("grpc_tools", "_proto"),
-    "google/": ("google.type", "../.."),
-    "confluent/": ("validator.loaders.protobuf", "include"),
-}
 
 
 def bundled_text(name: str) -> str | None:

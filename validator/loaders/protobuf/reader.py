@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import PurePath
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from validator.contract.model import Contract
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.errors import ContractError, Place, Problem, suggest
@@ -16,7 +15,6 @@ from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.protobuf.annotations import Annotation, annotations_of
 from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
-from validator.loaders.protobuf.presence import ineffective_presence_checks
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
 from validator.loaders.sources import SourceFile, UnreadableFile, beside
@@ -24,22 +22,23 @@ from validator.loaders.sources import SourceFile, UnreadableFile, beside
 # One name for every file, so that a schema is equal to its copy. No import can mean it by chance.
 _ROOT_NAME = "contract schema.proto"
 _CONSTRAINING = re.compile(r"valid|constrain|rule|required|field_behavior|field_info", re.IGNORECASE)
+# An import is written from a root that no file names, so each folder this far above is tried as that root.
+_LEVELS_ABOVE = 8
 
 
-def read_protobuf_schema(
-    file: SourceFile, message: str | None
-) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Callable[[Shape, Contract], Iterator[Problem]]]:
-    """The schema, its shape, what it states that is not enforced, and a way to find checks that can never fail."""
+def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Message]:
+    """Returns the schema, its shape, a sentence for each thing that is not enforced, and the event's message."""
     text = ProtoText(file.sources.read_text(file.path))
     compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), partial(find_import, file))
-    names = [_named(compiled, message, file.path)] if message else _likely_events(compiled.descriptors[-1], file.path)
+    wanted = file.fragment
+    names = [_named(compiled, wanted, file.path)] if wanted else _likely_events(compiled.descriptors[-1], file.path)
     schema = compiled.schema(names[0])
     root, annotations = root_of(schema), annotations_of(compiled)
     remarks = list(_unenforced(root, annotations))
     if len(names) > 1:
-        remark = f"events are judged as {names[0]}, and not as {' or '.join(names[1:6])}"
+        remark = f"events are validated as {names[0]}, and not as {' or '.join(names[1:6])}"
         remarks.append(Problem(Place(file.path), remark, f"Choose with {PurePath(file.path).name}#{names[0]}."))
-    return schema, shape_of(root, annotations), tuple(map(str, remarks)), partial(ineffective_presence_checks, root)
+    return schema, shape_of(root, annotations), tuple(map(str, remarks)), root
 
 
 def _named(compiled: Compiled, wanted: str, path: str) -> str:
@@ -98,10 +97,6 @@ def _constrains(option: CustomOption) -> bool:
     if option.extension.startswith("confluent."):
         return bool(re.search(r"\brules\b|\bprecision\b", option.name + option.value))
     return bool(_CONSTRAINING.search(option.name))
-
-
-# An import is written from a root that no file names, so each folder this far above is tried as that root.
-_LEVELS_ABOVE = 8
 
 
 def find_import(root: SourceFile, name: str, importer: ProtoFile) -> ProtoFile | None:

@@ -8,7 +8,7 @@ from validator.contract.model import Format
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, parse_schema_id
-from validator.loaders.schema_files import read_avro, read_protobuf
+from validator.loaders.schema_files import read_schema
 from validator.loaders.sources import DiskSources, SourceFile, beside
 
 # For each: where it was written, its id and its path.
@@ -59,8 +59,8 @@ class SchemaFiles:
 def _read(path: str) -> WriterSchema:
     file = SourceFile(path, DiskSources())
     if file.suffix == ".proto":
-        return WriterSchema(Format.PROTOBUF, read_protobuf(file).source)
+        return WriterSchema(Format.PROTOBUF, read_schema(file, Format.PROTOBUF).source)
     # What a registry gives for Avro is often saved as .json.
     if file.suffix == ".avsc" or (isinstance(file.root, MapNode) and {"name", "fields"} <= file.root.entries.keys()):
-        return WriterSchema(Format.AVRO, read_avro(file).source)
+        return WriterSchema(Format.AVRO, read_schema(file, Format.AVRO).source)
     return WriterSchema(Format.JSON, None)
