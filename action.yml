@@ -4,7 +4,7 @@ branding: {icon: check-circle, color: green}
 
 inputs:
   command:
-    description: check judges the changes to contracts. audit runs a contract's quality checks over data.
+    description: Either check, for the changes to contracts, or audit, for a contract's quality checks over data.
     default: check
   path:
     description: Checks only the contracts in this folder.

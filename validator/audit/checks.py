@@ -1,4 +1,4 @@
-"""What each kind of check means. Shares are compared as fractions, so 95 of 100 meets a threshold of 0.95."""
+"""Computes each type of quality check. Shares are exact fractions, so 95 of 100 meets a threshold of 0.95."""
 
 import math
 import re
@@ -9,11 +9,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from validator.audit.coverage import Inputs, inputs_of, unseen_column
+from validator.audit.coverage import Inputs, empty_column, inputs_of
 from validator.audit.results import CheckOutcome, Status
 from validator.audit.warehouse import sandbox
 from validator.audit.warehouse.database import QueryFailed
-from validator.audit.warehouse.measures import Measures, Needs, Reference, Span, Spread, Unique
+from validator.audit.warehouse.measures import Measures, Reference, RequiredFields, Span, Statistics, Unique
+from validator.commands.report import counted
 from validator.contract import quality
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
@@ -21,8 +22,8 @@ from validator.contract.timestamps import Instant, format_duration
 from validator.quality.references import ForeignKey
 from validator.quality.uniqueness import UniqueKey
 
-# A producer's clock may be this far ahead. A later time is a mistake, which must not keep the data fresh for ever.
-_SKEW = timedelta(minutes=5)
+# A producer's clock may be this far ahead. A later time is ignored, or it would keep the data fresh for ever.
+_MAX_CLOCK_SKEW = timedelta(minutes=5)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -31,22 +32,22 @@ class _CannotRun(Exception):
 
 
 class _NoValues(_CannotRun):
-    """The check was computed, but found nothing to judge. Unreadable records may be the reason."""
+    """The check was computed, but found no values. Unreadable records may be the reason."""
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditedData:
     """The data under audit."""
 
     contract: Contract
     measures: Measures
-    # What came in before the gate, where `measures` is over what it let through.
-    arrivals: Measures
+    # The source topic's records if `measures` is over a gate's valid topic, and otherwise the same records.
+    before_gate: Measures
     has_timestamps: bool
     now: Instant
     # Records before this were not read.
     since: Instant | None
-    # Why a table is not there, by its name; None for one that is.
+    # For each table, why it is unavailable, or None if it was loaded.
     tables: Mapping[str, str | None]
     # For a table that is a topic: how many of its rows could not be decoded, of how many.
     undecoded_rows: Mapping[str, tuple[int, int]]
@@ -57,7 +58,7 @@ class Subject:
         return None if check.window is None else self._span(check, timedelta(), check.window)
 
     def baseline(self, check: QualityCheck, length: timedelta | None) -> Span:
-        """The time just before the window."""
+        """Returns the span of time just before the check's window."""
         if length is None or check.window is None:
             raise _CannotRun(f"the check needs a {'window' if length else 'baseline'} to compare")
         return self._span(check, check.window, length)
@@ -80,50 +81,52 @@ class Subject:
         return span
 
 
-def run_checks(subject: Subject) -> tuple[tuple[CheckOutcome, ...], int]:
-    """Returns each check's outcome, and how many of all the records one check or more could not read."""
+def run_checks(data: AuditedData) -> tuple[tuple[CheckOutcome, ...], int]:
+    """Returns each check's outcome, and the number of records that at least one check could not read."""
     outcomes, readable, present = [], set[str](), set[str]()
-    for check in subject.contract.quality:
+    for check in data.contract.quality:
         try:
-            outcome = _CHECKS[check.type](check, subject)
+            outcome = _CHECKS[check.type](check, data)
         except _NoValues as reason:
             outcome = CheckOutcome(check, Status.NOT_RUN, str(reason))
         except (_CannotRun, QueryFailed) as reason:
             outcomes.append(CheckOutcome(check, Status.NOT_RUN, str(reason)))
             continue
         try:
-            if inputs := inputs_of(check, subject.contract, subject.measures, subject.window(check)):
+            if inputs := inputs_of(check, data.contract, data.measures, data.window(check)):
                 readable |= inputs.needs.readable
                 present |= inputs.needs.present
-                outcome = _with_coverage(outcome, inputs, subject)
+                outcome = _with_coverage(outcome, inputs, data)
         except (_CannotRun, QueryFailed) as reason:
             outcome = CheckOutcome(check, Status.NOT_RUN, str(reason))
         outcomes.append(outcome)
-    return tuple(outcomes), subject.measures.coverage(Needs(frozenset(readable), frozenset(present)), None).left_out
+    return tuple(outcomes), data.measures.coverage(
+        RequiredFields(frozenset(readable), frozenset(present)), None
+    ).left_out
 
 
-def _with_coverage(outcome: CheckOutcome, inputs: Inputs, subject: Subject) -> CheckOutcome:
-    """Counts the records that the check left out, and withdraws a pass that rests on too little of the data."""
-    left_out = subject.measures.coverage(inputs.needs, subject.window(outcome.check)).left_out
-    if outcome.status is Status.PASSED and (reason := next(_gaps(outcome.check, inputs, subject), None)):
+def _with_coverage(outcome: CheckOutcome, inputs: Inputs, data: AuditedData) -> CheckOutcome:
+    """Counts the records that the check left out, and turns a pass on too little data into `not_run`."""
+    left_out = data.measures.coverage(inputs.needs, data.window(outcome.check)).left_out
+    if outcome.status is Status.PASSED and (reason := next(_coverage_gaps(outcome.check, inputs, data), None)):
         return CheckOutcome(outcome.check, Status.NOT_RUN, reason, left_out=left_out)
-    remark = f"; {left_out:,} unreadable record{'' if left_out == 1 else 's'} left out" if left_out else ""
-    return replace(outcome, message=outcome.message + remark, left_out=left_out)
+    suffix = f"; {counted(left_out, 'unreadable record')} left out" if left_out else ""
+    return replace(outcome, message=outcome.message + suffix, left_out=left_out)
 
 
-def _gaps(check: QualityCheck, inputs: Inputs, subject: Subject) -> Iterator[str]:
+def _coverage_gaps(check: QualityCheck, inputs: Inputs, data: AuditedData) -> Iterator[str]:
     """Yields each reason why the check saw too little to pass."""
-    window, budget = subject.window(check), _budget(subject)
+    window, budget = data.window(check), _budget(data)
     spans = [(window, _during(check))]
     if length := _baseline_used(check):
-        spans.append((subject.baseline(check, length), " in the baseline"))
-    counted = [(subject.measures.coverage(inputs.needs, span), during) for span, during in spans]
-    for (left_out, _, total), during in counted:
+        spans.append((data.baseline(check, length), " in the baseline"))
+    coverages = [(data.measures.coverage(inputs.needs, span), during) for span, during in spans]
+    for (left_out, _, total), during in coverages:
         if left_out > total * budget:
             yield _over_budget(left_out, total, f"records{during}", budget)
-    if column := unseen_column(inputs, subject.measures, window):
+    if column := empty_column(inputs, data.measures, window):
         yield f"{column} has no values{_during(check)}: the column is missing or empty"
-    for (_, valid, total), during in counted:
+    for (_, valid, total), during in coverages:
         if total and not valid and budget < 1:
             yield f"every record{during} breaks the contract"
 
@@ -134,8 +137,8 @@ def _baseline_used(check: QualityCheck) -> timedelta | None:
     return check.baseline if isinstance(check, quality.Distribution) and check.z_score is not None else None
 
 
-def _budget(subject: Subject) -> Fraction:
-    return _exactly(quality.quarantine_budget(subject.contract.quality))
+def _budget(data: AuditedData) -> Fraction:
+    return _fraction(quality.quarantine_budget(data.contract.quality))
 
 
 def _over_budget(unread: int, total: int, what: str, budget: Fraction) -> str:
@@ -143,42 +146,42 @@ def _over_budget(unread: int, total: int, what: str, budget: Fraction) -> str:
     return f"{found}; the quarantine budget is {_percent(budget)}"
 
 
-def _freshness(check: quality.Freshness, subject: Subject) -> CheckOutcome:
-    now, limit = subject.now.nanos // 1000, f"at most {format_duration(check.max_age)} is allowed"
-    newest = subject.measures.newest(check.column, subject.window(check), now + _SKEW // _MICROSECOND)
+def _freshness(check: quality.Freshness, data: AuditedData) -> CheckOutcome:
+    now, limit = data.now.nanos // 1000, f"at most {format_duration(check.max_age)} is allowed"
+    newest = data.measures.newest(check.column, data.window(check), now + _MAX_CLOCK_SKEW // _MICROSECOND)
     if newest is None:
-        return _judged(check, False, f"no event{_during(check)} has a {check.column} up to now", None)
+        return _outcome(check, False, f"no event{_during(check)} has a {check.column} up to now", None)
     age = max(now - newest, 0) * _MICROSECOND
     message = f"the newest {check.column} is {_age(age)} old; {limit}"
-    return _judged(check, age <= check.max_age, message, age.total_seconds())
+    return _outcome(check, age <= check.max_age, message, age.total_seconds())
 
 
-def _row_count(check: quality.RowCount, subject: Subject) -> CheckOutcome:
-    count = subject.measures.count(subject.window(check))
-    found = f"{count:,} event{'' if count == 1 else 's'}{_during(check)}"
+def _row_count(check: quality.RowCount, data: AuditedData) -> CheckOutcome:
+    count = data.measures.count(data.window(check))
+    found = f"{counted(count, 'event')}{_during(check)}"
     if check.min is not None and count < check.min:
-        return _judged(check, False, f"{found}; at least {check.min:,} are promised", count)
+        return _outcome(check, False, f"{found}; at least {check.min:,} are promised", count)
     if check.max is not None and count > check.max:
-        return _judged(check, False, f"{found}; at most {check.max:,} are allowed", count)
+        return _outcome(check, False, f"{found}; at most {check.max:,} are allowed", count)
     if check.tolerance is None:
-        return _judged(check, True, found, count)
-    baseline = subject.baseline(check, check.baseline)
-    window, length = subject.now.nanos // 1000 - baseline.until, baseline.until - baseline.after
+        return _outcome(check, True, found, count)
+    baseline = data.baseline(check, check.baseline)
+    window, length = data.now.nanos // 1000 - baseline.until, baseline.until - baseline.after
     # Data that starts within the baseline would make any count look high.
-    if not subject.measures.count(replace(baseline, until=baseline.after + min(window, length))):
+    if not data.measures.count(replace(baseline, until=baseline.after + min(window, length))):
         raise _CannotRun("the data has no events at the start of the baseline")
-    usual = Fraction(subject.measures.count(baseline) * window, length)
+    usual = Fraction(data.measures.count(baseline) * window, length)
     message = f"{found}, against a usual {float(usual):,.1f}; they may differ by {_percent(check.tolerance)}"
-    return _judged(check, abs(count - usual) <= usual * _exactly(check.tolerance), message, count)
+    return _outcome(check, abs(count - usual) <= usual * _fraction(check.tolerance), message, count)
 
 
-def _completeness(check: quality.Completeness, subject: Subject) -> CheckOutcome:
-    filled, total = subject.measures.filled(check.column, subject.require_events(check))
+def _completeness(check: quality.Completeness, data: AuditedData) -> CheckOutcome:
+    filled, total = data.measures.filled(check.column, data.require_events(check))
     return _at_least(check, filled, total, f"{check.column} is filled in {filled:,} of {total:,}")
 
 
-def _uniqueness(check: quality.Uniqueness, subject: Subject) -> CheckOutcome:
-    distinct, total = subject.measures.distinct(check.columns, subject.require_events(check))
+def _uniqueness(check: quality.Uniqueness, data: AuditedData) -> CheckOutcome:
+    distinct, total = data.measures.distinct(check.columns, data.require_events(check))
     return _at_least(
         check, distinct, total, f"{distinct:,} of {total:,} values of {', '.join(check.columns)} are distinct"
     )
@@ -190,79 +193,82 @@ def _at_least(check: quality.Completeness | quality.Uniqueness, part: int, whole
         raise _NoValues(f"no event{_during(check)} has a value for {' and '.join(columns)}")
     share = Fraction(part, whole)
     message = f"{found}{_during(check)} ({_percent(share)}); {_percent(check.threshold)} is promised"
-    return _judged(check, share >= _exactly(check.threshold), message, float(share))
+    return _outcome(check, share >= _fraction(check.threshold), message, float(share))
 
 
-def _distribution(check: quality.Distribution, subject: Subject) -> CheckOutcome:
+def _distribution(check: quality.Distribution, data: AuditedData) -> CheckOutcome:
     if not check.shares:
-        return _z_score(check, subject)
-    counts, total = subject.measures.matching(check.column, list(check.shares), subject.require_events(check))
+        return _z_score(check, data)
+    counts, total = data.measures.matching(check.column, list(check.shares), data.require_events(check))
     if not total:
         raise _NoValues(f"{check.column} has no values{_during(check)}")
     shares = {value: Fraction(count, total) for value, count in zip(check.shares, counts, strict=True)}
     outside = [
         f"'{value}' is {_percent(shares[value])} of {check.column}, not {_percent(it.min)} to {_percent(it.max)}"
         for value, it in check.shares.items()
-        if not _exactly(it.min) <= shares[value] <= _exactly(it.max)
+        if not _fraction(it.min) <= shares[value] <= _fraction(it.max)
     ]
     message = "; ".join(outside) or f"each share of {check.column} is within its range"
     observed: dict[str, float | None] = {value: float(share) for value, share in shares.items()}
     if outside or check.z_score is None:
-        return _judged(check, not outside, message, observed)
-    return _z_score(check, subject)
+        return _outcome(check, not outside, message, observed)
+    return _z_score(check, data)
 
 
-def _z_score(check: quality.Distribution, subject: Subject) -> CheckOutcome:
+def _z_score(check: quality.Distribution, data: AuditedData) -> CheckOutcome:
     limit = check.z_score or 0
-    if (spread := subject.measures.spread(check.column, subject.window(check))) is None:
+    if (statistics := data.measures.statistics(check.column, data.window(check))) is None:
         raise _NoValues(f"{check.column} has no values{_during(check)}")
     if check.baseline is None:
-        what, score = f"the furthest {check.column}", max(_score(it, spread) for it in (spread.least, spread.most))
+        what, score = (
+            f"the furthest {check.column}",
+            max(_score(it, statistics) for it in (statistics.least, statistics.most)),
+        )
     else:
-        usual = subject.measures.spread(check.column, subject.baseline(check, check.baseline))
+        usual = data.measures.statistics(check.column, data.baseline(check, check.baseline))
         if usual is None or usual.size < 2:
             raise _CannotRun(f"the baseline has fewer than two values of {check.column}")
-        what, score = f"the mean of {check.column}", _score(spread.mean, usual)
+        what, score = f"the mean of {check.column}", _score(statistics.mean, usual)
     if math.isinf(score):
-        return _judged(check, False, f"{what}{_during(check)} differs from a baseline that never varied", None)
+        return _outcome(check, False, f"{what}{_during(check)} differs from a baseline that never varied", None)
     message = f"{what}{_during(check)} is {score:.3g} deviations from the usual; at most {limit:g} are allowed"
-    return _judged(check, score <= limit or math.isclose(score, limit), message, score)
+    return _outcome(check, score <= limit or math.isclose(score, limit), message, score)
 
 
-def _score(value: float, usual: Spread) -> float:
+def _score(value: float, usual: Statistics) -> float:
     if usual.least == usual.most or not usual.deviation:
         return 0.0 if math.isclose(value, usual.least, rel_tol=1e-12) else math.inf
     return abs(value - usual.mean) / usual.deviation
 
 
-def _referential_integrity(check: quality.ReferentialIntegrity, subject: Subject) -> CheckOutcome:
-    if absence := subject.tables.get(
+def _referential_integrity(check: quality.ReferentialIntegrity, data: AuditedData) -> CheckOutcome:
+    if unavailable := data.tables.get(
         check.table, f"table '{check.table}' is not given: add --table {check.table}=SOURCE"
     ):
-        raise _CannotRun(absence)
-    window = subject.require_events(check)
-    orphans, total = subject.measures.orphans(_reference(check), window)
+        raise _CannotRun(unavailable)
+    window = data.require_events(check)
+    orphans, total = data.measures.orphans(_reference(check), window)
     message = f"{orphans:,} of {total:,} values of {check.column}{_during(check)} are not in"
-    return _judged(check, not orphans, f"{message} {check.table}.{check.table_column}", orphans)
+    return _outcome(check, not orphans, f"{message} {check.table}.{check.table_column}", orphans)
 
 
-def _custom_sql(check: quality.CustomSql, subject: Subject) -> CheckOutcome:
-    for table, absence in subject.tables.items():
-        if absence and mentions(check, table):
-            raise _CannotRun(absence)
-    view = subject.measures.view(subject.contract.name, subject.window(check))
-    answer = sandbox.ask(subject.database, view, check.query, str(subject.now), subject.sql_timeout.total_seconds())
-    if answer.refusal:
-        raise _CannotRun(answer.refusal)
-    if answer.false:
-        rows = f" in {answer.false:,} of {answer.rows:,} rows" if answer.rows > 1 else ""
-        return _judged(check, False, f"the query gave false{rows}", False)
-    for table, (undecoded, total) in subject.undecoded_rows.items():
-        if mentions(check, table) and undecoded > total * _budget(subject):
-            raise _CannotRun(_over_budget(undecoded, total, f"rows of table '{table}'", _budget(subject)))
-    if answer.null or not answer.rows:
-        raise _NoValues(f"the query gave {'null' if answer.null else 'no row'}, which is neither true nor false")
-    return _judged(check, True, "the query gave true", True)
+def _custom_sql(check: quality.CustomSql, data: AuditedData) -> CheckOutcome:
+    for table, unavailable in data.tables.items():
+        if unavailable and mentions(check, table):
+            raise _CannotRun(unavailable)
+    view = data.measures.view(data.contract.name, data.window(check))
+    result = sandbox.run_query(data.database, view, check.query, str(data.now), data.sql_timeout.total_seconds())
+    if result.error:
+        raise _CannotRun(result.error)
+    if result.false:
+        rows = f" in {result.false:,} of {result.rows:,} rows" if result.rows > 1 else ""
+        return _outcome(check, False, f"the query gave false{rows}", False)
+    for table, (undecoded, total) in data.undecoded_rows.items():
+        if mentions(check, table) and undecoded > total * _budget(data):
+            raise _CannotRun(_over_budget(undecoded, total, f"rows of table '{table}'", _budget(data)))
+    if result.null or not result.rows:
+        raise _NoValues(f"the query gave {'null' if result.null else 'no row'}, which is neither true nor false")
+    return _outcome(check, True, "the query gave true", True)
 
 
 def mentions(check: QualityCheck, table: str) -> bool:
@@ -271,35 +277,35 @@ def mentions(check: QualityCheck, table: str) -> bool:
     return isinstance(check, quality.ReferentialIntegrity) and check.table == table
 
 
-def _quarantine_rate(check: quality.QuarantineRate, subject: Subject) -> CheckOutcome:
-    contract, uniques, references, unknown = subject.contract, [], [], ""
+def _quarantine_rate(check: quality.QuarantineRate, data: AuditedData) -> CheckOutcome:
+    contract, uniques, references, unknown = data.contract, [], [], ""
     for other in contract.quality:
         if isinstance(other, quality.Uniqueness) and (scope := UniqueKey(contract, other).scope).blocks:
-            time_column = None if subject.has_timestamps else other.time_column
+            time_column = None if data.has_timestamps else other.time_column
             uniques.append(Unique(scope.columns, time_column, scope.window_ms * 1000))
         elif isinstance(other, quality.ReferentialIntegrity) and ForeignKey(contract, other).blocks:
-            if other.table not in subject.tables:
-                # Nor does a gate stop any record for a table that it was not given.
+            if other.table not in data.tables:
+                # A gate that was not given the table would not quarantine orphans either.
                 unknown = f". Orphans are not counted without table '{other.table}'"
-            elif absence := subject.tables[other.table]:
-                raise _CannotRun(absence)
+            elif unavailable := data.tables[other.table]:
+                raise _CannotRun(unavailable)
             else:
                 references.append(_reference(other))
-    invalid, orphans, repeats, total = subject.arrivals.refused(subject.window(check), references, uniques)
+    invalid, orphans, repeats, total = data.before_gate.quarantined(data.window(check), references, uniques)
     if not total:
         raise _CannotRun(f"there are no records{_during(check)}")
-    refused = invalid + orphans + repeats
-    rate = Fraction(refused, total)
-    kinds = f": {invalid:,} invalid, {orphans:,} orphaned, {repeats:,} repeated" if refused > invalid else ""
-    found = f"{refused:,} of {total:,} records{_during(check)} break the contract ({_percent(rate)}{kinds})"
-    return _judged(check, rate <= _exactly(check.max), f"{found}; {_percent(check.max)} may{unknown}", float(rate))
+    quarantined = invalid + orphans + repeats
+    rate = Fraction(quarantined, total)
+    kinds = f": {invalid:,} invalid, {orphans:,} orphaned, {repeats:,} repeated" if quarantined > invalid else ""
+    found = f"{quarantined:,} of {total:,} records{_during(check)} break the contract ({_percent(rate)}{kinds})"
+    return _outcome(check, rate <= _fraction(check.max), f"{found}; {_percent(check.max)} may{unknown}", float(rate))
 
 
 def _reference(check: quality.ReferentialIntegrity) -> Reference:
     return Reference(check.column, check.table, check.table_column)
 
 
-_CHECKS: dict[str, Callable[[Any, Subject], CheckOutcome]] = {
+_CHECKS: dict[str, Callable[[Any, AuditedData], CheckOutcome]] = {
     quality.Freshness.type: _freshness,
     quality.RowCount.type: _row_count,
     quality.Completeness.type: _completeness,
@@ -311,11 +317,12 @@ _CHECKS: dict[str, Callable[[Any, Subject], CheckOutcome]] = {
 }
 
 
-def _judged(check: QualityCheck, holds: bool, message: str, observed: Any) -> CheckOutcome:
+def _outcome(check: QualityCheck, holds: bool, message: str, observed: Any) -> CheckOutcome:
     return CheckOutcome(check, Status.PASSED if holds else Status.FAILED, message, observed)
 
 
-def _exactly(written: float) -> Fraction:
+def _fraction(written: float) -> Fraction:
+    """Converts a threshold as it was written, so that 0.95 is exactly 95/100."""
     return Fraction(str(written))
 
 
@@ -324,7 +331,7 @@ def _during(check: QualityCheck) -> str:
 
 
 def _percent(share: Fraction | float) -> str:
-    """Never rounds up to all of them."""
+    """Formats a share as a percentage, without ever rounding up to 100%."""
     text = f"{float(share) * 100:.4g}"
     return f"{'over 99.99' if text == '100' and share < 1 else text}%"
 

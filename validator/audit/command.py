@@ -1,16 +1,18 @@
 """`validator audit`: run a contract's quality checks over a file or a topic."""
 
+import os
 from typing import Annotated
 
 import typer
 
-from validator.audit.audit import run_audit
+from validator.audit.notifying import not_run_result, notify_targets
 from validator.audit.report import describe
 from validator.audit.request import build_request
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiReportFormat, print_report
-from validator.commands.terminal import ExitCode
+from validator.commands.terminal import ExitCode, require_extra
 from validator.errors import InfrastructureError, Problem, UsageError
+from validator.settings.notify import notify_settings
 
 
 def audit(
@@ -62,10 +64,20 @@ def audit(
     request = build_request(
         contract, source, settings, tables=tables or (), now=now, since=since, until=until, sql_timeout=sql_timeout
     )
-    result, obstacle = run_audit(request, notify=notify)
+    require_extra("audit", "duckdb", "audit")
+    from validator.audit.audit import run_audit  # DuckDB is optional.
+
+    channels = notify_settings(settings.sections, os.environ) if notify else None
+    try:
+        result = run_audit(request)
+    except (UsageError, InfrastructureError) as error:
+        # Data that never arrived is what its owners most need to hear about.
+        if channels is not None:
+            print_report(describe(notify_targets(not_run_result(request, error), channels)), report_format)
+        raise
+    if channels is not None:
+        result = notify_targets(result, channels)
     print_report(describe(result), report_format)
-    if obstacle is not None:
-        raise obstacle
     failed = [it for it in result.notifications if it.failure]
     if any(not it.misconfigured for it in failed):
         raise InfrastructureError("\n".join(it.message for it in failed))

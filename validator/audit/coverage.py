@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from validator.audit.warehouse.measures import Measures, Needs, Span
+from validator.audit.warehouse.measures import Measures, RequiredFields, Span
 from validator.contract import quality
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
@@ -19,15 +19,18 @@ class Inputs:
     time_field: FieldPath | None = None
 
     @property
-    def needs(self) -> Needs:
-        """A field that is only tested for null may be missing, since that is what the check counts."""
+    def needs(self) -> RequiredFields:
+        """The fields that must be readable. One that is only tested for null may be missing."""
         times = [self.time_field] if self.time_field else []
         valued = [path for path, needs_value in self.fields.items() if needs_value]
-        return Needs(readable=_with_parents([*self.fields, *times]), present=_with_parents([*valued, *times]))
+        return RequiredFields(readable=_with_parents([*self.fields, *times]), present=_with_parents([*valued, *times]))
 
 
 def inputs_of(check: QualityCheck, contract: Contract, measures: Measures, window: Span | None) -> Inputs | None:
-    """Returns None for a check that cannot miss a record: the quarantine rate, or a query of other tables only."""
+    """Finds the fields that a check reads.
+
+    Returns None for a check that cannot miss a record: the quarantine rate, or a query of other tables only.
+    """
 
     def path_of(column: str) -> FieldPath:
         return contract.shape.paths.get(column, (column,))
@@ -49,12 +52,12 @@ def inputs_of(check: QualityCheck, contract: Contract, measures: Measures, windo
     return None if fields is None else Inputs(fields, time_field)
 
 
-def unseen_column(inputs: Inputs, measures: Measures, window: Span | None) -> str | None:
-    """Names a field that the check reads and of which it saw nothing, as happens when a column is renamed."""
+def empty_column(inputs: Inputs, measures: Measures, window: Span | None) -> str | None:
+    """Names a field that the check reads but that has no values, as happens when a column is renamed."""
     if inputs.time_field and measures.count(None) and not measures.filled(dotted(inputs.time_field), None)[0]:
         return dotted(inputs.time_field)
     for path, needs_value in inputs.fields.items():
-        # An empty list is a value, so the items of a list are not asked for.
+        # An empty list is a value, so a list's items need not have any.
         if path[-1] != EACH:
             column = dotted(path)
             if not (measures.filled(column, window)[0] if needs_value else measures.has_column(path)):

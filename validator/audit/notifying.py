@@ -17,8 +17,11 @@ _CHANNELS: dict[str, Callable[[str, NotifySettings], Sender]] = {
 }
 
 
-def notified(result: AuditResult, settings: NotifySettings) -> AuditResult:
-    """A target that could not be reached is reported even when there is nothing to tell, and so before it matters."""
+def notify_targets(result: AuditResult, settings: NotifySettings) -> AuditResult:
+    """Sends the failed checks to every target, and returns the result with each delivery or failure.
+
+    A target without settings is reported even when all checks passed, so that it can be fixed before it is needed.
+    """
     schedule = result.contract.schedule
     targets = [(channel, target) for channel in _CHANNELS for target in getattr(schedule, channel, ())]
     if not targets:
@@ -35,8 +38,8 @@ def notified(result: AuditResult, settings: NotifySettings) -> AuditResult:
     return replace(result, notifications=tuple(notifications))
 
 
-def unaudited(request: Request, cause: Exception) -> AuditResult:
-    """Data that never landed is the very thing that its owners want to hear of."""
+def not_run_result(request: Request, cause: Exception) -> AuditResult:
+    """Builds the result of an audit whose data could not be read: no check has run."""
     reason = " ".join(str(cause).splitlines())
     outcomes = tuple(CheckOutcome(check, Status.NOT_RUN, reason) for check in request.contract.quality)
     return AuditResult(request.contract, request.source, request.now, outcomes)

@@ -1,4 +1,4 @@
-"""What to audit, worked out from the command line and the settings. It needs none of the extra's libraries."""
+"""Works out what to audit from the command line and the settings. It does not need DuckDB."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,10 +21,10 @@ from validator.settings.model import StreamSettings
 @dataclass(frozen=True)
 class Request:
     contract: Contract
-    # Every contract at hand: a topic's records may name other versions, and a table may have a contract too.
+    # All known contracts. A topic's records may name other versions, and a table may have a contract too.
     histories: Mapping[str, History]
     source: str
-    # By name. A source may hold a password.
+    # Each table's source, by the table's name. A source may hold a password.
     tables: Mapping[str, str] = field(repr=False)
     settings: CommandSettings
     now: datetime
@@ -52,12 +52,12 @@ def build_request(
         raise UsageError(Problem(None, "--since and --until go by a topic's timestamps, and a file has none", hint))
     if not (timeout := parse_duration(sql_timeout)) or timeout > timedelta(days=1):
         raise UsageError(Problem(Place("--sql-timeout"), "this is no time limit", "Use a time from 1s to 1d."))
-    moment, end = present(now or until), present(until) if until else None
-    start = _start(since, moment) if since else None
+    present_time, end = present(now or until), present(until) if until else None
+    start = _start(since, present_time) if since else None
     if start and end and start >= end:
         raise UsageError(Problem(None, "--since is not before --until", "Correct one of them."))
     history, histories = _history(contract, settings)
-    chosen = history.choose(None, None, Instant.of(moment).nanos // 10**6)
+    chosen = history.choose(None, None, Instant.of(present_time).nanos // 10**6)
     audited = chosen if isinstance(chosen, Contract) else history.active[0]
     if not audited.quality:
         message = f"contract '{audited.name}' has no quality checks, so any data would pass"
@@ -65,7 +65,7 @@ def build_request(
         raise ContractError(problem, *(Problem(None, f"not enforced: {it}", "") for it in audited.unenforced))
     stream = stream_of(settings, topic, audited.name) if (topic := topic_of(source)) else None
     known = _tables(tables, settings, stream)
-    return Request(audited, histories, source, known, settings, moment, start, end, timeout)
+    return Request(audited, histories, source, known, settings, present_time, start, end, timeout)
 
 
 def topic_of(source: str) -> str | None:
@@ -77,7 +77,7 @@ def is_url(source: str) -> bool:
 
 
 def stream_of(settings: CommandSettings, topic: str, name: str) -> StreamSettings | None:
-    """The stream that reads or writes this topic and has this contract."""
+    """Finds the configured stream that reads or writes this topic and has the contract `name`."""
     for stream in settings.streams:
         if topic in (stream.source, stream.valid):
             if name == stream.contract or name in stream.types.values():
@@ -93,7 +93,7 @@ def _start(since: str, now: datetime) -> datetime:
 
 
 def _history(contract: str, settings: CommandSettings) -> tuple[History, dict[str, History]]:
-    """`contract` is a name among the settings' contracts, or else a path."""
+    """Loads the audited contract, and all known ones. `contract` is a name in --contracts, or else a path."""
     is_name = settings.contracts and not re.search(r"[/\\#]|\.(ya?ml|json)$", contract)
     histories = _read(settings.contracts, settings) if settings.contracts else {}
     if is_name:

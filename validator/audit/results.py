@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from validator.commands.report import counted
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
 from validator.contract.timestamps import Instant
@@ -42,11 +43,11 @@ class CheckOutcome:
 @dataclass(frozen=True)
 class Notification:
     channel: str
-    # As the contract names it.
+    # The target as the contract names it, which is never a secret.
     target: str
     # Why it was not delivered.
     failure: str | None = None
-    # The settings are at fault, and not the other side.
+    # True if the settings caused the failure, and not the receiving service.
     misconfigured: bool = False
 
     @property
@@ -85,10 +86,10 @@ class AuditResult:
     def record_counts(self) -> str:
         invalid = f", {self.invalid:,} of them invalid" if self.invalid else ""
         left_out = f", {self.left_out:,} left out" if self.invalid or self.left_out else ""
-        return f"{self.records:,} record{'' if self.records == 1 else 's'}{invalid}{left_out}"
+        return f"{counted(self.records, 'record')}{invalid}{left_out}"
 
     def as_data(self) -> dict[str, object]:
-        """The JSON report, which is also what a webhook gets."""
+        """Returns the JSON report, which is also what a webhook receives."""
         return {
             "status": Status.PASSED if self.passed else Status.FAILED,
             "contract": self.contract.name,

@@ -1,4 +1,4 @@
-"""The event that a row of CSV or Parquet stands for. A table has its own ways to write a time, a null or a number."""
+"""Turns a row of CSV or Parquet into an event. Tables write times, nulls and numbers differently from JSON."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -22,15 +22,15 @@ from validator.verdict import Code
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9].*")
-# As spreadsheets write them in one country or another. Neither 1,234 nor 01/02/2026 has only one meaning.
+# These match numbers and dates in a locale's format. They are ambiguous: 1,234 and 01/02/2026 each mean two things.
 _LOCAL_NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,'\s][0-9]{2,3})*(?:[.,][0-9]+)?")
 _LOCAL_TIME = re.compile(r"(?:[0-9]{1,4}[./]|[0-9]{1,2}-)[0-9]{1,2}[./-][0-9]{1,4}(?:,? .*)?")
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _NUMERIC = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 
 
-class LocalSpelling(Exception):
-    """To count such cells as null would give wrong numbers for data that is right."""
+class LocalizedValue(Exception):
+    """A cell is in a locale's format. This stops the audit, since counting it as null would give wrong results."""
 
     def __init__(self, column: str, kind: str, hint: str) -> None:
         super().__init__(f"column '{column}' has {kind}")
@@ -45,21 +45,24 @@ _parse_json = msgspec.json.Decoder(float_hook=_JsonNumber).decode
 
 
 def field_paths(shape: Shape, columns: Iterable[str]) -> dict[str, FieldPath]:
-    """The declared field that each column holds. `address.zip` is nested, and letter case counts only if it must."""
+    """Maps each column to a declared field. `address.zip` is nested, and case matters only to break a tie."""
     paths = {dotted: path for dotted, path in shape.paths.items() if EACH not in path}
     by_case = {dotted.lower(): path for dotted, path in paths.items()} | paths
     return {column: path for column in columns if (path := by_case.get(column) or by_case.get(column.lower()))}
 
 
 def event_reader(shape: Shape, paths: Mapping[str, FieldPath]) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
-    """The reader raises `LocalSpelling`, and `DecodeError` if JSON in a cell repeats a key."""
+    """Returns a function that turns a row into an event.
+
+    It raises `LocalizedValue`, and `DecodeError` if JSON in a cell repeats a key.
+    """
     shapes = {column: shape.at(path) for column, path in paths.items()}
 
     def read(row: Mapping[str, Any]) -> dict[str, Any]:
         event: dict[str, Any] = {}
         for column, value in row.items():
             if isinstance(value, Cell) and (field := shapes.get(column)):
-                _refuse_local_spelling(column, value.strip(), field)
+                _refuse_localized(column, value.strip(), field)
             *parents, last = paths.get(column, (column,))
             holder: Any = event
             for parent in parents:
@@ -72,14 +75,15 @@ def event_reader(shape: Shape, paths: Mapping[str, FieldPath]) -> Callable[[Mapp
     return read
 
 
-def _refuse_local_spelling(column: str, text: str, shape: Shape) -> None:
+def _refuse_localized(column: str, text: str, shape: Shape) -> None:
     if shape.type in _NUMERIC and not _NUMBER.fullmatch(text) and _LOCAL_NUMBER.fullmatch(text):
-        raise LocalSpelling(column, "a number with a decimal comma or grouped digits", "Write numbers like 1234.5.")
+        raise LocalizedValue(column, "a number with a decimal comma or grouped digits", "Write numbers like 1234.5.")
     if shape.type in (FieldType.TIMESTAMP, FieldType.DATE) and _LOCAL_TIME.fullmatch(text):
-        raise LocalSpelling(column, "a date in a local layout", "Write 2026-01-31, or 2026-01-31T12:00:00Z.")
+        raise LocalizedValue(column, "a date in a local layout", "Write 2026-01-31, or 2026-01-31T12:00:00Z.")
 
 
 def _typed(value: Any, shape: Shape | None) -> Any:
+    """Converts a table's value into what an event would hold for this field."""
     if isinstance(value, Cell):
         value = _from_text(str(value), shape) if shape else str(value)
     elif isinstance(value, JsonText):
@@ -100,7 +104,7 @@ def _typed(value: Any, shape: Shape | None) -> Any:
 
 
 def _from_text(text: str, shape: Shape) -> object:
-    """What cannot be read stays text, and so breaks the contract."""
+    """Parses a CSV cell as the field's type. A cell that does not parse stays text, and so breaks the contract."""
     bare, kind = text.strip(), shape.type
     is_numeric = (kind in _NUMERIC and shape.encoding is not Encoding.STRING) or shape.encoding in NANOS_PER_UNIT
     if is_numeric and _NUMBER.fullmatch(bare):
@@ -117,7 +121,7 @@ def _from_text(text: str, shape: Shape) -> object:
 
 
 def _from_json(text: str) -> object:
-    """Text that is not JSON stays text."""
+    """Parses JSON in a cell. Text that is not JSON stays text."""
     with suppress(ValueError, ArithmeticError, RecursionError):
         encoded = text.encode()
         if repeats_a_key(encoded, msgspec.json.decode(encoded)):

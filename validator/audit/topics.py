@@ -1,21 +1,18 @@
-"""Topics as the audited data, or as another table. Records are read as the gate would read them."""
+"""Reads a topic as the audited data or as another table. Records are decoded as the gate would decode them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import cache
 
-from validator.audit.files import ANY_OBJECT, event_fields
+from validator.audit.records import ANY_OBJECT, TOMBSTONE_CHANGE, event_fields, row_change, row_columns
 from validator.audit.request import stream_of
-from validator.audit.row_changes import TOMBSTONE_CHANGE, row_change, row_columns
-from validator.audit.warehouse.database import Arrival, RowChange
+from validator.audit.warehouse.database import InputRecord
 from validator.contract.history import History
-from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import DecodeError
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.partition_router import null_value_verdict
-from validator.gate.validators import StreamValidator
-from validator.gate.versions import UnknownVersion, VersionValidator
+from validator.gate.versions import VersionValidator
 from validator.kafka.scan import Scanner
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
 from validator.registry.schema_registry.sources import open_writer_schemas
@@ -25,8 +22,6 @@ from validator.streams.validators import read_options, validator_for
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import CLEAN, Code, rejection
-
-_ChangeReader = Callable[[VersionValidator | UnknownVersion, Record, Headers | None], RowChange | None]
 
 _UNREADABLE_HEADERS = rejection(Code.UNREADABLE_HEADERS, "expected headers' names in UTF-8")
 
@@ -39,34 +34,43 @@ class Topics:
         # For each table that has been read: how many of its rows could not be decoded, of how many.
         self.undecoded_rows: dict[str, tuple[int, int]] = {}
 
-    def arrivals(self, topic: str, name: str, since_ms: int | None, until_ms: int | None) -> Iterator[Arrival]:
-        """The records that contract `name` judges, and those that no contract does."""
-        stream = stream_of(self._settings, topic, name)
-        validator = self._validator_for(stream, name)
-        pass_tombstones = stream is None or stream.tombstones is Tombstones.PASS
-        change_in = self._change_reader(self._histories[name].newest, stream)
-        for record, headers in self._records(topic, since_ms, until_ms):
-            timestamp = record.timestamp()[1]
-            judge, verdict, event, _ = validator.validate(record.key(), record.value(), headers, timestamp)
-            if judge.contract.name in (name, UNKNOWN_CONTRACT):
+    def records(self, topic: str, name: str, since_ms: int | None, until_ms: int | None) -> Iterator[InputRecord]:
+        """Yields the records that belong to the contract `name`, and those that belong to no contract."""
+        stream = stream_of(self._settings, topic, name) or StreamSettings(source="audit", contract=name)
+        schemas = open_writer_schemas(self._settings.schemas)
+        validator = validator_for(stream, self._histories, schemas)
+        rewriter = cache(lambda version: Rewriter(version.contract, read_options(stream, schemas)))
+        pass_tombstones = stream.tombstones is Tombstones.PASS
+        columns = row_columns(self._histories[name].newest)
+        for record, headers in self._read(topic, since_ms, until_ms):
+            key, value, timestamp = record.key(), record.value(), record.timestamp()[1]
+            version, verdict, event, _ = validator.validate(key, value, headers, timestamp)
+            if version.contract.name in (name, UNKNOWN_CONTRACT):
                 verdict = _UNREADABLE_HEADERS if headers is None else CLEAN if verdict is None else verdict
-                if record.value() is None:
-                    verdict = null_value_verdict(record.key(), verdict, pass_tombstones=pass_tombstones)
-                yield Arrival(event_fields(event, verdict), verdict, timestamp, change_in(judge, record, headers))
+                if value is None:
+                    verdict = null_value_verdict(key, verdict, pass_tombstones=pass_tombstones)
+                change = None
+                if columns and value is None:
+                    change = row_change(TOMBSTONE_CHANGE, columns, key)
+                elif columns and value is not None and isinstance(version, VersionValidator):
+                    with suppress(DecodeError):
+                        change = row_change(rewriter(version).change(value, headers), columns, key)
+                yield InputRecord(event_fields(event, verdict), verdict, timestamp, change)
 
     def rows(self, topic: str, name: str, keys: Collection[str]) -> Iterator[Mapping[str, object]]:
-        """The last record of each key, as compaction would leave them. A contract named like the table reads them.
+        """Yields the last record of each key, as compaction would leave them.
 
-        As in the gate, the record's key stands in for each column of `keys` that the value lacks.
+        The contract named like the table decodes them, if there is one. As in the gate, the record's key stands in for
+        each column of `keys` that the value lacks.
         """
         latest: dict[bytes | int, tuple[bytes | None, Headers | None, int]] = {}
-        for number, (record, headers) in enumerate(self._records(topic, None, None)):
-            latest[number if (named := record.key()) is None else named] = (
-                record.value(),
-                headers,
-                record.timestamp()[1],
-            )
-        validator = self._validator_for(None, name) if name in self._histories else None
+        for number, (record, headers) in enumerate(self._read(topic, None, None)):
+            record_key = record.key()
+            latest[number if record_key is None else record_key] = record.value(), headers, record.timestamp()[1]
+        validator = None
+        if name in self._histories:
+            stream = StreamSettings(source="audit", contract=name)
+            validator = validator_for(stream, self._histories, open_writer_schemas(self._settings.schemas))
         plain, unreadable = Checker(ANY_OBJECT), 0
         for key, (value, headers, timestamp) in latest.items():
             if value is None:
@@ -89,31 +93,8 @@ class Topics:
             hint = "" if validator else f" If they are not JSON, give --contracts with a contract named '{name}'."
             self._notes.append(f"Records of table '{name}' whose value cannot be read: {unreadable:,}.{hint}")
 
-    def _change_reader(self, contract: Contract, stream: StreamSettings | None) -> _ChangeReader:
-        """Returns a function that says what a record does to which row, if the records are Debezium changes."""
-        if not (columns := row_columns(contract)):
-            return lambda judge, record, headers: None
-        options = read_options(stream or StreamSettings(source="audit"), open_writer_schemas(self._settings.schemas))
-        rewriter = cache(lambda judge: Rewriter(judge.contract, options))
-
-        def read(judge: VersionValidator | UnknownVersion, record: Record, headers: Headers | None) -> RowChange | None:
-            if (value := record.value()) is None:
-                return row_change(TOMBSTONE_CHANGE, columns, record.key())
-            if isinstance(judge, VersionValidator):
-                with suppress(DecodeError):
-                    return row_change(rewriter(judge).change(value, headers), columns, record.key())
-            return None
-
-        return read
-
-    def _validator_for(self, stream: StreamSettings | None, name: str) -> StreamValidator:
-        stream = stream or StreamSettings(source="audit", contract=name)
-        return validator_for(stream, self._histories, open_writer_schemas(self._settings.schemas))
-
-    def _records(
-        self, topic: str, since_ms: int | None, until_ms: int | None
-    ) -> Iterator[tuple[Record, Headers | None]]:
-        """Each with its headers, which are None if they cannot be read."""
+    def _read(self, topic: str, since_ms: int | None, until_ms: int | None) -> Iterator[tuple[Record, Headers | None]]:
+        """Yields each committed record with its headers, which are None if they cannot be read."""
         if self._settings.connection is None:
             raise UsageError(Problem(Place(f"kafka:{topic}"), "no broker is named", "Give --bootstrap-servers."))
         with closing(Scanner.of(self._settings.connection)) as scanner:

@@ -1,4 +1,4 @@
-"""How values become SQL. A column sees all of its values first, and only then names a type that holds them."""
+"""Maps values to DuckDB's types. A column sees all of its values first, and then picks a type that holds them."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,25 +15,25 @@ from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant, read_instant
 from validator.files.csv_file import Cell
 
-_MOST_DIGITS = 38
+_MAX_DIGITS = 38
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,37})\.[0-9]{1,38}")
 
 
 class Column(ABC):
-    # Is called for each value that is not of the declared type, and so becomes null.
-    on_misfit: Callable[[], object] | None = None
+    # This is called for each value that is not of the declared type, and so becomes null.
+    on_type_mismatch: Callable[[], object] | None = None
 
     def stage(self, value: Any) -> Any:
-        """What to write as JSON, for DuckDB to read as `sql_type`."""
+        """Converts a value into the JSON that DuckDB will read as `sql_type`."""
         if value is None:
             return None
-        if (staged := self._convert(value)) is None and self.on_misfit:
-            self.on_misfit()
+        if (staged := self._convert(value)) is None and self.on_type_mismatch:
+            self.on_type_mismatch()
         return staged
 
     def at(self, path: FieldPath) -> "Column | None":
-        """The column that holds a field. There is none for a field within one that has no single type."""
+        """Finds the column of a nested field. There is none inside a field that has no single type."""
         return None if path else self
 
     @property
@@ -113,7 +113,7 @@ class _Plain(Column):
 
 
 class _Exact(Column):
-    """Integers and decimals keep every digit, up to the 38 that DuckDB has."""
+    """A column of integers or decimals that keeps every digit, up to DuckDB's limit of 38."""
 
     def __init__(self, *, whole: bool, from_text: bool = False) -> None:
         self._whole, self._from_text = whole, from_text
@@ -122,10 +122,10 @@ class _Exact(Column):
 
     @property
     def sql_type(self) -> str:
-        if self._digits + self._scale > _MOST_DIGITS:
+        if self._digits + self._scale > _MAX_DIGITS:
             return "DOUBLE"
         if self._scale or not self._whole:
-            return f"DECIMAL({_MOST_DIGITS}, {self._scale})"
+            return f"DECIMAL({_MAX_DIGITS}, {self._scale})"
         return "HUGEINT" if self._wide else "BIGINT"
 
     def _convert(self, value: Any) -> Any:
@@ -145,7 +145,7 @@ class _Exact(Column):
 
 
 class Inferred(Column):
-    """For values with no declared type. Those of one kind get its type, and a mixture is JSON, or in CSV text."""
+    """A column without a declared type. Values of one kind get that type; mixed ones are JSON, or text in CSV."""
 
     def __init__(self) -> None:
         self._kinds: set[str] = set()
@@ -191,9 +191,9 @@ def struct_for(shape: Shape) -> Struct:
     return Struct((name, column_for(field)) for name, field in shape.fields.items())
 
 
-def instant_of(moment: datetime) -> Instant:
-    """A table's time that has no zone is in UTC."""
-    return Instant.of(moment if moment.utcoffset() is not None else moment.replace(tzinfo=UTC))
+def instant_of(timestamp: datetime) -> Instant:
+    """Converts a time from a table. One without a zone is in UTC."""
+    return Instant.of(timestamp if timestamp.utcoffset() is not None else timestamp.replace(tzinfo=UTC))
 
 
 def _decimal(value: object) -> Decimal | None:
@@ -254,7 +254,7 @@ def _kind_of(value: object) -> str:
 
 
 def _kind_of_cell(text: str) -> str:
-    """Only what is written as a number would be, so that `007` stays text."""
+    """Infers a CSV cell's type. Only a number in its plain form is a number, so `007` stays text."""
     if _INTEGER.fullmatch(text):
         return "INTEGER"
     if _DECIMAL.fullmatch(text):
@@ -263,7 +263,7 @@ def _kind_of_cell(text: str) -> str:
 
 
 def _as_json(value: Any) -> Any:
-    """A number that a double would round goes as text, which DuckDB reads exactly."""
+    """Converts a value to JSON. A number that a double would round becomes text, which DuckDB reads exactly."""
     if isinstance(value, Mapping):
         return {str(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ _MISSING = (Code.REQUIRED, Code.TYPE)
 
 
 class QueryFailed(Exception):
-    """Its text is fit to be shown: it holds no value from the data."""
+    """A check's SQL failed. The message is safe to show, because it holds no value from the data."""
 
 
 class JsonText(str):
@@ -42,13 +42,13 @@ class RowChange(NamedTuple):
     row: str | None
 
 
-class Arrival(NamedTuple):
+class InputRecord(NamedTuple):
     """One record of the audited data."""
 
     # None for a tombstone, and for a record that holds no event.
     event: Mapping[str, object] | None
     verdict: Verdict
-    # In epoch milliseconds. A file has none.
+    # The Kafka timestamp in epoch milliseconds. A file's records have none.
     timestamp: int | None = None
     change: RowChange | None = None
 
@@ -58,7 +58,7 @@ class Records:
     """A table with the columns `stamp`, `valid` and `event`, in the order of arrival.
 
     Three more say what could not be read: `undecoded` for the whole record, `unreadable` lists the fields whose value
-    has the wrong type, and `missing` lists those that the contract demands and the record lacks. A Debezium change may
+    has the wrong type, and `missing` lists those that the contract requires and the record lacks. A Debezium change may
     also have the `op` and `row_id` of its `RowChange`.
     """
 
@@ -69,7 +69,7 @@ class Records:
     # How often each code at each declared field was a record's first error.
     causes: Counter[tuple[str, str]]
     # How many values of each field had the wrong type.
-    misfits: Counter[str]
+    type_mismatches: Counter[str]
 
 
 class Warehouse:
@@ -80,22 +80,22 @@ class Warehouse:
         self._connection = self._connect(read_only=False)
         self._connection.execute(f"create schema {_OWN_SCHEMA}")
 
-    def load_records(self, shape: Shape, arrivals: Iterable[Arrival]) -> Records:
+    def load_records(self, shape: Shape, records: Iterable[InputRecord]) -> Records:
         event, total, causes = struct_for(shape), 0, Counter[tuple[str, str]]()
-        misfits, unreadable = Counter[str](), list[str]()
+        type_mismatches, unreadable = Counter[str](), list[str]()
         for name, path in shape.paths.items():
             if column := event.at(path):
-                column.on_misfit = partial(unreadable.append, name)
+                column.on_type_mismatch = partial(unreadable.append, name)
 
         def rows() -> Iterator[object]:
             nonlocal total
-            for value, verdict, timestamp, change in arrivals:
+            for value, verdict, timestamp, change in records:
                 total += 1
                 row = {"stamp": timestamp, "valid": verdict.valid, "event": event.stage(value)}
                 if change:
                     row["op"], row["row_id"] = change
                 if unreadable:
-                    misfits.update(unreadable)
+                    type_mismatches.update(unreadable)
                     row["unreadable"] = list(set(unreadable))
                     unreadable.clear()
                 if not verdict.valid:
@@ -110,7 +110,7 @@ class Warehouse:
         types = {"stamp": "BIGINT", "valid": "BOOLEAN", "event": event.sql_type, "op": "VARCHAR", "row_id": "VARCHAR"}
         types |= {"undecoded": "BOOLEAN", "unreadable": "VARCHAR[]", "missing": "VARCHAR[]"}
         self._load_staged(table, "*", types, longest)
-        return Records(table, shape, event, total, causes, misfits)
+        return Records(table, shape, event, total, causes, type_mismatches)
 
     def load_rows(self, name: str, rows: Iterable[Mapping[str, object]], columns: Iterable[str] = ()) -> None:
         """Makes the table `name`, with `columns` and whichever others the rows have."""
@@ -130,25 +130,25 @@ class Warehouse:
 
     def load_parquet(self, name: str, path: str) -> None:
         with _reading_parquet(path):
-            self._connection.execute(f"create table main.{quoted(name)} as from read_parquet(?)", [_unglobbed(path)])
+            self._connection.execute(f"create table main.{quoted(name)} as from read_parquet(?)", [_literal_path(path)])
 
-    def present(self, name: str, records: Records) -> None:
-        """Offers the events as a table like any other."""
+    def add_view(self, name: str, records: Records) -> None:
+        """Makes the audited events available as the table `name`, for a check that refers to its own contract."""
         self._connection.execute(f"create view main.{quoted(name)} as select unnest(event) from {records.table}")
 
     def parquet_rows(self, path: str) -> Iterator[dict[str, Any]]:
         with _reading_parquet(path), self._connection.cursor() as cursor:
             cursor.execute("set TimeZone = 'UTC'")
-            file = cursor.read_parquet(_unglobbed(path))
-            # Times come without their zone, for which the client would need another library.
+            file = cursor.read_parquet(_literal_path(path))
+            # Times are fetched in UTC without a zone, because DuckDB's client needs pytz to return one.
             types = (str(each).replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMP") for each in file.types)
             casts = (f"cast({quoted(name)} as {each})" for name, each in zip(file.columns, types, strict=True))
-            rows = cursor.execute(f"select {', '.join(casts)} from read_parquet(?)", [_unglobbed(path)])
+            rows = cursor.execute(f"select {', '.join(casts)} from read_parquet(?)", [_literal_path(path)])
             with_json = {name: it for name, it in zip(file.columns, file.types, strict=True) if "JSON" in str(it)}
             while fetched := rows.fetchmany(_FETCHED_ROWS):
                 for values in fetched:
                     row = dict(zip(file.columns, values, strict=True))
-                    yield row | {name: _unpacked(row[name], kind) for name, kind in with_json.items()}
+                    yield row | {name: _mark_json(row[name], kind) for name, kind in with_json.items()}
 
     def seal(self) -> None:
         """Ends the loading. From now on the database is read-only, so another process may open it too."""
@@ -184,7 +184,7 @@ class Warehouse:
         return connection
 
     def _stage(self, rows: Iterable[object]) -> int:
-        """Gives the length of the longest line."""
+        """Writes the rows to a JSON Lines file for DuckDB to load, and returns the length of the longest line."""
         longest, encode = 0, msgspec.json.Encoder().encode
         with self._staged.open("wb") as file:
             for row in rows:
@@ -193,7 +193,7 @@ class Warehouse:
 
     def _load_staged(self, table: str, selection: str, types: Mapping[str, str], longest: int) -> None:
         source = "read_json(?, format = 'newline_delimited', columns = ?, maximum_object_size = ?)"
-        parameters = [_unglobbed(str(self._staged)), types, max(2 * longest, 2**24)]
+        parameters = [_literal_path(str(self._staged)), types, max(2 * longest, 2**24)]
         try:
             self._connection.execute(f"create table {table} as select {selection} from {source}", parameters)
         except duckdb.Error as error:
@@ -204,16 +204,12 @@ class Warehouse:
 
 @contextmanager
 def open_warehouse() -> Iterator[Warehouse]:
-    with tempfile.TemporaryDirectory(prefix="validator-audit-") as folder:
-        warehouse = Warehouse(Path(folder))
-        try:
-            yield warehouse
-        finally:
-            warehouse.close()
+    with tempfile.TemporaryDirectory(prefix="validator-audit-") as folder, closing(Warehouse(Path(folder))) as opened:
+        yield opened
 
 
 def _missing_fields(shape: Shape, verdict: Verdict) -> list[str]:
-    """The declared fields for which a record has no usable value, although the contract demands one."""
+    """Lists the declared fields that are missing or have the wrong type in a record."""
     errors = (it for it in verdict.violations if it.severity is Severity.ERROR and it.code in _MISSING)
     paths = ((shape.nearest_declared(it.path), it.path.count("/")) for it in errors)
     return [dotted(path) for path, depth in paths if len(path) == depth]
@@ -228,18 +224,18 @@ def _reading_parquet(path: str) -> Iterator[None]:
         raise UsageError(Problem(Place(path), message, "It may be cut short: write or copy it again.")) from None
 
 
-def _unpacked(value: Any, kind: Any) -> Any:
-    """The client gives a value of the type JSON as plain text, so this marks it."""
+def _mark_json(value: Any, kind: Any) -> Any:
+    """Wraps each value of the type JSON in `JsonText`, because DuckDB's client returns it as a plain string."""
     if isinstance(value, str) and str(kind) == "JSON":
         return JsonText(value)
     if isinstance(value, list):
-        return [_unpacked(item, kind.children[0][1]) for item in value]
+        return [_mark_json(item, kind.children[0][1]) for item in value]
     if isinstance(value, dict):
         parts = dict(kind.children)
-        return {key: _unpacked(item, parts["value" if kind.id == "map" else key]) for key, item in value.items()}
+        return {key: _mark_json(item, parts["value" if kind.id == "map" else key]) for key, item in value.items()}
     return value
 
 
-def _unglobbed(path: str) -> str:
-    """To DuckDB a path could be a pattern or an address."""
+def _literal_path(path: str) -> str:
+    """Escapes a path, so that DuckDB takes it for neither a glob pattern nor a URL."""
     return re.sub(r"[*?\[]", r"[\g<0>]", str(Path(path).absolute()))

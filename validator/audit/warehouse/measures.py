@@ -1,4 +1,4 @@
-"""The numbers that quality checks judge, each counted over all of the records in a span of time."""
+"""The SQL that computes each quality check's numbers, over all records in a span of time."""
 
 from bisect import bisect, insort
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,9 @@ _NUMERIC = ("BIGINT", "HUGEINT", "DECIMAL", "DOUBLE")
 
 @dataclass(frozen=True)
 class Span:
-    """Later than `after`, up to and including `until`; both in epoch microseconds."""
+    """A span of time in epoch microseconds: later than `after`, up to and including `until`."""
 
-    # None: by the records' own timestamps.
+    # None stands for the Kafka timestamp.
     time_column: str | None
     after: int
     until: int
@@ -33,13 +33,13 @@ class Reference(NamedTuple):
 
 class Unique(NamedTuple):
     columns: Sequence[str]
-    # None: by the records' own timestamps. A record with no time is within the window of every other.
+    # None stands for the Kafka timestamp. A record with no time is within the window of every other.
     time_column: str | None
     window_micros: int
 
 
-class Refused(NamedTuple):
-    """Each record counts once, for the first reason that the gate would find."""
+class QuarantineCounts(NamedTuple):
+    """What a gate would quarantine. Each record counts once, for the first reason that the gate would find."""
 
     invalid: int
     orphans: int
@@ -47,12 +47,12 @@ class Refused(NamedTuple):
     total: int
 
 
-class Needs(NamedTuple):
+class RequiredFields(NamedTuple):
     """The fields, by dotted path, without which a check cannot count a record."""
 
     # These must have the declared type, if they have a value.
     readable: frozenset[str]
-    # These must also have a value, if the contract demands one.
+    # These must also have a value, if the contract requires one.
     present: frozenset[str]
 
 
@@ -64,7 +64,7 @@ class Coverage(NamedTuple):
     total: int
 
 
-class Spread(NamedTuple):
+class Statistics(NamedTuple):
     size: int
     mean: float
     deviation: float
@@ -73,7 +73,7 @@ class Spread(NamedTuple):
 
 
 class Measures:
-    """A span of None is all records. A column such as `items[].sku` has a value for each item."""
+    """Queries one table of records. A span of None is all of them, and `items[].sku` has a value for each item."""
 
     def __init__(self, warehouse: Warehouse, records: Records) -> None:
         self._warehouse = warehouse
@@ -88,24 +88,24 @@ class Measures:
         return None if found is None else int(found)
 
     def filled(self, column: str, span: Span | None) -> tuple[int, int]:
-        """How many values are not null, of how many."""
+        """Returns the number of values that are not null, and the number of all values."""
         return self._pair("count(v0), count(*)", self._values([column], span))
 
     def distinct(self, columns: Sequence[str], span: Span | None) -> tuple[int, int]:
-        """How many keys differ, of how many. As in SQL, a key with a null part is no key."""
+        """Returns the number of distinct keys, and of all keys. As in SQL, a key with a null part is not counted."""
         whole = " and ".join(f"v{index} is not null" for index in range(len(columns)))
         values = self._values(columns, span, "r.rowid as id")
         groups = f"select count(*) as n from ({values}) where {whole} and id not in ({self._replaced()}) group by "
         groups += ", ".join(f"v{index}" for index in range(len(columns)))
         return self._pair("count(*), coalesce(sum(n), 0)", groups)
 
-    def spread(self, column: str, span: Span | None) -> Spread | None:
+    def statistics(self, column: str, span: Span | None) -> Statistics | None:
         numbers = f"select try_cast(v0 as double) as x from ({self._values([column], span)}) where isfinite(x)"
-        spread = Spread(*self._row("count(x), favg(x), stddev_pop(x), min(x), max(x)", numbers))
-        return spread if spread.size else None
+        statistics = Statistics(*self._row("count(x), favg(x), stddev_pop(x), min(x), max(x)", numbers))
+        return statistics if statistics.size else None
 
     def matching(self, column: str, listed: Sequence[str], span: Span | None) -> tuple[list[int], int]:
-        """How often each listed value occurs, and how many values are not null."""
+        """Returns how often each listed value occurs, and the number of values that are not null."""
         value, sql_type = self._comparable(column, "v0")
         counts = [
             f"count(*) filter ({value} = {self._as_type(column, f'${n + 1}', sql_type)})" for n in range(len(listed))
@@ -114,26 +114,30 @@ class Measures:
         return found, total
 
     def orphans(self, reference: Reference, span: Span | None) -> tuple[int, int]:
-        """How many values the table lacks, of how many that are not null."""
+        """Returns the number of values that the table lacks, and the number of values that are not null."""
         return self._pair("count(*) - count(k), count(*)", self._looked_up(reference, span))
 
-    def refused(self, span: Span | None, references: Sequence[Reference], uniques: Sequence[Unique]) -> Refused:
-        """What a gate with these blocking checks would quarantine. One whose time cannot be read is in every span."""
+    def quarantined(
+        self, span: Span | None, references: Sequence[Reference], uniques: Sequence[Unique]
+    ) -> QuarantineCounts:
+        """Counts what a gate with these checks would quarantine. An invalid record without a time is in every span."""
         within = "true" if span is None else f"coalesce({self._within(span)}, not r.valid)"
         orphaned = (f"r.rowid in (select id from ({self._looked_up(it, None)}) where k is null)" for it in references)
-        judged = f"select r.rowid as id, r.valid, ({' or '.join(orphaned) or 'false'}) as orphan, {within} as counts"
-        judged += f" from {self.records.table} r"
+        classified = (
+            f"select r.rowid as id, r.valid, ({' or '.join(orphaned) or 'false'}) as orphan, {within} as counts"
+        )
+        classified += f" from {self.records.table} r"
         counts = "count(*) filter (not valid), count(*) filter (valid and orphan), count(*)"
-        invalid, orphans, total = self._row(counts, f"from ({judged}) where counts")
-        return Refused(invalid, orphans, sum(self._repeats(judged, uniques)), total)
+        invalid, orphans, total = self._row(counts, f"from ({classified}) where counts")
+        return QuarantineCounts(invalid, orphans, sum(self._repeats(classified, uniques)), total)
 
     def view(self, name: str, span: Span | None) -> str:
-        """The statement that presents the events as the table `name`."""
+        """Returns the statement that makes the events available as the table `name`."""
         return (
             f"create temp view {quoted(name)} as select unnest(r.event) from {self.records.table} r {self._where(span)}"
         )
 
-    def coverage(self, needs: Needs, span: Span | None) -> Coverage:
+    def coverage(self, needs: RequiredFields, span: Span | None) -> Coverage:
         """Counts the records that a check had to leave out. One whose time cannot be read is in every span."""
         lacking = "list_has_any(r.unreadable, $1::varchar[]) or list_has_any(r.missing, $2::varchar[])"
         left_out = f"coalesce(r.undecoded or {lacking}, false)"
@@ -149,12 +153,12 @@ class Measures:
         return not isinstance(parent, Struct) or path[-1] not in parent.unseen
 
     def fields_read(self, query: str, table: str) -> dict[FieldPath, bool] | None:
-        """The fields that a contract's query reads, of those that have a column of their own."""
+        """Finds the fields that a contract's query reads, among those that have a column of their own."""
         read = fields_read(self._warehouse, query, table, self.records.shape)
         return read and {path: needs_value for path, needs_value in read.items() if self.records.event.at(path)}
 
     def _looked_up(self, reference: Reference, span: Span | None) -> str:
-        """A row for each value that is not null, whose `k` is null if the table lacks it."""
+        """Returns SQL with a row for each value that is not null. Its `k` is null if the table lacks the value."""
         column, table, table_column = reference
         value, sql_type = self._comparable(column, "v0")
         known = f"select {self._as_type(column, self._reference(table, table_column), sql_type)} as k"
@@ -162,12 +166,15 @@ class Measures:
         values = self._values([column], span, "r.rowid as id")
         return f"select id, k from ({values}) left join ({keys}) on {value} = k where v0 is not null"
 
-    def _repeats(self, judged: str, uniques: Sequence[Unique]) -> Iterator[bool]:
-        """For each repeat, whether it counts. Only a delivered record takes its keys, so they are followed in order."""
+    def _repeats(self, classified: str, uniques: Sequence[Unique]) -> Iterator[bool]:
+        """Yields for each duplicate whether it is in the span.
+
+        Only a forwarded record uses up its keys, so the records are followed one by one, in order.
+        """
         if not uniques:
             return
         shared = " union all ".join(self._shared_keys(number, unique) for number, unique in enumerate(uniques))
-        query = f"select id, counts, rule, key, at_micros from ({shared}) join ({judged}) using (id)"
+        query = f"select id, counts, rule, key, at_micros from ({shared}) join ({classified}) using (id)"
         rows = self._warehouse.rows(f"{query} where valid and not orphan order by id")
         # For each check and key, the times of its deliveries in ascending order.
         delivered: dict[tuple[int, int], list[int | None]] = {}
@@ -181,7 +188,7 @@ class Measures:
                     insort(delivered.setdefault(it, []), time, key=_time_order)
 
     def _shared_keys(self, number: int, unique: Unique) -> str:
-        """A number for each key that occurs more than once."""
+        """Returns SQL for the records whose key occurs more than once, with a number for each such key."""
         names = [f"v{index}" for index in range(len(unique.columns))]
         more = "r.rowid as id", f"{self._time(unique.time_column)} as at_micros"
         key = ", ".join(names)
@@ -193,7 +200,7 @@ class Measures:
         )
 
     def _replaced(self) -> str:
-        """The ids of the Debezium changes whose row was later updated, read again, deleted or truncated."""
+        """Returns SQL for the Debezium changes whose row was later updated, read again, deleted or truncated."""
         table, position = self.records.table, "(coalesce(stamp, 0), rowid)"
         followed = "lead(op) over (partition by row_id order by rowid) <> 'c'"
         last_truncate = f"select max({position}) from {table} where op = 't'"
@@ -210,7 +217,7 @@ class Measures:
         return int(part), int(whole)
 
     def _values(self, columns: Sequence[str], span: Span | None, *more: str) -> str:
-        """A query whose columns are v0, v1 and so on, and `more`."""
+        """Returns SQL that selects the fields as v0, v1 and so on, followed by `more`."""
         joins: dict[FieldPath, str] = {}
         values = [f"{self._locate(column, joins)[0]} as v{index}" for index, column in enumerate(columns)]
         sources = ", ".join([f"{self.records.table} r", *joins.values()])
@@ -231,7 +238,7 @@ class Measures:
         return micros
 
     def _locate(self, dotted: str, joins: dict[FieldPath, str]) -> tuple[str, Column]:
-        """The SQL for a field. Each array on the way is added to `joins`, once for all fields that it holds."""
+        """Returns a field's SQL and column. Each array on its path is added to `joins`, once for all its fields."""
         path = self.records.shape.paths.get(dotted, (dotted,))
         sql: str = "r.event"
         column: Column = self.records.event
@@ -251,7 +258,7 @@ class Measures:
         return (f"({sql} ->> '$')", "VARCHAR") if sql_type == "JSON" else (sql, sql_type)
 
     def _as_type(self, column: str, sql: str, sql_type: str) -> str:
-        """Another table's value, or a contract's, as the field would hold it. Null if it could not."""
+        """Returns SQL that casts a value from a table or a contract to the field's type, or to null if it cannot."""
         text = f"cast({sql} as varchar)"
         field = self.records.shape.at(self.records.shape.paths.get(column, ()))
         if field is not None and field.type is FieldType.UUID:
@@ -292,5 +299,5 @@ def _time_order(time: int | None) -> int:
 
 
 def _micros(sql: str) -> str:
-    """A date stands for its start. A field without a declared type may hold a time as text."""
+    """Returns SQL for a time in epoch microseconds. A date stands for its start, and text is parsed."""
     return f"epoch_us(try_cast({sql} as timestamptz))"

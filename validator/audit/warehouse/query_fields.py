@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from validator.audit.warehouse.database import Warehouse
+from validator.audit.warehouse.sandbox import tree_nodes
 from validator.contract.shape import EACH, FieldPath, Shape
 
 _NULL_TESTS = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
@@ -26,7 +27,7 @@ def fields_read(warehouse: Warehouse, query: str, table: str, shape: Shape) -> d
 
     Returns None if the query does not read `table`. A name that could mean a field is taken to mean it.
     """
-    nodes = list(_nodes(json.loads(warehouse.row("select json_serialize_sql(?)", query)[0])))
+    nodes = list(tree_nodes(json.loads(warehouse.row("select json_serialize_sql(?)", query)[0])))
     sources = [node for node in nodes if node.get("type") == "BASE_TABLE"]
     own = {_alias(node) for node in sources if node["table_name"].lower() == table.lower()}
     if not own:
@@ -75,7 +76,7 @@ def _names(nodes: list[dict[str, Any]], other_tables: set[str]) -> Iterator[_Nam
 
 
 def _matched_columns(warehouse: Warehouse, nodes: list[dict[str, Any]], shape: Shape) -> Iterator[_Name]:
-    """The fields that each COLUMNS('pattern') or COLUMNS(*) stands for."""
+    """Yields the fields that each COLUMNS('pattern') or COLUMNS(*) stands for."""
     for node in nodes:
         if node.get("class") == "STAR" and node.get("columns"):
             matching = "select name from unnest(?::varchar[]) fields(name) where regexp_matches(name, ?)"
@@ -103,13 +104,3 @@ def _text(node: dict[str, Any]) -> str:
     if node.get("class") != "CONSTANT":
         return ""
     return str(node["literal"].get("text", "") if "literal" in node else node["value"].get("value", ""))
-
-
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    waiting = [tree]
-    while waiting:
-        if isinstance(node := waiting.pop(), dict):
-            yield node
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node

@@ -1,4 +1,4 @@
-"""A table in another database, read through SQLAlchemy. DuckDB's own connectors would have to be downloaded."""
+"""Reads a table from another database through SQLAlchemy. DuckDB's own connectors would need a download."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ _POSTGRESQL = {"postgres", "postgresql"}
 
 @contextmanager
 def open_table(name: str, source: str) -> Iterator[tuple[list[str], Iterator[Mapping[str, Any]]]]:
-    """Its columns and rows. `source` is a URL, and after a # the table's name in that database if it is not `name`."""
+    """Yields a table's columns and rows. `source` is a URL, which may end in #TABLE if the table is not `name`."""
     address, _, table = source.rpartition("#") if "#" in source.rpartition("@")[2] else (source, "", name)
     engine = _engine(name, address)
     schema, _, table = table.rpartition(".")
@@ -41,14 +41,14 @@ def open_table(name: str, source: str) -> Iterator[tuple[list[str], Iterator[Map
 
 
 def _engine(name: str, address: str) -> sqlalchemy.Engine:
-    """No message quotes the address, which may hold a password."""
+    """Creates the engine for a URL. No error message quotes the URL, which may hold a password."""
     try:
         url = sqlalchemy.make_url(address)
         if "@" in f"{url.host}{url.database}":
             raise ValueError
         if url.drivername in _POSTGRESQL:
             url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
-        # SQLite would make the file.
+        # SQLite would create a missing file.
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
             raise UsageError(Problem(None, f"the SQLite file of table '{name}' does not exist", "Check the path."))
         return sqlalchemy.create_engine(url)
