@@ -12,11 +12,12 @@ from validator import load_contract
 from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.prover import prove
 from validator.compatibility.wire import protobuf
-from validator.compatibility.wire.differences import MismatchKind
 from validator.contract.shape import EACH
 from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.loaders.protobuf.compiler import compile_schema
 
+RETYPED = re.compile("cannot be read as|the writer may set number|only if it is UTF-8")
+RECOUNTED = re.compile("and read as one|the reader requires")
 OPTIONS = "google.protobuf.FieldOptions"
 LABELS = {
     ("compatible", "compatible"): "both",
@@ -86,9 +87,7 @@ TYPES, CARDINALITIES = "breaking_field_wire_compatible_type", "breaking_field_wi
 
 def retyped(before, after):
     """buf takes an enum whose values have other names for another type. Its bytes still read, so we list a change."""
-    yield from (
-        it.field for it in protobuf.mismatches(before, after) if it.kind in (MismatchKind.TYPE, MismatchKind.TEXT)
-    )
+    yield from (it.field for it in protobuf.mismatches(before, after) if RETYPED.search(it.message))
     yield from (
         it.field.removesuffix(EACH) for it in protobuf.changes(before, after) if it.id is ChangeId.ENUM_VALUE_RENAMED
     )
@@ -97,7 +96,7 @@ def retyped(before, after):
 def recounted(before, after):
     """buf has no directions, so a mismatch in either counts."""
     mismatches = (*protobuf.mismatches(before, after), *protobuf.mismatches(after, before))
-    return (it.field for it in mismatches if it.kind in (MismatchKind.CARDINALITY, MismatchKind.MISSING))
+    return (it.field for it in mismatches if RECOUNTED.search(it.message))
 
 
 @pytest.mark.parametrize(("case", "objects"), [(TYPES, retyped), (CARDINALITIES, recounted)])
@@ -110,4 +109,4 @@ def test_the_fields_that_break_bufs_wire_rules_are_found_and_no_others(corpora, 
 def test_narrowing_an_integer_is_a_mismatch_though_buf_allows_it(corpora):
     old, new = (messages(corpora / "buf-breaking" / TYPES / side) for side in ("previous", "current"))
     mismatches = list(protobuf.mismatches(old["a.CompatiblePrimitives"], new["a.CompatiblePrimitives"]))
-    assert sum(mismatch.kind is MismatchKind.RANGE for mismatch in mismatches) == 9
+    assert sum("which has values that" in mismatch.message for mismatch in mismatches) == 9

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.wire import avro, protobuf
-from validator.compatibility.wire.differences import FieldMapping, MismatchKind, WireMismatch
+from validator.compatibility.wire.differences import FieldMapping, WireMismatch
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, Shape, dotted
@@ -32,7 +32,7 @@ def _mismatches(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
         written, wanted = _root_message(writer.schema), _root_message(reader.schema)
         if reader.framing is Framing.CONFLUENT and written.short_name != wanted.short_name:
             message = f"records name message {written.short_name}, and the reader takes only {wanted.short_name}"
-            yield WireMismatch("", MismatchKind.NAME, message)
+            yield WireMismatch("", message)
         yield from protobuf.mismatches(written, wanted)
 
 

@@ -8,7 +8,6 @@ from decimal import Decimal
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
-    MismatchKind,
     Pair,
     WireMismatch,
     change,
@@ -93,28 +92,26 @@ def _keeps_values(written: Node, read: Node) -> bool:
 def _type_mismatch(field: str, written: Node, reader: Node) -> WireMismatch:
     message = f"what is written as {written} cannot be read as {reader}"
     if written.name and any(_is_like(written, it) and it.short_name != written.short_name for it in reader.branches):
-        return WireMismatch(field, MismatchKind.NAME, f"{message}, which does not have it among its aliases")
-    return WireMismatch(field, MismatchKind.TYPE, message)
+        message += ", which does not have it among its aliases"
+    return WireMismatch(field, message)
 
 
 def _mismatches_within(pair: Pair[Node]) -> Iterator[WireMismatch]:
     writer, reader, field = pair.writer, pair.reader, dotted(pair.reader_path)
     if (writer.kind, reader.kind) == ("bytes", "string"):
-        yield WireMismatch(field, MismatchKind.TEXT, "what is written as bytes is read as a string only if it is UTF-8")
+        yield WireMismatch(field, "what is written as bytes is read as a string only if it is UTF-8")
     elif accepted := _accepted_values(writer, reader):
         message = f"what is written as {writer} has values that {reader} does not"
-        yield WireMismatch(field, MismatchKind.VALUE, message, pair.writer_path, accepted)
+        yield WireMismatch(field, message, pair.writer_path, accepted)
     lost = [symbol for symbol in writer.symbols if symbol not in reader.symbols]
     if lost and reader.default_symbol is None:
         message = f"the reader's enum {reader.short_name} lacks {some_of(lost)}, and has no default of its own"
-        yield WireMismatch(field, MismatchKind.SYMBOL, message)
+        yield WireMismatch(field, message)
     written = set(reading_fields(writer, reader).values())
     for wanted in reader.fields:
         if wanted not in written and default_of(wanted) is NO_DEFAULT:
             name = dotted((*pair.reader_path, wanted.name))
-            yield WireMismatch(
-                name, MismatchKind.MISSING, f"the writer has no field '{name}', and the reader no default"
-            )
+            yield WireMismatch(name, f"the writer has no field '{name}', and the reader no default")
 
 
 def _accepted_values(writer: Node, reader: Node) -> Shape | None:

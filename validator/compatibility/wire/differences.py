@@ -4,29 +4,10 @@ import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import StrEnum, auto
 from typing import Generic, TypeVar
 
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.contract.shape import FieldPath, Shape, dotted
-
-
-class MismatchKind(StrEnum):
-    # The reader's type cannot read the writer's at all.
-    TYPE = auto()
-    # The reader's type holds only some of the writer's values, as an int32 does those of an int64.
-    RANGE = auto()
-    # The bytes resolve, but the reader's type rejects some values, as a timestamp does most longs.
-    VALUE = auto()
-    # The reader expects UTF-8 text, and the writer may send any bytes.
-    TEXT = auto()
-    # The reader needs a field that the writer may leave out.
-    MISSING = auto()
-    SYMBOL = auto()
-    NAME = auto()
-    NUMBER = auto()
-    CARDINALITY = auto()
-    ONEOF = auto()
 
 
 @dataclass(frozen=True)
@@ -35,10 +16,10 @@ class WireMismatch:
 
     # Dotted, as the reader names it; "" for the whole event.
     field: str
-    kind: MismatchKind
     # A clause, with no capital or full stop.
     message: str
-    # For a VALUE mismatch: the value's path in the writer, and the shape of the values that the reader accepts.
+    # These are set if the bytes resolve but the reader's type rejects some values, as a timestamp does most longs: the
+    # value's path in the writer, and the shape of the values that the reader accepts.
     source: FieldPath = ()
     accepted: Shape | None = dataclasses.field(default=None, compare=False)
 

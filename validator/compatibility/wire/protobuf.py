@@ -6,7 +6,6 @@ from decimal import Decimal
 from validator.compatibility.diff.change import Change, ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
-    MismatchKind,
     Pair,
     WireMismatch,
     change,
@@ -60,11 +59,11 @@ def _each(field: Field) -> FieldPath:
 def mismatches(writer: Message, reader: Message) -> Iterator[WireMismatch]:
     for pair in walk(Pair(writer, reader), _nested_messages):
         for fields in _fields(pair):
-            for kind, message in _misreadings(fields.writer, fields.reader):
-                yield WireMismatch(dotted(fields.reader_path), kind, message)
+            for message in _misreadings(fields.writer, fields.reader):
+                yield WireMismatch(dotted(fields.reader_path), message)
         for field in pair.reader.fields:
-            for kind, message in _losses(pair, field):
-                yield WireMismatch(dotted(_path(pair.reader_path, pair.reader, field)), kind, message)
+            for message in _losses(pair, field):
+                yield WireMismatch(dotted(_path(pair.reader_path, pair.reader, field)), message)
         if pair.reader.is_entry or pair.reader.well_known not in (None, pair.writer.well_known):
             yield from _single_value_mismatches(pair)
 
@@ -74,14 +73,10 @@ def _single_value_mismatches(pair: Pair[Message]) -> Iterator[WireMismatch]:
     field, wanted = dotted(pair.reader_path), pair.reader.name
     for written in pair.writer.fields:
         if written.number not in pair.reader.by_number:
-            yield WireMismatch(
-                field, MismatchKind.TYPE, f"the writer may set number {written.number}, which {wanted} lacks"
-            )
+            yield WireMismatch(field, f"the writer may set number {written.number}, which {wanted} lacks")
         elif accepted := _accepted_values(written, pair.reader):
             message = f"number {written.number} is written as {written}, which has values that {wanted} does not"
-            yield WireMismatch(
-                field, MismatchKind.VALUE, message, _path(pair.writer_path, pair.writer, written), accepted
-            )
+            yield WireMismatch(field, message, _path(pair.writer_path, pair.writer, written), accepted)
 
 
 def _accepted_values(written: Field, reader: Message) -> Shape | None:
@@ -131,18 +126,18 @@ def fields_without_presence(root: Message) -> Iterator[FieldPath]:
             yield from (each.writer_path for each in _fields(pair) if each.writer.label not in _WITH_PRESENCE)
 
 
-def _misreadings(writer: Field, reader: Field) -> Iterator[tuple[MismatchKind, str]]:
+def _misreadings(writer: Field, reader: Field) -> Iterator[str]:
     written = f"number {writer.number} is written as {writer}"
     if writer.is_repeated and not reader.is_repeated:
-        yield MismatchKind.CARDINALITY, f"{written}, and read as one {reader}"
+        yield f"{written}, and read as one {reader}"
     if not same_encoding(writer, reader):
-        yield MismatchKind.TYPE, f"{written}, which cannot be read as {reader}"
+        yield f"{written}, which cannot be read as {reader}"
     elif (writer.kind, reader.kind) == ("bytes", "string"):
-        yield MismatchKind.TEXT, f"{written}, which is read as a string only if it is UTF-8"
+        yield f"{written}, which is read as a string only if it is UTF-8"
     elif writer.enum and reader.enum:
         yield from _misread_symbols(writer.enum, reader.enum)
     elif (writer.enum or writer.kind in _RANGES) and not all(_can_hold(reader, it) for it in _extremes(writer)):
-        yield MismatchKind.RANGE, f"{written}, which has values that {reader.type_name} does not"
+        yield f"{written}, which has values that {reader.type_name} does not"
 
 
 def _extremes(field: Field) -> Iterable[int]:
@@ -153,33 +148,29 @@ def _can_hold(field: Field, number: int) -> bool:
     return number in (field.enum.symbols if field.enum else _RANGES[field.kind])
 
 
-def _misread_symbols(writer: Enum, reader: Enum) -> Iterator[tuple[MismatchKind, str]]:
+def _misread_symbols(writer: Enum, reader: Enum) -> Iterator[str]:
     if lost := [f"{symbol} = {number}" for number, symbol in writer.symbols.items() if number not in reader.symbols]:
-        yield MismatchKind.SYMBOL, f"the reader's enum has no number for {some_of(lost)}"
+        yield f"the reader's enum has no number for {some_of(lost)}"
     if moved := _renumbered(writer, reader):
-        yield MismatchKind.NUMBER, f"the reader's enum has another number for {some_of(moved)}"
+        yield f"the reader's enum has another number for {some_of(moved)}"
 
 
 def _renumbered(old: Enum, new: Enum) -> list[str]:
     return [symbol for symbol, number in old.numbers.items() if new.numbers.get(symbol, number) != number]
 
 
-def _losses(pair: Pair[Message], reader: Field) -> Iterator[tuple[MismatchKind, str]]:
+def _losses(pair: Pair[Message], reader: Field) -> Iterator[str]:
     """Yields the ways in which a reader's field may not get the value that is meant for it."""
     writer, same_name = pair.writer.by_number.get(reader.number), pair.writer.by_name.get(reader.name)
     if same_name and same_name.number != reader.number:
-        yield (
-            MismatchKind.NUMBER,
-            f"it is written under number {same_name.number}, and read from number {reader.number}",
-        )
+        yield f"it is written under number {same_name.number}, and read from number {reader.number}"
     if reader.label is Label.REQUIRED and (writer is None or writer.label is not Label.REQUIRED):
-        yield MismatchKind.MISSING, f"the reader requires number {reader.number}, which the writer may leave out"
+        yield f"the reader requires number {reader.number}, which the writer may leave out"
     if writer and reader.oneof:
         siblings = [it for it in pair.reader.fields if it.oneof == reader.oneof and it is not reader]
         written = filter(None, (pair.writer.by_number.get(it.number) for it in siblings))
         if together := [f"'{it.name}'" for it in written if it.oneof is None or it.oneof != writer.oneof]:
-            message = f"it may be written along with {some_of(together)}, and oneof '{reader.oneof}' keeps only one"
-            yield MismatchKind.ONEOF, message
+            yield f"it may be written along with {some_of(together)}, and oneof '{reader.oneof}' keeps only one"
 
 
 def _is_same_field(pair: Pair[Message], old: Field, new: Field) -> bool:

@@ -6,44 +6,27 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from validator.compatibility.prover.logic.formulas import (
-    FALSE,
-    TRUE,
-    Among,
-    AtLeast,
-    Contains,
-    Formula,
-    Has,
-    Is,
-    Item,
-    Items,
-    Kind,
-    Member,
-    Members,
-    MultipleOf,
-    all_of,
-    any_of,
-    kind_of,
-)
+from validator.compatibility.prover.logic import formulas as f
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 
 Number = int | Decimal | Fraction
 
-NULL = Is((Kind.NULL,))
-STRING = Is((Kind.STRING,))
-NUMBER = Is((Kind.NUMBER,))
-BOOLEAN = Is((Kind.BOOLEAN,))
-ARRAY = Is((Kind.ARRAY,))
-OBJECT = Is((Kind.OBJECT,))
+NULL = f.Is((Kind.NULL,))
+STRING = f.Is((Kind.STRING,))
+NUMBER = f.Is((Kind.NUMBER,))
+BOOLEAN = f.Is((Kind.BOOLEAN,))
+ARRAY = f.Is((Kind.ARRAY,))
+OBJECT = f.Is((Kind.OBJECT,))
 
 
 def unless(atom: Formula, kind: Kind) -> Formula:
     """Negates an atom for values of its kind. Unlike `~atom`, the result is still true of all other kinds."""
-    return ~Is((kind,)) | ~atom
+    return ~f.Is((kind,)) | ~atom
 
 
 @lru_cache(maxsize=4096)
 def at_least(bound: Number, kind: Kind = Kind.NUMBER) -> Formula:
-    return TRUE if kind is not Kind.NUMBER and bound <= 0 else AtLeast(kind, Fraction(bound))
+    return TRUE if kind is not Kind.NUMBER and bound <= 0 else f.AtLeast(kind, Fraction(bound))
 
 
 @lru_cache(maxsize=4096)
@@ -52,7 +35,7 @@ def at_most(bound: Number, kind: Kind = Kind.NUMBER) -> Formula:
 
 
 def above(bound: Number) -> Formula:
-    return AtLeast(Kind.NUMBER, Fraction(bound), exclusive=True)
+    return f.AtLeast(Kind.NUMBER, Fraction(bound), exclusive=True)
 
 
 def below(bound: Number) -> Formula:
@@ -60,7 +43,7 @@ def below(bound: Number) -> Formula:
 
 
 def multiple_of(step: Number) -> Formula:
-    return MultipleOf(Kind.NUMBER, Fraction(step))
+    return f.MultipleOf(Kind.NUMBER, Fraction(step))
 
 
 WHOLE = multiple_of(1)
@@ -71,15 +54,15 @@ def sized(kind: Kind, least: int | None, most: int | None) -> Formula:
 
 
 def has(name: str) -> Formula:
-    return Has(Kind.OBJECT, name)
+    return f.Has(Kind.OBJECT, name)
 
 
 def member(name: str, value: Formula) -> Formula:
-    return Member(Kind.OBJECT, name, value)
+    return f.Member(Kind.OBJECT, name, value)
 
 
 def members(keys: Formula, value: Formula) -> Formula:
-    return Members(Kind.OBJECT, keys, value)
+    return f.Members(Kind.OBJECT, keys, value)
 
 
 def only_keys(keys: Formula) -> Formula:
@@ -87,23 +70,23 @@ def only_keys(keys: Formula) -> Formula:
 
 
 def item(index: int, value: Formula) -> Formula:
-    return Item(Kind.ARRAY, index, value)
+    return f.Item(Kind.ARRAY, index, value)
 
 
 def contains(value: Formula, count: int = 1) -> Formula:
-    return TRUE if count <= 0 else Contains(Kind.ARRAY, value, count)
+    return TRUE if count <= 0 else f.Contains(Kind.ARRAY, value, count)
 
 
 def items(value: Formula, start: int = 0) -> Formula:
-    return Items(Kind.ARRAY, start, value)
+    return f.Items(Kind.ARRAY, start, value)
 
 
 def one_of_values(values: Iterable[Any]) -> Formula:
     by_kind: dict[Kind, list[Any]] = {}
     for value in values:
-        by_kind.setdefault(kind_of(value), []).append(Decimal(repr(value)) if isinstance(value, float) else value)
+        by_kind.setdefault(f.kind_of(value), []).append(Decimal(repr(value)) if isinstance(value, float) else value)
     containers = [*by_kind.pop(Kind.ARRAY, ()), *by_kind.pop(Kind.OBJECT, ())]
-    scalars = (Is((kind,)) & Among(kind, tuple(found)) for kind, found in by_kind.items())
+    scalars = (f.Is((kind,)) & f.Among(kind, tuple(found)) for kind, found in by_kind.items())
     return any_of((*scalars, *map(_equal_to_container, containers)))
 
 

@@ -11,19 +11,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.formulas import (
-    FALSE,
-    TRUE,
-    Formula,
-    Is,
-    Kind,
-    Opaque,
-    Reading,
-    Reads,
-    all_of,
-    any_of,
-)
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 from validator.compatibility.prover.translation import texts
 from validator.compatibility.prover.translation.rule_terms import (
     epoch_unit,
@@ -201,24 +191,24 @@ class Conditions:
 
     def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
         """Translates a comparison as a limit on a number that is known only as `name`."""
-        reading = Reading(name, Opaque(self.kind, f"{name} is a number"), numbers)
+        reading = f.Reading(name, f.Opaque(self.kind, f"{name} is a number"), numbers)
         formula = _COMPARED[sign](limit)
         there, absent = self._presence(terms)
         readable = there & reading.readable
-        true, false = (readable & Reads(self.kind, reading, each) for each in (formula, ~formula))
+        true, false = (readable & f.Reads(self.kind, reading, each) for each in (formula, ~formula))
         if all(self._field(term) for term in terms):
             return Outcomes(true, false, absent)
         unreadable = there & ~reading.readable
         # Every comparison with NaN is false.
         doubles = any(_may_be_nan(term) for term in terms)
-        nan = Opaque(self.kind, f"{name} is NaN") if doubles else FALSE
+        nan = f.Opaque(self.kind, f"{name} is NaN") if doubles else FALSE
         return Outcomes(true, false | (unreadable & nan), absent, unreadable & ~nan)
 
     def _opaque(self, node: Node) -> Outcomes:
         """Translates a condition that is not understood, as an atom that is known only by name."""
         name = term_name(node, self.event, self.variable)
         there, absent = self._presence([node])
-        answers, true = Opaque(self.kind, f"{name} has an answer"), Opaque(self.kind, name)
+        answers, true = f.Opaque(self.kind, f"{name} has an answer"), f.Opaque(self.kind, name)
         return Outcomes(there & answers & true, there & answers & ~true, absent, there & ~answers)
 
     def _presence(self, terms: list[Node]) -> tuple[Formula, Formula]:
@@ -233,7 +223,7 @@ class Conditions:
             for each in nodes
         )
         needed = fields if all(map(is_strict, terms)) else TRUE
-        return Is((self.kind,)) & needed, TRUE if hidden and self._may_lack(nodes) else ~fields
+        return f.Is((self.kind,)) & needed, TRUE if hidden and self._may_lack(nodes) else ~fields
 
     @staticmethod
     def _may_lack(nodes: list[Node]) -> bool:
@@ -298,7 +288,7 @@ def _text_test(test: str, text: str) -> Formula | None:
     if _COMMON_PATTERN.fullmatch(text) and not pattern_problem(pattern):
         return texts.matching(pattern)
     search = searcher(text)
-    return Opaque(Kind.STRING, f"the RE2 pattern {text}", lambda value: search(value.encode()) is not None)
+    return f.Opaque(Kind.STRING, f"the RE2 pattern {text}", lambda value: search(value.encode()) is not None)
 
 
 def _size_test(shape: Shape, sign: str, literal: Any) -> Formula | None:

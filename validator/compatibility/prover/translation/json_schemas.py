@@ -6,21 +6,9 @@ from hashlib import blake2b
 from itertools import combinations
 from typing import Any
 
+from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.formulas import (
-    FALSE,
-    TRUE,
-    Deferred,
-    Formula,
-    Is,
-    Kind,
-    Mention,
-    Opaque,
-    Places,
-    Unique,
-    all_of,
-    any_of,
-)
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 from validator.compatibility.prover.translation import texts
 from validator.contract.json_schema import PLAIN_INTEGER, JsonSchema, Subschema
 from validator.validation.fields.field_types import exact
@@ -39,8 +27,8 @@ _BOUNDS: dict[str, Callable[[v.Number], Formula]] = {
     "multipleOf": v.multiple_of,
 }
 _SIZES = {Kind.STRING: "Length", Kind.ARRAY: "Items", Kind.OBJECT: "Properties"}
-_PLAIN_INTEGER = Opaque(
-    Kind.NUMBER, "an integer of draft 4", lambda number: type(number) is int, Places(Kind.NUMBER, 0)
+_PLAIN_INTEGER = f.Opaque(
+    Kind.NUMBER, "an integer of draft 4", lambda number: type(number) is int, f.Places(Kind.NUMBER, 0)
 )
 
 
@@ -68,7 +56,7 @@ class _Translator:
     def _referenced(self, reference: str) -> Formula:
         target = self._document.resolve(reference)
         if id(target) in self._open or len(self._open) > _MAX_INLINED:
-            return Deferred(f"{self._name}{reference}", partial(self.formula, target))
+            return f.Deferred(f"{self._name}{reference}", partial(self.formula, target))
         return self.formula(target)
 
     def _in_place(self, schema: _Schema) -> Iterator[Formula]:
@@ -77,7 +65,7 @@ class _Translator:
         yield from map(self.formula, schema.get("allOf", ()))
         if "anyOf" in schema:
             options = tuple(map(self.formula, schema["anyOf"]))
-            yield Mention(options) if any_of(options) == TRUE else any_of(options)
+            yield f.Mention(options) if any_of(options) == TRUE else any_of(options)
         if "oneOf" in schema:
             options = tuple(map(self.formula, schema["oneOf"]))
             yield any_of(
@@ -90,7 +78,7 @@ class _Translator:
             condition, then, otherwise = (self.formula(schema.get(name, True)) for name in ("if", "then", "else"))
             constraint = (~condition | then) & (condition | otherwise)
             yield (
-                constraint & Mention((condition, then, otherwise))
+                constraint & f.Mention((condition, then, otherwise))
                 if {condition, constraint} & {TRUE, FALSE}
                 else constraint
             )
@@ -124,7 +112,7 @@ class _Translator:
             if "maxContains" in schema:
                 yield v.unless(v.contains(wanted, int(schema["maxContains"]) + 1), Kind.ARRAY)
         if schema.get("uniqueItems"):
-            yield Unique(Kind.ARRAY)
+            yield f.Unique(Kind.ARRAY)
         if "unevaluatedItems" in schema:
             yield self._unevaluated(schema, Kind.ARRAY)
 
@@ -145,7 +133,7 @@ class _Translator:
                 branches.setdefault(condition, []).append(applied)
         always = branches.pop(TRUE, [])
         if len(branches) > MAX_UNEVALUATED_BRANCHES:
-            return Opaque(kind, f"{keyword} of {self._name}{_in_order(schema)}")
+            return f.Opaque(kind, f"{keyword} of {self._name}{_in_order(schema)}")
         left = self._keys_left if kind is Kind.OBJECT else self._items_left
         return all_of(
             any_of(condition for condition in branches if condition not in chosen)
@@ -190,7 +178,7 @@ _EVALUATING = {
 def _of_any_value(schema: _Schema) -> Iterator[Formula]:
     if "type" in schema:
         names = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-        yield Is(tuple({Kind.NUMBER if name == "integer" else Kind(name): None for name in names}))
+        yield f.Is(tuple({Kind.NUMBER if name == "integer" else Kind(name): None for name in names}))
         yield v.WHOLE if "integer" in names and "number" not in names else TRUE
     if "enum" in schema:
         yield v.one_of_values(schema["enum"])
@@ -213,7 +201,7 @@ def _of_scalars(schema: _Schema) -> Iterator[Formula]:
 
 
 def _given(name: str, constraint: Formula) -> Formula:
-    return Mention((v.has(name),)) if constraint == TRUE else v.unless(v.has(name), Kind.OBJECT) | constraint
+    return f.Mention((v.has(name),)) if constraint == TRUE else v.unless(v.has(name), Kind.OBJECT) | constraint
 
 
 def _named_keys(schema: _Schema) -> Formula:

@@ -5,18 +5,7 @@ from collections.abc import Mapping
 from validator.contract.shape import FieldPath, Shape
 from validator.validation.cel.decimals import is_exact
 from validator.validation.cel.projection import scalar_reader
-from validator.validation.cel.syntax import (
-    Call,
-    Has,
-    Kind,
-    Literal,
-    Loop,
-    Node,
-    Select,
-    Variable,
-    children,
-    walk,
-)
+from validator.validation.cel.syntax import Call, Has, Kind, Literal, Loop, Node, Select, Variable, children, walk
 from validator.validation.cel.type_check import reads
 
 

@@ -7,22 +7,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.formulas import (
-    FALSE,
-    TRUE,
-    Formula,
-    Hint,
-    Is,
-    Kind,
-    Opaque,
-    Places,
-    Reading,
-    Reads,
-    Unique,
-    all_of,
-    any_of,
-)
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 from validator.compatibility.prover.translation import texts
 from validator.contract.shape import EACH, AdditionalFields, Bound, FieldPath, FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
@@ -54,7 +41,7 @@ def shape_formula(shape: Shape, *, warnings: bool = False) -> Formula:
     if is_enforced:
         parts += _constraints(shape)
     elif shape.allowed_values:
-        parts.append(Hint(Kind.STRING, tuple(map(str, shape.allowed_values))))
+        parts.append(f.Hint(Kind.STRING, tuple(map(str, shape.allowed_values))))
     for name, field in shape.fields.items():
         if field.required and (warnings or field.severity is Severity.ERROR):
             parts.append(v.has(name))
@@ -79,7 +66,7 @@ def _unit(shape: Shape) -> int | None:
     return NANOS_PER_UNIT.get(shape.encoding) if shape.encoding and shape.type is FieldType.TIMESTAMP else None
 
 
-def _reading(shape: Shape) -> Reading | None:
+def _reading(shape: Shape) -> f.Reading | None:
     if shape.type is FieldType.DECIMAL and shape.encoding is Encoding.STRING:
         return texts.DECIMAL
     return None if _unit(shape) else _READINGS.get(shape.type)
@@ -94,10 +81,10 @@ def typed(shape: Shape, *, nullable: bool = False) -> Formula:
     """Returns the formula for a shape's type alone, without its constraints."""
     if shape.type is FieldType.ANY:
         return TRUE if nullable else ~v.NULL
-    kind = Is((json_kind(shape), Kind.NULL) if nullable else (json_kind(shape),))
+    kind = f.Is((json_kind(shape), Kind.NULL) if nullable else (json_kind(shape),))
     if unit := _unit(shape):
         first, past = Instant(FIRST_SECOND * NANOS_PER_SECOND), Instant((LAST_SECOND + 1) * NANOS_PER_SECOND)
-        usual = Hint(Kind.NUMBER, (texts.USUAL_SECOND * NANOS_PER_SECOND // unit,))
+        usual = f.Hint(Kind.NUMBER, (texts.USUAL_SECOND * NANOS_PER_SECOND // unit,))
         return kind & compared(shape, ">=", first) & compared(shape, "<", past) & usual
     if reading := _reading(shape):
         return kind & reading.readable
@@ -109,7 +96,7 @@ def typed(shape: Shape, *, nullable: bool = False) -> Formula:
 def measured(shape: Shape, number: Formula) -> Formula:
     """Applies a formula to the number that a value is, or that its string holds."""
     reading = _reading(shape)
-    return number if reading is None or number == TRUE else Reads(Kind.STRING, reading, number)
+    return number if reading is None or number == TRUE else f.Reads(Kind.STRING, reading, number)
 
 
 def compared(shape: Shape, sign: str, bound: Bound) -> Formula:
@@ -139,7 +126,7 @@ def _constraints(shape: Shape) -> Iterator[Formula]:
             and shape.type in _MAY_BE_TEXT
             and (layout := texts.layout_reading(limits.format))
         ):
-            yield Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
+            yield f.Reads(Kind.STRING, layout, COMPARISONS[sign](texts.seconds(bound)))
     if shape.type in NUMBERS or shape.type is FieldType.ANY:
         yield from (measured(shape, formula) for formula in _digits(shape))
     if shape.type in _MAY_BE_TEXT:
@@ -151,7 +138,7 @@ def _constraints(shape: Shape) -> Iterator[Formula]:
         yield measured(shape, TRUE if limits.max_length is None else v.at_most(limits.max_length))
     yield v.sized(Kind.ARRAY, limits.min_items, limits.max_items)
     yield v.sized(Kind.OBJECT, limits.min_items, limits.max_items)
-    yield Unique(Kind.ARRAY) if limits.unique_items else TRUE
+    yield f.Unique(Kind.ARRAY) if limits.unique_items else TRUE
 
 
 def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
@@ -168,15 +155,15 @@ def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:
     if not isinstance(meant, bytes):
         return compared(shape, "==", meant)
     size = measured(shape, v.at_least(len(meant)) & v.at_most(len(meant)))
-    implied = size & Hint(Kind.STRING, (as_written,))
-    return Opaque(Kind.STRING, f"the bytes {meant.hex()}", lambda text: texts.read_bytes(text) == meant, implied)
+    implied = size & f.Hint(Kind.STRING, (as_written,))
+    return f.Opaque(Kind.STRING, f"the bytes {meant.hex()}", lambda text: texts.read_bytes(text) == meant, implied)
 
 
 def _digits(shape: Shape) -> Iterator[Formula]:
     def after_the_point(most: int) -> Formula:
         # A `number` is checked in its shortest form, so 1.50 has one digit after the point. But 1.0 keeps its one.
         is_shortened = shape.type is FieldType.NUMBER and most > 0
-        return v.multiple_of(Fraction(1, 10**most)) if is_shortened else Places(Kind.NUMBER, most)
+        return v.multiple_of(Fraction(1, 10**most)) if is_shortened else f.Places(Kind.NUMBER, most)
 
     def fits(whole: int, fraction: int) -> Formula:
         return after_the_point(fraction) & v.above(-(10**whole)) & v.below(10**whole) if whole >= 0 else FALSE
