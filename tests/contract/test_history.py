@@ -41,7 +41,7 @@ VERSIONS = [version("1"), version("1.9"), version("1.10", from_ms=100), version(
         ("1", None, 300, "2", "1"),
     ],
 )
-def test_which_version_judges(named, pinned, timestamp, withdrawn, chosen):
+def test_which_version_validates_a_record(named, pinned, timestamp, withdrawn, chosen):
     history = History(VERSIONS, [Version.parse(withdrawn)] if withdrawn else [])
     choice = history.choose(named, pinned and Version.parse(pinned), timestamp)
     assert getattr(choice, "version", choice) == chosen

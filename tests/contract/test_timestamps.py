@@ -4,7 +4,7 @@ from validator.contract.timestamps import Encoding, read_instant
 
 
 @pytest.mark.parametrize(
-    ("value", "encoding", "moment"),
+    ("value", "encoding", "expected"),
     [
         ("2025-03-01T09:00:00.123456789+01:00", None, "2025-03-01T08:00:00.123456789Z"),
         ("2025-03-01t08:00:00-00:30", None, "2025-03-01T08:30:00Z"),
@@ -17,5 +17,5 @@ from validator.contract.timestamps import Encoding, read_instant
         (True, Encoding.EPOCH_SECONDS, "None"),
     ],
 )
-def test_read_instant(value, encoding, moment):
-    assert str(read_instant(value, encoding)) == moment
+def test_read_instant(value, encoding, expected):
+    assert str(read_instant(value, encoding)) == expected

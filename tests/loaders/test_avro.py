@@ -51,14 +51,14 @@ def test_shape(kind, expected):
         (("string", {"default": None}), "default of field 'x' does not fit", "string"),
     ],
 )
-def test_what_is_stated_in_vain_is_listed(kind, words, plain_type):
+def test_what_is_not_enforced_is_listed(kind, words, plain_type):
     _, shape, [sentence] = read(record(x=kind))
     assert words in sentence
     assert sentence.startswith("schemas/event.avsc:1: ")
     assert shape.fields["x"].type == plain_type
 
 
-def test_all_mistakes_are_named_at_once_with_line_and_remedy():
+def test_all_mistakes_are_named_at_once_with_line_and_hint():
     text = """// Comments are allowed, "even" with quotes.
     {"type": "record", "name": "Event", "doc": "http://not.a/comment", /* and
     here */ "fields": [

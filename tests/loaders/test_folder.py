@@ -92,9 +92,9 @@ def test_the_problems_of_all_files_come_together(tmp_path):
         "i.yaml": contract("i", 1, "schema: i.yaml\nformat: avro"),
     }
     (write(tmp_path, files) / "j.yaml").symlink_to("gone.yaml")
-    with pytest.raises(ContractError) as refusal:
+    with pytest.raises(ContractError) as raised:
         load_histories(tmp_path)
-    assert [Path(problem.place.file).stem for problem in refusal.value.problems] == list("abcdfhij")
+    assert [Path(problem.place.file).stem for problem in raised.value.problems] == list("abcdfhij")
 
 
 @pytest.mark.parametrize(

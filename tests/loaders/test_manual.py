@@ -44,6 +44,6 @@ def test_the_example_over_a_schema_loads():
 def test_the_bad_example_gives_the_problems_shown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "orders.yaml").write_text(BAD)
-    with pytest.raises(ContractError) as refusal:
+    with pytest.raises(ContractError) as raised:
         load_contract("orders.yaml")
-    assert f"{refusal.value}\n" == blocks("text")[0]
+    assert f"{raised.value}\n" == blocks("text")[0]

@@ -1,4 +1,4 @@
-"""Each command that gives a verdict says what the contract states in vain."""
+"""Each command that gives a verdict lists what the contract states and validation does not enforce."""
 
 from contextlib import closing
 from pathlib import Path

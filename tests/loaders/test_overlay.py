@@ -1,4 +1,4 @@
-"""`fields` laid over a schema file."""
+"""`fields` merged with a schema file."""
 
 import json
 
@@ -55,7 +55,7 @@ def test_format_tells_the_kind_of_a_schema_with_another_suffix():
     assert contract_from("format: avro\nschema: order.json", {"order.json": SCHEMA}).schema == over_schema("").schema
 
 
-def test_the_shape_merges_both_and_declared_holds_only_the_demands():
+def test_the_shape_merges_both_and_declared_holds_only_the_constraints():
     contract = over_schema("fields: [{name: price, unit: euros, constraints: {minimum: 0, precision: 9}}]")
     price = contract.shape.fields["price"]
     assert (price.type, price.required, price.nullable) == ("decimal", True, False)
@@ -88,7 +88,7 @@ def test_the_shape_merges_both_and_declared_holds_only_the_demands():
         ("rules: {name: r, check: event.qty > 1}", [("rule", "")]),
     ],
 )
-def test_demands_apply_on_top_of_the_schema(body, expected):
+def test_constraints_apply_on_top_of_the_schema(body, expected):
     assert faults(Validator(over_schema(body)).validate(EVENT)) == expected
 
 
@@ -112,9 +112,9 @@ def test_additional_fields_reaches_the_objects_that_only_the_schema_lists():
     ],
 )
 def test_what_contradicts_the_schema_is_refused(body, advice):
-    with pytest.raises(ContractError) as refusal:
+    with pytest.raises(ContractError) as raised:
         over_schema(body)
-    [problem] = refusal.value.problems
+    [problem] = raised.value.problems
     assert advice in str(problem)
     assert problem.place.line == 4
 

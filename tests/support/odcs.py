@@ -1,4 +1,4 @@
-"""ODCS documents written in place, and the standard's own judgement of a document."""
+"""ODCS documents written in place, and their validation against the standard's own schema."""
 
 import json
 from functools import cache

@@ -1,4 +1,4 @@
-"""A pattern's tree as a finite automaton."""
+"""Turns a parsed regular expression into a finite automaton."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -19,9 +19,10 @@ _ACCEPT = 0
 
 
 class Automaton:
-    """Thompson's construction, with its sets of states made only as they are reached.
+    """An automaton that finds the pattern anywhere in a text.
 
-    It finds the pattern anywhere in a text. `spend` is told of all work, and raises when that is too much.
+    It uses Thompson's construction, and builds each set of states when it is first reached. `spend` is called with the
+    cost of each step, and raises if the caller's budget is used up.
     """
 
     def __init__(self, regex: Regex, spend: Callable[[int], None]) -> None:
@@ -92,7 +93,7 @@ class Automaton:
 
 
 def equivalence_classes(codes: Iterable[int], classes: Collection[Characters]) -> list[list[int]]:
-    """The code points, in groups within which no class makes a difference."""
+    """Groups the code points that belong to exactly the same character classes."""
     groups: dict[tuple[bool, ...], list[int]] = {}
     for code in codes:
         groups.setdefault(tuple(_within(code, ranges) for ranges in classes), []).append(code)

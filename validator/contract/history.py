@@ -1,4 +1,4 @@
-"""The versions of one contract side by side, and which of them judges a record."""
+"""The versions of one contract, and the choice of the version that validates a record."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -9,17 +9,17 @@ from validator.errors import ContractError, Problem
 
 
 class NoVersion(Enum):
-    """Why no version judges a record."""
+    """Why no version can validate a record."""
 
     UNKNOWN = auto()
     RETIRED = auto()
-    # Above the newest, so it may just be on its way.
+    # The version is above the newest, so it may just not have been loaded yet.
     AHEAD = auto()
     NONE_IN_EFFECT = auto()
 
 
 class History:
-    """Immutable: a reload makes a new one. A withdrawn version counts for nothing."""
+    """The versions of one contract, without the withdrawn ones. It is immutable: a reload builds a new one."""
 
     def __init__(self, contracts: Iterable[Contract], withdrawn: Iterable[Version] = ()) -> None:
         self.withdrawn = frozenset(withdrawn)
@@ -34,11 +34,11 @@ class History:
         self.newest = self.versions[max(self.versions)]
         self.name = self.newest.name
         oldest = self.newest.min_version or min(self.versions)
-        # The versions that may still judge a record, oldest first.
+        # The versions that `min_version` has not retired, oldest first.
         self.active = tuple(contract for number, contract in self.versions.items() if number >= oldest)
 
     def choose(self, named: str | None, pinned: Version | None, timestamp_ms: int) -> Contract | NoVersion:
-        """The version that the record names, else the stream's pin, else the newest in effect at its time."""
+        """Returns the version that the record names, else the pinned one, else the newest in effect at its time."""
         if named is not None:
             number = Version.parse(named.strip())
             if number is None:
@@ -50,7 +50,7 @@ class History:
         for contract in reversed(self.active):
             if contract.effective_from is None or contract.effective_from.nanos <= timestamp_ms * 10**6:
                 return contract
-        # The record predates every active version: the oldest of them judges it, since a retired one may not.
+        # The record predates every active version. If older versions were retired, the oldest active one applies.
         return self.active[0] if len(self.active) < len(self.versions) else NoVersion.NONE_IN_EFFECT
 
     def _numbered(self, number: Version) -> Contract | NoVersion:

@@ -32,14 +32,14 @@ HOLDS_ONE = frozenset(
 )
 HOLDS_LIST = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 HOLDS_MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs"})
-# Those whose subschemas judge the very value that their own schema judges.
+# The in-place applicators: their subschemas apply to the same value as the schema that holds them.
 IN_PLACE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
 
 _COMPARED_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "const", "enum")
 
 
 class Draft(StrEnum):
-    """Oldest first."""
+    """The supported drafts, oldest first."""
 
     DRAFT_4 = "4"
     DRAFT_6 = "6"
@@ -50,24 +50,24 @@ class Draft(StrEnum):
 
 @dataclass(frozen=True)
 class JsonSchema:
-    """Two are equal if their linked documents are, wherever their files lie and whatever their drafts."""
+    """A linked schema. Two are equal if their linked documents are, whatever their paths and drafts."""
 
     linked: Subschema
     draft: Draft = field(default=Draft.DRAFT_2020, compare=False)
-    # No `$schema` or setting named the draft: the schema's keywords did.
+    # True if the draft was inferred from the keywords, because neither `$schema` nor a setting named it.
     draft_inferred: bool = field(default=False, compare=False)
-    # As written: the root document, and each that it refers to by URI.
+    # The documents as written: the root, and each one that it refers to, by URI.
     root: Any = field(default=None, compare=False, repr=False)
     documents: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def resolve(self, reference: str) -> Subschema:
-        """What a `$ref` in the linked document stands for. The same object each time, so `id` can key a cache."""
+        """Returns the target of a `$ref`. It is the same object each time, so its `id` can key a cache."""
         assert isinstance(self.linked, dict)
         target: Subschema = self.linked["$defs"][reference.removeprefix(DEFINITIONS)]
         return target
 
     def walk(self) -> Iterator[dict[str, Any]]:
-        """Each subschema of the linked document that is not a boolean, once."""
+        """Yields each subschema of the linked document once, except the boolean ones."""
         waiting = [self.linked]
         while waiting:
             if isinstance(schema := waiting.pop(), dict):
@@ -76,7 +76,7 @@ class JsonSchema:
 
     @cached_property
     def needs_exact_numbers(self) -> bool:
-        """Whether rounding an event's numbers to doubles could change a verdict that producers would meet."""
+        """Whether rounding an event's numbers to doubles could change the verdict on realistic data."""
         return any(
             "multipleOf" in schema or any(_exceeds_a_double(schema.get(keyword)) for keyword in _COMPARED_NUMBERS)
             for schema in self.walk()
@@ -84,7 +84,7 @@ class JsonSchema:
 
 
 def subschemas(schema: Mapping[str, Any]) -> Iterator[tuple[str, Subschema]]:
-    """The subschemas written directly inside a linked one, each with its keyword."""
+    """Yields the direct subschemas of a linked schema, each with its keyword."""
     for keyword, held in schema.items():
         if keyword in HOLDS_ONE:
             yield keyword, held

@@ -65,7 +65,7 @@ class DbtSource:
 
 @dataclass(frozen=True)
 class Consumer:
-    """Someone who reads the events. With no `reads`, `sql` or `dbt`, it may read any field."""
+    """A reader of the events. With no `reads`, `sql` or `dbt`, it may read any field."""
 
     name: str
     owner: str | None = None
@@ -98,12 +98,12 @@ class Contract:
     version: str
     number: Version
 
-    # Everything known about the event: the source schema's shape with `declared` laid over it.
+    # Everything known about the event: the source schema's shape merged with `declared`.
     shape: Shape
-    # What the contract's own fields demand, beyond the source schema. Without one, this is `shape`.
+    # What the contract's own `fields` add to the source schema. Without a source schema, this is `shape`.
     declared: Shape | None
     schema: SourceSchema | None = None
-    # The source schema's shape before `declared` was laid over it. None where there is nothing to lay over it.
+    # The source schema's own shape. It is None if there is no source schema, or if the contract is `bare`.
     schema_shape: Shape | None = field(default=None, compare=False, repr=False)
     format: Format = Format.JSON
     framing: Framing = Framing.NONE
@@ -124,12 +124,12 @@ class Contract:
     compatibility: Compatibility = Compatibility.BACKWARD
     acknowledge: tuple[Acknowledgement, ...] = ()
 
-    # Each thing that the file states and validation cannot enforce, as a sentence.
+    # One sentence for each thing that the file states and that validation cannot enforce.
     unenforced: tuple[str, ...] = ()
     extensions: Mapping[str, object] = field(default_factory=dict)
-    # A schema file loaded by itself, which has no version number of its own.
+    # True for a schema file that was loaded by itself, and so has no version number of its own.
     bare: bool = False
-    # The whole document that a table came from, which says more than this model holds.
+    # The ODCS document that the contract came from. It says more than this model holds.
     odcs_text: str | None = field(default=None, compare=False, repr=False)
     # Why the contract cannot read its Kafka topic, although it can check files and mappings.
     topic_problem: Problem | None = field(default=None, compare=False, repr=False)

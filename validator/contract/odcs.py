@@ -1,13 +1,13 @@
-"""What the ODCS reader and writer must agree on."""
+"""The names that the ODCS reader and the ODCS exporter share."""
 
 import re
 
-# The custom property, and the quality engine, under which an ODCS document speaks our own format.
+# An ODCS document can hold keys of our own format under this custom property or quality engine.
 OWN_PROPERTY = "validator"
-# The extension key under which a field keeps its `defaultTimezone`, so that `check` sees it change.
+# A field keeps its `defaultTimezone` under this extension key, so that `check` sees it change.
 DEFAULT_TIMEZONE = "x-default-timezone"
 
-# The `logicalTypeOptions` that are constraints of ours under another name.
+# These `logicalTypeOptions` are our constraints under another name.
 OPTION_CONSTRAINTS = {
     "minimum": "minimum",
     "maximum": "maximum",
@@ -26,5 +26,5 @@ OPTION_CONSTRAINTS = {
 
 
 def answers_as_passed(query: str) -> bool:
-    """Whether a query that must be true already has the form of a `custom_sql` check."""
+    """Returns whether a query has a `passed` column, and so already has the form of a `custom_sql` check."""
     return re.search(r'\bas\s+"?passed\b', query, re.IGNORECASE) is not None

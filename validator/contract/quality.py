@@ -1,4 +1,7 @@
-"""Promises about many events together. A `column` is a dotted field path; shares and rates are fractions."""
+"""The quality checks, which apply to many events together.
+
+A `column` is a dotted field path. Shares and rates are fractions.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +17,7 @@ _DEFAULT_BUDGET = 0.01
 @dataclass(frozen=True, kw_only=True)
 class QualityCheck:
     type: ClassVar[str]
-    # As written, else made from the type and column; unique within a contract.
+    # The name is unique within a contract. The default is made from the type and the column.
     name: str
     severity: Severity = Severity.ERROR
     window: timedelta | None = None

@@ -1,9 +1,12 @@
-"""Reads a pattern into a tree. What a finite automaton cannot do is read as something that matches more."""
+"""Parses a regular expression into a tree.
+
+A construct that a finite automaton cannot express is parsed as one that matches more.
+"""
 
 import re
 from dataclasses import dataclass, field
 
-# Sorted, separate ranges of code points, each with its last.
+# Sorted, disjoint ranges of code points. Each range includes its last code point.
 Characters = tuple[tuple[int, int], ...]
 
 _LAST = 0x10FFFF
@@ -83,14 +86,14 @@ ANY_TEXT = Repeat(CharacterClass(EVERY_CHARACTER), 0, None)
 
 @dataclass(frozen=True)
 class LookAround(Concatenation):
-    """To an automaton it is an empty series, which matches anywhere."""
+    """A look-ahead or look-behind. An automaton treats it as an empty concatenation, which matches anywhere."""
 
     inside: Regex
 
 
 @dataclass(frozen=True)
 class BackReference(Repeat):
-    """To an automaton it is any text. It repeats one of `groups`."""
+    """A reference to one of `groups`. An automaton treats it as any text."""
 
     groups: tuple[Regex, ...]
 

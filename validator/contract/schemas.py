@@ -1,4 +1,4 @@
-"""The source schemas that a contract can keep. Where there is one, it governs validation."""
+"""The source schemas that a contract can have. If it has one, events must satisfy that schema."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,8 @@ from validator.contract.json_schema import JsonSchema
 
 @dataclass(frozen=True)
 class ProtobufSchema:
+    """A compiled `.proto` file, and the message in it that describes an event."""
+
     # A FileDescriptorSet with no comments or line numbers. Imports come first, so the schema's own file is the last.
     descriptors: bytes = field(repr=False)
     # The full name, such as `shop.v1.Order`.
@@ -16,7 +18,7 @@ class ProtobufSchema:
 
 @dataclass(frozen=True)
 class AvroSchema:
-    # Self-contained JSON: each named type is defined where it is first used.
+    # The schema as self-contained JSON: each named type is defined where it is first used.
     definition: Any
 
 

@@ -1,4 +1,4 @@
-"""The format-neutral description of an event. Validation, comparison and docs all derive from it."""
+"""The description of an event's fields, in any format. Validation, comparison and docs all derive from it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,9 +15,9 @@ from validator.verdict import Severity, pointer_steps
 FieldPath = tuple[str, ...]
 EACH = "[]"
 
-# An Instant for a timestamp, a date for a date, a Decimal for every kind of number.
+# A bound is an Instant for a timestamp, a date for a date, and a Decimal for every kind of number.
 Bound = Decimal | Instant | date
-# Numbers are Decimals; everything else is as an event holds it.
+# An allowed number is a Decimal. Any other allowed value is as an event holds it.
 AllowedValue = str | bool | Decimal
 
 
@@ -72,7 +72,7 @@ class Deprecation:
 
 @dataclass(frozen=True)
 class Shape:
-    """One value: the whole event, a field, the items of an array or the values of a map."""
+    """Describes one value: the whole event, a field, the items of an array or the values of a map."""
 
     type: FieldType
     # Whether its object must have the key, and whether the value may be null. In YAML an optional field is
@@ -88,7 +88,7 @@ class Shape:
     additional_fields: AdditionalFields = AdditionalFields.ALLOW
     # The items of an array, or the values of a map.
     element: "Shape | None" = None
-    # The source schema says more about this value than a shape can: a union, a condition, a recursion.
+    # True if the source schema says more than a shape can express, such as a union, a condition or a recursion.
     opaque: bool = False
 
     description: str | None = None
@@ -105,7 +105,7 @@ class Shape:
             yield EACH, self.element
 
     def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, "Shape"]]:
-        """Every shape below this one, parents first."""
+        """Yields every shape below this one with its path, parents first."""
         for step, child in self.children():
             yield (*path, step), child
             yield from child.walk((*path, step))
@@ -120,7 +120,7 @@ class Shape:
 
     @cached_property
     def paths(self) -> Mapping[str, FieldPath]:
-        """Every declared field by its dotted path. Looking up, not splitting, lets a name hold a dot."""
+        """Maps each declared field's dotted path to its steps. A name may hold a dot, so paths cannot be split."""
         return {dotted(path): path for path, _ in self.walk()}
 
     @cached_property
@@ -129,7 +129,7 @@ class Shape:
         return {}
 
     def nearest_declared(self, json_pointer: str) -> FieldPath:
-        """As much of a violation's path as the contract declares, so it holds nothing from the payload."""
+        """Returns the part of a violation's path that the contract declares, which holds nothing from the payload."""
         shape, path = self, []
         for step in pointer_steps(json_pointer):
             if step in shape.fields:

@@ -1,4 +1,4 @@
-"""Dates and times in a layout of the producer's choosing, written as for the JDK's DateTimeFormatter: dd.MM.yyyy."""
+"""Reads dates and times in a custom layout, such as dd.MM.yyyy. Layouts follow the JDK's DateTimeFormatter."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _LONGEST_LAYOUT = 100
 YEAR_OR_TIME = "yy|uu|YY|HH|hh|mm"
 _TOKEN = re.compile(r"'(?:[^']|'')*'|([A-Za-z])\1*|.", re.DOTALL)
 _CLOCK = {"d": "day", "M": "month", "H": "hour", "h": "hour12", "m": "minute", "s": "second"}
-# Each run of letters: the part that it stands for, and how that is written.
+# For each run of letters in a layout: the part of the time that it stands for, and the regex for that part.
 _PARTS = {
     **{letter: (part, "[0-9]{1,2}") for letter, part in _CLOCK.items()},
     **{letter * 2: (part, "[0-9]{2}") for letter, part in _CLOCK.items()},
@@ -41,7 +41,7 @@ _ISO_LAYOUTS = ("yyyy-MM-dd['T'HH:mm[:ss[.S]][XXX]]", "yyyy-MM-dd HH:mm[:ss[.S]]
 
 
 class TimeFormat:
-    """A part that the layout lacks is that of 1970-01-01T00:00:00Z."""
+    """A compiled layout. A part that the layout lacks is taken from 1970-01-01T00:00:00Z."""
 
     def __init__(self, layout: str) -> None:
         """Raises ValueError for text that is not a layout, or that has letters with no meaning here."""
@@ -64,7 +64,7 @@ class TimeFormat:
             return None
 
     def read_limit(self, text: str) -> Instant | None:
-        """A contract may write a limit in this layout or in ISO 8601."""
+        """Reads a constraint's bound, which a contract may write in this layout or in ISO 8601."""
         readings = (layout.read(text) for layout in (self, *map(TimeFormat, _ISO_LAYOUTS)))
         return next(filter(None, readings), None)
 
@@ -76,7 +76,7 @@ class TimeFormat:
 
 @lru_cache(maxsize=1024)
 def time_format(layout: str) -> TimeFormat | None:
-    """None for the name of any other format."""
+    """Compiles a layout. Returns None for any other text, such as the name of a format."""
     try:
         return TimeFormat(layout) if len(layout) <= _LONGEST_LAYOUT else None
     except ValueError:
@@ -105,7 +105,7 @@ def _instant(parts: dict[str, str]) -> Instant:
         if not 1 <= int(parts["hour12"]) <= 12:
             raise ValueError("no such hour")
         hour = int(parts["hour12"]) % 12 + 12 * (parts.get("half") == "PM")
-    moment = datetime(
+    when = datetime(
         int(year) + (2000 if len(year) == 2 else 0),
         int(month) if month.isdigit() else [name[:3] for name in _MONTHS].index(month[:3]) + 1,
         int(parts.get("day", 1)),
@@ -114,9 +114,9 @@ def _instant(parts: dict[str, str]) -> Instant:
         59 if second == 60 else second,
         tzinfo=UTC,
     )
-    if not _WEEKDAYS[moment.weekday()].startswith(parts.get("weekday", "")):
+    if not _WEEKDAYS[when.weekday()].startswith(parts.get("weekday", "")):
         raise ValueError("the date is another day of the week")
     zone = parts.get("zone", "Z").replace(":", "")
     offset = timedelta() if zone == "Z" else timedelta(hours=int(zone[:3]), minutes=int(zone[0] + (zone[3:] or "0")))
     seconds = (second == 60) - int(offset.total_seconds())
-    return Instant(Instant.of(moment).nanos + seconds * 10**9 + int(parts.get("fraction", "").ljust(9, "0")))
+    return Instant(Instant.of(when).nanos + seconds * 10**9 + int(parts.get("fraction", "").ljust(9, "0")))

@@ -1,4 +1,4 @@
-"""Points in time, exact to the nanosecond, and the ways that events write them."""
+"""Timestamps that are exact to the nanosecond, their encodings in events, and durations such as 90s or 7d."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
@@ -9,7 +9,7 @@ import msgspec
 
 NANOS_PER_SECOND = 10**9
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Years 1 to 9999: all that RFC 3339, CEL and Python have in common.
+# These are the years 1 to 9999, which is the range that RFC 3339, CEL and Python all support.
 FIRST_SECOND = -62_135_596_800
 LAST_SECOND = 253_402_300_799
 
@@ -41,13 +41,13 @@ NANOS_PER_UNIT = {
 
 
 class Instant(msgspec.Struct, frozen=True, order=True, gc=False):
-    """A timestamp from a format that has a type for it. `datetime` would lose the nanoseconds."""
+    """A point in time. It replaces `datetime`, which would lose the nanoseconds."""
 
     nanos: int
 
     @classmethod
-    def of(cls, moment: datetime) -> "Instant":
-        return cls((moment - EPOCH) // timedelta(microseconds=1) * 1000)
+    def of(cls, when: datetime) -> "Instant":
+        return cls((when - EPOCH) // timedelta(microseconds=1) * 1000)
 
     def in_range(self) -> bool:
         return FIRST_SECOND <= self.nanos // NANOS_PER_SECOND <= LAST_SECOND
@@ -58,14 +58,14 @@ class Instant(msgspec.Struct, frozen=True, order=True, gc=False):
     def __str__(self) -> str:
         seconds, nanos = divmod(self.nanos, NANOS_PER_SECOND)
         fraction = f".{nanos:09}".rstrip("0") if nanos else ""
-        # A zone can push a time out of the years that `datetime` has, and the calendar repeats every 400.
+        # A zone offset can push a time out of the range of `datetime`. The calendar repeats every 400 years.
         cycles, seconds = divmod(seconds, 146_097 * 86_400)
-        moment = EPOCH + timedelta(seconds=seconds)
-        return f"{moment.year + 400 * cycles:04}{moment:-%m-%dT%H:%M:%S}{fraction}Z"
+        when = EPOCH + timedelta(seconds=seconds)
+        return f"{when.year + 400 * cycles:04}{when:-%m-%dT%H:%M:%S}{fraction}Z"
 
 
 def parse_rfc3339(text: str) -> Instant | None:
-    """A leap second reads as the first second of the next minute, as in POSIX time."""
+    """Parses a timestamp, or returns None. A leap second is the first second of the next minute, as in POSIX time."""
     match = _RFC3339.fullmatch(text)
     if match is None:
         return None
@@ -81,7 +81,7 @@ def parse_rfc3339(text: str) -> Instant | None:
 
 
 def read_instant(value: object, encoding: Encoding | None) -> Instant | None:
-    """The time that a `timestamp` field holds, or None if it holds none."""
+    """Returns the time that a `timestamp` field holds, or None if it holds none."""
     if isinstance(value, Instant):
         return value
     if encoding is None or encoding not in NANOS_PER_UNIT:

@@ -7,7 +7,7 @@ _VERSION = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?(?:\.([0-9]{1,18}))?")
 
 
 class Version(NamedTuple):
-    """Ordered by its numbers, so 1.10 follows 1.9, and 1 equals 1.0.0."""
+    """A version, ordered by its numbers: 1.10 follows 1.9, and 1 equals 1.0.0."""
 
     major: int
     minor: int = 0

@@ -1,4 +1,4 @@
-"""An `.avsc` file, with the types that it takes from other files."""
+"""Reads an `.avsc` file, with the named types that it takes from other files, and derives its shape."""
 
 import json
 import os
@@ -26,7 +26,7 @@ from validator.loaders.sources import SourceFile, Sources, as_contract_error, be
 
 # Avro's own parser allows comments, so schemas in use have them.
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-# A shape is a tree, so records that share records multiply. Past these limits a record is left opaque.
+# A shape is a tree, so a record is copied wherever it is used. Past these limits a record is left opaque.
 MAX_FIELDS = 50_000
 MAX_LEVELS = 64
 _TYPES = {
@@ -49,7 +49,7 @@ class _Located(dict[str, Any]):
 
 
 def read_avro_schema(file: SourceFile) -> tuple[AvroSchema, Shape, tuple[str, ...]]:
-    """The schema, its shape, and a sentence for each thing that it states in vain.
+    """Returns the schema, its shape, and a sentence for each thing that is not enforced.
 
     A type that the file does not define is looked for in the files and folders of `refs`, then in those beside it.
     """
@@ -95,7 +95,7 @@ def _located(node: Node) -> Any:
 
 
 class _TypeFinder:
-    """Reads other files only once a name is missing, and the whole folder only as a last resort."""
+    """Finds a named type in other files. It reads them only when needed, and the whole folder only as a last resort."""
 
     def __init__(self, file: SourceFile) -> None:
         self._path = file.path
@@ -104,10 +104,10 @@ class _TypeFinder:
         self._defined_in: dict[str, dict[str, Any]] = {}
 
     def find(self, name: str) -> dict[str, Any] | None:
-        namesakes = [beside(self._path, f"{stem}.avsc") for stem in (name, name.rpartition(".")[2]) if "/" not in stem]
+        same_name = [beside(self._path, f"{stem}.avsc") for stem in (name, name.rpartition(".")[2]) if "/" not in stem]
         return (
             self._only(name, self._referenced)
-            or self._only(name, self._readable(namesakes))
+            or self._only(name, self._readable(same_name))
             or self._only(name, self._siblings)
         )
 
@@ -127,7 +127,7 @@ class _TypeFinder:
         return [file for file in self._sources.files_under(folder) if file.lower().endswith(".avsc")]
 
     def _readable(self, files: Iterable[str]) -> list[str]:
-        """A neighbour that is broken is not this schema's fault."""
+        """Leaves out the files that do not parse, because a broken neighbour is not this schema's problem."""
         readable = []
         for file in files:
             with suppress(ContractError):

@@ -1,4 +1,4 @@
-"""Loads every contract in a folder tree. What a file says identifies it, not where it lies."""
+"""Loads every contract in a folder tree. A contract is identified by its content, not by its path."""
 
 import os
 from collections import defaultdict
@@ -16,9 +16,9 @@ from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, RecordingSources, Refs, SourceFile, Sources, beside
 
-# The files of a registry, which may lie in the same repository.
+# The files of a registry have this suffix. They may be in the same repository, and are not contracts.
 REGISTRY_SUFFIX = ".registry.json"
-_NEIGHBOURS = {"policy.yaml", "policy.yml", "kustomization.yaml", "kustomization.yml"}
+_NOT_CONTRACTS = {"policy.yaml", "policy.yml", "kustomization.yaml", "kustomization.yml"}
 _YAML_SUFFIXES = (".yaml", ".yml")
 _DBT_PROJECT = "dbt_project.yml"
 
@@ -26,7 +26,7 @@ _DBT_PROJECT = "dbt_project.yml"
 def load_histories(
     path: str | os.PathLike[str], *, sources: Sources | None = None, refs: Refs | None = None, draft: str | None = None
 ) -> dict[str, History]:
-    """The contracts in a file or under a folder, by name. Raises one `ContractError` for the problems of all files."""
+    """Loads the contracts in a file or folder, by name. Raises one `ContractError` for the problems of all files."""
     path, sources = os.fspath(path), sources or DiskSources()
     problems: list[Problem] = []
     by_name: dict[str, list[Contract]] = defaultdict(list)
@@ -34,7 +34,7 @@ def load_histories(
         by_name[contract.name].append(contract)
     histories = {}
     for name, versions in sorted(by_name.items()):
-        with _noting(problems):
+        with _collecting(problems):
             histories[name] = History(versions)
     if not histories and not problems:
         problems.append(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
@@ -45,16 +45,16 @@ def load_histories(
 
 
 def readable_contracts(path: str, sources: Sources) -> tuple[list[Contract], list[Problem]]:
-    """The contracts in a file or under a folder that load, and the problems of those that do not."""
+    """Returns the contracts in a file or folder that load, and the problems of those that do not."""
     problems: list[Problem] = []
     contracts = []
-    with _noting(problems):
+    with _collecting(problems):
         contracts = _read_path(SourceFile(path, sources), problems)
     return contracts, list(dict.fromkeys(problems))
 
 
 @contextmanager
-def _noting(problems: list[Problem]) -> Iterator[None]:
+def _collecting(problems: list[Problem]) -> Iterator[None]:
     try:
         yield
     except ContractError as error:
@@ -66,11 +66,11 @@ def _read_path(file: SourceFile, problems: list[Problem]) -> list[Contract]:
 
 
 def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
-    """The contracts that load. The problems of the others are added to `problems`."""
+    """Returns the contracts that load, and adds the problems of the others to `problems`."""
     real_path = folder.sources.real_path
     paths = folder.sources.files_under(folder.path)
     dbt_projects = {path.parent for path in map(PurePath, paths) if path.name == _DBT_PROJECT}
-    # All three are by real path.
+    # All three use real paths. `parts` holds the files that a contract refers to, which are not contracts themselves.
     parts: set[str] = set()
     contracts: dict[str, list[Contract]] = {}
     failures: dict[str, list[Problem]] = {}
@@ -78,7 +78,7 @@ def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
         recording = RecordingSources(folder.sources)
         file = replace(folder, path=path, sources=recording)
         dialect = None
-        with _noting(failures.setdefault(real, [])):
+        with _collecting(failures.setdefault(real, [])):
             if real in parts or (not dbt_projects.isdisjoint(PurePath(path).parents) and _is_dbts_own(file)):
                 continue
             dialect = dialect_of(file)
@@ -94,35 +94,35 @@ def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
 
 
 def _candidates(paths: list[str], sources: Sources) -> dict[str, str]:
-    """Each file once, by its real path: `latest.yaml -> 2.yaml` is not a second version 2."""
+    """Maps real paths to the files to try, so that the link `latest.yaml -> 2.yaml` is not a second version 2."""
 
     def priority(file: PurePath) -> tuple[bool, bool]:
         is_link = PurePath(sources.real_path(str(file))) != PurePath(sources.real_path(str(file.parent)), file.name)
-        # YAML tells which of the other files, which may be large, are only parts of a contract.
+        # YAML is read first. It shows which other files are only parts of a contract, and those may be large.
         return file.suffix.lower() not in _YAML_SUFFIXES, is_link
 
     files = (file for file in map(PurePath, paths) if file.suffix.lower() in SUFFIXES)
     candidates: dict[str, str] = {}
     for file in sorted(files, key=priority):
-        if file.name.lower() not in _NEIGHBOURS and not file.name.endswith(REGISTRY_SUFFIX):
+        if file.name.lower() not in _NOT_CONTRACTS and not file.name.endswith(REGISTRY_SUFFIX):
             candidates.setdefault(sources.real_path(str(file)), str(file))
     return candidates
 
 
 def _is_sample(file: SourceFile, dialect: Dialect | None) -> bool:
-    """Stray YAML is more likely a broken contract than not. JSON is often an event, which too can have a `name`."""
+    """Recognises a sample event, which can have a `name` too. Unrecognised YAML counts as a broken contract instead."""
     if file.suffix != ".json":
         return False
     return dialect is None or (dialect is Dialect.NATIVE and not resembles_contract(file.root, keys=2))
 
 
 def _is_policy(file: SourceFile) -> bool:
-    """One that is named with `lint --policy` may have any name."""
+    """Recognises a policy by its content, because one that is passed to `lint --policy` may have any name."""
     return file.suffix in _YAML_SUFFIXES and isinstance(file.root, MapNode) and "rulesets" in file.root.entries
 
 
 def _is_dbts_own(file: SourceFile) -> bool:
-    """dbt's files have a `name` or `version` too, but no `fields` or `schema` at their top level."""
+    """Recognises dbt's files. They have a `name` or `version` too, but no top-level `fields` or `schema`."""
     if file.suffix in _YAML_SUFFIXES:
         return not isinstance(file.root, MapNode) or file.root.entries.keys().isdisjoint(("fields", "schema"))
     return file.suffix == ".json"

@@ -1,17 +1,17 @@
-"""Lays what a contract declares over the shape of its source schema."""
+"""Merges what a contract declares with the shape of its source schema."""
 
 from dataclasses import replace
 from typing import Any
 
 from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 
-_NO_DEMAND = Shape(FieldType.ANY, nullable=True)
+_UNCONSTRAINED = Shape(FieldType.ANY, nullable=True)
 _LOWER_LIMITS = {"minimum", "exclusive_minimum", "min_length", "min_items"}
 _UPPER_LIMITS = {"maximum", "exclusive_maximum", "max_length", "max_items", "precision", "scale"}
 
 
 def overlay(base: Shape | None, declared: Shape) -> Shape:
-    """All that is known of a value which must satisfy both."""
+    """Returns the shape of a value that must satisfy both shapes."""
     if base is None:
         return declared
     if declared.type is FieldType.ANY and declared.opaque:
@@ -29,7 +29,7 @@ def overlay(base: Shape | None, declared: Shape) -> Shape:
         fields={**base.fields, **{name: overlay(base.fields.get(name), own) for name, own in declared.fields.items()}},
         additional_fields=max(base.additional_fields, declared.additional_fields, key=list(AdditionalFields).index),
         element=base.element if declared.element is None else overlay(base.element, declared.element),
-        # A shape has room for one pattern, format or step; the schema's still holds.
+        # A shape holds only one pattern, format or step. If the two differ, the schema's still applies.
         opaque=base.opaque
         or any(theirs[key] != ours[key] for key in theirs.keys() & ours.keys() - _LOWER_LIMITS - _UPPER_LIMITS),
         description=declared.description or base.description,
@@ -51,21 +51,24 @@ def tighter(base: Constraints, declared: Constraints) -> Constraints:
 
 
 def beyond(base: Shape | None, declared: Shape, inherited: AdditionalFields) -> Shape:
-    """`declared` made fit to check after the schema: it repeats no type check, and knows the schema's fields."""
+    """Returns what is left to check of `declared` once the source schema has accepted a value.
+
+    The result repeats none of the schema's type checks, and counts the schema's fields as declared.
+    """
     if base is None:
         return declared
     if declared.type is FieldType.ANY and not declared.opaque and inherited is not AdditionalFields.ALLOW:
         declared = _as_container(declared, base, inherited)
     if declared.type is FieldType.OBJECT:
         inherited = declared.additional_fields
-        unlisted = dict.fromkeys(base.fields if inherited is not AdditionalFields.ALLOW else (), _NO_DEMAND)
+        unlisted = dict.fromkeys(base.fields if inherited is not AdditionalFields.ALLOW else (), _UNCONSTRAINED)
         fields = {**unlisted, **declared.fields}
         return replace(declared, fields={n: beyond(base.fields.get(n), own, inherited) for n, own in fields.items()})
     if declared.element is not None:
         return replace(declared, element=beyond(base.element, declared.element, inherited))
-    has_demands = declared.allowed_values is not None or declared.constraints.stated()
-    # Demands on other types judge the value as read, such as the time that a text holds, and so need the type.
-    if declared.type is base.type and (not has_demands or base.type in (FieldType.STRING, FieldType.UUID)):
+    has_constraints = declared.allowed_values is not None or declared.constraints.stated()
+    # Constraints on other types apply to the parsed value, such as the time in a text, so they need the type.
+    if declared.type is base.type and (not has_constraints or base.type in (FieldType.STRING, FieldType.UUID)):
         return replace(declared, type=FieldType.ANY, encoding=None)
     return declared
 
@@ -74,15 +77,15 @@ def _as_container(declared: Shape, base: Shape, additional_fields: AdditionalFie
     if base.type is FieldType.OBJECT and base.fields:
         return replace(declared, type=base.type, additional_fields=additional_fields)
     if base.element is not None:
-        return replace(declared, type=base.type, element=_NO_DEMAND)
+        return replace(declared, type=base.type, element=_UNCONSTRAINED)
     return declared
 
 
 def with_required(shape: Shape, path: FieldPath) -> Shape:
-    """`shape` with the field at `path`, and each object on the way to it, present and not null."""
+    """Returns `shape` with the field at `path`, and each object on the way to it, required and not nullable."""
     if not path or path[0] == EACH:
         return shape
-    child = shape.fields.get(path[0], _NO_DEMAND)
+    child = shape.fields.get(path[0], _UNCONSTRAINED)
     if len(path) > 1 and child.type is FieldType.ANY:
         child = replace(child, type=FieldType.OBJECT)
     child = replace(with_required(child, path[1:]), required=True, nullable=False)

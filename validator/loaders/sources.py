@@ -1,4 +1,4 @@
-"""Where loaders get their files, so that the same loaders can read a disk, a git ref or a stored bundle."""
+"""Gives the loaders their files, so that the same loaders can read a disk, a git commit or a registry entry."""
 
 import os
 import re
@@ -15,19 +15,19 @@ from validator.files.documents.nodes import Node
 from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, DocumentError, decode_text
 
-# Where to find, locally, what a schema refers to by name or address.
+# Maps each name or address that a schema refers to onto a local file or folder.
 Refs = Mapping[str, str | PathLike[str]]
 _WITH_FRAGMENT = re.compile(r"(.+\.(?:proto|ya?ml))#([^/]+)", re.IGNORECASE)
 
 
 class UnreadableFile(ContractError):
-    """A file is missing or cannot be opened, which is best reported at the line that names it."""
+    """A file is missing or cannot be opened. Callers report it at the line that names the file."""
 
 
 class Sources(ABC):
-    """Files by path. Every failure is a `ContractError`."""
+    """A set of files, read by path. Every failure is a `ContractError`."""
 
-    # True for a registry entry or a commit. Their files can no longer be corrected, so a misspelling is only listed.
+    # True for a registry entry or a commit. Their files cannot be corrected, so a typo is listed and not refused.
     is_history = False
 
     @abstractmethod
@@ -38,10 +38,10 @@ class Sources(ABC):
 
     @abstractmethod
     def files_under(self, folder: str) -> list[str]:
-        """The paths of all files at any depth, in order, leaving out hidden files and folders."""
+        """Returns the sorted paths of the files at any depth, without hidden files and folders."""
 
     def real_path(self, path: str) -> str:
-        """The same for all paths that lead to one file."""
+        """Returns the same path for all paths that lead to one file."""
         return os.path.normpath(path)
 
     def read_text(self, path: str) -> str:
@@ -62,7 +62,7 @@ def as_contract_error() -> Iterator[None]:
 
 
 def beside(file: str, reference: str) -> str:
-    """The path that `reference` means when `file` says it. Worked out from the text alone, as git would."""
+    """Resolves a path that `file` holds against that file's folder. Like git, it does not follow links."""
     return os.path.normpath(PurePath(file).parent / reference.replace("\\", "/"))
 
 
@@ -73,7 +73,7 @@ class DiskSources(Sources):
                 # One byte more than the limit is enough to refuse the file.
                 return file.read(MAX_FILE_BYTES + 1)
         except FileNotFoundError:
-            raise _unreadable(path, "there is no such file", _near_miss(Path(path))) from None
+            raise _unreadable(path, "there is no such file", _close_match(Path(path))) from None
         except IsADirectoryError:
             raise _unreadable(path, "this is a folder", "Name one file in it.") from None
         except (OSError, ValueError) as error:
@@ -114,7 +114,7 @@ class MemorySources(Sources):
 
 
 class RecordingSources(Sources):
-    """Keeps each file that is read through it: after a load, `files` is all that the contract needs."""
+    """Keeps a copy of each file that is read. After a load, `files` holds all that the contract needs."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources, self.is_history = sources, sources.is_history
@@ -152,7 +152,7 @@ def is_hidden(name: str) -> bool:
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
-    """Follows links, but enters each folder once."""
+    """Yields the files under a folder. It follows links, but enters each folder only once."""
     seen.add(os.path.realpath(folder))
     for path in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path.name)):
         if is_hidden(path.name) or os.path.realpath(path) in seen:
@@ -160,11 +160,11 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
         if path.is_dir():
             yield from _walk(path, seen)
         elif path.is_file() or not path.exists():
-            # A link to nothing is given too, so that reading it reports the loss.
+            # A broken link is included, so that reading it reports the missing file.
             yield path
 
 
-def _near_miss(path: Path) -> str:
+def _close_match(path: Path) -> str:
     try:
         hint = suggest(path.name, (neighbour.name for neighbour in path.parent.iterdir() if neighbour != path))
     except OSError:
@@ -183,12 +183,14 @@ def _unreadable(path: str, message: str, hint: str) -> UnreadableFile:
 
 @dataclass(frozen=True)
 class SourceFile:
+    """One file to load, with all that a loader needs to follow its references."""
+
     path: str
     sources: Sources
     refs: Refs | None = None
     # The JSON Schema draft to assume for a schema that names none.
     draft: str | None = None
-    # The part of the file that is meant, which a path gives as in `orders.proto#shop.Order`.
+    # The part of the file to load, which a path gives as in `orders.proto#shop.Order`.
     fragment: str | None = None
 
     def __post_init__(self) -> None:

@@ -79,7 +79,7 @@ def test_nodes_keep_their_line_and_their_text(text):
     ],
     ids=lambda value: ascii(value[:24]),
 )
-def test_a_fault_gets_its_line_and_a_remedy(file, text, message):
+def test_a_fault_gets_its_line_and_a_hint(file, text, message):
     with pytest.raises(DocumentError, match=message):
         parse_nodes(text, file)
 

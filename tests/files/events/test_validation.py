@@ -29,7 +29,7 @@ def workspace(tmp_path, monkeypatch):
     Path("ids.yaml").write_text("1: order.avsc")
 
 
-def judged(body, content, **options):
+def validated(body, content, **options):
     Path("contract.yaml").write_text(f"name: orders\nversion: 1\n{body}\n{FIELDS}")
     Path("events").write_bytes(content)
     report = validate_file("contract.yaml", "events", **options)
@@ -41,23 +41,23 @@ def judged(body, content, **options):
 def test_json_stands_for_the_events_of_any_format(body, envelope, wrap):
     events = [wrap(it) if wrap else change("c", it) for it in ({"qty": 1}, {"qty": 0})]
     lines = "\n".join(map(json.dumps, events)).encode()
-    assert judged(f"{body}\nenvelope: {envelope}", lines) == (1, [("range", "qty")])
+    assert validated(f"{body}\nenvelope: {envelope}", lines) == (1, [("range", "qty")])
 
 
 def test_structured_cloud_events():
     lines = "\n".join(json.dumps(CLOUD_EVENT | {"data": {"qty": qty}}) for qty in (1, 0)).encode()
-    assert judged("envelope: cloudevents", lines) == (1, [("range", "qty")])
+    assert validated("envelope: cloudevents", lines) == (1, [("range", "qty")])
 
 
 @pytest.mark.parametrize("body", ["", "schema: order.avsc\nframing: confluent"])
 def test_a_container_of_debezium_changes(body):
     changes = [change("c", {"qty": 1}), change("d", before={"qty": 0}), change("u", {"qty": 0})]
-    assert judged(f"{body}\nenvelope: debezium", container(change_schema(ORDER), changes)) == (2, [("range", "qty")])
+    assert validated(f"{body}\nenvelope: debezium", container(change_schema(ORDER), changes)) == (2, [("range", "qty")])
 
 
 def test_a_container_cannot_meet_a_protobuf_schema():
     with pytest.raises(UsageError, match="has a Protobuf schema"):
-        judged("schema: order.proto", container(ORDER, [{"qty": 1}]))
+        validated("schema: order.proto", container(ORDER, [{"qty": 1}]))
 
 
 @pytest.mark.parametrize(
@@ -72,22 +72,22 @@ def test_a_container_cannot_meet_a_protobuf_schema():
         ("", b'\xef\xbb\xbf{"qty": 1}', [("malformed", "")]),
     ],
 )
-def test_a_raw_record_is_judged_and_kept_byte_for_byte(body, value, expected):
+def test_a_raw_record_is_validated_and_kept_byte_for_byte(body, value, expected):
     options = {"is_raw": True, "registry_flags": {"schema_map": "ids.yaml"}, "valid_path": "valid"}
-    assert judged(body, value, **options) == (not expected, expected)
+    assert validated(body, value, **options) == (not expected, expected)
     assert Path("valid").read_bytes() == (b"" if expected else value)
 
 
 def test_a_raw_record_past_the_limit_is_kept_whole(monkeypatch):
     monkeypatch.setattr(window, "MAX_RECORD_BYTES", 1000)
     value = bytes(range(256)) * 1000
-    assert judged("", value, is_raw=True, quarantine_path="bad") == (0, [("too_large", "")])
+    assert validated("", value, is_raw=True, quarantine_path="bad") == (0, [("too_large", "")])
     assert b64decode(json.loads(Path("bad").read_text())["value_base64"]) == value
 
 
 def test_the_command_asks_a_registry_with_the_variables_of_run():
     with pytest.raises(ContractError, match="Give --schema-registry URL"):
-        judged(FRAMED, frame(1, to_avro(ORDER, {"qty": 1})), is_raw=True)
+        validated(FRAMED, frame(1, to_avro(ORDER, {"qty": 1})), is_raw=True)
     with SchemaRegistryServer() as registry:
         registry.add(ORDER)
         arguments = ["validate", "contract.yaml", "events", "--raw", "--schema-registry", registry.url]
@@ -98,13 +98,13 @@ def test_the_command_asks_a_registry_with_the_variables_of_run():
 
 
 @pytest.mark.parametrize(
-    ("options", "said"),
+    ("options", "message"),
     [
         ({}, "add --raw"),
         ({"registry_flags": {"schema_map": "ids.yaml"}}, "add --raw"),
         ({"is_raw": True, "registry_flags": {"schema_registry": "host:8081"}}, "--schema-registry.*http://HOST:PORT"),
     ],
 )
-def test_wrong_usage_gets_its_remedy(options, said):
-    with pytest.raises(UsageError, match=said):
-        judged(FRAMED, frame(1, b"\x02"), **options)
+def test_wrong_usage_gets_its_hint(options, message):
+    with pytest.raises(UsageError, match=message):
+        validated(FRAMED, frame(1, b"\x02"), **options)

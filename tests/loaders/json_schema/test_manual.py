@@ -9,7 +9,7 @@ from validator import Validator, load_contract
 PAGE = (ROOT / "docs/json-schema.md").read_text()
 
 
-def test_the_examples_load_as_one_contract_and_judge_as_described(tmp_path):
+def test_the_examples_load_as_one_contract_and_validate_as_described(tmp_path):
     (tmp_path / "payment.json").write_text(re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)[0])
     (tmp_path / "1.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)))
     validate = Validator(load_contract(tmp_path / "1.yaml")).validate

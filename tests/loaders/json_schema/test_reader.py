@@ -1,4 +1,4 @@
-"""Loading a JSON Schema: its draft, its references, what it states in vain, and its mistakes."""
+"""Loading a JSON Schema: its draft, its references, what is not enforced, and its mistakes."""
 
 import json
 import socket
@@ -153,10 +153,10 @@ def test_a_mistake_is_refused(keywords, complaint):
 
 
 def test_mistakes_come_all_at_once_each_with_its_line():
-    with pytest.raises(ContractError) as refusal:
+    with pytest.raises(ContractError) as raised:
         schema_contract("type: object\nproperties:\n  a: {type: int}\n  b: {required: true}\n  c: {pattern: '('}")
-    assert [problem.place.line for problem in refusal.value.problems] == [3, 4, 5]
-    assert refusal.value.problems[0].hint == "Did you mean 'integer'?"
+    assert [problem.place.line for problem in raised.value.problems] == [3, 4, 5]
+    assert raised.value.problems[0].hint == "Did you mean 'integer'?"
 
 
 def test_references_that_double_at_each_step_are_refused_or_cut_short():

@@ -132,9 +132,9 @@ BAD_KEYS = {
 
 
 def problems_of(body):
-    with pytest.raises(ContractError) as refusal:
+    with pytest.raises(ContractError) as raised:
         contract_from(body)
-    return refusal.value.problems
+    return raised.value.problems
 
 
 @pytest.mark.parametrize(
@@ -195,6 +195,6 @@ def test_what_refers_to_a_broken_field_is_not_blamed(broken):
 )
 def test_a_file_that_lacks_the_basics(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
-    with pytest.raises(ContractError, match=re.escape(message)) as refusal:
+    with pytest.raises(ContractError, match=re.escape(message)) as raised:
         load_contract(tmp_path / "c.yaml")
-    assert len(refusal.value.problems) == 1
+    assert len(raised.value.problems) == 1

@@ -59,7 +59,7 @@ def test_a_mistake_is_refused_at_its_line(text, path, message):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         (document("{name: a, descripton: b}"), "'descripton' is ignored. Did you mean 'description'?"),
         (document("{name: a, steward: b}"), "the unknown key 'steward' is ignored"),
@@ -83,10 +83,10 @@ def test_a_mistake_is_refused_at_its_line(text, path, message):
         (document(ID, api="3.3.0"), "ODCS v3.3.0 is read as 3.2"),
     ],
 )
-def test_what_cannot_be_enforced_is_listed(text, said):
+def test_what_cannot_be_enforced_is_listed(text, message):
     (sentence,) = loaded(text).unenforced
     assert re.match(r"c\.yaml:\d+: ", sentence)
-    assert said in sentence
+    assert message in sentence
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_the_manuals_example_does_what_it_says(tmp_path):
     assert ([check.type for check in contract.quality], contract.unenforced) == (["freshness"], ())
 
 
-def test_a_misspelt_kind_is_still_odcs():
+def test_a_misspelled_kind_is_still_odcs():
     assert loaded(document(ID).replace("DataContract", "DataContrat")) == loaded(document(ID))
 
 
@@ -125,7 +125,7 @@ def with_options(options):
     return document(f"{{name: a, logicalType: string, logicalTypeOptions: {{{options}}}}}")
 
 
-MISSPELT = {
+TYPOS = {
     "mustBeGreaterThan": document(ID, "quality: [{metric: rowCount, mustBeGreaterThen: 1}]"),
     "mustBeLessOrEqualTo": document(ID, "quality: [{metric: rowCount, mustBeLessThanOrEqualTo: 1}]"),
     "maxLength": with_options("maxLenght: 2"),
@@ -145,13 +145,13 @@ MISSPELT = {
 }
 
 
-@pytest.mark.parametrize("meant", MISSPELT)
+@pytest.mark.parametrize("meant", TYPOS)
 def test_a_misspelling_that_would_drop_a_check_is_refused(meant):
     with pytest.raises(ContractError, match=rf"c\.yaml:\d+: .*Did you mean '{meant}'"):
-        loaded(MISSPELT[meant])
+        loaded(TYPOS[meant])
 
 
 def test_a_misspelling_that_can_no_longer_be_corrected_is_listed():
-    stored = MemorySources({"all/c.yaml": MISSPELT["maxLength"].encode()}, is_history=True)
+    stored = MemorySources({"all/c.yaml": TYPOS["maxLength"].encode()}, is_history=True)
     (sentence,) = load_histories("all", sources=stored)["orders"].newest.unenforced
     assert "Did you mean 'maxLength'?" in sentence

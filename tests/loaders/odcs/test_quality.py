@@ -91,14 +91,14 @@ def test_any_other_limit_becomes_sql_that_measures_the_same(where, rule, observe
         ("metric: invalidValues, mustBe: 0, arguments: {pattern: ^x}", "y", "pattern", False),
     ],
 )
-def test_a_rule_that_tolerates_nothing_judges_each_event(rule, value, code, valid):
+def test_a_rule_that_tolerates_nothing_is_checked_on_each_event(rule, value, code, valid):
     validator = Validator(with_rule("b", rule))
     verdict = validator.validate({"b": value})
     assert (faults(verdict), verdict.valid) == ([(code, "/b")], valid)
     assert faults(validator.validate({"b": "x"})) == []
 
 
-def test_a_warning_does_not_soften_the_other_demands_of_its_property():
+def test_a_warning_does_not_soften_the_other_constraints_of_its_property():
     rule = "{metric: invalidValues, mustBe: 0, severity: warning, arguments: {validValues: [x]}}"
     contract = loaded(document(f"{{name: b, logicalType: string, required: true, quality: [{rule}]}}"))
     assert not Validator(contract).validate({}).valid

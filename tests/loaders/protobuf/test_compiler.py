@@ -37,13 +37,13 @@ def test_indexes_pick_a_message(indexes, name):
     assert (picked and picked.message) == name
 
 
-def test_a_map_that_a_registry_spelt_out_is_a_map():
+def test_a_map_that_a_registry_wrote_out_is_a_map():
     text = proto3("repeated AEntry a = 1; message AEntry { option map_entry = true; string key = 1; bool value = 2; }")
     assert [str(field) for field in root_of(compile_schema(text, {})).fields] == ["map<string, bool>"]
 
 
 @pytest.mark.parametrize(
-    ("source", "references", "said"),
+    ("source", "references", "message"),
     [
         (ORDER, {}, "'common/money.proto' was not found"),
         ("not a schema", {}, "Expected top-level statement"),
@@ -56,8 +56,8 @@ def test_a_map_that_a_registry_spelt_out_is_a_map():
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_bad_schema_is_refused_with_its_cause(source, references, said):
-    with pytest.raises(ContractError, match=said):
+def test_a_bad_schema_is_refused_with_its_cause(source, references, message):
+    with pytest.raises(ContractError, match=message):
         compile_schema(source, references)
 
 

@@ -17,7 +17,7 @@ def load(files, path="order.proto", refs=None):
     return read_contract(SourceFile(path, MemorySources(held), refs))
 
 
-def refusal(files, path="order.proto"):
+def raised(files, path="order.proto"):
     with pytest.raises(ContractError) as caught:
         load(files, path)
     return str(caught.value)
@@ -144,8 +144,8 @@ def test_the_message_is_named_or_inferred(path, message, is_guess):
         ({"1.yaml": "name: a\nversion: 1\nschema: a.proto#A"}, "1.yaml", "1.yaml:3: "),
     ],
 )
-def test_a_mistake_gets_its_file_line_and_remedy(files, path, expected):
-    text = refusal(files, path)
+def test_a_mistake_gets_its_file_line_and_hint(files, path, expected):
+    text = raised(files, path)
     assert text.startswith(expected)
     assert "\n" not in text
 

@@ -1,1 +1,1 @@
-"""Text and YAML as people save them, read with the place of every value."""
+"""Parses YAML and JSON into nodes that keep their line numbers. Start at `parse_nodes` in parsing.py."""

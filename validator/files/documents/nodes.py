@@ -27,7 +27,7 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 class ScalarNode:
     place: Place
     text: str
-    # Written without quotes, so it may stand for a number, a boolean or null.
+    # True if the text has no quotes, and so may stand for a number, a boolean or null.
     plain: bool
 
     @property
@@ -52,7 +52,7 @@ class ListNode:
 
 @dataclass(slots=True)
 class MapNode:
-    """Keys are their text as written, in the order written."""
+    """A mapping. Its keys are text, as written and in the order written."""
 
     place: Place
     entries: dict[str, "Node"] = field(default_factory=dict)
@@ -67,7 +67,7 @@ def is_null(node: Node) -> bool:
 
 
 def to_data(node: Node) -> Any:
-    """Plain dicts, lists and scalars, as `json.loads` would give."""
+    """Converts a node to plain dicts, lists and scalars, as `json.loads` would return them."""
     if isinstance(node, MapNode):
         return {key: to_data(value) for key, value in node.entries.items()}
     if isinstance(node, ListNode):

@@ -1,4 +1,8 @@
-"""Reads a YAML 1.2 or JSON document as nodes. Every fault is a `DocumentError`."""
+"""Parses a YAML 1.2 or JSON document into nodes. Every failure is a `DocumentError` that says what to do.
+
+JSON has a parser of its own, for speed and for errors in JSON's terms. No message quotes a value, because it may be a
+secret.
+"""
 
 import json
 import re
@@ -19,7 +23,7 @@ MAX_YAML_CHARACTERS = 4 * 2**20
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "timestamp", "binary"))}
 _OTHER_TAGS = {None, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq", "merge"))}
-# What the faulty line looks like, which says more than the parser can.
+# These causes are recognised from the faulty line itself, which says more than the parser's error does.
 _LINE_CAUSES = (
     (r"^ *\t", "the line is indented with a tab, which YAML forbids", "Indent with spaces."),
     (r"^[ -]*\xa0|:\xa0", "the line has no-break spaces", "Replace them with ordinary spaces."),
@@ -27,7 +31,7 @@ _LINE_CAUSES = (
     (r"^```", "the line is a Markdown code fence", "Remove it."),
     (r"\S *\t+ *\S", "the line has a tab inside it", "Use a space, or put the value in quotes."),
 )
-# Words of the parser's complaint.
+# These causes are recognised from words in the parser's error.
 _PARSER_CAUSES = (
     ("escape", "a backslash in double quotes starts no known escape", "Use single quotes, which keep backslashes."),
     ("quoted scalar", "a quote is never closed", "Close it."),
@@ -40,7 +44,7 @@ _PARSER_CAUSES = (
 
 
 def parse_nodes(text: str, file: str) -> Node:
-    """A tree that knows each value's line and text. An empty YAML file gives a null scalar."""
+    """Parses a document as JSON or YAML. An empty YAML file gives a null scalar."""
     named_json = file.lower().endswith(_JSON_SUFFIXES)
     if named_json or text.lstrip().startswith(("{", "[")):
         try:
@@ -52,7 +56,7 @@ def parse_nodes(text: str, file: str) -> Node:
 
 
 class NotJson(DocumentError):
-    """The syntax is not JSON's, though it may be YAML's."""
+    """The text is not valid JSON, although it may be valid YAML."""
 
 
 def json_nodes(text: str, file: str) -> Node:
@@ -70,14 +74,16 @@ def _check_syntax(text: str, file: str) -> None:
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         message = f"this is not valid JSON at column {error.colno}: {cause}"
-        raise NotJson(*document_error(Place(file, error.lineno), message, _remedy(text, error.pos)).problems) from None
+        raise NotJson(
+            *document_error(Place(file, error.lineno), message, _json_hint(text, error.pos)).problems
+        ) from None
     except RecursionError:
         raise too_deep(Place(file)) from None
     except ValueError:
         raise document_error(Place(file), "a number has thousands of digits", "Write a smaller number.") from None
 
 
-def _remedy(text: str, position: int) -> str:
+def _json_hint(text: str, position: int) -> str:
     found = text[position : position + 1]
     if not found:
         return "The file ends too early: check that it is complete."
@@ -91,7 +97,7 @@ def _remedy(text: str, position: int) -> str:
 
 
 def _build(text: str, file: str) -> Node:
-    """The text is known to be JSON, so commas and colons tell nothing."""
+    """Builds the nodes of valid JSON. Commas and colons can be skipped, because the syntax is already checked."""
     tree = TreeBuilder()
     line = 1
     place = Place(file, line)
@@ -112,7 +118,7 @@ def _build(text: str, file: str) -> Node:
 
 
 class _TabScanner(Scanner):
-    """YAML allows a tab between tokens and on a blank line. The library refuses it there too."""
+    """Accepts a tab between tokens and on a blank line. YAML allows that, and ruamel.yaml does not."""
 
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()
@@ -147,7 +153,7 @@ def yaml_nodes(text: str, file: str) -> Node:
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except (ValueError, OverflowError, AssertionError):
-        # The library's way to refuse an escape beyond Unicode, or a %YAML version that it does not know.
+        # The library raises these for an escape beyond Unicode, or for a %YAML version that it does not know.
         raise document_error(
             place, "an escape or %YAML directive here or just below is not valid", "Correct it."
         ) from None
@@ -173,17 +179,17 @@ def _add(tree: TreeBuilder, event: events.Event, place: Place) -> None:
 
 def _syntax_error(error: MarkedYAMLError, text: str, file: str) -> DocumentError:
     lines = text.split("\n")
-    complaint = f"{error.context} {error.problem}"
-    # What is left open is noticed far below the line that needs mending.
-    left_open = re.search("quoted scalar|simple key|flow (seq|map)", complaint)
+    reason = f"{error.context} {error.problem}"
+    # The parser notices an unclosed quote or bracket far below the line that needs the fix.
+    left_open = re.search("quoted scalar|simple key|flow (seq|map)", reason)
     mark = error.context_mark if left_open else error.problem_mark
     index = min(mark.line, len(lines) - 1) if mark else 0
-    # A no-break space after a colon makes one text of that line and the next, which is where the parser stops.
+    # A no-break space after a colon joins that line to the next, so the parser stops one line late.
     if index and ":\xa0" in lines[index - 1]:
         index -= 1
     causes = (
         *(cause for pattern, *cause in _LINE_CAUSES if re.search(pattern, lines[index][:1000])),
-        *(cause for words, *cause in _PARSER_CAUSES if words in complaint),
+        *(cause for words, *cause in _PARSER_CAUSES if words in reason),
         ["this is not valid YAML", "Check the indentation, and quote text that starts with punctuation."],
     )
     return document_error(Place(file, index + 1), *causes[0])

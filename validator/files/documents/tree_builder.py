@@ -1,4 +1,4 @@
-"""Assembles nodes from a parser's events, without recursion, and holds the rules that YAML and JSON share."""
+"""Builds nodes from a parser's events, without recursion. It enforces the limits that YAML and JSON share."""
 
 from dataclasses import dataclass
 
@@ -14,10 +14,10 @@ _MERGE_KEY = "<<"
 class _Subtree:
     node: Node
     anchor: str | None
-    # As they would be with every alias written out.
+    # Size and height are counted as if every alias were expanded.
     size: int = 1
     height: int = 0
-    # Only for a mapping that is still open.
+    # While a mapping is open, these hold the key that awaits its value and the mappings merged in with `<<`.
     key: ScalarNode | None = None
     merged: tuple[MapNode, ...] = ()
 
@@ -63,7 +63,7 @@ class TreeBuilder:
         self._attach(_Subtree(target.node, None, target.size, target.height))
 
     def finish(self, file: str) -> Node:
-        """The tree; a null for a file with nothing in it."""
+        """Returns the tree, or a null if the file holds nothing."""
         if self._problems:
             raise DocumentError(*self._problems)
         return self._root or ScalarNode(Place(file, 1), "", plain=True)
@@ -90,7 +90,7 @@ class TreeBuilder:
                 self._put(parent.node, key, node)
 
     def _set_root(self, node: Node) -> None:
-        # A stray `---` leaves an empty document, which says nothing.
+        # A stray `---` leaves an empty document, which is ignored.
         if isinstance(node, ScalarNode) and node.plain and not node.text:
             return
         if self._root is not None:
@@ -128,7 +128,7 @@ def _merged_mappings(node: Node, place: Place) -> tuple[MapNode, ...]:
 
 
 def _with_whole_characters(node: ScalarNode) -> str:
-    """Joins escaped surrogate pairs. Half a pair could be written to no header, log or report."""
+    """Joins escaped surrogate pairs. Half a pair is refused, because no header, log or report could encode it."""
     try:
         return node.text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:

@@ -1,4 +1,8 @@
-"""Avro's container files. Each record keeps its own bytes, and damage costs no more than the block that holds it."""
+"""Reads and writes Avro object container files. Each record keeps its own bytes, and damage costs one block.
+
+fastavro's reader is not used: it decompresses without a limit, stops at the first damaged block, and ignores the
+checksums of snappy blocks.
+"""
 
 import bz2
 import json
@@ -24,8 +28,8 @@ from validator.verdict import Violation
 
 MAX_BLOCK_BYTES = 128 * 2**20
 
-# Gives None for a block that is damaged or past the limit.
-Expander = Callable[[bytes], bytes | None]
+# A decompressor returns None for a block that is damaged or larger than the limit.
+_Decompressor = Callable[[bytes], bytes | None]
 
 
 MAGIC = b"Obj\x01"
@@ -48,8 +52,8 @@ def read_container(window: Window, name: str) -> EventFile:
         detail = f" ({error})" if isinstance(error, InvalidSchema) else ""
         message = f"the file starts as an Avro container, but {cause}{detail}"
         raise UsageError(Problem(Place(name), message, "Write or copy the file again.")) from None
-    expand = expander(header.metadata.get("avro.codec", b"null").decode(errors="replace"), name)
-    return EventFile(name, _records(window, header.sync_marker, expand, decoder), header)
+    decompress = _decompressor(header.metadata.get("avro.codec", b"null").decode(errors="replace"), name)
+    return EventFile(name, _records(window, header.sync_marker, decompress, decoder), header)
 
 
 def _read_header(window: Window) -> ContainerHeader:
@@ -69,11 +73,13 @@ def _read_header(window: Window) -> ContainerHeader:
     return ContainerHeader(AvroSchema(json.loads(metadata["avro.schema"])), metadata, window.take(_SYNC_BYTES))
 
 
-def _records(window: Window, sync_marker: bytes, expand: Expander, decoder: AvroDecoder) -> Iterator[FileRecord]:
+def _records(
+    window: Window, sync_marker: bytes, decompress: _Decompressor, decoder: AvroDecoder
+) -> Iterator[FileRecord]:
     number = 1
     while window.fill(1):
         count, start, end = _block_bounds(window, sync_marker) or (1, 0, 0)
-        data = expand(bytes(window.data[start:end])) if end else None
+        data = decompress(bytes(window.data[start:end])) if end else None
         if data is None or count > len(data) + FREE_VALUES:
             yield from window.record(end or window.find(sync_marker), number, _BAD_BLOCK)
         else:
@@ -84,7 +90,7 @@ def _records(window: Window, sync_marker: bytes, expand: Expander, decoder: Avro
 
 
 def _block_bounds(window: Window, sync_marker: bytes) -> tuple[int, int, int] | None:
-    """The next block's count of records, and where its data starts and ends."""
+    """Returns the next block's record count and the bounds of its data, or None if the block is damaged."""
     window.fill(_LONGEST_BLOCK_HEAD)
     head = bytes(window.data[:_LONGEST_BLOCK_HEAD])
     with suppress(Malformed, IndexError):
@@ -101,7 +107,7 @@ def _split(data: bytes, numbers: range, decoder: AvroDecoder) -> Iterator[FileRe
         try:
             end = decoder.end_of(data, at)
         except DecodeError as error:
-            # Nothing marks where the next record starts.
+            # Avro does not delimit records, so the rest of the block cannot be split.
             others = numbers.stop - number - 1
             rest = f"; the {others:,} after it in its block cannot be told apart, and are kept with it"
             yield FileRecord(data[at:], number, Violation(error.violation.code, "", f"{error}{rest if others else ''}"))
@@ -140,11 +146,11 @@ def _sized(data: bytes) -> bytes:
     return write_long(len(data)) + data
 
 
-def expander(codec: str, file: str) -> Expander:
-    if codec not in _EXPANDERS:
+def _decompressor(codec: str, file: str) -> _Decompressor:
+    if codec not in _DECOMPRESSORS:
         message = f"the Avro container is compressed with '{codec[:40]}', which is not one of Avro's codecs"
-        raise UsageError(Problem(Place(file), message, f"Write it with one of: {', '.join(_EXPANDERS)}."))
-    return _EXPANDERS[codec]
+        raise UsageError(Problem(Place(file), message, f"Write it with one of: {', '.join(_DECOMPRESSORS)}."))
+    return _DECOMPRESSORS[codec]
 
 
 def _streamed(start: Callable[[], Any], block: bytes) -> bytes | None:
@@ -173,7 +179,7 @@ def _zstandard(block: bytes) -> bytes | None:
     return None
 
 
-_EXPANDERS: dict[str, Expander] = {
+_DECOMPRESSORS: dict[str, _Decompressor] = {
     "null": bytes,
     "deflate": partial(_streamed, partial(zlib.decompressobj, -zlib.MAX_WBITS)),
     "snappy": _snappy,

@@ -1,8 +1,4 @@
-"""JSON laid out freely: the items of an array, or objects that span lines, found by counting brackets.
-
-A value that never closes would swallow those after it. So once a value is known to be broken, it ends where another
-object starts a line at the same indentation. Valid JSON is never cut there.
-"""
+"""Splits JSON into records without parsing it, so that a malformed record does not affect the others."""
 
 import re
 from collections.abc import Iterator
@@ -23,8 +19,9 @@ _UNCLOSED = malformed("expected the array to end with ']', found the end of the 
 
 
 def json_lines(window: Window) -> Iterator[FileRecord]:
+    """Yields each line that is not blank as a record, whatever it holds."""
     while window.fill(1):
-        # A line that runs past the window may be of any size; the whole lines after it are cut in one go.
+        # The first line may run past the window, and be of any size. The complete lines after it are split at once.
         end = window.find(b"\n")
         while end and window.data[end - 1] == ord("\r"):
             end -= 1
@@ -40,6 +37,11 @@ def json_lines(window: Window) -> Iterator[FileRecord]:
 
 
 def json_values(window: Window) -> Iterator[FileRecord]:
+    """Yields the items of an array, or objects that span lines. It finds their ends by counting brackets.
+
+    A value that never closes would swallow those after it. So once a value is known to be broken, it ends where another
+    object starts a line at the same indentation. Valid JSON is never cut there.
+    """
     in_array = False
     while (margin := _skip_gap(window)) is not None:
         first = window.data[0]
@@ -50,14 +52,14 @@ def json_values(window: Window) -> Iterator[FileRecord]:
         scan = _Scan(window)
         end = scan.collection(margin) if first in _CLOSERS else scan.scalar(_TO_ITEM_END if in_array else _TO_LINE_END)
         yield from window.record(end)
-        # One cut is one fault, though it leaves both the item and the array open.
+        # A truncated file is reported once, although it leaves both the item and the array open.
         in_array = in_array and not scan.ran_out
     if in_array:
         yield FileRecord(b"", window.line, _UNCLOSED)
 
 
 def _skip_gap(window: Window) -> bytes | None:
-    """Gives the line break and indentation before the next value, or None if there is no value left."""
+    """Skips to the next value, and returns the line break and indentation before it. Returns None at the end."""
     gap = b""
     while window.fill(1):
         gap = gap[-256:] + window.take(_end(_BETWEEN_VALUES, window.data, 0))
@@ -121,7 +123,7 @@ class _Scan:
         return self._data[at] in (b"[," if closer == _CLOSING_BRACKET else b":")
 
     def _advance(self, pattern: re.Pattern[bytes]) -> int | None:
-        """The first byte that the pattern does not pass, or None if there is none to be had."""
+        """Skips what the pattern matches, and returns the next byte. Returns None if no more can be read."""
         while True:
             self._at = _end(pattern, self._data, self._at)
             if self._at < len(self._data):
@@ -139,7 +141,7 @@ class _Scan:
     def _pass_string(self) -> None:
         self._at += 1
         while (byte := self._advance(_TO_QUOTE)) == ord("\\"):
-            # An escape that the window cuts in two, or a backslash at the end of a line.
+            # Either the window ends in the middle of an escape, or the line ends in a backslash.
             if self._at + 1 < len(self._data) or not self._grow():
                 self._at += 1
         self._at += byte == _QUOTE

@@ -13,11 +13,11 @@ TOO_LARGE = Violation(Code.TOO_LARGE, "", f"expected at most {MAX_RECORD_BYTES:,
 
 class FileRecord(NamedTuple):
     value: bytes
-    # The line on which it starts; in an Avro container, its number. Both count from 1.
+    # The line on which the record starts, or its number in an Avro container. Both count from 1.
     position: int
-    # Why the reader already knows that these bytes hold no event.
+    # Set if the reader already knows that these bytes hold no event.
     damage: Violation | None = None
-    # For a record too large to hold in memory, all that comes before `value`. It closes when the next is read.
+    # If the record is too large for memory, this file holds the bytes before `value`. It closes at the next record.
     spilled: IO[bytes] | None = None
 
 
@@ -32,9 +32,8 @@ class ContainerHeader:
 class EventFile:
     name: str
     records: Iterator[FileRecord]
-    # Only for an Avro container.
     container: ContainerHeader | None = None
-    # The whole file is one record's value, exactly as in Kafka.
+    # True if the whole file is one record's value, exactly as in Kafka.
     is_raw: bool = False
 
     @property

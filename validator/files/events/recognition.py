@@ -1,4 +1,4 @@
-"""Tells from a file's first bytes what it holds. Its name says nothing: standard input has none."""
+"""Recognises a file's format from its first bytes. The name is not used, because standard input has none."""
 
 import re
 from contextlib import suppress
@@ -10,7 +10,7 @@ from validator.files.text import OTHER_ENCODING
 
 _GIVE = "Give JSON Lines, a JSON array or object, or an Avro container."
 _UNPACK = "Unpack it first, or pipe it in; only gzip is read directly."
-_FOREIGN_STARTS = {
+_MAGIC_BYTES = {
     b"PK\x03\x04": ("a zip archive or an Office document", _GIVE),
     b"\xd0\xcf\x11\xe0": ("an Office document", _GIVE),
     b"PAR1": ("a Parquet file", _GIVE),
@@ -24,7 +24,7 @@ _FOREIGN_STARTS = {
     b"\x28\xb5\x2f\xfd": ("compressed with Zstandard", _UNPACK),
     b"version https://git-lfs": ("a Git LFS pointer", "Fetch its content with 'git lfs pull'."),
 }
-_FOREIGN_FIRST_LINES = {
+_FIRST_LINES = {
     re.compile(rb"\s*<"): ("XML or HTML", _GIVE),
     re.compile(rb'[^{"]+\{".*\}\s*$'): ("JSON with a key or a prefix before each event", "Write only the values."),
     re.compile(rb"---|(- )?[\w-]+:( |$)"): ("YAML", "Give the contract first and the events second."),
@@ -34,15 +34,15 @@ _SAMPLED_LINES = 200
 
 
 def reject_other_formats(head: bytes, file: str) -> None:
-    for start, (kind, hint) in _FOREIGN_STARTS.items():
+    for start, (kind, hint) in _MAGIC_BYTES.items():
         if head.startswith(start):
-            raise _refusal(file, f"is {kind}", hint)
+            raise _wrong_format(file, f"is {kind}", hint)
     if head[257:262] == b"ustar" and b"\0" in head[:257]:
-        raise _refusal(file, "is a tar archive", _UNPACK)
+        raise _wrong_format(file, "is a tar archive", _UNPACK)
 
 
 def holds_json_lines(head: bytes, file: str, *, is_whole: bool) -> bool:
-    """False for an array or for objects that span lines. It goes by many lines, since any one may be bad."""
+    """Tells JSON Lines from an array or multi-line objects. It samples many lines, because any one may be malformed."""
     lines = [line.rstrip() for line in head.lstrip().split(b"\n", _SAMPLED_LINES)[:_SAMPLED_LINES] if line.strip()]
     if not lines:
         return is_whole
@@ -50,7 +50,7 @@ def holds_json_lines(head: bytes, file: str, *, is_whole: bool) -> bool:
     if looks_binary or not any(line.lstrip().startswith((b"{", b"[")) for line in lines):
         if all(map(_is_json, lines)):
             return True
-        raise _refusal(file, *_instead_of_json(lines))
+        raise _wrong_format(file, *_instead_of_json(lines))
     if lines[0] == b"[":
         return False
     if len(lines) == 1:
@@ -73,7 +73,7 @@ def _instead_of_json(lines: list[bytes]) -> tuple[str, str]:
     if re.search(rb"[\x00-\x08]", b"".join(lines)):
         hint = f"If it is text, save it as UTF-8. If it is one record's value, add --raw. {_GIVE}"
         return f"is binary, and not an Avro container, or is {OTHER_ENCODING}", hint
-    for pattern, (kind, hint) in _FOREIGN_FIRST_LINES.items():
+    for pattern, (kind, hint) in _FIRST_LINES.items():
         if pattern.match(lines[0]):
             return f"looks like {kind}", hint
     for delimiter, kind in _TABLES.items():
@@ -82,5 +82,5 @@ def _instead_of_json(lines: list[bytes]) -> tuple[str, str]:
     return "is text, but no line of it starts a JSON object or array", _GIVE
 
 
-def _refusal(file: str, what: str, hint: str) -> UsageError:
+def _wrong_format(file: str, what: str, hint: str) -> UsageError:
     return UsageError(Problem(Place(file), f"the file {what}", hint))

@@ -1,4 +1,4 @@
-"""Judges a file's records by a contract, in whichever format the file has them."""
+"""Validates the records of a file against a contract, in whichever format the file has them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -43,7 +43,7 @@ class FileChecker(Checker):
         super().__init__(contract, options)
 
     def inspect_record(self, record: FileRecord) -> tuple[Any, Verdict]:
-        """The event, or `NO_EVENT`, and the verdict."""
+        """Returns the decoded event, or `NO_EVENT`, and the verdict."""
         if record.damage:
             return NO_EVENT, Verdict((record.damage,), 1)
         return (
@@ -58,14 +58,14 @@ def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
     if contract.envelope not in (Envelope.CONNECT, Envelope.DEBEZIUM):
         return AvroDecoder(writer, _OPTIONS, schema, contract.declared).decode
     decode = AvroDecoder(writer, _OPTIONS, schema, contract.declared, row_field_of(contract, _OPTIONS)).decode
-    codec, noted = ConnectCodec(contract, _OPTIONS, codec_for(contract, _OPTIONS)), connect_schema(writer)
-    return lambda value: codec.opened(despite_mismatches(decode, value), noted)
+    codec, writer_schema = ConnectCodec(contract, _OPTIONS, codec_for(contract, _OPTIONS)), connect_schema(writer)
+    return lambda value: codec.opened(despite_mismatches(decode, value), writer_schema)
 
 
 def _json_reader(contract: Contract) -> _Reader | None:
-    """None where the file's records are just what the contract's own codec reads."""
+    """Returns a decoder for JSON records, or None if the contract's own codec can decode them."""
     is_binary = contract.format is not Format.JSON and contract.schema is not None
-    # A file has no headers, so a CloudEvent in binary mode is there as its data alone.
+    # A file has no headers, so it holds only the data of a CloudEvent in binary mode.
     if not is_binary and contract.envelope is not Envelope.CLOUDEVENTS:
         return None
     if isinstance(contract.schema, AvroSchema):

@@ -1,4 +1,4 @@
-"""A moving view of a stream of bytes, which always starts at the record being read."""
+"""A buffer over a stream of bytes. It always starts at the record that is being read."""
 
 from collections.abc import Iterator
 from tempfile import TemporaryFile
@@ -19,7 +19,7 @@ class Window:
         self._spilled_lines = 0
 
     def grow(self) -> bool:
-        """False at the end of the stream."""
+        """Reads one more chunk. Returns False at the end of the stream."""
         chunk = next(filter(None, self._chunks), b"")
         self.data += chunk
         return bool(chunk)
@@ -46,7 +46,7 @@ class Window:
         return self.take(size)
 
     def spill(self, scanned: int) -> int:
-        """Moves what has been scanned of a record past the limit to disk, and says where the scan now stands."""
+        """Moves the scanned part of an oversized record to disk. Returns the scan's new position in `data`."""
         if self._spilled is None:
             if scanned <= MAX_RECORD_BYTES:
                 return scanned
@@ -56,17 +56,17 @@ class Window:
         return 0
 
     def find(self, marker: bytes) -> int:
-        """Where the marker next starts, or else the end of the stream."""
+        """Returns the position of the next marker, or of the end of the stream."""
         scanned = 0
         while (found := self.data.find(marker, scanned)) < 0:
-            # One byte more is held back for the carriage return of a line that is just within the limit.
+            # One extra byte stays in memory, for the carriage return of a line that is just within the limit.
             scanned = self.spill(max(0, len(self.data) - len(marker)))
             if not self.grow():
                 return len(self.data)
         return found
 
     def record(self, size: int, position: int | None = None, damage: Violation | None = None) -> Iterator[FileRecord]:
-        """Gives the next bytes, with any that were spilled, as one record."""
+        """Yields the next `size` bytes, with any that were spilled to disk, as one record."""
         position = position or self.line - self._spilled_lines
         spilled, self._spilled, self._spilled_lines = self._spilled, None, 0
         if spilled is None:

@@ -19,7 +19,7 @@ _PARTS = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?(//[^/?]*)?([^?]*)(.*)", re.DOT
 
 
 def address_of(path: str) -> str:
-    """The base of a file that has no `$id`."""
+    """Returns the base URI of a file that has no `$id`."""
     return _LOCAL + quote(os.fsencode(os.path.abspath(path)))  # noqa: PTH100 - as git would, without following links
 
 
@@ -34,7 +34,7 @@ def is_absolute(address: str) -> bool:
 
 
 def join(base: str, reference: str) -> str:
-    """RFC 3986 resolution of a reference without a fragment. `urljoin` would do nothing for an unknown scheme."""
+    """Resolves a reference without a fragment, by RFC 3986. `urljoin` ignores the base if its scheme is unknown."""
     scheme, host, path, query = _split(reference)
     base_scheme, base_host, base_path, base_query = _split(base)
     if not scheme and not host:
@@ -54,25 +54,25 @@ class Finder:
         self._refs = {key.removesuffix("#"): os.fspath(target) for key, target in (file.refs or {}).items()}
 
     def mapped(self, address: str, written: str) -> str | None:
-        """The file that `refs` gives: for the address itself, for the start of it, or by the file's own `$id`."""
-        spellings = (address, address.removeprefix(_LOCAL), written)
+        """Looks an address up in `refs`: as a whole, by a prefix, or by the `$id` of a mapped file."""
+        names = (address, address.removeprefix(_LOCAL), written)
         for key in sorted(self._refs, key=len, reverse=True):
             target = self._refs[key]
-            for rest in (spelling[len(key) :] for spelling in spellings if spelling.startswith(key)):
+            for rest in (name[len(key) :] for name in names if name.startswith(key)):
                 if not rest and not self._sources.is_folder(target):
                     return target
                 if found := self._existing(os.path.normpath(f"{target}/{unquote(rest)}")):
                     return found
-        return next((self._identified[spelling] for spelling in spellings if spelling in self._identified), None)
+        return next((self._identified[name] for name in names if name in self._identified), None)
 
     def nearby(self, address: str, written: str, base: str, referrer: str) -> str | None:
-        """The file that lies towards `referrer` as `address` does towards `base`, which is the referrer's address."""
+        """Looks for the file whose path relative to `referrer` is that of `address` relative to `base`, its URI."""
         (*origin, path, _), (*base_origin, base_path, _) = _split(address), _split(base)
         routes = [] if is_absolute(written) or written.startswith("/") else [written]
         if origin == base_origin and path.startswith("/") and base_path.startswith("/"):
             routes.append(posixpath.relpath(path, posixpath.dirname(base_path)))
         for found in filter(None, (self._existing(beside(referrer, unquote(route))) for route in routes)):
-            # A file that only happens to have the name is not the one that a web address means.
+            # A web address matches a file only if the file's `$id` agrees. The same name is not enough.
             if not is_absolute(written) or address.startswith(_LOCAL) or self._identifier(found) == address:
                 return found
         return None

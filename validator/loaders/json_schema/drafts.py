@@ -1,4 +1,4 @@
-"""The drafts: what each is called, which keywords it has, and which one a schema that names none was written for."""
+"""The names and keywords of each draft, and how to infer the draft of a schema that names none."""
 
 import re
 from collections.abc import Iterator
@@ -28,8 +28,8 @@ class Holds(Enum):
     STEP = auto()
     LIST = auto()
     VALUE = auto()
-    # Says nothing about validity, so no value of it is worth refusing a schema for.
-    REMARK = auto()
+    # An annotation does not affect validity, so a wrong value is no reason to refuse the schema.
+    ANNOTATION = auto()
 
 
 def _each(names: str, holds: Holds) -> dict[str, Holds]:
@@ -44,7 +44,7 @@ _DRAFT_4 = {
     **_each("minLength maxLength minItems maxItems minProperties maxProperties", Holds.COUNT),
     **_each("minimum maximum", Holds.NUMBER),
     **_each("exclusiveMinimum exclusiveMaximum uniqueItems", Holds.FLAG),
-    **_each("title description default examples deprecated readOnly writeOnly $comment $vocabulary", Holds.REMARK),
+    **_each("title description default examples deprecated readOnly writeOnly $comment $vocabulary", Holds.ANNOTATION),
     "items": Holds.SCHEMA_OR_SCHEMAS,
     "dependencies": Holds.DEPENDENCIES,
     "required": Holds.NAMES,
@@ -78,17 +78,17 @@ _DRAFT_2020 = {
 }
 KEYWORDS = dict(zip(Draft, (_DRAFT_4, _DRAFT_6, _DRAFT_7, _DRAFT_2019, _DRAFT_2020), strict=True))
 ANY_DRAFT = {**_DRAFT_2020, **_DRAFT_2019, **_DRAFT_4}
-OPENAPI_REMARKS = ("nullable", "example", "externalDocs", "xml")
+OPENAPI_ANNOTATIONS = ("nullable", "example", "externalDocs", "xml")
 # OpenAPI 3.0 adds keywords of its own, and writes exclusive bounds as flags.
 OPENAPI_KEYWORDS = {
     draft: {
         **keywords,
-        **dict.fromkeys(OPENAPI_REMARKS, Holds.REMARK),
+        **dict.fromkeys(OPENAPI_ANNOTATIONS, Holds.ANNOTATION),
         **_each("exclusiveMinimum exclusiveMaximum", Holds.NUMBER_OR_FLAG),
     }
     for draft, keywords in KEYWORDS.items()
 }
-# In these, whatever stands beside a `$ref` is ignored.
+# These drafts ignore the keywords beside a `$ref`.
 EARLY_DRAFTS = (Draft.DRAFT_4, Draft.DRAFT_6, Draft.DRAFT_7)
 
 _NAME = re.compile(r"(?:https?://(?:www\.)?json-schema\.org/)?(?:draft|v)?[-_/ ]?0?([\d_-]+)(?:/(?:hyper-)?schema)?#?")
@@ -97,7 +97,7 @@ _SNOWPLOW = "://iglucentral.com/schemas/com.snowplowanalytics.self-desc/"
 
 
 def draft_named(name: object) -> Draft | None:
-    """By number, name or meta-schema address, as loosely as people write them."""
+    """Recognises a draft by its number, name or meta-schema URI, as loosely as people write them."""
     text = str(name).strip().lower()
     if _SNOWPLOW in text:
         return Draft.DRAFT_4
@@ -110,7 +110,7 @@ def is_unsupported_draft(address: str) -> bool:
 
 
 def inferred_draft(root: Node) -> Draft:
-    """The newest draft under which every keyword means what its author must have meant."""
+    """Returns the newest draft in which every keyword means what its author must have meant."""
     schemas = [schema.entries for schema in _schemas_in(root)]
     used = {keyword for entries in schemas for keyword in entries} & ANY_DRAFT.keys()
     bounds = (entries.get(key) for entries in schemas for key in ("exclusiveMinimum", "exclusiveMaximum"))
@@ -134,7 +134,7 @@ def _schemas_in(node: Node) -> Iterator[MapNode]:
 
 
 def held_schemas(held: Node, holds: Holds | None) -> list[Node]:
-    """The nodes in a keyword's value that stand where a schema should."""
+    """Returns the nodes in a keyword's value that should be schemas."""
     if holds in (Holds.NAMED_SCHEMAS, Holds.DEPENDENCIES):
         return list(held.entries.values()) if isinstance(held, MapNode) else []
     if holds in (Holds.SCHEMA, Holds.SCHEMAS, Holds.SCHEMA_OR_SCHEMAS):

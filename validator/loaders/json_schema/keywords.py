@@ -1,4 +1,4 @@
-"""Reads the keywords of one schema, and says what is wrong with those whose values their draft does not allow."""
+"""Reads the keywords of one schema, and reports each value that the draft does not allow."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -38,24 +38,24 @@ class Keywords:
 
 
 class _InvalidKeyword(Exception):
-    def __init__(self, node: Node, complaint: str, hint: str | None = None) -> None:
+    def __init__(self, node: Node, message: str, hint: str | None = None) -> None:
         super().__init__()
         self.place: Place = node.place
-        self.complaint = complaint
+        self.message = message
         self.hint = hint
 
 
 def read_keywords(schema: MapNode, known: Mapping[str, Holds]) -> Keywords:
-    """Keywords that are not `known` are left out."""
+    """Reads the `known` keywords of a schema, and leaves out the others."""
     keywords = Keywords()
     for keyword, node in schema.entries.items():
         try:
             if keyword in known:
                 keywords.values[keyword] = _READERS[known[keyword]](node)
-        except _InvalidKeyword as unfit:
-            if known[keyword] is not Holds.REMARK:
-                hint = unfit.hint or _ADVICE.get(keyword, "Correct it.")
-                keywords.problems.append(Problem(unfit.place, f"'{keyword}' {unfit.complaint}", hint))
+        except _InvalidKeyword as invalid:
+            if known[keyword] is not Holds.ANNOTATION:
+                hint = invalid.hint or _ADVICE.get(keyword, "Correct it.")
+                keywords.problems.append(Problem(invalid.place, f"'{keyword}' {invalid.message}", hint))
     return keywords
 
 
@@ -187,5 +187,5 @@ _READERS: dict[Holds, Callable[[Node], Any]] = {
     Holds.STEP: _scalar("a number above 0", lambda value: _is_number(value) and value > 0),
     Holds.LIST: lambda node: list(map(_value, _items("values", node))),
     Holds.VALUE: _value,
-    Holds.REMARK: _value,
+    Holds.ANNOTATION: _value,
 }

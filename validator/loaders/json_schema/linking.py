@@ -9,7 +9,7 @@ from validator.contract import json_schema as linked
 from validator.contract.json_schema import DEFINITIONS, PLAIN_INTEGER, Draft, Subschema
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
-from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_REMARKS
+from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_ANNOTATIONS
 from validator.loaders.json_schema.resolver import RECURSIVE_ANCHOR, Located, Resolver, Resource
 from validator.loaders.json_schema.unenforced import Unenforced
 from validator.validation.patterns import pattern_problem
@@ -21,21 +21,21 @@ _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _CONTAINS = ("contains", "minContains", "maxContains")
 _ASSERTED_CONTENT = {"contentEncoding": "base64", "contentMediaType": "application/json"}
 _ONLY_DESCRIBES = "'{}' only describes the text, so it is not enforced"
-# These have done their work once references are resolved, or never had any.
-_SPENT = {
+# These keywords are left out of the linked document. They only serve to resolve references, or are annotations.
+_DROPPED = {
     *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"),
     *("title", "examples", "readOnly", "writeOnly", "$comment"),
 }
 
-# For each dynamic anchor, the outermost resource that has it on the way to the schema at hand.
+# The dynamic scope: for each dynamic anchor, the outermost resource on the way to this schema that has it.
 _Scope = Mapping[str, Resource]
 
 
 class Linker:
-    """A schema that is reached under several dynamic scopes is written once for each, which leaves nothing dynamic."""
+    """Links one schema. A subschema is copied for each dynamic scope that reaches it, so every reference is static."""
 
-    def __init__(self, library: Resolver) -> None:
-        self._library = library
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
         self._names: dict[object, str] = {}
         self._referred_to: set[str] = set()
         self._waiting: deque[tuple[str, Located, _Scope]] = deque()
@@ -43,7 +43,7 @@ class Linker:
         self._has_unevaluated_items = False
         self.problems: list[Problem] = []
         self.unenforced = Unenforced()
-        # Where each linked schema was written, by its `id`. Holding the schema keeps that `id` its own.
+        # Where each linked schema was written, by its `id`. The schema is kept too, so that its `id` is not reused.
         self.places: dict[int, tuple[Place, Subschema]] = {}
 
     def link(self, entry: Located) -> Subschema:
@@ -53,7 +53,7 @@ class Linker:
             name, target, scope = self._waiting.popleft()
             definitions[name] = self._schema(target, scope)
         if self._has_unevaluated_items:
-            # Before 2020-12 `contains` left items unevaluated, as anything under `not` still does.
+            # Before 2020-12, `contains` left items unevaluated. A double `not` has the same effect.
             for schema in self._early_contains:
                 _conjoin(schema, {"not": {"not": {key: schema.pop(key) for key in _CONTAINS if key in schema}}})
         root: Subschema = {"$ref": DEFINITIONS + first} if first in self._referred_to else definitions.pop(first)
@@ -79,13 +79,13 @@ class Linker:
         schema: dict[str, Any] = {}
         self.places[id(schema)] = node.place, schema
         scope = _entering(at.resource, scope)
-        keywords = self._library.keywords(node, dialect)
+        keywords = self._resolver.keywords(node, dialect)
         self.problems += keywords.problems
         for keyword in node.entries:
             if keyword not in dialect.keywords:
                 self.unenforced.keyword(keyword, dialect.draft, node.key_places[keyword])
         values = self._enforced(keywords.values, node, dialect.draft)
-        self.unenforced.idle_keywords(values, node.key_places)
+        self.unenforced.ineffective_keywords(values, node.key_places)
         if dialect.is_openapi_3_0:
             self._apply_openapi(values, node)
         for keyword, value in values.items():
@@ -103,7 +103,7 @@ class Linker:
         kept = {}
         for keyword, value in values.items():
             place = node.key_places[keyword]
-            if keyword in _SPENT:
+            if keyword in _DROPPED:
                 continue
             if "$ref" in values and draft in EARLY_DRAFTS and keyword not in ("$ref", *linked.ANNOTATIONS):
                 self.unenforced.add(
@@ -134,7 +134,7 @@ class Linker:
             else:
                 message = "OpenAPI ignores 'nullable' without a 'type' beside it"
                 self.unenforced.add(node.key_places["nullable"], message, "Put it beside the 'type'.")
-        for keyword in OPENAPI_REMARKS:
+        for keyword in OPENAPI_ANNOTATIONS:
             values.pop(keyword, None)
 
     def _with_subschemas(self, value: Any, at: Located, scope: _Scope) -> Any:
@@ -165,7 +165,7 @@ class Linker:
     def _reference(self, keyword: str, written: str, at: Located, scope: _Scope) -> str | None:
         assert isinstance(at.node, MapNode)
         try:
-            target = self._library.resolve(written, at.resource, at.node.key_places[keyword])
+            target = self._resolver.resolve(written, at.resource, at.node.key_places[keyword])
         except ContractError as error:
             self.problems += error.problems
             return None

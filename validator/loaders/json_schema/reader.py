@@ -1,4 +1,4 @@
-"""Reads a JSON Schema file, and refuses a bad one with all its problems at once."""
+"""Reads a JSON Schema file. An invalid one is refused with all its problems at once."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ MAX_APPLIED = 100_000
 
 
 def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ...]]:
-    """The schema, its shape, and a sentence for each thing that it states in vain.
+    """Returns the schema, its shape, and a sentence for each thing that is not enforced.
 
     The path may end in a JSON Pointer, such as `api.yaml#/components/schemas/Order`.
     """
@@ -29,11 +29,11 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
         message = f"the file {'is empty' if is_null(file.root) else 'is not a JSON Schema'}"
         hint = 'A schema is a mapping, such as {"type": "object"}.'
         raise ContractError(Problem(Place(path, file.root.place.line), message, hint))
-    library = Resolver(file, _assumed_draft(file))
-    # What a pointer leaves out may not be meant as a schema at all.
-    problems = [] if has_pointer else list(library.problems)
-    linker = Linker(library)
-    entry = library.resolve(has_pointer + steps, library.root, Place(path))
+    resolver = Resolver(file, _assumed_draft(file))
+    # With a pointer, the rest of the document need not be a schema, so its problems do not count.
+    problems = [] if has_pointer else list(resolver.problems)
+    linker = Linker(resolver)
+    entry = resolver.resolve(has_pointer + steps, resolver.root, Place(path))
     linked = linker.link(entry)
     if problems := problems + linker.problems:
         raise ContractError(*in_reading_order(problems, path))
@@ -42,10 +42,10 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
         return linker.places[id(subschema)][0] if id(subschema) in linker.places else entry.node.place
 
     dialect = entry.resource.dialect
-    documents = {address: to_data(root) for address, root in library.documents.items() if root is not file.root}
+    documents = {address: to_data(root) for address, root in resolver.documents.items() if root is not file.root}
     schema = JsonSchema(linked, dialect.draft, dialect.inferred, to_data(file.root), documents)
     check_chains(schema, place_of)
-    return schema, shape_of(schema, place_of), (*map(str, library.unenforced), *linker.unenforced.sentences())
+    return schema, shape_of(schema, place_of), (*map(str, resolver.unenforced), *linker.unenforced.sentences())
 
 
 def _assumed_draft(file: SourceFile) -> Draft | None:
@@ -57,17 +57,18 @@ def _assumed_draft(file: SourceFile) -> Draft | None:
 
 
 def check_chains(schema: JsonSchema, place_of: Callable[[Subschema], Place]) -> None:
+    """Refuses references that would apply to one value endlessly, or too often, without descending into it."""
     # For each subschema: the longest chain that starts at it, and how many subschemas it applies to one value.
     measured: dict[int, tuple[int, int]] = {}
     chain: list[int] = []
 
-    def refusal(at: Subschema, message: str, hint: str) -> ContractError:
+    def error(at: Subschema, message: str, hint: str) -> ContractError:
         return ContractError(Problem(place_of(at), message, hint))
 
     def measure(at: Subschema) -> tuple[int, int]:
         if id(at) in chain:
             message = "this schema refers back to itself without going into a field or an item, so it has no meaning"
-            raise refusal(at, message, "Break the loop of '$ref's.")
+            raise error(at, message, "Break the loop of '$ref's.")
         if id(at) not in measured and len(chain) <= MAX_CHAIN:
             chain.append(id(at))
             parts = [measure(part) for part in _in_place(schema, at)]
@@ -76,10 +77,10 @@ def check_chains(schema: JsonSchema, place_of: Callable[[Subschema], Place]) -> 
         length, size = measured.get(id(at), (1, 1))
         if len(chain) + length > MAX_CHAIN:
             message = f"references and combinations nest deeper than the limit of {MAX_CHAIN} for one value"
-            raise refusal(at, message, "Flatten them.")
+            raise error(at, message, "Flatten them.")
         if size > MAX_APPLIED:
             message = f"this schema applies more than the limit of {MAX_APPLIED:,} subschemas to one value"
-            raise refusal(at, message, "Refer to each shared part once.")
+            raise error(at, message, "Refer to each shared part once.")
         return length, size
 
     for subschema in schema.walk():

@@ -9,19 +9,21 @@ _STRUCTURE = {"properties", "patternProperties", "items", "allOf", "anyOf", "one
 
 
 def may_be_schema(root: Node) -> bool:
-    """For a file that the user named and that is no contract: nearly any mapping is a valid schema."""
+    """A loose test, for a file that the user named and that is not a contract. Nearly any mapping is a valid schema."""
     if not isinstance(root, MapNode):
         return is_schema(root)
     known = root.entries.keys() & ANY_DRAFT.keys()
-    return len(known) == len(root.entries) or any(ANY_DRAFT[keyword] is not Holds.REMARK for keyword in known - {"id"})
+    return len(known) == len(root.entries) or any(
+        ANY_DRAFT[keyword] is not Holds.ANNOTATION for keyword in known - {"id"}
+    )
 
 
 def is_surely_schema(root: Node) -> bool:
-    """An event too can have a `type`, `items` or `$schema`, and a schema can have a `name` or `version`."""
+    """A strict test. An event can have a `type`, `items` or `$schema` too, and a schema can have a `name`."""
     if not isinstance(root, MapNode) or not root.entries.keys().isdisjoint(_CONTRACT_KEYS):
         return False
     stated, properties = root.entries.get("$schema"), root.entries.get("properties")
-    # With a name and no type, it is a contract that has `properties` in place of `fields`.
+    # With a name and no type, the file is a contract that has `properties` in place of `fields`.
     is_named = "name" in root.entries
     return (
         (isinstance(stated, ScalarNode) and ("json-schema.org" in stated.text or draft_named(stated.text) is not None))

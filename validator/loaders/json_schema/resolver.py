@@ -1,4 +1,8 @@
-"""The documents that a schema is made of, indexed by address and anchor, and read as references lead to them."""
+"""Resolves `$ref`. It indexes a schema's documents by URI and anchor, and reads each when it is first referred to.
+
+The `referencing` library is not used: it works on plain data, which has no line numbers, and it cannot resolve a
+relative reference under a scheme that `urljoin` does not know, such as `iglu://`.
+"""
 
 import json
 import re
@@ -76,7 +80,7 @@ class Resolver:
         self._keywords: dict[tuple[int, int], Keywords] = {}
         self.documents: dict[str, Node] = {}
         self.unenforced: list[Problem] = []
-        # Of every schema indexed so far, whether or not anything refers to it.
+        # The problems of every schema indexed so far, whether or not anything refers to it.
         self.problems: list[Problem] = []
         dialect = Dialect(assumed, KEYWORDS[assumed]) if assumed else None
         self.root = self._add(address_of(file.path), file.root, dialect)
@@ -89,7 +93,7 @@ class Resolver:
         return self._keywords[key]
 
     def resolve(self, reference: str, origin: Resource, place: Place) -> Located:
-        """Raises `ContractError`."""
+        """Returns the target of a reference, or raises `ContractError`."""
         written, _, fragment = reference.partition("#")
         resource = self._resource(written, origin, place) if written else origin
         fragment = unquote(fragment)
@@ -157,7 +161,7 @@ class Resolver:
                 self._index(child, resource)
 
     def _identify(self, node: MapNode, outer: Resource) -> Resource:
-        """The resource that `node` starts, or else the one that it is in."""
+        """Returns the resource that `node` starts, or else the one that it is in."""
         is_root = node is outer.root
         named = not is_root and not node.entries.keys().isdisjoint(("$id", "id"))
         dialect = self._dialect(node, outer.dialect) if named else outer.dialect
@@ -220,7 +224,7 @@ def _contents(node: Node) -> Mapping[str, Node]:
 
 @cache
 def _meta_schema(name: str) -> Node | None:
-    """The engine carries the standard's own schemas, and hands one to a registry that refers to it."""
+    """Returns a standard meta-schema. jsonschema-rs bundles them, and adds one to a registry that refers to it."""
     address = f"{'http' if name.startswith('draft-') else 'https'}://json-schema.org/{name}"
     for draft in (
         jsonschema_rs.Draft202012,

@@ -1,4 +1,4 @@
-"""What a linked JSON Schema says about an event, as a shape.
+"""Derives a shape from a linked JSON Schema.
 
 A shape may allow more than its schema does, and is then opaque. It never allows less, since rules rely on it.
 """
@@ -16,13 +16,13 @@ from validator.errors import Place
 from validator.loaders.overlay import tighter
 from validator.validation.fields.field_types import exact, is_number
 
-# A shape is a tree, so schemas that share parts multiply. The deepest of these levels that fits the budget is used.
+# A shape is a tree, so a shared subschema is copied at each use. The greatest depth that fits the budget is used.
 _LEVELS = (64, 8, 4, 2)
 _SPARE_SHAPES = 5_000
 
 _Parts = list[dict[str, Any]]
 
-# A number is an integer or a fraction, so that the kinds which two schemas share are the intersection of two sets.
+# Numbers are split into integers and fractions, so that the kinds that two schemas share are a set intersection.
 _KINDS = frozenset({"null", "boolean", "integer", "fraction", "string", "array", "object"})
 _NUMBER = frozenset({"integer", "fraction"})
 _KIND_OF = {type(None): "null", bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
@@ -34,7 +34,7 @@ _BOUNDS = {
     "exclusiveMaximum": "exclusive_maximum",
     "multipleOf": "multiple_of",
 }
-# For each kind of value: the keywords that become constraints, and the others that bear on it.
+# For each kind of value: the keywords that become constraints, and below, those that a shape cannot express.
 _CONSTRAINTS = {
     "integer": _BOUNDS,
     "fraction": _BOUNDS,
@@ -70,7 +70,7 @@ class _Shaper:
         self._budget = budget
 
     def shape(self, schemas: Sequence[Subschema], around: tuple[frozenset[int], ...]) -> Shape:
-        """The shape of a value that must satisfy all of `schemas`."""
+        """Returns the shape of a value that must satisfy all of `schemas`."""
         self._budget -= 1
         if self._budget < 0:
             raise _TooLarge
@@ -98,7 +98,7 @@ class _Shaper:
         )
 
     def _parts(self, schemas: Iterable[Subschema]) -> _Parts:
-        """The schemas, and all that they include through `$ref` and `allOf`."""
+        """Returns the schemas, and all that they include through `$ref` and `allOf`."""
         parts: dict[int, dict[str, Any]] = {}
         waiting = list(schemas)
         for schema in waiting:
@@ -121,7 +121,7 @@ class _Shaper:
         return frozenset() if _NOTHING in parts else kinds
 
     def _with_unions(self, parts: _Parts) -> tuple[_Parts, bool]:
-        """Takes in the unions that only add null or only list values, and says whether that was all of the logic."""
+        """Adds the unions that only allow null or only list values. Also returns whether no other logic remains."""
         parts, is_whole = list(parts), True
         for part in parts:
             is_whole &= "not" not in part and not ("if" in part and part.keys() & {"then", "else"})
@@ -150,7 +150,7 @@ class _Shaper:
             schemas = [part["properties"][name] for part in parts if name in part.get("properties", ())]
             schemas += [schema for exempt, schema in others if name not in exempt]
             fields[name] = replace(self.shape(schemas, around), required=name in required)
-        # A path cannot tell a field of this name from an array's items.
+        # A field that is named `[]` is left out, because a path cannot tell it from an array's items.
         opaque = shape.opaque or None in limits or fields.pop(EACH, None) is not None
         if any(schema is False for _, schema in others):
             shape = replace(
@@ -165,7 +165,7 @@ class _Shaper:
         return replace(shape, fields=fields, opaque=opaque)
 
     def _limit_on_others(self, part: dict[str, Any]) -> tuple[set[str], Subschema] | None:
-        """The fields that `part` knows and the schema for all others. None if that depends on the event."""
+        """Returns the fields that `part` names and the schema for all others, or None if that depends on the event."""
         if "additionalProperties" in part:
             return (
                 None if "patternProperties" in part else (set(part.get("properties", ())), part["additionalProperties"])
@@ -193,7 +193,7 @@ def _listed(part: dict[str, Any]) -> list[Any] | None:
 
 
 def _allowed(parts: _Parts, kinds: frozenset[str]) -> list[Any] | None:
-    """The values other than null that every list allows."""
+    """Returns the values other than null that every `enum` and `const` allows."""
     lists = [values for part in parts if (values := _listed(part)) is not None]
     if not lists:
         return None
@@ -203,7 +203,7 @@ def _allowed(parts: _Parts, kinds: frozenset[str]) -> list[Any] | None:
 
 
 def _identity(value: Any) -> str:
-    # Lists and mappings are never allowed values of a shape, so it is enough that they stay in the running.
+    # A shape never lists arrays or objects as allowed values, so they need not be told apart.
     return "container" if isinstance(value, list | dict) else repr(value)
 
 
@@ -213,7 +213,7 @@ def _only_listed(parts: _Parts, kinds: frozenset[str]) -> list[Any] | None:
 
 
 def _scalar_shape(parts: _Parts, kinds: frozenset[str]) -> Shape:
-    """All but the fields and items."""
+    """Returns the shape without its fields and items."""
     nullable, kinds = "null" in kinds, kinds - {"null"}
     if kinds and kinds <= _NUMBER:
         field_type = FieldType.NUMBER if "fraction" in kinds else FieldType.INTEGER
@@ -241,7 +241,7 @@ def _scalar_shape(parts: _Parts, kinds: frozenset[str]) -> Shape:
 
 
 def _constraints(parts: _Parts, kinds: frozenset[str]) -> tuple[Constraints, bool]:
-    """The tightest of each, and whether that is all: a shape has room for one pattern, format and step."""
+    """Returns the tightest constraints, and whether they are complete. A shape holds one pattern, format and step."""
     names = {keyword: name for kind in kinds for keyword, name in _CONSTRAINTS.get(kind, {}).items()}
     constraints, is_whole = Constraints(), True
     for part in parts:

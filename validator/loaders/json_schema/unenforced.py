@@ -1,4 +1,4 @@
-"""What a schema states in vain. Each kind of thing is said once, at the first place where it is written."""
+"""Collects what a schema states and validation does not enforce. Each finding is listed once, at its first line."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -49,7 +49,7 @@ class Unenforced:
     def format(self, name: str, place: Place) -> None:
         self.add(place, f"the format {name!r} is unknown, so it is not enforced", _hint(name, None))
 
-    def idle_keywords(self, values: Mapping[str, Any], places: Mapping[str, Place]) -> None:
+    def ineffective_keywords(self, values: Mapping[str, Any], places: Mapping[str, Place]) -> None:
         """Lists the keywords of one schema that can never fail, given its type and its other keywords."""
         types = stated_types(values)
         for keyword in values:
@@ -71,6 +71,6 @@ class Unenforced:
 
 @lru_cache(maxsize=256)
 def _hint(written: str, draft: Draft | None) -> str:
-    """For a keyword of `draft`, or else for a format."""
+    """Suggests a close keyword of `draft`, or a close format if there is no draft."""
     close = get_close_matches(written[:60], list(KEYWORDS[draft] if draft else KNOWN_FORMATS), n=1, cutoff=0.8)
     return f"Did you mean '{close[0]}'?" if close else ""

@@ -40,7 +40,7 @@ class SectionSpec:
     example: str
     # What other formats call our keys. A synonym is not accepted, but leads to a "Did you mean" hint.
     synonyms: Mapping[str, str] = field(default_factory=dict)
-    # The hints for keys that are wrong in some other way than their spelling.
+    # The hints for keys that are wrong in some other way than their name.
     advice: Mapping[str, str] = field(default_factory=dict)
     description: str = ""
 

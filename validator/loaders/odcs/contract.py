@@ -1,4 +1,4 @@
-"""A whole document: which tables it has, and the contract that each of them is."""
+"""Reads an ODCS document. Each of its tables becomes one contract."""
 
 import re
 from dataclasses import replace
@@ -40,7 +40,7 @@ def resembles_odcs(file: SourceFile) -> bool:
 
 
 def read_odcs(file: SourceFile) -> Contract:
-    """The table that the path names after a #, or else the only one."""
+    """Reads the table that the path names after a #, or else the only one."""
     file, wanted = _split(file)
     tables = _tables(file)
     names = [peek(table, "name") or "?" for table in tables]
@@ -56,7 +56,7 @@ def read_odcs(file: SourceFile) -> Contract:
 
 
 def read_odcs_tables(file: SourceFile) -> list[Contract]:
-    """Every table, unless the path names one. Raises one `ContractError` for the problems of all."""
+    """Reads every table, unless the path names one. Raises one `ContractError` for the problems of all."""
     if _split(file)[1] is not None:
         return [read_odcs(file)]
     contracts, problems = [], list[Problem]()
@@ -77,7 +77,7 @@ def _split(file: SourceFile) -> tuple[SourceFile, str | None]:
 
 
 def _tables(file: SourceFile) -> list[Node]:
-    """A document with none is still a contract, under its own name, that promises nothing."""
+    """Returns the tables. A document without any gives one empty table, named after the document."""
     document = Entry(file.root, "", _DOCUMENT, Findings())
     if isinstance(file.root, MapNode) and "dataset" in file.root.entries and "schema" not in document:
         problem = Problem(file.root.key_places["dataset"], "this is ODCS 2", "Convert it to ODCS 3.0, 3.1 or 3.2.")
@@ -87,8 +87,8 @@ def _tables(file: SourceFile) -> list[Node]:
 
 
 def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
-    remarks = Findings()
-    document = Entry(file.root, "", _DOCUMENT, remarks)
+    findings = Findings()
+    document = Entry(file.root, "", _DOCUMENT, findings)
     _check_api_version(document)
     draft = draft_table(document, table, tables) | {"version": _version(document)}
     embedded = _take_embedded(draft, document)
@@ -100,18 +100,18 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
             unenforced = embedded.each("unenforced", values.exact_text)
             contract = replace(contract, bare=bool(embedded.get("bare", values.flag)), unenforced=unenforced)
     except ContractError as error:
-        remarks.problems += map(_in_odcs_words, error.problems)
-    (remarks.unenforced if file.sources.is_history else remarks.problems).extend(remarks.misspellings)
-    if remarks.problems:
-        raise ContractError(*in_reading_order(remarks.problems, file.path))
-    if (problem := remarks.topic_problem) and file.sources.is_history:
+        findings.problems += map(_in_odcs_words, error.problems)
+    (findings.unenforced if file.sources.is_history else findings.problems).extend(findings.typos)
+    if findings.problems:
+        raise ContractError(*in_reading_order(findings.problems, file.path))
+    if (problem := findings.topic_problem) and file.sources.is_history:
         withdraw = f"validator withdraw {contract.name} {document.text('version')} --reason TEXT"
         hint = f"{problem.hint} Register that as a new version, then run `{withdraw}`."
         problem = Problem(problem.place, problem.message, hint)
     return replace(
         contract,
         version=document.text("version"),
-        unenforced=(*contract.unenforced, *map(str, in_reading_order(remarks.unenforced, file.path))),
+        unenforced=(*contract.unenforced, *map(str, in_reading_order(findings.unenforced, file.path))),
         topic_problem=problem,
         odcs_text=file.sources.read_text(file.path),
     )
@@ -124,7 +124,7 @@ def _check_api_version(document: Entry) -> None:
 
 
 def _version(document: Entry) -> Node | None:
-    """ODCS takes any text. Its leading numbers order the versions, as in v2, 1.4.0-rc1 and 2025-03-01."""
+    """Reads the leading numbers of the version. ODCS allows any text, such as v2, 1.4.0-rc1 or 2025-03-01."""
     node = document.node("version")
     match = _VERSION.fullmatch(document.text("version"))
     if node is None or match is None:

@@ -1,4 +1,4 @@
-"""One mapping of an ODCS document, and the draft in our own format that is made from it."""
+"""Reads one mapping of an ODCS document, and turns a draft in our own format into nodes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,9 +15,9 @@ from validator.loaders.native.values import did_you_mean, expected, normalized, 
 # Part of a contract in our own format. Its values are plain data, or nodes of the document.
 Draft = dict[str, Any]
 
-# What any element may carry for its readers.
+# Any element may have these keys, which only describe it.
 DESCRIPTIVE = ("id", "name", "description", "tags", "authoritativeDefinitions", "customProperties")
-# A misspelling of one of these keys loses no check.
+# A typo in one of these keys loses no check.
 _UNCHECKED = {
     *("id", "description", "authoritativeDefinitions", "businessName", "synonyms", "examples", "context", "status"),
     *("tenant", "domain", "dataProduct", "servers", "support", "price", "team", "roles", "contractCreatedTs"),
@@ -32,37 +32,37 @@ _UNCHECKED = {
 class Findings:
     problems: list[Problem] = field(default_factory=list)
     unenforced: list[Problem] = field(default_factory=list)
-    # Near misses of a word of the standard, each of which would drop a check.
-    misspellings: list[Problem] = field(default_factory=list)
+    # Typos of the standard's words. Each would silently drop a check.
+    typos: list[Problem] = field(default_factory=list)
     # Set if the document says that its topic is not JSON, and does not say how to read it.
     topic_problem: Problem | None = None
 
 
 class Entry(Section):
-    """Files in use have many keys that the standard lacks, so an unknown key is refused only if it is a near miss."""
+    """One mapping. Real files have many keys that ODCS lacks, so an unknown key is refused only if it is a typo."""
 
-    def __init__(self, node: Node, subject: str, spec: SectionSpec, remarks: Findings) -> None:
-        self.remarks = remarks
-        super().__init__(node, subject, spec, remarks.problems)
+    def __init__(self, node: Node, subject: str, spec: SectionSpec, findings: Findings) -> None:
+        self.findings = findings
+        super().__init__(node, subject, spec, findings.problems)
 
     def skip(self, key: str | None, message: str, hint: str) -> None:
-        """Lists something that the entry states and that will not be enforced."""
-        self.remarks.unenforced.append(self._problem(key, message, hint))
+        """Records something that the entry states and that will not be enforced."""
+        self.findings.unenforced.append(self._problem(key, message, hint))
 
-    def misspells(self, key: str, written: str, known: Iterable[str]) -> bool:
-        """Whether `written`, which is `key` or its value, nearly matches a known word. If so, that is recorded."""
-        meant = _near_miss(written, known)
+    def report_typo(self, key: str, written: str, known: Iterable[str]) -> bool:
+        """Records a typo and returns True if `written`, which is `key` or its value, nearly matches a known word."""
+        meant = _close_match(written, known)
         if meant is None or meant in _UNCHECKED or (written == key and meant in self._node.entries):
             return False
         message = f"unknown key {quoted(key)}" if written == key else f"unknown value {quoted(written)} in '{key}'"
-        self.remarks.misspellings.append(self._problem(key, message, f"Did you mean '{meant}'?"))
+        self.findings.typos.append(self._problem(key, message, f"Did you mean '{meant}'?"))
         return True
 
     def child(self, node: Node | None, spec: SectionSpec, subject: str | None = None) -> "Entry":
-        return Entry(node or MapNode(self.place), subject or self._subject, spec, self.remarks)
+        return Entry(node or MapNode(self.place), subject or self._subject, spec, self.findings)
 
     def own_keys(self) -> Draft:
-        """What the entry says in our own format, through its custom property."""
+        """Returns the keys of our own format that the entry has in its custom property."""
         own: Draft = {}
         for item in self.items("customProperties"):
             if isinstance(item, MapNode) and peek(item, "property") == OWN_PROPERTY:
@@ -73,11 +73,11 @@ class Entry(Section):
                     invalid = expected("a mapping", value, "Write it like 'value: {unit: cents}'.")
                     self.report(None, f"the property '{OWN_PROPERTY}' {invalid.message}", invalid.hint, value.place)
             elif isinstance(item, MapNode) and isinstance(item.entries.get("value"), MapNode):
-                self.misspells("customProperties", peek(item, "property") or "", [OWN_PROPERTY])
+                self.report_typo("customProperties", peek(item, "property") or "", [OWN_PROPERTY])
         return own
 
     def _report_unknown_key(self, key: str) -> None:
-        if self.misspells(key, key, self._spec.keys):
+        if self.report_typo(key, key, self._spec.keys):
             return
         hint = did_you_mean(key, self._spec.keys)
         if not hint.startswith("Did you mean"):
@@ -88,7 +88,7 @@ class Entry(Section):
         return False
 
 
-def _near_miss(written: str, known: Iterable[str]) -> str | None:
+def _close_match(written: str, known: Iterable[str]) -> str | None:
     names = {normalized(name): name for name in known}
     word = normalized(written[:60])
     # In a short word, such as 'uint' for 'unit', two swapped letters fall below the cutoff.
@@ -98,7 +98,7 @@ def _near_miss(written: str, known: Iterable[str]) -> str | None:
 
 
 def to_node(draft: Any, place: Place) -> Node:
-    """A mapping stands where its first value that has a place does."""
+    """Converts a draft to nodes. A mapping takes the line of its first value that comes from the document."""
     if isinstance(draft, Node):
         return draft
     if isinstance(draft, dict):

@@ -1,4 +1,4 @@
-"""A property's `logicalType`, `physicalType` and `logicalTypeOptions`, as a type and constraints."""
+"""Maps a property's `logicalType`, `physicalType` and `logicalTypeOptions` to a type and constraints."""
 
 import re
 from datetime import UTC
@@ -16,7 +16,7 @@ from validator.loaders.native.values import quoted
 from validator.loaders.odcs.entry import Draft, Entry
 from validator.validation.string_formats import KNOWN_FORMATS
 
-_SPELLINGS = {
+_TYPE_NAMES = {
     "string": "string str text varchar varchar2 nvarchar nvarchar2 char nchar bpchar character clob xml enum",
     "integer": "integer int int2 int4 int8 int16 int32 int64 uint32 uint64 sint32 sint64 long short bigint smallint "
     "tinyint serial bigserial smallserial",
@@ -34,7 +34,7 @@ _SPELLINGS = {
     "vector": "vector",
     "any": "any json jsonb variant",
 }
-_KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_KINDS = {name: kind for kind, names in _TYPE_NAMES.items() for name in names.split()}
 _LOGICAL_TYPES = ("string", "integer", "number", "boolean", "date", "timestamp", "time", "object", "array", "vector")
 _SIZE = re.compile(r"[(\[]\s*([1-9][0-9]{0,9})\s*(?:,\s*([0-9]{1,3})\s*)?[)\]]")
 _WITHOUT_ZONE = re.compile(r"_ntz|without time zone", re.IGNORECASE)
@@ -45,15 +45,15 @@ _RANGES: dict[str, tuple[int | Decimal, int | Decimal]] = {
     **{f"u{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64, 128)},
     "f32": (-_LARGEST_F32, _LARGEST_F32),
 }
-# Formats that every value of their type has.
-_VACUOUS_FORMATS = ("", "f64", "password")
+# Every value of its type has these formats, so they need no check.
+_ALWAYS_VALID_FORMATS = ("", "f64", "password")
 _ISO_NAMES = ("iso8601", "rfc3339", "datetime", "date", "time")
 _TIME = "HH:mm:ss[.S]"
 _ZONES = {True: "XXX", False: "", None: "[XXX]"}
 
 
 def kind_of(written: str) -> str | None:
-    """One of our types, `time` or `vector`."""
+    """Maps a type's name to one of our types, or to `time` or `vector`."""
     return "array" if written.endswith("[]") else _KINDS.get(re.split(r"[^a-z0-9_]", written.lower())[0])
 
 
@@ -65,8 +65,8 @@ def read_kind(field: Entry) -> str:
     key = "logicalType" if "logicalType" in field else "physicalType"
     kind, physical = kind_of(field.text(key)), kind_of(field.text("physicalType"))
     implied = "object" if "properties" in field else "array" if "items" in field else "any"
-    misspelt = kind is None and implied == "any" and field.misspells(key, field.text("logicalType"), _LOGICAL_TYPES)
-    if kind is None and key in field and implied == "any" and not misspelt:
+    is_typo = kind is None and implied == "any" and field.report_typo(key, field.text("logicalType"), _LOGICAL_TYPES)
+    if kind is None and key in field and implied == "any" and not is_typo:
         hint = "Give a 'logicalType' such as string, integer, number, boolean, date or timestamp."
         field.skip(key, f"the type {quoted(field.text(key))} is not known, so any value passes", hint)
     if kind == "date" and physical in ("timestamp", "time"):
@@ -76,7 +76,7 @@ def read_kind(field: Entry) -> str:
 
 
 def typed(field: Entry, options: Entry, kind: str, *, dates_hold_times: bool) -> Draft:
-    """The `type`, `encoding` and `constraints` of a field."""
+    """Returns the `type`, `encoding` and `constraints` of a field."""
     if kind in ("date", "time", "timestamp"):
         draft = _temporal(field, options, kind, dates_hold_times)
     else:
@@ -92,7 +92,7 @@ def typed(field: Entry, options: Entry, kind: str, *, dates_hold_times: bool) ->
             options.skip(option, f"'{option}' does not apply to type {kind}", "Remove it, or change the type.")
     _move_exclusive_flags(options, constraints)
     if layout or draft["type"] == "timestamp":
-        _settle_time_bounds(options, constraints, layout or TimeFormat(f"yyyy-MM-dd'T'{_TIME}XXX"))
+        _shift_time_bounds(options, constraints, layout or TimeFormat(f"yyyy-MM-dd'T'{_TIME}XXX"))
     if kind not in ("date", "time", "timestamp"):
         _apply_format(options, draft)
     return draft
@@ -108,7 +108,7 @@ def _physical_limits(field: Entry, kind: str) -> Draft:
 
 
 def _move_exclusive_flags(options: Entry, constraints: Draft) -> None:
-    """In ODCS 3.0 `exclusiveMinimum` is a flag on `minimum`; later it is the bound itself."""
+    """Converts the flags of ODCS 3.0, where `exclusiveMinimum` qualifies `minimum`. Later it is the bound itself."""
     for bound in ("minimum", "maximum"):
         flag = constraints.get(f"exclusive_{bound}")
         if isinstance(flag, ScalarNode) and isinstance(flag.value, bool):
@@ -131,8 +131,8 @@ def _apply_format(options: Entry, draft: Draft) -> None:
         constraints["format"] = name if name in KNOWN_FORMATS else written
     elif name == "byte" and draft["type"] == "string" and not constraints:
         draft["type"] = "bytes"
-    elif name not in _VACUOUS_FORMATS and (
-        name in KNOWN_FORMATS or not options.misspells("format", name, KNOWN_FORMATS)
+    elif name not in _ALWAYS_VALID_FORMATS and (
+        name in KNOWN_FORMATS or not options.report_typo("format", name, KNOWN_FORMATS)
     ):
         options.skip("format", f"the format {quoted(written)} is not checked", "Say it with a 'pattern' or bounds.")
 
@@ -172,8 +172,8 @@ def _text_in(layout: str) -> Draft:
     return {"type": "string", "constraints": {"format": layout}}
 
 
-def _settle_time_bounds(options: Entry, constraints: Draft, layout: TimeFormat) -> None:
-    """Values with no zone are compared as if in UTC, so each bound is moved onto the clock that the values use."""
+def _shift_time_bounds(options: Entry, constraints: Draft, layout: TimeFormat) -> None:
+    """Shifts each bound into the zone that the values use, because values with no zone are compared as if in UTC."""
     for key in BOUNDS:
         node = constraints.get(key)
         if not isinstance(node, ScalarNode) or (bound := layout.read_limit(node.text.strip())) is None:
@@ -187,8 +187,8 @@ def _settle_time_bounds(options: Entry, constraints: Draft, layout: TimeFormat) 
 
 def _shifted(options: Entry, bound: Instant, *, to_local: bool) -> Instant:
     try:
-        zone, moment = ZoneInfo(options.text("defaultTimezone")), bound.to_datetime()
-        return Instant.of(moment.astimezone(zone).replace(tzinfo=UTC) if to_local else moment.replace(tzinfo=zone))
+        zone, when = ZoneInfo(options.text("defaultTimezone")), bound.to_datetime()
+        return Instant.of(when.astimezone(zone).replace(tzinfo=UTC) if to_local else when.replace(tzinfo=zone))
     except (KeyError, ValueError, OSError, OverflowError):
         message = f"the zone {quoted(options.text('defaultTimezone'))} is not known here, so UTC is assumed"
         options.skip("defaultTimezone", message, "Use a name such as Europe/Berlin.")

@@ -1,4 +1,4 @@
-"""Relationships and service levels: the promises that name a property from elsewhere in the document."""
+"""Turns relationships and service levels into quality checks. Both name properties elsewhere in the document."""
 
 import re
 from decimal import Decimal
@@ -40,7 +40,7 @@ def _property(parent: Node | None, name: str) -> Node | None:
 
 
 def _target(reference: str, tables: list[Node]) -> tuple[str, str]:
-    """The table and field that `orders.id` or `file.yaml#/schema/orders/properties/id` stands for."""
+    """Resolves `orders.id` or `file.yaml#/schema/orders/properties/id` to a table and a field."""
     file, _, inside = reference.strip().rpartition("#")
     table, *steps = inside.strip("/").split("/")[1::2] or [""] if "/" in inside else inside.split(".")
     parent = None if file else next((node for node in tables if table in names_of(node)), None)
@@ -65,7 +65,7 @@ def read_relationships(quality: Quality, owner: Entry, column: Column | None, ta
             whole = len(named) == len(sources) == len(targets) and len({table for table, _ in targets}) == 1
             groups = [list(zip(sources, targets, strict=True))] if whole else []
         if not groups or not all(map(all, targets)) or link.text("type") not in ("", "foreignKey"):
-            link.misspells("type", link.text("type"), ["foreignKey"])
+            link.report_typo("type", link.text("type"), ["foreignKey"])
             message = "a relationship is not checked: it is no foreign key from fields that hold one value an event"
             link.skip(None, message, "Write 'from' and 'to' as table.property, with as many of each.")
             continue
@@ -96,7 +96,7 @@ def read_service_levels(quality: Quality, document: Entry, tables: list[Node]) -
         level = document.child(node, _LEVEL, f"service level {quoted(peek(node, 'property') or '')}")
         for element in (level.text("element") or document.text("slaDefaultElement")).split(","):
             table, key = _target(element, tables)
-            # A bare name is a property's; and documents in use misname the table.
+            # A bare name refers to a property. Real documents also misname the table, so an unknown one is accepted.
             column = quality.properties.find(key or table)
             elsewhere = column is None and any(_property(other, key or table) for other in tables)
             if table == own or not (table in known or elsewhere):
@@ -105,7 +105,7 @@ def read_service_levels(quality: Quality, document: Entry, tables: list[Node]) -
 
 def _add_freshness(quality: Quality, level: Entry, column: Column | None, element: str) -> None:
     if level.text("property").lower() not in ("latency", "ly", "freshness"):
-        level.misspells("property", level.text("property"), ("latency", "freshness"))
+        level.report_typo("property", level.text("property"), ("latency", "freshness"))
         level.skip(None, "it cannot be seen in events", "Only latency and freshness are checked.")
         return
     times = [column for column in quality.properties.columns if column.type in TIME_TYPES and column.is_single]

@@ -1,4 +1,4 @@
-"""The properties of a table, as fields."""
+"""Turns the properties of a table into fields."""
 
 from dataclasses import dataclass, field
 
@@ -38,12 +38,12 @@ _SMALL_INTEGERS = {"int8": {"minimum": -128, "maximum": 127}, "uint8": {"minimum
 
 @dataclass(frozen=True)
 class Column:
-    """A property at any depth. Quality rules may still add demands to its `draft`."""
+    """A property at any depth. Quality rules may still add constraints to its `draft`."""
 
     entry: Entry
     path: FieldPath
     draft: Draft
-    # How references may name it: by its logical, physical or stable name.
+    # The names that a reference may use: the property's `name`, `physicalName` or `id`.
     aliases: frozenset[str]
 
     @property
@@ -139,7 +139,7 @@ class Properties:
 
 
 def _few(aliases: set[str]) -> frozenset[str]:
-    """Three names at each level would multiply without bound."""
+    """Limits the aliases, because three names at each level would multiply without bound."""
     return frozenset(sorted(aliases)[:81])
 
 
@@ -159,7 +159,7 @@ def _options_of(entry: Entry) -> Node:
 
 
 def _is_personal(entry: Entry) -> bool | None:
-    """A class that is not known to be open counts as sensitive: masking too much is the lesser harm."""
+    """Returns the field's `pii`. An unknown classification counts as sensitive, because masking too much is safer."""
     tagged = any(getattr(tag, "text", "").lower() in ("pii", "pii:true") for tag in entry.items("tags"))
     classification, stated = values.normalized(entry.text("classification")), entry.get("pii", values.flag)
     if tagged or classification not in (*_OPEN_CLASSES, *_NEUTRAL_CLASSES):

@@ -1,4 +1,4 @@
-"""Quality rules. One that tolerates no bad value becomes a demand on each event; the others become checks."""
+"""Reads ODCS quality rules. One that tolerates no bad value becomes a constraint, and the others become checks."""
 
 import math
 from dataclasses import dataclass, field
@@ -49,12 +49,12 @@ _SEVERITIES = {
     **dict.fromkeys(("info", "low"), "info"),
 }
 _NONE_BAD = Limit("=", (Decimal(0),))
-# A threshold includes its end, so "less than" moves it by this much.
-_HAIR = Decimal("1e-9")
+# Thresholds are inclusive, so "less than" lowers one by this much.
+_EPSILON = Decimal("1e-9")
 
 
 class _Unenforceable(Exception):
-    """Its arguments are the reason and the hint."""
+    """A rule cannot be enforced. The arguments are the reason and the hint."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class _Rule:
             return None
         if not self.percent:
             return Decimal(0) if (0 < most <= 1 if limit.operator == "<" else 0 <= most < 1) else None
-        share = most / 100 - (_HAIR if limit.operator == "<" else 0)
+        share = most / 100 - (_EPSILON if limit.operator == "<" else 0)
         return share if 0 <= share <= 1 else None
 
 
@@ -91,7 +91,7 @@ class Quality:
 
     def read(self, owner: Entry, column: Column | None) -> None:
         rules = [_rule(owner.child(node, _RULE), column) for node in owner.items("quality")]
-        # A field has one severity, and errors have the first claim to it.
+        # A field has only one severity, so rules of severity error are applied first.
         for rule in sorted(rules, key=lambda rule: column is not None and rule.severity != "error"):
             try:
                 self._apply(rule)
@@ -101,7 +101,7 @@ class Quality:
                 rule.entry.skip(None, f"{named} is not checked: {why.args[0]}", why.args[1])
 
     def add(self, source: Entry, check: Draft, stem: str = "") -> None:
-        """`stem` names a check that its source does not name."""
+        """Adds a check under a unique name. `stem` is the name if the source gives none."""
         if name := check.get("name") or stem:
             taken = {getattr(other.get("name"), "text", None) for other in self.checks}
             numbered = (name if n == 1 else f"{name}_{n}" for n in range(1, len(taken) + 2))
@@ -120,8 +120,8 @@ class Quality:
             self._apply_metric(rule)
         else:
             why = f"it is for the engine {quoted(entry.text('engine'))}" if kind == "custom" else "it is only text"
-            entry.misspells("type", kind, ("library", "sql", "custom", "text"))
-            entry.misspells("engine", entry.text("engine"), [OWN_PROPERTY])
+            entry.report_typo("type", kind, ("library", "sql", "custom", "text"))
+            entry.report_typo("engine", entry.text("engine"), [OWN_PROPERTY])
             raise _Unenforceable(why, "Say it with a library metric or with SQL.")
         if "schedule" in entry:
             self.scheduled.append(entry)
@@ -150,11 +150,11 @@ class Quality:
         written = rule.entry.text("metric") or rule.entry.text("rule")
         metric = _METRICS.get(normalized(written))
         if metric is None:
-            rule.entry.misspells("metric" if "metric" in rule.entry else "rule", written, _STANDARD_METRICS)
+            rule.entry.report_typo("metric" if "metric" in rule.entry else "rule", written, _STANDARD_METRICS)
             hint = values.did_you_mean(written, dict.fromkeys(_METRICS.values()))
             raise _Unenforceable(f"the metric {quoted(written)} is not known", hint)
         if not rule.percent and rule.entry.text("unit").lower() not in ("", "row", "rows", "count", "records"):
-            rule.entry.misspells("unit", rule.entry.text("unit"), ("percent", "rows"))
+            rule.entry.report_typo("unit", rule.entry.text("unit"), ("percent", "rows"))
             raise _Unenforceable(f"the unit {quoted(rule.entry.text('unit'))} is not known", "Use rows or percent.")
         arguments = rule.entry.child(rule.entry.node("arguments"), _ARGUMENTS)
         given = {key: node for key in _ARGUMENT_KEYS if (node := arguments.node(key) or rule.entry.node(key))}
@@ -203,7 +203,7 @@ class Quality:
     def _missing(self, rule: _Rule, column: Column, listed: list[Node]) -> Draft | None:
         words = [node for node in listed if not is_null(node)]
         counts_null = not words or len(words) < len(listed)
-        if counts_null and rule.bad_share == 0 and rule.severity == "error" and _takes_demand(column, "error"):
+        if counts_null and rule.bad_share == 0 and rule.severity == "error" and _takes_constraint(column, "error"):
             column.draft.update(required=True, nullable=None)
         if not words and (share := rule.bad_share) is not None:
             return {"type": "completeness", "column": column.name, "threshold": 1 - share}
@@ -212,7 +212,7 @@ class Quality:
         return self._counted(rule, f"count(*) filter (where {' or '.join(tests)})")
 
     def _invalid(self, rule: _Rule, column: Column, given: dict[str, Node]) -> Draft | None:
-        """A null is missing, not invalid."""
+        """Applies the metric `invalidValues`. A null counts as missing, not as invalid."""
         allowed = [node for node in _listed(given.get("validValues")) if not is_null(node)]
         pattern = given.get("pattern")
         if column.type in CONTAINERS or not (allowed or pattern):
@@ -220,7 +220,7 @@ class Quality:
         draft = column.draft
         taken = (allowed and draft.get("allowed_values")) or (pattern and "pattern" in draft["constraints"])
         fits = not pattern or column.type in ("string", "uuid", "any")
-        if rule.bad_share == 0 and fits and not taken and _takes_demand(column, rule.severity):
+        if rule.bad_share == 0 and fits and not taken and _takes_constraint(column, rule.severity):
             draft |= {"severity": rule.severity, **({"allowed_values": allowed} if allowed else {})}
             draft["constraints"] |= {"pattern": pattern} if pattern else {}
             return None
@@ -274,10 +274,15 @@ def _single(column: Column) -> Column:
     return column
 
 
-def _takes_demand(column: Column, severity: str) -> bool:
-    """Whether the field's one severity is this one, or is still free to become it."""
+def _takes_constraint(column: Column, severity: str) -> bool:
+    """Returns whether the field can take a constraint of this severity. All its constraints share one."""
     draft = column.draft
     if (stated := draft.get("severity")) is not None:
         return bool(getattr(stated, "text", stated) == severity)
-    demands = (draft["required"], draft["constraints"], draft.get("allowed_values"), column.entry.node("primaryKey"))
-    return severity == "error" or not any(demands)
+    constraints = (
+        draft["required"],
+        draft["constraints"],
+        draft.get("allowed_values"),
+        column.entry.node("primaryKey"),
+    )
+    return severity == "error" or not any(constraints)

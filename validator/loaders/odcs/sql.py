@@ -1,4 +1,4 @@
-"""Queries, in DuckDB's SQL, for the quality rules that no other check says exactly."""
+"""Builds DuckDB queries for the quality rules that no built-in check expresses exactly."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _TABLE_WORDS = ("object", "table", "model")
 
 @dataclass(frozen=True)
 class Limit:
-    """`operator` is SQL's. `between` and `not between` have two operands, and both ends count as between."""
+    """A comparison with an SQL operator. `between` and `not between` have two operands, and include both ends."""
 
     operator: str
     operands: tuple[Value, ...]
@@ -30,7 +30,7 @@ def literal(value: Value) -> str:
 
 
 def is_among(column: FieldPath, listed: Iterable[Value]) -> str:
-    """Text is compared as text, so that 'N/A' can be looked for in a column of any type."""
+    """Builds a test for membership. Text is compared as text, so 'N/A' can be looked for in a column of any type."""
     name, values = identifier(*column), list(listed)
     texts = ", ".join(literal(value) for value in values if isinstance(value, str))
     others = ", ".join(literal(value) for value in values if not isinstance(value, str))
@@ -44,13 +44,13 @@ def measure(count: str, table: str, *, percent: bool) -> str:
 
 
 def as_passed(query: str, limits: Iterable[Limit]) -> str:
-    """A query for one value, made into one for `passed`. It has lines of its own, as it may end in a comment."""
+    """Wraps a query for one value in a query for `passed`. It gets its own lines, as it may end in a comment."""
     tests = " and ".join(f"observed {it.operator} {' and '.join(map(literal, it.operands))}" for it in limits)
     return f"select coalesce({tests}, false) as passed from (select (\n{query}\n) as observed)"
 
 
 def resolved(query: str, table: str, column: FieldPath | None) -> str | None:
-    """None if the query names a property and there is none."""
+    """Fills in a query's placeholders. Returns None if one stands for a property and there is none."""
     if column is None and any(match[2] not in _TABLE_WORDS for match in _PLACEHOLDER.finditer(query)):
         return None
 
@@ -62,7 +62,7 @@ def resolved(query: str, table: str, column: FieldPath | None) -> str | None:
 
 
 def with_alias(query: str, table: str, alias: str) -> str:
-    """Lets a query go on naming the table by its physical name."""
+    """Lets a query refer to the table by its physical name."""
     if alias.lower() in ("", table.lower()) or not re.search(rf"\b{re.escape(alias)}\b", query, re.IGNORECASE):
         return query
     return f"with {identifier(alias)} as (select * from {identifier(table)})\n{query}"

@@ -1,4 +1,4 @@
-"""One table of a document, as the draft of a contract."""
+"""Rewrites one table of a document as a draft in our own format."""
 
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native import values
@@ -65,7 +65,7 @@ def _primary_key(columns: list[Column]) -> list[str]:
 
 
 def _schedule(rules: list[Entry]) -> Draft | None:
-    """A contract has one schedule for all its checks: the first."""
+    """Returns the first rule's schedule, because a contract has one schedule for all its checks."""
     chosen = None
     for rule in rules:
         try:
@@ -80,7 +80,7 @@ def _schedule(rules: list[Entry]) -> Draft | None:
 
 
 def _completed(checks: list[Draft], own: Node | None) -> list[Draft | Node]:
-    """Each of our own entries adds its keys to the check of its name, or else is a check itself."""
+    """Merges in the `quality` of our custom property. Each entry extends the check of its name, or is a new check."""
     completed: list[Draft | Node] = []
     for node in own.items if isinstance(own, ListNode) else [own] if own else []:
         name = peek(node, "name")
@@ -88,7 +88,7 @@ def _completed(checks: list[Draft], own: Node | None) -> list[Draft | Node]:
         checks = [other for other in checks if other is not check]
         if check and isinstance(node, MapNode):
             completed.append(check | node.entries)
-        # A name alone only keeps its check's place, and outlives a rule that was deleted.
+        # An entry with only a name just fixes its check's position. If that rule was deleted, it is dropped.
         elif not (isinstance(node, MapNode) and node.entries.keys() == {"name"}):
             completed.append(node)
     return [*completed, *checks]
@@ -111,7 +111,7 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
         hint = f"Add the custom property {{property: validator, value: {{{keys}}}}}, or state 'format: json' there."
         document.skip("servers", message, hint)
         if "json" not in formats:
-            document.remarks.topic_problem = document.remarks.unenforced[-1]
+            document.findings.topic_problem = document.findings.unenforced[-1]
 
 
 def read_owner(document: Entry) -> Draft | None:
@@ -121,7 +121,7 @@ def read_owner(document: Entry) -> Draft | None:
 
 
 def _team(team: Node | None) -> str | None:
-    """Its name, else a member who has not left, by choice an owner. In ODCS 3.0 the team is only its members."""
+    """Returns the team's name, else a current member, preferably an owner. In ODCS 3.0 a team has only members."""
     if isinstance(team, ScalarNode):
         return team.text
     if isinstance(team, MapNode) and (name := peek(team, "name")):

@@ -1,4 +1,4 @@
-"""What the source says beside each message and field: its line, its comment and its custom options."""
+"""Finds the line, comment and custom options of each message and field in the source."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Annotation:
 
 
 def annotations_of(compiled: Compiled) -> dict[str, Annotation]:
-    """By full name. The options of a oneof count as its message's."""
+    """Returns the annotations by full name. The options of a oneof count as its message's."""
     annotations = {}
     for descriptor in compiled.descriptors:
         file = compiled.files[descriptor.name]
@@ -47,7 +47,10 @@ def _locations(file: FileDescriptorProto) -> Iterator[tuple[str, SourceCodeInfo.
 
 
 def _holds(location: SourceCodeInfo.Location, option: CustomOption) -> bool:
-    """A span is a line and column, then the last line unless it is the same, then a column; all count from 0."""
+    """Returns whether the option lies within the declaration.
+
+    A span is a line and a column, then the last line unless it is the same, then a column. All count from 0.
+    """
     first, column, *_, end_column = span = location.span
     last = span[2] if len(span) == 4 else first
     return (first, column) <= (option.line - 1, option.column) < (last, end_column)

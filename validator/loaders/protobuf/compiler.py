@@ -19,7 +19,7 @@ from validator.loaders.protobuf.statements import Import, ProtoText
 
 MAX_FILES = 1000
 
-# Files that define only options, by their package. Builds fetch them, so few repositories hold a copy.
+# These files define only options, in the given package. Builds fetch them, so few repositories hold a copy.
 _OPTION_FILES = {
     "buf/validate/validate.proto": "buf.validate.",
     "validate/validate.proto": "validate.",
@@ -28,10 +28,11 @@ _OPTION_FILES = {
     "protoc-gen-openapiv2/options/annotations.proto": "grpc.gateway.protoc_gen_openapiv2.options.",
 }
 _IMPORT_PATH = re.compile(r"(?!.*(?:^|/)\.\.?(?:/|$))(?:[^/\\:\0\n]{1,80}/){0,20}[^/\\:\0\n]{1,80}")
-# Schema Registries write a map out as its entry type, with an option that the compiler keeps for itself.
+# A Schema Registry writes a map as its entry type, with an option that protoc refuses in source text. Another option
+# stands in for it during compilation.
 _MAP_ENTRY = re.compile(r"(?<=option )map_entry(?= *= *true)")
 _MAP_ENTRY_STAND_IN = "no_standard_descriptor_accessor"
-_REMEDIES = {
+_HINTS = {
     "is not defined": "Check the spelling, or import the file that defines it.",
     "seems to be defined in": "Import that file here.",
     "has already been used": "Give each field a number of its own.",
@@ -45,8 +46,8 @@ _REMEDIES = {
     "Expected": "Correct the syntax here or at the end of the line before.",
 }
 _PLAIN_NAME = re.compile(r"(?:\w+/)+\w+\.proto", re.ASCII)
-# The package that carries each family of files, and the way from that package to the root of its import paths.
-_CARRIERS = {
+# For each family of bundled imports: the Python package that ships it, and its import root within that package.
+_BUNDLED = {
     "google/protobuf/": ("grpc_tools", "_proto"),
     "google/": ("google.type", "../.."),
     "confluent/": ("validator.loaders.protobuf", "include"),
@@ -55,18 +56,18 @@ _CARRIERS = {
 
 @dataclass(frozen=True)
 class ProtoFile:
-    # What messages call it.
+    # The path that error messages show.
     path: str
     content: ProtoText | FileDescriptorProto
 
 
-# Given the name in an import and the file that says it.
+# Finds a file, given the name in an import and the file that imports it.
 Finder = Callable[[str, ProtoFile], ProtoFile | None]
 
 
 @dataclass(frozen=True)
 class Compiled:
-    # Imports first, with source information where there was a source.
+    # Imports come first. A file that was compiled from text has its source information.
     descriptors: tuple[FileDescriptorProto, ...]
     files: Mapping[str, ProtoFile]
 
@@ -78,7 +79,7 @@ class Compiled:
 
 
 def compile_schema(source: str, references: Mapping[str, str], label: str = "schema") -> ProtobufSchema:
-    """A schema as a registry holds it, set to its first message. Raises `ContractError`, whose place is `label`.
+    """Compiles a schema from a Schema Registry, for its first message. Raises `ContractError` at `label`.
 
     `references` has every import at any depth by name. Each is text, or a FileDescriptorProto in base64.
     """
@@ -104,7 +105,7 @@ def _content(source: str) -> ProtoText | FileDescriptorProto:
 
 
 def compile_file(name: str, root: ProtoFile, find: Finder) -> Compiled:
-    """Raises `ContractError`, or `InfrastructureError` if the compiler cannot run."""
+    """Compiles a file and its imports. Raises `ContractError`, or `InfrastructureError` if protoc cannot run."""
     files, absent_packages = _gather(name, root, find)
     order = _imports_first(files)
     descriptors = dict(_already_compiled(files))
@@ -115,8 +116,8 @@ def compile_file(name: str, root: ProtoFile, find: Finder) -> Compiled:
     )
     try:
         output = run_protoc(texts, FileDescriptorSet(file=descriptors.values()).SerializeToString()) if texts else b""
-    except CompileError as refusal:
-        raise ContractError(*_problems(refusal.complaints, files, root)) from None
+    except CompileError as error:
+        raise ContractError(*_problems(error.diagnostics, files, root)) from None
     descriptors |= {file.name: _with_map_entries(file) for file in FileDescriptorSet.FromString(output).file}
     compiled = Compiled(tuple(descriptors[name] for name in order), files)
     try:
@@ -132,7 +133,7 @@ def _imports(file: ProtoFile) -> list[Import]:
 
 
 def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFile], tuple[str, ...]]:
-    """Every file by its import name, and the packages of the option files that had to be left empty."""
+    """Returns every file by its import name, and the packages of the option files that were not found."""
     files, waiting, absent_packages, problems = {name: root}, [root], [], []
     while waiting and len(files) <= MAX_FILES:
         importer = waiting.pop()
@@ -152,7 +153,7 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
             else:
                 hint = "Put it at that path under this file's folder or one above it, or give its place in refs."
                 problems.append(Problem(place, f"import '{wanted.name}' was not found", hint))
-    # The compiler reads them from a disk, whose refusal would look like an outage.
+    # The files are written to disk for protoc, where such a clash would look like an infrastructure failure.
     if clashes := files.keys() & {str(folder) for name in files for folder in PurePosixPath(name).parents}:
         problems.append(Problem(Place(root.path), f"import '{min(clashes)}' is both a file and a folder", "Rename it."))
     if waiting:
@@ -165,7 +166,7 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
 def _find(name: str, importer: ProtoFile, find: Finder) -> ProtoFile | None:
     text = bundled_text(name)
     bundled = None if text is None else ProtoFile(name, ProtoText(text))
-    # These go with the compiler, which an older copy may not suit.
+    # The bundled well-known types take precedence, because an older copy may not suit this protoc.
     return (name.startswith("google/protobuf/") and bundled) or find(name, importer) or bundled
 
 
@@ -201,24 +202,25 @@ def _with_map_entries(file: FileDescriptorProto) -> FileDescriptorProto:
     return file
 
 
-def _problems(complaints: list[Diagnostic], files: Mapping[str, ProtoFile], root: ProtoFile) -> list[Problem]:
-    # A broken import makes each file that uses it complain as well.
-    victims = {complaint.file for complaint in complaints if "or had errors" in complaint.message}
-    causes = [complaint for complaint in complaints if complaint.file not in victims] or complaints
+def _problems(diagnostics: list[Diagnostic], files: Mapping[str, ProtoFile], root: ProtoFile) -> list[Problem]:
+    # A broken import also causes an error in each file that uses it. Only the cause is reported.
+    importers = {diagnostic.file for diagnostic in diagnostics if "or had errors" in diagnostic.message}
+    causes = [diagnostic for diagnostic in diagnostics if diagnostic.file not in importers] or diagnostics
     problems: dict[Place, Problem] = {}
-    for complaint in causes:
-        place = Place(files.get(complaint.file, root).path, complaint.line)
-        hint = next((hint for sign, hint in _REMEDIES.items() if sign in complaint.message), "Correct this line.")
-        problems.setdefault(place, Problem(place, complaint.message, hint))
+    for diagnostic in causes:
+        place = Place(files.get(diagnostic.file, root).path, diagnostic.line)
+        hint = next((hint for sign, hint in _HINTS.items() if sign in diagnostic.message), "Correct this line.")
+        problems.setdefault(place, Problem(place, diagnostic.message, hint))
     return list(problems.values())[:50]
 
 
 def bundled_text(name: str) -> str | None:
-    carrier = next((carrier for prefix, carrier in _CARRIERS.items() if name.startswith(prefix)), None)
-    spec = find_spec(carrier[0]) if carrier and _PLAIN_NAME.fullmatch(name) else None
+    """Returns the text of an import that every schema may use without supplying it."""
+    package = next((package for prefix, package in _BUNDLED.items() if name.startswith(prefix)), None)
+    spec = find_spec(package[0]) if package and _PLAIN_NAME.fullmatch(name) else None
     for folder in (spec and spec.submodule_search_locations) or ():
         try:
-            return Path(folder, carrier[1] if carrier else "", name).read_text(encoding="utf-8")
+            return Path(folder, package[1] if package else "", name).read_text(encoding="utf-8")
         except OSError:
             continue
     return None

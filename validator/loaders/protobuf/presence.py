@@ -19,13 +19,14 @@ _MAY_READ_AS_ZERO = frozenset(
 
 
 def ineffective_presence_checks(root: Message | None, declared: Shape, contract: Contract) -> Iterator[Problem]:
-    """`declared` is what the contract's own `fields` say about the message.
+    """Yields a problem for each such check. `declared` is the shape of the contract's own `fields`.
 
-    `root` is None for a contract with no schema file. Each writer's schema then decides, so a check only may not work.
+    `root` is None if the contract has no schema file. Each writer's schema then decides, so the problem says only that
+    the check may not work.
     """
     never, cannot, always = ("can never", "cannot", "is always") if root else ("may never", "may not", "may always be")
     claims = [(dotted(path), it.place, f"'required' {never} fail") for path, it in declared.walk() if it.required]
-    claims += [(name, contract.place, f"'primary_key' {cannot} demand a value") for name in contract.primary_key]
+    claims += [(name, contract.place, f"'primary_key' {cannot} require a value") for name in contract.primary_key]
     completeness = (check for check in contract.quality if isinstance(check, Completeness))
     claims += [(it.column, it.place, f"check '{it.name}' {never} fail") for it in completeness]
     for rule in contract.rules:
@@ -62,7 +63,7 @@ def _field_at(root: Message | None, path: FieldPath) -> Field | None:
 
 
 def _rejects_zero(field: Field | None, shape: Shape) -> bool:
-    """Whether another constraint already stops the record that lacks the field."""
+    """Returns whether another constraint already rejects a record that lacks the field."""
     if shape.allowed_values is not None:
         if field is None:
             # Any allowed text could be the name of an enum's zero.

@@ -1,6 +1,6 @@
-"""Runs the compiler that grpcio-tools carries.
+"""Runs protoc, which grpcio-tools ships.
 
-It reads only from a disk and reports only to the standard error of its process, so it gets a folder and a process.
+protoc reads only from disk and reports only to standard error, so it gets a temporary folder and a subprocess.
 """
 
 import re
@@ -19,9 +19,9 @@ _PROGRAM = (
     "import os, sys; from grpc_tools._protoc_compiler import run_main; "
     "sys.exit(2 * run_main([os.fsencode(argument) for argument in sys.argv]))"
 )
-# Python itself exits with 1, as the compiler would if the program did not double that.
+# The program doubles protoc's exit status of 1, to tell it from Python's own.
 _REFUSED = 2
-_COMPLAINT = re.compile(r"(?:in/)?(.+?):(?:(\d+):\d+:)? (.+)")
+_DIAGNOSTIC = re.compile(r"(?:in/)?(.+?):(?:(\d+):\d+:)? (.+)")
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Diagnostic:
 
 
 class CompileError(Exception):
-    def __init__(self, complaints: list[Diagnostic]) -> None:
+    def __init__(self, diagnostics: list[Diagnostic]) -> None:
         super().__init__()
-        self.complaints = complaints
+        self.diagnostics = diagnostics
 
 
 @lru_cache(maxsize=64)
 def run_protoc(texts: tuple[tuple[str, str], ...], compiled: bytes) -> bytes:
-    """The FileDescriptorSet of `texts`, with source information. They may import the set `compiled` as well."""
+    """Returns the FileDescriptorSet of `texts`, with source information. They may import the files in `compiled`."""
     try:
         with TemporaryDirectory(prefix="validator-") as folder:
             for name, text in texts:
@@ -57,14 +57,14 @@ def run_protoc(texts: tuple[tuple[str, str], ...], compiled: bytes) -> bytes:
         hint = "It needs a temporary folder that it can write to; TMPDIR names one."
         raise InfrastructureError(f"The Protobuf compiler could not run: {cause}. {hint}") from None
     report = result.stderr.decode(errors="replace")
-    if result.returncode == _REFUSED and (complaints := list(_complaints(report))):
-        raise CompileError(complaints)
-    last_words = report.strip().rpartition("\n")[2]
-    raise InfrastructureError(f"The Protobuf compiler stopped with status {result.returncode}. {last_words}")
+    if result.returncode == _REFUSED and (diagnostics := list(_diagnostics(report))):
+        raise CompileError(diagnostics)
+    last_line = report.strip().rpartition("\n")[2]
+    raise InfrastructureError(f"The Protobuf compiler stopped with status {result.returncode}. {last_line}")
 
 
-def _complaints(report: str) -> Iterator[Diagnostic]:
-    for match in map(_COMPLAINT.fullmatch, report.splitlines()):
-        # Lines of the compiler's own log name a file of its source.
+def _diagnostics(report: str) -> Iterator[Diagnostic]:
+    for match in map(_DIAGNOSTIC.fullmatch, report.splitlines()):
+        # protoc's own log lines look like errors, because they name a file of its source code.
         if match and not match[3].startswith("warning:") and not re.match(r"WARNING|[IWE]\d{4} ", match[0]):
             yield Diagnostic(match[1], int(match[2]) if match[2] else None, match[3])

@@ -1,4 +1,4 @@
-"""A `.proto` file as the schema of a contract."""
+"""Reads a `.proto` file, finds its imports, and chooses the message that describes an event."""
 
 import os
 import re
@@ -19,10 +19,10 @@ from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
 from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
-# One name for every file, so that a schema is equal to its copy. No import can mean it by chance.
+# Every root file gets this name, so that a schema equals its copy. No import can have it by chance.
 _ROOT_NAME = "contract schema.proto"
 _CONSTRAINING = re.compile(r"valid|constrain|rule|required|field_behavior|field_info", re.IGNORECASE)
-# An import is written from a root that no file names, so each folder this far above is tried as that root.
+# An import is relative to a root that no file names, so this many parent folders are tried as that root.
 _LEVELS_ABOVE = 8
 
 
@@ -42,7 +42,7 @@ def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple
 
 
 def _named(compiled: Compiled, wanted: str, path: str) -> str:
-    """The package may be left out. A message of the file itself goes before an imported one."""
+    """Finds a message by name, with or without its package. The file's own messages precede imported ones."""
     *imported, own = (
         [name for name, _, message in messages_in(file) if not message.options.map_entry]
         for file in compiled.descriptors
@@ -62,20 +62,20 @@ def _named(compiled: Compiled, wanted: str, path: str) -> str:
 
 
 def _likely_events(file: FileDescriptorProto, path: str) -> list[str]:
-    """The message that the file is named after; failing that, those that are not part of another."""
+    """Returns the message that the file is named after, or else those that are not part of another."""
     messages = list(messages_in(file))
     outermost = [name for name, position, _ in messages if len(position) == 2]
     if not outermost:
         raise no_message(path)
     stem = re.sub(r"[\W_]", "", PurePath(path).stem).lower()
-    namesakes = [name for name in outermost if name.rpartition(".")[2].lower() in (stem, stem.removesuffix("s"))]
+    same_name = [name for name in outermost if name.rpartition(".")[2].lower() in (stem, stem.removesuffix("s"))]
     parts = {
         field.type_name[1:]
         for name, _, message in messages
         for field in message.field
         if not f".{name}.".startswith(f"{field.type_name}.")
     }
-    return namesakes[:1] or [name for name in outermost if name not in parts] or outermost
+    return same_name[:1] or [name for name in outermost if name not in parts] or outermost
 
 
 def _unenforced(root: Message, annotations: Mapping[str, Annotation]) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""What a Protobuf message says about an event, as a shape."""
+"""Derives a shape from a Protobuf message."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The little that must be known of a `.proto` file before it compiles: its imports and its options."""
+"""Finds a `.proto` file's imports and custom options, which must be known before it is compiled."""
 
 import re
 from bisect import bisect_left
@@ -22,13 +22,13 @@ class Import:
 
 @dataclass(frozen=True)
 class CustomOption:
-    # As written, such as `(buf.validate.field).string.min_len`.
+    # The name as written, such as `(buf.validate.field).string.min_len`.
     name: str
     value: str
     line: int
-    # As the compiler counts: bytes from 0, with a tab stop at every eighth.
+    # The column as protoc counts it: bytes from 0, with a tab stop at every eighth.
     column: int
-    # From the `option`, bracket or comma before it to the semicolon, bracket or comma after it.
+    # The span from the `option`, bracket or comma before it to the semicolon, bracket or comma after it.
     start: int
     stop: int
 
@@ -40,7 +40,7 @@ class CustomOption:
 class ProtoText:
     def __init__(self, text: str) -> None:
         self.text = text
-        # The same length as the text, with comments and the insides of strings blank.
+        # The text with comments and the contents of strings blanked out. Positions stay the same.
         self._code = _STRING_OR_COMMENT.sub(_blank, text)
 
     @cached_property
@@ -72,7 +72,7 @@ class ProtoText:
         return len(self._code)
 
     def without(self, options: Iterable[CustomOption]) -> str:
-        """The text with these options blank, and everything else on the line where it was."""
+        """Returns the text with these options blanked out. Everything else stays on its line."""
         characters = list(self.text)
         for option in options:
             before, after = characters[option.start], self._code[option.stop : option.stop + 1]
