@@ -26,8 +26,7 @@ from validator.kafka.scan import MissingTopic, Scanner
 from validator.quality.columns import Column, suits
 from validator.quality.references import MAX_ROWS, Target
 from validator.records import HEADER_FAULTS, Record, read_headers
-from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line
-from validator.registry.folder_store import file_marks
+from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line, file_marks
 
 TOPIC_PREFIX = "kafka:"
 

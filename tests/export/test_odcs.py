@@ -9,7 +9,7 @@ from tests.support.contracts import ORDERS, parse_data
 from tests.support.odcs import document, loaded, objections
 from tests.support.paths import ROOT
 from validator import load_contract
-from validator.export.schemas import export_odcs
+from validator.export.files import export_odcs
 
 EVERY_KEY = ROOT / "tests/loaders/format_1.yaml"
 HEADING = "name: sample\nversion: 1.10\n"

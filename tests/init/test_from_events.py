@@ -13,8 +13,8 @@ from tests.support.paths import ROOT
 from tests.support.processes import run_validator
 from validator import Validator
 from validator.errors import UsageError
+from validator.init.draft import contract_text
 from validator.init.from_events import Sampled, draft_from_events
-from validator.init.yaml_text import contract_text
 from validator.validate.validate import validate_file
 
 UUID = "6f9619ff-8b86-4011-b42d-00c04fc964ff"

@@ -11,7 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 from validator.contract.model import Format
 from validator.formats.writer_schemas import WriterSchema
 from validator.loaders.protobuf.compiler import compile_schema
-from validator.registry.schema_registry.compiling import RegisteredSchema, compile_registered
+from validator.registry.schema_registry.cache import RegisteredSchema, compile_registered
 
 
 def record(name, **fields):

@@ -42,8 +42,8 @@ class RuleFormat(StrEnum):
 @app.command("json-schema")
 def json_schema(path: OneContract, output: Output = None) -> None:
     """A JSON Schema that gives the gate's verdicts."""
+    from validator.export.files import newest_contract
     from validator.export.json_schema import as_json_schema
-    from validator.export.schemas import newest_contract
 
     export = as_json_schema(newest_contract(path))
     _deliver(export.text, output, path, export.losses)
@@ -53,7 +53,7 @@ def json_schema(path: OneContract, output: Output = None) -> None:
 def avro(path: OneContract, output: Output = None) -> None:
     """An Avro schema for the contract's events."""
     from validator.export.avro import as_avro
-    from validator.export.schemas import newest_contract
+    from validator.export.files import newest_contract
 
     export = as_avro(newest_contract(path))
     _deliver(export.text, output, path, export.losses)
@@ -62,7 +62,7 @@ def avro(path: OneContract, output: Output = None) -> None:
 @app.command()
 def odcs(path: OneContract, output: Output = None) -> None:
     """An ODCS document that loads back as the same contract."""
-    from validator.export.schemas import export_odcs
+    from validator.export.files import export_odcs
 
     _deliver(export_odcs(path).text, output, path)
 
@@ -75,8 +75,8 @@ def fixtures(
     count: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many valid events.")] = 10,
 ) -> None:
     """Valid events, and one that breaks each promise."""
+    from validator.export.files import newest_contract
     from validator.export.fixtures import make_fixtures
-    from validator.export.schemas import newest_contract
 
     made = make_fixtures(newest_contract(path), seed=seed, count=count)
     _deliver(made.text(), output, path)
@@ -182,7 +182,7 @@ def _deliver(text: str, output: str | None, source: str | None = None, losses: I
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     else:
-        from validator.export.schemas import save
+        from validator.export.files import save
 
         save(text, str(output), source)
     _tell("not carried", losses)

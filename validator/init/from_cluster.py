@@ -17,8 +17,8 @@ from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts
 from validator.kafka.scan import Extent, Scanner
 from validator.records import HEADER_FAULTS, read_headers
+from validator.registry.schema_registry.cache import compile_registered
 from validator.registry.schema_registry.client import SchemaRegistry, SubjectVersion
-from validator.registry.schema_registry.compiling import compile_registered
 from validator.settings.loading import CommandSettings
 from validator.verdict import Code, Violation
 

@@ -11,8 +11,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.init.draft import Draft
-from validator.init.inference import Inference
-from validator.init.observations import Observations
+from validator.init.inference import Inference, Observations
 from validator.init.personal import with_pii_hints
 from validator.records import Headers
 from validator.validation.fields.constraints import counted

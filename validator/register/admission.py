@@ -14,8 +14,7 @@ from validator.contract.quality import ReferentialIntegrity, Uniqueness
 from validator.errors import ContractError, Problem
 from validator.register.candidates import Candidate
 from validator.registry.bundles import load_registered
-from validator.registry.catalogue import ContractLog
-from validator.registry.entries import Registration
+from validator.registry.entries import ContractLog, Registration
 
 
 class Outcome(StrEnum):

@@ -12,8 +12,7 @@ from validator.lineage.consumers import resolved_reads
 from validator.lint import Finding, Source, lint_paths
 from validator.register.admission import Admission, Outcome, admit, with_registry
 from validator.register.candidates import Candidate, candidates_in
-from validator.registry.catalogue import ContractLog, catalogue
-from validator.registry.entries import Registration
+from validator.registry.entries import ContractLog, Registration, catalogue
 from validator.registry.store import Store
 from validator.verdict import Severity
 

@@ -11,8 +11,7 @@ from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import ContractError, Problem, UsageError, suggest
 from validator.registry.bundles import load_registered
-from validator.registry.catalogue import ContractLog, catalogue
-from validator.registry.entries import Registration, Withdrawal
+from validator.registry.entries import ContractLog, Registration, Withdrawal, catalogue
 from validator.registry.store import Store
 
 

@@ -4,11 +4,9 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-
-from validator.registry.folder_store import file_marks
 
 if sys.platform == "linux":
     import fcntl
@@ -43,6 +41,18 @@ class WriteWatch:
                 self._changed_at[path] = now
         self._changed_at = {path: at for path, at in self._changed_at.items() if not _is_finished(path, now - at)}
         return min(self._changed_at, default=None)
+
+
+def file_marks(paths: Iterable[str]) -> dict[str, object]:
+    """Links are followed, so the swap by which Kubernetes updates a volume counts as a change."""
+    marks: dict[str, object] = {}
+    for path in paths:
+        try:
+            found = Path(path).stat()
+            marks[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+        except (OSError, ValueError):
+            marks[path] = None
+    return marks
 
 
 def ends_mid_line(path: str) -> bool:

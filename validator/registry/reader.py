@@ -11,11 +11,9 @@ from validator.loaders.folder import load_histories
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
-from validator.registry.catalogue import catalogue
-from validator.registry.entries import Entry
-from validator.registry.finished_files import WriteWatch, is_open_for_writing
-from validator.registry.folder_store import FolderStore, file_marks
-from validator.registry.store import open_store
+from validator.registry.entries import Entry, catalogue
+from validator.registry.finished_files import WriteWatch, file_marks, is_open_for_writing
+from validator.registry.store import FolderStore, open_store
 from validator.settings.model import Connection
 
 _READ_ATTEMPTS = 3

@@ -1,10 +1,23 @@
 """Where a registry's entries are kept."""
 
+import hashlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
-from validator.errors import Place, Problem, UsageError
-from validator.registry.entries import Entry
-from validator.registry.folder_store import FolderStore
+from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.kafka.log_topic import LogTopic
+from validator.kafka.scan import MissingTopic, Scanner
+from validator.loaders.folder import REGISTRY_SUFFIX
+from validator.loaders.schema_files import SUFFIXES
+from validator.loaders.sources import DiskSources, is_hidden
+from validator.registry.entries import DamagedEntry, Entry, decode_entry, encode_entry
+from validator.registry.finished_files import file_marks
 from validator.settings.model import Connection
 
 TOPIC_PREFIX = "kafka:"
@@ -37,6 +50,158 @@ def open_store(location: str, connection: Connection | None) -> Store:
     if connection is None:
         raise UsageError(Problem(Place(location), "no broker is named", "Give --bootstrap-servers HOST:PORT."))
 
-    from validator.registry.topic_store import TopicStore
-
     return TopicStore(location.removeprefix(TOPIC_PREFIX), connection)
+
+
+class FolderStore:
+    def __init__(self, folder: str) -> None:
+        self.location = folder
+        self._folder = Path(folder)
+
+    def holds_entries(self) -> bool:
+        return bool(self._files())
+
+    def mark(self) -> object:
+        return file_marks(self._files())
+
+    def entries(self) -> list[Entry]:
+        if not self.exists():
+            raise self._refusal("there is no such folder", "Check the path. `validator register` makes a registry.")
+        files, disk = self._files(), DiskSources()
+        if not files and any(file.endswith(tuple(SUFFIXES)) for file in disk.files_under(str(self._folder))):
+            raise self._refusal("this folder is not a registry", "A registry needs a folder of its own.")
+        return [decode_entry(disk.read_text(file), Place(file)) for file in files]
+
+    def exists(self) -> bool:
+        if self._folder.is_file():
+            raise self._refusal("this is a file", "A registry is a folder, or kafka:TOPIC.")
+        return self._folder.is_dir()
+
+    def create(self) -> None:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def append(self, entry: Entry) -> bool:
+        """A link appears whole, and fails if its name is taken. So there is no lock that a crash could leave."""
+        draft = self._folder / f".{uuid.uuid4().hex}"
+        try:
+            try:
+                with draft.open("xb") as file:
+                    file.write(encode_entry(entry))
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.link(draft, self._folder / f"{_file_stem(entry.name)}.{entry.sequence:04}{REGISTRY_SUFFIX}")
+            finally:
+                draft.unlink(missing_ok=True)
+            _sync(self._folder)
+        except FileExistsError:
+            return False
+        except OSError as error:
+            raise self._failure(error) from None
+        return True
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _files(self) -> list[str]:
+        try:
+            names = sorted(path.name for path in self._folder.iterdir())
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return []
+        except OSError as error:
+            raise self._refusal(f"it cannot be read ({error.strerror})", "Check its permissions.") from None
+        return [str(self._folder / name) for name in names if name.endswith(REGISTRY_SUFFIX) and not is_hidden(name)]
+
+    def _refusal(self, message: str, hint: str) -> UsageError:
+        return UsageError(Problem(Place(self.location), message, hint))
+
+    def _failure(self, error: OSError) -> InfrastructureError:
+        return InfrastructureError(f"cannot write to the registry in {self._folder}: {error.strerror}.")
+
+
+def _file_stem(name: str) -> str:
+    """Distinct for distinct names, even where the file system ignores case."""
+    stem = re.sub(r"[^a-z0-9_-]", "_", name.lower())[:100]
+    return stem if stem == name else f"{stem}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+_KEY_PREFIX = b"validator.registry/"
+_READ_BACK_SECONDS = 30.0
+
+
+class TopicStore:
+    def __init__(self, topic: str, connection: Connection) -> None:
+        self.location = f"kafka:{topic}"
+        self._topic = topic
+        self._writer = LogTopic(topic, connection)
+        self._scanner = Scanner.of(connection)
+
+    def mark(self) -> object:
+        return self._scanner.extent(self._topic).offsets
+
+    def entries(self) -> list[Entry]:
+        return [entry for _, entry in self._holders().values()]
+
+    def exists(self) -> bool:
+        with suppress(MissingTopic):
+            return bool(self.mark())
+        return False
+
+    def create(self) -> None:
+        if not self.exists():
+            self._writer.create()
+            deadline = time.monotonic() + _READ_BACK_SECONDS
+            while not self.exists() and time.monotonic() < deadline:
+                time.sleep(0.05)
+        self._writer.require_lasting()
+
+    def append(self, entry: Entry) -> bool:
+        # No two records share a key, so compaction removes none.
+        key = _KEY_PREFIX + uuid.uuid4().hex.encode()
+        self._writer.append(key, encode_entry(entry), f"version {entry.version} of '{entry.name}'")
+        deadline = time.monotonic() + _READ_BACK_SECONDS
+        while (holder := self._holders().get((entry.name, entry.sequence))) is None:
+            if time.monotonic() > deadline:
+                raise InfrastructureError(f"'{self._topic}' took the entry, but does not show it. Run this again.")
+            time.sleep(0.05)
+        return holder[0] == key
+
+    def close(self) -> None:
+        self._scanner.close()
+
+    def _holders(self) -> dict[tuple[str, int], tuple[bytes, Entry]]:
+        holders: dict[tuple[str, int], tuple[bytes, Entry]] = {}
+        for key, entry in self._claims():
+            holders.setdefault((entry.name, entry.sequence), (key, entry))
+        return holders
+
+    def _claims(self) -> Iterator[tuple[bytes, Entry]]:
+        """A stray record cannot be taken out of a topic, so it must not spoil the registry."""
+        extent = self._scanner.extent(self._topic)
+        if len(extent.offsets) != 1:
+            raise self._unfit(f"it has {len(extent.offsets)} partitions, and a registry has one")
+        is_registry = False
+        for _, records in self._scanner.read(extent):
+            for record in records:
+                if (key := record.key() or b"").startswith(_KEY_PREFIX):
+                    is_registry = True
+                    with suppress(DamagedEntry):
+                        place = Place(f"{self.location}, offset {record.offset()}")
+                        yield key, decode_entry(record.value() or b"", place)
+                elif not is_registry:
+                    raise self._unfit("it holds other records")
+
+    def _unfit(self, reason: str) -> UsageError:
+        hint = "Check the name. `validator register` makes a topic that is missing."
+        return UsageError(Problem(Place(self.location), f"this topic is not a registry: {reason}", hint))

@@ -18,7 +18,7 @@ from tests.export.monitoring.tools import (
     write_yaml,
 )
 from tests.support.paths import CONTRACTS, ROOT
-from validator.export.monitoring.advice import ADVICE
+from validator.export.monitoring.alert import ADVICE
 from validator.export.monitoring.groups import HAS_OWN_ALERTS
 from validator.telemetry.catalogue import Metric
 

@@ -7,7 +7,7 @@ import pytest
 from tests.export.monitoring import scenarios
 from tests.export.monitoring.scenarios import END, HEALTHY, INFO, SCENARIOS, Scenario, counter, gauge, records
 from tests.export.monitoring.tools import DEFAULT_RULES, ORDERS, promtool, read_yaml, write_yaml
-from validator.export.monitoring.advice import ADVICE
+from validator.export.monitoring.alert import ADVICE
 from validator.export.monitoring.files import export_alerts
 
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}

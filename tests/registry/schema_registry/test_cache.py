@@ -4,7 +4,7 @@ from validator.clock import last_read
 from validator.contract.model import Format
 from validator.errors import InfrastructureError
 from validator.registry.schema_registry import cache
-from validator.registry.schema_registry.compiling import RegisteredSchema
+from validator.registry.schema_registry.cache import RegisteredSchema
 from validator.registry.schema_registry.sources import SPELL_SECONDS, Paced
 
 

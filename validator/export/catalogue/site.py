@@ -16,7 +16,7 @@ from validator.export.catalogue.entries import entry_of
 from validator.export.catalogue.index import GENERATOR, Index
 from validator.export.catalogue.pages import INDEX_FILE, PAGE_SUFFIXES, site_files
 from validator.export.catalogue.text import PAGE, visible
-from validator.export.schemas import read_histories, save
+from validator.export.files import read_histories, save
 from validator.lineage.consumers import ConsumerScanner, derived_assets
 from validator.settings.model import Connection
 

@@ -16,8 +16,7 @@ from grafana_foundation_sdk.models.dashboard import (
 )
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from validator.export.monitoring.metrics import Scope, lag
-from validator.export.monitoring.promql import Series
+from validator.export.monitoring.promql import Scope, Series, lag
 
 Panel = timeseries.Panel | table.Panel
 

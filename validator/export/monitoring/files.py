@@ -7,11 +7,11 @@ from pathlib import Path
 
 from validator.commands.terminal import require_extra
 from validator.errors import Place, Problem, UsageError
+from validator.export.files import read_histories, save
 from validator.export.monitoring.alert import Group
 from validator.export.monitoring.groups import contract_group, default_group, sidecar_group
 from validator.export.monitoring.prometheus import prometheus_rule, rule_file
 from validator.export.output import Export
-from validator.export.schemas import read_histories, save
 from validator.settings.model import Connection
 
 _NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"

@@ -8,8 +8,7 @@ from decimal import Decimal
 from validator.contract import quality
 from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import COUNT, NUMBER, SHARE, STREAM, TIME, Alert, Concern
-from validator.export.monitoring.metrics import Scope
-from validator.export.monitoring.promql import Series, bracketed, lines, number, percent, quoted, verbatim
+from validator.export.monitoring.promql import Scope, Series, bracketed, lines, number, percent, quoted, verbatim
 from validator.quality.uniqueness import DEFAULT_WINDOW
 from validator.verdict import Severity
 

@@ -9,8 +9,7 @@ import msgspec
 from validator.contract.model import Format
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId, WriterSchema
-from validator.registry.schema_registry.cache import SchemaCache
-from validator.registry.schema_registry.compiling import RegisteredSchema
+from validator.registry.schema_registry.cache import RegisteredSchema, SchemaCache
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport
 from validator.settings.model import SchemaRegistrySettings
 

@@ -7,15 +7,14 @@ from pathlib import Path, PurePath
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
-from validator.export.odcs.document import as_odcs
+from validator.export.odcs import as_odcs
 from validator.export.output import Export
 from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.loaders.contract_file import read_contracts
 from validator.loaders.folder import load_histories, readable_contracts
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
-from validator.registry.folder_store import FolderStore
 from validator.registry.reader import ContractReader
-from validator.registry.store import TOPIC_PREFIX
+from validator.registry.store import TOPIC_PREFIX, FolderStore
 from validator.settings.model import Connection
 
 
