@@ -12,7 +12,7 @@ from validator.lineage.consumers import resolved_reads
 from validator.lint import Finding, Source, lint_paths
 from validator.register.admission import Admission, Outcome, admit, with_registry
 from validator.register.candidates import Candidate, candidates_in
-from validator.registry.entries import ContractLog, Registration, catalogue
+from validator.registry.entries import ContractLog, Registration, contract_logs
 from validator.registry.store import Store
 from validator.verdict import Severity
 
@@ -57,7 +57,7 @@ def register_versions(request: Request, store: Store) -> RegisterResult:
     # If another writer appends first, the rest is checked again against the longer log. Each retry means that the other
     # writer made progress, so the loop ends.
     while waiting:
-        logs = catalogue(store.entries() if store.exists() else [], store.location)
+        logs = contract_logs(store.entries() if store.exists() else [], store.location)
         checker = with_registry(request.checker, candidates, logs)
         admissions = {
             name: _admit_with_lint(group, logs.setdefault(name, ContractLog()), findings, checker, request.immediately)

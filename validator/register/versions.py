@@ -11,7 +11,7 @@ from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import ContractError, Problem, UsageError, suggest
 from validator.registry.bundles import load_registered
-from validator.registry.entries import ContractLog, Registration, Withdrawal, catalogue
+from validator.registry.entries import ContractLog, Registration, Withdrawal, contract_logs
 from validator.registry.store import Store
 
 
@@ -46,7 +46,7 @@ class Withdrawn:
 
 
 def list_versions(name: str | None, store: Store, now: datetime) -> list[ListedVersion]:
-    logs = catalogue(store.entries(), store.location)
+    logs = contract_logs(store.entries(), store.location)
     wanted = logs.values() if name is None else [_log_of(name, logs)]
     return [listed for log in wanted for listed in _listed(log, Instant.of(now))]
 
@@ -56,7 +56,7 @@ def withdraw_version(name: str, version: str, store: Store, *, reason: str, auth
     if not reason.strip():
         raise UsageError(Problem(None, "the reason is empty", "Say in --reason why the version is withdrawn."))
     while True:
-        log = _log_of(name, catalogue(store.entries(), store.location))
+        log = _log_of(name, contract_logs(store.entries(), store.location))
         number = Version.parse(version.strip())
         if number is None or number not in log.registered:
             known = ", ".join(log.registered[each].version for each in sorted(log.registered))

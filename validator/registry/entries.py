@@ -94,7 +94,7 @@ class ContractLog:
         return [self.registered[number] for number in sorted(self.registered.keys() - self.withdrawn.keys())]
 
 
-def catalogue(entries: Iterable[Entry], registry: str) -> dict[str, ContractLog]:
+def contract_logs(entries: Iterable[Entry], registry: str) -> dict[str, ContractLog]:
     """By name. A log with a gap is refused: what is missing could be a withdrawal."""
     logs: dict[str, ContractLog] = defaultdict(ContractLog)
     for entry in sorted(entries, key=lambda entry: (entry.name, entry.sequence)):

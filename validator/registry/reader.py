@@ -11,7 +11,7 @@ from validator.loaders.folder import load_histories
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
-from validator.registry.entries import Entry, catalogue
+from validator.registry.entries import Entry, contract_logs
 from validator.registry.finished_files import WriteWatch, file_marks, is_open_for_writing
 from validator.registry.store import FolderStore, open_store
 from validator.settings.model import Connection
@@ -129,7 +129,7 @@ class ContractReader:
         return {*listed, *self._disk.marks}
 
     def _add_up(self, entries: list[Entry]) -> dict[str, History]:
-        logs = catalogue(entries, self._location)
+        logs = contract_logs(entries, self._location)
         if not logs:
             hint = "Add one with `validator register`."
             raise ContractError(Problem(Place(self._location), "the registry holds no contract", hint))
