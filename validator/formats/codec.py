@@ -35,6 +35,14 @@ class DecodeError(Exception):
         self.violation = Violation(code, path, message)
 
 
+def too_deep() -> DecodeError:
+    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
+
+
+def too_many_bytes(limit: int, size: int) -> DecodeError:
+    return DecodeError(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {size:,}")
+
+
 class SchemaMismatch(Exception):
     """There is an event, but it breaks its source schema. The other checks still run on it."""
 

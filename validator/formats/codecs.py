@@ -3,7 +3,12 @@
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import ContractError, Problem
+from validator.formats import protobuf
+from validator.formats.avro.codec import AvroCodec
 from validator.formats.codec import Codec, ReadOptions
+from validator.formats.envelopes.cloudevents import CloudEventsCodec
+from validator.formats.envelopes.connect import ConnectCodec
+from validator.formats.framed_codec import FramedCodec
 from validator.formats.json.codec import json_codec_for
 
 _CHANGE_FIELDS = {"before", "after", "op"}
@@ -13,8 +18,6 @@ def codec_for(contract: Contract, options: ReadOptions) -> Codec:
     """Each layer is imported only where it is used, and plain JSON goes through none."""
     codec = _unframed_codec(contract, options)
     if contract.framing is Framing.CONFLUENT:
-        from validator.formats.framed_codec import FramedCodec
-
         is_usable = contract.format is Format.JSON or contract.schema is not None
         codec = FramedCodec(contract, options, codec if is_usable else None)
     return within_envelope(contract, options, codec)
@@ -22,25 +25,17 @@ def codec_for(contract: Contract, options: ReadOptions) -> Codec:
 
 def within_envelope(contract: Contract, options: ReadOptions, codec: Codec) -> Codec:
     if contract.envelope is Envelope.CLOUDEVENTS:
-        from validator.formats.envelopes.cloudevents import CloudEventsCodec
-
         return CloudEventsCodec(contract, options, codec)
     if contract.envelope is not Envelope.NONE:
-        from validator.formats.envelopes.connect import ConnectCodec
-
         return ConnectCodec(contract, options, codec)
     return codec
 
 
 def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
     if isinstance(contract.schema, AvroSchema):
-        from validator.formats.avro.codec import AvroCodec
-
         return AvroCodec(contract.schema, options)
     if isinstance(contract.schema, ProtobufSchema):
-        from validator.formats.protobuf.codec import ProtobufCodec
-
-        return ProtobufCodec(contract.schema, options)
+        return protobuf.ProtobufCodec(contract.schema, options)
     return json_codec_for(contract, options)
 
 
@@ -51,7 +46,7 @@ def require_readable(
     subject, is_binary = f"contract '{contract.name}'", contract.format is not Format.JSON
     holds_changes = contract.envelope is Envelope.DEBEZIUM and not options.is_key
     if holds_changes and contract.shape.fields.keys() >= _CHANGE_FIELDS:
-        message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it judges the row"
+        message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it checks the row"
         hint = "Describe only what is in 'after', or remove 'envelope'."
     elif holds_changes and is_binary and contract.framing is Framing.NONE:
         message = (

@@ -5,9 +5,10 @@ then is the event searched for the paths.
 """
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
-from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
+from validator.formats.codec import DecodeError, SchemaMismatch
 from validator.verdict import MAX_VIOLATIONS, Code, Violation, pointer
 
 # Nulls and empty records take no bytes, so a few bytes could otherwise take seconds to decode.
@@ -21,13 +22,12 @@ _FAULT_BYTES = 64
 ABSENT: Any = object()
 
 
+@dataclass(slots=True, eq=False)
 class Fault:
-    __slots__ = ("code", "message", "stand_in")
-
-    def __init__(self, code: Code, message: str, stand_in: object) -> None:
-        self.code = code
-        self.message = message
-        self.stand_in = stand_in
+    code: Code
+    message: str
+    # The value that the event holds once the fault is reported. With `ABSENT` the field is removed.
+    stand_in: object
 
 
 class PastLimit(Exception):
@@ -51,10 +51,6 @@ class DecodeState:
             raise PastLimit
         # Interned, so that a million faults do not each hold a copy of one message.
         return Fault(code, sys.intern(message), stand_in)
-
-
-def too_deep() -> DecodeError:
-    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
 
 
 def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> DecodeError:

@@ -8,6 +8,8 @@ from typing import Any
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import InfrastructureError
+from validator.formats import protobuf
+from validator.formats.avro import codec as avro
 from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.framing import UNFRAMED_HINT, Framer, SchemaRef
@@ -17,18 +19,20 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.records import Headers
 from validator.verdict import Code
 
+MAX_WRITERS = 256
+
 
 class FramedCodec:
     def __init__(self, contract: Contract, options: ReadOptions, unframed: Codec | None) -> None:
         """`unframed` reads what the contract's own schema wrote, if it has one or needs none."""
-        self._split = Framer(contract.format, options).split
-        self._writer = Writers(contract, options).get
+        self._framer = Framer(contract.format, options)
+        self._writers = Writers(contract, options)
         self._unframed = unframed
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        tag, start = self._split(value, headers)
+        tag, start = self._framer.split(value, headers)
         try:
-            return self._writer(tag).decode(value, start)
+            return self._writers.get(tag).decode(value, start)
         except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
@@ -42,7 +46,7 @@ class FramedCodec:
 
     def connect_schema(self, value: bytes, headers: Headers | None) -> dict[str, Any] | None:
         """For a record that could be decoded."""
-        return self._writer(self._split(value, headers)[0]).connect_schema
+        return self._writers.get(self._framer.split(value, headers)[0]).connect_schema
 
     def _reads_unframed(self, value: bytes) -> bool:
         if self._unframed is None:
@@ -52,9 +56,6 @@ class FramedCodec:
         except (DecodeError, SchemaMismatch):
             return False
         return True
-
-
-MAX_WRITERS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,7 @@ class Writers:
     def __init__(self, contract: Contract, options: ReadOptions) -> None:
         self._contract = contract
         self._options = options
+        # Returns the `Writer` for a schema reference's bytes. Every record asks, and building one takes milliseconds.
         self.get = lru_cache(MAX_WRITERS)(self._writer)
 
     def schema(self, tag: SchemaRef) -> AvroSchema | ProtobufSchema | None:
@@ -84,9 +86,7 @@ class Writers:
             return found.source
         if not isinstance(found.source, ProtobufSchema):
             raise DecodeError(Code.SCHEMA, f"the writer's schema {tag.schema_id} cannot be used: {found.fault}")
-        from validator.formats.protobuf.descriptors import message_at
-
-        if (message := message_at(found.source, tag.indexes)) is None:
+        if (message := protobuf.message_at(found.source, tag.indexes)) is None:
             raise DecodeError(
                 Code.MALFORMED, f"expected the indexes of a message in schema {tag.schema_id}, found others"
             )
@@ -97,9 +97,7 @@ class Writers:
         written, other = self.schema(tag), self.schema(SchemaRef(schema_id, (0,)))
         if not (isinstance(written, ProtobufSchema) and isinstance(other, ProtobufSchema)):
             return SchemaRef(schema_id)
-        from validator.formats.protobuf.codec import indexes_of_namesake
-
-        return SchemaRef(schema_id, indexes_of_namesake(written, other) or tag.indexes)
+        return SchemaRef(schema_id, protobuf.indexes_in(other, written.message) or tag.indexes)
 
     def _find(self, tag: SchemaRef) -> WriterSchema:
         if self._options.schemas is None:
@@ -117,13 +115,9 @@ class Writers:
         schema = self.schema(SchemaRef.parse(tag))
         row_field = row_field_of(contract, options)
         if isinstance(schema, AvroSchema):
-            from validator.formats.avro.codec import connect_schema, framed_decoder
-
-            noted = connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
-            return Writer(framed_decoder(schema, options, contract, row_field), noted)
+            noted = avro.connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
+            return Writer(avro.framed_decoder(schema, options, contract, row_field), noted)
         if isinstance(schema, ProtobufSchema):
-            from validator.formats.protobuf.codec import protobuf_decoder
-
-            return Writer(protobuf_decoder(schema, options, contract, row_field))
+            return Writer(protobuf.framed_decoder(schema, options, contract, row_field))
         decode = json_codec_for(contract, options).decode
         return Writer(lambda value, start: decode(value[start:]))

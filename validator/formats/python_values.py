@@ -8,9 +8,10 @@ from typing import Any
 from uuid import UUID
 
 from validator.contract.timestamps import Instant
-from validator.formats.codec import MAX_DEPTH, DecodeError
-from validator.formats.faults import too_deep
+from validator.formats.codec import MAX_DEPTH, DecodeError, too_deep
 from validator.verdict import Code
+
+LONE_SURROGATE = "expected text that UTF-8 can hold, found a lone surrogate"
 
 
 def event_of(value: object, depth: int = 0) -> Any:
@@ -42,8 +43,14 @@ def _is_of_ordinary_size(value: object) -> bool:
 
 
 def _text(text: str) -> str:
+    if not fits_utf8(text):
+        raise DecodeError(Code.MALFORMED, LONE_SURROGATE)
+    return text
+
+
+def fits_utf8(text: str) -> bool:
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise DecodeError(Code.MALFORMED, "expected text that UTF-8 can hold, found a lone surrogate") from None
-    return text
+        return False
+    return True

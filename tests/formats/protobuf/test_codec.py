@@ -20,9 +20,10 @@ from tests.support.protobuf import (
 )
 from validator import Validator
 from validator.contract.timestamps import Instant
+from validator.formats.avro.wire import write_varint
 from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.codec import ProtobufCodec
-from validator.formats.protobuf.wire import WireType, write_record, write_varint
+from validator.formats.protobuf.wire import WireType, write_record
 from validator.validation.checker import Checker
 
 ZEROS = {

@@ -28,7 +28,7 @@ _LOOKALIKES = {
 class AvroCodec:
     def __init__(self, schema: AvroSchema, options: ReadOptions) -> None:
         self._root = parse_schema(schema.definition).root
-        self._decode = AvroDecoder(schema, options).decode
+        self._decoder = AvroDecoder(schema, options)
         self._id_header = id_header(options)
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
@@ -36,7 +36,7 @@ class AvroCodec:
         if headers and last_header(headers, self._id_header) is not None:
             raise DecodeError(Code.MALFORMED, _FRAMED)
         try:
-            return self._decode(value)
+            return self._decoder.decode(value)
         except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
@@ -57,7 +57,7 @@ class AvroCodec:
 
     def _reads_from(self, value: bytes, start: int) -> bool:
         try:
-            self._decode(value, start)
+            self._decoder.decode(value, start)
         except (DecodeError, SchemaMismatch) as error:
             return isinstance(error, SchemaMismatch)
         return True

@@ -22,8 +22,8 @@ from validator.formats.avro.from_python import default_of
 from validator.formats.avro.logical import converter
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
 from validator.formats.avro.resolution import Pair, reading_branch
-from validator.formats.codec import MAX_DEPTH
-from validator.formats.faults import DecodeState, PastLimit, too_deep
+from validator.formats.codec import MAX_DEPTH, too_deep
+from validator.formats.faults import DecodeState, PastLimit
 from validator.verdict import Code
 
 # One byte holds most numbers and lengths, so that case is written out and the rest is a call.

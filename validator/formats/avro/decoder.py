@@ -10,7 +10,7 @@ from validator.formats.avro.compiler import compile_decoder
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import Pair, reader_around
 from validator.formats.avro.wire import Malformed
-from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.codec import DecodeError, ReadOptions, too_many_bytes
 from validator.formats.faults import (
     ABSENT,
     FREE_VALUES,
@@ -49,7 +49,6 @@ class AvroDecoder:
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
         speedups = _speedups.load("avro")
         self._compiled = speedups.reader_for(root) if speedups else None
-        self._read = self._program.read
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
 
@@ -57,7 +56,7 @@ class AvroDecoder:
         """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
         size = len(value)
         if size > self._max_bytes:
-            raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {size:,}")
+            raise too_many_bytes(self._max_bytes, size)
         if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
             return event
         reading = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
@@ -74,7 +73,7 @@ class AvroDecoder:
 
     def _run(self, data: bytes, start: int, reading: DecodeState) -> tuple[Any, int]:
         try:
-            result = self._read(data, start, 0, reading)
+            result = self._program.read(data, start, 0, reading)
         except PastLimit:
             if reading.values_left < 0:
                 raise too_many_values(f"{FREE_VALUES:,} values and {VALUES_PER_BYTE} more for each byte") from None

@@ -10,9 +10,10 @@ from uuid import UUID
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
 from validator.formats.avro.logical import EPOCH_DAY, MAX_PRECISION, NANOS, converter, is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field, Node
-from validator.formats.avro.wire import FLOAT, shortest_float
-from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
-from validator.formats.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_deep, too_many_values
+from validator.formats.avro.wire import to_float32
+from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch, too_deep
+from validator.formats.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_many_values
+from validator.formats.python_values import LONE_SURROGATE, fits_utf8
 from validator.verdict import Code
 
 _PYTHON_TYPES: dict[str, Any] = {
@@ -94,7 +95,7 @@ class _Adoption(DecodeState):
             return self._record(node, value, depth + 1)
         if node.kind == "array":
             return [self.value(node.members[0], item, depth + 1) for item in value]
-        if not all(isinstance(key, str) and _is_unicode(key) for key in value):
+        if not all(isinstance(key, str) and fits_utf8(key) for key in value):
             return self.fault(Code.TYPE, "expected a map with text keys, found another key", {})
         return {key: self.value(node.members[0], item, depth + 1) for key, item in value.items()}
 
@@ -173,9 +174,8 @@ class _Adoption(DecodeState):
             return self.fault(Code.ALLOWED_VALUES, f"expected one of {symbols}; found another string", value)
         if kind == "fixed" and len(value) != node.size:
             return self.fault(Code.LENGTH, f"expected {node.size} bytes, found another length", bytes(value))
-        if kind == "string" and not _is_unicode(value):
-            message = "expected text that UTF-8 can hold, found a lone surrogate"
-            return self.fault(Code.FORMAT, message, value.encode(errors="replace").decode())
+        if kind == "string" and not fits_utf8(value):
+            return self.fault(Code.FORMAT, LONE_SURROGATE, value.encode(errors="replace").decode())
         if isinstance(value, str):
             # Not str(): for a member of a string enum that gives its name.
             value = str.__str__(value)
@@ -186,7 +186,7 @@ class _Adoption(DecodeState):
 
     def _real(self, kind: str, value: float) -> Any:
         try:
-            return shortest_float(FLOAT.unpack(FLOAT.pack(float(value)))[0]) if kind == "float" else float(value)
+            return to_float32(value) if kind == "float" else float(value)
         except (OverflowError, ValueError):
             return self.fault(Code.TYPE, f"expected {kind}, found a number that it cannot hold", object())
 
@@ -240,11 +240,3 @@ def _from_json(node: Node, value: Any) -> Any:
         if node.kind in ("float", "double") and value in ("NaN", "Infinity", "-Infinity"):
             return float(value)
     return value
-
-
-def _is_unicode(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True

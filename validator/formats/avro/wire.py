@@ -69,8 +69,17 @@ def shortest_float(value: float) -> float:
     return value
 
 
+def to_float32(value: float) -> float:
+    """Returns what a reader gets after `value` is written as a 32-bit float."""
+    return read_float(FLOAT.pack(float(value)))
+
+
 def write_long(value: int) -> bytes:
-    rest, encoded = (value << 1) ^ (value >> 63), bytearray()
+    return write_varint((value << 1) ^ (value >> 63))
+
+
+def write_varint(value: int) -> bytes:
+    rest, encoded = value % 2**64, bytearray()
     while rest > 127:
         encoded.append(rest & 127 | 128)
         rest >>= 7

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -12,7 +12,7 @@ from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract
 from validator.contract.shape import FieldType
 from validator.contract.timestamps import Encoding
-from validator.formats.codec import MAX_DEPTH, DecodeError, ReadOptions
+from validator.formats.codec import MAX_DEPTH, DecodeError, ReadOptions, too_deep, too_many_bytes
 from validator.formats.json.memory import MAX_MEMORY_PER_BYTE, fits_in_memory
 from validator.formats.json.repeated_keys import first_repeated_key, repeats_a_key
 from validator.formats.memory import memory_limit, too_much_memory
@@ -49,14 +49,13 @@ class JsonCodec:
         self.parse = msgspec.json.Decoder(float_hook=hook).decode
         self._options = options
         self._exact_numbers = exact_numbers
-        self._rejects_repeated_keys = options.reject_repeated_keys
         # A record of up to this size is within the limits on size and memory, whatever it holds.
         self.small_bytes = min(options.max_record_bytes, memory_limit(options) // MAX_MEMORY_PER_BYTE)
 
     def require_within_limits(self, value: bytes) -> None:
         """Raises `DecodeError` for a record that is too large to decode."""
         if len(value) > (limit := self._options.max_record_bytes):
-            raise DecodeError(Code.TOO_LARGE, f"expected at most {limit:,} bytes, found {len(value):,}")
+            raise too_many_bytes(limit, len(value))
         if not fits_in_memory(value, limit := memory_limit(self._options), exact_numbers=self._exact_numbers):
             raise too_much_memory(limit)
 
@@ -67,15 +66,15 @@ class JsonCodec:
         try:
             event = self.parse(value)
         except RecursionError:
-            raise _too_deep() from None
+            raise too_deep() from None
         except (msgspec.DecodeError, ValueError) as error:
             raise DecodeError(Code.MALFORMED, f"expected JSON, found {_cause(value, error)}") from None
         if size > 2 * MAX_DEPTH:
             # Few records have brackets enough to be worth measuring. `replace` finds them faster than `count` does.
             brackets = size if size > self.small_bytes else size - len(value.replace(b"{", b"").replace(b"[", b""))
             if brackets > MAX_DEPTH and _nests_deeper([event], MAX_DEPTH):
-                raise _too_deep()
-        if self._rejects_repeated_keys and repeats_a_key(value, event):
+                raise too_deep()
+        if self._options.reject_repeated_keys and repeats_a_key(value, event):
             # Finding the key takes memory too.
             del event
             message = f"expected each key once in an object, found a repeated key at byte {first_repeated_key(value)}"
@@ -104,25 +103,13 @@ def encode_json(event: object) -> bytes:
     try:
         value = _ENCODER.encode(event)
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
     except (TypeError, ValueError, OverflowError, msgspec.EncodeError):
         raise DecodeError(Code.MALFORMED, "expected JSON, found a value that JSON cannot hold") from None
     # The encoder writes these as null, which would hide them.
     if b"null" in value and _holds_non_finite([event]):
         raise DecodeError(Code.MALFORMED, "expected JSON, found NaN or Infinity, which JSON does not have")
     return value
-
-
-def _too_deep() -> DecodeError:
-    return DecodeError(Code.TOO_DEEP, f"expected at most {MAX_DEPTH} levels of nesting, found more")
-
-
-def _levels(event: object) -> Iterator[list[Any]]:
-    """The values held by the containers at each depth, outermost first."""
-    values = [event]
-    while containers := [value for value in values if type(value) not in _SCALARS and isinstance(value, _CONTAINERS)]:
-        values = [item for held in containers for item in (held.values() if isinstance(held, Mapping) else held)]
-        yield values
 
 
 def _nests_deeper(values: Iterable[Any], levels: int) -> bool:
@@ -135,8 +122,14 @@ def _nests_deeper(values: Iterable[Any], levels: int) -> bool:
     return False
 
 
-def _holds_non_finite(event: object) -> bool:
-    return any(isinstance(value, float) and not math.isfinite(value) for level in _levels(event) for value in level)
+def _holds_non_finite(values: list[Any]) -> bool:
+    """Searches one level of nesting at a time, so that a deep event cannot exhaust the stack."""
+    while values:
+        if any(isinstance(value, float) and not math.isfinite(value) for value in values):
+            return True
+        containers = [value for value in values if type(value) not in _SCALARS and isinstance(value, _CONTAINERS)]
+        values = [item for held in containers for item in (held.values() if isinstance(held, Mapping) else held)]
+    return False
 
 
 def _exact_number(text: str) -> Decimal:

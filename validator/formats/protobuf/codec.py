@@ -28,13 +28,11 @@ _LOOKALIKES = {b"\x00": _FRAMED, b"\x01": _FRAMED, b'{"': "It starts like JSON"}
 
 class ProtobufCodec:
     def __init__(self, schema: ProtobufSchema, options: ReadOptions) -> None:
-        decoder = ProtobufDecoder(schema, options)
-        self._root = decoder.root
-        self._decode = decoder.decode
+        self._decoder = ProtobufDecoder(schema, options)
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         try:
-            return self._decode(value)
+            return self._decoder.decode(value)
         except DecodeError as error:
             for start, hint in _LOOKALIKES.items():
                 if value.startswith(start) and error.violation.code is Code.MALFORMED:
@@ -42,10 +40,10 @@ class ProtobufCodec:
             raise
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
-        return from_python(self._root, mapping)
+        return from_python(self._decoder.root, mapping)
 
 
-def protobuf_decoder(
+def framed_decoder(
     writer: ProtobufSchema, options: ReadOptions, contract: Contract, row_field: str | None
 ) -> Callable[[bytes, int], Any]:
     """With `row_field`, the contract's schema describes only that field of the writer's message."""
@@ -76,14 +74,14 @@ def protobuf_decoder(
     return decode
 
 
-def indexes_of_namesake(written: ProtobufSchema, other: ProtobufSchema) -> tuple[int, ...] | None:
+def indexes_in(schema: ProtobufSchema, message: str) -> tuple[int, ...] | None:
     """Where the other schema's file has the written message: under its full name, or else in another package."""
-    file = FileDescriptorSet.FromString(other.descriptors).file[-1]
+    file = FileDescriptorSet.FromString(schema.descriptors).file[-1]
     # A path alternates between descriptor field numbers and indexes.
     indexes = {name: path[1::2] for name, path, _ in messages_in(file)}
-    short_name = written.message.rpartition(".")[2]
+    short_name = message.rpartition(".")[2]
     namesakes = (found for name, found in indexes.items() if name.rpartition(".")[2] == short_name)
-    return indexes.get(written.message) or next(namesakes, None)
+    return indexes.get(message) or next(namesakes, None)
 
 
 class ProtobufBody:
@@ -92,28 +90,28 @@ class ProtobufBody:
     connect_schema: dict[str, Any] | None = None
 
     def __init__(self, writer: ProtobufSchema, target: ProtobufSchema, options: ReadOptions) -> None:
-        self._decode = ProtobufDecoder(writer, options).decode
-        self._decode_as_target = None if target == writer else ProtobufDecoder(writer, options, target).decode
+        self._decoder = ProtobufDecoder(writer, options)
+        self._target_decoder = None if target == writer else ProtobufDecoder(writer, options, target)
         self._writer, self._target = root_of(writer), root_of(target)
 
     def read(self, content: bytes) -> Any:
-        return despite_mismatches(self._decode, content)[0]
+        return despite_mismatches(self._decoder.decode, content)[0]
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
-        if self._decode_as_target is not None:
-            self._refuse_misreading(self._decode_as_target, content, edits)
+        if self._target_decoder is not None:
+            self._refuse_misreading(self._target_decoder, content, edits)
         return reduce(self._edited, edits, content)
 
     def _edited(self, content: bytes, edit: Edit) -> bytes:
         is_targets = edit.value is not DROP and (not edit.path or edit.path[0] in self._target.by_name)
         return edit_protobuf(self._target if is_targets else self._writer, content, edit)
 
-    def _refuse_misreading(self, decode: Callable[[bytes], Any], content: bytes, edits: Sequence[Edit]) -> None:
+    def _refuse_misreading(self, decoder: ProtobufDecoder, content: bytes, edits: Sequence[Edit]) -> None:
         """No field that is left as it is may come to mean something else."""
         kept = reduce(self._edited, (edit for edit in edits if edit.value is DROP), content)
         replaced = tuple(f"{pointer(edit.path)}/" for edit in edits)
         try:
-            violations = despite_mismatches(decode, kept)[1]
+            violations = despite_mismatches(decoder.decode, kept)[1]
         except DecodeError as error:
             violations, replaced = [error.violation], ()
         for violation in violations:

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError as ParserError
 from validator import _speedups
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.codec import DecodeError, ReadOptions, too_many_bytes
 from validator.formats.faults import ABSENT, MAX_VALUES, DecodeState, raise_faults
 from validator.formats.memory import memory_limit
 from validator.formats.protobuf.converter import compile_converter, parser_class
@@ -22,11 +22,12 @@ class MessageReader:
     def __init__(self, root: Message, options: ReadOptions) -> None:
         # The message whose fields the events have, which is also the one to edit their bytes by.
         self.root = root
-        self._parse = parser_class(root).FromString
+        self._parser = parser_class(root)
         self._convert = compile_converter(root)
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
         self._usual_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
+        self._wrong_message = ""
         speedups = _speedups.load("protobuf")
         self._compiled = speedups.reader_for(root) if speedups else None
 
@@ -34,12 +35,14 @@ class MessageReader:
         """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
         if len(value) > self._usual_bytes:
             if len(value) > self._max_bytes:
-                raise DecodeError(Code.TOO_LARGE, f"expected at most {self._max_bytes:,} bytes, found {len(value):,}")
+                raise too_many_bytes(self._max_bytes, len(value))
             scan_wire(self.root, value, start, self._max_memory)
         if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
             return event
+        if self._wrong_message:
+            raise DecodeError(Code.TYPE, self._wrong_message)
         try:
-            parsed = self._parse(value[start:])
+            parsed = self._parser.FromString(value[start:])
         except ParserError:
             scan_wire(self.root, value, start, self._max_memory)
             raise malformed("bytes that do not parse") from None
@@ -66,8 +69,5 @@ class ProtobufDecoder(MessageReader):
         super().__init__(written if written is wanted else resolve(written, wanted, declared), options)
         # Almost any message parses as any other, so only its name can tell a refund from an order.
         if written.short_name != wanted.short_name:
-            self._refusal = f"expected message {wanted.name}, found message {written.name}"
-            self._compiled, self._parse = None, self._refuse
-
-    def _refuse(self, body: bytes) -> Any:
-        raise DecodeError(Code.TYPE, self._refusal)
+            self._wrong_message = f"expected message {wanted.name}, found message {written.name}"
+            self._compiled = None

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from validator.formats.avro.wire import Malformed
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
-from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, EditPath, Unwritable, index_in
+from validator.formats.edits import DROP, WHOLE_DROPPED, Edit, EditPath, Unwritable, apply_edit, index_in
 from validator.formats.protobuf.decoder import MessageReader
 from validator.formats.protobuf.encoding import encode, encode_field, encode_item
 from validator.formats.protobuf.from_python import from_python, key_from_python, key_text, zero_of
 from validator.formats.protobuf.nodes import Field, Label, Message, unknown_key
 from validator.formats.protobuf.wire import (
     FIXED_SIZES,
-    Malformed,
     Record,
     WireType,
     is_packable,
@@ -40,7 +40,8 @@ def _edit_message(message: Message, body: bytes, path: EditPath, value: Any) -> 
             raise Unwritable(WHOLE_DROPPED)
         return encode(message, from_python(message, value, for_writing=True))
     if message.well_known:
-        return _edit_message(message, body, (), _edit_plain(_read(message, body), path, value))
+        # A well-known message, such as a Struct, is one plain value in the event, so it is written again as a whole.
+        return _edit_message(message, body, (), apply_edit(_read(message, body), Edit(path, value)))
     field = message.by_name.get(str(path[0]))
     if field is None:
         if value is not DROP:
@@ -130,21 +131,6 @@ def _edit_map(field: Field, entry: Message, entries: list[bytes], path: EditPath
     edited = _edit_message(entry, current, (value_field.name, *path[1:]), value)
     others.insert(keys.index(key) if key in keys else len(others), edited)
     return others
-
-
-def _edit_plain(held: Any, path: EditPath, value: Any) -> Any:
-    """For what a Struct holds, which is JSON in all but its encoding."""
-    if not path:
-        return value
-    if isinstance(held, list) and (index := index_in(len(held), path[0])) is not None:
-        items = [*held[:index], _edit_plain(held[index], path[1:], value), *held[index + 1 :]]
-        return [item for item in items if item is not DROP]
-    if value is DROP and not (isinstance(held, dict) and path[0] in held):
-        return held
-    if not isinstance(held, dict | None):
-        raise Unwritable("the path leads into a value that has no such part")
-    fields = {**(held or {}), path[0]: _edit_plain((held or {}).get(path[0]), path[1:], value)}
-    return {key: item for key, item in fields.items() if item is not DROP}
 
 
 def _encoded(field: Field, value: Any) -> bytes:

@@ -6,9 +6,10 @@ from struct import pack
 from typing import Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND
+from validator.formats.avro.wire import write_long, write_varint
 from validator.formats.protobuf.from_python import VALUE_FIELDS, key_from_python, kind_of
 from validator.formats.protobuf.nodes import Field, Label, Message, WellKnown
-from validator.formats.protobuf.wire import WireType, wire_type_of, write_record, write_varint
+from validator.formats.protobuf.wire import WireType, wire_type_of, write_record
 
 _STRUCT_CODES = {"double": "d", "float": "f", "fixed32": "I", "sfixed32": "i", "fixed64": "Q", "sfixed64": "q"}
 
@@ -54,7 +55,7 @@ def encode_payload(field: Field, value: Any) -> bytes:
         return pack(f"<{_STRUCT_CODES[field.kind]}", value)
     if field.enum is not None:
         return write_varint(field.enum.numbers[value])
-    return write_varint((value << 1) ^ (value >> 63) if field.kind.startswith("sint") else int(value))
+    return write_long(value) if field.kind.startswith("sint") else write_varint(int(value))
 
 
 def _spelt_out(message: Message, value: Any) -> dict[str, Any]:

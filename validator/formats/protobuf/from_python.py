@@ -13,12 +13,13 @@ from typing import Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
 from validator.formats.avro.logical import MAX_PRECISION
-from validator.formats.avro.wire import FLOAT, shortest_float
+from validator.formats.avro.wire import to_float32
 from validator.formats.faults import MAX_VALUES, DecodeState, Fault, raise_faults, too_many_values
 from validator.formats.protobuf import values
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Enum, Field, Label, Message, WellKnown
 from validator.formats.protobuf.wire import MAX_NESTING
 from validator.formats.protobuf.wire_scan import too_deep
+from validator.formats.python_values import LONE_SURROGATE, fits_utf8
 from validator.verdict import Code
 
 _KINDS: tuple[tuple[Any, str], ...] = (
@@ -152,7 +153,8 @@ class _Adoption(DecodeState):
         if field.kind == "bytes":
             return self._bytes(value)
         if field.kind == "string" and isinstance(value, str):
-            return self._text(value)
+            # str() would give the name of a member of a string enum, not its value.
+            return str.__str__(value) if fits_utf8(value) else self.fault(Code.FORMAT, LONE_SURROGATE, None)
         return value if field.kind == "bool" and isinstance(value, bool) else self._wrong_type(field.kind, value)
 
     def _wrong_type(self, expected: str, value: object) -> Fault:
@@ -175,19 +177,13 @@ class _Adoption(DecodeState):
         return self.fault(Code.RANGE, f"expected a number that fits {kind}, found one that does not", 0)
 
     def _real(self, kind: str, value: Any) -> Any:
-        is_spelt = isinstance(value, str) and value in ("NaN", "Infinity", "-Infinity")
-        if not is_spelt and kind_of(value) not in ("an integer", "a number"):
+        is_named = isinstance(value, str) and value in ("NaN", "Infinity", "-Infinity")
+        if not is_named and kind_of(value) not in ("an integer", "a number"):
             return self._wrong_type(kind, value)
         try:
-            return shortest_float(FLOAT.unpack(FLOAT.pack(float(value)))[0]) if kind == "float" else float(value)
+            return to_float32(value) if kind == "float" else float(value)
         except (OverflowError, ValueError):
             return self.fault(Code.RANGE, f"expected a number that fits {kind}, found one that does not", 0.0)
-
-    def _text(self, value: str) -> Any:
-        try:
-            return value.encode().decode()
-        except UnicodeEncodeError:
-            return self.fault(Code.FORMAT, "expected text that UTF-8 can hold, found a lone surrogate", None)
 
     def _bytes(self, value: Any) -> Any:
         if not isinstance(value, str):

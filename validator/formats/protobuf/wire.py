@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from validator.formats.avro.wire import Malformed, write_varint
 from validator.formats.protobuf.nodes import Field
 
 # As deep as the parsers of Protobuf itself go, so no consumer could read more.
@@ -26,10 +27,6 @@ _WIRE_TYPES = {
     **dict.fromkeys(("string", "bytes", "message"), WireType.SIZED),
     "group": WireType.START_GROUP,
 }
-
-
-class Malformed(Exception):
-    """The text says what was found, and holds nothing of the payload."""
 
 
 class Record(NamedTuple):
@@ -60,14 +57,6 @@ def read_varint(data: bytes, at: int, end: int) -> tuple[int, int]:
         if shift == 70:
             raise Malformed("a number of more than 10 bytes")
     raise Malformed("the end of the bytes within a field")
-
-
-def write_varint(value: int) -> bytes:
-    rest, encoded = value % 2**64, bytearray()
-    while rest > 127:
-        encoded.append(rest & 127 | 128)
-        rest >>= 7
-    return bytes([*encoded, rest])
 
 
 def read_field(data: bytes, at: int, end: int) -> tuple[int, int, int, int]:

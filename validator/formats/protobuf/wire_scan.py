@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from validator.formats import memory
+from validator.formats.avro.wire import Malformed
 from validator.formats.codec import DecodeError
 from validator.formats.protobuf.nodes import Field, Message
 from validator.formats.protobuf.wire import (
     FIXED_SIZES,
     MAX_NESTING,
-    Malformed,
     WireType,
     is_packable,
     read_field,
