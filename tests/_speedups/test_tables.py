@@ -1,4 +1,4 @@
-"""A table may refuse anything, but what it accepts the engine must accept."""
+"""A table may reject anything, but what it accepts the engine must accept."""
 
 from array import array
 from random import Random
@@ -64,13 +64,13 @@ def is_alive(cells, row):
 
 
 @pytest.mark.parametrize("name", FORMAT_PATTERNS)
-def test_a_usual_spelling_has_its_format(name):
+def test_text_that_matches_a_format_pattern_has_the_format(name):
     texts = set(walks(table_for(FORMAT_PATTERNS[name]), Random(1), 5000))
     assert len(texts) > 500
     assert [text for text in texts if not format_matcher(name)(text)] == []
 
 
-def test_every_day_but_the_leap_day_is_a_usual_date():
+def test_every_day_but_the_leap_day_matches_the_date_pattern():
     table = table_for(FORMAT_PATTERNS["date"])
     days = [f"2025-{month:02}-{day:02}" for month in range(14) for day in range(33)]
     assert [day for day in days if accepts(table, day)] == list(filter(format_matcher("date"), days))
@@ -94,7 +94,7 @@ def test_choices_are_taken_literally():
 
 
 @pytest.mark.parametrize("pattern", ["(a|b)*a(a|b){20}$", "^.{999999}$", "^(?!a)", "(" * 2000 + ")" * 2000])
-def test_what_no_small_table_stands_for_has_none(pattern):
+def test_a_pattern_that_needs_a_large_table_gets_none(pattern):
     assert table_for(pattern) is None
 
 

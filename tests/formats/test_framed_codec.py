@@ -74,7 +74,7 @@ def test_a_key_has_its_own_header():
     assert faults(avro_checker().check(body, headers)) == [("unknown_schema", "")]
 
 
-def test_old_bytes_are_resolved_and_judged_as_they_were_written():
+def test_old_bytes_are_resolved_and_checked_as_they_were_written():
     value = frame(1, to_avro(OLD, {"qty": 3, "legacy": "x"}))
     event, verdict = avro_checker().decode_and_check(value)
     assert (event, faults(verdict)) == ({"qty": 3, "legacy": "x", "note": "none"}, [])
@@ -164,7 +164,7 @@ def test_framed_json_needs_no_registry():
 
 
 @pytest.mark.parametrize("wire_format", ["avro", "protobuf"])
-def test_a_contract_that_needs_a_registry_is_refused_without_one(wire_format):
+def test_a_contract_that_needs_a_registry_is_rejected_without_one(wire_format):
     contract = contract_from(f"format: {wire_format}\nframing: confluent\n{FIELDS}")
     with pytest.raises(ContractError, match=r"contract\.yaml.*needs the writers' schemas\. Pass schemas="):
         Validator(contract)

@@ -58,19 +58,19 @@ def _low_limit(monkeypatch):
 
 @pytest.mark.usefixtures("_low_limit")
 @pytest.mark.parametrize(("body", "files", "make"), CASES.values(), ids=CASES)
-def test_records_are_refused_before_they_pass_the_limit(body, files, make):
+def test_records_are_rejected_before_they_pass_the_limit(body, files, make):
     # The compiled Avro reader stops at a fixed count of values, which is far below only the real limit.
     with without_compiled_code():
-        skim = Checker(contract_from(body, files), OPTIONS).streaming_validator([])
-    skim(make(50), None)
+        validate = Checker(contract_from(body, files), OPTIONS).streaming_validator([])
+    validate(make(50), None)
     count = 1000
-    while "memory" not in str(skim(make(count), None)[1]):
+    while "memory" not in str(validate(make(count), None)[1]):
         count += count // 4
         assert len(make(count)) < OPTIONS.max_record_bytes
     largest_read = make(count * 4 // 5)
     tracemalloc.start()
     try:
-        assert ("too_large", "") not in faults(skim(largest_read, None)[1])
+        assert ("too_large", "") not in faults(validate(largest_read, None)[1])
         assert LIMIT / 5 < tracemalloc.get_traced_memory()[1] < 1.1 * LIMIT
     finally:
         tracemalloc.stop()
@@ -88,7 +88,7 @@ def test_punctuation_inside_strings_is_not_taken_for_values(padding):
     assert Checker(contract_from(FIELDS), OPTIONS).check(value).valid
 
 
-def test_thirty_megabytes_of_tiny_items_are_refused_with_the_fix():
+def test_thirty_megabytes_of_tiny_items_are_rejected_with_the_fix():
     (violation,) = Checker(contract_from(FIELDS)).check(b'{"id":1,"items":[' + b"[[]]," * 6_000_000 + b"1]}").violations
     assert violation.code == "too_large"
     assert "192 MiB of memory" in violation.message

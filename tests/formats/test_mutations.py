@@ -64,7 +64,7 @@ def cloud_event(**data):
 
 
 FRAMED = "framing: confluent\n"
-# For each: the contract's keys, and what makes a valid record's value and the tag in its header.
+# For each: the contract's keys, and what makes a valid record's value and the schema id in its header.
 WAYS = {
     "avro": ("schema: order.avsc", lambda: (to_avro(ROW, EVENT), None)),
     "framed avro": (f"{FRAMED}schema: order.avsc", lambda: (frame(1, to_avro(ROW, EVENT)), None)),

@@ -9,7 +9,7 @@ from functools import partial
 import fastavro
 
 from tests.fuzz.target import Target
-from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, refusals
+from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, violations_of
 from tests.support.twins import DecoderTwins
 from validator.validation.checker import Checker
 
@@ -34,7 +34,7 @@ LOGICAL = record(
     clock=logical("int", "time-millis"),
     ratio="float",
 )
-DEMANDS = """
+CONSTRAINTS = """
 fields:
   - {name: price, constraints: {minimum: 0, multiple_of: 0.05}}
   - {name: ratio, constraints: {maximum: 1, multiple_of: 0.25}}
@@ -42,7 +42,7 @@ rules: [{name: in_order, check: event.at <= event.exact && event.price > event.r
 """
 _STAMPED = {"price": b"\x64", "id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12, "day": 1, "at": 1, "exact": 10**9}
 
-_plain, _logical = Checker(avro_contract(PLAIN)), Checker(avro_contract(LOGICAL, DEMANDS))
+_plain, _logical = Checker(avro_contract(PLAIN)), Checker(avro_contract(LOGICAL, CONSTRAINTS))
 _READER = record(count="double", name="bytes", choice=enum("A"), parent="Event", new=("int", {"default": 1}))
 _resolving = decoder(PLAIN, _READER)
 _twins = [DecoderTwins(partial(decoder, *schemas)) for schemas in ([PLAIN], [LOGICAL], [PLAIN, _READER])]
@@ -52,7 +52,7 @@ _parsed = fastavro.parse_schema(PLAIN)
 def run(data: bytes) -> bool:
     for twins in _twins:
         twins.agree_on(data)
-    refusals(_resolving.decode, data)
+    violations_of(_resolving.decode, data)
     event, verdict = _plain.decode_and_check(data)
     if verdict.valid:
         stream = io.BytesIO(data)

@@ -1,4 +1,4 @@
-"""Any text is refused as CEL or compiles, and then a rule's fast path and the interpreter give the same answers."""
+"""Any text is rejected as CEL or compiles, and then a rule's fast path and the interpreter give the same answers."""
 
 import random
 import re

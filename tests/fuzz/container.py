@@ -1,10 +1,10 @@
-"""An Avro container, with whatever schema it brings, is refused by name or split into records that can be written."""
+"""An Avro container, with whatever schema it brings, is rejected by name or split into records that can be written."""
 
 import io
 
 from tests.fuzz.avro import EVENT, LOGICAL, PLAIN
 from tests.fuzz.target import Target
-from tests.support.avro import container, record, refusals
+from tests.support.avro import container, record, violations_of
 from validator.errors import UsageError
 from validator.files.events.avro_container import MAGIC, ContainerWriter, read_container
 from validator.files.events.window import Window
@@ -30,7 +30,7 @@ def run(data: bytes) -> bool:
         writer.write(value)
     writer.flush()
     for value in set(sound):
-        refusals(decode, value)
+        violations_of(decode, value)
     assert [it.value for it in _open(copy.getvalue()).records] == sound
     return len(sound) == len(records)
 

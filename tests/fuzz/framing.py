@@ -1,4 +1,4 @@
-"""Any value and schema-id header get a verdict under Confluent framing, and a tag survives being written again."""
+"""Any value and schema-id header get a verdict under Confluent framing, and the id survives being written again."""
 
 from tests.fuzz.target import Target
 from tests.support.avro import avro_contract, encode, record

@@ -1,4 +1,4 @@
-"""The compiled skimmer and screens give any bytes the verdict that Python alone does."""
+"""The streaming validator and the compiled checks give any bytes the verdict that Python alone does."""
 
 from tests.fuzz.target import Target
 from tests.support.contracts import ORDER, ORDERS, contract_from

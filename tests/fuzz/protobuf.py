@@ -1,4 +1,4 @@
-"""Any bytes get a verdict as Protobuf, and the wire survey refuses nothing that the official parser reads.
+"""Any bytes get a verdict as Protobuf, and the wire scan rejects nothing that the official parser reads.
 
 The compiled reader accepts nothing that the decoder in Python reads otherwise.
 """
@@ -8,7 +8,7 @@ from functools import partial
 from google.protobuf.message import DecodeError
 
 from tests.fuzz.target import Target
-from tests.support.avro import refusals
+from tests.support.avro import violations_of
 from tests.support.protobuf import FULL_ORDER, proto2, proto_contract, serialised
 from tests.support.twins import DecoderTwins
 from validator.formats.codec import ReadOptions
@@ -33,13 +33,13 @@ def run(data: bytes) -> bool:
     accepted = False
     for checker, root, official in _readers:
         accepted |= checker.check(data).valid
-        refused = refusals(scan_wire, root, data, 0, 2**28)
+        rejected = violations_of(scan_wire, root, data, 0, 2**28)
         try:
             official.FromString(data)
         except DecodeError:
             continue
-        # Only large records are surveyed first, so otherwise a record's size would change its verdict.
-        assert not refused
+        # Only large records are scanned first, so otherwise a record's size would change its verdict.
+        assert not rejected
     return accepted
 
 

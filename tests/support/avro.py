@@ -52,7 +52,7 @@ def avro_contract(schema, body=""):
     return contract_from(f"schema: event.avsc\n{body}", {"event.avsc": json.dumps(schema)})
 
 
-def refusals(read, *arguments):
+def violations_of(read, *arguments):
     """The violations that reading raises, as (code, path); empty if it gives an event."""
     try:
         read(*arguments)

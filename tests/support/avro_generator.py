@@ -124,7 +124,7 @@ class Generator:
 
 
 class Real:
-    """Equal to the same double, or to a shorter spelling of the same 32-bit float."""
+    """Equal to the same double, or to a shorter decimal for the same 32-bit float."""
 
     def __init__(self, value):
         self.value = value

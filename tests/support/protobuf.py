@@ -49,7 +49,7 @@ message Order {
 message Item { string sku = 1; int32 qty = 2; }
 enum Status { UNKNOWN = 0; PAID = 1; SHIPPED = 2; }
 """
-# As Protobuf's JSON mapping spells it.
+# As Protobuf's JSON mapping writes it.
 FULL_ORDER = {
     "qty": -3,
     "customerId": str(2**63 - 1),

@@ -3,7 +3,8 @@
 import ctypes
 import os
 from contextlib import contextmanager
-from unittest.mock import patch
+
+import pytest
 
 from tests.support.tools import Missing
 from validator import _speedups
@@ -22,9 +23,12 @@ def need_compiled_code():
         raise Missing("the compiled modules", hint)
 
 
+@contextmanager
 def without_compiled_code():
     """Decoders and checks that are built inside this context use no compiled code."""
-    return patch.dict(os.environ, VALIDATOR_NO_SPEEDUPS="1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VALIDATOR_NO_SPEEDUPS", "1")
+        yield
 
 
 @contextmanager

@@ -68,10 +68,10 @@ class _Builder:
                     self._undefined.append(pair)
                 return self._records[pair.identity]
             case "array":
-                return readers.AvroArray(self._value(pair.held(), level + 1))
+                return readers.AvroArray(self._value(pair.element(), level + 1))
             case "map":
                 return Converted(
-                    readers.AvroArray(readers.AvroEntry(_TEXT, self._value(pair.held(), level + 1))), _as_map
+                    readers.AvroArray(readers.AvroEntry(_TEXT, self._value(pair.element(), level + 1))), _as_map
                 )
             case "enum":
                 symbols = {index: symbol for index, symbol in enumerate(pair.symbols()) if symbol is not None}
@@ -90,7 +90,7 @@ def _scalar(writer: Node, reader: Node) -> Reader:
     if promote := _PROMOTIONS.get((writer.kind, reader.kind)):
         compiled = Converted(compiled, promote)
     convert: Callable[..., object] | None = converter(reader)
-    return compiled if convert is None else Converted(compiled, partial(convert, reading=readers.FALL_BACK_ON_FAULT))
+    return compiled if convert is None else Converted(compiled, partial(convert, state=readers.FALL_BACK_ON_FAULT))
 
 
 def _default(field: Field) -> Reader:

@@ -1,7 +1,7 @@
-"""What every wire format offers, and the limits that they share.
+"""The interface of every codec, with its options and errors.
 
-An event is made of dict, list, str, int, float, bool and None. A format that has the types also gives bytes,
-Decimal, datetime.date and Instant, and those are judged as they are, whatever `encoding` a field declares.
+An event is made of dict, list, str, int, float, bool and None. A format that has such types also gives bytes, Decimal,
+datetime.date and Instant. Those are validated as they are, whatever `encoding` a field declares.
 """
 
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -21,14 +21,14 @@ class ReadOptions:
     max_record_bytes: int = MAX_RECORD_BYTES
     reject_repeated_keys: bool = True
     schemas: WriterSchemas | None = None
-    # The bytes are a record's key, whose schema id has a header of its own.
+    # Whether the bytes are a record's key, whose schema id has a header of its own.
     is_key: bool = False
-    # A JSON number whose fraction a double would lose, such as 1.0000000000000000001, is read as a Decimal.
+    # Whether to read a JSON number as a Decimal if a double would lose its fraction, as with 1.0000000000000000001.
     keep_small_fractions: bool = False
 
 
 class DecodeError(Exception):
-    """There is no event to be had from this value."""
+    """The bytes cannot be decoded into an event."""
 
     def __init__(self, code: Code, message: str, path: str = "") -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ def too_many_bytes(limit: int, size: int) -> DecodeError:
 
 
 class SchemaMismatch(Exception):
-    """There is an event, but it breaks its source schema. The other checks still run on it."""
+    """The bytes hold an event, but it breaks its Avro or Protobuf schema. The other checks still run on it."""
 
     def __init__(self, event: object, violations: Sequence[Violation], total: int | None = None) -> None:
         super().__init__()
@@ -54,29 +54,29 @@ class SchemaMismatch(Exception):
 
 
 class PartialEvent(SchemaMismatch):
-    """The envelope holds only a part of the event, and rightly so. Nothing is demanded of the rest."""
+    """The envelope rightly holds only a part of the event, so the rest is not checked."""
 
     def __init__(
         self, event: object, withheld: Set[str], violations: Sequence[Violation] = (), total: int | None = None
     ) -> None:
-        """`withheld` names top-level fields. An event of None is withheld as a whole, as that of a delete is."""
+        """`withheld` names the missing top-level fields. `event` is None if all are missing, as in a delete."""
         super().__init__(event, violations, total)
         self.withheld = withheld
 
 
 def despite_mismatches(read: Callable[..., Any], *source: object) -> tuple[Any, Sequence[Violation], int]:
-    """The event, its violations of the source schema, and their number before the cap."""
+    """Calls `read(*source)`, and returns the event, its schema violations, and their count before the cap."""
     try:
         return read(*source), (), 0
-    except SchemaMismatch as flawed:
-        return flawed.event, flawed.violations, flawed.total
+    except SchemaMismatch as mismatch:
+        return mismatch.event, mismatch.violations, mismatch.total
 
 
 class Codec(Protocol):
-    """Bad data raises `DecodeError` or `SchemaMismatch`, and a registry that is down `InfrastructureError`."""
+    """Decodes records. Bad data raises `DecodeError` or `SchemaMismatch`, and an outage `InfrastructureError`."""
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        """The event in a record's value."""
+        """Returns the event in a record's value."""
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
-        """The event that `decode` would give once a producer had serialised `mapping`."""
+        """Returns the event that `decode` would give after a producer had serialised `mapping`."""

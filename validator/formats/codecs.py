@@ -15,7 +15,7 @@ _CHANGE_FIELDS = {"before", "after", "op"}
 
 
 def codec_for(contract: Contract, options: ReadOptions) -> Codec:
-    """Each layer is imported only where it is used, and plain JSON goes through none."""
+    """Builds a contract's codec: the wire format, inside its framing, inside its envelope."""
     codec = _unframed_codec(contract, options)
     if contract.framing is Framing.CONFLUENT:
         is_usable = contract.format is Format.JSON or contract.schema is not None
@@ -32,6 +32,7 @@ def within_envelope(contract: Contract, options: ReadOptions, codec: Codec) -> C
 
 
 def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
+    """Chooses the codec of the wire format. A new format needs a branch here."""
     if isinstance(contract.schema, AvroSchema):
         return AvroCodec(contract.schema, options)
     if isinstance(contract.schema, ProtobufSchema):
@@ -42,7 +43,7 @@ def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
 def require_readable(
     contract: Contract, options: ReadOptions, how: str = "Give --schema-registry URL, or --schema-map FILE."
 ) -> None:
-    """Refuses at start what would otherwise fail on every record. `how` says how to name a source of schemas."""
+    """Rejects at start a contract that would fail on every record. `how` tells the user how to supply schemas."""
     subject, is_binary = f"contract '{contract.name}'", contract.format is not Format.JSON
     holds_changes = contract.envelope is Envelope.DEBEZIUM and not options.is_key
     if holds_changes and contract.shape.fields.keys() >= _CHANGE_FIELDS:

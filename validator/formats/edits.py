@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any, Final
 
-# The keys and indexes that lead to one value. Empty for the event itself.
+# The keys and indexes that lead to one value. The path of the event itself is empty.
 EditPath = tuple[str | int, ...]
 DROP: Final[Any] = object()
 NO_SUCH_PLACE = "the path leads past the end of an array, or into a value that has no parts"
@@ -14,18 +14,18 @@ WHOLE_DROPPED = "the whole event cannot be dropped"
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Sets a value, making the objects on the way to it, or with `DROP` removes one if it is there."""
+    """Sets a value, and creates the objects on the way to it. With `DROP` it removes the value, if there is one."""
 
     path: EditPath
     value: Any
 
 
 class Unwritable(Exception):
-    """The record's format or schema cannot hold the edited event. The text says why, and holds no value."""
+    """The record's format or schema cannot hold the edited event. The message never quotes the payload."""
 
 
 def edits_between(old: Any, new: Any, path: EditPath = ()) -> Iterator[Edit]:
-    """The edits that turn one event into another and touch nothing that stayed the same."""
+    """Yields the edits that turn one event into another, without touching what stayed the same."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         yield from (Edit((*path, key), DROP) for key in old if key not in new)
         for key, value in new.items():
@@ -38,31 +38,31 @@ def edits_between(old: Any, new: Any, path: EditPath = ()) -> Iterator[Edit]:
         yield Edit(path, new)
 
 
-def apply_edit(holder: Any, edit: Edit) -> Any:
-    """For an event made of dicts and lists. Those on the path are copied, each keeping its class and attributes."""
+def apply_edit(container: Any, edit: Edit) -> Any:
+    """Returns an edited event. It copies the dicts and lists on the path, keeping their classes and attributes."""
     dropping = edit.value is DROP
     if not edit.path:
         if dropping:
             raise Unwritable(WHOLE_DROPPED)
         return edit.value
     step: Any = edit.path[0]
-    if holder is None and not dropping:
-        holder = {}
-    if isinstance(holder, list):
-        exists = fits = index_in(len(holder), step) is not None
+    if container is None and not dropping:
+        container = {}
+    if isinstance(container, list):
+        exists = fits = index_in(len(container), step) is not None
     else:
-        fits = isinstance(holder, dict) and isinstance(step, str)
-        exists = fits and step in holder
+        fits = isinstance(container, dict) and isinstance(step, str)
+        exists = fits and step in container
     if dropping and not exists:
-        return holder
+        return container
     if not fits:
         raise Unwritable(NO_SUCH_PLACE)
-    holder = copy(holder)
+    container = copy(container)
     if dropping and len(edit.path) == 1:
-        del holder[step]
+        del container[step]
     else:
-        holder[step] = apply_edit(holder[step] if exists else None, Edit(edit.path[1:], edit.value))
-    return holder
+        container[step] = apply_edit(container[step] if exists else None, Edit(edit.path[1:], edit.value))
+    return container
 
 
 def index_in(size: int, step: str | int) -> int | None:

@@ -1,7 +1,7 @@
-"""Values that break the schema without making the rest of the event unreadable.
+"""Tracks Avro and Protobuf values that break the schema while the rest of the event stays readable.
 
-Reading tracks no path, which would slow every good record. It leaves a `Fault` where the bad value belongs, and only
-then is the event searched for the paths.
+A decoder tracks no path, because that would slow down every valid record. It leaves a `Fault` where the bad value
+belongs, and `raise_faults` then searches the event for the paths.
 """
 
 import sys
@@ -11,10 +11,10 @@ from typing import Any
 from validator.formats.codec import DecodeError, SchemaMismatch
 from validator.verdict import MAX_VIOLATIONS, Code, Violation, pointer
 
-# Nulls and empty records take no bytes, so a few bytes could otherwise take seconds to decode.
+# These limit the number of values. Nulls take no bytes, so a few bytes could otherwise take seconds to decode.
 FREE_VALUES = 100_000
 VALUES_PER_BYTE = 16
-# For a mapping from Python, which has no size in bytes.
+# This limit is for a Python mapping, which has no size in bytes.
 MAX_VALUES = 2**22
 
 _FAULT_BYTES = 64
@@ -35,7 +35,7 @@ class PastLimit(Exception):
 
 
 class DecodeState:
-    """The state of reading one event."""
+    """Counts the faults, values and memory while one event is decoded."""
 
     __slots__ = ("faults", "memory_left", "values_left")
 
@@ -49,7 +49,7 @@ class DecodeState:
         self.memory_left -= _FAULT_BYTES
         if self.memory_left < 0:
             raise PastLimit
-        # Interned, so that a million faults do not each hold a copy of one message.
+        # The message is interned, so that a million faults do not each hold a copy of it.
         return Fault(code, sys.intern(message), stand_in)
 
 
@@ -58,29 +58,29 @@ def too_many_values(limit: str = f"{MAX_VALUES:,} values") -> DecodeError:
 
 
 def raise_faults(event: Any) -> Any:
-    """Swaps each fault for its stand-in, and raises `SchemaMismatch` if there was one."""
+    """Replaces each fault in the event with its stand-in, and raises `SchemaMismatch` if there was one."""
     violations: list[Violation] = []
     total = 0
 
-    def visit(holder: Any, steps: tuple[str | int, ...]) -> None:
+    def visit(container: Any, path: tuple[str | int, ...]) -> None:
         nonlocal total
         absent = []
-        for key, value in holder.items() if type(holder) is dict else enumerate(holder):
+        for key, value in container.items() if type(container) is dict else enumerate(container):
             while type(value) is Fault:
                 total += 1
                 if total <= MAX_VIOLATIONS:
-                    violations.append(Violation(value.code, pointer((*steps, key)[1:]), value.message))
-                value = holder[key] = value.stand_in
+                    violations.append(Violation(value.code, pointer((*path, key)[1:]), value.message))
+                value = container[key] = value.stand_in
             if value is ABSENT:
                 absent.append(key)
             elif type(value) in (dict, list):
-                visit(value, (*steps, key))
+                visit(value, (*path, key))
         for key in absent:
-            del holder[key]
+            del container[key]
 
     root = [event]
     visit(root, ())
     if violations:
         raise SchemaMismatch(root[0], violations, total)
-    # The faulty value was under a map key that came again.
+    # No fault was left: its map key came again later, with a valid value.
     return root[0]

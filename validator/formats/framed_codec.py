@@ -1,4 +1,4 @@
-"""Records in Confluent framing, each read with the schema that wrote it."""
+"""Decodes records in Confluent framing, each with the schema that wrote it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -24,19 +24,19 @@ MAX_WRITERS = 256
 
 class FramedCodec:
     def __init__(self, contract: Contract, options: ReadOptions, unframed: Codec | None) -> None:
-        """`unframed` reads what the contract's own schema wrote, if it has one or needs none."""
+        """`unframed` is the codec for the contract's own schema. It is None if that is needed and missing."""
         self._framer = Framer(contract.format, options)
         self._writers = Writers(contract, options)
         self._unframed = unframed
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        tag, start = self._framer.split(value, headers)
+        ref, start = self._framer.split(value, headers)
         try:
-            return self._writers.get(tag).decode(value, start)
+            return self._writers.get(ref).decode(value, start)
         except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
-        # Unframed Avro starts like a prefix whenever its first field is null or zero.
+        # Unframed Avro looks like a framing prefix whenever its first field is null or zero.
         if start and self._reads_unframed(value):
             raise DecodeError(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
         raise DecodeError(violation.code, violation.message, violation.path)
@@ -45,7 +45,7 @@ class FramedCodec:
         return self._unframed.from_python(mapping) if self._unframed else event_of(mapping)
 
     def connect_schema(self, value: bytes, headers: Headers | None) -> dict[str, Any] | None:
-        """For a record that could be decoded."""
+        """Returns the Kafka Connect schema of a record that could be decoded."""
         return self._writers.get(self._framer.split(value, headers)[0]).connect_schema
 
     def _reads_unframed(self, value: bytes) -> bool:
@@ -60,14 +60,17 @@ class FramedCodec:
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    # (the record's value, where the event starts) -> the event, in the contract's terms
+    # Takes the record's value and the offset of the event, and returns the event as the contract's schema reads it.
     decode: Callable[[bytes, int], Any]
-    # What Kafka Connect noted in the schema about logical types, in the form that its JSON wrapper has.
+    # The logical types that Kafka Connect recorded in the schema, in the form that its JSON wrapper uses.
     connect_schema: dict[str, Any] | None = None
 
 
 class Writers:
-    """Threads may share it. An unknown id is not remembered here, since it may become known."""
+    """Finds and caches a decoder for each writer's schema. Threads may share it.
+
+    An unknown id is not cached here, because it may be registered later.
+    """
 
     def __init__(self, contract: Contract, options: ReadOptions) -> None:
         self._contract = contract
@@ -75,48 +78,50 @@ class Writers:
         # Returns the `Writer` for a schema reference's bytes. Every record asks, and building one takes milliseconds.
         self.get = lru_cache(MAX_WRITERS)(self._writer)
 
-    def schema(self, tag: SchemaRef) -> AvroSchema | ProtobufSchema | None:
-        """None for JSON, which can be read without: a registry is asked only whether the id is real."""
+    def schema(self, ref: SchemaRef) -> AvroSchema | ProtobufSchema | None:
+        """Returns the writer's schema. JSON needs none, so for JSON it only checks that the id exists."""
         if self._contract.format is Format.JSON:
             if self._options.schemas is not None:
-                self._find(tag)
+                self._find(ref)
             return None
-        found = self._find(tag)
+        found = self._find(ref)
         if isinstance(found.source, AvroSchema):
             return found.source
         if not isinstance(found.source, ProtobufSchema):
-            raise DecodeError(Code.SCHEMA, f"the writer's schema {tag.schema_id} cannot be used: {found.fault}")
-        if (message := protobuf.message_at(found.source, tag.indexes)) is None:
+            raise DecodeError(Code.SCHEMA, f"the writer's schema {ref.schema_id} cannot be used: {found.fault}")
+        if (message := protobuf.message_at(found.source, ref.indexes)) is None:
             raise DecodeError(
-                Code.MALFORMED, f"expected the indexes of a message in schema {tag.schema_id}, found others"
+                Code.MALFORMED, f"expected the indexes of a message in schema {ref.schema_id}, found others"
             )
         return message
 
-    def counterpart(self, tag: SchemaRef, schema_id: SchemaId) -> SchemaRef:
-        """The tag that stands for the same kind of event in another schema, where a message may have moved."""
-        written, other = self.schema(tag), self.schema(SchemaRef(schema_id, (0,)))
+    def counterpart(self, ref: SchemaRef, schema_id: SchemaId) -> SchemaRef:
+        """Returns the reference to the same kind of event in another schema, where a message may have moved."""
+        written, other = self.schema(ref), self.schema(SchemaRef(schema_id, (0,)))
         if not (isinstance(written, ProtobufSchema) and isinstance(other, ProtobufSchema)):
             return SchemaRef(schema_id)
-        return SchemaRef(schema_id, protobuf.indexes_in(other, written.message) or tag.indexes)
+        return SchemaRef(schema_id, protobuf.indexes_in(other, written.message) or ref.indexes)
 
-    def _find(self, tag: SchemaRef) -> WriterSchema:
+    def _find(self, ref: SchemaRef) -> WriterSchema:
         if self._options.schemas is None:
             raise InfrastructureError(f"contract '{self._contract.name}' needs a Schema Registry, and none is set")
-        found = self._options.schemas.get(tag.schema_id)
+        found = self._options.schemas.get(ref.schema_id)
         if found is None:
-            raise DecodeError(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {tag.schema_id}")
+            raise DecodeError(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {ref.schema_id}")
         if found.format is not self._contract.format:
-            message = f"expected format {self._contract.format}, found schema {tag.schema_id}, which is {found.format}"
+            message = f"expected format {self._contract.format}, found schema {ref.schema_id}, which is {found.format}"
             raise DecodeError(Code.MALFORMED, message)
         return found
 
-    def _writer(self, tag: bytes) -> Writer:
+    def _writer(self, ref: bytes) -> Writer:
         contract, options = self._contract, self._options
-        schema = self.schema(SchemaRef.parse(tag))
+        schema = self.schema(SchemaRef.parse(ref))
         row_field = row_field_of(contract, options)
         if isinstance(schema, AvroSchema):
-            noted = avro.connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
-            return Writer(avro.framed_decoder(schema, options, contract, row_field), noted)
+            logical_types = (
+                avro.connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
+            )
+            return Writer(avro.framed_decoder(schema, options, contract, row_field), logical_types)
         if isinstance(schema, ProtobufSchema):
             return Writer(protobuf.framed_decoder(schema, options, contract, row_field))
         decode = json_codec_for(contract, options).decode

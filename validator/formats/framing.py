@@ -1,4 +1,4 @@
-"""Confluent's framing: the tag that names the writer's schema, before a record's bytes or in a header."""
+"""Confluent's framing: a reference to the writer's schema, before the record's bytes or in a header."""
 
 from typing import NamedTuple
 from uuid import UUID
@@ -10,7 +10,7 @@ from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
 from validator.verdict import Code
 
-# By a tag's first byte, where its id ends: a number follows 0, and a GUID follows 1.
+# Where the schema id ends, for each magic byte. A 4-byte id follows 0, and a GUID follows 1.
 ID_ENDS = {0: 5, 1: 17}
 UNFRAMED_HINT = "If the producer uses no Schema Registry, set 'framing: none' in the contract"
 _MAX_INDEXES = 100
@@ -18,15 +18,15 @@ _MAX_INDEXES = 100
 
 class SchemaRef(NamedTuple):
     schema_id: SchemaId
-    # Protobuf only: the message's position in its file, and in each message around it.
+    # Protobuf's message indexes: the position of the message in its file, and in each message around it.
     indexes: tuple[int, ...] = ()
 
     @classmethod
-    def parse(cls, tag: bytes) -> "SchemaRef":
-        """Takes what `Framer.split` gave."""
-        end = ID_ENDS[tag[0]]
-        schema_id = UUID(bytes=tag[1:end]) if tag[0] else int.from_bytes(tag[1:end])
-        return cls(schema_id, _read_indexes(tag, end)[0] if len(tag) > end else ())
+    def parse(cls, ref: bytes) -> "SchemaRef":
+        """Parses the bytes that `Framer.split` returned."""
+        end = ID_ENDS[ref[0]]
+        schema_id = UUID(bytes=ref[1:end]) if ref[0] else int.from_bytes(ref[1:end])
+        return cls(schema_id, _read_indexes(ref, end)[0] if len(ref) > end else ())
 
     def encode(self) -> bytes:
         named = b"\1" + self.schema_id.bytes if isinstance(self.schema_id, UUID) else b"\0" + self.schema_id.to_bytes(4)
@@ -52,13 +52,13 @@ class Framer:
         self._has_indexes = wire_format is Format.PROTOBUF
 
     def split(self, value: bytes, headers: Headers | None) -> tuple[bytes, int]:
-        """The tag's bytes, and where the event starts in `value`. As in Confluent's clients, the header wins."""
-        tag = last_header(headers, self._header) if headers else None
-        if tag is not None:
-            if not (end := self._end_of_tag(tag)):
+        """Returns the schema reference's bytes and the event's offset. As in Confluent's clients, the header wins."""
+        ref = last_header(headers, self._header) if headers else None
+        if ref is not None:
+            if not (end := self._end_of_ref(ref)):
                 raise DecodeError(Code.MALFORMED, f"expected a schema id in header '{self._header}', found other bytes")
-            return tag[:end], 0
-        if end := self._end_of_tag(value):
+            return ref[:end], 0
+        if end := self._end_of_ref(value):
             return value[:end], end
         if value and value[0] in ID_ENDS:
             found = (
@@ -70,14 +70,14 @@ class Framer:
             found = f"neither its prefix nor header '{self._header}'" if value else "an empty value"
         raise DecodeError(Code.MALFORMED, f"expected Confluent framing, found {found}. {UNFRAMED_HINT}")
 
-    def join(self, tag: bytes, body: bytes, headers: Headers | None) -> tuple[bytes, Headers | None]:
-        """Puts the tag where the record with these headers had its own."""
+    def join(self, ref: bytes, body: bytes, headers: Headers | None) -> tuple[bytes, Headers | None]:
+        """Frames `body`. The reference goes into the header if `headers` has one there, and else before the body."""
         if last_header(headers, self._header) is None:
-            return tag + body, headers
-        return body, [(name, tag if name == self._header else content) for name, content in headers or ()]
+            return ref + body, headers
+        return body, [(name, ref if name == self._header else content) for name, content in headers or ()]
 
-    def _end_of_tag(self, data: bytes) -> int:
-        """0 if `data` does not start with a whole tag."""
+    def _end_of_ref(self, data: bytes) -> int:
+        """Returns where the schema reference at the start of `data` ends, or 0 if it is missing or incomplete."""
         end = ID_ENDS.get(data[0], 0) if data else 0
         if not 0 < end <= len(data):
             return 0
@@ -88,7 +88,7 @@ class Framer:
 
 
 def _read_indexes(data: bytes, at: int) -> tuple[tuple[int, ...], int]:
-    """A count and that many indexes, all zigzag varints. A count of 0 is short for the first message."""
+    """Reads a count and that many indexes, all zigzag varints. A count of 0 is short for the first message."""
     count, at = read_int(data, at)
     if not 0 <= count <= _MAX_INDEXES:
         raise Malformed

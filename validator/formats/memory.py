@@ -13,13 +13,13 @@ FIELD_BYTES = 32
 ARRAY_BYTES = 96
 ITEM_BYTES = 8
 NUMBER_BYTES = 32
-# Without the characters, which are counted from the record's size.
+# This leaves out the characters, which are estimated from the record's size.
 STRING_BYTES = 64
-# Also an upper bound for a timestamp, a date or a UUID.
+# This is also an upper bound for a timestamp, a date or a UUID.
 DECIMAL_BYTES = 112
-# A key that no other object shares, with its room in a large dict that is being resized.
+# The size of a key that no other object shares, including its room in a large dict that is being resized.
 MAP_KEY_BYTES = STRING_BYTES + 32
-# For the characters of an Avro or Protobuf record's strings, times the record's size.
+# The characters of an Avro or Protobuf record's strings take at most this many times the record's size.
 BINARY_TEXT_FACTOR = 2
 
 # At the default record size, this keeps the whole gate under 512 MB.
@@ -27,7 +27,7 @@ _TIMES_MAX_RECORD_BYTES = 6
 
 
 def memory_limit(options: ReadOptions) -> int:
-    """A higher `max_record_bytes` raises the limit. A lower one leaves it, so that it refuses only by size."""
+    """Returns the limit in bytes. A higher `max_record_bytes` raises it, but a lower one does not reduce it."""
     return _TIMES_MAX_RECORD_BYTES * max(options.max_record_bytes, MAX_RECORD_BYTES)
 
 

@@ -1,4 +1,4 @@
-"""The event in a mapping, for a binary format whose contract has no schema to serialise it with."""
+"""Turns a Python mapping into an event, for a binary format whose contract has no schema to serialise it with."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -25,7 +25,7 @@ def event_of(value: object, depth: int = 0) -> Any:
     if isinstance(value, Enum):
         return value.value if isinstance(value.value, str) else value.name
     if isinstance(value, datetime):
-        # As text, a time with no zone is refused with its cause.
+        # A time with no zone becomes text, so that its violation names the missing zone.
         return value.isoformat() if value.utcoffset() is None else Instant.of(value)
     if isinstance(value, str | UUID):
         return _text(str(value))

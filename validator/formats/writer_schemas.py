@@ -13,18 +13,18 @@ SchemaId = int | UUID
 @dataclass(frozen=True)
 class WriterSchema:
     format: Format
-    # None for one that cannot be compiled, and then `fault` says why. JSON is read without its schema.
+    # None if the schema does not compile, and then `fault` says why. It is also None for JSON, which needs no schema.
     source: SourceSchema | None
     fault: str = ""
 
 
 class WriterSchemas(Protocol):
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
-        """None only if there is known to be no such schema. Raises `InfrastructureError` if that cannot be told."""
+        """Returns None only if the schema surely does not exist. Raises `InfrastructureError` if that is unknown."""
 
 
 def parse_schema_id(text: str) -> SchemaId | None:
-    """A number or a GUID, as people write it."""
+    """Parses a numeric id or a GUID. Returns None for other text."""
     if text.isascii() and text.isdigit() and len(text) <= 10:
         return int(text) if int(text) < 2**31 else None
     try:

@@ -45,7 +45,7 @@ def test_a_record_that_starts_with_zeros_is_not_taken_for_a_framed_one():
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0.1, []), (0.10000001, [("range", "/x")])])
-def test_a_float_is_judged_as_the_number_that_was_meant(value, expected):
+def test_a_float_is_checked_as_the_number_that_was_meant(value, expected):
     schema = record(x="float")
     validator = Validator(avro_contract(schema, "fields: [{name: x, type: number, constraints: {maximum: 0.1}}]"))
     assert faults(validator.validate(encode(schema, {"x": value}))) == expected

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.avro import array, decoder, encode, enum, logical, record, refusals
+from tests.support.avro import array, decoder, encode, enum, logical, record, violations_of
 from validator.contract.timestamps import Instant
 from validator.formats.avro.wire import write_long
 from validator.formats.codec import MAX_DEPTH, DecodeError, SchemaMismatch
@@ -40,7 +40,7 @@ CHAIN = record("Link", next=["null", "Link"])
         (array("int"), b"\x01\x04\x02\x00\x00", "not the size it claims"),
     ],
 )
-def test_refuses_what_lenient_readers_take(kind, data, found):
+def test_rejects_what_lenient_readers_take(kind, data, found):
     with pytest.raises(DecodeError, match=found) as caught:
         decoder(record(x=kind)).decode(data)
     assert caught.value.violation.code == "malformed"
@@ -125,18 +125,18 @@ def doubling(levels):
     ids=["nulls", "empty records", "many arrays", "doubling", "one too deep", "far too deep", "endless"],
 )
 def test_a_few_bytes_cannot_claim_much(schema, data, code):
-    assert refusals(decoder(schema).decode, data) == [(code, "")]
+    assert violations_of(decoder(schema).decode, data) == [(code, "")]
 
 
 def test_the_limits_themselves_are_allowed():
-    assert refusals(decoder(CHAIN).decode, b"\x02" * (MAX_DEPTH - 1) + b"\x00") == []
+    assert violations_of(decoder(CHAIN).decode, b"\x02" * (MAX_DEPTH - 1) + b"\x00") == []
     assert decoder("string", max_record_bytes=3).decode(b"\x04ab") == "ab"
-    assert refusals(decoder("string", max_record_bytes=3).decode, b"\x06abc") == [("too_large", "")]
+    assert violations_of(decoder("string", max_record_bytes=3).decode, b"\x06abc") == [("too_large", "")]
 
 
-def test_repeated_map_keys_are_refused():
+def test_repeated_map_keys_are_rejected():
     decode = decoder(INTS_BY_NAME).decode
-    assert refusals(decode, b"\x04\x02a\x02\x02a\x04\x00") == [("malformed", "")]
+    assert violations_of(decode, b"\x04\x02a\x02\x02a\x04\x00") == [("malformed", "")]
     assert decoder(INTS_BY_NAME, reject_repeated_keys=False).decode(b"\x04\x02a\x02\x02a\x04\x00") == {"a": 2}
 
 
@@ -147,7 +147,7 @@ def test_schemas_larger_than_python_can_nest():
     assert decoder(schema).decode(encode(schema, value)) == value
     union = [record(f"R{index}", **{f"f{index}": "int"}) for index in range(300)]
     assert decoder(union).decode(write_long(299) + b"\x02") == {"f299": 1}
-    assert refusals(decoder(union).decode, write_long(300) + b"\x02") == [("malformed", "")]
+    assert violations_of(decoder(union).decode, write_long(300) + b"\x02") == [("malformed", "")]
 
 
 def test_names_in_a_schema_stay_text():

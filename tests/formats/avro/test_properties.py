@@ -5,7 +5,7 @@ from random import Random
 import fastavro
 import pytest
 
-from tests.support.avro import decoder, encode, refusals
+from tests.support.avro import decoder, encode, violations_of
 from tests.support.avro_generator import Generator, comparable
 from tests.support.mutations import mutated
 from validator.contract.schemas import AvroSchema
@@ -47,7 +47,7 @@ def test_resolves_as_fastavro_does(batch):
 
 
 @pytest.mark.parametrize("batch", BATCHES)
-def test_adopts_a_mapping_as_it_decodes_its_bytes(batch):
+def test_a_mapping_gives_the_same_event_as_its_bytes(batch):
     for _, schema, records in samples(batch):
         codec = AvroCodec(AvroSchema(schema), ReadOptions())
         for data in records:
@@ -58,18 +58,18 @@ def test_adopts_a_mapping_as_it_decodes_its_bytes(batch):
 
 @pytest.mark.parametrize("batch", BATCHES)
 def test_mutated_bytes_get_a_verdict_and_what_passes_is_what_fastavro_reads(batch):
-    refused = passed = 0
+    rejected = passed = 0
     for generator, schema, records in samples(batch):
         codec = AvroCodec(AvroSchema(schema), ReadOptions())
         resolving = decoder(schema, generator.revised(schema)[0])
         for data in (mutated(data, generator.random) for data in records * 6):
-            refusals(resolving.decode, data)
-            if refusals(codec.decode, data, None):
-                refused += 1
+            violations_of(resolving.decode, data)
+            if violations_of(codec.decode, data, None):
+                rejected += 1
             else:
                 passed += 1
                 assert comparable(codec.decode(data, None)) == comparable(reference(data, schema)), schema
-    assert refused > passed > 50
+    assert rejected > passed > 50
 
 
 def test_mutated_bytes_claim_little_memory():
@@ -78,7 +78,7 @@ def test_mutated_bytes_claim_little_memory():
         for data in (mutated(data, generator.random) for data in records):
             tracemalloc.start()
             try:
-                refusals(decode, data)
+                violations_of(decode, data)
                 assert tracemalloc.get_traced_memory()[1] < 8 * 2**20 + 200 * len(data)
             finally:
                 tracemalloc.stop()

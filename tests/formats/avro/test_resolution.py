@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, refusals
+from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, violations_of
 from tests.support.contracts import faults
 from validator.formats.codec import SchemaMismatch
 from validator.validation.checker import Checker
@@ -47,7 +47,7 @@ def test_resolves(written, wanted, data, event):
     ],
 )
 def test_what_does_not_resolve_is_a_violation_of_the_field(written, wanted, data, fault):
-    assert refusals(decoder(record(x=written), record(x=wanted)).decode, data) == [fault]
+    assert violations_of(decoder(record(x=written), record(x=wanted)).decode, data) == [fault]
 
 
 def test_a_union_of_like_records_keeps_its_branch():
@@ -71,7 +71,7 @@ def test_events_do_not_share_a_default():
         ("additional_fields: reject", [("unknown_field", "/legacy")]),
     ],
 )
-def test_the_contract_judges_what_an_old_writer_wrote(body, expected):
+def test_the_contract_checks_what_an_old_writer_wrote(body, expected):
     old = record(id="int", legacy="string")
     contract = avro_contract(record(id="long", currency=("string", {"default": "EUR"})), body)
     decode = decoder(old, contract.schema.definition, contract.declared).decode

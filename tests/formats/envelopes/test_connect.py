@@ -97,7 +97,7 @@ def test_a_value_that_does_not_fit_its_logical_type(schema, written, declared):
         "schema: row.json",
     ],
 )
-def test_constraints_and_rules_judge_the_meaning(body):
+def test_constraints_and_rules_check_the_meaning(body):
     schema = {
         "properties": {"price": {"type": "number", "maximum": 19.99}, "day": {"type": "string", "format": "date"}}
     }
@@ -226,7 +226,7 @@ def test_a_change_s_key_is_just_the_key():
         ("fields: [{name: before, type: any}, {name: after, type: any}, {name: op, type: string}]", "Describe only"),
     ],
 )
-def test_contracts_that_could_pass_no_change_are_refused(body, hint):
+def test_contracts_that_could_pass_no_change_are_rejected(body, hint):
     with pytest.raises(ContractError, match=hint):
         Validator(contract_from(f"envelope: debezium\n{body}", FILES))
 

@@ -34,15 +34,15 @@ def codec(request):
     return JsonCodec(ReadOptions(), exact_numbers=request.param)
 
 
-def refusal(read, value):
+def rejection(read, value):
     with pytest.raises(DecodeError) as caught:
         read(value)
     return caught.value.violation
 
 
 @pytest.mark.parametrize(("value", "cause"), MALFORMED.items(), ids=MALFORMED.values())
-def test_a_malformed_value_is_refused_with_its_cause_and_none_of_its_text(codec, value, cause):
-    violation = refusal(codec.decode, value)
+def test_a_malformed_value_is_rejected_with_its_cause_and_none_of_its_text(codec, value, cause):
+    violation = rejection(codec.decode, value)
     assert (violation.code, violation.path) == ("malformed", "")
     assert cause in violation.message
     assert "secret" not in violation.message
@@ -50,7 +50,7 @@ def test_a_malformed_value_is_refused_with_its_cause_and_none_of_its_text(codec,
 
 @pytest.mark.parametrize("value", [b"[" * 100_000, b'{"a":' * 100_000, b"[" * 201 + b"]" * 201], ids=len)
 def test_nesting_past_the_limit_is_too_deep(codec, value):
-    assert refusal(codec.decode, value).code == "too_deep"
+    assert rejection(codec.decode, value).code == "too_deep"
 
 
 def test_nesting_at_the_limit_and_brackets_in_text_are_read(codec):
@@ -60,12 +60,12 @@ def test_nesting_at_the_limit_and_brackets_in_text_are_read(codec):
 def test_size_limit():
     codec = JsonCodec(ReadOptions(max_record_bytes=4))
     assert codec.decode(b"1234") == 1234
-    assert refusal(codec.decode, b"12345").code == "too_large"
+    assert rejection(codec.decode, b"12345").code == "too_large"
 
 
-def test_a_repeated_key_is_refused_unless_the_last_value_may_win(codec):
+def test_a_repeated_key_is_rejected_unless_the_last_value_may_win(codec):
     value = b'{"b": {"secret": 1, "\\u0073ecret": 2}}'
-    assert refusal(codec.decode, value).message.endswith("found a repeated key at byte 20")
+    assert rejection(codec.decode, value).message.endswith("found a repeated key at byte 20")
     assert JsonCodec(ReadOptions(reject_repeated_keys=False)).decode(value) == {"b": {"secret": 2}}
 
 
@@ -91,10 +91,10 @@ def test_a_mapping_is_read_as_its_serialised_form():
 
 @pytest.mark.parametrize("value", [float("nan"), [{"b": float("inf")}], Decimal("NaN"), object, "\ud800"], ids=ascii)
 def test_a_mapping_that_json_cannot_hold_is_malformed(codec, value):
-    assert refusal(codec.from_python, {"a": value}).code == "malformed"
+    assert rejection(codec.from_python, {"a": value}).code == "malformed"
 
 
 def test_a_mapping_that_holds_itself_is_too_deep(codec):
     mapping = {}
     mapping["a"] = mapping
-    assert refusal(codec.from_python, mapping).code == "too_deep"
+    assert rejection(codec.from_python, mapping).code == "too_deep"

@@ -74,10 +74,10 @@ def installation(request):
 def test_a_repeated_key_is_a_violation_by_default(source, wrap, code):
     contract = contract_from(*source)
     good, bad = wrap('{"a":-500,"b":5}').encode(), wrap('{"a":-500,"a":5}').encode()
-    skim = Checker(contract).streaming_validator([])
+    validate = Checker(contract).streaming_validator([])
 
-    assert faults(skim(good, None)[1]) == []
-    assert faults(verdict := skim(bad, None)[1]) == [(code, "")]
+    assert faults(validate(good, None)[1]) == []
+    assert faults(verdict := validate(bad, None)[1]) == [(code, "")]
     assert "repeated key" in verdict.violations[0].message
     assert Checker(contract, ReadOptions(reject_repeated_keys=False)).streaming_validator([])(bad, None)[1].valid
 
@@ -102,19 +102,19 @@ def repeats_by_the_standard_library(text):
 def test_repeats_are_those_that_the_standard_library_sees(monkeypatch, rewritten_bytes):
     monkeypatch.setattr(json_keys, "_MAX_REWRITTEN_BYTES", rewritten_bytes)
     checker, random = Checker(contract_from(FIELDS)), Random(1)
-    skim, repeats = checker.streaming_validator([]), 0
+    validate, repeats = checker.streaming_validator([]), 0
     for text in (random_json(random).encode() for _ in range(2000)):
         repeats += (expected := repeats_by_the_standard_library(text))
-        assert (not checker.check(text).valid, not skim(text, None)[1].valid) == (expected, expected), text
+        assert (not checker.check(text).valid, not validate(text, None)[1].valid) == (expected, expected), text
     assert 200 < repeats < 1800
 
 
 @pytest.mark.parametrize("count", [9, 1024, 1025])
 def test_the_last_of_many_fields_may_not_repeat(count):
     contract = contract_from(f"fields: [{', '.join(f'{{name: f{n}, type: integer}}' for n in range(count))}]")
-    skim = Checker(contract).streaming_validator([])
-    assert skim(b'{"f0":1,"f%d":1}' % (count - 1), None)[1].valid
-    assert not skim(b'{"f%d":1,"f0":1,"f%d":1}' % (count - 1, count - 1), None)[1].valid
+    validate = Checker(contract).streaming_validator([])
+    assert validate(b'{"f0":1,"f%d":1}' % (count - 1), None)[1].valid
+    assert not validate(b'{"f%d":1,"f0":1,"f%d":1}' % (count - 1, count - 1), None)[1].valid
 
 
 def test_a_mapping_whose_keys_serialise_alike_is_malformed():

@@ -74,7 +74,7 @@ def codec(text=EVERYTHING):
     return ProtobufCodec(proto_contract(text).schema, ReadOptions())
 
 
-def judge(value, text=EVERYTHING, body=""):
+def check(value, text=EVERYTHING, body=""):
     return Validator(proto_contract(text, body)).validate(value)
 
 
@@ -93,7 +93,7 @@ def test_a_confluent_decimal_is_exact():
     assert codec().decode(sized(24, sized(1, b"\x07\xcf") + number(3, 2)), None)["amount"] == Decimal("19.99")
 
 
-def test_an_implicit_zero_is_judged_as_zero_and_an_unset_optional_as_missing():
+def test_an_implicit_zero_is_checked_as_zero_and_an_unset_optional_as_missing():
     body = """fields:
       - {name: qty, required: true, constraints: {minimum: 1}}
       - {name: note, required: true}
@@ -101,7 +101,7 @@ def test_an_implicit_zero_is_judged_as_zero_and_an_unset_optional_as_missing():
       - {name: coupon, required: true}
     """
     expected = [("range", "/qty"), ("required", "/tip"), ("required", "/coupon")]
-    assert faults(judge(b"", body=body)) == faults(judge({"qty": 0}, body=body)) == expected
+    assert faults(check(b"", body=body)) == faults(check({"qty": 0}, body=body)) == expected
 
 
 def test_rules_see_declared_names_and_types():
@@ -111,8 +111,8 @@ def test_rules_see_declared_names_and_types():
       - {name: paid, check: "event.status == 'PAID' && has(event.tip) && !has(event.voucher)"}
       - {name: light, check: event.weight <= 0.1}
     """
-    assert judge(serialised(proto_contract(), FULL_ORDER), body=body).violations == ()
-    assert [it.rule for it in judge(number(6, 1), body=body).violations] == ["big", "paid"]
+    assert check(serialised(proto_contract(), FULL_ORDER), body=body).violations == ()
+    assert [it.rule for it in check(number(6, 1), body=body).violations] == ["big", "paid"]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_rules_see_declared_names_and_types():
     ],
 )
 def test_malformed_bytes_name_their_cause(value, said):
-    [violation] = judge(value).violations
+    [violation] = check(value).violations
     assert (violation.code, violation.path) == ("malformed", "")
     assert said in violation.message
 
@@ -158,17 +158,17 @@ def test_malformed_bytes_name_their_cause(value, said):
     ],
 )
 def test_a_bad_field_is_named(value, expected):
-    assert faults(judge(value)) == expected
+    assert faults(check(value)) == expected
 
 
-def test_a_bad_field_is_reported_once_under_a_contract_that_also_judges_it():
+def test_a_bad_field_is_reported_once_under_a_contract_that_also_checks_it():
     body = """fields:
       - {name: status, required: true, allowed_values: [PAID]}
       - {name: qty, required: true, constraints: {minimum: 1}}
       - {name: created_at, required: true}
     """
     value = sized(1, b"3") + number(5, 9) + sized(7, number(2, -1))
-    assert sorted(faults(judge(value, body=body))) == [
+    assert sorted(faults(check(value, body=body))) == [
         ("allowed_values", "/status"),
         ("format", "/created_at"),
         ("type", "/qty"),
@@ -178,11 +178,11 @@ def test_a_bad_field_is_reported_once_under_a_contract_that_also_judges_it():
 @pytest.mark.parametrize(("policy", "valid"), [("warn", True), ("reject", False)])
 def test_unknown_fields_fall_under_additional_fields(policy, valid):
     body = f"additional_fields: {policy}"
-    verdict = judge(number(99, 1) + sized(9, number(3, 1)), body=body)
+    verdict = check(number(99, 1) + sized(9, number(3, 1)), body=body)
     assert sorted(faults(verdict)) == [("unknown_field", "/#99"), ("unknown_field", "/items/0/#3")]
     assert verdict.valid is valid
-    assert faults(judge({"qyt": 1}, body=body)) == [("unknown_field", "/qyt")]
-    assert judge(serialised(proto_contract(), FULL_ORDER), body=body).violations == ()
+    assert faults(check({"qyt": 1}, body=body)) == [("unknown_field", "/qyt")]
+    assert check(serialised(proto_contract(), FULL_ORDER), body=body).violations == ()
 
 
 def test_the_last_member_of_a_oneof_wins():
@@ -205,13 +205,13 @@ def test_proto2_has_required_fields_closed_enums_groups_and_extensions():
     value = number(1, 0) + write_record(4, WireType.START_GROUP, number(1, 2)) + number(100, 7)
     assert codec(LEGACY).decode(value, None) == {"id": 0, "box": {"side": 2}, "[shop.rank]": 7}
     broken = number(3, 2) + write_record(4, WireType.START_GROUP, b"")
-    assert faults(judge(broken, LEGACY)) == [
+    assert faults(check(broken, LEGACY)) == [
         ("required", "/id"),
         ("allowed_values", "/kind"),
         ("required", "/box/side"),
     ]
-    assert faults(judge({}, LEGACY)) == [("required", "/id")]
-    assert faults(judge(number(1, 0) + sized(2, b"\xff"), LEGACY)) == [("malformed", "")]
+    assert faults(check({}, LEGACY)) == [("required", "/id")]
+    assert faults(check(number(1, 0) + sized(2, b"\xff"), LEGACY)) == [("malformed", "")]
 
 
 @pytest.mark.parametrize("edition", ["2023", "2024"])
@@ -219,7 +219,7 @@ def test_an_edition_has_its_features(edition):
     text = EDITION.replace("2023", edition)
     value = number(1, 1) + write_record(4, WireType.START_GROUP, number(1, 2) + number(3, 0))
     assert codec(text).decode(value, None) == {"id": 1, "qty": 0, "inner": {"id": 2, "qty": 0, "tip": 0}}
-    assert faults(judge(b"", text)) == [("required", "/id")]
+    assert faults(check(b"", text)) == [("required", "/id")]
 
 
 CYCLE = {}
@@ -249,8 +249,8 @@ CYCLE["parent"] = CYCLE
         (CYCLE, [("too_deep", "")]),
     ],
 )
-def test_a_mapping_is_judged_as_if_serialised(mapping, expected):
-    assert faults(judge(mapping)) == expected
+def test_a_mapping_is_checked_as_if_serialised(mapping, expected):
+    assert faults(check(mapping)) == expected
 
 
 @pytest.mark.parametrize(("levels", "expected"), [(100, []), (101, [("too_deep", "")]), (5000, [("too_deep", "")])])
@@ -258,11 +258,11 @@ def test_nesting_stops_where_consumers_would(levels, expected):
     value = b""
     for _ in range(levels):
         value = sized(22, value)
-    assert faults(judge(value)) == expected
+    assert faults(check(value)) == expected
 
 
 def test_unknown_groups_count_as_nesting():
-    assert faults(judge(b"\xa3\x06" * 100_000)) == [("too_deep", "")]
+    assert faults(check(b"\xa3\x06" * 100_000)) == [("too_deep", "")]
 
 
 def test_empty_messages_cannot_claim_unbounded_memory():
@@ -278,7 +278,7 @@ def test_empty_messages_cannot_claim_unbounded_memory():
     assert validator.validate(sized(1, number(1, 2**60) * 2000)).valid
 
 
-def test_a_record_over_the_limit_is_refused():
+def test_a_record_over_the_limit_is_rejected():
     checker = Checker(proto_contract(), ReadOptions(max_record_bytes=10))
     assert faults(checker.check(sized(3, b"x" * 9))) == [("too_large", "")]
     assert checker.check(sized(3, b"x" * 8)).valid

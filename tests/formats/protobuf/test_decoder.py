@@ -36,7 +36,7 @@ def read(writer, mapping, reader, body=""):
         ),
     ],
 )
-def test_fields_meet_by_number(writer, mapping, reader, event):
+def test_fields_match_by_number(writer, mapping, reader, event):
     assert read(proto3(writer), mapping, proto3(reader)) == event
 
 
@@ -62,7 +62,7 @@ def test_no_zero_fills_a_required_field_that_the_writer_does_not_have():
     assert read(proto3("int32 a = 1;"), {}, proto3("int32 a = 1; int32 b = 2; int32 c = 3;"), body) == {"a": 0, "c": 0}
 
 
-def test_another_message_is_refused_but_another_package_is_not():
+def test_another_message_is_rejected_but_another_package_is_not():
     order = proto3("int32 a = 1;")
     assert read(order.replace("shop", "store"), {"a": 1}, order) == {"a": 1}
     with pytest.raises(DecodeError, match=r"expected message shop\.Order, found message shop\.Refund"):

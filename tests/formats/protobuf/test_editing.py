@@ -86,6 +86,6 @@ def test_setting_a_field_replaces_what_was_written_as_another_type(decoder):
         (("created_at", "x"), 1),
     ],
 )
-def test_what_the_schema_cannot_hold_is_refused(decoder, path, value):
+def test_what_the_schema_cannot_hold_is_rejected(decoder, path, value):
     with pytest.raises(Unwritable):
         edit_protobuf(decoder.root, serialised(proto_contract(), FULL_ORDER), Edit(path, value))

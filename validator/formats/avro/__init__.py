@@ -1,1 +1,1 @@
-"""Avro: schemas, a strict decoder compiled from them, and resolution between two of them."""
+"""Avro. Start at codec.py, then read decoder.py. parsing.py builds the nodes that all other modules work on."""

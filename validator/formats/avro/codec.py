@@ -1,4 +1,4 @@
-"""Avro with no framing: each value is one event, written with the contract's own schema."""
+"""Decodes Avro records: unframed ones with the contract's schema, and framed ones with their writer's."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -32,7 +32,7 @@ class AvroCodec:
         self._id_header = id_header(options)
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        # Such a record was written with a schema of its own, which may have another layout.
+        # A record with a schema id header was written with its own schema, which may have another layout.
         if headers and last_header(headers, self._id_header) is not None:
             raise DecodeError(Code.MALFORMED, _FRAMED)
         try:
@@ -66,6 +66,7 @@ class AvroCodec:
 def framed_decoder(
     writer: AvroSchema, options: ReadOptions, contract: Contract, row_field: str | None
 ) -> Callable[[bytes, int], Any]:
+    """Returns a function that decodes what `writer` wrote, from a record's value and the event's offset."""
     reader = contract.schema if isinstance(contract.schema, AvroSchema) else None
     decode = AvroDecoder(writer, options, reader, contract.declared, row_field).decode
     if parse_schema(writer.definition).root.kind == "bytes":
@@ -75,7 +76,7 @@ def framed_decoder(
 
 
 def connect_schema(writer: AvroSchema) -> dict[str, Any]:
-    """The logical types that Connect's converter noted, laid out as the schema in its JSON wrapper is."""
+    """Returns the logical types that Connect's converter recorded, in the form of its JSON wrapper's schema."""
     return _connect_schema(parse_schema(writer.definition).root, {})
 
 

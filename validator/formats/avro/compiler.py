@@ -3,8 +3,8 @@
 The source is put together from the fixed text in this file and from numbered names. Whatever comes from a schema is
 bound to such a name, and reaches the code as a constant in its syntax tree or as a global.
 
-In the generated code `data` is the record, `at` the position in it, `depth` the nesting around the function's value
-and `reading` the state.
+In the generated code `data` is the record, `at` is the position in it, `depth` is the nesting around the function's
+value, and `state` is the `DecodeState`.
 """
 
 import ast
@@ -26,7 +26,7 @@ from validator.formats.codec import MAX_DEPTH, too_deep
 from validator.formats.faults import DecodeState, PastLimit
 from validator.verdict import Code
 
-# One byte holds most numbers and lengths, so that case is written out and the rest is a call.
+# Most numbers and lengths fit in one byte, so that case is inlined and the others call a function.
 _VARINT = """\
 {value} = data[at]
 if {value} < 128:
@@ -67,10 +67,10 @@ else:
     {end} = 0
 if not {count}:
     break"""
-_SPEND = """\
-reading.values_left -= {count}
-reading.memory_left -= {size}
-if reading.values_left < 0 or reading.memory_left < 0:
+_CHARGE = """\
+state.values_left -= {count}
+state.memory_left -= {size}
+if state.values_left < 0 or state.memory_left < 0:
     raise PastLimit"""
 # Python allows 20 nested loops and 100 indents; deeper collections get a function of their own.
 _MAX_INLINE_LEVELS = 3
@@ -87,13 +87,13 @@ _MEMORY = {
 
 
 def _memory_of(pair: Pair) -> int:
-    """An upper bound for one value, without a collection's items. A record counts itself when it is read."""
+    """Returns an upper bound for one value, without a collection's items. A record counts itself when it is read."""
     readers = (reading_branch(writer, pair.reader) or writer for writer in pair.writer.branches)
     return max((_MEMORY.get(it.logical or it.kind, memory.DECIMAL_BYTES) for it in readers), default=0)
 
 
 def default_memory(default: object) -> int:
-    """Each event gets its own copy of a default's arrays and objects, and shares the rest."""
+    """Estimates a default's memory. Each event gets its own copy of the arrays and objects, and shares the rest."""
     if isinstance(default, dict):
         return memory.OBJECT_BYTES + sum(memory.FIELD_BYTES + default_memory(it) for it in default.values())
     if isinstance(default, list):
@@ -101,16 +101,16 @@ def default_memory(default: object) -> int:
     return 0
 
 
-def _bytes_to_text(raw: bytes, reading: DecodeState) -> Any:
+def _bytes_to_text(raw: bytes, state: DecodeState) -> Any:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        return reading.fault(Code.TYPE, "expected string, found bytes that are not UTF-8", raw)
+        return state.fault(Code.TYPE, "expected string, found bytes that are not UTF-8", raw)
 
 
 _RUNTIME = {
     "ZIGZAG": tuple((byte >> 1) ^ -(byte & 1) for byte in range(128)),
-    # By a span's first byte, and counting it. 0 where that byte is not the whole of a length.
+    # The size of a string or bytes, with its length, by the first byte. It is 0 if the length needs more bytes.
     "SPAN_SIZES": tuple(0 if byte & 129 else 1 + byte // 2 for byte in range(256)),
     "Malformed": wire.Malformed,
     "read_int": wire.read_int,
@@ -129,12 +129,12 @@ _RUNTIME = {
 
 @dataclass(frozen=True)
 class Program:
-    # (data, at, depth, reading) -> (event, where it ends)
+    # Takes `data`, `at`, `depth` and `state`, and returns the event and the offset of its end.
     read: Callable[[bytes, int, int, DecodeState], tuple[Any, int]]
     fields_by_line: tuple[str, ...]
 
     def field_at(self, error: Exception) -> str:
-        """The writer's dotted name for the field that was being read, which costs a good record nothing to know."""
+        """Names the writer's field that was being read. It uses the traceback, so valid records pay nothing for it."""
         lines = (line for frame, line in walk_tb(error.__traceback__) if frame.f_globals is self.read.__globals__)
         names = [name for line in lines if (name := self.fields_by_line[line - 1])]
         return ".".join(names[-8:])
@@ -184,14 +184,14 @@ class _Compiler:
         self._lines += [("    " * self._indent + line, self._field) for line in text.split("\n")]
 
     @contextmanager
-    def _under(self, header: str) -> Iterator[None]:
+    def _indented(self, header: str) -> Iterator[None]:
         self._emit(header)
         self._indent += 1
         yield
         self._indent -= 1
 
     def _fault(self, code: Code, message: str, *stand_in: str) -> str:
-        return f"reading.fault({', '.join((self._bind(code), self._bind(message), *stand_in))})"
+        return f"state.fault({', '.join((self._bind(code), self._bind(message), *stand_in))})"
 
     def _function(self, pair: Pair) -> str:
         key = pair.identity
@@ -201,7 +201,7 @@ class _Compiler:
         return self._functions[key]
 
     def _write_function(self, name: str, pair: Pair) -> None:
-        with self._under(f"def {name}(data, at, depth, reading):"):
+        with self._indented(f"def {name}(data, at, depth, state):"):
             if pair.writer.kind == "record" and reading_branch(pair.writer, pair.reader) is pair.reader:
                 self._record(pair)
             else:
@@ -213,7 +213,7 @@ class _Compiler:
         self._enter(0)
         fields = len(pair.writer.fields) + len(unwritten)
         size = memory.OBJECT_BYTES + fields * memory.FIELD_BYTES + sum(map(_memory_of, pair.written_fields().values()))
-        self._emit(_SPEND.format(count=1 + fields, size=size + sum(default_memory(it.default) for it in unwritten)))
+        self._emit(_CHARGE.format(count=1 + fields, size=size + sum(default_memory(it.default) for it in unwritten)))
         entries = {}
         for field, (name, held) in zip(pair.writer.fields, pair.written_fields().items(), strict=True):
             self._field = field.name
@@ -233,7 +233,7 @@ class _Compiler:
         self._emit(f"if depth >= {MAX_DEPTH - level}:\n    raise too_deep()")
 
     def _value(self, pair: Pair, value: str, level: int) -> None:
-        """Code that reads into `value`, which lies `level` records and collections deep in its function."""
+        """Emits code that reads into the variable `value`, which is nested `level` deep in its function."""
         writer = pair.writer
         if writer.kind == "union":
             self._emit(_PRIMITIVES["int"].format(value="index"))
@@ -246,7 +246,7 @@ class _Compiler:
             return
         pair = Pair(writer, reader, pair.declared)
         if writer.kind == "record" or (writer.members and level >= _MAX_INLINE_LEVELS):
-            self._emit(f"{value}, at = {self._function(pair)}(data, at, depth + {level}, reading)")
+            self._emit(f"{value}, at = {self._function(pair)}(data, at, depth + {level}, state)")
         elif writer.members:
             self._collection(pair, value, level)
         elif writer.kind == "enum":
@@ -257,30 +257,30 @@ class _Compiler:
     def _branches(self, pair: Pair, indexes: range, value: str, level: int) -> None:
         if len(indexes) > _MAX_CHAINED_BRANCHES:
             half = len(indexes) // 2
-            with self._under(f"if index < {indexes[half]}:"):
+            with self._indented(f"if index < {indexes[half]}:"):
                 self._branches(pair, indexes[:half], value, level)
-            with self._under("else:"):
+            with self._indented("else:"):
                 self._branches(pair, indexes[half:], value, level)
             return
         for index in indexes:
-            with self._under(f"{'if' if index == indexes[0] else 'elif'} index == {index}:"):
+            with self._indented(f"{'if' if index == indexes[0] else 'elif'} index == {index}:"):
                 self._value(pair._replace(writer=pair.writer.members[index]), value, level)
-        with self._under("else:" if indexes else "if True:"):
+        with self._indented("else:" if indexes else "if True:"):
             self._emit('raise Malformed("a union index that names no branch")')
 
     def _collection(self, pair: Pair, value: str, level: int) -> None:
         is_map = pair.writer.kind == "map"
-        held = pair.held()
+        held = pair.element()
         size, end, key, item = map(self._name, ("count", "end", "key", "item"))
         self._enter(level)
         self._emit(f"{value} = {'{}' if is_map else '[]'}")
-        with self._under("while True:"):
+        with self._indented("while True:"):
             self._emit(_BLOCK.format(count=size, end=end))
             if is_map or held.writer.takes_bytes:
                 self._emit(f'if {size} > len(data) - at:\n    raise Malformed("more items than there are bytes left")')
             each = _memory_of(held) + (memory.FIELD_BYTES + memory.MAP_KEY_BYTES if is_map else memory.ITEM_BYTES)
-            self._emit(_SPEND.format(count=size, size=f"{size} * {each}"))
-            with self._under(f"for _ in range({size}):"):
+            self._emit(_CHARGE.format(count=size, size=f"{size} * {each}"))
+            with self._indented(f"for _ in range({size}):"):
                 if is_map:
                     self._emit(_PRIMITIVES["string"].format(value=key))
                 if is_map and self._reject_repeated_keys:
@@ -301,14 +301,14 @@ class _Compiler:
 
     def _scalar(self, writer: Node, reader: Node, value: str) -> None:
         convert = converter(reader)
-        conversion = f"{value} = {self._bind(convert)}({value}, reading)" if convert else ""
+        conversion = f"{value} = {self._bind(convert)}({value}, state)" if convert else ""
         if writer.kind == "fixed":
             self._emit(f"start = at\nat += {self._bind(writer.size)}\n{value} = data[start:at]")
             self._emit("if at > len(data):\n    raise IndexError")
         else:
             self._emit(_PRIMITIVES[writer.kind].format(value=value))
         if (writer.kind, reader.kind) == ("bytes", "string"):
-            self._emit(f"{value} = bytes_to_text({value}, reading)")
+            self._emit(f"{value} = bytes_to_text({value}, state)")
             conversion = conversion and f"if type({value}) is str:\n    {conversion}"
         elif (writer.kind, reader.kind) == ("string", "bytes"):
             self._emit(f"{value} = {value}.encode()")

@@ -1,4 +1,4 @@
-"""A strict reader of one writer's Avro."""
+"""Decodes Avro strictly. The compiled reader tries first, and the generated Python decides whatever it leaves."""
 
 import struct
 from typing import Any
@@ -25,11 +25,11 @@ from validator.verdict import Code
 
 
 class AvroDecoder:
-    """Compiling takes milliseconds, so keep one for each writer's schema. Raises `InvalidSchema`.
+    """Decodes one writer's schema. Building it takes milliseconds, so keep it. Raises `InvalidSchema`.
 
-    With a `reader` the event has its names, types and defaults, and what does not resolve is a violation of the
-    field. The writer's other fields stay in the event, and no default fills a field that `declared` requires: the
-    contract judges the bytes that are forwarded. With `row_field`, both describe only that field of the writer's.
+    With a `reader`, the event has the reader's names, types and defaults, and a field that does not resolve is a
+    violation. The contract checks the bytes that are forwarded, so the writer's other fields stay in the event, and no
+    default fills a field that `declared` requires. With `row_field`, both describe only that field of the writer's.
     """
 
     def __init__(
@@ -53,29 +53,29 @@ class AvroDecoder:
         self._max_memory = memory_limit(options)
 
     def decode(self, value: bytes, start: int = 0) -> Any:
-        """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
+        """Returns the event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
         size = len(value)
         if size > self._max_bytes:
             raise too_many_bytes(self._max_bytes, size)
         if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
             return event
-        reading = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
-        event, end = self._run(value, start, reading)
+        state = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
+        event, end = self._run(value, start, state)
         if end != size:
             raise _malformed(f"{size - end:,} more byte{'s' if size - end > 1 else ''} after the event's end")
-        return raise_faults(event) if reading.faults else event
+        return raise_faults(event) if state.faults else event
 
     def end_of(self, data: bytes, start: int) -> int:
-        """Where the event at `start` ends, among others that follow it. Raises `DecodeError`."""
+        """Returns where the event at `start` ends, when more events follow it. Raises `DecodeError`."""
         return self._run(
             data, start, DecodeState(FREE_VALUES + VALUES_PER_BYTE * (len(data) - start), self._max_memory)
         )[1]
 
-    def _run(self, data: bytes, start: int, reading: DecodeState) -> tuple[Any, int]:
+    def _run(self, data: bytes, start: int, state: DecodeState) -> tuple[Any, int]:
         try:
-            result = self._program.read(data, start, 0, reading)
+            result = self._program.read(data, start, 0, state)
         except PastLimit:
-            if reading.values_left < 0:
+            if state.values_left < 0:
                 raise too_many_values(f"{FREE_VALUES:,} values and {VALUES_PER_BYTE} more for each byte") from None
             raise too_much_memory(self._max_memory) from None
         except (Malformed, UnicodeDecodeError, IndexError, struct.error) as error:
@@ -83,7 +83,7 @@ class AvroDecoder:
             found = str(error) if isinstance(error, Malformed) else found
             field = self._program.field_at(error)
             raise _malformed(f"{found} in field '{field}'" if field else found) from None
-        # A short string is sliced unchecked: if it overran, so did the position.
+        # Short strings are sliced without a check. If one ran past the end, so did the position.
         if result[1] > len(data):
             raise _malformed("the end of the bytes in the last field")
         return result

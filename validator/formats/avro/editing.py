@@ -16,7 +16,7 @@ _SIZES = {"boolean": 1, "float": 4, "double": 8}
 
 @dataclass(frozen=True, slots=True)
 class _Kept:
-    """A scalar as it was written."""
+    """A scalar that no edit has touched, with its original bytes."""
 
     node: Node
     written: bytes
@@ -27,7 +27,7 @@ class _Record(dict[str, Any]):
 
 
 def edit_avro(body: bytes, writer: Node, target: Node, edits: Iterable[Edit]) -> bytes:
-    """`body` is known to be well-formed. The edits name the writer's fields, or those that only `target` has."""
+    """Edits well-formed Avro and writes it with `target`. Edits name the writer's fields, or those only in `target`."""
     try:
         event = _read(writer, body, 0)[0]
         for edit in edits:
@@ -71,7 +71,7 @@ def _read_collection(node: Node, data: bytes, at: int) -> tuple[Any, int]:
 
 
 def _write(node: Node, value: Any, label: str) -> bytes:
-    """`label` names the nearest field of the schema, never a key from the payload."""
+    """Encodes a value. For error messages, `label` names the nearest field of the schema, never a payload's key."""
     if node.kind == "union":
         return _write_union(node, value, label)
     if type(value) is _Kept:
@@ -94,12 +94,12 @@ def _write_union(node: Node, value: Any, label: str) -> bytes:
     same = reading_branch(value.node, node) if isinstance(value, _Kept | _Record) else None
     branches = [same] if same else [it for it in node.members if (it.kind == "null") == (value is None)]
     failure = Unwritable(f"{label}: expected {node}, found something else")
-    # A float would lose digits, and text is bytes only as a last resort.
+    # These branches come last: a float would lose digits, and text becomes bytes only if nothing else fits.
     for branch in sorted(branches, key=lambda it: it.kind in ("float", "bytes", "fixed")):
         try:
             return write_long(node.members.index(branch)) + _write(branch, value, label)
-        except Unwritable as refusal:
-            failure = refusal if len(branches) == 1 else failure
+        except Unwritable as error:
+            failure = error if len(branches) == 1 else failure
     raise failure
 
 
@@ -112,12 +112,16 @@ def _write_record(node: Node, given: Mapping[str, Any], label: str) -> bytes:
     # A field that was dropped is null if it can be; one that is new in this schema takes its default.
     dropped = set(paired.values())
     return b"".join(
-        _write(it.type, values[it.name] if it.name in values else _filler(it, it in dropped), f"field '{it.name}'")
+        _write(
+            it.type,
+            values[it.name] if it.name in values else _value_when_missing(it, it in dropped),
+            f"field '{it.name}'",
+        )
         for it in node.fields
     )
 
 
-def _filler(field: Field, was_dropped: bool) -> Any:
+def _value_when_missing(field: Field, was_dropped: bool) -> Any:
     default = default_of(field)
     if any(branch.kind == "null" for branch in field.type.branches) and (was_dropped or default is NO_DEFAULT):
         return None

@@ -1,4 +1,4 @@
-"""The event that a Python value would be once serialised, without serialising it, so each bad field is named."""
+"""Turns a Python value into the event that it would be once serialised, and names each field that does not fit."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -46,32 +46,35 @@ _BITS = {"int": 32, "long": 64}
 
 
 def from_python(node: Node, value: object, *, from_json: bool = False) -> Any:
-    """Raises `SchemaMismatch` or `DecodeError`. JSON has bytes, times and decimals as text, and may name a branch."""
-    adoption = _Adoption(from_json)
+    """Returns the event. Raises `SchemaMismatch` or `DecodeError`.
+
+    With `from_json`, bytes, times and decimals may be text, and an object with one key may name a union's branch.
+    """
+    conversion = _FromPython(from_json)
     try:
-        event = adoption.value(node, value, 0)
+        event = conversion.value(node, value, 0)
     except RecursionError:
         raise too_deep() from None
-    return raise_faults(event) if adoption.faults else event
+    return raise_faults(event) if conversion.faults else event
 
 
 def wire_value(node: Node, value: object) -> Any:
-    """What a serialiser writes for a scalar, which may be in JSON's form. Raises `SchemaMismatch` otherwise."""
+    """Returns what a serialiser writes for a scalar, which may be in JSON's form. Raises `SchemaMismatch`."""
     if node.logical == "date" and isinstance(value, Instant):
         value = value.to_datetime().date()
     from_python(node, value, from_json=True)
-    return _Adoption(from_json=True).on_the_wire(node, value)
+    return _FromPython(from_json=True).to_wire_value(node, value)
 
 
 def default_of(field: Field) -> Any:
-    """A field's default as an event holds it. One that does not fit the field's type counts as none."""
+    """Returns a field's default as an event holds it, or `NO_DEFAULT` if it has none that fits its type."""
     if field.default is not NO_DEFAULT:
         with suppress(SchemaMismatch, DecodeError):
             return from_python(field.type, field.default, from_json=True)
     return NO_DEFAULT
 
 
-class _Adoption(DecodeState):
+class _FromPython(DecodeState):
     def __init__(self, from_json: bool) -> None:
         super().__init__(MAX_VALUES)
         self._from_json = from_json
@@ -82,7 +85,7 @@ class _Adoption(DecodeState):
             raise too_many_values()
         if node.kind == "union":
             return self._union(node, value, depth)
-        value = self.on_the_wire(node, value)
+        value = self.to_wire_value(node, value)
         if type(value) is Fault:
             return value
         if not isinstance(value, _PYTHON_TYPES[node.kind]) or (isinstance(value, bool) and node.kind != "boolean"):
@@ -101,13 +104,13 @@ class _Adoption(DecodeState):
 
     def _wrong_type(self, node: Node, value: object) -> Fault:
         found = _FOUND.get(type(value), f"a Python {type(value).__name__}")
-        # A Python object could hold what no event does, or itself. Not None, which would also be reported as missing.
+        # An arbitrary object could contain itself, so a blank one stands in. None would also be reported as missing.
         stand_in = value if self._from_json or type(value) in (type(None), bool, int, float, str) else object()
         return self.fault(Code.TYPE, f"expected {node}, found {found}", stand_in)
 
     def _record(self, node: Node, mapping: Mapping[str, object], depth: int) -> dict[str, Any]:
-        """Like a serialiser, it writes defaults, takes a missing nullable field for null and leaves other keys out."""
-        # No serialiser stands between a JSON file and its reader, so its other keys stay for `additional_fields`.
+        """As a serialiser does, fills in defaults, takes a missing nullable field as null, and drops other keys."""
+        # A JSON file has been through no serialiser, so its other keys stay for `additional_fields` to check.
         event = dict(mapping) if self._from_json else {}
         for field in node.fields:
             value = mapping.get(field.name)
@@ -121,7 +124,7 @@ class _Adoption(DecodeState):
         return event
 
     def _default(self, field: Field, depth: int) -> Any:
-        """Read within this event's limits, since a default can call for itself."""
+        """Converts a default within this event's limits, because a default can contain itself."""
         if field.default is NO_DEFAULT:
             return NO_DEFAULT
         faults, from_json, self._from_json = self.faults, self._from_json, True
@@ -130,7 +133,7 @@ class _Adoption(DecodeState):
         return default if fits else NO_DEFAULT
 
     def _union(self, node: Node, value: Any, depth: int) -> Any:
-        """The first branch that takes the value; failing that, the faults of the one that came closest."""
+        """Uses the first branch that fits the value. If none does, it reports the faults of the closest one."""
         before, closest = self.faults, None
         for branch, held in self._candidates(node, value):
             event = self.value(branch, held, depth)
@@ -149,7 +152,7 @@ class _Adoption(DecodeState):
         if len(branches) < 2 and not isinstance(value, tuple | Mapping):
             return [(branch, value) for branch in branches]
         keys = value.keys() if isinstance(value, Mapping) else ()
-        # A double keeps digits that a float would lose, and the record that keeps most keys loses least.
+        # Prefer the branch that loses least: a double to a float, and the record that keeps the most keys.
         branches.sort(key=lambda it: (it.kind == "float", -sum(f.name in keys for f in it.fields)))
         label = held = None
         if type(value) is tuple and len(value) == 2:
@@ -177,7 +180,7 @@ class _Adoption(DecodeState):
         if kind == "string" and not fits_utf8(value):
             return self.fault(Code.FORMAT, LONE_SURROGATE, value.encode(errors="replace").decode())
         if isinstance(value, str):
-            # Not str(): for a member of a string enum that gives its name.
+            # str() would give the name of a member of a string enum, not its value.
             value = str.__str__(value)
         elif kind in _BITS or isinstance(value, bytearray):
             value = int(value) if kind in _BITS else bytes(value)
@@ -190,8 +193,8 @@ class _Adoption(DecodeState):
         except (OverflowError, ValueError):
             return self.fault(Code.TYPE, f"expected {kind}, found a number that it cannot hold", object())
 
-    def on_the_wire(self, node: Node, value: Any) -> Any:
-        """What a serialiser writes for a value of a logical type. Any other value is left as it is."""
+    def to_wire_value(self, node: Node, value: Any) -> Any:
+        """Returns what a serialiser writes for a value of a logical type. Any other value is left as it is."""
         if self._from_json:
             value = _from_json(node, value)
         if node.logical is None:
@@ -225,7 +228,7 @@ class _Adoption(DecodeState):
 
 
 def _from_json(node: Node, value: Any) -> Any:
-    """The Python value that JSON can only spell."""
+    """Converts JSON's form of a decimal, a time, bytes or a special float to the Python value."""
     if node.logical == "decimal" and type(value) in (int, float):
         return Decimal(str(value))
     if not isinstance(value, str):

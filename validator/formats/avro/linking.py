@@ -13,7 +13,7 @@ _INNER_KEYS = ("type", "items", "values")
 
 
 def definitions(written: Any, namespace: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each type that a schema defines, outermost first, by its full name and fit to stand in any namespace."""
+    """Yields each type that a schema defines, outermost first, with its full name and an explicit namespace."""
     if isinstance(written, list):
         for member in written:
             yield from definitions(member, namespace)
@@ -30,7 +30,7 @@ def definitions(written: Any, namespace: str = "") -> Iterator[tuple[str, dict[s
 
 
 def link(written: Any, find: Callable[[str], dict[str, Any] | None]) -> Any:
-    """`find` gives what `definitions` has for a full name. Whatever is wrong is left for the parser to report."""
+    """Inlines the types that `find` returns for a full name. Mistakes are left for the parser to report."""
     return _Linker(find).link(written, "", 0)
 
 
@@ -39,7 +39,7 @@ def _defines(written: dict[str, Any]) -> bool:
 
 
 def _standalone(written: dict[str, Any], name: str) -> dict[str, Any]:
-    # Copied, not rebuilt, so that a loader's kind of dict keeps its line.
+    # Copying keeps the loader's dict subclass, which knows its line in the file.
     result = copy(written)
     result.update(name=name.rpartition(".")[2], namespace=namespace_of(name))
     return result

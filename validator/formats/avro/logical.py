@@ -1,4 +1,4 @@
-"""Logical types: from the value on the wire to the value that it stands for."""
+"""Converts Avro's logical types from the value on the wire to the value that it stands for."""
 
 import re
 from collections.abc import Callable
@@ -34,7 +34,7 @@ _is_uuid = re.compile("-".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4
 
 
 def unit_of(node: Node) -> str:
-    """The last word of a time's or a timestamp's logical type."""
+    """Returns millis, micros or nanos, for a time or a timestamp."""
     return (node.logical or "").rpartition("-")[2]
 
 
@@ -44,7 +44,7 @@ def is_timestamp(node: Node) -> bool:
 
 @lru_cache(maxsize=1024)
 def converter(node: Node) -> Converter | None:
-    """None where the value on the wire is already the event's value."""
+    """Returns the node's conversion, or None if the value on the wire needs none."""
     match node.logical:
         case None | "duration":
             return None
@@ -59,36 +59,36 @@ def converter(node: Node) -> Converter | None:
     return _timestamp(unit_of(node))
 
 
-def _uuid_text(text: str, reading: DecodeState) -> Any:
-    return text if _is_uuid(text) else reading.fault(Code.FORMAT, "expected a UUID, found other text", text)
+def _uuid_text(text: str, state: DecodeState) -> Any:
+    return text if _is_uuid(text) else state.fault(Code.FORMAT, "expected a UUID, found other text", text)
 
 
-def _uuid_bytes(raw: bytes, reading: DecodeState) -> str:
+def _uuid_bytes(raw: bytes, state: DecodeState) -> str:
     return str(UUID(bytes=raw))
 
 
-def _date(days: int, reading: DecodeState) -> Any:
+def _date(days: int, state: DecodeState) -> Any:
     try:
         return date.fromordinal(EPOCH_DAY + days)
     except (ValueError, OverflowError):
         message = "expected days since 1970 within years 1 to 9999, found a day outside them"
-        return reading.fault(Code.FORMAT, message, days)
+        return state.fault(Code.FORMAT, message, days)
 
 
 def _time(unit: str) -> Converter:
     day = _NANOS_PER_DAY // NANOS[unit]
     message = f"expected a time of day in {unit} since midnight, found a number outside the day"
-    return lambda count, reading: count if 0 <= count < day else reading.fault(Code.FORMAT, message, count)
+    return lambda count, state: count if 0 <= count < day else state.fault(Code.FORMAT, message, count)
 
 
 def timestamp_range(unit: str) -> range:
-    """The longs that stand for a time in years 1 to 9999."""
+    """Returns the longs that stand for a time in the years 1 to 9999."""
     per_second = NANOS_PER_SECOND // NANOS[unit]
     return range(max(FIRST_SECOND * per_second, -(2**63)), min((LAST_SECOND + 1) * per_second, 2**63))
 
 
 def integer_range(node: Node) -> range:
-    """The numbers on the wire that are valid for an int or a long, given its logical type."""
+    """Returns the numbers that are valid for an int or a long, given its logical type."""
     if is_timestamp(node):
         return timestamp_range(unit_of(node))
     if node.logical == "date":
@@ -102,12 +102,12 @@ def _timestamp(unit: str) -> Converter:
     nanos, counts = NANOS[unit], timestamp_range(unit)
     first, end = counts.start, counts.stop
 
-    def convert(count: int, reading: DecodeState) -> Any:
+    def convert(count: int, state: DecodeState) -> Any:
         if first <= count < end:
             return Instant(count * nanos)
         finer = "microseconds" if unit == "millis" and first <= count // 1000 < end else "nanoseconds"
         message = f"expected a timestamp in {unit.rstrip('s')}seconds, found one outside years 1 to 9999"
-        return reading.fault(Code.FORMAT, f"{message}; check the unit, it may be in {finer}", count)
+        return state.fault(Code.FORMAT, f"{message}; check the unit, it may be in {finer}", count)
 
     return convert
 
@@ -115,13 +115,13 @@ def _timestamp(unit: str) -> Converter:
 def _decimal(precision: int, scale: int) -> Converter:
     limit, exact = 10**precision, Context(prec=precision)
 
-    def convert(raw: bytes, reading: DecodeState) -> Any:
+    def convert(raw: bytes, state: DecodeState) -> Any:
         if not 0 < len(raw) <= MAX_PRECISION:
-            return reading.fault(Code.TYPE, f"expected a decimal, found {'too many' if raw else 'no'} bytes", raw)
+            return state.fault(Code.TYPE, f"expected a decimal, found {'too many' if raw else 'no'} bytes", raw)
         unscaled = int.from_bytes(raw, signed=True)
         if -limit < unscaled < limit:
             return Decimal(unscaled).scaleb(-scale, exact)
         message = f"expected a decimal of at most {precision} digits, found more"
-        return reading.fault(Code.RANGE, message, Decimal(f"{unscaled}e-{scale}"))
+        return state.fault(Code.RANGE, message, Decimal(f"{unscaled}e-{scale}"))
 
     return convert

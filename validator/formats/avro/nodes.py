@@ -28,7 +28,7 @@ class Node:
     connect_name: str | None = None
     precision: int = 0
     scale: int = 0
-    # False for null, and for what is made of nothing else: any number of those fit in no bytes at all.
+    # False for null, and for types made only of nulls. Any number of such values fit in zero bytes.
     takes_bytes: bool = True
 
     @property
@@ -51,11 +51,11 @@ class Node:
 class Field:
     name: str
     type: Node
-    # As the schema's JSON writes it.
+    # The default as the schema's JSON writes it, or `NO_DEFAULT`.
     default: Any
     aliases: tuple[str, ...]
     doc: str | None
-    # The JSON object that declares it, by which a loader finds its line.
+    # The JSON object that declares the field. A loader uses it to find the line.
     written: dict[str, Any]
 
 

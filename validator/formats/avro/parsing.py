@@ -1,4 +1,4 @@
-"""From a schema's JSON to its nodes, with every mistake found in one pass."""
+"""Parses an Avro schema's JSON into nodes, and collects all its mistakes in one pass."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _FOREIGN_NAMES = {"integer": "int", "number": "double", "bool": "boolean", "str"
 
 
 class SchemaProblem(NamedTuple):
-    # The nearest JSON object, by which a loader finds the line.
+    # The nearest JSON object. A loader uses it to find the line.
     where: object
     message: str
     hint: str
@@ -33,12 +33,12 @@ class InvalidSchema(Exception):
 class ParsedSchema:
     root: Node
     records: Sequence[Node]
-    # What the schema states and Avro tells a reader to ignore.
+    # The attributes that the schema states and that Avro tells a reader to ignore.
     ignored: Sequence[SchemaProblem]
 
 
 def parse_schema(definition: Any) -> ParsedSchema:
-    """Raises `InvalidSchema`. The spelling of names is not judged: registries hold schemas that break those rules."""
+    """Parses a schema, or raises `InvalidSchema`. It allows any name, since registries hold ones that Avro forbids."""
     parser = _Parser()
     root = parser.parse(definition, "", definition, 0)
     if parser.mistakes:
@@ -63,9 +63,9 @@ class _Parser:
             return self._union(written, namespace, where, depth)
         if not isinstance(written, dict):
             hint = 'Write "null" in quotes.' if written is None else "Write a type's name, an object or a list."
-            return self._refuse(where, "this is not an Avro type", hint)
+            return self._reject(where, "this is not an Avro type", hint)
         if "type" not in written:
-            return self._refuse(written, "a type has no 'type'", 'Add one, such as "type": "record".')
+            return self._reject(written, "a type has no 'type'", 'Add one, such as "type": "record".')
         kind = written["type"]
         if kind in ("array", "map"):
             return self._collection(written, namespace, depth)
@@ -79,7 +79,7 @@ class _Parser:
         self._annotate(node, written)
         return node
 
-    def _refuse(self, where: object, message: str, hint: str) -> Node:
+    def _reject(self, where: object, message: str, hint: str) -> Node:
         self.mistakes.append(SchemaProblem(where, message, hint))
         return Node("invalid")
 
@@ -90,39 +90,39 @@ class _Parser:
             return node
         if name in (*NAMED, "array", "map"):
             hint = f'Give it an object of its own: "type": {{"type": "{name}", ...}}.'
-            return self._refuse(where, f"'{name}' alone is not a type", hint)
+            return self._reject(where, f"'{name}' alone is not a type", hint)
         if name in LOGICAL_TYPES:
             hint = f'Write {{"type": "{LOGICAL_TYPES[name][0]}", "logicalType": "{name}"}}.'
-            return self._refuse(where, f"'{name}' is a logical type, not a type", hint)
+            return self._reject(where, f"'{name}' is a logical type, not a type", hint)
         hint = suggest(_FOREIGN_NAMES.get(name, name), [*PRIMITIVES, "record", *self.named])
         if not hint.startswith("Did"):
             hint = "Define it before its first use, or in an .avsc file beside this one."
-        return self._refuse(where, f"unknown type '{name}'", hint)
+        return self._reject(where, f"unknown type '{name}'", hint)
 
     def _union(self, written: list[Any], namespace: str, where: object, depth: int) -> Node:
         members = [self.parse(member, namespace, where, depth + 1) for member in written]
         for label, count in Counter(member.name or member.kind for member in members).items():
             if label == "union":
-                self._refuse(where, "a union holds another union", "Merge the two lists.")
+                self._reject(where, "a union holds another union", "Merge the two lists.")
             elif count > 1 and label != "invalid":
-                self._refuse(where, f"a union holds '{label}' twice", "Keep one of them.")
+                self._reject(where, f"a union holds '{label}' twice", "Keep one of them.")
         return Node("union", members=members)
 
     def _collection(self, written: dict[str, Any], namespace: str, depth: int) -> Node:
         kind = written["type"]
         key = "items" if kind == "array" else "values"
         if key not in written:
-            return self._refuse(written, f"the {kind} has no '{key}'", f'Add its type, such as "{key}": "string".')
+            return self._reject(written, f"the {kind} has no '{key}'", f'Add its type, such as "{key}": "string".')
         self._ignore_logical_type(written, f"no logical type applies to the {kind}")
         return Node(kind, members=[self.parse(written[key], namespace, written, depth + 1)])
 
     def _define(self, written: dict[str, Any], namespace: str, depth: int) -> Node:
         kind = "record" if written["type"] == "error" else written["type"]
         if not written.get("name") or not isinstance(written["name"], str):
-            return self._refuse(written, f"the {kind} has no name", 'Add a "name".')
+            return self._reject(written, f"the {kind} has no name", 'Add a "name".')
         name = full_name(written, namespace)
         if name in self.named:
-            return self._refuse(written, f"'{name}' is defined twice", "Refer to it by name, or rename one of them.")
+            return self._reject(written, f"'{name}' is defined twice", "Refer to it by name, or rename one of them.")
         node = self.named[name] = Node(kind, name, self._names(written, "aliases"), _doc(written))
         if kind == "record":
             self._fill_record(node, written, depth)
@@ -131,21 +131,21 @@ class _Parser:
         elif type(size := written.get("size")) is int and size >= 0:
             node.size, node.takes_bytes = size, size > 0
         else:
-            self._refuse(written, f"fixed '{name}' has no usable size", 'Give its bytes as a number: "size": 16.')
+            self._reject(written, f"fixed '{name}' has no usable size", 'Give its bytes as a number: "size": 16.')
         return node
 
     def _fill_record(self, node: Node, written: dict[str, Any], depth: int) -> None:
         if not isinstance(written.get("fields"), list):
-            self._refuse(written, f"record '{node.name}' has no list of fields", 'Add "fields": [...].')
+            self._reject(written, f"record '{node.name}' has no list of fields", 'Add "fields": [...].')
             return
         seen = set()
         for entry in written["fields"]:
             if not isinstance(entry, dict) or not isinstance(entry.get("name"), str) or "type" not in entry:
                 where = entry if isinstance(entry, dict) else written
-                self._refuse(where, f"a field of '{node.name}' is incomplete", 'Give it a "name" and a "type".')
+                self._reject(where, f"a field of '{node.name}' is incomplete", 'Give it a "name" and a "type".')
                 continue
             if (name := entry["name"]) in seen:
-                self._refuse(entry, f"record '{node.name}' has two fields named '{name}'", "Rename one of them.")
+                self._reject(entry, f"record '{node.name}' has two fields named '{name}'", "Rename one of them.")
             seen.add(name)
             held = self.parse(entry["type"], namespace_of(node.name), entry, depth + 1)
             if "logicalType" in entry:
@@ -160,28 +160,28 @@ class _Parser:
     def _fill_enum(self, node: Node, written: dict[str, Any]) -> None:
         node.symbols = self._names(written, "symbols")
         if not written.get("symbols"):
-            self._refuse(written, f"enum '{node.name}' has no symbols", 'Add "symbols": [...].')
+            self._reject(written, f"enum '{node.name}' has no symbols", 'Add "symbols": [...].')
         elif len(set(node.symbols)) < len(node.symbols):
-            self._refuse(written, f"enum '{node.name}' repeats a symbol", "List each symbol once.")
+            self._reject(written, f"enum '{node.name}' repeats a symbol", "List each symbol once.")
         node.default_symbol = default = written.get("default")
         if default is not None and default not in node.symbols:
             message = f"the default of enum '{node.name}' is not one of its symbols"
-            self._refuse(written, message, suggest(str(default), node.symbols))
+            self._reject(written, message, suggest(str(default), node.symbols))
 
     def _names(self, written: dict[str, Any], key: str) -> tuple[str, ...]:
         names = written.get(key) or []
         if isinstance(names, list) and all(isinstance(name, str) for name in names):
             return tuple(names)
-        self._refuse(written, f"'{key}' is not a list of strings", f'Write "{key}": ["first", "second"].')
+        self._reject(written, f"'{key}' is not a list of strings", f'Write "{key}": ["first", "second"].')
         return ()
 
     def _annotate(self, node: Node, written: dict[str, Any]) -> None:
         if isinstance(connect_name := written.get("connect.name"), str):
             node.connect_name = connect_name
-        self._note_misspelling(written, "logicalType")
+        self._note_typo(written, "logicalType")
         logical = written.get("logicalType")
         if logical == "decimal":
-            self._note_misspelling(written, "scale")
+            self._note_typo(written, "scale")
         if not isinstance(logical, str) or logical not in LOGICAL_TYPES:
             self._ignore_logical_type(written, "it is not one that this validator knows")
         elif node.kind not in LOGICAL_TYPES[logical]:
@@ -195,8 +195,8 @@ class _Parser:
         else:
             self._ignore_logical_type(written, f"it needs a precision of 1 to {MAX_PRECISION} and no larger a scale")
 
-    def _note_misspelling(self, written: dict[str, Any], meant: str) -> None:
-        """Avro allows any attribute, so a misspelt one is listed and not refused."""
+    def _note_typo(self, written: dict[str, Any], meant: str) -> None:
+        """Lists a likely typo as ignored. It is not an error, because Avro allows any attribute."""
         if meant not in written:
             others = {key[:60].lower(): key[:60] for key in written if key not in _COMMON_ATTRIBUTES}
             for close in get_close_matches(meant.lower(), others, n=1, cutoff=0.8):

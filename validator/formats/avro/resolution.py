@@ -1,4 +1,4 @@
-"""Avro's rules for reading what one schema wrote with another."""
+"""Compares two Avro schemas: how one reads what the other wrote, and whether they have the same layout."""
 
 from dataclasses import replace
 from hashlib import sha256
@@ -19,23 +19,23 @@ _PROMOTIONS = {
 
 
 class Pair(NamedTuple):
-    """One value, as it was written and as it is wanted."""
+    """The writer's and the reader's type for one value."""
 
     writer: Node
     reader: Node
-    # What the contract's own fields say of it.
+    # What the contract's `fields` declare for the value.
     declared: Shape | None
 
     @property
     def identity(self) -> tuple[Node, Node, int]:
         return self.writer, self.reader, id(self.declared)
 
-    def held(self) -> "Pair":
-        """Of an array or a map."""
+    def element(self) -> "Pair":
+        """Returns the pair for an array's items or a map's values."""
         return Pair(self.writer.members[0], self.reader.members[0], self.declared.element if self.declared else None)
 
     def written_fields(self) -> dict[str, "Pair"]:
-        """In the writer's order, by their names in the event. One that the reader lacks stays, to be judged."""
+        """Returns the writer's fields in order, by their names in the event. Those that the reader lacks stay too."""
         declared, paired = self.declared.fields if self.declared else {}, reading_fields(self.writer, self.reader)
         targets = ((field, paired.get(field.name, field)) for field in self.writer.fields)
         return {target.name: Pair(field.type, target.type, declared.get(target.name)) for field, target in targets}
@@ -45,24 +45,24 @@ class Pair(NamedTuple):
         return [field for field in self.reader.fields if field not in read]
 
     def takes_default(self, unwritten: Field) -> bool:
-        """A default must not pass for a value that the contract requires the producer to write."""
+        """Whether a default may fill the field. It may not if the contract requires the producer to write it."""
         declared = self.declared.fields.get(unwritten.name) if self.declared else None
         return declared is None or not declared.required
 
     def symbols(self) -> tuple[str | None, ...]:
-        """What each of the writer's symbols is read as."""
+        """Returns what each of the writer's symbols is read as."""
         known = set(self.reader.symbols)
         return tuple(symbol if symbol in known else self.reader.default_symbol for symbol in self.writer.symbols)
 
 
 def reading_branch(writer: Node, reader: Node) -> Node | None:
-    """The type within `reader` that reads `writer`, which is no union. An exact match goes before a promotion."""
+    """Returns the type in `reader` that reads `writer`, which is not a union. An exact match beats a promotion."""
     candidates = [branch for branch in reader.branches if _reads(writer, branch)]
     return min(candidates, key=lambda branch: (branch.kind != writer.kind, branch.name != writer.name), default=None)
 
 
 def _reads(writer: Node, reader: Node) -> bool:
-    # Avro's own readers would take millis for micros, or cents for dollars, and say nothing.
+    # Avro's own readers would silently take millis for micros, or cents for dollars.
     if writer.logical and reader.logical and (writer.logical, writer.scale) != (reader.logical, reader.scale):
         return False
     if writer.kind != reader.kind:
@@ -72,7 +72,7 @@ def _reads(writer: Node, reader: Node) -> bool:
 
 
 def reader_around(writer: Node, row_field: str, row: Node) -> Node:
-    """Reads a writer's envelope as it is, but for one field. That it reads as `row`, whatever the record's name."""
+    """Returns a reader's schema that equals the writer's, except that it reads `row_field` as `row`, under any name."""
 
     def reading(field: Field) -> Field:
         renamed = replace(row, aliases=tuple(branch.name for branch in field.type.branches if branch.name))
@@ -84,7 +84,7 @@ def reader_around(writer: Node, row_field: str, row: Node) -> Node:
 
 
 def reading_fields(writer: Node, reader: Node) -> dict[str, Field]:
-    """The reader's field for each of the writer's that has one, by the writer's name. A name goes before an alias."""
+    """Maps the writer's field names to the reader's fields. A match by name beats a match by alias."""
     written = {field.name for field in writer.fields}
     paired = {field.name: field for field in reader.fields if field.name in written}
     for field in reader.fields:
@@ -96,10 +96,10 @@ def reading_fields(writer: Node, reader: Node) -> dict[str, Field]:
 
 
 def layout(schema: AvroSchema) -> str:
-    """Equal for two schemas that read the same bytes as the same event.
+    """Returns a digest that is equal for two schemas if they read the same unframed bytes as the same event.
 
-    The names and order of fields, symbols and branches count, and so do units and scales. Docs, defaults, aliases
-    and namespaces do not; a type's name counts only where it tells a union's branches apart.
+    The names and order of fields, symbols and branches count, and so do units and scales. Docs, defaults, aliases and
+    namespaces do not. A type's name counts only where it tells a union's branches apart.
     """
     return _digest(parse_schema(schema.definition).root, (), {})
 
@@ -107,7 +107,7 @@ def layout(schema: AvroSchema) -> str:
 def _digest(node: Node, position: tuple[int, ...], seen: dict[Node, str]) -> str:
     if node in seen:
         return seen[node]
-    # A record met again inside itself stands for the place where it began.
+    # When a record contains itself, the inner use is identified by the position of the outer one.
     seen[node] = repr(position)
     children = [field.type for field in node.fields] or node.members
     parts: list[object] = [_digest(child, (*position, index), seen) for index, child in enumerate(children)]

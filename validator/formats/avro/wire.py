@@ -1,4 +1,4 @@
-"""The parts of Avro's binary encoding that compiled decoders call out for: the rare, the long and the broken."""
+"""The primitives of Avro's binary encoding. Protobuf and Confluent's framing share the varints and floats."""
 
 from struct import Struct
 
@@ -13,11 +13,11 @@ _SIX_DIGITS_OR_MORE = _ANY_DIGITS[5:]
 
 
 class Malformed(Exception):
-    """The text says what was found, and holds no value."""
+    """The bytes break the encoding. The message says what was found, and never quotes the payload."""
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
-    """A zigzag varint, and where it ends."""
+    """Returns a zigzag varint, and the offset of its end."""
     is_negative, magnitude = data[at] & 1, 0
     for worth in _WORTH_BY_PLACE:
         byte = data[at]
@@ -38,7 +38,7 @@ def read_int(data: bytes, at: int) -> tuple[int, int]:
 
 
 def read_span(data: bytes, at: int) -> tuple[int, int]:
-    """Where the content of a string or of bytes starts and ends."""
+    """Returns where the content of a string or of bytes starts and ends."""
     length, start = read_long(data, at)
     if length < 0:
         raise Malformed("a negative length")
@@ -48,7 +48,7 @@ def read_span(data: bytes, at: int) -> tuple[int, int]:
 
 
 def read_block(data: bytes, at: int) -> tuple[int, int, int]:
-    """The count of an array's or a map's next block, where its items start, and where it says they end, or 0."""
+    """Returns the item count of an array's or a map's next block, its start, and its stated end or else 0."""
     count, at = read_long(data, at)
     if count >= 0:
         return count, at, 0
@@ -60,7 +60,7 @@ def read_float(raw: bytes) -> float:
 
 
 def shortest_float(value: float) -> float:
-    """The shortest decimal that gives the same 32 bits: 0.1, and not 0.10000000149011612."""
+    """Returns the shortest decimal that gives the same 32 bits: 0.1, and not 0.10000000149011612."""
     bits = FLOAT.pack(value)
     for template in _ANY_DIGITS if -_SMALLEST_NORMAL_FLOAT < value < _SMALLEST_NORMAL_FLOAT else _SIX_DIGITS_OR_MORE:
         candidate = float(template % value)

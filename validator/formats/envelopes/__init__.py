@@ -1,1 +1,1 @@
-"""What Kafka Connect, Debezium and CloudEvents put around an event."""
+"""Takes the event out of its envelope. Start at connect.py for Kafka Connect and Debezium, or at cloudevents.py."""

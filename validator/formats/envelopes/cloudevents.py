@@ -17,7 +17,7 @@ _EXPECTED = "expected a CloudEvent"
 
 
 class Structured(NamedTuple):
-    """One of `data` and `encoded` is the event."""
+    """The data of a structured CloudEvent. Either `data` or `encoded` holds the event."""
 
     data: Any
     # What was under `data_base64`, in the contract's format and framing.
@@ -25,7 +25,7 @@ class Structured(NamedTuple):
 
 
 def is_binary_mode(headers: Headers | None) -> bool:
-    """Raises `DecodeError` if the headers are not those of a CloudEvent that can be read."""
+    """Whether the attributes are in headers. Raises `DecodeError` for headers that are invalid or unsupported."""
     named = {name.lower(): content for name, content in headers or ()}
     media_type = (named.get("content-type") or b"").partition(b";")[0].strip().lower()
     if media_type.startswith(_STRUCTURED):
@@ -86,7 +86,7 @@ class CloudEventsCodec:
         return self._data(envelope, headers)
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
-        """Anything but a structured CloudEvent is taken for the data of one in binary mode."""
+        """Reads a structured CloudEvent. Any other mapping is taken as the data of one in binary mode."""
         if isinstance(mapping, Mapping) and "specversion" in mapping:
             return self._data(self._json.from_python(mapping), None)
         return self._inner.from_python(mapping)

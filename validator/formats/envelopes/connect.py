@@ -1,4 +1,4 @@
-"""Records that Kafka Connect wrote: its JSON wrapper, and within that perhaps a Debezium change."""
+"""Decodes records that Kafka Connect wrote: its JSON wrapper, and any Debezium change event inside that."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,10 +16,10 @@ _WRAPPER_KEYS = {"schema", "payload"}
 
 
 class Located(NamedTuple):
+    """An event inside an envelope, with the keys that lead to it and its Connect schema, if there is one."""
+
     event: Any
-    # The keys that lead to it.
     path: tuple[str, ...]
-    # Its Connect schema, if there is one.
     schema: Any
 
 
@@ -31,13 +31,13 @@ class ConnectEnvelope:
         self._must_wrap = self._may_wrap and (contract.envelope, contract.framing) == (Envelope.CONNECT, Framing.NONE)
 
     def locate(self, outer: Any, schema: Any) -> Located:
-        """Raises `PartialEvent` if it is right that there is no event, and `DecodeError` if it is not."""
+        """Finds the event. Raises `PartialEvent` if it is rightly missing, as in a delete, and else `DecodeError`."""
         found = Located(outer, (), schema)
         if self._may_wrap and type(outer) is dict and outer.keys() == _WRAPPER_KEYS:
             found = Located(outer["payload"], ("payload",), outer["schema"])
             if found.schema is not None and type(found.schema) is not dict:
                 raise DecodeError(Code.MALFORMED, "expected an object as Connect's 'schema', found something else")
-            # How the JSON converter has written tombstones.
+            # Some versions of the JSON converter write a tombstone this way.
             if found.event is None and found.schema is None:
                 raise PartialEvent(None, set())
         elif self._must_wrap:
@@ -64,10 +64,10 @@ class ConnectCodec:
         return self.opened(decoded, schema)
 
     def opened(self, decoded: tuple[Any, Sequence[Violation], int], schema: Any) -> Any:
-        """The event in what `despite_mismatches` gave. `schema` is Connect's, where the writer's schema tells it."""
+        """Returns the event in what `despite_mismatches` gave. `schema` is Connect's, if the writer's schema has it."""
         outer, violations, total = decoded
         found = self._envelope.locate(outer, schema)
-        # Past the cap nobody knows whose violations were lost, so they all count.
+        # Keep only the event's own violations. Past the cap it is unknown where the others were, so then all count.
         if violations and found.path and total == len(violations):
             violations = _within(pointer(found.path), violations)
             total = len(violations)

@@ -1,4 +1,4 @@
-"""What a repair owes to Connect's readers: logical types in their carrying form, and a schema that fits the payload."""
+"""Keeps a repaired record readable for Kafka Connect: it encodes logical types, and updates the wrapper's schema."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -36,14 +36,14 @@ _TYPES: dict[type, tuple[str, ...]] = {
 
 
 def to_connect_form(edit: Edit, event: Any, schema: Any, shape: Shape | None) -> Edit:
-    """`event` is as it was written, which is all that tells a decimal's form where there is no schema."""
+    """Encodes the logical types in an edit. Without a schema, the undecoded `event` shows a decimal's form."""
     for step in edit.path:
         event, schema, shape = member(event, str(step)), _part(schema, step), part_of(shape, step)
-    return Edit(edit.path, _carried(edit.value, event, schema, shape))
+    return Edit(edit.path, _to_wire(edit.value, event, schema, shape))
 
 
 def _part(schema: Any, step: str | int) -> Any:
-    """A field that a schema lacks has no logical type, which differs from there being no schema."""
+    """Returns the schema of a field or an item. It is {} if the schema lacks that, and None if there is no schema."""
     if schema is None:
         return None
     return (
@@ -51,13 +51,13 @@ def _part(schema: Any, step: str | int) -> Any:
     ) or {}
 
 
-def _carried(value: Any, old: Any, schema: Any, shape: Shape | None) -> Any:
+def _to_wire(value: Any, old: Any, schema: Any, shape: Shape | None) -> Any:
     if isinstance(value, Mapping):
         return {
-            key: _carried(it, member(old, key), _part(schema, key), part_of(shape, key)) for key, it in value.items()
+            key: _to_wire(it, member(old, key), _part(schema, key), part_of(shape, key)) for key, it in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_carried(item, None, _part(schema, 0), part_of(shape, 0)) for item in value]
+        return [_to_wire(item, None, _part(schema, 0), part_of(shape, 0)) for item in value]
     name = logical_name(schema, shape)
     is_decimal = name == DECIMAL or (name == VARIABLE_DECIMAL and (schema is not None or type(old) is dict))
     if is_decimal and type(value) in (int, float, Decimal, str):
@@ -89,7 +89,7 @@ def _decimal(value: object, fixed: Any) -> Any:
 
 
 def schema_edit(schema: Any, edit: Edit) -> Edit | None:
-    """Keeps a wrapper's schema true to its payload: a sink ignores a field that the schema lacks."""
+    """Returns the edit that keeps a wrapper's schema in line with its payload. A sink ignores undeclared fields."""
     at: EditPath = ()
     is_field = False
     for depth, step in enumerate(edit.path):

@@ -1,4 +1,4 @@
-"""Debezium's change events."""
+"""Finds the row in a Debezium change event, and the columns whose values Debezium left out."""
 
 import json
 from base64 import b64encode
@@ -12,13 +12,13 @@ from validator.formats.codec import DecodeError, ReadOptions
 from validator.verdict import Code
 
 ROW_FIELD = "after"
-# Create, update and snapshot read; then delete, truncate and logical decoding message.
+# The first three are create, update and snapshot read. The others are delete, truncate and logical message.
 _WITH_ROW = ("c", "u", "r")
 _WITHOUT_ROW = ("d", "t", "m")
 
 _TEXT = "__debezium_unavailable_value"
 _BYTES = _TEXT.encode()
-# What stands for a large value that did not change and so is not in the database's log, for each type of column.
+# Debezium's placeholders, by column type, for a large value that did not change and so is not in the log.
 _SCALARS = frozenset({_TEXT, _BYTES, b64encode(_BYTES).decode(), json.dumps({_TEXT: _TEXT}, separators=(",", ":"))})
 _COLLECTIONS = (
     *([scalar] for scalar in _SCALARS),
@@ -29,12 +29,12 @@ _COLLECTIONS = (
 
 
 def row_field_of(contract: Contract, options: ReadOptions) -> str | None:
-    """None unless the records are changes. A change's key is the row's key, with nothing of Debezium's around it."""
+    """Returns the field that holds the row, or None if the records are not changes. A key has no such envelope."""
     return ROW_FIELD if contract.envelope is Envelope.DEBEZIUM and not options.is_key else None
 
 
 def row_of(change: object) -> Any:
-    """The row as the change leaves it, or None if the change leaves none."""
+    """Returns the row after the change, or None if the change leaves no row."""
     if not isinstance(change, Mapping) or "op" not in change:
         hint = "If a transform has flattened it, set 'envelope' to connect or none"
         raise DecodeError(Code.MALFORMED, f"expected a Debezium change event, found no 'op'. {hint}")

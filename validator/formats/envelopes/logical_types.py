@@ -1,7 +1,7 @@
 """The logical types of Kafka Connect and Debezium: decimals as bytes, and dates and times as counts.
 
 A schema here is Connect's, as it came in a record, so any part of it may be of any type. A value that does not fit
-its logical type is left as it is, for the contract's field to refuse.
+its logical type is left as it is, for the contract's field to reject.
 """
 
 import binascii
@@ -31,15 +31,15 @@ MAX_SCALE = 1000
 
 
 def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
-    """Each such value becomes what it stands for, spelt as JSON, unless the contract declares the carrying type.
+    """Decodes each logical type to its JSON form, unless the contract declares the underlying type.
 
-    Objects and arrays are changed in place, since a copy of a large event would pass the memory limit.
+    Objects and arrays are changed in place, because a copy of a large event would exceed the memory limit.
     """
     if value is None or (schema is None and shape is None):
         return value
     if name := logical_name(schema, shape):
         with suppress(ValueError, OverflowError):
-            return _meaning(name, value, schema, shape)
+            return _decode(name, value, schema, shape)
     elif type(value) is dict:
         fields, rest = fields_of(schema), member(schema, "values")
         for key, item in value.items():
@@ -52,7 +52,7 @@ def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
 
 
 def logical_name(schema: Any, shape: Shape | None) -> str | None:
-    """The logical type to read. With no schema, the two that need none are implied by the declared type."""
+    """Returns the logical type to decode. With no schema, a declared date or number implies one."""
     declared = shape.type if shape else None
     if schema is None:
         return DATES[0] if declared is FieldType.DATE else VARIABLE_DECIMAL if declared in _NUMBERS else None
@@ -64,8 +64,8 @@ def logical_name(schema: Any, shape: Shape | None) -> str | None:
     return None
 
 
-def member(holder: Any, key: str) -> Any:
-    return holder.get(key) if type(holder) is dict else None
+def member(container: Any, key: str) -> Any:
+    return container.get(key) if type(container) is dict else None
 
 
 def fields_of(schema: Any) -> dict[str, Any]:
@@ -76,11 +76,11 @@ def fields_of(schema: Any) -> dict[str, Any]:
 
 
 def scale_of(schema: Any) -> int:
-    """Raises ValueError."""
+    """Returns the scale of a decimal's schema. Raises `ValueError` if it has none."""
     return int(str(member(member(schema, "parameters"), "scale")))
 
 
-def _meaning(name: str, value: Any, schema: Any, shape: Shape | None) -> Any:
+def _decode(name: str, value: Any, schema: Any, shape: Shape | None) -> Any:
     if name == VARIABLE_DECIMAL and type(member(value, "scale")) is int:
         return _decimal(value.get("value"), value["scale"], shape)
     if name == DECIMAL:

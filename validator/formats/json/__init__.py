@@ -1,1 +1,1 @@
-"""JSON: a strict decoder, and exact edits to the text."""
+"""JSON. Start at codec.py, which decodes strictly. editing.py edits the text for a repair."""

@@ -1,4 +1,4 @@
-"""JSON as RFC 8259 defines it, and the likely cause when a value is something else."""
+"""Decodes JSON as RFC 8259 defines it, and names the likely cause when a value is something else."""
 
 import math
 import re
@@ -19,14 +19,14 @@ from validator.formats.memory import memory_limit, too_much_memory
 from validator.records import Headers
 from validator.verdict import Code
 
-# Python's own limit for integers. Exact arithmetic on longer numbers is slow.
+# This is Python's own limit for integers. Exact arithmetic on longer numbers is slow.
 MAX_NUMBER_DIGITS = 4300
 
 # A number that is even closer to zero is read as this one, with its own sign. Exact arithmetic with a huge exponent
 # is slow.
 _TINY = Decimal("1e-400")
 _CONTAINERS = (dict, list, tuple, Mapping)
-# Ruled out first, because asking whether something is a Mapping is slow.
+# These are ruled out first, because asking whether a value is a Mapping is slow.
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _CAUSES_BY_PREFIX = {
@@ -90,7 +90,7 @@ def json_codec_for(contract: Contract, options: ReadOptions) -> JsonCodec:
 
 
 def reads_exact_numbers(contract: Contract) -> bool:
-    """Whether the contract's JSON is decoded with all the digits of its fractions."""
+    """Whether the contract needs JSON fractions as Decimals, with all their digits."""
     has_decimals = any(
         shape.type is FieldType.DECIMAL and shape.encoding is not Encoding.STRING for _, shape in contract.shape.walk()
     )
@@ -99,14 +99,14 @@ def reads_exact_numbers(contract: Contract) -> bool:
 
 
 def encode_json(event: object) -> bytes:
-    """Raises `DecodeError` for what JSON cannot hold."""
+    """Serialises an event. Raises `DecodeError` for a value that JSON cannot hold."""
     try:
         value = _ENCODER.encode(event)
     except RecursionError:
         raise too_deep() from None
     except (TypeError, ValueError, OverflowError, msgspec.EncodeError):
         raise DecodeError(Code.MALFORMED, "expected JSON, found a value that JSON cannot hold") from None
-    # The encoder writes these as null, which would hide them.
+    # The encoder writes NaN and Infinity as null, which would hide them.
     if b"null" in value and _holds_non_finite([event]):
         raise DecodeError(Code.MALFORMED, "expected JSON, found NaN or Infinity, which JSON does not have")
     return value
@@ -169,7 +169,7 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain_mapping
 
 
 def _cause(value: bytes, error: Exception) -> str:
-    """Made only of fixed words and a position, since a parser's own text may quote the payload."""
+    """Says why the value is not JSON. It uses fixed words, because the parser's message may quote the payload."""
     if not value.strip():
         return "an empty value"
     for prefix, cause in _CAUSES_BY_PREFIX.items():
@@ -182,16 +182,18 @@ def _cause(value: bytes, error: Exception) -> str:
     return _syntax_cause(value, str(error))
 
 
-def _syntax_cause(value: bytes, complaint: str) -> str:
-    if "out of range" in complaint:
+def _syntax_cause(value: bytes, parser_message: str) -> str:
+    if "out of range" in parser_message:
         return "a number too large to read"
-    if "surrogate" in complaint or ("truncated" in complaint and re.search(rb'\\u[dD][89abAB]..["}\]]', value[-12:])):
+    if "surrogate" in parser_message or (
+        "truncated" in parser_message and re.search(rb'\\u[dD][89abAB]..["}\]]', value[-12:])
+    ):
         return "half of a surrogate pair in an escape"
-    position = re.search(r"\(byte (\d+)\)$", complaint)
+    position = re.search(r"\(byte (\d+)\)$", parser_message)
     if position is None:
         return "text that ends too soon"
     at = int(position[1])
-    if "trailing characters" in complaint:
+    if "trailing characters" in parser_message:
         return f"more text after its end at byte {at}"
     if value.startswith((b"NaN", b"Infinity"), at):
         return f"NaN or Infinity, which JSON does not have, at byte {at}"

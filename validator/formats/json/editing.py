@@ -12,7 +12,7 @@ _read_array = msgspec.json.Decoder(list[Raw]).decode
 
 
 def edit_json(text: bytes, edit: Edit) -> bytes:
-    """`text` is known to be JSON, and the edit's value is made of JSON's types."""
+    """Applies one edit. `text` must be valid JSON, and the edit's value must be made of JSON's types."""
     try:
         if edit.value is DROP and not edit.path:
             raise Unwritable(WHOLE_DROPPED)

@@ -20,9 +20,12 @@ _FOUR_BYTE_LEADS = range(0xF0, 0xF5)
 
 
 def fits_in_memory(text: bytes, limit: int, *, exact_numbers: bool) -> bool:
-    """The text need not be valid JSON. With `exact_numbers`, a number with a fraction or an exponent is a Decimal."""
+    """Whether the text, which need not be valid, fits in `limit` bytes once decoded.
+
+    `exact_numbers` counts Decimals.
+    """
     width = _character_width(text)
-    # The quick estimate takes punctuation in strings for structure, and no key for shared, so it is never lower.
+    # A quick estimate comes first. It counts punctuation inside strings and shares no keys, so it is never too low.
     if _values(text, exact_numbers) + _strings(text) + width * len(text) <= limit:
         return True
     for chunk in _chunks(text):
@@ -36,7 +39,7 @@ def fits_in_memory(text: bytes, limit: int, *, exact_numbers: bool) -> bool:
 
 
 def _values(text: bytes, exact_numbers: bool) -> int:
-    """Counts each value that follows a comma as a number, and likewise the first one in each container."""
+    """Estimates all but strings. Each value after a comma, and the first in each container, counts as a number."""
     each = memory.ITEM_BYTES + memory.NUMBER_BYTES
     size = each * text.count(b",") + (memory.FIELD_BYTES - memory.ITEM_BYTES) * text.count(b":")
     # The container itself was counted as a number, which pays for its first value.
@@ -49,7 +52,7 @@ def _values(text: bytes, exact_numbers: bool) -> int:
 
 
 def _strings(text: bytes) -> int:
-    """What keys take, and what other strings take beyond the numbers that they were counted as."""
+    """Estimates the keys, and what other strings take beyond the numbers that `_values` counted them as."""
     extra = memory.STRING_BYTES - memory.NUMBER_BYTES
     return extra * (text.count(b'"') // 2) + (memory.MAP_KEY_BYTES - extra) * text.count(b":")
 
@@ -62,7 +65,7 @@ def _character_width(text: bytes) -> int:
 
 
 def _chunks(text: bytes) -> Iterator[bytes]:
-    """Pieces that start and end outside strings, and in which every quote opens or closes one."""
+    """Splits the text into pieces that start and end outside strings, with escaped quotes blanked out."""
     in_string = in_escape = False
     for start in range(0, len(text), _CHUNK_BYTES):
         chunk = b'"' * in_string + b"\\" * in_escape + text[start : start + _CHUNK_BYTES]
@@ -72,7 +75,7 @@ def _chunks(text: bytes) -> Iterator[bytes]:
 
 
 def _shared_keys(chunk: bytes) -> tuple[int, int]:
-    """How many of the keys take no memory of their own, and their length in all."""
+    """Returns the number and the total length of the keys that take no memory of their own."""
     keys = Counter(name for name, colon in _KEYS.findall(chunk) if colon)
     if len(keys) > _MAX_SHARED_KEYS:
         return 0, 0

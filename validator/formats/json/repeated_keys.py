@@ -14,10 +14,10 @@ _STRINGS_AND_BRACES = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+(:)?|[{}]')
 
 
 def repeats_a_key(text: bytes, event: Any) -> bool:
-    """`event` is what `text` decoded to.
+    """Whether an object in `text` repeats a key. `event` is what `text` decoded to.
 
-    Each key has one colon after it, and all other colons are in strings. The event keeps only one of a repeated
-    key, so it accounts for fewer colons than the text has.
+    Each key has one colon after it, and all other colons are in strings. The event keeps only one of a repeated key, so
+    it accounts for fewer colons than the text has.
     """
     if len(text) > _MAX_REWRITTEN_BYTES:
         kept = _colons(event)
@@ -31,7 +31,7 @@ def repeats_a_key(text: bytes, event: Any) -> bool:
 
 
 def first_repeated_key(text: bytes) -> int:
-    """Its position in valid JSON that is known to have one."""
+    """Returns the offset of the first repeated key, in valid JSON that is known to have one."""
     open_objects: list[set[str]] = []
     for token in _STRINGS_AND_BRACES.finditer(text):
         if token[2]:
@@ -47,7 +47,7 @@ def first_repeated_key(text: bytes) -> int:
 
 
 def _colons(value: Any) -> int:
-    """How many there are when the value is written as JSON."""
+    """Counts the colons that the value has when it is written as JSON."""
     colons = 0
     if type(value) is dict:
         for key in value:

@@ -1,4 +1,4 @@
-"""How JSON spells the values that it has no type for: as the contract's field says, or else the usual way."""
+"""Converts values that JSON has no type for, using the field's `encoding` or else the usual JSON form."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
@@ -15,6 +15,7 @@ _EXACT = Context(prec=40)
 
 
 def part_of(shape: Shape | None, step: str | int) -> Shape | None:
+    """Returns the shape of a field, an item or a map's value, or None if the contract declares none."""
     if shape is None:
         return None
     return (shape.fields.get(step) if isinstance(step, str) else None) or shape.element
@@ -25,7 +26,7 @@ def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
 
 
 def to_json_value(value: Any, shape: Shape | None) -> Any:
-    """A dict or a list in which nothing changes is returned as it is, so that a large event is not held twice."""
+    """Converts an event or a value. An unchanged dict or list is not copied, so a large event is not held twice."""
     if isinstance(value, Mapping):
         fields = {key: to_json_value(item, part_of(shape, key)) for key, item in value.items()}
         return value if type(value) is dict and all(map(is_, fields.values(), value.values())) else fields

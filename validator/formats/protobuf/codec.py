@@ -1,4 +1,4 @@
-"""Protobuf with no framing: each value is one message of the contract's type."""
+"""Decodes Protobuf records: unframed ones with the contract's message, and framed ones with their writer's."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -46,7 +46,10 @@ class ProtobufCodec:
 def framed_decoder(
     writer: ProtobufSchema, options: ReadOptions, contract: Contract, row_field: str | None
 ) -> Callable[[bytes, int], Any]:
-    """With `row_field`, the contract's schema describes only that field of the writer's message."""
+    """Returns a function that decodes what `writer` wrote, from a record's value and the event's offset.
+
+    With `row_field`, the contract's schema describes only that field of the writer's message.
+    """
     reader = contract.schema if isinstance(contract.schema, ProtobufSchema) else None
     if reader is None or row_field is None:
         return ProtobufDecoder(writer, options, reader, contract.declared).decode
@@ -58,13 +61,13 @@ def framed_decoder(
 
     def decode(value: bytes, start: int) -> Any:
         change, body = despite_mismatches(envelope.decode, value, start)[0], value[start:]
-        # A message that comes in several parts is their sum.
+        # Protobuf merges all occurrences of a message field, which equals decoding them joined together.
         parts = [
             body[it.payload] for it in records(body) if (it.number, it.wire_type) == (field.number, WireType.SIZED)
         ]
         if not (parts and isinstance(change, dict)):
             return change
-        # The row is decoded again, and two copies of a large one would pass the memory limit.
+        # The row is decoded again, and two copies of a large one would exceed the memory limit.
         change[row_field] = None
         change[row_field], violations, total = despite_mismatches(row.decode, b"".join(parts))
         if violations:
@@ -75,17 +78,17 @@ def framed_decoder(
 
 
 def indexes_in(schema: ProtobufSchema, message: str) -> tuple[int, ...] | None:
-    """Where the other schema's file has the written message: under its full name, or else in another package."""
+    """Returns the indexes of a message in the schema's file, found by its full name or else its short name."""
     file = FileDescriptorSet.FromString(schema.descriptors).file[-1]
     # A path alternates between descriptor field numbers and indexes.
     indexes = {name: path[1::2] for name, path, _ in messages_in(file)}
     short_name = message.rpartition(".")[2]
-    namesakes = (found for name, found in indexes.items() if name.rpartition(".")[2] == short_name)
-    return indexes.get(message) or next(namesakes, None)
+    same_name = (found for name, found in indexes.items() if name.rpartition(".")[2] == short_name)
+    return indexes.get(message) or next(same_name, None)
 
 
 class ProtobufBody:
-    """Fields meet by number, so under another schema the bytes stay as they are."""
+    """Reads and edits a message for a repair. Fields match by number, so a new schema needs no new bytes."""
 
     connect_schema: dict[str, Any] | None = None
 
@@ -99,15 +102,15 @@ class ProtobufBody:
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         if self._target_decoder is not None:
-            self._refuse_misreading(self._target_decoder, content, edits)
+            self._reject_misreading(self._target_decoder, content, edits)
         return reduce(self._edited, edits, content)
 
     def _edited(self, content: bytes, edit: Edit) -> bytes:
-        is_targets = edit.value is not DROP and (not edit.path or edit.path[0] in self._target.by_name)
-        return edit_protobuf(self._target if is_targets else self._writer, content, edit)
+        uses_target = edit.value is not DROP and (not edit.path or edit.path[0] in self._target.by_name)
+        return edit_protobuf(self._target if uses_target else self._writer, content, edit)
 
-    def _refuse_misreading(self, decoder: ProtobufDecoder, content: bytes, edits: Sequence[Edit]) -> None:
-        """No field that is left as it is may come to mean something else."""
+    def _reject_misreading(self, decoder: ProtobufDecoder, content: bytes, edits: Sequence[Edit]) -> None:
+        """Raises `Unwritable` if the target schema would misread a field that the edits leave as it is."""
         kept = reduce(self._edited, (edit for edit in edits if edit.value is DROP), content)
         replaced = tuple(f"{pointer(edit.path)}/" for edit in edits)
         try:

@@ -1,6 +1,11 @@
-"""Compiles, for one message, the Python that turns what the parser gives into an event.
+"""Builds the two steps that decode a message without the speedups: a parser class, and a converter to an event.
 
-The source holds only numbers and names of our own making. All that a schema says is bound as a constant.
+The parser is the protobuf library's, but not the class that the schema would generate. That class cuts 2^40 down to an
+int32, takes 2 for true, hides the unknown numbers of a closed enum, and lets proto2 text be any bytes. This one reads
+every varint in full and checks all text, so that the converter can report those cases.
+
+The converter is generated Python. Fields are named by number, and whatever else comes from a schema is bound as a
+constant, so no text from a schema reaches the source.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,7 +41,7 @@ def _has_entry(field: Field) -> bool:
 
 
 class _Program:
-    """One function a message. In each, `m` is the parsed message, `r` the reading and `e` the event."""
+    """Generates one function for each message. In each, `m` is the parsed message, `r` the state and `e` the event."""
 
     def __init__(self, root: Message) -> None:
         self.functions = {message: f"read{index}" for index, message in enumerate(root.reachable())}
@@ -58,7 +63,7 @@ class _Program:
 
     def _record(self, message: Message) -> Iterator[str]:
         entries = [(self._bind(field.name), *self._entry(field)) for field in message.fields if _has_entry(field)]
-        # A literal is the quickest way to fill a dict, and serves up to the first field that may be absent.
+        # A literal is the fastest way to fill a dict, so it is used up to the first field that may be absent.
         leading = next((index for index, (_, _, condition) in enumerate(entries) if condition), len(entries))
         yield f"e = {{{', '.join(f'{key}: {value}' for key, value, _ in entries[:leading])}}}"
         for key, value, condition in entries[leading:]:
@@ -68,9 +73,9 @@ class _Program:
         yield "return e"
 
     def _entry(self, field: Field) -> tuple[str, str | None]:
-        """The field's value, and the condition on which the event has it."""
+        """Returns the code for the field's value, and for the condition on which the event has it."""
         if field.misread:
-            # Where the writer did write it, a fault takes this one's place.
+            # If the writer did write the field, `note_unknown` replaces this value with a fault.
             return self._call(zero_of, self._bind(field)), None
         held, is_set = f"m.{attribute(field)}", f"m.HasField('{attribute(field)}')"
         if field.is_repeated:
@@ -89,7 +94,7 @@ class _Program:
         return value, is_set
 
     def _collection(self, field: Field) -> str:
-        # A slice is a list made in C, and much quicker to walk than the container.
+        # Slicing builds a list in C, which is much faster to iterate than the container.
         items = f"m.{attribute(field)}[:]"
         if field.label is Label.REPEATED:
             item = self._value(field, "x")
@@ -132,7 +137,7 @@ class _Program:
             case WellKnown.DECIMAL:
                 yield f"return {self._call(values.decimal, 'm.f1', 'm.f3', 'r')}"
             case WellKnown.VALUE:
-                # The first field is the null.
+                # The first field of a Value is its null.
                 for value, is_set in map(self._entry, message.fields[1:]):
                     yield f"if {is_set}: return {value}"
             case _:
@@ -158,7 +163,7 @@ def parser_class(root: Message) -> Any:
     file = FileDescriptorProto(name="event.proto", syntax="editions", edition=Edition.EDITION_2023)
     for message, name in names.items():
         proto = file.message_type.add(name=name)
-        # Left out, a misread field lands among the unknown ones, however it was written.
+        # A misread field is left out, so that it lands among the unknown fields however it was written.
         fields = [field for field in message.fields if not field.misread]
         oneofs = list(dict.fromkeys(field.oneof for field in fields if field.oneof))
         for index in range(len(oneofs)):

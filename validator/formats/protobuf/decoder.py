@@ -1,4 +1,4 @@
-"""A strict reader of one writer's Protobuf."""
+"""Decodes Protobuf strictly. The compiled reader tries first, and the protobuf library parses whatever it leaves."""
 
 from typing import Any
 
@@ -20,20 +20,19 @@ from validator.verdict import Code
 
 class MessageReader:
     def __init__(self, root: Message, options: ReadOptions) -> None:
-        # The message whose fields the events have, which is also the one to edit their bytes by.
         self.root = root
         self._parser = parser_class(root)
         self._convert = compile_converter(root)
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
-        self._usual_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
+        self._safe_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
         self._wrong_message = ""
         speedups = _speedups.load("protobuf")
         self._compiled = speedups.reader_for(root) if speedups else None
 
     def decode(self, value: bytes, start: int = 0) -> Any:
-        """The event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
-        if len(value) > self._usual_bytes:
+        """Returns the event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
+        if len(value) > self._safe_bytes:
             if len(value) > self._max_bytes:
                 raise too_many_bytes(self._max_bytes, len(value))
             scan_wire(self.root, value, start, self._max_memory)
@@ -46,16 +45,16 @@ class MessageReader:
         except ParserError:
             scan_wire(self.root, value, start, self._max_memory)
             raise malformed("bytes that do not parse") from None
-        reading = DecodeState(MAX_VALUES)
-        event = self._convert(parsed, reading)
-        return raise_faults(event) if reading.faults else event
+        state = DecodeState(MAX_VALUES)
+        event = self._convert(parsed, state)
+        return raise_faults(event) if state.faults else event
 
 
 class ProtobufDecoder(MessageReader):
-    """Compiling takes milliseconds, so keep one for each writer's message.
+    """Decodes one writer's message. Building it takes milliseconds, so keep it.
 
-    With a `reader` the event has its names and types, and a field that it would misread is a violation. The writer's
-    other fields stay in the event, and no zero fills a field that the writer lacks and `declared` requires.
+    With a `reader`, the event has the reader's names and types, and a field that it would misread is a violation. The
+    writer's other fields stay in the event, and no zero fills a field that the writer lacks and `declared` requires.
     """
 
     def __init__(

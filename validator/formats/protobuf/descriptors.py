@@ -1,4 +1,4 @@
-"""From a compiler's descriptors to nodes."""
+"""Turns the descriptors that protoc produces into nodes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from validator.formats.protobuf.nodes import Enum, Field, Label, Message, WellKn
 
 _WRAPPED = {"Double": "double", "Float": "float", "Bool": "bool", "String": "string", "Bytes": "bytes"}
 _WRAPPED |= {name: name.lower() for name in ("Int32", "Int64", "UInt32", "UInt64")}
-# Each with the kinds of its fields from number 1 on, since any file is free to use these names for something else.
+# A message must also have these field types, from number 1 on, because any file may reuse these names.
 _WELL_KNOWN: dict[tuple[str, tuple[str, ...]], WellKnown] = {
     ("google.protobuf.Timestamp", ("int64", "int32")): WellKnown.TIMESTAMP,
     ("confluent.type.Decimal", ("bytes", "uint32", "int32")): WellKnown.DECIMAL,
@@ -25,7 +25,7 @@ _WELL_KNOWN: dict[tuple[str, tuple[str, ...]], WellKnown] = {
 
 
 def pool_of(files: Iterable[FileDescriptorProto]) -> DescriptorPool:
-    """Raises `TypeError` if the files do not fit together."""
+    """Builds a descriptor pool. Raises `TypeError` if the files do not fit together."""
     pool = DescriptorPool()
     for file in files:
         pool.Add(file)
@@ -33,7 +33,7 @@ def pool_of(files: Iterable[FileDescriptorProto]) -> DescriptorPool:
 
 
 def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, tuple[int, ...], DescriptorProto]]:
-    """Each message at any depth, with its full name and the path by which source information knows it."""
+    """Yields each message at any depth, with its full name and its path in the file's source information."""
 
     def below(scope: str, path: tuple[int, ...], messages: Iterable[DescriptorProto]) -> Iterator[Any]:
         for index, message in enumerate(messages):
@@ -45,7 +45,7 @@ def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, tuple[int, ...
 
 
 def message_at(schema: ProtobufSchema, indexes: Sequence[int]) -> ProtobufSchema | None:
-    """The message of the schema's own file that Confluent's message indexes pick, or None if there is none."""
+    """Returns the message in the schema's own file that Confluent's message indexes select, or None."""
     file = FileDescriptorSet.FromString(schema.descriptors).file[-1]
     name, choices = file.package, list(file.message_type)
     for index in indexes:
@@ -60,7 +60,7 @@ def message_at(schema: ProtobufSchema, indexes: Sequence[int]) -> ProtobufSchema
 
 @lru_cache(maxsize=64)
 def root_of(schema: ProtobufSchema) -> Message:
-    """The nodes are shared by all callers, and never changed."""
+    """Returns the node of the schema's message. All callers share the nodes, so none may change them."""
     return _Graph(FileDescriptorSet.FromString(schema.descriptors).file).build(schema.message)
 
 
@@ -69,7 +69,7 @@ def _within(scope: str, name: str) -> str:
 
 
 class _Graph:
-    """Reads a pool's descriptors, in which an edition's features are resolved. Only the protos have `reserved`."""
+    """Builds nodes from a pool, which resolves an edition's features, and from the protos, which have `reserved`."""
 
     def __init__(self, files: Sequence[FileDescriptorProto]) -> None:
         self._pool: Any = pool_of(files)

@@ -25,11 +25,11 @@ from validator.formats.protobuf.wire import (
 
 
 def edit_protobuf(message: Message, body: bytes, edit: Edit) -> bytes:
-    """`body` is a message with no framing that a decoder has read. Raises `Unwritable`."""
+    """Applies one edit to an unframed message that a decoder has read. Raises `Unwritable`."""
     try:
         return _edit_message(message, body, edit.path, edit.value)
-    except SchemaMismatch as flawed:
-        raise Unwritable(f"the schema cannot hold the new value: {flawed.violations[0].message}") from None
+    except SchemaMismatch as mismatch:
+        raise Unwritable(f"the schema cannot hold the new value: {mismatch.violations[0].message}") from None
     except (DecodeError, Malformed) as error:
         raise Unwritable(f"the record cannot be edited: {error}") from None
 
@@ -54,12 +54,12 @@ def _edit_message(message: Message, body: bytes, path: EditPath, value: Any) -> 
         if value is DROP and not held:
             return body
         written = _edit_within(field, held, path[1:], value)
-    rivals = {it.number for it in message.fields if it.oneof and it.oneof == field.oneof} if written else set()
-    return _splice(body, lambda record: record.number == field.number or record.number in rivals, written)
+    same_oneof = {it.number for it in message.fields if it.oneof and it.oneof == field.oneof} if written else set()
+    return _splice(body, lambda record: record.number == field.number or record.number in same_oneof, written)
 
 
 def _splice(body: bytes, is_replaced: Callable[[Record], bool], written: bytes) -> bytes:
-    """`written` takes the place of the first record that it replaces, or else goes last."""
+    """Removes the replaced records, and puts `written` where the first one was, or else at the end."""
     parts = []
     for record in records(body):
         part, written = (written, b"") if is_replaced(record) else (body[record.whole], written)
@@ -121,7 +121,7 @@ def _edit_map(field: Field, entry: Message, entries: list[bytes], path: EditPath
     if value is DROP and (len(path) == 1 or key not in keys):
         return others
     if key in keys:
-        # Of entries with one key, the last counts.
+        # If several entries have the same key, the last one counts.
         current = dict(zip(keys, entries, strict=True))[key]
     else:
         written = key_from_python(key_field, key)

@@ -1,4 +1,4 @@
-"""From the values of an event to Protobuf's bytes. Each value must be one that adoption has passed."""
+"""Encodes an event as Protobuf. Each value must first have been through `from_python`."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -15,21 +15,21 @@ _STRUCT_CODES = {"double": "d", "float": "f", "fixed32": "I", "sfixed32": "i", "
 
 
 def encode(message: Message, event: Any) -> bytes:
-    fields = _spelt_out(message, event) if message.well_known else event
+    fields = _well_known_fields(message, event) if message.well_known else event
     return b"".join(encode_field(field, fields[field.name]) for field in message.fields if field.name in fields)
 
 
 def encode_field(field: Field, value: Any) -> bytes:
-    """All the records that a field takes, which is none for an empty list or a zero without presence."""
+    """Encodes a whole field. An empty list, or a zero in a field without presence, takes no bytes."""
     if field.label is Label.MAP:
-        return b"".join(encode_entry(field, key, item) for key, item in value.items())
+        return b"".join(_encode_entry(field, key, item) for key, item in value.items())
     if field.label is Label.REPEATED and field.packed and value:
-        return write_record(field.number, WireType.SIZED, b"".join(encode_payload(field, item) for item in value))
+        return write_record(field.number, WireType.SIZED, b"".join(_encode_payload(field, item) for item in value))
     if field.label is Label.REPEATED:
         return b"".join(encode_item(field, item) for item in value)
     if value is None and not (field.message and field.message.well_known is WellKnown.VALUE):
         return b""
-    payload = encode_payload(field, value)
+    payload = _encode_payload(field, value)
     is_zero = not payload if wire_type_of(field) is WireType.SIZED else not any(payload)
     return (
         b"" if is_zero and field.label is Label.IMPLICIT else write_record(field.number, wire_type_of(field), payload)
@@ -37,16 +37,16 @@ def encode_field(field: Field, value: Any) -> bytes:
 
 
 def encode_item(field: Field, value: Any) -> bytes:
-    return write_record(field.number, wire_type_of(field), encode_payload(field, value))
+    return write_record(field.number, wire_type_of(field), _encode_payload(field, value))
 
 
-def encode_entry(field: Field, key: str, value: Any) -> bytes:
+def _encode_entry(field: Field, key: str, value: Any) -> bytes:
     key_field, value_field = field.entry
     entry = encode_item(key_field, key_from_python(key_field, key)) + encode_item(value_field, value)
     return write_record(field.number, WireType.SIZED, entry)
 
 
-def encode_payload(field: Field, value: Any) -> bytes:
+def _encode_payload(field: Field, value: Any) -> bytes:
     if field.message is not None:
         return encode(field.message, value)
     if field.kind in ("string", "bytes"):
@@ -58,8 +58,8 @@ def encode_payload(field: Field, value: Any) -> bytes:
     return write_long(value) if field.kind.startswith("sint") else write_varint(int(value))
 
 
-def _spelt_out(message: Message, value: Any) -> dict[str, Any]:
-    """The fields of the well-known message that stands for a plain value."""
+def _well_known_fields(message: Message, value: Any) -> dict[str, Any]:
+    """Returns the fields of the well-known message that stands for a plain value."""
     names = [field.name for field in message.fields]
     match message.well_known:
         case WellKnown.TIMESTAMP:

@@ -1,6 +1,6 @@
-"""The event that a Python value would be once serialised, without serialising it, so each bad field is named.
+"""Turns a Python value into the event that it would be once serialised, and names each field that does not fit.
 
-A value may be as an event holds it, or as Protobuf's JSON mapping spells it.
+A value may be in the form that an event holds, or in that of Protobuf's JSON mapping.
 """
 
 import base64
@@ -40,19 +40,22 @@ _DURATION_TEXT = re.compile(r"(-?)([0-9]{1,12})(?:\.([0-9]{1,9}))?s")
 
 
 def from_python(message: Message, value: object, *, for_writing: bool = False) -> Any:
-    """Raises `SchemaMismatch` or `DecodeError`. An unknown key is a fault only `for_writing`, which would lose it."""
-    adoption = _Adoption(for_writing)
-    event = adoption.message(message, value, 0)
-    return raise_faults(event) if adoption.faults else event
+    """Returns the event. Raises `SchemaMismatch` or `DecodeError`.
+
+    An unknown key is a fault only `for_writing`, because writing would lose it.
+    """
+    conversion = _FromPython(for_writing)
+    event = conversion.message(message, value, 0)
+    return raise_faults(event) if conversion.faults else event
 
 
 def key_from_python(key: Field, written: object) -> Any:
-    """A map's key as its own type, which an event holds as text. None if it is none."""
+    """Converts a map's key, which an event holds as text, to the key field's type. Returns None if it does not fit."""
     if key.kind == "bool":
         return {"true": True, "false": False}.get(str(written).lower())
     if key.kind != "string" and isinstance(written, str) and _INTEGER_TEXT.fullmatch(written):
         written = int(written)
-    value = _Adoption(for_writing=False).item(key, written, 0)
+    value = _FromPython(for_writing=False).item(key, written, 0)
     return None if type(value) is Fault else value
 
 
@@ -61,7 +64,7 @@ def key_text(key: object) -> str:
 
 
 def zero_of(field: Field) -> Any:
-    """What an event holds for a field without presence that the bytes leave out."""
+    """Returns what an event holds for a field without presence that the bytes leave out."""
     if field.is_repeated:
         return {} if field.label is Label.MAP else []
     return field.enum.symbols.get(0) if field.enum else _ZEROS.get(field.kind, 0)
@@ -71,7 +74,7 @@ def kind_of(value: object) -> str:
     return next((kind for types, kind in _KINDS if isinstance(value, types)), f"a Python {type(value).__name__}")
 
 
-class _Adoption(DecodeState):
+class _FromPython(DecodeState):
     def __init__(self, for_writing: bool) -> None:
         super().__init__(MAX_VALUES)
         self._for_writing = for_writing
@@ -116,7 +119,7 @@ class _Adoption(DecodeState):
                 event[field.name] = self.fault(Code.SCHEMA, text)
             else:
                 event[field.name] = self._field(field, value, depth)
-        # Dropping other keys would let a misspelt field pass as a zero, so they stay for `additional_fields`.
+        # Other keys stay for `additional_fields` to check. Dropping them would let a misspelt field pass as a zero.
         known = {name for field in message.fields for name in (field.name, field.json_name)}
         return event | {str(key): self._unknown(message) for key in mapping if key not in known}
 

@@ -36,13 +36,13 @@ class WellKnown(StrEnum):
 @dataclass(frozen=True, eq=False)
 class Enum:
     name: str
-    # Every name, aliases included.
+    # The number of every name, including aliases.
     numbers: Mapping[str, int]
     reserved: tuple[range, ...] = ()
 
     @cached_property
     def symbols(self) -> dict[int, str]:
-        """The first name of each number, which is the one that an event holds."""
+        """Maps each number to its first name, which is the one that an event holds."""
         symbols: dict[int, str] = {}
         for symbol, number in self.numbers.items():
             symbols.setdefault(number, symbol)
@@ -55,7 +55,7 @@ class Message:
     fields: list["Field"] = field(default_factory=list)
     reserved: tuple[range, ...] = ()
     well_known: WellKnown | None = None
-    # One key and its value, as a map holds them.
+    # Whether this is the entry type of a map, with one key and its value.
     is_entry: bool = False
 
     @property
@@ -71,7 +71,7 @@ class Message:
         return {field.name: field for field in self.fields}
 
     def reachable(self) -> Iterator["Message"]:
-        """This message and each that it can hold at any depth, once."""
+        """Yields this message and each that it can contain at any depth, once."""
         seen, waiting = {self}, [self]
         while waiting:
             message = waiting.pop()
@@ -84,7 +84,7 @@ class Message:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Field:
-    # An extension's is its full name in square brackets, as in Protobuf's JSON.
+    # The name of an extension is its full name in square brackets, as in Protobuf's JSON.
     name: str
     full_name: str
     json_name: str
@@ -97,12 +97,12 @@ class Field:
     enum: Enum | None = None
     oneof: str | None = None
     packed: bool = False
-    # What generated code gives when an optional field is not set, if the schema says.
+    # The schema's explicit default, which generated code returns for an optional field that is not set.
     default: object = None
     deprecated: bool = False
-    # Set where a writer's field cannot be read as the contract's: the violation that its presence is.
+    # If the contract's field would misread the writer's, this is the violation's message for when it is present.
     misread: str | None = None
-    # Only the writer's message has it, so an event leaves it out when it is unset or empty.
+    # Whether only the writer's message has the field. An event then leaves it out when it is unset or empty.
     is_writer_only: bool = False
 
     @property
@@ -127,5 +127,5 @@ class Field:
 
 
 def unknown_key(number: int) -> str:
-    """How an event names a field that no schema does."""
+    """Returns the event's key for a field that is in no schema."""
     return f"#{number}"

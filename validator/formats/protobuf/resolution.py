@@ -1,4 +1,4 @@
-"""Protobuf's rules for reading what one message wrote with another: fields meet by number, and names do not count."""
+"""Protobuf's rules for reading what one message wrote with another. Fields match by number, not by name."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def same_encoding(writer: Field, reader: Field) -> bool:
 
 
 def resolve(writer: Message, reader: Message, declared: Shape | None) -> Message:
-    """The reader's message, with what only the writer's can tell: the names of other fields, and what is misread."""
+    """Returns the reader's message, plus the writer's other fields, with the fields that it would misread marked."""
     return _Resolution().build(writer, reader, declared)
 
 
@@ -41,7 +41,7 @@ class _Resolution:
             others = (
                 [] if reader.is_entry else [field for field in writer.fields if field.number not in reader.by_number]
             )
-            message.fields.extend(_only_written(field, reader) for field in others)
+            message.fields.extend(_writer_only(field, reader) for field in others)
         return root
 
     def _message(self, writer: Message, reader: Message, declared: Shape | None) -> Message:
@@ -56,8 +56,8 @@ class _Resolution:
     def _field(self, written: Field | None, field: Field, declared: Shape | None) -> Field:
         if written is None:
             # A writer that has no such field did not mean zero by leaving it out.
-            is_demanded = field.label is Label.IMPLICIT and declared is not None and declared.required
-            return replace(field, label=Label.OPTIONAL) if is_demanded else field
+            is_required = field.label is Label.IMPLICIT and declared is not None and declared.required
+            return replace(field, label=Label.OPTIONAL) if is_required else field
         loses_items = written.is_repeated and not field.is_repeated and is_packable(written)
         if not same_encoding(written, field) or loses_items:
             message = f"expected {field}, found a field that its writer's schema calls {written}"
@@ -68,8 +68,8 @@ class _Resolution:
         return replace(field, message=self._message(written.message, field.message, inner))
 
 
-def _only_written(field: Field, reader: Message) -> Field:
-    """In the event only if it is in the bytes, where `additional_fields` judges it."""
+def _writer_only(field: Field, reader: Message) -> Field:
+    """Returns a field that the event has only if it was written, for `additional_fields` to check."""
     name = unknown_key(field.number) if field.name in reader.by_name else field.name
     return replace(
         field, name=name, oneof=None, label=field.label if field.is_repeated else Label.OPTIONAL, is_writer_only=True

@@ -1,4 +1,4 @@
-"""What a converter calls for values that need more than a copy, and for those that break the schema."""
+"""Converts timestamps and decimals, and builds the faults for values that break the schema."""
 
 from decimal import Context, Decimal
 from typing import Any, NoReturn
@@ -28,42 +28,45 @@ def overflow(field: Field) -> NoReturn:
     raise malformed(f"a number that no {field.kind} holds in field '{field.name}'")
 
 
-def unknown_symbol(enum: Enum, reading: DecodeState, found: str = "another number") -> Fault:
+def unknown_symbol(enum: Enum, state: DecodeState, found: str = "another number") -> Fault:
     symbols = list(enum.symbols.values())
     listed = ", ".join(symbols[:20]) + (", ..." if len(symbols) > 20 else "")
-    return reading.fault(Code.ALLOWED_VALUES, f"expected one of {listed}; found {found}", "")
+    return state.fault(Code.ALLOWED_VALUES, f"expected one of {listed}; found {found}", "")
 
 
-def missing(field: Field, reading: DecodeState) -> Fault:
-    return reading.fault(Code.REQUIRED, f"expected {field} in this required field, found none")
+def missing(field: Field, state: DecodeState) -> Fault:
+    return state.fault(Code.REQUIRED, f"expected {field} in this required field, found none")
 
 
-def another_message(message: Message, reading: DecodeState) -> Fault:
-    return reading.fault(Code.TYPE, f"expected a {message.name}, found a message with other fields", None)
+def another_message(message: Message, state: DecodeState) -> Fault:
+    return state.fault(Code.TYPE, f"expected a {message.name}, found a message with other fields", None)
 
 
-def timestamp(seconds: int, nanos: int, reading: DecodeState) -> Instant | Fault:
+def timestamp(seconds: int, nanos: int, state: DecodeState) -> Instant | Fault:
     if not 0 <= nanos < NANOS_PER_SECOND:
-        return reading.fault(Code.FORMAT, "expected a timestamp whose nanos are 0 to 999,999,999, found others", None)
+        return state.fault(Code.FORMAT, "expected a timestamp whose nanos are 0 to 999,999,999, found others", None)
     if not FIRST_SECOND <= seconds <= LAST_SECOND:
         message = "expected a timestamp within years 1 to 9999, found one outside them; check the unit of its seconds"
-        return reading.fault(Code.FORMAT, message, None)
+        return state.fault(Code.FORMAT, message, None)
     return Instant(seconds * NANOS_PER_SECOND + nanos)
 
 
-def decimal(raw: bytes, scale: int, reading: DecodeState) -> Decimal | Fault:
+def decimal(raw: bytes, scale: int, state: DecodeState) -> Decimal | Fault:
     unscaled = int.from_bytes(raw, signed=True)
     if abs(unscaled) >= _DECIMAL_LIMIT or abs(scale) > MAX_PRECISION:
-        return too_many_digits(reading)
+        return too_many_digits(state)
     return Decimal(unscaled).scaleb(-scale, _EXACT)
 
 
-def too_many_digits(reading: DecodeState) -> Fault:
-    return reading.fault(Code.RANGE, f"expected a decimal of at most {MAX_PRECISION} digits, found another", None)
+def too_many_digits(state: DecodeState) -> Fault:
+    return state.fault(Code.RANGE, f"expected a decimal of at most {MAX_PRECISION} digits, found another", None)
 
 
-def note_unknown(parsed: Any, message: Message, event: dict[str, Any], reading: DecodeState) -> None:
-    """Protobuf sets a known field aside too if it was written as another type, and a consumer then reads zero."""
+def note_unknown(parsed: Any, message: Message, event: dict[str, Any], state: DecodeState) -> None:
+    """Adds the parser's unknown fields to the event.
+
+    They include known fields that were written as another type. Those are faults, because a consumer would read zero.
+    """
     unknown: Any = UnknownFieldSet(parsed)
     for number, wire_type in {it.field_number: it.wire_type for it in unknown}.items():
         field = message.by_number.get(number)
@@ -71,4 +74,4 @@ def note_unknown(parsed: Any, message: Message, event: dict[str, Any], reading: 
             event[unknown_key(number)] = None
         else:
             text = field.misread or f"expected {field}, found {_WRITTEN_AS[WireType(wire_type)]}"
-            event[field.name] = reading.fault(Code.TYPE, text, None)
+            event[field.name] = state.fault(Code.TYPE, text, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from validator.formats.avro.wire import Malformed, write_varint
 from validator.formats.protobuf.nodes import Field
 
-# As deep as the parsers of Protobuf itself go, so no consumer could read more.
+# Protobuf's own parsers stop at this depth, so no consumer could read more.
 MAX_NESTING = 100
 
 
@@ -32,7 +32,7 @@ _WIRE_TYPES = {
 class Record(NamedTuple):
     number: int
     wire_type: int
-    # From the tag on, and the payload alone.
+    # `whole` starts at the tag, and `payload` after the tag and any length.
     whole: slice
     payload: slice
 
@@ -60,7 +60,7 @@ def read_varint(data: bytes, at: int, end: int) -> tuple[int, int]:
 
 
 def read_field(data: bytes, at: int, end: int) -> tuple[int, int, int, int]:
-    """The number, wire type, and start and end of the payload at `at`. The two tags of a group have no payload."""
+    """Returns the field number, the wire type, and the payload's start and end. A group's two tags have no payload."""
     tag, at = read_varint(data, at, end)
     number, wire_type = tag >> 3, tag & 7
     if not 0 < number < 2**29 or wire_type > WireType.FIXED32:
@@ -76,7 +76,7 @@ def read_field(data: bytes, at: int, end: int) -> tuple[int, int, int, int]:
 
 
 def records(data: bytes) -> Iterator[Record]:
-    """The records of one well-formed message, with a whole group as one."""
+    """Yields the records of a well-formed message. A whole group counts as one."""
     at = 0
     while at < len(data):
         number, wire_type, start, stop = read_field(data, at, len(data))

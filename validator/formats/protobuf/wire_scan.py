@@ -1,4 +1,4 @@
-"""A slow walk over a message's bytes, to size up a large record or to say where a bad one breaks."""
+"""Scans a message's bytes slowly, to estimate a large record's memory or to say where a bad one breaks."""
 
 from functools import lru_cache
 
@@ -36,14 +36,14 @@ def too_deep() -> DecodeError:
 
 
 def safe_size(root: Message, max_memory: int) -> int:
-    """No record of up to this many bytes takes too much memory. Two bytes make a message, with all its fields."""
+    """Returns the size up to which no record can take too much memory. At worst, every two bytes are a message."""
     per_byte = (_UNKNOWN_FIELD_BYTES + max(map(_memory_of, root.reachable()))) // 2
     return max_memory // (per_byte + memory.BINARY_TEXT_FACTOR + 1) - 2
 
 
 @lru_cache(maxsize=4096)
 def _memory_of(message: Message) -> int:
-    """One message with none of its fields set. The event has an empty list or map for each repeated field."""
+    """Estimates a message with no field set. The event has an empty list or map for each repeated field."""
     if message.well_known:
         return _PARSED_MESSAGE_BYTES + memory.OBJECT_BYTES
     if message.is_entry:
@@ -55,7 +55,7 @@ def _memory_of(message: Message) -> int:
 
 @lru_cache(maxsize=4096)
 def _field_memory(message: Message, number: int, wire_type: int) -> int:
-    """One written field, without the message or the packed list that it may hold."""
+    """Estimates one written field, without the message or the packed list that it may hold."""
     field = message.by_number.get(number)
     if field is None or field.misread or wire_type != wire_type_of(field):
         return _UNKNOWN_FIELD_BYTES
@@ -65,13 +65,13 @@ def _field_memory(message: Message, number: int, wire_type: int) -> int:
 
 
 def _scalar_memory(field: Field) -> int:
-    """An enum's number may have no name, and its fault then takes as much as a string."""
+    """Estimates a scalar. An enum counts as a string, which is the size of the fault for an unknown number."""
     return _STRING_BYTES if field.kind in ("string", "bytes", "enum") else _NUMBER_BYTES
 
 
 def scan_wire(root: Message, data: bytes, start: int, max_memory: int) -> None:
     """Raises `DecodeError` if the bytes from `start` on are malformed, nested too deep or take too much memory."""
-    walk = _Walk(data, max_memory)
+    walk = _Scanner(data, max_memory)
     try:
         walk.message(root, start, len(data), 0)
     except Malformed as error:
@@ -79,7 +79,7 @@ def scan_wire(root: Message, data: bytes, start: int, max_memory: int) -> None:
         raise malformed(f"{error} in field '{field}'" if field else str(error)) from None
 
 
-class _Walk:
+class _Scanner:
     def __init__(self, data: bytes, max_memory: int) -> None:
         self._data = data
         self._max_memory = max_memory
@@ -87,13 +87,13 @@ class _Walk:
         self.names: list[str] = []
 
     def message(self, message: Message, at: int, end: int, group: int) -> int:
-        """Where it ends. `group` is the number of the tag that must close it, or 0."""
+        """Scans a message and returns where it ends. `group` is the number of the tag that must close it, or 0."""
         if len(self.names) > MAX_NESTING:
             raise too_deep()
-        self._spend(_memory_of(message))
+        self._charge(_memory_of(message))
         while at < end:
             number, wire_type, start, at = read_field(self._data, at, end)
-            self._spend(_field_memory(message, number, wire_type))
+            self._charge(_field_memory(message, number, wire_type))
             if wire_type == WireType.END_GROUP:
                 if number == group:
                     return at
@@ -125,9 +125,9 @@ class _Walk:
             if len(packed) % size if size else packed[-1:] >= b"\x80":
                 raise Malformed("a list that ends within a number")
             count = len(packed) // size if size else len(packed.translate(None, _CONTINUATION_BYTES))
-            self._spend(count * _scalar_memory(field))
+            self._charge(count * _scalar_memory(field))
 
-    def _spend(self, size: int) -> None:
+    def _charge(self, size: int) -> None:
         self._memory_left -= size
         if self._memory_left < 0:
             raise memory.too_much_memory(self._max_memory)
