@@ -12,7 +12,6 @@ from validator.loaders.contract_file import read_contract
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
 from validator.quality.checks import Checks
 from validator.quality.references import ForeignKey, missing_tables
-from validator.reference_tables import ReferenceFile
 from validator.validate.blocking_checks import BlockingChecks
 from validator.validate.outputs import QuarantineWriter, create_output, refuse_overwriting, valid_writer
 from validator.validate.results import FileResult
@@ -88,7 +87,13 @@ def _table_files(references: Sequence[str]) -> dict[str, str]:
 def _read_tables(checks: Checks, tables: Mapping[str, str]) -> dict[ForeignKey, Container[str]]:
     if problems := list(missing_tables(checks.foreign_keys, tables)):
         raise UsageError(*problems)
-    return {it: ReferenceFile(tables[it.target.table], it.target).read() for it in checks.foreign_keys if it.blocks}
+    blocking = [key for key in checks.foreign_keys if key.blocks]
+    if not blocking:
+        return {}
+    # This module also reads topics, so it imports the Kafka client and the settings model, which are slow to load.
+    from validator.reference_tables import ReferenceFile
+
+    return {key: ReferenceFile(tables[key.target.table], key.target).read() for key in blocking}
 
 
 def _writer_schemas(flags: Mapping[str, str], *, is_raw: bool) -> WriterSchemas | None:
