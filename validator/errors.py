@@ -61,3 +61,8 @@ def suggest(written: str, known: Iterable[str], *, otherwise: str | None = None)
     if not names:
         return "Remove it."
     return f"Use one of: {', '.join(names[:25])}{', ...' if len(names) > 25 else '.'}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Writes a count with its noun for a message, as in "1 record" or "2,000 records"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -14,11 +14,11 @@ from validator.audit.results import CheckOutcome, Status
 from validator.audit.warehouse import sandbox
 from validator.audit.warehouse.database import QueryFailed
 from validator.audit.warehouse.measures import Measures, Reference, RequiredFields, Span, Statistics, Unique
-from validator.commands.report import counted
 from validator.contract import quality
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
 from validator.contract.timestamps import Instant, format_duration
+from validator.errors import counted
 from validator.quality.references import ForeignKey
 from validator.quality.uniqueness import UniqueKey
 

@@ -9,11 +9,11 @@ from validator.commands.report import (
     Report,
     Styled,
     code_span,
-    counted,
     markdown_list,
     markdown_table,
 )
 from validator.commands.terminal import printable
+from validator.errors import counted
 from validator.verdict import Severity
 
 

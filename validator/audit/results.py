@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from validator.commands.report import counted
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
 from validator.contract.timestamps import Instant
+from validator.errors import counted
 from validator.verdict import Severity
 
 

@@ -216,7 +216,3 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, nu
 
     rule = "|" + "|".join("--:" if heading in numeric else "---" for heading in headings) + "|"
     return "\n".join([line(headings), rule, *map(line, rows)])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 from validator.contract.model import Contract, Envelope, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
-from validator.errors import Place, Problem, UsageError
+from validator.errors import Place, Problem, UsageError, counted
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.init.draft import Draft
 from validator.init.inference import Inference, Observations
 from validator.init.personal import with_pii_hints
 from validator.records import Headers
-from validator.validation.fields.constraints import counted
 from validator.validation.fields.field_types import kind_of
 from validator.verdict import Violation
 

@@ -8,9 +8,9 @@ from validator.commands.report import (
     Report,
     Styled,
     code_span,
-    counted,
     markdown_table,
 )
+from validator.errors import counted
 from validator.lint.results import Finding, LintResult
 from validator.verdict import Severity
 

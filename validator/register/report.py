@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from validator.check import CheckResult, describe
-from validator.commands.report import Block, Columns, Styled, counted, print_text
+from validator.commands.report import Block, Columns, Styled, print_text
 from validator.commands.terminal import ReportFormat, printable
 from validator.compatibility.report import Status
+from validator.errors import counted
 from validator.register.admission import Outcome
 from validator.register.register import RegisterResult
 from validator.register.versions import ListedVersion, State, Withdrawn

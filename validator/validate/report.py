@@ -10,11 +10,10 @@ from validator.commands.report import (
     Span,
     Styled,
     code_span,
-    counted,
     markdown_list,
     markdown_table,
 )
-from validator.errors import Place
+from validator.errors import Place, counted
 from validator.validate.results import Cause, FileResult
 from validator.verdict import Code, Severity
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from validator.check.impact import Impact
 from validator.check.results import CheckResult, Revision, Traffic
-from validator.commands.report import counted
 from validator.compatibility.diff.change import format_list
 from validator.compatibility.report import Finding, Status
 from validator.contract.odcs import OWN_PROPERTY
+from validator.errors import counted
 from validator.lineage.assets import Affected, Kind
 
 _ASSET_NOUNS = {

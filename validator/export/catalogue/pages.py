@@ -10,12 +10,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from validator.errors import counted
 from validator.export.catalogue import layout, text, wording
 from validator.export.catalogue.index import Entry, Field, Index, teams_of
 from validator.export.catalogue.layout import around, overview
 from validator.export.catalogue.text import anchor, visible
 from validator.export.output import json_text
-from validator.validation.fields.constraints import counted, shown
+from validator.validation.fields.constraints import shown
 
 INDEX_FILE = "index.json"
 PAGE_SUFFIXES = (".html", ".md", ".svg")

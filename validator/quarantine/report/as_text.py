@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from validator.commands.report import counted
 from validator.commands.terminal import printable
+from validator.errors import counted
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import CutViolation
 from validator.quarantine.context import Notes

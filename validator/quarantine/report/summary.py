@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from validator.commands.report import counted
 from validator.commands.terminal import printable
+from validator.errors import counted
 from validator.quarantine.reading.masking import MASK, Masked
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report.as_text import labelled, print_line, print_notes

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from validator.contract.shape import AllowedValue, Bound, Constraints, Shape
 from validator.contract.time_formats import TimeFormat, time_format
 from validator.contract.timestamps import Instant
+from validator.errors import counted
 from validator.validation.fields.field_types import Reader, TypeMismatch, exact, is_number
 from validator.validation.patterns import matcher, pattern_message
 from validator.validation.string_formats import format_matcher, format_message
@@ -196,10 +197,6 @@ def _text_checks(limits: Constraints, severity: Severity) -> Iterator[Constraint
     if (pattern := limits.pattern) is not None:
         matches = matcher(pattern, blocking=severity is Severity.ERROR)
         yield ConstraintCheck(Code.PATTERN, str, lambda text: None if matches(text) else pattern_message(pattern, text))
-
-
-def counted(count: int, unit: str) -> str:
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def _size(kinds: tuple[type, ...], least: int | None, most: int | None) -> ConstraintCheck:

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from validator.contract.json_schema import PLAIN_INTEGER, stated_types
-from validator.validation.fields.constraints import BOUNDS, counted, none_of_message, shown
+from validator.errors import counted
+from validator.validation.fields.constraints import BOUNDS, none_of_message, shown
 from validator.validation.fields.field_types import exact, is_number, kind_of
 from validator.validation.patterns import pattern_message
 from validator.validation.string_formats import format_message

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from validator.contract.json_schema import JsonSchema, Subschema
+from validator.errors import counted
 from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
 from validator.validation.collector import LinkedPath, ViolationCollector
-from validator.validation.fields.constraints import counted
 from validator.validation.json_schema.applicators import Applicators, Branch, branch_of, closest, shared_tags
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
 from validator.validation.json_schema.engine import Engine, Test
