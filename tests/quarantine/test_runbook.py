@@ -50,12 +50,12 @@ def test_the_incident(kafka, tmp_path, monkeypatch):
     assert CliRunner().invoke(app, ["run", "--config", "gate.yaml", "--exit-at-end", "--create-topics"]).exit_code == 0
     steps = re.findall(r"^\$ validator (.*?)\n(.*?)(?=^\$ |^```)", incident, re.DOTALL | re.MULTILINE)
 
-    for command, promised in steps:
+    for command, expected in steps:
         result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
         printed = result.stdout.replace(source, "orders.raw").replace(valid, "orders")
         printed = printed.replace(quarantine, "orders.quarantine")
         assert result.exit_code == 0
-        assert re.match(".*".join(map(re.escape, promised.strip().split("..."))), printed, re.DOTALL), printed
+        assert re.match(".*".join(map(re.escape, expected.strip().split("..."))), printed, re.DOTALL), printed
     assert len(steps) == 7
 
 

@@ -116,8 +116,8 @@ def test_framed_avro_is_rewritten_with_another_schema_and_a_registry_outage_clos
 def test_protobuf_is_repaired_and_keeps_fields_that_the_contract_does_not_know(new_incident, tmp_path, framing):
     fields = "int64 id = 1; double amount = 2; string note = 3; repeated Item items = 4;"
     known, newer = (proto3(it, "message Item { sint32 qty = 1; }") for it in (fields, f"{fields} string extra = 9;"))
-    demands = "fields: [{name: amount, type: number, constraints: {minimum: 0}}]"
-    incident = new_incident(contract=f"schema: ../order.proto#shop.Order\nframing: {framing}\n{demands}")
+    constraints = "fields: [{name: amount, type: number, constraints: {minimum: 0}}]"
+    incident = new_incident(contract=f"schema: ../order.proto#shop.Order\nframing: {framing}\n{constraints}")
     (tmp_path / "order.proto").write_text(known)
     order = official_class(proto_contract(newer, message="shop.Order").schema)
     kept = {"id": 2**60 + 1, "extra": "é"}
