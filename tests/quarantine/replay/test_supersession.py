@@ -37,8 +37,8 @@ def held(records, source=(), valid=(), *, in_source=True):
         pytest.param({"source": [(1, 99, 999)]}, None, id="older in another partition"),
         pytest.param({"valid": [1001]}, POSSIBLY, id="newer, and written by someone else"),
         pytest.param({"source": [(0, 4, 1001)], "valid": [1001]}, None, id="earlier, with a clock that ran ahead"),
-        pytest.param({"source": [(0, 0, 2000)], "witnessed": False}, FULLY, id="a re-created source"),
-        pytest.param({"valid": [1000], "witnessed": False}, POSSIBLY, id="a tie, once the source has expired"),
+        pytest.param({"source": [(0, 0, 2000)], "in_source": False}, FULLY, id="a re-created source"),
+        pytest.param({"valid": [1000], "in_source": False}, POSSIBLY, id="a tie, once the source has expired"),
     ],
 )
 def test_timestamps_decide(others, kind):
