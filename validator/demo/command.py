@@ -10,9 +10,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from validator.commands.report import Styled, print_text
 from validator.commands.terminal import console
 from validator.demo.story import REPAIR, DemoReport, run_demo
-from validator.quarantine import print_cause, print_line, print_replay
+from validator.quarantine import cause_text
 
 _MAX_WIDTH = 120
 _BAR_WIDTH = 25
@@ -75,14 +76,12 @@ def _show_incident(report: DemoReport, out: Console) -> None:
     worst = report.summary.causes[0]
     ((release, _),) = worst.group.producers.most_common(1)
     out.print(f"\nThe summary traces the largest cause to a release, {release}", style="bold")
-    print_line(out, "$ validator quarantine summary", "cyan")
-    print_cause(worst, report.summary, out)
+    print_text([Styled("$ validator quarantine summary", "cyan"), *cause_text(worst, report.summary)])
     out.print("\nA repair replays those records, and a second run finds none left", style="bold")
     command = f"$ validator quarantine replay --code {worst.cause.code} --field {worst.cause.field} --set '{REPAIR}'"
     for replay in report.replays:
-        print_line(out, command, "cyan")
-        print_replay(replay, out)
-    print_line(out, f"Read back from {report.stream.valid}: {report.valid_after_replay:,} records now.", "dim")
+        print_text([Styled(command, "cyan"), *replay.text()])
+    print_text([Styled(f"Read back from {report.stream.valid}: {report.valid_after_replay:,} records now.", "dim")])
 
 
 def _next_steps(report: DemoReport) -> list[tuple[str, str]]:

@@ -1,19 +1,19 @@
 """`validator quarantine`: see why records were quarantined, repair and replay them, or close them.
 
 A quarantined record is open until the ledger says that it was replayed or discarded. Start at `command.py`. Each
-subcommand begins with `context.py` and has a module of its own name, and `report/` prints its result. Below those,
-`storage/` reads and writes the topics, and `reading/` decodes, filters and masks records. `expiry.py` is the only part
-that runs inside the gate.
+subcommand has a module of its own name, with its steps and its report, and they all share `context.py` and
+`report.py`. Below those, `storage/` reads and writes the topics, and `reading/` decodes, filters and masks records.
+`expiry.py` is the only part that runs inside the gate.
 """
 
 from validator.quarantine.context import Job
 from validator.quarantine.expiry import watching_expiry
 from validator.quarantine.reading.filters import Criteria
-from validator.quarantine.replay.run import ReplayOptions, ReplayReport, replay_records
-from validator.quarantine.report.as_text import print_line, print_replay
-from validator.quarantine.report.summary import print_cause
+from validator.quarantine.replay.report import ReplayReport
+from validator.quarantine.replay.run import ReplayOptions, replay_records
 from validator.quarantine.storage.ledger import ledger_topic
 from validator.quarantine.summary import Summary, summarize
+from validator.quarantine.summary_report import cause_text
 
 __all__ = [
     "Criteria",
@@ -21,10 +21,8 @@ __all__ = [
     "ReplayOptions",
     "ReplayReport",
     "Summary",
+    "cause_text",
     "ledger_topic",
-    "print_cause",
-    "print_line",
-    "print_replay",
     "replay_records",
     "summarize",
     "watching_expiry",

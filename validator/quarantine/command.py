@@ -1,15 +1,17 @@
 """The subcommands of `validator quarantine`: their flags, their exit codes and the progress bar."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from validator.commands.options import StreamOptions, with_stream_options
+from validator.commands.report import Block, print_text
 from validator.commands.terminal import ExitCode, ReportFormat, console
 from validator.errors import Problem, UsageError
 from validator.quarantine.context import Job
@@ -17,12 +19,12 @@ from validator.quarantine.discard import discard_records
 from validator.quarantine.filter_options import Filters, with_filters
 from validator.quarantine.purge import purge_records
 from validator.quarantine.replay.run import ReplayOptions, replay_records
-from validator.quarantine.report import as_json, as_text
-from validator.quarantine.report.summary import print_summary
+from validator.quarantine.report import json_document
 from validator.quarantine.reset_ledger import rebuild_ledger
-from validator.quarantine.show import ShownRecord, show_records
+from validator.quarantine.show import show_records
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import summarize
+from validator.quarantine.summary_report import summary_data, summary_text
 from validator.settings.declaration import Group
 
 app = typer.Typer(
@@ -64,10 +66,7 @@ def summary(
     """
     with _job(options, filters) as job:
         report = summarize(job, unmask=unmask)
-    if report_format is ReportFormat.JSON:
-        print(as_json.summary(report))
-    else:
-        print_summary(report, console())
+    _print(report_format, summary_data(report), summary_text(report))
 
 
 @app.command()
@@ -89,21 +88,13 @@ def show(
       validator quarantine show --config gate.yaml --code type --field total
       validator quarantine show --config gate.yaml --unmask --format json > records.jsonl
     """
-    out, is_json = console(), report_format is ReportFormat.JSON
-
-    def emit(shown: ShownRecord) -> None:
-        if is_json:
-            print(as_json.record(shown))
-        else:
-            as_text.print_record(shown, out)
-
+    as_json = report_format is ReportFormat.JSON
+    limit = limit or (None if as_json else _SHOWN_AS_TEXT)
     states = set(State) if state is _StateFilter.ALL else {State(state)}
     # A bar and the records would garble each other on one terminal.
     with _job(options, filters, bar=not sys.stdout.isatty()) as job:
-        report = show_records(
-            job, emit, states=states, limit=limit or (None if is_json else _SHOWN_AS_TEXT), unmask=unmask
-        )
-    as_text.print_show_footer(report, console(stderr=True) if is_json else out)
+        footer = show_records(job, states=states, limit=limit, unmask=unmask, as_json=as_json)
+    print_text(footer, stderr=as_json)
 
 
 @app.command()
@@ -165,10 +156,7 @@ def replay(
     )
     with _job(options, filters) as job:
         report = replay_records(job, replay_options)
-    if report_format is ReportFormat.JSON:
-        print(as_json.replay(report))
-    else:
-        as_text.print_replay(report, console())
+    _print(report_format, report.data(), report.text())
     raise typer.Exit(ExitCode.FINDINGS if report.held.total() or report.stopped else ExitCode.FINE)
 
 
@@ -196,10 +184,7 @@ def discard(
         raise UsageError(Problem(None, "with no filter, discard would close every open record for good", hint))
     with _job(options, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
-    if report_format is ReportFormat.JSON:
-        print(as_json.discard(report))
-    else:
-        as_text.print_discard(report, console())
+    _print(report_format, report.data(), report.text())
     raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
 
 
@@ -214,10 +199,7 @@ def purge(
     """Delete closed records from Kafka. In each partition, that is all before the first open one."""
     with _job(options, Filters({})) as job:
         report = purge_records(job, foreign=foreign, dry_run=dry_run)
-    if report_format is ReportFormat.JSON:
-        print(as_json.purge(report))
-    else:
-        as_text.print_purge(report, console())
+    _print(report_format, report.data(), report.text())
 
 
 @app.command()
@@ -232,10 +214,14 @@ def reset_ledger(
     """Continue after the ledger was lost. Records that it had as discarded are open again."""
     with _job(options, Filters({})) as job:
         report = rebuild_ledger(job, reason=reason, by=by, dry_run=dry_run)
+    _print(report_format, asdict(report), report.text())
+
+
+def _print(report_format: ReportFormat, data: dict[str, Any], text: Iterable[Block]) -> None:
     if report_format is ReportFormat.JSON:
-        print(as_json.ledger_reset(report))
+        print(json_document(data))
     else:
-        as_text.print_ledger_reset(report, console())
+        print_text(text)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import logging
 import socket
 import threading
 import uuid
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -25,11 +24,12 @@ from validator.quarantine.replay.loop import RateLimit
 from validator.quarantine.replay.staleness import StalenessGuard, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
 from validator.quarantine.replay.uniqueness import UniquenessGuard
+from validator.quarantine.report import Notes
 from validator.quarantine.storage.ledger import Resolution
 from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaLedgerWriter, LedgerWriter
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
-from validator.quarantine.storage.store import Progress, Skipped, Store, no_progress, open_store
+from validator.quarantine.storage.store import Progress, Store, no_progress, open_store
 from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.model import LogLevel, Semantics, Settings
 from validator.streams.quality import open_quality
@@ -50,24 +50,6 @@ class Job:
     progress: Progress = no_progress
     # This is false for the demo's mock broker.
     check_cluster: bool = True
-
-
-@dataclass(frozen=True)
-class Notes:
-    """The caveats that every report ends with, such as the records that it leaves out."""
-
-    skipped: Skipped
-    # By reason, the records for which --where gave neither true nor false.
-    unevaluated: Counter[str]
-    foreign_in_ledger: int
-    # By reason, the records that --key left out although they may have been meant.
-    possible_keys: Counter[str]
-    # Why the command did not look for superseded records. It is empty if it did, or had no need to.
-    order_unchecked: str
-    # Why the checkpoint topic could not be read. It is empty if it could.
-    state_unread: str
-    # The flags whose values the command took from the gate.
-    from_gate: tuple[str, ...]
 
 
 class QuarantineContext:

@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from validator.errors import Place, Problem, UsageError
+from validator.commands.report import Block, Styled
+from validator.errors import Place, Problem, UsageError, counted
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Job, Notes, QuarantineContext, new_resolution, open_context
+from validator.quarantine.context import Job, QuarantineContext, new_resolution, open_context
 from validator.quarantine.replay.loop import batches
 from validator.quarantine.replay.supersession import Superseded
+from validator.quarantine.report import STOPPED, Notes
 from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.ledger_topic import close_open
 from validator.quarantine.storage.records import QuarantinedRecord
@@ -24,6 +27,22 @@ class DiscardReport:
     # Whether a signal stopped the command before the end.
     stopped: bool
     notes: Notes
+
+    def text(self) -> Iterator[Block]:
+        verb = "Would discard" if self.dry_run else "Discarded"
+        yield Styled(f"{verb} {counted(self.discarded, 'record')}.", "bold")
+        for reason, count in self.kept.most_common():
+            yield Styled(f"  {count:,} left open, since a change could be lost: {reason}", "yellow")
+        if self.discarded and not self.dry_run:
+            yield "Their bytes stay in Kafka until 'validator quarantine purge' deletes them."
+        yield from self.notes.text()
+        if self.stopped:
+            yield Styled(STOPPED, "yellow")
+
+    def data(self) -> dict[str, Any]:
+        outcome = {"dry_run": self.dry_run, "stopped": self.stopped, "discarded": self.discarded}
+        reasons = [{"reason": text, "count": count} for text, count in self.kept.most_common()]
+        return outcome | {"left_open": self.kept.total(), "reasons": reasons} | self.notes.data()
 
 
 def discard_records(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> DiscardReport:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from validator.commands.report import Block, Styled
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
@@ -17,6 +18,10 @@ from validator.quarantine.storage.store import Store
 from validator.records import HEADER_FAULTS, read_headers
 
 _BATCH_RECORDS = 4000
+_CHECK_OPEN_RECORDS = (
+    "The open records may include some that were discarded, or replayed and since gone from the valid topic. "
+    "Discard those again before any replay."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,13 @@ class LedgerReset:
     # These may have been discarded, or replayed so long ago that the valid topic no longer shows it.
     open: int
     dry_run: bool
+
+    def text(self) -> Iterator[Block]:
+        yield Styled(f"{'Would reset' if self.dry_run else 'Reset'} the ledger {self.topic}.", "bold")
+        yield f"  {self.replayed:,} closed again, since the valid topic shows that they were replayed"
+        yield f"  {self.open:,} open"
+        if self.open:
+            yield Styled(_CHECK_OPEN_RECORDS, "yellow")
 
 
 def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:

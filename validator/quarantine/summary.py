@@ -13,9 +13,10 @@ from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.lineage.consumers import resolved_reads
-from validator.quarantine.context import Job, Notes, open_context
+from validator.quarantine.context import Job, open_context
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.supersession import Superseded
+from validator.quarantine.report import Notes
 from validator.quarantine.storage.ledger import ClosedRecords, Resolution
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import ExpiredRecords

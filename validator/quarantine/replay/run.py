@@ -4,29 +4,24 @@ import importlib
 import math
 import runpy
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
-from validator.formats.edits import edits_between
 from validator.formats.writer_schemas import parse_schema_id
-from validator.gate.quarantine_headers import position_of
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
-from validator.quarantine.context import Job, Notes, QuarantineContext, new_resolution, open_context
-from validator.quarantine.reading.events import EventReader
-from validator.quarantine.reading.masking import MASK
-from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
+from validator.quarantine.context import Job, QuarantineContext, new_resolution, open_context
+from validator.quarantine.replay.attempt import ReplayGuard
 from validator.quarantine.replay.loop import Outcomes, Replay
 from validator.quarantine.replay.missing_settings import MissingSettingsGuard
+from validator.quarantine.replay.report import ReplayReport, preview_of
 from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.replay.staleness import StalenessGuard
 from validator.quarantine.storage.admin import require_write
@@ -36,12 +31,7 @@ from validator.records import TopicConstraints
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
 from validator.streams.quality import require_usable_checks
-from validator.transform.paths import value_at
 from validator.transform.repairs import Function, Repair
-from validator.validation.checker import NO_EVENT
-from validator.verdict import Severity, Violation, pointer
-
-_REPAIR_FLAG = Place("--repair")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,40 +50,6 @@ class ReplayOptions:
     unmask: bool = False
     reason: str = ""
     by: str | None = None
-
-
-@dataclass(frozen=True)
-class Preview:
-    """One record before and after its repair, for a dry run."""
-
-    position: str
-    before: Sequence[Violation]
-    # Each change is a JSON Pointer with its old and new value, either of which may be `ABSENT`.
-    changes: list[tuple[str, Any, Any]]
-    after: Sequence[Violation]
-    version: str
-    hold: Hold | None
-
-
-@dataclass(frozen=True)
-class ReplayReport:
-    valid: str
-    chosen: int
-    replayed: ClosedRecords
-    held: Counter[Hold]
-    reasons: Counter[tuple[Hold, str]]
-    previews: list[Preview]
-    # Whether the settings say what a later record with the same key means.
-    has_semantics: bool
-    dry_run: bool
-    # Whether a signal stopped the command before the end.
-    stopped: bool
-    notes: Notes
-
-    @property
-    def closed_otherwise(self) -> int:
-        """The number of second copies of a record, plus the records that another command closed meanwhile."""
-        return max(0, self.chosen - self.replayed.records - self.held.total())
 
 
 def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
@@ -137,7 +93,7 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             store.ledger.runs.get(resolution, ClosedRecords()),
             outcomes.held,
             outcomes.reasons,
-            [_preview(attempt, hold, context.events, unmask=options.unmask) for attempt, hold in previews],
+            [preview_of(attempt, hold, context.events, unmask=options.unmask) for attempt, hold in previews],
             context.stream.semantics is not None,
             options.dry_run,
             context.stop.is_set(),
@@ -203,33 +159,12 @@ def _guards(
     return guards
 
 
-def _preview(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *, unmask: bool) -> Preview:
-    record = attempt.record
-    old, new = events.raw(record), events.decode(attempt.contract, attempt.version, attempt.value, attempt.headers)
-    changes: list[tuple[str, Any, Any]] = []
-    if attempt.value != record.value and new is not NO_EVENT:
-        shown_at = _unmasked_at if unmask else partial(events.masked_at, attempt.contract)
-        for edit in edits_between(old, new):
-            path, after = shown_at(new, edit.path)
-            changes.append((path, MASK if old is NO_EVENT else shown_at(old, edit.path)[1], after))
-    before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
-    errors = attempt.errors
-    if unmask:
-        errors = events.with_full_paths(attempt.contract, attempt.version, errors, attempt.value, attempt.headers)
-    return Preview(position_of(record.evidence.origin), before, changes, errors, attempt.version, hold)
-
-
-def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
-    return pointer(steps), value_at(event, steps)
-
-
 def _load_function(name: str) -> Function:
     """Finds the function that `--repair` names, in a Python file, the current folder or an installed module."""
+    flag = Place("--repair")
     module, _, attribute = name.rpartition(":")
     if not module or not attribute:
-        raise UsageError(
-            Problem(_REPAIR_FLAG, f"'{name}' names no function", "Write module:function or file.py:function.")
-        )
+        raise UsageError(Problem(flag, f"'{name}' names no function", "Write module:function or file.py:function."))
     is_file = module.lower().endswith(".py")
     folder = str(Path(module).parent.absolute() if is_file else Path.cwd())
     if folder not in sys.path:
@@ -238,11 +173,9 @@ def _load_function(name: str) -> Function:
         members = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
     except Exception as error:
         message = f"'{module}' cannot be loaded: {type(error).__name__}: {error}"
-        raise UsageError(
-            Problem(_REPAIR_FLAG, message, "Name a Python file in UTF-8, or a module in this folder.")
-        ) from None
+        raise UsageError(Problem(flag, message, "Name a Python file in UTF-8, or a module in this folder.")) from None
     if not callable(members.get(attribute)):
         known = [key for key, member in members.items() if callable(member) and not key.startswith("_")]
         hint = suggest(attribute, known) if known else "Define it there."
-        raise UsageError(Problem(_REPAIR_FLAG, f"'{module}' has no function '{attribute}'", hint))
+        raise UsageError(Problem(flag, f"'{module}' has no function '{attribute}'", hint))
     return Function(name, members[attribute])
