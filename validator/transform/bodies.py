@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, Protocol
 
 from validator.contract.schemas import AvroSchema, ProtobufSchema
+from validator.formats import protobuf
 from validator.formats.avro.codec import connect_schema
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.editing import edit_avro
@@ -30,10 +31,7 @@ def body_for(writer: object, target: object, options: ReadOptions) -> Body:
     if isinstance(writer, AvroSchema) and isinstance(target, AvroSchema):
         return _AvroBody(writer, target, options)
     if isinstance(writer, ProtobufSchema) and isinstance(target, ProtobufSchema):
-        # The protobuf library is slow to import, and most streams never need it.
-        from validator.formats.protobuf.codec import ProtobufBody
-
-        return ProtobufBody(writer, target, options)
+        return protobuf.ProtobufBody(writer, target, options)
     return JsonBody(options)
 
 
