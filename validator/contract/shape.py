@@ -143,5 +143,9 @@ class Shape:
         return tuple(path)
 
 
+# This stands for a value of which the contract says nothing.
+ANYTHING = Shape(FieldType.ANY, nullable=True)
+
+
 def dotted(path: FieldPath) -> str:
     return "".join(step if step == EACH or index == 0 else f".{step}" for index, step in enumerate(path))

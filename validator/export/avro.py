@@ -7,7 +7,7 @@ from typing import Any
 from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract
 from validator.contract.schemas import AvroSchema, ProtobufSchema
-from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.export.output import Export, beyond_a_schema, field_loss, json_text
 from validator.verdict import Severity
@@ -24,7 +24,6 @@ _TYPES: dict[FieldType, Any] = {
     FieldType.DATE: {"type": "int", "logicalType": "date"},
 }
 _TIME_UNITS: dict[Encoding | None, str] = {Encoding.EPOCH_MILLIS: "millis", Encoding.EPOCH_NANOS: "nanos"}
-_ANY = Shape(FieldType.ANY, nullable=True)
 
 
 def as_avro(contract: Contract) -> Export:
@@ -96,9 +95,9 @@ class _Writer:
         if shape.type is FieldType.OBJECT and (shape.fields or is_closed or not path):
             return self._record(shape, path)
         if shape.type in (FieldType.OBJECT, FieldType.MAP):
-            return {"type": "map", "values": self.type_of(shape.element or _ANY, (*path, EACH))}
+            return {"type": "map", "values": self.type_of(shape.element or ANYTHING, (*path, EACH))}
         if shape.type is FieldType.ARRAY:
-            return {"type": "array", "items": self.type_of(shape.element or _ANY, (*path, EACH))}
+            return {"type": "array", "items": self.type_of(shape.element or ANYTHING, (*path, EACH))}
         if shape.type is FieldType.TIMESTAMP:
             if shape.encoding is Encoding.EPOCH_SECONDS:
                 self._lose(path, "its unit: Avro has no timestamp in seconds, so it is a plain long")

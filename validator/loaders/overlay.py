@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 
-_UNCONSTRAINED = Shape(FieldType.ANY, nullable=True)
 _LOWER_LIMITS = {"minimum", "exclusive_minimum", "min_length", "min_items"}
 _UPPER_LIMITS = {"maximum", "exclusive_maximum", "max_length", "max_items", "precision", "scale"}
 
@@ -61,7 +60,7 @@ def beyond(base: Shape | None, declared: Shape, inherited: AdditionalFields) -> 
         declared = _as_container(declared, base, inherited)
     if declared.type is FieldType.OBJECT:
         inherited = declared.additional_fields
-        unlisted = dict.fromkeys(base.fields if inherited is not AdditionalFields.ALLOW else (), _UNCONSTRAINED)
+        unlisted = dict.fromkeys(base.fields if inherited is not AdditionalFields.ALLOW else (), ANYTHING)
         fields = {**unlisted, **declared.fields}
         return replace(declared, fields={n: beyond(base.fields.get(n), own, inherited) for n, own in fields.items()})
     if declared.element is not None:
@@ -77,7 +76,7 @@ def _as_container(declared: Shape, base: Shape, additional_fields: AdditionalFie
     if base.type is FieldType.OBJECT and base.fields:
         return replace(declared, type=base.type, additional_fields=additional_fields)
     if base.element is not None:
-        return replace(declared, type=base.type, element=_UNCONSTRAINED)
+        return replace(declared, type=base.type, element=ANYTHING)
     return declared
 
 
@@ -85,7 +84,7 @@ def with_required(shape: Shape, path: FieldPath) -> Shape:
     """Returns `shape` with the field at `path`, and each object on the way to it, required and not nullable."""
     if not path or path[0] == EACH:
         return shape
-    child = shape.fields.get(path[0], _UNCONSTRAINED)
+    child = shape.fields.get(path[0], ANYTHING)
     if len(path) > 1 and child.type is FieldType.ANY:
         child = replace(child, type=FieldType.OBJECT)
     child = replace(with_required(child, path[1:]), required=True, nullable=False)

@@ -10,11 +10,9 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import repeat
 from typing import Any
 
-from validator.contract.shape import EACH, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, FieldType, Shape
 from validator.contract.timestamps import parse_rfc3339
 from validator.verdict import pointer
-
-_ANYTHING = Shape(FieldType.ANY, nullable=True)
 
 Canonicalizer = Callable[[Any], str]
 
@@ -29,7 +27,7 @@ class Column:
 
     def __init__(self, event: Shape, name: str) -> None:
         self.path = event.paths.get(name) or tuple(name.split("."))
-        self.shape = event.at(self.path) or _ANYTHING
+        self.shape = event.at(self.path) or ANYTHING
         self.canonical_text = canonicalizer(self.shape)
         self.has_many = EACH in self.path
         self.pointer = pointer(self.path[: self.path.index(EACH)] if self.has_many else self.path)

@@ -9,7 +9,7 @@ from typing import Any, Final
 from validator import _speedups
 from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath, FieldType
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
@@ -30,7 +30,6 @@ DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 # This stands for the event of a record that could not be decoded. None cannot, because `null` decodes to None.
 NO_EVENT: Final = object()
 
-_ANYTHING = Shape(FieldType.ANY, nullable=True)
 # These envelopes decode to dates, timestamps and bytes, which JSON does not have.
 _TYPED_ENVELOPES = (Envelope.CONNECT, Envelope.DEBEZIUM)
 _DEFAULT_OPTIONS = ReadOptions()
@@ -48,7 +47,7 @@ class Checker:
         self._codec = codec_for(contract, options)
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
         self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
-        self._fields = ShapeCheck(contract.declared or _ANYTHING, json_values=self._json_values)
+        self._fields = ShapeCheck(contract.declared or ANYTHING, json_values=self._json_values)
         self._rules = RuleEvaluator(RuleSet(contract.rules, contract.shape), json_values=self._json_values)
 
         # JSON does not tell integers, doubles and decimals apart, so its numbers need two corrections. A `number`

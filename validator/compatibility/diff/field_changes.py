@@ -8,7 +8,7 @@ from typing import Any
 
 from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_list, format_value, same_words
 from validator.contract.odcs import DEFAULT_TIMEZONE
-from validator.contract.shape import EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
+from validator.contract.shape import ANYTHING, EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import Encoding
 from validator.verdict import Severity
 
@@ -20,7 +20,6 @@ _UPPER_LIMITS = {"maximum", "exclusive_maximum", "max_length", "max_items", "pre
 _NO_LIMITS = {"min_length": 0, "min_items": 0, "unique_items": False}
 _DEFAULT_ENCODINGS = {FieldType.TIMESTAMP: Encoding.RFC3339, FieldType.DECIMAL: Encoding.NUMBER}
 _NAMES_OF_UTC = ("UTC", "UCT", "GMT", "Z", "ZULU", "UNIVERSAL", "+00:00")
-_ANYTHING = Shape(FieldType.ANY, nullable=True)
 # Renames are guessed pair by pair. That is slow and means little when a whole object is replaced, so it has a limit.
 _MAX_RENAME_PAIRS = 2500
 _MIN_SIMILARITY = 0.6
@@ -67,7 +66,7 @@ def _changes_at(
     for name in (name for name in new.fields if name in old.fields):
         yield from _changes_at((*path, name), old.fields[name], new.fields[name], inherited)
     if old.element or new.element:
-        yield from _changes_at((*path, EACH), old.element or _ANYTHING, new.element or _ANYTHING, inherited)
+        yield from _changes_at((*path, EACH), old.element or ANYTHING, new.element or ANYTHING, inherited)
 
 
 def _is_truncated(shape: Shape) -> bool:

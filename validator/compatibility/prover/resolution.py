@@ -10,9 +10,8 @@ from validator.compatibility.prover.translation.contracts import decoded
 from validator.compatibility.prover.translation.shapes import NUMBERS, TEXTS, present, wherever
 from validator.compatibility.wire import field_mappings, integer_ranges
 from validator.contract.model import Contract
-from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 
-_ANYTHING = Shape(FieldType.ANY, nullable=True)
 _MAX_PROBED = 100
 # The last is base64 of a byte that is not UTF-8.
 _PROBE_VALUES = (0, -1, 2, 2**31, 2**32, 2**63, 1.5, True, False, "", "x", "/w==")
@@ -43,7 +42,7 @@ class Resolution:
         self._sources[path] = source
         mapping = self._mappings.get(source)
         # These are the types that the two schemas give the value. A contract's `fields` may require narrower ones.
-        sent, received = self._written_schema.at(source) or _ANYTHING, self._read_schema.at(path) or _ANYTHING
+        sent, received = self._written_schema.at(source) or ANYTHING, self._read_schema.at(path) or ANYTHING
         if mapping and mapping.presence_differs:
             self.changed += [source, path]
             written = replace(written, required=False, nullable=True)
@@ -87,14 +86,14 @@ class Resolution:
         for name, own in written.fields.items():
             mapping = self._mappings.get((*source, name))
             if mapping is None or mapping.name not in read.fields:
-                unread[name] = _ANYTHING
+                unread[name] = ANYTHING
             else:
                 fields[mapping.name] = self._as_read(
                     own, read.fields[mapping.name], (*source, name), (*path, mapping.name)
                 )
             if mapping is None or mapping.name != name:
                 self.changed += [(*source, name), (*path, mapping.name if mapping else name)]
-        new = {name: _ANYTHING for name in read.fields if name not in fields}
+        new = {name: ANYTHING for name in read.fields if name not in fields}
         self.defaulted += [(*path, name) for name in new if name not in unread]
         self.changed += [(*path, name) for name in new]
         # If the reader uses an unread field's name for another field, the unread one still counts as undeclared.

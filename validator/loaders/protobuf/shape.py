@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from validator.contract.shape import Deprecation, FieldType, Shape
+from validator.contract.shape import ANYTHING, Deprecation, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.formats.protobuf.nodes import INTEGER_RANGES, Field, Label, Message, WellKnown
 from validator.loaders.avro import MAX_FIELDS, MAX_LEVELS
@@ -18,13 +18,12 @@ _SCALARS = {
     "string": FieldType.STRING,
     "bytes": FieldType.BYTES,
 }
-_ANY = Shape(FieldType.ANY, nullable=True)
 _WELL_KNOWN = {
     WellKnown.TIMESTAMP: Shape(FieldType.TIMESTAMP, encoding=Encoding.RFC3339),
     WellKnown.DECIMAL: Shape(FieldType.DECIMAL),
     WellKnown.STRUCT: Shape(FieldType.OBJECT),
-    WellKnown.LIST: Shape(FieldType.ARRAY, element=_ANY),
-    WellKnown.VALUE: _ANY,
+    WellKnown.LIST: Shape(FieldType.ARRAY, element=ANYTHING),
+    WellKnown.VALUE: ANYTHING,
 }
 _PII_TAG = re.compile(r"""["']pii["']""", re.IGNORECASE)
 

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
+from validator.contract.shape import ANYTHING, EACH, FieldPath, FieldType, Shape, dotted
 from validator.errors import suggest
 from validator.validation.cel.syntax import DYN, CompileError, Kind, Type
-
-ANYTHING = Shape(FieldType.ANY, nullable=True)
 
 _KINDS = {
     FieldType.STRING: Kind.STRING,

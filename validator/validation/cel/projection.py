@@ -7,11 +7,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.contract.shape import ANYTHING, EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import EPOCH, NANOS_PER_SECOND, NANOS_PER_UNIT, Instant, parse_rfc3339, read_instant
 from validator.validation.budget import current_budget
 from validator.validation.cel.decimals import as_decimal, to_decimal
-from validator.validation.cel.field_types import ANYTHING
 from validator.validation.cel.type_check import Reads
 from validator.validation.cel.values import ErrorValue, Fields, double, midnight
 
