@@ -20,7 +20,7 @@ from tests.support.paths import ROOT
 from tests.support.tools import run_tool
 from validator import load_contract
 from validator.check import RevisionChecker
-from validator.commands.clock import present
+from validator.clock import present
 from validator.contract.shape import EACH, FieldPath
 from validator.lineage.assets import Kind
 

@@ -5,7 +5,7 @@ from datetime import date
 from os import PathLike
 from typing import Any, ClassVar, Protocol
 
-from validator.commands.clock import present
+from validator.clock import present
 from validator.compatibility.report import Report
 from validator.contract.model import Contract
 from validator.errors import ContractError, Problem, UsageError

@@ -1,8 +1,12 @@
 """Time and the stop signal. The core gets them through protocols, so that tests can control them."""
 
 import time
+from contextlib import suppress
 from contextvars import ContextVar
+from datetime import UTC, date, datetime
 from typing import Protocol
+
+from validator.errors import Problem, UsageError
 
 
 class Clock(Protocol):
@@ -20,6 +24,21 @@ class SystemClock:
 
     def epoch_ms(self) -> int:
         return time.time_ns() // 10**6
+
+
+def present(given: date | datetime | str | None) -> datetime:
+    """Returns the given time, or now. A time with no zone is in UTC, and a date stands for its start."""
+    parsed = given
+    if isinstance(given, str):
+        with suppress(ValueError):
+            parsed = datetime.fromisoformat(given.strip().upper())
+    if parsed is None:
+        return datetime.now(UTC)
+    if isinstance(parsed, datetime):
+        return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    if isinstance(parsed, date):
+        return datetime.combine(parsed, datetime.min.time(), UTC)
+    raise UsageError(Problem(None, f"'{given}' is not a date or a time", "Write 2026-01-31 or 2026-01-31T12:00:00Z."))
 
 
 class StopFlag(Protocol):

@@ -10,7 +10,7 @@ from tests.support.paths import CONTRACTS, ROOT
 from tests.support.revisions import NOW, Repo, orders
 from validator.check import RevisionChecker
 from validator.check.check import check_against, check_files
-from validator.commands.clock import present
+from validator.clock import present
 from validator.errors import ContractError, UsageError
 
 CHECKER = RevisionChecker(strict=False, now=present(NOW))

@@ -6,7 +6,7 @@ from tests.support.revisions import NOW, Repo, findings_of, orders
 from validator import compare, load_contract
 from validator.check import RevisionChecker
 from validator.check.check import check_against, check_files
-from validator.commands.clock import present
+from validator.clock import present
 from validator.errors import UsageError
 from validator.lineage import consumers
 from validator.lineage.consumers import resolved_reads

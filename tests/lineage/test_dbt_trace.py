@@ -10,7 +10,7 @@ from benchmarks.lineage_sweep import PROJECT, write_version_without
 from tests.support.revisions import NOW
 from validator import load_contract
 from validator.check import RevisionChecker
-from validator.commands.clock import present
+from validator.clock import present
 
 ARCHIVE = "orders_archive:1"
 REVENUE = "daily_revenue:3 monthly_revenue:4 revenue_dashboard:5"

@@ -10,7 +10,7 @@ from tests.support.odcs import document
 from validator import ContractError
 from validator.loaders.folder import load_histories
 from validator.registry.reader import ContractReader
-from validator.run.startup_warnings import startup_warnings
+from validator.run.log import startup_warnings
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.validators import validator_for
 

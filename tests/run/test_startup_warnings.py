@@ -3,7 +3,7 @@ import pytest
 from tests.support.gates import COUNTS, history_of
 from validator.contract.history import History
 from validator.contract.version import Version
-from validator.run.startup_warnings import startup_warnings
+from validator.run.log import startup_warnings
 from validator.settings.model import StreamSettings
 from validator.streams.validators import validator_for
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from validator.commands.clock import present
+from validator.clock import present
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.contract.timestamps import Instant, parse_duration

@@ -10,7 +10,7 @@ from validator.check.check import check_against, check_files
 from validator.check.report import describe
 from validator.check.revisions import RevisionChecker
 from validator.check.traffic import TrafficRequest, with_traffic
-from validator.commands.clock import present
+from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiReportFormat, print_report
 from validator.commands.terminal import ExitCode

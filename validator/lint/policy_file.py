@@ -10,10 +10,9 @@ from validator.loaders.native.fields import read_severity
 from validator.loaders.native.section import Section, SectionSpec, UniqueNames, subject_of, with_shorthand
 from validator.loaders.sources import Sources, in_reading_order
 from validator.validation.cel import Expression
-from validator.validation.cel.field_types import type_of
 from validator.validation.cel.signatures import require_bool
 from validator.validation.cel.syntax import CompileError, Has, walk
-from validator.validation.cel.type_check import check
+from validator.validation.cel.type_check import check, type_of
 from validator.verdict import Severity
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from validator.commands.clock import present
+from validator.clock import present
 from validator.contract.timestamps import parse_duration
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.quarantine.reading.filters import Criteria, OffsetRange

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from validator.check import RevisionChecker
-from validator.commands.clock import present
+from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.terminal import ExitCode, ReportFormat
 from validator.errors import Problem, UsageError

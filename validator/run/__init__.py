@@ -1,7 +1,7 @@
 """`validator run`: the long-running gate process.
 
 Start at `process.py`, which runs each stream's gate in its own thread. `reload.py` picks up changed contracts, and
-`log.py` and `startup_warnings.py` write the log. The loop that moves records is in `validator.gate`.
+`log.py` writes the log. The loop that moves records is in `validator.gate`.
 """
 
 from validator.run.process import run_gate

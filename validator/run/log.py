@@ -3,15 +3,17 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from structlog.typing import FilteringBoundLogger
 
 from validator.contract.model import Contract
-from validator.contract.quality import quarantine_budget
+from validator.contract.quality import quarantine_budget, why_unwatched
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.observer import BatchReport, Condition, Observer, Outcome, State
+from validator.gate.validators import StreamValidator
+from validator.settings.model import StreamSettings
 
 _PROGRESS_SECONDS = 60
 _CAUSES_SHOWN = 5
@@ -158,3 +160,29 @@ class RepeatingWarnings:
                 f"which is above the budget of {100 * budget:g}%. `validator quarantine summary` shows why."
             )
             self._log.warning("quarantine rate high", contract=contract, reason=reason)
+
+
+def startup_warnings(stream: StreamSettings, validator: StreamValidator) -> Iterator[tuple[str, str]]:
+    """Yields a log event and a reason for each way in which a stream will not do what its user may expect."""
+    for name, versions in validator.versions.items():
+        if stream.version in versions.history.withdrawn:
+            reason = f"version {stream.version} of '{name}' is withdrawn, so the stream runs as if it had no --version."
+            yield "pinned version withdrawn", reason
+        if versions.needs_header:
+            reason = (
+                f"the versions of '{name}' differ in Avro layout, so a record without the header "
+                f"'{stream.version_header}' fails as unknown_version. Send it, or pin a version with --version."
+            )
+            yield "version header needed", reason
+
+    contracts = (*validator.contracts, *validator.key_contracts)
+    for sentence in dict.fromkeys(sentence for contract in contracts for sentence in contract.unenforced):
+        yield "not enforced", sentence
+
+    checks = [check for contract in validator.contracts for check in contract.quality]
+    if names := sorted({f"'{check.name}'" for check in checks if why_unwatched(check)}):
+        yield "checks left to audit", f"the gate does not run {', '.join(names)}. Only `validator audit` does."
+
+    tables = {foreign_key.target.table for each in validator.checks for foreign_key in each.foreign_keys}
+    for table in sorted(stream.references.keys() - tables):
+        yield "quality check in doubt", f"no check refers to the table '{table}'."

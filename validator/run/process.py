@@ -19,9 +19,8 @@ from validator.kafka.clients import Clients
 from validator.quality.batch import StreamQuality
 from validator.quarantine import watching_expiry
 from validator.records import TopicConstraints
-from validator.run.log import LoggingObserver, safe_message
+from validator.run.log import LoggingObserver, safe_message, startup_warnings
 from validator.run.reload import Reloader
-from validator.run.startup_warnings import startup_warnings
 from validator.settings.model import Settings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality

@@ -9,7 +9,7 @@ from tests.support.odcs import document, loaded
 from tests.support.paths import ROOT
 from tests.support.revisions import NOW, avro, field, findings_of, json_schema, proto, revise, version
 from validator.check import RevisionChecker
-from validator.commands.clock import present
+from validator.clock import present
 from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.rules.rulebook import RULEBOOK
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from validator.check import RevisionChecker
-from validator.commands.clock import present
+from validator.clock import present
 from validator.compatibility.report import Report
 from validator.contract.history import History
 from validator.contract.version import Version

@@ -7,7 +7,6 @@ from typing import cast
 from validator.contract.model import Rule
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.errors import ContractError, Problem, suggest
-from validator.validation.cel.field_types import type_of
 from validator.validation.cel.signatures import require_bool
 from validator.validation.cel.syntax import (
     ARITHMETIC,
@@ -21,7 +20,7 @@ from validator.validation.cel.syntax import (
     Node,
     walk,
 )
-from validator.validation.cel.type_check import Reads, check, reads
+from validator.validation.cel.type_check import Reads, check, reads, type_of
 
 EVENT = "event"
 

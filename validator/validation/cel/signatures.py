@@ -6,7 +6,6 @@ from validator.contract.timestamps import Instant
 from validator.errors import suggest
 from validator.validation.cel import library
 from validator.validation.cel.decimals import calculates
-from validator.validation.cel.field_types import as_written, detached
 from validator.validation.cel.operations import BadRegex, operation, searcher
 from validator.validation.cel.syntax import (
     ARITHMETIC,
@@ -52,7 +51,7 @@ _TIME_EXAMPLES = {
 
 def common_type(types: Sequence[Type]) -> Type:
     """Returns the type of a value that may have any one of the types."""
-    copies = {detached(each) for each in types}
+    copies = {each.detached() for each in types}
     if len(copies) == 1:
         return copies.pop()
     kinds = {each.kind for each in types}
@@ -178,7 +177,7 @@ def _membership(call: Call) -> Type:
 def _refuse_null(left: Node, right: Node) -> None:
     for field, other in ((left, right), (right, left)):
         if other.type.kind is Kind.NULL and isinstance(field, Select) and field.type.path is not None:
-            test = f"has({as_written(field.type)})"
+            test = f"has({field.type.as_written()})"
             raise CompileError(
                 "a field cannot be compared with null, which counts as absent", f"Use {test} or !{test}."
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 
-from validator.contract.shape import FieldPath, Shape
+from validator.contract.shape import EACH, FieldPath, Shape, dotted
 
 
 class Kind(StrEnum):
@@ -39,6 +39,14 @@ class Type:
     # These are set for a value that comes straight from the event. The path may lead below the declared fields.
     path: FieldPath | None = None
     shape: Shape | None = field(default=None, compare=False, repr=False)
+
+    def as_written(self) -> str:
+        """Returns the field as a rule would name it, or empty text if only a loop or an index can reach it."""
+        return f"event.{dotted(self.path)}" if self.path and EACH not in self.path else ""
+
+    def detached(self) -> "Type":
+        """Returns the type of a copy of the value, which no longer has a path in the event."""
+        return Type(self.kind, self.element and self.element.detached())
 
 
 DYN = Type(Kind.DYN)

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from validator.contract.shape import FieldPath
+from validator.contract.shape import ANYTHING, EACH, FieldPath, FieldType, Shape, dotted
 from validator.errors import suggest
 from validator.validation.cel.decimals import combines_numbers, promote_together, promoted
-from validator.validation.cel.field_types import field_type
 from validator.validation.cel.parser import parse
 from validator.validation.cel.signatures import (
     common_type,
@@ -38,6 +37,22 @@ from validator.validation.cel.time_layouts import with_layouts_read
 from validator.validation.cel.values import TYPE_NAMES, TypeName, type_name
 
 Scope = Mapping[str, Type]
+
+_KINDS = {
+    FieldType.STRING: Kind.STRING,
+    FieldType.UUID: Kind.STRING,
+    FieldType.INTEGER: Kind.INT,
+    FieldType.NUMBER: Kind.DOUBLE,
+    FieldType.DECIMAL: Kind.DECIMAL,
+    FieldType.BOOLEAN: Kind.BOOL,
+    FieldType.TIMESTAMP: Kind.TIMESTAMP,
+    FieldType.DATE: Kind.TIMESTAMP,
+    FieldType.BYTES: Kind.BYTES,
+    FieldType.ARRAY: Kind.LIST,
+    FieldType.OBJECT: Kind.MAP,
+    FieldType.MAP: Kind.MAP,
+    FieldType.ANY: Kind.DYN,
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +96,7 @@ class _TypeChecker:
                 return Variable(node.name, _variable_type(node.name, scope))
             case Select() | Has():
                 operand = self.typed(node.operand, scope)
-                found = field_type(operand.type, node.field)
+                found = _field_type(operand.type, node.field)
                 return replace(node, operand=operand, type=found if isinstance(node, Select) else BOOL)
             case ListOf():
                 items = promote_together(tuple(self.typed(item, scope) for item in node.items))
@@ -100,7 +115,7 @@ class _TypeChecker:
         call = replace(call, arguments=tuple(self.typed(argument, scope) for argument in call.arguments))
         match call:
             case Call("in", (Literal(str(name)), container)) if container.type.kind is Kind.MAP:
-                field_type(container.type, name)
+                _field_type(container.type, name)
         call = with_layouts_read(call)
         # Types are checked before numbers become decimals, so that an error names the types that were written.
         call = replace(call, type=result_type(call))
@@ -144,13 +159,45 @@ def _variable_type(name: str, scope: Scope) -> Type:
     raise CompileError(f"there is no variable '{name}'", hint)
 
 
+def type_of(shape: Shape, path: FieldPath = ()) -> Type:
+    """Returns the CEL type of a part of the event."""
+    kind = _KINDS[shape.type]
+    is_uniform = kind is Kind.LIST or (kind is Kind.MAP and shape.element is not None and not shape.fields)
+    element = type_of(shape.element or ANYTHING, (*path, EACH)) if is_uniform else None
+    return Type(kind, element, path, shape)
+
+
+def _field_type(container: Type, name: str) -> Type:
+    if container.kind not in (Kind.MAP, Kind.DYN):
+        subject = f"'{dotted(container.path)}'" if container.path else "the value"
+        raise CompileError(
+            f"{subject} is of type {container.kind} and has no field '{name}'", _field_hint(container, name)
+        )
+    shape, path = container.shape, container.path
+    if container.element is not None or shape is None or path is None:
+        return container.element or DYN
+    if name in shape.fields:
+        return type_of(shape.fields[name], (*path, name))
+    if shape.fields and shape.element is None and not shape.opaque and container.kind is Kind.MAP:
+        raise CompileError(f"the contract declares no field '{dotted((*path, name))}'", suggest(name, shape.fields))
+    return Type(Kind.DYN, None, (*path, name), ANYTHING)
+
+
+def _field_hint(container: Type, name: str) -> str:
+    if name in ("size", "length"):
+        return f"Write size({container.as_written() or 'value'})."
+    if container.kind is Kind.LIST:
+        return "Pick an item with [0], or test each with .all(item, ...)."
+    return f"Remove '.{name}'."
+
+
 def reads(tree: Node) -> Reads:
     """Finds the parts of the event that a typed expression reads."""
     whole: set[FieldPath] = set()
     outline: set[FieldPath] = set()
     for node in walk(tree):
         if isinstance(node, Has):
-            outline.update(_sources(field_type(node.operand.type, node.field), inner=False))
+            outline.update(_sources(_field_type(node.operand.type, node.field), inner=False))
         for position, child in enumerate(children(node)):
             if _uses_outline(node, position):
                 outline.update(_sources(child.type, inner=False))
