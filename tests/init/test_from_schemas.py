@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.contracts import faults
-from validator import Validator, load_contract
+from tests.support.contracts import faults, parse_data
+from validator import Validator
 from validator.errors import UsageError
 from validator.validate.validate import validate_file
 
@@ -87,7 +87,7 @@ def test_drafts_from_wikimedias_schemas_accept_their_examples(corpora, init):
     paths = sorted((corpora / "wikimedia-event-schemas" / "primary" / "mediawiki").rglob("1.0.0.yaml"))[::4]
     examples = 0
     for path in paths:
-        schema = load_contract(path).schema.root
+        schema = parse_data(path.read_text(), path.name)
         for contract, _ in (init(path), init("-", input=json.dumps(schema))):
             for example in schema.get("examples", ()):
                 examples += 1

@@ -56,9 +56,6 @@ class JsonSchema:
     draft: Draft = field(default=Draft.DRAFT_2020, compare=False)
     # True if the draft was inferred from the keywords, because neither `$schema` nor a setting named it.
     draft_inferred: bool = field(default=False, compare=False)
-    # The documents as written: the root, and each one that it refers to, by URI.
-    root: Any = field(default=None, compare=False, repr=False)
-    documents: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def resolve(self, reference: str) -> Subschema:
         """Returns the target of a `$ref`. It is the same object each time, so its `id` can key a cache."""

@@ -18,7 +18,7 @@ from validator.files.text import DocumentError
 from validator.init.draft import Draft, Request
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts, draft_over_file
-from validator.loaders.json_schema.recognition import is_surely_schema
+from validator.loaders.json_schema.keywords import is_surely_schema
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import format_of, read_schema
 from validator.loaders.sources import DiskSources, SourceFile

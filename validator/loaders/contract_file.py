@@ -9,7 +9,7 @@ import msgspec
 
 from validator.contract.model import Contract, Format
 from validator.errors import ContractError, Place, Problem
-from validator.loaders.json_schema.recognition import is_surely_schema, may_be_schema
+from validator.loaders.json_schema.keywords import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
 from validator.loaders.schema_files import SUFFIXES, bare_contract

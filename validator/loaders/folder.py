@@ -14,7 +14,7 @@ from validator.files.documents.nodes import MapNode
 from validator.loaders.contract_file import Dialect, dialect_of, read_contracts
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import SUFFIXES
-from validator.loaders.sources import DiskSources, RecordingSources, Refs, SourceFile, Sources, beside
+from validator.loaders.sources import DiskSources, RecordingSources, SourceFile, Sources, beside
 
 # The files of a registry have this suffix. They may be in the same repository, and are not contracts.
 REGISTRY_SUFFIX = ".registry.json"
@@ -23,14 +23,12 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _DBT_PROJECT = "dbt_project.yml"
 
 
-def load_histories(
-    path: str | os.PathLike[str], *, sources: Sources | None = None, refs: Refs | None = None, draft: str | None = None
-) -> dict[str, History]:
+def load_histories(path: str | os.PathLike[str], *, sources: Sources | None = None) -> dict[str, History]:
     """Loads the contracts in a file or folder, by name. Raises one `ContractError` for the problems of all files."""
     path, sources = os.fspath(path), sources or DiskSources()
     problems: list[Problem] = []
     by_name: dict[str, list[Contract]] = defaultdict(list)
-    for contract in _read_path(SourceFile(path, sources, refs, draft), problems):
+    for contract in _read_path(SourceFile(path, sources), problems):
         by_name[contract.name].append(contract)
     histories = {}
     for name, versions in sorted(by_name.items()):

@@ -1,4 +1,4 @@
-"""Reads the keywords of one schema, and reports each value that the draft does not allow."""
+"""Reads the keywords of one schema, and tells a schema from a contract or an event by its keywords."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 
 from validator.errors import Place, Problem, suggest
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
-from validator.loaders.json_schema.drafts import Holds
+from validator.loaders.json_schema.drafts import ANY_DRAFT, Holds, draft_named
 from validator.validation.patterns import pattern_problem
 
 TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
@@ -28,6 +28,8 @@ _ADVICE = {
     "exclusiveMinimum": _BOUND_ADVICE,
     "exclusiveMaximum": _BOUND_ADVICE,
 }
+_CONTRACT_KEYS = ("fields", "schema")
+_STRUCTURE = {"properties", "patternProperties", "items", "allOf", "anyOf", "oneOf", "$defs", "definitions"}
 
 
 @dataclass
@@ -189,3 +191,34 @@ _READERS: dict[Holds, Callable[[Node], Any]] = {
     Holds.VALUE: _value,
     Holds.ANNOTATION: _value,
 }
+
+
+def may_be_schema(root: Node) -> bool:
+    """A loose test, for a file that the user named and that is not a contract. Nearly any mapping is a valid schema."""
+    if not isinstance(root, MapNode):
+        return is_schema(root)
+    known = root.entries.keys() & ANY_DRAFT.keys()
+    return len(known) == len(root.entries) or any(
+        ANY_DRAFT[keyword] is not Holds.ANNOTATION for keyword in known - {"id"}
+    )
+
+
+def is_surely_schema(root: Node) -> bool:
+    """A strict test. An event can have a `type`, `items` or `$schema` too, and a schema can have a `name`."""
+    if not isinstance(root, MapNode) or not root.entries.keys().isdisjoint(_CONTRACT_KEYS):
+        return False
+    stated, properties = root.entries.get("$schema"), root.entries.get("properties")
+    # With a name and no type, the file is a contract that has `properties` in place of `fields`.
+    is_named = "name" in root.entries
+    return (
+        (isinstance(stated, ScalarNode) and ("json-schema.org" in stated.text or draft_named(stated.text) is not None))
+        or (_has_type(root) and not root.entries.keys().isdisjoint(_STRUCTURE | {"required"}))
+        or (isinstance(properties, MapNode) and any(map(_has_type, properties.entries.values())) and not is_named)
+        or not root.entries.keys().isdisjoint(("$ref", "$defs", "allOf", "anyOf", "oneOf"))
+    )
+
+
+def _has_type(node: Node) -> bool:
+    stated = node.entries.get("type") if isinstance(node, MapNode) else None
+    names = stated.items if isinstance(stated, ListNode) else [stated]
+    return any(isinstance(name, ScalarNode) and name.text in TYPE_NAMES for name in names)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from validator.contract.json_schema import IN_PLACE, Draft, JsonSchema, Subschema, subschemas
 from validator.contract.shape import Shape
 from validator.errors import ContractError, Place, Problem
-from validator.files.documents.nodes import is_null, to_data
+from validator.files.documents.nodes import is_null
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.json_schema.keywords import is_schema
 from validator.loaders.json_schema.linking import Linker
@@ -42,8 +42,7 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
         return linker.places[id(subschema)][0] if id(subschema) in linker.places else entry.node.place
 
     dialect = entry.resource.dialect
-    documents = {address: to_data(root) for address, root in resolver.documents.items() if root is not file.root}
-    schema = JsonSchema(linked, dialect.draft, dialect.inferred, to_data(file.root), documents)
+    schema = JsonSchema(linked, dialect.draft, dialect.inferred)
     check_chains(schema, place_of)
     return schema, shape_of(schema, place_of), (*map(str, resolver.unenforced), *linker.unenforced.sentences())
 

@@ -78,7 +78,6 @@ class Resolver:
         self._resources: dict[str, Resource] = {}
         self._files: dict[str, Resource] = {}
         self._keywords: dict[tuple[int, int], Keywords] = {}
-        self.documents: dict[str, Node] = {}
         self.unenforced: list[Problem] = []
         # The problems of every schema indexed so far, whether or not anything refers to it.
         self.problems: list[Problem] = []
@@ -137,7 +136,6 @@ class Resolver:
 
     def _add(self, address: str, root: Node, assumed: Dialect | None) -> Resource:
         resource = Resource(address, root, self._dialect(root, assumed))
-        self.documents[address] = root
         self._resources[address] = resource
         self._index(root, resource)
         return resource

@@ -8,7 +8,6 @@ from validator.contract.quality import Schedule
 from validator.contract.shape import Shape
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.loaders.native import values
-from validator.loaders.native.cron import cron
 from validator.loaders.native.field_types import path_in
 from validator.loaders.native.section import STRING, Key, Section, SectionSpec, UniqueNames, subject_of, with_shorthand
 from validator.loaders.native.values import InvalidValue
@@ -62,7 +61,10 @@ _NOTIFY = SectionSpec(
 )
 SCHEDULE = SectionSpec(
     description="When the quality checks are audited, and who is told.",
-    keys={"cron": Key("Five cron fields, or a word such as @daily.", cron, required=True), "notify": Key("", _NOTIFY)},
+    keys={
+        "cron": Key("Five cron fields, or a word such as @daily.", values.cron, required=True),
+        "notify": Key("", _NOTIFY),
+    },
     example='{cron: "0 5 * * *", notify: {slack: "#data-alerts"}}',
 )
 

@@ -32,7 +32,7 @@ def read_rules(contract: Section, shape: Shape) -> tuple[Rule, ...]:
         if check is not None and (written := rule.node("check")):
             rules.append(Rule(name, check, message, severity, written.place))
     if rules:
-        # Imported here, since a contract with no rules should not wait for the CEL engine.
+        # The CEL library is slow to import, and a contract with no rules does not need it.
         from validator.validation.cel import RuleSet
 
         try:

@@ -2,7 +2,6 @@
 
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.loaders.native import values
-from validator.loaders.native.cron import cron
 from validator.loaders.native.section import SectionSpec, peek, subject_of
 from validator.loaders.native.values import InvalidValue, quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
@@ -69,7 +68,7 @@ def _schedule(rules: list[Entry]) -> Draft | None:
     chosen = None
     for rule in rules:
         try:
-            stated = cron(text_node(rule.text("schedule"), rule.place))
+            stated = values.cron(text_node(rule.text("schedule"), rule.place))
         except InvalidValue:
             stated = None
         chosen = chosen or stated

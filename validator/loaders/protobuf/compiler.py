@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from google.protobuf.message import DecodeError
 
 from validator.contract.schemas import ProtobufSchema
 from validator.errors import ContractError, Place, Problem
+from validator.files.text import decode_text
 from validator.formats.protobuf.descriptors import messages_in, pool_of
 from validator.loaders.protobuf.protoc import CompileError, Diagnostic, run_protoc
 from validator.loaders.protobuf.statements import Import, ProtoText
@@ -216,11 +218,12 @@ def _problems(diagnostics: list[Diagnostic], files: Mapping[str, ProtoFile], roo
 
 def bundled_text(name: str) -> str | None:
     """Returns the text of an import that every schema may use without supplying it."""
-    package = next((package for prefix, package in _BUNDLED.items() if name.startswith(prefix)), None)
-    spec = find_spec(package[0]) if package and _PLAIN_NAME.fullmatch(name) else None
+    family = next((prefix for prefix in _BUNDLED if name.startswith(prefix)), None)
+    if family is None or not _PLAIN_NAME.fullmatch(name):
+        return None
+    package, root = _BUNDLED[family]
+    spec = find_spec(package)
     for folder in (spec and spec.submodule_search_locations) or ():
-        try:
-            return Path(folder, package[1] if package else "", name).read_text(encoding="utf-8")
-        except OSError:
-            continue
+        with suppress(OSError):
+            return decode_text(Path(folder, root, name).read_bytes(), name)
     return None
