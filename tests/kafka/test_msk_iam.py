@@ -133,16 +133,16 @@ def test_other_mechanisms_are_left_alone():
 
 
 @pytest.mark.parametrize(
-    ("variable", "complaint"),
+    ("variable", "message"),
     [
         ("AWS_REGION", "needs a region"),
         ("AWS_ACCESS_KEY_ID", "no AWS credentials"),
         ("AWS_SECRET_ACCESS_KEY", "SECRET"),
     ],
 )
-def test_what_is_missing_is_named(variable, complaint, monkeypatch):
+def test_what_is_missing_is_named(variable, message, monkeypatch):
     monkeypatch.delenv(variable)
-    with pytest.raises((UsageError, InfrastructureError), match=complaint):
+    with pytest.raises((UsageError, InfrastructureError), match=message):
         with_msk_iam(IAM)
 
 

@@ -144,16 +144,16 @@ def test_a_batch_is_bounded_in_bytes(make_stream, kafka, part):
 def test_records_polled_before_a_rebalance_are_left_to_their_next_owner(make_stream, protocol):
     stream = make_stream(4)
     stream.send(400)
-    consumer, gathering = GROUP_PROTOCOLS[protocol], threading.Event()
+    consumer, polling = GROUP_PROTOCOLS[protocol], threading.Event()
 
     def note(consume, *arguments):
         messages = consume(*arguments)
-        gathering.set()
+        polling.set()
         return messages
 
     # Its batch stays open until the second gate's arrival ends it.
     first = stream.gate(batch_time="1m", hooks={"consume": [note]}, process={"consumer": consumer})
-    first.start().until(gathering.is_set, "a first read")
+    first.start().until(polling.is_set, "a first read")
     second = stream.gate(process={"instance": "two", "consumer": consumer}).start()
     second.until(lambda: second.notes.reports, "the second gate to take partitions")
     first.stop()
@@ -189,13 +189,13 @@ def test_a_zombie_cannot_commit_what_another_has_taken_over(make_stream):
 def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafka, monkeypatch):
     stream = make_stream(2)
     stream.send(60)
-    inspect, mended, attempts = Checker.decode_and_check, threading.Event(), []
+    check, fixed, attempts = Checker.decode_and_check, threading.Event(), []
 
     def needing_a_registry(self, value, headers=None):
-        if value == event(30) and not mended.is_set():
+        if value == event(30) and not fixed.is_set():
             attempts.append(value)
             raise InfrastructureError("the registry is down")
-        return inspect(self, value, headers)
+        return check(self, value, headers)
 
     monkeypatch.setattr(Checker, "decode_and_check", needing_a_registry)
     monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)
@@ -204,7 +204,7 @@ def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafk
     gate.until(lambda: len(attempts) >= 3, "an outage longer than max.poll.interval.ms")
     assert gate.notes.states[-1] == (State.PAUSED, "the registry is down")
     assert (kafka.committed(stream.group, stream.source)[0], gate.notes.lag[0]) == (14, 16)
-    mended.set()
+    fixed.set()
     gate.until(lambda: stream.caught_up() and gate.notes.state is State.RUNNING, "the end")
 
     stream.assert_exactly_once()
@@ -255,11 +255,11 @@ def test_a_replica_without_a_partition_becomes_ready(make_stream, protocol):
 def test_slow_records_are_committed_a_part_at_a_time(make_stream, monkeypatch):
     stream = make_stream(2)
     stream.send(100)
-    inspect = Checker.decode_and_check
+    check = Checker.decode_and_check
 
     def slowly(self, value, headers=None):
         time.sleep(0.04)
-        return inspect(self, value, headers)
+        return check(self, value, headers)
 
     monkeypatch.setattr(Checker, "decode_and_check", slowly)
     monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)

@@ -28,7 +28,7 @@ class ShadowOutcome(StrEnum):
     QUARANTINED = "quarantined"
     NEWLY_QUARANTINED = "newly_quarantined"
     NEWLY_ACCEPTED = "newly_accepted"
-    # The shadow's schema registry was out of reach.
+    # The shadow's schema registry was out of reach. The value is a released metric label.
     UNCHECKED = "unjudged"
 
 

@@ -131,8 +131,8 @@ class StreamValidator:
 
     def read_delivered(self, value: bytes, headers: Headers | None, time: int) -> tuple[Checks | None, bool, Any]:
         """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
-        if self.hot_path_versions is not None:
-            chosen = self.hot_path_versions.choose_by_header(headers, time)
+        if (simple := self.hot_path_versions) is not None:
+            chosen = simple.choose(dict(headers or ()).get(simple.policy.header), time)
             if isinstance(chosen, VersionValidator):
                 event, verdict = chosen.check_streaming(value, headers)
                 return chosen.checks, verdict.valid, event

@@ -99,7 +99,8 @@ class VersionSelector:
         """Chooses the record's version, and validates the value against it."""
         if self.policy.field is not None and value is not None:
             return self._validate_by_field(self.policy.field, value, headers, timestamp_ms)
-        validator = self.choose_by_header(headers, timestamp_ms)
+        named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
+        validator = self.choose(named, timestamp_ms)
         if value is None:
             return ValidationResult(validator, None, NO_EVENT)
         if isinstance(validator, UnknownVersion):
@@ -107,27 +108,8 @@ class VersionSelector:
         event, verdict = validator.decode_and_check(value, headers)
         return ValidationResult(validator, verdict, event)
 
-    def choose_by_header(self, headers: Headers | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
-        named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
-        return self._choose(named, timestamp_ms)
-
-    def _validate_by_field(
-        self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
-    ) -> ValidationResult:
-        # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
-        reader = self._last_used
-        event, verdict = reader.decode_and_check(value, headers)
-        validator = self._choose(name_at(event, reader.contract, field), timestamp_ms)
-        if isinstance(validator, UnknownVersion):
-            return ValidationResult(validator, validator.verdict, NO_EVENT)
-        if validator is not reader:
-            self._last_used = validator
-            # A decoded event can be large, so the first is dropped before the record is decoded again.
-            del event
-            event, verdict = validator.decode_and_check(value, headers)
-        return ValidationResult(validator, verdict, event)
-
-    def _choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
+    def choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
+        """Returns the validator for a record that names this version, or that names none."""
         if (cached := self.cache.get(named)) and cached[1] <= timestamp_ms < cached[2]:
             return cached[0]
         if named is not None and len(named) > _MAX_NAME_BYTES:
@@ -148,6 +130,22 @@ class VersionSelector:
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
         self.cache[named] = validator, max(since, 1), until
         return validator
+
+    def _validate_by_field(
+        self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
+    ) -> ValidationResult:
+        # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
+        reader = self._last_used
+        event, verdict = reader.decode_and_check(value, headers)
+        validator = self.choose(name_at(event, reader.contract, field), timestamp_ms)
+        if isinstance(validator, UnknownVersion):
+            return ValidationResult(validator, validator.verdict, NO_EVENT)
+        if validator is not reader:
+            self._last_used = validator
+            # A decoded event can be large, so the first is dropped before the record is decoded again.
+            del event
+            event, verdict = validator.decode_and_check(value, headers)
+        return ValidationResult(validator, verdict, event)
 
     def _check_policy(self) -> None:
         name, pinned = self.history.name, self.policy.pinned

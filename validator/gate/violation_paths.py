@@ -41,10 +41,6 @@ def in_the_key(violation: Violation, key_shape: Shape) -> Violation:
     return replace(violation, path="", message=f"{where}: {violation.message}")
 
 
-def is_in_the_key(violation: Violation) -> bool:
-    return not violation.path and _IN_THE_KEY.match(violation.message) is not None
-
-
 def field_of(violation: Violation, shape: Shape) -> str:
     """Returns the dotted path of the nearest declared field, by which reports and metrics group violations."""
     if isinstance(violation, CutViolation):
