@@ -10,7 +10,7 @@ from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_cached_evidence, write_evidence
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
-from validator.quality.batch import QualityBatch
+from validator.quality.batch import QualityBatch, with_violations
 from validator.records import BY_KEY, Headers, Outgoing, Record, TopicConstraints
 from validator.verdict import Code, Verdict, Violation
 
@@ -163,7 +163,7 @@ class PartitionRouter:
         """Adds exactly one output for the record, and counts it. Raises `Hold` or `Undeliverable` if there is none."""
         policy, routing, refusals = self.policy, self.routing, self.refusals
         if headers_lost:
-            verdict = _with_violation(_UNREADABLE_HEADERS, verdict)
+            verdict = with_violations([_UNREADABLE_HEADERS], verdict)
         cacheable = 0 < verdict.total <= _MAX_CACHED_VIOLATIONS and not (headers_lost or refusals)
         if cacheable and (cached := routing.cached_headers.get((validator, verdict))):
             self._quarantine_cached(cached, record, headers)
@@ -177,7 +177,7 @@ class PartitionRouter:
         if refusal is not None:
             forward = False
             message = f"topic '{policy.valid}' refuses the record: {refusal}"
-            verdict = _with_violation(Violation(Code.UNDELIVERABLE, "", message), verdict)
+            verdict = with_violations([Violation(Code.UNDELIVERABLE, "", message)], verdict)
 
         omitted: tuple[Part, ...] = (Part.HEADERS,) if headers_lost else ()
         if forward:
@@ -300,9 +300,5 @@ def causes(validator: VersionValidator | UnknownVersion, verdict: Verdict) -> It
 def null_value_verdict(key: bytes | None, key_verdict: Verdict, *, pass_tombstones: bool) -> Verdict:
     """Returns the verdict for a record with a null value, which is a tombstone only if it has a key to delete."""
     if key is None:
-        return _with_violation(_DELETES_NOTHING, key_verdict)
-    return key_verdict if pass_tombstones else _with_violation(_TOMBSTONE, key_verdict)
-
-
-def _with_violation(violation: Violation, verdict: Verdict) -> Verdict:
-    return Verdict((violation, *verdict.violations), verdict.total + 1)
+        return with_violations([_DELETES_NOTHING], key_verdict)
+    return key_verdict if pass_tombstones else with_violations([_TOMBSTONE], key_verdict)
