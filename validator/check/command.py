@@ -14,7 +14,7 @@ from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiReportFormat, print_report
 from validator.commands.terminal import ExitCode
-from validator.compatibility.report import Status
+from validator.compatibility.rulebook import Status
 from validator.errors import Problem, UsageError
 from validator.registry.store import TOPIC_PREFIX
 

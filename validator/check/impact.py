@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.diff.check_changes import check_columns
 from validator.compatibility.report import Finding
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract
 from validator.lineage.assets import Affected, Asset, Attachment, Kind, affected_by
 from validator.lineage.consumers import ConsumerScanner

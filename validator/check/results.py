@@ -7,15 +7,8 @@ from typing import NamedTuple
 
 from validator.check.impact import Impact
 from validator.compatibility.compare import ranked
-from validator.compatibility.report import (
-    Finding,
-    FindingSeverity,
-    Report,
-    Status,
-    severity_of,
-    status_of,
-    worst_status,
-)
+from validator.compatibility.report import Finding, Report, severity_of, status_of, worst_status
+from validator.compatibility.rulebook import FindingSeverity, Status
 from validator.contract.model import Contract
 from validator.contract.shape import dotted
 from validator.verdict import CLEAN, Code, Severity, Verdict

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from validator.check.impact import impact_of
 from validator.check.results import Revision
+from validator.compatibility.classifier import ChangeClassifier
 from validator.compatibility.compare import compare, is_edited
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
 from validator.compatibility.report import Finding, Report
-from validator.compatibility.rules.classifier import ChangeClassifier
+from validator.compatibility.rulebook import ChangeId
 from validator.compatibility.upstream import upstream_changes
 from validator.contract.model import Contract
 from validator.contract.version import Version

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from validator.check.results import CheckResult, Traffic
 from validator.check.revisions import RevisionChecker
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
 from validator.files.events.opening import open_events

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from validator.compatibility.acknowledgements import acknowledge
+from validator.compatibility.classifier import ChangeClassifier, DirectedGap, located_gaps
 from validator.compatibility.diff.branch_fields import branch_changes
-from validator.compatibility.diff.change import Change, ChangeId, format_list, is_within
+from validator.compatibility.diff.change import Change, format_list, is_within
 from validator.compatibility.diff.check_changes import quality_changes, rule_changes
 from validator.compatibility.diff.contract_changes import contract_changes
 from validator.compatibility.diff.field_changes import field_changes
 from validator.compatibility.prover import prove
-from validator.compatibility.report import Direction, DirectionStatus, Finding, FindingSeverity, Gap, Report, Status
-from validator.compatibility.rules.acknowledgements import acknowledge
-from validator.compatibility.rules.classifier import ChangeClassifier, DirectedGap, located_gaps
+from validator.compatibility.report import Direction, DirectionStatus, Finding, Gap, Report
+from validator.compatibility.rulebook import ChangeId, FindingSeverity, Status
 from validator.compatibility.upstream import upstream_changes
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Compatibility, Consumer, Contract

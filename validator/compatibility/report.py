@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from validator.compatibility.diff.change import ChangeId
+from validator.compatibility.rulebook import ChangeId, FindingSeverity, Status
 from validator.contract.model import Compatibility
 from validator.errors import Place
 
@@ -40,22 +40,6 @@ class Direction:
     assumed_absent: tuple[str, ...] = ()
     # The search ended early, so even a field without a gap is not proved.
     stopped: bool = False
-
-
-class Status(StrEnum):
-    """Whether a change may go ahead. The members are in order, mildest first."""
-
-    COMPATIBLE = "compatible"
-    REVIEW = "review"
-    BREAKING = "breaking"
-
-
-class FindingSeverity(StrEnum):
-    """How much is at stake in a change. The members are in order, mildest first."""
-
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
 
 
 def worst_status(statuses: Iterable[Status]) -> Status:

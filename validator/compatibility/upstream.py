@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract
 from validator.contract.shape import FieldType, Shape
 from validator.errors import Problem, suggest

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from validator.clock import SystemClock
-from validator.compatibility.rules.classifier import readers_of
+from validator.compatibility.classifier import readers_of
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.shape import EACH, dotted
 from validator.errors import InfrastructureError, UsageError

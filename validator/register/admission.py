@@ -8,7 +8,8 @@ from enum import StrEnum
 from validator.check import Revision, RevisionChecker, newest_by_name
 from validator.compatibility.diff.check_changes import quarantines
 from validator.compatibility.prover import prove
-from validator.compatibility.report import DirectionStatus, Status
+from validator.compatibility.report import DirectionStatus
+from validator.compatibility.rulebook import Status
 from validator.contract.model import Contract
 from validator.contract.quality import ReferentialIntegrity, Uniqueness
 from validator.errors import ContractError, Problem

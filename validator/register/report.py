@@ -7,7 +7,7 @@ from datetime import UTC
 from validator.check import CheckResult, describe
 from validator.commands.report import Block, Columns, Styled, print_text
 from validator.commands.terminal import ReportFormat, printable
-from validator.compatibility.report import Status
+from validator.compatibility.rulebook import Status
 from validator.errors import counted
 from validator.register.admission import Outcome
 from validator.register.register import RegisterResult

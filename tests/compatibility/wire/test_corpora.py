@@ -9,8 +9,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tests.support.avro import avro_contract
 from validator import load_contract
-from validator.compatibility.diff.change import ChangeId
 from validator.compatibility.prover import prove
+from validator.compatibility.rulebook import ChangeId
 from validator.compatibility.wire import protobuf
 from validator.contract.shape import EACH
 from validator.formats.protobuf.descriptors import messages_in, root_of

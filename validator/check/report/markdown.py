@@ -7,7 +7,7 @@ from validator.check.report import wording
 from validator.check.results import CheckResult, Revision
 from validator.commands.report import code_span, markdown_list, markdown_table
 from validator.commands.terminal import printable
-from validator.compatibility.report import Status
+from validator.compatibility.rulebook import Status
 from validator.lineage.assets import Affected
 
 # GitHub refuses a comment of over 65,536 characters, and nobody can read a larger graph.

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from validator.check.report import wording
 from validator.check.results import CheckResult, Revision
 from validator.commands.report import Block, Columns, Paragraph, Styled
-from validator.compatibility.report import Finding, Status
+from validator.compatibility.report import Finding
+from validator.compatibility.rulebook import Status
 
 _STYLES = {Status.BREAKING: "red", Status.REVIEW: "yellow", Status.COMPATIBLE: "green"}
 _STATUS_WIDTH = 12

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from validator.check.impact import Impact
 from validator.check.results import CheckResult, Revision, Traffic
 from validator.compatibility.diff.change import format_list
-from validator.compatibility.report import Finding, Status
+from validator.compatibility.report import Finding
+from validator.compatibility.rulebook import Status
 from validator.contract.odcs import OWN_PROPERTY
 from validator.errors import counted
 from validator.lineage.assets import Affected, Kind

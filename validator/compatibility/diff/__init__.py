@@ -1,4 +1,4 @@
-"""Lists what changed between two versions of a contract. Whether a change matters is decided in `rules`.
+"""Lists what changed between two versions of a contract. Whether a change matters is decided later.
 
-Start at `change.py` for the kinds of change. Each other module compares one part of a contract.
+Start at `change.py` for the result. Each other module compares one part of a contract.
 """

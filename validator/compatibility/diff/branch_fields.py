@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from validator.compatibility.diff.change import Change, ChangeId, is_within
+from validator.compatibility.diff.change import Change, is_within
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.json_schema import IN_PLACE, JsonSchema, Subschema, stated_types, subschemas
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted

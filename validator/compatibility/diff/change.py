@@ -3,115 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from enum import StrEnum, auto
+from enum import StrEnum
 
+from validator.compatibility.rulebook import ChangeId
 from validator.errors import Place
 
 _MAX_LISTED = 8
 _MAX_TEXT_LENGTH = 120
-
-
-class ChangeId(StrEnum):
-    """The kinds of change. The values are permanent, because contracts name them in `acknowledge` entries."""
-
-    FIELD_ADDED = auto()
-    FIELD_REMOVED = auto()
-    FIELD_RENAMED = auto()
-    TYPE_CHANGED = auto()
-    REQUIRED_ADDED = auto()
-    REQUIRED_REMOVED = auto()
-    NULLABLE_ADDED = auto()
-    NULLABLE_REMOVED = auto()
-    ENUM_ADDED = auto()
-    ENUM_REMOVED = auto()
-    ENUM_VALUE_ADDED = auto()
-    ENUM_VALUE_REMOVED = auto()
-    CONSTRAINT_TIGHTENED = auto()
-    CONSTRAINT_LOOSENED = auto()
-    CONSTRAINT_CHANGED = auto()
-    ADDITIONAL_FIELDS_REJECTED = auto()
-    ADDITIONAL_FIELDS_CHANGED = auto()
-    SCHEMA_NARROWED = auto()
-    SCHEMA_WIDENED = auto()
-    SCHEMA_CHANGED = auto()
-    HISTORY_BROKEN = auto()
-
-    SCALE_CHANGED = auto()
-    ENCODING_CHANGED = auto()
-    UNIT_ADDED = auto()
-    UNIT_REMOVED = auto()
-    UNIT_CHANGED = auto()
-    TIMEZONE_CHANGED = auto()
-    PII_ADDED = auto()
-    PII_REMOVED = auto()
-    MASKING_CHANGED = auto()
-    DEPRECATION_ADDED = auto()
-    DEPRECATION_REMOVED = auto()
-    DEPRECATION_SHORTENED = auto()
-    DEPRECATION_CHANGED = auto()
-    DESCRIPTION_CHANGED = auto()
-    GRAIN_ADDED = auto()
-    GRAIN_REMOVED = auto()
-    GRAIN_CHANGED = auto()
-    PRIMARY_KEY_ADDED = auto()
-    PRIMARY_KEY_REMOVED = auto()
-    PRIMARY_KEY_CHANGED = auto()
-
-    FORMAT_CHANGED = auto()
-    FRAMING_CHANGED = auto()
-    ENVELOPE_CHANGED = auto()
-    LAYOUT_CHANGED = auto()
-    DEFAULT_CHANGED = auto()
-    NAMESPACE_CHANGED = auto()
-    TYPE_RENAMED = auto()
-    FIELD_RENUMBERED = auto()
-    ENUM_VALUE_RENAMED = auto()
-    ENUM_VALUE_RENUMBERED = auto()
-    NUMBER_REUSED = auto()
-    NUMBER_FREED = auto()
-    ONEOF_CHANGED = auto()
-    PRESENCE_CHANGED = auto()
-
-    RULE_ADDED = auto()
-    RULE_REMOVED = auto()
-    RULE_RENAMED = auto()
-    RULE_CHANGED = auto()
-    CHECK_ADDED = auto()
-    CHECK_ENFORCED = auto()
-    CHECK_REMOVED = auto()
-    CHECK_RENAMED = auto()
-    CHECK_TIGHTENED = auto()
-    CHECK_CHANGED = auto()
-    SEVERITY_RAISED = auto()
-    SEVERITY_LOWERED = auto()
-    SCHEDULE_REMOVED = auto()
-    SCHEDULE_CHANGED = auto()
-
-    OWNER_ADDED = auto()
-    OWNER_CHANGED = auto()
-    CONSUMER_ADDED = auto()
-    CONSUMER_REMOVED = auto()
-    CONSUMER_NARROWED = auto()
-    CONSUMER_CHANGED = auto()
-    READ_ADDED = auto()
-    READ_REMOVED = auto()
-    UPSTREAM_ADDED = auto()
-    UPSTREAM_REMOVED = auto()
-    UPSTREAM_CHANGED = auto()
-    UPSTREAM_BROKEN = auto()
-    TRAFFIC_QUARANTINED = auto()
-
-    COMPATIBILITY_CHANGED = auto()
-    EFFECTIVE_FROM_CHANGED = auto()
-    MIN_VERSION_RAISED = auto()
-    MIN_VERSION_LOWERED = auto()
-    VERSION_EDITED = auto()
-    VERSION_REMOVED = auto()
-    VERSION_LOWERED = auto()
-    VERSION_INSERTED = auto()
-    CONTRACT_ADDED = auto()
-    CONTRACT_REMOVED = auto()
-    CONTRACT_RENAMED = auto()
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import fields, replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_value, same_words
+from validator.compatibility.diff.change import Change, describe_change, format_value, same_words
 from validator.compatibility.diff.field_changes import severity_change
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
 from validator.contract.shape import dotted

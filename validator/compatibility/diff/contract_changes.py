@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from validator.compatibility.diff.change import (
     Change,
-    ChangeId,
     describe_change,
     format_list,
     format_value,
     is_within,
     same_words,
 )
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Consumer, Contract, Owner
 from validator.contract.version import Version
 

@@ -6,7 +6,8 @@ from datetime import date
 from difflib import SequenceMatcher
 from typing import Any
 
-from validator.compatibility.diff.change import Change, ChangeId, describe_change, format_list, format_value, same_words
+from validator.compatibility.diff.change import Change, describe_change, format_list, format_value, same_words
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.odcs import DEFAULT_TIMEZONE
 from validator.contract.shape import ANYTHING, EACH, AdditionalFields, Deprecation, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import Encoding

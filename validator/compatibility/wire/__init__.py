@@ -7,7 +7,8 @@ returns nothing unless both contracts have a schema in the same one of those for
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.compatibility.wire import avro, protobuf
 from validator.compatibility.wire.differences import FieldMapping, WireMismatch
 from validator.contract.model import Contract, Framing

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
     Pair,

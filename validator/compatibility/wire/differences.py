@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.contract.shape import FieldPath, Shape, dotted
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from validator.compatibility.diff.change import Change, ChangeId
+from validator.compatibility.diff.change import Change
+from validator.compatibility.rulebook import ChangeId
 from validator.compatibility.wire.differences import (
     FieldMapping,
     Pair,

@@ -9,9 +9,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from validator.compatibility.diff.change import ChangeId
-from validator.compatibility.report import Finding, FindingSeverity, Status
-from validator.compatibility.rules.rulebook import RULEBOOK, Trait
+from validator.compatibility.report import Finding
+from validator.compatibility.rulebook import RULEBOOK, ChangeId, FindingSeverity, Status, Trait
 from validator.contract.model import Acknowledgement, Contract
 from validator.errors import suggest
 

@@ -10,8 +10,7 @@ from tests.support.paths import ROOT
 from tests.support.revisions import NOW, avro, field, findings_of, json_schema, proto, revise, version
 from validator.check import RevisionChecker
 from validator.clock import present
-from validator.compatibility.diff.change import ChangeId
-from validator.compatibility.rules.rulebook import RULEBOOK
+from validator.compatibility.rulebook import RULEBOOK, ChangeId
 
 TEXT, COUNT = "type: string", "type: integer"
 OK, REVIEW, BREAKING = "compatible", "review", "breaking"

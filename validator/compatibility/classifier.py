@@ -5,18 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
-from validator.compatibility.diff.change import Change, ChangeId, format_list, is_within, overlaps
-from validator.compatibility.report import (
-    Direction,
-    DirectionStatus,
-    Evidence,
-    Finding,
-    FindingSeverity,
-    Gap,
-    Status,
-    worst_status,
-)
-from validator.compatibility.rules.rulebook import RULEBOOK, Trait
+from validator.compatibility.diff.change import Change, format_list, is_within, overlaps
+from validator.compatibility.report import Direction, DirectionStatus, Evidence, Finding, Gap, worst_status
+from validator.compatibility.rulebook import RULEBOOK, ChangeId, FindingSeverity, Status, Trait
 from validator.contract.model import Consumer, Contract, Format
 from validator.contract.shape import AdditionalFields, Shape, dotted
 
