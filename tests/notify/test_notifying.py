@@ -63,14 +63,12 @@ def web(validator, monkeypatch):
 
 class Mailbox:
     def __init__(self, *answers):
-        self.answers, self.letters, self.logins = list(answers), [], []
+        self.answers, self.mails, self.logins = list(answers), [], []
 
     async def handle_DATA(self, _server, _session, envelope):  # noqa: N802 - the library's name
         if self.answers:
             return self.answers.pop(0)
-        self.letters.append(
-            (envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default))
-        )
+        self.mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
         return "250 OK"
 
     def log_in(self, _server, _session, _envelope, _mechanism, given):
@@ -108,9 +106,9 @@ def test_each_target_is_told_and_text_stays_text(audit, web, monkeypatch):
     )
     assert (pager[2]["status"], pager[2]["owner"], pager[2]["checks"]) == ("failed", "équipe", run.json()["checks"])
 
-    [(recipients, letter)] = mailbox.letters
-    assert (recipients, letter["Subject"]) == (["team@example.com"], "Audit of orders 1 failed")
-    assert (letter.get_content_type(), letter.get_content()[: len(HOSTILE)]) == ("text/plain", HOSTILE)
+    [(recipients, mail)] = mailbox.mails
+    assert (recipients, mail["Subject"]) == (["team@example.com"], "Audit of orders 1 failed")
+    assert (mail.get_content_type(), mail.get_content()[: len(HOSTILE)]) == ("text/plain", HOSTILE)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +172,7 @@ def test_a_mail_password_goes_only_over_trusted_tls(audit, monkeypatch, tmp_path
     def logins(**options):
         with Mailbox().serving(monkeypatch, "audit:p%40ss@", auth_require_tls=False, **options) as mailbox:
             run = audit([FAILING], EVENTS, "--notify", more=telling(email="team@example.com"))
-        assert (run.code, len(mailbox.letters)) == ((1, 1) if mailbox.logins else (3, 0))
+        assert (run.code, len(mailbox.mails)) == ((1, 1) if mailbox.logins else (3, 0))
         return mailbox.logins
 
     assert logins() == logins(tls_context=context) == []

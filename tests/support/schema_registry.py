@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from tests.support.ports import LOOPBACK
 
-Request = namedtuple("Request", "path authorization")
+Request = namedtuple("Request", "path authorization proxy_authorization")
 
 
 def error(status, code):
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         registry = self.server.registry
         sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        registry.requests.append(Request(self.path, self.headers.get("Authorization")))
+        registry.requests.append(Request(self.path, self.headers["Authorization"], self.headers["Proxy-Authorization"]))
         status, body, *headers = registry.interfere(self.path) or registry.answer(self.command, self.path, sent)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         usual = {"Content-Type": "application/vnd.schemaregistry.v1+json", "Content-Length": len(content)}

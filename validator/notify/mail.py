@@ -1,4 +1,4 @@
-"""Email."""
+"""Sends a message by SMTP."""
 
 import smtplib
 import ssl
@@ -15,22 +15,22 @@ def email(address: str, settings: NotifySettings) -> Sender:
     url, sender = settings.get("smtp_url"), settings.get("email_from")
     if not (url and sender):
         raise Unconfigured("email is not set up: give notify.smtp_url and notify.email_from")
-    return lambda message: _send(urlsplit(url), _letter(message, sender, address))
+    return lambda message: _send(urlsplit(url), _compose(message, sender, address))
 
 
-def _letter(message: Message, sender: str, address: str) -> EmailMessage:
-    letter = EmailMessage()
-    letter["From"], letter["To"] = sender, one_line(address)
-    # A mail reader would decode an encoded word, whatever it hides.
-    letter["Subject"] = one_line(message.title).replace("=?", "= ?")
-    letter["Date"] = formatdate(usegmt=True)
-    letter["Message-ID"] = make_msgid(domain=parseaddr(sender)[1].rpartition("@")[2] or "invalid")
-    letter["Auto-Submitted"] = "auto-generated"
-    letter.set_content("\n".join(map(one_line, message.lines)), cte="quoted-printable")
-    return letter
+def _compose(message: Message, sender: str, address: str) -> EmailMessage:
+    mail = EmailMessage()
+    mail["From"], mail["To"] = sender, one_line(address)
+    # Break up MIME encoded words, which a mail reader would decode into any text at all.
+    mail["Subject"] = one_line(message.title).replace("=?", "= ?")
+    mail["Date"] = formatdate(usegmt=True)
+    mail["Message-ID"] = make_msgid(domain=parseaddr(sender)[1].rpartition("@")[2] or "invalid")
+    mail["Auto-Submitted"] = "auto-generated"
+    mail.set_content("\n".join(map(one_line, message.lines)), cte="quoted-printable")
+    return mail
 
 
-def _send(server: SplitResult, letter: EmailMessage) -> None:
+def _send(server: SplitResult, mail: EmailMessage) -> None:
     try:
         with closing(_connect(server)) as connection:
             connection.ehlo()
@@ -38,10 +38,10 @@ def _send(server: SplitResult, letter: EmailMessage) -> None:
                 connection.starttls(context=ssl.create_default_context())
             if server.username:
                 if not isinstance(connection.sock, ssl.SSLSocket):
-                    raise Undelivered("the mail server offers no TLS, so the password was not sent", passing=False)
+                    raise Undelivered("the mail server offers no TLS, so the password was not sent", transient=False)
                 connection.login(unquote(server.username), unquote(server.password or ""))
-            connection.send_message(letter)
-            # The letter has been taken, so a failure now must not send it again.
+            connection.send_message(mail)
+            # The server has accepted the mail, so a failure now must not send it again.
             with suppress(OSError):
                 connection.quit()
     except smtplib.SMTPRecipientsRefused as refusal:
@@ -49,7 +49,7 @@ def _send(server: SplitResult, letter: EmailMessage) -> None:
     except smtplib.SMTPResponseException as refusal:
         raise _refused(refusal.smtp_code) from None
     except (OSError, UnicodeError) as error:
-        raise Undelivered(f"the mail server cannot be used ({cause_of(error)})", passing=True) from None
+        raise Undelivered(f"the mail server cannot be used ({cause_of(error)})", transient=True) from None
 
 
 def _connect(server: SplitResult) -> smtplib.SMTP:
@@ -61,4 +61,4 @@ def _connect(server: SplitResult) -> smtplib.SMTP:
 
 
 def _refused(code: int) -> Undelivered:
-    return Undelivered(f"the mail server answered {code}", passing=code < 500)
+    return Undelivered(f"the mail server answered {code}", transient=code < 500)

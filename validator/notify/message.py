@@ -1,10 +1,10 @@
-"""What is sent, and how sending fails."""
+"""The message that every channel sends, the ways that sending fails, and the retries."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-# Before the second try and the third.
+# The pauses before the second try and the third.
 PAUSES_SECONDS = (1.0, 4.0)
 TIMEOUT_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 30.0
@@ -12,15 +12,15 @@ _LONGEST_PAUSE_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Message:
-    """All of it is plain text, which no channel may read as markup, a mention or a header."""
+    """A notification in plain text. No channel may let it be read as markup, a mention or a header."""
 
     title: str
     lines: Sequence[str]
-    # For a program, in place of the text.
+    # What a webhook gets in place of the text.
     data: Mapping[str, object]
 
 
-Sender = Callable[[Message], None]
+Sender = Callable[[Message], object]
 
 
 class Unconfigured(Exception):
@@ -28,35 +28,32 @@ class Unconfigured(Exception):
 
 
 class Undelivered(Exception):
-    """Its text holds no credential, and so no address."""
+    """Sending failed. The text never holds an address, since that may contain a credential."""
 
-    def __init__(self, reason: str, *, passing: bool, pause: float = 0.0) -> None:
+    def __init__(self, reason: str, *, transient: bool, retry_after: float = 0.0) -> None:
         super().__init__(reason)
-        self.passing = passing
-        # What the other side asked for.
-        self.pause = pause
+        self.transient = transient
+        self.retry_after = retry_after
 
 
 def deliver(send: Sender, message: Message) -> None:
-    """Tries again after a failure that may pass."""
-    for pause in PAUSES_SECONDS:
+    """Sends the message, and retries after a transient failure."""
+    for pause in (*PAUSES_SECONDS, None):
         try:
-            return send(message)
+            send(message)
+            return
         except Undelivered as failure:
-            if not failure.passing:
+            if not failure.transient:
                 raise
-            time.sleep(min(max(pause, failure.pause), _LONGEST_PAUSE_SECONDS))
-    try:
-        return send(message)
-    except Undelivered as failure:
-        raise Undelivered(f"{failure}, after {len(PAUSES_SECONDS) + 1} tries", passing=False) from None
+            if pause is None:
+                raise Undelivered(f"{failure}, after {len(PAUSES_SECONDS) + 1} tries", transient=False) from None
+            time.sleep(min(max(pause, failure.retry_after), _LONGEST_PAUSE_SECONDS))
 
 
 def one_line(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def cause_of(error: Exception) -> str:
-    """Of a failed connection."""
-    cause = reason if isinstance(reason := getattr(error, "reason", None), OSError) else error
-    return getattr(cause, "verify_message", None) or getattr(cause, "strerror", None) or type(cause).__name__
+def cause_of(error: BaseException) -> str:
+    """Says why a connection failed, without the error's own text, which may quote an address."""
+    return getattr(error, "verify_message", None) or getattr(error, "strerror", None) or type(error).__name__

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.contracts import contract_from, faults
 from tests.support.framed import record
+from tests.support.ports import LOOPBACK
 from tests.support.schema_registry import SchemaRegistryServer, error, frame
 from tests.support.security import Security
 from validator import ContractError, InfrastructureError, Validator
@@ -58,7 +59,7 @@ def test_a_schema_and_a_miss_are_each_asked_for_once_in_a_batch(registry):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_only_the_registrys_own_no_condemns_a_record(registry, answer, said):
+def test_any_answer_but_no_such_schema_is_an_outage(registry, answer, said):
     registry.add(ORDER)
     contract = contract_from("format: avro\nframing: confluent\nfields: [{name: qty, type: integer}]")
     validate = Validator(contract, registry.url.replace("//", "//user:SECRET@")).validate
@@ -82,7 +83,7 @@ def test_known_schemas_outlast_an_outage(registry):
     assert schemas.get(new) is not None
 
 
-def test_a_passing_fault_is_retried(registry):
+def test_a_transient_failure_is_retried(registry):
     answers = [error(503, 50301), error(500, 50001)]
     registry.interfere = lambda path: answers.pop() if answers else None
     assert client(registry.url).get(registry.add(ORDER)) is not None
@@ -147,6 +148,18 @@ def test_the_api_does_not_quote_a_bad_url():
     with pytest.raises(ContractError, match="neither an http") as raised:
         Validator(contract_from(MONEY), "user:SECRET@registry")
     assert "SECRET" not in str(raised.value)
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_the_environments_proxy_is_used_with_its_credentials(registry, monkeypatch, scheme):
+    number = registry.add(ORDER)
+    with SchemaRegistryServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.replace("http://", f"{scheme}me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "example.com")
+        assert client(registry.url).get(number) is None
+        monkeypatch.setenv("no_proxy", LOOPBACK)
+        assert client(registry.url).get(number) is not None
+    assert proxy.requests == [(f"{registry.url}/schemas/ids/1", None, "Basic " + b64encode(b"me:p@ss").decode())]
 
 
 def test_tls_in_both_directions(tmp_path):

@@ -10,7 +10,7 @@ from validator.contract.model import Format
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.registry.schema_registry.cache import RegisteredSchema, SchemaCache
-from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport
+from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport, registry_error
 from validator.settings.model import SchemaRegistrySettings
 
 MAX_REFERENCES = 500
@@ -128,7 +128,7 @@ class SchemaRegistry:
             raise self._failure("gave an answer that is not a schema. Check the URL and any proxy.") from None
 
     def _failure(self, what: str) -> InfrastructureError:
-        return InfrastructureError(f"the Schema Registry at {self._transport.url} {what}")
+        return registry_error(self._transport.url, what)
 
 
 def _versions_of(subject: str) -> str:

@@ -1,30 +1,27 @@
-"""GET requests to a Schema Registry: credentials, TLS, retries and limits."""
+"""Sends GET requests to a Schema Registry, with its credentials, TLS settings, retries and size limit."""
 
+import re
 import ssl
 import time
-from base64 import b64encode
-from dataclasses import dataclass, field
-from http.client import HTTPException, HTTPResponse
 from typing import Any
-from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 import msgspec
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.http_client import RequestFailed, basic_auth, is_transient, request, split_credentials
 from validator.settings.model import SchemaRegistrySettings
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 _PAUSES_SECONDS = (0.0, 0.1, 0.4)
 _ACCEPT = "application/vnd.schemaregistry.v1+json, application/json"
-_REMEDIES = {
+_HINTS = {
     401: "Check schema_registry_user and schema_registry_password, or schema_registry_token.",
     403: "Give these credentials the right to read schemas and subjects.",
 }
 
 
 class NotFound(InfrastructureError):
-    """A 404. Only some values of `error_code` are a registry's own word."""
+    """A 404. `error_code` tells the registry's own "no such schema" from a wrong URL or a proxy's answer."""
 
     def __init__(self, message: str, error_code: object) -> None:
         super().__init__(message)
@@ -32,60 +29,59 @@ class NotFound(InfrastructureError):
 
 
 class _Transient(Exception):
-    """Another try, or another server, may do better."""
+    """A failure after which a retry, or another server, may succeed."""
 
 
-@dataclass(frozen=True)
-class _Server:
-    # Without credentials, so it can be shown.
-    url: str
-    headers: dict[str, str] = field(repr=False)
-
-    def says(self, what: str) -> str:
-        return f"the Schema Registry at {self.url} {what}"
+def registry_error(url: str, what: str) -> InfrastructureError:
+    return InfrastructureError(f"the Schema Registry at {url} {what}")
 
 
 class Transport:
     def __init__(self, settings: SchemaRegistrySettings) -> None:
+        # Each server's URL, without credentials so that it can be shown, and its request headers.
         self._servers = [_server(url, settings) for url in (settings.schema_registry or "").split(",")]
         self._timeout = settings.schema_registry_timeout.total_seconds()
-        # No handler for redirects: following one would take the credentials, or the client certificate, elsewhere.
-        self._opener = OpenerDirector()
-        for handler in (ProxyHandler(), HTTPHandler(), HTTPSHandler(context=_tls_context(settings))):
-            self._opener.add_handler(handler)
+        self._tls = _tls_context(settings)
 
     @property
     def url(self) -> str:
-        return self._servers[0].url
+        return self._servers[0][0]
 
     def get(self, path: str) -> dict[str, Any]:
-        """Raises `NotFound` or another `InfrastructureError`. No round of retries starts after one timeout's time."""
+        """Asks each server in turn, for up to three rounds. No round starts once the timeout has passed."""
         deadline = time.monotonic() + self._timeout
         for pause in _PAUSES_SECONDS:
             time.sleep(pause)
             servers = self._servers
-            for index, server in enumerate(servers):
+            for index, (url, headers) in enumerate(servers):
                 try:
-                    answer = self._ask(server, path)
+                    answer = self._get_once(url, path, headers)
                 except _Transient as failure:
-                    reason = str(failure)
+                    error = registry_error(url, str(failure))
                 else:
                     self._servers = servers[index:] + servers[:index]
                     return answer
             if time.monotonic() >= deadline:
                 break
-        raise InfrastructureError(reason)
+        raise error
 
-    def _ask(self, server: _Server, path: str) -> dict[str, Any]:
-        deadline = time.monotonic() + self._timeout
+    def _get_once(self, url: str, path: str, headers: dict[str, str]) -> dict[str, Any]:
+        deadline, body = time.monotonic() + self._timeout, bytearray()
         try:
-            with self._opener.open(Request(server.url + path, headers=server.headers), timeout=self._timeout) as reply:
-                return _answer(server, reply.status, _body(server, reply, deadline))
-        except (OSError, HTTPException, UnicodeError) as error:
-            raise _Transient(server.says(self._failure(error))) from None
+            with request(url + path, headers, self._timeout, tls=self._tls) as response:
+                while piece := response.read1(2**16):
+                    body += piece
+                    if len(body) > MAX_RESPONSE_BYTES:
+                        raise registry_error(url, f"sent an answer of more than {MAX_RESPONSE_BYTES:,} bytes.")
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                if response.length_remaining:
+                    raise ConnectionError
+        except RequestFailed as failure:
+            raise _Transient(self._explain(failure.cause)) from None
+        return _parse(url, response.status, body)
 
-    def _failure(self, error: BaseException) -> str:
-        cause = reason if isinstance(reason := getattr(error, "reason", None), OSError) else error
+    def _explain(self, cause: BaseException) -> str:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return f"has a certificate that is not trusted ({cause.verify_message}). Check schema_registry_ca."
         if isinstance(cause, ssl.SSLError):
@@ -95,43 +91,27 @@ class Transport:
         return f"cannot be reached ({getattr(cause, 'strerror', None) or 'no complete HTTP answer'})."
 
 
-def _body(server: _Server, reply: HTTPResponse, deadline: float) -> bytes:
-    body = bytearray()
-    while piece := reply.read1(2**16):
-        body += piece
-        if len(body) > MAX_RESPONSE_BYTES:
-            raise InfrastructureError(server.says(f"sent an answer of more than {MAX_RESPONSE_BYTES:,} bytes."))
-        if time.monotonic() > deadline:
-            raise TimeoutError
-    if reply.length:
-        raise HTTPException
-    return bytes(body)
-
-
-def _answer(server: _Server, status: int, body: bytes) -> dict[str, Any]:
-    """No message quotes the body, in which a proxy may repeat the request's credentials."""
-    if status in (408, 429) or status >= 500:
-        raise _Transient(server.says(f"answered HTTP {status}."))
-    if status in _REMEDIES:
-        raise InfrastructureError(server.says(f"refused the request (HTTP {status}). {_REMEDIES[status]}"))
+def _parse(url: str, status: int, body: bytearray) -> dict[str, Any]:
+    """Returns the JSON of a response. No error quotes the body, in which a proxy may repeat the credentials."""
+    if is_transient(status):
+        raise _Transient(f"answered HTTP {status}.")
+    if status in _HINTS:
+        raise registry_error(url, f"refused the request (HTTP {status}). {_HINTS[status]}")
     if 300 <= status < 400:
-        raise InfrastructureError(server.says("answered with a redirect, which is not followed. Give the final URL."))
+        raise registry_error(url, "answered with a redirect, which is not followed. Give the final URL.")
     try:
         answer = msgspec.json.decode(body, type=dict[str, Any])
     except (msgspec.DecodeError, ValueError, RecursionError):
         answer = None
     if answer is not None and status == 200:
         return answer
-    message = server.says(f"answered HTTP {status}, and not as a registry does. Check the URL and any proxy.")
-    if status == 404:
-        raise NotFound(message, (answer or {}).get("error_code"))
-    raise InfrastructureError(message)
+    error = registry_error(url, f"answered HTTP {status}, and not as a registry does. Check the URL and any proxy.")
+    raise NotFound(str(error), (answer or {}).get("error_code")) if status == 404 else error
 
 
-def _server(url: str, settings: SchemaRegistrySettings) -> _Server:
-    parts = urlsplit(url)
-    user = settings.schema_registry_user or unquote(parts.username or "")
-    password = settings.schema_registry_password or unquote(parts.password or "")
+def _server(written: str, settings: SchemaRegistrySettings) -> tuple[str, dict[str, str]]:
+    url, user, password = split_credentials(re.split("[?#]", written)[0])
+    user, password = settings.schema_registry_user or user, settings.schema_registry_password or password
     headers = {"Accept": _ACCEPT}
     if settings.schema_registry_token and (user or password):
         raise UsageError(Problem(None, "the Schema Registry has both a token and a user", "Keep one of them."))
@@ -140,16 +120,13 @@ def _server(url: str, settings: SchemaRegistrySettings) -> _Server:
     if settings.schema_registry_token:
         headers["Authorization"] = f"Bearer {settings.schema_registry_token}"
     elif user:
-        headers["Authorization"] = f"Basic {b64encode(f'{user}:{password}'.encode(errors='surrogateescape')).decode()}"
-    return _Server(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}", headers)
+        headers["Authorization"] = basic_auth(user, password)
+    return url.rstrip("/"), headers
 
 
 def _tls_context(settings: SchemaRegistrySettings) -> ssl.SSLContext:
-    ca, certificate, key = (
-        settings.schema_registry_ca,
-        settings.schema_registry_certificate,
-        settings.schema_registry_key,
-    )
+    ca, certificate = settings.schema_registry_ca, settings.schema_registry_certificate
+    key = settings.schema_registry_key
     if key and not certificate:
         hint = "Set schema_registry_certificate."
         raise UsageError(Problem(None, "the Schema Registry has a client key and no certificate", hint))

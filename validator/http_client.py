@@ -1,0 +1,79 @@
+"""Sends HTTP requests with urllib3, for the Schema Registry client, Slack and webhooks."""
+
+import ssl
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager
+from urllib3.exceptions import HTTPError
+
+
+class RequestFailed(Exception):
+    """No complete response arrived. `cause` is for choosing a message: its own text may quote a secret URL."""
+
+    def __init__(self, cause: BaseException) -> None:
+        # urllib3 wraps the error of the socket or of TLS, which is the one that says what happened.
+        while isinstance(cause, HTTPError) and (inner := cause.__cause__ or cause.__context__):
+            cause = inner
+        self.cause = cause
+
+
+@contextmanager
+def request(
+    url: str, headers: dict[str, str], timeout: float, *, body: bytes | None = None, tls: ssl.SSLContext | None = None
+) -> Iterator[BaseHTTPResponse]:
+    """Sends one GET, or a POST if there is a body. The caller reads the response, and decides whether to retry.
+
+    Redirects are not followed, because that would take the credentials or the client certificate elsewhere.
+    """
+    try:
+        with _connections(url, tls) as connections:
+            response = connections.request(
+                "GET" if body is None else "POST",
+                url,
+                headers=headers,
+                body=body,
+                timeout=timeout,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+                decode_content=False,
+                enforce_content_length=False,
+            )
+            with closing(response):
+                yield response
+    except (HTTPError, OSError, UnicodeError) as error:
+        raise RequestFailed(error) from None
+
+
+def is_transient(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+def split_credentials(url: str) -> tuple[str, str, str]:
+    """Returns the URL without its user and password, the user, and the password."""
+    parts = urlsplit(url)
+    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return address, unquote(parts.username or ""), unquote(parts.password or "")
+
+
+def basic_auth(user: str, password: str) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
+
+
+def _connections(url: str, tls: ssl.SSLContext | None) -> PoolManager:
+    """Applies HTTP_PROXY, HTTPS_PROXY and NO_PROXY, which urllib3 does not read."""
+    target = urlsplit(url)
+    proxy = getproxies().get(target.scheme)
+    if not proxy or proxy_bypass(target.netloc):
+        return PoolManager(ssl_context=tls)
+    scheme, _, rest = proxy.rpartition("://")
+    credentials, _, host = rest.rpartition("@")
+    user, _, password = map(unquote, credentials.partition(":"))
+    headers = {"Proxy-Authorization": basic_auth(user, password)} if user else {}
+    # As in Python's own urllib, a tunnel is requested in plain HTTP, whatever scheme HTTPS_PROXY is written with.
+    scheme = "http" if target.scheme == "https" or not scheme else scheme
+    return ProxyManager(f"{scheme}://{host}", proxy_headers=headers, ssl_context=tls)
