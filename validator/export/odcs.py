@@ -16,8 +16,9 @@ from validator.contract.odcs import OPTION_CONSTRAINTS, OWN_PROPERTY, answers_as
 from validator.contract.quality import QualityCheck
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding, format_duration
-from validator.export.output import Export, yaml_text
+from validator.export.output import Export
 from validator.files.documents.nodes import ListNode, MapNode, Node, is_null
+from validator.files.yaml_writer import yaml_text
 from validator.verdict import Severity
 
 Element = dict[str, Any]

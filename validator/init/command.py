@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Annotated
 
@@ -12,8 +11,11 @@ from validator.commands.options import BootstrapServers, Config, Properties, com
 from validator.commands.terminal import printable
 from validator.errors import Place, Problem, UsageError
 from validator.init.draft import Draft, Request, contract_text
+from validator.init.from_cluster import draft_from_subject, draft_from_topic
 from validator.init.from_files import draft_from_file
-from validator.settings.loading import CommandSettings
+
+_TOPIC, _SUBJECT = "kafka:", "subject:"
+_SUFFIXES = re.compile(r"(\.(schema|json|jsonl|ndjson|jsonschema|ya?ml|avro|avsc|proto|gz|txt))+$", re.IGNORECASE)
 
 
 def init(
@@ -46,55 +48,29 @@ def init(
     """Draft a first contract. It can start from sample events, a topic, a schema or a Schema Registry subject."""
 
     output = None if output == "-" else output
-    flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
-    text, draft = draft_contract(
-        sample,
-        lambda: command_settings(properties, (), **flags),
-        name=name,
-        output=output,
-        limit=limit,
-        suggest_values=suggest_values,
-    )
-    if output is None:
-        # As UTF-8 whatever the locale, since it is a file's content.
-        sys.stdout.buffer.write(text.encode())
-        return
-    written = save(text, draft, output)
-    for line in (f"Wrote {', '.join(written)} from {draft.origin}.", *draft.notes):
-        print(printable(line), file=sys.stderr)
-
-
-_TOPIC, _SUBJECT = "kafka:", "subject:"
-_SUFFIXES = re.compile(r"(\.(schema|json|jsonl|ndjson|jsonschema|ya?ml|avro|avsc|proto|gz|txt))+$", re.IGNORECASE)
-
-
-def draft_contract(
-    sample: str,
-    settings: Callable[[], CommandSettings],
-    *,
-    name: str | None,
-    output: str | None,
-    limit: int | None,
-    suggest_values: bool = False,
-) -> tuple[str, Draft]:
-    """The contract's text, and its draft. `settings` is called only for a topic or a subject."""
     request = Request(_default_name(sample) if name is None else _checked(name), output, limit)
     if output is not None:
         _refuse_existing(Path(output))
     if sample.startswith((_TOPIC, _SUBJECT)):
-        from validator.init.from_cluster import draft_from_subject, draft_from_topic
-
+        flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
         draft_from = draft_from_topic if sample.startswith(_TOPIC) else draft_from_subject
-        draft = draft_from(sample.partition(":")[2], settings(), request)
+        draft = draft_from(sample.partition(":")[2], command_settings(properties, (), **flags), request)
     else:
         draft = draft_from_file(sample, request)
     if draft.seen_values and not suggest_values:
         draft.seen_values = {}
         draft.notes.append("Some fields have only a few different values. --suggest-values lists them.")
-    return contract_text(request.name, draft), draft
+    text = contract_text(request.name, draft)
+    if output is None:
+        # This is a file's content, so it is UTF-8 whatever the locale.
+        sys.stdout.buffer.write(text.encode())
+        return
+    written = _save(text, draft, output)
+    for line in (f"Wrote {', '.join(written)} from {draft.origin}.", *draft.notes):
+        print(printable(line), file=sys.stderr)
 
 
-def save(text: str, draft: Draft, output: str) -> list[str]:
+def _save(text: str, draft: Draft, output: str) -> list[str]:
     """Gives the paths written. Nothing is ever overwritten, and a schema that is already there is shared."""
     files = {Path(output).parent / path: held.encode() for path, held in draft.files.items()}
     files = {path: data for path, data in files.items() if not (path.is_file() and path.read_bytes() == data)}

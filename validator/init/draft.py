@@ -1,15 +1,13 @@
 """A contract on its way to being written down."""
 
-import re
 import textwrap
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any
 
+from validator.commands.terminal import printable
 from validator.contract.model import Rule
 from validator.contract.shape import EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Encoding
+from validator.files.yaml_writer import Inline, yaml_text
 from validator.verdict import Severity
 
 
@@ -39,114 +37,69 @@ class Draft:
 
 
 _WIDTH = 110
-_PLAIN = re.compile(r"[A-Za-z_/](?:[A-Za-z0-9_./ -]*[A-Za-z0-9_.])?|\.\.?/[A-Za-z0-9_./-]+")
-# YAML 1.1, which many other tools still read, takes all of these for a boolean or null.
-_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 _DEFAULT_ENCODINGS = (None, Encoding.RFC3339, Encoding.NUMBER)
 
 
 def contract_text(name: str, draft: Draft) -> str:
-    remarks = [f"Drafted from {draft.origin}.", *draft.notes]
-    lines = [line for remark in remarks for line in _comment(remark)]
-    lines += [f"name: {_flow(name)}", "version: 1", "# owner: {team: ..., slack: ...}"]
+    """Writes the draft as a person would: one line for a simple field, and a block for any other."""
+    notes = [line for note in (f"Drafted from {draft.origin}.", *draft.notes) for line in _comment(note)]
+    text = "\n".join(notes) + "\n" + yaml_text({"name": name, "version": 1}) + "# owner: {team: ..., slack: ...}\n"
     if "description" not in draft.settings:
-        lines.append("# description: What these events are.")
-    lines += _block(draft.settings)
-    if draft.shape.additional_fields is AdditionalFields.REJECT:
-        lines.append("additional_fields: reject")
+        text += "# description: What these events are.\n"
+    rejects = draft.shape.additional_fields is AdditionalFields.REJECT
+    if settings := draft.settings | _stated(additional_fields=rejects and "reject"):
+        text += yaml_text(settings)
     if draft.shape.fields:
-        lines += ["", *_Fields(draft).listed(draft.shape, ())]
+        text += "\n" + yaml_text({"fields": _fields(draft, draft.shape, ())})
     if draft.rules:
-        lines += ["", "rules:"]
-    for rule in draft.rules:
-        severity = None if rule.severity is Severity.ERROR else rule.severity
-        keys = {"name": rule.name, "check": rule.check, "message": rule.message, "severity": severity}
-        lines += _indented(_item(list(_block(_stated(keys)))))
-    return "\n".join(lines) + "\n"
+        text += "\n" + yaml_text({"rules": list(map(_rule, draft.rules))})
+    return text
 
 
-class _Fields:
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-        self._over_schema = "schema" in draft.settings
-
-    def listed(self, parent: Shape, path: FieldPath) -> Iterator[str]:
-        yield "fields:"
-        for name, child in parent.fields.items():
-            lines = self._lines({"name": name}, child, (*path, name), parent.additional_fields)
-            yield from _indented(_item(lines))
-            if values := self._draft.seen_values.get((*path, name)):
-                yield from _indented(_comment(f"If these are all, add allowed_values: {_flow(values)}", "  # "))
-
-    def _lines(self, keys: dict[str, Any], shape: Shape, path: FieldPath, inherited: AdditionalFields) -> list[str]:
-        keys = keys | _stated(self._keys(shape, is_element=path[-1] == EACH))
-        if shape.type is FieldType.OBJECT and shape.additional_fields is not inherited:
-            keys["additional_fields"] = shape.additional_fields
-        nested = list(self.listed(shape, path)) if shape.fields and shape.type is FieldType.OBJECT else []
-        if shape.element is not None and shape.type in (FieldType.ARRAY, FieldType.MAP):
-            key = "items" if shape.type is FieldType.ARRAY else "values"
-            element = self._lines({}, shape.element, (*path, EACH), inherited)
-            nested = [f"{key}: {element[0]}"] if element[0].startswith("{") else [f"{key}:", *_indented(element)]
-        if not nested and len(line := _flow(keys)) + 4 * len(path) <= _WIDTH:
-            return [line]
-        return [*(f"{key}: {_flow(value)}" for key, value in keys.items()), *nested]
-
-    def _keys(self, shape: Shape, *, is_element: bool) -> dict[str, object]:
-        if self._over_schema:
-            return {"type": shape.type, "pii": shape.pii}
-        return {
-            "type": shape.type,
-            "encoding": None if shape.encoding in _DEFAULT_ENCODINGS else shape.encoding,
-            "required": shape.required,
-            "nullable": shape.nullable and (shape.required or (is_element and shape.type is not FieldType.ANY)),
-            "pii": shape.pii,
-            "deprecated": shape.deprecated is not None,
-            "allowed_values": list(shape.allowed_values or ()),
-            "constraints": shape.constraints.stated(),
-            "description": shape.description,
-        }
+def _rule(rule: Rule) -> dict[str, object]:
+    severity = None if rule.severity is Severity.ERROR else rule.severity
+    return _stated(name=rule.name, check=rule.check, message=rule.message, severity=severity)
 
 
-def _stated(keys: Mapping[str, object]) -> dict[str, object]:
+def _fields(draft: Draft, parent: Shape, path: FieldPath) -> list[object]:
+    return [_field(draft, shape, (*path, name), parent.additional_fields) for name, shape in parent.fields.items()]
+
+
+def _field(draft: Draft, shape: Shape, path: FieldPath, inherited: AdditionalFields) -> object:
+    is_element = path[-1] == EACH
+    keys: dict[str, object] = {} if is_element else {"name": path[-1]}
+    keys |= _stated(type=shape.type, pii=shape.pii) if "schema" in draft.settings else _keys(shape, is_element)
+    if shape.type is FieldType.OBJECT and shape.additional_fields is not inherited:
+        keys["additional_fields"] = shape.additional_fields
+    if shape.type is FieldType.OBJECT and shape.fields:
+        return keys | {"fields": _fields(draft, shape, path)}
+    if shape.element is not None and shape.type in (FieldType.ARRAY, FieldType.MAP):
+        element = _field(draft, shape.element, (*path, EACH), inherited)
+        return keys | {"items" if shape.type is FieldType.ARRAY else "values": element}
+    if values := draft.seen_values.get(path):
+        return Inline(keys, _comment(f"If these are all, add allowed_values: {yaml_text(values).strip()}"))
+    return Inline(keys) if len(yaml_text(Inline(keys)).strip()) + 4 * len(path) <= _WIDTH else keys
+
+
+def _keys(shape: Shape, is_element: bool) -> dict[str, object]:
+    constraints = shape.constraints.stated()
+    return _stated(
+        type=shape.type,
+        encoding=None if shape.encoding in _DEFAULT_ENCODINGS else shape.encoding,
+        required=shape.required,
+        nullable=shape.nullable and (shape.required or (is_element and shape.type is not FieldType.ANY)),
+        pii=shape.pii,
+        deprecated=shape.deprecated is not None,
+        allowed_values=shape.allowed_values,
+        constraints=constraints and Inline(constraints),
+        description=shape.description,
+    )
+
+
+def _stated(**keys: object) -> dict[str, object]:
     return {key: value for key, value in keys.items() if value}
 
 
-def _block(keys: Mapping[str, object]) -> Iterator[str]:
-    for key, value in keys.items():
-        if isinstance(value, dict):
-            yield from (f"{key}:", *_indented(list(_block(value))))
-        else:
-            yield f"{_flow(key)}: {_flow(value)}"
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
-
-
-def _item(lines: list[str]) -> list[str]:
-    return [f"- {lines[0]}", *_indented(lines[1:])]
-
-
-def _comment(text: str, start: str = "# ") -> list[str]:
-    return [
-        start + line for line in textwrap.wrap(_escaped(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
-    ]
-
-
-def _flow(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(held)}" for key, held in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
-    if isinstance(value, bool | int | Decimal):
-        return str(value).lower()
-    text = str(value)
-    if _PLAIN.fullmatch(text) and text.lower() not in _WORDS:
-        return text
-    if text.isprintable() and "'" not in text:
-        return f"'{text}'"
-    return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-
-
-def _escaped(text: str) -> str:
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+def _comment(text: str) -> list[str]:
+    lines = textwrap.wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [f"# {line}" for line in lines]

@@ -12,7 +12,8 @@ from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import Alert, Group
 from validator.export.monitoring.dashboard import dashboard
-from validator.export.output import json_text, yaml_text
+from validator.export.output import json_text
+from validator.files.yaml_writer import yaml_text
 
 DASHBOARD = "dashboards/validator/validator.json"
 

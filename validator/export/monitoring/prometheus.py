@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from validator.contract.timestamps import format_duration
 from validator.export.monitoring.alert import Alert, Group
 from validator.export.monitoring.groups import HAS_OWN_ALERTS
-from validator.export.output import yaml_text
+from validator.files.yaml_writer import yaml_text
 
 _HEADING = "# Written by `validator export alerts`.\n"
 
