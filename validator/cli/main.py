@@ -3,7 +3,7 @@
 import io
 import sys
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -113,14 +113,10 @@ def main() -> None:
     except Exception as error:
         if "--debug" in sys.argv[1:]:
             sys.excepthook(type(error), error, error.__traceback__)
-        _exit_with(error)
-
-
-def _exit_with(error: Exception) -> NoReturn:
-    lines = str(error).splitlines()
-    if not isinstance(error, UsageError | InfrastructureError | OSError):
-        # The text of an unexpected error is not shown, because it could quote a payload or a secret.
-        lines = [f"unexpected {type(error).__name__}. Run again with --debug, and report what it shows."]
-    for line in lines:
-        print(f"error: {printable(line)}", file=sys.stderr)
-    sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.INFRASTRUCTURE)
+        lines = str(error).splitlines()
+        if not isinstance(error, UsageError | InfrastructureError | OSError):
+            # The text of an unexpected error is not shown, because it could quote a payload or a secret.
+            lines = [f"unexpected {type(error).__name__}. Run again with --debug, and report what it shows."]
+        for line in lines:
+            print(f"error: {printable(line)}", file=sys.stderr)
+        sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.INFRASTRUCTURE)

@@ -3,8 +3,8 @@
 import gc
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 import structlog
 
@@ -44,12 +44,13 @@ def run_gate(settings: Settings, *, check_cluster: bool = True) -> None:
 
     `check_cluster` is False for the embedded broker, which answers few admin calls. A new group then starts at 0.
     """
-    stop = threading.Event()
+    stop, done = threading.Event(), threading.Event()
     threads: list[_StreamThread] = []
     with ExitStack() as stack:
         stack.enter_context(stopping_on_signals(stop))
         stack.enter_context(json_logs(settings.log_level, settings.secrets()))
-        stack.enter_context(_exiting_if_overdue(stop, threads))
+        threading.Thread(target=_exit_if_overdue, args=(stop, done, threads), name="stop", daemon=True).start()
+        stack.callback(done.set)
         if _speedups.load("hot_path") is None:
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
@@ -57,24 +58,20 @@ def run_gate(settings: Settings, *, check_cluster: bool = True) -> None:
         liveness = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
         for stream in settings.streams:
             validator = reloader.snapshot(stream.name).validator
-            quality = open_quality(settings, stream, validator, lambda: reloader.histories, reloader.schemas)
-            threads.append(
-                _StreamThread(
-                    Clients(settings, stream),
-                    reloader,
-                    stack.enter_context(quality),
-                    StreamObserver(stream.name, metrics, liveness[stream.name], has_types=bool(stream.types)),
-                    stop,
-                    check_cluster=check_cluster,
-                )
+            clients = Clients(settings, stream)
+            quality = stack.enter_context(
+                open_quality(settings, stream, validator, lambda: reloader.histories, reloader.schemas)
             )
+            observer = StreamObserver(stream.name, metrics, liveness[stream.name], has_types=bool(stream.types))
+            threads.append(_StreamThread(clients, reloader, quality, observer, stop, check_cluster=check_cluster))
         if settings.metrics_port is not None:
             port = stack.enter_context(
                 serving(settings.metrics_host, settings.metrics_port, metrics.registry, liveness)
             )
             structlog.get_logger().info("serving metrics", host=settings.metrics_host, port=port)
-        stack.enter_context(reloader.watching())
-        stack.enter_context(_collecting_garbage_rarely())
+        reloader.watch(stack)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -170,34 +167,14 @@ def _raise_failures(failures: Sequence[Exception]) -> None:
         raise UsageError(*dict.fromkeys(problems))
 
 
-@contextmanager
-def _exiting_if_overdue(stop: threading.Event, threads: Sequence[_StreamThread]) -> Iterator[None]:
+def _exit_if_overdue(stop: threading.Event, done: threading.Event, threads: Sequence[_StreamThread]) -> None:
     """Ends the process if a stop takes too long, as it can without brokers. Uncommitted work is simply done again."""
-    done = threading.Event()
-
-    def watch() -> None:
-        while not stop.is_set():
-            if done.wait(0.2):
-                return
-        if not done.wait(_STOP_SECONDS):
-            structlog.get_logger().warning("stop forced", reason="a stream was still busy. No record is lost.")
-            failures = [thread.failure for thread in threads if thread.failure is not None]
-            if any(not isinstance(failure, UsageError) for failure in failures):
-                os._exit(ExitCode.INFRASTRUCTURE)
-            os._exit(ExitCode.USAGE if failures else ExitCode.FINE)
-
-    threading.Thread(target=watch, name="stop", daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-
-
-@contextmanager
-def _collecting_garbage_rarely() -> Iterator[None]:
-    before = gc.get_threshold()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
+    while not stop.is_set():
+        if done.wait(0.2):
+            return
+    if not done.wait(_STOP_SECONDS):
+        structlog.get_logger().warning("stop forced", reason="a stream was still busy. No record is lost.")
+        failures = [thread.failure for thread in threads if thread.failure is not None]
+        if any(not isinstance(failure, UsageError) for failure in failures):
+            os._exit(ExitCode.INFRASTRUCTURE)
+        os._exit(ExitCode.USAGE if failures else ExitCode.FINE)

@@ -7,8 +7,8 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -67,24 +67,19 @@ class Reloader:
         for stream in self._streams.values():
             stream.update()
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Polls in a background thread, unless `reload_interval` is 0."""
+    def watch(self, stack: ExitStack) -> None:
+        """Polls in a background thread until the stack closes, unless `reload_interval` is 0."""
         done = threading.Event()
 
-        def watch() -> None:
+        def keep_polling() -> None:
             while not done.wait(self._seconds):
                 self.poll()
 
-        thread = threading.Thread(target=watch, name="reload", daemon=True)
         if self._seconds:
+            thread = threading.Thread(target=keep_polling, name="reload", daemon=True)
             thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            if self._seconds:
-                thread.join()
+            stack.callback(thread.join)
+            stack.callback(done.set)
 
 
 class _ContractSource:

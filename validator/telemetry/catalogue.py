@@ -2,146 +2,115 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from typing import Literal
+
+_Kind = Literal["counter", "gauge", "histogram"]
 
 
 @dataclass(frozen=True)
 class Definition:
+    kind: _Kind
     name: str
-    kind: Literal["counter", "gauge", "histogram"]
-    labels: tuple[str, ...]
     meaning: str
+    labels: tuple[str, ...]
 
 
-_CHECK = ("stream", "contract", "check")
+def _per_stream(kind: _Kind, name: str, meaning: str, labels: tuple[str, ...] = ()) -> Definition:
+    return Definition(kind, name, meaning, ("stream", *labels))
+
+
+_counter = partial(_per_stream, "counter")
+_gauge = partial(_per_stream, "gauge")
+_histogram = partial(_per_stream, "histogram")
+
+_OUTCOME = ("contract", "version", "outcome")
+_CAUSE = ("contract", "version", "code", "field", "rule", "severity")
+_CHECK = ("contract", "check")
 
 
 class Metric(Enum):
-    RECORDS = Definition(
-        "validator_records_total",
-        "counter",
-        ("stream", "contract", "version", "outcome"),
-        "Committed records, by what became of them.",
+    RECORDS = _counter("validator_records_total", "Committed records, by what became of them.", _OUTCOME)
+    VIOLATIONS = _counter(
+        "validator_violations_total", "Violations in committed records. One record can have several.", _CAUSE
     )
-    VIOLATIONS = Definition(
-        "validator_violations_total",
-        "counter",
-        ("stream", "contract", "version", "code", "field", "rule", "severity"),
-        "Violations in committed records. One record can have several.",
+    BYTES = _counter("validator_bytes_total", "Size of the committed records' values.")
+    OMITTED = _counter(
+        "validator_omitted_records_total", "Quarantined records whose key, value or headers could not be copied."
     )
-    BYTES = Definition("validator_bytes_total", "counter", ("stream",), "Size of the committed records' values.")
-    OMITTED = Definition(
-        "validator_omitted_records_total",
-        "counter",
-        ("stream",),
-        "Quarantined records whose key, value or headers could not be copied.",
-    )
-    ABORTS = Definition(
-        "validator_aborts_total", "counter", ("stream",), "Batches that were aborted, to be read again."
-    )
-    BATCH_DURATION = Definition(
-        "validator_batch_duration_seconds", "histogram", ("stream",), "Time to validate, write and commit one batch."
-    )
-    COMMIT_DURATION = Definition(
-        "validator_commit_duration_seconds", "histogram", ("stream",), "The part of that time spent on the commit."
-    )
-    LAST_RECORD = Definition(
+    ABORTS = _counter("validator_aborts_total", "Batches that were aborted, to be read again.")
+    BATCH_DURATION = _histogram("validator_batch_duration_seconds", "Time to validate, write and commit one batch.")
+    COMMIT_DURATION = _histogram("validator_commit_duration_seconds", "The part of that time spent on the commit.")
+    LAST_RECORD = _gauge(
         "validator_last_record_timestamp_seconds",
-        "gauge",
-        ("stream",),
         "Kafka timestamp of the newest record in the last committed batch. Absent until there is one.",
     )
-    LAG = Definition(
-        "validator_consumer_lag",
-        "gauge",
-        ("stream", "partition"),
-        "Offsets still to read in each partition that this process owns.",
+    LAG = _gauge(
+        "validator_consumer_lag", "Offsets still to read in each partition that this process owns.", ("partition",)
     )
-    STATE = Definition(
-        "validator_stream_state", "gauge", ("stream", "state"), "1 for the stream's present state, 0 for the others."
-    )
+    STATE = _gauge("validator_stream_state", "1 for the stream's present state, 0 for the others.", ("state",))
     CONTRACT_INFO = Definition(
+        "gauge",
         "validator_contract_info",
-        "gauge",
-        ("contract", "version", "owner"),
         "1 for each contract version that a record may be validated against.",
+        ("contract", "version", "owner"),
     )
-    STUCK = Definition(
-        "validator_stream_stuck", "gauge", ("stream",), "1 while the stream's loop is stuck, and /healthz says so."
-    )
-    BUDGET = Definition(
+    STUCK = _gauge("validator_stream_stuck", "1 while the stream's loop is stuck, and /healthz says so.")
+    BUDGET = _gauge(
         "validator_quarantine_budget",
-        "gauge",
-        ("stream", "contract"),
         "The share of records that may fail: the newest version's lowest quarantine_rate, else 0.01.",
+        ("contract",),
     )
-    RELOAD_FAILED = Definition(
+    RELOAD_FAILED = _gauge(
         "validator_reload_failed",
-        "gauge",
-        ("stream",),
         "1 while the latest reload of the contracts has failed, and the last good ones stay in use.",
     )
-    BREAKER_OPEN = Definition("validator_breaker_open", "gauge", ("stream",), "1 while the breaker holds the stream.")
-    QUARANTINE_EXPIRY = Definition(
+    BREAKER_OPEN = _gauge("validator_breaker_open", "1 while the breaker holds the stream.")
+    QUARANTINE_EXPIRY = _gauge(
         "validator_quarantine_expiry_timestamp_seconds",
-        "gauge",
-        ("stream",),
         "When retention may remove the oldest open quarantined record. Absent while there is none.",
     )
-    QUALITY_CHECKED = Definition(
+    QUALITY_CHECKED = _counter(
         "validator_quality_checked_total",
-        "counter",
-        _CHECK,
         "What a check has looked at: events for row_count and completeness, otherwise values that are not null.",
+        _CHECK,
     )
-    QUALITY_FAILED = Definition(
+    QUALITY_FAILED = _counter(
         "validator_quality_failed_total",
-        "counter",
-        _CHECK,
         "Of those, the missing values (completeness), repeats (uniqueness) or orphans (referential_integrity).",
+        _CHECK,
     )
-    QUALITY_NEWEST = Definition(
+    QUALITY_NEWEST = _gauge(
         "validator_quality_newest_timestamp_seconds",
-        "gauge",
-        _CHECK,
         "The newest time in a freshness check's column, never later than its arrival. Absent until there is one.",
-    )
-    QUALITY_SUM = Definition(
-        "validator_quality_sum_total",
-        "counter",
-        (*_CHECK, "sign"),
-        "For z_score: the sum of the positive values, and the size of the sum of the negative ones.",
-    )
-    QUALITY_SQUARES = Definition(
-        "validator_quality_squares_total", "counter", _CHECK, "For z_score: the sum of the values' squares."
-    )
-    QUALITY_VALUES = Definition(
-        "validator_quality_values_total",
-        "counter",
-        (*_CHECK, "value"),
-        "For shares: how often each value that the check lists was seen.",
-    )
-    QUALITY_NOT_RUN = Definition(
-        "validator_quality_not_run",
-        "gauge",
         _CHECK,
+    )
+    QUALITY_SUM = _counter(
+        "validator_quality_sum_total",
+        "For z_score: the sum of the positive values, and the size of the sum of the negative ones.",
+        (*_CHECK, "sign"),
+    )
+    QUALITY_SQUARES = _counter(
+        "validator_quality_squares_total", "For z_score: the sum of the values' squares.", _CHECK
+    )
+    QUALITY_VALUES = _counter(
+        "validator_quality_values_total",
+        "For shares: how often each value that the check lists was seen.",
+        (*_CHECK, "value"),
+    )
+    QUALITY_NOT_RUN = _gauge(
+        "validator_quality_not_run",
         "1 while a referential_integrity check has no table to look in, otherwise 0.",
+        _CHECK,
     )
-    UNIQUENESS_KEYS = Definition(
-        "validator_uniqueness_keys",
-        "gauge",
-        ("stream",),
-        "Keys that the uniqueness checks hold, in memory and on disk.",
+    UNIQUENESS_KEYS = _gauge(
+        "validator_uniqueness_keys", "Keys that the uniqueness checks hold, in memory and on disk."
     )
-    SHADOW_RECORDS = Definition(
+    SHADOW_RECORDS = _counter(
         "validator_shadow_records_total",
-        "counter",
-        ("stream", "contract", "version", "outcome"),
         "Committed records, by what the shadow contract would have done with them.",
+        _OUTCOME,
     )
-    SHADOW_VIOLATIONS = Definition(
-        "validator_shadow_violations_total",
-        "counter",
-        ("stream", "contract", "version", "code", "field", "rule", "severity"),
-        "Violations of the shadow contract in committed records.",
+    SHADOW_VIOLATIONS = _counter(
+        "validator_shadow_violations_total", "Violations of the shadow contract in committed records.", _CAUSE
     )

@@ -4,9 +4,10 @@ import logging
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import structlog
-from structlog.typing import EventDict, Processor, WrappedLogger
+from structlog.typing import EventDict, WrappedLogger
 
 from validator.settings.model import LogLevel
 
@@ -23,7 +24,7 @@ def json_logs(level: LogLevel, secrets: Collection[str] = ()) -> Iterator[None]:
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 structlog.processors.format_exc_info if level is LogLevel.DEBUG else _name_exception,
-                _hiding(secrets),
+                partial(_hide, sorted(secrets, key=len, reverse=True)),
                 structlog.stdlib.add_log_level,
                 structlog.processors.TimeStamper(fmt="iso", utc=True),
                 _order_keys,
@@ -55,19 +56,13 @@ def _name_exception(_logger: WrappedLogger, _method: str, event: EventDict) -> E
     return event
 
 
-def _hiding(secrets: Collection[str]) -> Processor:
+def _hide(longest_first: list[str], _logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
     """Replaces secrets in log values. We log none, but librdkafka's messages sometimes quote a property."""
-    longest_first = sorted(secrets, key=len, reverse=True)
-
-    def hide(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-        for secret in longest_first:
-            event = {
-                key: value.replace(secret, "[hidden]") if isinstance(value, str) else value
-                for key, value in event.items()
-            }
-        return event
-
-    return hide
+    for secret in longest_first:
+        event = {
+            key: value.replace(secret, "[hidden]") if isinstance(value, str) else value for key, value in event.items()
+        }
+    return event
 
 
 def _order_keys(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
