@@ -1,42 +1,15 @@
 """Finds settings that are each valid alone but conflict with each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
-from validator.errors import Place, Problem
-from validator.settings.layers import RawValue
+from validator.errors import Problem
+from validator.settings.layers import Layer, RawValue
 from validator.settings.model import Mode
 
 
-@dataclass(frozen=True)
-class RawStream:
-    """One stream's merged settings. They are still text, so that one bad value does not hide a conflict."""
-
-    # Where its entry starts in the file, or None without a file.
-    place: Place | None
-    values: Mapping[str, RawValue]
-
-    def text(self, key: str) -> str | None:
-        return self.values[key].text if key in self.values else None
-
-    def lacks(self, key: str) -> bool:
-        return key not in self.values or (self.values[key].text is None and not self.values[key].is_invalid)
-
-    def place_of(self, key: str) -> Place | None:
-        return self.values[key].place if key in self.values else self.place
-
-    @property
-    def name(self) -> str | None:
-        return self.text("name") or self.text("source")
-
-    @property
-    def group(self) -> str | None:
-        return self.text("group") or (self.name and f"validator.{self.name}")
-
-
-def conflicts(streams: Sequence[RawStream]) -> Iterator[Problem]:
+def conflicts(streams: Sequence[Layer]) -> Iterator[Problem]:
     for stream in streams:
         yield from _stream_conflicts(stream)
     for first, second in combinations(streams, 2):
@@ -54,14 +27,13 @@ def property_conflicts(properties: Mapping[tuple[str, str], RawValue]) -> Iterat
             yield Problem(raw.place, "SASL needs the property `sasl.mechanism`", hint)
 
 
-def registry_conflicts(values: Mapping[str, RawValue]) -> Iterator[Problem]:
-    given = {key: raw.place for key, raw in values.items() if raw.text is not None or raw.is_invalid}
-    for key, place in given.items():
-        if key.startswith("schema_registry_") and "schema_registry" not in given:
-            yield Problem(place, f"`{key}` has no use without `schema_registry`", "Give --schema-registry URL.")
+def registry_conflicts(process: Layer) -> Iterator[Problem]:
+    for key, raw in process.values.items():
+        if key.startswith("schema_registry_") and not process.lacks(key) and process.lacks("schema_registry"):
+            yield Problem(raw.place, f"`{key}` has no use without `schema_registry`", "Give --schema-registry URL.")
 
 
-def _stream_conflicts(stream: RawStream) -> Iterator[Problem]:
+def _stream_conflicts(stream: Layer) -> Iterator[Problem]:
     for key, other, harm in (
         ("valid", "source", "the gate would read its own output for ever"),
         ("quarantine", "source", "the gate would read its own output for ever"),
@@ -85,7 +57,7 @@ def _stream_conflicts(stream: RawStream) -> Iterator[Problem]:
     yield from _type_conflicts(stream)
 
 
-def _type_conflicts(stream: RawStream) -> Iterator[Problem]:
+def _type_conflicts(stream: Layer) -> Iterator[Problem]:
     type_sources = [key for key in ("type_header", "type_field") if not stream.lacks(key)]
     if len(type_sources) > 1:
         message = "a record names its type in `type_header` or in `type_field`, not both"
@@ -101,10 +73,10 @@ def _type_conflicts(stream: RawStream) -> Iterator[Problem]:
         yield Problem(stream.place_of("version"), message, "Remove it, and use `effective_from` in the contracts.")
 
 
-def _pair_conflicts(first: RawStream, second: RawStream) -> Iterator[Problem]:
+def _pair_conflicts(first: Layer, second: Layer) -> Iterator[Problem]:
     if first.name and first.name == second.name:
         yield Problem(second.place, f"another stream is named '{first.name}' too", "Give each its own `name`.")
-    elif first.group and first.group == second.group:
+    elif _group(first) and _group(first) == _group(second):
         message = f"streams '{first.name}' and '{second.name}' share a group, so each would fence the other's commits"
         yield Problem(second.place_of("group"), message, "Give each its own `group`, or leave it out.")
     if first.text("valid") and all(first.text(key) == second.text(key) for key in ("source", "valid")):
@@ -116,7 +88,11 @@ def _pair_conflicts(first: RawStream, second: RawStream) -> Iterator[Problem]:
             yield Problem(one.place_of("quarantine"), message, "Name another topic.")
 
 
-def _loops(streams: Sequence[RawStream]) -> Iterator[Problem]:
+def _group(stream: Layer) -> str | None:
+    return stream.text("group") or (stream.name and f"validator.{stream.name}")
+
+
+def _loops(streams: Sequence[Layer]) -> Iterator[Problem]:
     flow: TopologicalSorter[str] = TopologicalSorter()
     for stream in streams:
         source = stream.text("source")

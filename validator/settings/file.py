@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -21,52 +21,26 @@ _TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *SETTINGS)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 
 
-@dataclass(frozen=True)
 class SettingsFile:
-    # None if there is no file.
-    place: Place | None
-    top: Layer
-    # Each entry of `streams`, and where it starts.
-    streams: list[tuple[Place, Layer]]
-    # The variables that the file uses as ${NAME}.
-    variables: set[str]
-    # The entries of the sections that were asked for, by section and name.
-    sections: dict[tuple[str, str], RawValue] = field(default_factory=dict)
+    """The layers of a settings file, which are empty if no file is named."""
 
-
-def read_settings_file(
-    path: str, environment: Mapping[str, str], problems: list[Problem], sections: tuple[str, ...] = ()
-) -> SettingsFile:
-    """Reads the file and its `sections`. It raises if nothing can be read, and adds other mistakes to `problems`."""
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        message = f"the settings file cannot be read ({error.strerror})"
-        raise UsageError(Problem(Place(path), message, "Check the path given to --config.")) from None
-    root = parse_nodes(decode_text(data, path), path)
-    if is_null(root):
-        root = MapNode(root.place)
-    if not isinstance(root, MapNode):
-        raise UsageError(Problem(root.place, "this is not a settings file", "Write one `key: value` on each line."))
-    if "fields" in root.entries or "schema" in root.entries:
-        raise UsageError(Problem(Place(path), "this is a contract, not a settings file", "Give it to --contracts."))
-    return _Reader(path, environment, problems).read(root, sections)
-
-
-class _Reader:
-    def __init__(self, path: str, environment: Mapping[str, str], problems: list[Problem]) -> None:
+    def __init__(
+        self, path: str, environment: Mapping[str, str], problems: list[Problem], sections: tuple[str, ...]
+    ) -> None:
+        """Reads the file and its `sections`. Raises if nothing can be read, and adds other mistakes to `problems`."""
         self._path = path
         self._environment = environment
         self._problems = problems
-        self._variables: set[str] = set()
-
-    def read(self, root: MapNode, sections: tuple[str, ...]) -> SettingsFile:
-        _require_known_format(root)
-        top = self._layer(root, _TOP_KEYS)
-        top.properties.update(self._sections(root, SCOPES))
-        streams = [(node.place, self._layer(node, tuple(STREAM_SETTINGS))) for node in self._stream_nodes(root)]
-        return SettingsFile(Place(self._path), top, streams, self._variables, self._sections(root, sections))
+        # The variables that the file uses as ${NAME}.
+        self.variables: set[str] = set()
+        root = _read_root(path) if path else MapNode(Place(path))
+        self.top = self._layer(root, _TOP_KEYS, Place(path) if path else None)
+        self.top.properties.update(self._sections(root, SCOPES))
+        # Each entry of `streams`, over the top level. A file that lists none describes one stream at its top level.
+        entries = [self._layer(node, tuple(STREAM_SETTINGS), node.place) for node in self._stream_nodes(root)]
+        self.streams = list(map(self.top.overridden_by, entries)) or [self.top]
+        # The entries of the sections that were asked for, by section and name.
+        self.sections = self._sections(root, sections)
 
     def _sections(self, root: MapNode, keys: tuple[str, ...]) -> dict[tuple[str, str], RawValue]:
         entries: dict[tuple[str, str], RawValue] = {}
@@ -81,12 +55,11 @@ class _Reader:
         if isinstance(node, ListNode) and all(isinstance(item, MapNode) for item in node.items):
             return [item for item in node.items if isinstance(item, MapNode)]
         hint = "Begin each stream with `- source: TOPIC`, and put its other settings below that."
-        raise UsageError(
-            *self._problems, Problem(root.key_places["streams"], "`streams` is not a list of streams", hint)
-        )
+        problem = Problem(root.key_places["streams"], "`streams` is not a list of streams", hint)
+        raise UsageError(*self._problems, problem)
 
-    def _layer(self, mapping: MapNode, known: tuple[str, ...]) -> Layer:
-        layer = Layer()
+    def _layer(self, mapping: MapNode, known: tuple[str, ...], start: Place | None) -> Layer:
+        layer = Layer(place=start)
         for key, node in mapping.entries.items():
             place = mapping.key_places[key]
             if key not in known and not key.startswith("x-"):
@@ -152,9 +125,8 @@ class _Reader:
 
     def _value(self, key: str, node: Node, place: Place) -> RawValue:
         if not isinstance(node, ScalarNode):
-            message = (
-                f"`{_leading_name(key)}` takes one value, not a {'list' if isinstance(node, ListNode) else 'mapping'}"
-            )
+            kind = "list" if isinstance(node, ListNode) else "mapping"
+            message = f"`{_leading_name(key)}` takes one value, not a {kind}"
             self._problems.append(Problem(place, message, "Write it on the same line, as `key: value`."))
             return RawValue(place, is_invalid=True)
         if is_null(node):
@@ -172,7 +144,7 @@ class _Reader:
             hint = "Write ${NAME} or ${NAME:-default}, or $${ for the characters themselves."
             self._problems.append(Problem(place, "a ${ begins no variable", hint))
             return ""
-        self._variables.add(variable)
+        self.variables.add(variable)
         text = variable_text(self._environment, variable) or default
         if text is None:
             state = "empty" if variable in self._environment else "not set"
@@ -187,11 +159,25 @@ class _Reader:
         return replace(raw, text=str(path))
 
 
-def _require_known_format(root: MapNode) -> None:
+def _read_root(path: str) -> MapNode:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        message = f"the settings file cannot be read ({error.strerror})"
+        raise UsageError(Problem(Place(path), message, "Check the path given to --config.")) from None
+    root = parse_nodes(decode_text(data, path), path)
+    if is_null(root):
+        root = MapNode(root.place)
+    if not isinstance(root, MapNode):
+        raise UsageError(Problem(root.place, "this is not a settings file", "Write one `key: value` on each line."))
+    if "fields" in root.entries or "schema" in root.entries:
+        raise UsageError(Problem(Place(path), "this is a contract, not a settings file", "Give it to --contracts."))
     node = root.entries.get("format")
     if node is not None and not (isinstance(node, ScalarNode) and node.text == str(FORMAT_VERSION)):
         message = f"`format` is the version of this file's layout, and this release reads only {FORMAT_VERSION}"
         raise UsageError(Problem(root.key_places["format"], message, f"Write `format: {FORMAT_VERSION}`, or upgrade."))
+    return root
 
 
 def _joined(node: Node) -> Node:

@@ -34,9 +34,13 @@ class RawValue:
 
 @dataclass(frozen=True)
 class Layer:
+    """The settings from one source, or from several merged. They are text, so that a bad value hides no conflict."""
+
     values: dict[str, RawValue] = field(default_factory=dict)
     # The librdkafka properties, by scope and name.
     properties: dict[tuple[str, str], RawValue] = field(default_factory=dict)
+    # The settings file, or where a stream's entry starts in it. None without a file.
+    place: Place | None = None
 
     def overridden_by(self, upper: "Layer") -> "Layer":
         """Merges two layers. A property that `upper` sets for all clients also replaces one for a single kind."""
@@ -45,10 +49,21 @@ class Layer:
             for (scope, name), raw in self.properties.items()
             if ("kafka", name) not in upper.properties
         }
-        return Layer(self.values | upper.values, kept | upper.properties)
+        return Layer(self.values | upper.values, kept | upper.properties, upper.place or self.place)
 
     def text(self, key: str) -> str | None:
         return self.values[key].text if key in self.values else None
+
+    def lacks(self, key: str) -> bool:
+        return key not in self.values or (self.values[key].text is None and not self.values[key].is_invalid)
+
+    def place_of(self, key: str) -> Place | None:
+        return self.values[key].place if key in self.values else self.place
+
+    @property
+    def name(self) -> str | None:
+        """The name of the stream that these settings describe."""
+        return self.text("name") or self.text("source")
 
 
 def flags_layer(flags: Mapping[str, str], properties: Iterable[str]) -> Layer:

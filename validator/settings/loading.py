@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from validator.errors import Place, Problem, UsageError, suggest
-from validator.settings.conflicts import RawStream, conflicts, property_conflicts, registry_conflicts
+from validator.settings.conflicts import conflicts, property_conflicts, registry_conflicts
 from validator.settings.declaration import flag_name
-from validator.settings.file import SettingsFile, read_settings_file
+from validator.settings.file import SettingsFile
 from validator.settings.layers import (
     SCOPES,
     Layer,
@@ -35,14 +35,14 @@ def load_settings(flags: Mapping[str, str], properties: Iterable[str], environme
     file, overrides = _read_layers(flags, properties, environment, problems)
 
     streams, chosen = _raw_streams(file, overrides, problems)
-    built = [_build_model(StreamSettings, stream.values, stream.place, problems) for stream in streams]
+    built = [_build_model(StreamSettings, stream, problems) for stream in streams]
     problems.extend(conflicts(streams))
 
     process = with_image_defaults(file.top.overridden_by(overrides), environment)
-    problems.extend(registry_conflicts(process.values))
+    problems.extend(registry_conflicts(process))
     running = [stream for index in chosen if (stream := built[index]) is not None]
     sections = _property_sections(process, problems)
-    settings = _build_model(Settings, process.values, file.place, problems, streams=running, **sections)
+    settings = _build_model(Settings, process, problems, streams=running, **sections)
     if problems or settings is None:
         raise UsageError(*sorted(dict.fromkeys(problems), key=_reading_order))
     return settings
@@ -69,12 +69,12 @@ def load_command_settings(
     problems: list[Problem] = []
     file, overrides = _read_layers(flags, properties, environment, problems, sections)
     given = file.top.overridden_by(overrides)
-    layers = [file.top.overridden_by(layer).overridden_by(overrides) for _, layer in file.streams] or [given]
-    streams = [_build_model(StreamSettings, layer.values, None, problems) for layer in layers if layer.text("source")]
+    layers = [layer.overridden_by(overrides) for layer in file.streams]
+    streams = [_build_model(StreamSettings, layer, problems) for layer in layers if layer.text("source")]
     connection = None
     if given.text("bootstrap_servers"):
-        connection = _build_model(Connection, given.values, None, problems, **_property_sections(given, problems))
-    schemas = _build_model(SchemaRegistrySettings, given.values, None, problems)
+        connection = _build_model(Connection, given, problems, **_property_sections(given, problems))
+    schemas = _build_model(SchemaRegistrySettings, given, problems)
     if problems or schemas is None:
         raise UsageError(*dict.fromkeys(problems))
     return CommandSettings(connection, given.text("contracts"), file.sections, schemas, tuple(filter(None, streams)))
@@ -88,29 +88,20 @@ def _read_layers(
     sections: tuple[str, ...] = (),
 ) -> tuple[SettingsFile, Layer]:
     """Returns the settings file, which is empty if none is named, and the variables and flags that override it."""
-    path = flags.get("config") or environment.get("VALIDATOR_CONFIG")
-    file = read_settings_file(path, environment, problems, sections) if path else SettingsFile(None, Layer(), [], set())
+    path = flags.get("config") or environment.get("VALIDATOR_CONFIG", "")
+    file = SettingsFile(path, environment, problems, sections)
     return file, environment_layer(environment, file.variables, problems).overridden_by(flags_layer(flags, properties))
 
 
-def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) -> tuple[list[RawStream], list[int]]:
+def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) -> tuple[list[Layer], list[int]]:
     """Returns all streams, since one that runs elsewhere can still conflict, and the indexes of those to run here."""
-    entries: list[tuple[Place | None, Layer]] = [
-        (place, file.top.overridden_by(layer)) for place, layer in file.streams
-    ]
-    entries = entries or [(file.place, file.top)]
-    chosen = list(range(len(entries)))
+    chosen = list(range(len(file.streams)))
     if wanted := overrides.text("stream"):
-        alone = len(entries) == 1
-        names = [
-            RawStream(None, (layer.overridden_by(overrides) if alone else layer).values).name for _, layer in entries
-        ]
+        names = [(layer.overridden_by(overrides) if len(chosen) == 1 else layer).name for layer in file.streams]
         chosen = [index for index in chosen if names[index] == wanted]
         if not chosen:
-            hint = suggest(wanted, filter(None, names)) if file.place else "It picks a stream of the --config file."
-            raise UsageError(
-                *problems, Problem(overrides.values["stream"].place, f"no stream is named '{wanted}'", hint)
-            )
+            hint = suggest(wanted, filter(None, names)) if file.top.place else "It picks a stream of the --config file."
+            raise UsageError(*problems, Problem(overrides.place_of("stream"), f"no stream is named '{wanted}'", hint))
     shared = Layer({key: raw for key, raw in overrides.values.items() if key not in _IDENTITY})
     if len(chosen) > 1:
         for key in _IDENTITY:
@@ -118,8 +109,7 @@ def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) 
                 message = f"`{key}` cannot be the same for all {len(chosen)} streams"
                 problems.append(Problem(overrides.values[key].place, message, "Pick one with --stream NAME."))
     streams = [
-        RawStream(place, layer.overridden_by(overrides if chosen == [index] else shared).values)
-        for index, (place, layer) in enumerate(entries)
+        layer.overridden_by(overrides if chosen == [index] else shared) for index, layer in enumerate(file.streams)
     ]
     return streams, chosen
 
@@ -134,23 +124,20 @@ def _property_sections(process: Layer, problems: list[Problem]) -> dict[str, dic
     return sections
 
 
-def _build_model(
-    model: type[Model], values: Mapping[str, RawValue], place: Place | None, problems: list[Problem], **parts: Any
-) -> Model | None:
-    """Validates `values` with pydantic. If that fails, it adds a problem for each bad value and returns None."""
-    given = {key: raw.text for key, raw in values.items() if key in model.model_fields}
+def _build_model(model: type[Model], layer: Layer, problems: list[Problem], **parts: Any) -> Model | None:
+    """Validates a layer with pydantic. If that fails, it adds a problem for each bad value and returns None."""
+    given = {key: text for key in model.model_fields if (text := layer.text(key)) is not None}
     try:
-        return model.model_validate({key: text for key, text in given.items() if text is not None} | parts)
+        return model.model_validate(given | parts)
     except ValidationError as failure:
         for error in failure.errors():
             key = str(error["loc"][0])
-            raw = values.get(key)
-            if raw is not None and raw.text is not None:
-                problems.append(Problem(raw.place, f"`{key}` has a value that cannot be used", _hint(error)))
-            elif error["type"] == "missing" and key in SETTINGS and not (raw and raw.is_invalid):
+            if key in given:
+                problems.append(Problem(layer.place_of(key), f"`{key}` has a value that cannot be used", _hint(error)))
+            elif error["type"] == "missing" and key in SETTINGS and layer.lacks(key):
                 flag = f"{flag_name(key)} {SETTINGS[key].flag.metavar}"
-                hint = f"Add it, or give {flag}." if place else f"Give {flag}, or a --config file."
-                problems.append(Problem(place, f"`{key}` is missing", hint))
+                hint = f"Add it, or give {flag}." if layer.place else f"Give {flag}, or a --config file."
+                problems.append(Problem(layer.place, f"`{key}` is missing", hint))
         return None
 
 
