@@ -14,7 +14,7 @@ from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
 from validator.formats.json.codec import JsonCodec, reads_exact_numbers
-from validator.formats.json.values import to_json_value
+from validator.formats.json.values import any_at, to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleEvaluator, RuleSet
@@ -180,7 +180,7 @@ class Checker:
 
     def _may_have_lost_fraction(self, event: Any) -> bool:
         """Whether an integer field holds a whole double, such as 1.0, which may have been 1.0000000000000000001."""
-        return any(_holds_whole_double(event, path) for path in self._integer_paths)
+        return any(any_at(event, path, _is_whole_double) for path in self._integer_paths)
 
     @cached_property
     def _fraction_codec(self) -> Codec:
@@ -188,24 +188,16 @@ class Checker:
         return codec_for(self.contract, replace(self._options, keep_small_fractions=True))
 
 
-def _holds_whole_double(value: Any, path: FieldPath) -> bool:
-    if not path:
-        return type(value) is float and value.is_integer()
-    if type(value) is dict and path[0] != EACH:
-        return _holds_whole_double(value.get(path[0]), path[1:])
-    items = value.values() if type(value) is dict else value if type(value) is list else ()
-    return any(_holds_whole_double(item, path[1:]) for item in items)
+def _is_whole_double(value: object) -> bool:
+    return type(value) is float and value.is_integer()
 
 
 def require_promises(contract: Contract) -> None:
     """Refuses a contract that checks nothing, because its gate would look like one that finds nothing wrong."""
     shape, schema = contract.shape, contract.schema
-    if isinstance(schema, JsonSchema) and _says_nothing(schema):
+    linked = schema.linked if isinstance(schema, JsonSchema) else False
+    if linked is True or (isinstance(linked, dict) and linked.keys() <= ANNOTATIONS):
         schema = None
     if schema is None and not (shape.fields or contract.rules or shape.additional_fields is not AdditionalFields.ALLOW):
         message = f"contract '{contract.name}' promises nothing, so every event would pass"
         raise ContractError(Problem(contract.place, message, "Add 'fields', a 'schema' or 'rules'."))
-
-
-def _says_nothing(schema: JsonSchema) -> bool:
-    return schema.linked is True or (isinstance(schema.linked, dict) and schema.linked.keys() <= ANNOTATIONS)

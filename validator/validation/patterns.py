@@ -47,6 +47,7 @@ def pattern_problem(pattern: str) -> str | None:
     return "it is not a valid ECMA-262 regular expression, or is too large"
 
 
+@lru_cache(maxsize=4096)
 def matcher(pattern: str, *, blocking: bool = True) -> Callable[[str], bool]:
     """Returns a function that tests text against the pattern. Text does not match if the budget runs out first.
 

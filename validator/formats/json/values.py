@@ -1,14 +1,14 @@
 """Converts values that JSON has no type for, using the field's `encoding` or else the usual JSON form."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Context, Decimal
 from functools import reduce
 from operator import is_
 from typing import Any
 
-from validator.contract.shape import FieldType, Shape
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding, Instant
 
 _EXACT = Context(prec=40)
@@ -23,6 +23,16 @@ def part_of(shape: Shape | None, step: str | int) -> Shape | None:
 
 def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
     return reduce(part_of, path, shape)
+
+
+def any_at(value: Any, path: FieldPath, test: Callable[[Any], bool]) -> bool:
+    """Whether `test` holds for any of the values that an event has at a declared path."""
+    if not path:
+        return test(value)
+    if path[0] != EACH:
+        return type(value) is dict and any_at(value.get(path[0]), path[1:], test)
+    items = value.values() if type(value) is dict else value if type(value) is list else ()
+    return any(any_at(item, path[1:], test) for item in items)
 
 
 def to_json_value(value: Any, shape: Shape | None) -> Any:

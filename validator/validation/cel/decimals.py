@@ -6,24 +6,11 @@ bracket would otherwise be rounded to a double before it met the decimal.
 Every operation names its context, because Python's default one rounds to 28 digits and a caller can change it.
 """
 
+import decimal
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from decimal import (
-    ROUND_CEILING,
-    ROUND_DOWN,
-    ROUND_FLOOR,
-    ROUND_HALF_EVEN,
-    ROUND_HALF_UP,
-    Context,
-    Decimal,
-    DecimalException,
-    DivisionByZero,
-    Inexact,
-    InvalidOperation,
-    Overflow,
-    Underflow,
-)
+from decimal import Context, Decimal
 from functools import partial
 from typing import Any
 
@@ -48,6 +35,7 @@ from validator.validation.cel.values import (
     ErrorValue,
     UInt,
     mismatch,
+    unusable,
 )
 from validator.validation.fields.field_types import DECIMAL_TEXT
 
@@ -55,9 +43,9 @@ MAX_DIGITS = 10_000
 DIVISION_DIGITS = 50
 TOO_MANY_DIGITS = ErrorValue(f"a decimal needs more than {MAX_DIGITS:,} digits")
 
-_TRAPS = [InvalidOperation, DivisionByZero, Overflow, Underflow]
-EXACT = Context(MAX_DIGITS, ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS, Inexact])
-DIVISION = Context(DIVISION_DIGITS, ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS])
+_TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow, decimal.Underflow]
+EXACT = Context(MAX_DIGITS, decimal.ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS, decimal.Inexact])
+DIVISION = Context(DIVISION_DIGITS, decimal.ROUND_HALF_EVEN, -MAX_DIGITS, MAX_DIGITS, clamp=0, traps=[*_TRAPS])
 
 
 def as_decimal(value: Any) -> Any:
@@ -77,7 +65,7 @@ def to_decimal(value: Any) -> Decimal | ErrorValue:
     if type(number) is Decimal:
         return number
     if type(number) in (str, float):
-        return ErrorValue("'decimal' cannot use the value that it was given")
+        return unusable("decimal")
     return mismatch("decimal", value)
 
 
@@ -93,7 +81,7 @@ def calculate(function: str, *operands: Any) -> Any:
         return NotImplemented
     try:
         return compute(*numbers)
-    except DecimalException:
+    except decimal.DecimalException:
         return TOO_MANY_DIGITS
 
 
@@ -127,10 +115,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "string": _text,
     "math.abs": Decimal.copy_abs,
     "math.sign": lambda number: Decimal((number > 0) - (number < 0)),
-    "math.ceil": partial(_rounded, ROUND_CEILING),
-    "math.floor": partial(_rounded, ROUND_FLOOR),
-    "math.round": partial(_rounded, ROUND_HALF_UP),
-    "math.trunc": partial(_rounded, ROUND_DOWN),
+    "math.ceil": partial(_rounded, decimal.ROUND_CEILING),
+    "math.floor": partial(_rounded, decimal.ROUND_FLOOR),
+    "math.round": partial(_rounded, decimal.ROUND_HALF_UP),
+    "math.trunc": partial(_rounded, decimal.ROUND_DOWN),
     "math.greatest": lambda *numbers: max(numbers),
     "math.least": lambda *numbers: min(numbers),
     "math.isNaN": Decimal.is_nan,

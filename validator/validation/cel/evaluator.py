@@ -1,10 +1,12 @@
 """Runs a contract's rules on an event: first the fast path, then the interpreter for the rules that it leaves."""
 
 from collections.abc import Sequence, Set
+from functools import partial
 from typing import Any
 
 from validator.contract.model import Rule
-from validator.contract.shape import EACH, FieldPath, Shape
+from validator.contract.shape import FieldPath, Shape
+from validator.formats.json.values import any_at
 from validator.validation.budget import OutOfSteps
 from validator.validation.cel.cost import costly_collections
 from validator.validation.cel.expression import as_bool
@@ -79,7 +81,7 @@ class RuleProgram:
 
     def is_over_max_items(self, event: Any) -> bool:
         """Whether the rule has costly work to do on a list or map that is longer than the contract allows."""
-        return any(_is_longer(event, path, most) for path, most in self._max_items)
+        return any(any_at(event, path, partial(_is_longer, most)) for path, most in self._max_items)
 
     def violation(self, event: Any) -> Violation | None:
         try:
@@ -98,11 +100,5 @@ class RuleProgram:
         return Violation(Code.RULE_ERROR, "", message, self.rule.severity, self.rule.name)
 
 
-def _is_longer(value: Any, path: FieldPath, most: int) -> bool:
-    if type(value) not in (dict, list):
-        return False
-    if not path:
-        return len(value) > most
-    if path[0] == EACH:
-        return any(_is_longer(item, path[1:], most) for item in (value.values() if type(value) is dict else value))
-    return type(value) is dict and _is_longer(value.get(path[0]), path[1:], most)
+def _is_longer(most: int, value: Any) -> bool:
+    return type(value) in (dict, list) and len(value) > most

@@ -261,13 +261,8 @@ def _is_declared(node: Node) -> bool:
 
 
 def _is_rfc3339(node: Node) -> bool:
-    shape = node.type.shape
-    return (
-        shape is not None
-        and shape.type is FieldType.TIMESTAMP
-        and shape.encoding not in NANOS_PER_UNIT
-        and not shape.opaque
-    )
+    shape = node.type.shape if _is_declared(node) else None
+    return shape is not None and shape.type is FieldType.TIMESTAMP and shape.encoding not in NANOS_PER_UNIT
 
 
 def _optional_inputs(tree: Node) -> list[Select]:
@@ -324,14 +319,13 @@ def _fits(number: int) -> int:
     raise NeedsInterpreter
 
 
-def _exact(value: Any) -> Decimal:
+def _exact(value: Any) -> Any:
     kind = type(value)
     if kind is not Decimal:
         value = Decimal(_fits(value)) if kind is int else Decimal(value) if kind is str else as_decimal(value)
         if type(value) is not Decimal:
             raise NeedsInterpreter
-    number: Decimal = value
-    return number
+    return value
 
 
 def _at_most(value: Any, length: int) -> object:

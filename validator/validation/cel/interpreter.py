@@ -227,7 +227,9 @@ def _has(node: Has, *, in_loop: bool) -> _Evaluate:
 def _call(call: Call, arguments: list[_Evaluate], *, in_loop: bool) -> _Evaluate:
     if call.function == "?:":
         choice = _choice(*arguments)
-        return _strict(_chosen_decimal, [choice]) if call.type.kind is Kind.DECIMAL else choice
+        if call.type.kind is Kind.DECIMAL:
+            return _strict(lambda state, values: as_decimal(_charge_by_weight(state, values)), [choice])
+        return choice
     if call.function in ("&&", "||"):
         return lambda state: _logical(state, call.function, (argument(state) for argument in arguments))
     apply, read = _application(call, in_loop=in_loop), _read_positions(call)
@@ -275,11 +277,6 @@ def _conversion(call: Call) -> Callable[[list[Any]], list[Any]] | None:
         return list(map(as_decimal, operands)) if _NUMBERS.issuperset(map(type, operands)) else operands
 
     return convert
-
-
-def _chosen_decimal(state: _State, values: list[Any]) -> Any:
-    state.spend(weight(values[0]))
-    return as_decimal(values[0])
 
 
 def _comparison(

@@ -14,7 +14,16 @@ from typing import TYPE_CHECKING, Any
 
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant, parse_rfc3339
 from validator.validation.cel.syntax import Kind
-from validator.validation.cel.values import DIVISION_BY_ZERO, OVERFLOW, Duration, ErrorValue, UInt, mismatch, operand
+from validator.validation.cel.values import (
+    DIVISION_BY_ZERO,
+    OVERFLOW,
+    Duration,
+    ErrorValue,
+    UInt,
+    mismatch,
+    operand,
+    unusable,
+)
 
 if TYPE_CHECKING:
     from cel_expr_python import cel  # type: ignore[import-untyped]
@@ -67,11 +76,7 @@ def result_kind(function: str, method: bool, arguments: tuple[Kind, ...]) -> Kin
         program = _environment().compile(_source(function, method, [f"a_{kind}" for kind in arguments]))
     except RuntimeError:
         return None
-    return _kind(program.return_type())
-
-
-def _kind(cel_type: cel.Type) -> Kind:
-    return Kind.__members__.get(cel_type.name().partition("<")[0], Kind.DYN)
+    return Kind.__members__.get(program.return_type().name().partition("<")[0], Kind.DYN)
 
 
 @cache
@@ -118,9 +123,7 @@ def _error_value(error_text: str, function: str, operands: Sequence[object]) -> 
         return mismatch(function, *operands)
     if error_text.startswith("OUT_OF_RANGE") or error_text.endswith("overflow"):
         return OVERFLOW
-    if function in ("/", "%"):
-        return DIVISION_BY_ZERO
-    return ErrorValue(f"'{function}' cannot use the value that it was given")
+    return DIVISION_BY_ZERO if function in ("/", "%") else unusable(function)
 
 
 def _to_library(value: Any) -> object:

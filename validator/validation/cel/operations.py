@@ -31,6 +31,7 @@ from validator.validation.cel.values import (
     mismatch,
     operand,
     type_name,
+    unusable,
 )
 
 Operation = Callable[..., Any]
@@ -95,14 +96,12 @@ def _compare(holds: Callable[[Any, Any], bool], left: Any, right: Any) -> Any:
         return NotImplemented
     if Decimal in kinds:
         left, right = decimals.as_decimal(left), decimals.as_decimal(right)
-        # Against NaN or infinity, any decimal compares as zero does.
-        return holds(left, right) if type(left) is type(right) else holds(*map(_zero_if_decimal, (left, right)))
+        if type(left) is not type(right):
+            # Against NaN or infinity, any decimal compares as zero does.
+            left, right = (0.0, right) if type(left) is Decimal else (left, 0.0)
+        return holds(left, right)
     # CEL rounds the integer, where Python would compare exactly.
     return holds(double(left), double(right)) if float in kinds else holds(left, right)
-
-
-def _zero_if_decimal(number: Any) -> Any:
-    return 0.0 if type(number) is Decimal else number
 
 
 def _has_key(mapping: dict[Any, Any], key: Any) -> bool:
@@ -201,9 +200,7 @@ def _matches(text: str, pattern: str) -> bool | ErrorValue:
 
 
 def _time_part(function: str, _timestamp: Any, zone: Any) -> Any:
-    if type(zone) is str and not _TIME_ZONE.fullmatch(zone):
-        return ErrorValue(f"'{function}' cannot use the value that it was given")
-    return NotImplemented
+    return unusable(function) if type(zone) is str and not _TIME_ZONE.fullmatch(zone) else NotImplemented
 
 
 def _in_layout(text: Any, layout: str) -> Instant | ErrorValue:

@@ -19,8 +19,6 @@ Reader = Callable[[Any], Any]
 _from_iso = datetime.fromisoformat
 _MICROSECOND = timedelta(microseconds=1)
 _NANOS_IN_400_YEARS = 146_097 * 86_400 * NANOS_PER_SECOND
-# This stands for a value of which only the presence matters.
-_PRESENT = True
 
 
 def projector(shape: Shape, reads: Reads, path: FieldPath = (), *, json_values: bool = False) -> Reader:
@@ -32,21 +30,21 @@ def projector(shape: Shape, reads: Reads, path: FieldPath = (), *, json_values: 
     if path in reads.whole:
         return _whole(shape, partial(_dynamic, json_values))
     depth = len(path)
-    steps = {read[depth] for read in reads.whole | reads.outline if len(read) > depth and read[:depth] == path}
-    parts = {step: projector(_part(shape, step), reads, (*path, step), json_values=json_values) for step in steps}
+    below = [read for read in reads.whole | reads.outline if len(read) > depth and read[:depth] == path]
+    steps = {read[depth] for read in below}
+    parts = {
+        step: projector(shape.at((step,)) or ANYTHING, reads, (*path, step), json_values=json_values) for step in steps
+    }
     each = parts.pop(EACH, None)
     if each is None and path in reads.outline:
         each = _placeholder
-    fields = sum(len(read) > depth + 1 and read[: depth + 1] == (*path, EACH) for read in reads.whole | reads.outline)
+    fields = sum(len(read) > depth + 1 and read[depth] == EACH for read in below)
     return _container(parts, each, scalar_reader(shape), 1 + fields)
 
 
 def _placeholder(_value: object) -> object:
-    return _PRESENT
-
-
-def _part(shape: Shape, step: str) -> Shape:
-    return (shape.element if step == EACH else shape.fields.get(step)) or ANYTHING
+    """Stands for a value of which only the presence matters."""
+    return True
 
 
 def _whole(shape: Shape, dynamic: Reader) -> Reader:
@@ -55,9 +53,8 @@ def _whole(shape: Shape, dynamic: Reader) -> Reader:
     if not shape.fields and shape.element is None:
         return dynamic
     parts = {name: _whole(field, dynamic) for name, field in shape.fields.items()}
-    if parts or shape.element is None:
-        return _container(parts, dynamic, None, 1)
-    return _container(parts, _whole(shape.element, dynamic), None, 1)
+    each = dynamic if parts or shape.element is None else _whole(shape.element, dynamic)
+    return _container(parts, each, None, 1)
 
 
 def _container(parts: dict[str, Reader], each: Reader | None, scalar: Reader | None, item_steps: int) -> Reader:
@@ -92,7 +89,7 @@ def scalar_reader(shape: Shape) -> Reader | None:
     The function returns a value of the wrong type unchanged.
     """
     if shape.type is FieldType.TIMESTAMP and shape.encoding in NANOS_PER_UNIT:
-        return partial(_epoch, shape)
+        return lambda value: read_instant(value, shape.encoding) or value
     return _READERS.get(shape.type)
 
 
@@ -113,10 +110,6 @@ def _decimal(value: Any) -> Any:
         return as_decimal(value)
     number = to_decimal(value)
     return value if type(number) is ErrorValue else number
-
-
-def _epoch(shape: Shape, value: Any) -> Any:
-    return read_instant(value, shape.encoding) or value
 
 
 def _timestamp(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from validator.contract.timestamps import Instant
 from validator.errors import suggest
 from validator.validation.cel import library
-from validator.validation.cel.decimals import calculates
+from validator.validation.cel.decimals import calculates, to_decimal
 from validator.validation.cel.operations import BadRegex, operation, searcher
 from validator.validation.cel.syntax import (
     ARITHMETIC,
@@ -121,7 +121,7 @@ def folded(call: Call) -> Node:
             if isinstance(library.call("-", False, end, start), ErrorValue):
                 raise CompileError("the two timestamps are more than 292 years apart", "Write a shorter duration().")
         case Call("decimal", (Literal(written),)):
-            value = operation("decimal", False, 1)(written)
+            value = to_decimal(written)
             if isinstance(value, ErrorValue):
                 raise CompileError(f"'{written}' is not a decimal", "Write it as in decimal('19.99').")
             return Literal(value, DECIMAL)
@@ -151,9 +151,8 @@ def _choice(call: Call) -> Type:
 
 def _index(call: Call) -> Type:
     container, key = (argument.type for argument in call.arguments)
-    if container.kind is Kind.LIST and key.kind in (Kind.INT, Kind.DYN):
-        return container.element or DYN
-    if container.kind is Kind.DYN or (container.kind is Kind.MAP and _may_be_key(container, key)):
+    is_position = container.kind is Kind.LIST and key.kind in (Kind.INT, Kind.DYN)
+    if is_position or container.kind is Kind.DYN or (container.kind is Kind.MAP and _may_be_key(container, key)):
         return container.element or DYN
     hint = "Index a list with an integer, and an object or a map with a string."
     raise CompileError(f"a value of type {container.kind} cannot be indexed by one of type {key.kind}", hint)

@@ -90,6 +90,10 @@ def mismatch(function: str, *operands: object) -> ErrorValue:
     return ErrorValue(f"'{function}' does not take {found}")
 
 
+def unusable(function: str) -> ErrorValue:
+    return ErrorValue(f"'{function}' cannot use the value that it was given")
+
+
 def double(number: int | float | Decimal | str) -> float:
     try:
         return float(number)

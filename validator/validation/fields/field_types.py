@@ -3,6 +3,7 @@
 import binascii
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -40,14 +41,12 @@ _KINDS: dict[type, str] = {
 }
 
 
+@dataclass(slots=True)
 class TypeMismatch:
     """A reader returns this in place of a value that does not have the field's type."""
 
-    __slots__ = ("code", "message")
-
-    def __init__(self, code: Code, message: str) -> None:
-        self.code = code
-        self.message = message
+    code: Code
+    message: str
 
 
 Reader = Callable[[Any], Any]
@@ -171,14 +170,12 @@ _READERS: dict[FieldType, Reader] = {
 }
 
 
-Rounder = Callable[[Any], Any]
-
 _EXACT_TYPES = (FieldType.DECIMAL, FieldType.INTEGER)
 _ROUNDED_TYPES = (FieldType.NUMBER, FieldType.TIMESTAMP, FieldType.ANY)
 _CONTAINERS = (FieldType.ARRAY, FieldType.OBJECT, FieldType.MAP, FieldType.ANY)
 
 
-def rounder_for(shape: Shape, *, is_compared: bool = False) -> Rounder | None:
+def rounder_for(shape: Shape, *, is_compared: bool = False) -> Reader | None:
     """Returns a function that rounds `number` fields to doubles, or None if no constraint reads such a field.
 
     A JSON record is decoded with exact digits if any of its fields needs them, and that must not change the verdict on

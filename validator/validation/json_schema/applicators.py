@@ -12,62 +12,60 @@ from validator.validation.json_schema.engine import Engine, Test
 from validator.validation.patterns import matcher
 
 
-class Applicators:
-    def __init__(self, schema: JsonSchema, engine: Engine) -> None:
-        self._schema = schema
-        self._engine = engine
+def in_place(engine: Engine, schema: dict[str, Any], value: Any) -> Iterator[Subschema]:
+    """Yields the subschemas that the value itself must satisfy."""
+    if "$ref" in schema:
+        yield engine.schema.resolve(schema["$ref"])
+    yield from schema.get("allOf", ())
+    if "if" in schema:
+        yield schema.get("then" if engine.test(schema["if"])(value) else "else", True)
+    if type(value) is dict:
+        yield from (subschema for name, subschema in schema.get("dependentSchemas", {}).items() if name in value)
 
-    def in_place(self, schema: dict[str, Any], value: Any) -> Iterator[Subschema]:
-        """Yields the subschemas that the value itself must satisfy."""
-        if "$ref" in schema:
-            yield self._schema.resolve(schema["$ref"])
-        yield from schema.get("allOf", ())
-        if "if" in schema:
-            yield schema.get("then" if self._engine.test(schema["if"])(value) else "else", True)
-        if type(value) is dict:
-            yield from (subschema for name, subschema in schema.get("dependentSchemas", {}).items() if name in value)
 
-    def of_object(self, schema: dict[str, Any], fields: dict[str, Any]) -> Iterator[tuple[str, Subschema]]:
-        """Yields the name of each property with each subschema that applies to it."""
-        yield from ((name, subschema) for name, subschema in schema.get("properties", {}).items() if name in fields)
-        for pattern, subschema in schema.get("patternProperties", {}).items():
-            yield from ((name, subschema) for name in filter(matcher(pattern), fields))
-        if "additionalProperties" in schema:
-            yield from ((name, schema["additionalProperties"]) for name in _unnamed([schema], fields))
-        elif "unevaluatedProperties" in schema:
-            others = list(self._evaluating(schema, fields))
-            if not any("additionalProperties" in other or "unevaluatedProperties" in other for other in others):
-                yield from ((name, schema["unevaluatedProperties"]) for name in _unnamed([schema, *others], fields))
+def of_object(engine: Engine, schema: dict[str, Any], fields: dict[str, Any]) -> Iterator[tuple[str, Subschema]]:
+    """Yields the name of each property with each subschema that applies to it."""
+    yield from ((name, subschema) for name, subschema in schema.get("properties", {}).items() if name in fields)
+    for pattern, subschema in schema.get("patternProperties", {}).items():
+        yield from ((name, subschema) for name in filter(matcher(pattern), fields))
+    if "additionalProperties" in schema:
+        yield from ((name, schema["additionalProperties"]) for name in _unnamed([schema], fields))
+    elif "unevaluatedProperties" in schema:
+        others = list(_evaluating(engine, schema, fields))
+        if not any("additionalProperties" in other or "unevaluatedProperties" in other for other in others):
+            yield from ((name, schema["unevaluatedProperties"]) for name in _unnamed([schema, *others], fields))
 
-    def of_array(self, schema: dict[str, Any], items: list[Any]) -> Iterator[tuple[Subschema, Iterable[int]]]:
-        """Yields each subschema that applies to items, with the indexes of those items."""
-        leading = schema.get("prefixItems", [])
-        yield from ((subschema, [index]) for index, subschema in enumerate(leading[: len(items)]))
-        if "items" in schema:
-            yield schema["items"], range(len(leading), len(items))
-        elif "unevaluatedItems" in schema:
-            others = list(self._evaluating(schema, items))
-            if not any("items" in other or "unevaluatedItems" in other for other in others):
-                first = max(len(part.get("prefixItems", ())) for part in (schema, *others))
-                contained = [self._engine.test(part["contains"]) for part in (schema, *others) if "contains" in part]
-                rest = (index for index in range(first, len(items)) if not any(it(items[index]) for it in contained))
-                yield schema["unevaluatedItems"], rest
 
-    def _evaluating(self, schema: dict[str, Any], value: Any) -> Iterator[dict[str, Any]]:
-        """Yields the subschemas whose properties and items count as evaluated for `unevaluated...` keywords.
+def of_array(engine: Engine, schema: dict[str, Any], items: list[Any]) -> Iterator[tuple[Subschema, Iterable[int]]]:
+    """Yields each subschema that applies to items, with the indexes of those items."""
+    leading = schema.get("prefixItems", [])
+    yield from ((subschema, [index]) for index, subschema in enumerate(leading[: len(items)]))
+    if "items" in schema:
+        yield schema["items"], range(len(leading), len(items))
+    elif "unevaluatedItems" in schema:
+        others = list(_evaluating(engine, schema, items))
+        if not any("items" in other or "unevaluatedItems" in other for other in others):
+            first = max(len(part.get("prefixItems", ())) for part in (schema, *others))
+            contained = [engine.test(part["contains"]) for part in (schema, *others) if "contains" in part]
+            rest = (index for index in range(first, len(items)) if not any(it(items[index]) for it in contained))
+            yield schema["unevaluatedItems"], rest
 
-        A subschema that had to pass counts even if it failed. It has its own violation, and its properties should not
-        be reported as unknown too.
-        """
-        parts = list(self.in_place(schema, value))
-        if "if" in schema and self._engine.test(schema["if"])(value):
-            parts.append(schema["if"])
-        for branches in (schema.get("anyOf", []), schema.get("oneOf", [])):
-            parts += [branch for branch in branches if self._engine.test(branch)(value)] or branches
-        for part in parts:
-            if isinstance(part, dict):
-                yield part
-                yield from self._evaluating(part, value)
+
+def _evaluating(engine: Engine, schema: dict[str, Any], value: Any) -> Iterator[dict[str, Any]]:
+    """Yields the subschemas whose properties and items count as evaluated for `unevaluated...` keywords.
+
+    A subschema that had to pass counts even if it failed. It has its own violation, and its properties should not
+    be reported as unknown too.
+    """
+    parts = list(in_place(engine, schema, value))
+    if "if" in schema and engine.test(schema["if"])(value):
+        parts.append(schema["if"])
+    for branches in (schema.get("anyOf", []), schema.get("oneOf", [])):
+        parts += [branch for branch in branches if engine.test(branch)(value)] or branches
+    for part in parts:
+        if isinstance(part, dict):
+            yield part
+            yield from _evaluating(engine, part, value)
 
 
 def _unnamed(schemas: list[dict[str, Any]], fields: Iterable[str]) -> Iterator[str]:
@@ -94,7 +92,8 @@ class Branch:
         return name in self.tags and name in event and not self.tags[name][1](event[name])
 
 
-def branch_of(subschema: Subschema, schema: JsonSchema, engine: Engine) -> Branch:
+def branch_of(subschema: Subschema, engine: Engine) -> Branch:
+    schema = engine.schema
     parts = list(_included(subschema, schema))
     types = next((types for part in parts if (types := stated_types(part))), [])
     properties = [(name, child) for part in parts for name, child in part.get("properties", {}).items()]

@@ -12,7 +12,8 @@ from validator.errors import counted
 from validator.formats.codec import ReadOptions
 from validator.validation.budget import current_budget
 from validator.validation.collector import LinkedPath, ViolationCollector
-from validator.validation.json_schema.applicators import Applicators, Branch, branch_of, closest, shared_tags
+from validator.validation.json_schema import applicators
+from validator.validation.json_schema.applicators import Branch, branch_of, closest, shared_tags
 from validator.validation.json_schema.assertions import Assertion, assertions_of, type_message, values_message
 from validator.validation.json_schema.engine import Engine, Test
 from validator.validation.patterns import TOO_COSTLY
@@ -45,9 +46,7 @@ class SchemaCheck:
     """Checks one JSON Schema. `passes` decides, unless a pattern `backtracks`, and `report` finds the violations."""
 
     def __init__(self, schema: JsonSchema, options: ReadOptions) -> None:
-        self._schema = schema
         self._engine = Engine(schema, options)
-        self._applicators = Applicators(schema, self._engine)
         self._assertions: dict[int, list[tuple[Test, Assertion]]] = {}
         self._branches: dict[int, list[Branch]] = {}
         self.passes = self._engine.test(schema.linked)
@@ -64,7 +63,7 @@ class SchemaCheck:
 
     def _report_failures(self, event: Any, collector: ViolationCollector) -> None:
         # This uses no recursion, since an event with references at each level can nest deeper than Python allows.
-        stack = [self._steps(self._schema.linked, event, None)]
+        stack = [self._steps(self._engine.schema.linked, event, None)]
         seen: set[object] = set()
         while stack:
             for step in stack[-1]:
@@ -103,7 +102,7 @@ class SchemaCheck:
             yield from self._field_steps(schema, value, location)
         elif type(value) is list:
             yield from self._item_steps(schema, value, location)
-        yield from self._failing(self._applicators.in_place(schema, value), value, location)
+        yield from self._failing(applicators.in_place(self._engine, schema, value), value, location)
         if "not" in schema and self._engine.test(schema["not"])(value):
             yield _Failure(
                 Code.SCHEMA, location, "expected a value that the schema's 'not' allows, found one that it forbids"
@@ -120,7 +119,7 @@ class SchemaCheck:
             message = f"expected a value for this field, which '{present}' requires, found none"
             if present in fields:
                 yield from (_Failure(Code.REQUIRED, (location, name), message) for name in needed if name not in fields)
-        for name, subschema in self._applicators.of_object(schema, fields):
+        for name, subschema in applicators.of_object(self._engine, schema, fields):
             if subschema is False:
                 message = "expected only the fields that the schema allows, found another"
                 yield _Failure(Code.UNKNOWN_FIELD, (location, name), message)
@@ -132,23 +131,19 @@ class SchemaCheck:
             yield from (_Failure(Code.SCHEMA, (location, name), message) for name in fields if not allows(name))
 
     def _item_steps(self, schema: dict[str, Any], items: list[Any], location: LinkedPath) -> _Steps:
-        for subschema, indexes in self._applicators.of_array(schema, items):
+        for subschema, indexes in applicators.of_array(self._engine, schema, items):
             passes = self._engine.test(subschema)
             yield from (
                 _Visit(subschema, items[index], (location, index)) for index in indexes if not passes(items[index])
             )
         if "contains" in schema:
             found = sum(map(self._engine.test(schema["contains"]), items))
-            least, most = schema.get("minContains", 1), schema.get("maxContains", found)
-            if not least <= found <= most:
-                expected, other = (
-                    (f"least {counted(least, 'item')}", "fewer")
-                    if found < least
-                    else (f"most {counted(most, 'item')}", "more")
-                )
-                yield _Failure(
-                    Code.SCHEMA, location, f"expected at {expected} to fit the schema's 'contains', found {other}"
-                )
+            if found < (least := schema.get("minContains", 1)):
+                message = f"expected at least {counted(least, 'item')} to fit the schema's 'contains', found fewer"
+                yield _Failure(Code.SCHEMA, location, message)
+            elif found > (most := schema.get("maxContains", found)):
+                message = f"expected at most {counted(most, 'item')} to fit the schema's 'contains', found more"
+                yield _Failure(Code.SCHEMA, location, message)
 
     def _union_steps(self, keyword: str, schemas: list[Subschema], value: Any, location: LinkedPath) -> _Steps:
         fitting = sum(self._engine.test(schema)(value) for schema in schemas)
@@ -157,7 +152,7 @@ class SchemaCheck:
             yield _Failure(Code.SCHEMA, location, f"{expected}, found one that fits {fitting}")
         elif not fitting:
             if id(schemas) not in self._branches:
-                self._branches[id(schemas)] = [branch_of(schema, self._schema, self._engine) for schema in schemas]
+                self._branches[id(schemas)] = [branch_of(schema, self._engine) for schema in schemas]
             step = _likeliest(self._branches[id(schemas)], value, location)
             yield step or _Failure(Code.SCHEMA, location, f"{expected}, found one that fits none")
 

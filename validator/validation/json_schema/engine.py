@@ -29,62 +29,46 @@ _DOCUMENT = "urn:validator:schema"
 _UNIQUE = {"if": {"maxItems": 32}, "then": {"uniqueItems": True}, "else": {"noRepeats": True}}
 
 
-class _NoRepeats:
-    """Checks `uniqueItems` for a long array."""
+class _Keyword:
+    """Gives the engine a keyword of our own, which `holds(argument, value)` decides."""
 
-    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
-        pass
+    def __init__(self, holds: Callable[[Any, Any], bool], _parent: object, argument: Any, _path: object) -> None:
+        self._holds = holds
+        self._argument = argument
 
-    def validate(self, instance: Any) -> None:
-        if has_repeats(instance):
+    def validate(self, value: Any) -> None:
+        if not self._holds(self._argument, value):
             raise ValueError
 
 
-class _BudgetedPattern:
+def _budgeted_pattern(pattern: str, value: Any) -> bool:
     """Takes the place of a `pattern` that needs backtracking, so that it draws on the record's budget."""
-
-    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
-        self._matches = matcher(value)
-
-    def validate(self, instance: Any) -> None:
-        if type(instance) is str and not self._matches(instance):
-            raise ValueError
+    return type(value) is not str or matcher(pattern)(value)
 
 
-class _BudgetedKeys:
+def _budgeted_keys(patterns: list[str], value: Any) -> bool:
     """Charges for `patternProperties` that backtrack. The engine still runs them, as other keywords depend on that."""
-
-    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
-        self._patterns = value
-
-    def validate(self, instance: Any) -> None:
-        if type(instance) is dict and not all(pay_for_match(each, key) for each in self._patterns for key in instance):
-            raise ValueError
+    return type(value) is not dict or all(pay_for_match(pattern, key) for pattern in patterns for key in value)
 
 
-class _HoldsJson:
+def _holds_json(codec: JsonCodec, is_base64: bool, value: Any) -> bool:
     """Checks `contentMediaType`. The engine's own check lets a repeated key through, and has no limit on memory."""
-
-    def __init__(self, codec: JsonCodec, parent_schema: dict[str, Any], value: Any, path: list[str | int]) -> None:
-        self._decode = codec.decode
-        self._is_base64 = "contentEncoding" in parent_schema
-
-    def validate(self, instance: Any) -> None:
-        if isinstance(instance, str):
-            try:
-                self._decode(b64decode(instance) if self._is_base64 else instance.encode())
-            except DecodeError:
-                raise ValueError from None
+    try:
+        if isinstance(value, str):
+            codec.decode(b64decode(value) if is_base64 else value.encode())
+    except DecodeError:
+        return False
+    return True
 
 
 class Engine:
     def __init__(self, schema: JsonSchema, options: ReadOptions) -> None:
-        self._schema = schema
+        self.schema = schema
         self._keywords: dict[str, Any] = {
-            "noRepeats": _NoRepeats,
-            "budgetedPattern": _BudgetedPattern,
-            "budgetedKeys": _BudgetedKeys,
-            "holdsJson": partial(_HoldsJson, JsonCodec(options)),
+            "noRepeats": partial(_Keyword, lambda _, items: not has_repeats(items)),
+            "budgetedPattern": partial(_Keyword, _budgeted_pattern),
+            "budgetedKeys": partial(_Keyword, _budgeted_keys),
+            "holdsJson": partial(_Keyword, partial(_holds_json, JsonCodec(options))),
         }
         self._tests: dict[int, Test] = {}
         patterns = [
@@ -113,7 +97,7 @@ class Engine:
 
     @cached_property
     def _registry(self) -> jsonschema_rs.Registry:
-        root = self._schema.linked
+        root = self.schema.linked
         definitions = root.get("$defs", {}) if isinstance(root, dict) else {}
         document = {"$defs": {name: _for_engine(definition) for name, definition in definitions.items()}}
         older = [(f"{_DOCUMENT}:{name}", schema) for name, schema in _OLDER_DRAFTS.items()]
@@ -139,7 +123,7 @@ def _for_engine(schema: Subschema) -> Subschema:
     if result.pop("uniqueItems", False):
         result.setdefault("allOf", []).append(_UNIQUE)
     if "contentMediaType" in schema:
-        result["holdsJson"] = True
+        result["holdsJson"] = "contentEncoding" in schema
     for name in filter(schema.__contains__, _OLDER_DRAFTS):
         result.setdefault("allOf", []).append({"$ref": f"{_DOCUMENT}:{name}"})
     if "pattern" in result and needs_backtracking(result["pattern"]):
