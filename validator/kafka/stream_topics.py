@@ -35,7 +35,7 @@ class StreamTopics:
         source = self.admin.topic(self._stream.source, with_settings=self._stream.valid is not None)
         if source is None:
             raise UsageError(Problem(None, f"source topic '{self._stream.source}' does not exist", "Check its name."))
-        _require(source, "READ")
+        require_operation(source, "READ")
         self.source = source
         self.valid: Topic | None = None
         self.quarantine: Topic | None = None
@@ -94,7 +94,7 @@ class StreamTopics:
         if topic is None and self._clients.settings.create_topics:
             topic = self._create(name, self.source.partitions, settings)
         if topic is not None:
-            _require(topic, "WRITE")
+            require_operation(topic, "WRITE")
             topic = self._grown(topic) if name != self._stream.valid or not self._by_key else topic
         return topic
 
@@ -110,8 +110,8 @@ class StreamTopics:
             raise denied(f"Read, Write, DescribeConfigs and at first Create on topic '{name}'") from None
         if topic is None:
             topic = create_checkpoint_topic(self._create, name, self.source)
-        _require(topic, "READ")
-        _require(topic, "WRITE")
+        require_operation(topic, "READ")
+        require_operation(topic, "WRITE")
         return topic
 
     def _create(self, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
@@ -194,6 +194,7 @@ def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topi
         return create(name, 1, large)
 
 
-def _require(topic: Topic, operation: str) -> None:
+def require_operation(topic: Topic, operation: str) -> None:
+    """Checks a permission in advance, since a failed transaction does not say which topic was denied."""
     if topic.operations is not None and not topic.operations & {operation, "ALL"}:
         raise denied(f"{operation.capitalize()} on topic '{topic.name}'")

@@ -17,6 +17,7 @@ from validator.formats.codec import ReadOptions
 from validator.formats.writer_schemas import parse_schema_id
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
+from validator.kafka.stream_topics import require_operation
 from validator.quarantine.context import Job, QuarantineContext, new_resolution, open_context
 from validator.quarantine.replay.attempt import ReplayGuard
 from validator.quarantine.replay.loop import Outcomes, Replay
@@ -24,7 +25,6 @@ from validator.quarantine.replay.missing_settings import MissingSettingsGuard
 from validator.quarantine.replay.report import ReplayReport, preview_of
 from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.replay.staleness import StalenessGuard
-from validator.quarantine.storage.admin import require_write
 from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS
 from validator.records import TopicConstraints
@@ -72,7 +72,7 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
         repair = new_repair(context.options)
         valid = store.topic(context.stream.valid or "")
         if not options.dry_run:
-            require_write(valid)
+            require_operation(valid, "WRITE")
         if valid.max_bytes:
             store.clients.compression.limits = {valid.name: valid.max_bytes}
         outcomes = Outcomes()

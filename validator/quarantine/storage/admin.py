@@ -7,9 +7,9 @@ from functools import partial
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.kafka.admin import Admin, Topic
 from validator.kafka.checkpoints import checkpoint_topic
-from validator.kafka.clients import PermissionDenied, denied
+from validator.kafka.clients import PermissionDenied
 from validator.kafka.scan import MissingTopic
-from validator.kafka.stream_topics import create_checkpoint_topic
+from validator.kafka.stream_topics import create_checkpoint_topic, require_operation
 from validator.kafka.topic_settings import durability_settings
 
 _MAX_NAME = 249
@@ -38,7 +38,7 @@ class QuarantineAdmin(Admin):
         if topic is None:
             return None
         if create:
-            require_write(topic)
+            require_operation(topic, "WRITE")
         if not topic.settings:
             raise InfrastructureError(f"cannot tell whether '{name}' keeps its entries. Grant DescribeConfigs on it.")
         limits = [f"{key}={topic.settings.get(key)}" for key in _NO_EXPIRY if _is_limited(topic, key)]
@@ -53,7 +53,7 @@ class QuarantineAdmin(Admin):
         if (topic := self.topic(name)) is None:
             model = self._source_or_quarantine()
             topic = create_checkpoint_topic(partial(self._create_like, model), name, model)
-        require_write(topic)
+        require_operation(topic, "WRITE")
         return topic
 
     def _source_or_quarantine(self) -> Topic:
@@ -71,12 +71,6 @@ class QuarantineAdmin(Admin):
     def _operation_on(self, topic: str) -> str:
         """Unlike the gate, these commands read the quarantine topic and its ledger."""
         return "Write" if topic == self._clients.stream.valid else "Read"
-
-
-def require_write(topic: Topic) -> None:
-    """Checks the Write permission in advance, since a failed transaction does not say which topic was denied."""
-    if topic.operations is not None and topic.operations.isdisjoint({"WRITE", "ALL"}):
-        raise denied(f"Write on topic '{topic.name}'")
 
 
 def _is_limited(topic: Topic, key: str) -> bool:
