@@ -35,6 +35,20 @@ HOLDS_MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "$
 # The in-place applicators: their subschemas apply to the same value as the schema that holds them.
 IN_PLACE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
 
+# For each type, these keywords mean the same as the named field of `Constraints`.
+CONSTRAINT_KEYWORDS = {
+    "number": {
+        "minimum": "minimum",
+        "maximum": "maximum",
+        "exclusiveMinimum": "exclusive_minimum",
+        "exclusiveMaximum": "exclusive_maximum",
+        "multipleOf": "multiple_of",
+    },
+    "string": {"minLength": "min_length", "maxLength": "max_length", "pattern": "pattern", "format": "format"},
+    "array": {"minItems": "min_items", "maxItems": "max_items", "uniqueItems": "unique_items"},
+    "object": {"minProperties": "min_items", "maxProperties": "max_items"},
+}
+
 _COMPARED_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "const", "enum")
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from validator.contract.json_schema import CONSTRAINT_KEYWORDS
+
 # An ODCS document can hold keys of our own format under this custom property or quality engine.
 OWN_PROPERTY = "validator"
 # A field keeps its `defaultTimezone` under this extension key, so that `check` sees it change.
@@ -9,19 +11,7 @@ DEFAULT_TIMEZONE = "x-default-timezone"
 
 # These `logicalTypeOptions` are our constraints under another name.
 OPTION_CONSTRAINTS = {
-    "minimum": "minimum",
-    "maximum": "maximum",
-    "exclusiveMinimum": "exclusive_minimum",
-    "exclusiveMaximum": "exclusive_maximum",
-    "multipleOf": "multiple_of",
-    "minLength": "min_length",
-    "maxLength": "max_length",
-    "pattern": "pattern",
-    "minItems": "min_items",
-    "maxItems": "max_items",
-    "uniqueItems": "unique_items",
-    "minProperties": "min_items",
-    "maxProperties": "max_items",
+    keyword: name for names in CONSTRAINT_KEYWORDS.values() for keyword, name in names.items() if name != "format"
 }
 
 

@@ -9,7 +9,14 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from validator.contract.json_schema import ANNOTATIONS, IN_PLACE, JsonSchema, Subschema, stated_types
+from validator.contract.json_schema import (
+    ANNOTATIONS,
+    CONSTRAINT_KEYWORDS,
+    IN_PLACE,
+    JsonSchema,
+    Subschema,
+    stated_types,
+)
 from validator.contract.shape import EACH, AdditionalFields, Constraints, Deprecation, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.errors import Place
@@ -27,21 +34,9 @@ _KINDS = frozenset({"null", "boolean", "integer", "fraction", "string", "array",
 _NUMBER = frozenset({"integer", "fraction"})
 _KIND_OF = {type(None): "null", bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _FORMAT_TYPES = {"date-time": FieldType.TIMESTAMP, "date": FieldType.DATE, "uuid": FieldType.UUID}
-_BOUNDS = {
-    "minimum": "minimum",
-    "maximum": "maximum",
-    "exclusiveMinimum": "exclusive_minimum",
-    "exclusiveMaximum": "exclusive_maximum",
-    "multipleOf": "multiple_of",
-}
+_BOUNDS = CONSTRAINT_KEYWORDS["number"]
 # For each kind of value: the keywords that become constraints, and below, those that a shape cannot express.
-_CONSTRAINTS = {
-    "integer": _BOUNDS,
-    "fraction": _BOUNDS,
-    "string": {"minLength": "min_length", "maxLength": "max_length", "pattern": "pattern", "format": "format"},
-    "array": {"minItems": "min_items", "maxItems": "max_items", "uniqueItems": "unique_items"},
-    "object": {"minProperties": "min_items", "maxProperties": "max_items"},
-}
+_CONSTRAINTS = CONSTRAINT_KEYWORDS | {"integer": _BOUNDS, "fraction": _BOUNDS}
 _BEYOND_SHAPES = {
     "string": {"contentEncoding", "contentMediaType"},
     "array": {"prefixItems", "contains", "unevaluatedItems"},

@@ -12,6 +12,7 @@ from typing import Any
 
 import jsonschema_rs
 
+from validator.contract.json_schema import CONSTRAINT_KEYWORDS
 from validator.contract.shape import AdditionalFields, FieldType, Shape
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
@@ -36,23 +37,14 @@ _TYPES: dict[FieldType, _Schema] = {
 }
 # The engine tests this faster than `not`.
 _ALL_BUT_NULL = ["string", "number", "boolean", "array", "object"]
-_BOUNDS = {
-    "minimum": "minimum",
-    "maximum": "maximum",
-    "exclusive_minimum": "exclusiveMinimum",
-    "exclusive_maximum": "exclusiveMaximum",
+# The engine can check the constraints of these field types, with the keywords of a JSON type.
+_CONSTRAINED_AS = {
+    **dict.fromkeys((FieldType.STRING, FieldType.ANY), "string"),
+    **dict.fromkeys((FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL), "number"),
+    FieldType.ARRAY: "array",
+    FieldType.MAP: "object",
 }
-_STRING_KEYWORDS = {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "format": "format"}
-# For each type, these constraints have a JSON Schema keyword of the same meaning.
-_KEYWORDS: dict[FieldType, dict[str, str]] = {
-    FieldType.STRING: _STRING_KEYWORDS,
-    FieldType.ANY: _STRING_KEYWORDS,
-    FieldType.INTEGER: _BOUNDS,
-    FieldType.NUMBER: _BOUNDS,
-    FieldType.DECIMAL: _BOUNDS,
-    FieldType.ARRAY: {"min_items": "minItems", "max_items": "maxItems"},
-    FieldType.MAP: {"min_items": "minProperties", "max_items": "maxProperties"},
-}
+_LEFT_TO_PYTHON = ("multiple_of", "unique_items")
 # Binary formats decode these types to Python objects. The engine raises if it reads one.
 NATIVE: dict[FieldType, type] = {FieldType.TIMESTAMP: Instant, FieldType.DATE: date, FieldType.BYTES: bytes}
 
@@ -167,7 +159,8 @@ def _type_keywords(shape: Shape) -> _Schema:
 
 
 def _constraint_keywords(shape: Shape) -> _Schema:
-    keywords = _KEYWORDS.get(shape.type, {})
+    names = CONSTRAINT_KEYWORDS[_CONSTRAINED_AS[shape.type]] if shape.type in _CONSTRAINED_AS else {}
+    keywords = {name: keyword for keyword, name in names.items() if name not in _LEFT_TO_PYTHON}
     schema: _Schema = {}
     for name, limit in shape.constraints.stated().items():
         if name not in keywords or (name == "pattern" and needs_backtracking(str(limit))):
