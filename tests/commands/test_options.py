@@ -15,8 +15,8 @@ def test_a_command_gets_the_stream_flags_beside_its_own():
     calls = []
 
     @with_stream_options()
-    def show(options, offset: int, unmask: bool = False):
-        calls.append((options.load(), offset, unmask))
+    def show(settings, offset: int, unmask: bool = False):
+        calls.append((settings, offset, unmask))
 
     only_show = typer.Typer()
     only_show.command()(show)

@@ -6,7 +6,6 @@ Values stay text here. The settings loader validates them, so a flag, a variable
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +14,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.settings.declaration import Group, Setting, flag_name
 from validator.settings.layers import CHOOSING_KEYS
 from validator.settings.loading import CommandSettings, load_command_settings, load_settings
-from validator.settings.model import SETTINGS, Settings
+from validator.settings.model import SETTINGS
 
 _Command = Callable[..., None]
 
@@ -56,19 +55,8 @@ def command_settings(
     return load_command_settings(given, properties or [], os.environ, sections)
 
 
-@dataclass(frozen=True, repr=False)
-class StreamOptions:
-    """The gate's flags as the command line gave them, not yet validated."""
-
-    flags: dict[str, str]
-    properties: list[str]
-
-    def load(self) -> Settings:
-        return load_settings(self.flags, self.properties, os.environ)
-
-
 def with_stream_options(*used: Group | str) -> Callable[[_Command], _Command]:
-    """Makes a command accept all the gate's flags, which reach it as its first argument, a `StreamOptions`.
+    """Makes a command accept all the gate's flags, and passes the loaded `Settings` as its first argument.
 
     Its help lists only `Group.STREAM` and what is `used`: whole groups, and single settings by name.
     """
@@ -78,7 +66,7 @@ def with_stream_options(*used: Group | str) -> Callable[[_Command], _Command]:
         def call(properties: list[str] | None, **arguments: Any) -> None:
             names = (*CHOOSING_KEYS, *SETTINGS)
             flags = {name: str(value) for name in names if (value := arguments.pop(name)) is not None}
-            command(StreamOptions(flags, properties or []), **arguments)
+            command(load_settings(flags, properties or [], os.environ), **arguments)
 
         _, *own = inspect.signature(command).parameters.values()
         parameters = [*own, *_stream_parameters(shown)]

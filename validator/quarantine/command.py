@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from validator.commands.options import StreamOptions, with_stream_options
+from validator.commands.options import with_stream_options
 from validator.commands.report import Block, print_text
 from validator.commands.terminal import ExitCode, ReportFormat, console
 from validator.errors import Problem, UsageError
@@ -26,6 +26,7 @@ from validator.quarantine.storage.records import State
 from validator.quarantine.summary import summarize
 from validator.quarantine.summary_report import summary_data, summary_text
 from validator.settings.declaration import Group
+from validator.settings.model import Settings
 
 app = typer.Typer(
     help="See why records were quarantined; replay or close them.",
@@ -54,7 +55,7 @@ class _StateFilter(StrEnum):
 @with_stream_options(*_TO_READ)
 @with_filters
 def summary(
-    options: StreamOptions,
+    settings: Settings,
     filters: Filters,
     unmask: Annotated[bool, typer.Option("--unmask", help="Show the samples' values and paths in full.")] = False,
     report_format: _Format = ReportFormat.TEXT,
@@ -64,7 +65,7 @@ def summary(
     \b
       validator quarantine summary --config gate.yaml --since 2h
     """
-    with _job(options, filters) as job:
+    with _job(settings, filters) as job:
         report = summarize(job, unmask=unmask)
     _print(report_format, summary_data(report), summary_text(report))
 
@@ -73,7 +74,7 @@ def summary(
 @with_stream_options(*_TO_READ)
 @with_filters
 def show(
-    options: StreamOptions,
+    settings: Settings,
     filters: Filters,
     state: Annotated[_StateFilter, typer.Option(help="Which records.")] = _StateFilter.OPEN,
     limit: Annotated[
@@ -92,7 +93,7 @@ def show(
     limit = limit or (None if as_json else _SHOWN_AS_TEXT)
     states = set(State) if state is _StateFilter.ALL else {State(state)}
     # A bar and the records would garble each other on one terminal.
-    with _job(options, filters, bar=not sys.stdout.isatty()) as job:
+    with _job(settings, filters, bar=not sys.stdout.isatty()) as job:
         footer = show_records(job, states=states, limit=limit, unmask=unmask, as_json=as_json)
     print_text(footer, stderr=as_json)
 
@@ -101,7 +102,7 @@ def show(
 @with_stream_options(*_TO_READ, *_TO_WRITE, Group.VALIDATION, "mode", "stamp", "partitioning")
 @with_filters
 def replay(
-    options: StreamOptions,
+    settings: Settings,
     filters: Filters,
     sets: Annotated[
         list[str] | None,
@@ -154,7 +155,7 @@ def replay(
         reason=reason,
         by=by,
     )
-    with _job(options, filters) as job:
+    with _job(settings, filters) as job:
         report = replay_records(job, replay_options)
     _print(report_format, report.data(), report.text())
     raise typer.Exit(ExitCode.FINDINGS if report.held.total() or report.stopped else ExitCode.FINE)
@@ -164,7 +165,7 @@ def replay(
 @with_stream_options(*_TO_READ, *_TO_WRITE)
 @with_filters
 def discard(
-    options: StreamOptions,
+    settings: Settings,
     filters: Filters,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
     everything: Annotated[bool, typer.Option("--all", help="Discard every open record, with no filter.")] = False,
@@ -182,7 +183,7 @@ def discard(
     if not (filters.given or everything or dry_run):
         hint = "Choose records with a filter, such as --code or --producer, or give --all."
         raise UsageError(Problem(None, "with no filter, discard would close every open record for good", hint))
-    with _job(options, filters) as job:
+    with _job(settings, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     _print(report_format, report.data(), report.text())
     raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
@@ -191,13 +192,13 @@ def discard(
 @app.command()
 @with_stream_options()
 def purge(
-    options: StreamOptions,
+    settings: Settings,
     foreign: Annotated[bool, typer.Option("--foreign", help="Also delete records that another tool wrote.")] = False,
     dry_run: _DryRun = False,
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
     """Delete closed records from Kafka. In each partition, that is all before the first open one."""
-    with _job(options, Filters({})) as job:
+    with _job(settings, Filters({})) as job:
         report = purge_records(job, foreign=foreign, dry_run=dry_run)
     _print(report_format, report.data(), report.text())
 
@@ -205,14 +206,14 @@ def purge(
 @app.command()
 @with_stream_options("delivery")
 def reset_ledger(
-    options: StreamOptions,
+    settings: Settings,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")],
     by: _By = None,
     dry_run: _DryRun = False,
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
     """Continue after the ledger was lost. Records that it had as discarded are open again."""
-    with _job(options, Filters({})) as job:
+    with _job(settings, Filters({})) as job:
         report = rebuild_ledger(job, reason=reason, by=by, dry_run=dry_run)
     _print(report_format, asdict(report), report.text())
 
@@ -225,8 +226,8 @@ def _print(report_format: ReportFormat, data: dict[str, Any], text: Iterable[Blo
 
 
 @contextmanager
-def _job(options: StreamOptions, filters: Filters, *, bar: bool = True) -> Iterator[Job]:
-    settings, criteria, terminal = options.load(), filters.load(), console(stderr=True)
+def _job(settings: Settings, filters: Filters, *, bar: bool = True) -> Iterator[Job]:
+    criteria, terminal = filters.load(), console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     hidden = not (bar and terminal.is_terminal)
     with Progress(*columns, console=terminal, transient=True, redirect_stdout=False, disable=hidden) as progress:

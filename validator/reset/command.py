@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from validator.commands.options import StreamOptions, with_stream_options
+from validator.commands.options import with_stream_options
 from validator.errors import Place, Problem, UsageError
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Move, Positions, Target
@@ -19,7 +19,7 @@ from validator.telemetry.logs import json_logs
 
 @with_stream_options("name", "group", "mode", "partitioning", "create_topics")
 def reset(
-    options: StreamOptions,
+    settings: Settings,
     to: Annotated[
         str,
         typer.Option(metavar="WHERE", help="earliest, latest, current, offset:N, or a time (2026-03-01T09:00:00Z)."),
@@ -37,7 +37,7 @@ def reset(
     Moving back delivers records again, and moving forward skips them. `--to current` keeps the position, and hands it
     to the group and the valid topic that the settings name now.
     """
-    moves = reset_stream(options.load(), to, partitions or (), dry_run=dry_run)
+    moves = reset_stream(settings, to, partitions or (), dry_run=dry_run)
     for move in moves:
         print(describe_move(move))
     print("Nothing was changed." if dry_run else "The gate goes on from there when it starts.")

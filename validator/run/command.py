@@ -1,12 +1,13 @@
 """The `validator run` command."""
 
-from validator.commands.options import StreamOptions, with_stream_options
+from validator.commands.options import with_stream_options
 from validator.run.process import run_gate
 from validator.settings.declaration import Group
+from validator.settings.model import Settings
 
 
 @with_stream_options(*Group)
-def run(options: StreamOptions) -> None:
+def run(settings: Settings) -> None:
     """Run the gate: forward valid records, quarantine the rest.
 
     \b
@@ -16,4 +17,4 @@ def run(options: StreamOptions) -> None:
     Each flag is also a key in the --config file (bootstrap_servers) and a variable (VALIDATOR_BOOTSTRAP_SERVERS).
     A flag wins over a variable, and a variable over the file.
     """
-    run_gate(options.load())
+    run_gate(settings)
