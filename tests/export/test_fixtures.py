@@ -49,7 +49,7 @@ def labels(fixtures):
     return {each.name: (each.expected.code, each.expected.path) for each in fixtures.invalid}
 
 
-def test_every_demand_on_an_order_is_broken_and_nearly_all_alone():
+def test_every_constraint_on_an_order_is_broken_and_nearly_all_alone():
     fixtures = confirmed(load_contract(ORDERS))
     assert fixtures.not_generated == ()
     assert labels(fixtures).items() >= {

@@ -92,10 +92,10 @@ def test_the_schema_accepts_what_the_gate_forwards(keys):
 def test_it_gives_the_gates_verdicts_on_the_fixtures_rules_aside(path, named_as_lost):
     contract = load_contract(path)
     accepts, fixtures = oracle(contract), make_fixtures(contract)
-    judged = [(it, [v for v in it.violations if v.severity == "error" and v.rule is None]) for it in fixtures.invalid]
-    assert sum(bool(errors) for _, errors in judged) > 30
+    checked = [(it, [v for v in it.violations if v.severity == "error" and v.rule is None]) for it in fixtures.invalid]
+    assert sum(bool(errors) for _, errors in checked) > 30
     assert all(map(accepts, fixtures.valid))
-    assert {it.expected.path[1:] for it, errors in judged if accepts(it.event) == bool(errors)} == named_as_lost
+    assert {it.expected.path[1:] for it, errors in checked if accepts(it.event) == bool(errors)} == named_as_lost
     assert all(f"field '{name}': " in str(as_json_schema(contract).losses) for name in named_as_lost)
 
 
@@ -112,7 +112,10 @@ def test_a_source_schema_goes_out_in_one_file_with_what_the_contract_adds(fields
         ("fields: [{name: x, type: decimal, encoding: string, constraints: {scale: 2}}]", "field 'x': 'scale'"),
         ("fields: [{name: x, type: number, constraints: {precision: 2}}]", "field 'x': 'precision'"),
         ("fields: [{name: x, type: string, constraints: {format: dd.MM.yyyy}}]", "field 'x': 'format'"),
-        ("fields: [{name: x, type: date, required: true, severity: info}]", "field 'x': its demands of severity info"),
+        (
+            "fields: [{name: x, type: date, required: true, severity: info}]",
+            "field 'x': its constraints of severity info",
+        ),
         ("additional_fields: warn", "the event: its warning of undeclared fields"),
         ("rules: {name: always, check: 'true'}", "rule 'always'"),
         ("quality: {type: row_count, min: 1}", "quality check 'row_count'"),

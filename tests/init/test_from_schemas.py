@@ -37,7 +37,7 @@ YAML = "type: object\nproperties:\n  id: {type: integer}\n  email: {type: string
     ],
     ids=lambda value: value[:12],
 )
-def test_a_schema_file_is_named_and_keeps_judging(init, sample, content, output):
+def test_a_schema_file_is_named_and_keeps_validating(init, sample, content, output):
     Path(sample.partition("#")[0]).write_text(content)
     contract, _ = init(sample, output=output)
     assert (contract.name, contract.shape.fields["email"].pii) == ("order", True)
@@ -47,7 +47,7 @@ def test_a_schema_file_is_named_and_keeps_judging(init, sample, content, output)
 
 
 @pytest.mark.parametrize("schema", [JSON_SCHEMA, AVRO], ids=["json", "avro"])
-def test_a_schema_with_no_file_is_spelt_out_or_saved_beside_the_contract(init, schema):
+def test_a_schema_with_no_file_is_listed_as_fields_or_saved_beside_the_contract(init, schema):
     listed, _ = init("-", input=json.dumps(schema))
     assert (listed.schema, listed.shape.fields["id"].required) == (None, True)
     assert init("-", input=json.dumps(schema), output="orders/1.yaml")[0].schema is not None

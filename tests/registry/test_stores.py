@@ -26,7 +26,7 @@ def test_format_1_is_read_and_written():
     assert written == [json.loads(file.read_bytes()) for file in sorted(FORMAT_1.iterdir())]
 
 
-def test_format_1_is_read_from_a_topic_in_spite_of_losers_and_strays(kafka):
+def test_format_1_is_read_from_a_topic_despite_conflicting_and_stray_records(kafka):
     first, second, withdrawal = (file.read_bytes() for file in sorted(FORMAT_1.iterdir()))
     loser = withdrawal.replace(b'"version": "2"', b'"version": "1"')
     values = (first, first, b"{", None, second, withdrawal, loser)
@@ -47,7 +47,7 @@ def test_format_1_is_read_from_a_topic_in_spite_of_losers_and_strays(kafka):
         (lambda file: shutil.copy(file, file.with_name(f"copy of {FIRST}")), "entry 1 is there twice"),
     ],
 )
-def test_a_spoilt_folder_is_refused(tmp_path, spoil, said):
+def test_a_damaged_folder_is_refused(tmp_path, spoil, said):
     spoil(shutil.copytree(FORMAT_1, tmp_path / "registry") / FIRST)
     with pytest.raises(UsageError, match=said):
         Registry(str(tmp_path / "registry")).read()

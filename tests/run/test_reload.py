@@ -113,7 +113,7 @@ def test_a_new_version_waits_until_its_file_is_quiet(tmp_path, watch, monkeypatc
         patch.setattr(f"validator.registry.finished_files.{wait}", 1000)
         (tmp_path / "2.yaml").write_text(f"name: counts\nversion: 2\n{first}")
         assert polled(reloader) == (["1"], "")
-        patch.setattr("validator.registry.reader._PATIENCE_SECONDS", 0)
+        patch.setattr("validator.registry.reader._MAX_WAIT_SECONDS", 0)
         assert "2.yaml: the file is still being written" in polled(reloader)[1]
     assert polled(reloader) == (["1", "2"], "")
 

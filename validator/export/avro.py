@@ -1,4 +1,4 @@
-"""A contract as an Avro schema. Avro has types and little else, so most demands are named as lost."""
+"""Exports a contract as an Avro schema. Avro has little more than types, so most constraints are reported as lost."""
 
 import re
 from itertools import count
@@ -9,7 +9,7 @@ from validator.contract.model import Contract
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Encoding
-from validator.export.output import Export, beyond_a_schema, field_loss, json_text
+from validator.export.output import Export, field_loss, json_text, non_schema_losses
 from validator.verdict import Severity
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -30,7 +30,7 @@ def as_avro(contract: Contract) -> Export:
     if isinstance(contract.schema, AvroSchema):
         declared = contract.declared.walk() if contract.declared else ()
         losses = [field_loss(path, _listed(lost)) for path, it in declared if (lost := _added(it))]
-        return Export(json_text(contract.schema.definition), (*losses, *beyond_a_schema(contract)))
+        return Export(json_text(contract.schema.definition), (*losses, *non_schema_losses(contract)))
     writer = _Writer(contract.name)
     schema = writer.type_of(contract.shape, ())
     if isinstance(schema, dict) and contract.description:
@@ -40,13 +40,13 @@ def as_avro(contract: Contract) -> Export:
         writer.losses.append("the field numbers and number widths of the Protobuf schema")
     elif isinstance(contract.schema, JsonSchema) and contract.shape.type is FieldType.OBJECT:
         writer.losses.append("whatever the JSON Schema says of undeclared fields")
-    return Export(json_text(schema), (*writer.losses, *beyond_a_schema(contract)))
+    return Export(json_text(schema), (*writer.losses, *non_schema_losses(contract)))
 
 
 def _added(declared: Shape) -> list[str]:
-    """What the contract's own field demands beyond the Avro schema that it lies over."""
+    """Lists what the contract's own field requires beyond its Avro schema."""
     limits = _limits(declared)
-    # Beside limits a type may only repeat the schema's; without them it is there because it is narrower.
+    # Next to constraints, a type may only repeat the schema's. On its own, it was declared because it is narrower.
     narrows = declared.type not in (FieldType.ANY, FieldType.OBJECT, FieldType.ARRAY, FieldType.MAP)
     return [*(["required"] if declared.required else []), *(limits or (["type"] if narrows else []))]
 
@@ -63,7 +63,7 @@ def _legal(name: str) -> str:
     return re.sub(r"^(?=[0-9])|^$|[^A-Za-z0-9_]", "_", name)
 
 
-def _claim(name: str, taken: set[str]) -> str:
+def _unique(name: str, taken: set[str]) -> str:
     free = next(it for number in count(1) if (it := name if number == 1 else f"{name}_{number}") not in taken)
     taken.add(free)
     return free
@@ -76,10 +76,10 @@ class _Writer:
         self._type_names: set[str] = set()
 
     def type_of(self, shape: Shape, path: FieldPath) -> Any:
-        unsaid = _limits(shape)
-        held = self._plain_type(shape, path, unsaid)
-        if unsaid:
-            self._lose(path, _listed(unsaid))
+        lost = _limits(shape)
+        held = self._plain_type(shape, path, lost)
+        if lost:
+            self._lose(path, _listed(lost))
         if shape.opaque and shape.type is not FieldType.ANY:
             self._lose(path, "the union, recursion or other detail that its source schema has here")
         if shape.nullable or _may_be_absent(shape, path):
@@ -89,8 +89,8 @@ class _Writer:
     def _lose(self, path: FieldPath, what: str) -> None:
         self.losses.append(field_loss(path, what))
 
-    def _plain_type(self, shape: Shape, path: FieldPath, unsaid: list[str]) -> Any:
-        """Takes out of `unsaid` what the type says."""
+    def _plain_type(self, shape: Shape, path: FieldPath, lost: list[str]) -> Any:
+        """Returns the type without null, and removes from `lost` the constraints that it expresses."""
         is_closed = shape.additional_fields is AdditionalFields.REJECT
         if shape.type is FieldType.OBJECT and (shape.fields or is_closed or not path):
             return self._record(shape, path)
@@ -104,21 +104,21 @@ class _Writer:
                 return "long"
             return {"type": "long", "logicalType": f"timestamp-{_TIME_UNITS.get(shape.encoding, 'micros')}"}
         if shape.type is FieldType.DECIMAL:
-            return self._decimal(shape, path, unsaid)
+            return self._decimal(shape, path, lost)
         if shape.type is FieldType.ANY:
             self._lose(path, "arrays and objects: Avro has no type for any value, so it is a union of scalars")
             return _SCALARS
         if symbols := _symbols(shape):
-            unsaid.remove("allowed_values")
+            lost.remove("allowed_values")
             return {"type": "enum", "name": self._type_name(path), "symbols": symbols}
         return _TYPES[shape.type]
 
-    def _decimal(self, shape: Shape, path: FieldPath, unsaid: list[str]) -> Any:
+    def _decimal(self, shape: Shape, path: FieldPath, lost: list[str]) -> Any:
         precision, scale = shape.constraints.precision, shape.constraints.scale
         if precision is None or scale is None:
             self._lose(path, "its type: an Avro decimal needs 'precision' and 'scale', so it is a string")
             return "string"
-        unsaid[:] = (key for key in unsaid if key not in ("precision", "scale"))
+        lost[:] = (key for key in lost if key not in ("precision", "scale"))
         return {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
 
     def _record(self, shape: Shape, path: FieldPath) -> dict[str, Any]:
@@ -129,7 +129,7 @@ class _Writer:
             below = (*path, name)
             field: dict[str, Any] = {"name": name}
             if not _NAME.fullmatch(name):
-                field["name"] = _claim(_legal(name), taken)
+                field["name"] = _unique(_legal(name), taken)
                 self._lose(below, f"its name, which Avro forbids: it is {field['name']}")
             field["type"] = self.type_of(child, below)
             field |= {"default": None} if _may_be_absent(child, below) else {}
@@ -138,9 +138,9 @@ class _Writer:
         return {**record, "fields": fields}
 
     def _type_name(self, path: FieldPath) -> str:
-        """Made from the path, so that it stays the same as other fields come and go."""
+        """Names a type after its path, so that the name stays the same as other fields come and go."""
         words = re.findall(r"[A-Za-z0-9]+", " ".join((self._contract_name, *path)))
-        return _claim(_legal("".join(word[0].upper() + word[1:] for word in words)), self._type_names)
+        return _unique(_legal("".join(word[0].upper() + word[1:] for word in words)), self._type_names)
 
 
 def _may_be_absent(shape: Shape, path: FieldPath) -> bool:

@@ -1,17 +1,25 @@
 """`validator export`: write contracts as the files that other tools read. Each kind is one subcommand."""
 
+import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
-from validator.commands.terminal import printable
-
-if TYPE_CHECKING:
-    from validator.settings.model import Connection
+from validator.commands.terminal import printable, require_extra
+from validator.errors import Place, Problem, UsageError
+from validator.export.avro import as_avro
+from validator.export.contract_schema import contract_schema_text
+from validator.export.files import export_odcs, newest_contract, save
+from validator.export.fixtures import make_fixtures
+from validator.export.json_schema import as_json_schema
+from validator.export.monitoring.groups import alert_groups
+from validator.export.monitoring.prometheus import prometheus_rule, rule_file
+from validator.settings.model import Connection
 
 app = typer.Typer(help="Write contracts as the files that other tools read.", no_args_is_help=True)
 
@@ -22,7 +30,7 @@ OneContract = Annotated[
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="PATH", help="Write this file. Default: standard output.")
 ]
-Watched = Annotated[
+AnyContracts = Annotated[
     str | None,
     typer.Argument(
         metavar="PATH", help="A contract, a folder of them or a registry. Without it: defaults for any contract."
@@ -42,8 +50,6 @@ class RuleFormat(StrEnum):
 @app.command("json-schema")
 def json_schema(path: OneContract, output: Output = None) -> None:
     """A JSON Schema that gives the gate's verdicts."""
-    from validator.export.files import newest_contract
-    from validator.export.json_schema import as_json_schema
 
     export = as_json_schema(newest_contract(path))
     _deliver(export.text, output, path, export.losses)
@@ -52,8 +58,6 @@ def json_schema(path: OneContract, output: Output = None) -> None:
 @app.command()
 def avro(path: OneContract, output: Output = None) -> None:
     """An Avro schema for the contract's events."""
-    from validator.export.avro import as_avro
-    from validator.export.files import newest_contract
 
     export = as_avro(newest_contract(path))
     _deliver(export.text, output, path, export.losses)
@@ -62,7 +66,6 @@ def avro(path: OneContract, output: Output = None) -> None:
 @app.command()
 def odcs(path: OneContract, output: Output = None) -> None:
     """An ODCS document that loads back as the same contract."""
-    from validator.export.files import export_odcs
 
     _deliver(export_odcs(path).text, output, path)
 
@@ -74,9 +77,7 @@ def fixtures(
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives other events.")] = 0,
     count: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many valid events.")] = 10,
 ) -> None:
-    """Valid events, and one that breaks each promise."""
-    from validator.export.files import newest_contract
-    from validator.export.fixtures import make_fixtures
+    """Valid events, and one that breaks each constraint."""
 
     made = make_fixtures(newest_contract(path), seed=seed, count=count)
     _deliver(made.text(), output, path)
@@ -96,21 +97,21 @@ def docs(
     properties: Properties = None,
 ) -> None:
     """A searchable HTML catalogue, Markdown and a JSON index."""
-    from validator.export.catalogue.pages import markdown_document
-    from validator.export.catalogue.site import read_index, save_site
+
+    from validator.export.catalogue import pages, site  # Jinja is slow to import, and only this export needs it.
 
     connection = _connection(path, config, bootstrap_servers, properties)
-    index, untraced = read_index(path, title, connection)
+    index, untraced = site.read_index(path, title, connection)
     if output in (None, "-"):
-        _deliver(markdown_document(index), None)
+        _deliver(pages.markdown_document(index), None)
     else:
-        print(f"Wrote the catalogue. Open {printable(str(save_site(index, str(output))))}", file=sys.stderr)
+        print(f"Wrote the catalogue. Open {printable(str(site.save_site(index, str(output))))}", file=sys.stderr)
     _tell("not traced", untraced)
 
 
 @app.command()
 def alerts(
-    path: Watched = None,
+    path: AnyContracts = None,
     output: Output = None,
     form: Annotated[
         RuleFormat, typer.Option("--format", help="A rule file, or resources for the Prometheus Operator.")
@@ -124,17 +125,18 @@ def alerts(
     properties: Properties = None,
 ) -> None:
     """Prometheus alerting rules. They are labelled with each contract's owner."""
-    from validator.export.monitoring.files import export_alerts
 
     connection = _connection(path, config, bootstrap_servers, properties)
-    as_resource = form is RuleFormat.PROMETHEUS_RULE
-    export = export_alerts(path, runbook, as_resource=as_resource, labels=label or (), connection=connection)
-    _deliver(export.text, output, path, export.losses)
+    if label and form is RuleFormat.PROMETHEUS:
+        raise UsageError(Problem(None, "--label is for a Kubernetes resource", "Add --format prometheus-rule."))
+    (groups, losses), page = alert_groups(path, connection), _runbook_page(runbook)
+    text = rule_file(groups, page) if form is RuleFormat.PROMETHEUS else prometheus_rule(groups, page, label or ())
+    _deliver(text, output, path, losses)
 
 
 @app.command()
 def grafana(
-    path: Watched = None,
+    path: AnyContracts = None,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="FOLDER", help="A provisioning folder. Default: print the dashboard."),
@@ -148,42 +150,56 @@ def grafana(
     properties: Properties = None,
 ) -> None:
     """A Grafana dashboard and Grafana-managed alert rules."""
-    from validator.export.monitoring.files import export_grafana, save_provisioning
 
     connection = _connection(path, config, bootstrap_servers, properties)
-    provisioning = export_grafana(path, runbook, datasource, connection)
-    if output in (None, "-"):
-        _deliver(provisioning.dashboard, None, losses=["the alert rules, which need --output FOLDER"])
-    else:
-        save_provisioning(provisioning, str(output))
-        _tell("not carried", provisioning.losses)
+    require_extra("grafana", "grafana_foundation_sdk", "this export")
+    from validator.export.monitoring.grafana import DASHBOARD, provisioning_files  # The SDK is an optional extra.
+
+    if not re.fullmatch(r"[\w-]{1,40}", datasource, re.ASCII):
+        hint = "Give the `uid` of the Prometheus data source, which ends the address of its settings page."
+        raise UsageError(Problem(None, f"--datasource '{datasource}' is not a uid", hint))
+    groups, losses = alert_groups(path, connection)
+    files = provisioning_files(groups, _runbook_page(runbook), datasource)
+    if output is None or output == "-":
+        _deliver(files[DASHBOARD], None, losses=["the alert rules, which need --output FOLDER"])
+        return
+    if Path(output).is_file() or Path(output).suffix in (".json", ".yaml", ".yml"):
+        raise UsageError(Problem(Place(output), "this export is several files", "Give --output a folder."))
+    for name, text in files.items():
+        save(text, str(Path(output, name)))
+    _tell("not carried", losses)
 
 
 @app.command("contract-schema")
 def contract_schema(output: Output = None) -> None:
     """The schema of the contract format, for editors."""
-    from validator.export.contract_schema import contract_schema_text
 
     _deliver(contract_schema_text(), output)
 
 
 def _connection(
     path: str | None, config: str | None, bootstrap_servers: str | None, properties: list[str] | None
-) -> "Connection | None":
-    """Settings that no file on disk needs must not be able to fail its export."""
+) -> Connection | None:
+    """Loads the settings only for a registry in Kafka, so that bad ones cannot fail the export of a file."""
     if path is None or not path.startswith("kafka:"):
         return None
     return command_settings(properties, config=config, bootstrap_servers=bootstrap_servers).connection
 
 
+def _runbook_page(runbook: str | None) -> str | None:
+    """Returns the URL without its fragment, since each alert adds its own."""
+    if runbook and not re.fullmatch(r"https?://[^\s/#]\S*", runbook, re.IGNORECASE):
+        hint = "Give one that starts with https://, or leave it out: each alert says what to do."
+        raise UsageError(Problem(None, "--runbook-url is not an absolute URL, so a pager could not open it", hint))
+    return runbook and runbook.partition("#")[0]
+
+
 def _deliver(text: str, output: str | None, source: str | None = None, losses: Iterable[str] = ()) -> None:
     if output in (None, "-"):
-        # As UTF-8 whatever the locale, since it is a file's content.
+        # This is a file's content, so it is UTF-8 whatever the locale.
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     else:
-        from validator.export.files import save
-
         save(text, str(output), source)
     _tell("not carried", losses)
 

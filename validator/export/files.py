@@ -1,4 +1,4 @@
-"""Picks the contract to export, gathers what an exporter needs, and saves what it gives."""
+"""Reads the contracts to export, and saves the output."""
 
 import os
 from contextlib import closing
@@ -19,12 +19,11 @@ from validator.settings.model import Connection
 
 
 def newest_contract(path: str) -> Contract:
-    """The contract in a file, or the newest version in a folder that holds one contract."""
+    """Loads the contract in a file, or the newest version in a folder that holds one contract."""
     return _only(path, _newest_of_each(path))
 
 
 def read_histories(path: str, connection: Connection | None) -> dict[str, History]:
-    """The contracts in a file, a folder or a registry, by name."""
     with closing(ContractReader(path, connection)) as reader:
         return reader.read()
 
@@ -32,7 +31,7 @@ def read_histories(path: str, connection: Connection | None) -> dict[str, Histor
 def export_odcs(path: str) -> Export:
     contracts = _newest_of_each(path)
     if all(it.odcs_text and it.place.file == contracts[0].place.file for it in contracts):
-        # The document says more than the model holds, so nothing could lose less than the document itself.
+        # An ODCS document says more than the contract model holds, so it is exported unchanged.
         return Export(contracts[0].odcs_text or "")
     contract = _only(path, contracts)
     sources = RecordingSources(DiskSources())
@@ -49,7 +48,7 @@ def export_odcs(path: str) -> Export:
 
 
 def save(text: str, output: str, source: str | None = None) -> None:
-    """Makes the folders on the way. `source` is what was exported, which must not be written over."""
+    """Writes a file and its folders. It refuses to overwrite a file of `source`, the contract being exported."""
     target = Path(output)
     if source is not None and target.is_file() and os.path.realpath(target) in _files_read_for(source):
         raise UsageError(Problem(Place(output), "this is what is being exported", "Give --output another path."))

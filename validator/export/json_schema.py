@@ -1,4 +1,4 @@
-"""A contract as a JSON Schema, draft 2020-12, that refuses what the gate quarantines."""
+"""Exports a contract as a JSON Schema, draft 2020-12, that rejects what the gate quarantines."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -11,7 +11,7 @@ from validator.contract.model import Contract, Format
 from validator.contract.odcs import OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
-from validator.export.output import Export, beyond_a_schema, field_loss, json_text
+from validator.export.output import Export, field_loss, json_text, non_schema_losses
 from validator.formats.json.values import to_json_value
 from validator.validation.fields.constraints import BOUNDS
 from validator.validation.string_formats import KNOWN_FORMATS
@@ -40,16 +40,16 @@ def as_json_schema(contract: Contract) -> Export:
     if isinstance(contract.schema, JsonSchema):
         body = _source(contract.schema, losses)
         if contract.declared is not None:
-            # Side by side, since `unevaluatedProperties` would count the fields of a schema nested in its own.
+            # The two stand side by side, since `unevaluatedProperties` would count the fields of a nested schema.
             definitions = {"$defs": body.pop("$defs")} if "$defs" in body else {}
             body = {"allOf": [body, _schema(contract.declared, (), losses)], **definitions}
     else:
         body = _schema(contract.shape, (), losses)
     if contract.format is not Format.JSON:
-        losses.append(f"the {contract.format} format: the schema is for the event as JSON spells it")
+        losses.append(f"the {contract.format} format: the schema is for the event in its JSON form")
     about = {"description": contract.description} if contract.description else {}
     heading = {"$schema": DRAFT, "$comment": f"Version {contract.version} of the contract", "title": contract.name}
-    return Export(json_text(heading | about | body | about), (*losses, *beyond_a_schema(contract)))
+    return Export(json_text(heading | about | body | about), (*losses, *non_schema_losses(contract)))
 
 
 def _source(schema: JsonSchema, losses: list[str]) -> Schema:
@@ -63,7 +63,7 @@ def _schema(shape: Shape, path: FieldPath, losses: list[str]) -> Schema:
     shape = _only_errors(shape, path, losses)
     schema = _typed(shape)
     lost: list[str] = []
-    for keywords in _demands(shape, lost):
+    for keywords in _constraints(shape, lost):
         if keywords.keys().isdisjoint(schema):
             schema |= keywords
         else:
@@ -81,12 +81,12 @@ def _schema(shape: Shape, path: FieldPath, losses: list[str]) -> Schema:
 
 
 def _only_errors(shape: Shape, path: FieldPath, losses: list[str]) -> Shape:
-    """A schema can only refuse, and the gate forwards what merely earns a warning."""
+    """Drops constraints that only warn, since the gate forwards those events and a schema can only reject."""
     if shape.severity is Severity.ERROR:
         return shape
     nullable = shape.nullable or shape.required or shape.type is FieldType.ANY
     if shape.required or shape.allowed_values or shape.constraints.stated():
-        losses.append(field_loss(path, f"its demands of severity {shape.severity}"))
+        losses.append(field_loss(path, f"its constraints of severity {shape.severity}"))
     return replace(shape, nullable=nullable, allowed_values=None, constraints=Constraints())
 
 
@@ -114,12 +114,12 @@ def _contents(shape: Shape, path: FieldPath, losses: list[str]) -> Schema:
     return contents
 
 
-def _demands(shape: Shape, lost: list[str]) -> Iterator[Schema]:
+def _constraints(shape: Shape, lost: list[str]) -> Iterator[Schema]:
     stated: dict[str, Any] = shape.constraints.stated()
     if shape.allowed_values is not None:
         yield {"enum": [to_json_value(value, shape) for value in shape.allowed_values]}
         if shape.encoding in (Encoding.STRING, Encoding.RFC3339):
-            lost.append("other spellings of its allowed values")
+            lost.append("other ways to write its allowed values")
     if shape.encoding in NANOS_PER_UNIT:
         yield from _epoch_bounds(shape, stated)
     elif shape.type is FieldType.BYTES:
@@ -131,7 +131,7 @@ def _demands(shape: Shape, lost: list[str]) -> Iterator[Schema]:
 
 
 def _same_keywords(shape: Shape, stated: dict[str, Any]) -> Schema:
-    """Takes out of `stated` what JSON Schema has a keyword for. ODCS took its names from there."""
+    """Moves out of `stated` each constraint that has a JSON Schema keyword. ODCS uses the same keywords."""
     keywords = {
         keyword: stated[name]
         for keyword, name in OPTION_CONSTRAINTS.items()
@@ -145,7 +145,7 @@ def _same_keywords(shape: Shape, stated: dict[str, Any]) -> Schema:
 
 
 def _epoch_bounds(shape: Shape, stated: dict[str, Any]) -> Iterator[Schema]:
-    """Unless the contract is stricter, the years 1 to 9999: a time outside them is in another unit."""
+    """Bounds an epoch time, by default to the years 1 to 9999, since a time outside them is in another unit."""
     bounds = {name: stated.pop(name) for name in BOUNDS if name in stated}
     if bounds.keys().isdisjoint(("minimum", "exclusive_minimum")):
         bounds["minimum"] = Instant(FIRST_SECOND * NANOS_PER_SECOND)

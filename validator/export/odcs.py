@@ -1,7 +1,7 @@
-"""A contract as an ODCS 3.1 document that loads back as the same contract.
+"""Exports a contract as an ODCS 3.1 document that loads back as the same contract.
 
-What the standard has words for is said in them, and nowhere else, so that an edit there counts. The rest is copied as
-it was written into the custom property that the reader knows. A key that the format gains later is carried that way.
+Whatever ODCS has a key for goes under that key and nowhere else, so that an edit there takes effect. The rest is copied
+as written into the custom property that the ODCS loader reads. That also covers keys that contracts gain later.
 """
 
 import re
@@ -29,7 +29,7 @@ def entries(node: Node | None, but: Collection[str] = ()) -> Element:
 
 
 def items(node: Node | None) -> list[Node]:
-    """One value stands for a list of one."""
+    """Returns the items of a list. A single value counts as a list of one."""
     if node is None or is_null(node):
         return []
     return node.items if isinstance(node, ListNode) else [node]
@@ -47,14 +47,14 @@ _FROM_THE_MODEL = ("name", "dataset", "version", "description", "grain", "owner"
 
 
 def as_odcs(contract: Contract, written: Node | None, schema_files: Mapping[str, str]) -> Export:
-    """`written` is the contract's file, in our own format. `schema_files` holds the text of each file by its path."""
+    """`written` is the contract's parsed file, in the native format. `schema_files` holds each file's text by path."""
     own = entries(written, but=_FROM_THE_MODEL)
     fields = None
     if contract.schema is None:
         fields = own.pop("schema") if isinstance(own.get("schema"), ListNode) else None
         fields = own.pop("fields", None) if fields is None else fields
     else:
-        # The schema governs, so the properties are only a view of it for other tools.
+        # The schema file is what validates, so the properties are only a view of it for other tools.
         files = [{"path": path, "text": text} for path, text in schema_files.items()]
         own.setdefault("fields", None)
         own["embedded"] = stated(bare=contract.bare, unenforced=contract.unenforced, files=files)
@@ -93,7 +93,7 @@ def _team(owner: Owner | None) -> Element:
     return {"team": {"name": owner.team}} | stated(support=support)
 
 
-# Where ODCS 3.1 has no type of the same name: the nearest, and the format that says the rest, if one does.
+# For each type that ODCS 3.1 lacks: the nearest type, and the format that makes it exact, if there is one.
 _NEAREST: dict[FieldType, tuple[str, str | None]] = {
     FieldType.UUID: ("string", "uuid"),
     FieldType.BYTES: ("string", "byte"),
@@ -118,11 +118,13 @@ _FROM_THE_SHAPE = (
 
 @dataclass
 class Properties:
+    """Converts fields to ODCS properties."""
+
     primary_key: tuple[str, ...]
     by_path: dict[str, Element] = field(default_factory=dict)
 
     def listed(self, parent: Shape, written: Node | None, path: FieldPath = ()) -> list[Element]:
-        """`written` is the field list, where the fields are the contract's own."""
+        """`written` is the contract's own field list, or None if the fields come from a schema file."""
         nodes = {entries(node)["name"].text: node for node in items(written)}
         return [self._property(shape, nodes.get(name), (*path, name)) for name, shape in parent.fields.items()]
 
@@ -156,7 +158,7 @@ class Properties:
 
 
 def _typed(shape: Shape, own: Element) -> Element:
-    """Adds to `own` what the type and options cannot say."""
+    """Returns the ODCS type and its options, and adds to `own` what those cannot express."""
     constraints = shape.constraints.stated()
     logical, implied = _NEAREST.get(shape.type, (str(shape.type), None))
     in_text = shape.encoding is Encoding.STRING
@@ -165,7 +167,7 @@ def _typed(shape: Shape, own: Element) -> Element:
         for option in (() if in_text else _OPTIONS.get(shape.type, ()))
         if (name := OPTION_CONSTRAINTS[option]) in constraints
     }
-    # The reader takes the format uuid for the type.
+    # The ODCS loader would read the format `uuid` as the type `uuid`.
     if shape.type is FieldType.STRING and constraints.get("format") not in (None, "uuid"):
         options["format"] = str(constraints.pop("format"))
     physical: str | None = None
@@ -192,6 +194,8 @@ _OF_ANY_RULE = ("name", "type", "description", "severity")
 
 @dataclass
 class Quality:
+    """Converts quality checks to ODCS rules, relationships and service levels, wherever one of those is exact."""
+
     contract: Contract
     properties: Properties
     rules: list[Element] = field(default_factory=list)
@@ -207,7 +211,7 @@ class Quality:
         self.own.append({"name": check.name} | (entries(written, but=carried) if carried else {}))
 
     def _as_link(self, check: QualityCheck) -> tuple[str, ...]:
-        """The keys that were carried, or none if the check has no such form."""
+        """Adds the check as a service level or a relationship, if it can. Returns the keys that this expresses."""
         if isinstance(check, quality.Freshness) and self._is_single(check.column, FieldType.TIMESTAMP, FieldType.DATE):
             steps = (self.contract.name, *self.contract.shape.paths[check.column])
             if all(map(_WORD.fullmatch, (check.name, *steps))):
@@ -234,7 +238,7 @@ class Quality:
         elif isinstance(check, quality.Uniqueness) and all(map(self._is_single, check.columns)):
             rule = {"metric": "duplicateValues", "arguments": {"properties": check.columns}}
             rule, carried = rule | _at_least(check.threshold), ("column", "threshold")
-        elif isinstance(check, quality.Completeness) and self._demands_no_more(check):
+        elif isinstance(check, quality.Completeness) and self._is_exact(check):
             rules = self.properties.by_path[check.column].setdefault("quality", [])
             rule, carried = {"metric": "nullValues"} | _at_least(check.threshold), ("column", "threshold")
         elif isinstance(check, quality.CustomSql) and answers_as_passed(check.query) and _is_literal(check.query):
@@ -250,15 +254,15 @@ class Quality:
         fits = shape is not None and shape.type in (types or FieldType)
         return fits and EACH not in path and column in self.properties.by_path
 
-    def _demands_no_more(self, check: quality.Completeness) -> bool:
-        """In ODCS a rule that tolerates no null also makes its property required."""
+    def _is_exact(self, check: quality.Completeness) -> bool:
+        """Guards against a stricter result: in ODCS, a rule that allows no null also makes its property required."""
         return self._is_single(check.column) and (
             check.threshold < 1 or "required" in self.properties.by_path[check.column]
         )
 
 
 def _is_literal(query: str) -> bool:
-    """The reader fills in placeholders, and drops a last semicolon."""
+    """Tells whether the ODCS loader, which fills in placeholders and drops a last semicolon, keeps the query."""
     return "{" not in query and ";" not in query
 
 

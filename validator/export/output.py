@@ -1,4 +1,4 @@
-"""What an exporter gives, and the parts of a contract that no schema language has words for."""
+"""What the exporters share: their result, the wording of what an export loses, and JSON output."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 @dataclass(frozen=True)
 class Export:
     text: str
-    # A phrase for each thing that the contract says and the text does not.
+    # Each thing that the contract says and the text cannot.
     losses: tuple[str, ...] = ()
 
 
@@ -22,7 +22,7 @@ def field_loss(path: FieldPath, what: str) -> str:
     return f"field '{dotted(path)}': {what}" if path else f"the event: {what}"
 
 
-def beyond_a_schema(contract: Contract) -> Iterator[str]:
+def non_schema_losses(contract: Contract) -> Iterator[str]:
     yield from (f"rule '{rule.name}'" for rule in contract.rules)
     yield from (f"quality check '{check.name}'" for check in contract.quality)
     if contract.envelope is not Envelope.NONE:
@@ -32,5 +32,5 @@ def beyond_a_schema(contract: Contract) -> Iterator[str]:
 
 
 def json_text(document: object) -> str:
-    """A Decimal keeps its digits."""
+    """Writes indented JSON, in which a Decimal keeps its digits."""
     return msgspec.json.format(_JSON.encode(document), indent=2).decode() + "\n"

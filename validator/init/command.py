@@ -71,7 +71,7 @@ def init(
 
 
 def _save(text: str, draft: Draft, output: str) -> list[str]:
-    """Gives the paths written. Nothing is ever overwritten, and a schema that is already there is shared."""
+    """Writes the files and returns their paths. It overwrites nothing, and reuses an identical schema file."""
     files = {Path(output).parent / path: held.encode() for path, held in draft.files.items()}
     files = {path: data for path, data in files.items() if not (path.is_file() and path.read_bytes() == data)}
     files[Path(output)] = text.encode()

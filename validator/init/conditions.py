@@ -1,4 +1,4 @@
-"""Carries the CEL conditions of a Schema Registry `ruleSet` over as rules."""
+"""Converts the CEL conditions of a Schema Registry `ruleSet` to a contract's rules."""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class _NotCarried(Exception):
 
 
 def carry_conditions(conditions: Iterable[RegistryRule], shape: Shape, draft: Draft) -> None:
-    """`shape` is what the rules will be checked against."""
+    """Adds to the draft a rule for each condition that compiles against `shape`, and a note for each other."""
     for number, condition in enumerate(conditions, 1):
         name = " ".join((condition.name or "").split())[:100]
         if not name or not name.isprintable() or any(rule.name == name for rule in draft.rules):
@@ -56,7 +56,7 @@ def _rule(name: str, condition: RegistryRule, shape: Shape) -> Rule:
 
 
 def _check(expression: str) -> str:
-    """`guard ; condition` holds the condition only where the guard is true."""
+    """Translates a condition. In `guard ; condition`, the condition applies only where the guard is true."""
     *guards, condition = (part.strip() for part in _PIECE.sub(_translated, expression).split(_SEPARATOR))
     return " || ".join([*(f"!({guard})" for guard in guards if guard), f"({condition})"]) if any(guards) else condition
 

@@ -1,4 +1,4 @@
-"""A contract on its way to being written down."""
+"""The draft of a contract, and its YAML text."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -14,21 +14,20 @@ from validator.verdict import Severity
 @dataclass(frozen=True)
 class Request:
     name: str
-    # Where the contract will be saved. None is standard output, beside which no schema can be saved.
+    # Where the contract will be saved. None means standard output, and then no schema file can be saved.
     output: str | None
     limit: int | None
 
 
 @dataclass
 class Draft:
-    # Where it came from, to end the sentence "Drafted from ...".
+    # The end of the sentence "Drafted from ...".
     origin: str
-    # The fields to list.
     shape: Shape
     # Top-level keys other than the name, version, fields and rules.
     settings: dict[str, str | dict[str, str]] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
-    # Values that may be all that a field allows. Only its owner can know, so they go in a comment.
+    # Candidates for `allowed_values`. Only the owner knows whether they are complete, so they go in a comment.
     seen_values: dict[FieldPath, list[str]] = field(default_factory=dict)
     # What the user has to know or look into.
     notes: list[str] = field(default_factory=list)
@@ -78,7 +77,9 @@ def _field(draft: Draft, shape: Shape, path: FieldPath, inherited: AdditionalFie
         return keys | {"items" if shape.type is FieldType.ARRAY else "values": element}
     if values := draft.seen_values.get(path):
         return Inline(keys, _comment(f"If these are all, add allowed_values: {yaml_text(values).strip()}"))
-    return Inline(keys) if len(yaml_text(Inline(keys)).strip()) + 4 * len(path) <= _WIDTH else keys
+    room = _WIDTH - 4 * len(path)
+    # The repr is longer than the YAML and far quicker to make, so it decides for most fields.
+    return Inline(keys) if len(repr(keys)) <= room or len(yaml_text(Inline(keys)).strip()) <= room else keys
 
 
 def _keys(shape: Shape, is_element: bool) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""A draft from a topic's newest records, or from a Schema Registry subject."""
+"""Drafts a contract from a topic's newest records, or from a Schema Registry subject."""
 
 import math
 from collections import Counter
@@ -10,6 +10,7 @@ from itertools import chain, islice
 from validator.contract.model import Format, Framing
 from validator.contract.schemas import ProtobufSchema
 from validator.errors import Problem, UsageError
+from validator.formats import protobuf
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.framing import Framer, SchemaRef
 from validator.init.draft import Draft, Request
@@ -24,7 +25,7 @@ from validator.verdict import Code, Violation
 
 DEFAULT_LIMIT = 10_000
 
-# The framing is told from this many records, since any one may be bad.
+# The framing is detected from this many records, since any one of them may be bad.
 _PEEKED = 25
 _BAD_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")
 
@@ -85,20 +86,19 @@ def _sampled(scanner: Scanner, extent: Extent) -> Generator[Sampled, None, None]
 
 
 def _unframed(record: Sampled) -> bytes | None:
-    """None if the record has no Confluent framing."""
+    """Returns the value after its Confluent framing, or None if it has no framing."""
     with suppress(DecodeError):
         return record.value[Framer(Format.JSON, ReadOptions()).split(record.value, record.headers)[1] :]
     return None
 
 
 def _indexes(records: list[Sampled]) -> tuple[int, ...]:
-    """Which message of its file most records are, if they are Protobuf."""
+    """Returns the most common Protobuf message indexes, which say which message of the schema the records are."""
     counts = Counter[tuple[int, ...]]()
     for record in records:
         with suppress(DecodeError):
-            counts[
-                SchemaRef.parse(Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]).indexes
-            ] += 1
+            tag = Framer(Format.PROTOBUF, ReadOptions()).split(record.value, record.headers)[0]
+            counts[SchemaRef.parse(tag).indexes] += 1
     return max(counts, key=counts.__getitem__, default=(0,))
 
 
@@ -107,10 +107,8 @@ def _from_version(subject: str, found: SubjectVersion, indexes: tuple[int, ...] 
     texts = SchemaTexts(schema.format, schema.source, schema.references, request)
     message = None
     if indexes and schema.format is Format.PROTOBUF:
-        from validator.formats.protobuf.descriptors import message_at
-
         compiled = compile_registered(schema).source
-        chosen = message_at(compiled, indexes) if isinstance(compiled, ProtobufSchema) else None
+        chosen = protobuf.message_at(compiled, indexes) if isinstance(compiled, ProtobufSchema) else None
         message = chosen.message if chosen else None
     draft = texts.draft(f"version {found.version} of subject {subject}", message, found.rules)
     draft.settings["framing"] = Framing.CONFLUENT

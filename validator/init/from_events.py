@@ -1,4 +1,4 @@
-"""A draft from JSON records, whether they come from a file or from a topic."""
+"""Drafts a contract from JSON records, of a file or of a topic."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,11 +24,11 @@ _BLANK = Contract(
 
 
 class Sampled(NamedTuple):
-    # In words, such as "line 3".
+    # The record's position in words, such as "line 3".
     where: str
     value: bytes
     headers: Headers | None
-    # Why its reader already knows that it holds no event.
+    # Set if the reader already found that the record holds no event.
     damage: Violation | None = None
 
 
@@ -79,7 +79,7 @@ class _Sample:
         try:
             event = self._decode(value, headers)
         except PartialEvent as partial:
-            # A delete is valid whatever the fields are, and an update may withhold some.
+            # A Debezium delete is valid whatever the fields are, and an update may withhold some values.
             if type(partial.event) is dict:
                 self.events.add({name: held for name, held in partial.event.items() if name not in partial.withheld})
             return

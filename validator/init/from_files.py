@@ -1,4 +1,4 @@
-"""A draft from a file, which may hold events or a schema. What is in it decides which, unless its name does."""
+"""Drafts a contract from a file of events or a schema file. The suffix tells which it is, or else the content."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -45,7 +45,7 @@ def _from_contents(events: EventFile, file: SourceFile, request: Request) -> Dra
     if events.container:
         text = msgspec.json.format(msgspec.json.encode(events.container.schema.definition)).decode() + "\n"
         return _from_text(Format.AVRO, text, f"the schema in {name}", request)
-    # A schema is one object. With a stray line or two around it, it is a broken schema and still no event.
+    # A schema is one object. With a stray line or two around it, it is a broken schema and not an event.
     first = list(islice(events.records, _PEEKED))
     objects = [record.value for record in first if record.value.lstrip().startswith(b"{")]
     schema_format = _schema_format(objects[0]) if len(objects) == 1 and len(first) < _PEEKED else None
@@ -88,7 +88,7 @@ def _from_schema_file(sample: str, file: SourceFile, request: Request) -> Draft:
 
 
 def _is_json_schema(file: SourceFile) -> bool:
-    """For what cannot be read as events, such as YAML with no extension. A pipe cannot be read again."""
+    """Recognises a schema that cannot be read as events, such as YAML. A pipe is not read a second time."""
     with suppress(ContractError):
         return Path(file.path).is_file() and is_surely_schema(file.root)
     return False

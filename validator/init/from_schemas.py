@@ -1,4 +1,4 @@
-"""A draft from a schema: over its file where there is one, and otherwise with its fields spelt out."""
+"""Drafts a contract from a schema. The draft names the schema's file, or lists all its fields if there is no file."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ _MAX_LEVELS = 24
 
 
 def draft_over_file(schema: SchemaFile, origin: str, path: str, refs: Mapping[str, str]) -> Draft:
-    """The top-level fields are listed as a place to add meaning; nested ones only where they may be personal."""
+    """Names the file, and lists the top-level fields for the user to describe, plus nested ones that may be PII."""
     hinted = with_pii_hints(schema.shape)
     fields = {name: _outline(field) for name, field in _declarable(hinted).items()}
     draft = Draft(origin, Shape(FieldType.OBJECT, fields=fields), _description(schema.shape) | {"schema": path})
@@ -33,12 +33,12 @@ def draft_over_file(schema: SchemaFile, origin: str, path: str, refs: Mapping[st
         draft.settings["refs"] = dict(refs)
     if isinstance(schema.source, JsonSchema) and schema.source.draft_inferred:
         draft.settings["draft"] = schema.source.draft
-    draft.notes += ["The schema judges each event; 'fields' and 'rules' add to it. Each 'pii' is a guess."]
+    draft.notes += ["The schema validates each event; 'fields' and 'rules' add to it. Each 'pii' is a guess."]
     draft.notes += schema.unenforced
     return draft
 
 
-def _draft_spelt_out(schema: SchemaFile, origin: str) -> Draft:
+def _draft_field_list(schema: SchemaFile, origin: str) -> Draft:
     hint = "Give --output, and the schema itself is saved beside the contract."
     if schema.shape.type not in (FieldType.OBJECT, FieldType.ANY) or not _declarable(schema.shape):
         raise UsageError(Problem(Place(origin), "the schema has no fields that could be listed", hint))
@@ -64,7 +64,7 @@ class SchemaTexts:
         suffix = _SUFFIXES[schema_format]
         self._format = schema_format
         self._can_save = request.output is not None
-        # Named like the contract's file, so that each version has its own.
+        # The files are named after the contract's file, so that each version has its own.
         stem = _file_name(PurePath(request.output).stem if request.output else request.name)
         self._path = stem + suffix
         self._refs = {
@@ -74,20 +74,20 @@ class SchemaTexts:
         self._files = {self._path: text, **{self._refs[name]: held for name, held in references.items()}}
 
     def draft(self, origin: str, message: str | None = None, conditions: Iterable[RegistryRule] = ()) -> Draft:
-        """`message` picks one of a `.proto`."""
+        """`message` chooses a message of a Protobuf schema."""
         sources = MemorySources({path: text.encode() for path, text in self._files.items()})
         schema = read_schema(SourceFile(self._path, sources, self._refs, fragment=message), self._format)
         if self._can_save:
             draft = draft_over_file(schema, origin, self._path + (f"#{message}" if message else ""), self._refs)
             draft.files = self._files
         else:
-            draft = _draft_spelt_out(schema, origin)
+            draft = _draft_field_list(schema, origin)
         carry_conditions(conditions, schema.shape if self._can_save else draft.shape, draft)
         return draft
 
 
 def _file_name(name: str) -> str:
-    """A reference's name is anyone's text, and so is no path to write to."""
+    """Makes a safe file name, since a reference's name can be any text."""
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[-60:].lstrip(".") or "schema"
 
 
@@ -110,7 +110,7 @@ def _outline(shape: Shape, level: int = 0) -> Shape:
 
 
 def _as_fields(shape: Shape, level: int) -> Shape:
-    """Drops what a field list would refuse."""
+    """Drops the parts of a shape that a contract's field list cannot hold."""
     if level > _MAX_LEVELS:
         return Shape(FieldType.ANY, required=shape.required, nullable=shape.nullable)
     return replace(

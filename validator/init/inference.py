@@ -1,4 +1,4 @@
-"""Turns what a sample had into fields. A sample shows what does happen and never what cannot, so no bound is drawn."""
+"""Infers fields from sample events. A sample never shows what is impossible, so no bounds are inferred."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ from validator.validation.string_formats import format_matcher
 
 MAX_KEYS = 1000
 MAX_LEVELS = 24
-MAX_PLACES = 5000
+MAX_PATHS = 5000
 MAX_WORDS = 10
 
 _FORMATS = ("date-time", "date", "uuid", "email")
@@ -25,16 +25,18 @@ _LONGEST_KEY = 200
 
 
 class Observations:
-    def __init__(self, level: int = 0, places: list[int] | None = None) -> None:
+    """Statistics of the values at one field path, in memory that does not grow with the number of events."""
+
+    def __init__(self, level: int = 0, paths: list[int] | None = None) -> None:
         self._level = level
-        # How many places the whole sample has so far, shared by all of them.
-        self._places = places or [0]
-        self._places[0] += 1
+        # The number of field paths in the whole sample, in a list that all of them share.
+        self._paths = paths or [0]
+        self._paths[0] += 1
         self.kinds: Counter[type] = Counter()
-        # Those that every text has had.
+        # The formats that every string so far has matched.
         self.formats = list(_FORMATS)
         self.holds_email = False
-        # Each text with its count, for as long as they are few and are single words.
+        # The count of each string, until there are too many or one is not a single word.
         self.words: Counter[str] | None = Counter()
         self.least: Any = None
         self.most: Any = None
@@ -60,10 +62,9 @@ class Observations:
         elif kind is dict:
             self.empty_objects += not value
             for key, held in value.items():
-                (self.fields.get(key) or self._place_for(key)).add(held)
+                (self.fields.get(key) or self._child_for(key)).add(held)
 
-    def absorb(self, other: "Observations") -> None:
-        """Takes in all that `other` saw, and leaves it as it is."""
+    def merge(self, other: "Observations") -> None:
         self.kinds += other.kinds
         self.formats = [name for name in self.formats if name in other.formats]
         self.holds_email |= other.holds_email
@@ -75,18 +76,18 @@ class Observations:
             self._add_number(other.most)
         if other.items is not None:
             self.items = self.items or Observations()
-            self.items.absorb(other.items)
+            self.items.merge(other.items)
         for key, field in other.fields.items():
-            self.fields.setdefault(key, Observations()).absorb(field)
+            self.fields.setdefault(key, Observations()).merge(field)
 
     def _child(self) -> "Observations":
-        return Observations(self._level + 1, self._places)
+        return Observations(self._level + 1, self._paths)
 
-    def _place_for(self, key: str) -> "Observations":
-        is_full = len(self.fields) >= MAX_KEYS or self._places[0] >= MAX_PLACES
+    def _child_for(self, key: str) -> "Observations":
+        is_full = len(self.fields) >= MAX_KEYS or self._paths[0] >= MAX_PATHS
         if is_full or len(key) > _LONGEST_KEY or _DATA_KEY.search(key):
             self.has_every_key = False
-            # The one key that no contract can declare stands for all that this one will not.
+            # All such keys are counted under "", which no contract can declare.
             key = ""
         if key not in self.fields:
             self.fields[key] = self._child()
@@ -117,12 +118,12 @@ class Observations:
 UNDECLARABLE = ("", EACH)
 
 _TEXT_TYPES = {"date-time": FieldType.TIMESTAMP, "date": FieldType.DATE, "uuid": FieldType.UUID}
-# A name that ends in one of these is of a time, of a quantity that can have a fraction, or of a category.
+# The last word of a name shows that it is a time, a quantity that can have a fraction, or a category.
 _TIME_WORDS = {"at", "ts", "time", "timestamp", "date", "epoch", "created", "updated", "modified"}
 _UNIT_WORDS = {"s", "ms", "us", "ns", "seconds", "millis", "micros", "nanos"}
 _FRACTION_WORDS = {"price", "amount", "total", "cost", "discount", "balance", "rate", "ratio", "score", "weight"}
 _CATEGORY_WORDS = {"status", "type", "kind", "currency", "level", "category", "channel", "method", "action", "stage"}
-# The years 2000 to 2100, which no two units have in common.
+# The years 2000 to 2100. No epoch number falls in this range in two different units.
 _LIKELY_SECONDS = (946_684_800, 4_102_444_800)
 _TIMES_SEEN = 5
 _MANY_KEYS = 20
@@ -164,7 +165,7 @@ class Inference:
     def _map(self, seen: Observations, path: FieldPath) -> Shape:
         values = Observations()
         for field in seen.fields.values():
-            values.absorb(field)
+            values.merge(field)
         return Shape(FieldType.MAP, element=self._shape(values, (*path, EACH)))
 
     def _text(self, seen: Observations, path: FieldPath) -> Shape:
@@ -177,7 +178,7 @@ class Inference:
 
 
 def _has_data_for_keys(seen: Observations) -> bool:
-    """Some keys look like data, or there are many and each is rare, or they vary as those of a map do."""
+    """Tells a map from a record: its keys look like data, or are many and each rare, or come and go."""
     if not seen.fields:
         return False
     present = sum(field.kinds.total() for field in seen.fields.values())
@@ -186,7 +187,7 @@ def _has_data_for_keys(seen: Observations) -> bool:
 
 
 def _varies_like_a_map(seen: Observations) -> bool:
-    """Names such as `alice` look like fields. But no key is in every object, and all hold the same kind of value."""
+    """Detects keys such as `alice`: none is in every object, and all hold the same kind of value."""
     filled = seen.kinds[dict] - seen.empty_objects
     if any(field.kinds.total() >= filled for field in seen.fields.values()):
         return False
@@ -197,7 +198,7 @@ def _varies_like_a_map(seen: Observations) -> bool:
 
 
 def _is_mostly_named(seen: Observations) -> bool:
-    """A record with a stray key that looks like data is still a record."""
+    """Detects a record that only has a few stray keys that look like data."""
     constant = sum(field.kinds.total() == seen.kinds[dict] for name, field in seen.fields.items() if name)
     return constant * seen.kinds[dict] > 2 * seen.fields.get("", seen).kinds.total()
 

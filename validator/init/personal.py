@@ -14,7 +14,7 @@ _PERSONAL = {
     *("address", "postcode", "zip", "zipcode", "postalcode", "latitude", "longitude", "mobilenumber"),
 }
 _PEOPLE = {"user", "customer", "person", "contact", "patient", "employee", "recipient", "author", "buyer", "member"}
-# As the last word, these make a name one of something about the data, as in `email_status`.
+# A name that ends in one of these only describes personal data, as `email_status` does.
 _ABOUT = {"type", "kind", "status", "count", "at", "country", "verified"}
 
 
@@ -33,7 +33,7 @@ def sounds_personal(path: FieldPath) -> bool:
 
 
 def is_near_personal(path: FieldPath) -> bool:
-    """Wider than `sounds_personal`: true of `gender_type` and `passport.kind` too."""
+    """Matches more than `sounds_personal`: it is also true of `gender_type` and `passport.kind`."""
     return any(_has_personal_word(words_of(step)) for step in path)
 
 

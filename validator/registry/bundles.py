@@ -1,4 +1,4 @@
-"""A contract together with every file that it needs, so that it loads the same anywhere."""
+"""Packs a contract with every file that it needs, so that it loads the same anywhere."""
 
 import os
 from contextlib import suppress
@@ -19,13 +19,13 @@ class Bundle:
 
 
 def make_bundle(path: str, sources: Sources) -> Bundle:
-    """Neither the working folder nor the files' encoding and line endings leave a trace."""
+    """Collects the files. The result does not depend on the working folder, encodings or line endings."""
     recording = RecordingSources(sources)
     file = SourceFile(path, recording)
     read_contracts(file)
     texts = {}
     for read in recording.files:
-        # A loader may have looked at a neighbour that is not text, and done without it.
+        # A loader may have tried a neighbouring file that is not text, and gone on without it.
         with suppress(ContractError):
             texts[_absolute(read)] = recording.read_text(read)
     root = os.path.commonpath([each.parent for each in texts])
@@ -34,7 +34,7 @@ def make_bundle(path: str, sources: Sources) -> Bundle:
 
 
 def load_registered(entry: Registration) -> Contract:
-    """Reads nothing but the entry. Places read like `orders@2/contract.yaml:7`."""
+    """Loads the contract from the entry alone. Problems have places such as `orders@2/contract.yaml:7`."""
     root = f"{entry.name}@{entry.version}"
     sources = MemorySources({f"{root}/{path}": text.encode() for path, text in entry.files.items()}, is_history=True)
     for contract in read_contracts(SourceFile(f"{root}/{entry.main}", sources)):
@@ -44,7 +44,7 @@ def load_registered(entry: Registration) -> Contract:
 
 
 def with_stored_reads(contract: Contract, entry: Registration) -> Contract:
-    """Puts what each consumer's SQL read in place of its files, which a registry does not have."""
+    """Replaces each consumer's SQL files, which a registry lacks, with the fields that they read."""
 
     def resolved(consumer: Consumer) -> Consumer:
         if (reads := entry.consumers.get(consumer.name)) is None:

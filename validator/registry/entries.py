@@ -1,4 +1,4 @@
-"""A registry is a log for each contract, to which entries are only ever added. This is an entry's stored form."""
+"""The stored format of a registry, which holds an append-only log of entries for each contract."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ FORMAT = 1
 class _Entry(msgspec.Struct, frozen=True, kw_only=True, tag_field="action"):
     format: int = FORMAT
     name: str
-    # Its place in the contract's log. Only one entry can take a place, so a writer has seen all those before its own.
+    # The position in the contract's log. Only one entry can take it, so its writer has seen all the earlier ones.
     sequence: Annotated[int, msgspec.Meta(ge=1)]
     version: str
     time: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -50,7 +50,7 @@ Entry = Registration | Withdrawal
 
 
 class DamagedEntry(ContractError):
-    """No release would have written these bytes."""
+    """The bytes are not an entry that any release would have written."""
 
 
 class _Heading(msgspec.Struct):
@@ -67,7 +67,7 @@ def encode_entry(entry: Entry) -> bytes:
 
 
 def decode_entry(stored: bytes | str, place: Place) -> Entry:
-    """Keys that it does not know are passed over, so a later release can add some within a format."""
+    """Parses and checks an entry. Unknown keys are ignored, so a later release can add some."""
     try:
         if (written := msgspec.json.decode(stored, type=_Heading).format) > FORMAT:
             message = f"the registry entry has format {written}, and this release reads only {FORMAT}"
@@ -90,12 +90,12 @@ class ContractLog:
 
     @property
     def in_force(self) -> list[Registration]:
-        """Oldest first."""
+        """The versions that were not withdrawn, oldest first."""
         return [self.registered[number] for number in sorted(self.registered.keys() - self.withdrawn.keys())]
 
 
 def contract_logs(entries: Iterable[Entry], registry: str) -> dict[str, ContractLog]:
-    """By name. A log with a gap is refused: what is missing could be a withdrawal."""
+    """Groups entries by contract name. A gap in a log is an error, since a withdrawal could be missing."""
     logs: dict[str, ContractLog] = defaultdict(ContractLog)
     for entry in sorted(entries, key=lambda entry: (entry.name, entry.sequence)):
         log = logs[entry.name]

@@ -1,4 +1,4 @@
-"""Tells whether files have been written to their end, since half of a YAML or CSV file often parses."""
+"""Tells whether files have been written completely, since half of a YAML or CSV file often parses."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ if sys.platform == "linux":
     import fcntl
 
 QUIET_SECONDS = 2.0
-# A writer that has stalled mostly stops in the middle of a line. Some editors end a finished file that way too.
+# A stalled writer usually stops in the middle of a line. Some editors end a finished file that way too.
 UNENDED_LINE_SECONDS = 10.0
 # A program may keep a finished file open.
 OPEN_FILE_SECONDS = 60.0
@@ -23,7 +23,7 @@ _LINE_ENDS = (b"\n", b"\r", b"\0")
 
 
 class WriteWatch:
-    """Follows one set of files from call to call."""
+    """Tracks when each file of a set last changed."""
 
     def __init__(self, finished: dict[str, object] | None = None) -> None:
         """`finished` holds the `file_marks` of files that are known to be complete."""
@@ -31,20 +31,20 @@ class WriteWatch:
         self._changed_at: dict[str, float] = {}
 
     def unfinished(self, paths: Collection[str]) -> str | None:
-        """One of the files that may still be being written, if there is any. Deleting a file counts as writing it."""
+        """Returns a file that may still be being written, if any. Deleting a file counts as writing."""
         now, before, self._marks = time.monotonic(), self._marks, file_marks(paths)
         for path in {*self._marks, *(before or ())}:
             if before is None:
                 self._changed_at[path] = now - _age(path)
             elif before.get(path) != self._marks.get(path):
-                # By this process's clock, which a file server's may differ from.
+                # Use this process's clock, since a file server's may differ.
                 self._changed_at[path] = now
         self._changed_at = {path: at for path, at in self._changed_at.items() if not _is_finished(path, now - at)}
         return min(self._changed_at, default=None)
 
 
 def file_marks(paths: Iterable[str]) -> dict[str, object]:
-    """Links are followed, so the swap by which Kubernetes updates a volume counts as a change."""
+    """Returns a value for each file that changes when it does, also when Kubernetes swaps a volume's link."""
     marks: dict[str, object] = {}
     for path in paths:
         try:
@@ -79,7 +79,10 @@ def _age(path: str) -> float:
 
 
 def is_open_for_writing(path: str) -> bool:
-    """Linux refuses a read lease on such a file. It tells only the file's owner, and only of writers on this host."""
+    """Asks Linux for a read lease, which it refuses while the file is open for writing.
+
+    This works only for the file's owner, and sees only writers on this host.
+    """
     # Opening a pipe would wait for its writer.
     if sys.platform == "linux" and Path(path).is_file():
         with suppress(OSError), Path(path).open("rb") as file:

@@ -18,19 +18,19 @@ from validator.settings.model import Connection
 
 _READ_ATTEMPTS = 3
 _RETRY_SECONDS = 0.1
-# Less than the default `version_wait`, since records go on waiting for a new version while a reload is failing.
-_PATIENCE_SECONDS = 15.0
+# This is less than the default `version_wait`, since records keep waiting for a new version while a reload fails.
+_MAX_WAIT_SECONDS = 15.0
 
 
 class ContractReader:
-    """For one thread. Raises `UsageError` for what is broken and `InfrastructureError` for what cannot be reached."""
+    """Raises `UsageError` for broken contracts and `InfrastructureError` for an outage. Not thread-safe."""
 
     def __init__(self, location: str, connection: Connection | None, only: Collection[str] | None = None) -> None:
-        """`only` names the contracts that are wanted, which spares loading the rest of a registry."""
+        """`only` names the contracts to load, which saves loading the rest of a registry."""
         self._location = location
         self._store = open_store(location, connection)
         self._only = only
-        self._disk = _NotingDisk()
+        self._disk = _WatchedDisk()
         self._loaded: dict[tuple[str, str, str], Contract] = {}
         self._mark: object = None
         self._outcome: dict[str, History] | UsageError | None = None
@@ -39,20 +39,16 @@ class ContractReader:
         self._waiting_since: float | None = None
 
     def read(self) -> dict[str, History]:
-        """The contracts by name."""
         self._delivered = False
         self._wait_for_writers()
         histories = self._poll()
         assert histories is not None
-        if self._is_plain() and isinstance(self._mark, dict):
+        if self._is_plain_files() and isinstance(self._mark, dict):
             self._writes = WriteWatch({path: self._mark[path] for path in self._disk.relevant(self._mark)})
         return histories
 
     def poll(self) -> dict[str, History] | None:
-        """Like `read`, but None if the call before succeeded and nothing has changed since.
-
-        A change to contract files counts only once they have been written to their end.
-        """
+        """Reads again. Returns None if the last call succeeded and no completely written file has changed."""
         if self._outcome is not None and self._is_being_written():
             if isinstance(self._outcome, UsageError):
                 raise self._outcome.with_traceback(None)
@@ -68,23 +64,23 @@ class ContractReader:
         self._store.close()
 
     def file_content(self, contract: Contract) -> bytes | None:
-        """The contract's own YAML file as it was last read. None for any other, and for a registered version."""
+        """Returns the contract's YAML file as last read, or None for another format or a registered version."""
         return self._disk.contents.get(os.path.normpath(contract.place.file))
 
     def _wait_for_writers(self) -> None:
-        """A gate that started on half of a file would enforce that half, and refuse the rest as a change."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        files = self._disk.relevant({self._location, *self._watched_files()}) if self._is_plain() else set()
+        """Delays the start, or the gate would enforce half a file and then refuse the rest as a change."""
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        files = self._disk.relevant({self._location, *self._watched_files()}) if self._is_plain_files() else set()
         while any(map(is_open_for_writing, files)) and time.monotonic() < deadline:
             time.sleep(_RETRY_SECONDS)
 
     def _is_being_written(self) -> bool:
-        path = self._writes.unfinished(self._disk.relevant(self._watched_files())) if self._is_plain() else None
+        path = self._writes.unfinished(self._disk.relevant(self._watched_files())) if self._is_plain_files() else None
         if path is None:
             self._waiting_since = None
         elif self._waiting_since is None:
             self._waiting_since = time.monotonic()
-        elif time.monotonic() - self._waiting_since > _PATIENCE_SECONDS:
+        elif time.monotonic() - self._waiting_since > _MAX_WAIT_SECONDS:
             self._delivered = False
             hint = "Write it under another name, and then rename it."
             raise ContractError(Problem(Place(path), "the file is still being written", hint))
@@ -101,15 +97,17 @@ class ContractReader:
         return None if delivered else self._outcome
 
     def _refresh(self) -> None:
-        """Files that changed while they were read could be a mix of old and new, so those are read again."""
+        """Loads the contracts, and again if a file changed meanwhile, since old and new could be mixed."""
         self._outcome = None
         for _ in range(_READ_ATTEMPTS):
-            plain = self._is_plain()
-            self._disk = _NotingDisk()
+            plain = self._is_plain_files()
+            self._disk = _WatchedDisk()
             self._mark = self._current_mark()
             try:
                 self._outcome = (
-                    load_histories(self._location, sources=self._disk) if plain else self._add_up(self._store.entries())
+                    load_histories(self._location, sources=self._disk)
+                    if plain
+                    else self._load_entries(self._store.entries())
                 )
             except UsageError as error:
                 self._outcome = error
@@ -118,17 +116,17 @@ class ContractReader:
             if self._current_mark() == self._mark:
                 return
 
-    def _is_plain(self) -> bool:
+    def _is_plain_files(self) -> bool:
         return isinstance(self._store, FolderStore) and not self._store.holds_entries()
 
     def _current_mark(self) -> object:
-        return file_marks(self._watched_files()) if self._is_plain() else self._store.mark()
+        return file_marks(self._watched_files()) if self._is_plain_files() else self._store.mark()
 
     def _watched_files(self) -> set[str]:
         listed = self._disk.files_under(self._location) if self._disk.is_folder(self._location) else []
         return {*listed, *self._disk.marks}
 
-    def _add_up(self, entries: list[Entry]) -> dict[str, History]:
+    def _load_entries(self, entries: list[Entry]) -> dict[str, History]:
         logs = contract_logs(entries, self._location)
         if not logs:
             hint = "Add one with `validator register`."
@@ -146,8 +144,8 @@ class ContractReader:
         return histories
 
 
-class _NotingDisk(DiskSources):
-    """Notes the state of each file that a loader asks for: it may lie outside the folder, or be missing as yet."""
+class _WatchedDisk(DiskSources):
+    """Records the state of each file that a loader asks for, which may be outside the folder or not exist yet."""
 
     def __init__(self) -> None:
         self.marks: dict[str, object] = {}

@@ -1,14 +1,12 @@
-"""Where a registry's entries are kept."""
+"""Keeps a registry's entries in a folder or in a topic. The two stores have the same methods."""
 
 import hashlib
 import os
 import re
 import time
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.kafka.log_topic import LogTopic
@@ -23,37 +21,9 @@ from validator.settings.model import Connection
 TOPIC_PREFIX = "kafka:"
 
 
-class Store(Protocol):
-    # As the user named it.
-    location: str
-
-    def mark(self) -> object:
-        """Cheap, and different whenever the entries are."""
-
-    def entries(self) -> list[Entry]:
-        """Raises `UsageError` if there is no registry here."""
-
-    def exists(self) -> bool: ...
-
-    def create(self) -> None:
-        """Makes the registry if it is missing, and refuses a place that is not fit to be one."""
-
-    def append(self, entry: Entry) -> bool:
-        """False, and without effect, if another writer has taken the entry's place in its contract's log."""
-
-    def close(self) -> None: ...
-
-
-def open_store(location: str, connection: Connection | None) -> Store:
-    if not location.startswith(TOPIC_PREFIX):
-        return FolderStore(location)
-    if connection is None:
-        raise UsageError(Problem(Place(location), "no broker is named", "Give --bootstrap-servers HOST:PORT."))
-
-    return TopicStore(location.removeprefix(TOPIC_PREFIX), connection)
-
-
 class FolderStore:
+    """One file for each entry. There are no subfolders, so that a ConfigMap can hold the registry."""
+
     def __init__(self, folder: str) -> None:
         self.location = folder
         self._folder = Path(folder)
@@ -62,6 +32,7 @@ class FolderStore:
         return bool(self._files())
 
     def mark(self) -> object:
+        """Returns a cheap value that changes whenever the entries do."""
         return file_marks(self._files())
 
     def entries(self) -> list[Entry]:
@@ -84,7 +55,8 @@ class FolderStore:
             raise self._failure(error) from None
 
     def append(self, entry: Entry) -> bool:
-        """A link appears whole, and fails if its name is taken. So there is no lock that a crash could leave."""
+        """Adds the entry, or returns False if another writer has taken its sequence number."""
+        # A hard link appears complete and fails if its name is taken, so no lock is needed that a crash could leave.
         draft = self._folder / f".{uuid.uuid4().hex}"
         try:
             try:
@@ -122,7 +94,7 @@ class FolderStore:
 
 
 def _file_stem(name: str) -> str:
-    """Distinct for distinct names, even where the file system ignores case."""
+    """Returns a file name that differs for different names, even if the file system ignores case."""
     stem = re.sub(r"[^a-z0-9_-]", "_", name.lower())[:100]
     return stem if stem == name else f"{stem}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
@@ -141,6 +113,12 @@ _READ_BACK_SECONDS = 30.0
 
 
 class TopicStore:
+    """A registry in a topic of one partition, which puts all writers in one order.
+
+    Of the records that claim the same sequence number for a contract, the first wins and readers ignore the rest. A
+    writer reads back to learn whether it won, so it needs no lock, transaction or leader.
+    """
+
     def __init__(self, topic: str, connection: Connection) -> None:
         self.location = f"kafka:{topic}"
         self._topic = topic
@@ -151,7 +129,7 @@ class TopicStore:
         return self._scanner.extent(self._topic).offsets
 
     def entries(self) -> list[Entry]:
-        return [entry for _, entry in self._holders().values()]
+        return [entry for _, entry in self._winners().values()]
 
     def exists(self) -> bool:
         with suppress(MissingTopic):
@@ -171,37 +149,45 @@ class TopicStore:
         key = _KEY_PREFIX + uuid.uuid4().hex.encode()
         self._writer.append(key, encode_entry(entry), f"version {entry.version} of '{entry.name}'")
         deadline = time.monotonic() + _READ_BACK_SECONDS
-        while (holder := self._holders().get((entry.name, entry.sequence))) is None:
+        while (winner := self._winners().get((entry.name, entry.sequence))) is None:
             if time.monotonic() > deadline:
                 raise InfrastructureError(f"'{self._topic}' took the entry, but does not show it. Run this again.")
             time.sleep(0.05)
-        return holder[0] == key
+        return winner[0] == key
 
     def close(self) -> None:
         self._scanner.close()
 
-    def _holders(self) -> dict[tuple[str, int], tuple[bytes, Entry]]:
-        holders: dict[tuple[str, int], tuple[bytes, Entry]] = {}
-        for key, entry in self._claims():
-            holders.setdefault((entry.name, entry.sequence), (key, entry))
-        return holders
-
-    def _claims(self) -> Iterator[tuple[bytes, Entry]]:
-        """A stray record cannot be taken out of a topic, so it must not spoil the registry."""
+    def _winners(self) -> dict[tuple[str, int], tuple[bytes, Entry]]:
+        """Returns the record key and the entry that won each contract's sequence numbers."""
         extent = self._scanner.extent(self._topic)
         if len(extent.offsets) != 1:
             raise self._unfit(f"it has {len(extent.offsets)} partitions, and a registry has one")
+        winners: dict[tuple[str, int], tuple[bytes, Entry]] = {}
         is_registry = False
         for _, records in self._scanner.read(extent):
             for record in records:
                 if (key := record.key() or b"").startswith(_KEY_PREFIX):
                     is_registry = True
+                    # A stray record cannot be removed from a topic, so it must not make the registry unusable.
                     with suppress(DamagedEntry):
-                        place = Place(f"{self.location}, offset {record.offset()}")
-                        yield key, decode_entry(record.value() or b"", place)
+                        entry = decode_entry(record.value() or b"", Place(f"{self.location}, offset {record.offset()}"))
+                        winners.setdefault((entry.name, entry.sequence), (key, entry))
                 elif not is_registry:
                     raise self._unfit("it holds other records")
+        return winners
 
     def _unfit(self, reason: str) -> UsageError:
         hint = "Check the name. `validator register` makes a topic that is missing."
         return UsageError(Problem(Place(self.location), f"this topic is not a registry: {reason}", hint))
+
+
+Store = FolderStore | TopicStore
+
+
+def open_store(location: str, connection: Connection | None) -> Store:
+    if not location.startswith(TOPIC_PREFIX):
+        return FolderStore(location)
+    if connection is None:
+        raise UsageError(Problem(Place(location), "no broker is named", "Give --bootstrap-servers HOST:PORT."))
+    return TopicStore(location.removeprefix(TOPIC_PREFIX), connection)

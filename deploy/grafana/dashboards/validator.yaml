@@ -5,4 +5,4 @@ providers:
     folder: Validator
     type: file
     options:
-      path: '/etc/grafana/provisioning/dashboards/validator'
+      path: /etc/grafana/provisioning/dashboards/validator

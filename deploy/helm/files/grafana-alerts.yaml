@@ -364,7 +364,7 @@ groups:
           severity: warning
           concern: gate
         annotations:
-          summary: '{{ .Labels.stream }}: the contracts cannot be reloaded, so the last good ones still judge.'
+          summary: '{{ .Labels.stream }}: the contracts cannot be reloaded, so the last good ones stay in use.'
           description: 'The gate''s log names the file and the problem. Fix or revert that file; no restart is needed. Until then, a record that names a newer version pauses its partition.'
         noDataState: OK
         execErrState: Error

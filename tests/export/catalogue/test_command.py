@@ -60,7 +60,7 @@ def test_format_1_keeps_every_key_and_value(site):
     assert holds(index, json.loads(Path(__file__).with_name("index_format_1.json").read_text()))
 
 
-def test_a_title_that_is_not_utf_8_is_spelt_out(validator):
+def test_a_title_that_is_not_utf_8_is_escaped(validator):
     assert validator("export", "docs", EXAMPLE / "baskets", "--output", "site", "--title", "caf\udce9").code == 0
     assert json.loads(Path("site/index.json").read_text())["title"] == r"caf\udce9"
 
@@ -123,7 +123,7 @@ def test_a_registry_shows_what_was_withdrawn(validator):
     assert [(it["version"], it["state"]) for it in versions] == [("2.0.0", "withdrawn"), ("1", "newest")]
 
 
-def test_a_step_is_judged_as_of_the_day_that_it_took_effect(validator):
+def test_a_step_is_checked_as_of_the_day_that_it_took_effect(validator):
     for name, day in (("early", "2020-01-01"), ("late", "2020-03-01")):
         write(
             name, "fields: [{name: a, type: string}, {name: b, type: string, deprecated: {remove_after: 2020-02-01}}]"

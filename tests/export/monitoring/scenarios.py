@@ -1,4 +1,4 @@
-"""Two hours of metrics from two replicas that judge orders.yaml, and the alerts that must be firing at the end."""
+"""Two hours of metrics from two replicas that validate orders.yaml, and the alerts that must be firing at the end."""
 
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -231,7 +231,7 @@ SCENARIOS = {
     ),
     "a reload fails": Scenario(
         {},
-        {"ReloadFailed": "raw: the contracts cannot be reloaded, so the last good ones still judge."},
+        {"ReloadFailed": "raw: the contracts cannot be reloaded, so the last good ones stay in use."},
         second={of_stream("reload_failed"): gauge(0, 1)},
     ),
     "parts are omitted": Scenario(

@@ -175,7 +175,7 @@ def test_every_query_reads_metrics_and_labels_that_the_gate_serves(export):
         (("grafana", "--datasource", "My Prometheus"), "is not a uid"),
     ],
 )
-def test_a_mistake_is_refused_with_its_remedy(arguments, said, export, tmp_path):
+def test_a_mistake_is_refused_with_a_hint(arguments, said, export, tmp_path):
     shutil.copy(ORDERS, tmp_path)
     run = export(*arguments)
     assert (run.code, run.out) == (2, "")

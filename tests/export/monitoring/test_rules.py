@@ -8,7 +8,8 @@ from tests.export.monitoring import scenarios
 from tests.export.monitoring.scenarios import END, HEALTHY, INFO, SCENARIOS, Scenario, counter, gauge, records
 from tests.export.monitoring.tools import DEFAULT_RULES, ORDERS, promtool, read_yaml, write_yaml
 from validator.export.monitoring.alert import ADVICE
-from validator.export.monitoring.files import export_alerts
+from validator.export.monitoring.groups import alert_groups
+from validator.export.monitoring.prometheus import rule_file
 
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}
 WARNINGS |= {"QuarantineExpiring"}
@@ -19,7 +20,7 @@ KNOWN_TO_THE_DEFAULTS = ("QuarantineRate", "CheckNotRun")
 
 def exported(folder, contract):
     rules = folder / "rules.yaml"
-    rules.write_text(export_alerts(str(contract), None, as_resource=False, labels=()).text, "utf-8")
+    rules.write_text(rule_file(alert_groups(str(contract), None)[0], None), "utf-8")
     return rules
 
 
@@ -123,7 +124,7 @@ def test_a_sidecar_that_reports_no_contract_is_watched_by_any_export(up, failure
         assert_firing(tmp_path, files, Scenario({}), [labels] if fires else [], base=metrics)
 
 
-def test_the_defaults_stand_aside_for_a_contracts_own_rules(orders_rules, tmp_path):
+def test_the_defaults_skip_a_contract_with_its_own_rules(orders_rules, tmp_path):
     scenario = SCENARIOS["many records fail"]
     assert_firing(tmp_path, [orders_rules, DEFAULT_RULES], scenario, [labels_of("QuarantineRate budget")])
 

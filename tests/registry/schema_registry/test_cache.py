@@ -5,7 +5,7 @@ from validator.contract.model import Format
 from validator.errors import InfrastructureError
 from validator.registry.schema_registry import cache
 from validator.registry.schema_registry.cache import RegisteredSchema
-from validator.registry.schema_registry.sources import SPELL_SECONDS, Paced
+from validator.registry.schema_registry.sources import BUDGET_SECONDS, Paced
 
 
 class Source:
@@ -73,8 +73,8 @@ def test_misses_are_bounded_and_push_out_no_schema(monkeypatch):
     assert asked_for([1, 100, 101, 102, 102, 1, 100]) == [1, 100, 101, 102, 100]
 
 
-def test_a_flood_of_look_ups_lets_the_stream_commit_between_spells():
-    source = Source(seconds_each=SPELL_SECONDS / 2)
+def test_a_flood_of_look_ups_lets_the_stream_commit_in_between():
+    source = Source(seconds_each=BUDGET_SECONDS / 2)
     paced = Paced(source, source.clock)
     for first in (100, 200):
         for schema_id in range(first, first + 3):
@@ -85,8 +85,8 @@ def test_a_flood_of_look_ups_lets_the_stream_commit_between_spells():
 
 
 def test_look_ups_that_are_far_apart_are_no_flood():
-    source = Source(seconds_each=SPELL_SECONDS / 2)
+    source = Source(seconds_each=BUDGET_SECONDS / 2)
     paced = Paced(source, source.clock)
     for schema_id in range(10):
-        source.now += 2 * SPELL_SECONDS
+        source.now += 2 * BUDGET_SECONDS
         assert paced.get(schema_id) is not None

@@ -1,4 +1,4 @@
-"""Format 1 of index.json. Every page is made from it, so people and programs are told the same."""
+"""Format 1 of index.json. Every page is made from it, so that people and programs get the same facts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -103,11 +103,11 @@ class Release:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One contract, as its newest version has it."""
+    """One contract, described by its newest version."""
 
     name: str
     version: str
-    # Its files are this path with .html, .md and .svg.
+    # The path of its files, without .html, .md or .svg.
     page: str
     description: str | None
     grain: str | None

@@ -1,4 +1,4 @@
-"""Places the boxes of a flow diagram in columns, left to right, with no line running behind a box."""
+"""Draws the flow of events from contracts to consumers: boxes in columns, with no line running behind a box."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 from validator.export.catalogue.index import Entry, Reader
 
 BOX_WIDTH, BOX_HEIGHT = 184, 50
-_COLUMN_GAP, _ROW_GAP, _LANE_HEIGHT, _MARGIN = 64, 12, 2, 6
+_COLUMN_GAP, _ROW_GAP, _SPACER_HEIGHT, _MARGIN = 64, 12, 2, 6
 
 Link = tuple[Hashable, Hashable]
 
@@ -39,16 +39,16 @@ def lay_out(boxes: Mapping[Hashable, Box], links: Iterable[Link], most: int) -> 
     drawn = dict(list(boxes.items())[:most])
     joined = [(a, b) for a, b in dict.fromkeys(links) if a in drawn and b in drawn and a != b]
     depth = _depths(drawn, joined)
-    # A line that skips a column gets a lane in it, as if it were a thin box.
+    # A line that skips a column gets a spacer in it, as if it were a thin box.
     routes: list[list[Hashable]] = []
     for start, end in joined:
-        lanes = {("lane", start, level): level for level in range(depth[start] + 1, depth[end])}
-        depth.update(lanes.items())
-        routes.append([start, *lanes, end])
+        spacers = {("spacer", start, level): level for level in range(depth[start] + 1, depth[end])}
+        depth.update(spacers.items())
+        routes.append([start, *spacers, end])
     columns = _columns(depth, [step for route in routes for step in pairwise(route)])
 
     def size(key: Hashable) -> int:
-        return (BOX_HEIGHT if key in drawn else _LANE_HEIGHT) + _ROW_GAP
+        return (BOX_HEIGHT if key in drawn else _SPACER_HEIGHT) + _ROW_GAP
 
     height = max(sum(map(size, column)) for column in columns)
     places: dict[Hashable, tuple[int, int]] = {}
@@ -67,7 +67,7 @@ def lay_out(boxes: Mapping[Hashable, Box], links: Iterable[Link], most: int) -> 
 
 
 def fitted(text: str, columns: int) -> str:
-    """SVG text does not wrap or clip itself."""
+    """Shortens text to fit a box, since SVG does not wrap or clip it."""
     used = 0
     for at, char in enumerate(text):
         used += 2 if east_asian_width(char) in "WF" else 1
@@ -77,7 +77,7 @@ def fitted(text: str, columns: int) -> str:
 
 
 def _depths(keys: Iterable[Hashable], links: Sequence[Link]) -> dict[Hashable, int]:
-    """The longest way to each box. The link that closes a cycle does not count."""
+    """Returns the length of the longest path to each box. A link that closes a cycle does not count."""
     depth: dict[Hashable, int] = {}
 
     def visit(key: Hashable) -> int:
@@ -90,7 +90,7 @@ def _depths(keys: Iterable[Hashable], links: Sequence[Link]) -> dict[Hashable, i
 
 
 def _columns(depth: Mapping[Hashable, int], steps: Sequence[Link]) -> list[list[Hashable]]:
-    """Each box sits near those that feed it, which keeps crossings few."""
+    """Orders each column so that a box is near those that feed it, which keeps crossings few."""
     parents = defaultdict(list)
     for start, end in steps:
         parents[end].append(start)
@@ -114,7 +114,7 @@ MOST_BOXES = 40
 
 
 def around(entry: Entry, entries: Mapping[str, Entry]) -> Picture:
-    """One contract between its upstreams and its consumers, with the dbt models behind those."""
+    """Draws one contract between its upstreams and its consumers, with their dbt models."""
     centre = ("contract", entry.name)
     boxes: dict[Hashable, Box] = {centre: Box(entry.name, _note(entry), "focus")}
     links: list[Link] = []
@@ -131,7 +131,7 @@ def around(entry: Entry, entries: Mapping[str, Entry]) -> Picture:
 
 
 def overview(entries: Mapping[str, Entry]) -> Picture | None:
-    """None if nothing is connected, or too much to take in."""
+    """Draws all contracts and consumers. Returns None if nothing is connected, or if there are too many."""
     boxes: dict[Hashable, Box] = {}
     links: list[Link] = []
     for entry in (it for it in entries.values() if it.consumers):

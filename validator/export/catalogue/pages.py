@@ -24,7 +24,7 @@ _ASSETS = ("catalogue.css", "catalogue.js", "icon.svg")
 
 
 def site_files(index: Index) -> dict[str, str]:
-    """By path in the output folder."""
+    """Returns the text of each file by its path in the output folder."""
     html, markdown = _environment(index, text.visible), _environment(index, text.markdown)
     entries = {entry.name: entry for entry in index.contracts}
     made = {INDEX_FILE: json_text(index), "assets/search.js": search_script(index)}
@@ -41,17 +41,17 @@ def site_files(index: Index) -> dict[str, str]:
 
 
 def markdown_document(index: Index) -> str:
-    """Every contract, with no links to other files."""
+    """Renders every contract in one document, with no links to other files."""
     template = _environment(index, text.markdown).get_template("contract.md")
     return "\n".join(template.render(entry=entry, linked=False) for entry in index.contracts)
 
 
-def _environment(index: Index, spell: Callable[[str], str]) -> Environment:
-    """Every value that a template prints goes through `spell`, so none can be forgotten."""
+def _environment(index: Index, escape: Callable[[str], str]) -> Environment:
+    """Sets up Jinja to pass every printed value through `escape`, so that no template can forget it."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else spell(shown(value)),
+        finalize=lambda value: value if isinstance(value, Markup) else escape(shown(value)),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -85,22 +85,22 @@ def _deadline(field: Field) -> date:
 
 
 def _rows(entry: Entry) -> list[tuple[Field, str]]:
-    """Each field with its type in words. An array's items get a row only if there is more to say than their type."""
+    """Pairs each field with its type in words. An array's items get a row only if they have more than a type."""
     by_path = {field.path: field for field in entry.fields}
 
     def type_of(field: Field) -> str:
         items = by_path.get(f"{field.path}[]")
         return f"{field.type} of {type_of(items)}" if items else field.type
 
-    def is_told(it: Field) -> bool:
+    def has_row(it: Field) -> bool:
         said = (it.description, it.unit, it.pii, it.allowed_values, it.constraints, it.deprecated, it.nullable)
         return it.path != f"{it.parent}[]" or any(said) or it.encoding is not None
 
-    return [(field, type_of(field)) for field in entry.fields if is_told(field)]
+    return [(field, type_of(field)) for field in entry.fields if has_row(field)]
 
 
 def search_script(index: Index) -> str:
-    """A script, since a page opened from disk may not fetch JSON."""
+    """Writes the data for the search box as a script, since a page opened from disk may not fetch JSON."""
     items = [item for entry in index.contracts for item in _items(entry)]
     for team in teams_of(index):
         summary = ", ".join(entry.name for entry in team.owns)

@@ -22,7 +22,7 @@ from validator.settings.model import Connection
 
 
 def read_index(path: str, title: str, connection: Connection | None = None) -> tuple[Index, list[str]]:
-    """The index, and a sentence for each consumer's file that could not be read."""
+    """Returns the index, and a message for each consumer's file that could not be read."""
     histories = read_histories(path, connection)
     newest, now = [history.newest for history in histories.values()], present(None)
     entries, failures = [], []
@@ -36,7 +36,7 @@ def read_index(path: str, title: str, connection: Connection | None = None) -> t
 
 
 def save_site(index: Index, output: str) -> Path:
-    """Replaces an earlier catalogue and leaves all other files alone. Gives the front page."""
+    """Replaces an earlier catalogue, leaves all other files alone, and returns the front page."""
     folder, files = Path(output), site_files(index)
     if (
         not output
@@ -50,14 +50,14 @@ def save_site(index: Index, output: str) -> Path:
     _refuse_to_overwrite(folder, files, earlier)
     for name in (earlier or set()) - files.keys():
         (folder / name).unlink(missing_ok=True)
-    # The index is first, so that a run that is cut short still leaves a folder that is known as a catalogue.
+    # The index is written first, so that an interrupted run leaves a folder that is recognised as a catalogue.
     for name, text in files.items():
         save(text, str(folder / name))
     return folder / "index.html"
 
 
 def _reports(history: History, now: datetime) -> Iterator[tuple[Version, Report]]:
-    """Each step is judged as of the day that it took effect, so that the past does not change."""
+    """Compares each version with the one before, as of the day it took effect, so that history does not change."""
     versions, checker = list(history.versions.values()), RevisionChecker(strict=False, now=now)
     for at, version in enumerate(versions[1:]):
         then = replace(checker, now=version.effective_from.to_datetime()) if version.effective_from else checker
@@ -65,7 +65,7 @@ def _reports(history: History, now: datetime) -> Iterator[tuple[Version, Report]
 
 
 def _earlier_pages(folder: Path) -> set[str] | None:
-    """None if the folder holds no catalogue."""
+    """Lists the pages of the catalogue in the folder, or returns None if there is none."""
     try:
         index = json.loads((folder / INDEX_FILE).read_bytes())
         pages = [entry["page"] for entry in index["contracts"] if PAGE.fullmatch(entry["page"])]

@@ -1,4 +1,4 @@
-"""Keeps a contract's text as text: in file names, anchors and Markdown. Jinja escapes HTML and SVG."""
+"""Escapes a contract's text for file names, anchors and Markdown. Jinja escapes HTML and SVG."""
 
 import hashlib
 import re
@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 PAGE = re.compile(r"contracts/[a-z0-9][a-z0-9_.-]*")
 
-# The same on every file system: one letter case, and none of the names that Windows keeps for devices.
+# A name that works on every file system: lower case, and not one that Windows reserves for a device.
 _PORTABLE = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))[a-z0-9]+([_.-][a-z0-9]+)*")
 _LONGEST_NAME = 80
 # Controls, changes of writing direction, and what UTF-8 or XML cannot hold.
@@ -24,7 +24,7 @@ _BREAKS_A_SPAN = re.compile(r"[`|\n\t]|\{[{%]|^ | $|^$")
 
 
 def page_of(name: str) -> str:
-    """It depends on the name alone, so links to it last."""
+    """Returns the path of a contract's page. It depends only on the name, so links keep working."""
     if len(name) <= _LONGEST_NAME and _PORTABLE.fullmatch(name):
         return f"contracts/{name}"
     readable = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40] or "contract"
@@ -40,7 +40,7 @@ def visible(text: str) -> str:
 
 
 def markdown(text: str) -> Markup:
-    """On one line. With character references, since Markdown's dialects differ on what a backslash escapes."""
+    """Escapes text on one line. It uses character references, since Markdown dialects differ on backslashes."""
     return Markup(_ACTIVE.sub(lambda found: f"&#{ord(found[0])};", " ".join(visible(text).split())))
 
 

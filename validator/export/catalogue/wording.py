@@ -1,4 +1,4 @@
-"""A contract's demands in plain words, for readers who do not know its format."""
+"""Describes constraints and quality checks in plain words, for readers who do not know the contract format."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -34,7 +34,7 @@ def presence(field: Field) -> str:
 
 
 def limits(field: Field) -> Iterator[tuple[str, str]]:
-    """Each is a label and a value, such as ("at most", "50")."""
+    """Yields a label and a value for each constraint, such as ("at most", "50")."""
     left = {key: shown(limit) for key, limit in field.constraints.items()}
     for low, high, what in _RANGES:
         least, most = left.pop(low, None), left.pop(high, None)

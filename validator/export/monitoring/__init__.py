@@ -1,1 +1,4 @@
-"""Alerts and a dashboard over the gate's metrics. Each alert is defined once, for Prometheus and Grafana alike."""
+"""Exports alerts and a dashboard over the gate's metrics.
+
+Start at `groups.py`, which defines each alert once. `prometheus.py` and `grafana.py` write them out.
+"""

@@ -1,4 +1,4 @@
-"""One alert, in terms that Prometheus and Grafana share."""
+"""An alert in terms that Prometheus and Grafana share, and the advice that each alert carries."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from validator.verdict import Severity
 _SUMMARY = "Run `validator quarantine summary` with the gate's settings"
 _NOT_THE_GATE = "Rule out gate lag and a high quarantine rate first."
 
+# Each alert says what to do, since whoever is paged may not have the manual at hand.
 ADVICE = {
     "ValidatorQuarantineRate": (
         f"Consumers are missing these records, unless the gate only observes. {_SUMMARY} for the cause and the "
@@ -102,7 +103,7 @@ TIME = "{{ .Value | humanizeDuration }}"
 
 
 class Concern(StrEnum):
-    """Who can mend it: the producer of the data, or the team that runs the gate."""
+    """Who can fix it: the producer of the data, or the team that runs the gate."""
 
     DATA = "data"
     GATE = "gate"
@@ -111,14 +112,14 @@ class Concern(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Alert:
     name: str
-    # It fires for each series that this gives, whatever the value.
+    # The alert fires for each series that the query returns, whatever its value.
     query: str
     summary: str
     severity: Severity
     concern: Concern
     # How long the query must give a series before it fires.
     hold: timedelta | None = None
-    # These two are plain text.
+    # Extra labels and a description. Both are plain text, not templates.
     about: Mapping[str, str] = field(default_factory=dict)
     description: str | None = None
 
@@ -139,5 +140,3 @@ class Group:
     alerts: tuple[Alert, ...]
     # The contract whose own alerts these are, if any.
     contract: str | None = None
-    # A phrase for each check that no alert watches.
-    losses: tuple[str, ...] = ()

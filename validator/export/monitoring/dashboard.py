@@ -1,4 +1,4 @@
-"""One dashboard for every contract. All that it knows of one, such as its budget, it reads from the metrics."""
+"""Builds one dashboard that serves every contract. It reads a contract's details, such as its budget, from metrics."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -82,7 +82,7 @@ def _versions() -> Iterator[Panel]:
     versions = _CHOSEN.series("validator_records_total", "contract, version").over("sum", "rate", _STEP)
     yield _graph(
         "Versions in use",
-        "Records a second, by the version that judged them. One that stays at zero can be retired.",
+        "Records a second, by the version that validated them. One that stays at zero can be retired.",
         "cps",
         (versions, "{{contract}} {{version}}"),
     )
@@ -130,7 +130,7 @@ def _gate() -> Iterator[Panel]:
     batches = streams.series("validator_batch_duration_seconds_bucket", "stream, le").over("sum", "rate", _STEP)
     yield _graph(
         "Batch duration",
-        "The 99th percentile of the time to judge, write and commit a batch.",
+        "The 99th percentile of the time to validate, write and commit a batch.",
         "s",
         (f"histogram_quantile(0.99, {batches})", "{{stream}}"),
     )
@@ -144,7 +144,7 @@ def _gate() -> Iterator[Panel]:
 
 
 def _counted(violations: Series) -> str:
-    """A cause's series starts with its first violations, which `increase` cannot see. They are added here."""
+    """Counts violations in the chosen time, including a series' first sample, which `increase` cannot see."""
     first = f"min_over_time({violations}[{_RANGE}]) unless {violations} offset {_RANGE}"
     rise = f"increase({violations}[{_RANGE}])"
     early = f'label_replace({first}, "part", "first", "", "")'

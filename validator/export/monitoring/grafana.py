@@ -1,4 +1,4 @@
-"""The files for Grafana's provisioning folder: the dashboard, and the alerts as Grafana-managed rules."""
+"""Writes the files for Grafana's provisioning folder: the dashboard, and the alerts as Grafana-managed rules."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ _FILE_KEYS = ("uid", "title", "for", "labels", "annotations", "noDataState", "ex
 
 
 def provisioning_files(groups: Sequence[Group], runbook: str | None, datasource: str) -> dict[str, str]:
-    """By their paths in the folder."""
+    """Returns the text of each file by its path in the folder."""
     provider = {
         "name": "validator",
         "folder": _FOLDER,
@@ -51,7 +51,7 @@ def provisioning_files(groups: Sequence[Group], runbook: str | None, datasource:
 
 
 def _rule(alert: Alert, runbook: str | None, datasource: str) -> dict[str, Any]:
-    # What the alert is about, not its owner or limits: a rule that keeps its uid is updated in place.
+    # The uid leaves out the owner and the limits, because Grafana updates a rule in place only if its uid stays.
     subject = [alert.name, *(text for label, text in alert.about.items() if label != "owner")]
     query = (
         alerting.Query("A")

@@ -1,4 +1,4 @@
-"""Gathers the alerts of one contract, or the defaults, and gives each its contract and owner."""
+"""Defines the alerts of one contract and the default alerts, and labels each with its contract and owner."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,18 +7,34 @@ from datetime import timedelta
 from validator.contract.model import Contract
 from validator.contract.quality import Freshness, QuarantineRate, RowCount, is_too_long, why_unwatched
 from validator.contract.timestamps import format_duration
+from validator.export.files import read_histories
 from validator.export.monitoring.alert import COUNT, SHARE, STREAM, TIME, Alert, Concern, Group
 from validator.export.monitoring.promql import FAILED, Scope, Series, bracketed, lag, lines, quoted
 from validator.export.monitoring.quality_alerts import CheckAlerts
+from validator.settings.model import Connection
 from validator.verdict import Severity
 
-# Recorded for each contract that has rules of its own. The defaults leave those alone, so nothing fires twice.
+# This series is recorded for each contract that has its own rules. The defaults skip those, so nothing fires twice.
 HAS_OWN_ALERTS = "contract:validator_own_alerts:info"
 
 _FIVE_MINUTES, _HOUR, _DAY = timedelta(minutes=5), timedelta(hours=1), timedelta(days=1)
 
 
-def contract_group(contract: Contract) -> Group:
+def alert_groups(path: str | None, connection: Connection | None) -> tuple[list[Group], list[str]]:
+    """Returns the alerts of the contracts at `path`, or else the defaults, and the checks that no alert can watch."""
+    if path is None:
+        return [_default_group(), _sidecar_group()], []
+    contracts = [history.newest for history in read_histories(path, connection).values()]
+    losses = [
+        f"check '{check.name}' of {contract.name}: {reason}"
+        for contract in contracts
+        for check in contract.quality
+        if check.severity is not Severity.INFO and (reason := why_unwatched(check))
+    ]
+    return [*map(_contract_group, contracts), _sidecar_group()], losses
+
+
+def _contract_group(contract: Contract) -> Group:
     scope = Scope((f"contract={quoted(contract.name)}",))
     checks = [check for check in contract.quality if check.severity is not Severity.INFO]
     alerts = [alert for check in checks if not is_too_long(check) for alert in CheckAlerts(check, scope)]
@@ -27,29 +43,21 @@ def contract_group(contract: Contract) -> Group:
     alerts += [_warning_rate(scope), _gate_absent(scope.series("validator_contract_info", "contract"))]
     # Every stream has these series from its start, so they tell which streams carry the contract.
     streams = scope.series("validator_records_total", "stream").across("group")
-    for alert in stream_alerts(_longest_silence(contract)):
+    for alert in _stream_alerts(_longest_silence(contract)):
         alerts.append(replace(alert, query=lines(bracketed(alert.query), f"and {streams}")))
     about = {"contract": contract.name} | ({"owner": contract.owner.team} if contract.owner else {})
-    return Group(
-        f"validator.{contract.name}",
-        tuple(replace(alert, about={**about, **alert.about}) for alert in alerts),
-        contract.name,
-        tuple(f"check '{it.name}' of {contract.name}: {reason}" for it in checks if (reason := why_unwatched(it))),
-    )
+    labelled = tuple(replace(alert, about={**about, **alert.about}) for alert in alerts)
+    return Group(f"validator.{contract.name}", labelled, contract.name)
 
 
-def default_group() -> Group:
-    """For any contract: the owner and the budget are read from the gate's metrics."""
-    return Group(
-        "validator",
-        tuple(
-            replace(alert, query=lines(bracketed(alert.query), f"unless on (contract) {HAS_OWN_ALERTS}"))
-            for alert in _default_alerts()
-        ),
-    )
+def _default_group() -> Group:
+    """Builds the alerts that serve any contract, by reading its owner and budget from the gate's metrics."""
+    unless = f"unless on (contract) {HAS_OWN_ALERTS}"
+    alerts = (replace(alert, query=lines(bracketed(alert.query), unless)) for alert in _default_alerts())
+    return Group("validator", tuple(alerts))
 
 
-def sidecar_group() -> Group:
+def _sidecar_group() -> Group:
     """Every export has this group, because a sidecar whose gate has never started reports no contract."""
     down = f"{Series('validator_sidecar_up', 'gate').across('min')} == 0"
     # A gate that fails soon after each start is up at some scrapes.
@@ -67,7 +75,7 @@ def sidecar_group() -> Group:
 
 def _default_alerts() -> Iterator[Alert]:
     scope = Scope(('contract!="unknown"',))
-    # While a change of owner rolls out, one version has two, and a join must have one.
+    # While a change of owner rolls out, one version has two owners, and a join needs exactly one.
     owners = lines(
         "validator_records_total",
         "* on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)",
@@ -81,7 +89,7 @@ def _default_alerts() -> Iterator[Alert]:
     for alert in (rate, _warning_rate(scope), _checks_not_run()):
         yield with_owner(alert, "stream, contract")
     yield _gate_absent(Series("validator_contract_info", "contract, owner"))
-    for alert in stream_alerts(_HOUR):
+    for alert in _stream_alerts(_HOUR):
         yield with_owner(alert, "stream")
 
 
@@ -119,7 +127,7 @@ def _checks_not_run() -> Alert:
 
 
 def _gate_absent(info: Series) -> Alert:
-    """Not `absent()`, which would fire for ever for a contract that is only audited, or only referred to."""
+    """Avoids `absent()`, which would fire for ever for a contract that is only audited or referred to."""
     return Alert(
         name="ValidatorGateAbsent",
         query=lines(info.over("group", "last_over_time", _DAY), f"unless on (contract) {info}"),
@@ -151,13 +159,8 @@ _RECORDS = _of_stream("validator_records_total")
 _STATE = _of_stream("validator_stream_state")
 
 
-def stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
-    yield from _about_the_traffic(longest_silence)
-    yield from _about_progress()
-    yield from _about_losses()
-
-
-def _about_the_traffic(longest_silence: timedelta) -> Iterator[Alert]:
+def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
+    """Yields the alerts about a whole stream. Their metrics name no contract, so their queries give only `stream`."""
     untyped = _RECORDS.having(contract="unknown").matching(FAILED)
     yield Alert(
         name="ValidatorUnknownContract",
@@ -178,9 +181,6 @@ def _about_the_traffic(longest_silence: timedelta) -> Iterator[Alert]:
         severity=Severity.WARNING,
         concern=Concern.DATA,
     )
-
-
-def _about_progress() -> Iterator[Alert]:
     yield Alert(
         name="ValidatorLag",
         query=lines(f"{lag()} > {_NO_BACKLOG}", f"> {_RECORDS.increase(5 * _MINUTE)}"),
@@ -210,13 +210,10 @@ def _about_progress() -> Iterator[Alert]:
         name="ValidatorReloadFailed",
         query=f"{_of_stream('validator_reload_failed').across('max')} == 1",
         hold=5 * _MINUTE,
-        summary=f"{STREAM}: the contracts cannot be reloaded, so the last good ones still judge.",
+        summary=f"{STREAM}: the contracts cannot be reloaded, so the last good ones stay in use.",
         severity=Severity.WARNING,
         concern=Concern.GATE,
     )
-
-
-def _about_losses() -> Iterator[Alert]:
     yield Alert(
         name="ValidatorPartsOmitted",
         query=f"{_of_stream('validator_omitted_records_total').increase(_HOUR)} > 0",

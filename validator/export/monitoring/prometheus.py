@@ -1,30 +1,33 @@
-"""Alerts as a Prometheus rule file, or as the Prometheus Operator's PrometheusRule."""
+"""Writes alerts as a Prometheus rule file, or as the Prometheus Operator's PrometheusRule resources."""
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from validator.contract.timestamps import format_duration
+from validator.errors import Problem, UsageError
 from validator.export.monitoring.alert import Alert, Group
 from validator.export.monitoring.groups import HAS_OWN_ALERTS
 from validator.files.yaml_writer import yaml_text
 
 _HEADING = "# Written by `validator export alerts`.\n"
+_NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_KUBERNETES_LABEL = re.compile(rf"(?P<key>([a-z0-9.-]{{1,253}}/)?{_NAME})=(?P<value>({_NAME})?)", re.ASCII)
 
 
 def rule_file(groups: Sequence[Group], runbook: str | None) -> str:
     return _HEADING + yaml_text(_spec(groups, runbook))
 
 
-def prometheus_rule(groups: Sequence[Group], runbook: str | None, labels: Mapping[str, str]) -> str:
-    """A resource for each group, so that one contract's rules can be applied or deleted alone."""
+def prometheus_rule(groups: Sequence[Group], runbook: str | None, labels: Sequence[str]) -> str:
+    """Writes a resource for each group, so that one contract's rules can be applied or deleted alone."""
     resources = (
         {
             "apiVersion": "monitoring.coreos.com/v1",
             "kind": "PrometheusRule",
             "metadata": {
                 "name": _resource_name(group.name),
-                "labels": {"app.kubernetes.io/name": "validator", **labels},
+                "labels": {"app.kubernetes.io/name": "validator", **dict(map(_label, labels))},
             },
             "spec": _spec([group], runbook),
         }
@@ -55,7 +58,13 @@ def _alerting_rule(alert: Alert, runbook: str | None) -> dict[str, object]:
 
 
 def _resource_name(name: str) -> str:
-    """Kubernetes allows few characters, so a name that has to change gains a digest that keeps it distinct."""
+    """Makes a legal Kubernetes name. One that had to change gets a digest, which keeps it distinct."""
     plain = name.replace(".", "-", 1)
     legal = re.sub(r"[^a-z0-9]+", "-", plain.lower())[:54].strip("-")
     return legal if legal == plain else f"{legal}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _label(written: str) -> tuple[str, str]:
+    if not (match := _KUBERNETES_LABEL.fullmatch(written)):
+        raise UsageError(Problem(None, f"--label '{written}' is no Kubernetes label", "Write it like release=metrics."))
+    return match["key"], match["value"]

@@ -1,4 +1,4 @@
-"""Writes PromQL and Go templates, in which a contract's text is only ever a string."""
+"""Builds the PromQL and Go templates for alerts and the dashboard. A contract's text is always quoted in them."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,13 +7,13 @@ from textwrap import indent
 
 from validator.contract.timestamps import format_duration
 
-# Besides the quote and the backslash: Grafana fills in `$name`, and a brace could start a template's action.
+# `$` and `{` are escaped too, since Grafana fills in `$name` and a brace could start a template action.
 _SPECIAL = '"\\${'
 _LINE = 100
 
 
 def quoted(text: str) -> str:
-    """A string literal, the same in both languages."""
+    """Returns a string literal that is valid in both PromQL and Go templates."""
     return '"' + "".join(map(_escaped, text)) + '"'
 
 
@@ -24,7 +24,7 @@ def _escaped(character: str) -> str:
 
 
 def verbatim(text: str) -> str:
-    """A template that gives this text. Prometheus and Grafana run every label and annotation as one."""
+    """Returns a template that prints this text. Prometheus and Grafana expand every label and annotation."""
     return "{{ " + quoted(text) + " }}" if "{" in text or "$" in text else text
 
 
@@ -61,11 +61,11 @@ class Series:
         return f"{aggregation} by ({self.by}) ({function}({self}[{span}]{_offset(ago)}))"
 
     def increase(self, window: timedelta | str, ago: timedelta | None = None) -> str:
-        """Each replica's rise is taken before the sum, or one restart would look like a reset of them all."""
+        """Takes each replica's increase before the sum, or one restart would look like a reset of them all."""
         return self.over("sum", "increase", window, ago)
 
     def existed(self, ago: timedelta) -> str:
-        """Without this, a stream that has just started would seem to have been empty."""
+        """Matches series that existed that long ago, so that a new stream does not seem to have been empty."""
         return self.across("group", ago)
 
 
@@ -88,7 +88,7 @@ FAILED = 'outcome=~"quarantined|observed"'
 
 @dataclass(frozen=True)
 class Scope:
-    """Narrows each metric that has a `contract` label."""
+    """Label matchers that narrow each metric with a `contract` label."""
 
     matchers: tuple[str, ...]
 
@@ -107,7 +107,7 @@ class Scope:
         return self.series("validator_quarantine_budget").across("min")
 
     def failure_rate(self, window: timedelta | str) -> str:
-        """With no records it is NaN, which is above no limit."""
+        """Returns the share of failed records. With no records it is NaN, which exceeds no limit."""
         return lines(self.records.matching(FAILED).increase(window), f"/ {self.records.increase(window)}")
 
     def failed_share(self, window: timedelta | str) -> str:
@@ -123,5 +123,5 @@ class Scope:
 
 
 def lag(*matchers: str) -> str:
-    """In a rebalance, two replicas may report one partition for the length of a scrape."""
+    """Takes each partition once, since two replicas may both report it during a rebalance."""
     return f"sum by (stream) ({Series('validator_consumer_lag', 'stream, partition', matchers).across('max')})"

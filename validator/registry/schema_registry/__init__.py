@@ -1,1 +1,1 @@
-"""Where writers' schemas come from: a Confluent-compatible Schema Registry, or local files."""
+"""Finds a writer's schema by its id, in a Confluent-compatible Schema Registry or in files. Start at `sources.py`."""

@@ -1,4 +1,4 @@
-"""Remembers a registry's answers in bounded memory, for any number of threads."""
+"""Compiles the schemas that a registry returns, and caches them in bounded memory for any number of threads."""
 
 import json
 import time
@@ -20,7 +20,7 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema
 class RegisteredSchema:
     format: Format
     source: str
-    # The text of all that it refers to, directly or not, by the name under which it is imported.
+    # The text of each schema that it refers to, directly or not, by the name under which that is imported.
     references: Mapping[str, str]
 
     @property
@@ -29,12 +29,12 @@ class RegisteredSchema:
 
 
 def compile_registered(registered: RegisteredSchema) -> WriterSchema:
-    """A schema that does not compile never will, so that is an answer to keep and no reason to wait."""
+    """Compiles a schema. A failure is permanent, so it is returned as a result to cache, and not as an outage."""
     try:
         if registered.format is Format.AVRO:
             return WriterSchema(Format.AVRO, _avro(registered))
         if registered.format is Format.PROTOBUF:
-            from validator.loaders.protobuf.compiler import compile_schema
+            from validator.loaders.protobuf.compiler import compile_schema  # Protobuf is slow to import.
 
             return WriterSchema(Format.PROTOBUF, compile_schema(registered.source, registered.references))
     except InvalidSchema as invalid:
@@ -63,7 +63,7 @@ RETRY_SECONDS = 0.2
 
 
 class SchemaCache:
-    """A schema never changes, so it leaves only to make room. Misses are kept apart, where they push out no schema."""
+    """Keeps a schema until it needs the room. Unknown ids have their own limit, so they evict no schema."""
 
     def __init__(
         self,
@@ -75,14 +75,14 @@ class SchemaCache:
         self._clock = clock
         self._sleep = sleep
         self._lock = Lock()
-        # Each with the length of its text.
+        # Each schema with the length of its text.
         self._schemas: OrderedDict[SchemaId, tuple[WriterSchema, int]] = OrderedDict()
         self._characters = 0
         # For each unknown id, when the request that found it missing began.
         self._missing_at: OrderedDict[SchemaId, float] = OrderedDict()
 
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
-        """None only if the id was still unknown after the record was read, since it may be registered at any moment."""
+        """Returns None only if the id was unknown after the record was read, as it can be registered at any time."""
         read_at = last_read.get()
         with self._lock:
             if schema_id in self._schemas:
@@ -94,24 +94,18 @@ class SchemaCache:
                 return None
             self._sleep(max(missing_at + RETRY_SECONDS - self._clock(), 0))
         asked_at = self._clock()
-        # Not under the lock: one stream's slow request must not hold up the others.
+        # The lock is not held here, so that one stream's slow request does not hold up the others.
         registered = self._fetch(schema_id)
         schema = None if registered is None else compile_registered(registered)
         with self._lock:
             self._missing_at.pop(schema_id, None)
             if registered is None or schema is None:
-                self._keep_miss(schema_id, asked_at)
+                self._missing_at[schema_id] = asked_at
             elif schema_id not in self._schemas:
-                self._keep(schema_id, schema, registered.length)
+                self._schemas[schema_id] = schema, registered.length
+                self._characters += registered.length
+            if len(self._missing_at) > MAX_MISSES:
+                self._missing_at.popitem(last=False)
+            while len(self._schemas) > MAX_SCHEMAS or self._characters > MAX_CHARACTERS:
+                self._characters -= self._schemas.popitem(last=False)[1][1]
         return schema
-
-    def _keep_miss(self, schema_id: SchemaId, asked_at: float) -> None:
-        self._missing_at[schema_id] = asked_at
-        if len(self._missing_at) > MAX_MISSES:
-            self._missing_at.popitem(last=False)
-
-    def _keep(self, schema_id: SchemaId, schema: WriterSchema, length: int) -> None:
-        self._schemas[schema_id] = schema, length
-        self._characters += length
-        while len(self._schemas) > MAX_SCHEMAS or self._characters > MAX_CHARACTERS:
-            self._characters -= self._schemas.popitem(last=False)[1][1]

@@ -19,7 +19,7 @@ _FORMATS = {"AVRO": Format.AVRO, "JSON": Format.JSON, "PROTOBUF": Format.PROTOBU
 
 
 class RegistryRule(msgspec.Struct, frozen=True, rename="camel"):
-    """One entry of a `ruleSet`, in the registry's words. A condition in CEL has kind CONDITION and type CEL."""
+    """One rule of a `ruleSet`. A CEL condition has kind CONDITION and type CEL."""
 
     name: str | None = None
     doc: str | None = None
@@ -58,20 +58,19 @@ class _Entry(msgspec.Struct, rename="camel"):
 
 
 class SchemaRegistry:
-    """Threads may share it. Any answer but a schema, or the registry's own "no such", raises InfrastructureError."""
+    """A thread-safe client. It raises `InfrastructureError` for any answer but a schema or "no such schema"."""
 
     def __init__(self, settings: SchemaRegistrySettings) -> None:
         self._transport = Transport(settings)
         self._cache = SchemaCache(self._fetch)
 
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
-        # Framing can hold such a number, and a registry would refuse the request rather than deny the schema.
+        # A record's framing can hold such an id, but a registry would reject the request and not say "no such schema".
         if isinstance(schema_id, int) and not 0 <= schema_id < 2**31:
             return None
         return self._cache.get(schema_id)
 
     def latest(self, subject: str) -> SubjectVersion | None:
-        """None if there is no such subject."""
         entry = self._entry(f"{_versions_of(subject)}/latest", _NO_SUCH_SUBJECT, _NO_SUCH_VERSION)
         if entry is None:
             return None
@@ -86,8 +85,8 @@ class SchemaRegistry:
         except NotFound:
             if isinstance(schema_id, int):
                 raise
-            # A registry from before GUIDs has no such route, and one stray record must not stop a stream for good.
-            # If it answers for a number in its own words, it is up, and it has given out no GUID.
+            # An older registry has no route for GUIDs, and one stray record must not stop a stream for good. If the
+            # registry answers properly for a numeric id, it is up and has never given out a GUID.
             self._entry(f"/schemas/ids/{2**31 - 1}", _NO_SUCH_SCHEMA)
             return None
         return None if entry is None else self._with_references(entry)

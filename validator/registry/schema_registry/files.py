@@ -1,4 +1,4 @@
-"""Writers' schemas from local files, for those who have no registry within reach."""
+"""Reads writers' schemas from local files, for use without a Schema Registry."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -11,12 +11,12 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchem
 from validator.loaders.schema_files import read_schema
 from validator.loaders.sources import DiskSources, SourceFile, beside
 
-# For each: where it was written, its id and its path.
+# Each entry is the place where it was written, the schema id and the file's path.
 _Entries = list[tuple[Place | None, str, str]]
 
 
 class SchemaFiles:
-    """Every file is read at once, so a bad one is an error at start and never a record's fault."""
+    """Reads every file at the start, so that a bad one is an error then and never blamed on a record."""
 
     def __init__(self, entries: _Entries, fallback: WriterSchemas | None = None) -> None:
         self._fallback = fallback
@@ -60,7 +60,7 @@ def _read(path: str) -> WriterSchema:
     file = SourceFile(path, DiskSources())
     if file.suffix == ".proto":
         return WriterSchema(Format.PROTOBUF, read_schema(file, Format.PROTOBUF).source)
-    # What a registry gives for Avro is often saved as .json.
+    # An Avro schema from a registry is often saved as .json.
     if file.suffix == ".avsc" or (isinstance(file.root, MapNode) and {"name", "fields"} <= file.root.entries.keys()):
         return WriterSchema(Format.AVRO, read_schema(file, Format.AVRO).source)
     return WriterSchema(Format.JSON, None)

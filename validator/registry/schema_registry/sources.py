@@ -10,17 +10,17 @@ from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.settings.model import SchemaRegistrySettings
 
-SPELL_SECONDS = 3.0
+BUDGET_SECONDS = 3.0
 
 
 def open_writer_schemas(settings: SchemaRegistrySettings) -> WriterSchemas | None:
-    """Makes no request. One serves all of a process's streams. Raises `UsageError` for a file that cannot be used."""
+    """Returns one source for all of a process's streams, without a request. A bad file raises `UsageError`."""
     registry = SchemaRegistry(settings) if settings.schema_registry else None
     return SchemaFiles.listed_in(settings.schema_map, registry) if settings.schema_map else registry
 
 
 class Unbatched:
-    """For records that a program hands over one by one. Each may have been written only a moment ago."""
+    """Looks up schemas for records that come one by one, each of which may have only just been written."""
 
     def __init__(self, schemas: WriterSchemas) -> None:
         self._schemas = schemas
@@ -31,10 +31,10 @@ class Unbatched:
 
 
 class Paced:
-    """For one running stream, which has to keep committing and polling while a flood of ids is looked up.
+    """Limits the time that one stream spends on look-ups, so that it keeps polling during a flood of new ids.
 
-    After each spell of look-ups it reports an outage once. The gate then commits what it has judged, rests, and goes
-    on from that record, so every spell makes progress.
+    When the budget is spent, it reports an outage once. The gate then commits what it has validated, pauses, and
+    resumes at that record, so it always makes progress.
     """
 
     def __init__(self, schemas: WriterSchemas, clock: Callable[[], float] = time.monotonic) -> None:
@@ -46,10 +46,10 @@ class Paced:
 
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
         began = self._clock()
-        # A stream that has read a new batch has just polled, so one stray id in every batch never adds up to a pause.
-        if began - self._last_ended > SPELL_SECONDS or self._read_at != last_read.get():
+        # A new batch means that the stream has just polled, so one unknown id in every batch never causes a pause.
+        if began - self._last_ended > BUDGET_SECONDS or self._read_at != last_read.get():
             self._spent, self._read_at = 0.0, last_read.get()
-        if self._spent > SPELL_SECONDS:
+        if self._spent > BUDGET_SECONDS:
             self._spent = 0.0
             raise InfrastructureError("records name many schema ids that are new here; resting between look-ups")
         schema = self._schemas.get(schema_id)

@@ -62,7 +62,7 @@ function option(item, index) {
 }
 
 function setUpSearch(input) {
-  const [found, results, tally] = ["found", "results", "tally"].map((id) => document.getElementById(id));
+  const [found, results, total] = ["found", "results", "total"].map((id) => document.getElementById(id));
   let items = null;
   let chosen = 0;
 
@@ -87,7 +87,7 @@ function setUpSearch(input) {
     const hits = query ? matches(items, query) : [];
     results.replaceChildren(...hits.slice(0, MOST_SHOWN).map(option));
     const count = hits.length > MOST_SHOWN ? `The first ${MOST_SHOWN} of ${hits.length}` : hits.length;
-    tally.textContent = hits.length ? `${count} ${hits.length > 1 ? "results" : "result"}` : "Nothing matches.";
+    total.textContent = hits.length ? `${count} ${hits.length > 1 ? "results" : "result"}` : "Nothing matches.";
     open(Boolean(query));
     choose(0);
   }
