@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Protocol
 
+# Where a flag or a setting takes a file or a topic, this marks a topic.
+TOPIC_PREFIX = "kafka:"
+
 # Headers are a list and never a mapping, since names repeat, and a null value differs from an empty one.
 Headers = Sequence[tuple[str, bytes | None]]
 

@@ -25,10 +25,8 @@ from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import MissingTopic, Scanner
 from validator.quality.columns import Column, suits
 from validator.quality.references import MAX_ROWS, Target
-from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.records import HEADER_FAULTS, TOPIC_PREFIX, Record, read_headers
 from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line, file_marks
-
-TOPIC_PREFIX = "kafka:"
 
 _ANY_ROW = Shape(FieldType.OBJECT)
 _HEAD_BYTES = 4096

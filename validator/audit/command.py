@@ -9,7 +9,7 @@ from validator.audit.notifying import not_run_result, notify_targets
 from validator.audit.report import describe
 from validator.audit.request import build_request
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
-from validator.commands.report import CiReportFormat, print_report
+from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.terminal import ExitCode, require_extra
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.settings.notify import notify_settings
@@ -37,9 +37,7 @@ def audit(
         bool, typer.Option("--notify", help="Tell the contract's schedule.notify of errors and warnings.")
     ] = False,
     sql_timeout: Annotated[str, typer.Option(metavar="TIME", help="The limit for each custom_sql query.")] = "60s",
-    report_format: Annotated[
-        CiReportFormat, typer.Option("--format", help="The report's format.")
-    ] = CiReportFormat.TEXT,
+    report_format: CiFormatOption = CiReportFormat.TEXT,
     contracts: Annotated[
         str | None, typer.Option(metavar="PATH|kafka:TOPIC", help="A folder of contracts, or a registry.")
     ] = None,

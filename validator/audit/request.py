@@ -12,8 +12,8 @@ from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.contract.timestamps import Instant, parse_duration
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
+from validator.records import TOPIC_PREFIX
 from validator.registry.reader import ContractReader
-from validator.registry.store import TOPIC_PREFIX
 from validator.settings.loading import CommandSettings
 from validator.settings.model import StreamSettings
 

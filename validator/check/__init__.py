@@ -7,6 +7,6 @@ tries both versions on real records.
 
 from validator.check.report import describe
 from validator.check.results import CheckResult, Revision
-from validator.check.revisions import RevisionChecker, newest_by_name
+from validator.check.revisions import RevisionChecker
 
-__all__ = ["CheckResult", "Revision", "RevisionChecker", "describe", "newest_by_name"]
+__all__ = ["CheckResult", "Revision", "RevisionChecker", "describe"]

@@ -1,17 +1,15 @@
 """The two ways to run a check: on two files, or on everything that changed since a git ref."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
 from validator.check.discovery import BranchContracts, neighbours_of
 from validator.check.git import Repository
 from validator.check.results import CheckResult, Revision
-from validator.check.revisions import RevisionChecker, newest_by_name
-from validator.contract.history import History
+from validator.check.revisions import RevisionChecker
+from validator.contract.history import History, newest_by_name, versions_by_name
 from validator.contract.model import Contract
-from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem, UsageError
 from validator.loaders.contract_file import load_contract
 from validator.loaders.folder import readable_contracts
@@ -52,20 +50,13 @@ def check_against(ref: str, path: str | None, checker: RevisionChecker) -> Check
 
 
 def _revisions(before: list[Contract], after: list[Contract], checker: RevisionChecker) -> Iterator[Revision]:
-    old_by_name, new_by_name = _by_name(before), _by_name(after)
-    for name in new_by_name:
-        History(it for it in after if it.name == name)  # This raises if two files have one version.
-    for name in sorted(old_by_name | new_by_name):
-        old, new = old_by_name.get(name, {}), new_by_name.get(name, {})
+    old_by_name = versions_by_name(before)
+    # `History` raises if two files have one version.
+    new_by_name = {name: History(versions).versions for name, versions in versions_by_name(after).items()}
+    for name in sorted({*old_by_name, *new_by_name}):
+        old, new = {it.number: it for it in old_by_name.get(name, ())}, new_by_name.get(name, {})
         if old != new:
             # The checked path may be this contract's own folder, so related contracts are also sought outside it.
             versions = new or old
             others = newest_by_name((*neighbours_of(versions[max(versions)]), *after))
             yield from replace(checker, others=others).check_versions(old, new)
-
-
-def _by_name(contracts: Iterable[Contract]) -> dict[str, dict[Version, Contract]]:
-    by_name: dict[str, dict[Version, Contract]] = defaultdict(dict)
-    for contract in contracts:
-        by_name[contract.name][contract.number] = contract
-    return dict(by_name)

@@ -12,11 +12,11 @@ from validator.check.revisions import RevisionChecker
 from validator.check.traffic import TrafficRequest, with_traffic
 from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
-from validator.commands.report import CiReportFormat, print_report
+from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.terminal import ExitCode
 from validator.compatibility.rulebook import Status
 from validator.errors import Problem, UsageError
-from validator.registry.store import TOPIC_PREFIX
+from validator.records import TOPIC_PREFIX
 
 
 def check(
@@ -59,9 +59,7 @@ def check(
     ] = None,
     config: Config = None,
     properties: Properties = None,
-    report_format: Annotated[
-        CiReportFormat, typer.Option("--format", help="The report's format.")
-    ] = CiReportFormat.TEXT,
+    report_format: CiFormatOption = CiReportFormat.TEXT,
 ) -> None:
     """Check whether a contract's change is safe, and for whom.
 

@@ -117,7 +117,3 @@ class RevisionChecker:
         for upstream in version.upstream:
             if upstream.contract not in self.others:
                 yield f"Upstream '{upstream.contract}' was not found, so what it offers was not checked."
-
-
-def newest_by_name(contracts: Iterable[Contract]) -> dict[str, Contract]:
-    return {it.name: it for it in sorted(contracts, key=lambda it: it.number)}

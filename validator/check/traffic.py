@@ -15,9 +15,8 @@ from validator.files.events.validation import FileChecker
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.kafka.scan import Scanner
-from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.records import HEADER_FAULTS, TOPIC_PREFIX, Record, read_headers
 from validator.registry.schema_registry.sources import open_writer_schemas
-from validator.registry.store import TOPIC_PREFIX
 from validator.settings.model import Connection, SchemaRegistrySettings
 from validator.validation.checker import Checker
 

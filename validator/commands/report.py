@@ -11,8 +11,10 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Annotated
 from xml.etree import ElementTree
 
+import typer
 from rich.text import Text
 
 from validator.commands.terminal import console, printable
@@ -29,6 +31,9 @@ class CiReportFormat(StrEnum):
     MARKDOWN = "markdown"
     JUNIT = "junit"
     GITHUB = "github"
+
+
+CiFormatOption = Annotated[CiReportFormat, typer.Option("--format", help="The report's format.")]
 
 
 @dataclass(frozen=True)

@@ -59,3 +59,15 @@ class History:
         if number not in self.versions:
             return NoVersion.UNKNOWN
         return self.versions[number] if number >= self.active[0].number else NoVersion.RETIRED
+
+
+def versions_by_name(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
+    """Groups contracts by name, with each one's oldest version first."""
+    by_name: dict[str, list[Contract]] = {}
+    for contract in contracts:
+        by_name.setdefault(contract.name, []).append(contract)
+    return {name: sorted(versions, key=lambda it: it.number) for name, versions in by_name.items()}
+
+
+def newest_by_name(contracts: Iterable[Contract]) -> dict[str, Contract]:
+    return {it.name: it for it in sorted(contracts, key=lambda it: it.number)}

@@ -13,8 +13,9 @@ from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.loaders.contract_file import read_contracts
 from validator.loaders.folder import load_histories, readable_contracts
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
+from validator.records import TOPIC_PREFIX
 from validator.registry.reader import ContractReader
-from validator.registry.store import TOPIC_PREFIX, FolderStore
+from validator.registry.store import FolderStore
 from validator.settings.model import Connection
 
 

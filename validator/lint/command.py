@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from validator.commands.report import CiReportFormat, print_report
+from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.terminal import ExitCode
 from validator.lint.lint import lint_paths
 from validator.lint.report import describe
@@ -18,9 +18,7 @@ def lint(
         str | None,
         typer.Option(metavar="FILE", help="The policy. Default: the policy.yaml in or above each contract's folder."),
     ] = None,
-    report_format: Annotated[
-        CiReportFormat, typer.Option("--format", help="The report's format.")
-    ] = CiReportFormat.TEXT,
+    report_format: CiFormatOption = CiReportFormat.TEXT,
 ) -> None:
     """Find errors, likely mistakes and breaches of policy.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from validator.contract.history import History
+from validator.contract.history import History, versions_by_name
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.lint.policy import POLICY_NAMES, by_policy, nearest_policy, policy_findings
@@ -55,9 +55,9 @@ def _read(path: str, sources: DiskSources, problems: list[Problem]) -> list[Cont
     problems += found
     if not contracts and not found:
         problems.append(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
-    for name in dict.fromkeys(contract.name for contract in contracts):
+    for versions in versions_by_name(contracts).values():
         try:
-            History(contract for contract in contracts if contract.name == name)
+            History(versions)
         except ContractError as error:
             problems += error.problems
     return contracts

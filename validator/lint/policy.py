@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from validator.contract.history import newest_by_name
 from validator.contract.model import Contract
 from validator.contract.shape import EACH, dotted
 from validator.errors import ContractError, Problem
@@ -62,15 +63,10 @@ def _is_for_kubernetes(path: str) -> bool:
         return False
 
 
-def _newest_versions(contracts: Iterable[Contract]) -> list[Contract]:
-    listed = list(contracts)
-    numbers = {it.name: it.number for it in sorted(listed, key=lambda it: it.number)}
-    return [contract for contract in listed if contract.number == numbers[contract.name]]
-
-
-def policy_findings(rules: tuple[PolicyRule, ...], contracts: Iterable[Contract]) -> Iterator[Finding]:
+def policy_findings(rules: tuple[PolicyRule, ...], contracts: list[Contract]) -> Iterator[Finding]:
     """Checks each contract's newest version. An older one is published, and cannot change to meet a policy."""
-    for contract in _newest_versions(contracts):
+    newest = newest_by_name(contracts)
+    for contract in (it for it in contracts if it.number == newest[it.name].number):
         variables = {CONTRACT: metadata(contract)}
         for rule in rules:
             answer = _evaluate(rule, variables)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from validator.compatibility.upstream import upstream_problems
+from validator.contract.history import versions_by_name
 from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
@@ -159,10 +160,8 @@ WARNINGS: dict[str, tuple[Severity, Callable[[_Context], Iterator[Problem]]]] = 
 
 
 def find_warnings(contracts: list[Contract], today: date) -> Iterator[Finding]:
-    versions_by_name: dict[str, list[Contract]] = {}
-    for contract in sorted(contracts, key=lambda contract: contract.number):
-        versions_by_name.setdefault(contract.name, []).append(contract)
+    by_name = versions_by_name(contracts)
     for contract in contracts:
         for name, (severity, find) in WARNINGS.items():
-            for problem in find(_Context(contract, versions_by_name, today)):
+            for problem in find(_Context(contract, by_name, today)):
                 yield Finding(Source.MEANING, name, severity, problem, contract.name)

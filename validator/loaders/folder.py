@@ -1,13 +1,12 @@
 """Loads every contract in a folder tree. A contract is identified by its content, not by its path."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePath
 
-from validator.contract.history import History
+from validator.contract.history import History, versions_by_name
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
@@ -27,9 +26,7 @@ def load_histories(path: str | os.PathLike[str], *, sources: Sources | None = No
     """Loads the contracts in a file or folder, by name. Raises one `ContractError` for the problems of all files."""
     path, sources = os.fspath(path), sources or DiskSources()
     problems: list[Problem] = []
-    by_name: dict[str, list[Contract]] = defaultdict(list)
-    for contract in _read_path(SourceFile(path, sources), problems):
-        by_name[contract.name].append(contract)
+    by_name = versions_by_name(_read_path(SourceFile(path, sources), problems))
     histories = {}
     for name, versions in sorted(by_name.items()):
         with _collecting(problems):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from validator.check import Revision, RevisionChecker, newest_by_name
+from validator.check import Revision, RevisionChecker
 from validator.compatibility.diff.check_changes import quarantines
 from validator.compatibility.prover import prove
 from validator.compatibility.report import DirectionStatus
 from validator.compatibility.rulebook import Status
+from validator.contract.history import newest_by_name
 from validator.contract.model import Contract
 from validator.contract.quality import ReferentialIntegrity, Uniqueness
 from validator.errors import ContractError, Problem

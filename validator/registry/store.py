@@ -14,11 +14,10 @@ from validator.kafka.scan import MissingTopic, Scanner
 from validator.loaders.folder import REGISTRY_SUFFIX
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, is_hidden
+from validator.records import TOPIC_PREFIX
 from validator.registry.entries import DamagedEntry, Entry, decode_entry, encode_entry
 from validator.registry.finished_files import file_marks
 from validator.settings.model import Connection
-
-TOPIC_PREFIX = "kafka:"
 
 
 class FolderStore:

@@ -19,8 +19,8 @@ from validator.quality.batch import StreamQuality
 from validator.quality.dedup_store import DedupStore, topic_problem
 from validator.quality.measures import CheckId
 from validator.quality.references import missing_tables
-from validator.records import TopicConstraints
-from validator.reference_tables import TOPIC_PREFIX, ReferenceTables
+from validator.records import TOPIC_PREFIX, TopicConstraints
+from validator.reference_tables import ReferenceTables
 from validator.settings.model import Delivery, Mode, Settings, StreamSettings
 from validator.streams.validators import read_options
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from validator.commands.report import CiReportFormat, print_report
+from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.terminal import ExitCode, console
 from validator.validate.report import describe
 from validator.validate.validate import validate_file
@@ -30,9 +30,7 @@ def validate(
     quarantine: Annotated[
         str | None, typer.Option(metavar="PATH", help="Write the invalid ones here, as JSON Lines with their reasons.")
     ] = None,
-    report_format: Annotated[
-        CiReportFormat, typer.Option("--format", help="The report's format.")
-    ] = CiReportFormat.TEXT,
+    report_format: CiFormatOption = CiReportFormat.TEXT,
     references: Annotated[
         list[str] | None, typer.Option(metavar="TABLE=FILE", help="A file for each table that a check refers to.")
     ] = None,

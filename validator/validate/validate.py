@@ -12,6 +12,7 @@ from validator.loaders.contract_file import read_contract
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
 from validator.quality.checks import Checks
 from validator.quality.references import ForeignKey, missing_tables
+from validator.records import TOPIC_PREFIX
 from validator.validate.blocking_checks import BlockingChecks
 from validator.validate.outputs import QuarantineWriter, create_output, refuse_overwriting, valid_writer
 from validator.validate.results import FileResult
@@ -77,7 +78,7 @@ def _table_files(references: Sequence[str]) -> dict[str, str]:
     tables = {}
     for entry in references[0].split(",") if len(references) == 1 else references:
         name, _, path = (part.strip() for part in entry.partition("="))
-        if not name or not path or name in tables or path.startswith("kafka:"):
+        if not name or not path or name in tables or path.startswith(TOPIC_PREFIX):
             hint = "Write TABLE=FILE, and each table once. To look in a topic, use `validator audit`."
             raise UsageError(Problem(Place("--references"), f"'{entry}' cannot be used", hint))
         tables[name] = path
