@@ -47,7 +47,7 @@ resources:
   requests: {cpu: 500m, memory: 256Mi}
   limits: {memory: 1Gi}
 
-# null leaves the choice to the cluster, as OpenShift demands.
+# null leaves the choice to the cluster, as OpenShift requires.
 runAsUser: 10001
 
 # 0: the longest transaction_timeout and 15 s. Less than that is refused.

@@ -93,10 +93,10 @@ class _Checker:
         sent = self._repairable.get(number)
         self._require("misrouted", number, sent is not None and record.partition == sent.partition)
         if sent is not None:
-            mended = json.loads(record.value) == json.loads(sent.value) | REPAIR
+            repaired = json.loads(record.value) == json.loads(sent.value) | REPAIR
             # A replay spells the version in full, and it is the last of the record's own headers.
             kept = (record.key, _own(record.headers)[:-1]) == (sent.key, sent.headers[:-1])
-            self._require("changed", number, mended and kept)
+            self._require("changed", number, repaired and kept)
 
     def find_lost(self, replayed_all: bool) -> None:
         for number in sorted(self._originals):
@@ -116,9 +116,9 @@ class _Checker:
         """Two output partitions have no order between them; a record in the wrong one is misrouted."""
         number = _number(record)
         original = self._originals[number]
-        lane = (topic, record.partition, original.partition)
-        self._require("reordered", number, original.offset > self._last_offsets.get(lane, -1))
-        self._last_offsets[lane] = original.offset
+        route = (topic, record.partition, original.partition)
+        self._require("reordered", number, original.offset > self._last_offsets.get(route, -1))
+        self._last_offsets[route] = original.offset
 
     def _require(self, harm: str, number: int, holds: bool) -> None:
         if not holds:

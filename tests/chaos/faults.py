@@ -83,7 +83,7 @@ def leave_during(rig: Rig, step: Step) -> str:
     busy.wake()
     rig.stop(gate)
     _await_eviction(rig, gate)
-    return f"{gate.name} left while {busy.name} stood still, and the partitions were shared anew"
+    return f"{gate.name} left while {busy.name} stood still, and the partitions were reassigned"
 
 
 def change_protocol(rig: Rig, protocol: str) -> str:

@@ -21,7 +21,7 @@ compatibility: none
 fields:
   - {{name: n, type: integer, required: true}}
   - {{name: qty, type: integer, required: true, constraints: {{minimum: 1}}}}
-  - {{name: edition, type: integer, required: true, constraints: {{minimum: {version}, maximum: {version}}}}}
+  - {{name: release, type: integer, required: true, constraints: {{minimum: {version}, maximum: {version}}}}}
   - {{name: note, type: string}}
 """
 _TICK_SECONDS = 0.02
@@ -41,7 +41,7 @@ def planted_fault(number: int) -> str | None:
 
 def record(number: int, version: int, partitions: int) -> Record:
     fault = planted_fault(number)
-    event = {"n": number, "qty": 0 if fault == REPAIRABLE else 1 + number % 9, "edition": version}
+    event = {"n": number, "qty": 0 if fault == REPAIRABLE else 1 + number % 9, "release": version}
     if fault == "required":
         del event["qty"]
     value = json.dumps({**event, "note": "größe " * (number % 13)}, ensure_ascii=False).encode()

@@ -62,19 +62,19 @@ def test_a_version_is_registered_and_withdrawn_under_load(kafka, start_validator
         run = run_validator(*arguments, "--registry", registry, "--bootstrap-servers", kafka.bootstrap_servers)
         assert run.returncode == 0, run.stdout + run.stderr
 
-    def judged_by(version):
+    def validated_by(version):
         before = metric("records_total", f'version="{version}"')
-        gate.wait_until(lambda: metric("records_total", f'version="{version}"') > before + 100, f"{version} to judge")
+        gate.wait_until(lambda: metric("records_total", f'version="{version}"') > before + 100, f"{version} to be in force")
 
     command("register", folder / "1.yaml")
     gate, metric = serve(start_validator, stream, f"--contracts={registry}", "--stamp")
     with load(stream) as sent:
-        judged_by("1.0.0")
+        validated_by("1.0.0")
         command("register", folder / "2.yaml", "--immediately")
-        judged_by("2.0.0")
+        validated_by("2.0.0")
         command("withdraw", "counts", "2", "--reason", "too strict")
         gate.wait_until(lambda: not metric("contract_info", "2.0.0"), "the withdrawal")
-        judged_by("1.0.0")
+        validated_by("1.0.0")
     gate.wait_until(stream.caught_up, "the gate to catch up")
 
     valid, quarantined = kafka.read(stream.valid), kafka.read(stream.quarantine)
@@ -99,7 +99,7 @@ def test_a_record_of_a_broken_version_waits_until_the_file_is_mended(kafka, star
     assert re.search(r'"reload failed".*2\.yaml:3', gate.stderr)
 
     write_contracts(folder, COUNTS, f"{COUNTS}quality:\n  - {{type: completeness, column: note}}\n")
-    gate.wait_until(lambda: metric("quality_failed_total", "completeness_note") == 1, "version 2 to judge")
+    gate.wait_until(lambda: metric("quality_failed_total", "completeness_note") == 1, "version 2 to be in force")
     assert (stream.values(stream.valid), metric("reload_failed")) == ([event(1), event(2)], 0)
     assert (metric("shadow_records"), metric("shadow_records", "newly_quarantined")) == (2, 1)
 

@@ -1,4 +1,4 @@
-"""`validator run` against a broker that demands SASL/SCRAM over TLS and enforces ACLs."""
+"""`validator run` against a broker that requires SASL/SCRAM over TLS and enforces ACLs."""
 
 from contextlib import closing
 

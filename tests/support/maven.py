@@ -12,7 +12,7 @@ INSTALL_JAVA = "install Java 17+ and Maven (Debian: apt-get install default-jdk-
 
 
 def fetch_jars(pom: Path) -> Path:
-    """A folder with every dependency of `pom`. It is named for the file's content, so an edit fetches anew."""
+    """A folder with every dependency of `pom`. It is named for the file's content, so an edit fetches them again."""
     folder = CACHE / "jars" / hashlib.sha256(pom.read_bytes()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:

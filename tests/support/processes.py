@@ -30,7 +30,7 @@ def run_validator(
     cwd: Path | None = None,
     timeout: float = 120,
 ) -> subprocess.CompletedProcess[str]:
-    """Run the command to its end; the caller judges `returncode`, `stdout` and `stderr`."""
+    """Run the command to its end; the caller checks `returncode`, `stdout` and `stderr`."""
     return subprocess.run(
         [VALIDATOR, *map(str, arguments)],
         input=input,
