@@ -32,3 +32,16 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_architecture_page_names_real_code():
+    page = (ROOT / "docs/architecture.md").read_text()
+    files = set(re.findall(r"`([\w/]+/[a-z_]+\.py)`", page))
+    assert [file for file in files if not (ROOT / "validator" / file).exists()] == []
+    names = re.findall(r"`(?:\w+\.)?(\w+)` in `([\w/]+\.py)`", page)
+    assert len(names) > 15
+    assert [
+        name for name, file in names if not re.search(rf"\b{name}\b", (ROOT / "validator" / file).read_text())
+    ] == []
+    packages = [path.stem for path in (ROOT / "validator").iterdir() if (path / "__init__.py").exists()]
+    assert [package for package in packages if f"`{package}`" not in page] == []

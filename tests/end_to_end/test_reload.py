@@ -64,7 +64,9 @@ def test_a_version_is_registered_and_withdrawn_under_load(kafka, start_validator
 
     def validated_by(version):
         before = metric("records_total", f'version="{version}"')
-        gate.wait_until(lambda: metric("records_total", f'version="{version}"') > before + 100, f"{version} to be in force")
+        gate.wait_until(
+            lambda: metric("records_total", f'version="{version}"') > before + 100, f"{version} to be in force"
+        )
 
     command("register", folder / "1.yaml")
     gate, metric = serve(start_validator, stream, f"--contracts={registry}", "--stamp")
