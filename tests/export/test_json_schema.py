@@ -3,9 +3,10 @@
 import json
 from base64 import b64encode
 from decimal import Decimal
+from email.headerregistry import Address
 
 import pytest
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, FormatChecker
 
 from tests.support.contracts import ORDERS, contract_from
 from tests.support.paths import ROOT
@@ -63,12 +64,21 @@ SOURCE = {
 PART = {"$schema": SOURCE["$schema"], "oneOf": [{"type": "number"}, {"type": "array", "items": [{"$ref": "#"}]}]}
 
 
+FORMATS = FormatChecker(Draft202012Validator.FORMAT_CHECKER.checkers)
+
+
+@FORMATS.checks("email", raises=Exception)
+def is_email(value):
+    """python-jsonschema's own check only looks for an @, and so accepts x..y@example.com."""
+    return not isinstance(value, str) or bool(Address(addr_spec=value))
+
+
 def oracle(contract):
     """With exact numbers, since in floating point 19.99 is no multiple of 0.01."""
     text = as_json_schema(contract).text
     Draft202012Validator.check_schema(json.loads(text))
     schema = json.loads(text, parse_float=Decimal)
-    validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+    validator = Draft202012Validator(schema, format_checker=FORMATS)
     return lambda event: validator.is_valid(json.loads(event, parse_float=Decimal))
 
 
