@@ -3,9 +3,8 @@
 import re
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -40,11 +39,6 @@ Runbook = Annotated[
     str | None,
     typer.Option("--runbook-url", metavar="URL", help="Link each alert to your copy of the manual's page on alerts."),
 ]
-
-
-class RuleFormat(StrEnum):
-    PROMETHEUS = "prometheus"
-    PROMETHEUS_RULE = "prometheus-rule"
 
 
 @app.command("json-schema")
@@ -114,8 +108,9 @@ def alerts(
     path: AnyContracts = None,
     output: Output = None,
     form: Annotated[
-        RuleFormat, typer.Option("--format", help="A rule file, or resources for the Prometheus Operator.")
-    ] = RuleFormat.PROMETHEUS,
+        Literal["prometheus", "prometheus-rule"],
+        typer.Option("--format", help="A rule file, or resources for the Prometheus Operator."),
+    ] = "prometheus",
     label: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A label by which the Operator finds the resources.")
     ] = None,
@@ -127,10 +122,10 @@ def alerts(
     """Prometheus alerting rules. They are labelled with each contract's owner."""
 
     connection = _connection(path, config, bootstrap_servers, properties)
-    if label and form is RuleFormat.PROMETHEUS:
+    if label and form == "prometheus":
         raise UsageError(Problem(None, "--label is for a Kubernetes resource", "Add --format prometheus-rule."))
     (groups, losses), page = alert_groups(path, connection), _runbook_page(runbook)
-    text = rule_file(groups, page) if form is RuleFormat.PROMETHEUS else prometheus_rule(groups, page, label or ())
+    text = rule_file(groups, page) if form == "prometheus" else prometheus_rule(groups, page, label or ())
     _deliver(text, output, path, losses)
 
 

@@ -72,35 +72,29 @@ class _Sample:
         self.first_fault: str | None = None
 
     def add(self, record: Sampled) -> None:
-        where, value, headers, damage = record
-        if damage:
-            self._leave_out(where, damage.message)
-            return
+        if fault := record.damage.message if record.damage else self._observe(record):
+            self.faults += 1
+            self.first_fault = self.first_fault or f"{record.where}, {fault}"
+
+    def _observe(self, record: Sampled) -> str | None:
+        """Adds the record's event to the observations, or returns why it has none."""
         try:
-            event = self._decode(value, headers)
+            if not self._has_read:
+                self.envelope = _envelope_of(self._codec.decode(record.value, record.headers))
+                self._codec = codec_for(replace(self._contract, envelope=self.envelope or Envelope.NONE), ReadOptions())
+                self._has_read = True
+            event = self._codec.decode(record.value, record.headers)
         except PartialEvent as partial:
             # A Debezium delete is valid whatever the fields are, and an update may withhold some values.
             if type(partial.event) is dict:
                 self.events.add({name: held for name, held in partial.event.items() if name not in partial.withheld})
-            return
+            return None
         except (DecodeError, SchemaMismatch) as fault:
-            self._leave_out(where, (fault.violation if isinstance(fault, DecodeError) else fault.violations[0]).message)
-            return
-        if type(event) is dict:
-            self.events.add(event)
-        else:
-            self._leave_out(where, f"expected an object, found {kind_of(event)}")
-
-    def _decode(self, value: bytes, headers: Headers | None) -> Any:
-        if not self._has_read:
-            self.envelope = _envelope_of(self._codec.decode(value, headers))
-            self._codec = codec_for(replace(self._contract, envelope=self.envelope or Envelope.NONE), ReadOptions())
-            self._has_read = True
-        return self._codec.decode(value, headers)
-
-    def _leave_out(self, where: str, reason: str) -> None:
-        self.faults += 1
-        self.first_fault = self.first_fault or f"{where}, {reason}"
+            return (fault.violation if isinstance(fault, DecodeError) else fault.violations[0]).message
+        if type(event) is not dict:
+            return f"expected an object, found {kind_of(event)}"
+        self.events.add(event)
+        return None
 
 
 def _envelope_of(event: Any) -> Envelope | None:

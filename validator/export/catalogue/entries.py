@@ -6,7 +6,7 @@ from itertools import takewhile
 from validator.compatibility.diff.change import overlaps
 from validator.compatibility.report import Finding, Report
 from validator.contract.history import History
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Rule
 from validator.contract.quality import CustomSql, QualityCheck
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.contract.timestamps import Instant
@@ -35,7 +35,7 @@ def entry_of(history: History, reports: Mapping[Version, Report], assets: Iterab
         additional_fields=newest.shape.additional_fields,
         primary_key=newest.primary_key,
         fields=tuple(_field(path, shape, backwards, readers) for path, shape in newest.shape.walk()),
-        guarantees=(*map(Guarantee.of_rule, newest.rules), *map(_check, newest.quality)),
+        guarantees=(*map(_rule, newest.rules), *map(_check, newest.quality)),
         unenforced=newest.unenforced,
         upstream=tuple(dict.fromkeys(it.contract for it in newest.upstream)),
         consumers=readers,
@@ -68,6 +68,11 @@ def _field(path: FieldPath, shape: Shape, backwards: Sequence[Contract], readers
         deprecated=deprecated,
         read_by=tuple(it.name for it in readers if it.reads is None or any(overlaps(name, read) for read in it.reads)),
     )
+
+
+def _rule(rule: Rule) -> Guarantee:
+    source = rule.check.strip()
+    return Guarantee(name=rule.name, type="rule", severity=rule.severity, summary=rule.message, source=source)
 
 
 def _check(check: QualityCheck) -> Guarantee:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
-from validator.contract.model import Owner, Rule
+from validator.contract.model import Owner
 from validator.contract.shape import AllowedValue
 
 FORMAT = 1
@@ -50,10 +50,6 @@ class Guarantee:
     description: str | None = None
     # A rule's CEL, or a check's SQL.
     source: str | None = None
-
-    @classmethod
-    def of_rule(cls, rule: Rule) -> "Guarantee":
-        return cls(name=rule.name, type="rule", severity=rule.severity, summary=rule.message, source=rule.check.strip())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from unicodedata import east_asian_width
 
 from validator.export.catalogue.index import Entry, Reader
 
+MOST_BOXES = 40
 BOX_WIDTH, BOX_HEIGHT = 184, 50
 _COLUMN_GAP, _ROW_GAP, _SPACER_HEIGHT, _MARGIN = 64, 12, 2, 6
 
@@ -108,9 +109,6 @@ def _line(points: Sequence[tuple[int, int]]) -> str:
         bend = _COLUMN_GAP // 2
         parts.append(f"H{left + BOX_WIDTH}C{left + BOX_WIDTH + bend} {y} {x - bend} {next_y} {x - 8} {next_y}H{x - 1}")
     return "".join(parts)
-
-
-MOST_BOXES = 40
 
 
 def around(entry: Entry, entries: Mapping[str, Entry]) -> Picture:

@@ -17,7 +17,10 @@ from validator.verdict import Severity
 # This series is recorded for each contract that has its own rules. The defaults skip those, so nothing fires twice.
 HAS_OWN_ALERTS = "contract:validator_own_alerts:info"
 
-_FIVE_MINUTES, _HOUR, _DAY = timedelta(minutes=5), timedelta(hours=1), timedelta(days=1)
+_MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+# Transaction markers take offsets too, so an idle stream may stay a few behind.
+_NO_BACKLOG = 100
+_RECORDS, _STATE = Series("validator_records_total"), Series("validator_stream_state")
 
 
 def alert_groups(path: str | None, connection: Connection | None) -> tuple[list[Group], list[str]]:
@@ -61,11 +64,11 @@ def _sidecar_group() -> Group:
     """Every export has this group, because a sidecar whose gate has never started reports no contract."""
     down = f"{Series('validator_sidecar_up', 'gate').across('min')} == 0"
     # A gate that fails soon after each start is up at some scrapes.
-    failing = f"{Series('validator_sidecar_failures_total', 'gate').increase(3 * _FIVE_MINUTES)} >= 3"
+    failing = f"{Series('validator_sidecar_failures_total', 'gate').increase(15 * _MINUTE)} >= 3"
     alert = Alert(
         name="ValidatorSidecarDown",
         query=lines(down, f"or {failing}"),
-        hold=_FIVE_MINUTES,
+        hold=5 * _MINUTE,
         summary="{{ .Labels.gate }}: the sidecar's gate has been down for 5m, or keeps failing.",
         severity=Severity.ERROR,
         concern=Concern.GATE,
@@ -96,7 +99,7 @@ def _default_alerts() -> Iterator[Alert]:
 def _quarantine_rate(scope: Scope, budget: str, remark: str) -> Alert:
     return Alert(
         name="ValidatorQuarantineRate",
-        query=lines(scope.failure_rate(_FIVE_MINUTES), f"> {budget}"),
+        query=lines(scope.failure_rate(5 * _MINUTE), f"> {budget}"),
         summary=f"{STREAM}: in 5m, {SHARE} of the records failed. {remark}",
         severity=Severity.ERROR,
         concern=Concern.DATA,
@@ -119,7 +122,7 @@ def _checks_not_run() -> Alert:
     return Alert(
         name="ValidatorCheckNotRun",
         query=f"sum by (stream, contract) ({not_run}) > 0",
-        hold=_FIVE_MINUTES,
+        hold=5 * _MINUTE,
         summary=f"{STREAM}: {COUNT} of the referential checks cannot read their table.",
         severity=Severity.WARNING,
         concern=Concern.GATE,
@@ -131,7 +134,7 @@ def _gate_absent(info: Series) -> Alert:
     return Alert(
         name="ValidatorGateAbsent",
         query=lines(info.over("group", "last_over_time", _DAY), f"unless on (contract) {info}"),
-        hold=_FIVE_MINUTES,
+        hold=5 * _MINUTE,
         summary="{{ .Labels.contract }}: no gate has reported on this contract for 5m.",
         severity=Severity.ERROR,
         concern=Concern.GATE,
@@ -144,19 +147,6 @@ def _longest_silence(contract: Contract) -> timedelta:
     ages = (check.max_age for check in checks if isinstance(check, Freshness))
     windows = (check.window or _HOUR for check in checks if isinstance(check, RowCount) and check.min)
     return max(_HOUR, min((*ages, *windows), default=_HOUR))
-
-
-_MINUTE = timedelta(minutes=1)
-# Transaction markers take offsets too, so an idle stream may stay a few behind.
-_NO_BACKLOG = 100
-
-
-def _of_stream(metric: str) -> Series:
-    return Series(metric, "stream")
-
-
-_RECORDS = _of_stream("validator_records_total")
-_STATE = _of_stream("validator_stream_state")
 
 
 def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
@@ -200,7 +190,7 @@ def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
     idle = _STATE.matching('state=~"starting|recovering|failed"')
     yield Alert(
         name="ValidatorGateStuck",
-        query=lines(f"{idle.across('max')} == 1", f"or {_of_stream('validator_stream_stuck').across('max')} == 1"),
+        query=lines(f"{idle.across('max')} == 1", f"or {Series('validator_stream_stuck').across('max')} == 1"),
         hold=5 * _MINUTE,
         summary=f"{STREAM}: a replica has been out of action for 5m. Its /healthz gives its state.",
         severity=Severity.ERROR,
@@ -208,7 +198,7 @@ def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
     )
     yield Alert(
         name="ValidatorReloadFailed",
-        query=f"{_of_stream('validator_reload_failed').across('max')} == 1",
+        query=f"{Series('validator_reload_failed').across('max')} == 1",
         hold=5 * _MINUTE,
         summary=f"{STREAM}: the contracts cannot be reloaded, so the last good ones stay in use.",
         severity=Severity.WARNING,
@@ -216,12 +206,12 @@ def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
     )
     yield Alert(
         name="ValidatorPartsOmitted",
-        query=f"{_of_stream('validator_omitted_records_total').increase(_HOUR)} > 0",
+        query=f"{Series('validator_omitted_records_total').increase(_HOUR)} > 0",
         summary=f"{STREAM}: in 1h, about {COUNT} records were quarantined without their key, value or headers.",
         severity=Severity.ERROR,
         concern=Concern.GATE,
     )
-    expiry = _of_stream("validator_quarantine_expiry_timestamp_seconds").across("min")
+    expiry = Series("validator_quarantine_expiry_timestamp_seconds").across("min")
     yield Alert(
         name="ValidatorQuarantineExpiring",
         query=f"clamp_min({expiry} - time(), 0) < 24 * 3600",

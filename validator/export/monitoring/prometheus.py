@@ -16,7 +16,7 @@ _KUBERNETES_LABEL = re.compile(rf"(?P<key>([a-z0-9.-]{{1,253}}/)?{_NAME})=(?P<va
 
 
 def rule_file(groups: Sequence[Group], runbook: str | None) -> str:
-    return _HEADING + yaml_text(_spec(groups, runbook))
+    return _HEADING + yaml_text({"groups": [_group(group, runbook) for group in groups]})
 
 
 def prometheus_rule(groups: Sequence[Group], runbook: str | None, labels: Sequence[str]) -> str:
@@ -29,22 +29,18 @@ def prometheus_rule(groups: Sequence[Group], runbook: str | None, labels: Sequen
                 "name": _resource_name(group.name),
                 "labels": {"app.kubernetes.io/name": "validator", **dict(map(_label, labels))},
             },
-            "spec": _spec([group], runbook),
+            "spec": {"groups": [_group(group, runbook)]},
         }
         for group in groups
     )
     return _HEADING + "---\n".join(map(yaml_text, resources))
 
 
-def _spec(groups: Sequence[Group], runbook: str | None) -> dict[str, object]:
-    return {"groups": [{"name": group.name, "rules": _rules(group, runbook)} for group in groups]}
-
-
-def _rules(group: Group, runbook: str | None) -> list[dict[str, object]]:
-    alerts = [_alerting_rule(alert, runbook) for alert in group.alerts]
-    if group.contract is None:
-        return alerts
-    return [{"record": HAS_OWN_ALERTS, "expr": "vector(1)", "labels": {"contract": group.contract}}, *alerts]
+def _group(group: Group, runbook: str | None) -> dict[str, object]:
+    rules = [_alerting_rule(alert, runbook) for alert in group.alerts]
+    if group.contract is not None:
+        rules.insert(0, {"record": HAS_OWN_ALERTS, "expr": "vector(1)", "labels": {"contract": group.contract}})
+    return {"name": group.name, "rules": rules}
 
 
 def _alerting_rule(alert: Alert, runbook: str | None) -> dict[str, object]:

@@ -41,7 +41,7 @@ class Series:
     """Some series of one metric, and the labels that stay when replicas and versions are added up."""
 
     metric: str
-    by: str
+    by: str = "stream"
     matchers: tuple[str, ...] = ()
 
     def __str__(self) -> str:

@@ -24,7 +24,6 @@ class RegistryRule(msgspec.Struct, frozen=True, rename="camel"):
     name: str | None = None
     doc: str | None = None
     kind: str | None = None
-    mode: str | None = None
     type: str | None = None
     expr: str | None = None
     on_failure: str | None = None
