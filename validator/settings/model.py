@@ -83,6 +83,7 @@ Rate = Annotated[float, PlainValidator(parsers.breaker_rate)]
 Urls = Annotated[str, AfterValidator(parsers.registry_urls)]
 Token = Annotated[str, AfterValidator(parsers.bearer_token)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
+_NOT_IN_REPR = Field(repr=False)
 
 
 class _Frozen(BaseModel):
@@ -250,9 +251,7 @@ class SchemaRegistrySettings(_Frozen):
     """Where the writer schemas of framed records come from."""
 
     # The URL is kept out of the repr because it may hold a user and a password.
-    schema_registry: Annotated[Urls | None, Flag(Group.SCHEMA_REGISTRY, "URL", is_list=True)] = Field(
-        default=None, repr=False
-    )
+    schema_registry: Annotated[Urls | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "URL", is_list=True)] = None
     """A Confluent-compatible Schema Registry; several with commas.
     It is for [framed records](framing.md). While it is unreachable, a record with a new schema id pauses its
     partition."""
@@ -260,14 +259,10 @@ class SchemaRegistrySettings(_Frozen):
     schema_registry_user: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "NAME")] = None
     """The user for basic authentication."""
 
-    schema_registry_password: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
-        default=None, repr=False
-    )
+    schema_registry_password: Annotated[str | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = None
     """That user's password. Safer as a variable."""
 
-    schema_registry_token: Annotated[Token | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
-        default=None, repr=False
-    )
+    schema_registry_token: Annotated[Token | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = None
     """A bearer token, in place of a user. Safer as a variable."""
 
     schema_registry_ca: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
@@ -279,9 +274,7 @@ class SchemaRegistrySettings(_Frozen):
     schema_registry_key: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
     """That certificate's private key."""
 
-    schema_registry_key_password: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = Field(
-        default=None, repr=False
-    )
+    schema_registry_key_password: Annotated[str | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = None
     """That key's password. Safer as a variable."""
 
     schema_registry_timeout: Annotated[

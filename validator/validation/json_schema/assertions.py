@@ -38,10 +38,23 @@ def assertions_of(schema: dict[str, Any]) -> Iterator[Assertion]:
         keys = " with no repeated key" if "contentMediaType" in content else ""
         yield _fixed(content, Code.FORMAT, f"expected {what}{keys}, found other text")
     for keyword, argument in schema.items():
+        only = {keyword: argument}
         if keyword == "pattern":
-            yield Assertion({keyword: argument}, Code.PATTERN, partial(pattern_message, argument))
-        elif error := _code_and_message(keyword, argument):
-            yield _fixed({keyword: argument}, *error)
+            yield Assertion(only, Code.PATTERN, partial(pattern_message, argument))
+        elif keyword in ("enum", "const"):
+            yield _fixed(only, Code.ALLOWED_VALUES, values_message(argument if keyword == "enum" else [argument]))
+        elif keyword in _BOUNDS:
+            _, expected, found = _BOUNDS[keyword]
+            yield _fixed(only, Code.RANGE, f"expected {expected} {_literal(argument)}, found {found}")
+        elif keyword.startswith(("min", "max")) and keyword[3:] in _SIZES:
+            expected, found = ("least", "fewer") if keyword.startswith("min") else ("most", "more")
+            yield _fixed(
+                only, Code.LENGTH, f"expected at {expected} {counted(argument, _SIZES[keyword[3:]])}, found {found}"
+            )
+        elif keyword == "multipleOf":
+            yield _fixed(only, Code.MULTIPLE_OF, f"expected a multiple of {_literal(argument)}, found another number")
+        elif keyword == "uniqueItems":
+            yield _fixed(only, Code.SCHEMA, "expected unique items, found a repeat")
 
 
 def type_message(types: Sequence[str], value: object) -> str:
@@ -65,19 +78,3 @@ def _literal(value: Any) -> str:
 
 def _fixed(schema: dict[str, Any], code: Code, message: str) -> Assertion:
     return Assertion(schema, code, lambda _: message)
-
-
-def _code_and_message(keyword: str, argument: Any) -> tuple[Code, str] | None:
-    if keyword in ("enum", "const"):
-        return Code.ALLOWED_VALUES, values_message(argument if keyword == "enum" else [argument])
-    if keyword in _BOUNDS:
-        _, expected, found = _BOUNDS[keyword]
-        return Code.RANGE, f"expected {expected} {_literal(argument)}, found {found}"
-    if keyword.startswith(("min", "max")) and keyword[3:] in _SIZES:
-        expected, found = ("least", "fewer") if keyword.startswith("min") else ("most", "more")
-        return Code.LENGTH, f"expected at {expected} {counted(argument, _SIZES[keyword[3:]])}, found {found}"
-    if keyword == "multipleOf":
-        return Code.MULTIPLE_OF, f"expected a multiple of {_literal(argument)}, found another number"
-    if keyword == "uniqueItems":
-        return Code.SCHEMA, "expected unique items, found a repeat"
-    return None
