@@ -149,3 +149,8 @@ ANYTHING = Shape(FieldType.ANY, nullable=True)
 
 def dotted(path: FieldPath) -> str:
     return "".join(step if step == EACH or index == 0 else f".{step}" for index, step in enumerate(path))
+
+
+def overlap(one: FieldPath, other: FieldPath) -> bool:
+    """Whether two paths are equal, or one lies inside the other."""
+    return one[: len(other)] == other[: len(one)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from validator.contract.shape import FieldPath, dotted
+from validator.contract.shape import FieldPath, dotted, overlap
 from validator.lineage.origins import Use
 
 _MAX_REASONS = 3
@@ -75,9 +75,7 @@ def affected_by(changed: Mapping[str, FieldPath], assets: Iterable[Asset]) -> li
 def _affected(
     asset: Asset, uses: Sequence[Use], changed: Mapping[str, FieldPath], assets: Mapping[str, Asset]
 ) -> Affected | None:
-    hits = [
-        (use, field) for use in uses for field, path in changed.items() if field and _overlap(use.origin.path, path)
-    ]
+    hits = [(use, field) for use in uses for field, path in changed.items() if field and overlap(use.origin.path, path)]
     whole = {""} & changed.keys()
     if not hits:
         reason = "depends on the events as a whole"
@@ -106,7 +104,3 @@ def _subject(use: Use, assets: Mapping[str, Asset]) -> str:
     if origin.via not in assets:
         return dotted(origin.path)
     return ".".join(filter(None, (assets[origin.via].name, origin.column)))
-
-
-def _overlap(one: FieldPath, other: FieldPath) -> bool:
-    return one[: len(other)] == other[: len(one)]

@@ -10,7 +10,7 @@ from tests.support.json_schemas import SUITE_DRAFTS, encode, schema_contract, su
 from tests.support.schema_pairs import apicurio_pairs, wikimedia_steps
 from validator import ContractError, Validator, load_contract
 from validator.compatibility.prover import prove
-from validator.compatibility.prover.logic.evaluation import holds
+from validator.compatibility.prover.logic.formulas import holds
 from validator.compatibility.prover.translation.contracts import fields_formula
 from validator.compatibility.prover.translation.texts import FORMATS
 from validator.validation.patterns import matcher

@@ -6,7 +6,6 @@ from fractions import Fraction
 from typing import Any
 
 from validator.compatibility.prover.examples import Examples
-from validator.compatibility.prover.logic.answers import Unsat
 from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.vocabulary import NULL
 from validator.compatibility.prover.translation.rules import TranslatedRule
@@ -49,15 +48,11 @@ def _unsatisfiable_writer(writer: Contract, examples: Examples) -> Iterator[Gap]
         dotted(path)
         for path, field in (shape.walk() if shape else ())
         if field.allowed_values or field.constraints.stated()
-        if isinstance(examples.solver.ask(shape_formula(field) & ~NULL), Unsat)
+        if examples.solver.refutes(shape_formula(field) & ~NULL)
     ]
     for name in empty:
         yield Gap(name, _UNKNOWN, "no valid value was found for it; check whether its constraints conflict")
-    if (
-        not empty
-        and isinstance(examples.solver.ask(examples.valid), Unsat)
-        and not _rejects_all_it_lists(writer, examples)
-    ):
+    if not empty and examples.solver.refutes(examples.valid) and not _rejects_all_it_lists(writer, examples):
         yield Gap("", _UNKNOWN, "no valid event was found; check whether the constraints and rules conflict")
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.answers import Answer, Found, Undecided
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, all_of
+from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, all_of, holds
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.repair import repaired, values_at, with_value

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.answers import Unsat
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, holds
 from validator.compatibility.prover.logic.solver import Solver
 from validator.contract.shape import EACH, FieldPath
 
@@ -54,7 +51,7 @@ def _cases(known: Formula, required: Formula, position: _Position, solver: Solve
         if part in given or isinstance(part, f.Hint | f.Mention):
             continue
         if inner := _descend(known, part, position):
-            if not isinstance(solver.ask(inner[0] & ~inner[1]), Unsat):
+            if not solver.refutes(inner[0] & ~inner[1]):
                 yield from _cases(*inner, solver)
         elif isinstance(part, f.Has):
             yield FailureCase((*position.path, part.name), position.within(~part))
@@ -71,16 +68,16 @@ def _descend(known: Formula, required: Formula, position: _Position) -> tuple[Fo
     match required:
         case f.Member(_, name, value):
             inside = position.step(name, lambda bad: v.OBJECT & v.has(name) & v.member(name, bad))
-            return _known(known, Kind.OBJECT, partial(_of_member, name), name), value, inside
+            return _known(known, required), value, inside
         case f.Members(_, keys, value) if value != FALSE:
             inside = position.step(EACH, lambda bad: ~v.members(keys, ~bad))
-            return _known(known, Kind.OBJECT, partial(_of_members, keys)), value, inside
+            return _known(known, required), value, inside
         case f.Item(_, index, value):
             inside = position.step(EACH, lambda bad: ~v.item(index, ~bad))
-            return _known(known, Kind.ARRAY, partial(_of_items, index)), value, inside
+            return _known(known, required), value, inside
         case f.Items(_, start, value) if value != FALSE:
             inside = position.step(EACH, lambda bad: ~v.items(~bad, start))
-            return _known(known, Kind.ARRAY, partial(_of_items, start)), value, inside
+            return _known(known, required), value, inside
         case f.Deferred() if required not in position.entered:
             return known, required.target, _Position(position.path, position.within, position.entered | {required})
         case f.Some(options) if v.NULL in options:
@@ -90,35 +87,24 @@ def _descend(known: Formula, required: Formula, position: _Position) -> tuple[Fo
     return None
 
 
-def _of_member(name: str, atom: Formula) -> Formula:
-    match atom:
-        case f.Member() if atom.name == name:
-            return atom.value
-        case f.Members() if holds(atom.keys, name):
-            return atom.value
+def _known(formula: Formula, part: f.Member | f.Members | f.Item | f.Items) -> Formula:
+    """Returns what `formula` implies for the fields or items that `part` constrains."""
+    match formula, part:
+        case f.All() as whole, _:
+            name = part.name if isinstance(part, f.Member) else None
+            return f.all_of(_known(each, part) for each in whole.about(name))
+        case f.Some(options), _:
+            return f.any_of(_known(each, part) for each in options)
+        case f.Deferred(target=target), _:
+            return _known(target, part)
+        case f.Is(kinds), _:
+            return TRUE if part.kind in kinds else FALSE
+        case f.Member(_, own, value), f.Member(_, name) if own == name:
+            return value
+        case f.Members(_, keys, value), f.Member(_, name) if holds(keys, name):
+            return value
+        case f.Members(_, keys, value), f.Members(_, wanted) if keys in (wanted, TRUE):
+            return value
+        case f.Items(_, start, value), f.Item(_, index) | f.Items(_, index) if start <= index:
+            return value
     return TRUE
-
-
-def _of_members(keys: Formula, atom: Formula) -> Formula:
-    return atom.value if isinstance(atom, f.Members) and atom.keys in (keys, TRUE) else TRUE
-
-
-def _of_items(index: int, atom: Formula) -> Formula:
-    return atom.value if isinstance(atom, f.Items) and atom.start <= index else TRUE
-
-
-def _known(formula: Formula, kind: Kind, of_part: Callable[[Formula], Formula], name: str | None = None) -> Formula:
-    """Returns a formula that is true of one part of every value of this kind that satisfies `formula`.
-
-    `of_part` says what one atom implies for that part. `name` is the part's key, if it is a field of an object.
-    """
-    match formula:
-        case f.All():
-            return f.all_of(_known(part, kind, of_part, name) for part in formula.about(name))
-        case f.Some(parts):
-            return f.any_of(_known(part, kind, of_part, name) for part in parts)
-        case f.Deferred():
-            return _known(formula.target, kind, of_part, name)
-        case f.Is(kinds):
-            return TRUE if kind in kinds else FALSE
-    return of_part(formula)

@@ -13,7 +13,7 @@ from validator.compatibility.prover.logic.answers import UNSAT, Answer, Found, U
 from validator.compatibility.prover.logic.formulas import Formula, all_of
 from validator.compatibility.prover.logic.vocabulary import NULL, one_of_values
 from validator.compatibility.prover.oracle import Oracle, WireOracle, as_json
-from validator.compatibility.prover.resolution import Resolution, is_under, probes
+from validator.compatibility.prover.resolution import Resolution, probes
 from validator.compatibility.prover.translation.contracts import declared_formula, fields_formula
 from validator.compatibility.prover.translation.rules import TranslatedRule, may_be_nan, order_facts, translate_rules
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
@@ -21,12 +21,13 @@ from validator.compatibility.report import Direction, DirectionStatus, Gap
 from validator.compatibility.wire import wire_mismatches
 from validator.compatibility.wire.differences import WireMismatch
 from validator.contract.model import Contract, Format
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted, overlap
 from validator.verdict import Code, Violation, pointer_steps
 
 MAX_GAPS = 200
 _MAX_WIRE_EXAMPLES = 20
 
+_Test = Callable[[Any], bool]
 _INCOMPATIBLE, _UNKNOWN = DirectionStatus.INCOMPATIBLE, DirectionStatus.UNKNOWN
 _CONVERTED = Undecided("there is no proof that it holds after wire resolution, and no event was found that breaks it")
 
@@ -42,7 +43,7 @@ def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
     try:
         resolves = writer.format is not Format.JSON and writer.schema and reader.schema
         proof = _BinaryProof(writer, reader) if resolves else _Proof(writer, reader, strict)
-        gaps = list(islice(chain(proof.gaps(), proof.blind_spots()), MAX_GAPS + 1))
+        gaps = list(islice(chain(proof.gaps(), blind_spots(writer, reader, proof.examples)), MAX_GAPS + 1))
     except RecursionError:
         return replace(_direction([Gap("", _UNKNOWN, "the schema is nested too deeply")]), stopped=True)
     if stopped := len(gaps) > MAX_GAPS:
@@ -69,8 +70,8 @@ class _Proof:
 
     def __init__(self, writer: Contract, reader: Contract, strict: bool) -> None:
         self._writer, self._reader, self._strict = writer, reader, strict
-        self._examples = Examples(writer)
-        self._solver = self._examples.solver
+        self.examples = Examples(writer)
+        self._solver = self.examples.solver
         self._reader_rules = translate_rules(reader)
         self._broken: set[FieldPath] = set()
         self.assumed_absent: dict[str, None] = {}
@@ -80,15 +81,15 @@ class _Proof:
         return Oracle(self._reader)
 
     def gaps(self) -> Iterator[Gap]:
-        yield from self._gaps(self._examples.valid, self._examples.rules, fields_formula(self._reader))
+        yield from self._gaps(self.examples.valid, self.examples.rules, fields_formula(self._reader))
         yield from self._rounding_gaps()
 
     def _rounding_gaps(self) -> Iterator[Gap]:
         """Tries numbers next to a bound on the oracle, since the solver does not model rounding."""
         for path, number in near_bounds(
-            self._writer.shape, self._reader.shape, self._examples.rules, self._reader_rules
+            self._writer.shape, self._reader.shape, self.examples.rules, self._reader_rules
         ):
-            if found := self._examples.with_field(path, one_of_values([number])):
+            if found := self.examples.with_field(path, one_of_values([number])):
                 for violation in self._oracle.errors(found.value):
                     if violation.rule:
                         reason = f"rule '{violation.rule}': {violation.message}"
@@ -96,19 +97,13 @@ class _Proof:
                     elif _is_inside(violation, path):
                         yield Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(found.value))
 
-    def blind_spots(self) -> Iterator[Gap]:
-        return blind_spots(self._writer, self._reader, self._examples)
-
     def _gaps(self, known: Formula, writer_rules: list[TranslatedRule], required: Formula) -> Iterator[Gap]:
         """Checks the reader's fields and then its rules. `known` is true of every event that the reader gets."""
         for failure in failure_cases(known, required, self._solver):
             if failure.path not in self._broken and (gap := self._field_gap(known, failure)):
                 yield gap
-        for translated in self._reader_rules:
-            if not any(own.implies(translated) for own in writer_rules) and (
-                gap := self._rule_gap(known, writer_rules, translated)
-            ):
-                yield gap
+        unproved = (each for each in self._reader_rules if not any(own.implies(each) for own in writer_rules))
+        yield from filter(None, (self._rule_gap(known, writer_rules, each) for each in unproved))
 
     def _field_gap(self, known: Formula, failure: FailureCase) -> Gap | None:
         """Returns the gap for one failure case, or None if the writer cannot send such an event."""
@@ -117,10 +112,12 @@ class _Proof:
             return [each for each in self._oracle.errors(event) if each.rule is None]
 
         assumed = (*failure.path, "*") if failure.of_keys else failure.path
-        event = self._examples.with_field(failure.path, failure.values)
+        event = self.examples.with_field(failure.path, failure.values)
         violations = errors(event.value) if event else []
         if not (event and any(_is_inside(each, failure.path) for each in violations)):
-            answer = self._answer(known, failure.events, [assumed], lambda event: bool(errors(event)))
+            if self._solver.refutes(known & failure.events):
+                return None
+            answer = self._search(failure.events, [assumed], lambda event: bool(errors(event)), None)
             if not isinstance(answer, Found):
                 return Gap(dotted(failure.path), _UNKNOWN, answer.reason) if isinstance(answer, Undecided) else None
             event, violations = answer, errors(answer.value)
@@ -144,36 +141,28 @@ class _Proof:
         def errors(event: Any) -> list[Violation]:
             return [each for each in self._oracle.errors(event) if each.rule == name]
 
+        if self._solver.refutes(known & translated.broken):
+            return None
         unsent = [path for path in translated.reads if self._writer.shape.at(path) is None]
-        answer = self._answer(known, translated.broken, unsent, lambda event: bool(errors(event)), translated)
+        answer = self._search(translated.broken, unsent, lambda event: bool(errors(event)), translated)
         if isinstance(answer, Undecided):
-            ordered = known & translated.broken & order_facts([*writer_rules, translated])
-            answer = UNSAT if isinstance(self._solver.ask(ordered), Unsat) else answer
+            if self._solver.refutes(known & translated.broken & order_facts([*writer_rules, translated])):
+                return None
+            return Gap("", _UNKNOWN, f"rule '{name}': {answer.reason}", rule=name)
         if isinstance(answer, Unsat):
             return None
-        if isinstance(answer, Undecided):
-            return Gap("", _UNKNOWN, f"rule '{name}': {answer.reason}", rule=name)
         reason = f"rule '{name}': {errors(answer.value)[0].message}"
         return Gap("", _INCOMPATIBLE, reason, as_json(answer.value), name)
 
-    def _answer(
-        self,
-        known: Formula,
-        events: Formula,
-        assumed: list[FieldPath],
-        fails: Callable[[Any], bool],
-        rule: TranslatedRule | None = None,
-    ) -> Answer:
+    def _search(self, events: Formula, assumed: list[FieldPath], fails: _Test, rule: TranslatedRule | None) -> Answer:
         """Searches for a counterexample: a valid event that satisfies `events`, and for which `fails` is true.
 
         If only events with undeclared fields are left, the paths in `assumed` are recorded as assumed absent.
         """
-        if isinstance(self._solver.ask(known & events), Unsat):
-            return UNSAT
         # A counterexample with only declared fields is more convincing, so it is tried first, even under `strict`.
-        answer = self._examples.find(events, fails, rule)
+        answer = self.examples.find(events, fails, rule)
         if not isinstance(answer, Found) and (self._strict or any(map(self._needs_undeclared, assumed or [()]))):
-            return self._examples.find(events, fails, rule, undeclared=True)
+            return self.examples.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Unsat):
             self.assumed_absent.update(dict.fromkeys(map(dotted, assumed or [("*",)])))
         return answer
@@ -182,7 +171,7 @@ class _Proof:
         """Whether only events with undeclared fields reach `path`. Assuming those away would prove anything."""
         while self._writer.shape.at(path) is None:
             path = path[:-1]
-        return isinstance(self._solver.ask(self._examples.valid & self._examples.declared & present(path)), Unsat)
+        return self._solver.refutes(self.examples.valid & self.examples.declared & present(path))
 
 
 class _BinaryProof(_Proof):
@@ -198,7 +187,7 @@ class _BinaryProof(_Proof):
 
     @cached_property
     def _oracle(self) -> WireOracle:
-        return WireOracle(self._examples.oracle, self._reader)
+        return WireOracle(self.examples.oracle, self._reader)
 
     def gaps(self) -> Iterator[Gap]:
         for number, mismatch in enumerate(wire_mismatches(self._writer, self._reader)):
@@ -207,11 +196,7 @@ class _BinaryProof(_Proof):
                 yield Gap(mismatch.field, _INCOMPATIBLE, mismatch.message, as_json(event.value) if event else None)
         changed = self._resolution.changed
         writer_rules = [
-            translated
-            for translated in self._examples.rules
-            if not any(
-                is_under(read, changed) or is_under(path, [read]) for read in translated.reads for path in changed
-            )
+            rule for rule in self.examples.rules if not any(overlap(read, it) for read in rule.reads for it in changed)
         ]
         self._nan_paths = may_be_nan(self._resolution.read_shape, writer_rules)
         facts = (translated.passed for translated in writer_rules if self._nan_paths.isdisjoint(translated.reads))
@@ -230,7 +215,7 @@ class _BinaryProof(_Proof):
         # In a recursive type the same mismatch recurs further in, where the constraints do not apply.
         if not (mismatch.accepted and written) or self._has_hidden_fields:
             return False
-        return isinstance(self._solver.ask(shape_formula(written) & ~NULL & ~shape_formula(mismatch.accepted)), Unsat)
+        return self._solver.refutes(shape_formula(written) & ~NULL & ~shape_formula(mismatch.accepted))
 
     @cached_property
     def _has_hidden_fields(self) -> bool:
@@ -245,11 +230,9 @@ class _BinaryProof(_Proof):
 
         if mismatch.accepted:
             # A union's shape has no type, so the type that the value must have is stated here.
-            kind = (
-                Shape(FieldType.STRING) if mismatch.accepted.type is FieldType.UUID else Shape(mismatch.accepted.type)
-            )
+            kind = Shape(FieldType.STRING if mismatch.accepted.type is FieldType.UUID else mismatch.accepted.type)
             outside = present(mismatch.source, typed(kind) & ~shape_formula(mismatch.accepted))
-            if isinstance(answer := self._examples.find(outside, fails), Found):
+            if isinstance(answer := self.examples.find(outside, fails), Found):
                 return answer
         # A Protobuf field whose number changed has no mapping from the writer, but it has the same name there.
         source = path if self._writer.shape.at(path) else self._resolution.source_of(path)
@@ -258,30 +241,21 @@ class _BinaryProof(_Proof):
             return found
         return self._probe(source, lambda event: self._oracle.misreads(event, source, path))
 
-    def _probe(self, source: FieldPath, fails: Callable[[Any], bool]) -> Found | None:
+    def _probe(self, source: FieldPath, fails: _Test) -> Found | None:
         """Tries, at one of the writer's fields, the values that schema resolution most often fails on."""
         for formula in probes(source, self._writer.shape.at(source) or self._writer.shape):
-            if isinstance(answer := self._examples.find(formula, fails), Found):
+            if isinstance(answer := self.examples.find(formula, fails), Found):
                 return answer
         return None
 
-    def _answer(
-        self,
-        known: Formula,
-        events: Formula,
-        assumed: list[FieldPath],
-        fails: Callable[[Any], bool],
-        rule: TranslatedRule | None = None,
-    ) -> Answer:
-        if isinstance(self._solver.ask(known & events), Unsat):
-            return UNSAT
+    def _search(self, events: Formula, assumed: list[FieldPath], fails: _Test, rule: TranslatedRule | None) -> Answer:
         place = next(iter(rule.reads), ()) if rule else assumed[0]
         for path in () if rule else self._resolution.defaulted:
             around = present(self._resolution.source_of(path[:-1]))
-            if is_under(place, [path]) and isinstance(answer := self._examples.find(around, self._is_sent), Found):
+            if place[: len(path)] == path and isinstance(answer := self.examples.find(around, self._is_sent), Found):
                 # The default is the same in every event, so one event decides.
                 return answer if any(_is_inside(each, path) for each in self._oracle.errors(answer.value)) else UNSAT
-        answer = self._examples.find(events, fails, rule, undeclared=True)
+        answer = self.examples.find(events, fails, rule, undeclared=True)
         if isinstance(answer, Found):
             return answer
         return self._probe(self._resolution.source_of(place), fails) or _CONVERTED

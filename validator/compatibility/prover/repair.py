@@ -13,8 +13,7 @@ from itertools import count
 from typing import Any, Final
 
 from validator.compatibility.prover.logic.answers import Found
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import Formula, Kind
+from validator.compatibility.prover.logic.formulas import Formula, Kind, holds
 from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.logic.vocabulary import NULL, at_least, one_of_values

@@ -131,7 +131,3 @@ def probes(path: FieldPath, shape: Shape) -> Iterator[Formula]:
     yield present(path, v.ARRAY & v.at_least(2, Kind.ARRAY))
     yield present(path, v.OBJECT & v.at_least(1, Kind.OBJECT))
     yield from (present((*path, name)) for name in list(shape.fields)[:_MAX_PROBED])
-
-
-def is_under(path: FieldPath, prefixes: list[FieldPath]) -> bool:
-    return any(path[: len(prefix)] == prefix for prefix in prefixes)

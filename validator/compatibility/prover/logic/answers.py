@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import AtLeast, Atom, Formula, Not, Reading, Reads, all_of
+from validator.compatibility.prover.logic.formulas import AtLeast, Atom, Formula, Not, Reading, Reads, all_of, holds
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,6 @@ class Undecided:
 
 Answer = Found | Unsat | Undecided
 UNSAT = Unsat()
-
-
-class OutOfSteps(Exception):
-    """The search used up its budget of steps."""
 
 
 class Search(Protocol):
@@ -62,6 +57,24 @@ class Facts:
     def allow(self, value: Any) -> bool:
         """Whether the value contradicts none of the facts. An atom that cannot be tested does not count."""
         return all(holds(each, value) is not False for each in self.literals)
+
+    def size_range(self) -> tuple[int, float]:
+        """Returns the least and the greatest size that the facts allow."""
+        least = max((int(each.bound) for each in self.true(AtLeast)), default=0)
+        return least, min((int(each.bound) - 1 for each in self.false(AtLeast)), default=float("inf"))
+
+    def readings(self, search: Search) -> dict[Reading, Answer]:
+        """Solves for the number of each reading that is known to apply, such as the time in a timestamp string."""
+        constraints: dict[Reading, list[Formula]] = {}
+        for each in self.true(Reads):
+            constraints.setdefault(each.reading, []).append(each.number)
+        for each in self.false(Reads):
+            constraints.setdefault(each.reading, []).append(~each.number)
+        return {
+            reading: search.solve(all_of((reading.range, *parts)))
+            for reading, parts in constraints.items()
+            if reading.readable in self.literals
+        }
 
 
 # The steps of a breadth-first search so far, as the last step and the ones before it. Branches share their start.
@@ -98,23 +111,3 @@ def all_found(search: Search, constraints: Iterable[Iterable[Formula]]) -> Answe
         else:
             undecided = undecided or answer
     return undecided or Found(values)
-
-
-def size_range(facts: Facts) -> tuple[int, float]:
-    """Returns the least and the greatest size that the facts allow."""
-    least = max((int(each.bound) for each in facts.true(AtLeast)), default=0)
-    return least, min((int(each.bound) - 1 for each in facts.false(AtLeast)), default=float("inf"))
-
-
-def readings(facts: Facts, search: Search) -> dict[Reading, Answer]:
-    """Solves for the number of each reading that is known to apply, such as the time in a timestamp string."""
-    constraints: dict[Reading, list[Formula]] = {}
-    for each in facts.true(Reads):
-        constraints.setdefault(each.reading, []).append(each.number)
-    for each in facts.false(Reads):
-        constraints.setdefault(each.reading, []).append(~each.number)
-    return {
-        reading: search.solve(all_of((reading.range, *parts)))
-        for reading, parts in constraints.items()
-        if reading.readable in facts.literals
-    }

@@ -18,8 +18,6 @@ from validator.compatibility.prover.logic.answers import (
     all_found,
     first_found,
     in_order,
-    readings,
-    size_range,
 )
 from validator.compatibility.prover.logic.formulas import Contains, Formula, Item, Items, Unique, all_of
 from validator.compatibility.prover.logic.vocabulary import one_of_values
@@ -39,8 +37,6 @@ class _Quota:
 
 
 def find(facts: Facts, search: Search) -> Answer:
-    if any(isinstance(answer, Unsat) for answer in readings(facts, search).values()):
-        return UNSAT
     planner = _Planner(facts, search)
     if facts.false(Unique):
         return planner.with_repeat()
@@ -61,7 +57,7 @@ class _Planner:
             *(_Quota(0, each.value, each.count, reached=True) for each in facts.true(Contains)),
             *(_Quota(0, each.value, each.count, reached=False) for each in facts.false(Contains)),
         ]
-        least, self._most = size_range(facts)
+        least, self._most = facts.size_range()
         self.least = max([least, *(each.index + 1 for each in facts.false(Item))])
         starts = [*(each.start for each in self._rest), *(each.start for each in self._quotas)]
         # From here on all positions are alike.

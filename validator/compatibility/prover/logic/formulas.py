@@ -1,17 +1,19 @@
-"""Formulas: statements about one JSON value, built from atoms with `&`, `|` and `~`.
+"""Formulas: statements about one JSON value, built from atoms with `&`, `|` and `~`. `holds` evaluates one.
 
 As with a keyword of JSON Schema, an atom is about one kind of value and is true of all other kinds. So "at least 3
 characters" is true of every number, and `Is` says which kinds are allowed. A literal is an atom or its negation.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, dataclass_transform
+
+from validator.validation.patterns import matcher
 
 
 class Kind(StrEnum):
@@ -32,16 +34,20 @@ def kind_of(value: object) -> Kind:
     return _KINDS.get(type(value), Kind.NUMBER)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Formula:
     """A statement about a JSON value. Two formulas are equal if they have the same parts, in whatever order."""
 
+    key: int
+
+    def __init_subclass__(cls) -> None:
+        """Makes every kind of formula a frozen dataclass."""
+        dataclass(frozen=True, eq=False)(cls)
+
     def __post_init__(self) -> None:
-        parts = [_canonical(getattr(self, each.name)) for each in fields(self) if each.compare]
+        parts = [_canonical(getattr(self, each.name)) for each in fields(self) if each.compare]  # type: ignore[arg-type]
         digest = blake2b(repr((type(self).__name__, parts)).encode(), digest_size=16).digest()
         object.__setattr__(self, "key", int.from_bytes(digest))
-
-    key: int = field(init=False, compare=False, repr=False)
 
     def __hash__(self) -> int:
         return self.key
@@ -78,7 +84,6 @@ def _canonical(part: object) -> object:
     return part.key if isinstance(part, Formula) else part
 
 
-@dataclass(frozen=True, eq=False)
 class All(Formula):
     """A conjunction: every part is true."""
 
@@ -96,19 +101,16 @@ class All(Formula):
         return groups
 
 
-@dataclass(frozen=True, eq=False)
 class Some(Formula):
     """A disjunction: at least one part is true."""
 
     parts: tuple[Formula, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Not(Formula):
     atom: Formula
 
 
-@dataclass(frozen=True, eq=False)
 class Deferred(Formula):
     """A formula that is built on first use, so that it can be recursive. Two with the same name must mean the same."""
 
@@ -120,31 +122,26 @@ class Deferred(Formula):
         return self.build()
 
 
-@dataclass(frozen=True, eq=False)
 class Is(Formula):
     kinds: tuple[Kind, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Mention(Formula):
     """Always true. It keeps formulas that simplifying would drop, so that their fields still count as declared."""
 
     parts: tuple[Formula, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Atom(Formula):
     kind: Kind
 
 
-@dataclass(frozen=True, eq=False)
 class Hint(Atom):
     """Always true. The solver tries its values first, which makes examples look natural."""
 
     values: tuple[Any, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Among(Atom):
     values: tuple[Any, ...]
 
@@ -153,7 +150,6 @@ class Among(Atom):
         return frozenset(self.values)
 
 
-@dataclass(frozen=True, eq=False)
 class AtLeast(Atom):
     """A lower bound on a number, or on the size of a string, array or object."""
 
@@ -161,26 +157,22 @@ class AtLeast(Atom):
     exclusive: bool = False
 
 
-@dataclass(frozen=True, eq=False)
 class MultipleOf(Atom):
     step: Fraction
 
 
-@dataclass(frozen=True, eq=False)
 class Places(Atom):
     """The number is written with at most `most` digits after the point."""
 
     most: int
 
 
-@dataclass(frozen=True, eq=False)
 class Matches(Atom):
     """The string matches an ECMA-262 pattern. A pattern that `regexes` only approximates must never be negated."""
 
     pattern: str
 
 
-@dataclass(frozen=True, eq=False)
 class Opaque(Atom):
     """A constraint that the solver knows only by its name and by what it `implies`.
 
@@ -205,7 +197,6 @@ class Reading:
     write: Callable[[int | Decimal], str] | None = field(default=None, repr=False, compare=False)
 
 
-@dataclass(frozen=True, eq=False)
 class Reads(Atom):
     """If the value is readable, its number satisfies `number`."""
 
@@ -213,7 +204,6 @@ class Reads(Atom):
     number: Formula
 
 
-@dataclass(frozen=True, eq=False)
 class Item(Atom):
     """If there is an item at `index`, it satisfies `value`."""
 
@@ -221,7 +211,6 @@ class Item(Atom):
     value: Formula
 
 
-@dataclass(frozen=True, eq=False)
 class Items(Atom):
     """From `start` on, every item satisfies `value`."""
 
@@ -229,7 +218,6 @@ class Items(Atom):
     value: Formula
 
 
-@dataclass(frozen=True, eq=False)
 class Contains(Atom):
     """At least `count` items satisfy `value`."""
 
@@ -237,17 +225,14 @@ class Contains(Atom):
     count: int
 
 
-@dataclass(frozen=True, eq=False)
 class Unique(Atom):
     pass
 
 
-@dataclass(frozen=True, eq=False)
 class Has(Atom):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
 class Member(Atom):
     """If the object has the key `name`, its value satisfies `value`."""
 
@@ -255,7 +240,6 @@ class Member(Atom):
     value: Formula
 
 
-@dataclass(frozen=True, eq=False)
 class Members(Atom):
     """For each key that satisfies `keys`, its value satisfies `value`."""
 
@@ -289,3 +273,84 @@ def _joined(operator: type[All] | type[Some], parts: Iterable[Formula], decisive
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:
     return formula.parts if isinstance(formula, All) else (formula,)
+
+
+def holds(formula: Formula, value: Any) -> bool | None:
+    """Whether the formula is true of the value. None means that only the oracle can tell."""
+    match formula:
+        case Atom(kind):
+            return kind is not kind_of(value) or _atom_holds(formula, value)
+        case All(parts):
+            return _every(holds(part, value) for part in parts)
+        case Some(parts):
+            return _opposite(_every(_opposite(holds(part, value)) for part in parts))
+        case Not(atom):
+            return _opposite(holds(atom, value))
+        case Is(kinds):
+            return kind_of(value) in kinds
+        case Deferred():
+            return holds(formula.target, value)
+    return True
+
+
+def _opposite(truth: bool | None) -> bool | None:
+    return None if truth is None else not truth
+
+
+def _every(truths: Iterable[bool | None]) -> bool | None:
+    result: bool | None = True
+    for truth in truths:
+        if truth is False:
+            return False
+        result = result and truth
+    return result
+
+
+def _atom_holds(atom: Atom, value: Any) -> bool | None:
+    match atom:
+        case Among():
+            return value in atom.members
+        case AtLeast(kind, bound, exclusive):
+            measure = Fraction(value) if kind is Kind.NUMBER else len(value)
+            return measure > bound if exclusive else measure >= bound
+        case MultipleOf(_, step):
+            return Fraction(value) % step == 0
+        case Places(_, most):
+            return (0 if isinstance(value, int) else max(0, -value.as_tuple().exponent)) <= most
+        case Matches(_, pattern):
+            return matcher(pattern)(value)
+        case Opaque(_, _, test):
+            return None if test is None else test(value)
+        case Reads(_, reading, number):
+            if reading.read is None:
+                return None
+            return not holds(reading.readable, value) or holds(number, reading.read(value))
+    return _container_holds(atom, value)
+
+
+def _container_holds(atom: Atom, value: Any) -> bool | None:
+    match atom:
+        case Has(_, name):
+            return name in value
+        case Member(_, name, inner):
+            return name not in value or holds(inner, value[name])
+        case Members(_, keys, inner):
+            return _every(holds(inner, element) for name, element in value.items() if holds(keys, name))
+        case Item(_, index, inner):
+            return index >= len(value) or holds(inner, value[index])
+        case Items(_, start, inner):
+            return _every(holds(inner, element) for element in value[start:])
+        case Contains(_, inner, count):
+            truths = [holds(inner, element) for element in value]
+            return truths.count(True) >= count or (None if None in truths else False)
+        case Unique():
+            return len(set(map(_identity, value))) == len(value)
+    return True
+
+
+def _identity(value: Any) -> Hashable:
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    if isinstance(value, dict):
+        return frozenset((name, _identity(element)) for name, element in value.items())
+    return kind_of(value), value

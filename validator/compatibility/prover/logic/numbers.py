@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
@@ -15,26 +14,22 @@ from validator.compatibility.prover.logic.vocabulary import multiple_of
 _TRIES_ON_A_GRID = 64
 _FINEST_PLACES = 330
 _NO_NUMBER = Undecided("no number was found that meets all the constraints")
+# The two arguments of `AtLeast`: a bound, and whether it is exclusive.
+_Bound = tuple[Fraction, bool] | None
 
 
-@dataclass(frozen=True)
-class _Interval:
-    # Each bound, and whether it is exclusive.
-    low: tuple[Fraction, bool] | None
-    high: tuple[Fraction, bool] | None
-
-    def grid(self, step: Fraction, near: Fraction) -> Iterator[Fraction]:
-        """Yields every multiple of `step` in the interval, starting with the nearest to `near`."""
-        first = -math.inf if self.low is None else _first_multiple(*self.low, step)
-        last = math.inf if self.high is None else -_first_multiple(-self.high[0], self.high[1], step)
-        if first > last:
+def _multiples(low: _Bound, high: _Bound, step: Fraction, near: Fraction) -> Iterator[Fraction]:
+    """Yields every multiple of `step` that reaches `low` and not `high`, starting with the nearest to `near`."""
+    first = -math.inf if low is None else _first_multiple(*low, step)
+    last = math.inf if high is None else _first_multiple(*high, step) - 1
+    if first > last:
+        return
+    start = int(min(max(math.ceil(near / step), first), last))
+    for distance in count():
+        within = [each for each in dict.fromkeys((start + distance, start - distance)) if first <= each <= last]
+        if not within:
             return
-        start = int(min(max(math.ceil(near / step), first), last))
-        for distance in count():
-            within = [each for each in dict.fromkeys((start + distance, start - distance)) if first <= each <= last]
-            if not within:
-                return
-            yield from (each * step for each in within)
+        yield from (each * step for each in within)
 
 
 def _first_multiple(bound: Fraction, exclusive: bool, step: Fraction) -> int:
@@ -55,15 +50,14 @@ def find(facts: Facts, search: Search) -> Answer:
         return UNSAT
     if any(fewer.most <= more.most for fewer in facts.true(Places) for more in facts.false(Places)):
         return UNSAT
-    interval = _Interval(low, high and (high[0], not high[1]))
     # To have too many digits after the point, 1.01 is a better example than 1.00: a double drops trailing zeros.
     needed = [~multiple_of(Fraction(1, 10**each.most)) for each in facts.false(Places)]
-    if needed and isinstance(answer := _search(interval, step, Facts([*facts.literals, *needed]), search), Found):
+    if needed and isinstance(answer := _search(low, high, step, Facts([*facts.literals, *needed]), search), Found):
         return answer
-    return _search(interval, step, facts, search)
+    return _search(low, high, step, facts, search)
 
 
-def _search(interval: _Interval, step: Fraction | None, facts: Facts, search: Search) -> Answer:
+def _search(low: _Bound, high: _Bound, step: Fraction | None, facts: Facts, search: Search) -> Answer:
     near = Fraction(next((each.values[0] for each in facts.true(Hint)), 1))
     tries = _TRIES_ON_A_GRID + sum(len(each.values) for each in facts.false(Among))
     # Round numbers make the clearest examples, so large steps are tried first.
@@ -72,7 +66,7 @@ def _search(interval: _Interval, step: Fraction | None, facts: Facts, search: Se
         grid = _common_multiple(unit, step) if step else unit
         if any(grid % each.step == 0 for each in facts.false(MultipleOf)):
             continue
-        candidates = interval.grid(grid, near)
+        candidates = _multiples(low, high, grid, near)
         if found := _first_fit(islice(candidates, tries), facts, search):
             return found
         if grid == step:

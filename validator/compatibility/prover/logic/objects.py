@@ -14,11 +14,8 @@ from validator.compatibility.prover.logic.answers import (
     Unsat,
     all_found,
     first_found,
-    readings,
-    size_range,
 )
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Has, Hint, Kind, Member, Members
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Has, Hint, Kind, Member, Members, holds
 from validator.compatibility.prover.logic.vocabulary import STRING, one_of_values
 
 _NEW_KEY = STRING & Hint(Kind.STRING, ("extra",))
@@ -28,8 +25,6 @@ _Chosen = dict[str, Formula]
 
 
 def find(facts: Facts, search: Search) -> Answer:
-    if any(isinstance(answer, Unsat) for answer in readings(facts, search).values()):
-        return UNSAT
     builder = _Builder(facts, search)
     required = dict.fromkeys((each.name for each in facts.true(Has)), TRUE)
     plain = builder.complete(required, [])
@@ -49,7 +44,7 @@ class _Builder:
     def __init__(self, facts: Facts, search: Search) -> None:
         self._search = search
         self._general = facts.true(Members)
-        self._least, self._most = size_range(facts)
+        self._least, self._most = facts.size_range()
         self._by_name: dict[str, list[Formula]] = {}
         for each in facts.true(Member):
             self._by_name.setdefault(each.name, []).append(each.value)

@@ -12,18 +12,8 @@ from collections.abc import Sequence
 
 from validator.compatibility.prover.logic import arrays, numbers, objects, strings
 from validator.compatibility.prover.logic import formulas as f
-from validator.compatibility.prover.logic.answers import (
-    UNSAT,
-    Answer,
-    Facts,
-    Found,
-    OutOfSteps,
-    Undecided,
-    Unsat,
-    first_found,
-)
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind
+from validator.compatibility.prover.logic.answers import UNSAT, Answer, Facts, Found, Undecided, Unsat, first_found
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, holds
 
 STEPS_FOR_ONE_QUESTION = 400_000
 STEPS_IN_ALL = 4_000_000
@@ -31,6 +21,10 @@ MAX_NESTING = 40
 
 # The formulas that are assumed true in one branch of the search, as an ordered set.
 _Assumptions = dict[Formula, None]
+
+
+class OutOfSteps(Exception):
+    """The search used up its budget of steps."""
 
 
 class Solver:
@@ -54,6 +48,10 @@ class Solver:
             return Undecided("the search for a proof reached its limit of steps")
         except RecursionError:
             return Undecided("the schema is nested too deeply")
+
+    def refutes(self, formula: Formula) -> bool:
+        """Whether there is a proof that no value satisfies the formula."""
+        return isinstance(self.ask(formula), Unsat)
 
     def spend(self, steps: int) -> None:
         self._spent += steps
@@ -125,15 +123,14 @@ class Solver:
 
     def _find(self, kind: Kind, facts: Facts) -> Answer:
         """Finds a value of this kind that satisfies a plain list of true and false atoms."""
-        match kind:
-            case Kind.STRING:
-                return strings.find(facts, self)
-            case Kind.NUMBER:
-                return numbers.find(facts, self)
-            case Kind.OBJECT:
-                return objects.find(facts, self)
-            case Kind.ARRAY:
-                return arrays.find(facts, self)
+        if kind is Kind.STRING:
+            return strings.find(facts, self)
+        if kind is Kind.NUMBER:
+            return numbers.find(facts, self)
+        if kind in (Kind.OBJECT, Kind.ARRAY):
+            if UNSAT in facts.readings(self).values():
+                return UNSAT
+            return objects.find(facts, self) if kind is Kind.OBJECT else arrays.find(facts, self)
         values = (True, False) if kind is Kind.BOOLEAN else (None,)
         return first_found(Found(value) for value in values if facts.allow(value))
 

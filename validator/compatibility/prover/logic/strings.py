@@ -8,19 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
-from validator.compatibility.prover.logic.answers import (
-    UNSAT,
-    Answer,
-    Facts,
-    Found,
-    Route,
-    Search,
-    Undecided,
-    Unsat,
-    in_order,
-    readings,
-    size_range,
-)
+from validator.compatibility.prover.logic.answers import UNSAT, Answer, Facts, Found, Route, Search, Undecided, in_order
 from validator.compatibility.prover.logic.formulas import Among, Hint, Matches, Opaque
 from validator.contract.automaton import Automaton, States, equivalence_classes
 from validator.contract.regexes import Alternation, Anchor, CharacterClass, Concatenation, Regex, characters, parse
@@ -38,9 +26,9 @@ _SURROGATES = range(0xD800, 0xE000)
 def find(facts: Facts, search: Search) -> Answer:
     if listed := facts.true(Among):
         return _first_fit(listed[0].values, facts, search) or UNSAT
-    least, most = size_range(facts)
-    numbers = readings(facts, search)
-    if least > most or any(isinstance(answer, Unsat) for answer in numbers.values()):
+    least, most = facts.size_range()
+    numbers = facts.readings(search)
+    if least > most or UNSAT in numbers.values():
         return UNSAT
     if least > MAX_LENGTH:
         return Undecided(f"an example would need a text of {least:,} characters")
@@ -51,17 +39,13 @@ def find(facts: Facts, search: Search) -> Answer:
         return found
     wanted = [each.pattern for each in facts.true(Matches)]
     unwanted = [each.pattern for each in facts.false(Matches)]
-    candidates = list(
-        islice(_matching_texts(wanted, unwanted, excluded, (least, most), search), _TRIES if _has_tests(facts) else 1)
-    )
+    opaque = (*facts.true(Opaque), *facts.false(Opaque))
+    matching = _matching_texts(wanted, unwanted, excluded, (least, most), search)
+    candidates = list(islice(matching, _TRIES if opaque else 1))
     if not candidates:
         return UNSAT
-    tests = ", ".join(each.name for each in (*facts.true(Opaque), *facts.false(Opaque))) or "its patterns"
+    tests = ", ".join(each.name for each in opaque) or "its patterns"
     return _first_fit(candidates, facts, search) or Undecided(f"no proof or example was found for {tests}")
-
-
-def _has_tests(facts: Facts) -> bool:
-    return bool(facts.true(Opaque) or facts.false(Opaque))
 
 
 def _likely_texts(hints: list[str], least: int, excluded: int) -> Iterator[str]:

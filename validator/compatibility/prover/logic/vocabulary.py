@@ -42,6 +42,10 @@ def below(bound: Number) -> Formula:
     return unless(at_least(bound), Kind.NUMBER)
 
 
+def exactly(number: Number) -> Formula:
+    return at_least(number) & at_most(number)
+
+
 def multiple_of(step: Number) -> Formula:
     return f.MultipleOf(Kind.NUMBER, Fraction(step))
 

@@ -6,6 +6,7 @@ number that is known only by name, which is enough to see that one limit on it i
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -15,13 +16,6 @@ from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 from validator.compatibility.prover.translation import texts
-from validator.compatibility.prover.translation.rule_terms import (
-    epoch_unit,
-    field_path,
-    free_variables,
-    is_strict,
-    term_name,
-)
 from validator.compatibility.prover.translation.shapes import (
     COMPARISONS,
     NUMBERS,
@@ -29,19 +23,34 @@ from validator.compatibility.prover.translation.shapes import (
     TIMES,
     compared,
     json_kind,
+    may_be_null,
     present,
     typed,
 )
 from validator.contract.shape import FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant
 from validator.validation.cel import syntax
+from validator.validation.cel.decimals import is_exact
 from validator.validation.cel.operations import searcher
+from validator.validation.cel.projection import scalar_reader
 from validator.validation.cel.rule_set import EVENT
-from validator.validation.cel.syntax import Call, Has, ListOf, Literal, Loop, Macro, Node, Select, walk
+from validator.validation.cel.syntax import (
+    Call,
+    Has,
+    ListOf,
+    Literal,
+    Loop,
+    Macro,
+    Node,
+    Select,
+    Variable,
+    children,
+    walk,
+)
+from validator.validation.cel.type_check import reads
 from validator.validation.cel.values import Duration
 from validator.validation.fields.field_types import exact
 from validator.validation.patterns import pattern_problem
-from validator.verdict import Severity
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _ORDERED = syntax.NUMERIC | {syntax.Kind.TIMESTAMP, syntax.Kind.DURATION, syntax.Kind.STRING}
@@ -130,10 +139,10 @@ class Conditions:
         if not isinstance(node, Loop) or node.macro not in (Macro.ALL, Macro.EXISTS):
             return None
         field = self._field(node.over)
-        if field is None or field[1].type is not FieldType.ARRAY or free_variables(node.condition) - {node.variable}:
+        if field is None or field[1].type is not FieldType.ARRAY or _free_variables(node.condition) - {node.variable}:
             return None
         path, element = field[0], field[1].element
-        if element is None or element.nullable or element.type is FieldType.ANY or element.severity != Severity.ERROR:
+        if element is None or element.type is FieldType.ANY or may_be_null(element):
             return None
         each = Conditions(self.event, node.variable, json_kind(element)).outcomes(node.condition)
         each = each if node.macro is Macro.ALL else each.negated()
@@ -158,7 +167,7 @@ class Conditions:
     def _tested(self, subject: Node, tests: list[tuple[str, Any]]) -> Outcomes | None:
         """Translates "the field, or its size, passes one of the tests". Returns None if `subject` is neither."""
         sized = isinstance(subject, Call) and subject.function == "size"
-        if (field := self._field(syntax.children(subject)[0] if sized else subject)) is None:
+        if (field := self._field(children(subject)[0] if sized else subject)) is None:
             return None
         path, shape = field
         formulas = [(_size_test if sized else _value_test)(shape, *test) for test in tests]
@@ -187,12 +196,12 @@ class Conditions:
             return term_name(node, self.event, self.variable)
         path, shape = field
         # Decimals and integers keep digits that a double loses, so they can compare differently in the same event.
-        return f"{path} {node.type.kind} {epoch_unit(shape)}"
+        return f"{path} {node.type.kind} {_epoch_unit(shape)}"
 
     def _measured(self, terms: list[Node], name: str, numbers: Formula, sign: str, limit: Fraction) -> Outcomes:
         """Translates a comparison as a limit on a number that is known only as `name`."""
         reading = f.Reading(name, f.Opaque(self.kind, f"{name} is a number"), numbers)
-        formula = _COMPARED[sign](limit)
+        formula = v.exactly(limit) if sign == "==" else COMPARISONS[sign](limit)
         there, absent = self._presence(terms)
         readable = there & reading.readable
         true, false = (readable & f.Reads(self.kind, reading, each) for each in (formula, ~formula))
@@ -222,21 +231,15 @@ class Conditions:
             or (isinstance(each, Call) and each.function == "[]")
             for each in nodes
         )
-        needed = fields if all(map(is_strict, terms)) else TRUE
-        return f.Is((self.kind,)) & needed, TRUE if hidden and self._may_lack(nodes) else ~fields
+        needed = fields if all(map(_is_strict, terms)) else TRUE
+        return f.Is((self.kind,)) & needed, TRUE if hidden and any(map(_may_be_absent, nodes)) else ~fields
 
-    @staticmethod
-    def _may_lack(nodes: list[Node]) -> bool:
-        def is_certain(shape: Shape | None, *, needs_key: bool) -> bool:
-            if shape is None or shape.nullable or shape.severity is not Severity.ERROR:
-                return False
-            return shape.required or not needs_key
 
-        return not all(
-            is_certain(each.type.shape, needs_key=isinstance(each, Select))
-            for each in nodes
-            if isinstance(each, Select | syntax.Variable) or (isinstance(each, Call) and each.function == "[]")
-        )
+def _may_be_absent(node: Node) -> bool:
+    if not (isinstance(node, Select | Variable) or (isinstance(node, Call) and node.function == "[]")):
+        return False
+    shape = node.type.shape
+    return shape is None or may_be_null(shape) or (isinstance(node, Select) and not shape.required)
 
 
 def _may_be_nan(term: Node) -> bool:
@@ -244,13 +247,6 @@ def _may_be_nan(term: Node) -> bool:
     if term.type.kind is syntax.Kind.DECIMAL:
         return any(each.type.kind in (syntax.Kind.DOUBLE, syntax.Kind.DYN) for each in walk(term))
     return term.type.kind is syntax.Kind.DOUBLE
-
-
-def _exactly(number: v.Number) -> Formula:
-    return v.at_least(number) & v.at_most(number)
-
-
-_COMPARED = {**COMPARISONS, "==": _exactly}
 
 
 def _number(literal: object) -> Fraction | None:
@@ -296,3 +292,68 @@ def _size_test(shape: Shape, sign: str, literal: Any) -> Formula | None:
         return None
     least = {">": literal + 1, ">=": literal, "==": literal}.get(sign)
     return v.sized(json_kind(shape), least, {"<": literal - 1, "<=": literal, "==": literal}.get(sign))
+
+
+def term_name(node: Node, event: Shape, variable: str) -> str:
+    """Returns a canonical name. Two names are equal only if the expressions compute the same value from every event.
+
+    Spacing and loop variables' names do not count, but the fields' types do.
+    """
+    read = reads(node)
+    # A field of which only the size is read counts too: `size` gives the bytes of a base64 text, not its characters.
+    shapes = {path: shape for path in read.whole | read.outline if (shape := event.at(path))}
+    shapes |= {path: shape for start in read.whole & shapes.keys() for path, shape in shapes[start].walk(start)}
+    readers = {path: f"{shape.type} {_epoch_unit(shape)}" for path, shape in shapes.items() if scalar_reader(shape)}
+    return f"{_canonical(node, {variable: 0})} {sorted(readers.items())}"
+
+
+def _epoch_unit(shape: Shape) -> str:
+    return str(shape.encoding) if str(shape.encoding).startswith("epoch") else ""
+
+
+def _canonical(node: Node, variables: Mapping[str, object]) -> str:
+    match node:
+        case Literal(value, _, written):
+            return f"{type(value).__name__} {value!r} {written or ''}"
+        case Variable(name):
+            return f"${variables.get(name, name)}"
+        case Loop(macro, variable, over):
+            inside = {**variables, variable: f"{len(variables)}{variables.get(variable, '')}+"}
+            return (
+                f"{macro}({_canonical(over, variables)}, {[_canonical(each, inside) for each in children(node)[1:]]})"
+            )
+        case Select() | Has():
+            label = f"{type(node).__name__} {node.field!r}"
+        case Call():
+            label = f"exact {node.function}" if is_exact(node) else node.function
+        case _:
+            label = type(node).__name__
+    return f"{label}({', '.join(_canonical(each, variables) for each in children(node))})"
+
+
+def field_path(node: Node, variable: str) -> FieldPath | None:
+    """Returns the path from `variable` if the node only selects fields, as `event.a.b` does."""
+    match node:
+        case Variable(name) if name == variable:
+            return ()
+        case Select(operand, field) if operand.type.kind is syntax.Kind.MAP:
+            start = field_path(operand, variable)
+            return None if start is None or field == "[]" else (*start, field)
+    return None
+
+
+def _is_strict(node: Node) -> bool:
+    """Whether the expression has a value only if every field in it has one."""
+    return not any(
+        isinstance(each, Has | Loop) or (isinstance(each, Call) and each.function in ("&&", "||", "?:"))
+        for each in walk(node)
+    )
+
+
+def _free_variables(node: Node) -> set[str]:
+    if isinstance(node, Variable):
+        return {node.name}
+    if isinstance(node, Loop):
+        inside = set().union(*map(_free_variables, children(node)[1:]))
+        return _free_variables(node.over) | (inside - {node.variable})
+    return set().union(*map(_free_variables, children(node)))

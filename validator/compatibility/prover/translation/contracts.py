@@ -6,8 +6,7 @@ from functools import partial
 
 from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
-from validator.compatibility.prover.logic.evaluation import holds
-from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula
+from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, holds
 from validator.compatibility.prover.translation.json_schemas import schema_formula
 from validator.compatibility.prover.translation.shapes import shape_formula
 from validator.compatibility.wire import filled_fields

@@ -7,11 +7,10 @@ from decimal import Decimal
 from itertools import combinations, permutations
 
 from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, all_of, any_of
-from validator.compatibility.prover.translation.conditions import Conditions
-from validator.compatibility.prover.translation.rule_terms import field_path, term_name
-from validator.compatibility.prover.translation.shapes import BOUNDS, present, typed, wherever
+from validator.compatibility.prover.translation.conditions import Conditions, field_path, term_name
+from validator.compatibility.prover.translation.shapes import BOUNDS, may_be_null, present, typed, wherever
 from validator.contract.model import Contract, Rule
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape, overlap
 from validator.validation.cel import RuleSet
 from validator.validation.cel.rule_set import EVENT
 from validator.validation.cel.syntax import EQUALITIES, ORDERINGS, Call, Literal, Node, walk
@@ -49,11 +48,7 @@ def translate_rules(contract: Contract, *, warnings: bool = False) -> list[Trans
 def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Contract) -> TranslatedRule:
     event, declared = contract.shape, contract.declared
     outcomes = Conditions(event).outcomes(tree)
-    related = [
-        (path, shape)
-        for path, shape in event.walk()
-        if any(read[: len(path)] == path or path[: len(read)] == read for read in reads if read)
-    ]
+    related = [(path, shape) for path, shape in event.walk() if any(overlap(path, read) for read in reads if read)]
     # Only the contract's own constraints can be warnings. Those of its schema never make an event skip a rule.
     excuses = [
         (path, own.required, own.constraints.format)
@@ -62,7 +57,7 @@ def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Con
         if own.severity is not Severity.ERROR and (own.required or own.constraints.format)
     ]
     skipped = any_of(TRUE if form or EACH in path else ~present(path) for path, _, form in excuses)
-    well_typed = all_of(wherever(path, typed(shape, nullable=_may_be_null(shape))) for path, shape in related)
+    well_typed = all_of(wherever(path, typed(shape, nullable=may_be_null(shape))) for path, shape in related)
     return TranslatedRule(
         rule,
         tree,
@@ -73,10 +68,6 @@ def _translate(rule: Rule, tree: Node, reads: Sequence[FieldPath], contract: Con
         passed=skipped | (~outcomes.false & (outcomes.true | outcomes.absent)),
         broken=well_typed & (outcomes.false | (outcomes.error & ~outcomes.true)),
     )
-
-
-def _may_be_null(shape: Shape) -> bool:
-    return shape.nullable or shape.severity is not Severity.ERROR
 
 
 def order_facts(rules: Sequence[TranslatedRule]) -> Formula:

@@ -154,7 +154,7 @@ def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
 def _equal(shape: Shape, meant: Any, as_written: str) -> Formula:
     if not isinstance(meant, bytes):
         return compared(shape, "==", meant)
-    size = measured(shape, v.at_least(len(meant)) & v.at_most(len(meant)))
+    size = measured(shape, v.exactly(len(meant)))
     implied = size & f.Hint(Kind.STRING, (as_written,))
     return f.Opaque(Kind.STRING, f"the bytes {meant.hex()}", lambda text: texts.read_bytes(text) == meant, implied)
 
@@ -195,3 +195,7 @@ def wherever(path: FieldPath, value: Formula) -> Formula:
     for step in reversed(path):
         value = v.items(value) & v.members(TRUE, value) if step == EACH else v.member(step, value)
     return value
+
+
+def may_be_null(shape: Shape) -> bool:
+    return shape.nullable or shape.severity is not Severity.ERROR
