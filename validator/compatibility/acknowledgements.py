@@ -6,8 +6,9 @@ they sign off nothing here.
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from validator.compatibility.report import Finding
 from validator.compatibility.rulebook import RULEBOOK, ChangeId, FindingSeverity, Status, Trait
@@ -46,8 +47,7 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
     # An edited version's entries belong to the revision that added the version, so they get no notes.
     if new.number == old.number:
         return signed, []
-    notes = [_copied_note(entry, old) for entry in copied]
-    return signed, notes + [_unused_note(entry) for left in unused.values() for entry in left]
+    return signed, list(_notes(copied, chain(*unused.values()), old))
 
 
 def _identity(entry: Acknowledgement) -> tuple[str, str, tuple[str, ...]]:
@@ -86,15 +86,13 @@ def _as_yaml(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
-def _named(entry: Acknowledgement) -> str:
-    return f"The acknowledge entry for {entry.change}" + (f" of '{entry.field}'" if entry.field else "")
+def _notes(copied: list[Acknowledgement], unused: Iterable[Acknowledgement], old: Contract) -> Iterator[str]:
+    def named(entry: Acknowledgement) -> str:
+        return f"The acknowledge entry for {entry.change}" + (f" of '{entry.field}'" if entry.field else "")
 
-
-def _copied_note(entry: Acknowledgement, old: Contract) -> str:
-    hint = "Remove it, or give it a reason for this change."
-    return f"{_named(entry)} is carried over from version {old.version}, so it signs off nothing. {hint}"
-
-
-def _unused_note(entry: Acknowledgement) -> str:
-    hint = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
-    return f"{_named(entry)} signs off nothing. {hint}"
+    for entry in copied:
+        hint = "Remove it, or give it a reason for this change."
+        yield f"{named(entry)} is carried over from version {old.version}, so it signs off nothing. {hint}"
+    for entry in unused:
+        hint = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
+        yield f"{named(entry)} signs off nothing. {hint}"

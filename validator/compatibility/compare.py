@@ -16,9 +16,11 @@ from validator.compatibility.report import Direction, DirectionStatus, Finding, 
 from validator.compatibility.rulebook import ChangeId, FindingSeverity, Status
 from validator.compatibility.upstream import upstream_changes
 from validator.compatibility.wire import wire_changes, with_new_names
-from validator.contract.model import Compatibility, Consumer, Contract
+from validator.contract.model import Consumer, Contract
 from validator.contract.shape import FieldType, Shape
 
+# The directions that each compatibility mode requires: True for backward, False for forward.
+_REQUIRED = {"backward": (True,), "forward": (False,), "full": (True, False), "none": ()}
 _WORST_LAST = (DirectionStatus.COMPATIBLE, DirectionStatus.UNKNOWN, DirectionStatus.INCOMPATIBLE)
 
 
@@ -39,20 +41,21 @@ def compare(
     each contract that may be an upstream.
     """
     mode = old.compatibility
+    required = _REQUIRED[mode.partition("_")[0]]
     classifier = ChangeClassifier(old, new, now, readers)
     directions: dict[bool, Direction] = {}
     directed_gaps: list[DirectedGap] = []
     for backward in (True, False):
         directions[backward], gaps = _prove(old, new, backward, strict)
-        directed_gaps += (DirectedGap(gap, backward, required=backward in _required_directions(mode)) for gap in gaps)
+        directed_gaps += (DirectedGap(gap, backward, required=backward in required) for gap in gaps)
     changes = [change for change in _describe(old, new) if directed_gaps or not change.uncertain]
     changes += list(branch_changes(old, new, changes))
-    stopped = [backward for backward in _required_directions(mode) if directions[backward].stopped]
+    stopped = [backward for backward in required if directions[backward].stopped]
     findings = list(classifier.findings(changes, directed_gaps, stopped))
 
     earlier = _earlier_versions(old, new, history)
     broken: dict[str, list[tuple[Contract, DirectedGap]]] = {}
-    for backward in _required_directions(mode):
+    for backward in required:
         for version in earlier:
             direction, gaps = _prove(version, new, backward, strict)
             for gap in _unsettled_gaps(gaps, version, [*earlier, old], backward, strict):
@@ -67,9 +70,7 @@ def compare(
         notes.append(f"The mode is {mode}, but no version before {old.version} was compared.")
     if any(finding.change is ChangeId.NAMESPACE_CHANGED for finding in findings):
         notes.append("Warning: a new namespace leaves the bytes alone, but renames generated classes and subjects.")
-    if assumed := sorted(
-        {field for backward in _required_directions(mode) for field in directions[backward].assumed_absent}
-    ):
+    if assumed := sorted({field for backward in required for field in directions[backward].assumed_absent}):
         notes.append(_assumption_note(assumed))
     return Report(
         backward=directions[True], forward=directions[False], findings=ranked(findings), mode=mode, notes=tuple(notes)
@@ -102,11 +103,6 @@ def _describe(old: Contract, new: Contract) -> Iterator[Change]:
     yield from rule_changes(old, new)
     yield from quality_changes(old, new)
     yield from contract_changes(old, new)
-
-
-def _required_directions(mode: Compatibility) -> tuple[bool, ...]:
-    """Returns the directions that a compatibility mode requires: True for backward, False for forward."""
-    return {"backward": (True,), "forward": (False,), "full": (True, False), "none": ()}[mode.partition("_")[0]]
 
 
 def _prove(earlier: Contract, later: Contract, backward: bool, strict: bool) -> tuple[Direction, list[Gap]]:

@@ -12,7 +12,7 @@ from validator.compatibility.diff.change import Change, is_within
 from validator.compatibility.rulebook import ChangeId
 from validator.contract.json_schema import IN_PLACE, JsonSchema, Subschema, stated_types, subschemas
 from validator.contract.model import Contract
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted
+from validator.contract.shape import EACH, FieldPath, FieldType, dotted
 
 # These keywords can declare a field. Under `if` and `not`, a field is only tested.
 _DECLARING = IN_PLACE - {"if", "not"}
@@ -62,31 +62,21 @@ def branch_changes(old: Contract, new: Contract, known: Sequence[Change]) -> Ite
     if not isinstance(old.schema, JsonSchema) or not isinstance(new.schema, JsonSchema) or old.schema == new.schema:
         return
     reported = [it.field for it in known if it.id in (ChangeId.FIELD_REMOVED, ChangeId.TYPE_CHANGED)]
+
+    def is_new(field: str) -> bool:
+        return not any(is_within(field, outer) for outer in reported)
+
     for path, before, after in _pairs(old.schema, new.schema):
         field = dotted(path)
-        if after is None and field not in new.shape.paths:
-            change = Change(ChangeId.FIELD_REMOVED, field, f"Field '{field}' was removed.")
-        elif (
-            after
-            and path
-            and _is_untyped(old.shape.at(path), new.shape.at(path))
-            and (types := _retyped(before, after))
-        ):
-            change = Change(ChangeId.TYPE_CHANGED, field, f"Field '{field}' changed type from {' to '.join(types)}.")
-        else:
-            continue
-        if not any(is_within(field, outer) for outer in reported):
+        shapes = filter(None, (old.shape.at(path), new.shape.at(path)))
+        if after is None and field not in new.shape.paths and is_new(field):
             reported.append(field)
-            yield change
-
-
-def _is_untyped(*shapes: Shape | None) -> bool:
-    return all(shape is None or shape.type is FieldType.ANY for shape in shapes)
-
-
-def _retyped(before: _Value, after: _Value) -> tuple[str, str] | None:
-    was, now = before.agreed_type(), after.agreed_type()
-    return (was, now) if was and now and was != now else None
+            yield Change(ChangeId.FIELD_REMOVED, field, f"Field '{field}' was removed.")
+        elif after and path and all(shape.type is FieldType.ANY for shape in shapes):
+            was, now = before.agreed_type(), after.agreed_type()
+            if was and now and was != now and is_new(field):
+                reported.append(field)
+                yield Change(ChangeId.TYPE_CHANGED, field, f"Field '{field}' changed type from {was} to {now}.")
 
 
 def _pairs(old: JsonSchema, new: JsonSchema) -> Iterator[tuple[FieldPath, _Value, _Value | None]]:

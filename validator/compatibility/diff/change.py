@@ -59,6 +59,12 @@ def format_list(values: Iterable[object]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def some_of(names: list[str]) -> str:
+    """Formats names without quotes, as "a, b, c". A long list ends in "and 3 more"."""
+    more = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
 def describe_change(what: str, before: object, after: object) -> str:
     """Returns a clause that says that a setting was added, removed or changed."""
     if before is None:

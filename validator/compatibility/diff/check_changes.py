@@ -1,12 +1,12 @@
 """Lists the changes to a contract's rules and quality checks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
 from validator.compatibility.diff.change import Change, describe_change, format_value, same_words
-from validator.compatibility.diff.field_changes import severity_change
+from validator.compatibility.diff.field_changes import severity_clauses
 from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
@@ -25,36 +25,26 @@ _STRICTER_WHEN_LOWER = {"max", "max_age", "tolerance", "z_score"}
 def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if old.rules == new.rules:
         return
-
-    def meaning(rule: Rule) -> str:
-        # The syntax tree has no spaces, comments or brackets. Its repr keeps 1, 1.0 and true apart.
-        return repr(parse(rule.check))
-
     reads = [RuleSet(contract.rules, contract.shape).reads for contract in (old, new)]
-    for before, after in _paired(old.rules, new.rules, meaning):
-        rule = after or before
-        assert rule is not None
-        columns = tuple(sorted({dotted(path) for side in reads for path in side.get(rule.name, ()) if path}))
+    for name, before, after in _paired(old.rules, new.rules):
+        columns = tuple(sorted({dotted(path) for side in reads for path in side.get(name, ()) if path}))
         if after is None:
             # If a rule was removed along with one of its fields, its other fields are not affected.
             columns = tuple(column for column in columns if column not in new.shape.paths) or columns
-        for change_id, clause in _rule_clauses(before, after, meaning):
-            summary = f"Rule '{rule.name}' {clause}."
-            yield Change(change_id, "", summary, after.place if after else None, name=rule.name, columns=columns)
+        for change_id, clause in _rule_clauses(before, after):
+            yield Change(change_id, "", f"Rule '{name}' {clause}.", after.place if after else None, name, columns)
 
 
-def _rule_clauses(
-    before: Rule | None, after: Rule | None, meaning: Callable[[Rule], str]
-) -> Iterator[tuple[ChangeId, str]]:
+def _rule_clauses(before: Rule | None, after: Rule | None) -> Iterator[tuple[ChangeId, str]]:
     def check(rule: Rule) -> str:
         return format_value(" ".join(rule.check.split()))
 
     if before and after:
         if before.name != after.name:
             yield ChangeId.RULE_RENAMED, f"is the new name of '{before.name}'"
-        if meaning(before) != meaning(after):
+        if _meaning(before) != _meaning(after):
             yield ChangeId.RULE_CHANGED, f"went from {check(before)} to {check(after)}"
-        yield from _severity(before, after)
+        yield from severity_clauses(before.severity, after.severity)
         if not same_words(before.message, after.message):
             yield ChangeId.DESCRIPTION_CHANGED, "has a new message"
     elif after:
@@ -64,14 +54,11 @@ def _rule_clauses(
 
 
 def quality_changes(old: Contract, new: Contract) -> Iterator[Change]:
-    for before, after in _paired(old.quality, new.quality, lambda check: (check.type, _settings(check))):
-        check = after or before
-        assert check is not None
+    for name, before, after in _paired(old.quality, new.quality):
         columns = tuple(dict.fromkeys(column for it in (after, before) if it for column in check_columns(it)))
         field = columns[0] if len(columns) == 1 else ""
         for change_id, clause in _check_clauses(before, after):
-            summary = f"Check '{check.name}' {clause}."
-            yield Change(change_id, field, summary, after.place if after else None, name=check.name, columns=columns)
+            yield Change(change_id, field, f"Check '{name}' {clause}.", after.place if after else None, name, columns)
 
 
 def _check_clauses(before: QualityCheck | None, after: QualityCheck | None) -> Iterator[tuple[ChangeId, str]]:
@@ -85,7 +72,7 @@ def _check_clauses(before: QualityCheck | None, after: QualityCheck | None) -> I
         if before.name != after.name:
             yield ChangeId.CHECK_RENAMED, f"is the new name of '{before.name}'"
         yield from _setting_clauses(before, after)
-        yield from _severity(before, after)
+        yield from severity_clauses(before.severity, after.severity)
         if not same_words(before.description, after.description):
             yield ChangeId.DESCRIPTION_CHANGED, "has a new description"
 
@@ -133,29 +120,26 @@ def quarantines(check: QualityCheck) -> bool:
     return blocking and check.severity is Severity.ERROR
 
 
-def _severity(before: _Named, after: _Named) -> Iterator[tuple[ChangeId, str]]:
-    if before.severity is not after.severity:
-        clause = f"went from severity {before.severity} to {after.severity}"
-        yield severity_change(before.severity, after.severity), clause
-
-
 def _as_severity(added: Rule | QualityCheck) -> str:
     return "" if added.severity is Severity.ERROR else f" with severity {added.severity}"
 
 
-def _paired(
-    old: Sequence[_Named], new: Sequence[_Named], meaning: Callable[[_Named], object]
-) -> Iterator[tuple[_Named | None, _Named | None]]:
-    """Pairs each old rule or check with its new version, or with None.
+def _meaning(named: Rule | QualityCheck) -> object:
+    # A rule's syntax tree has no spaces, comments or brackets. Its repr keeps 1, 1.0 and true apart.
+    return repr(parse(named.check)) if isinstance(named, Rule) else (named.type, _settings(named))
 
-    They are matched by name. One with a new name is matched with a removed one that has the same `meaning`.
+
+def _paired(old: Sequence[_Named], new: Sequence[_Named]) -> Iterator[tuple[str, _Named | None, _Named | None]]:
+    """Yields each rule's or check's latest name, with its old and its new version. One of those may be None.
+
+    They are matched by name. One with a new name is matched with a removed one that has the same meaning.
     """
     by_name = {it.name: it for it in old}
     kept = {it.name for it in new}
     gone = [it for it in old if it.name not in kept]
     for after in new:
         before = by_name.get(after.name)
-        if before is None and (before := next((it for it in gone if meaning(it) == meaning(after)), None)):
+        if before is None and (before := next((it for it in gone if _meaning(it) == _meaning(after)), None)):
             gone.remove(before)
-        yield before, after
-    yield from ((before, None) for before in gone)
+        yield after.name, before, after
+    yield from ((before.name, before, None) for before in gone)

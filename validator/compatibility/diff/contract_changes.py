@@ -127,14 +127,11 @@ def _may_read_less(before: Consumer, after: Consumer) -> bool:
 def _upstream(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = ({it.contract: it for it in contract.upstream} for contract in (old, new))
     for name in before | after:
+        subject = format_value(name)
         if name not in after:
-            yield Change(ChangeId.UPSTREAM_REMOVED, "", f"Upstream {format_value(name)} was removed.", name=name)
+            yield Change(ChangeId.UPSTREAM_REMOVED, "", f"Upstream {subject} was removed.", name=name)
         elif name not in before:
-            yield Change(
-                ChangeId.UPSTREAM_ADDED, "", f"Upstream {format_value(name)} was added.", after[name].place, name
-            )
+            yield Change(ChangeId.UPSTREAM_ADDED, "", f"Upstream {subject} was added.", after[name].place, name)
         elif set(before[name].fields) != set(after[name].fields):
-            summary = (
-                f"From upstream {format_value(name)} it now relies on {format_list(after[name].fields) or 'no field'}."
-            )
+            summary = f"From upstream {subject} it now relies on {format_list(after[name].fields) or 'no field'}."
             yield Change(ChangeId.UPSTREAM_CHANGED, "", summary, after[name].place, name)

@@ -30,9 +30,11 @@ def field_changes(old: Shape, new: Shape) -> Iterator[Change]:
     return _changes_at((), old, new, (AdditionalFields.ALLOW, AdditionalFields.ALLOW))
 
 
-def severity_change(before: Severity, after: Severity) -> ChangeId:
+def severity_clauses(before: Severity, after: Severity) -> _Clauses:
     ranks = (Severity.INFO, Severity.WARNING, Severity.ERROR)
-    return ChangeId.SEVERITY_RAISED if ranks.index(after) > ranks.index(before) else ChangeId.SEVERITY_LOWERED
+    if before is not after:
+        change_id = ChangeId.SEVERITY_RAISED if ranks.index(after) > ranks.index(before) else ChangeId.SEVERITY_LOWERED
+        yield change_id, f"went from severity {before} to {after}"
 
 
 def _changes_at(
@@ -185,8 +187,7 @@ def _additional_fields(before: AdditionalFields, after: AdditionalFields) -> _Cl
 
 
 def _metadata(old: Shape, new: Shape) -> _Clauses:
-    if old.severity is not new.severity:
-        yield severity_change(old.severity, new.severity), f"went from severity {old.severity} to {new.severity}"
+    yield from severity_clauses(old.severity, new.severity)
     if not same_words(old.unit, new.unit):
         if old.unit and new.unit:
             yield ChangeId.UNIT_CHANGED, f"changed unit from {format_value(old.unit)} to {format_value(new.unit)}"
@@ -194,11 +195,9 @@ def _metadata(old: Shape, new: Shape) -> _Clauses:
             yield ChangeId.UNIT_ADDED, f"now states its unit, {format_value(new.unit)}"
         else:
             yield ChangeId.UNIT_REMOVED, f"no longer states its unit, {format_value(old.unit)}"
-    if (zone := _timezone(new)) != _timezone(old):
-        yield (
-            ChangeId.TIMEZONE_CHANGED,
-            f"changed its default time zone from {format_value(_timezone(old))} to {format_value(zone)}",
-        )
+    if _timezone(old) != _timezone(new):
+        before, after = (format_value(_timezone(it)) for it in (old, new))
+        yield ChangeId.TIMEZONE_CHANGED, f"changed its default time zone from {before} to {after}"
     if bool(old.pii) != bool(new.pii):
         change_id = ChangeId.PII_ADDED if new.pii else ChangeId.PII_REMOVED
         yield change_id, f"is {'now' if new.pii else 'no longer'} marked as personal data"

@@ -23,18 +23,16 @@ def wire_mismatches(writer: Contract, reader: Contract) -> tuple[WireMismatch, .
 
     An empty result proves that the schemas resolve. The contracts' own `fields` do not count.
     """
-    return tuple(dict.fromkeys(_mismatches(writer, reader)))
-
-
-def _mismatches(writer: Contract, reader: Contract) -> Iterator[WireMismatch]:
+    found: list[WireMismatch] = []
     if isinstance(writer.schema, AvroSchema) and isinstance(reader.schema, AvroSchema):
-        yield from avro.mismatches(writer.schema, reader.schema)
+        found += avro.mismatches(writer.schema, reader.schema)
     elif isinstance(writer.schema, ProtobufSchema) and isinstance(reader.schema, ProtobufSchema):
         written, wanted = _root_message(writer.schema), _root_message(reader.schema)
         if reader.framing is Framing.CONFLUENT and written.short_name != wanted.short_name:
             message = f"records name message {written.short_name}, and the reader takes only {wanted.short_name}"
-            yield WireMismatch("", message)
-        yield from protobuf.mismatches(written, wanted)
+            found.append(WireMismatch("", message))
+        found += protobuf.mismatches(written, wanted)
+    return tuple(dict.fromkeys(found))
 
 
 def field_mappings(writer: Contract, reader: Contract) -> Iterator[FieldMapping]:

@@ -5,18 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from validator.compatibility.diff.change import Change
+from validator.compatibility.diff.change import Change, some_of
 from validator.compatibility.rulebook import ChangeId
-from validator.compatibility.wire.differences import (
-    FieldMapping,
-    Pair,
-    WireMismatch,
-    change,
-    name_change,
-    rename,
-    some_of,
-    walk,
-)
+from validator.compatibility.wire.differences import FieldMapping, Pair, WireMismatch, change, name_change, rename, walk
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
 from validator.formats.avro.from_python import default_of
@@ -145,12 +136,9 @@ def _successor(branch: Node, old: Node, new: Node) -> Node | None:
     if read := reading_branch(replace(branch, logical=None), new):
         return read
     removed = [it for it in old.branches if it.kind != "null" and not reading_branch(it, new)]
-    added = [it for it in new.branches if it.kind != "null" and not any(_is_same(it, was) for was in old.branches)]
+    had = {(it.kind, it.short_name) for it in old.branches}
+    added = [it for it in new.branches if it.kind != "null" and (it.kind, it.short_name) not in had]
     return added[0] if removed == [branch] and len(added) == 1 else None
-
-
-def _is_same(one: Node, other: Node) -> bool:
-    return (one.kind, one.short_name) == (other.kind, other.short_name)
 
 
 def _successor_fields(old: Node, new: Node) -> dict[str, Field]:
@@ -196,7 +184,7 @@ def _retyping(before: Node, after: Node, path: FieldPath) -> Iterator[Change]:
     clause = f"changed type from {before} to {after}"
     if before.logical == after.logical == "decimal" and before.scale != after.scale:
         yield change(ChangeId.SCALE_CHANGED, path, clause)
-    elif before.logical != after.logical and _is_time(before) and _is_time(after):
+    elif before.logical != after.logical and all("time" in (it.logical or "") for it in (before, after)):
         same_clock = is_timestamp(before) == is_timestamp(after) and unit_of(before) != unit_of(after)
         yield change(ChangeId.ENCODING_CHANGED if same_clock else ChangeId.TYPE_CHANGED, path, clause)
     elif before.logical != after.logical:
@@ -204,10 +192,6 @@ def _retyping(before: Node, after: Node, path: FieldPath) -> Iterator[Change]:
     elif not _is_like(before, after):
         kinds = (f"fixed({it.size})" if it.kind == "fixed" else it.kind for it in (before, after))
         yield change(ChangeId.TYPE_CHANGED, path, "changed type from {} to {}".format(*kinds))
-
-
-def _is_time(node: Node) -> bool:
-    return "time" in (node.logical or "")
 
 
 def _field_changes(pair: Pair[Node], shape: Shape) -> Iterator[Change]:

@@ -53,10 +53,6 @@ def name_change(path: FieldPath, old: str, new: str) -> Change:
     return change(change_id, path, f"has a type that {'moved' if moved else 'was renamed'} from {old} to {new}")
 
 
-def some_of(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
 T = TypeVar("T")
 
 # A type that many fields share is reported at each of them until this many paths were walked, and then only once.

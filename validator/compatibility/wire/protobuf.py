@@ -3,18 +3,9 @@
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from validator.compatibility.diff.change import Change
+from validator.compatibility.diff.change import Change, some_of
 from validator.compatibility.rulebook import ChangeId
-from validator.compatibility.wire.differences import (
-    FieldMapping,
-    Pair,
-    WireMismatch,
-    change,
-    name_change,
-    rename,
-    some_of,
-    walk,
-)
+from validator.compatibility.wire.differences import FieldMapping, Pair, WireMismatch, change, name_change, rename, walk
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape, dotted
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND
 from validator.formats.avro.logical import MAX_PRECISION
@@ -85,11 +76,7 @@ def _accepted_values(written: Field, reader: Message) -> Shape | None:
     if (reader.well_known, written.number) == (WellKnown.DECIMAL, 1):
         return _DECIMAL_DIGITS
     limits = _LIMITED.get((reader.well_known, written.number))
-    if (
-        limits is None
-        or not (written.enum or written.kind in _RANGES)
-        or all(it in limits for it in _extremes(written))
-    ):
+    if limits is None or all(it in limits for it in _extremes(written)):
         return None
     return Shape(FieldType.INTEGER, constraints=Constraints(minimum=Decimal(limits[0]), maximum=Decimal(limits[-1])))
 
@@ -137,12 +124,15 @@ def _misreadings(writer: Field, reader: Field) -> Iterator[str]:
         yield f"{written}, which is read as a string only if it is UTF-8"
     elif writer.enum and reader.enum:
         yield from _misread_symbols(writer.enum, reader.enum)
-    elif (writer.enum or writer.kind in _RANGES) and not all(_can_hold(reader, it) for it in _extremes(writer)):
+    elif not all(_can_hold(reader, it) for it in _extremes(writer)):
         yield f"{written}, which has values that {reader.type_name} does not"
 
 
 def _extremes(field: Field) -> Iterable[int]:
-    return field.enum.symbols if field.enum else (_RANGES[field.kind][0], _RANGES[field.kind][-1])
+    """Returns an enum's numbers, or the two ends of an integer's range. Other types have none."""
+    if field.enum:
+        return field.enum.symbols
+    return (span[0], span[-1]) if (span := _RANGES.get(field.kind)) else ()
 
 
 def _can_hold(field: Field, number: int) -> bool:
@@ -230,21 +220,14 @@ def _oneof_numbers(field: Field, message: Message, other: Message) -> set[int]:
 def _symbol_changes(old: Enum, new: Enum, path: FieldPath) -> Iterator[Change]:
     if moved := _renumbered(old, new):
         yield change(ChangeId.ENUM_VALUE_RENUMBERED, path, f"has another number for {some_of(moved)}")
-    if renamed := [f"{before} to {after}" for before, after in _renamed_symbols(old, new).items()]:
+    names = ((name, new.symbols.get(number, name)) for number, name in old.symbols.items() if name not in moved)
+    if renamed := [f"{before} to {after}" for before, after in names if before != after]:
         yield change(ChangeId.ENUM_VALUE_RENAMED, path, f"has values that were renamed: {some_of(renamed)}")
     if reused := [f"{symbol} = {number}" for number, symbol in new.symbols.items() if _within(number, old.reserved)]:
         yield change(ChangeId.NUMBER_REUSED, path, f"has values with reserved numbers: {some_of(reused)}")
     gone = [number for number in old.symbols if number not in new.symbols and not _within(number, new.reserved)]
     if freed := [*map(str, gone), *_unreserved(old.reserved, new.reserved, new.symbols)]:
         yield change(ChangeId.NUMBER_FREED, path, f"has an enum that neither uses nor reserves {some_of(freed)}")
-
-
-def _renamed_symbols(old: Enum, new: Enum) -> dict[str, str]:
-    return {
-        symbol: new.symbols[number]
-        for number, symbol in old.symbols.items()
-        if new.symbols.get(number, symbol) != symbol and new.numbers.get(symbol, number) == number
-    }
 
 
 def _number_changes(pair: Pair[Message]) -> Iterator[Change]:

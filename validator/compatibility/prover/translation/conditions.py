@@ -34,19 +34,7 @@ from validator.validation.cel.decimals import is_exact
 from validator.validation.cel.operations import searcher
 from validator.validation.cel.projection import scalar_reader
 from validator.validation.cel.rule_set import EVENT
-from validator.validation.cel.syntax import (
-    Call,
-    Has,
-    ListOf,
-    Literal,
-    Loop,
-    Macro,
-    Node,
-    Select,
-    Variable,
-    children,
-    walk,
-)
+from validator.validation.cel.syntax import Call, Has, ListOf, Literal, Loop, Macro, Node, Select, walk
 from validator.validation.cel.type_check import reads
 from validator.validation.cel.values import Duration
 from validator.validation.fields.field_types import exact
@@ -167,7 +155,7 @@ class Conditions:
     def _tested(self, subject: Node, tests: list[tuple[str, Any]]) -> Outcomes | None:
         """Translates "the field, or its size, passes one of the tests". Returns None if `subject` is neither."""
         sized = isinstance(subject, Call) and subject.function == "size"
-        if (field := self._field(children(subject)[0] if sized else subject)) is None:
+        if (field := self._field(syntax.children(subject)[0] if sized else subject)) is None:
             return None
         path, shape = field
         formulas = [(_size_test if sized else _value_test)(shape, *test) for test in tests]
@@ -236,7 +224,7 @@ class Conditions:
 
 
 def _may_be_absent(node: Node) -> bool:
-    if not (isinstance(node, Select | Variable) or (isinstance(node, Call) and node.function == "[]")):
+    if not (isinstance(node, Select | syntax.Variable) or (isinstance(node, Call) and node.function == "[]")):
         return False
     shape = node.type.shape
     return shape is None or may_be_null(shape) or (isinstance(node, Select) and not shape.required)
@@ -315,26 +303,24 @@ def _canonical(node: Node, variables: Mapping[str, object]) -> str:
     match node:
         case Literal(value, _, written):
             return f"{type(value).__name__} {value!r} {written or ''}"
-        case Variable(name):
+        case syntax.Variable(name):
             return f"${variables.get(name, name)}"
         case Loop(macro, variable, over):
             inside = {**variables, variable: f"{len(variables)}{variables.get(variable, '')}+"}
-            return (
-                f"{macro}({_canonical(over, variables)}, {[_canonical(each, inside) for each in children(node)[1:]]})"
-            )
+            return f"{macro}({_canonical(over, variables)}, {[_canonical(each, inside) for each in syntax.children(node)[1:]]})"
         case Select() | Has():
             label = f"{type(node).__name__} {node.field!r}"
         case Call():
             label = f"exact {node.function}" if is_exact(node) else node.function
         case _:
             label = type(node).__name__
-    return f"{label}({', '.join(_canonical(each, variables) for each in children(node))})"
+    return f"{label}({', '.join(_canonical(each, variables) for each in syntax.children(node))})"
 
 
 def field_path(node: Node, variable: str) -> FieldPath | None:
     """Returns the path from `variable` if the node only selects fields, as `event.a.b` does."""
     match node:
-        case Variable(name) if name == variable:
+        case syntax.Variable(name) if name == variable:
             return ()
         case Select(operand, field) if operand.type.kind is syntax.Kind.MAP:
             start = field_path(operand, variable)
@@ -351,9 +337,9 @@ def _is_strict(node: Node) -> bool:
 
 
 def _free_variables(node: Node) -> set[str]:
-    if isinstance(node, Variable):
+    if isinstance(node, syntax.Variable):
         return {node.name}
     if isinstance(node, Loop):
-        inside = set().union(*map(_free_variables, children(node)[1:]))
+        inside = set().union(*map(_free_variables, syntax.children(node)[1:]))
         return _free_variables(node.over) | (inside - {node.variable})
-    return set().union(*map(_free_variables, children(node)))
+    return set().union(*map(_free_variables, syntax.children(node)))
