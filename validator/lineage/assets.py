@@ -1,9 +1,10 @@
 """Assets, such as consumers and dbt models, that depend on a contract, and which of them a change affects."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from validator.contract.model import Consumer
 from validator.contract.shape import FieldPath, dotted, overlap
 from validator.lineage.origins import Use
 
@@ -58,6 +59,34 @@ class Attachment:
     paths: frozenset[FieldPath]
 
 
+@dataclass
+class Scan:
+    """Everything that is known to depend on some versions of one contract."""
+
+    assets: list[Asset] = field(default_factory=list)
+    # The assets that remain once the new version is in use.
+    current: tuple[Asset, ...] = ()
+    attachments: list[Attachment] = field(default_factory=list)
+    # The number of downstream dbt models, and how many of them are deeper than the scan went.
+    models: int = 0
+    unscanned: int = 0
+    # The consumers that may read more fields below the depth limit. They count as reading any field, because the limit
+    # may shorten the report but must not let a change pass.
+    unfinished: set[str] = field(default_factory=set)
+    # One message for each file that could not be read.
+    failures: list[str] = field(default_factory=list)
+
+    def reads(self) -> dict[str, tuple[str, ...]]:
+        """Returns the fields that each consumer reads. "" stands for any field."""
+        found = {name: {""} for name in sorted(self.unfinished)}
+        for asset in self.assets:
+            found.setdefault(asset.consumer, set()).update(dotted(use.origin.path) for use in asset.uses)
+        return {name: ("",) if "" in fields else tuple(sorted(fields)) for name, fields in found.items()}
+
+    def readers(self) -> list[Consumer]:
+        return [Consumer(name, reads=fields) for name, fields in self.reads().items()]
+
+
 def affected_by(changed: Mapping[str, FieldPath], assets: Iterable[Asset]) -> list[Affected]:
     """Returns the assets that use one of the changed fields, nearest first.
 
@@ -75,7 +104,7 @@ def affected_by(changed: Mapping[str, FieldPath], assets: Iterable[Asset]) -> li
 def _affected(
     asset: Asset, uses: Sequence[Use], changed: Mapping[str, FieldPath], assets: Mapping[str, Asset]
 ) -> Affected | None:
-    hits = [(use, field) for use in uses for field, path in changed.items() if field and overlap(use.origin.path, path)]
+    hits = [(use, name) for use in uses for name, path in changed.items() if name and overlap(use.origin.path, path)]
     whole = {""} & changed.keys()
     if not hits:
         reason = "depends on the events as a whole"
@@ -93,7 +122,7 @@ def _affected(
         asset,
         1 + min(use.origin.level for use in relevant),
         certain,
-        tuple(sorted({field for _, field in hits} | whole)),
+        tuple(sorted({name for _, name in hits} | whole)),
         "; ".join((*texts[:_MAX_REASONS], *more)),
         tuple(dict.fromkeys(use.origin.via for use in relevant)),
     )

@@ -3,47 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 
 from validator.contract.model import Consumer, Contract, DbtSource
 from validator.contract.quality import CustomSql
-from validator.contract.shape import FieldPath, dotted
+from validator.contract.shape import FieldPath
 from validator.errors import ContractError, Problem, UsageError
-from validator.lineage.assets import Asset, Attachment, Kind
+from validator.lineage.assets import Asset, Attachment, Kind, Scan
 from validator.lineage.origins import Fields, Origin, Untraceable, Use
 from validator.loaders.sources import DiskSources, Sources, beside
 
 _INSTALL = "Install it: pip install 'kafka-contract-validator[lineage]'."
 _DISK = DiskSources()
-
-
-@dataclass
-class Scan:
-    """Everything that is known to depend on some versions of one contract."""
-
-    assets: list[Asset] = field(default_factory=list)
-    # The assets that remain once the new version is in use.
-    current: tuple[Asset, ...] = ()
-    attachments: list[Attachment] = field(default_factory=list)
-    # The number of downstream dbt models, and how many of them are deeper than the scan went.
-    models: int = 0
-    unscanned: int = 0
-    # The consumers that may read more fields below the depth limit. They count as reading any field, because the limit
-    # may shorten the report but must not let a change pass.
-    unfinished: set[str] = field(default_factory=set)
-    # One message for each file that could not be read.
-    failures: list[str] = field(default_factory=list)
-
-    def reads(self) -> dict[str, tuple[str, ...]]:
-        """Returns the fields that each consumer reads. "" stands for any field."""
-        found = {name: {""} for name in sorted(self.unfinished)}
-        for asset in self.assets:
-            found.setdefault(asset.consumer, set()).update(dotted(use.origin.path) for use in asset.uses)
-        return {name: ("",) if "" in fields else tuple(sorted(fields)) for name, fields in found.items()}
-
-    def readers(self) -> list[Consumer]:
-        return [Consumer(name, reads=fields) for name, fields in self.reads().items()]
 
 
 def resolved_reads(contract: Contract) -> dict[str, tuple[str, ...]]:
@@ -120,7 +91,7 @@ class ConsumerScanner:
 
     def _add_dbt(self, contract: Contract, consumer: Consumer, dbt: DbtSource) -> None:
         _require_sqlglot(contract)
-        from validator.lineage.dbt_manifest import find_source, load_dbt_project  # sqlglot is optional.
+        from validator.lineage.dbt_manifest import DbtProject  # sqlglot is optional.
         from validator.lineage.dbt_trace import trace_project  # sqlglot is optional.
 
         # The manifest is always read from disk, because dbt builds it and few repositories commit it.
@@ -129,22 +100,11 @@ class ConsumerScanner:
             return
         self._projects.add(key)
         try:
-            project = load_dbt_project(file)
-            source = find_source(project, dbt.source, file)
-            lineage = trace_project(
-                project, source, self._fields, consumer=consumer.name, owner=consumer.owner, depth=self._depth
-            )
+            trace_project(DbtProject(file, dbt.source), self._fields, consumer, self._depth, self.scan)
         except ContractError as error:
             self._add(consumer, Kind.CONSUMER, file, self._unreadable(error))
         except Untraceable as reason:
             self._add(consumer, Kind.CONSUMER, file, [Use(Origin(()), str(reason), certain=False)])
-        else:
-            self.scan.assets += lineage.assets
-            self.scan.attachments += lineage.attachments
-            self.scan.models += lineage.models
-            self.scan.unscanned += lineage.unscanned
-            if lineage.may_read_more:
-                self.scan.unfinished.add(consumer.name)
 
     def _unreadable(self, error: ContractError) -> list[Use]:
         """Notes a file that cannot be read. That is no error, because a published version outlives its files."""

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,42 +21,6 @@ _CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
 _SILENT = re.compile(r"\{#.*?#\}|\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", re.DOTALL)
 _CALLED_NAME = re.compile(r"\b(\w+)\s*\(")
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DbtNode:
-    id: str
-    # dbt's resource type: source, seed, model, snapshot, analysis, operation, test or exposure.
-    kind: str
-    name: str
-    # The lower-case parts of its table's name, the table's own last.
-    relation: tuple[str, ...] = ()
-    parents: tuple[str, ...] = ()
-    # This is None if the node has no SQL that can be traced, and `no_sql` then says why.
-    sql: str | None = None
-    no_sql: str = ""
-    # The SQL as it was written, before dbt compiled it.
-    template: str = ""
-    # The text of its hooks, which dbt does not compile, and of the project's macros that they call.
-    hooks: str = ""
-    # The text of the project's macros that it calls and that have a branch for incremental runs.
-    incremental_macros: str = ""
-    ephemeral: bool = False
-    # The lower-case names of the columns that are known, and of those that have a description.
-    columns: tuple[str, ...] = ()
-    described: tuple[str, ...] = ()
-    # For a test: the node and the column of each thing that it checks.
-    checks: tuple[tuple[str, str], ...] = ()
-    owner: str | None = None
-    file: str | None = None
-    docs_file: str | None = None
-
-
-@dataclass(frozen=True)
-class DbtProject:
-    # The adapter's name, such as duckdb or snowflake.
-    adapter: str
-    nodes: Mapping[str, DbtNode]
 
 
 class _Column(msgspec.Struct):
@@ -106,21 +69,56 @@ class _Manifest(msgspec.Struct):
     metadata: dict[str, Any] = {}
 
 
-def load_dbt_project(path: str) -> DbtProject:
-    manifest = _decoded(path)
-    entries = {**manifest.sources, **manifest.nodes, **manifest.exposures}
-    nodes = {key: _node(key, entry, entries, manifest.macros, Path(path)) for key, entry in entries.items()}
-    return DbtProject(str(manifest.metadata.get("adapter_type") or "duckdb"), nodes)
+class DbtNode:
+    """A source, model, test or other node of a project."""
+
+    def __init__(
+        self, key: str, entry: _Entry, entries: Mapping[str, _Entry], macros: Mapping[str, _Macro], manifest: Path
+    ) -> None:
+        self.id = key
+        # dbt's resource type: source, seed, model, snapshot, analysis, operation, test or exposure.
+        self.kind = entry.resource_type or key.partition(".")[0]
+        self.name = f"{entry.source_name}.{entry.name}" if entry.source_name else entry.name
+        self.owner = _owner(entry)
+        self.file = _in_project(entry.original_file_path, manifest)
+        self.docs_file = _in_project(entry.patch_path and entry.patch_path.rpartition("://")[2], manifest) or self.file
+        # The lower-case parts of its table's name, the table's own last.
+        self.relation = _relation(entry)
+        self.parents = tuple(dict.fromkeys(entry.depends_on.get("nodes", ())))
+        self.ephemeral = entry.config.get("materialized") == "ephemeral"
+        # The SQL as it was written, before dbt compiled it.
+        self.template = entry.raw_code or entry.raw_sql or ""
+        # `sql` is None if the node has no SQL that can be traced, and `no_sql` then says why.
+        self.sql, self.no_sql = _sql(entry, self.template, [entries[it] for it in self.parents if it in entries])
+        # The text of its hooks, which dbt does not compile, and of the project's macros that they call.
+        hooks = self.template if self.kind == "operation" else " ".join(_hooks(entry))
+        self.hooks = " ".join((hooks, *_macros_called(hooks, entry, macros)))
+        # The text of the project's macros that it calls and that have a branch for incremental runs.
+        called = _macros_called(self.template, entry, macros)
+        self.incremental_macros = " ".join(it for it in called if "is_incremental" in it)
+        # The lower-case names of the columns that are known, and of those that have a description.
+        self.columns = [name.lower() for name in (*entry.columns, *(_header(self.file) if self.kind == "seed" else ()))]
+        self.described = [name.lower() for name, column in entry.columns.items() if column.description]
+        # For a test: the node and the column of each thing that it checks.
+        self.checks = list(_checks(entry, self.parents, entries))
 
 
-def find_source(project: DbtProject, name: str, path: str) -> DbtNode:
-    """Returns the source named SOURCE.TABLE, or else the seed named TABLE."""
-    sources = {node.name.lower(): node for node in project.nodes.values() if node.kind == "source"}
-    seeds = {node.name.lower(): node for node in project.nodes.values() if node.kind == "seed"}
-    if found := sources.get(name.lower()) or seeds.get(name.lower().rpartition(".")[2]):
-        return found
-    hint = suggest(name, sources) if sources else "Declare it in the dbt project."
-    raise _error(path, f"there is no source '{name}'", hint)
+class DbtProject:
+    """The nodes of a manifest. `source` holds the events: the source named SOURCE.TABLE, or else the seed TABLE."""
+
+    def __init__(self, path: str, source: str) -> None:
+        manifest = _decoded(path)
+        # The adapter's name, such as duckdb or snowflake.
+        self.adapter = str(manifest.metadata.get("adapter_type") or "duckdb")
+        entries = {**manifest.sources, **manifest.nodes, **manifest.exposures}
+        self.nodes = {key: DbtNode(key, entry, entries, manifest.macros, Path(path)) for key, entry in entries.items()}
+        sources = {node.name.lower(): node for node in self.nodes.values() if node.kind == "source"}
+        seeds = {node.name.lower(): node for node in self.nodes.values() if node.kind == "seed"}
+        found = sources.get(source.lower()) or seeds.get(source.lower().rpartition(".")[2])
+        if found is None:
+            hint = suggest(source, sources) if sources else "Declare it in the dbt project."
+            raise _error(path, f"there is no source '{source}'", hint)
+        self.source = found
 
 
 def _decoded(path: str) -> _Manifest:
@@ -138,37 +136,6 @@ def _decoded(path: str) -> _Manifest:
         raise _error(path, f"it cannot be read ({error.strerror})", "Check the path and its permissions.") from None
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise _error(path, f"this is not a dbt manifest ({error})", _COMPILE) from None
-
-
-def _node(
-    key: str, entry: _Entry, entries: Mapping[str, _Entry], macros: Mapping[str, _Macro], manifest: Path
-) -> DbtNode:
-    kind = entry.resource_type or key.partition(".")[0]
-    parents = tuple(dict.fromkeys(entry.depends_on.get("nodes", ())))
-    template = entry.raw_code or entry.raw_sql or ""
-    sql, no_sql = _sql(entry, template, [entries[it] for it in parents if it in entries])
-    file = _in_project(entry.original_file_path, manifest)
-    docs = _in_project(entry.patch_path and entry.patch_path.rpartition("://")[2], manifest)
-    hooks = template if kind == "operation" else " ".join(_hooks(entry))
-    return DbtNode(
-        id=key,
-        kind=kind,
-        name=f"{entry.source_name}.{entry.name}" if entry.source_name else entry.name,
-        relation=_relation(entry),
-        parents=parents,
-        sql=sql,
-        no_sql=no_sql,
-        template=template,
-        hooks=" ".join((hooks, *_macros_called(hooks, entry, macros))),
-        incremental_macros=" ".join(it for it in _macros_called(template, entry, macros) if "is_incremental" in it),
-        ephemeral=entry.config.get("materialized") == "ephemeral",
-        columns=tuple(name.lower() for name in (*entry.columns, *(_header(file) if kind == "seed" else ()))),
-        described=tuple(name.lower() for name, column in entry.columns.items() if column.description),
-        checks=tuple(_checks(entry, parents, entries)),
-        owner=_owner(entry),
-        file=file,
-        docs_file=docs or file,
-    )
 
 
 def _relation(entry: _Entry) -> tuple[str, ...]:

@@ -3,28 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from sqlglot import Dialect
 
+from validator.contract.model import Consumer
 from validator.contract.shape import FieldPath
-from validator.lineage.assets import Asset, Attachment, Kind
+from validator.lineage.assets import Asset, Attachment, Kind, Scan
 from validator.lineage.dbt_manifest import DbtNode, DbtProject
-from validator.lineage.origins import (
-    NOTHING,
-    Fields,
-    Origin,
-    Origins,
-    Payload,
-    Relation,
-    Untraceable,
-    Use,
-    declared,
-    merged,
-    payloads_passed_on,
-)
-from validator.lineage.queries import PASSES_ON, PASSES_ON_PAYLOAD, parse, trace
+from validator.lineage.origins import NOTHING, Fields, Origin, Origins, Relation, Untraceable, Use, declared, merged
+from validator.lineage.queries import PASSES_ON, parse, trace
 
 _BUILT = ("model", "snapshot", "analysis")
 # An operation is an on-run-start or on-run-end hook.
@@ -34,38 +22,24 @@ _WORD = re.compile(r"\w+")
 _COMMENTS = re.compile(r"\{#.*?#\}", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class DbtLineage:
-    assets: tuple[Asset, ...]
-    attachments: tuple[Attachment, ...]
-    # The number of models downstream of the source, and how many of those were not scanned because of the depth limit.
-    models: int
-    unscanned: int
-    # An unscanned model may take fields out of a column that holds the whole event.
-    may_read_more: bool
-
-
-def trace_project(
-    project: DbtProject, source: DbtNode, fields: Fields, *, consumer: str, owner: str | None, depth: int | None
-) -> DbtLineage:
-    """Traces every model, exposure and hook that is at most `depth` steps downstream of the source."""
-    tracer = _Tracer(project, source, fields)
+def trace_project(project: DbtProject, fields: Fields, consumer: Consumer, depth: int | None, scan: Scan) -> None:
+    """Adds to the scan every model, exposure and hook that is at most `depth` steps downstream of the source."""
+    tracer = _Tracer(project, fields)
     distances = _distances(tracer.roots, tracer.parents)
     built = [project.nodes[it] for it in distances if project.nodes[it].kind in _BUILT]
     within = {it for it, distance in distances.items() if depth is None or distance <= depth}
+    graph = {it: within.intersection(tracer.parents[it]) for it in sorted(within)}
     try:
-        order = list(
-            TopologicalSorter({it: within.intersection(tracer.parents[it]) for it in sorted(within)}).static_order()
-        )
+        order = list(TopologicalSorter(graph).static_order())
     except CycleError:
         raise Untraceable("its models depend on one another in a circle") from None
-    assets = [
+    scan.assets += [
         Asset(
             id=node.id,
             name=node.name,
             kind=_KINDS[node.kind],
-            consumer=consumer,
-            owner=node.owner or owner,
+            consumer=consumer.name,
+            owner=node.owner or consumer.owner,
             file=node.file,
             uses=tuple(tracer.uses_of(node)),
             distance=distances[node.id],
@@ -75,8 +49,12 @@ def trace_project(
         if node.kind in _KINDS
     ]
     unscanned = [node for node in built if node.id not in within]
-    may_read_more = any(tracer.holds_the_event(parent) for node in unscanned for parent in node.parents)
-    return DbtLineage(tuple(assets), tuple(tracer.attachments()), len(built), len(unscanned), may_read_more)
+    scan.attachments += tracer.attachments()
+    scan.models += len(built)
+    scan.unscanned += len(unscanned)
+    # An unscanned model may take fields out of a column that holds the whole event.
+    if any(tracer.holds_the_event(parent) for node in unscanned for parent in node.parents):
+        scan.unfinished.add(consumer.name)
 
 
 def _distances(roots: Iterable[str], parents: dict[str, tuple[str, ...]]) -> dict[str, int]:
@@ -96,8 +74,9 @@ def _distances(roots: Iterable[str], parents: dict[str, tuple[str, ...]]) -> dic
 class _Tracer:
     """Traces a project's nodes one by one, and remembers each model's columns for its children."""
 
-    def __init__(self, project: DbtProject, source: DbtNode, fields: Fields) -> None:
+    def __init__(self, project: DbtProject, fields: Fields) -> None:
         self._nodes, self._fields = project.nodes, fields
+        source = project.source
         dialect = _DIALECTS.get(project.adapter, project.adapter)
         self._dialects = (dialect if Dialect.get(dialect) else None,)
         # A seed that fills the source's table is the source, under another name.
@@ -134,7 +113,7 @@ class _Tracer:
             uses += self._uncompiled_uses(node, parents)
             if node.id not in self._built_on:
                 # The trace follows a payload column into other models, but cannot see who reads the last of them.
-                uses += payloads_passed_on(result, PASSES_ON_PAYLOAD)
+                uses += result.payload_uses()
         except Untraceable as reason:
             result = Relation()
             uses = [Use(origin, str(reason), certain=False) for it in parents for origin in self._origins_of(it)]
@@ -170,7 +149,7 @@ class _Tracer:
             if parent.id in self.roots:
                 yield Use(Origin(()), "depends on the source")
             how = f"it depends on {parent.name}, which has a column that may hold the whole event"
-            yield from payloads_passed_on(self._tables[parent.id], how)
+            yield from self._tables[parent.id].payload_uses(how)
             for use in self._uses.get(parent.id, ()):
                 reason = f"it depends on {parent.name}, which cannot be fully traced"
                 yield Use(_passed_through(use.origin, parent, ""), "depends on" if use.certain else reason, use.certain)
@@ -243,7 +222,7 @@ class _Tracer:
         # A field can also be named in a path into a column that holds the whole event.
         for name, origins in (*columns, *self._fields.members(offered - declared(offered))):
             if name in words:
-                relevant = (it for it in sorted(origins) if it.path or it.payload is not Payload.UNLIKELY)
+                relevant = (it for it in sorted(origins) if it.path or it.may_be_event)
                 yield from (Use(origin, why.format(name), certain=False) for origin in relevant)
 
     def _origins_of(self, parent: DbtNode) -> list[Origin]:

@@ -53,6 +53,14 @@ class Origin(NamedTuple):
     # This matters only if `path` is empty.
     payload: Payload = Payload.POSSIBLE
 
+    @property
+    def may_be_event(self) -> bool:
+        return not self.path and self.payload is not Payload.UNLIKELY
+
+    @property
+    def is_likely_event(self) -> bool:
+        return not self.path and self.payload is Payload.LIKELY
+
 
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
@@ -83,6 +91,10 @@ class Relation:
     def everything(self) -> Origins:
         return merged(origins for _, origins in self.columns)
 
+    def payload_uses(self, why: str = "it passes on a column that may hold the whole event") -> list[Use]:
+        """Returns an uncertain use for each column that holds the whole event: its readers may read any field."""
+        return [Use(origin, why, certain=False) for origin in sorted(self.everything) if origin.is_likely_event]
+
 
 def merged(parts: Iterable[Origins]) -> Origins:
     return NOTHING.union(*parts)
@@ -95,12 +107,6 @@ def computed(origins: Origins) -> Origins:
 
 def declared(origins: Origins) -> Origins:
     return frozenset(origin for origin in origins if origin.path)
-
-
-def payloads_passed_on(result: Relation, how: str) -> list[Use]:
-    """Returns an uncertain use for each result column that holds the whole event: its readers may read any field."""
-    passed = (it for it in sorted(result.everything) if not it.path and it.payload is Payload.LIKELY)
-    return [Use(origin, how, certain=False) for origin in passed]
 
 
 class Fields:

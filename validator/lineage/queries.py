@@ -1,29 +1,40 @@
 """Follows columns through one SQL query: what it uses, and what each column of its result comes from."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from validator.contract.shape import EACH
-from validator.lineage.expressions import Expressions
-from validator.lineage.origins import NOTHING, Fields, Origins, Relation, Untraceable, Use, computed, merged
+from validator.lineage.functions import Effect, arrow_in, effect_of, extraction, name_of
+from validator.lineage.origins import NOTHING, Fields, Origins, Relation, Untraceable, Use, computed, declared, merged
 from validator.lineage.scopes import SELECTS, SORTS, Scope
 
 # This returns the relation for a table's lower-case name parts, or None if the table is unknown.
 FindTable = Callable[[Sequence[str]], Relation | None]
 
 PASSES_ON = "passes on"
-PASSES_ON_PAYLOAD = "it passes on a column that may hold the whole event"
 _CLAUSES = {"where": "filters on", "having": "filters on", "qualify": "filters on", "group": "groups by"}
 _CLAUSES |= {"order": SORTS, "distinct": "deduplicates by"}
 _STRUCTURE = {"expressions", "from_", "joins", "laterals", "with_", "into", "hint", "locks"}
 # The default names that dialects give to the item of an unnested array.
 _ITEM_NAMES = ("value", "unnest", "col", "this")
 _MAX_ROUNDS = 20
+# These nodes return their operand unchanged, so a step into the result is a step into the operand.
+_TRANSPARENT = (exp.Paren, exp.Alias, exp.Aliases, exp.Cast, exp.ParseJSON, exp.Ordered)
+# This matches a schema for `from_json` that accepts any keys.
+_OPEN_SCHEMA = re.compile(r"\s*(map\s*<|variant\s*$)", re.IGNORECASE)
+_UNTRACEABLE: dict[type[exp.Expr], str] = {
+    exp.Columns: "it picks columns with COLUMNS()",
+    exp.PositionalColumn: "it picks a column by its position",
+    exp.Pivot: "it uses PIVOT or UNPIVOT",
+    exp.Table: "it hands a table to a function",
+}
 
 # sqlglot's warnings quote the SQL, and the report already lists each such case as "unknown".
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -65,13 +76,13 @@ def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relat
 
 
 class QueryTracer:
-    """Walks a query's CTEs, tables, joins and clauses. The uses that it finds are recorded in the scope."""
+    """Walks a query's CTEs, tables, joins, clauses and expressions. It records the uses in the scope."""
 
     def __init__(self, find_table: FindTable) -> None:
         self._find_table = find_table
 
     def query(self, node: exp.Expr, outer: Scope) -> Relation:
-        scope = outer.inner()
+        scope = Scope(outer.fields, outer.uses, outer.ctes, outer)
         clause = node.args.get("with_")
         for cte in clause.expressions if clause else ():
             scope.ctes = {**scope.ctes, cte.alias.lower(): self._cte(cte, scope)}
@@ -236,8 +247,80 @@ class QueryTracer:
         return _items(self._read(call, scope, "unnests"), node, scope)
 
     def _read(self, node: exp.Expr, scope: Scope, how: str) -> Origins:
+        """Records an expression's uses, and returns the origins of its value."""
         scope.how = how
-        return Expressions(scope, self).read(node)
+        return scope.use(self._value(node, scope))
+
+    def _value(self, node: exp.Expr, scope: Scope) -> Origins:
+        """Returns the origins without recording a use, since `address.zip` does not use the rest of `address`."""
+        if isinstance(node, exp.Column) and not node.is_star:
+            return scope.column([part.name.lower() for part in node.parts])
+        if isinstance(node, exp.Ordered) and scope.how == SORTS and isinstance(node.this, exp.Column):
+            # Only in ORDER BY does a name from the select list take precedence over a table's column.
+            named = None if node.this.table else scope.aliases.get(node.this.name.lower())
+            return self._value(node.this, scope) if named is None else named
+        if isinstance(node, _TRANSPARENT):
+            return self._value(node.this, scope)
+        if (found := extraction(node)) is not None:
+            inner = reduce(scope.step, found[1], self._value(found[0], scope))
+            keys = (scope.use(self._value(it, scope)) for it in node.expressions if isinstance(node, exp.Bracket))
+            return inner | computed(declared(merged(keys)))
+        if isinstance(node, exp.FromJson):
+            return self._from_json(node, scope)
+        if isinstance(node, exp.Lambda) and (meant := arrow_in(node)) is not None:
+            return self._value(meant, scope)
+        if isinstance(node, exp.Query):
+            return self.query(node, scope).everything
+        if isinstance(node, exp.Exists):
+            self.query(node.this, scope)
+            return NOTHING
+        if reason := _UNTRACEABLE.get(type(node)):
+            raise Untraceable(reason)
+        origins, effect = computed(merged(self._parts(node, scope))), effect_of(node)
+        if effect is Effect.UNKNOWN:
+            return scope.use_in_unknown_way(origins, name_of(node))
+        return origins if effect is Effect.KEEPS else declared(origins)
+
+    def _from_json(self, node: exp.FromJson, scope: Scope) -> Origins:
+        """Returns the fields that the schema of `from_json` names, or the whole document if it names none."""
+        document, schema = self._value(node.this, scope), node.expression
+        takes_one_field = node.parent is not None and extraction(node.parent) is not None
+        if takes_one_field or not (schema and schema.is_string) or _OPEN_SCHEMA.match(schema.name):
+            return document
+        each = (frozenset({origin}) for origin in document)
+        return computed(merged(scope.fields.named_in(it, schema.name) or it for it in each))
+
+    def _parts(self, node: exp.Expr, scope: Scope) -> Iterator[Origins]:
+        """Yields the origins of each operand."""
+        if isinstance(node, exp.Star):
+            if not isinstance(node.parent, exp.Count):
+                yield from (table.everything for _, table in scope.tables)
+        elif isinstance(node, exp.Column):
+            row = scope.table(node.table.lower())
+            yield row.everything if row else scope.column([part.name.lower() for part in node.parts[:-1]])
+        elif isinstance(node, exp.Dot) and all(isinstance(it, exp.Dot | exp.Identifier) for it in node.this.walk()):
+            # This is a method call in DuckDB, such as `total.round(2)`.
+            if isinstance(node.expression, exp.Func):
+                operand = scope.column([it.name.lower() for it in node.this.find_all(exp.Identifier, bfs=False)])
+                # In `util.clean(total)`, the name before the dot is a schema's and no column's.
+                is_json = "json" in name_of(node).lower()
+                yield frozenset(it for it in operand if it.path or is_json or it.is_likely_event)
+                yield self._value(node.expression, scope)
+        elif isinstance(node, exp.Lambda):
+            # Among a function's arguments, the JSON paths `items -> 0` and `address -> key` parse as lambdas.
+            named = {name.name.lower() for name in node.this.find_all(exp.Identifier)}
+            if len(node.expressions) == 1 and (name := node.expressions[0].name.lower()) not in named:
+                yield scope.use_in_unknown_way(scope.column([name]), "a path that can lead to any field")
+            yield self._value(node.this, scope)
+        else:
+            # This is a loop, because a long chain of AND or + would overflow the stack.
+            waiting = list(node.iter_expressions())
+            while waiting:
+                part = waiting.pop()
+                if isinstance(part, exp.Connector | exp.Add | exp.DPipe):
+                    waiting += part.iter_expressions()
+                else:
+                    yield self._value(part, scope)
 
 
 def _items(items: Origins, node: exp.Expr, scope: Scope) -> Relation:

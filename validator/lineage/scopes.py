@@ -4,12 +4,12 @@ sqlglot's optimizer cannot do this for us. Its `qualify` needs the columns of ev
 contract's own table are known. It rejects even `select 1 from orders where status in (select id from other)`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
 from validator.contract.shape import EACH
-from validator.lineage.origins import NOTHING, Fields, Origins, Payload, Relation, Use, computed, declared, merged
+from validator.lineage.origins import NOTHING, Fields, Origins, Relation, Use, computed, declared, merged
 
 SELECTS, SORTS = "selects", "sorts by"
 _AMBIGUOUS = "a subquery names a column that may be its own table's or the outer query's"
@@ -28,9 +28,6 @@ class Scope:
     # What the clause that is being read does with a column.
     how: str = SELECTS
 
-    def inner(self) -> "Scope":
-        return Scope(self.fields, self.uses, self.ctes, self)
-
     def use(self, origins: Origins, how: str | None = None) -> Origins:
         self.uses += (Use(origin, how or self.how) for origin in sorted(origins) if origin.path)
         return origins
@@ -38,8 +35,7 @@ class Scope:
     def use_in_unknown_way(self, origins: Origins, operation: str) -> Origins:
         """Records that the operation may read any field of a column that holds the event. Returns the other origins."""
         why = f"it gives a column that may hold the whole event to {operation}"
-        payloads = (it for it in sorted(origins) if not it.path and it.payload is not Payload.UNLIKELY)
-        self.uses += (Use(origin, why, certain=False) for origin in payloads)
+        self.uses += (Use(origin, why, certain=False) for origin in sorted(origins) if origin.may_be_event)
         return declared(origins)
 
     def step(self, origins: Origins, name: str) -> Origins:
@@ -49,7 +45,8 @@ class Scope:
         return self.fields.step(origins, name)
 
     def table(self, alias: str) -> Relation | None:
-        return next((table for scope in self._outwards() for name, table in scope.tables if name == alias), None)
+        own = next((table for name, table in self.tables if name == alias), None)
+        return own or (self.outer.table(alias) if self.outer else None)
 
     def column(self, parts: Sequence[str]) -> Origins:
         """Resolves a dotted name. Its `parts` may be a schema, a table, the column, and the column's members."""
@@ -81,9 +78,3 @@ class Scope:
     def _known(self, name: str) -> Origins | None:
         found = [origins for _, table in self.tables if (origins := table.named(name)) is not None]
         return merged(found) if found else None
-
-    def _outwards(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
-        while scope is not None:
-            yield scope
-            scope = scope.outer

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from validator.lineage.origins import Fields, Origin, Relation, Untraceable, Use, payloads_passed_on
-from validator.lineage.queries import PASSES_ON_PAYLOAD, parse, trace
+from validator.lineage.origins import Fields, Origin, Relation, Untraceable, Use
+from validator.lineage.queries import parse, trace
 
 _DIALECTS = ("duckdb", "snowflake", "bigquery", "databricks", "postgres", "tsql")
 _TEXTS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -46,7 +46,7 @@ def _uses(sql: str, table: str, fields: Fields) -> list[Use]:
     for statement in parse(sql, (*likely, *_DIALECTS)):
         if (query := _query_in(statement)) is not None:
             result, its_uses = trace(query, fields, find_table)
-            uses += its_uses + payloads_passed_on(result, PASSES_ON_PAYLOAD)
+            uses += its_uses + result.payload_uses()
         elif table in _plain(statement.sql(comments=False)):
             raise Untraceable(f"it has a statement that is no query ({statement.key.upper()})")
     if not is_queried:
