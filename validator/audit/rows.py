@@ -12,7 +12,7 @@ import msgspec
 
 from validator.audit.warehouse.columns import instant_of
 from validator.audit.warehouse.database import JsonText
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, NUMBERS, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding
 from validator.files.csv_file import Cell
 from validator.formats.codec import DecodeError
@@ -26,7 +26,6 @@ _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9].*")
 _LOCAL_NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,'\s][0-9]{2,3})*(?:[.,][0-9]+)?")
 _LOCAL_TIME = re.compile(r"(?:[0-9]{1,4}[./]|[0-9]{1,2}-)[0-9]{1,2}[./-][0-9]{1,4}(?:,? .*)?")
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
-_NUMERIC = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 
 
 class LocalizedValue(Exception):
@@ -76,7 +75,7 @@ def event_reader(shape: Shape, paths: Mapping[str, FieldPath]) -> Callable[[Mapp
 
 
 def _refuse_localized(column: str, text: str, shape: Shape) -> None:
-    if shape.type in _NUMERIC and not _NUMBER.fullmatch(text) and _LOCAL_NUMBER.fullmatch(text):
+    if shape.type in NUMBERS and not _NUMBER.fullmatch(text) and _LOCAL_NUMBER.fullmatch(text):
         raise LocalizedValue(column, "a number with a decimal comma or grouped digits", "Write numbers like 1234.5.")
     if shape.type in (FieldType.TIMESTAMP, FieldType.DATE) and _LOCAL_TIME.fullmatch(text):
         raise LocalizedValue(column, "a date in a local layout", "Write 2026-01-31, or 2026-01-31T12:00:00Z.")
@@ -106,7 +105,7 @@ def _typed(value: Any, shape: Shape | None) -> Any:
 def _from_text(text: str, shape: Shape) -> object:
     """Parses a CSV cell as the field's type. A cell that does not parse stays text, and so breaks the contract."""
     bare, kind = text.strip(), shape.type
-    is_numeric = (kind in _NUMERIC and shape.encoding is not Encoding.STRING) or shape.encoding in NANOS_PER_UNIT
+    is_numeric = (kind in NUMBERS and shape.encoding is not Encoding.STRING) or shape.encoding in NANOS_PER_UNIT
     if is_numeric and _NUMBER.fullmatch(bare):
         number = Decimal(bare)
         if kind is FieldType.DECIMAL:

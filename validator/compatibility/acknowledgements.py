@@ -32,7 +32,7 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
     for entry in new.acknowledge:
         if _identity(entry) not in earlier:
             unused.setdefault((entry.change, entry.field), []).append(entry)
-    signable = [index for index, finding in enumerate(findings) if _can_be_signed(finding)]
+    signable = [at for at, it in enumerate(findings) if it.blocks and Trait.FINAL not in RULEBOOK[it.change].traits]
     entries: dict[int, Acknowledgement] = {}
     # Entries are first matched by the name of a rule, check or consumer, and only then by field.
     for by_name in (True, False):
@@ -53,10 +53,6 @@ def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tu
 def _identity(entry: Acknowledgement) -> tuple[str, str, tuple[str, ...]]:
     """Returns what makes an entry new: other words in its reason. Another approver or punctuation is not enough."""
     return entry.change, entry.field, tuple(re.findall(r"\w+", entry.reason.casefold()))
-
-
-def _can_be_signed(finding: Finding) -> bool:
-    return finding.status is not Status.COMPATIBLE and Trait.FINAL not in RULEBOOK[finding.change].traits
 
 
 def _signed(finding: Finding, entry: Acknowledgement | None, old: Contract, new: Contract) -> Finding:

@@ -21,9 +21,8 @@ _FITS_IN = {
 
 def upstream_changes(contract: Contract, others: Mapping[str, Contract]) -> Iterator[Change]:
     for field, problem in upstream_problems(contract, others):
-        yield Change(
-            ChangeId.UPSTREAM_BROKEN, field, f"{problem.message[0].upper()}{problem.message[1:]}.", problem.place
-        )
+        summary = f"{problem.message[0].upper()}{problem.message[1:]}."
+        yield Change(ChangeId.UPSTREAM_BROKEN, field, summary, problem.place)
 
 
 def upstream_problems(contract: Contract, others: Mapping[str, Contract]) -> Iterator[tuple[str, Problem]]:

@@ -37,6 +37,11 @@ class FieldType(StrEnum):
     ANY = "any"
 
 
+NUMBERS = frozenset({FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL})
+TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
+TIMES = frozenset({FieldType.TIMESTAMP, FieldType.DATE})
+
+
 class AdditionalFields(StrEnum):
     ALLOW = "allow"
     WARN = "warn"

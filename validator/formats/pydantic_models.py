@@ -10,11 +10,10 @@ from uuid import UUID
 from pydantic_core import to_jsonable_python
 
 from validator.contract.model import Contract, Format
-from validator.contract.shape import FieldType, Shape
+from validator.contract.shape import NUMBERS, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.formats.json.values import part_of
 
-_NUMERIC = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 # Avro and Protobuf serialisers take these as they are, unless the field is a string.
 _NATIVE = (Decimal, date, time, UUID, bytes, bytearray, float)
 
@@ -53,7 +52,7 @@ def _replace_models(value: Any, shape: Shape | None, is_json: bool) -> Any:
 def _restore_decimals(written: Any, held: Any, shape: Shape | None) -> Any:
     """Pydantic writes a Decimal as a string. Where the contract wants a number it is one, as it is in a mapping."""
     if isinstance(held, Decimal) and isinstance(written, str):
-        return held if shape and shape.type in _NUMERIC and shape.encoding is not Encoding.STRING else written
+        return held if shape and shape.type in NUMBERS and shape.encoding is not Encoding.STRING else written
     if isinstance(written, dict) and isinstance(held, dict) and len(written) == len(held):
         pairs = zip(written.items(), held.values(), strict=True)
         return {key: _restore_decimals(item, original, part_of(shape, key)) for (key, item), original in pairs}

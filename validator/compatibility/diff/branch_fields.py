@@ -47,9 +47,6 @@ class _Value:
                 found.setdefault(name, []).append(child)
         return found
 
-    def requires(self, name: str) -> bool:
-        return any(name in part.get("required", ()) for part in self.parts.values())
-
     def agreed_type(self) -> str | None:
         """Returns the type, or list of types, that all its subschemas state. Null is ignored."""
         stated = ({*(stated_types(part) or ())} - {"null"} for part in self.parts.values())
@@ -96,5 +93,5 @@ def _pairs(old: JsonSchema, new: JsonSchema) -> Iterator[tuple[FieldPath, _Value
         for name, schemas in declared.items():
             if name in kept:
                 waiting.append(((*path, name), _Value.of(old, schemas), _Value.of(new, kept[name])))
-            elif name != EACH and not after.requires(name):
+            elif name != EACH and not any(name in part.get("required", ()) for part in after.parts.values()):
                 yield (*path, name), _Value.of(old, schemas), None

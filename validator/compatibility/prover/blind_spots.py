@@ -9,11 +9,11 @@ from validator.compatibility.prover.examples import Examples
 from validator.compatibility.prover.logic.numbers import json_number
 from validator.compatibility.prover.logic.vocabulary import NULL
 from validator.compatibility.prover.translation.rules import TranslatedRule
-from validator.compatibility.prover.translation.shapes import BOUNDS, NUMBERS, TEXTS, shape_formula
+from validator.compatibility.prover.translation.shapes import BOUNDS, shape_formula
 from validator.compatibility.report import DirectionStatus, Gap
 from validator.contract.json_schema import JsonSchema, stated_types
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.shape import FieldPath, FieldType, Shape, dotted
+from validator.contract.shape import NUMBERS, TEXTS, FieldPath, FieldType, dotted
 from validator.formats.json.codec import reads_exact_numbers
 
 _UNKNOWN = DirectionStatus.UNKNOWN
@@ -119,7 +119,7 @@ def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:
 
 
 def near_bounds(
-    writer: Shape, reader: Shape, writer_rules: Sequence[TranslatedRule], reader_rules: Sequence[TranslatedRule]
+    writer: Contract, reader: Contract, writer_rules: Sequence[TranslatedRule], reader_rules: Sequence[TranslatedRule]
 ) -> Iterator[tuple[FieldPath, int | Decimal]]:
     """Yields numbers so close to a bound that a constraint and a rule may disagree, for the oracle to try.
 
@@ -130,7 +130,7 @@ def near_bounds(
         path for rule in reader_rules if not any(own.implies(rule) for own in writer_rules) for path in rule.reads
     }
     for path in sorted(newly_read.union(*(rule.reads for rule in writer_rules))):
-        shapes = [shape for side in (writer, reader) if (shape := side.at(path)) and shape.type in NUMBERS]
+        shapes = [shape for side in (writer, reader) if (shape := side.shape.at(path)) and shape.type in NUMBERS]
         is_changed = path in newly_read or len({(shape.type, shape.constraints) for shape in shapes}) > 1
         if not is_changed or all(shape.type is not FieldType.NUMBER for shape in shapes):
             continue

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from validator.compatibility.prover.logic import vocabulary as v
+from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic.answers import Answer, Found, Undecided
-from validator.compatibility.prover.logic.formulas import TRUE, Formula, Hint, Kind, all_of, holds
+from validator.compatibility.prover.logic.formulas import TRUE, Formula, Kind, all_of, holds
 from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.repair import repaired, values_at, with_value
@@ -148,7 +148,7 @@ class Examples:
 
 def _name_hints(shape: Shape, name: str) -> Formula:
     """Returns hints that give each string a value named after its field, such as "order_id-1"."""
-    parts = [v.member(name, _name_hints(field, name)) for name, field in shape.fields.items()]
+    parts: list[Formula] = [f.Member(name, _name_hints(field, name)) for name, field in shape.fields.items()]
     if shape.element is not None:
-        parts.append(v.items(_name_hints(shape.element, name)))
-    return all_of(parts) if parts else Hint(Kind.STRING, (f"{name}-1",))
+        parts.append(f.Items(_name_hints(shape.element, name)))
+    return all_of(parts) if parts else f.Hint(Kind.STRING, (f"{name}-1",))

@@ -66,17 +66,17 @@ def _descend(known: Formula, required: Formula, position: _Position) -> tuple[Fo
     Returns what is known at the inner position, what is required there, and the position.
     """
     match required:
-        case f.Member(_, name, value):
-            inside = position.step(name, lambda bad: v.OBJECT & v.has(name) & v.member(name, bad))
+        case f.Member(name, value):
+            inside = position.step(name, lambda bad: v.OBJECT & f.Has(name) & f.Member(name, bad))
             return _known(known, required), value, inside
-        case f.Members(_, keys, value) if value != FALSE:
-            inside = position.step(EACH, lambda bad: ~v.members(keys, ~bad))
+        case f.Members(keys, value) if value != FALSE:
+            inside = position.step(EACH, lambda bad: ~f.Members(keys, ~bad))
             return _known(known, required), value, inside
-        case f.Item(_, index, value):
-            inside = position.step(EACH, lambda bad: ~v.item(index, ~bad))
+        case f.Item(index, value):
+            inside = position.step(EACH, lambda bad: ~f.Item(index, ~bad))
             return _known(known, required), value, inside
-        case f.Items(_, start, value) if value != FALSE:
-            inside = position.step(EACH, lambda bad: ~v.items(~bad, start))
+        case f.Items(value, start) if value != FALSE:
+            inside = position.step(EACH, lambda bad: ~f.Items(~bad, start))
             return _known(known, required), value, inside
         case f.Deferred() if required not in position.entered:
             return known, required.target, _Position(position.path, position.within, position.entered | {required})
@@ -99,12 +99,12 @@ def _known(formula: Formula, part: f.Member | f.Members | f.Item | f.Items) -> F
             return _known(target, part)
         case f.Is(kinds), _:
             return TRUE if part.kind in kinds else FALSE
-        case f.Member(_, own, value), f.Member(_, name) if own == name:
+        case f.Member(own, value), f.Member(name) if own == name:
             return value
-        case f.Members(_, keys, value), f.Member(_, name) if holds(keys, name):
+        case f.Members(keys, value), f.Member(name) if holds(keys, name):
             return value
-        case f.Members(_, keys, value), f.Members(_, wanted) if keys in (wanted, TRUE):
+        case f.Members(keys, value), f.Members(wanted) if keys in (wanted, TRUE):
             return value
-        case f.Items(_, start, value), f.Item(_, index) | f.Items(_, index) if start <= index:
+        case f.Items(value, start), f.Item(index) | f.Items(start=index) if start <= index:
             return value
     return TRUE

@@ -88,7 +88,7 @@ class WireOracle(Oracle):
         if (data := self.serialised(event)) is None:
             return ()
         try:
-            read, mismatches, _ = despite_mismatches(self._wire.decode, data)
+            read, mismatches, _ = despite_mismatches(self._wire.decoder.decode, data)
         except DecodeError as error:
             return (error.violation,)
         return (*mismatches, *self.checker.check_event(read).violations)
@@ -98,7 +98,7 @@ class WireOracle(Oracle):
         if (data := self.serialised(event)) is None:
             return False
         try:
-            read = _leaves(despite_mismatches(self._wire.decode, data)[0], path)
+            read = _leaves(despite_mismatches(self._wire.decoder.decode, data)[0], path)
         except DecodeError:
             return False
         sent = _leaves(self._writer_checker.decode_and_check(data)[0], source)
@@ -121,14 +121,11 @@ class _AvroWire:
 
     def __init__(self, writer: AvroSchema, reader: AvroSchema, declared: Shape | None) -> None:
         self._root = parse_schema(writer.definition).root
-        self._decoder = AvroDecoder(writer, ReadOptions(), reader, declared)
+        self.decoder = AvroDecoder(writer, ReadOptions(), reader, declared)
 
     def encode(self, event: Any) -> bytes:
         # A null takes no bytes, so replacing it with the event encodes the whole event.
         return edit_avro(b"", Node("null"), self._root, [Edit((), event)])
-
-    def decode(self, data: bytes) -> Any:
-        return self._decoder.decode(data)
 
 
 def _wire_between(writer: Contract, reader: Contract) -> "_AvroWire | ProtobufWire":

@@ -60,9 +60,8 @@ def _direction(gaps: list[Gap]) -> Direction:
             best[gap.field, gap.rule] = gap
     broken = [gap for gap in best.values() if gap.status is _INCOMPATIBLE]
     status = _INCOMPATIBLE if broken else _UNKNOWN if best else DirectionStatus.COMPATIBLE
-    return Direction(
-        status, next((gap.counterexample for gap in broken if gap.counterexample), None), (*best.values(),)
-    )
+    counterexample = next((gap.counterexample for gap in broken if gap.counterexample), None)
+    return Direction(status, counterexample, tuple(best.values()))
 
 
 class _Proof:
@@ -86,9 +85,7 @@ class _Proof:
 
     def _rounding_gaps(self) -> Iterator[Gap]:
         """Tries numbers next to a bound on the oracle, since the solver does not model rounding."""
-        for path, number in near_bounds(
-            self._writer.shape, self._reader.shape, self.examples.rules, self._reader_rules
-        ):
+        for path, number in near_bounds(self._writer, self._reader, self.examples.rules, self._reader_rules):
             if found := self.examples.with_field(path, one_of_values([number])):
                 for violation in self._oracle.errors(found.value):
                     if violation.rule:

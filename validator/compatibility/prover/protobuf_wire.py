@@ -17,10 +17,7 @@ class ProtobufWire:
 
     def __init__(self, writer: ProtobufSchema, reader: ProtobufSchema, declared: Shape | None) -> None:
         self._root = root_of(writer)
-        self._reader = MessageReader(resolve(self._root, root_of(reader), declared), ReadOptions())
+        self.decoder = MessageReader(resolve(self._root, root_of(reader), declared), ReadOptions())
 
     def encode(self, event: Any) -> bytes:
         return encode(self._root, from_python(self._root, event))
-
-    def decode(self, data: bytes) -> Any:
-        return self._reader.decode(data)

@@ -19,16 +19,8 @@ from validator.compatibility.prover.logic.solver import Solver
 from validator.compatibility.prover.logic.vocabulary import NULL, at_least, one_of_values
 from validator.compatibility.prover.oracle import as_json
 from validator.compatibility.prover.translation.rules import TranslatedRule
-from validator.compatibility.prover.translation.shapes import (
-    BOUNDS,
-    NUMBERS,
-    TIMES,
-    compared,
-    json_kind,
-    present,
-    shape_formula,
-)
-from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.compatibility.prover.translation.shapes import BOUNDS, compared, json_kind, present, shape_formula
+from validator.contract.shape import EACH, NUMBERS, TIMES, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant
 from validator.validation.cel.interpreter import Program
 from validator.validation.cel.projection import projector

@@ -7,10 +7,20 @@ from decimal import Decimal
 from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.formulas import Formula, Kind
 from validator.compatibility.prover.translation.contracts import decoded
-from validator.compatibility.prover.translation.shapes import NUMBERS, TEXTS, present, wherever
+from validator.compatibility.prover.translation.shapes import present, wherever
 from validator.compatibility.wire import field_mappings, integer_ranges
 from validator.contract.model import Contract
-from validator.contract.shape import ANYTHING, EACH, AdditionalFields, Constraints, FieldPath, FieldType, Shape
+from validator.contract.shape import (
+    ANYTHING,
+    EACH,
+    NUMBERS,
+    TEXTS,
+    AdditionalFields,
+    Constraints,
+    FieldPath,
+    FieldType,
+    Shape,
+)
 
 _MAX_PROBED = 100
 # The last is base64 of a byte that is not UTF-8.

@@ -62,19 +62,19 @@ def integer_ranges(contract: Contract) -> dict[FieldPath, range]:
 
 def wire_changes(old: Contract, new: Contract) -> tuple[Change, ...]:
     """Returns the changes between the schemas. `field_changes` may find some too, with the same id and field."""
-    return tuple(dict.fromkeys(_changes(old, new))) if old.schema != new.schema else ()
-
-
-def _changes(old: Contract, new: Contract) -> Iterator[Change]:
+    if old.schema == new.schema:
+        return ()
+    found: list[Change] = []
     if isinstance(old.schema, AvroSchema) and isinstance(new.schema, AvroSchema):
-        yield from avro.changes(old.schema, new.schema, old.shape)
+        found += avro.changes(old.schema, new.schema, old.shape)
         # A schema file by itself does not say how its records are framed.
         is_unframed = old.framing is new.framing is Framing.NONE and not (old.bare or new.bare)
         if is_unframed and layout(old.schema) != layout(new.schema):
             summary = "The Avro layout changed, and under 'framing: none' no record says which layout it has."
-            yield Change(ChangeId.LAYOUT_CHANGED, "", summary)
+            found.append(Change(ChangeId.LAYOUT_CHANGED, "", summary))
     elif isinstance(old.schema, ProtobufSchema) and isinstance(new.schema, ProtobufSchema):
-        yield from protobuf.changes(_root_message(old.schema), _root_message(new.schema))
+        found += protobuf.changes(_root_message(old.schema), _root_message(new.schema))
+    return tuple(dict.fromkeys(found))
 
 
 def with_new_names(old: Contract, new: Contract) -> Shape:

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
-from validator.contract.shape import FieldType, Shape
+from validator.contract.shape import NUMBERS, FieldType, Shape
 from validator.contract.timestamps import EPOCH, Instant
 from validator.formats.json.values import part_of, to_json_value
 
@@ -24,7 +24,6 @@ NANOS_PER_COUNT = {
     "io.debezium.time.NanoTimestamp": 1,
 }
 _ISO_DATE = "io.debezium.time.IsoDate"
-_NUMBERS = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
 # Exact arithmetic on longer numbers is slow, and a double cannot hold them.
 _MAX_DECIMAL_BYTES = 120
 MAX_SCALE = 1000
@@ -55,12 +54,12 @@ def logical_name(schema: Any, shape: Shape | None) -> str | None:
     """Returns the logical type to decode. With no schema, a declared date or number implies one."""
     declared = shape.type if shape else None
     if schema is None:
-        return DATES[0] if declared is FieldType.DATE else VARIABLE_DECIMAL if declared in _NUMBERS else None
+        return DATES[0] if declared is FieldType.DATE else VARIABLE_DECIMAL if declared in NUMBERS else None
     name = member(schema, "name")
     if name in (DECIMAL, VARIABLE_DECIMAL):
         return None if declared in (FieldType.BYTES, FieldType.OBJECT) else str(name)
     if isinstance(name, str) and (name in DATES or name in NANOS_PER_COUNT or name == _ISO_DATE):
-        return None if declared in _NUMBERS else name
+        return None if declared in NUMBERS else name
     return None
 
 

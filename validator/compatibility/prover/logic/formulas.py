@@ -204,43 +204,51 @@ class Reads(Atom):
     number: Formula
 
 
-class Item(Atom):
+class ArrayAtom(Atom):
+    kind: Kind = field(default=Kind.ARRAY, init=False)
+
+
+class Item(ArrayAtom):
     """If there is an item at `index`, it satisfies `value`."""
 
     index: int
     value: Formula
 
 
-class Items(Atom):
+class Items(ArrayAtom):
     """From `start` on, every item satisfies `value`."""
 
-    start: int
     value: Formula
+    start: int = 0
 
 
-class Contains(Atom):
+class Contains(ArrayAtom):
     """At least `count` items satisfy `value`."""
 
     value: Formula
     count: int
 
 
-class Unique(Atom):
+class Unique(ArrayAtom):
     pass
 
 
-class Has(Atom):
+class ObjectAtom(Atom):
+    kind: Kind = field(default=Kind.OBJECT, init=False)
+
+
+class Has(ObjectAtom):
     name: str
 
 
-class Member(Atom):
+class Member(ObjectAtom):
     """If the object has the key `name`, its value satisfies `value`."""
 
     name: str
     value: Formula
 
 
-class Members(Atom):
+class Members(ObjectAtom):
     """For each key that satisfies `keys`, its value satisfies `value`."""
 
     keys: Formula
@@ -330,17 +338,17 @@ def _atom_holds(atom: Atom, value: Any) -> bool | None:
 
 def _container_holds(atom: Atom, value: Any) -> bool | None:
     match atom:
-        case Has(_, name):
+        case Has(name):
             return name in value
-        case Member(_, name, inner):
+        case Member(name, inner):
             return name not in value or holds(inner, value[name])
-        case Members(_, keys, inner):
+        case Members(keys, inner):
             return _every(holds(inner, element) for name, element in value.items() if holds(keys, name))
-        case Item(_, index, inner):
+        case Item(index, inner):
             return index >= len(value) or holds(inner, value[index])
-        case Items(_, start, inner):
+        case Items(inner, start):
             return _every(holds(inner, element) for element in value[start:])
-        case Contains(_, inner, count):
+        case Contains(inner, count):
             truths = [holds(inner, element) for element in value]
             return truths.count(True) >= count or (None if None in truths else False)
         case Unique():

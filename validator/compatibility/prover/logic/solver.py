@@ -180,6 +180,6 @@ def _consequence(literal: Formula) -> Formula:
             return implied
         case f.Not(f.Reads(_, reading)):
             return reading.readable
-        case f.Not(f.Member(kind, name, value)):
-            return f.Has(kind, name) & f.Member(kind, name, ~value)
+        case f.Not(f.Member(name, value)):
+            return f.Has(name) & f.Member(name, ~value)
     return TRUE

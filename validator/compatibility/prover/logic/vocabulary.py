@@ -57,32 +57,12 @@ def sized(kind: Kind, least: int | None, most: int | None) -> Formula:
     return at_least(least or 0, kind) & (TRUE if most is None else at_most(most, kind))
 
 
-def has(name: str) -> Formula:
-    return f.Has(Kind.OBJECT, name)
-
-
-def member(name: str, value: Formula) -> Formula:
-    return f.Member(Kind.OBJECT, name, value)
-
-
-def members(keys: Formula, value: Formula) -> Formula:
-    return f.Members(Kind.OBJECT, keys, value)
-
-
 def only_keys(keys: Formula) -> Formula:
-    return members(~keys, FALSE)
-
-
-def item(index: int, value: Formula) -> Formula:
-    return f.Item(Kind.ARRAY, index, value)
+    return f.Members(~keys, FALSE)
 
 
 def contains(value: Formula, count: int = 1) -> Formula:
-    return TRUE if count <= 0 else f.Contains(Kind.ARRAY, value, count)
-
-
-def items(value: Formula, start: int = 0) -> Formula:
-    return f.Items(Kind.ARRAY, start, value)
+    return TRUE if count <= 0 else f.Contains(value, count)
 
 
 def one_of_values(values: Iterable[Any]) -> Formula:
@@ -96,7 +76,7 @@ def one_of_values(values: Iterable[Any]) -> Formula:
 
 def _equal_to_container(value: list[Any] | dict[str, Any]) -> Formula:
     if isinstance(value, list):
-        parts = [item(index, one_of_values([held])) for index, held in enumerate(value)]
+        parts: list[Formula] = [f.Item(index, one_of_values([held])) for index, held in enumerate(value)]
         return all_of((ARRAY, sized(Kind.ARRAY, len(value), len(value)), *parts))
-    parts = [has(name) & member(name, one_of_values([held])) for name, held in value.items()]
+    parts = [f.Has(name) & f.Member(name, one_of_values([held])) for name, held in value.items()]
     return all_of((OBJECT, only_keys(one_of_values(value)), *parts))

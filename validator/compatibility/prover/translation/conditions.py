@@ -18,16 +18,13 @@ from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, 
 from validator.compatibility.prover.translation import texts
 from validator.compatibility.prover.translation.shapes import (
     COMPARISONS,
-    NUMBERS,
-    TEXTS,
-    TIMES,
     compared,
     json_kind,
     may_be_null,
     present,
     typed,
 )
-from validator.contract.shape import FieldPath, FieldType, Shape
+from validator.contract.shape import NUMBERS, TEXTS, TIMES, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant
 from validator.validation.cel import syntax
 from validator.validation.cel.decimals import is_exact
@@ -135,10 +132,10 @@ class Conditions:
         each = Conditions(self.event, node.variable, json_kind(element)).outcomes(node.condition)
         each = each if node.macro is Macro.ALL else each.negated()
         whole = Outcomes(
-            present(path, v.ARRAY & v.items(each.true)),
-            present(path, ~v.items(~each.false)),
-            ~present(path, v.items(~each.absent)),
-            FALSE if each.error == FALSE else present(path, ~v.items(~each.error)),
+            present(path, v.ARRAY & f.Items(each.true)),
+            present(path, ~f.Items(~each.false)),
+            ~present(path, f.Items(~each.absent)),
+            FALSE if each.error == FALSE else present(path, ~f.Items(~each.error)),
         )
         return whole if node.macro is Macro.ALL else whole.negated()
 
@@ -307,7 +304,8 @@ def _canonical(node: Node, variables: Mapping[str, object]) -> str:
             return f"${variables.get(name, name)}"
         case Loop(macro, variable, over):
             inside = {**variables, variable: f"{len(variables)}{variables.get(variable, '')}+"}
-            return f"{macro}({_canonical(over, variables)}, {[_canonical(each, inside) for each in syntax.children(node)[1:]]})"
+            body = [_canonical(each, inside) for each in syntax.children(node)[1:]]
+            return f"{macro}({_canonical(over, variables)}, {body})"
         case Select() | Has():
             label = f"{type(node).__name__} {node.field!r}"
         case Call():

@@ -61,13 +61,13 @@ def _closed(atoms: list[f.Atom]) -> Formula:
             named.setdefault(atom.name, []).extend([atom.value] if isinstance(atom, f.Member) else [])
     general = [each for each in atoms if isinstance(each, f.Members) and each.value != FALSE]
     names = v.one_of_values(named)
-    parts = [
-        v.member(name, only_declared(*own, *(each.value for each in general if holds(each.keys, name))))
+    parts: list[Formula] = [
+        f.Member(name, only_declared(*own, *(each.value for each in general if holds(each.keys, name))))
         for name, own in named.items()
     ]
-    parts.append(v.members(~names, only_declared(*(each.value for each in general))))
+    parts.append(f.Members(~names, only_declared(*(each.value for each in general))))
     items = (each.value for each in atoms if isinstance(each, f.Item | f.Items | f.Contains))
-    parts.append(v.items(only_declared(*items)))
+    parts.append(f.Items(only_declared(*items)))
     # An object with no declared field may hold any key, because it would be useless otherwise.
     if named:
         parts.append(v.only_keys(f.any_of((names, *(each.keys for each in general)))))

@@ -88,31 +88,31 @@ class _Translator:
     def _of_objects(self, schema: _Schema) -> Iterator[Formula]:
         properties, required = schema.get("properties", {}), dict.fromkeys(schema.get("required", ()))
         for name in {**properties, **required}:
-            yield v.has(name) if name in required else TRUE
-            yield v.member(name, self.formula(properties[name])) if name in properties else TRUE
+            yield f.Has(name) if name in required else TRUE
+            yield f.Member(name, self.formula(properties[name])) if name in properties else TRUE
         for pattern, value in schema.get("patternProperties", {}).items():
-            yield v.members(texts.matching(pattern), self.formula(value))
+            yield f.Members(texts.matching(pattern), self.formula(value))
         if (others := self.formula(schema.get("additionalProperties", True))) != TRUE:
-            yield v.members(~_named_keys(schema), others)
+            yield f.Members(~_named_keys(schema), others)
         if "propertyNames" in schema:
             yield v.only_keys(self.formula(schema["propertyNames"]))
         for name, companions in schema.get("dependentRequired", {}).items():
-            yield _given(name, all_of(map(v.has, companions)))
+            yield _given(name, all_of(map(f.Has, companions)))
         if "unevaluatedProperties" in schema:
             yield self._unevaluated(schema, Kind.OBJECT)
 
     def _of_arrays(self, schema: _Schema) -> Iterator[Formula]:
         first = schema.get("prefixItems", ())
-        yield from (v.item(index, self.formula(value)) for index, value in enumerate(first))
+        yield from (f.Item(index, self.formula(value)) for index, value in enumerate(first))
         if "items" in schema:
-            yield v.items(self.formula(schema["items"]), len(first))
+            yield f.Items(self.formula(schema["items"]), len(first))
         if "contains" in schema:
             wanted = self.formula(schema["contains"])
             yield v.contains(wanted, int(schema.get("minContains", 1)))
             if "maxContains" in schema:
                 yield v.unless(v.contains(wanted, int(schema["maxContains"]) + 1), Kind.ARRAY)
         if schema.get("uniqueItems"):
-            yield f.Unique(Kind.ARRAY)
+            yield f.Unique()
         if "unevaluatedItems" in schema:
             yield self._unevaluated(schema, Kind.ARRAY)
 
@@ -150,7 +150,7 @@ class _Translator:
         inner = [(TRUE, each) for each in schema.get("allOf", ())]
         inner += [(TRUE, self._document.resolve(schema["$ref"]))] if "$ref" in schema else []
         inner += [(self.formula(each), each) for each in (*schema.get("anyOf", ()), *schema.get("oneOf", ()))]
-        inner += [(v.OBJECT & v.has(name), each) for name, each in schema.get("dependentSchemas", {}).items()]
+        inner += [(v.OBJECT & f.Has(name), each) for name, each in schema.get("dependentSchemas", {}).items()]
         if "if" in schema:
             met = self.formula(schema["if"])
             inner += [(met, schema["if"]), (met, schema.get("then", True)), (~met, schema.get("else", True))]
@@ -160,13 +160,13 @@ class _Translator:
     def _keys_left(self, applied: list[_Schema], value: Formula) -> Formula:
         if any("additionalProperties" in each or "unevaluatedProperties" in each for each in applied):
             return TRUE
-        return v.members(~any_of(map(_named_keys, applied)), value)
+        return f.Members(~any_of(map(_named_keys, applied)), value)
 
     def _items_left(self, applied: list[_Schema], value: Formula) -> Formula:
         if any("items" in each or "unevaluatedItems" in each for each in applied):
             return TRUE
         contained = any_of(self.formula(each["contains"]) for each in applied if "contains" in each)
-        return v.items(contained | value, max((len(each.get("prefixItems", ())) for each in applied), default=0))
+        return f.Items(contained | value, max((len(each.get("prefixItems", ())) for each in applied), default=0))
 
 
 _EVALUATING = {
@@ -201,7 +201,7 @@ def _of_scalars(schema: _Schema) -> Iterator[Formula]:
 
 
 def _given(name: str, constraint: Formula) -> Formula:
-    return f.Mention((v.has(name),)) if constraint == TRUE else v.unless(v.has(name), Kind.OBJECT) | constraint
+    return f.Mention((f.Has(name),)) if constraint == TRUE else v.unless(f.Has(name), Kind.OBJECT) | constraint
 
 
 def _named_keys(schema: _Schema) -> Formula:

@@ -11,16 +11,13 @@ from validator.compatibility.prover.logic import formulas as f
 from validator.compatibility.prover.logic import vocabulary as v
 from validator.compatibility.prover.logic.formulas import FALSE, TRUE, Formula, Kind, all_of, any_of
 from validator.compatibility.prover.translation import texts
-from validator.contract.shape import EACH, AdditionalFields, Bound, FieldPath, FieldType, Shape
+from validator.contract.shape import EACH, NUMBERS, TEXTS, AdditionalFields, Bound, FieldPath, FieldType, Shape
 from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.verdict import Severity
 
 COMPARISONS: dict[str, Callable[[v.Number], Formula]] = {">=": v.at_least, ">": v.above, "<=": v.at_most, "<": v.below}
 BOUNDS = {"minimum": ">=", "exclusive_minimum": ">", "maximum": "<=", "exclusive_maximum": "<"}
-NUMBERS = frozenset({FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL})
-TEXTS = frozenset({FieldType.STRING, FieldType.UUID})
-TIMES = frozenset({FieldType.TIMESTAMP, FieldType.DATE})
 
 _MAY_BE_TEXT = TEXTS | {FieldType.ANY}
 _KINDS = {
@@ -44,21 +41,17 @@ def shape_formula(shape: Shape, *, warnings: bool = False) -> Formula:
         parts.append(f.Hint(Kind.STRING, tuple(map(str, shape.allowed_values))))
     for name, field in shape.fields.items():
         if field.required and (warnings or field.severity is Severity.ERROR):
-            parts.append(v.has(name))
-        parts.append(v.member(name, shape_formula(field, warnings=warnings)))
+            parts.append(f.Has(name))
+        parts.append(f.Member(name, shape_formula(field, warnings=warnings)))
     declared = v.one_of_values(shape.fields)
+    rejecting = (AdditionalFields.REJECT, AdditionalFields.WARN) if warnings else (AdditionalFields.REJECT,)
     if shape.element is not None:
         element = shape_formula(shape.element, warnings=warnings)
-        parts += [v.items(element)] if shape.type is not FieldType.MAP else []
-        parts += [v.members(~declared, element)] if shape.type is not FieldType.ARRAY else []
-    elif shape.type is FieldType.OBJECT and _rejects_undeclared(shape, warnings):
+        parts += [f.Items(element)] if shape.type is not FieldType.MAP else []
+        parts += [f.Members(~declared, element)] if shape.type is not FieldType.ARRAY else []
+    elif shape.type is FieldType.OBJECT and shape.additional_fields in rejecting:
         parts.append(v.only_keys(declared))
     return all_of(parts)
-
-
-def _rejects_undeclared(shape: Shape, warnings: bool) -> bool:
-    others = shape.additional_fields
-    return others is AdditionalFields.REJECT or (warnings and others is AdditionalFields.WARN)
 
 
 def _unit(shape: Shape) -> int | None:
@@ -138,7 +131,7 @@ def _constraints(shape: Shape) -> Iterator[Formula]:
         yield measured(shape, TRUE if limits.max_length is None else v.at_most(limits.max_length))
     yield v.sized(Kind.ARRAY, limits.min_items, limits.max_items)
     yield v.sized(Kind.OBJECT, limits.min_items, limits.max_items)
-    yield f.Unique(Kind.ARRAY) if limits.unique_items else TRUE
+    yield f.Unique() if limits.unique_items else TRUE
 
 
 def _allowed(shape: Shape, values: tuple[Any, ...]) -> Formula:
@@ -186,14 +179,14 @@ def present(path: FieldPath, value: Formula = TRUE) -> Formula:
         return ~v.NULL & value
     inner = present(path[1:], value)
     if path[0] == EACH:
-        return (v.ARRAY & v.contains(inner)) | ~v.members(TRUE, ~inner)
-    return v.OBJECT & v.has(path[0]) & v.member(path[0], inner)
+        return (v.ARRAY & v.contains(inner)) | ~f.Members(TRUE, ~inner)
+    return v.OBJECT & f.Has(path[0]) & f.Member(path[0], inner)
 
 
 def wherever(path: FieldPath, value: Formula) -> Formula:
     """Says that every value at `path`, if there is any, satisfies `value`."""
     for step in reversed(path):
-        value = v.items(value) & v.members(TRUE, value) if step == EACH else v.member(step, value)
+        value = f.Items(value) & f.Members(TRUE, value) if step == EACH else f.Member(step, value)
     return value
 
 
