@@ -59,10 +59,10 @@ def _written(path: Path, value: Any) -> Path:
 
 def counts(results: Sequence[Result], labels: Sequence[tuple[bool, bool]] = ()) -> dict[str, object]:
     answers = [answer for each in results for answer in (each.backward, each.forward)]
-    tally = Counter(answers)
+    counts = Counter(answers)
     rows: dict[str, object] = {
         "Decided in both directions": sum(it.backward in _DECIDED and it.forward in _DECIDED for it in results),
-        **{f"Directions: {answer}": tally[answer] for answer in (*_DECIDED, "unknown", "refused")},
+        **{f"Directions: {answer}": counts[answer] for answer in (*_DECIDED, "unknown", "refused")},
     }
     if labels:
         labelled = zip(answers, (label for both in labels for label in both), strict=True)

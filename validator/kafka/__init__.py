@@ -1,4 +1,4 @@
-"""Everything that talks to Kafka. No other package imports confluent_kafka.
+"""Everything that talks to Kafka. No other package makes a client.
 
 Start reading at `session`, the gate's connection: `source` is its consumer and `sinks` its producer. The commit
 protocol is written in `sinks.TransactionalSink.commit`.
