@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from tests.support.broker import provided_broker
 from tests.support.paths import CONTRACTS
@@ -64,9 +65,12 @@ def readings(bootstrap_servers: str, count: int, semantics: str) -> Iterator[Rea
 
 
 def _spoiled_orders(count: int) -> Iterator[Record]:
-    values = [value for _, value in orders(200) if b'"total":"' in value]
+    """Yields orders whose total is text. Each has its own key and primary key, so none supersedes another."""
+    events = [json.loads(value) for _, value in orders(200) if b'"total":"' in value]
     for number in range(count):
-        yield Record(values[number % len(values)], b"%d" % number, [("producer", b"web")], number % _PARTITIONS)
+        event = events[number % len(events)] | {"event_id": str(UUID(int=number, version=4))}
+        value = json.dumps(event, separators=(",", ":")).encode()
+        yield Record(value, b"%d" % number, [("producer", b"web")], number % _PARTITIONS)
 
 
 def _measure(*arguments: str) -> tuple[Any, list[float]]:

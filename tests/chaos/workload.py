@@ -48,7 +48,7 @@ def record(number: int, version: int, partitions: int) -> Record:
     is_tombstone = fault is None and number % 101 == 0
     return Record(
         value=None if is_tombstone else value[:-2] if fault == "malformed" else value,
-        key=None if number % 17 == 0 else b"parcel-%d" % (number % 5000),
+        key=None if number % 17 == 0 and not is_tombstone else b"parcel-%d" % (number % 5000),
         headers=(("sequence", b"%d" % number), ("tag", None), ("tag", b"\xff"), ("contract-version", b"%d" % version)),
         partition=number % partitions,
     )
