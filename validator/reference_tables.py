@@ -26,7 +26,7 @@ from validator.kafka.scan import MissingTopic, Scanner
 from validator.quality.columns import Column, suits
 from validator.quality.references import MAX_ROWS, Target
 from validator.records import HEADER_FAULTS, TOPIC_PREFIX, Record, read_headers
-from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line, file_marks
+from validator.registry.finished_files import OPEN_FILE_SECONDS, WriteWatch, ends_mid_line, file_fingerprints
 
 _ANY_ROW = Shape(FieldType.OBJECT)
 _HEAD_BYTES = 4096
@@ -129,15 +129,15 @@ class ReferenceFile:
         self._wait_seconds = min(wait_seconds, OPEN_FILE_SECONDS) + _RETRY_SECONDS
         self._writes = WriteWatch()
         self._unfinished_since = math.inf
-        self._marks: object = None
+        self._fingerprints: object = None
         self._values: set[str] = set()
 
     def check(self) -> None:
         """Reads the file as it is now, so that a mistake in it is reported at once."""
-        marks, values = file_marks([self._path]), self.read()
+        latest, values = file_fingerprints([self._path]), self.read()
         # The last value may be cut short, and would then pass for another.
         if not (self._writes.unfinished([self._path]) and ends_mid_line(self._path)):
-            self._values, self._marks = values, marks
+            self._values, self._fingerprints = values, latest
 
     def current(self, *, fresh: bool) -> Container[str]:
         """Returns the values. With `fresh` it waits until the file has been written to its end."""
@@ -150,22 +150,26 @@ class ReferenceFile:
 
     def _refresh(self) -> bool:
         """Reads the file if it has changed, and says whether the values are now those of the whole file."""
-        marks = file_marks([self._path])
+        latest = file_fingerprints([self._path])
         if self._writes.unfinished([self._path]):
             self._unfinished_since = min(self._unfinished_since, time.monotonic())
-            return time.monotonic() - self._unfinished_since > _GROWING_SECONDS and self._take_appended_rows(marks)
+            return time.monotonic() - self._unfinished_since > _GROWING_SECONDS and self._take_appended_rows(latest)
         self._unfinished_since = math.inf
-        if marks != self._marks:
+        if latest != self._fingerprints:
             values = self.read()
-            if file_marks([self._path]) != marks:
+            if file_fingerprints([self._path]) != latest:
                 return False
-            self._values, self._marks = values, marks
+            self._values, self._fingerprints = values, latest
         return True
 
-    def _take_appended_rows(self, marks: object) -> bool:
+    def _take_appended_rows(self, latest: object) -> bool:
         with suppress(UsageError):
-            if marks != self._marks and (values := self.read()) > self._values and not ends_mid_line(self._path):
-                self._values, self._marks = values, marks
+            if (
+                latest != self._fingerprints
+                and (values := self.read()) > self._values
+                and not ends_mid_line(self._path)
+            ):
+                self._values, self._fingerprints = values, latest
                 return True
         return False
 

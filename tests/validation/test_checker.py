@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.contracts import ORDERS, contract_from, faults
 from validator import ContractError, load_contract
-from validator.validation.checker import NO_EVENT, Checker, require_promises
+from validator.validation.checker import NO_EVENT, Checker, require_constraints
 from validator.verdict import CLEAN, MAX_VIOLATIONS
 
 ORDER = {
@@ -82,6 +82,6 @@ def test_any_mutation_gets_a_verdict(orders, edits):
 
 
 def test_a_contract_that_promises_nothing_is_refused():
-    require_promises(contract_from(LISTS))
+    require_constraints(contract_from(LISTS))
     with pytest.raises(ContractError, match="promises nothing"):
-        require_promises(contract_from("fields: []"))
+        require_constraints(contract_from("fields: []"))

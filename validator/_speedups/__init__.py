@@ -1,7 +1,7 @@
 """Optional compiled code that makes the common case faster. It never changes a result.
 
-Installation compiles the files in `SOURCES` with Cython, if there is a C compiler. The rest of the project reaches
-this package only through `load`, and has a plain Python path for when `load` returns None.
+Installation compiles the files in `SOURCES` with Cython, if there is a C compiler. Start at `load`: the rest of the
+project reaches this package only through it, and has a plain Python path for when it returns None.
 
 - readers.py decodes valid Avro and Protobuf. avro.py and protobuf.py build its readers from a schema.
 - checks.py accepts valid fields, also while it scans JSON. shapes.py and tables.py build its checks from a shape.

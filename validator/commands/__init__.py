@@ -1,5 +1,5 @@
 """What the features' commands share. The commands themselves are in each feature's `command.py`.
 
-`options.py` has the flags that come from the settings, `report.py` the report formats, and `terminal.py` the exit codes
-and signals.
+Start at `options.py`, which makes flags from the settings. `report.py` has the report formats, and `terminal.py` the
+exit codes and signals.
 """

@@ -1,5 +1,5 @@
 """Reads users' files, and reports each problem with its file and line.
 
-text.py turns bytes into text for the whole package. documents/ parses YAML and JSON, events/ reads files of events, and
+Start at text.py, which turns bytes into text. documents/ parses YAML and JSON, events/ reads files of events, and
 csv_file.py reads CSV. yaml_writer.py writes YAML, for `init` and `export`.
 """

@@ -76,7 +76,10 @@ class Codec(Protocol):
     """Decodes records. Bad data raises `DecodeError` or `SchemaMismatch`, and an outage `InfrastructureError`."""
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
-        """Returns the event in a record's value."""
+        """Returns the event in a record's value. A value above `max_record_bytes` raises `DecodeError`."""
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
-        """Returns the event that `decode` would give after a producer had serialised `mapping`."""
+        """Returns the event that `decode` would give after a producer had serialised `mapping`.
+
+        The prover also passes values that are not mappings. One that the format cannot hold raises `DecodeError`.
+        """

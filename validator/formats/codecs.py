@@ -1,5 +1,7 @@
 """Chooses the codec that reads a contract's records."""
 
+from typing import assert_never
+
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import ContractError, Problem
@@ -32,12 +34,16 @@ def within_envelope(contract: Contract, options: ReadOptions, codec: Codec) -> C
 
 
 def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
-    """Chooses the codec of the wire format. A new format needs a branch here."""
-    if isinstance(contract.schema, AvroSchema):
-        return AvroCodec(contract.schema, options)
-    if isinstance(contract.schema, ProtobufSchema):
-        return protobuf.ProtobufCodec(contract.schema, options)
-    return json_codec_for(contract, options)
+    """Chooses the codec of the wire format."""
+    match contract.format:
+        case Format.AVRO if isinstance(contract.schema, AvroSchema):
+            return AvroCodec(contract.schema, options)
+        case Format.PROTOBUF if isinstance(contract.schema, ProtobufSchema):
+            return protobuf.ProtobufCodec(contract.schema, options)
+        # Without a schema, Avro and Protobuf are decoded with the writer's. This then reads only mappings and files.
+        case Format.JSON | Format.AVRO | Format.PROTOBUF:
+            return json_codec_for(contract, options)
+    assert_never(contract.format)
 
 
 def require_readable(

@@ -12,6 +12,7 @@ from validator.records import Outgoing, Record, TopicConstraints
 _OUTLIER_FACTOR = 8
 
 # The session calls this inside a transaction, once the brokers have its records, to ask whether it may be committed.
+# The gate passes `QualityBatch.confirm`.
 Confirm = Callable[[], bool] | None
 
 

@@ -79,7 +79,8 @@ class StreamValidator:
         # The hot path can only choose a version by a header. This is None if the stream needs more than that.
         is_simple = types is None and key is None and shadow is None
         self.hot_path_versions = default if is_simple and default and default.policy.field is None else None
-        self._last_used = next(iter(self.versions.values()))
+        # This selects the versions of the stream's only contract, or else of the last record's type.
+        self._selector = next(iter(self.versions.values()))
         if types is not None:
             _require_readable_field(types, self.contracts)
             where = f"header '{types.header}'" if types.field is None else f"field '{types.field}'"
@@ -123,7 +124,7 @@ class StreamValidator:
         """Chooses the record's event type, and validates the value against that type's contract."""
         types = self._types
         if types is None:
-            return self._last_used.validate(value, headers, timestamp_ms)
+            return self._selector.validate(value, headers, timestamp_ms)
         if types.field is not None and value is not None:
             return self._validate_by_field(types, types.field, value, headers, timestamp_ms)
         named = None if types.header is None else dict(headers or ()).get(types.header)
@@ -148,9 +149,9 @@ class StreamValidator:
         self, types: EventTypes, field: str, value: bytes, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
         # Consecutive records often have the same type, so the last one's contract often decodes only once.
-        first = self._last_used.validate(value, headers, timestamp_ms)
+        first = self._selector.validate(value, headers, timestamp_ms)
         named = name_at(first.event, first.version_validator.contract, field)
-        if named is not None and types.versions.get(named) is self._last_used:
+        if named is not None and types.versions.get(named) is self._selector:
             return first
         # A decoded event can be large, so each is dropped before the record is decoded again.
         del first
@@ -175,7 +176,7 @@ class StreamValidator:
         if versions is None:
             unknown = self._unnamed if named is None else self._unknown
             return ValidationResult(unknown, None if value is None else unknown.verdict, NO_EVENT)
-        self._last_used = versions
+        self._selector = versions
         return versions.validate(value, headers, timestamp_ms)
 
 

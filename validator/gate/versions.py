@@ -128,6 +128,7 @@ class VersionSelector:
         validator = self._validators[choice.number]
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
+        # The range starts at 1, so that a record without a timestamp misses the cache.
         self.cache[named] = validator, max(since, 1), until
         return validator
 

@@ -15,7 +15,7 @@ from validator.errors import ContractError, Place, Problem
 from validator.formats.avro.resolution import layout
 from validator.lint.results import Finding, Source
 from validator.validation.cel import RuleSet
-from validator.validation.checker import require_promises
+from validator.validation.checker import require_constraints
 from validator.validation.fields.constraints import constraint_checks
 from validator.validation.fields.field_types import TypeMismatch, reader_for
 from validator.validation.patterns import needs_backtracking
@@ -45,7 +45,7 @@ class _Context:
 
 def _no_promises(context: _Context) -> Iterator[Problem]:
     try:
-        require_promises(context.contract)
+        require_constraints(context.contract)
     except ContractError as error:
         yield from error.problems
 

@@ -14,7 +14,7 @@ from validator.loaders.avro import read_avro_schema
 from validator.loaders.json_schema.reader import read_json_schema
 from validator.loaders.sources import SourceFile
 
-# The suffixes of schema files. A contract has one of those of a JSON Schema.
+# The suffixes of schema files. Contract files also end in .json, .yaml or .yml.
 SUFFIXES = {
     ".json": Format.JSON,
     ".yaml": Format.JSON,
@@ -40,14 +40,16 @@ class SchemaFile:
 
 
 def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
-    if schema_format is Format.JSON:
-        return SchemaFile(schema_format, *read_json_schema(file))
-    if schema_format is Format.AVRO:
-        return SchemaFile(schema_format, *read_avro_schema(file))
-    # The protobuf library is slow to import, and most runs never need it.
-    from validator.loaders.protobuf.reader import read_protobuf_schema
+    match schema_format:
+        case Format.JSON:
+            return SchemaFile(schema_format, *read_json_schema(file))
+        case Format.AVRO:
+            return SchemaFile(schema_format, *read_avro_schema(file))
+        case Format.PROTOBUF:
+            # The protobuf library is slow to import, and most runs never need it.
+            from validator.loaders.protobuf.reader import read_protobuf_schema
 
-    return SchemaFile(schema_format, *read_protobuf_schema(file))
+            return SchemaFile(schema_format, *read_protobuf_schema(file))
 
 
 def format_of(path: str, stated: Format | None = None) -> Format | None:

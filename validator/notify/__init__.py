@@ -1,4 +1,4 @@
 """Sends notifications by Slack, email or webhook.
 
-`web.py` and `mail.py` turn a target and its settings into a sender. `deliver` in `message.py` calls it, with retries.
+Start at `deliver` in `message.py`, which calls a sender with retries. `web.py` and `mail.py` make the senders.
 """

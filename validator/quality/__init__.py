@@ -4,6 +4,6 @@ Start reading at `batch`, which the router calls for each valid event. `checks` 
 
     measures      checks that only count, such as completeness and freshness
     references    referential integrity; `validator.reference_tables` reads its files and topics
-    uniqueness    finds an event's keys. `claims` does so for a whole record, `key_store` holds the delivered keys,
-                  and `dedup_store` keeps them equal to what the valid topic holds
+    uniqueness    finds an event's keys. `claims` does so for a whole record: a claim is its keys for one check.
+                  `key_store` holds the delivered keys, and `dedup_store` keeps them equal to the valid topic
 """

@@ -26,33 +26,33 @@ class WriteWatch:
     """Tracks when each file of a set last changed."""
 
     def __init__(self, finished: dict[str, object] | None = None) -> None:
-        """`finished` holds the `file_marks` of files that are known to be complete."""
-        self._marks = finished
+        """`finished` holds the `file_fingerprints` of files that are known to be complete."""
+        self._fingerprints = finished
         self._changed_at: dict[str, float] = {}
 
     def unfinished(self, paths: Collection[str]) -> str | None:
         """Returns a file that may still be being written, if any. Deleting a file counts as writing."""
-        now, before, self._marks = time.monotonic(), self._marks, file_marks(paths)
-        for path in {*self._marks, *(before or ())}:
+        now, before, self._fingerprints = time.monotonic(), self._fingerprints, file_fingerprints(paths)
+        for path in {*self._fingerprints, *(before or ())}:
             if before is None:
                 self._changed_at[path] = now - _age(path)
-            elif before.get(path) != self._marks.get(path):
+            elif before.get(path) != self._fingerprints.get(path):
                 # Use this process's clock, since a file server's may differ.
                 self._changed_at[path] = now
         self._changed_at = {path: at for path, at in self._changed_at.items() if not _is_finished(path, now - at)}
         return min(self._changed_at, default=None)
 
 
-def file_marks(paths: Iterable[str]) -> dict[str, object]:
+def file_fingerprints(paths: Iterable[str]) -> dict[str, object]:
     """Returns a value for each file that changes when it does, also when Kubernetes swaps a volume's link."""
-    marks: dict[str, object] = {}
+    fingerprints: dict[str, object] = {}
     for path in paths:
         try:
             found = Path(path).stat()
-            marks[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+            fingerprints[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
         except (OSError, ValueError):
-            marks[path] = None
-    return marks
+            fingerprints[path] = None
+    return fingerprints
 
 
 def ends_mid_line(path: str) -> bool:

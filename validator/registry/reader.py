@@ -12,7 +12,7 @@ from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
 from validator.registry.entries import Entry, contract_logs
-from validator.registry.finished_files import WriteWatch, file_marks, is_open_for_writing
+from validator.registry.finished_files import WriteWatch, file_fingerprints, is_open_for_writing
 from validator.registry.store import FolderStore, open_store
 from validator.settings.model import Connection
 
@@ -23,7 +23,7 @@ _MAX_WAIT_SECONDS = 15.0
 
 
 class ContractReader:
-    """Raises `UsageError` for broken contracts and `InfrastructureError` for an outage. Not thread-safe."""
+    """Loads contracts and notices changes, for one thread. A broken contract raises `UsageError`."""
 
     def __init__(self, location: str, connection: Connection | None, only: Collection[str] | None = None) -> None:
         """`only` names the contracts to load, which saves loading the rest of a registry."""
@@ -32,7 +32,7 @@ class ContractReader:
         self._only = only
         self._disk = _WatchedDisk()
         self._loaded: dict[tuple[str, str, str], Contract] = {}
-        self._mark: object = None
+        self._fingerprint: object = None
         self._outcome: dict[str, History] | UsageError | None = None
         self._delivered = False
         self._writes = WriteWatch()
@@ -43,8 +43,10 @@ class ContractReader:
         self._wait_for_writers()
         histories = self._poll()
         assert histories is not None
-        if self._is_plain_files() and isinstance(self._mark, dict):
-            self._writes = WriteWatch({path: self._mark[path] for path in self._disk.relevant(self._mark)})
+        if self._is_plain_files() and isinstance(self._fingerprint, dict):
+            self._writes = WriteWatch(
+                {path: self._fingerprint[path] for path in self._disk.relevant(self._fingerprint)}
+            )
         return histories
 
     def poll(self) -> dict[str, History] | None:
@@ -88,7 +90,7 @@ class ContractReader:
 
     def _poll(self) -> dict[str, History] | None:
         delivered, self._delivered = self._delivered, False
-        if self._outcome is None or self._current_mark() != self._mark:
+        if self._outcome is None or self._current_fingerprint() != self._fingerprint:
             self._refresh()
             delivered = False
         if isinstance(self._outcome, UsageError):
@@ -102,7 +104,7 @@ class ContractReader:
         for _ in range(_READ_ATTEMPTS):
             plain = self._is_plain_files()
             self._disk = _WatchedDisk()
-            self._mark = self._current_mark()
+            self._fingerprint = self._current_fingerprint()
             try:
                 self._outcome = (
                     load_histories(self._location, sources=self._disk)
@@ -111,20 +113,20 @@ class ContractReader:
                 )
             except UsageError as error:
                 self._outcome = error
-            if isinstance(self._mark, dict) and plain:
-                self._mark = self._disk.marks | self._mark
-            if self._current_mark() == self._mark:
+            if isinstance(self._fingerprint, dict) and plain:
+                self._fingerprint = self._disk.fingerprints | self._fingerprint
+            if self._current_fingerprint() == self._fingerprint:
                 return
 
     def _is_plain_files(self) -> bool:
         return isinstance(self._store, FolderStore) and not self._store.holds_entries()
 
-    def _current_mark(self) -> object:
-        return file_marks(self._watched_files()) if self._is_plain_files() else self._store.mark()
+    def _current_fingerprint(self) -> object:
+        return file_fingerprints(self._watched_files()) if self._is_plain_files() else self._store.fingerprint()
 
     def _watched_files(self) -> set[str]:
         listed = self._disk.files_under(self._location) if self._disk.is_folder(self._location) else []
-        return {*listed, *self._disk.marks}
+        return {*listed, *self._disk.fingerprints}
 
     def _load_entries(self, entries: list[Entry]) -> dict[str, History]:
         logs = contract_logs(entries, self._location)
@@ -148,16 +150,16 @@ class _WatchedDisk(DiskSources):
     """Records the state of each file that a loader asks for, which may be outside the folder or not exist yet."""
 
     def __init__(self) -> None:
-        self.marks: dict[str, object] = {}
+        self.fingerprints: dict[str, object] = {}
         self.contents: dict[str, bytes] = {}
 
     def relevant(self, paths: Collection[str]) -> set[str]:
         """Leaves out the files that no loader reads, such as a log that grows beside the contracts."""
-        return {path for path in paths if path in self.marks or path.lower().endswith(tuple(SUFFIXES))}
+        return {path for path in paths if path in self.fingerprints or path.lower().endswith(tuple(SUFFIXES))}
 
     def read_bytes(self, path: str) -> bytes:
-        if (key := os.path.normpath(path)) not in self.marks:
-            self.marks |= file_marks([key])
+        if (key := os.path.normpath(path)) not in self.fingerprints:
+            self.fingerprints |= file_fingerprints([key])
         content = super().read_bytes(path)
         if key.lower().endswith((".yaml", ".yml")):
             self.contents[key] = content

@@ -16,7 +16,7 @@ from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, is_hidden
 from validator.records import TOPIC_PREFIX
 from validator.registry.entries import DamagedEntry, Entry, decode_entry, encode_entry
-from validator.registry.finished_files import file_marks
+from validator.registry.finished_files import file_fingerprints
 from validator.settings.model import Connection
 
 
@@ -30,9 +30,9 @@ class FolderStore:
     def holds_entries(self) -> bool:
         return bool(self._files())
 
-    def mark(self) -> object:
+    def fingerprint(self) -> object:
         """Returns a cheap value that changes whenever the entries do."""
-        return file_marks(self._files())
+        return file_fingerprints(self._files())
 
     def entries(self) -> list[Entry]:
         if not self.exists():
@@ -124,7 +124,7 @@ class TopicStore:
         self._writer = LogTopic(topic, connection)
         self._scanner = Scanner.of(connection)
 
-    def mark(self) -> object:
+    def fingerprint(self) -> object:
         return self._scanner.extent(self._topic).offsets
 
     def entries(self) -> list[Entry]:
@@ -132,7 +132,7 @@ class TopicStore:
 
     def exists(self) -> bool:
         with suppress(MissingTopic):
-            return bool(self.mark())
+            return bool(self.fingerprint())
         return False
 
     def create(self) -> None:

@@ -48,7 +48,7 @@ def router_for(
     constraints: TopicConstraints,
     quality: StreamQuality | None = None,
 ) -> Router:
-    # A replay has no store here, and leaves the valid topic's settings to the gate.
+    # Uniqueness depends on the valid topic's settings. A replay has no dedup store, and leaves this check to the gate.
     if quality is not None and quality.dedup is not None:
         require_usable_topic(stream, validator, constraints)
     policy = RoutePolicy(

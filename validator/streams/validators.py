@@ -13,7 +13,7 @@ from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
-from validator.validation.checker import require_promises
+from validator.validation.checker import require_constraints
 
 
 def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
@@ -98,6 +98,6 @@ def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *
     for contract in histories[name].active:
         if contract.topic_problem and reads_source:
             raise ContractError(contract.topic_problem)
-        require_promises(contract)
+        require_constraints(contract)
         require_readable(contract, options)
     return histories[name]

@@ -16,7 +16,7 @@ from validator.records import TOPIC_PREFIX
 from validator.validate.blocking_checks import BlockingChecks
 from validator.validate.outputs import QuarantineWriter, create_output, refuse_overwriting, valid_writer
 from validator.validate.results import FileResult
-from validator.validation.checker import require_promises
+from validator.validation.checker import require_constraints
 from validator.verdict import CLEAN
 
 
@@ -40,7 +40,7 @@ def validate_file(
             raise
         swapped = Problem(None, "the arguments may be the wrong way round", "Give the contract first.")
         raise ContractError(*error.problems, swapped) from None
-    require_promises(contract)
+    require_constraints(contract)
     checks, tables = Checks(contract), _table_files(references)
     inputs = {**dict.fromkeys(tables.values(), "a table"), **dict.fromkeys(sources.files, "the contract")}
     refuse_overwriting({"--valid": valid_path, "--quarantine": quarantine_path}, events_path, inputs)

@@ -192,7 +192,7 @@ def _is_whole_double(value: object) -> bool:
     return type(value) is float and value.is_integer()
 
 
-def require_promises(contract: Contract) -> None:
+def require_constraints(contract: Contract) -> None:
     """Refuses a contract that checks nothing, because its gate would look like one that finds nothing wrong."""
     shape, schema = contract.shape, contract.schema
     linked = schema.linked if isinstance(schema, JsonSchema) else False

@@ -8,7 +8,7 @@ from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, is_null
 from validator.loaders.native import parties, values
-from validator.loaders.native.event import Event, read_event
+from validator.loaders.native.event import EventDefinition, read_event
 from validator.loaders.native.fields import ADDITIONAL_FIELDS, FIELDS
 from validator.loaders.native.quality import CHECK, read_quality
 from validator.loaders.native.rules import RULE, read_rules
@@ -154,7 +154,7 @@ def _read_min_version(section: Section, number: Version | None) -> Version | Non
     return oldest
 
 
-def _read_framing(section: Section, event: Event) -> Framing:
+def _read_framing(section: Section, event: EventDefinition) -> Framing:
     framing = section.read("framing")
     unframed = framing is Framing.NONE or not section.mentions("framing")
     if unframed and event.format in (Format.AVRO, Format.PROTOBUF) and not section.mentions("schema"):

@@ -21,7 +21,7 @@ from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 
 @dataclass(frozen=True)
-class Event:
+class EventDefinition:
     format: Format
     schema: SchemaFile | None
     shape: Shape
@@ -38,7 +38,7 @@ class Event:
         return (*sentences, *map(str, ineffective_presence_checks(message, self.written, contract)))
 
 
-def read_event(contract: Section, file: SourceFile) -> Event:
+def read_event(contract: Section, file: SourceFile) -> EventDefinition:
     stated_format = contract.read("format")
     schema = base = None
     fields_key = "fields"
@@ -66,9 +66,9 @@ def read_event(contract: Section, file: SourceFile) -> Event:
     contract.problems.extend(successor_problems(shape))
 
     if schema is None:
-        return Event(stated_format or Format.JSON, None, shape, shape, primary_key, written)
+        return EventDefinition(stated_format or Format.JSON, None, shape, shape, primary_key, written)
     adds_constraints = bool(own.fields or own.element)
-    return Event(schema.format, schema, shape, own if adds_constraints else None, primary_key, written)
+    return EventDefinition(schema.format, schema, shape, own if adds_constraints else None, primary_key, written)
 
 
 def _merged(base: Shape | None, own: Shape) -> Shape:
