@@ -75,8 +75,11 @@ def pytest_xdist_setupnodes(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "bootstrap_servers" in getattr(item, "fixturenames", ()):
+        fixtures = getattr(item, "fixturenames", ())
+        if "bootstrap_servers" in fixtures:
             item.add_marker(pytest.mark.kafka)
+        if "corpora" in fixtures:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

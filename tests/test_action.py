@@ -12,6 +12,8 @@ from tests.support.paths import ROOT
 from tests.support.processes import VALIDATOR, plain_environment
 from tests.support.revisions import Repo, orders, run_check
 
+pytestmark = pytest.mark.slow
+
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
 STEP = ACTION["runs"]["steps"][-1]
 

@@ -38,7 +38,7 @@ def test_the_architecture_page_names_real_code():
     page = (ROOT / "docs/architecture.md").read_text()
     files = set(re.findall(r"`([\w/]+/[a-z_]+\.py)`", page))
     assert [file for file in files if not (ROOT / "validator" / file).exists()] == []
-    names = re.findall(r"`(?:\w+\.)?(\w+)` in `([\w/]+\.py)`", page)
+    names = re.findall(r"`(?:\w+\.)?(\w+)` in `([a-z_/]+\.py)`", page)
     assert len(names) > 15
     assert [
         name for name, file in names if not re.search(rf"\b{name}\b", (ROOT / "validator" / file).read_text())

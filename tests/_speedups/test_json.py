@@ -55,6 +55,7 @@ def agreeing(contract, values, fields=()):
     return sum(map(JsonTwins(contract, fields).agree_on, values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field_type", FieldType)
 def test_every_type_and_constraint_gets_the_same_verdict(field_type):
     base, accepted = contract_from(NESTED), 0

@@ -83,6 +83,7 @@ def test_a_files_quarantine_rate_counts_repeats_and_says_what_it_could_not_count
     assert "Orphans are not counted without table 'customers'" in run.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_an_audit_that_is_stopped_leaves_no_payload_behind(tmp_path, monkeypatch, number):
     monkeypatch.chdir(tmp_path)

@@ -49,6 +49,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("check", "data", "status", "left_out"), CASES.values(), ids=CASES)
 def test_a_check_passes_only_on_what_it_read(audit, check, data, status, left_out):
     run = audit([check], data)

@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from benchmarks.lineage import measure
 from benchmarks.lineage_sweep import PROJECT, sweep
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_generated_project_is_traced_rightly():

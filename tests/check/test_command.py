@@ -146,6 +146,7 @@ def test_a_bare_schema_is_told_how_to_sign_off(repo):
     assert "name it under 'schema' in a contract" in run_check(*PAIR).stdout
 
 
+@pytest.mark.slow
 def test_markdown_for_a_huge_revision_still_fits_in_a_comment(repo):
     many = ", ".join(f"{{name: field_{n}, type: string}}" for n in range(600))
     repo.write({"1.yaml": orders(1, f"{NARROW}, {many}")})

@@ -17,6 +17,7 @@ def test_the_top_level_help_imports_no_feature():
     assert all(f"\n  {name} " in result.stdout for name in COMMANDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_loads_and_has_help(name):
     result = CliRunner().invoke(app, [name, "-h"], catch_exceptions=False)

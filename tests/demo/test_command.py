@@ -13,6 +13,7 @@ def demo(tmp_path_factory):
     return run_validator("demo", env=environment, cwd=tmp_path_factory.mktemp("elsewhere"))
 
 
+@pytest.mark.slow
 def test_it_shows_what_passed_what_did_not_and_why(demo):
     assert (demo.returncode, demo.stderr) == (0, "")
     assert re.search(r"valid +4,900 +98\.0%", demo.stdout)

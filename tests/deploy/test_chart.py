@@ -27,6 +27,8 @@ from tests.support.tools import need_program, run_tool
 from validator.kafka.config import group_of
 from validator.settings.loading import load_settings
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (ROOT / "docs" / "kubernetes.md").read_text()
 PASSWORD = "open-sesame"
 FROM_A_SECRET = {"KAFKA_PASSWORD": {"secret": "kafka", "key": "password"}}

@@ -12,6 +12,8 @@ from tests.deploy.kubernetes import INSTALL
 from tests.support.paths import ROOT
 from tests.support.tools import need_program, run_tool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def services():

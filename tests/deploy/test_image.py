@@ -19,7 +19,7 @@ from tests.support.processes import run_validator
 from tests.support.topics import Record
 
 # The first test also waits for the base and the build.
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 CONTRACT = "name: counts\nversion: 1\nfields: [{name: n, type: integer, required: true, constraints: {minimum: 0}}]\n"
 LAXER = CONTRACT.replace("version: 1", "version: 2").replace("minimum: 0", "minimum: -9")

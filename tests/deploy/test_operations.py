@@ -13,6 +13,8 @@ from tests.support.paths import ROOT
 from tests.support.topics import Kafka
 from validator.settings.loading import load_settings
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (ROOT / "docs" / "operations.md").read_text()
 SERVICES = dict(re.findall(r"### ([^\n]+).*?```yaml\n(.*?)```", MANUAL, re.DOTALL))
 HEADING, _, *ROWS = (

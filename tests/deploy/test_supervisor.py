@@ -14,6 +14,8 @@ from tests.support.paths import ROOT
 from tests.support.ports import LOOPBACK, free_port
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 IDLE = "import time; print('up', flush=True); time.sleep(600)"
 STUCK = """
 import os

@@ -15,6 +15,8 @@ from tests.support.processes import plain_environment
 from tests.support.tools import Missing, need_program, run_tool
 from tests.support.twins import need_compiled_code
 
+pytestmark = pytest.mark.slow
+
 LOCK = ROOT / "requirements.lock"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 

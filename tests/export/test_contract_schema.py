@@ -60,6 +60,7 @@ def _loads(contract):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", ["removed", "made a list of lists"])
 def test_it_objects_to_no_edit_that_the_loader_takes_and_to_every_wrong_structure(edit):
     original = parse_data(EVERY_KEY, "c.yaml")

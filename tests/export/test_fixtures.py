@@ -118,6 +118,7 @@ def test_binary_formats_get_events_as_json():
     assert all(Validator(avro).validate(json.loads(event)).valid for event in make_fixtures(avro).valid)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["native", "json-schema"])
 def test_labels_hold_for_generated_contracts(dialect):
     made = [confirmed(pair(DIALECTS[dialect], seed)[0].contract, count=3) for seed in range(15)]

@@ -20,6 +20,8 @@ from validator.formats.protobuf.wire import WireType, write_record
 from validator.transform.rewriting import Rewriter
 from validator.validation.checker import Checker
 
+pytestmark = pytest.mark.slow
+
 MUTATIONS = 600
 CHECKS = """
 additional_fields: warn

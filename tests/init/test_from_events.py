@@ -171,6 +171,7 @@ KEYS = NAMES | st.text(max_size=4)
 VALUES = st.recursive(SCALARS, lambda held: st.lists(held, max_size=3) | st.dictionaries(KEYS, held, max_size=3))
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), min_size=1, max_size=4))
 def test_a_draft_loads_and_accepts_its_sample(events):
@@ -180,6 +181,7 @@ def test_a_draft_loads_and_accepts_its_sample(events):
     assert [faults(validate(value)) for value in values] == [[]] * len(values), text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "event",
     [

@@ -21,6 +21,8 @@ from validator.kafka.msk_iam import with_msk_iam
 from validator.kafka.scan import Scanner
 from validator.settings.loading import load_settings
 
+pytestmark = pytest.mark.slow
+
 KEY = "MADEUPKEY"
 IAM = {"sasl.mechanism": "AWS_MSK_IAM", "bootstrap.servers": f"{LOOPBACK}:9098"}
 API_VERSIONS, SASL_HANDSHAKE, SASL_AUTHENTICATE = 18, 17, 36

@@ -11,6 +11,8 @@ from validator import ContractError, Validator
 from validator.loaders.contract_file import read_contract
 from validator.loaders.sources import MemorySources, SourceFile
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).with_name("format_1.yaml").read_bytes()
 PAYER = {
     "type": "record",

@@ -164,6 +164,7 @@ def test_a_bad_setting_is_named_and_not_quoted(audit, setting):
     assert (run.code, "settings.yaml:2" in run.err, "SECRET" in run.err) == (2, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*login_data", "ignore:Requiring AUTH")
 def test_a_mail_password_goes_only_over_trusted_tls(audit, monkeypatch, tmp_path):
     certificate, context = Security(tmp_path, []).certificate, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -29,6 +29,7 @@ def validate(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("report_format", "expected"),
     [

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.audits import ago, outcomes, sql, write_lines
 
+pytestmark = pytest.mark.slow
+
 ORDER = {
     "id": 1,
     "at": ago(minutes=5),

@@ -36,6 +36,7 @@ def postgres():
         yield port
 
 
+@pytest.mark.slow
 def test_tables_from_postgresql(audit, postgres):
     exact = "credit = 12345678901234567.891 and since = '2026-01-01T00:00:00Z' and (notes ->> 'tier') = 'gold'"
     checks = [KNOWN, sql(f"select {exact} as passed from odd join orders on odd.id = customer")]

@@ -172,6 +172,7 @@ def test_a_search_that_runs_out_of_steps_is_unknown(monkeypatch):
     assert "limit of steps" in direction.gaps[0].reason
 
 
+@pytest.mark.slow
 def test_the_list_of_gaps_is_capped():
     many = [
         schema_contract({"properties": {f"f{n}": {"type": kind} for n in range(250)}}) for kind in ("string", "null")
@@ -187,6 +188,7 @@ def test_examples_are_valid_with_few_fields_or_all():
     assert json.loads(fullest).keys() - json.loads(smallest).keys() == {"coupon"}
 
 
+@pytest.mark.slow
 def test_answers_do_not_depend_on_the_process():
     script = """
 from tests.support.contract_pairs import DIALECTS, pair

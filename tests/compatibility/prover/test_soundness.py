@@ -15,6 +15,8 @@ from validator import ContractError
 from validator.compatibility.prover import prove
 from validator.contract.model import Format
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("PROOF_SEEDS", "40"))
 EVENTS = 150
 EDITS = 5

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium
 from tests.support.catalogues import MARKUP
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=30_000)
 
 

@@ -23,7 +23,7 @@ from validator.export.monitoring.groups import HAS_OWN_ALERTS
 from validator.telemetry.catalogue import Metric
 
 # The SDK would rather build Grafana's newest dashboard format, which older Grafanas cannot read.
-pytestmark = pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")]
 
 ALERTS_PAGE, GRAFANA_PAGE = ROOT / "docs/alerts.md", ROOT / "docs/grafana.md"
 

@@ -11,6 +11,8 @@ from validator.export.monitoring.alert import ADVICE
 from validator.export.monitoring.groups import alert_groups
 from validator.export.monitoring.prometheus import rule_file
 
+pytestmark = pytest.mark.slow
+
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}
 WARNINGS |= {"QuarantineExpiring"}
 OF_THE_GATE = {"CheckNotRun", "Lag", "GatePaused", "GateStuck", "GateAbsent", "ReloadFailed", "PartsOmitted"}

@@ -95,6 +95,7 @@ JSON_VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(JSON_VALUES, st.sampled_from([None, 2, "\t"]), st.booleans())
 def test_json_nodes_agree_with_the_standard_library(value, indent, escaped):
     text = json.dumps(value, indent=indent, ensure_ascii=escaped)

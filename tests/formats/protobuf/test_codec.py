@@ -284,6 +284,7 @@ def test_a_record_over_the_limit_is_rejected():
     assert checker.check(sized(3, b"x" * 8)).valid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [EVERYTHING, LEGACY, EDITION], ids=["proto3", "proto2", "edition"])
 def test_no_mutation_raises_or_grows_and_none_passes_that_a_consumer_cannot_parse(text):
     rules = "rules: [{name: r, check: 'event.items.all(i, i.qty <= event.qty) && event.weight < event.total'}]"

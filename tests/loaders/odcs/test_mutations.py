@@ -5,11 +5,15 @@ from contextlib import suppress
 from copy import deepcopy
 from random import Random
 
+import pytest
+
 from tests.support.contracts import parse_data
 from tests.support.odcs import loaded
 from tests.support.paths import ROOT
 from validator import ContractError, Validator
 from validator.export.files import export_odcs
+
+pytestmark = pytest.mark.slow
 
 ODD_VALUES = [None, True, -1, 0.5, 1e150, "", " ", "a.b", "#/", "[]", "map", "array", "date", [], [None], [[]], {}]
 ODD_VALUES += [{"a": 1}, [{"name": "id"}], [1, 2]]

@@ -162,6 +162,7 @@ def test_the_environments_proxy_is_used_with_its_credentials(registry, monkeypat
     assert proxy.requests == [(f"{registry.url}/schemas/ids/1", None, "Basic " + b64encode(b"me:p@ss").decode())]
 
 
+@pytest.mark.slow
 def test_tls_in_both_directions(tmp_path):
     certificate, with_key = Security(tmp_path, ()).certificate, tmp_path / "keystore.pem"
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)

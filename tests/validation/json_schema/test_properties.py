@@ -82,6 +82,7 @@ def any_document(rng, draft):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draft", PEERS)
 def test_verdicts_agree_with_python_jsonschema(draft):
     rng, outcomes = random.Random(draft), Counter()
