@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,7 +24,8 @@ class CompiledModules(BuildHookInterface):  # type: ignore[type-arg]  # Its para
         modules = [_SPEEDUPS / speedups["compiled_file"](source).name for source in speedups["SOURCES"]]
         if version == "editable":
             # Python prefers a compiled module to its source, so an older build would hide later edits.
-            for old in [*root.glob("validator/**/*.so"), *root.glob("validator/**/*.pyd")]:
+            # Modules built for another version of Python stay, because another environment uses them.
+            for old in list(root.glob(f"validator/**/*{EXTENSION_SUFFIXES[0]}")):
                 old.unlink()
         errors = _compile([root / source for source in speedups["SOURCES"]], scratch)
         if not all((scratch / module).exists() for module in modules):
