@@ -89,7 +89,7 @@ class Checker:
             return self.read_and_check(self._fraction_codec.decode, value, headers)
 
         # 4. Find out what is wrong. That may be nothing, because a fast check can fail a valid event.
-        return event, self._find_violations(event, ViolationCollector())
+        return event, self._find_violations(event, ViolationCollector(), self._always_rounds)
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
         """Checks a Python mapping as if a producer had serialised it. The steps are those of `decode_and_check`."""
@@ -150,14 +150,14 @@ class Checker:
             violations = self._rules.evaluate(event)
         return ViolationCollector(violations).verdict() if violations else CLEAN
 
-    def _find_violations(self, event: Any, collector: ViolationCollector) -> Verdict:
-        """Runs the full checks of the schema, the fields and the rules, in that order."""
+    def _find_violations(self, event: Any, collector: ViolationCollector, rounds: bool = True) -> Verdict:
+        """Runs the full checks of the schema, the fields and the rules. `rounds` is as for `_passes_fast_checks`."""
         with Budget():
             try:
                 if self._schema is not None:
                     self._schema.report(self._as_json(event), collector)
                 collector.end_schema_check(self.contract.shape)
-                self._fields.report(self._round(event) if self._round else event, None, collector)
+                self._fields.report(self._round(event) if rounds and self._round else event, None, collector)
             except TooManyViolations:
                 return collector.verdict()
             for violation in self._rules.evaluate(event, collector.unreadable, is_invalid=collector.has_errors):
