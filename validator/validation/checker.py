@@ -101,7 +101,7 @@ class Checker:
             return self._check_rules(event)
         if self._may_have_lost_fraction(event):
             return self.read_and_check(self._fraction_codec.from_python, mapping)[1]
-        return self._find_violations(event, ViolationCollector())
+        return self._find_violations(event, ViolationCollector(), self._always_rounds)
 
     def read_and_check(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
         """Works like `decode_and_check`, with `read(*source)` in place of the contract's codec."""
@@ -113,7 +113,7 @@ class Checker:
 
     def check_event(self, event: Any) -> Verdict:
         """Checks an event that is already decoded."""
-        if self._passes_fast_checks(event, rounds=True):
+        if self._passes_fast_checks(event, may_hold_decimals=True):
             return self._check_rules(event)
         return self._find_violations(event, ViolationCollector())
 
@@ -135,29 +135,29 @@ class Checker:
         )
         return validate
 
-    def _passes_fast_checks(self, event: Any, rounds: bool) -> bool:
-        """Whether the event is sure to satisfy the schema and the fields. `rounds` says that it may hold Decimals."""
+    def _passes_fast_checks(self, event: Any, may_hold_decimals: bool) -> bool:
+        """Whether the event is sure to satisfy the schema and the fields."""
         if (schema := self._schema) is not None:
             # Patterns that backtrack need the record's budget, which only `_find_violations` opens.
             if schema.backtracks or not schema.passes(event if self._json_values else self._as_json(event)):
                 return False
             if self.contract.declared is None:
                 return True
-        return self._fields.passes(self._round(event) if rounds and self._round else event)
+        return self._fields.passes(self._round(event) if may_hold_decimals and self._round else event)
 
     def _check_rules(self, event: Any) -> Verdict:
         with Budget():
             violations = self._rules.evaluate(event)
         return ViolationCollector(violations).verdict() if violations else CLEAN
 
-    def _find_violations(self, event: Any, collector: ViolationCollector, rounds: bool = True) -> Verdict:
-        """Runs the full checks of the schema, the fields and the rules. `rounds` is as for `_passes_fast_checks`."""
+    def _find_violations(self, event: Any, collector: ViolationCollector, may_hold_decimals: bool = True) -> Verdict:
+        """Runs the full checks of the schema, the fields and the rules, in that order."""
         with Budget():
             try:
                 if self._schema is not None:
                     self._schema.report(self._as_json(event), collector)
                 collector.end_schema_check(self.contract.shape)
-                self._fields.report(self._round(event) if rounds and self._round else event, None, collector)
+                self._fields.report(self._round(event) if may_hold_decimals and self._round else event, None, collector)
             except TooManyViolations:
                 return collector.verdict()
             for violation in self._rules.evaluate(event, collector.unreadable, is_invalid=collector.has_errors):
