@@ -73,7 +73,7 @@ def _row_records(
     if contract.shape.fields and not paths:
         message = f"none of its columns is a field of '{contract.name}'"
         raise UsageError(Problem(Place(path), message, "Check the file. CSV begins with its columns' names."))
-    wire_format = contract.format if contract.schema else Format.JSON
+    wire_format = contract.format if contract.format.needs_schema and contract.schema else Format.JSON
     checker = Checker(replace(contract, format=wire_format, framing=Framing.NONE, envelope=Envelope.NONE))
     read = event_reader(contract.shape, paths)
     for number, row in enumerate(rows, 1):

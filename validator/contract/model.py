@@ -18,6 +18,11 @@ class Format(StrEnum):
     AVRO = "avro"
     PROTOBUF = "protobuf"
 
+    @property
+    def needs_schema(self) -> bool:
+        """Whether a record can be decoded only with the schema that wrote it. Other formats name their own fields."""
+        return self in (Format.AVRO, Format.PROTOBUF)
+
 
 class Framing(StrEnum):
     NONE = "none"

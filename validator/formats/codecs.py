@@ -20,7 +20,7 @@ def codec_for(contract: Contract, options: ReadOptions) -> Codec:
     """Builds a contract's codec: the wire format, inside its framing, inside its envelope."""
     codec = _unframed_codec(contract, options)
     if contract.framing is Framing.CONFLUENT:
-        is_usable = contract.format is Format.JSON or contract.schema is not None
+        is_usable = not contract.format.needs_schema or contract.schema is not None
         codec = FramedCodec(contract, options, codec if is_usable else None)
     return within_envelope(contract, options, codec)
 
@@ -50,17 +50,17 @@ def require_readable(
     contract: Contract, options: ReadOptions, how: str = "Give --schema-registry URL, or --schema-map FILE."
 ) -> None:
     """Rejects at start a contract that would fail on every record. `how` tells the user how to supply schemas."""
-    subject, is_binary = f"contract '{contract.name}'", contract.format is not Format.JSON
+    subject, needs_schema = f"contract '{contract.name}'", contract.format.needs_schema
     holds_changes = contract.envelope is Envelope.DEBEZIUM and not options.is_key
     if holds_changes and contract.shape.fields.keys() >= _CHANGE_FIELDS:
         message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it checks the row"
         hint = "Describe only what is in 'after', or remove 'envelope'."
-    elif holds_changes and is_binary and contract.framing is Framing.NONE:
+    elif holds_changes and needs_schema and contract.framing is Framing.NONE:
         message = (
             f"{subject} has the schema of a row, and Debezium's {contract.format.title()} needs that of the change"
         )
         hint = "Set 'framing: confluent', so that it comes from the registry."
-    elif is_binary and contract.framing is Framing.CONFLUENT and options.schemas is None:
+    elif needs_schema and contract.framing is Framing.CONFLUENT and options.schemas is None:
         message, hint = f"{subject} is for framed {contract.format.title()}, which needs the writers' schemas", how
     else:
         return

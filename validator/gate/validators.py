@@ -204,6 +204,6 @@ def has_text_keys(contract: Contract) -> bool:
 
 def _require_readable_field(types: EventTypes, contracts: list[Contract]) -> None:
     for contract in contracts if types.field is not None else ():
-        if contract.format is not Format.JSON and contract.framing is Framing.NONE:
+        if contract.format.needs_schema and contract.framing is Framing.NONE:
             message = f"unframed {contract.format.title()} can only be read once its type is known"
             raise UsageError(Problem(contract.place, message, "Use type_header in place of type_field."))

@@ -43,7 +43,7 @@ def blind_spots(writer: Contract, reader: Contract, examples: Examples) -> Itera
 
 def _unsatisfiable_writer(writer: Contract, examples: Examples) -> Iterator[Gap]:
     """Reports a writer that seems to accept nothing. It would pass every proof, even if it was only mistranslated."""
-    shape = writer.declared if writer.format is Format.JSON else writer.shape
+    shape = writer.shape if writer.format.needs_schema else writer.declared
     empty = [
         dotted(path)
         for path, field in (shape.walk() if shape else ())

@@ -13,7 +13,7 @@ from validator.compatibility.prover.repair import repaired, values_at, with_valu
 from validator.compatibility.prover.translation.contracts import fields_formula, only_declared
 from validator.compatibility.prover.translation.rules import TranslatedRule, translate_rules
 from validator.compatibility.prover.translation.shapes import present
-from validator.contract.model import Contract, Format
+from validator.contract.model import Contract
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.verdict import Code, Severity
 
@@ -141,7 +141,7 @@ class Examples:
         if isinstance(value, list):
             return [self._in_order(each, shape.element) for each in value]
         names: Iterable[str] = [name for name in shape.fields if name in value]
-        if self._contract.format is Format.JSON or shape.type is not FieldType.OBJECT or shape.opaque:
+        if not self._contract.format.needs_schema or shape.type is not FieldType.OBJECT or shape.opaque:
             names = [*names, *value]
         return {name: self._in_order(value[name], shape.fields.get(name, shape.element)) for name in names}
 

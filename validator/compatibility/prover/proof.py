@@ -41,7 +41,7 @@ def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
         reason = f"events in {writer.format} cannot be read as {reader.format}"
         return _direction([Gap("", _INCOMPATIBLE, reason, Examples(writer).smallest())])
     try:
-        resolves = writer.format is not Format.JSON and writer.schema and reader.schema
+        resolves = writer.format.needs_schema and writer.schema and reader.schema
         proof = _BinaryProof(writer, reader) if resolves else _Proof(writer, reader, strict)
         gaps = list(islice(chain(proof.gaps(), blind_spots(writer, reader, proof.examples)), MAX_GAPS + 1))
     except RecursionError:

@@ -64,9 +64,9 @@ def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
 
 def _json_reader(contract: Contract) -> _Reader | None:
     """Returns a decoder for JSON records, or None if the contract's own codec can decode them."""
-    is_binary = contract.format is not Format.JSON and contract.schema is not None
+    has_own_schema = contract.format.needs_schema and contract.schema is not None
     # A file has no headers, so it holds only the data of a CloudEvent in binary mode.
-    if not is_binary and contract.envelope is not Envelope.CLOUDEVENTS:
+    if not has_own_schema and contract.envelope is not Envelope.CLOUDEVENTS:
         return None
     if isinstance(contract.schema, AvroSchema):
         codec = within_envelope(contract, _OPTIONS, _AvroAsJson(contract.schema, _OPTIONS))

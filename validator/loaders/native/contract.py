@@ -157,7 +157,7 @@ def _read_min_version(section: Section, number: Version | None) -> Version | Non
 def _read_framing(section: Section, event: EventDefinition) -> Framing:
     framing = section.read("framing")
     unframed = framing is Framing.NONE or not section.mentions("framing")
-    if unframed and event.format in (Format.AVRO, Format.PROTOBUF) and not section.mentions("schema"):
+    if unframed and event.format.needs_schema and not section.mentions("schema"):
         message = f"unframed {event.format} cannot be read without the schema that wrote it"
         section.report("format", message, "Add 'schema' with the path of that file.")
     return framing or Framing.NONE

@@ -11,13 +11,13 @@ from validator.compatibility.prover.translation.json_schemas import schema_formu
 from validator.compatibility.prover.translation.shapes import shape_formula
 from validator.compatibility.wire import filled_fields
 from validator.contract.json_schema import JsonSchema
-from validator.contract.model import Contract, Format
+from validator.contract.model import Contract
 from validator.contract.shape import EACH, FieldPath, Shape
 
 
 def fields_formula(contract: Contract, *, warnings: bool = False) -> Formula:
     """Returns a formula that is true of every event whose fields are valid. For JSON, it is true of no other event."""
-    if contract.format is not Format.JSON:
+    if contract.format.needs_schema:
         return shape_formula(decoded(contract), warnings=warnings)
     source = schema_formula(contract.schema) if isinstance(contract.schema, JsonSchema) else TRUE
     return source & (TRUE if contract.declared is None else shape_formula(contract.declared, warnings=warnings))
