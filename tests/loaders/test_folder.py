@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from validator import ContractError
-from validator.loaders.folder import load_histories
+from validator.loaders.folder import load_contract_set, load_histories
 from validator.loaders.sources import DiskSources, MemorySources, RecordingSources
 
 SCHEMA = '{"type": "record", "name": "A", "fields": [{"name": "id", "type": "string"}]}'
@@ -119,3 +119,42 @@ def test_the_recorded_files_load_the_same_with_no_disk(tmp_path):
     bundle = {str(Path(path).relative_to(tmp_path)): data for path, data in recording.files.items()}
     assert sorted(bundle) == ["c/1.yaml", "s/A.avsc", "s/outer.avsc"]
     assert load_histories(".", sources=MemorySources(bundle))["a"].newest == from_disk["a"].newest
+
+
+GARBAGE = "{{{"
+FLAT = {"orders.yaml": contract("orders", 1), "orders_archive-1.yaml": contract("orders_archive", 1)}
+NESTED = {"orders/1.yaml": contract("orders", 1), "team/a.yaml": contract("orders_archive", 1)}
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "text", "affected"),
+    [
+        (FLAT, "any.yaml", contract("orders", 2, "feilds: []"), ["orders"]),
+        (FLAT, "any.yaml", contract("orders", 2, "fields: ["), ["orders"]),
+        (
+            FLAT,
+            "any.yaml",
+            "apiVersion: v3.1.0\nkind: DataContract\nschema: [{name: orders, proprties: 1}]",
+            ["orders"],
+        ),
+        (FLAT, "copy.yaml", contract("orders", 1), ["orders"]),
+        (FLAT, "orders-v2.yaml", GARBAGE, ["orders"]),
+        (FLAT, "orders-draft.yaml", GARBAGE, ["orders"]),
+        (FLAT, "v2/orders.yaml", GARBAGE, ["orders"]),
+        (FLAT, "orders_archive-2.yaml", GARBAGE, ["orders_archive"]),
+        (FLAT, "users.yaml", GARBAGE, []),
+        (FLAT, "2.yaml", GARBAGE, ["orders", "orders_archive"]),
+        (NESTED, "orders/2.yaml", GARBAGE, ["orders"]),
+        (NESTED, "orders/2.yaml", "name: ord", ["orders"]),
+        (NESTED, "orders/drafts/next.yaml", GARBAGE, ["orders"]),
+        (NESTED, "orders/key.yaml", contract("orders-key", 1, "feilds: []"), []),
+        (NESTED, "team/b.yaml", GARBAGE, ["orders_archive"]),
+        (NESTED, "users/1.yaml", GARBAGE, []),
+    ],
+)
+def test_a_broken_file_sets_aside_each_contract_that_it_may_belong_to(tmp_path, files, path, text, affected):
+    contracts = load_contract_set(str(write(tmp_path, files | {path: text})), DiskSources())
+
+    assert sorted({"orders", "orders_archive"} - contracts.keys()) == affected
+    assert contracts.problems
+    assert all(contracts.broken[name] for name in affected)

@@ -26,7 +26,9 @@ def watch():
 
         def start(folder, **stream):
             streams = (StreamSettings(source="s", **stream),)
-            return Reloader(Settings(bootstrap_servers="unused:1", contracts=str(folder), streams=streams), stack)
+            reloader = Reloader(Settings(bootstrap_servers="unused:1", contracts=str(folder), streams=streams), stack)
+            reloader.add(streams)
+            return reloader
 
         yield start
 
@@ -193,7 +195,7 @@ def test_the_policy_holds_at_the_start_and_at_each_reload(tmp_path, watch):
     versions, failure = polled(reloader)
     assert (versions, "base/has-owner" in failure) == (["1"], True)
     with pytest.raises(ContractError, match="base/has-owner"):
-        watch(tmp_path)
+        watch(tmp_path).snapshot("s")
     (tmp_path / "policy.yaml").unlink()
     assert polled(reloader) == (["1", "2"], "")
 
@@ -207,3 +209,88 @@ def test_a_broken_shadow_holds_back_no_contract(tmp_path, watch):
         write_contracts(folder, *[COUNTS] * len(versions))
         assert polled(reloader) == (versions, "")
         assert "draft" in reloader.snapshot("s").shadow_failure
+
+
+def named(name, version=1, body=COUNTS):
+    return f"name: {name}\nversion: {version}\n{body}"
+
+
+def streams_of(*contracts):
+    return [StreamSettings(source=f"{contract}.{n}", contract=contract) for n, contract in enumerate(contracts)]
+
+
+@pytest.mark.parametrize("text", [named("users", 2, "feilds: []"), "name: users\n  version: [", "{{{", ""])
+def test_a_broken_contract_affects_only_its_own_streams(tmp_path, watch, text):
+    for name in ("counts", "users"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.yaml").write_text(named(name))
+    running = watch(tmp_path, contract="counts")
+    running.add(streams_of("users"))
+
+    (tmp_path / "users/2.yaml").write_text(text)
+    (tmp_path / "counts/2.yaml").write_text(named("counts", 2))
+    started = watch(tmp_path, contract="counts")
+    started.add(streams_of("users"))
+
+    assert polled(running) == polled(started) == (["1", "2"], "")
+    assert "users/2.yaml" in running.snapshot("users.0").failure
+    waiting = started.unavailable("users.0")
+    assert (waiting.missing, "users/2.yaml" in waiting.reason) == (False, True)
+
+    (tmp_path / "users/2.yaml").write_text(named("users", 2))
+    for reloader in (running, started):
+        reloader.poll()
+        snapshot = reloader.snapshot("users.0")
+        assert (len(snapshot.validator.contracts), snapshot.failure) == (2, "")
+
+
+def test_a_file_that_breaks_stays_with_the_contract_that_it_held(tmp_path, watch):
+    (tmp_path / "counts.yaml").write_text(named("counts"))
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/next.yaml").write_text(named("counts", 2))
+    reloader = watch(tmp_path, contract="counts")
+
+    (tmp_path / "new/next.yaml").write_text("{{{")
+
+    versions, failure = polled(reloader)
+    assert (versions, "next.yaml" in failure) == (["1", "2"], True)
+
+
+def test_a_stream_waits_for_its_contract_to_arrive(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+    reloader.add(streams_of("users"))
+    assert reloader.unavailable("users.0").missing
+
+    (tmp_path / "users.yaml").write_text(named("users"))
+    reloader.poll()
+
+    assert reloader.unavailable("users.0") is None
+
+
+def test_a_breach_of_the_policy_affects_only_the_streams_of_that_contract(tmp_path, watch):
+    files = {"policy.yaml": POLICY, "users.yaml": named("users", body=OWNERLESS)}
+    reloader = watch(write_contracts(tmp_path, files=files), contract="counts")
+    reloader.add(streams_of("users"))
+
+    assert polled(reloader) == (["1"], "")
+    assert "base/has-owner" in reloader.unavailable("users.0").reason
+
+
+def test_a_stream_does_not_start_without_the_contract_that_reads_its_table(tmp_path, watch):
+    folder = write_contracts(tmp_path, files={"users.yaml": named("users", body="feilds: []")})
+
+    assert "users.yaml" in watch(folder, contract="counts", references="users=kafka:rows").unavailable("s").reason
+
+
+def test_the_streams_of_one_thread_share_a_validator(tmp_path, watch):
+    reloader = watch(write_contracts(tmp_path))
+    pinned = StreamSettings(source="pinned", contract="counts", version="1")
+    reloader.add([*streams_of("counts", "counts"), pinned], thread="shop")
+
+    for versions in (1, 2):
+        write_contracts(tmp_path, *[COUNTS] * versions)
+        reloader.poll()
+        first, second, *others = (reloader.snapshot(it).validator for it in ("counts.0", "counts.1", "pinned", "s"))
+        assert (first is second, len(first.contracts), first in others) == (True, versions, False)
+    reloader.remove("counts.0")
+    assert reloader.snapshot("counts.1").validator is second

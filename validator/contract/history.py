@@ -1,6 +1,6 @@
 """The versions of one contract, and the choice of the version that validates a record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from validator.contract.model import Contract
@@ -59,6 +59,40 @@ class History:
         if number not in self.versions:
             return NoVersion.UNKNOWN
         return self.versions[number] if number >= self.active[0].number else NoVersion.RETIRED
+
+
+class ContractSet(dict[str, History]):
+    """The contracts of a folder or registry by name, with the broken ones set aside so that the others can be used.
+
+    A contract with one broken version is left out whole, since its other versions would give other verdicts.
+    """
+
+    def __init__(
+        self,
+        histories: Mapping[str, History],
+        broken: Mapping[str, Sequence[Problem]] | None = None,
+        unnamed: Sequence[Problem] = (),
+    ) -> None:
+        self.broken = dict(broken or {})
+        # The problems of files that are too broken to say which contract they hold.
+        self.unnamed = tuple(unnamed)
+        super().__init__((name, history) for name, history in histories.items() if name not in self.broken)
+
+    @classmethod
+    def of(cls, histories: Mapping[str, History]) -> "ContractSet":
+        return histories if isinstance(histories, cls) else cls(histories)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Every problem once, in the order of the files. Contracts that share a broken schema each report it."""
+        found = (problem for problems in (self.unnamed, *self.broken.values()) for problem in problems)
+        return sorted(dict.fromkeys(found), key=lambda it: it.place.file if it.place else "")
+
+    def require_unbroken(self, names: Iterable[str] | None = None) -> None:
+        """Raises `ContractError` if one of the named contracts is broken or, without `names`, if anything is."""
+        problems = self.problems if names is None else [it for name in names for it in self.broken.get(name, ())]
+        if problems:
+            raise ContractError(*dict.fromkeys(problems))
 
 
 def versions_by_name(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:

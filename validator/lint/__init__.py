@@ -5,7 +5,7 @@ Start at `lint.py`. `warnings.py` has the built-in warnings, and `policy.py` app
 """
 
 from validator.lint.lint import lint_paths
-from validator.lint.policy import apply_policy
+from validator.lint.policy import apply_policy, by_policy
 from validator.lint.results import Finding, Source
 
-__all__ = ["Finding", "Source", "apply_policy", "lint_paths"]
+__all__ = ["Finding", "Source", "apply_policy", "by_policy", "lint_paths"]

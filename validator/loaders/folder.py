@@ -1,15 +1,18 @@
 """Loads every contract in a folder tree. A contract is identified by its content, not by its path."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePath
+from typing import NamedTuple
 
-from validator.contract.history import History, versions_by_name
+from validator.contract.history import ContractSet, History, versions_by_name
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
+from validator.loaders.broken_files import Owners, stated_names
 from validator.loaders.contract_file import Dialect, dialect_of, read_contracts
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import SUFFIXES
@@ -22,30 +25,47 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _DBT_PROJECT = "dbt_project.yml"
 
 
-def load_histories(path: str | os.PathLike[str], *, sources: Sources | None = None) -> dict[str, History]:
+def load_histories(path: str | os.PathLike[str], *, sources: Sources | None = None) -> ContractSet:
     """Loads the contracts in a file or folder, by name. Raises one `ContractError` for the problems of all files."""
-    path, sources = os.fspath(path), sources or DiskSources()
-    problems: list[Problem] = []
-    by_name = versions_by_name(_read_path(SourceFile(path, sources), problems))
-    histories = {}
-    for name, versions in sorted(by_name.items()):
-        with _collecting(problems):
+    contracts = load_contract_set(os.fspath(path), sources or DiskSources())
+    contracts.require_unbroken()
+    return contracts
+
+
+def load_contract_set(path: str, sources: Sources, earlier: Iterable[Contract] = ()) -> ContractSet:
+    """Loads the contracts in a file or folder, and sets the broken ones aside.
+
+    `earlier` holds contracts that were loaded from there before. They tell whose version a file was before it broke.
+    """
+    contracts, failures = _read_path(SourceFile(path, sources))
+    if not contracts and not failures:
+        raise ContractError(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
+    histories: dict[str, History] = {}
+    broken: dict[str, list[Problem]] = defaultdict(list)
+    unnamed: list[Problem] = []
+    owners = Owners(path, [*contracts, *earlier] if failures else [])
+    for file, problems in failures:
+        stated = stated_names(file)
+        for name in owners.of(file.path, stated):
+            broken[name] += problems
+        unnamed += [] if stated else problems
+    for name, versions in sorted(versions_by_name(contracts).items()):
+        try:
             histories[name] = History(versions)
-    if not histories and not problems:
-        problems.append(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
-    if problems:
-        # Contracts that share a broken schema each report it.
-        raise ContractError(*sorted(dict.fromkeys(problems), key=lambda p: p.place.file if p.place else ""))
-    return histories
+        except ContractError as error:
+            broken[name] += error.problems
+    return ContractSet(histories, broken, unnamed)
 
 
 def readable_contracts(path: str, sources: Sources) -> tuple[list[Contract], list[Problem]]:
     """Returns the contracts in a file or folder that load, and the problems of those that do not."""
-    problems: list[Problem] = []
-    contracts = []
-    with _collecting(problems):
-        contracts = _read_path(SourceFile(path, sources), problems)
-    return contracts, list(dict.fromkeys(problems))
+    contracts, failures = _read_path(SourceFile(path, sources))
+    return contracts, list(dict.fromkeys(problem for _, problems in failures for problem in problems))
+
+
+class _Failure(NamedTuple):
+    file: SourceFile
+    problems: list[Problem]
 
 
 @contextmanager
@@ -56,12 +76,15 @@ def _collecting(problems: list[Problem]) -> Iterator[None]:
         problems.extend(error.problems)
 
 
-def _read_path(file: SourceFile, problems: list[Problem]) -> list[Contract]:
-    return _read_folder(file, problems) if file.sources.is_folder(file.path) else read_contracts(file)
+def _read_path(file: SourceFile) -> tuple[list[Contract], list[_Failure]]:
+    """Returns the contracts that load, and the files that do not."""
+    try:
+        return _read_folder(file) if file.sources.is_folder(file.path) else (read_contracts(file), [])
+    except ContractError as error:
+        return [], [_Failure(file, list(error.problems))]
 
 
-def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
-    """Returns the contracts that load, and adds the problems of the others to `problems`."""
+def _read_folder(folder: SourceFile) -> tuple[list[Contract], list[_Failure]]:
     real_path = folder.sources.real_path
     paths = folder.sources.files_under(folder.path)
     dbt_projects = {path.parent for path in map(PurePath, paths) if path.name == _DBT_PROJECT}
@@ -69,7 +92,8 @@ def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
     parts: set[str] = set()
     contracts: dict[str, list[Contract]] = {}
     failures: dict[str, list[Problem]] = {}
-    for real, path in _candidates(paths, folder.sources).items():
+    candidates = _candidates(paths, folder.sources)
+    for real, path in candidates.items():
         recording = RecordingSources(folder.sources)
         file = replace(folder, path=path, sources=recording)
         dialect = None
@@ -84,8 +108,11 @@ def _read_folder(folder: SourceFile, problems: list[Problem]) -> list[Contract]:
         if dialect in (Dialect.NATIVE, Dialect.ODCS):
             parts.update(set(map(real_path, recording.files)) - {real})
     # A file may have been tried before the contract that names it.
-    problems.extend(problem for real, found in failures.items() if real not in parts for problem in found)
-    return [contract for real, held in contracts.items() if real not in parts for contract in held]
+    return [contract for real, held in contracts.items() if real not in parts for contract in held], [
+        _Failure(replace(folder, path=candidates[real]), problems)
+        for real, problems in failures.items()
+        if problems and real not in parts
+    ]
 
 
 def _candidates(paths: list[str], sources: Sources) -> dict[str, str]:

@@ -67,8 +67,7 @@ def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
     """Reads a schema file as version 1 of a contract that is named after the file."""
     schema = read_schema(file, schema_format)
     return Contract(
-        # A file's name need not be UTF-8, but a contract's name goes into headers, labels and exports.
-        name=_KNOWN_SUFFIX.sub("", PurePath(file.path).name).encode(errors="replace").decode(),
+        name=bare_name(file.path),
         version="1",
         number=Version(1),
         shape=schema.shape,
@@ -80,3 +79,9 @@ def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
         bare=True,
         place=Place(file.path),
     )
+
+
+def bare_name(path: str) -> str:
+    """Returns the name of the contract that a schema file is by itself."""
+    # A file's name need not be UTF-8, but a contract's name goes into headers, labels and exports.
+    return _KNOWN_SUFFIX.sub("", PurePath(path).name).encode(errors="replace").decode()

@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import Collection
 
-from validator.contract.history import History
+from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem, UsageError
-from validator.loaders.folder import load_histories
+from validator.loaders.folder import load_contract_set
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
@@ -25,20 +25,33 @@ _MAX_WAIT_SECONDS = 15.0
 class ContractReader:
     """Loads contracts and notices changes, for one thread. A broken contract raises `UsageError`."""
 
-    def __init__(self, location: str, connection: Connection | None, only: Collection[str] | None = None) -> None:
-        """`only` names the contracts to load, which saves loading the rest of a registry."""
+    def __init__(
+        self,
+        location: str,
+        connection: Connection | None,
+        only: Collection[str] | None = None,
+        *,
+        isolating: bool = False,
+    ) -> None:
+        """`only` names the contracts to load, which saves loading the rest of a registry.
+
+        With `isolating`, a broken contract raises nothing, and is set aside in the `ContractSet`.
+        """
+        self._isolating = isolating
+        # The contract that each file last held, which tells whose it is if it breaks.
+        self._last_held: dict[tuple[str, str], Contract] = {}
         self._location = location
         self._store = open_store(location, connection)
         self._only = only
         self._disk = _WatchedDisk()
         self._loaded: dict[tuple[str, str, str], Contract] = {}
         self._fingerprint: object = None
-        self._outcome: dict[str, History] | UsageError | None = None
+        self._outcome: ContractSet | UsageError | None = None
         self._delivered = False
         self._writes = WriteWatch()
         self._waiting_since: float | None = None
 
-    def read(self) -> dict[str, History]:
+    def read(self) -> ContractSet:
         self._delivered = False
         self._wait_for_writers()
         histories = self._poll()
@@ -49,7 +62,7 @@ class ContractReader:
             )
         return histories
 
-    def poll(self) -> dict[str, History] | None:
+    def poll(self) -> ContractSet | None:
         """Reads again. Returns None if the last call succeeded and no completely written file has changed."""
         if self._outcome is not None and self._is_being_written():
             if isinstance(self._outcome, UsageError):
@@ -61,6 +74,15 @@ class ContractReader:
             self._delivered = False
             return None
         return histories
+
+    def want(self, names: Collection[str] | None) -> bool:
+        """Adds to the contracts to load, or with None asks for all. Returns whether it takes a poll to get them."""
+        if self._only is None or (names is not None and set(names) <= set(self._only)):
+            return False
+        self._only = None if names is None else {*self._only, *names}
+        if not self._is_plain_files():
+            self._outcome = None
+        return self._outcome is None
 
     def close(self) -> None:
         self._store.close()
@@ -88,7 +110,7 @@ class ContractReader:
             raise ContractError(Problem(Place(path), "the file is still being written", hint))
         return path is not None
 
-    def _poll(self) -> dict[str, History] | None:
+    def _poll(self) -> ContractSet | None:
         delivered, self._delivered = self._delivered, False
         if self._outcome is None or self._current_fingerprint() != self._fingerprint:
             self._refresh()
@@ -106,11 +128,9 @@ class ContractReader:
             self._disk = _WatchedDisk()
             self._fingerprint = self._current_fingerprint()
             try:
-                self._outcome = (
-                    load_histories(self._location, sources=self._disk)
-                    if plain
-                    else self._load_entries(self._store.entries())
-                )
+                self._outcome = self._load_files() if plain else self._load_entries(self._store.entries())
+                if not self._isolating:
+                    self._outcome.require_unbroken()
             except UsageError as error:
                 self._outcome = error
             if isinstance(self._fingerprint, dict) and plain:
@@ -128,7 +148,13 @@ class ContractReader:
         listed = self._disk.files_under(self._location) if self._disk.is_folder(self._location) else []
         return {*listed, *self._disk.fingerprints}
 
-    def _load_entries(self, entries: list[Entry]) -> dict[str, History]:
+    def _load_files(self) -> ContractSet:
+        contracts = load_contract_set(self._location, self._disk, self._last_held.values())
+        for history in contracts.values():
+            self._last_held |= {(it.place.file, it.name): it for it in history.versions.values()}
+        return contracts
+
+    def _load_entries(self, entries: list[Entry]) -> ContractSet:
         logs = contract_logs(entries, self._location)
         if not logs:
             hint = "Add one with `validator register`."
@@ -136,14 +162,17 @@ class ContractReader:
         if self._only is not None and logs.keys() >= set(self._only):
             logs = {name: logs[name] for name in self._only}
         loaded: dict[tuple[str, str, str], Contract] = {}
-        histories = {}
+        histories, broken = {}, {}
         for name, log in logs.items():
             versions = {(name, entry.digest, repr(entry.consumers)): entry for entry in log.in_force}
-            for key, entry in versions.items():
-                loaded[key] = self._loaded.get(key) or with_stored_reads(load_registered(entry), entry)
-            histories[name] = History((loaded[key] for key in versions), log.withdrawn)
+            try:
+                for key, entry in versions.items():
+                    loaded[key] = self._loaded.get(key) or with_stored_reads(load_registered(entry), entry)
+                histories[name] = History((loaded[key] for key in versions), log.withdrawn)
+            except ContractError as error:
+                broken[name] = error.problems
         self._loaded = loaded
-        return histories
+        return ContractSet(histories, broken)
 
 
 class _WatchedDisk(DiskSources):

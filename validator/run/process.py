@@ -54,6 +54,7 @@ def run_gate(settings: Settings, *, check_cluster: bool = True) -> None:
         if _speedups.load("hot_path") is None:
             structlog.get_logger().warning("not compiled", reason=_NOT_COMPILED)
         reloader = Reloader(settings, stack)
+        reloader.add(settings.streams)
         metrics = Metrics()
         liveness = {stream.name: Liveness(stream.transaction_timeout) for stream in settings.streams}
         for stream in settings.streams:

@@ -4,30 +4,37 @@ They are compiled in the reload thread, so a stream only has to pick up a finish
 """
 
 import math
-import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import structlog
 
-from validator.contract.history import History
+from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import ContractError, Problem
 from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import ContractSnapshot, StreamValidator
-from validator.lint import apply_policy
 from validator.registry.reader import ContractReader
 from validator.registry.schema_registry.sources import Paced, open_writer_schemas
 from validator.run.log import safe_message
+from validator.run.policy import PolicyCheck
 from validator.settings.model import Settings, StreamSettings
 from validator.streams.quality import require_usable_checks
-from validator.streams.validators import contract_names, open_contracts, shadow_for, validator_for
+from validator.streams.validators import (
+    VALIDATOR_SETTINGS,
+    MissingContract,
+    contract_names,
+    default_contract,
+    needed_contracts,
+    open_contracts,
+    shadow_for,
+    validator_for,
+)
 
 Histories = Mapping[str, History]
 
@@ -35,37 +42,82 @@ Histories = Mapping[str, History]
 _COMPLETION_SECONDS = 60.0
 
 
-class Reloader:
-    """Keeps every stream's contracts up to date.
+class NoContract(NamedTuple):
+    """Why a stream has no contracts to run with yet."""
 
-    The constructor raises if the first contracts cannot be used. A later failure only shows in the snapshots.
+    error: Exception
+
+    @property
+    def missing(self) -> bool:
+        """Whether its contract does not exist. Otherwise it is broken, or does not suit the stream's settings."""
+        return isinstance(self.error, MissingContract)
+
+    @property
+    def reason(self) -> str:
+        return safe_message(self.error)
+
+
+class Reloader:
+    """Keeps every stream's contracts up to date. A broken contract affects only the streams that use it.
+
+    The constructor raises only if the folder or registry cannot be read at all.
     """
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        self._settings = settings
         self._seconds = settings.reload_interval.total_seconds()
         self.schemas = open_writer_schemas(settings)
-        reader = stack.enter_context(closing(open_contracts(settings, settings.streams)))
-        self._source = _ContractSource(reader, _apply_policy)
+        self._source = _Source(stack.enter_context(closing(open_contracts(settings, ()))), PolicyCheck())
+        self._source.read()
+        self._shadows: dict[str, _Source] = {}
+        stack.callback(self._close_shadows)
         self._streams: dict[str, _StreamContracts] = {}
-        for stream in settings.streams:
-            shadow = None
-            if stream.shadow:
-                reader = stack.enter_context(closing(ContractReader(stream.shadow, settings)))
-                shadow = _ContractSource(reader, partial(shadow_for, stream, schemas=self.schemas))
-            self._streams[stream.name] = _StreamContracts(stream, self._source, shadow, self.schemas)
+        # The streams of one thread share their validators, which are kept here by thread and settings.
+        self._validators: dict[Hashable, _Validators] = {}
+        # Changes take this lock. Reading a snapshot does not, so a stream never waits for a reload.
+        self._changing = threading.Lock()
 
     @property
     def histories(self) -> Histories:
-        return self._source.histories
+        """The last good versions of each contract."""
+        return self._source.last_good
+
+    def add(self, streams: Iterable[StreamSettings], *, thread: str | None = None) -> None:
+        """Compiles the contracts of new streams, or of known ones whose settings have changed.
+
+        A validator is for one thread, so only streams that name the same `thread` share one.
+        """
+        streams = list(streams)
+        with self._changing:
+            if self._source.reader.want(needed_contracts(streams)):
+                self._poll()
+            for stream in streams:
+                key = (thread or (stream.name,), *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))
+                validators = self._validators.setdefault(key, _Validators(self.schemas))
+                shadow = self._shadow(stream.shadow)
+                self._streams[stream.name] = _StreamContracts(stream, self._source, shadow, validators)
+            self._drop_unused()
+
+    def remove(self, stream: str) -> None:
+        with self._changing:
+            self._streams.pop(stream, None)
+            self._drop_unused()
+
+    def unavailable(self, stream: str) -> NoContract | None:
+        """Returns why a stream cannot start, or None once it has a snapshot. Any thread may call this."""
+        current = self._streams[stream].current
+        return current if isinstance(current, NoContract) else None
 
     def snapshot(self, stream: str) -> ContractSnapshot:
-        """Returns a stream's current contracts. Any thread may call this."""
-        return self._streams[stream].snapshot
+        """Returns a stream's current contracts, or raises why it has none. Any thread may call this."""
+        current = self._streams[stream].current
+        if isinstance(current, NoContract):
+            raise current.error.with_traceback(None)
+        return current
 
     def poll(self) -> None:
-        self._source.poll()
-        for stream in self._streams.values():
-            stream.update()
+        with self._changing:
+            self._poll()
 
     def watch(self, stack: ExitStack) -> None:
         """Polls in a background thread until the stack closes, unless `reload_interval` is 0."""
@@ -81,87 +133,142 @@ class Reloader:
             stack.callback(thread.join)
             stack.callback(done.set)
 
+    def _poll(self) -> None:
+        changed = [source.poll() for source in (self._source, *self._shadows.values())]
+        for stream in self._streams.values() if any(changed) else ():
+            stream.update()
 
-class _ContractSource:
-    """The last good contracts of one folder or registry. `check` raises for contracts that must not be used."""
+    def _shadow(self, location: str | None) -> "_Source | None":
+        if location and location not in self._shadows:
+            self._shadows[location] = _Source(ContractReader(location, self._settings))
+            self._shadows[location].poll()
+        return self._shadows.get(location or "")
 
-    def __init__(self, reader: ContractReader, check: Callable[[Histories], object]) -> None:
+    def _drop_unused(self) -> None:
+        used = {stream.validators for stream in self._streams.values()}
+        self._validators = {key: it for key, it in self._validators.items() if it in used}
+
+    def _close_shadows(self) -> None:
+        for shadow in self._shadows.values():
+            shadow.reader.close()
+
+
+class _Source:
+    """The contracts of one folder or registry, as last read."""
+
+    def __init__(self, reader: ContractReader, policy: PolicyCheck | None = None) -> None:
         self.reader = reader
-        self._check = check
-        self.histories: Histories = reader.read()
-        check(self.histories)
-        self._pending: Histories | None = None
-        self.failure = ""
+        self._policy = policy
+        self._loaded: ContractSet | None = None
+        self.contracts = ContractSet({})
+        self.last_good: Histories = {}
+        # Why the last attempt to read failed as a whole. The contracts from before it stay.
+        self.error: Exception | None = None
 
-    def poll(self) -> None:
+    def poll(self) -> bool:
+        """Reads again, and returns whether anything has changed."""
+        before = self.contracts, self.error and safe_message(self.error)
         try:
-            # Rejected contracts are checked again on each poll, because the reader does not watch the policy file.
-            self._pending = self.reader.poll() or self._pending
-            if self._pending is not None:
-                self._check(self._pending)
-                self.histories, self._pending = self._pending, None
-            self.failure = ""
+            self.read()
+            self.error = None
         except Exception as error:
             # Even a bug must not end the polling, or the gate would go on with old contracts unnoticed.
-            self.failure = safe_message(error)
+            self.error = error
+        return self.contracts is not before[0] or (self.error and safe_message(self.error)) != before[1]
+
+    def read(self) -> None:
+        fresh = self.reader.read() if self._loaded is None else self.reader.poll()
+        if fresh is not None:
+            self._loaded = fresh
+        assert self._loaded is not None
+        contracts = self._policy.applied_to(self._loaded) if self._policy else self._loaded
+        if contracts is not self.contracts:
+            known = set(self.contracts.problems)
+            for problem in (it for it in contracts.problems if it not in known):
+                structlog.get_logger().warning("contract not loaded", reason=str(problem))
+            kept = {name: self.last_good[name] for name in contracts.broken if name in self.last_good}
+            self.contracts, self.last_good = contracts, kept | contracts
+
+
+class _Validators:
+    """Compiles the contracts for streams that have the same settings, once for all of them."""
+
+    def __init__(self, schemas: WriterSchemas | None) -> None:
+        self.schemas = schemas
+        self._last: tuple[object, StreamValidator] | None = None
+
+    def compile(
+        self, stream: StreamSettings, contracts: ContractSet, shadows: ContractSet | None, content: object
+    ) -> StreamValidator:
+        """`content` stands for what the contracts say. The last validator is used again while that is the same."""
+        if self._last is None or self._last[0] != content:
+            self._last = content, validator_for(stream, contracts, self.schemas and Paced(self.schemas), shadows)
+        return self._last[1]
 
 
 class _StreamContracts:
-    """One stream's compiled contracts, which are compiled again when their source changes."""
+    """One stream's compiled contracts, which are compiled again when they change."""
 
     def __init__(
-        self,
-        stream: StreamSettings,
-        source: _ContractSource,
-        shadow: _ContractSource | None,
-        schemas: WriterSchemas | None,
+        self, stream: StreamSettings, source: _Source, shadow: _Source | None, validators: _Validators
     ) -> None:
         self._stream = stream
         self._source = source
         self._shadow = shadow
-        self._schemas = schemas
-        self.snapshot = ContractSnapshot(self._compile())
-        if contract_names(stream) is None:
-            # The stream names no contract, so it keeps the only one that is there now. Otherwise a second contract
-            # in the same place would make the choice ambiguous, and stop this stream's reloads and withdrawals.
-            self._stream = stream.model_copy(update={"contract": next(iter(self.snapshot.validator.versions))})
-        self._lock = _VersionLock(self._used_contracts(), source.reader)
-        # What the last attempt to compile was based on, and why that attempt failed, if it did.
-        self._last_inputs = self._inputs()
-        self._failure = ""
+        self.validators = validators
+        self.current: ContractSnapshot | NoContract = NoContract(MissingContract())
+        self._lock = _VersionLock(source.reader)
+        # The shadow as it was when it last suited this stream.
+        self._shadows: ContractSet | None = None
+        self._has_tried = False
+        self.update()
+        self._has_tried = True
 
     def update(self) -> None:
         """Replaces the snapshot. If the new contracts cannot be used, it keeps the old validator and says why."""
-        validator, shadow = self.snapshot.validator, self._shadow
-        if shadow is not None:
-            shadow.poll()
-        if (inputs := self._inputs()) != self._last_inputs:
-            self._last_inputs, self._failure = inputs, ""
+        before = self.current if isinstance(self.current, ContractSnapshot) else None
+        shadow_error, error = self._take_shadow(), self._source.error
+        try:
+            if shadow_error and before is None:
+                raise shadow_error
+            validator = self._compile()
+        except Exception as own:
+            error = error or own
+            if before is None:
+                self.current = NoContract(error)
+                return
+            validator = before.validator
+        self.current = ContractSnapshot(validator, *(safe_message(it) if it else "" for it in (error, shadow_error)))
+
+    def _take_shadow(self) -> Exception | None:
+        """Takes the newest shadow, or keeps the one before and returns why."""
+        if self._shadow is None:
+            return None
+        if self._shadow.error is None and self._shadow.contracts is not self._shadows:
             try:
-                self._lock.check(used := self._used_contracts())
-                compiled = self._compile()
-                require_usable_checks(self._stream, compiled)
-                self._lock.add(used)
-                validator = compiled
+                shadow_for(self._stream, self._shadow.contracts, self.validators.schemas)
             except Exception as error:
-                self._failure = safe_message(error)
-        failure = self._source.failure or self._failure
-        self.snapshot = ContractSnapshot(validator, failure, shadow.failure if shadow else "")
+                return error
+            self._shadows = self._shadow.contracts
+        return self._shadow.error
 
     def _compile(self) -> StreamValidator:
-        schemas = self._schemas and Paced(self._schemas)
-        shadow = self._shadow.histories if self._shadow else None
-        return validator_for(self._stream, self._source.histories, schemas, shadow)
-
-    def _used_contracts(self) -> list[Contract]:
-        histories = self._source.histories
-        names = (contract_names(self._stream) or set()) & histories.keys()
-        return [contract for name in sorted(names) for contract in histories[name].versions.values()]
-
-    def _inputs(self) -> object:
-        """Returns only this stream's own contracts, so that a change to another's does not close its breaker."""
-        own = _contents(self._source.histories, contract_names(self._stream))
-        return own, self._shadow and _contents(self._shadow.histories, None)
+        stream, contracts = self._stream, self._source.contracts
+        contracts.require_unbroken(needed_contracts([stream]))
+        if contract_names(stream) is None:
+            # The stream names no contract, so it keeps the only one that is there now. Otherwise a second contract
+            # in the same place would make the choice ambiguous, and stop this stream's reloads and withdrawals.
+            stream = stream.model_copy(update={"contract": default_contract(stream, contracts)})
+        own = {name: contracts[name] for name in sorted(contract_names(stream) or ()) if name in contracts}
+        used = [contract for history in own.values() for contract in history.versions.values()]
+        self._lock.check(used)
+        # Only this stream's own contracts count, so that a change to another's does not close its breaker.
+        content = _contents(own), _contents(self._shadows or {})
+        validator = self.validators.compile(stream, contracts, self._shadows, content)
+        require_usable_checks(stream, validator)
+        self._lock.add(used, are_new=self._has_tried)
+        self._stream = stream
+        return validator
 
 
 class _Locked(NamedTuple):
@@ -176,11 +283,9 @@ class _VersionLock:
     It remembers every version that one stream has used, even after its file is deleted.
     """
 
-    def __init__(self, first: Iterable[Contract], reader: ContractReader) -> None:
+    def __init__(self, reader: ContractReader) -> None:
         self._reader = reader
-        self._locked: dict[tuple[str, Version], _Locked] = {
-            (it.name, it.number): _Locked(it, None, -math.inf) for it in first
-        }
+        self._locked: dict[tuple[str, Version], _Locked] = {}
 
     def check(self, contracts: Iterable[Contract]) -> None:
         """Raises `ContractError` for each version whose content has changed."""
@@ -193,10 +298,12 @@ class _VersionLock:
         if problems:
             raise ContractError(*problems)
 
-    def add(self, contracts: Iterable[Contract]) -> None:
+    def add(self, contracts: Iterable[Contract], *, are_new: bool) -> None:
+        """Locks the versions. Those that `are_new` arrived while the gate ran, and may be unfinished."""
+        deadline = time.monotonic() + _COMPLETION_SECONDS if are_new else -math.inf
         for contract in contracts:
             locked = self._locked.get(name := (contract.name, contract.number))
-            until = locked.may_grow_until if locked else time.monotonic() + _COMPLETION_SECONDS
+            until = locked.may_grow_until if locked else deadline
             self._locked[name] = _Locked(contract, self._reader.file_content(contract), until)
 
     def _is_unchanged(self, contract: Contract, locked: _Locked) -> bool:
@@ -207,11 +314,5 @@ class _VersionLock:
         return time.monotonic() < locked.may_grow_until and 0 < len(before) < len(now) and now.startswith(before)
 
 
-def _apply_policy(histories: Histories) -> None:
-    # Versions from a registry have no file. They were checked against the policy when they were registered.
-    for problem in apply_policy(it.newest for it in histories.values() if os.path.lexists(it.newest.place.file)):
-        structlog.get_logger().warning("policy not met", reason=str(problem))
-
-
-def _contents(histories: Histories, names: Collection[str] | None) -> object:
-    return {name: (it.versions, it.withdrawn) for name, it in histories.items() if names is None or name in names}
+def _contents(histories: Histories) -> object:
+    return {name: (it.versions, it.withdrawn) for name, it in histories.items()}

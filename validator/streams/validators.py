@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from validator.contract.history import History
+from validator.contract.history import ContractSet, History
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
@@ -15,15 +15,31 @@ from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import require_constraints
 
+# The settings that `validator_for` reads. Streams that agree in them can share a validator.
+VALIDATOR_SETTINGS = (
+    *("contract", "types", "type_header", "type_field", "key_contract", "shadow", "references"),
+    *("version", "version_header", "version_field", "max_record_bytes", "reject_repeated_keys"),
+)
+
+
+class MissingContract(UsageError):
+    """No contract has the name that a stream asks for."""
+
 
 def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
-    wanted: set[str] = set()
+    """Opens the contracts of the streams. A broken one raises only in `validator_for`, for a stream that uses it."""
+    return ContractReader(settings.contracts, settings, needed_contracts(streams), isolating=True)
+
+
+def needed_contracts(streams: Iterable[StreamSettings]) -> set[str] | None:
+    """Returns the names of the contracts that the streams read, or None if one takes whichever contract there is."""
+    needed: set[str] = set()
     for stream in streams:
         if (names := contract_names(stream)) is None:
-            return ContractReader(settings.contracts, settings)
+            return None
         # A table's rows are read by the contract with its name, if there is one.
-        wanted |= names | stream.references.keys()
-    return ContractReader(settings.contracts, settings, wanted)
+        needed |= names | stream.references.keys()
+    return needed
 
 
 def contract_names(stream: StreamSettings) -> set[str] | None:
@@ -45,9 +61,10 @@ def validator_for(
     Without `reads_source`, a contract that would misread the source topic is accepted, so that what it has already
     quarantined can still be looked at.
     """
+    ContractSet.of(histories).require_unbroken(needed_contracts([stream]))
     options = read_options(stream, schemas)
     policy = VersionPolicy(stream.version_header, stream.version_field, stream.version)
-    default = _default_contract(stream, histories)
+    default = default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
     usable = partial(_usable, reads_source=reads_source)
     versions = {name: VersionSelector(usable(name, histories, options), policy, options) for name in names}
@@ -65,7 +82,7 @@ def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadO
     return ReadOptions(stream.max_record_bytes, stream.reject_repeated_keys, schemas)
 
 
-def _default_contract(stream: StreamSettings, histories: Mapping[str, History]) -> str | None:
+def default_contract(stream: StreamSettings, histories: Mapping[str, History]) -> str | None:
     if stream.contract or stream.types:
         return stream.contract
     of_values = histories.keys() - {stream.key_contract}
@@ -94,7 +111,8 @@ def shadow_for(
 
 def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:
     if name not in histories:
-        raise UsageError(Problem(None, f"there is no contract named '{name}'", suggest(name, histories)))
+        missing = Problem(None, f"there is no contract named '{name}'", suggest(name, histories))
+        raise MissingContract(missing, *ContractSet.of(histories).unnamed)
     for contract in histories[name].active:
         if contract.topic_problem and reads_source:
             raise ContractError(contract.topic_problem)
