@@ -11,6 +11,8 @@ from tests.support import waiting
 from tests.support.broker import ADDRESS_VARIABLE, provided_broker
 from tests.support.corpora import FOLDER_VARIABLE, corpora_folder
 from tests.support.processes import ValidatorProcess
+from tests.support.real_registries import axonops_registry
+from tests.support.schema_registry import RegistryProxy
 from tests.support.tools import Missing
 from tests.support.topics import Kafka
 
@@ -32,6 +34,13 @@ def bootstrap_servers():
 def kafka(bootstrap_servers):
     with closing(Kafka(bootstrap_servers)) as client:
         yield client
+
+
+@pytest.fixture
+def schema_registry():
+    """An empty, real Schema Registry, behind a proxy that can inject failures. It checks no compatibility."""
+    with axonops_registry(compatibility={"default_level": "NONE"}) as url, RegistryProxy(url) as proxy:
+        yield proxy
 
 
 @pytest.fixture(scope="session")
@@ -78,7 +87,7 @@ def pytest_collection_modifyitems(items):
         fixtures = getattr(item, "fixturenames", ())
         if "bootstrap_servers" in fixtures:
             item.add_marker(pytest.mark.kafka)
-        if "corpora" in fixtures:
+        if "corpora" in fixtures or "schema_registry" in fixtures:
             item.add_marker(pytest.mark.slow)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.contracts import contract_from, faults
 from tests.support.framed import known, message_class, record, to_avro
-from tests.support.schema_registry import SchemaRegistryServer, frame
+from tests.support.schema_registry import frame
 from validator import ContractError, InfrastructureError, Validator
 from validator.contract.model import Format
 from validator.formats.codec import ReadOptions
@@ -50,21 +50,20 @@ def test_message_indexes(written, indexes, schema_id):
         ("protobuf", "PROTOBUF", PROTO, b"\x02\x02", b"\x08\x02", b"\x08\x01"),
     ],
 )
-def test_every_form_of_framing(wire_format, kind, schema, indexes, good, bad):
-    with SchemaRegistryServer() as registry:
-        number = registry.add(schema, kind)
-        validate = Validator(
-            contract_from(f"format: {wire_format}\nframing: confluent\n{FIELDS}"), registry.url
-        ).validate
-        for schema_id, unknown in ((number, 99), (registry.guid(number), uuid4())):
-            tag, other = frame(schema_id, indexes=indexes), frame(unknown, indexes=indexes)
-            assert faults(validate(tag + good)) == []
-            assert faults(validate(tag + bad)) == [("range", "/qty")]
-            assert faults(validate(other + good)) == [("unknown_schema", "")]
-            assert faults(validate(good, headers=[("__value_schema_id", other), ("__value_schema_id", tag)])) == []
-            assert faults(validate(tag + good, headers={"__value_schema_id": other})) == [("unknown_schema", "")]
-            assert faults(validate(tag + good, headers={"__value_schema_id": None, "__key_schema_id": other})) == []
-            assert faults(validate(tag + good, headers={"__value_schema_id": b"7"})) == [("malformed", "")]
+def test_every_form_of_framing(wire_format, kind, schema, indexes, good, bad, schema_registry):
+    number = schema_registry.add(schema, kind)
+    validate = Validator(
+        contract_from(f"format: {wire_format}\nframing: confluent\n{FIELDS}"), schema_registry.url
+    ).validate
+    for schema_id, unknown in ((number, 99), (schema_registry.guid(number), uuid4())):
+        tag, other = frame(schema_id, indexes=indexes), frame(unknown, indexes=indexes)
+        assert faults(validate(tag + good)) == []
+        assert faults(validate(tag + bad)) == [("range", "/qty")]
+        assert faults(validate(other + good)) == [("unknown_schema", "")]
+        assert faults(validate(good, headers=[("__value_schema_id", other), ("__value_schema_id", tag)])) == []
+        assert faults(validate(tag + good, headers={"__value_schema_id": other})) == [("unknown_schema", "")]
+        assert faults(validate(tag + good, headers={"__value_schema_id": None, "__key_schema_id": other})) == []
+        assert faults(validate(tag + good, headers={"__value_schema_id": b"7"})) == [("malformed", "")]
 
 
 def test_a_key_has_its_own_header():

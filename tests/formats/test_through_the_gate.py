@@ -12,7 +12,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from tests.support.contracts import contract_from
 from tests.support.framed import message_class, record
 from tests.support.gates import Stream, write_contracts
-from tests.support.schema_registry import SchemaRegistryServer, frame
+from tests.support.schema_registry import frame, protobuf_client
 from tests.support.topics import Record
 from validator import Validator
 
@@ -45,7 +45,7 @@ def written(wire_format, registry, more, numbers):
         make = dict
         if wire_format == "protobuf":
             make = message_class(text, "B.Count")
-            serialise = ProtobufSerializer(make, client, conf)
+            serialise = ProtobufSerializer(make, protobuf_client(registry.url, text), conf)
         elif wire_format == "avro":
             serialise = AvroSerializer(client, text, conf=conf)
         else:
@@ -60,56 +60,56 @@ def contents(records):
 
 
 @pytest.mark.parametrize("wire_format", SCHEMAS)
-def test_an_outage_pauses_the_stream_and_quarantines_nothing(kafka, start_validator, tmp_path, wire_format):
+def test_an_outage_pauses_the_stream_and_quarantines_nothing(
+    kafka, start_validator, tmp_path, wire_format, schema_registry
+):
     file, schema = SCHEMAS[wire_format]
     body = f"schema: {file}{'#B.Count' if wire_format == 'protobuf' else ''}\n{FIELDS}"
     contracts, stream = write_contracts(tmp_path / "contracts", body, files={file: schema(())}), Stream(kafka)
-    with SchemaRegistryServer() as registry:
-        first, evolved = (list(written(wire_format, registry, more, range(5))) for more in ((), ("note",)))
-        bad = list(written(wire_format, registry, (), [-1]))
-        assert {len(record.headers) for record in first} == {0, 1}
-        gate = start_validator(
-            *("run", "--bootstrap-servers", kafka.bootstrap_servers, "--contracts", contracts),
-            *("--source", stream.source, "--valid", stream.valid, "--quarantine", stream.quarantine),
-            *("--group", stream.group, "--schema-registry", registry.url),
-        )
-        kafka.produce(stream.source, first)
-        gate.wait_until(stream.caught_up, "the first records")
+    first, evolved = (list(written(wire_format, schema_registry, more, range(5))) for more in ((), ("note",)))
+    bad = list(written(wire_format, schema_registry, (), [-1]))
+    assert {len(record.headers) for record in first} == {0, 1}
+    gate = start_validator(
+        *("run", "--bootstrap-servers", kafka.bootstrap_servers, "--contracts", contracts),
+        *("--source", stream.source, "--valid", stream.valid, "--quarantine", stream.quarantine),
+        *("--group", stream.group, "--schema-registry", schema_registry.url),
+    )
+    kafka.produce(stream.source, first)
+    gate.wait_until(stream.caught_up, "the first records")
 
-        registry.stop()
-        kafka.produce(stream.source, first + evolved + first)
-        gate.wait_until(lambda: "cannot be reached" in gate.stderr, "the pause")
-        gate.wait_until(lambda: kafka.committed(stream.group, stream.source) == {0: 20}, "records of known schemas")
-        registry.start()
-        gate.wait_until(stream.caught_up, "the rest")
-        assert contents(kafka.read(stream.valid)) == contents(first + first + evolved + first)
-        assert kafka.end_offsets(stream.quarantine) == {0: 0}
+    schema_registry.stop()
+    kafka.produce(stream.source, first + evolved + first)
+    gate.wait_until(lambda: "cannot be reached" in gate.stderr, "the pause")
+    gate.wait_until(lambda: kafka.committed(stream.group, stream.source) == {0: 20}, "records of known schemas")
+    schema_registry.start()
+    gate.wait_until(stream.caught_up, "the rest")
+    assert contents(kafka.read(stream.valid)) == contents(first + first + evolved + first)
+    assert kafka.end_offsets(stream.quarantine) == {0: 0}
 
-        kafka.produce(stream.source, [*bad, frame(99, bad[0].value[5:])])
-        gate.wait_until(stream.caught_up, "the bad records")
-        assert gate.stop() == 0
+    kafka.produce(stream.source, [*bad, frame(99, bad[0].value[5:])])
+    gate.wait_until(stream.caught_up, "the bad records")
+    assert gate.stop() == 0
     codes = [[violation.code for violation in evidence.violations] for evidence in stream.evidence()]
     assert codes == [["range"], ["range"], ["unknown_schema"]]
 
 
-def test_an_id_that_was_tried_before_it_was_registered_is_found(kafka, start_validator, tmp_path):
+def test_an_id_that_was_tried_before_it_was_registered_is_found(kafka, start_validator, tmp_path, schema_registry):
     contracts, stream = write_contracts(tmp_path / "contracts", FIELDS), Stream(kafka)
     event = frame(1, b'{"n": 1}')
-    with SchemaRegistryServer() as registry:
-        gate = start_validator(
-            *("run", "--bootstrap-servers", kafka.bootstrap_servers, "--contracts", contracts),
-            *("--source", stream.source, "--valid", stream.valid, "--quarantine", stream.quarantine),
-            *("--group", stream.group, "--schema-registry", registry.url),
-        )
-        library = Validator(contract_from(FIELDS), schemas=registry.url)
-        kafka.produce(stream.source, [event] * 1000)
-        gate.wait_until(stream.caught_up, "the early records")
-        assert len(registry.requests) < 50
-        assert not library.validate(event).valid
+    gate = start_validator(
+        *("run", "--bootstrap-servers", kafka.bootstrap_servers, "--contracts", contracts),
+        *("--source", stream.source, "--valid", stream.valid, "--quarantine", stream.quarantine),
+        *("--group", stream.group, "--schema-registry", schema_registry.url),
+    )
+    library = Validator(contract_from(FIELDS), schemas=schema_registry.url)
+    kafka.produce(stream.source, [event] * 1000)
+    gate.wait_until(stream.caught_up, "the early records")
+    assert len(schema_registry.requests) < 50
+    assert not library.validate(event).valid
 
-        registry.add(json_schema(()), "JSON")
-        assert library.validate(event).valid
-        kafka.produce(stream.source, [event])
-        gate.wait_until(stream.caught_up, "the record after the registration")
-        assert gate.stop() == 0
+    schema_registry.add(json_schema(()), "JSON")
+    assert library.validate(event).valid
+    kafka.produce(stream.source, [event])
+    gate.wait_until(stream.caught_up, "the record after the registration")
+    assert gate.stop() == 0
     assert (len(kafka.read(stream.valid)), len(kafka.read(stream.quarantine))) == (1, 1000)

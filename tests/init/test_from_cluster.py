@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.contracts import faults
-from tests.support.schema_registry import SchemaRegistryServer, frame
+from tests.support.schema_registry import frame
 from tests.support.topics import Record
 from validator import Validator
 from validator.errors import InfrastructureError, UsageError
@@ -23,9 +23,8 @@ PROTO = 'syntax = "proto3"; message Order { int32 qty = 1; } message Refund { st
 
 
 @pytest.fixture
-def registry():
-    with SchemaRegistryServer() as server:
-        yield server
+def registry(schema_registry):
+    return schema_registry
 
 
 def with_rule(init, registry, output=None, **rule):

@@ -1,17 +1,19 @@
-"""A Schema Registry on loopback that follows the documented REST API, as far as serialisers and the gate use it."""
+"""A proxy in front of a real Schema Registry, through which a test records requests and injects failures."""
 
 import json
-import re
 import threading
 import uuid
 from collections import namedtuple
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote
+
+import urllib3
 
 from tests.support.ports import LOOPBACK
 
-Request = namedtuple("Request", "path authorization proxy_authorization")
+Request = namedtuple("Request", "method path headers body")
+_CONTENT_TYPE = "application/vnd.schemaregistry.v1+json"
 
 
 def error(status, code):
@@ -26,20 +28,39 @@ def frame(schema_id, body=b"", indexes=b""):
     )
 
 
-class SchemaRegistryServer:
-    """`interfere(path)` may return (status, body[, headers]) to answer in the registry's place."""
+def protobuf_client(url, text):
+    """A client for confluent-kafka's Protobuf serialiser that registers `text`.
 
-    def __init__(self, tls=None):
-        self.entries, self.subjects, self.requests = [], {}, []
+    The serialiser sends a descriptor, which Confluent's registry turns into text and AxonOps refuses.
+    """
+    from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+
+    client = SchemaRegistryClient({"url": url})
+    register = client.register_schema_full_response
+    client.register_schema_full_response = lambda subject, _, **more: register(
+        subject, Schema(text, "PROTOBUF"), **more
+    )
+    return client
+
+
+class RegistryProxy:
+    """Passes requests on to the registry at `upstream`. With none, it answers that it has no such schema.
+
+    `interfere(path)` may return (status, body[, headers]) to answer in the registry's place. Only Confluent's own
+    registry has GUIDs, and tests cannot start that one, so the proxy adds a GUID for each id.
+    """
+
+    def __init__(self, upstream=None, tls=None):
+        self.upstream, self.requests = upstream, []
         self.interfere = lambda path: None
-        self._tls, self._lock, self._port = tls, threading.Lock(), 0
+        self._tls, self._port = tls, 0
         self.start()
         self.url = f"{'https' if tls else 'http'}://{LOOPBACK}:{self._port}"
 
     def start(self):
         """Again after `stop`, at the same address."""
         self._server = ThreadingHTTPServer((LOOPBACK, self._port), _Handler)
-        self._server.registry, self._port = self, self._server.server_port
+        self._server.proxy, self._port = self, self._server.server_port
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -55,54 +76,53 @@ class SchemaRegistryServer:
         self.stop()
 
     def add(self, schema, kind="AVRO", subject="events-value", **more):
-        """Gives the id. `more` holds `references` or a `ruleSet`."""
+        """Registers a schema and gives its id. `more` holds `references`, a `ruleSet` or `metadata`."""
         text = schema if isinstance(schema, str) else json.dumps(schema)
-        return self._register(subject, {"schema": text, "schemaType": kind, **more})["id"]
+        body = {"schema": text, "schemaType": kind, **more}
+        return self.call("POST", f"/subjects/{quote(subject, safe=':')}/versions", body)["id"]
+
+    def ids(self, subject):
+        """The ids of a subject's versions, oldest first."""
+        status, versions = self._send("GET", path := f"/subjects/{subject}/versions")
+        return [] if status == 404 else [self.call("GET", f"{path}/{version}")["id"] for version in versions]
+
+    def call(self, method, path, body=None):
+        """Sends a request that must succeed straight to the registry, and gives its JSON."""
+        status, answer = self._send(method, path, body)
+        assert status == 200, answer
+        return answer
 
     def guid(self, schema_id):
-        return uuid.UUID(self.entries[schema_id - 1]["guid"])
+        return uuid.UUID(int=schema_id)
 
     def answer(self, method, path, body):
-        parts = [unquote(part) for part in urlsplit(path).path.split("/")[1:]]
-        match method, parts:
-            case "GET", ["schemas", "ids" | "guids" as key, wanted]:
-                # An id that is no 32-bit integer does not match the route.
-                if key == "ids" and not (re.fullmatch(r"-?\d+", wanted) and int(wanted) < 2**31):
-                    return error(404, 404)
-                found = [entry for entry in self.entries if str(entry[key[:-1]]) == wanted]
-                return (200, found[0]) if found else error(404, 40403)
-            case "POST", ["subjects", subject, "versions"]:
-                return 200, self._register(subject, body)
-            case _, ["subjects", subject, *_] if subject not in self.subjects:
-                return error(404, 40401)
-            case "POST", ["subjects", subject]:
-                found = [entry for entry in self.subjects[subject] if entry["schema"] == body["schema"]]
-                return (200, found[0]) if found else error(404, 40403)
-            case "GET", ["subjects", subject, "versions", version]:
-                found = self.subjects[subject][-1 if version == "latest" else int(version) - 1 :]
-                return (200, found[0]) if found else error(404, 40402)
-        return error(404, 404)
+        if self.upstream is None:
+            return error(404, 40403)
+        if path.startswith("/schemas/guids/"):
+            guid, rest = path[15:51], path[51:]
+            path = f"/schemas/ids/{min(uuid.UUID(guid).int, 2**31 - 1)}{rest}"
+        status, answer = self._send(method, path, json.loads(body or "null"))
+        if isinstance(answer, dict) and "id" in answer:
+            answer["guid"] = str(self.guid(answer["id"]))
+        return status, answer
 
-    def _register(self, subject, body):
-        schema = {key: value for key, value in body.items() if value and (key, value) != ("schemaType", "AVRO")}
-        with self._lock:
-            entry = next((entry for entry in self.entries if entry.items() >= schema.items()), None)
-            if entry is None:
-                self.entries.append(entry := {**schema, "id": len(self.entries) + 1, "guid": str(uuid.uuid4())})
-            versions = self.subjects.setdefault(subject, [])
-            if not any(version["id"] == entry["id"] for version in versions):
-                versions.append({**entry, "subject": subject, "version": len(versions) + 1})
-            return next(version for version in versions if version["id"] == entry["id"])
+    def _send(self, method, path, body=None):
+        with urllib3.PoolManager(headers={"Content-Type": _CONTENT_TYPE}, timeout=60, retries=False) as pool:
+            response = pool.request(method, self.upstream + path, body=None if body is None else json.dumps(body))
+        try:
+            return response.status, response.json()
+        except ValueError:
+            return response.status, response.data
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        registry = self.server.registry
-        sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        registry.requests.append(Request(self.path, self.headers["Authorization"], self.headers["Proxy-Authorization"]))
-        status, body, *headers = registry.interfere(self.path) or registry.answer(self.command, self.path, sent)
+        proxy = self.server.proxy
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        proxy.requests.append(Request(self.command, self.path, self.headers, sent))
+        status, body, *headers = proxy.interfere(self.path) or proxy.answer(self.command, self.path, sent)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        usual = {"Content-Type": "application/vnd.schemaregistry.v1+json", "Content-Length": len(content)}
+        usual = {"Content-Type": _CONTENT_TYPE, "Content-Length": len(content)}
         # The client may have given up.
         with suppress(OSError):
             self.send_response(status)
@@ -111,8 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
-    def do_POST(self):
-        self.do_GET()
+    do_POST = do_PUT = do_DELETE = do_GET  # noqa: N815
 
     def log_message(self, *_):
         pass

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from tests.support.avro import container
 from tests.support.framed import change, change_schema, record, to_avro
-from tests.support.schema_registry import SchemaRegistryServer, frame
+from tests.support.schema_registry import frame
 from validator.cli.main import app
 from validator.errors import ContractError, InfrastructureError, UsageError
 from validator.files.events import window
@@ -85,16 +85,16 @@ def test_a_raw_record_past_the_limit_is_kept_whole(monkeypatch):
     assert b64decode(json.loads(Path("bad").read_text())["value_base64"]) == value
 
 
-def test_the_command_asks_a_registry_with_the_variables_of_run():
+def test_the_command_asks_a_registry_with_the_variables_of_run(schema_registry):
     with pytest.raises(ContractError, match="Give --schema-registry URL"):
         validated(FRAMED, frame(1, to_avro(ORDER, {"qty": 1})), is_raw=True)
-    with SchemaRegistryServer() as registry:
-        registry.add(ORDER)
-        arguments = ["validate", "contract.yaml", "events", "--raw", "--schema-registry", registry.url]
-        result = CliRunner().invoke(app, arguments, env={"VALIDATOR_SCHEMA_REGISTRY_TOKEN": "secret\n"})
-    assert (result.exit_code, registry.requests[0].authorization) == (0, "Bearer secret")
+    schema_registry.add(ORDER)
+    arguments = ["validate", "contract.yaml", "events", "--raw", "--schema-registry", schema_registry.url]
+    result = CliRunner().invoke(app, arguments, env={"VALIDATOR_SCHEMA_REGISTRY_TOKEN": "secret\n"})
+    assert (result.exit_code, schema_registry.requests[0].headers["Authorization"]) == (0, "Bearer secret")
+    schema_registry.stop()
     with pytest.raises(InfrastructureError):
-        validate_file("contract.yaml", "events", is_raw=True, registry_flags={"schema_registry": registry.url})
+        validate_file("contract.yaml", "events", is_raw=True, registry_flags={"schema_registry": schema_registry.url})
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tests.support.contracts import ORDERS
 from tests.support.framed import from_avro, record, to_avro
 from tests.support.protobuf import official_class, proto3, proto_contract
 from tests.support.quarantines import FIX, PAYMENTS, payment
-from tests.support.schema_registry import SchemaRegistryServer, frame
+from tests.support.schema_registry import frame
 from tests.support.topics import Record
 from validator.cli.main import app
 from validator.errors import InfrastructureError, UsageError
@@ -90,30 +90,33 @@ def test_a_function_repairs_what_expressions_cannot(incident, tmp_path, monkeypa
     assert "secret" not in result.stdout
 
 
-def test_framed_avro_is_rewritten_with_another_schema_and_a_registry_outage_closes_nothing(new_incident, tmp_path):
+def test_framed_avro_is_rewritten_with_another_schema_and_a_registry_outage_closes_nothing(
+    new_incident, tmp_path, schema_registry
+):
     wrong, right = record("Payment", id="long", amount="string"), record("Payment", id="long", amount="double")
     incident = new_incident(contract="schema: ../payment.avsc\nframing: confluent\n")
     (tmp_path / "payment.avsc").write_text(json.dumps(right))
-    with SchemaRegistryServer() as registry:
-        old, new = registry.add(wrong), registry.add(right)
-        incident.flags += ["--schema-registry", registry.url]
-        incident.send([frame(old, to_avro(wrong, {"id": 2**60 + 1, "amount": "2.5"}))])
+    old, new = schema_registry.add(wrong), schema_registry.add(right)
+    incident.flags += ["--schema-registry", schema_registry.url]
+    incident.send([frame(old, to_avro(wrong, {"id": 2**60 + 1, "amount": "2.5"}))])
 
-        registry.interfere = lambda _: (401, {"error_code": 401, "message": "no"})
-        with pytest.raises(InfrastructureError):
-            incident.command("replay", *FIX, "--schema-id", new)
-        assert incident.counts()["open"] == 1
+    schema_registry.interfere = lambda _: (401, {"error_code": 401, "message": "no"})
+    with pytest.raises(InfrastructureError):
+        incident.command("replay", *FIX, "--schema-id", new)
+    assert incident.counts()["open"] == 1
 
-        registry.interfere = lambda _: None
-        assert incident.report("replay", *FIX)["unrepaired"] == 1
-        assert incident.report("replay", *FIX, "--schema-id", new)["replayed"] == 1
+    schema_registry.interfere = lambda _: None
+    assert incident.report("replay", *FIX)["unrepaired"] == 1
+    assert incident.report("replay", *FIX, "--schema-id", new)["replayed"] == 1
 
     (sent,) = incident.replayed()
     assert (sent.value[:5], from_avro(right, sent.value[5:])) == (frame(new), {"id": 2**60 + 1, "amount": 2.5})
 
 
 @pytest.mark.parametrize("framing", ["none", "confluent"])
-def test_protobuf_is_repaired_and_keeps_fields_that_the_contract_does_not_know(new_incident, tmp_path, framing):
+def test_protobuf_is_repaired_and_keeps_fields_that_the_contract_does_not_know(
+    new_incident, tmp_path, framing, schema_registry
+):
     fields = "int64 id = 1; double amount = 2; string note = 3; repeated Item items = 4;"
     known, newer = (proto3(it, "message Item { sint32 qty = 1; }") for it in (fields, f"{fields} string extra = 9;"))
     constraints = "fields: [{name: amount, type: number, constraints: {minimum: 0}}]"
@@ -121,13 +124,12 @@ def test_protobuf_is_repaired_and_keeps_fields_that_the_contract_does_not_know(n
     (tmp_path / "order.proto").write_text(known)
     order = official_class(proto_contract(newer, message="shop.Order").schema)
     kept = {"id": 2**60 + 1, "extra": "é"}
-    with SchemaRegistryServer() as registry:
-        start = frame(registry.add(newer, "PROTOBUF")) + b"\2\2" if framing == "confluent" else b""
-        incident.flags += ["--schema-registry", registry.url]
-        incident.send([start + order(amount=-2.5, note="x", items=[{"qty": -1}], **kept).SerializeToString()])
+    start = frame(schema_registry.add(newer, "PROTOBUF")) + b"\2\2" if framing == "confluent" else b""
+    incident.flags += ["--schema-registry", schema_registry.url]
+    incident.send([start + order(amount=-2.5, note="x", items=[{"qty": -1}], **kept).SerializeToString()])
 
-        repair = ("--set", "amount=-raw.amount", "--set", "items[].qty=value * 2", "--drop", "note")
-        assert incident.command("replay", *repair, "--where", "raw.amount < 0").exit_code == 0
+    repair = ("--set", "amount=-raw.amount", "--set", "items[].qty=value * 2", "--drop", "note")
+    assert incident.command("replay", *repair, "--where", "raw.amount < 0").exit_code == 0
 
     (sent,) = incident.replayed()
     assert sent.value.startswith(start)

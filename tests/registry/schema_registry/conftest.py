@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.schema_registry import SchemaRegistryServer
 from validator.registry.schema_registry import transport
 
 
@@ -10,6 +9,5 @@ def retries_without_pauses(monkeypatch):
 
 
 @pytest.fixture
-def registry():
-    with SchemaRegistryServer() as server:
-        yield server
+def registry(schema_registry):
+    return schema_registry

@@ -8,13 +8,13 @@ import pytest
 from tests.support.contracts import contract_from, faults
 from tests.support.framed import record
 from tests.support.ports import LOOPBACK
-from tests.support.schema_registry import SchemaRegistryServer, error, frame
+from tests.support.schema_registry import RegistryProxy, error, frame
 from tests.support.security import Security
 from validator import ContractError, InfrastructureError, Validator
 from validator.clock import note_read
 from validator.errors import UsageError
 from validator.registry.schema_registry.client import SchemaRegistry
-from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES
+from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, Forbidden
 from validator.settings.model import SchemaRegistrySettings
 
 ORDER = record("Order", qty="int")
@@ -99,7 +99,7 @@ def test_a_silent_registry_times_out(registry):
 
 
 def test_the_server_that_answered_is_asked_first_next_time(registry):
-    with SchemaRegistryServer() as broken:
+    with RegistryProxy() as broken:
         broken.interfere = lambda path: error(503, 50301)
         schemas = client(f"{broken.url}, {registry.url}/")
         assert all(schemas.get(registry.add(record(name))) for name in "AB")
@@ -126,7 +126,7 @@ def test_a_registry_from_before_guids_knows_none(registry, no_route):
 )
 def test_credentials(registry, in_url, settings, sent):
     client(registry.url.replace("//", f"//{in_url}"), **settings).get(1)
-    assert registry.requests[0].authorization == sent
+    assert registry.requests[0].headers["Authorization"] == sent
 
 
 @pytest.mark.parametrize(
@@ -153,22 +153,23 @@ def test_the_api_does_not_quote_a_bad_url():
 @pytest.mark.parametrize("scheme", ["http://", ""])
 def test_the_environments_proxy_is_used_with_its_credentials(registry, monkeypatch, scheme):
     number = registry.add(ORDER)
-    with SchemaRegistryServer() as proxy:
+    with RegistryProxy() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url.replace("http://", f"{scheme}me:p%40ss@"))
         monkeypatch.setenv("no_proxy", "example.com")
         assert client(registry.url).get(number) is None
         monkeypatch.setenv("no_proxy", LOOPBACK)
         assert client(registry.url).get(number) is not None
-    assert proxy.requests == [(f"{registry.url}/schemas/ids/1", None, "Basic " + b64encode(b"me:p@ss").decode())]
+    sent = {(it.path, it.headers["Authorization"], it.headers["Proxy-Authorization"]) for it in proxy.requests}
+    assert sent == {(f"{registry.url}/schemas/ids/1", None, "Basic " + b64encode(b"me:p@ss").decode())}
 
 
 @pytest.mark.slow
-def test_tls_in_both_directions(tmp_path):
+def test_tls_in_both_directions(registry, tmp_path):
     certificate, with_key = Security(tmp_path, ()).certificate, tmp_path / "keystore.pem"
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
     context.load_cert_chain(with_key)
     context.verify_mode = ssl.CERT_REQUIRED
-    with SchemaRegistryServer(context) as registry:
+    with RegistryProxy(registry.upstream, context) as registry:
         number = registry.add(ORDER)
         with pytest.raises(InfrastructureError, match=r"not trusted.*schema_registry_ca"):
             client(registry.url).get(number)
@@ -179,14 +180,14 @@ def test_tls_in_both_directions(tmp_path):
 
 
 def test_avro_references_that_share_a_type(registry):
-    registry.add(record("Money", cents="int"), subject="a/money")
+    registry.add(record("Money", cents="int"), subject="money")
     for name in ("Tax", "Tip"):
-        registry.add(record(name, sum="Money"), subject=name, references=reference("Money", "a/money"))
+        registry.add(record(name, sum="Money"), subject=name, references=reference("Money", "money"))
     references = reference("Tax", "Tax") + reference("Tip", "Tip")
     number = registry.add(record("Order", tax="Tax", tip="Tip", total="Money"), references=references)
     validate = Validator(contract_from(f"format: avro\nframing: confluent\n{MONEY}"), registry.url).validate
     assert faults(validate(frame(number, b"\x04\x04\x02"))) == [("range", "/total/cents")]
-    assert [request.path for request in registry.requests].count("/subjects/a%2Fmoney/versions/1?deleted=true") == 1
+    assert [request.path for request in registry.requests].count("/subjects/money/versions/1?deleted=true") == 1
 
 
 def test_protobuf_references(registry):
@@ -197,10 +198,29 @@ def test_protobuf_references(registry):
     assert faults(validate(frame(number, b"\x0a\x02\x08\x01", b"\0"))) == [("range", "/total/cents")]
 
 
-def test_the_latest_version_of_a_subject_comes_with_its_rules(registry):
-    rule = {"name": "positive", "kind": "CONDITION", "type": "CEL", "expr": "message.qty > 0", "onFailure": "DLQ"}
-    registry.add(record("Order"), subject="orders")
-    registry.add(ORDER, subject="orders", ruleSet={"domainRules": [rule]})
-    latest = client(registry.url).latest("orders")
-    assert (latest.version, [(it.expr, it.on_failure) for it in latest.rules]) == (2, [("message.qty > 0", "DLQ")])
-    assert client(registry.url).latest("absent") is None
+def test_a_version_of_a_subject_comes_with_all_that_was_registered(registry):
+    rule = {"name": "positive", "kind": "CONDITION", "type": "CEL", "mode": "WRITE", "expr": "message.qty > 0"}
+    first = registry.add(record("Money", cents="int"), subject="orders")
+    more = {"ruleSet": {"domainRules": [rule]}, "metadata": {"tags": {"Order.total": ["PII"]}}}
+    second = registry.add(
+        record("Order", total="Money"), "AVRO", "orders", references=reference("Money", "orders"), **more
+    )
+    schemas = client(registry.url)
+    latest = schemas.version("orders")
+    assert (latest.version, latest.id, latest.guid) == (2, second, registry.guid(second))
+    assert ([it.expr for it in latest.rules], latest.rule_set) == ([rule["expr"]], more["ruleSet"])
+    assert (latest.metadata["tags"], list(latest.schema.references)) == ({"Order.total": ["PII"]}, ["Money"])
+    assert (schemas.versions("orders"), schemas.version("orders", 1).id) == ([1, 2], first)
+    assert schemas.versions_of(second, "orders") == [("orders", 2)]
+
+
+def test_what_is_absent_is_told_from_what_is_refused_or_down(registry):
+    registry.add(ORDER, subject="orders")
+    schemas = client(registry.url)
+    assert (schemas.versions("absent"), schemas.version("absent"), schemas.version("orders", 2)) == (None, None, None)
+    assert schemas.versions_of(99, "orders") == []
+    for answer, is_refusal in ((error(403, 40301), True), (error(500, 50001), False)):
+        registry.interfere = lambda path, answer=answer: answer
+        with pytest.raises(InfrastructureError) as raised:
+            schemas.versions("orders")
+        assert isinstance(raised.value, Forbidden) == is_refusal

@@ -1,8 +1,10 @@
 """Reads schemas from any registry that speaks Confluent's REST API. It never writes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
+from uuid import UUID
 
 import msgspec
 
@@ -12,6 +14,8 @@ from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.registry.schema_registry.cache import RegisteredSchema, SchemaCache
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport, registry_error
 from validator.settings.model import SchemaRegistrySettings
+
+T = TypeVar("T")
 
 MAX_REFERENCES = 500
 _NO_SUCH_SUBJECT, _NO_SUCH_VERSION, _NO_SUCH_SCHEMA = 40401, 40402, 40403
@@ -36,6 +40,12 @@ class SubjectVersion:
     schema: RegisteredSchema
     # The `domainRules` of its `ruleSet`.
     rules: tuple[RegistryRule, ...]
+    id: int | None
+    # Only newer versions of Confluent's own registry give one.
+    guid: UUID | None
+    # The `ruleSet` and the `metadata` as the registry gave them, or empty.
+    rule_set: Mapping[str, Any]
+    metadata: Mapping[str, Any]
 
 
 class _Reference(msgspec.Struct, frozen=True):
@@ -53,7 +63,15 @@ class _Entry(msgspec.Struct, rename="camel"):
     schema_type: str | None = None
     references: list[_Reference] | None = None
     version: int | None = None
-    rule_set: _RuleSet | None = None
+    id: int | None = None
+    guid: UUID | None = None
+    rule_set: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class _SubjectAndVersion(msgspec.Struct):
+    subject: str
+    version: int
 
 
 class SchemaRegistry:
@@ -69,12 +87,39 @@ class SchemaRegistry:
             return None
         return self._cache.get(schema_id)
 
-    def latest(self, subject: str) -> SubjectVersion | None:
-        entry = self._entry(f"{_versions_of(subject)}/latest", _NO_SUCH_SUBJECT, _NO_SUCH_VERSION)
+    def versions(self, subject: str) -> list[int] | None:
+        """Returns a subject's version numbers in order, or None if there is no such subject."""
+        found = self._get(list[int], _versions_of(subject), _NO_SUCH_SUBJECT)
+        return sorted(found) if found else None
+
+    def version(self, subject: str, number: int | Literal["latest"] = "latest") -> SubjectVersion | None:
+        """Returns one version of a subject, or None if there is none. A number finds a soft-deleted version too."""
+        path = f"{_versions_of(subject)}/{number}{'' if number == 'latest' else '?deleted=true'}"
+        entry = self._entry(path, _NO_SUCH_SUBJECT, _NO_SUCH_VERSION)
         if entry is None:
             return None
-        rules = entry.rule_set.domain_rules if entry.rule_set else None
-        return SubjectVersion(entry.version, self._with_references(entry), tuple(rules or ()))
+        rule_set = entry.rule_set or {}
+        rules = tuple(self._convert(rule_set, _RuleSet).domain_rules or ())
+        schema = self._with_references(entry)
+        return SubjectVersion(entry.version, schema, rules, entry.id, entry.guid, rule_set, entry.metadata or {})
+
+    def compatibility(self, subject: str) -> str | None:
+        """Returns the subject's own compatibility level, or None if it follows the registry's default."""
+        try:
+            config = self._get(dict[str, Any], f"/config/{quote(subject, safe=':', errors='replace')}")
+        except NotFound:
+            return None
+        level = (config or {}).get("compatibilityLevel")
+        return level if isinstance(level, str) else None
+
+    def latest(self, subject: str) -> SubjectVersion | None:
+        return self.version(subject)
+
+    def versions_of(self, schema_id: int, subject: str) -> list[tuple[str, int]]:
+        """Returns each subject and version that has this id, even if soft-deleted. `subject` gives the context."""
+        path = f"/schemas/ids/{schema_id}/versions?deleted=true"
+        found = self._get(list[_SubjectAndVersion], path, _NO_SUCH_SCHEMA, _NO_SUCH_SUBJECT)
+        return [(it.subject, it.version) for it in found or ()]
 
     def _fetch(self, schema_id: SchemaId) -> RegisteredSchema | None:
         try:
@@ -115,13 +160,22 @@ class SchemaRegistry:
         return RegisteredSchema(schema_format, entry.schema, texts)
 
     def _entry(self, path: str, *absent: int) -> _Entry | None:
+        return self._get(_Entry, path, *absent)
+
+    def _get(self, kind: type[T], path: str, *absent: int) -> T | None:
+        """Returns None for a 404 with one of the `absent` error codes."""
         try:
-            answer: dict[str, Any] = self._transport.get(path)
-            return msgspec.convert(answer, _Entry)
+            answer = self._transport.get(path)
         except NotFound as error:
             if error.error_code in absent:
                 return None
             raise
+        # AxonOps writes an empty list as null.
+        return self._convert([] if answer is None else answer, kind)
+
+    def _convert(self, answer: object, kind: type[T]) -> T:
+        try:
+            return msgspec.convert(answer, kind)
         except msgspec.ValidationError:
             raise self._failure("gave an answer that is not a schema. Check the URL and any proxy.") from None
 
@@ -130,4 +184,4 @@ class SchemaRegistry:
 
 
 def _versions_of(subject: str) -> str:
-    return f"/subjects/{quote(subject, safe='', errors='replace')}/versions"
+    return f"/subjects/{quote(subject, safe=':', errors='replace')}/versions"

@@ -28,6 +28,10 @@ class NotFound(InfrastructureError):
         self.error_code = error_code
 
 
+class Forbidden(InfrastructureError):
+    """A 403: the registry accepts the credentials, but does not allow them this request."""
+
+
 class _Transient(Exception):
     """A failure after which a retry, or another server, may succeed."""
 
@@ -47,7 +51,7 @@ class Transport:
     def url(self) -> str:
         return self._servers[0][0]
 
-    def get(self, path: str) -> dict[str, Any]:
+    def get(self, path: str) -> Any:
         """Asks each server in turn, for up to three rounds. No round starts once the timeout has passed."""
         deadline = time.monotonic() + self._timeout
         for pause in _PAUSES_SECONDS:
@@ -65,7 +69,7 @@ class Transport:
                 break
         raise error
 
-    def _get_once(self, url: str, path: str, headers: dict[str, str]) -> dict[str, Any]:
+    def _get_once(self, url: str, path: str, headers: dict[str, str]) -> Any:
         deadline, body = time.monotonic() + self._timeout, bytearray()
         try:
             with request(url + path, headers, self._timeout, tls=self._tls) as response:
@@ -91,22 +95,25 @@ class Transport:
         return f"cannot be reached ({getattr(cause, 'strerror', None) or 'no complete HTTP answer'})."
 
 
-def _parse(url: str, status: int, body: bytearray) -> dict[str, Any]:
+def _parse(url: str, status: int, body: bytearray) -> Any:
     """Returns the JSON of a response. No error quotes the body, in which a proxy may repeat the credentials."""
     if is_transient(status):
         raise _Transient(f"answered HTTP {status}.")
     if status in _HINTS:
-        raise registry_error(url, f"refused the request (HTTP {status}). {_HINTS[status]}")
+        refusal = registry_error(url, f"refused the request (HTTP {status}). {_HINTS[status]}")
+        raise Forbidden(str(refusal)) if status == 403 else refusal
     if 300 <= status < 400:
         raise registry_error(url, "answered with a redirect, which is not followed. Give the final URL.")
     try:
-        answer = msgspec.json.decode(body, type=dict[str, Any])
+        answer = msgspec.json.decode(body, type=dict[str, Any] | list[Any] | None)
+        if status == 200:
+            return answer
     except (msgspec.DecodeError, ValueError, RecursionError):
         answer = None
-    if answer is not None and status == 200:
-        return answer
     error = registry_error(url, f"answered HTTP {status}, and not as a registry does. Check the URL and any proxy.")
-    raise NotFound(str(error), (answer or {}).get("error_code")) if status == 404 else error
+    raise (
+        NotFound(str(error), answer.get("error_code") if isinstance(answer, dict) else None) if status == 404 else error
+    )
 
 
 def _server(written: str, settings: SchemaRegistrySettings) -> tuple[str, dict[str, str]]:
