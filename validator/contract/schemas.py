@@ -14,6 +14,10 @@ class ProtobufSchema:
     descriptors: bytes = field(repr=False)
     # The full name, such as `shop.v1.Order`.
     message: str
+    # Whether the file spells out the entry type of each map, as a descriptor does, and as `map<>` in a text does not.
+    lists_map_entries: bool = field(default=False, compare=False)
+    # The other message that a record's message indexes may stand for, because serializers count maps differently.
+    other_message: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tests.support.protobuf import proto3
 from validator import ContractError
 from validator.errors import InfrastructureError
-from validator.formats.protobuf.descriptors import message_at, root_of
+from validator.formats.protobuf import message_at, root_of
 from validator.loaders.protobuf.compiler import compile_schema
 
 MONEY = 'syntax = "proto3"; import "google/protobuf/timestamp.proto"; message Money { int64 cents = 1; }'

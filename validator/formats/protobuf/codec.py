@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
-
 from validator.contract.model import Contract
 from validator.contract.schemas import ProtobufSchema
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.decoder import ProtobufDecoder
-from validator.formats.protobuf.descriptors import messages_in, root_of
+from validator.formats.protobuf.descriptors import root_of
 from validator.formats.protobuf.editing import edit_protobuf
 from validator.formats.protobuf.from_python import from_python
+from validator.formats.protobuf.indexes import both_messages, is_other_message
 from validator.formats.protobuf.wire import WireType, records
 from validator.records import Headers
 from validator.verdict import Code, pointer
@@ -50,6 +49,10 @@ def framed_decoder(
 
     With `row_field`, the contract's schema describes only that field of the writer's message.
     """
+    if writer.other_message:
+        first, other = both_messages(writer)
+        decoders = [framed_decoder(message, options, contract, row_field) for message in (first, other)]
+        return lambda value, start: decoders[is_other_message(first, other, value[start:])](value, start)
     reader = contract.schema if isinstance(contract.schema, ProtobufSchema) else None
     if reader is None or row_field is None:
         return ProtobufDecoder(writer, options, reader, contract.declared).decode
@@ -77,16 +80,6 @@ def framed_decoder(
     return decode
 
 
-def indexes_in(schema: ProtobufSchema, message: str) -> tuple[int, ...] | None:
-    """Returns the indexes of a message in the schema's file, found by its full name or else its short name."""
-    file = FileDescriptorSet.FromString(schema.descriptors).file[-1]
-    # A path alternates between descriptor field numbers and indexes.
-    indexes = {name: path[1::2] for name, path, _ in messages_in(file)}
-    short_name = message.rpartition(".")[2]
-    same_name = (found for name, found in indexes.items() if name.rpartition(".")[2] == short_name)
-    return indexes.get(message) or next(same_name, None)
-
-
 class ProtobufBody:
     """Reads and edits a message for a repair. Fields match by number, so a new schema needs no new bytes."""
 
@@ -96,11 +89,19 @@ class ProtobufBody:
         self._decoder = ProtobufDecoder(writer, options)
         self._target_decoder = None if target == writer else ProtobufDecoder(writer, options, target)
         self._writer, self._target = root_of(writer), root_of(target)
+        self._candidates = first, other = both_messages(writer)
+        self._other = None if other == first else ProtobufBody(other, other, options)
 
     def read(self, content: bytes) -> Any:
+        if self._other and is_other_message(*self._candidates, content):
+            return self._other.read(content)
         return despite_mismatches(self._decoder.decode, content)[0]
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
+        if self._other and is_other_message(*self._candidates, content):
+            if self._target_decoder is not None:
+                raise Unwritable("its message indexes count map entries, so it cannot be given another schema id")
+            return self._other.edit(content, edits)
         if self._target_decoder is not None:
             self._reject_misreading(self._target_decoder, content, edits)
         return reduce(self._edited, edits, content)

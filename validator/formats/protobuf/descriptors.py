@@ -1,11 +1,19 @@
 """Turns the descriptors that protoc produces into nodes."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import (
+    DescriptorProto,
+    EnumDescriptorProto,
+    EnumValueDescriptorProto,
+    FieldDescriptorProto,
+    FileDescriptorProto,
+    FileDescriptorSet,
+)
 from google.protobuf.descriptor_pool import DescriptorPool
 
 from validator.contract.schemas import ProtobufSchema
@@ -28,8 +36,43 @@ def pool_of(files: Iterable[FileDescriptorProto]) -> DescriptorPool:
     """Builds a descriptor pool. Raises `TypeError` if the files do not fit together."""
     pool = DescriptorPool()
     for file in files:
-        pool.Add(file)
+        try:
+            pool.Add(file)
+        except TypeError:
+            pool.Add(_acceptable_to_pool(file))
     return pool
+
+
+def _acceptable_to_pool(file: FileDescriptorProto) -> FileDescriptorProto:
+    """Returns a copy without what Java accepts and a pool refuses. Every field and enum value keeps its number."""
+    file = deepcopy(file)
+    for _, enum in enums_in(file):
+        # A pool wants a value's name to be unique among those of the neighbouring enums and messages too.
+        for index, value in enumerate(enum.value):
+            value.name = f"{enum.name}_{index}_{value.name}"
+        if file.syntax == "proto3" and enum.value and enum.value[0].number:
+            values = [EnumValueDescriptorProto(name=f"{enum.name}_ZERO", number=0), *deepcopy(enum).value]
+            del enum.value[:]
+            enum.value.extend(values)
+    for _, _, message in messages_in(file):
+        for field in message.field:
+            if file.syntax == "proto3" or field.type == FieldDescriptorProto.TYPE_ENUM:
+                field.ClearField("default_value")
+        # Where `user_id` stands beside `userId`, each goes by its own name in JSON.
+        json_names = {field.name: field.json_name or _camel_case(field.name) for field in message.field}
+        if _has_clash(json_names):
+            for field in message.field:
+                field.json_name = field.name
+    return file
+
+
+def _camel_case(name: str) -> str:
+    return re.sub(r"_+(.?)", lambda match: match[1].upper(), name)
+
+
+def _has_clash(json_names: Mapping[str, str]) -> bool:
+    spellings = [spelling for names in json_names.items() for spelling in set(names)]
+    return len(set(spellings)) < len(spellings)
 
 
 def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, tuple[int, ...], DescriptorProto]]:
@@ -37,25 +80,25 @@ def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, tuple[int, ...
 
     def below(scope: str, path: tuple[int, ...], messages: Iterable[DescriptorProto]) -> Iterator[Any]:
         for index, message in enumerate(messages):
-            name = _within(scope, message.name)
+            name = within(scope, message.name)
             yield name, (*path, index), message
             yield from below(name, (*path, index, DescriptorProto.NESTED_TYPE_FIELD_NUMBER), message.nested_type)
 
     return below(file.package, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER,), file.message_type)
 
 
-def message_at(schema: ProtobufSchema, indexes: Sequence[int]) -> ProtobufSchema | None:
-    """Returns the message in the schema's own file that Confluent's message indexes select, or None."""
-    file = FileDescriptorSet.FromString(schema.descriptors).file[-1]
-    name, choices = file.package, list(file.message_type)
-    for index in indexes:
-        # Some serializers count the entry types of maps among the nested messages, and some do not.
-        if 0 <= index < len(choices) and choices[index].options.map_entry:
-            choices = [choice for choice in choices if not choice.options.map_entry]
-        if not 0 <= index < len(choices):
-            return None
-        name, choices = _within(name, choices[index].name), list(choices[index].nested_type)
-    return replace(schema, message=name) if indexes else None
+def own_file(files: Sequence[FileDescriptorProto]) -> FileDescriptorProto:
+    """Returns the file with a schema's own messages. One that has only an `import public` stands for that import."""
+    file, by_name = files[-1], {file.name: file for file in files}
+    while not file.message_type and len(file.public_dependency) == 1:
+        file = by_name[file.dependency[file.public_dependency[0]]]
+    return file
+
+
+def enums_in(file: FileDescriptorProto) -> Iterator[tuple[str, EnumDescriptorProto]]:
+    """Yields each enum at any depth, with its full name."""
+    scopes = [(file.package, file.enum_type), *((name, message.enum_type) for name, _, message in messages_in(file))]
+    return ((within(scope, enum.name), enum) for scope, enums in scopes for enum in enums)
 
 
 @lru_cache(maxsize=64)
@@ -64,7 +107,7 @@ def root_of(schema: ProtobufSchema) -> Message:
     return _Graph(FileDescriptorSet.FromString(schema.descriptors).file).build(schema.message)
 
 
-def _within(scope: str, name: str) -> str:
+def within(scope: str, name: str) -> str:
     return f"{scope}.{name}" if scope else name
 
 
@@ -74,16 +117,14 @@ class _Graph:
     def __init__(self, files: Sequence[FileDescriptorProto]) -> None:
         self._pool: Any = pool_of(files)
         self._protos = {name: proto for file in files for name, _, proto in messages_in(file)}
-        scopes = [(file.package, file.enum_type) for file in files]
-        scopes += [(name, proto.enum_type) for name, proto in self._protos.items()]
         self._enums = {
-            _within(scope, enum.name): Enum(
-                _within(scope, enum.name),
+            name: Enum(
+                name,
                 {value.name: value.number for value in enum.value},
                 tuple(range(span.start, span.end + 1) for span in enum.reserved_range),
             )
-            for scope, enums in scopes
-            for enum in enums
+            for file in files
+            for name, enum in enums_in(file)
         }
         self._messages: dict[str, Message] = {}
         self._unfilled: list[Message] = []
@@ -116,7 +157,7 @@ class _Graph:
         return Field(
             name=name,
             full_name=field.full_name,
-            json_name=name if field.is_extension else field.json_name,
+            json_name=name if field.is_extension or self._is_other_name(field) else field.json_name,
             number=field.number,
             kind=FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower(),
             label=self._label(field),
@@ -127,6 +168,10 @@ class _Graph:
             default=field.default_value if field.has_default_value else None,
             deprecated=field.has_options and field.GetOptions().deprecated,
         )
+
+    def _is_other_name(self, field: Any) -> bool:
+        """Whether the field's JSON name is the name of another field, as `userId` is beside `user_id`."""
+        return field.json_name in field.containing_type.fields_by_name
 
     def _label(self, field: Any) -> Label:
         if field.is_repeated:

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
@@ -15,13 +15,17 @@ from google.protobuf.message import DecodeError
 from validator.contract.schemas import ProtobufSchema
 from validator.errors import ContractError, Place, Problem
 from validator.files.text import decode_text
-from validator.formats.protobuf.descriptors import messages_in, pool_of
+from validator.formats.protobuf.descriptors import messages_in, own_file, pool_of
+from validator.loaders.protobuf import leniency
 from validator.loaders.protobuf.protoc import CompileError, Diagnostic, run_protoc
-from validator.loaders.protobuf.statements import Import, ProtoText
+from validator.loaders.protobuf.statements import CustomOption, Import, ProtoText
 
 MAX_FILES = 1000
+# protoc reports only the first bad option of each declaration, so a lenient compilation can take several runs.
+_MAX_RUNS = 10
 
 # These files define only options, in the given package. Builds fetch them, so few repositories hold a copy.
+# An import may have more folders in front, as Go's `github.com/gogo/protobuf/gogoproto/gogo.proto` does.
 _OPTION_FILES = {
     "buf/validate/validate.proto": "buf.validate.",
     "validate/validate.proto": "validate.",
@@ -72,12 +76,20 @@ class Compiled:
     # Imports come first. A file that was compiled from text has its source information.
     descriptors: tuple[FileDescriptorProto, ...]
     files: Mapping[str, ProtoFile]
+    # The options of a registered schema that protoc refused, and that it was therefore compiled without.
+    ignored: tuple[Problem, ...] = ()
+
+    @property
+    def own(self) -> FileDescriptorProto:
+        return own_file(self.descriptors)
 
     def schema(self, message: str) -> ProtobufSchema:
         plain = FileDescriptorSet(file=self.descriptors)
         for file in plain.file:
             file.ClearField("source_code_info")
-        return ProtobufSchema(plain.SerializeToString(deterministic=True), message)
+        content = self.files[self.own.name].content
+        lists_map_entries = not isinstance(content, ProtoText) or _MAP_ENTRY.search(content.code) is not None
+        return ProtobufSchema(plain.SerializeToString(deterministic=True), message, lists_map_entries)
 
 
 def compile_schema(source: str, references: Mapping[str, str], label: str = "schema") -> ProtobufSchema:
@@ -89,8 +101,8 @@ def compile_schema(source: str, references: Mapping[str, str], label: str = "sch
     def find(name: str, importer: ProtoFile) -> ProtoFile | None:
         return ProtoFile(name, _content(references[name])) if name in references else None
 
-    compiled = compile_file("registered schema.proto", ProtoFile(label, _content(source)), find)
-    for name, _, _ in messages_in(compiled.descriptors[-1]):
+    compiled = compile_file("registered schema.proto", ProtoFile(label, _content(source)), find, registered=True)
+    for name, _, _ in messages_in(compiled.own):
         return compiled.schema(name)
     raise no_message(label)
 
@@ -106,22 +118,21 @@ def _content(source: str) -> ProtoText | FileDescriptorProto:
         return ProtoText(source.lstrip("\ufeff"))
 
 
-def compile_file(name: str, root: ProtoFile, find: Finder) -> Compiled:
-    """Compiles a file and its imports. Raises `ContractError`, or `InfrastructureError` if protoc cannot run."""
-    files, absent_packages = _gather(name, root, find)
+def compile_file(name: str, root: ProtoFile, find: Finder, *, registered: bool = False) -> Compiled:
+    """Compiles a file and its imports. Raises `ContractError`, or `InfrastructureError` if protoc cannot run.
+
+    A `registered` schema can no longer be corrected, so it may also have the mistakes that a registry lets through:
+    options that nothing defines, imports that are missing and unused, and fields that are reserved.
+    """
+    files, absent_packages, missing = _gather(name, root, find, registered)
     order = _imports_first(files)
     descriptors = dict(_already_compiled(files))
-    texts = tuple(
-        (name, _for_compiler(file.content, absent_packages))
-        for name, file in files.items()
-        if isinstance(file.content, ProtoText)
-    )
+    compilation = _Compilation(files, absent_packages, FileDescriptorSet(file=descriptors.values()).SerializeToString())
     try:
-        output = run_protoc(texts, FileDescriptorSet(file=descriptors.values()).SerializeToString()) if texts else b""
+        descriptors |= {file.name: _with_map_entries(file) for file in compilation.run(registered)}
     except CompileError as error:
-        raise ContractError(*_problems(error.diagnostics, files, root)) from None
-    descriptors |= {file.name: _with_map_entries(file) for file in FileDescriptorSet.FromString(output).file}
-    compiled = Compiled(tuple(descriptors[name] for name in order), files)
+        raise ContractError(*(missing or _problems(error.diagnostics, files, root))) from None
+    compiled = Compiled(tuple(descriptors[name] for name in order), compilation.files(), tuple(compilation.ignored))
     try:
         pool_of(compiled.descriptors)
     except TypeError as error:
@@ -129,14 +140,77 @@ def compile_file(name: str, root: ProtoFile, find: Finder) -> Compiled:
     return compiled
 
 
+class _Compilation:
+    """Runs protoc on the files that are text. It runs again without whatever Confluent's parser would have let pass."""
+
+    def __init__(self, files: Mapping[str, ProtoFile], absent_packages: tuple[str, ...], compiled: bytes) -> None:
+        self._files = files
+        self._absent_packages = absent_packages
+        self._compiled = compiled
+        self._texts = {name: file.content for name, file in files.items() if isinstance(file.content, ProtoText)}
+        self._with_free_names: set[str] = set()
+        self.ignored: list[Problem] = []
+
+    def files(self) -> dict[str, ProtoFile]:
+        """Returns the files as they were compiled, so that the positions in the descriptors fit their texts."""
+        return {name: replace(file, content=self._texts.get(name, file.content)) for name, file in self._files.items()}
+
+    def run(self, registered: bool) -> list[FileDescriptorProto]:
+        for _ in range(_MAX_RUNS - 1):
+            try:
+                return self._run_once()
+            except CompileError as error:
+                if not self._relax(error.diagnostics, registered):
+                    raise
+        return self._run_once()
+
+    def _run_once(self) -> list[FileDescriptorProto]:
+        texts = tuple((name, self._for_compiler(name)) for name in self._texts)
+        files = list(FileDescriptorSet.FromString(run_protoc(texts, self._compiled) if texts else b"").file)
+        for file in files:
+            if file.name in self._with_free_names:
+                leniency.restore_enums(file)
+        return files
+
+    def _for_compiler(self, name: str) -> str:
+        text = self._texts[name]
+        undefined = [option for option in text.custom_options() if option.extension.startswith(self._absent_packages)]
+        return _MAP_ENTRY.sub(_MAP_ENTRY_STAND_IN, text.without(undefined) if undefined else text.text)
+
+    def _relax(self, diagnostics: list[Diagnostic], registered: bool) -> bool:
+        """Rewrites the files that have errors, and returns whether any of them changed."""
+        before = dict(self._texts)
+        for name, text in before.items():
+            own = [diagnostic for diagnostic in diagnostics if diagnostic.file == name]
+            if name not in self._with_free_names and leniency.is_about_names(own):
+                self._with_free_names.add(name)
+                self._texts[name] = leniency.with_free_names(text)
+            elif registered and (options := leniency.refused_options(text, own)):
+                self._texts[name] = ProtoText(text.without(options))
+                self.ignored += (_ignored(self._files[name].path, option) for option in options)
+            elif registered and own:
+                self._texts[name] = leniency.without_unchecked(text)
+        return any(text.text != before[name].text for name, text in self._texts.items())
+
+
+def _ignored(path: str, option: CustomOption) -> Problem:
+    message = f"option {option.name} is ignored, because it does not compile"
+    return Problem(Place(path, option.line), message, "Correct it, or import the file that defines it.")
+
+
 def _imports(file: ProtoFile) -> list[Import]:
     content = file.content
     return content.imports() if isinstance(content, ProtoText) else [Import(name, 1) for name in content.dependency]
 
 
-def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFile], tuple[str, ...]]:
-    """Returns every file by its import name, and the packages of the option files that were not found."""
-    files, waiting, absent_packages, problems = {name: root}, [root], [], []
+def _gather(
+    name: str, root: ProtoFile, find: Finder, registered: bool
+) -> tuple[dict[str, ProtoFile], tuple[str, ...], list[Problem]]:
+    """Returns every file by its import name, the packages of absent option files, and the other missing imports."""
+    root = _completed(root)
+    files, waiting, absent_packages = {name: root}, [root], []
+    problems: list[Problem] = []
+    missing = [] if registered else problems
     while waiting and len(files) <= MAX_FILES:
         importer = waiting.pop()
         for wanted in _imports(importer):
@@ -147,14 +221,15 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
                 hint = "Write it from the root of the imports, with '/' between names and no '.' or '..'."
                 problems.append(Problem(place, f"import {wanted.name[:200]!r} is not a plain path", hint))
             elif found := _find(wanted.name, importer, find):
-                files[wanted.name] = found
-                waiting.append(found)
-            elif wanted.name in _OPTION_FILES:
-                files[wanted.name] = ProtoFile(wanted.name, ProtoText('syntax = "proto3";'))
-                absent_packages.append(_OPTION_FILES[wanted.name])
+                files[wanted.name] = _completed(found)
+                waiting.append(files[wanted.name])
             else:
-                hint = "Put it at that path under this file's folder or one above it, or give its place in refs."
-                problems.append(Problem(place, f"import '{wanted.name}' was not found", hint))
+                files[wanted.name] = ProtoFile(wanted.name, ProtoText('syntax = "proto3";'))
+                if package := _option_package(wanted.name):
+                    absent_packages.append(package)
+                else:
+                    hint = "Put it at that path under this file's folder or one above it, or give its place in refs."
+                    missing.append(Problem(place, f"import '{wanted.name}' was not found", hint))
     # The files are written to disk for protoc, where such a clash would look like an infrastructure failure.
     if clashes := files.keys() & {str(folder) for name in files for folder in PurePosixPath(name).parents}:
         problems.append(Problem(Place(root.path), f"import '{min(clashes)}' is both a file and a folder", "Rename it."))
@@ -162,7 +237,17 @@ def _gather(name: str, root: ProtoFile, find: Finder) -> tuple[dict[str, ProtoFi
         problems.append(Problem(Place(root.path), f"it imports more than {MAX_FILES:,} files", "Import fewer."))
     if problems:
         raise ContractError(*problems)
-    return files, tuple(absent_packages)
+    return files, tuple(absent_packages), missing
+
+
+def _option_package(name: str) -> str | None:
+    return next((package for end, package in _OPTION_FILES.items() if f"/{name}".endswith(f"/{end}")), None)
+
+
+def _completed(file: ProtoFile) -> ProtoFile:
+    if isinstance(file.content, ProtoText):
+        return replace(file, content=leniency.with_confluent_import(file.content))
+    return file
 
 
 def _find(name: str, importer: ProtoFile, find: Finder) -> ProtoFile | None:
@@ -189,11 +274,6 @@ def _already_compiled(files: Mapping[str, ProtoFile]) -> Iterator[tuple[str, Fil
         if isinstance(file.content, FileDescriptorProto):
             file.content.name = name
             yield name, file.content
-
-
-def _for_compiler(text: ProtoText, absent_packages: tuple[str, ...]) -> str:
-    undefined = [option for option in text.custom_options() if option.extension.startswith(absent_packages)]
-    return _MAP_ENTRY.sub(_MAP_ENTRY_STAND_IN, text.without(undefined) if undefined else text.text)
 
 
 def _with_map_entries(file: FileDescriptorProto) -> FileDescriptorProto:

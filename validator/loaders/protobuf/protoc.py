@@ -21,13 +21,14 @@ _PROGRAM = (
 )
 # The program doubles protoc's exit status of 1, to tell it from Python's own.
 _REFUSED = 2
-_DIAGNOSTIC = re.compile(r"(?:in/)?(.+?):(?:(\d+):\d+:)? (.+)")
+_DIAGNOSTIC = re.compile(r"(?:in/)?(.+?):(?:(\d+):(\d+):)? (.+)")
 
 
 @dataclass(frozen=True)
 class Diagnostic:
     file: str
     line: int | None
+    column: int | None
     message: str
 
 
@@ -66,5 +67,5 @@ def run_protoc(texts: tuple[tuple[str, str], ...], compiled: bytes) -> bytes:
 def _diagnostics(report: str) -> Iterator[Diagnostic]:
     for match in map(_DIAGNOSTIC.fullmatch, report.splitlines()):
         # protoc's own log lines look like errors, because they name a file of its source code.
-        if match and not match[3].startswith("warning:") and not re.match(r"WARNING|[IWE]\d{4} ", match[0]):
-            yield Diagnostic(match[1], int(match[2]) if match[2] else None, match[3])
+        if match and not match[4].startswith("warning:") and not re.match(r"WARNING|[IWE]\d{4} ", match[0]):
+            yield Diagnostic(match[1], int(match[2]) if match[2] else None, int(match[3] or 0) or None, match[4])

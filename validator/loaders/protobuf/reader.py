@@ -29,12 +29,13 @@ _LEVELS_ABOVE = 8
 def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Message]:
     """Returns the schema, its shape, a sentence for each thing that is not enforced, and the event's message."""
     text = ProtoText(file.sources.read_text(file.path))
-    compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), partial(find_import, file))
+    find = partial(find_import, file)
+    compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), find, registered=file.sources.is_history)
     wanted = file.fragment
-    names = [_named(compiled, wanted, file.path)] if wanted else _likely_events(compiled.descriptors[-1], file.path)
+    names = [_named(compiled, wanted, file.path)] if wanted else _likely_events(compiled.own, file.path)
     schema = compiled.schema(names[0])
     root, annotations = root_of(schema), annotations_of(compiled)
-    remarks = list(_unenforced(root, annotations))
+    remarks = [*compiled.ignored, *_unenforced(root, annotations)]
     if len(names) > 1:
         remark = f"events are validated as {names[0]}, and not as {' or '.join(names[1:6])}"
         remarks.append(Problem(Place(file.path), remark, f"Choose with {PurePath(file.path).name}#{names[0]}."))
@@ -43,14 +44,14 @@ def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple
 
 def _named(compiled: Compiled, wanted: str, path: str) -> str:
     """Finds a message by name, with or without its package. The file's own messages precede imported ones."""
-    *imported, own = (
+    own, *imported = (
         [name for name, _, message in messages_in(file) if not message.options.map_entry]
-        for file in compiled.descriptors
+        for file in (compiled.own, *compiled.descriptors)
     )
     wanted = wanted.lstrip(".")
     if any(wanted in names for names in (own, *imported)):
         return wanted
-    package = compiled.descriptors[-1].package
+    package = compiled.own.package
     endings = [name for name in own if name == f"{package}.{wanted}"] or [n for n in own if n.endswith(f".{wanted}")]
     if len(endings) == 1:
         return endings[0]

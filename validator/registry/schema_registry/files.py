@@ -59,6 +59,8 @@ class SchemaFiles:
 def _read(path: str) -> WriterSchema:
     file = SourceFile(path, DiskSources())
     if file.suffix == ".proto":
+        # Records were written with it already, so it may have whatever a registry lets through.
+        file.sources.is_history = True
         return WriterSchema(Format.PROTOBUF, read_schema(file, Format.PROTOBUF).source)
     # An Avro schema from a registry is often saved as .json.
     if file.suffix == ".avsc" or (isinstance(file.root, MapNode) and {"name", "fields"} <= file.root.entries.keys()):
