@@ -8,6 +8,8 @@ from typing import Protocol
 
 # Where a flag or a setting takes a file or a topic, this marks a topic.
 TOPIC_PREFIX = "kafka:"
+# A valid topic has its checkpoints beside it, and a quarantine topic its ledger, under these endings.
+CHECKPOINTS_SUFFIX, LEDGER_SUFFIX = ".checkpoints", ".ledger"
 
 # Headers are a list and never a mapping, since names repeat, and a null value differs from an empty one.
 Headers = Sequence[tuple[str, bytes | None]]

@@ -19,7 +19,7 @@ FULL_FILE, *SECURITY_EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL
 SECRETS = dict.fromkeys(("KAFKA_PASSWORD", "KEY_PASSWORD", "OAUTH_SECRET", "REGISTRY_PASSWORD"), "hunter2")
 LEAST = {"bootstrap_servers": "localhost:9092", "contracts": "c", "source": "a", "valid": "b", "quarantine": "c"}
 WITH_OPTIONS = LEAST | {"schema_registry": "http://schemas.example.com", "breaker_rate": "0.5"}
-ONLY_IN_THE_FILE = {"streams", *SCOPES}
+ONLY_IN_THE_FILE = {"streams", "patterns", "declared", "origin", *SCOPES}
 OPTIONS = {option.name: option for option in typer.main.get_command(app).get_command(None, "run").params}
 
 
@@ -34,7 +34,7 @@ def test_the_full_file_loads_and_shows_all_but_the_rarest_settings(tmp_path):
     settings = load_settings({"config": str(tmp_path / "gate.yaml")}, [], SECRETS)
 
     assert all(key.startswith("schema_") for key in Settings.model_fields.keys() - settings.model_fields_set)
-    shown = set().union(*(stream.model_fields_set for stream in settings.streams))
+    shown = set().union(*(stream.model_fields_set for stream in settings.declared))
     assert StreamSettings.model_fields.keys() - shown == {"type_field"}
 
 
@@ -58,7 +58,9 @@ def test_the_tables_list_every_setting_with_its_default(heading, model):
     literal = {key: default.strip("`") for key, default in documented.items() if default.startswith("`")}
     assert load_settings(WITH_OPTIONS | literal, [], {}) == load_settings(WITH_OPTIONS, [], {})
     plain = {key for key, field in model.model_fields.items() if not field.is_required() and not field.default_factory}
-    assert literal.keys() == {key for key in plain if model.model_fields[key].default not in (None, "")}
+    assert literal.keys() == {
+        key for key in plain - ONLY_IN_THE_FILE if model.model_fields[key].default not in (None, "")
+    }
 
 
 def test_the_tables_are_current():

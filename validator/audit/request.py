@@ -78,7 +78,7 @@ def is_url(source: str) -> bool:
 
 def stream_of(settings: CommandSettings, topic: str, name: str) -> StreamSettings | None:
     """Finds the configured stream that reads or writes this topic and has the contract `name`."""
-    for stream in settings.streams:
+    for stream in (*settings.streams, *filter(None, (pattern.for_topic(topic) for pattern in settings.patterns))):
         if topic in (stream.source, stream.valid):
             if name == stream.contract or name in stream.types.values():
                 return stream

@@ -55,7 +55,7 @@ def command_settings(
     return load_command_settings(given, properties or [], os.environ, sections)
 
 
-def with_stream_options(*used: Group | str) -> Callable[[_Command], _Command]:
+def with_stream_options(*used: Group | str, needs_outputs: bool = True) -> Callable[[_Command], _Command]:
     """Makes a command accept all the gate's flags, and passes the loaded `Settings` as its first argument.
 
     Its help lists only `Group.STREAM` and what is `used`: whole groups, and single settings by name.
@@ -66,7 +66,7 @@ def with_stream_options(*used: Group | str) -> Callable[[_Command], _Command]:
         def call(properties: list[str] | None, **arguments: Any) -> None:
             names = (*CHOOSING_KEYS, *SETTINGS)
             flags = {name: str(value) for name in names if (value := arguments.pop(name)) is not None}
-            command(load_settings(flags, properties or [], os.environ), **arguments)
+            command(load_settings(flags, properties or [], os.environ, needs_outputs=needs_outputs), **arguments)
 
         _, *own = inspect.signature(command).parameters.values()
         parameters = [*own, *_stream_parameters(shown)]

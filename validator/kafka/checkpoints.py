@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 
 from validator.errors import Problem, UsageError
 from validator.kafka.scan import Extent, Scanner
-from validator.records import Outgoing
+from validator.records import CHECKPOINTS_SUFFIX, Outgoing
 
 FORMAT = 1
 
@@ -119,7 +119,7 @@ class _AnyFormat(msgspec.Struct):
 
 
 def checkpoint_topic(valid: str) -> str:
-    return f"{valid}.checkpoints"
+    return valid + CHECKPOINTS_SUFFIX
 
 
 def count_prefix(quarantine: str, source: str) -> bytes:

@@ -1,16 +1,22 @@
 """Finds settings that are each valid alone but conflict with each other."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
 from validator.errors import Problem
+from validator.settings import parsers
 from validator.settings.layers import Layer, RawValue
-from validator.settings.model import Mode
+from validator.settings.model import TEMPLATES, Mode
 
 
-def conflicts(streams: Sequence[Layer]) -> Iterator[Problem]:
+def conflicts(streams: Sequence[Layer], *, needs_outputs: bool = True) -> Iterator[Problem]:
     for stream in streams:
+        yield from _source_conflicts(stream)
+        yield from _template_conflicts(stream)
+        if needs_outputs:
+            yield from _missing_outputs(stream)
         yield from _stream_conflicts(stream)
     for first, second in combinations(streams, 2):
         yield from _pair_conflicts(first, second)
@@ -33,6 +39,49 @@ def registry_conflicts(process: Layer) -> Iterator[Problem]:
             yield Problem(raw.place, f"`{key}` has no use without `schema_registry`", "Give --schema-registry URL.")
 
 
+def _source_conflicts(stream: Layer) -> Iterator[Problem]:
+    if stream.lacks("source") and stream.lacks("pattern"):
+        flags = "--source TOPIC or --pattern REGEX"
+        hint = f"Add it, or give {flags}." if stream.place else f"Give {flags}, or a --config file."
+        yield Problem(stream.place, "`source` is missing", hint)
+    if stream.text("source") and stream.text("pattern"):
+        yield Problem(stream.place_of("pattern"), "a stream has a `source` or a `pattern`, not both", "Keep one.")
+    if stream.text("exclude") and stream.lacks("pattern"):
+        yield Problem(stream.place_of("exclude"), "`exclude` has no use without `pattern`", "Move it to a pattern.")
+    if stream.text("pattern") and stream.text("shadow") and parsers.PLACEHOLDER.search(stream.text("contract") or ""):
+        message = "`shadow` is one contract, but the topics of this pattern each have their own"
+        yield Problem(stream.place_of("shadow"), message, "List the topic to try it on as a stream of its own.")
+
+
+def _template_conflicts(stream: Layer) -> Iterator[Problem]:
+    pattern = stream.text("pattern")
+    try:
+        known = ["topic", *re.compile(parsers.topic_pattern(pattern)).groupindex] if pattern else []
+    except ValueError:
+        # The pattern's own mistake is reported with its value.
+        return
+    for key in (*TEMPLATES, "types"):
+        for name in parsers.PLACEHOLDER.findall(stream.text(key) or ""):
+            if stream.lacks("pattern"):
+                yield Problem(stream.place_of(key), f"`{key}` has {{{name}}}, which needs a `pattern`", "Give one.")
+            elif pattern and name not in known:
+                hint = f"Use {' or '.join(f'{{{it}}}' for it in known)}, or add (?P<{name}>...) to the pattern."
+                yield Problem(stream.place_of(key), f"`{key}` has {{{name}}}, but the pattern has no such group", hint)
+        if pattern and key in ("valid", "quarantine") and stream.text(key) == "{topic}":
+            message = f"`{key}` is the source topic itself, so the gate would read its own output for ever"
+            yield Problem(stream.place_of(key), message, f"Add to the name, as in '{{topic}}.{key}'.")
+
+
+def _missing_outputs(stream: Layer) -> Iterator[Problem]:
+    enforces = stream.lacks("mode") or stream.text("mode") == Mode.ENFORCE
+    missing = [key for key in ("valid", "quarantine") if stream.lacks(key)]
+    if enforces and missing:
+        names = " and ".join(f"`{key}`" for key in missing)
+        flags = " and ".join(f"--{key} TOPIC" for key in missing)
+        hint = f"Give {flags}, or use --mode observe to count failures without moving records."
+        yield Problem(stream.place, f"a stream that enforces its contract needs {names}", hint)
+
+
 def _stream_conflicts(stream: Layer) -> Iterator[Problem]:
     for key, other, harm in (
         ("valid", "source", "the gate would read its own output for ever"),
@@ -41,13 +90,6 @@ def _stream_conflicts(stream: Layer) -> Iterator[Problem]:
     ):
         if (topic := stream.text(key)) and topic == stream.text(other):
             yield Problem(stream.place_of(key), f"`{key}` is the same topic as `{other}`, so {harm}", "Name another.")
-    enforces = stream.lacks("mode") or stream.text("mode") == Mode.ENFORCE
-    missing = [key for key in ("valid", "quarantine") if stream.lacks(key)]
-    if enforces and missing:
-        names = " and ".join(f"`{key}`" for key in missing)
-        flags = " and ".join(f"--{key} TOPIC" for key in missing)
-        hint = f"Give {flags}, or use --mode observe to count failures without moving records."
-        yield Problem(stream.place, f"a stream that enforces its contract needs {names}", hint)
     if stream.text("version_header") and stream.text("version_field"):
         message = "a record names its version in `version_header` or in `version_field`, not both"
         yield Problem(stream.place_of("version_field"), message, "Keep one; `version_header: null` undoes a default.")
@@ -79,7 +121,7 @@ def _pair_conflicts(first: Layer, second: Layer) -> Iterator[Problem]:
     elif _group(first) and _group(first) == _group(second):
         message = f"streams '{first.name}' and '{second.name}' share a group, so each would fence the other's commits"
         yield Problem(second.place_of("group"), message, "Give each its own `group`, or leave it out.")
-    if first.text("valid") and all(first.text(key) == second.text(key) for key in ("source", "valid")):
+    if first.text("valid") and all(first.text(key) == second.text(key) for key in ("source", "pattern", "valid")):
         message = f"streams '{first.name}' and '{second.name}' would both copy each record to one valid topic"
         yield Problem(second.place, message, "Remove one, or give it another `valid` topic.")
     for one, other in ((first, second), (second, first)):

@@ -11,7 +11,7 @@ from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode,
 from validator.files.documents.parsing import parse_nodes
 from validator.files.text import MAX_FILE_BYTES, decode_text
 from validator.settings.layers import SCOPES, Layer, RawValue, variable_text
-from validator.settings.model import SETTINGS, STREAM_SETTINGS
+from validator.settings.model import SETTINGS, STREAM_SETTINGS, TEMPLATES
 from validator.settings.properties import names_a_file
 
 FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ class SettingsFile:
         self, path: str, environment: Mapping[str, str], problems: list[Problem], sections: tuple[str, ...]
     ) -> None:
         """Reads the file and its `sections`. Raises if nothing can be read, and adds other mistakes to `problems`."""
-        self._path = path
+        self.path = path
         self._environment = environment
         self._problems = problems
         # The variables that the file uses as ${NAME}.
@@ -127,7 +127,10 @@ class SettingsFile:
         if not isinstance(node, ScalarNode):
             kind = "list" if isinstance(node, ListNode) else "mapping"
             message = f"`{_leading_name(key)}` takes one value, not a {kind}"
-            self._problems.append(Problem(place, message, "Write it on the same line, as `key: value`."))
+            hint = "Write it on the same line, as `key: value`."
+            if key in TEMPLATES and kind == "mapping":
+                hint = f"Put a template in quotes, as in `{key}: '{{name}}'`."
+            self._problems.append(Problem(place, message, hint))
             return RawValue(place, is_invalid=True)
         if is_null(node):
             return RawValue(place)
@@ -155,7 +158,7 @@ class SettingsFile:
     def _relative_to_file(self, raw: RawValue) -> RawValue:
         if raw.text is None or raw.text.startswith("kafka:"):
             return raw
-        path = Path.home() / raw.text[2:] if raw.text.startswith("~/") else Path(self._path).parent / raw.text
+        path = Path.home() / raw.text[2:] if raw.text.startswith("~/") else Path(self.path).parent / raw.text
         return replace(raw, text=str(path))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from validator.errors import Place, Problem
+from validator.settings import parsers
 from validator.settings.declaration import flag_name
 from validator.settings.model import SETTINGS
 
@@ -63,7 +64,8 @@ class Layer:
     @property
     def name(self) -> str | None:
         """The name of the stream that these settings describe."""
-        return self.text("name") or self.text("source")
+        pattern = self.text("pattern")
+        return self.text("name") or self.text("source") or (pattern and parsers.default_name(pattern))
 
 
 def flags_layer(flags: Mapping[str, str], properties: Iterable[str]) -> Layer:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from validator.errors import Place, Problem, UsageError, suggest
+from validator.settings import parsers
 from validator.settings.conflicts import conflicts, property_conflicts, registry_conflicts
 from validator.settings.declaration import flag_name
 from validator.settings.file import SettingsFile
@@ -20,29 +22,46 @@ from validator.settings.layers import (
     variable_text,
     with_image_defaults,
 )
-from validator.settings.model import SETTINGS, Connection, SchemaRegistrySettings, Settings, StreamSettings
+from validator.settings.model import SETTINGS, Connection, Origin, SchemaRegistrySettings, Settings, StreamSettings
 from validator.settings.properties import property_problem
 
 # These tell one stream from another, so a flag cannot set them for several.
-_IDENTITY = ("name", "source", "valid", "quarantine", "group")
+_IDENTITY = ("name", "source", "pattern", "valid", "quarantine", "group")
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_settings(flags: Mapping[str, str], properties: Iterable[str], environment: Mapping[str, str]) -> Settings:
-    """Loads the gate's settings. `flags` are by setting name, and `properties` are the pairs given to -X."""
+def load_settings(
+    flags: Mapping[str, str], properties: Iterable[str], environment: Mapping[str, str], *, needs_outputs: bool = True
+) -> Settings:
+    """Loads the gate's settings. `flags` are by setting name, and `properties` are the pairs given to -X.
+
+    A command that only reads the source topics does without `needs_outputs`.
+    """
     problems: list[Problem] = []
+    properties = list(properties)
     file, overrides = _read_layers(flags, properties, environment, problems)
 
     streams, chosen = _raw_streams(file, overrides, problems)
     built = [_build_model(StreamSettings, stream, problems) for stream in streams]
-    problems.extend(conflicts(streams))
+    problems.extend(conflicts(streams, needs_outputs=needs_outputs))
 
     process = with_image_defaults(file.top.overridden_by(overrides), environment)
     problems.extend(registry_conflicts(process))
     running = [stream for index in chosen if (stream := built[index]) is not None]
-    sections = _property_sections(process, problems)
-    settings = _build_model(Settings, process, problems, streams=running, **sections)
+    if wanted := overrides.text("stream"):
+        running = [stream if stream.name == wanted else stream.for_topic(wanted) or stream for stream in running]
+    load_again = partial(load_settings, flags, properties, environment, needs_outputs=needs_outputs)
+    settings = _build_model(
+        Settings,
+        process,
+        problems,
+        streams=[stream for stream in running if stream.source],
+        patterns=[stream for stream in running if not stream.source],
+        declared=list(filter(None, built)),
+        origin=Origin(file.path, load_again),
+        **_property_sections(process, problems),
+    )
     if problems or settings is None:
         raise UsageError(*sorted(dict.fromkeys(problems), key=_reading_order))
     return settings
@@ -60,6 +79,8 @@ class CommandSettings:
     schemas: SchemaRegistrySettings
     # The streams that the settings describe. They tell the command how to read their topics.
     streams: tuple[StreamSettings, ...]
+    # The entries that have a pattern in place of a source.
+    patterns: tuple[StreamSettings, ...] = ()
 
 
 def load_command_settings(
@@ -71,13 +92,15 @@ def load_command_settings(
     given = file.top.overridden_by(overrides)
     layers = [layer.overridden_by(overrides) for layer in file.streams]
     streams = [_build_model(StreamSettings, layer, problems) for layer in layers if layer.text("source")]
+    patterns = [_build_model(StreamSettings, layer, problems) for layer in layers if layer.text("pattern")]
     connection = None
     if given.text("bootstrap_servers"):
         connection = _build_model(Connection, given, problems, **_property_sections(given, problems))
     schemas = _build_model(SchemaRegistrySettings, given, problems)
     if problems or schemas is None:
         raise UsageError(*dict.fromkeys(problems))
-    return CommandSettings(connection, given.text("contracts"), file.sections, schemas, tuple(filter(None, streams)))
+    entries = tuple(filter(None, streams)), tuple(filter(None, patterns))
+    return CommandSettings(connection, given.text("contracts"), file.sections, schemas, *entries)
 
 
 def _read_layers(
@@ -99,6 +122,9 @@ def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) 
     if wanted := overrides.text("stream"):
         names = [(layer.overridden_by(overrides) if len(chosen) == 1 else layer).name for layer in file.streams]
         chosen = [index for index in chosen if names[index] == wanted]
+        chosen = chosen or [index for index, layer in enumerate(file.streams) if layer.text("source") == wanted][:1]
+        # A topic of a pattern is a stream too, and the first pattern that matches has it.
+        chosen = chosen or [index for index, layer in enumerate(file.streams) if _matches(layer, overrides, wanted)][:1]
         if not chosen:
             hint = suggest(wanted, filter(None, names)) if file.top.place else "It picks a stream of the --config file."
             raise UsageError(*problems, Problem(overrides.place_of("stream"), f"no stream is named '{wanted}'", hint))
@@ -112,6 +138,11 @@ def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) 
         layer.overridden_by(overrides if chosen == [index] else shared) for index, layer in enumerate(file.streams)
     ]
     return streams, chosen
+
+
+def _matches(stream: Layer, overrides: Layer, topic: str) -> bool:
+    pattern = _build_model(StreamSettings, stream.overridden_by(overrides), [])
+    return pattern is not None and parsers.is_topic(topic) and pattern.for_topic(topic) is not None
 
 
 def _property_sections(process: Layer, problems: list[Problem]) -> dict[str, dict[str, str]]:

@@ -7,13 +7,14 @@ After a change here, run `python -m deploy.generate` to update docs/settings.md 
 
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, InstanceOf, PlainValidator, model_validator
 
 from validator.contract.timestamps import Instant
 from validator.contract.version import Version
@@ -24,6 +25,8 @@ from validator.settings import parsers
 from validator.settings.declaration import Flag, Group, describe_settings
 
 MAX_TOPIC_NAME = 249
+# With a pattern, these settings and the contracts of `types` are templates.
+TEMPLATES = ("valid", "quarantine", "contract", "key_contract")
 _SECRET_PROPERTY = re.compile(r"password|passphrase|secret|key\.pem")
 
 
@@ -74,6 +77,8 @@ class LogLevel(_Choice):
 
 Pairs = Annotated[Mapping[str, str], PlainValidator(parsers.pairs)]
 Topic = Annotated[str, AfterValidator(parsers.topic)]
+TopicTemplate = Annotated[str, AfterValidator(parsers.topic_template)]
+TopicPattern = Annotated[str, AfterValidator(parsers.topic_pattern)]
 Name = Annotated[str, AfterValidator(parsers.one_line)]
 Duration = Annotated[timedelta, PlainValidator(parsers.duration)]
 Size = Annotated[int, PlainValidator(parsers.size)]
@@ -97,19 +102,30 @@ class _Frozen(BaseModel):
 
 
 class StreamSettings(_Frozen):
-    """One source topic, how its records are validated, and where they go."""
+    """One source topic, how its records are validated, and where they go.
 
-    source: Annotated[Topic, Flag(Group.STREAM, "TOPIC")]
-    """The topic to read."""
+    With a `pattern` and no `source` it describes many topics, and `for_topic` gives the stream of each.
+    """
+
+    source: Annotated[Topic, Flag(Group.STREAM, "TOPIC")] = ""
+    """The topic to read.
+    Required, unless there is a `pattern`."""
+
+    pattern: Annotated[TopicPattern | None, Flag(Group.STREAM, "REGEX")] = None
+    """Read every topic whose whole name matches this regular expression.
+    See [streams by pattern](#streams-by-pattern)."""
+
+    exclude: Annotated[TopicPattern | None, Flag(Group.STREAM, "REGEX")] = None
+    """Leave out the topics of `pattern` whose whole name matches this one."""
 
     name: Annotated[Name, Flag(Group.MONITORING, "NAME", default="the source topic")] = ""
     """The stream's name in logs, metrics and `--stream`."""
 
-    valid: Annotated[Topic | None, Flag(Group.STREAM, "TOPIC")] = None
+    valid: Annotated[TopicTemplate | None, Flag(Group.STREAM, "TOPIC")] = None
     """Where valid records go.
     Required, except under `mode: observe`."""
 
-    quarantine: Annotated[Topic | None, Flag(Group.STREAM, "TOPIC")] = None
+    quarantine: Annotated[TopicTemplate | None, Flag(Group.STREAM, "TOPIC")] = None
     """Where invalid records go, with the reasons.
     Required, except under `mode: observe`."""
 
@@ -241,10 +257,23 @@ class StreamSettings(_Frozen):
     @model_validator(mode="before")
     @classmethod
     def _default_name_and_group(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping) or "source" not in given:
+        if not isinstance(given, Mapping) or not (given.get("source") or given.get("pattern")):
             return given
-        name = given.get("name", given["source"])
+        name = given.get("name") or given.get("source") or parsers.default_name(given["pattern"])
         return {"name": name, "group": f"validator.{name}", **given}
+
+    def for_topic(self, topic: str) -> "StreamSettings | None":
+        """Returns the stream of one topic of this pattern, or None if the topic does not match.
+
+        The stream is named after the topic, and keeps the pattern's `group` and `pattern`.
+        """
+        match = re.fullmatch(self.pattern, topic) if self.pattern else None
+        if match is None or (self.exclude and re.fullmatch(self.exclude, topic)):
+            return None
+        values = {"topic": topic, **match.groupdict("")}
+        filled = {key: parsers.fill(template, values) for key in TEMPLATES if (template := getattr(self, key))}
+        types = {kind: parsers.fill(template, values) for kind, template in self.types.items()}
+        return self.model_copy(update={"source": topic, "name": topic, "types": types, **filled})
 
 
 class SchemaRegistrySettings(_Frozen):
@@ -314,6 +343,15 @@ class Connection(_Frozen):
         return {secret for secret in (*whole, *pairs) if len(secret) > 3}
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where the settings came from, so that a running gate can load them again. Equal settings can differ in this."""
+
+    # The settings file, or empty.
+    path: str = field(default="", compare=False)
+    load: "Callable[[], Settings] | None" = field(default=None, compare=False, repr=False)
+
+
 class Settings(Connection, SchemaRegistrySettings):
     """The settings of one process: its cluster, its contracts and its streams."""
 
@@ -327,8 +365,14 @@ class Settings(Connection, SchemaRegistrySettings):
     """How often to look for changed contracts; `0s` for never.
     See [rollout](rollout.md#changing-a-contract-while-the-gate-runs)."""
 
-    # Only a file can list several streams, so this has no flag.
-    streams: Annotated[tuple[StreamSettings, ...], Field(min_length=1)]
+    # These three come from the file's `streams`, and have no flag. The first two are the entries that `--stream` chose:
+    # those with a source topic, and those with only a pattern. `patterns.expand` turns the latter into streams.
+    streams: tuple[StreamSettings, ...] = ()
+    patterns: tuple[StreamSettings, ...] = ()
+    # All entries, also those that `--stream` left to other processes.
+    declared: tuple[StreamSettings, ...] = ()
+
+    origin: InstanceOf[Origin] = Origin()
 
     instance: Annotated[Name, Flag(Group.DELIVERY, "ID", default="the host name")] = Field(
         default_factory=socket.gethostname
@@ -355,8 +399,14 @@ class Settings(Connection, SchemaRegistrySettings):
     exit_at_end: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Exit with 0 once the records that were there at the start are committed."""
 
+    @property
+    def has_patterns(self) -> bool:
+        return any(stream.pattern for stream in (*self.streams, *self.patterns))
+
     def only_stream(self) -> StreamSettings:
         """Returns the stream for a command that works on exactly one."""
+        if self.patterns or not self.streams:
+            raise UsageError(Problem(None, "the settings hold a pattern", "Give --stream with one of its topics."))
         if len(self.streams) > 1:
             names = ", ".join(stream.name for stream in self.streams)
             raise UsageError(Problem(None, "the settings hold several streams", f"Give --stream with one of: {names}."))

@@ -15,12 +15,43 @@ from validator.contract.version import Version
 
 _BYTES_PER_UNIT = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SERVER = re.compile(r"(?i:(?:sasl_)?(?:plaintext|ssl)://)?(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
+# In a template, this stands for a named group of the stream's pattern, or for the whole topic.
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def is_topic(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) is not None and name not in {".", ".."}
 
 
 def topic(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
+    if not is_topic(name):
         raise ValueError("A topic's name is 1 to 249 letters, digits, dots, underscores and hyphens.")
     return name
+
+
+def topic_template(template: str) -> str:
+    topic(PLACEHOLDER.sub("x", template))
+    return template
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda placeholder: values.get(placeholder[1], placeholder[0]), template)
+
+
+def topic_pattern(text: str) -> str:
+    try:
+        groups = re.compile(one_line(text)).groupindex
+    except (re.error, OverflowError, RecursionError):
+        raise ValueError(r"Write a regular expression, such as 'shop\.(?P<name>.+)\.raw' or 'shop\..*'.") from None
+    if "topic" in groups:
+        raise ValueError("Give the group another name, since {topic} stands for the topic's whole name.")
+    return text
+
+
+def default_name(pattern: str) -> str:
+    """Names a pattern after the words in it, as `shop-raw`."""
+    plain = re.sub(r"\(\?P?<\w+>|\(\?[a-zA-Z]+|\\.|\[[^]]*\]|\{[^}]*\}", " ", pattern)
+    return "-".join(re.findall(r"[A-Za-z0-9]+", plain)) or "pattern"
 
 
 def one_line(text: str) -> str:

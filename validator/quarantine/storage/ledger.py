@@ -11,6 +11,7 @@ from validator.errors import Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.quarantine.storage.origins import OriginMap, is_possible
 from validator.quarantine.storage.records import State
+from validator.records import LEDGER_SUFFIX
 
 FORMAT = 1
 # This keeps an entry under 100 KB, a tenth of the default max.message.bytes.
@@ -60,7 +61,7 @@ class ClosedRecords:
 
 
 def ledger_topic(quarantine: str) -> str:
-    return f"{quarantine}.ledger"
+    return quarantine + LEDGER_SUFFIX
 
 
 def write_entries(resolution: Resolution, origins: Iterable[Origin]) -> Iterator[tuple[bytes, bytes]]:
