@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": ("demo", "See the gate at work on an embedded broker."),
     "run": ("run", "Run the gate: forward valid records, quarantine the rest."),
     "reset": ("reset", "Move a stopped stream to another place in its source, once."),
+    "move-consumer": ("move_consumer", "Move a consumer group to the valid topic, or back, exactly."),
     "validate": ("validate", "Check a file of events against a contract."),
     "init": ("init", "Draft a first contract."),
     "lint": ("lint", "Find errors, likely mistakes and breaches of policy."),
@@ -68,7 +69,7 @@ class _LazyGroup(TyperGroup):
                 subcommand.cls = _GroupedHelp
             parent.add_typer(module.app, name=cmd_name)
         else:
-            parent.command(cmd_name, cls=_GroupedHelp)(getattr(module, cmd_name))
+            parent.command(cmd_name, cls=_GroupedHelp)(getattr(module, cmd_name.replace("-", "_")))
         return typer.main.get_group(parent).commands[cmd_name]
 
 

@@ -8,5 +8,6 @@ protocol is written in `sinks.TransactionalSink.commit`.
     scan, changelog                  read a topic outside any consumer group, once or as it grows
     clients, config, msk_iam         make the clients, with their properties
     admin, compression               admin requests, and the codec for large records
+    groups                           read and set the offsets of any consumer group
     log_topic, mock_broker           the writer of a contract registry in a topic, and the demo's broker
 """

@@ -39,7 +39,7 @@ _TRANSIENT = (
     KafkaError.NOT_COORDINATOR,
 )
 _NO_ANSWER_YET = (*_TRANSIENT, KafkaError._TIMED_OUT, KafkaError._WAIT_COORD, KafkaError._TRANSPORT)
-_GROUP_IN_USE = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.STALE_MEMBER_EPOCH)
+GROUP_IN_USE = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.STALE_MEMBER_EPOCH)
 
 
 class Stopped(Exception):
@@ -186,7 +186,7 @@ class Admin:
             # A refusal to name the coordinator comes only this way.
             if (message := consumer.poll(0)) is not None and message.error() is not None:
                 raise KafkaException(message.error())
-            return _without_errors(consumer.committed(tps, _ATTEMPT_SECONDS))
+            return without_errors(consumer.committed(tps, _ATTEMPT_SECONDS))
 
         try:
             with closing(self._clients.offsets_reader()) as consumer:
@@ -202,12 +202,12 @@ class Admin:
         def send() -> None:
             request = [ConsumerGroupTopicPartitions(group, tps)]
             answer = self._client.alter_consumer_group_offsets(request, request_timeout=self.request_seconds)[group]
-            _without_errors(self._result(answer).topic_partitions)
+            without_errors(self._result(answer).topic_partitions)
 
         try:
             self._with_retries(send)
         except KafkaException as error:
-            if error.args[0].code() in _GROUP_IN_USE:
+            if error.args[0].code() in GROUP_IN_USE:
                 return False
             raise self._failure(error, "set the group's offsets", f"Read on topic '{tps[0].topic}'") from None
         return True
@@ -274,7 +274,7 @@ class Admin:
         return InfrastructureError(f"cannot {action}: {self._clients.explain(error.args[0])}")
 
 
-def _without_errors(tps: list[TopicPartition]) -> list[TopicPartition]:
+def without_errors(tps: list[TopicPartition]) -> list[TopicPartition]:
     for tp in tps:
         if tp.error is not None:
             raise KafkaException(tp.error)

@@ -133,9 +133,10 @@ class Scanner:
         with self.translating_errors(topic):
             return self._offsets(topic, self._partitions(topic), _LATEST, isolation)
 
-    def consumer(self, *, committed: bool) -> Consumer:
+    def consumer(self, *, committed: bool, group: str | None = None) -> Consumer:
         """Makes a consumer with this scanner's properties, which the caller assigns and closes."""
-        return Consumer({**self._properties, "isolation.level": "read_committed" if committed else "read_uncommitted"})
+        properties = {**self._properties, "isolation.level": "read_committed" if committed else "read_uncommitted"}
+        return Consumer(properties if group is None else {**properties, "group.id": group})
 
     def read(self, extent: Extent) -> Generator[tuple[int, list[Record]], None, None]:
         """Yields a partition and a list of its next records, which is never empty."""

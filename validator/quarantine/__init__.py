@@ -9,21 +9,32 @@ subcommand has a module of its own name, with its steps and its report, and they
 from validator.quarantine.context import Job
 from validator.quarantine.expiry import watching_expiry
 from validator.quarantine.reading.filters import Criteria
+from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, replayed_origin
 from validator.quarantine.replay.report import ReplayReport
 from validator.quarantine.replay.run import ReplayOptions, replay_records
 from validator.quarantine.storage.ledger import ledger_topic
+from validator.quarantine.storage.origins import OriginMap
+from validator.quarantine.storage.records import State
+from validator.quarantine.storage.store import Progress, Store, open_store
 from validator.quarantine.summary import Summary, summarize
 from validator.quarantine.summary_report import cause_text
 
 __all__ = [
+    "ABORT_DELAY_SECONDS",
     "Criteria",
     "Job",
+    "OriginMap",
+    "Progress",
     "ReplayOptions",
     "ReplayReport",
+    "State",
+    "Store",
     "Summary",
     "cause_text",
     "ledger_topic",
+    "open_store",
     "replay_records",
+    "replayed_origin",
     "summarize",
     "watching_expiry",
 ]

@@ -8,11 +8,11 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from validator.commands.options import with_stream_options
+from validator.commands.progress import progress_bar
 from validator.commands.report import Block, print_text
-from validator.commands.terminal import ExitCode, ReportFormat, console
+from validator.commands.terminal import ExitCode, ReportFormat
 from validator.errors import Problem, UsageError
 from validator.quarantine.context import Job
 from validator.quarantine.discard import discard_records
@@ -227,13 +227,6 @@ def _print(report_format: ReportFormat, data: dict[str, Any], text: Iterable[Blo
 
 @contextmanager
 def _job(settings: Settings, filters: Filters, *, bar: bool = True) -> Iterator[Job]:
-    criteria, terminal = filters.load(), console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    hidden = not (bar and terminal.is_terminal)
-    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False, disable=hidden) as progress:
-        task = progress.add_task("Connecting", total=None)
-
-        def advance(description: str, done: int, total: int) -> None:
-            progress.update(task, description=description, completed=done, total=total or None)
-
-        yield Job(settings, criteria, advance)
+    criteria = filters.load()
+    with progress_bar(shown=bar) as progress:
+        yield Job(settings, criteria, progress)
