@@ -27,7 +27,8 @@ def lint(validator):
     ("files", "arguments", "code", "words"),
     [
         ({"c.yaml": SOUND}, ["c.yaml", "."], 0, "1 contract loaded: no problems."),
-        ({"c.yaml": "name: a\nversion: 1"}, ["."], 0, "0 errors, 1 warning."),
+        ({"c.yaml": "name: a\nversion: 1"}, ["."], 1, "1 error, 0 warnings."),
+        ({"c.schema.json": "{}"}, ["."], 0, "0 errors, 1 warning"),
         ({"c.yaml": SOUND, "policy.yaml": ODD_POLICY}, ["."], 1, "1 error, 0 warnings. Policy: policy.yaml."),
         ({"a.yaml": SOUND + "ownr: x", "b.yaml": "{", "c.yaml": SOUND}, ["."], 2, "1 contract loaded: 2 errors"),
         ({"a.yaml": SOUND, "b.yaml": SOUND}, ["."], 2, "version 1 of 'orders' is also in a.yaml"),

@@ -15,11 +15,14 @@ SCHEMA_FILES = {
     "a.avsc": AVRO % ("a", ""),
     "b.avsc": AVRO % ("b", ""),
     "beside.avsc": AVRO % ("a", ', "logicalType": "timestamp-millis"'),
+    "any.json": '{"$schema": "http://json-schema.org/draft-07/schema#"}',
     "plain.json": '{"type": "object", "properties": {"a": {"type": "string"}}}',
 }
 # The warning, words of its message, and the versions of `orders` that get it.
 CASES = [
     ("no-promises", "promises nothing", [""]),
+    ("unreadable-topic", "schema of a row", ["schema: ../a.avsc\nenvelope: debezium"]),
+    ("accepts-anything", "only malformed", ["schema: ../any.json"]),
     ("unenforced", "logicalType", ["schema: ../beside.avsc"]),
     (
         "doubtful-rule",

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from validator import ContractError
 from validator.loaders.folder import load_contract_set, load_histories
 from validator.loaders.sources import DiskSources, MemorySources, RecordingSources
+from validator.validation.checker import Checker
 
 SCHEMA = '{"type": "record", "name": "A", "fields": [{"name": "id", "type": "string"}]}'
 
@@ -158,3 +160,67 @@ def test_a_broken_file_sets_aside_each_contract_that_it_may_belong_to(tmp_path, 
     assert sorted({"orders", "orders_archive"} - contracts.keys()) == affected
     assert contracts.problems
     assert all(contracts.broken[name] for name in affected)
+
+
+def schema(**more):
+    return json.dumps({"type": "object", "required": ["a"], **more})
+
+
+ONE, TWO = schema(), schema(required=["b"])
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {"a/1.0.0.yaml": ONE, "a/1.10.0.json": TWO, "t/b/v2.avsc": SCHEMA, "a/money.json": ONE},
+            {"a": ["1.0.0", "1.10.0"], "b": ["2"], "money": ["1"]},
+        ),
+        ({"a/1.yaml": ONE, "a/1.json": ONE, "a/current.yaml": schema(**{"$ref": "gone"})}, {"a": ["1"]}),
+        ({"x/a/b/1.json": schema(**{"$id": "/a/b/1"})}, {"a.b": ["1"]}),
+        ({"a/b/1.json": schema(**{"$id": "https://example.com/a/b/1"})}, {"b": ["1"]}),
+        ({"shop/events/1.json": ONE, "billing/events/2.json": ONE}, {"billing.events": ["2"], "shop.events": ["1"]}),
+        ({"a/1.json": "{}", "a/2.json": ONE, "samples/1.json": '{"id": 1}', "s/2.json": "{}"}, {"a": ["1", "2"]}),
+        ({"a/1.json": '{"type": "object"}'}, {"a": ["1"]}),
+        ({"any.schema.json": "{}", "empty.json": "{}"}, {"any": ["1"]}),
+        ({"a/1.json": ONE, "a/2.json": TWO, "a/2.yaml": contract("a", 2, "schema: 2.json")}, {"a": ["1", "2"]}),
+        (
+            {"a/1.json": ONE, "a/2.json": TWO, "c.yaml": contract("c", 1, "schema: a/1.json")},
+            {"a": ["1", "2"], "c": ["1"]},
+        ),
+        ({"a.json": schema(**{"$ref": "file://b.json#"}), "b.json": TWO}, {"a": ["1"], "b": ["1"]}),
+    ],
+)
+def test_schemas_are_contracts_by_their_paths(tmp_path, files, expected):
+    assert versions(write(tmp_path, files)) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a/1.yaml": ONE, "a/1.json": TWO}, "version 1 of 'a' is also in"),
+        ({"a/1.yaml": contract("a", 1, "fields: []"), "a/2.json": ONE}, "would lack what"),
+    ],
+)
+def test_a_schema_that_conflicts_with_another_version_is_refused(tmp_path, files, message):
+    with pytest.raises(ContractError, match=message):
+        load_histories(write(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    "text", [GARBAGE, schema(type="objekt", **{"$schema": "http://json-schema.org/draft-07/schema#"})]
+)
+def test_a_broken_schema_sets_aside_the_contract_of_its_folder(tmp_path, text):
+    files = {"x/a/b/1.json": schema(**{"$id": "/a/b/1"}), "x/a/b/2.json": text, "x/c/1.json": ONE}
+
+    assert list(load_contract_set(str(write(tmp_path, files)), DiskSources())) == ["c"]
+
+
+@pytest.mark.parametrize("address", ["file://b.json", "file:b.json", "file://./b.json", "file://../s/b.json"])
+def test_a_file_address_names_the_file_beside_the_schema(tmp_path, address):
+    root = {"$id": "https://example.com/a", "$ref": f"{address}#/definitions/B"}
+    write(tmp_path, {"s/a.json": json.dumps(root), "s/b.json": json.dumps({"definitions": {"B": json.loads(ONE)}})})
+
+    checker = Checker(load_histories(tmp_path / "s/a.json")["a"].newest)
+
+    assert [checker.check(value).valid for value in (b'{"a": 1}', b"{}")] == [True, False]

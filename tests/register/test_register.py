@@ -221,3 +221,15 @@ def test_a_sign_off_copied_from_the_registered_version_admits_nothing(validator)
         run = validator("register", path, *FOLDER, "--immediately")
         assert run.code == code
     assert "carried over from version 2" in run.out + run.err
+
+
+def test_schemas_keep_the_name_and_version_of_their_paths_in_a_registry(validator):
+    Path("schemas/shop/orders").mkdir(parents=True)
+    for version in ("1.0.0", "1.1.0"):
+        schema = {"$id": f"/shop/orders/{version}", "type": "object", "required": ["id"]}
+        Path(f"schemas/shop/orders/{version}.json").write_text(json.dumps(schema))
+
+    assert validator("register", "schemas", *FOLDER).code == 0
+
+    with Registry("registry").reader() as reader:
+        assert [it.version for it in reader.read()["shop.orders"].active] == ["1.0.0", "1.1.0"]

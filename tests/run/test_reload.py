@@ -294,3 +294,38 @@ def test_the_streams_of_one_thread_share_a_validator(tmp_path, watch):
         assert (first is second, len(first.contracts), first in others) == (True, versions, False)
     reloader.remove("counts.0")
     assert reloader.snapshot("counts.1").validator is second
+
+
+def test_a_schema_that_a_contract_refers_to_is_a_contract_for_a_stream_that_names_it(tmp_path, watch):
+    (tmp_path / "money.json").write_text('{"type": "object", "required": ["cents"]}')
+    (tmp_path / "prices.yaml").write_text(named("prices", body="schema: money.json"))
+    reloader = watch(tmp_path)
+
+    reloader.add(streams_of("money"))
+
+    assert [reloader.snapshot(it).validator.contracts[0].name for it in ("s", "money.0")] == ["prices", "money"]
+
+
+def test_a_schema_that_accepts_anything_still_catches_malformed_records(tmp_path, watch):
+    (tmp_path / "any.json").write_text("{}")
+
+    validator = watch(tmp_path / "any.json").snapshot("s").validator
+
+    assert [validator.validate(None, value, (), 1).verdict.valid for value in (b"[1]", b"[1")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("named_as", "version"),
+    [
+        ("/shop/counts/1.0.0", "1.0.0"),
+        (f"https://example.com/{'long/' * 20}v1.json#", "1.0.0"),
+        ("/shop/counts/2", "2.0.0"),
+        ("/shop/counts/latest", "unknown"),
+    ],
+)
+def test_a_version_field_may_hold_a_path_that_ends_in_the_version(tmp_path, watch, named_as, version):
+    validator = watch(write_contracts(tmp_path, COUNTS, COUNTS), version_field="$schema").snapshot("s").validator
+
+    result = validator.validate(None, f'{{"$schema": "{named_as}", "n": 1}}'.encode(), (), 1)
+
+    assert result.version_validator.version == version

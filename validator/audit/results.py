@@ -75,7 +75,7 @@ class AuditResult:
 
     @property
     def title(self) -> str:
-        return self.contract.name if self.contract.bare else f"{self.contract.name} {self.contract.version}"
+        return f"{self.contract.name} {self.contract.version}" if self.contract.has_version else self.contract.name
 
     @property
     def totals(self) -> str:

@@ -52,7 +52,7 @@ class BranchContracts:
         """
         found = self._at(path)
         if not self.is_folder(path):
-            names = {it.name for side in found for it in side.contracts if not it.bare}
+            names = {it.name for side in found for it in side.contracts if it.has_version}
             nearby = self._at(str(PurePath(path).parent)) if names else (FoundContracts(), FoundContracts())
             for side, folder in zip(found, nearby, strict=True):
                 own = {(it.name, it.number) for it in side.contracts}

@@ -57,7 +57,7 @@ class RevisionChecker:
         for number, version in versions.items():
             earlier = [it for it in versions.values() if it.number < number]
             if number not in after:
-                if not version.bare:
+                if version.has_version:
                     yield self._removed(version, ChangeId.VERSION_REMOVED, f"Version {version.version} was removed.")
             elif number in before:
                 if is_edited(before[number], version):

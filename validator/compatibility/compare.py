@@ -157,7 +157,9 @@ def _history_change(field: str, directed_gaps: Sequence[tuple[Contract, Directed
 
 
 def _version_changes(old: Contract, new: Contract) -> Iterator[Change]:
-    if old.bare or new.bare:
+    # Two schema files may be compared in any order, unless they are the same version of one contract.
+    is_same = old.has_version and new.has_version and (old.name, old.number) == (new.name, new.number)
+    if (old.bare or new.bare) and not is_same:
         return
     if new.number < old.number:
         yield Change(ChangeId.VERSION_LOWERED, "", f"The version went down from {old.version} to {new.version}.")

@@ -72,10 +72,13 @@ class ContractSet(dict[str, History]):
         histories: Mapping[str, History],
         broken: Mapping[str, Sequence[Problem]] | None = None,
         unnamed: Sequence[Problem] = (),
+        on_request: Iterable[str] = (),
     ) -> None:
         self.broken = dict(broken or {})
         # The problems of files that are too broken to say which contract they hold.
         self.unnamed = tuple(unnamed)
+        # The names of schemas that are parts of contracts, and are loaded as contracts too if a stream names them.
+        self.on_request = frozenset(on_request)
         super().__init__((name, history) for name, history in histories.items() if name not in self.broken)
 
     @classmethod

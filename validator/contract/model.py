@@ -132,8 +132,10 @@ class Contract:
     # One sentence for each thing that the file states and that validation cannot enforce.
     unenforced: tuple[str, ...] = ()
     extensions: Mapping[str, object] = field(default_factory=dict)
-    # True for a schema file that was loaded by itself, and so has no version number of its own.
+    # True for a schema file that was loaded by itself, and so states nothing but the schema.
     bare: bool = False
+    # False for such a file unless it is named after its version, as orders/1.2.0.json is.
+    has_version: bool = field(default=True, compare=False)
     # The ODCS document that the contract came from. It says more than this model holds.
     odcs_text: str | None = field(default=None, compare=False, repr=False)
     # Why the contract cannot read its Kafka topic, although it can check files and mappings.

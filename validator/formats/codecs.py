@@ -50,18 +50,26 @@ def require_readable(
     contract: Contract, options: ReadOptions, how: str = "Give --schema-registry URL, or --schema-map FILE."
 ) -> None:
     """Rejects at start a contract that would fail on every record. `how` tells the user how to supply schemas."""
-    subject, needs_schema = f"contract '{contract.name}'", contract.format.needs_schema
-    holds_changes = contract.envelope is Envelope.DEBEZIUM and not options.is_key
-    if holds_changes and contract.shape.fields.keys() >= _CHANGE_FIELDS:
+    if not options.is_key and (problem := envelope_problem(contract)):
+        raise ContractError(problem)
+    if contract.format.needs_schema and contract.framing is Framing.CONFLUENT and options.schemas is None:
+        message = (
+            f"contract '{contract.name}' is for framed {contract.format.title()}, which needs the writers' schemas"
+        )
+        raise ContractError(Problem(contract.place, message, how))
+
+
+def envelope_problem(contract: Contract) -> Problem | None:
+    """Says why the contract could read no value in its envelope, whatever the settings are."""
+    subject = f"contract '{contract.name}'"
+    if contract.envelope is not Envelope.DEBEZIUM:
+        return None
+    if contract.shape.fields.keys() >= _CHANGE_FIELDS:
         message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it checks the row"
-        hint = "Describe only what is in 'after', or remove 'envelope'."
-    elif holds_changes and needs_schema and contract.framing is Framing.NONE:
+        return Problem(contract.place, message, "Describe only what is in 'after', or remove 'envelope'.")
+    if contract.format.needs_schema and contract.framing is Framing.NONE:
         message = (
             f"{subject} has the schema of a row, and Debezium's {contract.format.title()} needs that of the change"
         )
-        hint = "Set 'framing: confluent', so that it comes from the registry."
-    elif needs_schema and contract.framing is Framing.CONFLUENT and options.schemas is None:
-        message, hint = f"{subject} is for framed {contract.format.title()}, which needs the writers' schemas", how
-    else:
-        return
-    raise ContractError(Problem(contract.place, message, hint))
+        return Problem(contract.place, message, "Set 'framing: confluent', so that it comes from the registry.")
+    return None

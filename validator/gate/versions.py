@@ -1,6 +1,7 @@
 """Chooses the version of a contract that applies to a record, and validates the record against it."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -26,6 +27,7 @@ _MAX_NAME_BYTES = 64
 _COOLDOWN_FACTOR = 10
 # This is later than any record's timestamp. An integer compares faster than infinity does.
 _NEVER_MS = 2**63
+_LAST_STEP = re.compile(rb"v?([0-9]+(?:\.[0-9]+){0,2})(?:\.schema)?(?:\.json|\.ya?ml)?#?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +140,7 @@ class VersionSelector:
         # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
         reader = self._last_used
         event, verdict = reader.decode_and_check(value, headers)
-        validator = self.choose(name_at(event, reader.contract, field), timestamp_ms)
+        validator = self.choose(_version_in(name_at(event, reader.contract, field)), timestamp_ms)
         if isinstance(validator, UnknownVersion):
             return ValidationResult(validator, validator.verdict, NO_EVENT)
         if validator is not reader:
@@ -191,6 +193,14 @@ def name_at(event: object, contract: Contract, field: str) -> bytes | None:
     if event is None:
         return None
     return str(event).encode(errors="replace") if isinstance(event, str | int | float | Decimal) else b""
+
+
+def _version_in(named: bytes | None) -> bytes | None:
+    """Takes the version from the end of a schema's address, such as /shop/orders/1.1.0 or .../orders/v2.json."""
+    if named is None or b"/" not in named:
+        return named
+    match = _LAST_STEP.fullmatch(named.rpartition(b"/")[2])
+    return match[1] if match else named
 
 
 def _count_unframed_layouts(history: History) -> int:

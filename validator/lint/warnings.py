@@ -7,12 +7,13 @@ from datetime import date
 
 from validator.compatibility.upstream import upstream_problems
 from validator.contract.history import versions_by_name
-from validator.contract.json_schema import JsonSchema
+from validator.contract.json_schema import ANNOTATIONS, JsonSchema
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.errors import ContractError, Place, Problem
 from validator.formats.avro.resolution import layout
+from validator.formats.codecs import envelope_problem
 from validator.lint.results import Finding, Source
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_constraints
@@ -35,6 +36,12 @@ class _Context:
     def is_newest(self) -> bool:
         return self.versions_by_name[self.contract.name][-1].number == self.contract.number
 
+    @property
+    def is_active(self) -> bool:
+        """Whether `min_version` has not retired this version. The gate compiles only the active ones."""
+        oldest = self.versions_by_name[self.contract.name][-1].min_version
+        return oldest is None or self.contract.number >= oldest
+
     def field_problem(self, path: FieldPath, field: Shape, message: str, hint: str) -> Problem:
         return Problem(field.place or self.contract.place, f"field '{dotted(path)}': {message}", hint)
 
@@ -45,9 +52,24 @@ class _Context:
 
 def _no_promises(context: _Context) -> Iterator[Problem]:
     try:
-        require_constraints(context.contract)
+        if context.is_active:
+            require_constraints(context.contract)
     except ContractError as error:
         yield from error.problems
+
+
+def _unreadable_topic(context: _Context) -> Iterator[Problem]:
+    if context.is_active:
+        yield from filter(None, (context.contract.topic_problem, envelope_problem(context.contract)))
+
+
+def _accepts_anything(context: _Context) -> Iterator[Problem]:
+    contract = context.contract
+    linked = contract.schema.linked if isinstance(contract.schema, JsonSchema) else False
+    is_open = linked is True or (isinstance(linked, dict) and linked.keys() <= ANNOTATIONS)
+    if is_open and not (contract.shape.fields or contract.rules):
+        message = f"the schema of '{contract.name}' accepts anything, so only malformed records are quarantined"
+        yield Problem(contract.place, message, "Describe the fields that consumers rely on.")
 
 
 def _unenforced(context: _Context) -> Iterator[Problem]:
@@ -145,7 +167,9 @@ def _inferred_draft(context: _Context) -> Iterator[Problem]:
 
 # The keys are the rule ids that reports show. They are permanent.
 WARNINGS: dict[str, tuple[Severity, Callable[[_Context], Iterator[Problem]]]] = {
-    "no-promises": (Severity.WARNING, _no_promises),
+    "no-promises": (Severity.ERROR, _no_promises),
+    "unreadable-topic": (Severity.ERROR, _unreadable_topic),
+    "accepts-anything": (Severity.WARNING, _accepts_anything),
     "unenforced": (Severity.WARNING, _unenforced),
     "doubtful-rule": (Severity.WARNING, _rule_warnings),
     "backtracking-pattern": (Severity.WARNING, _backtracking),

@@ -16,7 +16,7 @@ from validator.errors import ContractError
 from validator.files.documents.nodes import ListNode, MapNode
 from validator.loaders.contract_file import Dialect, dialect_of
 from validator.loaders.native.section import peek
-from validator.loaders.schema_files import bare_name
+from validator.loaders.schema_names import dotted_name, file_stem, schema_name
 from validator.loaders.sources import SourceFile
 
 _NAME_LINE = re.compile(r"""^(?:name|dataset) *: +["']?([\w.-]+)["']? *(?:#.*)?\r?$""", re.MULTILINE)
@@ -34,7 +34,7 @@ def stated_names(file: SourceFile) -> set[str]:
             return set() if "apiVersion" in text else set(_NAME_LINE.findall(text))
         return set()
     if dialect is Dialect.SCHEMA:
-        return {bare_name(file.path)}
+        return {schema_name(file)}
     if dialect is Dialect.ODCS:
         tables = file.root.entries.get("schema") if isinstance(file.root, MapNode) else None
         names = [peek(table, "name") or "" for table in tables.items] if isinstance(tables, ListNode) else []
@@ -52,35 +52,39 @@ class Owners:
         self._by_folder: dict[PurePath, set[str]] = defaultdict(set)
         # For each folder, the contracts in it whose files are not named after them.
         self._named_freely: dict[PurePath, set[str]] = defaultdict(set)
+        # For each folder, the contract that its numbered schemas make up.
+        self._schema_folders: dict[PurePath, set[str]] = defaultdict(set)
         for contract in known:
             path = os.path.normpath(contract.place.file)
             self._names.add(contract.name)
             self._by_file[path].add(contract.name)
             self._by_folder[PurePath(path).parent].add(contract.name)
-            if not _starts_with(bare_name(PurePath(path).name), contract.name):
+            if contract.bare and contract.has_version:
+                self._schema_folders[PurePath(path).parent].add(contract.name)
+            if not _starts_with(file_stem(path), contract.name):
                 self._named_freely[PurePath(path).parent].add(contract.name)
 
     def of(self, path: str, stated: Collection[str]) -> set[str]:
         path = os.path.normpath(path)
         stem, owners = _stem(path), {*stated, *self._by_file[path]}
         folders = PurePath(os.path.relpath(path, self._root)).parent.parts
-        of_folder = {*folders[-1:], ".".join(folders)} - {""}
+        of_folder = {*folders[-1:], dotted_name(folders)} - {""}
         # A file such as orders/2.yaml is a version of `orders` even if the mistake is in its name.
         if not stem:
             owners |= of_folder
         if stated:
-            return owners
+            return owners if stem else owners | self._schema_folders[PurePath(path).parent]
         if stem:
             # The file orders-draft.yaml may belong to `orders`, unless a contract has that longer name.
             prefixes = (name for name in self._names if _starts_with(stem, name))
-            owners |= {stem, bare_name(path), max(prefixes, key=len, default=stem)}
+            owners |= {stem, file_stem(path), max(prefixes, key=len, default=stem)}
         neighbours = (self._named_freely if stem else self._by_folder)[PurePath(path).parent]
         return owners | (self._names & {*folders, *of_folder}) | neighbours
 
 
 def _stem(path: str) -> str:
     """Returns the file's name without its suffix and version: `orders` for orders-v2.yaml, and nothing for 2.yaml."""
-    return _VERSION_AT_END.sub("", bare_name(PurePath(path).name))
+    return _VERSION_AT_END.sub("", file_stem(path))
 
 
 def _starts_with(stem: str, name: str) -> bool:

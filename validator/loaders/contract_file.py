@@ -25,7 +25,7 @@ class Dialect(Enum):
 
     NATIVE = auto()
     ODCS = auto()
-    # A JSON Schema, Avro or Protobuf file. In a folder it is a contract only if no other contract refers to it.
+    # A JSON Schema, Avro or Protobuf file. By itself it is a contract too.
     SCHEMA = auto()
 
 

@@ -1,8 +1,6 @@
 """Reads a schema file of any format. A contract can name one under `schema`, or one can stand alone as a contract."""
 
-import re
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from validator.contract.model import Contract, Format
 from validator.contract.schemas import SourceSchema
@@ -12,6 +10,7 @@ from validator.errors import Place
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.avro import read_avro_schema
 from validator.loaders.json_schema.reader import read_json_schema
+from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import SourceFile
 
 # The suffixes of schema files. Contract files also end in .json, .yaml or .yml.
@@ -23,8 +22,6 @@ SUFFIXES = {
     ".proto": Format.PROTOBUF,
 }
 
-# Only a known suffix is dropped from a contract's name, because a JSON Schema file may be called `orders.v2`.
-_KNOWN_SUFFIX = re.compile(r"(?<=.)(\.schema)?(\.(json|jsonschema|ya?ml|avsc|proto))?$", re.IGNORECASE)
 _OTHER_LANGUAGES = (".xsd", ".xml", ".avdl", ".thrift", ".fbs", ".capnp", ".graphql", ".sql")
 
 
@@ -64,12 +61,13 @@ def format_of(path: str, stated: Format | None = None) -> Format | None:
 
 
 def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
-    """Reads a schema file as version 1 of a contract that is named after the file."""
-    schema = read_schema(file, schema_format)
+    """Reads a schema file as a contract. Its path gives the name, and the version if there is one."""
+    schema, version = read_schema(file, schema_format), version_in_name(file.path)
     return Contract(
-        name=bare_name(file.path),
-        version="1",
-        number=Version(1),
+        name=schema_name(file),
+        version=version or "1",
+        number=Version.parse(version or "") or Version(1),
+        has_version=version is not None,
         shape=schema.shape,
         declared=None,
         schema=schema.source,
@@ -79,9 +77,3 @@ def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
         bare=True,
         place=Place(file.path),
     )
-
-
-def bare_name(path: str) -> str:
-    """Returns the name of the contract that a schema file is by itself."""
-    # A file's name need not be UTF-8, but a contract's name goes into headers, labels and exports.
-    return _KNOWN_SUFFIX.sub("", PurePath(path).name).encode(errors="replace").decode()

@@ -109,7 +109,7 @@ def _number_taken(contract: Contract, stored: Registration) -> Problem:
         f"by {stored.author} on {stored.time:%Y-%m-%d}"
     )
     hint = "A registered version never changes: give this one a higher number."
-    if contract.bare:
+    if not contract.has_version:
         hint = "A schema by itself is always version 1: name it in a contract that has a higher `version`."
     return Problem(contract.place, message, hint)
 

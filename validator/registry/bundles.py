@@ -38,6 +38,9 @@ def load_registered(entry: Registration) -> Contract:
     root = f"{entry.name}@{entry.version}"
     sources = MemorySources({f"{root}/{path}": text.encode() for path, text in entry.files.items()}, is_history=True)
     for contract in read_contracts(SourceFile(f"{root}/{entry.main}", sources)):
+        if contract.bare and not contract.odcs_text:
+            # A schema's name and version came from folders that the entry does not keep.
+            return replace(contract, name=entry.name, version=entry.version, number=entry.number)
         if (contract.name, contract.number) == (entry.name, entry.number):
             return contract
     raise ContractError(Problem(Place(root), "the registry entry holds another contract", "Withdraw this version."))

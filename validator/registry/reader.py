@@ -43,6 +43,7 @@ class ContractReader:
         self._location = location
         self._store = open_store(location, connection)
         self._only = only
+        self._named = set(only or ())
         self._disk = _WatchedDisk()
         self._loaded: dict[tuple[str, str, str], Contract] = {}
         self._fingerprint: object = None
@@ -77,12 +78,16 @@ class ContractReader:
 
     def want(self, names: Collection[str] | None) -> bool:
         """Adds to the contracts to load, or with None asks for all. Returns whether it takes a poll to get them."""
-        if self._only is None or (names is not None and set(names) <= set(self._only)):
-            return False
-        self._only = None if names is None else {*self._only, *names}
-        if not self._is_plain_files():
+        new = set(names or ()) - self._named
+        self._named |= new
+        is_wider = self._only is not None and (names is None or bool(new))
+        if is_wider:
+            self._only = None if names is None else set(self._named)
+        if (new or is_wider) and self._is_plain_files():
+            is_wider = isinstance(self._outcome, ContractSet) and bool(new & self._outcome.on_request)
+        if is_wider:
             self._outcome = None
-        return self._outcome is None
+        return is_wider
 
     def close(self) -> None:
         self._store.close()
@@ -149,7 +154,7 @@ class ContractReader:
         return {*listed, *self._disk.fingerprints}
 
     def _load_files(self) -> ContractSet:
-        contracts = load_contract_set(self._location, self._disk, self._last_held.values())
+        contracts = load_contract_set(self._location, self._disk, self._last_held.values(), self._named)
         for history in contracts.values():
             self._last_held |= {(it.place.file, it.name): it for it in history.versions.values()}
         return contracts

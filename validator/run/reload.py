@@ -89,7 +89,8 @@ class Reloader:
         """
         streams = list(streams)
         with self._changing:
-            if self._source.reader.want(needed_contracts(streams)):
+            wanted = [self._source.reader.want(needed_contracts([stream])) for stream in streams]
+            if any(wanted):
                 self._poll()
             for stream in streams:
                 key = (thread or (stream.name,), *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))

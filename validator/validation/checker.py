@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, Final
 
 from validator import _speedups
-from validator.contract.json_schema import ANNOTATIONS, JsonSchema
+from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract, Envelope, Format
 from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath, FieldType
 from validator.errors import ContractError, Problem
@@ -193,11 +193,9 @@ def _is_whole_double(value: object) -> bool:
 
 
 def require_constraints(contract: Contract) -> None:
-    """Refuses a contract that checks nothing, because its gate would look like one that finds nothing wrong."""
-    shape, schema = contract.shape, contract.schema
-    linked = schema.linked if isinstance(schema, JsonSchema) else False
-    if linked is True or (isinstance(linked, dict) and linked.keys() <= ANNOTATIONS):
-        schema = None
-    if schema is None and not (shape.fields or contract.rules or shape.additional_fields is not AdditionalFields.ALLOW):
+    """Refuses a contract that states nothing, as half a file does. A schema that accepts anything is a statement."""
+    shape = contract.shape
+    has_fields = shape.fields or shape.additional_fields is not AdditionalFields.ALLOW
+    if contract.schema is None and not (has_fields or contract.rules):
         message = f"contract '{contract.name}' promises nothing, so every event would pass"
         raise ContractError(Problem(contract.place, message, "Add 'fields', a 'schema' or 'rules'."))

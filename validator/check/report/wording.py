@@ -23,11 +23,11 @@ _ASSET_NOUNS = {
 
 def title(revision: Revision) -> str:
     old, new, name = revision.old, revision.new, revision.contract.name
-    if old and new and old.bare and new.bare:
+    if old and new and old.bare and new.bare and not (old.name == name and new.has_version):
         return name if old.name == name else f"{old.name} -> {name}"
     if old and new and old.number != new.number:
         return f"{name} {old.version} -> {new.version}"
-    return name if revision.contract.bare else f"{name} {revision.contract.version}"
+    return f"{name} {revision.contract.version}" if revision.contract.has_version else name
 
 
 def status_label(finding: Finding) -> str:

@@ -15,6 +15,7 @@ from validator.loaders.sources import SourceFile, UnreadableFile, beside
 SUFFIXES = (".json", ".yaml", ".yml")
 
 _LOCAL = "file://"
+_RELATIVE_FILE = re.compile(r"file:(?://)?(?!/|localhost/)(.+)", re.IGNORECASE)
 _PARTS = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?(//[^/?]*)?([^?]*)(.*)", re.DOTALL)
 
 
@@ -31,6 +32,12 @@ def _split(address: str) -> tuple[str, str, str, str]:
 
 def is_absolute(address: str) -> bool:
     return bool(_split(address)[0])
+
+
+def as_relative_path(address: str) -> str | None:
+    """Returns the path in `file://other.json` or `file:other.json`, which many tools read as a file beside this one."""
+    match = _RELATIVE_FILE.fullmatch(address)
+    return match and f"./{match[1]}"
 
 
 def join(base: str, reference: str) -> str:

@@ -203,6 +203,13 @@ def may_be_schema(root: Node) -> bool:
     )
 
 
+def may_accept_anything(root: Node) -> bool:
+    """Recognises the schemas that say too little for the strict test, such as `{}` and `{"type": "object"}`."""
+    if not isinstance(root, MapNode):
+        return is_schema(root)
+    return root.entries.keys() <= ANY_DRAFT.keys() - {"id"} and ("type" not in root.entries or _has_type(root))
+
+
 def is_surely_schema(root: Node) -> bool:
     """A strict test. An event can have a `type`, `items` or `$schema` too, and a schema can have a `name`."""
     if not isinstance(root, MapNode) or not root.entries.keys().isdisjoint(_CONTRACT_KEYS):

@@ -19,7 +19,7 @@ from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.files.documents.parsing import json_nodes
 from validator.loaders.json_schema import drafts
-from validator.loaders.json_schema.addresses import Finder, address_of, is_absolute, join
+from validator.loaders.json_schema.addresses import Finder, address_of, as_relative_path, is_absolute, join
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, OPENAPI_KEYWORDS, Holds
 from validator.loaders.json_schema.keywords import Keywords, is_schema, read_keywords
 from validator.loaders.sources import SourceFile
@@ -116,9 +116,10 @@ class Resolver:
         address = join(origin.address, written)
         if address in self._resources:
             return self._resources[address]
-        path = self._finder.mapped(address, written) or self._finder.nearby(
-            address, written, origin.address, place.file
-        )
+        path = self._finder.mapped(address, written)
+        if path is None and (relative := as_relative_path(written)):
+            return self._resource(relative, origin, place)
+        path = path or self._finder.nearby(address, written, origin.address, place.file)
         if path is not None:
             real = self._sources.real_path(path)
             if real not in self._files:

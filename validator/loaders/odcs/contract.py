@@ -98,7 +98,9 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
         if embedded:
             # The exported sentences are kept, because they point at the lines of the original files.
             unenforced = embedded.each("unenforced", values.exact_text)
-            contract = replace(contract, bare=bool(embedded.get("bare", values.flag)), unenforced=unenforced)
+            bare = bool(embedded.get("bare", values.flag))
+            has_version = not bare or contract.version != "1"
+            contract = replace(contract, bare=bare, has_version=has_version, unenforced=unenforced)
     except ContractError as error:
         findings.problems += map(_in_odcs_words, error.problems)
     (findings.unenforced if file.sources.is_history else findings.problems).extend(findings.typos)
