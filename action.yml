@@ -18,6 +18,9 @@ inputs:
   depth:
     description: How many levels of dbt models to follow. By default all.
     default: ""
+  policy:
+    description: The policy's file. By default the policy.yaml in or above each contract's folder.
+    default: ""
   traffic:
     description: A file of events, or kafka:TOPIC, to run the old and the new version over.
     default: ""
@@ -55,6 +58,10 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # This Python finds its shared library by itself only under /opt/hostedtoolcache, and self-hosted runners and
+        # container jobs keep it elsewhere. The path is set for this action's steps alone, to leave the job's as it is.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        echo "libraries=$LD_LIBRARY_PATH" >> "$GITHUB_OUTPUT"
         venv="$RUNNER_TEMP/kafka-contract-validator"
         "$PYTHON" -m venv "$venv"
         "$venv/bin/pip" install --quiet --disable-pip-version-check \
@@ -66,11 +73,13 @@ runs:
       shell: bash
       env:
         VALIDATOR: ${{ steps.install.outputs.validator }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}
         COMMAND: ${{ inputs.command }}
         CONTRACTS: ${{ inputs.path }}
         BASE: ${{ inputs.base }}
         STRICT: ${{ inputs.strict }}
         DEPTH: ${{ inputs.depth }}
+        POLICY: ${{ inputs.policy }}
         TRAFFIC: ${{ inputs.traffic }}
         MAX_NEW_QUARANTINE: ${{ inputs.max-new-quarantine }}
         CONTRACT: ${{ inputs.contract }}
@@ -79,6 +88,13 @@ runs:
         BEFORE: ${{ github.event.merge_group.base_sha || github.event.before }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       run: |
+        export LD_LIBRARY_PATH="$LIBRARIES"
+
+        # In a container job the checkout belongs to another user, and git reads it only if it is marked as safe.
+        count="${GIT_CONFIG_COUNT:-0}"
+        export "GIT_CONFIG_KEY_$count=safe.directory" "GIT_CONFIG_VALUE_$count=$GITHUB_WORKSPACE"
+        export GIT_CONFIG_COUNT=$((count + 1))
+
         refuse() { echo "::error::$1"; exit 2; }
 
         base() {
@@ -98,6 +114,7 @@ runs:
           arguments=("--base=$(base)")
           [[ "$STRICT" == false ]] || arguments+=(--strict)
           [[ -z "$DEPTH" ]] || arguments+=("--depth=$DEPTH")
+          [[ -z "$POLICY" ]] || arguments+=("--policy=$POLICY")
           [[ -z "$TRAFFIC" ]] || arguments+=("--traffic=$TRAFFIC")
           [[ -z "$MAX_NEW_QUARANTINE" ]] || arguments+=("--max-new-quarantine=$MAX_NEW_QUARANTINE")
           [[ -z "$CONTRACTS" ]] || arguments+=(-- "$CONTRACTS")

@@ -33,10 +33,12 @@ def bash(script, repo, variables):
     return subprocess.run(command, cwd=repo.root, env=plain_environment(variables), capture_output=True, text=True)
 
 
-def act(repo, inputs, validator=VALIDATOR, target="main", before=""):
+def act(repo, inputs, validator=VALIDATOR, target="main", before="", libraries="", **more):
     known = {f"inputs.{name}": inputs.get(name, it["default"]) for name, it in ACTION["inputs"].items()}
     known |= {"steps.install.outputs.validator": str(validator), "github.event.repository.default_branch": "trunk"}
+    known["steps.install.outputs.libraries"] = libraries
     variables = {name: known.get(value.strip("${} "), before) for name, value in STEP["env"].items()}
+    variables |= {"GITHUB_WORKSPACE": str(repo.root), **more}
     temporary = repo.root.parent
     files = {"GITHUB_STEP_SUMMARY": str(temporary / "summary"), "GITHUB_OUTPUT": str(temporary / "output")}
     return bash(STEP["run"], repo, {**variables, **files, "RUNNER_TEMP": str(temporary), "GITHUB_BASE_REF": target})
@@ -70,6 +72,33 @@ def test_an_audit_blocks_on_an_error_and_only_annotates_a_warning(repo, severity
     repo.write({"audited.yaml": orders(1, more=check), "events.jsonl": '{"id": "a"}\n{}\n'})
     run = act(repo, {"command": "audit", "contract": "audited.yaml", "source": "events.jsonl"})
     assert (run.returncode, f"::{severity} " in run.stdout) == (code, True)
+
+
+def test_a_breach_of_the_policy_fails_the_step(repo):
+    policy = "rulesets: [{name: basics, rules: [has-owner]}]"
+    repo.write({"contracts/2.yaml": None, "contracts/new.yaml": orders(1, name="refunds"), "rules.yaml": policy})
+    run = act(repo, {"policy": "rules.yaml"})
+    assert (run.returncode, "basics/has-owner" in run.stdout) == (1, True)
+
+
+def test_a_checkout_that_another_user_owns_is_read(repo):
+    assert act(repo, {}, GIT_TEST_ASSUME_DIFFERENT_OWNER="1").returncode == 1
+    assert act(repo, {}, GIT_TEST_ASSUME_DIFFERENT_OWNER="1", GITHUB_WORKSPACE="/elsewhere").returncode == 2
+
+
+def test_both_steps_give_python_its_shared_library(repo, tmp_path):
+    """The stand-in for Python, pip and the command starts only if the library's folder is on the path."""
+    python, libraries = tmp_path / "tool/bin/python", f"{tmp_path}/tool/lib:/own"
+    python.parent.mkdir(parents=True)
+    python.write_text(
+        f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = {libraries} ] || exit 127\n'
+        '[ "$2" != venv ] || { mkdir -p "$3/bin"; cp "$0" "$3/bin/pip"; cp "$0" "$3/bin/validator"; }\n'
+    )
+    python.chmod(0o755)
+    output = tmp_path / "installed"
+    variables = {"PYTHON": python, "RUNNER_TEMP": tmp_path, "GITHUB_OUTPUT": output, "LD_LIBRARY_PATH": "/own"}
+    assert bash(ACTION["runs"]["steps"][1]["run"], repo, {k: str(v) for k, v in variables.items()}).returncode == 0
+    assert act(repo, {}, **dict(line.split("=") for line in output.read_text().splitlines())).returncode == 0
 
 
 def test_inputs_stay_text(arguments_of):
