@@ -1,6 +1,6 @@
 - id: check-contracts
   name: Check contract revisions
-  description: Refuses a breaking or unreviewed change to a data contract.
+  description: Refuses a breaking or unreviewed change to a data contract, and one that fails the policy.
   language: python
   additional_dependencies: [sqlglot]
   entry: validator check

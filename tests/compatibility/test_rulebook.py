@@ -258,8 +258,9 @@ def test_another_name_for_utc_is_no_change():
 
 def test_every_id_has_a_classification_and_a_case():
     assert list(RULEBOOK) == list(ChangeId)
-    # These two take more than a pair of contracts, and are tested with the use case.
-    assert set(ChangeId) - {case[0] for case in CASES} == {"upstream_broken", "traffic_quarantined"}
+    # These take more than a pair of contracts, and are tested with `check`.
+    elsewhere = "upstream_broken traffic_quarantined policy_violated"
+    assert set(ChangeId) - {case[0] for case in CASES} == set(elsewhere.split())
 
 
 def test_the_manual_lists_every_rule_as_the_code_has_it():

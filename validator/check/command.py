@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from validator.check.check import check_against, check_files
+from validator.check.policy import with_policy
 from validator.check.report import describe
 from validator.check.revisions import RevisionChecker
 from validator.check.traffic import TrafficRequest, with_traffic
@@ -40,6 +41,10 @@ def check(
     depth: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Follow dbt models only this many levels. Default: all.")
     ] = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The policy. Default: the policy.yaml in or above each contract's folder."),
+    ] = None,
     traffic: Annotated[
         str | None, typer.Option(metavar="FILE|kafka:TOPIC", help="Run both versions over these real records.")
     ] = None,
@@ -63,7 +68,7 @@ def check(
 ) -> None:
     """Check whether a contract's change is safe, and for whom.
 
-    Exits with 0 if it is, 1 if a change is breaking or needs review, and 2 if a contract cannot be used.
+    Exits with 0 if it is, 1 if a change is breaking, needs review or fails the policy, and 2 if a file cannot be used.
     """
     paths = paths or []
     if len(paths) not in ((2,) if base is None else (0, 1)):
@@ -80,6 +85,7 @@ def check(
         result = check_files(paths[0], paths[1], checker)
     else:
         result = check_against(base, paths[0] if paths else None, checker)
+    result = with_policy(result, policy, checker)
     if traffic is not None:
         request = TrafficRequest(traffic, limit, traffic_records, producer_header)
         if traffic.startswith(TOPIC_PREFIX):

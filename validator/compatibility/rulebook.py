@@ -178,6 +178,7 @@ class ChangeId(StrEnum):
     UPSTREAM_CHANGED = _row(_OK, _MEDIUM)
     UPSTREAM_BROKEN = _row(_BREAKING, _MEDIUM, advice="Rely on what it offers now, or ask its owner for the field.")
     TRAFFIC_QUARANTINED = _row(_BREAKING, _MEDIUM, Trait.FINAL, _WARN_FIRST)
+    POLICY_VIOLATED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Change the contract so that it meets the rule.")
 
     COMPATIBILITY_CHANGED = _row(_REVIEW, _MEDIUM, advice="Confirm the new mode: it applies to the next revision.")
     EFFECTIVE_FROM_CHANGED = _row(_OK, _LOW)

@@ -24,14 +24,16 @@ def apply_policy(contracts: Iterable[Contract]) -> list[Problem]:
 
     Raises `ContractError` for a policy that cannot be loaded and for each failed rule of severity error.
     """
-    findings = [
-        finding
-        for path, governed in by_policy(contracts).items()
-        for finding in policy_findings(load_policy(path, DiskSources()), governed)
-    ]
+    findings = breaches(list(contracts))
     if errors := [finding.with_rule("policy ") for finding in findings if finding.severity is Severity.ERROR]:
         raise ContractError(*errors)
     return [finding.with_rule("policy ") for finding in findings]
+
+
+def breaches(contracts: list[Contract], policy: str | None = None) -> list[Finding]:
+    """Returns the rules that the contracts fail. Without `policy`, each gets the policy nearest to its file."""
+    governed = by_policy(contracts) if policy is None else {policy: contracts}
+    return [it for path, group in governed.items() for it in policy_findings(load_policy(path, DiskSources()), group)]
 
 
 def by_policy(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
