@@ -92,8 +92,9 @@ def _from_topic(results: Sequence[Traffic], request: TrafficRequest) -> None:
             continue
         header = dict(headers or ()).get(request.producer_header)
         producer = header.decode(errors="replace")[:_MAX_PRODUCER_NAME] if header else None
+        timestamp = record.timestamp()[1]
         for traffic, old, new in checkers:
-            traffic.count(old.check(value, headers), new.check(value, headers), producer)
+            traffic.count(old.check(value, headers, timestamp), new.check(value, headers, timestamp), producer)
 
 
 def _latest_records(request: TrafficRequest) -> Iterator[Record]:

@@ -8,8 +8,8 @@ The linked document is draft 2020-12 and accepts exactly the events that its sou
 
 Every `$ref` is `#/$defs/NAME`, and the keywords beside it count too. A chain of references that comes back to its
 start always passes through a field or an item. There is no `$id`, anchor, dynamic reference or unknown keyword, and
-the only annotations are `description`, `deprecated` and `default`. A number is an int, a float that stands for its
-shortest decimal, or else a Decimal.
+the only annotations are `description`, `deprecated`, `default`, and Confluent's rules and tags. A number is an int, a
+float that stands for its shortest decimal, or else a Decimal.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,11 +19,13 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from validator.contract.schema_rules import INLINE_RULES, INLINE_TAGS
+
 Subschema = dict[str, Any] | bool
 
 DEFINITIONS = "#/$defs/"
 PLAIN_INTEGER = "plainInteger"
-ANNOTATIONS = frozenset({"description", "deprecated", "default"})
+ANNOTATIONS = frozenset({"description", "deprecated", "default", INLINE_RULES, INLINE_TAGS})
 
 # The keywords of a linked document that hold one subschema, a list of them, and a mapping to them.
 HOLDS_ONE = frozenset(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from validator.contract.quality import QualityCheck, Schedule
+from validator.contract.schema_rules import SubjectRules
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.timestamps import Instant
@@ -115,6 +116,8 @@ class Contract:
     envelope: Envelope = Envelope.NONE
     primary_key: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
+    # What the `ruleSet` and `metadata` of a subject add. Inline rules and annotations are a part of `schema`.
+    subject_rules: SubjectRules | None = None
     quality: tuple[QualityCheck, ...] = ()
     schedule: Schedule | None = None
 

@@ -18,6 +18,8 @@ class ProtobufSchema:
     lists_map_entries: bool = field(default=False, compare=False)
     # The other message that a record's message indexes may stand for, because serializers count maps differently.
     other_message: str | None = None
+    # The protovalidate options that did not compile, as written. They are kept so that a change to one is seen.
+    unread_options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

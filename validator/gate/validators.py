@@ -44,18 +44,18 @@ class KeyValidator:
 
     def check(self, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
         contract = key_contract_at(self.history, timestamp_ms)
-        if (verdict := self._check(contract, key, headers)) is CLEAN:
+        if (verdict := self._check(contract, key, headers, timestamp_ms)) is CLEAN:
             return CLEAN
         return Verdict(tuple(in_the_key(violation, contract.shape) for violation in verdict.violations), verdict.total)
 
-    def _check(self, contract: Contract, key: bytes | None, headers: Headers | None) -> Verdict:
+    def _check(self, contract: Contract, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
         if key is None:
             return _NO_KEY
         checker = self._checkers[contract.number]
         if not has_text_keys(contract):
-            return checker.check(key, headers)
+            return checker.check(key, headers, timestamp_ms)
         try:
-            return checker.check_event(key.decode())
+            return checker.check_event(key.decode(), timestamp_ms)
         except UnicodeDecodeError:
             return _KEY_NOT_TEXT
 
@@ -134,7 +134,7 @@ class StreamValidator:
         """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
         if (simple := self.hot_path_versions) is not None:
             chosen = simple.choose(dict(headers or ()).get(simple.policy.header), time)
-            if isinstance(chosen, VersionValidator):
+            if isinstance(chosen, VersionValidator) and not chosen.reads_now:
                 event, verdict = chosen.check_streaming(value, headers)
                 return chosen.checks, verdict.valid, event
         result = self.validate_value(value, headers, time)

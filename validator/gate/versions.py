@@ -107,7 +107,7 @@ class VersionSelector:
             return ValidationResult(validator, None, NO_EVENT)
         if isinstance(validator, UnknownVersion):
             return ValidationResult(validator, validator.verdict, NO_EVENT)
-        event, verdict = validator.decode_and_check(value, headers)
+        event, verdict = validator.decode_and_check(value, headers, timestamp_ms)
         return ValidationResult(validator, verdict, event)
 
     def choose(self, named: bytes | None, timestamp_ms: int) -> VersionValidator | UnknownVersion:
@@ -131,7 +131,9 @@ class VersionSelector:
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
         # The range starts at 1, so that a record without a timestamp misses the cache.
-        self.cache[named] = validator, max(since, 1), until
+        # The hot path takes only cached versions, and does not pass on the timestamp that a rule on `now` needs.
+        if not validator.reads_now:
+            self.cache[named] = validator, max(since, 1), until
         return validator
 
     def _validate_by_field(
@@ -139,7 +141,7 @@ class VersionSelector:
     ) -> ValidationResult:
         # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
         reader = self._last_used
-        event, verdict = reader.decode_and_check(value, headers)
+        event, verdict = reader.decode_and_check(value, headers, timestamp_ms)
         validator = self.choose(_version_in(name_at(event, reader.contract, field)), timestamp_ms)
         if isinstance(validator, UnknownVersion):
             return ValidationResult(validator, validator.verdict, NO_EVENT)
@@ -147,7 +149,7 @@ class VersionSelector:
             self._last_used = validator
             # A decoded event can be large, so the first is dropped before the record is decoded again.
             del event
-            event, verdict = validator.decode_and_check(value, headers)
+            event, verdict = validator.decode_and_check(value, headers, timestamp_ms)
         return ValidationResult(validator, verdict, event)
 
     def _check_policy(self) -> None:

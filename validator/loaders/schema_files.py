@@ -1,17 +1,18 @@
 """Reads a schema file of any format. A contract can name one under `schema`, or one can stand alone as a contract."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from validator.contract.model import Contract, Format
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.version import Version
-from validator.errors import Place
+from validator.errors import ContractError, Place, Problem
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.avro import read_avro_schema
 from validator.loaders.json_schema.reader import read_json_schema
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import SourceFile
+from validator.validation.schema_rules import graph_of, may_have_rules
 
 # The suffixes of schema files. Contract files also end in .json, .yaml or .yml.
 SUFFIXES = {
@@ -37,6 +38,19 @@ class SchemaFile:
 
 
 def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
+    """Reads a schema, and compiles the rules in it."""
+    schema = _read_in_format(file, schema_format)
+    if not may_have_rules(schema.source):
+        return schema
+    graph = graph_of(schema.source)
+    # A version that is stored or registered can no longer be corrected, so it loads without its annotations.
+    if graph.annotations and graph.annotations.problem and not file.sources.is_history:
+        message = f"protovalidate cannot use the annotations: {graph.annotations.problem}"
+        raise ContractError(Problem(Place(file.path), message, "Correct the annotation."))
+    return replace(schema, unenforced=(*schema.unenforced, *(f"{file.path}: {it}" for it in graph.unenforced)))
+
+
+def _read_in_format(file: SourceFile, schema_format: Format) -> SchemaFile:
     match schema_format:
         case Format.JSON:
             return SchemaFile(schema_format, *read_json_schema(file))

@@ -235,7 +235,7 @@ class _Explainer:
         if raw is NO_EVENT:
             return Sample(position, {})
         [violation] = self._events.with_full_paths(
-            cause.contract, cause.version, [violation], record.value, record.headers
+            cause.contract, cause.version, [violation], record.value, record.headers, record.time_ms
         )
         if isinstance(violation, CutViolation):
             return Sample(position, {})

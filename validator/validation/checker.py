@@ -1,6 +1,6 @@
 """Validates a record against one version of a contract: bytes in, verdict out."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from validator import _speedups
 from validator.contract.json_schema import JsonSchema
-from validator.contract.model import Contract, Envelope, Format
+from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath, FieldType
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
@@ -23,7 +23,8 @@ from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.validation.json_schema.check import SchemaCheck
-from validator.verdict import CLEAN, Verdict
+from validator.validation.schema_rules import SchemaRuleEvaluator
+from validator.verdict import CLEAN, Verdict, Violation
 
 DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
@@ -49,6 +50,12 @@ class Checker:
         self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
         self._fields = ShapeCheck(contract.declared or ANYTHING, json_values=self._json_values)
         self._rules = RuleEvaluator(RuleSet(contract.rules, contract.shape), json_values=self._json_values)
+        self._schema_rules = SchemaRuleEvaluator.for_contract(contract)
+        # Whether a verdict depends on the record's timestamp.
+        self.reads_now = self._schema_rules is not None and self._schema_rules.reads_now
+        # Whether a record's value is the contract's own Protobuf message, with nothing around it.
+        is_bare = contract.framing is Framing.NONE and contract.envelope is Envelope.NONE
+        self._is_own_message = is_bare and contract.format is Format.PROTOBUF
 
         # JSON does not tell integers, doubles and decimals apart, so its numbers need two corrections. A `number`
         # field that was decoded exactly is rounded to a double, and an integer field is checked for a lost fraction.
@@ -66,30 +73,37 @@ class Checker:
         elif self._schema or self._always_rounds:
             self._only_fast_check = None
 
-    def check(self, value: bytes, headers: Headers | None = None) -> Verdict:
-        return self.decode_and_check(value, headers)[1]
+    def check(self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None) -> Verdict:
+        return self.decode_and_check(value, headers, timestamp_ms)[1]
 
-    def decode_and_check(self, value: bytes, headers: Headers | None = None) -> tuple[Any, Verdict]:
-        """Returns the event in a record's value, or `NO_EVENT`, and the record's verdict."""
+    def decode_and_check(
+        self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None
+    ) -> tuple[Any, Verdict]:
+        """Returns the event in a record's value, or `NO_EVENT`, and the record's verdict.
+
+        The record's timestamp is `now` in the rules of a schema or a subject. Without one, `now` is the present.
+        """
         # 1. Decode the value.
         try:
             event = self._codec.decode(value, headers)
         except (DecodeError, SchemaMismatch) as error:
-            return self._check_after_decode_error(error)
+            return self._check_after_decode_error(error, timestamp_ms)
 
         # 2. Most events pass the fast checks of the schema, the fields and the rules, and end here.
         only_check = self._only_fast_check
         if only_check(event) if only_check else self._passes_fast_checks(event, self._always_rounds):
+            if self._schema_rules is not None:
+                return event, self._check_rules(event, timestamp_ms, value if self._is_own_message else None)
             return event, self._check_rules(event) if self._rules.undecided(event) else CLEAN
 
         # 3. If decoding may have hidden a fraction in an integer field, start again with the exact digits.
         if self._may_have_lost_fraction(event):
             # Two copies of a large event would exceed the memory limit.
             del event
-            return self.read_and_check(self._fraction_codec.decode, value, headers)
+            return self.read_and_check(self._fraction_codec.decode, value, headers, timestamp_ms=timestamp_ms)
 
         # 4. Find out what is wrong. That may be nothing, because a fast check can fail a valid event.
-        return event, self._find_violations(event, ViolationCollector(), self._always_rounds)
+        return event, self._find_violations(event, ViolationCollector(), self._always_rounds, timestamp_ms)
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
         """Checks a Python mapping as if a producer had serialised it. The steps are those of `decode_and_check`."""
@@ -103,19 +117,21 @@ class Checker:
             return self.read_and_check(self._fraction_codec.from_python, mapping)[1]
         return self._find_violations(event, ViolationCollector(), self._always_rounds)
 
-    def read_and_check(self, read: Callable[..., Any], *source: object) -> tuple[Any, Verdict]:
+    def read_and_check(
+        self, read: Callable[..., Any], *source: object, timestamp_ms: int | None = None
+    ) -> tuple[Any, Verdict]:
         """Works like `decode_and_check`, with `read(*source)` in place of the contract's codec."""
         try:
             event = read(*source)
         except (DecodeError, SchemaMismatch) as error:
-            return self._check_after_decode_error(error)
-        return event, self.check_event(event)
+            return self._check_after_decode_error(error, timestamp_ms)
+        return event, self.check_event(event, timestamp_ms)
 
-    def check_event(self, event: Any) -> Verdict:
+    def check_event(self, event: Any, timestamp_ms: int | None = None) -> Verdict:
         """Checks an event that is already decoded."""
         if self._passes_fast_checks(event, may_hold_decimals=True):
-            return self._check_rules(event)
-        return self._find_violations(event, ViolationCollector())
+            return self._check_rules(event, timestamp_ms)
+        return self._find_violations(event, ViolationCollector(), timestamp_ms=timestamp_ms)
 
     def streaming_validator(self, paths: Iterable[FieldPath]) -> DecodeAndCheck:
         """Returns a function that works like `decode_and_check`, for a caller that reads only `paths` of the event.
@@ -145,18 +161,34 @@ class Checker:
                 return True
         return self._fields.passes(self._round(event) if may_hold_decimals and self._round else event)
 
-    def _check_rules(self, event: Any) -> Verdict:
+    def _check_rules(self, event: Any, timestamp_ms: int | None = None, wire: bytes | None = None) -> Verdict:
         with Budget():
-            violations = self._rules.evaluate(event)
+            violations = [*self._check_schema_rules(event, timestamp_ms, wire=wire), *self._rules.evaluate(event)]
         return ViolationCollector(violations).verdict() if violations else CLEAN
 
-    def _find_violations(self, event: Any, collector: ViolationCollector, may_hold_decimals: bool = True) -> Verdict:
+    def _check_schema_rules(
+        self, event: Any, timestamp_ms: int | None, withheld: Set[str] = frozenset(), wire: bytes | None = None
+    ) -> list[Violation]:
+        if self._schema_rules is None:
+            return []
+        return self._schema_rules.evaluate(
+            self._as_json(event) if self._schema else event, timestamp_ms, withheld, wire
+        )
+
+    def _find_violations(
+        self, event: Any, collector: ViolationCollector, may_hold_decimals: bool = True, timestamp_ms: int | None = None
+    ) -> Verdict:
         """Runs the full checks of the schema, the fields and the rules, in that order."""
+        is_decoded_whole = not collector.has_errors
         with Budget():
             try:
                 if self._schema is not None:
                     self._schema.report(self._as_json(event), collector)
                 collector.end_schema_check(self.contract.shape)
+                # A schema's rules rely on its types. An event that lacks them is quarantined already.
+                if self._schema_rules and is_decoded_whole and len(collector.unreadable) == len(collector.withheld):
+                    for violation in self._check_schema_rules(event, timestamp_ms, collector.withheld):
+                        collector.keep(violation)
                 self._fields.report(self._round(event) if may_hold_decimals and self._round else event, None, collector)
             except TooManyViolations:
                 return collector.verdict()
@@ -164,7 +196,9 @@ class Checker:
                 collector.keep(violation)
         return collector.verdict()
 
-    def _check_after_decode_error(self, error: DecodeError | SchemaMismatch) -> tuple[Any, Verdict]:
+    def _check_after_decode_error(
+        self, error: DecodeError | SchemaMismatch, timestamp_ms: int | None = None
+    ) -> tuple[Any, Verdict]:
         """Reports the codec's violations, and checks as much of the event as the codec could read."""
         if isinstance(error, DecodeError):
             return NO_EVENT, Verdict((error.violation,), 1)
@@ -173,7 +207,7 @@ class Checker:
         collector = ViolationCollector(error.violations, error.total, error.withheld)
         if error.event is None:
             return NO_EVENT, collector.verdict()
-        return error.event, self._find_violations(error.event, collector)
+        return error.event, self._find_violations(error.event, collector, timestamp_ms=timestamp_ms)
 
     def _as_json(self, event: Any) -> Any:
         return event if self._json_values else to_json_value(event, self.contract.shape)

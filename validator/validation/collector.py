@@ -22,7 +22,7 @@ class TooManyViolations(Exception):
 
 
 class ViolationCollector:
-    __slots__ = ("_errors", "_from_schema", "_others", "_withheld", "total", "unreadable")
+    __slots__ = ("_errors", "_from_schema", "_others", "total", "unreadable", "withheld")
 
     def __init__(self, from_schema: Iterable[Violation] = (), total: int = 0, withheld: Set[str] = frozenset()) -> None:
         """Starts with the violations that decoding found, and their `total`.
@@ -35,7 +35,7 @@ class ViolationCollector:
         self.total = 0
         # Rules cannot read these fields, which are missing though required, or have the wrong type or format.
         self.unreadable: set[FieldPath] = {(name,) for name in withheld} if withheld else set()
-        self._withheld = withheld
+        self.withheld = withheld
         for violation in from_schema:
             self.keep(violation)
         if total > self.total:
@@ -55,10 +55,10 @@ class ViolationCollector:
 
     def add(self, code: Code, location: LinkedPath, message: str, severity: Severity = Severity.ERROR) -> None:
         """Adds a violation that a check found, unless it is withheld or a repeat. Past the limit it is only counted."""
-        if self._withheld and _top_field(location) in self._withheld:
+        if self.withheld and _top_field(location) in self.withheld:
             return
         if len(self._errors if severity is _ERROR else self._others) < MAX_VIOLATIONS:
-            pointer = _pointer(location)
+            pointer = pointer_to(location)
             if (code, pointer) not in self._from_schema:
                 self.keep(Violation(code, pointer, message, severity))
         else:
@@ -88,7 +88,7 @@ def _top_field(location: LinkedPath) -> str | int | None:
     return step
 
 
-def _pointer(location: LinkedPath) -> str:
+def pointer_to(location: LinkedPath) -> str:
     pointer = ""
     while location is not None:
         location, step = location

@@ -151,30 +151,30 @@ def test_a_mistake_gets_its_file_line_and_hint(files, path, expected):
 
 
 CONSTRAINED = """syntax = "proto3";
-import "buf/validate/validate.proto";
+import "validate/validate.proto";
 import "google/api/field_behavior.proto";
 import "google/protobuf/any.proto";
 message Order {
-  option (buf.validate.message).cel = { id: "a;b", expression: "this.qty in [1, 2] // ]" };
-  int32 qty = 1 [(buf.validate.field).int32 = { in: [1, 2] }, deprecated = true];
-\tstring id = 2 [json_name = "ID", (buf.validate.field).string.uuid = true,
+  option (validate.message).cel = { id: "a;b", expression: "this.qty in [1, 2] // ]" };
+  int32 qty = 1 [(validate.rules).int32 = { in: [1, 2] }, deprecated = true];
+\tstring id = 2 [json_name = "ID", (validate.rules).string.uuid = true,
     (google.api.field_behavior) = REQUIRED];
-  string a = 3 [(buf.validate.field).required = true, (buf.validate.field).string.min_len = 1]; string b = 4;
-  google.protobuf.Any detail = 5; // [(buf.validate.field).required = true]
+  string a = 3 [(validate.rules).required = true, (validate.rules).string.min_len = 1]; string b = 4;
+  google.protobuf.Any detail = 5; // [(validate.rules).required = true]
 }
-message Other { int32 n = 1 [(buf.validate.field).int32.gt = 0]; }
+message Other { int32 n = 1 [(validate.rules).int32.gt = 0]; }
 """
 
 
 def test_constraints_in_options_are_listed_even_where_their_import_is_absent():
     contract = load({"order.proto": CONSTRAINED})
     assert [sentence.partition(". ")[0] for sentence in contract.unenforced] == [
-        "order.proto:6: option (buf.validate.message).cel of message Order is not enforced",
-        "order.proto:7: option (buf.validate.field).int32 of field 'qty' is not enforced",
-        "order.proto:8: option (buf.validate.field).string.uuid of field 'id' is not enforced",
+        "order.proto:6: option (validate.message).cel of message Order is not enforced",
+        "order.proto:7: option (validate.rules).int32 of field 'qty' is not enforced",
+        "order.proto:8: option (validate.rules).string.uuid of field 'id' is not enforced",
         "order.proto:9: option (google.api.field_behavior) of field 'id' is not enforced",
-        "order.proto:10: option (buf.validate.field).required of field 'a' is not enforced",
-        "order.proto:10: option (buf.validate.field).string.min_len of field 'a' is not enforced",
+        "order.proto:10: option (validate.rules).required of field 'a' is not enforced",
+        "order.proto:10: option (validate.rules).string.min_len of field 'a' is not enforced",
         "order.proto:11: what field 'detail' holds as an Any is not checked",
     ]
     assert contract.shape.fields["qty"].deprecated

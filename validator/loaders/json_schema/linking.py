@@ -7,8 +7,9 @@ from typing import Any
 
 from validator.contract import json_schema as linked
 from validator.contract.json_schema import DEFINITIONS, PLAIN_INTEGER, Draft, Subschema
+from validator.contract.schema_rules import INLINE_RULES, INLINE_TAGS
 from validator.errors import ContractError, Place, Problem
-from validator.files.documents.nodes import MapNode, Node, ScalarNode
+from validator.files.documents.nodes import MapNode, Node, ScalarNode, to_data
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_ANNOTATIONS
 from validator.loaders.json_schema.resolver import RECURSIVE_ANCHOR, Located, Resolver, Resource
 from validator.loaders.json_schema.unenforced import Unenforced
@@ -82,7 +83,9 @@ class Linker:
         keywords = self._resolver.keywords(node, dialect)
         self.problems += keywords.problems
         for keyword in node.entries:
-            if keyword not in dialect.keywords:
+            if keyword in (INLINE_RULES, INLINE_TAGS):
+                schema[keyword] = to_data(node.entries[keyword])
+            elif keyword not in dialect.keywords:
                 self.unenforced.keyword(keyword, dialect.draft, node.key_places[keyword])
         values = self._enforced(keywords.values, node, dialect.draft)
         self.unenforced.ineffective_keywords(values, node.key_places)

@@ -19,6 +19,7 @@ from validator.formats.protobuf.descriptors import messages_in, own_file, pool_o
 from validator.loaders.protobuf import leniency
 from validator.loaders.protobuf.protoc import CompileError, Diagnostic, run_protoc
 from validator.loaders.protobuf.statements import CustomOption, Import, ProtoText
+from validator.loaders.protobuf.validate_proto import PROTOVALIDATE, VALIDATE_PROTO, validate_proto
 
 MAX_FILES = 1000
 # protoc reports only the first bad option of each declaration, so a lenient compilation can take several runs.
@@ -27,7 +28,7 @@ _MAX_RUNS = 10
 # These files define only options, in the given package. Builds fetch them, so few repositories hold a copy.
 # An import may have more folders in front, as Go's `github.com/gogo/protobuf/gogoproto/gogo.proto` does.
 _OPTION_FILES = {
-    "buf/validate/validate.proto": "buf.validate.",
+    VALIDATE_PROTO: PROTOVALIDATE,
     "validate/validate.proto": "validate.",
     "gogoproto/gogo.proto": "gogoproto.",
     "scalapb/scalapb.proto": "scalapb.",
@@ -78,6 +79,8 @@ class Compiled:
     files: Mapping[str, ProtoFile]
     # The options of a registered schema that protoc refused, and that it was therefore compiled without.
     ignored: tuple[Problem, ...] = ()
+    # The protovalidate options, as written, if the files were compiled without them.
+    unread_options: tuple[str, ...] = ()
 
     @property
     def own(self) -> FileDescriptorProto:
@@ -89,7 +92,9 @@ class Compiled:
             file.ClearField("source_code_info")
         content = self.files[self.own.name].content
         lists_map_entries = not isinstance(content, ProtoText) or _MAP_ENTRY.search(content.code) is not None
-        return ProtobufSchema(plain.SerializeToString(deterministic=True), message, lists_map_entries)
+        return ProtobufSchema(
+            plain.SerializeToString(deterministic=True), message, lists_map_entries, unread_options=self.unread_options
+        )
 
 
 def compile_schema(source: str, references: Mapping[str, str], label: str = "schema") -> ProtobufSchema:
@@ -132,7 +137,12 @@ def compile_file(name: str, root: ProtoFile, find: Finder, *, registered: bool =
         descriptors |= {file.name: _with_map_entries(file) for file in compilation.run(registered)}
     except CompileError as error:
         raise ContractError(*(missing or _problems(error.diagnostics, files, root))) from None
-    compiled = Compiled(tuple(descriptors[name] for name in order), compilation.files(), tuple(compilation.ignored))
+    compiled = Compiled(
+        tuple(descriptors[name] for name in order),
+        compilation.files(),
+        tuple(compilation.ignored),
+        compilation.unread_options(),
+    )
     try:
         pool_of(compiled.descriptors)
     except TypeError as error:
@@ -154,6 +164,11 @@ class _Compilation:
     def files(self) -> dict[str, ProtoFile]:
         """Returns the files as they were compiled, so that the positions in the descriptors fit their texts."""
         return {name: replace(file, content=self._texts.get(name, file.content)) for name, file in self._files.items()}
+
+    def unread_options(self) -> tuple[str, ...]:
+        texts = self._texts.values() if PROTOVALIDATE in self._absent_packages else ()
+        options = (option for text in texts for option in text.custom_options())
+        return tuple(f"{it.name} = {it.value}" for it in options if it.extension.startswith(PROTOVALIDATE))
 
     def run(self, registered: bool) -> list[FileDescriptorProto]:
         for _ in range(_MAX_RUNS - 1):
@@ -179,18 +194,23 @@ class _Compilation:
 
     def _relax(self, diagnostics: list[Diagnostic], registered: bool) -> bool:
         """Rewrites the files that have errors, and returns whether any of them changed."""
-        before = dict(self._texts)
+        before, absent_before = dict(self._texts), self._absent_packages
         for name, text in before.items():
             own = [diagnostic for diagnostic in diagnostics if diagnostic.file == name]
             if name not in self._with_free_names and leniency.is_about_names(own):
                 self._with_free_names.add(name)
                 self._texts[name] = leniency.with_free_names(text)
             elif registered and (options := leniency.refused_options(text, own)):
-                self._texts[name] = ProtoText(text.without(options))
+                if any(option.extension.startswith(PROTOVALIDATE) for option in options):
+                    # The option may be one that switches others off, so none of protovalidate's can be trusted.
+                    self._absent_packages += (PROTOVALIDATE,)
+                else:
+                    self._texts[name] = ProtoText(text.without(options))
                 self.ignored += (_ignored(self._files[name].path, option) for option in options)
             elif registered and own:
                 self._texts[name] = leniency.without_unchecked(text)
-        return any(text.text != before[name].text for name, text in self._texts.items())
+        is_rewritten = any(text.text != before[name].text for name, text in self._texts.items())
+        return is_rewritten or set(self._absent_packages) != set(absent_before)
 
 
 def _ignored(path: str, option: CustomOption) -> Problem:
@@ -251,6 +271,8 @@ def _completed(file: ProtoFile) -> ProtoFile:
 
 
 def _find(name: str, importer: ProtoFile, find: Finder) -> ProtoFile | None:
+    if name == VALIDATE_PROTO:
+        return find(name, importer) or ProtoFile(name, validate_proto())
     text = bundled_text(name)
     bundled = None if text is None else ProtoFile(name, ProtoText(text))
     # The bundled well-known types take precedence, because an older copy may not suit this protoc.

@@ -17,6 +17,7 @@ from validator.loaders.protobuf.annotations import Annotation, annotations_of
 from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
+from validator.loaders.protobuf.validate_proto import PROTOVALIDATE
 from validator.loaders.sources import SourceFile, UnreadableFile, beside
 
 # Every root file gets this name, so that a schema equals its copy. No import can have it by chance.
@@ -35,7 +36,7 @@ def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple
     names = [_named(compiled, wanted, file.path)] if wanted else _likely_events(compiled.own, file.path)
     schema = compiled.schema(names[0])
     root, annotations = root_of(schema), annotations_of(compiled)
-    remarks = [*compiled.ignored, *_unenforced(root, annotations)]
+    remarks = [*compiled.ignored, *_unenforced(root, annotations, schema)]
     if len(names) > 1:
         remark = f"events are validated as {names[0]}, and not as {' or '.join(names[1:6])}"
         remarks.append(Problem(Place(file.path), remark, f"Choose with {PurePath(file.path).name}#{names[0]}."))
@@ -79,12 +80,14 @@ def _likely_events(file: FileDescriptorProto, path: str) -> list[str]:
     return same_name[:1] or [name for name in outermost if name not in parts] or outermost
 
 
-def _unenforced(root: Message, annotations: Mapping[str, Annotation]) -> Iterator[Problem]:
+def _unenforced(root: Message, annotations: Mapping[str, Annotation], schema: ProtobufSchema) -> Iterator[Problem]:
     for message in root.reachable():
         subjects = {message.name: f"message {message.short_name}"}
         subjects |= {field.full_name: f"field '{field.name}'" for field in message.fields}
         for name in filter(annotations.__contains__, subjects):
             for option in filter(_constrains, annotations[name].options):
+                if option.extension.startswith(PROTOVALIDATE) and not schema.unread_options:
+                    continue
                 place = Place(annotations[name].place.file, option.line)
                 hint = "State it in the contract, under 'fields' or 'rules'."
                 yield Problem(place, f"option {option.name} of {subjects[name]} is not enforced", hint)
@@ -96,7 +99,7 @@ def _unenforced(root: Message, annotations: Mapping[str, Annotation]) -> Iterato
 
 def _constrains(option: CustomOption) -> bool:
     if option.extension.startswith("confluent."):
-        return bool(re.search(r"\brules\b|\bprecision\b", option.name + option.value))
+        return bool(re.search(r"\bprecision\b", option.name + option.value))
     return bool(_CONSTRAINING.search(option.name))
 
 

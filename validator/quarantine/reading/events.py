@@ -86,18 +86,24 @@ class EventReader:
         """Returns the record's violations, with full paths only if `unmask`. An older gate stored its paths uncut."""
         contract, version, stored = record.evidence.contract, record.evidence.version, record.evidence.violations
         if unmask:
-            return self.with_full_paths(contract, version, stored, record.value, record.headers)
+            return self.with_full_paths(contract, version, stored, record.value, record.headers, record.time_ms)
         return tuple(with_cut_path(violation, self.shape(contract, version)) for violation in stored)
 
     def with_full_paths(
-        self, contract: str, version: str, violations: Sequence[Violation], value: bytes | None, headers: Headers
+        self,
+        contract: str,
+        version: str,
+        violations: Sequence[Violation],
+        value: bytes | None,
+        headers: Headers,
+        time_ms: int,
     ) -> tuple[Violation, ...]:
         """Restores the cut paths by validating the value again. A violation that does not recur stays cut."""
         was_cut = any(isinstance(violation, CutViolation) for violation in violations)
         if not was_cut or value is None or (checker := self._checker(contract, version)) is None:
             return tuple(violations)
         found: dict[tuple[str, ...], list[Violation]] = {}
-        for full in reversed(checker.check(value, headers).violations):
+        for full in reversed(checker.check(value, headers, time_ms).violations):
             if isinstance(cut := with_cut_path(full, checker.contract.shape), CutViolation):
                 found.setdefault(_identity(cut), []).append(full)
         return tuple(

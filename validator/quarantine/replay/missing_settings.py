@@ -77,7 +77,10 @@ class MissingSettingsGuard:
         is_older = then is not None and now is not None and now < then
         if self._matches_gate and not is_older:
             return None
-        if then in history.versions and self._checker(history.name, then).check(attempt.value, attempt.headers).valid:
+        if (
+            then in history.versions
+            and self._checker(history.name, then).check(attempt.value, attempt.headers, attempt.record.time_ms).valid
+        ):
             return None
         lacking = "--contracts" if is_older else "--version, --version-header or --version-field"
         return (

@@ -148,7 +148,9 @@ def preview_of(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *
     before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
     errors = attempt.errors
     if unmask:
-        errors = events.with_full_paths(attempt.contract, attempt.version, errors, attempt.value, attempt.headers)
+        errors = events.with_full_paths(
+            attempt.contract, attempt.version, errors, attempt.value, attempt.headers, attempt.record.time_ms
+        )
     return Preview(position_of(record.evidence.origin), before, changes, errors, attempt.version, hold)
 
 

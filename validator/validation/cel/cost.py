@@ -65,6 +65,11 @@ def iteration_steps(loop: Loop) -> int:
     return 1 + sum(map(_nodes, children(loop)[1:])) // _NODES_PER_STEP
 
 
+def expression_steps(tree: Node) -> int:
+    """Returns the cost of running an expression that, like a loop's body, runs once for each of many values."""
+    return 1 + _nodes(tree) // _NODES_PER_STEP + CALL_STEPS * sum(isinstance(node, Call) for node in walk(tree))
+
+
 def _nodes(node: Node) -> int:
     # An inner loop pays for its own body.
     return _NODES_PER_STEP + _nodes(node.over) if isinstance(node, Loop) else 1 + sum(map(_nodes, children(node)))
@@ -72,7 +77,7 @@ def _nodes(node: Node) -> int:
 
 def affordable_lengths(trees: Sequence[Node]) -> Iterator[int]:
     """Yields for each rule the longest list that the fast path may loop over. Rules that loop share the budget."""
-    depths = list(map(_loop_depth, trees))
+    depths = list(map(loop_depth, trees))
     share = MAX_STEPS / max(sum(map(bool, depths)), 1)
     for tree, depth in zip(trees, depths, strict=True):
         yield int((share / sum(map(_fast_steps, walk(tree)))) ** (1 / max(depth, 1)))
@@ -109,8 +114,8 @@ def _collections(tree: Node) -> Iterator[FieldPath]:
     return (each.path for each in types if each.path and each.element is not None)
 
 
-def _loop_depth(node: Node) -> int:
-    return isinstance(node, Loop) + max(map(_loop_depth, children(node)), default=0)
+def loop_depth(node: Node) -> int:
+    return isinstance(node, Loop) + max(map(loop_depth, children(node)), default=0)
 
 
 def weight(value: object) -> int:

@@ -30,7 +30,16 @@ from validator.validation.cel.syntax import (
     children,
     walk,
 )
-from validator.validation.cel.values import NO_SUCH_KEY, TOO_DEEP, DecimalText, ErrorValue, Fields, UInt, mismatch
+from validator.validation.cel.values import (
+    NO_SUCH_KEY,
+    TOO_DEEP,
+    DecimalText,
+    ErrorValue,
+    Fields,
+    ProtobufFields,
+    UInt,
+    mismatch,
+)
 
 TOO_COSTLY = ErrorValue(f"the record needs more than {MAX_STEPS:,} steps")
 
@@ -195,6 +204,8 @@ def _select(container: _Evaluate, field: str) -> _Evaluate:
             return state.type_error(f".{field}", value)
         if field in value:
             return value[field]
+        if type(value) is ProtobufFields:
+            return value.default(field)
         state.read_absent |= type(value) is Fields
         return NO_SUCH_KEY
 

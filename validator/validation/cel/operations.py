@@ -14,6 +14,7 @@ from typing import Any
 from validator.contract.time_formats import time_format
 from validator.contract.timestamps import NANOS_PER_SECOND, Instant
 from validator.validation.cel import decimals, library
+from validator.validation.cel.extensions import EXTENSIONS
 from validator.validation.cel.syntax import ORDERINGS
 from validator.validation.cel.values import (
     DIVISION_BY_ZERO,
@@ -67,7 +68,7 @@ def operation(function: str, method: bool, count: int) -> Operation:
 
 def own_operation(function: str, count: int) -> Operation:
     """Returns our own implementation, which gives NotImplemented for the operands that it leaves to the library."""
-    own = _OWN.get((function, count))
+    own = _OWN.get((function, count)) or EXTENSIONS.get((function, count))
     takes_decimals = function in decimals.FUNCTIONS
 
     def apply(*operands: object) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from validator.contract.shape import ANYTHING, EACH, FieldPath, FieldType, Shape, dotted
 from validator.errors import suggest
+from validator.validation.cel import extensions
 from validator.validation.cel.decimals import combines_numbers, promote_together, promoted
 from validator.validation.cel.parser import parse
 from validator.validation.cel.signatures import (
@@ -63,18 +64,22 @@ class Reads:
     outline: frozenset[FieldPath]
 
 
-def check(text: str, variables: Scope) -> tuple[Node, list[CompileError]]:
-    """Parses and type-checks an expression. The tree is usable only if the list of errors is empty."""
+def check(text: str, variables: Scope, *, extended: bool = False) -> tuple[Node, list[CompileError]]:
+    """Parses and type-checks an expression. The tree is usable only if the list of errors is empty.
+
+    An `extended` expression may also call the functions that Confluent adds to CEL.
+    """
     try:
         tree = parse(text)
     except CompileError as error:
         return Literal(None), [error]
-    checker = _TypeChecker()
+    checker = _TypeChecker(extended)
     return checker.typed(tree, variables), checker.errors
 
 
 class _TypeChecker:
-    def __init__(self) -> None:
+    def __init__(self, extended: bool) -> None:
+        self._extended = extended
         self.errors: list[CompileError] = []
 
     def typed(self, node: Node, scope: Scope) -> Node:
@@ -110,6 +115,8 @@ class _TypeChecker:
                 return self._call(node, scope)
 
     def _call(self, call: Call, scope: Scope) -> Node:
+        if self._extended and (extension := _as_extension(call)):
+            return replace(extension, arguments=tuple(self.typed(argument, scope) for argument in extension.arguments))
         # The name is checked first. It may be a misspelt macro, and errors about its variable would mislead.
         require_known(call.function)
         call = replace(call, arguments=tuple(self.typed(argument, scope) for argument in call.arguments))
@@ -136,6 +143,14 @@ class _TypeChecker:
         result = loop.result and self.typed(loop.result, inner)
         gives = BOOL if result is None else Type(Kind.LIST, result.type)
         return replace(loop, over=over, condition=condition, result=result, type=gives)
+
+
+def _as_extension(call: Call) -> Call | None:
+    name, arguments = call.function, call.arguments
+    if call.method and arguments[0] == Variable(extensions.NAMESPACE):
+        name, arguments = f"{extensions.NAMESPACE}.{name}", arguments[1:]
+    name = extensions.PREFIX + name
+    return Call(name, arguments) if (name, len(arguments)) in extensions.EXTENSIONS else None
 
 
 def _dotted_name(node: Node) -> str:

@@ -1,6 +1,7 @@
 """Defines the values that CEL has and a decoded event does not."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -43,6 +44,15 @@ class Fields(dict[str, Any]):
     __slots__ = ()
 
 
+class ProtobufFields(dict[str, Any]):
+    """The fields that are set in a Protobuf message. A schema's rules read any other field as its default."""
+
+    __slots__ = ("default",)
+
+    def __init__(self, default: Callable[[str], Any]) -> None:
+        self.default = default
+
+
 @dataclass(frozen=True, slots=True)
 class ErrorValue:
     """The result of an expression that failed. As in CEL, it is a value. `reason` never quotes the payload."""
@@ -73,6 +83,7 @@ _TYPE_NAMES: dict[type, str] = {
     list: "list",
     dict: "map",
     Fields: "map",
+    ProtobufFields: "map",
     Instant: "google.protobuf.Timestamp",
     date: "google.protobuf.Timestamp",
     Duration: "google.protobuf.Duration",
@@ -83,6 +94,11 @@ TYPE_NAMES = frozenset(_TYPE_NAMES.values())
 
 def type_name(value: object) -> str:
     return _TYPE_NAMES.get(type(value), "dyn")
+
+
+def is_zero(value: object) -> bool:
+    """Whether a value is zero, false or empty. An error is not, although it is never true."""
+    return not value and type(value) is not ErrorValue
 
 
 def mismatch(function: str, *operands: object) -> ErrorValue:
