@@ -60,11 +60,11 @@ def changes(ref="main"):
             {"contracts/a.yaml": orders("1.10"), "contracts/b.yaml": orders("1.9", WITH_TIP)},
             [("orders", "1", "1.9", "compatible"), ("orders", "1.9", "1.10", "breaking")],
         ),
-        ({FIRST: orders(2)}, [("orders", "1", None, "breaking"), ("orders", "1", "2", "compatible")]),
+        ({FIRST: orders(2)}, [("orders", "1", "2", "compatible")]),
         ({"contracts/refunds.yaml": orders(1, name="refunds")}, [("refunds", None, "1", "compatible")]),
         ({FIRST: None}, [("orders", "1", None, "breaking")]),
     ],
-    ids=["same", "reformatted", "moved", "edited", "reworded", "added", "chained", "replaced", "new", "deleted"],
+    ids=["same", "reformatted", "moved", "edited", "reworded", "added", "chained", "bumped", "new", "deleted"],
 )
 def test_what_a_branch_did_is_found_committed_or_not(repo, files, expected):
     repo.write(files)
@@ -192,7 +192,7 @@ def test_a_file_that_was_broken_can_be_fixed(repo):
     with pytest.raises(ContractError, match="strnig"):
         steps()
     repo.write({"contracts/orders/2.yaml": orders(2)})
-    assert steps("HEAD") == [("orders", "1", "2", "compatible")]
+    assert steps("HEAD") == [("orders", "1", "2", "review")]
     assert "strnig" in check_against("HEAD", None, CHECKER).notes[0]
 
 

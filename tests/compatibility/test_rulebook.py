@@ -260,6 +260,7 @@ def test_every_id_has_a_classification_and_a_case():
     assert list(RULEBOOK) == list(ChangeId)
     # These take more than a pair of contracts, and are tested with `check`.
     elsewhere = "upstream_broken traffic_quarantined policy_violated"
+    elsewhere += " consumer_path_broken retired_version_removed no_version_in_effect base_unreadable"
     assert set(ChangeId) - {case[0] for case in CASES} == set(elsewhere.split())
 
 

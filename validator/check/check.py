@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
+from validator.check.broken_base import refuse_deleted
 from validator.check.discovery import BranchContracts, neighbours_of
 from validator.check.git import Repository
 from validator.check.results import CheckResult, Revision
@@ -44,7 +45,9 @@ def check_against(ref: str, path: str | None, checker: RevisionChecker) -> Check
         before, after = found.before.contracts, found.after.contracts
         if not before and not after:
             raise UsageError(Problem(Place(scope), f"there is no contract here, now or in {ref}", "Name their folder."))
-        revisions = tuple(_revisions(before, after, replace(checker, earlier=base)))
+        known, broken = {(it.name, it.number) for it in before}, tuple(found.broken.values())
+        refuse_deleted(broken, [it for it in after if (it.name, it.number) not in known], ref)
+        revisions = tuple(_revisions(before, after, replace(checker, earlier=base, broken=broken)))
     notes = dict.fromkeys(f"Left out of {ref}, where it does not load: {it}" for it in found.before.problems)
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))
 
@@ -55,7 +58,7 @@ def _revisions(before: list[Contract], after: list[Contract], checker: RevisionC
     new_by_name = {name: History(versions).versions for name, versions in versions_by_name(after).items()}
     for name in sorted({*old_by_name, *new_by_name}):
         old, new = {it.number: it for it in old_by_name.get(name, ())}, new_by_name.get(name, {})
-        if old != new:
+        if old != new or any(checker.broken_paths(old, new)):
             # The checked path may be this contract's own folder, so related contracts are also sought outside it.
             versions = new or old
             others = newest_by_name((*neighbours_of(versions[max(versions)]), *after))

@@ -7,11 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
+from validator.check.broken_base import BrokenFile
 from validator.check.git import Repository
 from validator.contract.model import Contract
 from validator.errors import ContractError, Problem
+from validator.files.text import preview
 from validator.loaders.contract_file import dialect_of, read_contracts
 from validator.loaders.folder import readable_contracts
+from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, SourceFile, Sources, is_hidden
 
 _DATA_SUFFIXES = (".yaml", ".yml", ".json")
@@ -41,6 +44,8 @@ class BranchContracts:
     def __init__(self, repository: Repository, base: Sources) -> None:
         self._repository, self._base, self._disk = repository, base, DiskSources()
         self.before, self.after = FoundContracts(), FoundContracts()
+        # The files that do not load at the base commit, by path.
+        self.broken: dict[str, BrokenFile] = {}
 
     def is_folder(self, path: str) -> bool:
         return self._disk.is_folder(path) or self._base.is_folder(path)
@@ -78,17 +83,30 @@ class BranchContracts:
         if Path(path).resolve() == self._repository.root:
             base = _LikelyContracts(base, path, self._base.files_under(path))
             disk = _LikelyContracts(disk, path, [str(path / it) for it in self._repository.work_tree_files()])
-        return _read(path, base), _read(path, disk)
+        before = _read(path, base)
+        self.broken |= {it.path: it for it in _broken_files(path, base, before)}
+        return before, _read(path, disk)
 
 
 def _read(path: str, sources: Sources) -> FoundContracts:
     """Reads the contracts at a path. A missing path is no error, because the branch may add or delete it."""
-    if not sources.is_folder(path):
-        try:
-            sources.read_bytes(path)
-        except ContractError:
-            return FoundContracts()
+    if not sources.is_folder(path) and not sources.is_file(path):
+        return FoundContracts()
     return FoundContracts(*readable_contracts(path, sources))
+
+
+def _broken_files(path: str, sources: Sources, found: FoundContracts) -> Iterator[BrokenFile]:
+    """Yields the files that caused the problems. A problem's own place may be in a schema that such a file names."""
+    if not found.problems:
+        return
+    loaded = {it.place.file for it in found.contracts}
+    for file in sources.files_under(path) if sources.is_folder(path) else [path]:
+        suffix = PurePath(file).suffix.lower()
+        if file in loaded or (suffix not in SUFFIXES and file != path) or not sources.is_file(file):
+            continue
+        if problems := [it for it in readable_contracts(file, sources)[1] if it in found.problems]:
+            text = preview(sources.read_bytes(file))
+            yield BrokenFile(file, text, problems[0], suffix in _DATA_SUFFIXES and bool(_CONTRACT_KEYS.search(text)))
 
 
 def _contracts_in(path: str, sources: Sources) -> list[Contract]:

@@ -11,13 +11,13 @@ from validator.compatibility.diff.change import Change, format_list, is_within
 from validator.compatibility.diff.check_changes import quality_changes, rule_changes
 from validator.compatibility.diff.contract_changes import contract_changes
 from validator.compatibility.diff.field_changes import field_changes
+from validator.compatibility.edits import is_edited
 from validator.compatibility.prover import prove
 from validator.compatibility.report import Direction, DirectionStatus, Finding, Gap, Report
 from validator.compatibility.rulebook import ChangeId, FindingSeverity, Status
 from validator.compatibility.upstream import upstream_changes
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Consumer, Contract
-from validator.contract.shape import FieldType, Shape
 
 # The directions that each compatibility mode requires: True for backward, False for forward.
 _REQUIRED = {"backward": (True,), "forward": (False,), "full": (True, False), "none": ()}
@@ -165,13 +165,3 @@ def _version_changes(old: Contract, new: Contract) -> Iterator[Change]:
         yield Change(ChangeId.VERSION_LOWERED, "", f"The version went down from {old.version} to {new.version}.")
     elif new.number == old.number and is_edited(old, new):
         yield Change(ChangeId.VERSION_EDITED, "", f"Version {old.version} already exists, and was edited.")
-
-
-def is_edited(old: Contract, new: Contract) -> bool:
-    """Whether two contracts differ in content. Comments, layout and file locations do not count."""
-
-    def content(contract: Contract) -> Contract:
-        # These attributes repeat the others, but also depend on notation, line numbers or a schema's comments.
-        return replace(contract, version="", unenforced=(), shape=contract.declared or Shape(FieldType.ANY))
-
-    return content(old) != content(new)

@@ -60,7 +60,7 @@ _STILL_WANTED = "Confirm that nobody relies on it."
 _ASK_CONSUMER = "Confirm this with the consumer's owner."
 _BOTH_ACCEPT = "Change the schema so that both versions accept the event, or sign the change off."
 _KEEP_NUMBER = "Keep the number: the bytes hold nothing else."
-_NEW_VERSION = "Restore it, and put any change in a new version."
+_NEW_VERSION = "Give the file a higher version, or restore it and put the change in a new version beside it."
 
 
 _rows: list[Classification] = []
@@ -171,6 +171,12 @@ class ChangeId(StrEnum):
     CONSUMER_REMOVED = _row(_REVIEW, _MEDIUM, advice=_ASK_CONSUMER)
     CONSUMER_NARROWED = _row(_REVIEW, _MEDIUM, advice=_ASK_CONSUMER)
     CONSUMER_CHANGED = _row(_OK, _LOW)
+    CONSUMER_PATH_BROKEN = _row(
+        _REVIEW,
+        _MEDIUM,
+        Trait.FINAL,
+        "Correct the path, which needs no new version. If the consumer is gone, remove it in a new version.",
+    )
     READ_ADDED = _row(_OK, _LOW, _HARMLESS)
     READ_REMOVED = _row(_REVIEW, _MEDIUM, _HARMLESS, _ASK_CONSUMER)
     UPSTREAM_ADDED = _row(_OK, _LOW)
@@ -192,6 +198,13 @@ class ChangeId(StrEnum):
     VERSION_REMOVED = _row(
         _BREAKING, _MEDIUM, Trait.FINAL, "Restore it. To retire it, set 'min_version' in a new version."
     )
+    RETIRED_VERSION_REMOVED = _row(_OK, _LOW)
+    NO_VERSION_IN_EFFECT = _row(
+        _REVIEW,
+        _MEDIUM,
+        advice="Keep the old version in a file of its own, or confirm that the gates read a registry, which keeps it.",
+    )
+    BASE_UNREADABLE = _row(_REVIEW, _MEDIUM, advice="Compare the two files yourself, and confirm that nothing breaks.")
     VERSION_LOWERED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Give the new version the higher number.")
     VERSION_INSERTED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Number it above the newest version.")
     CONTRACT_ADDED = _row(_OK, _LOW)

@@ -51,7 +51,9 @@ class History:
             if contract.effective_from is None or contract.effective_from.nanos <= timestamp_ms * 10**6:
                 return contract
         # The record predates every active version. If older versions were retired, the oldest active one applies.
-        return self.active[0] if len(self.active) < len(self.versions) else NoVersion.NONE_IN_EFFECT
+        # That still holds once the files of the retired versions have been deleted.
+        has_retired = len(self.active) < len(self.versions) or (self.newest.min_version or Version(1)) > Version(1)
+        return self.active[0] if has_retired else NoVersion.NONE_IN_EFFECT
 
     def _numbered(self, number: Version) -> Contract | NoVersion:
         if number > self.newest.number:

@@ -40,6 +40,13 @@ class Sources(ABC):
     def files_under(self, folder: str) -> list[str]:
         """Returns the sorted paths of the files at any depth, without hidden files and folders."""
 
+    def is_file(self, path: str) -> bool:
+        try:
+            self.read_bytes(path)
+        except UnreadableFile:
+            return False
+        return True
+
     def real_path(self, path: str) -> str:
         """Returns the same path for all paths that lead to one file."""
         return os.path.normpath(path)
@@ -78,6 +85,9 @@ class DiskSources(Sources):
             raise _unreadable(path, "this is a folder", "Name one file in it.") from None
         except (OSError, ValueError) as error:
             raise _refused(path, error) from None
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises where permission is lacking
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where permission is lacking

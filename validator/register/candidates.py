@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from validator.compatibility.compare import is_edited
+from validator.compatibility.edits import is_edited
 from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import structlog
 
+from validator.compatibility.edits import has_same_schema
 from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
 from validator.contract.version import Version
@@ -309,7 +310,8 @@ class _VersionLock:
 
     def _is_unchanged(self, contract: Contract, locked: _Locked) -> bool:
         # Consumers may be added to a released version, since they change no verdict.
-        if replace(contract, consumers=locked.contract.consumers) == locked.contract:
+        rest = replace(contract, consumers=locked.contract.consumers, schema=locked.contract.schema)
+        if rest == locked.contract and has_same_schema(contract, locked.contract):
             return True
         before, now = locked.content or b"", self._reader.file_content(contract) or b""
         return time.monotonic() < locked.may_grow_until and 0 < len(before) < len(now) and now.startswith(before)

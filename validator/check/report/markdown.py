@@ -12,6 +12,10 @@ from validator.lineage.assets import Affected
 
 # GitHub refuses a comment of over 65,536 characters, and nobody can read a larger graph.
 _MAX_ROWS, _MAX_FINDINGS, _MAX_NODES = 100, 50, 40
+_QUOTED = r"""(?P<mark>['"`])(?!(?P=mark))(?P<quoted>.+?)(?P=mark)(?=[.,:;]?(?:\s|$))"""
+_PLAIN_WORD = r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*+|[0-9.-]++)?[).,:;]*+(?!\S)"
+# A sentence is made of quoted text, plain words, and runs of other words, each of which is one code span.
+_PIECE = re.compile(rf"""(?=\S)(?:{_QUOTED}|(?P<plain>{_PLAIN_WORD})|\S+(?: (?!['"`]|{_PLAIN_WORD})\S+)*)""")
 
 
 def markdown_blocks(result: CheckResult) -> list[str]:
@@ -121,12 +125,11 @@ def _sign_off(revision: Revision) -> Iterator[str]:
 
 
 def _prose(sentence: str) -> str:
-    """Escapes a sentence: quoted names become code spans, as does any word that Markdown or GitHub could act on."""
+    """Escapes a sentence: quoted text becomes a code span, as do the words that Markdown or GitHub could act on."""
 
-    def word(match: re.Match[str]) -> str:
-        if match["quoted"] is not None:
-            return code_span(match["quoted"])
-        plain = re.fullmatch(r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*|[0-9.-]+)?[).,:;]*", match[0])
-        return match[0] if plain else code_span(match[0])
+    def escaped(match: re.Match[str]) -> str:
+        if match["plain"] is not None:
+            return match[0]
+        return code_span(match["quoted"] or match[0])
 
-    return re.sub(r"(?<!\S)'(?P<quoted>.+?)'(?=[.,:;]?(?:\s|$))|\S+", word, printable(sentence))
+    return _PIECE.sub(escaped, printable(sentence))

@@ -47,8 +47,14 @@ def format_value(value: object) -> str:
     if isinstance(value, Decimal):
         return f"{value:f}" if abs(value.adjusted()) < 30 else str(value)
     if isinstance(value, str) and not isinstance(value, StrEnum):
-        return f"'{value}'" if len(value) <= _MAX_TEXT_LENGTH else f"'{value[:_MAX_TEXT_LENGTH]}...'"
+        return in_quotes(value if len(value) <= _MAX_TEXT_LENGTH else f"{value[:_MAX_TEXT_LENGTH]}...")
     return str(value)
+
+
+def in_quotes(text: str) -> str:
+    """Puts text in quotes of a kind that it does not hold, so that a reader and the Markdown report see its end."""
+    mark = next((mark for mark in "'\"`" if mark not in text), "'")
+    return f"{mark}{text}{mark}"
 
 
 def format_list(values: Iterable[object]) -> str:

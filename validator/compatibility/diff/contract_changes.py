@@ -1,6 +1,8 @@
 """Lists the changes to everything but fields, rules and checks: name, keys, format, owner, consumers and so on."""
 
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from validator.compatibility.diff.change import (
     Change,
@@ -110,7 +112,7 @@ def _consumer_clauses(before: Consumer | None, after: Consumer | None) -> _Sente
         yield ChangeId.CONSUMER_NARROWED, "names what it reads in a new way, which may leave fields out"
     elif before.owner != after.owner:
         yield ChangeId.CONSUMER_CHANGED, f"changed: {describe_change('owner', before.owner, after.owner)}"
-    elif (before.reads is None, set(before.sql), before.dbt) != (after.reads is None, set(after.sql), after.dbt):
+    elif (before.reads is None, _traced(before)) != (after.reads is None, _traced(after)):
         yield ChangeId.CONSUMER_CHANGED, "may now read more fields"
 
 
@@ -121,7 +123,13 @@ def _may_read_less(before: Consumer, after: Consumer) -> bool:
     if reads_anything(before) or reads_anything(after):
         return not reads_anything(after)
     lost_its_list = before.reads is not None and after.reads is None
-    return lost_its_list or not set(before.sql) <= set(after.sql) or before.dbt not in (None, after.dbt)
+    return lost_its_list or not _traced(before) <= _traced(after)
+
+
+def _traced(consumer: Consumer) -> Counter[str]:
+    """Lists a consumer's SQL files and dbt source without their folders, because moving a folder changes no read."""
+    names = Counter(PureWindowsPath(path).name for path in set(consumer.sql))
+    return names + Counter([f"dbt {consumer.dbt.source}"] if consumer.dbt else [])
 
 
 def _upstream(old: Contract, new: Contract) -> Iterator[Change]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
+from validator.compatibility.diff.change import in_quotes
 from validator.compatibility.prover.blind_spots import blind_spots, near_bounds
 from validator.compatibility.prover.examples import Examples
 from validator.compatibility.prover.failure_cases import FailureCase, failure_cases
@@ -89,7 +90,7 @@ class _Proof:
             if found := self.examples.with_field(path, one_of_values([number])):
                 for violation in self._oracle.errors(found.value):
                     if violation.rule:
-                        reason = f"rule '{violation.rule}': {violation.message}"
+                        reason = _rule_reason(violation.rule, violation.message)
                         yield Gap("", _INCOMPATIBLE, reason, as_json(found.value), violation.rule)
                     elif _is_inside(violation, path):
                         yield Gap(dotted(path), _INCOMPATIBLE, violation.message, as_json(found.value))
@@ -148,7 +149,7 @@ class _Proof:
             return Gap("", _UNKNOWN, f"rule '{name}': {answer.reason}", rule=name)
         if isinstance(answer, Unsat):
             return None
-        reason = f"rule '{name}': {errors(answer.value)[0].message}"
+        reason = _rule_reason(name, errors(answer.value)[0].message)
         return Gap("", _INCOMPATIBLE, reason, as_json(answer.value), name)
 
     def _search(self, events: Formula, assumed: list[FieldPath], fails: _Test, rule: TranslatedRule | None) -> Answer:
@@ -264,3 +265,9 @@ class _BinaryProof(_Proof):
 def _is_inside(violation: Violation, path: FieldPath) -> bool:
     steps = pointer_steps(violation.path)
     return len(steps) >= len(path) and all(own in (step, EACH) for own, step in zip(path, steps, strict=False))
+
+
+def _rule_reason(name: str, message: str) -> str:
+    # A rule without a message of its own says "expected" and its expression, which reports show as one piece of code.
+    expression = message.removeprefix("expected ")
+    return f"rule '{name}': {message if expression == message else f'expected {in_quotes(expression)}'}"

@@ -107,6 +107,30 @@ def root_of(schema: ProtobufSchema) -> Message:
     return _Graph(FileDescriptorSet.FromString(schema.descriptors).file).build(schema.message)
 
 
+def used_definitions(schema: ProtobufSchema) -> dict[str, object]:
+    """Returns the parts of a schema that bear on its events, so that two schemas can be compared by those alone."""
+    files = FileDescriptorSet.FromString(schema.descriptors).file
+    reachable = {message.name: message for message in root_of(schema).reachable()}
+    # Extensions count wherever they are declared, because an option's definition can hold a rule.
+    extensions = [field for file in files for field in file.extension]
+    used: dict[str, object] = {"": (replace(schema, descriptors=b""), extensions)}
+    for file in files:
+        for name, path, proto in messages_in(file):
+            if name not in reachable:
+                continue
+            fields = reachable[name].fields
+            # A nested message or enum counts only if some field holds it.
+            own = DescriptorProto(field=proto.field, oneof_decl=proto.oneof_decl, options=proto.options)
+            reserved = reachable[name].reserved, list(proto.reserved_name), list(proto.extension_range)
+            enums = [(it.enum.numbers, it.enum.reserved) for it in fields if it.enum]
+            # The nodes also have what the file's syntax or edition implies.
+            resolved = [(it.name, it.number, str(it), it.label, it.packed, it.default) for it in fields]
+            # Confluent's framing names the event's message by its position in the file.
+            position = path if name == schema.message else None
+            used[name] = own, reserved, enums, repr(resolved), position, file.syntax, file.options.features
+    return used
+
+
 def within(scope: str, name: str) -> str:
     return f"{scope}.{name}" if scope else name
 
