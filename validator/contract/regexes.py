@@ -50,6 +50,10 @@ _CODE_POINT = re.compile(r"x([0-9a-fA-F]{2})|u(?![dD][89a-fA-F])([0-9a-fA-F]{4})
 _PROPERTY = re.compile(r"[pP]\{[\w=]+\}")
 _BACK_REFERENCE = re.compile(r"\\(?:[1-9][0-9]*|k<\w+>)")
 
+_CLASS_MEMBER = r"\\[pP]\{[\w=]+\}|\\u\{\w+\}|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|\\c[A-Za-z]|\\.|[^\\\]]"
+_CLASS_ITEM = re.compile(rf"({_CLASS_MEMBER})(?:-({_CLASS_MEMBER}))?", re.DOTALL)
+_TOKEN = re.compile(r"\\[pPu]\{[\w=]+\}|\\.|\[(\^?+)((?:\\.|[^\\\]])*+)\]|\{[0-9,]+\}|[{}]", re.DOTALL)
+
 
 @dataclass(frozen=True)
 class CharacterClass:
@@ -118,6 +122,27 @@ def parse(pattern: str) -> Parsed:
     except (_Unsupported, IndexError, RecursionError):
         return Parsed(exact=False)
     return parser.parsed if parser.at == len(pattern) else Parsed(exact=False)
+
+
+def with_literals_escaped(pattern: str) -> str:
+    """Escapes the signs that JavaScript takes literally where they can mean nothing else, and other engines refuse.
+
+    Those are the hyphen in `[\\w-.]`, and a brace that starts no count. `[^]`, which is any character, is spelt out.
+    """
+
+    def item(match: re.Match[str]) -> str:
+        ends = ["\\" + end if end in "-[&~" else end for end in filter(None, match.groups())]
+        is_range = not any(re.match(r"\\([dDsSwW]|[pP]\{)", end) for end in ends)
+        return ("-" if is_range else "\\-").join(ends)
+
+    def token(match: re.Match[str]) -> str:
+        if match[0] == "[^]":
+            return r"[\s\S]"
+        if match[2] is not None:
+            return f"[{match[1]}{_CLASS_ITEM.sub(item, match[2])}]"
+        return "\\" + match[0] if match[0] in "{}" else match[0]
+
+    return _TOKEN.sub(token, pattern)
 
 
 class _Parser:

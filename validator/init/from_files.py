@@ -20,15 +20,20 @@ from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts, draft_over_file
 from validator.loaders.json_schema.keywords import is_surely_schema
 from validator.loaders.native.contract import resembles_contract
+from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_files import format_of, read_schema
 from validator.loaders.sources import DiskSources, SourceFile
 
 _SCHEMA_SUFFIXES = (".avsc", ".proto", ".yaml", ".yml", ".schema.json", ".jsonschema")
 _PEEKED = 20
+# A larger file is taken for events, without being parsed as one document first.
+_LARGEST_OTHER_FORMAT = 2**18
 
 
 def draft_from_file(sample: str, request: Request) -> Draft:
     file = SourceFile(sample, DiskSources())
+    if Path(file.path).is_file() and Path(file.path).stat().st_size < _LARGEST_OTHER_FORMAT:
+        refuse_other_formats(file)
     if file.path.lower().endswith(_SCHEMA_SUFFIXES) or "#/" in sample:
         return _from_schema_file(sample, file, request)
     try:
@@ -71,7 +76,7 @@ def _from_text(schema_format: Format, text: str, origin: str, request: Request) 
 
 
 def _from_schema_file(sample: str, file: SourceFile, request: Request) -> Draft:
-    schema_format = format_of(file.path)
+    schema_format = format_of(file)
     assert schema_format is not None
     is_whole_document = schema_format is Format.JSON and "#/" not in sample
     if is_whole_document and resembles_contract(file.root) and not is_surely_schema(file.root):

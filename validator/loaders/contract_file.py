@@ -9,10 +9,12 @@ import msgspec
 
 from validator.contract.model import Contract, Format
 from validator.errors import ContractError, Place, Problem
+from validator.loaders.avro import holds_avro_schema
 from validator.loaders.json_schema.keywords import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
-from validator.loaders.schema_files import SUFFIXES, bare_contract
+from validator.loaders.other_formats import refuse_other_formats
+from validator.loaders.schema_files import bare_contract, format_of
 from validator.loaders.sources import DiskSources, Refs, SourceFile, Sources
 
 GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
@@ -38,7 +40,7 @@ def load_contract(
 
 def dialect_of(file: SourceFile) -> Dialect | None:
     # The suffix is tried first, because the other tests parse the file as YAML or JSON.
-    if file.suffix in (".avsc", ".proto"):
+    if file.suffix in (".avsc", ".proto") or file.pointer or holds_avro_schema(file):
         return Dialect.SCHEMA
     if resembles_odcs(file):
         return Dialect.ODCS
@@ -48,9 +50,10 @@ def dialect_of(file: SourceFile) -> Dialect | None:
 
 
 def read_contract(file: SourceFile) -> Contract:
+    refuse_other_formats(file)
     dialect = dialect_of(file)
     if dialect is Dialect.SCHEMA or (dialect is None and may_be_schema(file.root)):
-        return bare_contract(file, SUFFIXES.get(file.suffix, Format.JSON))
+        return bare_contract(file, format_of(file) or Format.JSON)
     # If the file fits no dialect, the reader of our own format reports what it lacks.
     return read_odcs(file) if dialect is Dialect.ODCS else read_native(file)
 

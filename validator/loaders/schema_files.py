@@ -8,8 +8,9 @@ from validator.contract.shape import Shape
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.formats.protobuf.nodes import Message
-from validator.loaders.avro import read_avro_schema
+from validator.loaders.avro import holds_avro_schema, read_avro_schema
 from validator.loaders.json_schema.reader import read_json_schema
+from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import SourceFile
 from validator.validation.schema_rules import graph_of, may_have_rules
@@ -23,7 +24,7 @@ SUFFIXES = {
     ".proto": Format.PROTOBUF,
 }
 
-_OTHER_LANGUAGES = (".xsd", ".xml", ".avdl", ".thrift", ".fbs", ".capnp", ".graphql", ".sql")
+_OTHER_LANGUAGES = (".xsd", ".xml", ".thrift", ".fbs", ".capnp", ".graphql", ".sql")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class SchemaFile:
 
 def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
     """Reads a schema, and compiles the rules in it."""
+    refuse_other_formats(file)
     schema = _read_in_format(file, schema_format)
     if not may_have_rules(schema.source):
         return schema
@@ -63,12 +65,17 @@ def _read_in_format(file: SourceFile, schema_format: Format) -> SchemaFile:
             return SchemaFile(schema_format, *read_protobuf_schema(file))
 
 
-def format_of(path: str, stated: Format | None = None) -> Format | None:
-    """Tells a schema's format from its suffix, else from the contract's `format`. Returns None if it is unsupported."""
-    path = path.lower()
+def format_of(file: SourceFile, stated: Format | None = None) -> Format | None:
+    """Tells a schema's format from its suffix or content, else from the contract's `format`.
+
+    Returns None if it is unsupported.
+    """
+    path = file.path.lower()
     if path.endswith(_OTHER_LANGUAGES):
         return None
     # An Avro schema is JSON too, and is often saved as such.
+    if not path.endswith((".avsc", ".proto")) and holds_avro_schema(file):
+        return Format.AVRO
     if stated is Format.AVRO and path.endswith(".json"):
         return stated
     return next((SUFFIXES[suffix] for suffix in SUFFIXES if path.endswith(suffix)), stated or Format.JSON)

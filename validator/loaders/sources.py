@@ -209,8 +209,23 @@ class SourceFile:
             object.__setattr__(self, "fragment", match[2])
 
     @cached_property
+    def text(self) -> str:
+        return self.sources.read_text(self.path)
+
+    @cached_property
     def root(self) -> Node:
-        return self.sources.read_nodes(self.path)
+        with as_contract_error():
+            return parse_nodes(self.text, self.path)
+
+    @property
+    def pointer(self) -> str:
+        """The JSON Pointer that ends a path such as `api.yaml#/components/schemas/Order`, with its #, or else ""."""
+        return "".join(self.path.partition("#/")[1:])
+
+    @cached_property
+    def document(self) -> "SourceFile":
+        """The whole file, if the path ends in a JSON Pointer."""
+        return replace(self, path=self.path.removesuffix(self.pointer)) if self.pointer else self
 
     @property
     def suffix(self) -> str:

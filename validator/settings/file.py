@@ -15,6 +15,8 @@ from validator.settings.model import SETTINGS, STREAM_SETTINGS, TEMPLATES
 from validator.settings.properties import names_a_file
 
 FORMAT_VERSION = 1
+# The first line that is not blank or a comment is `some.name=value`, which no YAML mapping begins with.
+_JAVA_PROPERTY = re.compile(r"(?:[ \t]*+(?:[#!].*+)?\n)*+[ \t]*+[\w-]+(?:\.[\w-]+)+[ \t]*=")
 
 # `notify` and `tables` are read only when `audit` asks for them, so that other commands do not need their variables.
 _TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *SETTINGS)
@@ -169,7 +171,14 @@ def _read_root(path: str) -> MapNode:
     except OSError as error:
         message = f"the settings file cannot be read ({error.strerror})"
         raise UsageError(Problem(Place(path), message, "Check the path given to --config.")) from None
-    root = parse_nodes(decode_text(data, path), path)
+    text = decode_text(data, path)
+    if _JAVA_PROPERTY.match(text):
+        hint = (
+            "Settings are YAML: write `bootstrap_servers: HOST:PORT`, and the other properties under `kafka:` with "
+            "librdkafka's names, such as `sasl.username` and `sasl.password` in place of `sasl.jaas.config`."
+        )
+        raise UsageError(Problem(Place(path), "this is a Java properties file, not a settings file", hint))
+    root = parse_nodes(text, path)
     if is_null(root):
         root = MapNode(root.place)
     if not isinstance(root, MapNode):

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import jsonschema_rs
 
-from validator.contract.regexes import ANY_TEXT, Characters, parse
+from validator.contract.regexes import ANY_TEXT, Characters, parse, with_literals_escaped
 from validator.validation.backtracking import TextSize, characters_read, characters_reread, longest_run
 from validator.validation.budget import MAX_STEPS, Budget, OutOfSteps, current_budget
 
@@ -38,6 +38,13 @@ def _compile(pattern: str, backtrack_limit: int | None = None) -> jsonschema_rs.
 def needs_backtracking(pattern: str) -> bool:
     """Whether the pattern has look-around or a back-reference. Such a pattern draws on the record's budget."""
     return _compile(pattern) is None
+
+
+def usable_pattern(pattern: str) -> str:
+    """Returns the pattern as written if the engine takes it, or else a spelling of it that the engine takes."""
+    if pattern_problem(pattern) and not pattern_problem(escaped := with_literals_escaped(pattern)):
+        return escaped
+    return pattern
 
 
 def pattern_problem(pattern: str) -> str | None:

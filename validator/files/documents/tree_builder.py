@@ -99,11 +99,24 @@ class TreeBuilder:
 
     def _put(self, mapping: MapNode, key: ScalarNode, value: Node) -> None:
         if first := mapping.key_places.get(key.text):
-            message = f"the key {key.text!r} is repeated: it is also on line {first.line}"
-            self._problems.append(Problem(key.place, message, "Keep one of them."))
+            # Published schemas do repeat keys. That is ambiguous only if the values differ.
+            if not _is_same(mapping.entries[key.text], value):
+                message = f"the key {key.text!r} is repeated: it is also on line {first.line}"
+                self._problems.append(Problem(key.place, message, "Keep one of them."))
         else:
             mapping.entries[key.text] = value
             mapping.key_places[key.text] = key.place
+
+
+def _is_same(one: Node, other: Node) -> bool:
+    if isinstance(one, MapNode) and isinstance(other, MapNode):
+        same_keys = one.entries.keys() == other.entries.keys()
+        return same_keys and all(_is_same(held, other.entries[key]) for key, held in one.entries.items())
+    if isinstance(one, ListNode) and isinstance(other, ListNode):
+        return len(one.items) == len(other.items) and all(map(_is_same, one.items, other.items))
+    if isinstance(one, ScalarNode) and isinstance(other, ScalarNode):
+        return one.text == other.text and type(one.value) is type(other.value)
+    return False
 
 
 def _as_key(node: Node) -> ScalarNode:

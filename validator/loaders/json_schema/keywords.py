@@ -8,7 +8,7 @@ from typing import Any
 from validator.errors import Place, Problem, suggest
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.loaders.json_schema.drafts import ANY_DRAFT, Holds, draft_named
-from validator.validation.patterns import pattern_problem
+from validator.validation.patterns import pattern_problem, usable_pattern
 
 TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
 
@@ -115,7 +115,7 @@ def _text(node: Node) -> str:
 
 
 def _pattern(node: Node) -> str:
-    if problem := pattern_problem(pattern := _text(node)):
+    if problem := pattern_problem(pattern := usable_pattern(_text(node))):
         raise _InvalidKeyword(node, f"cannot be {pattern[:60]!r}: {problem}", "Check its brackets and escapes.")
     return pattern
 

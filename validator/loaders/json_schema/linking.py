@@ -13,7 +13,7 @@ from validator.files.documents.nodes import MapNode, Node, ScalarNode, to_data
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, OPENAPI_ANNOTATIONS
 from validator.loaders.json_schema.resolver import RECURSIVE_ANCHOR, Located, Resolver, Resource
 from validator.loaders.json_schema.unenforced import Unenforced
-from validator.validation.patterns import pattern_problem
+from validator.validation.patterns import pattern_problem, usable_pattern
 from validator.validation.string_formats import KNOWN_FORMATS
 
 MAX_SUBSCHEMAS = 100_000
@@ -122,6 +122,12 @@ class Linker:
                 kept[keyword] = value
         if "contentEncoding" in values and "contentEncoding" not in kept and kept.pop("contentMediaType", None):
             self.unenforced.add(node.key_places["contentMediaType"], _ONLY_DESCRIBES.format("contentMediaType"))
+        if "patternProperties" in kept:
+            written = kept["patternProperties"]
+            # A respelt pattern may equal another key, whose schema must not be lost. An empty group keeps them apart.
+            respelt = {key: usable_pattern(key) for key in written}
+            keys = {key: f"{new}(?:)" if new != key and new in written else new for key, new in respelt.items()}
+            kept["patternProperties"] = {keys[key]: held for key, held in written.items()}
         for pattern, held in kept.get("patternProperties", {}).items():
             if problem := pattern_problem(pattern):
                 message = f"'patternProperties' cannot have the key {pattern[:60]!r}: {problem}"

@@ -1,12 +1,12 @@
 """Reads a JSON Schema file. An invalid one is refused with all its problems at once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from validator.contract.json_schema import IN_PLACE, Draft, JsonSchema, Subschema, subschemas
 from validator.contract.shape import Shape
 from validator.errors import ContractError, Place, Problem
-from validator.files.documents.nodes import is_null
+from validator.files.documents.nodes import MapNode, ScalarNode, is_null
+from validator.loaders.json_schema.asyncapi import Payload, payload_in
 from validator.loaders.json_schema.drafts import draft_named
 from validator.loaders.json_schema.keywords import is_schema
 from validator.loaders.json_schema.linking import Linker
@@ -23,17 +23,17 @@ def read_json_schema(file: SourceFile) -> tuple[JsonSchema, Shape, tuple[str, ..
 
     The path may end in a JSON Pointer, such as `api.yaml#/components/schemas/Order`.
     """
-    path, has_pointer, steps = file.path.partition("#/")
-    file = replace(file, path=path) if has_pointer else file
-    if not has_pointer and not is_schema(file.root):
+    pointer, file = file.pointer, file.document
+    path = file.path
+    if not pointer and not is_schema(file.root):
         message = f"the file {'is empty' if is_null(file.root) else 'is not a JSON Schema'}"
         hint = 'A schema is a mapping, such as {"type": "object"}.'
         raise ContractError(Problem(Place(path, file.root.place.line), message, hint))
     resolver = Resolver(file, _assumed_draft(file))
     # With a pointer, the rest of the document need not be a schema, so its problems do not count.
-    problems = [] if has_pointer else list(resolver.problems)
+    problems = [] if pointer else list(resolver.problems)
     linker = Linker(resolver)
-    entry = resolver.resolve(has_pointer + steps, resolver.root, Place(path))
+    entry = resolver.resolve(pointer, resolver.root, Place(path))
     linked = linker.link(entry)
     if problems := problems + linker.problems:
         raise ContractError(*in_reading_order(problems, path))
@@ -91,3 +91,18 @@ def _in_place(schema: JsonSchema, at: Subschema) -> Iterator[Subschema]:
         yield from (child for keyword, child in subschemas(at) if keyword in IN_PLACE)
         if "$ref" in at:
             yield schema.resolve(at["$ref"])
+
+
+def pointed_schema(file: SourceFile) -> Payload:
+    """Follows the path's JSON Pointer through each `$ref` and AsyncAPI wrapper, to show which language it ends in."""
+    resolver = Resolver(file.document, None)
+    at, media_type = resolver.locate(file.pointer, resolver.root, Place(file.document.path)), ""
+    for _ in range(MAX_CHAIN):
+        reference = at.node.entries.get("$ref") if isinstance(at.node, MapNode) else None
+        if isinstance(reference, ScalarNode):
+            at = resolver.locate(reference.text, at.resource, reference.place)
+        elif payload := payload_in(at.node):
+            at, media_type = at.child(payload.schema), payload.media_type or media_type
+        else:
+            break
+    return Payload(at.node, media_type)

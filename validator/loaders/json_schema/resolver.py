@@ -20,6 +20,7 @@ from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
 from validator.files.documents.parsing import json_nodes
 from validator.loaders.json_schema import drafts
 from validator.loaders.json_schema.addresses import Finder, address_of, as_relative_path, is_absolute, join
+from validator.loaders.json_schema.asyncapi import Payload, payload_in
 from validator.loaders.json_schema.drafts import EARLY_DRAFTS, KEYWORDS, OPENAPI_KEYWORDS, Holds
 from validator.loaders.json_schema.keywords import Keywords, is_schema, read_keywords
 from validator.loaders.sources import SourceFile
@@ -78,6 +79,7 @@ class Resolver:
         self._resources: dict[str, Resource] = {}
         self._files: dict[str, Resource] = {}
         self._keywords: dict[tuple[int, int], Keywords] = {}
+        self._payloads: dict[tuple[Resource, str], Resource] = {}
         self.unenforced: list[Problem] = []
         # The problems of every schema indexed so far, whether or not anything refers to it.
         self.problems: list[Problem] = []
@@ -92,7 +94,31 @@ class Resolver:
         return self._keywords[key]
 
     def resolve(self, reference: str, origin: Resource, place: Place) -> Located:
-        """Returns the target of a reference, or raises `ContractError`."""
+        """Returns the schema that a reference leads to, or raises `ContractError`."""
+        target = self.locate(reference, origin, place)
+        while payload := payload_in(target.node):
+            if payload.is_avro:
+                message = f"{reference!r} leads to an Avro schema, which cannot be part of a JSON Schema"
+                raise ContractError(Problem(place, message, "Name it by itself under 'schema'."))
+            target = Located(payload.schema, self._in_format(payload, target.resource))
+        if not is_schema(target.node):
+            raise ContractError(Problem(place, f"{reference!r} leads to something that is no schema", "Correct it."))
+        return target
+
+    def _in_format(self, payload: Payload, outer: Resource) -> Resource:
+        """Returns the document as the dialect that an AsyncAPI `schemaFormat` names would read it."""
+        if payload.is_openapi:
+            dialect = replace(outer.dialect, keywords=OPENAPI_KEYWORDS[outer.dialect.draft], is_openapi_3_0=True)
+        elif payload.draft:
+            dialect = Dialect(payload.draft, KEYWORDS[payload.draft])
+        else:
+            return outer
+        if dialect == outer.dialect:
+            return outer
+        return self._payloads.setdefault((outer, payload.media_type), replace(outer, dialect=dialect))
+
+    def locate(self, reference: str, origin: Resource, place: Place) -> Located:
+        """Returns whatever a reference points to, or raises `ContractError`."""
         written, _, fragment = reference.partition("#")
         resource = self._resource(written, origin, place) if written else origin
         fragment = unquote(fragment)
@@ -108,8 +134,6 @@ class Resolver:
                 hint = suggest(step, inside) if inside else "Correct the path."
                 raise ContractError(Problem(place, f"{reference!r} leads nowhere: there is no {step!r}", hint))
             target = target.child(inside[step])
-        if not is_schema(target.node):
-            raise ContractError(Problem(place, f"{reference!r} leads to something that is no schema", "Correct it."))
         return target
 
     def _resource(self, written: str, origin: Resource, place: Place) -> Resource:

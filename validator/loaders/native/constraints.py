@@ -15,7 +15,7 @@ from validator.loaders.native import values
 from validator.loaders.native.section import Key, Section, SectionSpec
 from validator.loaders.native.values import InvalidValue, expected, quoted
 from validator.validation.fields.field_types import TypeMismatch, reader_for
-from validator.validation.patterns import pattern_problem
+from validator.validation.patterns import pattern_problem, usable_pattern
 from validator.validation.string_formats import KNOWN_FORMATS
 
 NUMERIC_TYPES = (FieldType.INTEGER, FieldType.NUMBER, FieldType.DECIMAL)
@@ -46,7 +46,7 @@ def _pattern(node: Node) -> str:
     pattern = values.exact_text(node).removesuffix("\n")
     if "\b" in pattern:
         raise InvalidValue("holds a backspace, which is what \\b means in double quotes", "Use single quotes.")
-    if problem := pattern_problem(pattern):
+    if problem := pattern_problem(pattern := usable_pattern(pattern)):
         raise InvalidValue(f"cannot be {quoted(pattern)}: {problem}", "Check its brackets and escapes.")
     return pattern
 

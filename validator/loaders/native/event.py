@@ -84,7 +84,7 @@ def _read_schema(contract: Section, file: SourceFile, stated_format: Format | No
     refs = {name: beside(file.path, path) for name, path in (contract.get("refs", _refs) or {}).items()}
     draft = contract.get("draft", _draft)
     target = replace(file.beside(reference), refs={**(file.refs or {}), **refs}, draft=draft or file.draft)
-    schema_format = format_of(target.path, stated_format)
+    schema_format = format_of(target, stated_format)
     if schema_format is None:
         suffixes = ", ".join(SUFFIXES)
         message = f"'schema' is {quoted(reference)}, which is no known kind of schema file"
