@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import validator
 from validator.contract.model import Format
 from validator.errors import ContractError
 from validator.loaders.contract_file import load_contract
@@ -136,7 +135,7 @@ def test_a_key_may_be_repeated_only_with_the_same_value():
         ("a.yaml", "asyncapi: 3.0.0\ncomponents: {messages: {trip: {}}}", "a.yaml#/components/messages/trip"),
     ],
 )
-def test_a_format_that_is_not_read_is_named_with_the_step_that_converts_it(name, content, said):
+def test_a_format_that_is_not_read_is_named_with_the_step_that_converts_it(validator, name, content, said):
     saved(name, content)
     for load in (load_contract, named):
         with pytest.raises(ContractError) as refusal:
@@ -145,7 +144,7 @@ def test_a_format_that_is_not_read_is_named_with_the_step_that_converts_it(name,
     assert said in validator("init", name).err
 
 
-def test_java_properties_are_not_taken_for_settings_and_are_not_quoted():
+def test_java_properties_are_not_taken_for_settings_and_are_not_quoted(validator):
     saved("client.properties", '# From: the console\n\nsasl.jaas.config=Plain required \\\n  password="hush";\n')
     run = validator("run", "--config", "client.properties")
     assert (run.code, "Java properties file" in run.err, "hush" in run.err) == (2, True, False)

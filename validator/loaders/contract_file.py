@@ -40,7 +40,10 @@ def load_contract(
 
 def dialect_of(file: SourceFile) -> Dialect | None:
     # The suffix is tried first, because the other tests parse the file as YAML or JSON.
-    if file.suffix in (".avsc", ".proto") or file.pointer or holds_avro_schema(file):
+    if file.suffix in (".avsc", ".proto") or holds_avro_schema(file):
+        return Dialect.SCHEMA
+    # A folder's name can end in # too.
+    if file.pointer and not file.sources.is_file(file.path):
         return Dialect.SCHEMA
     if resembles_odcs(file):
         return Dialect.ODCS

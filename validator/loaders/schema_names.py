@@ -14,7 +14,7 @@ from validator.loaders.native.section import peek
 from validator.loaders.sources import SourceFile
 
 # Only a known suffix is dropped from a contract's name, because a JSON Schema file may be called `orders.v2`.
-_KNOWN_SUFFIX = re.compile(r"(?<=.)(\.schema)?(\.(json|jsonschema|ya?ml|avsc|proto))?$", re.IGNORECASE)
+_KNOWN_SUFFIX = re.compile(r"(?<=.)(\.schema)?(\.(json|jsonschema|ya?ml|avsc|avro|proto))?$", re.IGNORECASE)
 
 
 def file_stem(path: str) -> str:
