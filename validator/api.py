@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date
-from os import PathLike
+from functools import cache
+from os import PathLike, environ
 from typing import Any, ClassVar, Protocol
 
-from validator.clock import present
+from validator.clock import note_read, present
 from validator.compatibility.report import Report
 from validator.contract.model import Contract
 from validator.errors import ContractError, Problem, UsageError
@@ -13,7 +14,8 @@ from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.pydantic_models import without_models
 from validator.formats.writer_schemas import WriterSchemas
-from validator.loaders.contract_file import load_contract
+from validator.loaders import contract_file
+from validator.loaders.subjects.source import SubjectSource, using_subjects
 from validator.records import Headers
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.validation.checker import Checker
@@ -32,6 +34,21 @@ class _Model(Protocol):
     """A Pydantic model. Importing Pydantic's own class would slow the start of a producer that does not use it."""
 
     __pydantic_serializer__: ClassVar[Any]
+
+
+def load_contract(
+    path: str | PathLike[str],
+    *,
+    refs: contract_file.GivenRefs | None = None,
+    draft: str | int | None = None,
+    schema_registry: str | None = None,
+) -> Contract:
+    """Loads a contract from a file, or from `subject:NAME`. `ContractError` names each problem's file, line and fix.
+
+    `schema_registry` is the URL for a subject. The variable VALIDATOR_SCHEMA_REGISTRY is its default.
+    """
+    with using_subjects(cache(lambda: _subjects(schema_registry))):
+        return contract_file.load_contract(path, refs=refs, draft=draft)
 
 
 class Validator:
@@ -59,6 +76,9 @@ class Validator:
         if value is None:
             return CLEAN
         if isinstance(value, bytes | bytearray | memoryview | str):
+            if self.contract.subject is not None:
+                # The record's version may have been registered only a moment ago.
+                note_read()
             return self._checker.check(_as_bytes(value), _as_headers(headers) if headers else None)
         if not isinstance(value, Mapping):
             return self._checker.check_mapping(without_models(value, self.contract))
@@ -93,6 +113,18 @@ def compare(
     except UsageError as error:
         raise ValueError(str(error)) from None
     return RevisionChecker(strict, timestamp).compare(old, new, earlier)
+
+
+def _subjects(url: str | None) -> SubjectSource | None:
+    # The HTTP client and Pydantic are slow to import, and only a contract that names a subject needs them.
+    from validator.registry.subjects import Subjects
+    from validator.settings.loading import registry_settings
+
+    try:
+        settings = registry_settings({} if url is None else {"schema_registry": url}, environ)
+        return Subjects(settings) if settings.schema_registry else None
+    except UsageError as error:
+        raise ContractError(*error.problems) from None
 
 
 def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterSchemas:

@@ -29,6 +29,15 @@ class Problem:
         return text if self.place is None else f"{self.place}: {text}"
 
 
+class Outage(Problem):
+    """A contract cannot be loaded for now, because the Schema Registry that holds its schema does not answer."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return super().__str__().rstrip()
+
+
 class UsageError(Exception):
     """Something that the user wrote is wrong. Commands exit with 2."""
 

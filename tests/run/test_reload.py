@@ -115,7 +115,7 @@ def test_a_new_version_waits_until_its_file_is_quiet(tmp_path, watch, monkeypatc
         patch.setattr(f"validator.registry.finished_files.{wait}", 1000)
         (tmp_path / "2.yaml").write_text(f"name: counts\nversion: 2\n{first}")
         assert polled(reloader) == (["1"], "")
-        patch.setattr("validator.registry.reader._MAX_WAIT_SECONDS", 0)
+        patch.setattr("validator.registry.stored_contracts._MAX_WAIT_SECONDS", 0)
         assert "2.yaml: the file is still being written" in polled(reloader)[1]
     assert polled(reloader) == (["1", "2"], "")
 
@@ -137,7 +137,7 @@ def test_a_gate_that_starts_during_a_write_waits_for_the_whole_file(tmp_path, wa
             file.write("grain: one count\n")
 
     file = (write_contracts(tmp_path) / "1.yaml").open("a")
-    monkeypatch.setattr("validator.registry.reader.time.sleep", finish_the_file)
+    monkeypatch.setattr("validator.registry.stored_contracts.time.sleep", finish_the_file)
 
     assert watch(tmp_path).snapshot("s").validator.contracts[0].grain == "one count"
 

@@ -10,11 +10,13 @@ from validator.audit.report import describe
 from validator.audit.request import build_request
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import ExitCode, require_extra
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.settings.notify import notify_settings
 
 
+@reads_subjects
 def audit(
     contract: Annotated[
         str, typer.Argument(metavar="CONTRACT", help="A contract's file or folder, or its name in --contracts.")

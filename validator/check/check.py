@@ -9,8 +9,10 @@ from validator.check.discovery import BranchContracts, neighbours_of
 from validator.check.git import Repository
 from validator.check.results import CheckResult, Revision
 from validator.check.revisions import RevisionChecker
+from validator.check.subjects import load_pair
 from validator.contract.history import History, newest_by_name, versions_by_name
 from validator.contract.model import Contract
+from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem, UsageError
 from validator.loaders.contract_file import load_contract
 from validator.loaders.folder import readable_contracts
@@ -21,9 +23,12 @@ _DEFAULT_FOLDER = "contracts"
 
 def check_files(old_path: str, new_path: str, checker: RevisionChecker) -> CheckResult:
     """Compares two files. Under a transitive mode, the earlier versions in the old file's folder count too."""
-    old, new = load_contract(old_path), load_contract(new_path)
     history: list[Contract] = []
-    if old.compatibility.endswith("_transitive"):
+    if is_subject(old_path) or is_subject(new_path):
+        old, new, history = load_pair(old_path, new_path)
+    else:
+        old, new = load_contract(old_path), load_contract(new_path)
+    if old.compatibility.endswith("_transitive") and not old.is_subject:
         neighbours, _ = readable_contracts(str(PurePath(old_path).parent), DiskSources())
         history = [it for it in neighbours if it.name == old.name and not it.bare and it.number < old.number]
     checker = replace(checker, others=newest_by_name(neighbours_of(new)))

@@ -14,19 +14,21 @@ from validator.check.traffic import TrafficRequest, with_traffic
 from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import ExitCode
 from validator.compatibility.rulebook import Status
 from validator.errors import Problem, UsageError
 from validator.records import TOPIC_PREFIX
 
 
+@reads_subjects
 def check(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="OLD NEW | [PATH]",
             show_default=False,
-            help="Two contracts or schemas; or, with --base, the folder to check.",
+            help="Two contracts, schemas or subject:NAME; or, with --base, the folder to check.",
         ),
     ] = None,
     base: Annotated[
@@ -60,7 +62,8 @@ def check(
     ] = "producer",
     bootstrap_servers: BootstrapServers = None,
     schema_registry: Annotated[
-        str | None, typer.Option(metavar="URL", help="The Schema Registry, for a topic of framed records.")
+        str | None,
+        typer.Option(metavar="URL", help="The Schema Registry, for subject:NAME or a topic of framed records."),
     ] = None,
     config: Config = None,
     properties: Properties = None,

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from validator.contract.model import Contract
+from validator.contract.subject import is_subject
 from validator.contract.version import Version
-from validator.errors import ContractError, Problem
+from validator.errors import ContractError, InfrastructureError, Outage, Problem
 
 
 class NoVersion(Enum):
@@ -95,7 +96,14 @@ class ContractSet(dict[str, History]):
 
     def require_unbroken(self, names: Iterable[str] | None = None) -> None:
         """Raises `ContractError` if one of the named contracts is broken or, without `names`, if anything is."""
-        problems = self.problems if names is None else [it for name in names for it in self.broken.get(name, ())]
+        if names is None:
+            # A subject is here only because some stream names it, and is no concern of the others.
+            of_subjects = {it for name, found in self.broken.items() if is_subject(name) for it in found}
+            problems = [it for it in self.problems if it not in of_subjects]
+        else:
+            problems = [it for name in names for it in self.broken.get(name, ())]
+        if problems and all(isinstance(it, Outage) for it in problems):
+            raise InfrastructureError(str(problems[0]))
         if problems:
             raise ContractError(*dict.fromkeys(problems))
 

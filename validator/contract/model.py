@@ -8,6 +8,7 @@ from validator.contract.quality import QualityCheck, Schedule
 from validator.contract.schema_rules import SubjectRules
 from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
+from validator.contract.subject import Subject
 from validator.contract.timestamps import Instant
 from validator.contract.version import Version
 from validator.errors import Place, Problem
@@ -111,6 +112,8 @@ class Contract:
     schema: SourceSchema | None = None
     # The source schema's own shape. It is None if there is no source schema, or if the contract is `bare`.
     schema_shape: Shape | None = field(default=None, compare=False, repr=False)
+    # Set if the source schema is a version of a Schema Registry subject.
+    subject: Subject | None = None
     format: Format = Format.JSON
     framing: Framing = Framing.NONE
     envelope: Envelope = Envelope.NONE
@@ -144,3 +147,8 @@ class Contract:
     # Why the contract cannot read its Kafka topic, although it can check files and mappings.
     topic_problem: Problem | None = field(default=None, compare=False, repr=False)
     place: Place = field(compare=False)
+
+    @property
+    def is_subject(self) -> bool:
+        """Whether this is a version of a subject, and not a contract file that takes its schema from one."""
+        return self.bare and self.subject is not None

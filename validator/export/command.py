@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import printable, require_extra
 from validator.errors import Place, Problem, UsageError
 from validator.export.avro import as_avro
@@ -42,6 +43,7 @@ Runbook = Annotated[
 
 
 @app.command("json-schema")
+@reads_subjects
 def json_schema(path: OneContract, output: Output = None) -> None:
     """A JSON Schema that gives the gate's verdicts."""
 
@@ -50,6 +52,7 @@ def json_schema(path: OneContract, output: Output = None) -> None:
 
 
 @app.command()
+@reads_subjects
 def avro(path: OneContract, output: Output = None) -> None:
     """An Avro schema for the contract's events."""
 
@@ -58,6 +61,7 @@ def avro(path: OneContract, output: Output = None) -> None:
 
 
 @app.command()
+@reads_subjects
 def odcs(path: OneContract, output: Output = None) -> None:
     """An ODCS document that loads back as the same contract."""
 
@@ -65,6 +69,7 @@ def odcs(path: OneContract, output: Output = None) -> None:
 
 
 @app.command()
+@reads_subjects
 def fixtures(
     path: OneContract,
     output: Output = None,
@@ -79,6 +84,7 @@ def fixtures(
 
 
 @app.command()
+@reads_subjects
 def docs(
     path: Annotated[str, typer.Argument(metavar="PATH", help="A contract, a folder of them or a registry.")],
     output: Annotated[
@@ -104,6 +110,7 @@ def docs(
 
 
 @app.command()
+@reads_subjects
 def alerts(
     path: AnyContracts = None,
     output: Output = None,
@@ -130,6 +137,7 @@ def alerts(
 
 
 @app.command()
+@reads_subjects
 def grafana(
     path: AnyContracts = None,
     output: Annotated[

@@ -52,7 +52,8 @@ def require_readable(
     """Rejects at start a contract that would fail on every record. `how` tells the user how to supply schemas."""
     if not options.is_key and (problem := envelope_problem(contract)):
         raise ContractError(problem)
-    if contract.format.needs_schema and contract.framing is Framing.CONFLUENT and options.schemas is None:
+    has_schemas = options.schemas is not None or contract.subject is not None
+    if contract.format.needs_schema and contract.framing is Framing.CONFLUENT and not has_schemas:
         message = (
             f"contract '{contract.name}' is for framed {contract.format.title()}, which needs the writers' schemas"
         )

@@ -11,11 +11,13 @@ from functools import partial
 from typing import Any
 
 from validator.gate.partition_router import MAX_HEADERS, PartitionRouter
-from validator.gate.versions import VersionSelector
+from validator.gate.versions import VersionSelector, VersionValidator
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN
 
 _NOT_CACHED = (None, 0, 0)
+# The timestamps for which a subject's version holds. A record without one has a timestamp below 1.
+_ALWAYS, _NEVER = (1, 2**63), (0, 0)
 _UNREAD: Any = object()
 
 
@@ -24,14 +26,16 @@ def route_usual_records(
 ) -> Generator[int, None, None]:
     """Routes the usual records of one partition until the batch is full, and yields the index of each other record.
 
-    A usual record has a value, a timestamp, readable headers and a version that `versions` has cached. The caller
-    routes a yielded record before it goes on. It must close the generator, which then adds the last counts.
+    A usual record has a value, a timestamp, readable headers and a version that `versions` has cached, or that its
+    schema id names. The caller routes a yielded record before it goes on. It must close the generator, which then adds
+    the last counts.
     """
     policy, routing, target = partition.policy, partition.routing, partition.target
     valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.constraints.needs_key
     check_quality = routing.quality.check if routing.quality else None
     version_header = versions.policy.header
     cache: dict[Any, Any] = versions.cache
+    by_schema_id: Any = versions.choose_by_schema_id if versions.by_schema_id else None
     outputs: list[Any] = routing.outputs
     kind: Any = type(records[0])
     # The partial does what `read_headers` does: without it, a header name that is not UTF-8 crashes the process.
@@ -59,7 +63,11 @@ def route_usual_records(
                 if name == version_header:
                     named = content
             key, value, timestamp = key_of(record), value_of(record), time_of(record)[1]
-            validator, since, until = cache.get(named, _NOT_CACHED)
+            if by_schema_id is None:
+                validator, since, until = cache.get(named, _NOT_CACHED)
+            else:
+                validator = by_schema_id(value, headers) if value else None
+                since, until = _ALWAYS if type(validator) is VersionValidator else _NEVER
             if not (oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)):
                 yield index
                 continue

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 from validator.contract.history import History, NoVersion
@@ -12,11 +13,12 @@ from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
-from validator.formats.codec import ReadOptions
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.observer import UNKNOWN_VERSION
 from validator.gate.quarantine_headers import CONTRACT_HEADER, VERSION_HEADER
 from validator.quality.checks import Checks
 from validator.records import Headers
+from validator.validation.by_schema_id import BySchemaId
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Code, Verdict, rejection
 
@@ -43,8 +45,8 @@ class VersionPolicy:
 class VersionValidator(Checker):
     """The `Checker` of one version, with that version's quality checks and headers."""
 
-    def __init__(self, contract: Contract, options: ReadOptions) -> None:
-        super().__init__(contract, options)
+    def __init__(self, contract: Contract, options: ReadOptions, *, is_chosen: bool = False) -> None:
+        super().__init__(contract, options, is_chosen=is_chosen)
         self.version = str(contract.number)
         self.checks = Checks(contract)
         # The hot path calls this in place of `decode_and_check`. It is stored because it is usually compiled code.
@@ -91,6 +93,11 @@ class VersionSelector:
         self._unknown_versions = _unknown_versions(history, policy)
         self._ambiguous = _unknown(history, f"the versions differ in Avro layout, so {_where(policy)} must name one")
         self._check_policy()
+        # The records of a subject name their version by their schema id, and not in a header or a field.
+        self.by_schema_id: BySchemaId[VersionValidator] | None = None
+        if history.newest.is_subject and history.newest.subject:
+            build, pinned = partial(VersionValidator, is_chosen=True), policy.pinned.major if policy.pinned else None
+            self.by_schema_id = BySchemaId(history.newest.subject, options, build, pinned)
 
     @property
     def needs_header(self) -> bool:
@@ -99,10 +106,14 @@ class VersionSelector:
 
     def validate(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
         """Chooses the record's version, and validates the value against it."""
-        if self.policy.field is not None and value is not None:
+        validator: VersionValidator | UnknownVersion
+        if self.by_schema_id is not None:
+            validator = self.newest if value is None else self.choose_by_schema_id(value, headers)
+        elif self.policy.field is not None and value is not None:
             return self._validate_by_field(self.policy.field, value, headers, timestamp_ms)
-        named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
-        validator = self.choose(named, timestamp_ms)
+        else:
+            named = dict(headers or ()).get(self.policy.header) if self.policy.field is None else None
+            validator = self.choose(named, timestamp_ms)
         if value is None:
             return ValidationResult(validator, None, NO_EVENT)
         if isinstance(validator, UnknownVersion):
@@ -135,6 +146,14 @@ class VersionSelector:
         if not validator.reads_now:
             self.cache[named] = validator, max(since, 1), until
         return validator
+
+    def choose_by_schema_id(self, value: bytes, headers: Headers | None) -> VersionValidator | UnknownVersion:
+        """Returns the validator for a record of a subject. It asks the registry about an id that is new here."""
+        assert self.by_schema_id is not None
+        try:
+            return self.by_schema_id.choose(value, headers)
+        except DecodeError as error:
+            return UnknownVersion(self.history.newest, Verdict((error.violation,), 1))
 
     def _validate_by_field(
         self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int

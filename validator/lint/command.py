@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import ExitCode
 from validator.lint.lint import lint_paths
 from validator.lint.report import describe
@@ -12,8 +13,11 @@ from validator.lint.results import Source
 from validator.verdict import Severity
 
 
+@reads_subjects
 def lint(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Contract or schema files, or folders of them.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="Contract or schema files, folders of them, or subject:NAME.")
+    ],
     policy: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="The policy. Default: the policy.yaml in or above each contract's folder."),

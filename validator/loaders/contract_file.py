@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from validator.contract.model import Contract, Format
+from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.avro import holds_avro_schema
 from validator.loaders.json_schema.keywords import is_surely_schema, may_be_schema
@@ -16,6 +17,7 @@ from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembl
 from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_files import bare_contract, format_of
 from validator.loaders.sources import DiskSources, Refs, SourceFile, Sources
+from validator.loaders.subjects.contracts import read_subject
 
 GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
 
@@ -40,7 +42,7 @@ def load_contract(
 
 def dialect_of(file: SourceFile) -> Dialect | None:
     # The suffix is tried first, because the other tests parse the file as YAML or JSON.
-    if file.suffix in (".avsc", ".proto") or holds_avro_schema(file):
+    if is_subject(file.path) or file.suffix in (".avsc", ".proto") or holds_avro_schema(file):
         return Dialect.SCHEMA
     # A folder's name can end in # too.
     if file.pointer and not file.sources.is_file(file.path):
@@ -53,6 +55,8 @@ def dialect_of(file: SourceFile) -> Dialect | None:
 
 
 def read_contract(file: SourceFile) -> Contract:
+    if is_subject(file.path):
+        return read_subject(file.path)
     refuse_other_formats(file)
     dialect = dialect_of(file)
     if dialect is Dialect.SCHEMA or (dialect is None and may_be_schema(file.root)):

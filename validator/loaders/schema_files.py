@@ -83,9 +83,14 @@ def format_of(file: SourceFile, stated: Format | None = None) -> Format | None:
 
 def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
     """Reads a schema file as a contract. Its path gives the name, and the version if there is one."""
-    schema, version = read_schema(file, schema_format), version_in_name(file.path)
+    schema = read_schema(file, schema_format)
+    return contract_of(schema, schema_name(file), version_in_name(file.path), Place(file.path))
+
+
+def contract_of(schema: SchemaFile, name: str, version: str | None, place: Place) -> Contract:
+    """Makes a contract that promises only what the schema does."""
     return Contract(
-        name=schema_name(file),
+        name=name,
         version=version or "1",
         number=Version.parse(version or "") or Version(1),
         has_version=version is not None,
@@ -96,5 +101,5 @@ def bare_contract(file: SourceFile, schema_format: Format) -> Contract:
         description=schema.shape.description,
         unenforced=schema.unenforced,
         bare=True,
-        place=Place(file.path),
+        place=place,
     )

@@ -10,6 +10,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path, PurePath
 
+from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem, suggest
 from validator.files.documents.nodes import Node
 from validator.files.documents.parsing import parse_nodes
@@ -204,7 +205,7 @@ class SourceFile:
     fragment: str | None = None
 
     def __post_init__(self) -> None:
-        if match := _WITH_FRAGMENT.fullmatch(self.path):
+        if not is_subject(self.path) and (match := _WITH_FRAGMENT.fullmatch(self.path)):
             object.__setattr__(self, "path", match[1])
             object.__setattr__(self, "fragment", match[2])
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from validator.compatibility.edits import is_edited
 from validator.contract.model import Contract
+from validator.contract.subject import is_subject
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.folder import readable_contracts
@@ -31,6 +32,9 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
     disk, problems = DiskSources(), list[Problem]()
     found: dict[tuple[str, Version], Candidate] = {}
     for path in paths:
+        if is_subject(path):
+            hint = f"Give it to --contracts as it is, or register a contract file that has 'schema: {path}'."
+            raise ContractError(Problem(Place(path), "a subject's versions are kept by its Schema Registry", hint))
         contracts, unreadable = readable_contracts(path, disk)
         problems += unreadable
         if not contracts and not unreadable:

@@ -10,6 +10,7 @@ import typer
 from validator.check import RevisionChecker
 from validator.clock import present
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import ExitCode, ReportFormat
 from validator.errors import Problem, UsageError
 from validator.register.register import Request, register_versions
@@ -28,6 +29,7 @@ _Author = Annotated[str | None, typer.Option(metavar="NAME", help="Who did it. D
 _Format = Annotated[ReportFormat, typer.Option("--format", help="The report's format.")]
 
 
+@reads_subjects
 def register(
     paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Contract files, or folders of them.")],
     registry: _Registry = None,
@@ -58,6 +60,7 @@ def register(
     raise typer.Exit(ExitCode.FINDINGS if result.refused else ExitCode.FINE)
 
 
+@reads_subjects
 def versions(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this contract.")] = None,
     registry: _Registry = None,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import structlog
 
-from validator.compatibility.edits import has_same_schema
+from validator.compatibility.edits import has_same_schema, is_edited
 from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
 from validator.contract.version import Version
@@ -31,6 +31,7 @@ from validator.streams.validators import (
     MissingContract,
     contract_names,
     default_contract,
+    named_contracts,
     needed_contracts,
     open_contracts,
     shadow_for,
@@ -91,7 +92,7 @@ class Reloader:
         streams = list(streams)
         with self._changing:
             wanted = [self._source.reader.want(needed_contracts([stream])) for stream in streams]
-            if any(wanted):
+            if self._source.reader.want_subjects(named_contracts(streams)) or any(wanted):
                 self._poll()
             for stream in streams:
                 key = (thread or (stream.name,), *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))
@@ -313,8 +314,18 @@ class _VersionLock:
         rest = replace(contract, consumers=locked.contract.consumers, schema=locked.contract.schema)
         if rest == locked.contract and has_same_schema(contract, locked.contract):
             return True
+        if contract.is_subject or _differs_only_in_subject_version(locked.contract, contract):
+            return True
         before, now = locked.content or b"", self._reader.file_content(contract) or b""
         return time.monotonic() < locked.may_grow_until and 0 < len(before) < len(now) and now.startswith(before)
+
+
+def _differs_only_in_subject_version(before: Contract, now: Contract) -> bool:
+    """A subject gains versions, and that is no edit of a contract file that takes its schema from it."""
+    if before.subject is None or before.subject != now.subject:
+        return False
+    rebuilt = before.subject.contract_for(now, None, None)
+    return isinstance(rebuilt, Contract) and not is_edited(replace(rebuilt, consumers=now.consumers), now)
 
 
 def _contents(histories: Histories) -> object:

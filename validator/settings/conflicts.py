@@ -1,14 +1,15 @@
 """Finds settings that are each valid alone but conflict with each other."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
+from validator.contract.subject import is_subject
 from validator.errors import Problem
 from validator.settings import parsers
 from validator.settings.layers import Layer, RawValue
-from validator.settings.model import TEMPLATES, Mode
+from validator.settings.model import TEMPLATES, Mode, StreamSettings
 
 
 def conflicts(streams: Sequence[Layer], *, needs_outputs: bool = True) -> Iterator[Problem]:
@@ -37,6 +38,18 @@ def registry_conflicts(process: Layer) -> Iterator[Problem]:
     for key, raw in process.values.items():
         if key.startswith("schema_registry_") and not process.lacks(key) and process.lacks("schema_registry"):
             yield Problem(raw.place, f"`{key}` has no use without `schema_registry`", "Give --schema-registry URL.")
+
+
+def missing_contracts(process: Layer, streams: Iterable[StreamSettings]) -> Iterator[Problem]:
+    """Asks for `contracts`, unless every stream takes all of its contracts from the Schema Registry."""
+
+    def has_only_subjects(stream: StreamSettings) -> bool:
+        of_values = [name for name in (stream.contract, *stream.types.values()) if name]
+        return bool(of_values) and all(map(is_subject, filter(None, (*of_values, stream.key_contract))))
+
+    if process.lacks("contracts") and not ((found := list(streams)) and all(map(has_only_subjects, found))):
+        hint = "Add it, or give --contracts PATH." if process.place else "Give --contracts PATH, or a --config file."
+        yield Problem(process.place, "`contracts` is missing", hint)
 
 
 def _source_conflicts(stream: Layer) -> Iterator[Problem]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
+from validator.contract.subject import SUBJECT_PREFIX
 from validator.errors import Place, Problem, UsageError
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode, is_null
 from validator.files.documents.parsing import parse_nodes
@@ -158,7 +159,7 @@ class SettingsFile:
         return text or ""
 
     def _relative_to_file(self, raw: RawValue) -> RawValue:
-        if raw.text is None or raw.text.startswith("kafka:"):
+        if raw.text is None or raw.text.startswith(("kafka:", SUBJECT_PREFIX)):
             return raw
         path = Path.home() / raw.text[2:] if raw.text.startswith("~/") else Path(self.path).parent / raw.text
         return replace(raw, text=str(path))

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from validator.contract.subject import is_subject
 from validator.errors import Place, Problem, UsageError, suggest
 from validator.settings import parsers
-from validator.settings.conflicts import conflicts, property_conflicts, registry_conflicts
+from validator.settings.conflicts import conflicts, missing_contracts, property_conflicts, registry_conflicts
 from validator.settings.declaration import flag_name
 from validator.settings.file import SettingsFile
 from validator.settings.layers import (
@@ -51,6 +52,7 @@ def load_settings(
     running = [stream for index in chosen if (stream := built[index]) is not None]
     if wanted := overrides.text("stream"):
         running = [stream if stream.name == wanted else stream.for_topic(wanted) or stream for stream in running]
+    problems.extend(missing_contracts(process, running))
     load_again = partial(load_settings, flags, properties, environment, needs_outputs=needs_outputs)
     settings = _build_model(
         Settings,
@@ -113,7 +115,14 @@ def _read_layers(
     """Returns the settings file, which is empty if none is named, and the variables and flags that override it."""
     path = flags.get("config") or environment.get("VALIDATOR_CONFIG", "")
     file = SettingsFile(path, environment, problems, sections)
-    return file, environment_layer(environment, file.variables, problems).overridden_by(flags_layer(flags, properties))
+    overrides = environment_layer(environment, file.variables, problems).overridden_by(flags_layer(flags, properties))
+    # `contracts: subject:{topic}-value` differs for each topic, so it is really the streams' `contract`.
+    contracts = file.top.overridden_by(overrides).values.get("contracts")
+    if contracts and is_subject(contracts.text) and parsers.PLACEHOLDER.search(contracts.text or ""):
+        overrides.values["contracts"] = RawValue(contracts.place)
+        for stream in file.streams:
+            stream.values.setdefault("contract", contracts)
+    return file, overrides
 
 
 def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) -> tuple[list[Layer], list[int]]:

@@ -130,7 +130,7 @@ class StreamSettings(_Frozen):
     Required, except under `mode: observe`."""
 
     contract: Annotated[Name | None, Flag(Group.STREAM, "NAME")] = None
-    """Which contract to use, if there are several.
+    """Which contract to use, if there are several, or `subject:NAME`.
     Required if `contracts` holds several at the start, besides those of the key and of `references`.
     With `types`, it applies only to records that name no type."""
 
@@ -145,7 +145,7 @@ class StreamSettings(_Frozen):
     """The dotted path of a field that names the type, in place of a header."""
 
     key_contract: Annotated[Name | None, Flag(Group.VERSIONS, "NAME")] = None
-    """A contract for the record's key.
+    """A contract for the record's key: its name, or `subject:NAME`.
     See [below](#a-contract-for-the-key)."""
 
     shadow: Annotated[Name | None, Flag(Group.ROLLOUT, "PATH", is_path=True)] = None
@@ -355,9 +355,10 @@ class Origin:
 class Settings(Connection, SchemaRegistrySettings):
     """The settings of one process: its cluster, its contracts and its streams."""
 
-    contracts: Annotated[Name, Flag(Group.STREAM, "PATH", is_path=True)]
-    """A contract file, a folder of them, or a registry: a folder or `kafka:TOPIC`.
-    A folder is searched at any depth. See [the registry](registry.md)."""
+    contracts: Annotated[Name | None, Flag(Group.STREAM, "PATH", is_path=True)] = None
+    """A contract file, a folder of them, `subject:NAME`, or a registry: a folder or `kafka:TOPIC`.
+    Required, unless every stream names its contracts as subjects. A folder is searched at any depth. See
+    [subjects](subjects.md) and [the registry](registry.md)."""
 
     reload_interval: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(
         seconds=1

@@ -82,7 +82,7 @@ def _reserved_topics(
     quarantines = {stream.quarantine for stream in writers if stream.quarantine}
     for pattern in patterns:
         quarantines.update(_earlier_quarantines(pattern, listed))
-    places = (settings.contracts, *(stream.shadow or "" for stream in writers))
+    places = (settings.contracts or "", *(stream.shadow or "" for stream in writers))
     return {
         **{stream.valid: "a valid topic" for stream in writers if stream.valid},
         **dict.fromkeys(quarantines, "a quarantine topic"),

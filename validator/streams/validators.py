@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from validator.contract.history import ContractSet, History
+from validator.contract.subject import SubjectName, is_subject
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
+from validator.loaders.subjects.source import no_such_subject
 from validator.registry.reader import ContractReader
 from validator.settings.model import Settings, StreamSettings
 from validator.validation.checker import require_constraints
@@ -28,7 +30,15 @@ class MissingContract(UsageError):
 
 def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
     """Opens the contracts of the streams. A broken one raises only in `validator_for`, for a stream that uses it."""
-    return ContractReader(settings.contracts, settings, needed_contracts(streams), isolating=True)
+    streams = list(streams)
+    reader = ContractReader(settings.contracts, settings, needed_contracts(streams), isolating=True)
+    reader.want_subjects(named_contracts(streams))
+    return reader
+
+
+def named_contracts(streams: Iterable[StreamSettings]) -> set[str]:
+    """Returns the names that the streams give for the contracts of their values and keys."""
+    return {name for it in streams for name in (it.contract, *it.types.values(), it.key_contract) if name}
 
 
 def needed_contracts(streams: Iterable[StreamSettings]) -> set[str] | None:
@@ -44,8 +54,7 @@ def needed_contracts(streams: Iterable[StreamSettings]) -> set[str] | None:
 
 def contract_names(stream: StreamSettings) -> set[str] | None:
     """Returns the names of the stream's contracts, or None if it takes whichever contract there is."""
-    names = set(filter(None, (stream.contract, *stream.types.values(), stream.key_contract)))
-    return names if stream.contract or stream.types else None
+    return named_contracts([stream]) if stream.contract or stream.types else None
 
 
 def validator_for(
@@ -85,7 +94,7 @@ def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadO
 def default_contract(stream: StreamSettings, histories: Mapping[str, History]) -> str | None:
     if stream.contract or stream.types:
         return stream.contract
-    of_values = histories.keys() - {stream.key_contract}
+    of_values = {name for name in histories if not is_subject(name)} - {stream.key_contract}
     # One that is named like a table is there to decode that table's rows, unless it refers to itself.
     candidates = sorted(of_values - stream.references.keys() or of_values)
     if len(candidates) != 1:
@@ -110,6 +119,9 @@ def shadow_for(
 
 
 def _usable(name: str, histories: Mapping[str, History], options: ReadOptions, *, reads_source: bool = True) -> History:
+    if name not in histories and is_subject(name):
+        ContractSet.of(histories).require_unbroken([name])
+        raise MissingContract(no_such_subject(SubjectName.parse(name), None))
     if name not in histories:
         missing = Problem(None, f"there is no contract named '{name}'", suggest(name, histories))
         raise MissingContract(missing, *ContractSet.of(histories).unnamed)

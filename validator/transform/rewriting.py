@@ -1,7 +1,7 @@
 """Decodes and edits a record in its own format, framing and envelope."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
 from validator.formats.json.editing import edit_json
 from validator.formats.json.values import shape_at, to_json_value
+from validator.formats.subject_schemas import SubjectSchemas
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
 from validator.transform.bodies import Body, JsonBody, body_for
@@ -46,6 +47,8 @@ class Rewriter:
 
     def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
         """With `schema_id`, records are written with that schema. Raises `UsageError` if that schema is unusable."""
+        if contract.subject is not None:
+            options = replace(options, schemas=SubjectSchemas(contract.subject, options.schemas))
         self._contract = contract
         self._options = options
         self._schema_id = schema_id

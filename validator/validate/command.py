@@ -9,13 +9,15 @@ import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
+from validator.commands.subjects import reads_subjects
 from validator.commands.terminal import ExitCode, console
 from validator.validate.report import describe
 from validator.validate.validate import validate_file
 
 
+@reads_subjects
 def validate(
-    contract: Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract or a schema file.")],
+    contract: Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract, a schema file or subject:NAME.")],
     file: Annotated[
         str,
         typer.Argument(
@@ -36,7 +38,7 @@ def validate(
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="FILE is one record's value, exactly as it is in Kafka.")] = False,
     schema_registry: Annotated[
-        str | None, typer.Option(metavar="URL", help="With --raw: where the schema of a framed record comes from.")
+        str | None, typer.Option(metavar="URL", help="For subject:NAME, or the schema of a framed --raw record.")
     ] = None,
     schema_map: Annotated[
         str | None, typer.Option(metavar="FILE", help="With --raw: a schema file for each id, asked first.")

@@ -45,7 +45,7 @@ def validate_file(
     inputs = {**dict.fromkeys(tables.values(), "a table"), **dict.fromkeys(sources.files, "the contract")}
     refuse_overwriting({"--valid": valid_path, "--quarantine": quarantine_path}, events_path, inputs)
     table_keys = _read_tables(checks, tables)
-    schemas = _writer_schemas(registry_flags or {}, is_raw=is_raw)
+    schemas = None if contract.subject else _writer_schemas(registry_flags or {}, is_raw=is_raw)
     with ExitStack() as stack:
         file = stack.enter_context(open_events(events_path, on_read, is_raw=is_raw))
         checker = FileChecker(contract, file, schemas)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Final
 
@@ -17,6 +17,7 @@ from validator.formats.json.codec import JsonCodec, reads_exact_numbers
 from validator.formats.json.values import any_at, to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
+from validator.validation.by_schema_id import BySchemaId
 from validator.validation.cel import RuleEvaluator, RuleSet
 from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.fast_check import FastCheck
@@ -42,7 +43,8 @@ class Checker:
     It keeps no state between records. The caller deals with tombstones and version headers.
     """
 
-    def __init__(self, contract: Contract, options: ReadOptions = _DEFAULT_OPTIONS) -> None:
+    def __init__(self, contract: Contract, options: ReadOptions = _DEFAULT_OPTIONS, *, is_chosen: bool = False) -> None:
+        """`is_chosen` says that the caller has already chosen this version of a subject, by the records' schema id."""
         self.contract = contract
         self._options = options
         self._codec = codec_for(contract, options)
@@ -72,6 +74,11 @@ class Checker:
             self._only_fast_check = self._schema.passes
         elif self._schema or self._always_rounds:
             self._only_fast_check = None
+
+        if contract.subject is not None and contract.framing is Framing.CONFLUENT and not is_chosen:
+            self._by_schema_id = BySchemaId(contract.subject, options, partial(Checker, is_chosen=True))
+            # The method is replaced, so that other contracts pay nothing for the choice.
+            self.decode_and_check = self._check_by_schema_id  # type: ignore[method-assign]
 
     def check(self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None) -> Verdict:
         return self.decode_and_check(value, headers, timestamp_ms)[1]
@@ -104,6 +111,16 @@ class Checker:
 
         # 4. Find out what is wrong. That may be nothing, because a fast check can fail a valid event.
         return event, self._find_violations(event, ViolationCollector(), self._always_rounds, timestamp_ms)
+
+    def _check_by_schema_id(
+        self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None
+    ) -> tuple[Any, Verdict]:
+        """Takes the place of `decode_and_check` for a subject, whose versions each have a `Checker`."""
+        try:
+            checker = self._by_schema_id.choose(value, headers)
+        except DecodeError as error:
+            return NO_EVENT, Verdict((error.violation,), 1)
+        return checker.decode_and_check(value, headers, timestamp_ms)
 
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
         """Checks a Python mapping as if a producer had serialised it. The steps are those of `decode_and_check`."""

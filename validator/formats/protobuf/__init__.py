@@ -6,10 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from validator.formats.protobuf.codec import ProtobufBody, ProtobufCodec, framed_decoder
     from validator.formats.protobuf.descriptors import root_of
-    from validator.formats.protobuf.indexes import indexes_in, message_at
+    from validator.formats.protobuf.indexes import (
+        both_messages,
+        indexes_in,
+        is_other_message,
+        message_at,
+        message_names,
+    )
 
-__all__ = ["ProtobufBody", "ProtobufCodec", "framed_decoder", "indexes_in", "message_at", "root_of"]
-_MODULES = {"root_of": "descriptors", "indexes_in": "indexes", "message_at": "indexes"}
+__all__ = [
+    "ProtobufBody",
+    "ProtobufCodec",
+    "both_messages",
+    "framed_decoder",
+    "indexes_in",
+    "is_other_message",
+    "message_at",
+    "message_names",
+    "root_of",
+]
+_MODULES = {
+    "root_of": "descriptors",
+    **dict.fromkeys(("both_messages", "indexes_in", "is_other_message", "message_at", "message_names"), "indexes"),
+}
 
 
 def __getattr__(name: str) -> Any:

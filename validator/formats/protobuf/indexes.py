@@ -35,6 +35,11 @@ def indexes_in(schema: ProtobufSchema, message: str) -> _Indexes | None:
     return indexes.get(message) or next(same_name, None)
 
 
+def message_names(schema: ProtobufSchema) -> list[str]:
+    """Returns the full name of each message that a record can be."""
+    return list(_messages(schema, with_entries=False).values())
+
+
 def both_messages(schema: ProtobufSchema) -> tuple[ProtobufSchema, ProtobufSchema]:
     """Returns the two messages that a record's indexes may stand for."""
     first = replace(schema, other_message=None)

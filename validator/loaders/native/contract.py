@@ -1,9 +1,11 @@
 """Reads a whole contract. An invalid one is refused with all its problems at once."""
 
 from dataclasses import replace
+from functools import partial
 
 from validator.contract.json_schema import Draft
 from validator.contract.model import Compatibility, Contract, Envelope, Format, Framing
+from validator.contract.subject import is_subject
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, Node, is_null
@@ -12,8 +14,10 @@ from validator.loaders.native.event import EventDefinition, read_event
 from validator.loaders.native.fields import ADDITIONAL_FIELDS, FIELDS
 from validator.loaders.native.quality import CHECK, read_quality
 from validator.loaders.native.rules import RULE, read_rules
-from validator.loaders.native.section import STRING, Key, Section, SectionSpec
+from validator.loaders.native.section import STRING, Key, Section, SectionSpec, peek
+from validator.loaders.schema_files import SchemaFile
 from validator.loaders.sources import SourceFile, in_reading_order
+from validator.loaders.subjects.contracts import read_over_subject
 
 CONTRACT = SectionSpec(
     description="What a producer promises about its events.",
@@ -46,7 +50,8 @@ CONTRACT = SectionSpec(
         ),
         "fields": FIELDS,
         "schema": Key(
-            "The path of a JSON Schema, .avsc or .proto. A list means the same as fields.", {"anyOf": [STRING, FIELDS]}
+            "The path of a JSON Schema, .avsc or .proto, or subject:NAME. A list means the same as fields.",
+            {"anyOf": [STRING, FIELDS]},
         ),
         "additional_fields": ADDITIONAL_FIELDS,
         "primary_key": Key("The paths of the fields that identify an event. They are required.", STRING, many=True),
@@ -95,17 +100,23 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
         what = "is empty" if is_null(root) else "is not a contract"
         hint = "A contract has 'name', 'version' and 'fields' at its top level."
         raise ContractError(Problem(Place(file.path, root.place.line), f"the file {what}", hint))
+    if isinstance(root, MapNode) and is_subject(name := peek(root, "schema") or ""):
+        return read_over_subject(name, root.key_places["schema"], partial(_read_whole, root, file))
+    return _read_whole(root, file, None)
+
+
+def _read_whole(root: Node, file: SourceFile, registered: SchemaFile | None) -> Contract:
     section = Section(root, "", CONTRACT, [])
-    contract = _read(section, file)
+    contract = _read(section, file, registered)
     if section.problems:
         raise ContractError(*in_reading_order(section.problems, file.path))
     return contract
 
 
-def _read(section: Section, file: SourceFile) -> Contract:
+def _read(section: Section, file: SourceFile, registered: SchemaFile | None) -> Contract:
     name = _read_name(section)
     number = section.read("version", if_missing="Add 'version: 1'.")
-    event = read_event(section, file)
+    event = read_event(section, file, registered)
     contract = Contract(
         name=name or "",
         version=section.text("version"),

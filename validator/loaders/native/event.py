@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from validator.contract.json_schema import Draft
-from validator.contract.model import Contract, Format
+from validator.contract.model import Contract, Format, Framing
 from validator.contract.shape import EACH, AdditionalFields, FieldType, Shape
 from validator.errors import ContractError
 from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
@@ -38,7 +38,8 @@ class EventDefinition:
         return (*sentences, *map(str, ineffective_presence_checks(message, self.written, contract)))
 
 
-def read_event(contract: Section, file: SourceFile) -> EventDefinition:
+def read_event(contract: Section, file: SourceFile, registered: SchemaFile | None) -> EventDefinition:
+    """`registered` is the schema of the subject that `schema` names, if it names one."""
     stated_format = contract.read("format")
     schema = base = None
     fields_key = "fields"
@@ -47,6 +48,9 @@ def read_event(contract: Section, file: SourceFile) -> EventDefinition:
             contract.report("schema", "both 'fields' and 'schema' list fields", "Keep one list, under 'fields'.")
         else:
             fields_key = "schema"
+    elif registered is not None:
+        schema, base = registered, registered.shape
+        _check_over_subject(contract, registered, stated_format)
     elif contract.mentions("schema"):
         schema = _read_schema(contract, file, stated_format)
         base = schema.shape if schema else UNKNOWN
@@ -104,6 +108,17 @@ def _read_schema(contract: Section, file: SourceFile, stated_format: Format | No
             else:
                 contract.problems.append(problem)
         return None
+
+
+def _check_over_subject(contract: Section, schema: SchemaFile, stated_format: Format | None) -> None:
+    if stated_format not in (None, schema.format):
+        message = f"'format' is {stated_format}, but the subject is for {schema.format}"
+        contract.report("format", message, "Remove 'format': the subject implies it.")
+    if contract.read("framing") is Framing.NONE:
+        message = "'framing' is none, but a subject's records name their version by a schema id"
+        contract.report("framing", message, "Remove 'framing', or save the schema with `validator init subject:NAME`.")
+    for key in filter(contract.mentions, ("refs", "draft")):
+        contract.report(key, f"'{key}' is about a schema file, and 'schema' names a subject", "Remove it.")
 
 
 def _schema_path(node: Node) -> str:

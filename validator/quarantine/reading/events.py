@@ -118,7 +118,12 @@ class EventReader:
     def _shapes(self, contract: str) -> list[Shape]:
         """Returns the shapes of all versions, since a field that is `pii` in any of them is masked in every record."""
         history = self._histories.get(contract)
-        return [each.shape for each in history.versions.values()] if history else []
+        contracts = history.versions.values() if history else ()
+        subjects = {each.subject.name.subject: each.subject for each in contracts if each.subject}
+        return [
+            *(shape for subject in subjects.values() for shape in subject.shapes()),
+            *(it.shape for it in contracts),
+        ]
 
     def _contract(self, name: str, version: str) -> Contract | None:
         """Returns the named contract version, or the newest if that version is unknown or withdrawn."""

@@ -42,8 +42,9 @@ class Change(NamedTuple):
 
 def contract_for(message: Message, stream: StreamSettings, validator: StreamValidator) -> Contract:
     """Returns the contract version that the gate would choose for a record."""
-    # Unless a field names the type or the version, the choice needs no decoding.
-    value = message.value if stream.version_field or stream.type_field else None
+    # Unless a field or a schema id names the type or the version, the choice needs no decoding.
+    by_schema_id = any(versions.by_schema_id for versions in validator.versions.values())
+    value = message.value if stream.version_field or stream.type_field or by_schema_id else None
     return validator.validate_value(value, message.headers, message.time_ms).version_validator.contract
 
 

@@ -71,6 +71,9 @@ class MissingSettingsGuard:
             )
         history = self._histories[attempt.contract]
         then, now = Version.parse(evidence.version), Version.parse(attempt.version)
+        # A record of a subject names its version by its schema id, which a repair may have changed.
+        if history.newest.is_subject and (then is None or attempt.value != attempt.record.value):
+            return None
         if self._stream.version or then in history.withdrawn or self._names_version(attempt):
             return None
         # An older version means that these contracts lag behind the gate's.

@@ -87,9 +87,9 @@ class SchemaRegistry:
             return None
         return self._cache.get(schema_id)
 
-    def versions(self, subject: str) -> list[int] | None:
-        """Returns a subject's version numbers in order, or None if there is no such subject."""
-        found = self._get(list[int], _versions_of(subject), _NO_SUCH_SUBJECT)
+    def versions(self, subject: str, *, deleted: bool = False) -> list[int] | None:
+        """Returns a subject's version numbers in order, or None if there is none. `deleted` adds soft-deleted ones."""
+        found = self._get(list[int], _versions_of(subject) + ("?deleted=true" if deleted else ""), _NO_SUCH_SUBJECT)
         return sorted(found) if found else None
 
     def version(self, subject: str, number: int | Literal["latest"] = "latest") -> SubjectVersion | None:
@@ -104,9 +104,11 @@ class SchemaRegistry:
         return SubjectVersion(entry.version, schema, rules, entry.id, entry.guid, rule_set, entry.metadata or {})
 
     def compatibility(self, subject: str) -> str | None:
-        """Returns the subject's own compatibility level, or None if it follows the registry's default."""
+        """Returns the subject's compatibility level, else the registry's default, or None if it gives neither."""
         try:
-            config = self._get(dict[str, Any], f"/config/{quote(subject, safe=':', errors='replace')}")
+            config = self._get(
+                dict[str, Any], f"/config/{quote(subject, safe=':', errors='replace')}?defaultToGlobal=true"
+            )
         except NotFound:
             return None
         level = (config or {}).get("compatibilityLevel")

@@ -1,0 +1,122 @@
+"""One version of a subject: its schema, and what its metadata and rules add to a contract."""
+
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from validator.contract.model import Contract, Format, Framing, Owner
+from validator.contract.schemas import ProtobufSchema
+from validator.contract.shape import EACH, FieldPath, Shape
+from validator.contract.subject import SubjectName
+from validator.errors import ContractError, Place
+from validator.formats import protobuf
+from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
+from validator.loaders.sources import MemorySources, SourceFile
+from validator.loaders.subject_rules import tags_by_field, with_subject_rules
+
+# Confluent suggests the tags PII, Private and Sensitive. Teams add to them, as in PII_EMAIL.
+_PERSONAL_TAG = re.compile(
+    r"(?<![a-z])(?<!non.)(pii|phi|pci|private|sensitive|personal|confidential)(?![a-z])", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RegisteredVersion:
+    subject: str
+    number: int
+    # Its numeric id, and its GUID if the registry gives one.
+    ids: frozenset[int | UUID]
+    format: Format
+    text: str
+    # The text of each schema that it refers to, directly or not, by the name under which that is imported.
+    references: Mapping[str, str]
+    # The `ruleSet` and the `metadata`, as the registry gave them.
+    rule_set: Mapping[str, Any]
+    metadata: Mapping[str, Any]
+    _schemas: dict[str | None, SchemaFile | ContractError] = field(default_factory=dict, repr=False)
+
+    @property
+    def label(self) -> str:
+        """What messages call it, in place of a file's path."""
+        return str(SubjectName(self.subject, self.number))
+
+    @property
+    def reference_paths(self) -> dict[str, str]:
+        """Gives each reference a made-up path, since its name can be any text, such as a URL."""
+        return {name: f"{self.label}/{at}/{PurePath(name).name}" for at, name in enumerate(self.references, 1)}
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        texts = {path: self.references[name] for name, path in self.reference_paths.items()}
+        return {path: text.encode(errors="replace") for path, text in {self.label: self.text, **texts}.items()}
+
+    def schema(self, message: str | None = None) -> SchemaFile:
+        """Reads the schema, once for each Protobuf message. Raises `ContractError` if it cannot be used."""
+        if message not in self._schemas:
+            sources = MemorySources(self.files, is_history=True)
+            file = SourceFile(self.label, sources, self.reference_paths, fragment=message)
+            try:
+                schema = read_schema(file, self.format)
+                # Each record is read as its own message, so the loader's remark about its guess does not apply.
+                if message is None and isinstance(schema.source, ProtobufSchema):
+                    schema = self.schema(schema.source.message)
+                self._schemas[message] = schema
+            except ContractError as error:
+                self._schemas[message] = error
+        if isinstance(found := self._schemas[message], ContractError):
+            raise ContractError(*found.problems)
+        return found
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """The shape of its events with their PII tags: one for each Protobuf message, and none if it is unusable."""
+        try:
+            source = self.schema().source
+            messages = protobuf.message_names(source) if isinstance(source, ProtobufSchema) else [None]
+            return [self.applied_to(self.contract(self.schema(message))).shape for message in messages]
+        except ContractError:
+            return []
+
+    def contract(self, schema: SchemaFile) -> Contract:
+        """Makes this version's contract from its schema alone."""
+        return contract_of(schema, self.subject, str(self.number), Place(self.label))
+
+    @property
+    def owner(self) -> Owner | None:
+        """Reads the properties that Confluent's documentation uses for an owner, except those marked sensitive."""
+        properties, sensitive = self.metadata.get("properties"), self.metadata.get("sensitive")
+        hidden = sensitive if isinstance(sensitive, list) else ()
+        stated = {
+            name.lower().replace("-", "_").replace(".", "_"): " ".join(text.split())
+            for name, text in (properties.items() if isinstance(properties, dict) else ())
+            if isinstance(text, str) and name not in hidden
+        }
+        email = stated.get("owner_email") or stated.get("email") or None
+        team = stated.get("owner") or stated.get("team") or email
+        return Owner(team, email, stated.get("owner_slack") or stated.get("slack") or None) if team else None
+
+    def applied_to(self, contract: Contract) -> Contract:
+        """Adds the framing, owner, PII tags and rules to a contract that has this version's schema."""
+        shape = with_pii(contract.shape, self.personal_fields(contract))
+        described = replace(contract, shape=shape, framing=Framing.CONFLUENT, owner=contract.owner or self.owner)
+        return with_subject_rules(described, self.rule_set, self.metadata)
+
+    def personal_fields(self, contract: Contract) -> set[FieldPath]:
+        """Returns the fields that the schema or the metadata tags as personal."""
+        tagged = tags_by_field(contract, self.metadata)
+        return {path for path, tags in tagged.items() if any(map(_PERSONAL_TAG.search, tags))}
+
+
+def with_pii(shape: Shape, personal: Set[FieldPath], path: FieldPath = ()) -> Shape:
+    if not personal:
+        return shape
+    return replace(
+        shape,
+        pii=True if path in personal else shape.pii,
+        fields={name: with_pii(child, personal, (*path, name)) for name, child in shape.fields.items()},
+        element=shape.element and with_pii(shape.element, personal, (*path, EACH)),
+    )
