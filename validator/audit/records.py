@@ -1,6 +1,7 @@
 """What files and topics share when they turn a record into a row of the audit's table."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from validator.audit.warehouse.database import RowChange
 from validator.contract.model import Contract, Envelope
@@ -8,6 +9,10 @@ from validator.contract.quality import Uniqueness
 from validator.contract.shape import FieldPath, FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.envelopes.debezium import is_partial_update
+from validator.formats.envelopes.mongodb import read_document
+from validator.formats.json.codec import JsonCodec
 from validator.validation.checker import NO_EVENT
 from validator.verdict import Verdict
 
@@ -19,6 +24,7 @@ ANY_OBJECT = Contract(
 TOMBSTONE_CHANGE = {"op": "d"}
 # Create, snapshot read, update, delete and truncate.
 _OPERATIONS = ("c", "r", "u", "d", "t")
+_JSON = JsonCodec(ReadOptions())
 
 
 def event_fields(event: object, verdict: Verdict) -> Mapping[str, object] | None:
@@ -48,9 +54,15 @@ def row_change(change: object, columns: list[FieldPath], record_key: bytes | Non
         change = change.get("payload")
     if not isinstance(change, Mapping) or not isinstance(op := change.get("op"), str) or op not in _OPERATIONS:
         return None
+    # An update without its document leaves the last known one in place.
+    if is_partial_update(change):
+        return None
     if record_key is not None:
         return RowChange(op, record_key.hex())
-    values = [_value_at(change.get("after") or change.get("before"), path) for path in columns]
+    row = change.get("after") or change.get("before")
+    with suppress(DecodeError):
+        row = read_document(row, _JSON, None) if isinstance(row, str) else row
+    values = [_value_at(row, path) for path in columns]
     return RowChange(op, None if None in values else repr(values))
 
 

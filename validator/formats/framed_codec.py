@@ -11,6 +11,7 @@ from validator.errors import InfrastructureError
 from validator.formats import protobuf
 from validator.formats.avro import codec as avro
 from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch
+from validator.formats.envelopes.connect_schemas import of_protobuf
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.framing import UNFRAMED_HINT, Framer, SchemaRef
 from validator.formats.json.codec import json_codec_for
@@ -117,12 +118,13 @@ class Writers:
         contract, options = self._contract, self._options
         schema = self.schema(SchemaRef.parse(ref))
         row_field = row_field_of(contract, options)
+        is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
         if isinstance(schema, AvroSchema):
-            logical_types = (
-                avro.connect_schema(schema) if contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) else None
-            )
+            logical_types = avro.connect_schema(schema) if is_connect else None
             return Writer(avro.framed_decoder(schema, options, contract, row_field), logical_types)
         if isinstance(schema, ProtobufSchema):
-            return Writer(protobuf.framed_decoder(schema, options, contract, row_field))
+            logical_types = of_protobuf(protobuf.root_of(schema)) if is_connect else None
+            return Writer(protobuf.framed_decoder(schema, options, contract, row_field), logical_types)
         decode = json_codec_for(contract, options).decode
-        return Writer(lambda value, start: decode(value[start:]))
+        logical_types = self._find(SchemaRef.parse(ref)).connect_schema if is_connect and options.schemas else None
+        return Writer(lambda value, start: decode(value[start:]), logical_types)

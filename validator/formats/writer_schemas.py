@@ -1,7 +1,7 @@
 """The schemas that producers wrote their records with, which Confluent framing names by id."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 from uuid import UUID
 
 from validator.contract.model import Format
@@ -16,6 +16,8 @@ class WriterSchema:
     # None if the schema does not compile, and then `fault` says why. It is also None for JSON, which needs no schema.
     source: SourceSchema | None
     fault: str = ""
+    # For JSON, the logical types that Kafka Connect recorded in the schema, in the form that its JSON wrapper uses.
+    connect_schema: dict[str, Any] | None = None
 
 
 class WriterSchemas(Protocol):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from validator.contract.model import Contract, Envelope
 from validator.contract.quality import Uniqueness
 from validator.contract.shape import EACH, FieldPath, FieldType
-from validator.formats.envelopes.debezium import unavailable_columns
+from validator.formats.envelopes.debezium import is_partial_update, unavailable_columns
 from validator.quality.columns import Column, text_with_type
 from validator.quality.measures import CheckId
 from validator.verdict import Code, Severity, Violation
@@ -104,7 +104,11 @@ class UniqueKey:
     def row_claim(self, row: Any, change: Mapping[str, Any], record_key: bytes | None, time: int) -> Claim | None:
         """Returns a Debezium change's claim, or None if it moves no key. `row` is None if the change leaves no row."""
         # Debezium leaves out a large value that did not change, so the row keeps the key that it has.
-        if change["op"] == "m" or unavailable_columns(row).intersection(it.path[0] for it in self._columns):
+        if (
+            change["op"] == "m"
+            or is_partial_update(change)
+            or unavailable_columns(row).intersection(it.path[0] for it in self._columns)
+        ):
             return None
         key_digest = None if record_key is None else _digest(record_key)
         before, after = (self._identity(change.get(side), key_digest) for side in ("before", "after"))

@@ -39,10 +39,10 @@ class JsonBody:
     connect_schema: dict[str, Any] | None = None
 
     def __init__(self, options: ReadOptions) -> None:
-        self._codec = JsonCodec(options, exact_numbers=True)
+        self.codec = JsonCodec(options, exact_numbers=True)
 
     def read(self, content: bytes) -> Any:
-        return self._codec.decode(content)
+        return self.codec.decode(content)
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
         return reduce(edit_json, edits, content)

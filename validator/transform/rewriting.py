@@ -1,6 +1,7 @@
 """Decodes and edits a record in its own format, framing and envelope."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.errors import Problem, UsageError
 from validator.formats.codec import DecodeError, PartialEvent, ReadOptions
-from validator.formats.edits import Edit, Unwritable
+from validator.formats.edits import Edit, Unwritable, apply_edit
 from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
 from validator.formats.envelopes.connect_editing import schema_edit, to_connect_form
-from validator.formats.envelopes.logical_types import with_logical_types
+from validator.formats.envelopes.mongodb import edit_document, read_document
 from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
 from validator.formats.json.editing import edit_json
@@ -64,24 +65,32 @@ class Rewriter:
 
     def raw(self, value: bytes, headers: Headers | None) -> Any:
         """Returns the event as sent, with undeclared and mistyped fields. A JSON fraction becomes a Decimal."""
-        event, _, schema = self._open(value, headers).found
-        return with_logical_types(event, schema, self._contract.shape) if self._connect else event
+        found = self._open(value, headers).found
+        if found.is_text:
+            return read_document(found.event, self._json.codec, self._contract.shape)
+        return self._connect.meaning(found) if self._connect else found.event
 
     def change(self, value: bytes, headers: Headers | None) -> dict[str, Any]:
-        """Returns the whole Debezium change event, even if it leaves no row. Logical types are not converted."""
+        """Returns the whole Debezium change event, even if it leaves no row. Logical types are not converted.
+
+        MongoDB's documents are parsed, so that they look like rows.
+        """
         opened = self._open(value, headers, to_event=False)
         change = opened.found.event
         if type(change) is dict and change.keys() == {"schema", "payload"}:
             change = change["payload"]
         if not isinstance(change, dict) or "op" not in change:
             raise DecodeError(Code.MALFORMED, "expected a Debezium change event, found no 'op'")
+        for side in ("before", "after"):
+            if type(text := change.get(side)) is str:
+                change[side] = read_document(text, self._json.codec, self._contract.shape) if text else None
         return change
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
         """Returns the new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
         opened = self._open(value, headers)
         try:
-            placed = [self._placed(edit, opened.found) for edit in edits]
+            placed = list(self._placed(edits, opened.found))
         except RecursionError:
             raise Unwritable("a new value nests too deeply") from None
         if opened.found.path[:1] == ("payload",):
@@ -92,17 +101,21 @@ class Rewriter:
             written = put_back(*written)
         return written
 
-    def _placed(self, edit: Edit, found: Located) -> Edit:
-        """Translates an edit of the event into an edit of its envelope."""
-        shape = self._contract.shape
-        if self._connect:
-            edit = to_connect_form(edit, found.event, found.schema, shape)
-        value = (
-            to_json_value(edit.value, shape_at(shape, edit.path))
-            if self._contract.format is Format.JSON
-            else edit.value
-        )
-        return Edit((*found.path, *edit.path), value)
+    def _placed(self, edits: Iterable[Edit], found: Located) -> Iterator[Edit]:
+        """Translates edits of the event into edits of its envelope."""
+        shape, event = self._contract.shape, found.event
+        if found.is_text:
+            yield Edit(found.path, edit_document(event, edits, self._json.codec, shape))
+            return
+        for edit in edits:
+            edited_shape = shape_at(shape, edit.path)
+            if self._connect:
+                edit = to_connect_form(edit, event, found.schema, shape)
+                # In a map of pairs, one edit moves the place of the next.
+                with suppress(Unwritable):
+                    event = apply_edit(event, edit)
+            is_json = self._contract.format is Format.JSON
+            yield Edit((*found.path, *edit.path), to_json_value(edit.value, edited_shape) if is_json else edit.value)
 
     def _edit_wrapped(self, text: bytes, edits: list[Edit]) -> bytes:
         for edit in edits:
@@ -145,11 +158,14 @@ class Rewriter:
 
     def _body_and_tag(self, tag: bytes) -> tuple[Body, bytes]:
         written = SchemaRef.parse(tag)
-        writer = self._writers.schema(written)
-        if self._schema_id is None:
-            return body_for(writer, writer, self._options), tag
-        wanted = self._writers.counterpart(written, self._schema_id)
-        return body_for(writer, self._writers.schema(wanted), self._options), wanted.encode()
+        writer = target = self._writers.schema(written)
+        new_tag = tag
+        if self._schema_id is not None:
+            wanted = self._writers.counterpart(written, self._schema_id)
+            target, new_tag = self._writers.schema(wanted), wanted.encode()
+        body = body_for(writer, target, self._options)
+        body.connect_schema = self._writers.get(tag).connect_schema if self._connect else None
+        return body, new_tag
 
     def _require_usable(self, schema_id: SchemaId) -> None:
         if self._framer is None:

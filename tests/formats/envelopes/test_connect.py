@@ -82,7 +82,7 @@ def test_logical_types(schema, written, declared, meaning):
         (DAY, 2**31 - 1, "date"),
         (DAY, True, "date"),
         ("int32", 20000, "date"),
-        (counted("io.debezium.time.MicroTimestamp"), 9223372036825200000, "timestamp"),
+        (counted("io.debezium.time.MicroTimestamp"), 9223372036825200001, "timestamp"),
     ],
 )
 def test_a_value_that_does_not_fit_its_logical_type(schema, written, declared):

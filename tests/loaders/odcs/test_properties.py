@@ -5,8 +5,12 @@ import json
 import pytest
 from open_data_contract_standard.model import OpenDataContractStandard
 
+from tests.support.framed import known, record, to_avro
 from tests.support.odcs import document, loaded, objections
+from tests.support.schema_registry import frame
 from validator import Validator
+from validator.formats.codec import ReadOptions
+from validator.validation.checker import Checker
 
 UUID = "0b0e7a52-5a9c-4c7e-9f0e-3d1c2b4a5f60"
 
@@ -125,3 +129,26 @@ def test_the_primary_key_is_in_the_order_of_its_positions():
 )
 def test_a_class_that_is_not_open_is_masked(keys, pii):
     assert loaded(document(f"{{name: x, logicalType: string, {keys}}}")).shape.fields["x"].pii is pii
+
+
+@pytest.mark.parametrize(
+    ("imported", "avro_type", "value"),
+    [
+        ("logicalType: date, physicalType: long", {"type": "long", "logicalType": "timestamp-micros"}, 1),
+        ("logicalType: date, physicalType: long", "long", 1),
+        ("logicalType: date, physicalType: int", {"type": "int", "logicalType": "date"}, 1),
+        ("logicalType: string, physicalType: int", {"type": "int", "logicalType": "time-millis"}, 1),
+        ("logicalType: array, physicalType: bytes", "bytes", b"a"),
+        (
+            "logicalType: array, items: {name: items, logicalType: integer, physicalType: long}",
+            {"type": "array", "items": {"type": "long", "logicalType": "timestamp-millis"}},
+            [1],
+        ),
+    ],
+)
+def test_a_document_that_was_imported_from_avro_passes_that_schemas_records(imported, avro_type, value):
+    own = "customProperties: [{property: validator, value: {format: avro, framing: confluent}}]"
+    contract, writer = loaded(document(f"{{name: x, {imported}, required: true}}", own)), record("R", x=avro_type)
+    check = Checker(contract, ReadOptions(schemas=known(writer, record("R")))).check
+    assert check(frame(1, to_avro(writer, {"x": value}))).valid
+    assert not check(frame(2, b"")).valid

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.quarantines import quarantined
 from validator.gate.quarantine_headers import Origin
-from validator.quarantine.replay.changes import Change
+from validator.quarantine.replay.changes import ALL_COLUMNS, Change
 from validator.quarantine.replay.supersession import Superseded, Supersession
 from validator.quarantine.storage.ledger import Ledger
 
@@ -52,3 +52,13 @@ def test_in_one_batch_an_older_record_does_not_follow_a_newer_from_another_parti
 
 def test_a_record_without_a_key_updates_nothing():
     assert held([quarantined(at=(0, 0)), quarantined(at=(1, 0))], [(0, 9, 5000)]) == [None, None]
+
+
+def test_an_update_without_its_document_does_not_replace_the_document():
+    record, whole = quarantined(key=b"k"), change(b"k")
+    origin, supersession = record.evidence.origin, Supersession(Ledger(), 0)
+    supersession.watch(record, whole)
+    supersession.note_source(whole._replace(unavailable=ALL_COLUMNS), Origin("raw", 0, origin.offset + 1, 2000))
+    assert supersession.finding(record, whole).kind is POSSIBLY
+    supersession.note_source(whole, Origin("raw", 0, origin.offset + 2, 2000))
+    assert supersession.finding(record, whole).kind is FULLY

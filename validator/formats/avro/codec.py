@@ -11,6 +11,7 @@ from validator.formats.avro.nodes import Node
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.wire import write_long
 from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
+from validator.formats.envelopes.connect_schemas import map_of_entries
 from validator.formats.framing import ID_ENDS, id_header, last_header
 from validator.records import Headers
 from validator.verdict import Code, Violation
@@ -88,8 +89,13 @@ def _connect_schema(node: Node, seen: dict[Node, dict[str, Any]]) -> dict[str, A
     if node not in seen:
         # The decoder itself reads Avro's own logical types.
         schema: dict[str, Any] = {"name": None if node.logical else node.connect_name}
+        schema["parameters"] = node.connect_parameters
         seen[node] = schema
         schema["fields"] = [{**_connect_schema(field.type, seen), "field": field.name} for field in node.fields]
         if node.members:
             schema["items" if node.kind == "array" else "values"] = _connect_schema(node.members[0], seen)
+        if node.kind == "array" and [field.name for field in node.members[0].fields] == ["key", "value"]:
+            key, value = (field.type for field in node.members[0].fields)
+            has_text_keys = any(branch.kind == "string" for branch in key.branches)
+            schema |= map_of_entries(_connect_schema(key, seen), _connect_schema(value, seen), has_text_keys)
     return seen[node]

@@ -24,8 +24,9 @@ class Node:
     default_symbol: str | None = None
     size: int = 0
     logical: str | None = None
-    # The logical type as Kafka Connect names it.
+    # The logical type as Kafka Connect names it, and its parameters, such as a scale that Avro does not allow.
     connect_name: str | None = None
+    connect_parameters: Any = None
     precision: int = 0
     scale: int = 0
     # False for null, and for types made only of nulls. Any number of such values fit in zero bytes.

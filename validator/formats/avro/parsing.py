@@ -178,6 +178,7 @@ class _Parser:
     def _annotate(self, node: Node, written: dict[str, Any]) -> None:
         if isinstance(connect_name := written.get("connect.name"), str):
             node.connect_name = connect_name
+            node.connect_parameters = written.get("connect.parameters") or {"scale": written.get("scale")}
         self._note_typo(written, "logicalType")
         logical = written.get("logicalType")
         if logical == "decimal":

@@ -5,10 +5,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.shape import Shape
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch, despite_mismatches
 from validator.formats.envelopes.debezium import ROW_FIELD, row_field_of, row_of, unavailable_columns
-from validator.formats.envelopes.logical_types import fields_of, with_logical_types
+from validator.formats.envelopes.logical_types import fields_of, infinite_time, member, with_logical_types
+from validator.formats.envelopes.mongodb import read_document
 from validator.formats.framed_codec import FramedCodec
+from validator.formats.json.codec import json_codec_for
+from validator.formats.json.values import part_of
 from validator.records import Headers
 from validator.verdict import Code, Violation, pointer, pointer_steps
 
@@ -21,11 +25,15 @@ class Located(NamedTuple):
     event: Any
     path: tuple[str, ...]
     schema: Any
+    # Whether the event is MongoDB's document, as text.
+    is_text: bool = False
 
 
 class ConnectEnvelope:
     def __init__(self, contract: Contract, options: ReadOptions) -> None:
         self.holds_changes = row_field_of(contract, options) is not None
+        self._shape = contract.shape
+        self._json = json_codec_for(contract, options)
         self._may_wrap = contract.format is Format.JSON
         # The converters that use a registry keep the schema there.
         self._must_wrap = self._may_wrap and (contract.envelope, contract.framing) == (Envelope.CONNECT, Framing.NONE)
@@ -48,7 +56,13 @@ class ConnectEnvelope:
             return found
         if (row := row_of(found.event)) is None:
             raise PartialEvent(None, set())
-        return Located(row, (*found.path, ROW_FIELD), fields_of(found.schema).get(ROW_FIELD))
+        return Located(row, (*found.path, ROW_FIELD), fields_of(found.schema).get(ROW_FIELD), type(row) is str)
+
+    def meaning(self, found: Located) -> Any:
+        """Returns the event with its logical types decoded. It may change `found.event`."""
+        if found.is_text:
+            return read_document(found.event, self._json, self._shape)
+        return with_logical_types(found.event, found.schema, self._shape)
 
 
 class ConnectCodec:
@@ -71,27 +85,38 @@ class ConnectCodec:
         if violations and found.path and total == len(violations):
             violations = _within(pointer(found.path), violations)
             total = len(violations)
-        return self._event(found.event, found.schema, violations, total)
+        return self._event(found, violations, total)
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
         if self._is_json:
-            found = self._envelope.locate(self._inner.from_python(mapping), None)
-            return self._event(found.event, found.schema, (), 0)
+            return self._event(self._envelope.locate(self._inner.from_python(mapping), None), (), 0)
+        found = self._envelope.locate(mapping, None)
+        if found.is_text:
+            return self._event(found, (), 0)
         # The contract's schema can serialise only the row.
-        event, violations, total = despite_mismatches(
-            self._inner.from_python, self._envelope.locate(mapping, None).event
-        )
-        return self._event(event, None, violations, total)
+        event, violations, total = despite_mismatches(self._inner.from_python, found.event)
+        return self._event(Located(event, (), None), violations, total)
 
-    def _event(self, found: Any, schema: Any, violations: Sequence[Violation], total: int) -> Any:
-        withheld = unavailable_columns(found) if self._envelope.holds_changes else None
-        event = with_logical_types(found, schema, self._shape)
+    def _event(self, found: Located, violations: Sequence[Violation], total: int) -> Any:
+        withheld = unavailable_columns(found.event) if self._envelope.holds_changes else None
+        if violations:
+            kept = [it for it in violations if not self._is_about_infinity(it, found.event)]
+            violations, total = kept, total - len(violations) + len(kept)
+        event = self._envelope.meaning(found)
         if withheld:
             kept = [it for it in violations if not withheld.intersection(pointer_steps(it.path)[:1])]
             raise PartialEvent(event, withheld, kept, total - len(violations) + len(kept))
         if violations:
             raise SchemaMismatch(event, violations, total)
         return event
+
+    def _is_about_infinity(self, violation: Violation, event: Any) -> bool:
+        """Whether Avro's date or timestamp is out of range only because it is PostgreSQL's `infinity`."""
+        shape: Shape | None = self._shape
+        for step in pointer_steps(violation.path):
+            is_item = type(event) is list and step.isdecimal() and int(step) < len(event)
+            event, shape = event[int(step)] if is_item else member(event, step), part_of(shape, step)
+        return violation.code is Code.FORMAT and infinite_time(event, shape) is not None
 
 
 def _within(path: str, violations: Sequence[Violation]) -> list[Violation]:

@@ -1,23 +1,31 @@
 """Keeps a repaired record readable for Kafka Connect: it encodes logical types, and updates the wrapper's schema."""
 
 from collections.abc import Mapping
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, Overflow
 from functools import reduce
 from typing import Any
 
+import msgspec
+
 from validator.contract.shape import Shape
 from validator.contract.timestamps import EPOCH, Instant, parse_rfc3339
-from validator.formats.edits import DROP, Edit, EditPath, Unwritable
+from validator.formats.edits import DROP, Edit, EditPath, Unwritable, apply_edit, index_in
 from validator.formats.envelopes.logical_types import (
     DATES,
     DECIMAL,
+    GOOGLE_DATE,
+    GOOGLE_TIME,
     MAX_SCALE,
     NANOS_PER_COUNT,
     VARIABLE_DECIMAL,
     fields_of,
+    is_map_of_pairs,
     logical_name,
     member,
+    pair_positions,
+    pair_value,
     scale_of,
 )
 from validator.formats.json.values import part_of
@@ -36,10 +44,65 @@ _TYPES: dict[type, tuple[str, ...]] = {
 
 
 def to_connect_form(edit: Edit, event: Any, schema: Any, shape: Shape | None) -> Edit:
-    """Encodes the logical types in an edit. Without a schema, the undecoded `event` shows a decimal's form."""
-    for step in edit.path:
-        event, schema, shape = member(event, str(step)), _part(schema, step), part_of(shape, step)
-    return Edit(edit.path, _to_wire(edit.value, event, schema, shape))
+    """Encodes the logical types in an edit. Without a schema, the undecoded `event` shows a value's form."""
+    path: EditPath = ()
+    for depth, step in enumerate(edit.path):
+        rest = edit.path[depth + 1 :]
+        positions = pair_positions(event, schema, shape)
+        if positions is not None and str(step) in positions and (rest or edit.value is not DROP):
+            pair = event[at := positions[str(step)]]
+            path, event = (*path, at, 1 if type(pair) is list else "value"), pair_value(pair)
+            schema, shape = _part(schema, str(step)), part_of(shape, str(step))
+        elif positions is not None or (
+            event is None and edit.value is not DROP and _is_written_as_pairs(schema, shape)
+        ):
+            return _pairs_edit(path, event or [], Edit((str(step), *rest), edit.value), schema, shape)
+        else:
+            path, event = (*path, step), _item(event, step)
+            schema, shape = _part(schema, step), part_of(shape, step)
+    return Edit(path, _to_wire(edit.value, event, schema, shape))
+
+
+def _item(container: Any, step: str | int) -> Any:
+    if type(container) is list:
+        return None if (at := index_in(len(container), step)) is None else container[at]
+    return member(container, str(step))
+
+
+def _pairs_edit(path: EditPath, pairs: list[Any], edit: Edit, schema: Any, shape: Shape | None) -> Edit:
+    """Returns the edit that adds a key to a map of pairs, or drops one."""
+    if edit.value is not DROP:
+        return Edit(path, [*pairs, *_pairs(apply_edit({}, edit), pairs, schema, shape)])
+    # An index past the end drops nothing.
+    return Edit((*path, (pair_positions(pairs, schema, shape) or {}).get(str(edit.path[0]), len(pairs))), DROP)
+
+
+def _is_written_as_pairs(schema: Any, shape: Shape | None) -> bool:
+    has_other_keys = member(member(schema, "keys"), "type") not in (None, "string")
+    return schema is not None and is_map_of_pairs(schema, shape) and (has_other_keys or "entries" in schema)
+
+
+def _pairs(entries: Mapping[Any, Any], old: Any, schema: Any, shape: Shape | None) -> list[Any]:
+    """Writes a map as pairs. Without a schema, the `old` pairs show their form and the type of their keys."""
+    first = old[0] if type(old) is list and old else None
+    are_objects = type(first) is dict or member(schema, "entries")
+    old_key = first[0] if type(first) is list and first else member(first, "key")
+    keys = member(schema, "keys")
+    has_text_keys = member(keys, "type") in ("string", "bytes") or (
+        type(old_key) is str and not logical_name(keys, None)
+    )
+    pairs: list[Any] = []
+    for text, item in entries.items():
+        key = _to_wire(str(text) if has_text_keys else _key_from(str(text)), None, keys, None)
+        value = _to_wire(item, None, _part(schema, str(text)), part_of(shape, str(text)))
+        pairs.append({"key": key, "value": value} if are_objects else [key, value])
+    return pairs
+
+
+def _key_from(text: str) -> Any:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text)
+    return text
 
 
 def _part(schema: Any, step: str | int) -> Any:
@@ -52,6 +115,8 @@ def _part(schema: Any, step: str | int) -> Any:
 
 
 def _to_wire(value: Any, old: Any, schema: Any, shape: Shape | None) -> Any:
+    if isinstance(value, Mapping) and (_is_written_as_pairs(schema, shape) or pair_positions(old, schema, shape)):
+        return _pairs(value, old, schema, shape)
     if isinstance(value, Mapping):
         return {
             key: _to_wire(it, member(old, key), _part(schema, key), part_of(shape, key)) for key, it in value.items()
@@ -59,9 +124,14 @@ def _to_wire(value: Any, old: Any, schema: Any, shape: Shape | None) -> Any:
     if isinstance(value, list | tuple):
         return [_to_wire(item, None, _part(schema, 0), part_of(shape, 0)) for item in value]
     name = logical_name(schema, shape)
-    is_decimal = name == DECIMAL or (name == VARIABLE_DECIMAL and (schema is not None or type(old) is dict))
+    is_decimal = name == DECIMAL or (name == VARIABLE_DECIMAL and (member(schema, "name") == name or type(old) is dict))
     if is_decimal and type(value) in (int, float, Decimal, str):
         return _decimal(value, schema if name == DECIMAL else None)
+    if name == GOOGLE_DATE and (instant := _instant(value)) and instant.in_range():
+        day = instant.to_datetime()
+        return {"year": day.year, "month": day.month, "day": day.day}
+    if name == GOOGLE_TIME and (when := _time_of_day(value)):
+        return {"hours": when.hour, "minutes": when.minute, "seconds": when.second, "nanos": when.microsecond * 1000}
     if (name in DATES or name in NANOS_PER_COUNT) and (instant := _instant(value)):
         return instant.nanos // NANOS_PER_COUNT.get(name or "", 86_400 * 10**9)
     return value
@@ -75,6 +145,13 @@ def _instant(value: object) -> Instant | None:
     if isinstance(value, str):
         return parse_rfc3339(value) or parse_rfc3339(f"{value}T00:00:00Z")
     return value if isinstance(value, Instant) else None
+
+
+def _time_of_day(value: object) -> time | None:
+    with suppress(ValueError):
+        if isinstance(value, str):
+            return time.fromisoformat(value)
+    return (EPOCH + timedelta(milliseconds=value)).time() if type(value) is int and 0 <= value < 86_400_000 else None
 
 
 def _decimal(value: object, fixed: Any) -> Any:
@@ -91,10 +168,15 @@ def _decimal(value: object, fixed: Any) -> Any:
 def schema_edit(schema: Any, edit: Edit) -> Edit | None:
     """Returns the edit that keeps a wrapper's schema in line with its payload. A sink ignores undeclared fields."""
     at: EditPath = ()
-    is_field = False
+    is_field = is_in_pair = False
     for depth, step in enumerate(edit.path):
         fields = member(schema, "fields")
-        if not (is_field := type(fields) is list):
+        if member(schema, "type") == "map" and isinstance(step, int):
+            # The map is written as pairs, so it takes two steps to reach a value: to its pair, and into that.
+            is_field, is_in_pair = False, not is_in_pair
+            if not is_in_pair:
+                schema, at = member(schema, "values"), (*at, "values")
+        elif not (is_field := type(fields) is list):
             key = "items" if isinstance(step, int) else "values"
             schema, at = member(schema, key), (*at, key)
         elif step in fields_of(schema):

@@ -38,7 +38,7 @@ def row_of(change: object) -> Any:
     if not isinstance(change, Mapping) or "op" not in change:
         hint = "If a transform has flattened it, set 'envelope' to connect or none"
         raise DecodeError(Code.MALFORMED, f"expected a Debezium change event, found no 'op'. {hint}")
-    if change["op"] in _WITHOUT_ROW:
+    if change["op"] in _WITHOUT_ROW or is_partial_update(change):
         return None
     if change["op"] not in _WITH_ROW:
         operations = ", ".join(_WITH_ROW + _WITHOUT_ROW)
@@ -48,6 +48,21 @@ def row_of(change: object) -> Any:
             Code.MALFORMED, f"expected a row in '{ROW_FIELD}' for Debezium's op '{change['op']}', found none"
         )
     return change[ROW_FIELD]
+
+
+def is_partial_update(change: Mapping[str, Any]) -> bool:
+    """Whether the change is an update in MongoDB that comes without its document.
+
+    That is so unless the connector looks documents up, and also if the document was deleted before the look-up.
+    """
+    source = change.get("source")
+    is_mongodb = isinstance(source, Mapping) and source.get("connector") == "mongodb"
+    # Protobuf has an empty string where the other formats have null.
+    return (
+        change["op"] == "u"
+        and change.get(ROW_FIELD) in (None, "")
+        and (is_mongodb or bool(change.get("updateDescription")))
+    )
 
 
 def unavailable_columns(row: object) -> set[str]:

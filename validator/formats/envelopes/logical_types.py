@@ -1,17 +1,19 @@
-"""The logical types of Kafka Connect and Debezium: decimals as bytes, and dates and times as counts.
+"""The logical types of Kafka Connect and Debezium: decimals as bytes, dates and times as counts, and maps as pairs.
 
 A schema here is Connect's, as it came in a record, so any part of it may be of any type. A value that does not fit
 its logical type is left as it is, for the contract's field to reject.
 """
 
 import binascii
+import json
 from contextlib import suppress
-from datetime import date, timedelta
-from decimal import Decimal
+from copy import deepcopy
+from datetime import date, time, timedelta
+from decimal import Context, Decimal
 from typing import Any
 
-from validator.contract.shape import NUMBERS, FieldType, Shape
-from validator.contract.timestamps import EPOCH, Instant
+from validator.contract.shape import NUMBERS, TIMES, FieldType, Shape
+from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.json.values import part_of, to_json_value
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
@@ -24,9 +26,31 @@ NANOS_PER_COUNT = {
     "io.debezium.time.NanoTimestamp": 1,
 }
 _ISO_DATE = "io.debezium.time.IsoDate"
+# ProtobufConverter writes Connect's Date and Time as these messages.
+GOOGLE_DATE = "google.type.Date"
+GOOGLE_TIME = "google.type.TimeOfDay"
+# The name of a type whose schema does not record one. Such a value is read as if it had no schema.
+UNNAMED = "?"
+
+# PostgreSQL's `infinity` and `-infinity` are checked as the last and the first time that a contract can state.
+_LAST, _FIRST = Instant(LAST_SECOND * NANOS_PER_SECOND), Instant(FIRST_SECOND * NANOS_PER_SECOND)
+# What Debezium writes for them depends on its version, on the column's precision, and on whether it takes a snapshot.
+_INFINITE_TIMES = {
+    **dict.fromkeys(("infinity", 9223372036825200, 9223372036825200000, 2**63 - 1), _LAST),
+    **dict.fromkeys(("-infinity", -9223372036832400, -9223372036832400000, -(2**63)), _FIRST),
+}
+_INFINITE_DAYS = {
+    **dict.fromkeys(("infinity", -2147472692, 2146033979, -622191234), _LAST),
+    **dict.fromkeys(("-infinity", -2147472691, -625821272), _FIRST),
+}
+# JSON has no such numbers, so the converters write them as text.
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 # Exact arithmetic on longer numbers is slow, and a double cannot hold them.
 _MAX_DECIMAL_BYTES = 120
 MAX_SCALE = 1000
+# A larger scale only pads with zeros, as does the 127 that the JDBC source gives to Oracle's unsized NUMBER.
+_MAX_COLUMN_SCALE = 38
+_ALL_DIGITS = Context(prec=3 * _MAX_DECIMAL_BYTES)
 
 
 def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
@@ -36,13 +60,23 @@ def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
     """
     if value is None or (schema is None and shape is None):
         return value
-    if name := logical_name(schema, shape):
-        with suppress(ValueError, OverflowError):
+    name = logical_name(schema, shape)
+    if (infinite := infinite_time(value, shape, name)) is not None:
+        return infinite
+    if type(value) is str and value in _NOT_FINITE and _is_double(schema, shape):
+        return float(value)
+    if name:
+        with suppress(ValueError, OverflowError, TypeError, KeyError):
             return _decode(name, value, schema, shape)
     elif type(value) is dict:
         fields, rest = fields_of(schema), member(schema, "values")
         for key, item in value.items():
             value[key] = with_logical_types(item, fields.get(key, rest), part_of(shape, key))
+    elif (positions := pair_positions(value, schema, shape)) is not None:
+        values = member(schema, "values")
+        return {
+            key: with_logical_types(pair_value(value[at]), values, part_of(shape, key)) for key, at in positions.items()
+        }
     elif type(value) is list:
         items, item_shape = member(schema, "items"), part_of(shape, 0)
         for index, item in enumerate(value):
@@ -52,15 +86,65 @@ def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
 
 def logical_name(schema: Any, shape: Shape | None) -> str | None:
     """Returns the logical type to decode. With no schema, a declared date or number implies one."""
-    declared = shape.type if shape else None
-    if schema is None:
+    declared, name = shape.type if shape else None, member(schema, "name")
+    if schema is None or name == UNNAMED:
         return DATES[0] if declared is FieldType.DATE else VARIABLE_DECIMAL if declared in NUMBERS else None
-    name = member(schema, "name")
     if name in (DECIMAL, VARIABLE_DECIMAL):
         return None if declared in (FieldType.BYTES, FieldType.OBJECT) else str(name)
+    if name in (GOOGLE_DATE, GOOGLE_TIME):
+        return None if declared in (None, FieldType.OBJECT, FieldType.ANY) else str(name)
     if isinstance(name, str) and (name in DATES or name in NANOS_PER_COUNT or name == _ISO_DATE):
         return None if declared in NUMBERS else name
     return None
+
+
+def infinite_time(value: Any, shape: Shape | None, name: str | None = None) -> Any:
+    """Returns the date or time to check if the value is PostgreSQL's `infinity` or `-infinity`, and else None."""
+    declared = shape.type if shape else None
+    if type(value) not in (int, str) or not (declared in TIMES or name in DATES or name in NANOS_PER_COUNT):
+        return None
+    if declared is FieldType.DATE or name in DATES:
+        return (instant := _INFINITE_DAYS.get(value)) and instant.to_datetime().date().isoformat()
+    instant = _INFINITE_TIMES.get(value)
+    return instant and to_json_value(instant, shape if declared is FieldType.TIMESTAMP else None)
+
+
+def is_map_of_pairs(schema: Any, shape: Shape | None) -> bool:
+    """Whether an array here stands for a map. Connect writes a map in that way if its keys are not plain strings."""
+    declared = shape.type if shape else None
+    if schema is None:
+        return declared is FieldType.MAP
+    return declared in (FieldType.MAP, FieldType.OBJECT) and member(schema, "type") == "map"
+
+
+def pair_positions(value: Any, schema: Any, shape: Shape | None) -> dict[str, int] | None:
+    """Returns each pair's index by its key as text, or None if the value is not a map that was written as pairs."""
+    if type(value) is not list or not is_map_of_pairs(schema, shape) or not all(map(_is_pair, value)):
+        return None
+    keys = (deepcopy(pair[0] if type(pair) is list else pair["key"]) for pair in value)
+    positions = {_key_text(with_logical_types(key, member(schema, "keys"), None)): at for at, key in enumerate(keys)}
+    # With a repeated key, one of the values would go unchecked.
+    return positions if len(positions) == len(value) else None
+
+
+def pair_value(pair: Any) -> Any:
+    return pair[1] if type(pair) is list else pair.get("value")
+
+
+def _is_pair(item: Any) -> bool:
+    # Protobuf leaves out a value that is not set.
+    return len(item) == 2 if type(item) is list else type(item) is dict and item.keys() - {"value"} == {"key"}
+
+
+def _key_text(key: Any) -> str:
+    key = to_json_value(key, None)
+    return str(key) if type(key) in (str, Decimal) else json.dumps(key, separators=(",", ":"), default=str)
+
+
+def _is_double(schema: Any, shape: Shape | None) -> bool:
+    if schema is None:
+        return shape is not None and shape.type is FieldType.NUMBER
+    return member(schema, "type") in ("double", "float") and (shape is None or shape.type is FieldType.NUMBER)
 
 
 def member(container: Any, key: str) -> Any:
@@ -87,6 +171,13 @@ def _decode(name: str, value: Any, schema: Any, shape: Shape | None) -> Any:
         return (
             _decimal(value, scale_of(schema), shape) if isinstance(value, str | bytes) else to_json_value(value, shape)
         )
+    if name == GOOGLE_DATE and type(value) is dict:
+        return date(**value).isoformat()
+    if name == GOOGLE_TIME and type(value) is dict:
+        # Connect's Time is a count of milliseconds since midnight in the other formats.
+        of_day = time(value["hours"], value["minutes"], value["seconds"], value["nanos"] // 1000)
+        millis = ((of_day.hour * 60 + of_day.minute) * 60 + of_day.second) * 1000 + of_day.microsecond // 1000
+        return of_day.isoformat() if shape and shape.type is FieldType.STRING else millis
     if name == _ISO_DATE and isinstance(value, str):
         return value.removesuffix("Z")
     if name in DATES and type(value) is int:
@@ -107,4 +198,6 @@ def _decimal(unscaled: object, scale: int, shape: Shape | None) -> Any:
     number = Decimal(f"{int.from_bytes(raw, signed=True)}e{-scale}")
     if number.adjusted() >= 300:
         raise OverflowError
+    if scale > _MAX_COLUMN_SCALE:
+        number = number.normalize(_ALL_DIGITS)
     return format(number, "f") if shape and shape.type is FieldType.STRING else to_json_value(number, shape)

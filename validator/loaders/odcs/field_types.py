@@ -75,6 +75,23 @@ def read_kind(field: Entry) -> str:
     return implied if kind in (None, "any") else str(kind)
 
 
+def avro_kind(field: Entry, kind: str, *, is_item: bool) -> str:
+    """Corrects the kind of an Avro field. `datacontract import avro` keeps only the type beneath a logical type."""
+    physical = field.text("physicalType")
+    if physical not in ("int", "long", "bytes", "fixed") or "logicalType" not in field:
+        return kind
+    # That tool calls every item `items`, and says nothing of its logical type.
+    is_imported_item = is_item and field.text("name") == "items"
+    if is_imported_item or kind in ("date", "timestamp") or (kind, physical) == ("string", "fixed"):
+        message = f"an Avro {physical} may have any of several logical types, so the writer's schema decides"
+        field.skip("physicalType", message, "To check it, give a 'logicalType' with no 'physicalType'.")
+        return "any"
+    if kind == "array" and physical in ("bytes", "fixed"):
+        return "bytes"
+    # A time of day is a count since midnight.
+    return "integer" if kind == "string" and physical in ("int", "long") else kind
+
+
 def typed(field: Entry, options: Entry, kind: str, *, dates_hold_times: bool) -> Draft:
     """Returns the `type`, `encoding` and `constraints` of a field."""
     if kind in ("date", "time", "timestamp"):

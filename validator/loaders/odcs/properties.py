@@ -9,7 +9,7 @@ from validator.loaders.native import values
 from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
-from validator.loaders.odcs.field_types import read_kind, typed
+from validator.loaders.odcs.field_types import avro_kind, read_kind, typed
 
 CONTAINERS = ("object", "array", "map")
 
@@ -64,6 +64,7 @@ class Column:
 class Properties:
     # In ODCS 3.0 `date` is the only type for a point in time.
     dates_hold_times: bool
+    is_avro: bool
     columns: list[Column] = field(default_factory=list)
 
     def find(self, reference: str) -> Column | None:
@@ -93,6 +94,10 @@ class Properties:
         entry, draft = column.entry, column.draft
         options = entry.child(_options_of(entry), _OPTIONS)
         kind = read_kind(entry)
+        # `export` states the exact type in our own property.
+        own = entry.own_keys()
+        if self.is_avro and "type" not in own:
+            kind = avro_kind(entry, kind, is_item=column.path[-1] == EACH)
         draft |= typed(entry, options, kind, dates_hold_times=self.dates_hold_times)
         required, nullable = entry.get("required", values.flag), entry.get("nullable", values.flag)
         draft["required"] = required or nullable is False or None
@@ -104,7 +109,6 @@ class Properties:
         self._add_contents(column, options, kind)
         if key := next((key for key in _ENUMS if key in options), None):
             _add_enum(column, options, key)
-        own = entry.own_keys()
         if isinstance(constraints := own.pop("constraints", MapNode(entry.place)), MapNode):
             draft["constraints"] |= constraints.entries
         else:

@@ -21,7 +21,11 @@ _TABLE = SectionSpec(
 
 def draft_table(document: Entry, node: Node, tables: list[Node]) -> Draft:
     table = document.child(node, _TABLE, subject_of("table", node))
-    properties = Properties(dates_hold_times=document.text("apiVersion").lstrip("v").startswith("3.0"))
+    own = document.own_keys() | table.own_keys()
+    properties = Properties(
+        dates_hold_times=document.text("apiVersion").lstrip("v").startswith("3.0"),
+        is_avro=getattr(own.get("format"), "text", "").lower() == "avro" and "schema" not in own,
+    )
     fields = properties.read(table)
     quality = Quality(table, properties)
     for column in properties.columns:
@@ -34,7 +38,6 @@ def draft_table(document: Entry, node: Node, tables: list[Node]) -> Draft:
     read_service_levels(quality, document, tables)
 
     about = document.node("description")
-    own = document.own_keys() | table.own_keys()
     _note_unenforced(document, table, properties, own)
     return {
         "name": text_node(table.require("name", values.text) or "?", table.place),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from validator.contract.model import Contract, Envelope
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import Edit, Unwritable
-from validator.formats.envelopes.debezium import ROW_FIELD, unavailable_columns
+from validator.formats.envelopes.debezium import ROW_FIELD, is_partial_update, unavailable_columns
 from validator.gate.validators import StreamValidator
 from validator.quality.columns import canonicalizer
 from validator.records import Headers
@@ -15,6 +15,8 @@ from validator.transform.paths import ABSENT, value_at
 from validator.transform.rewriting import Rewriter
 
 NO_COLUMNS: frozenset[str] = frozenset()
+# The unavailable columns of an update in MongoDB that comes without its document. No field's name can hold a NUL.
+ALL_COLUMNS = frozenset("\0")
 
 
 class Message(NamedTuple):
@@ -101,7 +103,7 @@ class ChangeReader:
             return Change((), ())
         before, after = change.get("before"), change.get(ROW_FIELD)
         keys += tuple(dict.fromkeys(self._primary_keys(contract, after, before)))
-        unavailable = frozenset(unavailable_columns(after)) or NO_COLUMNS
+        unavailable = ALL_COLUMNS if is_partial_update(change) else frozenset(unavailable_columns(after)) or NO_COLUMNS
         columns = after.items() if isinstance(after, Mapping) else ()
         changed = frozenset(column for column, value in columns if value_at(before, (column,)) != value)
         return Change((*keys, table), (*keys, truncate), unavailable, changed - unavailable)

@@ -12,7 +12,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from validator.gate.quarantine_headers import Origin
-from validator.quarantine.replay.changes import NO_COLUMNS, Change
+from validator.quarantine.replay.changes import ALL_COLUMNS, NO_COLUMNS, Change
 from validator.quarantine.storage.ledger import Ledger
 from validator.quarantine.storage.origins import OriginMap, PackedRows
 from validator.quarantine.storage.records import QuarantinedRecord, State
@@ -44,6 +44,7 @@ _REPLACED = Finding(Superseded.FULLY, "its key has since had a later record, tom
 _UNORDERED = Finding(Superseded.POSSIBLY, "its key has another record, and the timestamps do not show which is later")
 _TOO_OLD = Finding(Superseded.POSSIBLY, "it is so old that a later record or tombstone of its key could have expired")
 _LATE_TRUNCATE = Finding(Superseded.POSSIBLY, "it is a truncate, and would also remove rows that were written after it")
+_ONLY_CHANGES = Finding(Superseded.POSSIBLY, "later updates of its key hold only what they changed, and no document")
 _PARTLY = "later updates of its key lack a column that it changed; replay --merge delivers the complete row"
 
 
@@ -134,8 +135,10 @@ class Supersession:
                 is_unordered |= is_later is None
         if change.is_truncate and (later or is_unordered):
             return _LATE_TRUNCATE
+        if later and all(columns == ALL_COLUMNS for columns in later):
+            return _ONLY_CHANGES
         if later:
-            lacking = frozenset.intersection(*later)
+            lacking = frozenset.intersection(*(columns for columns in later if columns != ALL_COLUMNS))
             if not (lost := lacking if change.changed is None else lacking & change.changed):
                 return _REPLACED
             return _UNORDERED if is_unordered else Finding(Superseded.PARTLY, _PARTLY, lost)

@@ -13,6 +13,7 @@ from validator.contract.schemas import AvroSchema
 from validator.errors import ContractError
 from validator.formats.avro.linking import definitions, link
 from validator.formats.avro.parsing import InvalidSchema, parse_schema
+from validator.formats.envelopes.connect_schemas import of_json_schema
 from validator.formats.writer_schemas import SchemaId, WriterSchema
 
 
@@ -44,7 +45,7 @@ def compile_registered(registered: RegisteredSchema) -> WriterSchema:
     except (ValueError, RecursionError):
         fault = "it is not JSON"
     else:
-        return WriterSchema(Format.JSON, None)
+        return WriterSchema(Format.JSON, None, connect_schema=of_json_schema(registered.source))
     return WriterSchema(registered.format, None, fault[:300])
 
 

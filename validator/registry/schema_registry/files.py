@@ -7,6 +7,7 @@ from typing import Any
 from validator.contract.model import Format
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, ScalarNode
+from validator.formats.envelopes.connect_schemas import of_json_schema
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, parse_schema_id
 from validator.loaders.schema_files import read_schema
 from validator.loaders.sources import DiskSources, SourceFile, beside
@@ -65,4 +66,4 @@ def _read(path: str) -> WriterSchema:
     # An Avro schema from a registry is often saved as .json.
     if file.suffix == ".avsc" or (isinstance(file.root, MapNode) and {"name", "fields"} <= file.root.entries.keys()):
         return WriterSchema(Format.AVRO, read_schema(file, Format.AVRO).source)
-    return WriterSchema(Format.JSON, None)
+    return WriterSchema(Format.JSON, None, connect_schema=of_json_schema(file.sources.read_text(file.path)))
