@@ -15,10 +15,11 @@ from validator.errors import InfrastructureError, UsageError
 # That module has a function with the command's name, or a Typer `app` if the command has subcommands.
 COMMANDS = {
     "demo": ("demo", "See the gate at work on an embedded broker."),
+    "scan": ("scan", "Show what the gate would quarantine in each topic, and write nothing."),
     "run": ("run", "Run the gate: forward valid records, quarantine the rest."),
     "reset": ("reset", "Move a stopped stream to another place in its source, once."),
     "move-consumer": ("move_consumer", "Move a consumer group to the valid topic, or back, exactly."),
-    "validate": ("validate", "Check a file of events against a contract."),
+    "validate": ("validate", "Check a file of events, or a topic, against a contract."),
     "init": ("init", "Draft a first contract."),
     "lint": ("lint", "Find errors, likely mistakes and breaches of policy."),
     "check": ("check", "Check whether a contract's change is safe, and for whom."),

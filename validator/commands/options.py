@@ -10,41 +10,17 @@ from typing import Annotated, Any
 
 import typer
 
-from validator.errors import Place, Problem, UsageError
+from validator.commands.kafka_options import BootstrapServers, Config, Properties, require_pairs
 from validator.settings.declaration import Group, Setting, flag_name
 from validator.settings.layers import CHOOSING_KEYS
 from validator.settings.loading import CommandSettings, load_command_settings, load_settings
 from validator.settings.model import SETTINGS
 
+__all__ = ["BootstrapServers", "Config", "Properties", "command_settings", "with_stream_options"]
+
 _Command = Callable[..., None]
 
 _OTHER_FLAGS = "The other flags of `validator run` are accepted too, as are its variables and its --config file."
-
-
-def _require_pairs(properties: list[str] | None) -> list[str] | None:
-    # This runs during parsing. Given `-X sasl.password SECRET`, the parser would go on to quote the stray secret.
-    if any("=" not in pair for pair in properties or ()):
-        raise UsageError(Problem(Place("-X"), "a property has no value", "Write -X name=value, with no spaces."))
-    return properties
-
-
-# A command without a stream, such as `check`, declares these three to reach Kafka.
-Config = Annotated[
-    str | None, typer.Option(metavar="FILE", help="The settings file, as for `run`.", rich_help_panel="Kafka")
-]
-BootstrapServers = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Kafka brokers, for kafka:TOPIC.", rich_help_panel="Kafka")
-]
-Properties = Annotated[
-    list[str] | None,
-    typer.Option(
-        "-X",
-        metavar="KEY=VALUE",
-        help="A librdkafka property; repeat it for more.",
-        callback=_require_pairs,
-        rich_help_panel="Kafka",
-    ),
-]
 
 
 def command_settings(
@@ -86,7 +62,7 @@ def _stream_parameters(shown: set[str]) -> list[inspect.Parameter]:
     config = typer.Option(metavar="FILE", help="A YAML file of the gate's settings and streams.", rich_help_panel=panel)
     stream = typer.Option(metavar="NAME", help="Only this stream of the file.", rich_help_panel=panel)
     text = "A librdkafka property; repeat it for more. Prefix consumer. or producer. for one client only."
-    properties = typer.Option("-X", metavar="KEY=VALUE", help=text, callback=_require_pairs, rich_help_panel=panel)
+    properties = typer.Option("-X", metavar="KEY=VALUE", help=text, callback=require_pairs, rich_help_panel=panel)
 
     annotations: dict[str, object] = {"config": Annotated[str | None, config], "stream": Annotated[str | None, stream]}
     for group in Group:

@@ -27,6 +27,10 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _DBT_PROJECT = "dbt_project.yml"
 
 
+class EmptyFolder(ContractError):
+    """The folder holds no contract, not even a broken one."""
+
+
 def load_histories(path: str | os.PathLike[str], *, sources: Sources | None = None) -> ContractSet:
     """Loads the contracts in a file or folder, by name. Raises one `ContractError` for the problems of all files."""
     contracts = load_contract_set(os.fspath(path), sources or DiskSources())
@@ -44,7 +48,7 @@ def load_contract_set(
     """
     contracts, failures, on_request = _read_path(SourceFile(path, sources), wanted)
     if not contracts and not failures:
-        raise ContractError(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
+        raise EmptyFolder(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))
     histories: dict[str, History] = {}
     broken: dict[str, list[Problem]] = defaultdict(list)
     unnamed: list[Problem] = []

@@ -5,5 +5,6 @@ Start at `process.py`, which runs each stream's gate in its own thread. `reload.
 """
 
 from validator.run.process import run_gate
+from validator.run.reload import Reloader
 
-__all__ = ["run_gate"]
+__all__ = ["Reloader", "run_gate"]

@@ -84,6 +84,11 @@ class Reloader:
         """The last good versions of each contract."""
         return self._source.last_good
 
+    @property
+    def unnamed_problems(self) -> tuple[Problem, ...]:
+        """The problems of the files that are too broken to say which contract they hold."""
+        return self._source.contracts.unnamed
+
     def add(self, streams: Iterable[StreamSettings], *, thread: str | None = None) -> None:
         """Compiles the contracts of new streams, or of known ones whose settings have changed.
 

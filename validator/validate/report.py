@@ -46,7 +46,7 @@ def describe(result: FileResult, valid_path: str | None, quarantine_path: str | 
         detail = f"{cause.message} ({counted(cause.records, 'record')}; first {unit}s: {positions})"
         outcome = Outcome.FAILED if is_error else Outcome.PASSED
         report.cases.append(JUnitCase(contract.name, label, outcome, cause.code, cause.message, [detail]))
-        place = Place(result.file, cause.positions[0] if unit == "line" else None)
+        place = Place(result.file, int(cause.positions[0]) if unit == "line" else None)
         report.annotations.append(Annotation(cause.severity, place, label, detail))
 
     report.markdown += [f"### {code_span(title)}", report.summary]
@@ -61,7 +61,9 @@ def describe(result: FileResult, valid_path: str | None, quarantine_path: str | 
     for path, kind in ((valid_path, "valid"), (quarantine_path, "quarantined")):
         if path not in (None, "-"):
             report.text.append(f"The {kind} records are in {path}")
-    if result.quarantined and quarantine_path is None:
+    if result.is_cut_short:
+        report.text.append(Styled("The topic was read only up to a transaction that is still open.", "yellow"))
+    if result.quarantined and quarantine_path is None and unit != "offset":
         report.text.append(Styled("Add --quarantine PATH to keep each of them with all its reasons.", "dim"))
     return report
 
@@ -94,7 +96,7 @@ def _data(result: FileResult) -> dict[str, object]:
 
 def _totals(result: FileResult) -> str:
     if not result.total:
-        return "0 records: the file holds no events."
+        return f"0 records: the {'topic' if result.unit == 'offset' else 'file'} holds no events."
     warned = f" ({result.warned:,} with warnings)" if result.warned else ""
     share = result.quarantined / result.total
     rate = f" ({share:.1%})" if 0.001 <= share <= 0.999 else ""

@@ -23,7 +23,7 @@ class Cause:
     rule: str | None
     # The message of the first record with this cause.
     message: str
-    positions: list[int]
+    positions: list[int | str]
     records: int = 0
 
 
@@ -31,12 +31,14 @@ class Cause:
 class FileResult:
     contract: Contract
     file: str
-    # What a position counts: "line" or "record".
+    # What a position counts: "line" or "record". In a topic it is "offset", written as PARTITION:OFFSET.
     unit: str
     valid: int = 0
     quarantined: int = 0
     # Valid records that have a violation of severity warning.
     warned: int = 0
+    # Whether a topic was read only up to a transaction that is still open.
+    is_cut_short: bool = False
     _causes: dict[tuple[object, ...], Cause] = field(default_factory=dict)
 
     @property
@@ -58,6 +60,10 @@ class FileResult:
             cause.records += 1
             if len(cause.positions) < FIRST_POSITIONS and position not in cause.positions:
                 cause.positions.append(position)
+
+    def add(self, cause: Cause) -> None:
+        """Adds a cause whose records have been counted elsewhere."""
+        self._causes[cause.severity, cause.code, cause.field, cause.rule] = cause
 
     def _cause_of(self, violation: Violation) -> Cause:
         name = dotted(self.contract.shape.nearest_declared(violation.path))
