@@ -15,7 +15,7 @@ from typing import Any
 from validator.contract.history import History
 from validator.contract.shape import FieldType, Shape
 from validator.errors import InfrastructureError, Place, Problem, UsageError, suggest
-from validator.files.csv_file import is_csv, open_csv
+from validator.files.csv_file import CsvOptions, is_csv, open_csv
 from validator.files.events.opening import open_events
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
@@ -198,14 +198,14 @@ class ReferenceFile:
 
     def _csv(self) -> Iterator[str]:
         name = self._target.column
-        with open_csv(self._path) as table:
+        with open_csv(self._path, CsvOptions(names=[name])) as table:
             if len(alike := [column for column in table.columns if column.casefold() == name.casefold()]) == 1:
                 name = alike[0]
             if name not in table.columns:
                 hint = suggest(name, table.columns, otherwise="Check the name in the check's `ref`.")
                 hint = f"The first row must hold the columns' names. {hint}"
                 raise self._error(None, f"there is no column '{name}'", hint)
-            yield from filter(None, ((row.get(name) or "").strip() for row in table.rows))
+            yield from filter(None, ((row.cells.get(name) or "").strip() for row in table.whole_rows()))
 
     def _events(self) -> Iterator[Any]:
         column, options = Column(_ANY_ROW, self._target.column), ReadOptions()

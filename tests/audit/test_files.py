@@ -64,6 +64,11 @@ FILES = {
     "csv-excel": lambda: saved(
         "o.csv", "sep=;\r\n" + CSV.replace(",", ";").replace("\n", "\r\n") + ";;\r\n", "utf-8-sig"
     ),
+    "csv-spreadsheet": lambda: saved(
+        "o.csv",
+        "Orders;;;;;\n;;;;;\nid;at;status;total;gift;address.zip\n1 ;2026/03/01 11:59;paid  ;1,5;TRUE;007\n"
+        '2 ;1 Mar 2026 10:00 AM;"lost, ""é""\nfound";  ;FALSE;\n',
+    ),
     "tsv-utf-16": lambda: saved("orders.txt", CSV.replace(",", "\t").replace("id\tat", "ID\t At ")[:-1], "utf-16"),
 }
 
@@ -81,12 +86,8 @@ def test_every_kind_of_file_gives_the_same_result(audit, write):
         ("a.csv", b'id,status\n1,"paid\n', "a.csv:2: the row is not CSV"),
         ("a.csv", b"id,status\n1,pay\xe9\n", "legacy encoding"),
         ("a.csv", b"1,paid\n2,open\n", "none of its columns is a field"),
-        ("a.csv", b"id;total\n1;2\n2;12,5\n", "data row 2, column 'total' has a number with a decimal comma"),
-        ("a.csv", b"id;fee\n1;-1.234,50\n", "decimal comma"),
-        ("a.csv", b'id\n"1,234"\n', "grouped digits"),
-        ("a.csv", "id;total\n1;1\u202f234,5\n".encode(), "grouped digits"),
-        ("a.csv", b"id,at\n1,3/1/2026 11:59\n", "column 'at' has a date in a local layout"),
-        ("a.csv", b"id,day\n1,01.03.26\n", "local layout"),
+        ("a.csv", b'id\n"1,234"\n', "a.csv:2: column 'id' has a number whose separator"),
+        ("a.csv", b"id,at\n1,3/1/2026 11:59\n", "--date-format %d/%m/%Y"),
         ("a.csv", b"id,id\n1,2\n", "columns 1 and 2 have the same name"),
         ("a.csv.gz", gzip.compress(b"id\n1\n" * 99, mtime=0)[:-9], "gzip data is damaged"),
         ("a.parquet", b"PAR1 and no more", "begins as Parquet"),
@@ -143,3 +144,14 @@ def test_a_decimal_in_a_json_cell_keeps_its_digits(audit, kind):
     fields = "fields: [{name: tags, type: map, values: {type: decimal, constraints: {maximum: 1}}}]\n"
     source = json_cells(kind, ['{"a":1.000000000000000001}', '{"a":1.0}'])
     assert outcomes(audit(["{type: quarantine_rate, max: 0}"], source, fields=fields)) == [("failed", 0.5)]
+
+
+def test_a_table_saved_by_a_spreadsheet_is_read_like_the_audited_file(audit):
+    table = saved("t.csv", "Limits\nday;most;note\n01.03.2026;1.000,5;1,234\n")
+    checks = [
+        "{type: referential_integrity, column: day, ref: limits.day}",
+        "{type: custom_sql, query: 'select max(most) = 1000.5 as passed from limits'}",
+    ]
+    events, flags = [{"id": 1, "day": "2026-03-01"}], ("--table", f"limits={table}")
+    assert "t.csv:3: column 'day' has a date that may" in audit(checks, events, *flags).err
+    assert outcomes(audit(checks, events, *flags, "--date-format", "%d.%m.%Y")) == [("passed", 0), ("passed", True)]

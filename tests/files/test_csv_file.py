@@ -3,15 +3,15 @@ import gzip
 import pytest
 
 from validator.errors import UsageError
-from validator.files.csv_file import open_csv
+from validator.files.csv_file import CsvOptions, open_csv
 
 TEXT = 'id,city\r\n1,"Zürich\r\nWest"\r\n2,\r\n'
 
 
-def read(tmp_path, data):
+def read(tmp_path, data, **options):
     (tmp_path / "rows.csv").write_bytes(data)
-    with open_csv(str(tmp_path / "rows.csv")) as table:
-        return list(table.rows)
+    with open_csv(str(tmp_path / "rows.csv"), CsvOptions(**options)) as table:
+        return [row.cells for row in table.whole_rows()]
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress], ids=["plain", "gzip"])
@@ -29,3 +29,34 @@ def test_every_supported_encoding_gives_the_same_rows(tmp_path, encoding, compre
 def test_another_encoding_is_refused_with_that_cause(tmp_path, data):
     with pytest.raises(UsageError, match="in an encoding other than UTF-8"):
         read(tmp_path, data)
+
+
+@pytest.mark.parametrize("names", [(), ("ID", "total")], ids=["no contract", "known names"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Orders\nid;total\n1;2,5\n",
+        "Orders, March 2026;;\n;;\nid;total;\n1;2,5;\n",
+        'Orders\nPrinted 2026-03-01\n\nid,total,\n1,"2,5",\n',
+        "sep=|\nOrders\nid|total\n1|2,5\n",
+        "\n id  \t total \n 1  \t 2,5 \n",
+    ],
+    ids=["title", "padded title", "two lines", "after sep", "padded values"],
+)
+def test_a_title_and_padding_make_no_difference(tmp_path, text, names):
+    assert read(tmp_path, text.encode(), names=names) == [{"id": "1", "total": "2,5"}]
+
+
+def test_a_title_as_wide_as_the_table_needs_the_names_or_the_line(tmp_path):
+    text = b"Report,Orders\nid,total\n1,2\n"
+    assert read(tmp_path, text, names=["id"]) == read(tmp_path, text, header_line=2) == [{"id": "1", "total": "2"}]
+
+
+def test_spaces_inside_quotes_are_kept(tmp_path):
+    assert read(tmp_path, b'a,b\n" x ", y \n') == [{"a": " x ", "b": "y"}]
+
+
+@pytest.mark.parametrize("text", ["id,city\na,b\nc,d,e\nf,g,h\ni,j,k\n", "total\n1,5\n2,5\n"])
+def test_rows_that_are_wider_than_the_names_do_not_make_those_a_title(tmp_path, text):
+    with pytest.raises(UsageError, match="cells, and line 1 has"):
+        read(tmp_path, text.encode())

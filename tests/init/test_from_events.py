@@ -149,7 +149,7 @@ def test_an_envelope_is_recognised_and_its_event_described(init, envelope, event
         ("", (), "there are no events"),
         ("{}\n{}", (), "no event has a field"),
         ("1\n2", (), "line 1, expected an object"),
-        ("id,total\n1,2", (), "looks like CSV"),
+        ("id,total\n1,2,3", (), "the row has 3 cells"),
         (LINES, ("--name", "../up"), "cannot have this name"),
         (LINES, ("--output", "events.json"), "exists already"),
         (LINES, ("--output", "."), "this is a folder"),

@@ -119,8 +119,8 @@ def test_refuses_outputs_that_would_destroy_something(valid, quarantine, words):
 
 def test_a_wrong_input_leaves_earlier_outputs_alone():
     Path("valid").write_text("earlier")
-    with pytest.raises(UsageError, match="CSV"):
-        split(b"id,note\n1,a")
+    with pytest.raises(UsageError, match="XML"):
+        split(b"<id>1</id>")
     assert Path("valid").read_text() == "earlier"
 
 

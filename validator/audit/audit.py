@@ -1,5 +1,6 @@
 """Runs an audit: loads the data and the tables that the checks need, and then runs the checks."""
 
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +8,16 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from validator.audit.checks import AuditedData, mentions, run_checks
-from validator.audit.files import file_records, holds_csv, load_file_table
+from validator.audit.files import ColumnTypes, file_records, holds_csv, load_file_table
 from validator.audit.request import Request, is_url, stream_of, topic_of
 from validator.audit.results import AuditResult
 from validator.audit.topics import Topics
 from validator.audit.warehouse.database import Records, Warehouse, open_warehouse
 from validator.audit.warehouse.measures import Measures
 from validator.commands.terminal import require_extra
-from validator.contract.quality import QuarantineRate, ReferentialIntegrity, Uniqueness
+from validator.contract.model import Contract
+from validator.contract.quality import CustomSql, QuarantineRate, ReferentialIntegrity, Uniqueness
+from validator.contract.shape import FieldType
 from validator.contract.timestamps import Instant
 from validator.errors import InfrastructureError
 
@@ -58,7 +61,7 @@ def _load_source(request: Request, topics: Topics, warehouse: Warehouse, notes: 
     contract, topic = request.contract, topic_of(request.source)
     load = partial(warehouse.load_records, contract.shape)
     if topic is None:
-        records = load(file_records(request.source, contract, warehouse))
+        records = load(file_records(request.source, contract, warehouse, request.csv))
         return records, records
     span = _milliseconds(request.since or _earliest_needed(request)), _milliseconds(request.until)
     records = load(topics.records(topic, contract.name, *span))
@@ -97,7 +100,7 @@ def _load_tables(request: Request, records: Records, topics: Topics, warehouse: 
         if any(mentions(check, table) for check in checks):
             try:
                 keys = {it.table_column for it in references if it.table == table}
-                _load_table(table, source, keys, topics, warehouse)
+                _load_table(table, source, keys, request, topics, warehouse)
                 tables[table] = None
             except InfrastructureError as error:
                 tables[table] = str(error)
@@ -107,7 +110,7 @@ def _load_tables(request: Request, records: Records, topics: Topics, warehouse: 
     return tables
 
 
-def _load_table(name: str, source: str, keys: set[str], topics: Topics, warehouse: Warehouse) -> None:
+def _load_table(name: str, source: str, keys: set[str], request: Request, topics: Topics, warehouse: Warehouse) -> None:
     if is_url(source):
         require_extra("sql", "sqlalchemy", f"table '{name}'")
         from validator.audit.warehouse.sql_database import open_table  # SQLAlchemy is optional.
@@ -117,7 +120,18 @@ def _load_table(name: str, source: str, keys: set[str], topics: Topics, warehous
     elif (topic := topic_of(source)) is not None:
         warehouse.load_rows(name, topics.rows(topic, name, keys))
     else:
-        load_file_table(name, source, warehouse)
+        load_file_table(name, source, warehouse, request.csv, _used_columns(request.contract, name))
+
+
+def _used_columns(contract: Contract, table: str) -> ColumnTypes:
+    """Lists the table's columns that a `ref` names, and every name in a query that reads the table."""
+    checks = [check for check in contract.quality if mentions(check, table)]
+    queries = " ".join(check.query.lower() for check in checks if isinstance(check, CustomSql))
+    used: dict[str, FieldType | None] = {word.strip('"'): None for word in re.findall(r'"[^"]+"|\w+', queries)}
+    for check in (it for it in checks if isinstance(it, ReferentialIntegrity)):
+        field = contract.shape.at(contract.shape.paths.get(check.column, ()))
+        used[check.table_column.lower()] = field.type if field else None
+    return used
 
 
 def _type_mismatch_notes(records: Records) -> Iterator[str]:

@@ -242,9 +242,9 @@ def _score(value: float, usual: Statistics) -> float:
 
 
 def _referential_integrity(check: quality.ReferentialIntegrity, data: AuditedData) -> CheckOutcome:
-    if unavailable := data.tables.get(
-        check.table, f"table '{check.table}' is not given: add --table {check.table}=SOURCE"
-    ):
+    # With more than one dot, the table's name is more often qualified than the column is nested.
+    likely = f"{check.table}.{check.table_column}".rpartition(".")[0]
+    if unavailable := data.tables.get(check.table, f"table '{likely}' is not given: add --table {likely}=SOURCE"):
         raise _CannotRun(unavailable)
     window = data.require_events(check)
     orphans, total = data.measures.orphans(_reference(check), window)
@@ -257,7 +257,8 @@ def _custom_sql(check: quality.CustomSql, data: AuditedData) -> CheckOutcome:
         if unavailable and mentions(check, table):
             raise _CannotRun(unavailable)
     view = data.measures.view(data.contract.name, data.window(check))
-    result = sandbox.run_query(data.database, view, check.query, str(data.now), data.sql_timeout.total_seconds())
+    query = data.measures.runnable(check.query, data.contract.name)
+    result = sandbox.run_query(data.database, view, query, str(data.now), data.sql_timeout.total_seconds())
     if result.error:
         raise _CannotRun(result.error)
     if result.false:
@@ -273,7 +274,8 @@ def _custom_sql(check: quality.CustomSql, data: AuditedData) -> CheckOutcome:
 
 def mentions(check: QualityCheck, table: str) -> bool:
     if isinstance(check, quality.CustomSql):
-        return re.search(rf"(?<!\w){re.escape(table)}(?!\w)", check.query, re.IGNORECASE) is not None
+        name = r'"?\s*\.\s*"?'.join(map(re.escape, table.split(".")))
+        return re.search(rf"(?<!\w){name}(?!\w)", check.query, re.IGNORECASE) is not None
     return isinstance(check, quality.ReferentialIntegrity) and check.table == table
 
 

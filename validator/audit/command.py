@@ -8,6 +8,7 @@ import typer
 from validator.audit.notifying import not_run_result, notify_targets
 from validator.audit.report import describe
 from validator.audit.request import build_request
+from validator.commands.csv_flags import DateFormat, DecimalSeparator, HeaderLine, csv_options
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.subjects import reads_subjects
@@ -49,6 +50,9 @@ def audit(
     config: Config = None,
     bootstrap_servers: BootstrapServers = None,
     properties: Properties = None,
+    header_line: HeaderLine = None,
+    decimal_separator: DecimalSeparator = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Run a contract's quality checks over a file or a topic.
 
@@ -62,7 +66,15 @@ def audit(
     flags = {"contracts": contracts, "schema_registry": schema_registry, "bootstrap_servers": bootstrap_servers}
     settings = command_settings(properties, ("tables", "notify") if notify else ("tables",), config=config, **flags)
     request = build_request(
-        contract, source, settings, tables=tables or (), now=now, since=since, until=until, sql_timeout=sql_timeout
+        contract,
+        source,
+        settings,
+        tables=tables or (),
+        now=now,
+        since=since,
+        until=until,
+        sql_timeout=sql_timeout,
+        csv=csv_options(header_line, decimal_separator, date_format),
     )
     require_extra("audit", "duckdb", "audit")
     from validator.audit.audit import run_audit  # DuckDB is optional.

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from validator.clock import present
 from validator.contract.history import History
 from validator.contract.model import Contract
+from validator.contract.quality import with_table_names
 from validator.contract.timestamps import Instant, parse_duration
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
+from validator.files.csv_file import CsvOptions
 from validator.records import TOPIC_PREFIX
 from validator.registry.reader import ContractReader
 from validator.settings.loading import CommandSettings
@@ -31,6 +33,7 @@ class Request:
     since: datetime | None
     until: datetime | None
     sql_timeout: timedelta
+    csv: CsvOptions
 
 
 def build_request(
@@ -43,6 +46,7 @@ def build_request(
     since: str | None,
     until: str | None,
     sql_timeout: str,
+    csv: CsvOptions,
 ) -> Request:
     if is_url(source):
         hint = "Give a file or kafka:TOPIC. A database can be a --table."
@@ -65,7 +69,8 @@ def build_request(
         raise ContractError(problem, *(Problem(None, f"not enforced: {it}", "") for it in audited.unenforced))
     stream = stream_of(settings, topic, audited.name) if (topic := topic_of(source)) else None
     known = _tables(tables, settings, stream)
-    return Request(audited, histories, source, known, settings, present_time, start, end, timeout)
+    audited = replace(audited, quality=with_table_names(audited.quality, {*known, audited.name}))
+    return Request(audited, histories, source, known, settings, present_time, start, end, timeout, csv)
 
 
 def topic_of(source: str) -> str | None:

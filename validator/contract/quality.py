@@ -3,8 +3,8 @@
 A `column` is a dotted field path. Shares and rates are fractions.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import ClassVar
 
@@ -119,3 +119,17 @@ def why_unwatched(check: QualityCheck) -> str | None:
     if isinstance(check, Distribution) and check.z_score is not None and not check.baseline:
         return "its z_score needs a baseline"
     return None
+
+
+def with_table_names(checks: tuple[QualityCheck, ...], tables: Collection[str]) -> tuple[QualityCheck, ...]:
+    """Splits each `ref` after the longest of these table names that it begins with.
+
+    Only the tables that are given can tell `mart.customers` and its `id` from `customers` and its `address.zip`.
+    """
+
+    def split(check: ReferentialIntegrity) -> ReferentialIntegrity:
+        ref = f"{check.table}.{check.table_column}"
+        table = max((name for name in tables if ref.startswith(f"{name}.")), key=len, default=check.table)
+        return replace(check, table=table, table_column=ref.removeprefix(f"{table}."))
+
+    return tuple(split(it) if isinstance(it, ReferentialIntegrity) else it for it in checks)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from validator.commands.csv_flags import DateFormat, DecimalSeparator, HeaderLine, csv_options
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.terminal import printable
 from validator.errors import Place, Problem, UsageError
@@ -15,7 +16,7 @@ from validator.init.from_cluster import draft_from_subject, draft_from_topic
 from validator.init.from_files import draft_from_file
 
 _TOPIC, _SUBJECT = "kafka:", "subject:"
-_SUFFIXES = re.compile(r"(\.(schema|json|jsonl|ndjson|jsonschema|ya?ml|avro|avsc|proto|gz|txt))+$", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(\.(schema|jsonl?|ndjson|jsonschema|ya?ml|avro|avsc|proto|csv|tsv|gz|txt))+$", re.IGNORECASE)
 
 
 def init(
@@ -33,7 +34,7 @@ def init(
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Default: the sample's name.")] = None,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="COUNT", min=1, help="Records to read. Default: all of a file, a topic's newest 10000."),
+        typer.Option(metavar="COUNT", min=1, help="Records to read. Default: all of JSON, 10000 of CSV or a topic."),
     ] = None,
     suggest_values: Annotated[
         bool, typer.Option("--suggest-values", help="Offer values from the sample as allowed_values, in comments.")
@@ -44,6 +45,9 @@ def init(
     bootstrap_servers: BootstrapServers = None,
     config: Config = None,
     properties: Properties = None,
+    header_line: HeaderLine = None,
+    decimal_separator: DecimalSeparator = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Draft a first contract. It can start from sample events, a topic, a schema or a Schema Registry subject."""
 
@@ -56,7 +60,7 @@ def init(
         draft_from = draft_from_topic if sample.startswith(_TOPIC) else draft_from_subject
         draft = draft_from(sample.partition(":")[2], command_settings(properties, (), **flags), request)
     else:
-        draft = draft_from_file(sample, request)
+        draft = draft_from_file(sample, request, csv_options(header_line, decimal_separator, date_format))
     if draft.seen_values and not suggest_values:
         draft.seen_values = {}
         draft.notes.append("Some fields have only a few different values. --suggest-values lists them.")

@@ -10,12 +10,14 @@ import msgspec
 
 from validator.contract.model import Format, Framing
 from validator.errors import ContractError, Place, Problem, UsageError
+from validator.files.csv_file import CsvOptions
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.files.documents.parsing import parse_nodes
 from validator.files.events.model import EventFile, FileRecord
 from validator.files.events.opening import open_events
 from validator.files.text import DocumentError
 from validator.init.draft import Draft, Request
+from validator.init.from_csv import draft_from_csv
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts, draft_over_file
 from validator.loaders.json_schema.keywords import is_surely_schema
@@ -30,14 +32,14 @@ _PEEKED = 20
 _LARGEST_OTHER_FORMAT = 2**18
 
 
-def draft_from_file(sample: str, request: Request) -> Draft:
+def draft_from_file(sample: str, request: Request, csv: CsvOptions) -> Draft:
     file = SourceFile(sample, DiskSources())
     if Path(file.path).is_file() and Path(file.path).stat().st_size < _LARGEST_OTHER_FORMAT:
         refuse_other_formats(file)
     if file.path.lower().endswith(_SCHEMA_SUFFIXES) or "#/" in sample:
         return _from_schema_file(sample, file, request)
     try:
-        with open_events(sample) as events:
+        with open_events(sample, csv=csv) as events:
             return _from_contents(events, file, request)
     except UsageError:
         if not _is_json_schema(file):
@@ -47,6 +49,8 @@ def draft_from_file(sample: str, request: Request) -> Draft:
 
 def _from_contents(events: EventFile, file: SourceFile, request: Request) -> Draft:
     name = PurePath(events.name).name
+    if events.table:
+        return draft_from_csv(events.table, name, request.limit)
     if events.container:
         text = msgspec.json.format(msgspec.json.encode(events.container.schema.definition)).decode() + "\n"
         return _from_text(Format.AVRO, text, f"the schema in {name}", request)

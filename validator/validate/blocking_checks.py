@@ -27,7 +27,7 @@ class BlockingChecks:
         self._references = list(tables.items())
         self._unique_keys = checks.blocking_unique_keys
         self._store = KeyStore((unique.scope for unique in self._unique_keys), DEFAULT_KEYS_IN_MEMORY)
-        self._is_debezium = any(unique.scope.of_rows for unique in self._unique_keys)
+        self._is_debezium = not file.table and any(unique.scope.of_rows for unique in self._unique_keys)
         self._decode: Callable[[bytes], Any] = JsonCodec(ReadOptions(), exact_numbers=True).decode
         if self._is_debezium and file.container:
             self._decode = AvroDecoder(file.container.schema, ReadOptions()).decode

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
+from validator.commands.csv_flags import DateFormat, DecimalSeparator, HeaderLine, csv_options
 from validator.commands.kafka_options import BootstrapServers, Config, Properties
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.subjects import reads_subjects
@@ -26,7 +27,7 @@ def validate(
         typer.Argument(
             metavar="FILE",
             show_default=False,
-            help="JSON Lines, a JSON array or object, or an Avro container, gzipped or not; or kafka:TOPIC. "
+            help="JSON Lines, a JSON array or object, CSV or an Avro container, gzipped or not; or kafka:TOPIC. "
             "Default: standard input.",
         ),
     ] = "-",
@@ -54,6 +55,9 @@ def validate(
     bootstrap_servers: BootstrapServers = None,
     config: Config = None,
     properties: Properties = None,
+    header_line: HeaderLine = None,
+    decimal_separator: DecimalSeparator = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Check a file of events, or a topic, against a contract.
 
@@ -83,6 +87,7 @@ def validate(
                 quarantine_path=quarantine,
                 on_read=on_read,
                 is_raw=raw,
+                csv=csv_options(header_line, decimal_separator, date_format),
                 references=references or (),
                 registry_flags={key: text for key, text in sources.items() if text is not None},
             )

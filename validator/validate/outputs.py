@@ -14,6 +14,7 @@ from typing import IO, cast
 
 from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
+from validator.files.csv_file import CsvTable
 from validator.files.events.avro_container import ContainerWriter
 from validator.files.events.model import EventFile, FileRecord
 from validator.files.events.opening import STANDARD_STREAM
@@ -43,6 +44,17 @@ class LinesWriter:
 class RawWriter(LinesWriter):
     def write(self, value: bytes) -> None:
         self._output.write(value)
+
+
+class CsvWriter(LinesWriter):
+    """Writes the row of names, and then each row as it was, with any line break in its cells."""
+
+    def __init__(self, output: IO[bytes], table: CsvTable) -> None:
+        super().__init__(output)
+        self.write(table.header.text.encode())
+
+    def write(self, value: bytes) -> None:
+        self._output.write(value + b"\n")
 
 
 class QuarantineWriter:
@@ -80,6 +92,8 @@ class QuarantineWriter:
 def valid_writer(output: IO[bytes], file: EventFile) -> ContainerWriter | LinesWriter:
     if file.container:
         return ContainerWriter(output, file.container)
+    if file.table:
+        return CsvWriter(output, file.table)
     return RawWriter(output) if file.is_raw else LinesWriter(output)
 
 

@@ -3,8 +3,11 @@
 import os
 from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
+from validator.contract.quality import with_table_names
 from validator.errors import ContractError, Place, Problem, UsageError
+from validator.files.csv_file import CsvOptions
 from validator.files.events.opening import OnRead, open_events
 from validator.files.events.validation import FileChecker
 from validator.formats.writer_schemas import WriterSchemas
@@ -28,6 +31,7 @@ def validate_file(
     quarantine_path: str | None = None,
     on_read: OnRead | None = None,
     is_raw: bool = False,
+    csv: CsvOptions | None = None,
     references: Sequence[str] = (),
     registry_flags: Mapping[str, str] | None = None,
 ) -> FileResult:
@@ -41,13 +45,15 @@ def validate_file(
         swapped = Problem(None, "the arguments may be the wrong way round", "Give the contract first.")
         raise ContractError(*error.problems, swapped) from None
     require_constraints(contract)
-    checks, tables = Checks(contract), _table_files(references)
+    tables = _table_files(references)
+    checks = Checks(replace(contract, quality=with_table_names(contract.quality, tables)))
     inputs = {**dict.fromkeys(tables.values(), "a table"), **dict.fromkeys(sources.files, "the contract")}
     refuse_overwriting({"--valid": valid_path, "--quarantine": quarantine_path}, events_path, inputs)
     table_keys = _read_tables(checks, tables)
     schemas = None if contract.subject else _writer_schemas(registry_flags or {}, is_raw=is_raw)
     with ExitStack() as stack:
-        file = stack.enter_context(open_events(events_path, on_read, is_raw=is_raw))
+        csv = replace(csv or CsvOptions(), names=contract.shape.paths)
+        file = stack.enter_context(open_events(events_path, on_read, is_raw=is_raw, csv=csv))
         checker = FileChecker(contract, file, schemas)
         blocking = stack.enter_context(closing(BlockingChecks(checks, table_keys, file))) or None
         valid = quarantine = None

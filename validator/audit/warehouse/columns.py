@@ -1,11 +1,10 @@
 """Maps values to DuckDB's types. A column sees all of its values first, and then picks a type that holds them."""
 
-import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 from math import isfinite
 from typing import Any
@@ -14,10 +13,10 @@ from uuid import UUID
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import Instant, read_instant
 from validator.files.csv_file import Cell
+from validator.files.csv_values import type_of_cell
+from validator.files.rows import instant_of
 
 _MAX_DIGITS = 38
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
-_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,37})\.[0-9]{1,38}")
 
 
 class Column(ABC):
@@ -191,11 +190,6 @@ def struct_for(shape: Shape) -> Struct:
     return Struct((name, column_for(field)) for name, field in shape.fields.items())
 
 
-def instant_of(timestamp: datetime) -> Instant:
-    """Converts a time from a table. One without a zone is in UTC."""
-    return Instant.of(timestamp if timestamp.utcoffset() is not None else timestamp.replace(tzinfo=UTC))
-
-
 def _decimal(value: object) -> Decimal | None:
     with suppress(InvalidOperation, ValueError):
         number = Decimal(value if isinstance(value, int) else str(value))
@@ -254,12 +248,8 @@ def _kind_of(value: object) -> str:
 
 
 def _kind_of_cell(text: str) -> str:
-    """Infers a CSV cell's type. Only a number in its plain form is a number, so `007` stays text."""
-    if _INTEGER.fullmatch(text):
-        return "INTEGER"
-    if _DECIMAL.fullmatch(text):
-        return "DECIMAL"
-    return "BOOLEAN" if text.lower() in ("true", "false") else "VARCHAR"
+    kind = type_of_cell(text)
+    return "VARCHAR" if kind is FieldType.STRING else kind.name
 
 
 def _as_json(value: Any) -> Any:

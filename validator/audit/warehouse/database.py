@@ -17,6 +17,7 @@ from validator.audit.warehouse.columns import Inferred, Struct, quoted, struct_f
 from validator.audit.warehouse.sandbox import OFFLINE
 from validator.contract.shape import Shape, dotted
 from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.files.rows import JsonText
 from validator.verdict import Code, Severity, Verdict
 
 # Users' tables are in the schema `main`, so no name of theirs can collide with ours.
@@ -28,10 +29,6 @@ _MISSING = (Code.REQUIRED, Code.TYPE)
 
 class QueryFailed(Exception):
     """A check's SQL failed. The message is safe to show, because it holds no value from the data."""
-
-
-class JsonText(str):
-    """A value of Parquet's JSON type, not yet decoded."""
 
 
 class RowChange(NamedTuple):

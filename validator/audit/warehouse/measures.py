@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from validator.audit.warehouse.columns import Column, Repeated, Struct, quoted
 from validator.audit.warehouse.database import QueryFailed, Records, Warehouse
+from validator.audit.warehouse.qualified_names import with_plain_table_names
 from validator.audit.warehouse.query_fields import fields_read
 from validator.contract.shape import EACH, FieldPath, FieldType
 from validator.errors import suggest
@@ -137,6 +138,10 @@ class Measures:
             f"create temp view {quoted(name)} as select unnest(r.event) from {self.records.table} r {self._where(span)}"
         )
 
+    def runnable(self, query: str, own_table: str) -> str:
+        """Returns a contract's query as it must be run, if it gives a table a qualified name."""
+        return with_plain_table_names(self._warehouse, query, {own_table.lower(), *self._warehouse.table_names()})
+
     def coverage(self, needs: RequiredFields, span: Span | None) -> Coverage:
         """Counts the records that a check had to leave out. One whose time cannot be read is in every span."""
         lacking = "list_has_any(r.unreadable, $1::varchar[]) or list_has_any(r.missing, $2::varchar[])"
@@ -154,7 +159,7 @@ class Measures:
 
     def fields_read(self, query: str, table: str) -> dict[FieldPath, bool] | None:
         """Finds the fields that a contract's query reads, among those that have a column of their own."""
-        read = fields_read(self._warehouse, query, table, self.records.shape)
+        read = fields_read(self._warehouse, self.runnable(query, table), table, self.records.shape)
         return read and {path: needs_value for path, needs_value in read.items() if self.records.event.at(path)}
 
     def _looked_up(self, reference: Reference, span: Span | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from validator.contract.schemas import AvroSchema
+from validator.files.csv_file import CsvRow, CsvTable
 from validator.formats.codec import MAX_RECORD_BYTES
 from validator.verdict import Code, Violation
 
@@ -19,6 +20,8 @@ class FileRecord(NamedTuple):
     damage: Violation | None = None
     # If the record is too large for memory, this file holds the bytes before `value`. It closes at the next record.
     spilled: IO[bytes] | None = None
+    # In a CSV file, the row that `value` is the text of.
+    row: CsvRow | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class EventFile:
     container: ContainerHeader | None = None
     # True if the whole file is one record's value, exactly as in Kafka.
     is_raw: bool = False
+    table: CsvTable | None = None
 
     @property
     def unit(self) -> str:

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import IO, cast
 
 from validator.errors import Place, Problem, UsageError
+from validator.files.csv_file import CsvOptions, CsvRow, read_csv
 from validator.files.events.avro_container import MAGIC, read_container
 from validator.files.events.json_records import json_lines, json_values
 from validator.files.events.model import EventFile, FileRecord, malformed
-from validator.files.events.recognition import holds_json_lines, reject_other_formats
+from validator.files.events.recognition import holds_csv, holds_json_lines, reject_other_formats
 from validator.files.events.window import Window
 from validator.files.text import GZIP_MAGIC, as_utf8
 
@@ -29,21 +30,30 @@ _HEAD_BYTES = 2**20
 
 
 @contextmanager
-def open_events(path: str, on_read: OnRead | None = None, *, is_raw: bool = False) -> Iterator[EventFile]:
+def open_events(
+    path: str, on_read: OnRead | None = None, *, is_raw: bool = False, csv: CsvOptions | None = None
+) -> Iterator[EventFile]:
     """Opens a file, or standard input, for reading record by record in bounded memory.
 
-    A file of the wrong kind raises `UsageError` at once. Any later fault is reported as a damaged record.
+    A file of the wrong kind raises `UsageError` at once. Any later fault is reported as a damaged record, except
+    that CSV cannot be read past a broken quote or character. CSV is a wrong kind unless `csv` is given.
     """
     name = "<stdin>" if path == STANDARD_STREAM else path
     with _open(path) as stream:
         chunks = _chunks(stream, on_read)
-        yield EventFile(name, _one_record(Window(chunks)), is_raw=True) if is_raw else _FileReader(name).read(chunks)
+        yield (
+            EventFile(name, _one_record(Window(chunks)), is_raw=True) if is_raw else _FileReader(name, csv).read(chunks)
+        )
 
 
 def _one_record(window: Window) -> Iterator[FileRecord]:
     while window.grow():
         window.spill(len(window.data))
     yield from window.record(len(window.data), 1)
+
+
+def _csv_record(row: CsvRow) -> FileRecord:
+    return FileRecord(row.text.encode(), row.line, malformed(row.fault) if row.fault else None, row=row)
 
 
 def _open(path: str) -> AbstractContextManager[IO[bytes]]:
@@ -75,8 +85,8 @@ def _chunks(stream: IO[bytes], on_read: OnRead | None) -> Iterator[bytes]:
 class _FileReader:
     """Decompresses and decodes one file, and hands it to the reader of its format."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, csv: CsvOptions | None) -> None:
+        self._name, self._csv = name, csv
         # What stopped decompression or decoding before the end of the file.
         self._damage: str | None = None
 
@@ -90,7 +100,11 @@ class _FileReader:
             file = read_container(window, self._name)
         else:
             reject_other_formats(bytes(window.data), self._name)
-            file = self._read_json(_with_head(self._transcode(window.rest())))
+            if self._csv and holds_csv(bytes(window.data[:_CHUNK_BYTES]), self._name):
+                table = read_csv(window.rest(), self._name, self._csv)
+                file = EventFile(self._name, map(_csv_record, table.rows), table=table)
+            else:
+                file = self._read_json(_with_head(self._transcode(window.rest())))
         return replace(file, records=self._then_damage(file.records))
 
     def _read_json(self, window: Window) -> EventFile:

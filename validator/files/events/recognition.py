@@ -1,4 +1,4 @@
-"""Recognises a file's format from its first bytes. The name is not used, because standard input has none."""
+"""Recognises a file's format from its first bytes. The name can only add to that, because standard input has none."""
 
 import re
 from contextlib import suppress
@@ -6,9 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from validator.errors import Place, Problem, UsageError
-from validator.files.text import OTHER_ENCODING
+from validator.files import csv_file
+from validator.files.text import OTHER_ENCODING, preview
 
-_GIVE = "Give JSON Lines, a JSON array or object, or an Avro container."
+_GIVE = "Give JSON Lines, a JSON array or object, CSV, or an Avro container."
 _UNPACK = "Unpack it first, or pipe it in; only gzip is read directly."
 _MAGIC_BYTES = {
     b"PK\x03\x04": ("a zip archive or an Office document", _GIVE),
@@ -39,6 +40,23 @@ def reject_other_formats(head: bytes, file: str) -> None:
             raise _wrong_format(file, f"is {kind}", hint)
     if head[257:262] == b"ustar" and b"\0" in head[:257]:
         raise _wrong_format(file, "is a tar archive", _UNPACK)
+
+
+def holds_csv(head: bytes, file: str) -> bool:
+    """Tells CSV from JSON and other text. A title may come first, so it goes by most lines and not by the first."""
+    text = preview(head).lstrip("\ufeff").encode()
+    lines = [line for line in text.splitlines()[:_SAMPLED_LINES] if line.strip()]
+    if csv_file.SUFFIX.search(file):
+        return not text.lstrip().startswith((b"{", b"["))
+    if not lines or b"\0" in text or any(line.lstrip().startswith((b"{", b"[")) for line in lines):
+        return False
+    if all(map(_is_json, lines)) or any(pattern.match(lines[0]) for pattern in _FIRST_LINES):
+        return False
+    return _table_kind(lines) is not None
+
+
+def _table_kind(lines: list[bytes]) -> str | None:
+    return next((kind for mark, kind in _TABLES.items() if 2 * sum(mark in it for it in lines) > len(lines)), None)
 
 
 def holds_json_lines(head: bytes, file: str, *, is_whole: bool) -> bool:
@@ -76,9 +94,8 @@ def _instead_of_json(lines: list[bytes]) -> tuple[str, str]:
     for pattern, (kind, hint) in _FIRST_LINES.items():
         if pattern.match(lines[0]):
             return f"looks like {kind}", hint
-    for delimiter, kind in _TABLES.items():
-        if 2 * sum(delimiter in line for line in lines) > len(lines):
-            return f"looks like {kind}, which has no types or nesting", "Convert it to JSON Lines, one object a line."
+    if table := _table_kind(lines):
+        return f"looks like {table}, which cannot be used here", "Convert it to JSON Lines, one object a line."
     return "is text, but no line of it starts a JSON object or array", _GIVE
 
 

@@ -7,7 +7,9 @@ from typing import Any
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema
 from validator.errors import Place, Problem, UsageError
+from validator.files.csv_file import CsvRow, CsvTable
 from validator.files.events.model import EventFile, FileRecord
+from validator.files.rows import csv_event_reader, for_rows
 from validator.formats.avro.codec import AvroCodec, connect_schema
 from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.avro.from_python import from_python
@@ -28,8 +30,12 @@ class FileChecker(Checker):
     def __init__(self, contract: Contract, file: EventFile, schemas: WriterSchemas | None = None) -> None:
         options = ReadOptions(schemas=schemas)
         self._read_value: _Reader | None = None
+        self._read_row: Callable[[CsvRow], Any] | None = None
         if file.is_raw:
             require_readable(contract, options)
+        elif file.table:
+            contract = for_rows(contract)
+            self._read_row = _row_reader(contract, file.table)
         elif file.container:
             if contract.format is Format.PROTOBUF and contract.schema is not None:
                 message = f"the file is an Avro container, and contract '{contract.name}' has a Protobuf schema"
@@ -46,11 +52,18 @@ class FileChecker(Checker):
         """Returns the decoded event, or `NO_EVENT`, and the verdict."""
         if record.damage:
             return NO_EVENT, Verdict((record.damage,), 1)
+        if self._read_row:
+            return self.read_and_check(self._read_row, record.row)
         return (
             self.read_and_check(self._read_value, record.value)
             if self._read_value
             else self.decode_and_check(record.value)
         )
+
+
+def _row_reader(contract: Contract, table: CsvTable) -> Callable[[CsvRow], Any]:
+    read, codec = csv_event_reader(contract, table), codec_for(contract, replace(_OPTIONS, keep_small_fractions=True))
+    return lambda row: codec.from_python(read(row))
 
 
 def _container_reader(contract: Contract, writer: AvroSchema) -> _Reader:
