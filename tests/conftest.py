@@ -43,6 +43,12 @@ def schema_registry():
         yield proxy
 
 
+@pytest.fixture
+def no_schema_waits(monkeypatch):
+    """Believes at once that an id is unknown, where the product would wait seconds for it."""
+    monkeypatch.setattr("validator.registry.schema_registry.waits.MAX_VAIN_WAITS", 0)
+
+
 @pytest.fixture(scope="session")
 def corpora():
     if os.environ.get(FOLDER_VARIABLE) == "none":

@@ -132,11 +132,12 @@ def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterS
         return SchemaFiles.of(schemas)
     # The HTTP client and Pydantic are slow to import, and only a producer with a Schema Registry needs them.
     from validator.registry.schema_registry.client import SchemaRegistry
+    from validator.registry.schema_registry.lookups import RegistrySchemas
     from validator.registry.schema_registry.sources import Unbatched
     from validator.settings.model import SchemaRegistrySettings
 
     try:
-        return Unbatched(SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas)))
+        return Unbatched(RegistrySchemas(SchemaRegistry(SchemaRegistrySettings(schema_registry=schemas))))
     except ValueError:
         # The value is not quoted, since it may hold a password.
         raise ContractError(Problem(None, "schemas= is neither an http(s) URL nor a mapping", _GIVE_SCHEMAS)) from None

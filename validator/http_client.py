@@ -1,6 +1,7 @@
 """Sends HTTP requests with urllib3, for the Schema Registry client, Slack and webhooks."""
 
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,19 +21,78 @@ class RequestFailed(Exception):
             cause = inner
         self.cause = cause
 
+    @property
+    def explanation(self) -> str:
+        """What the server did, as the rest of a sentence that starts with its name."""
+        cause = self.cause
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"has a certificate that is not trusted ({cause.verify_message})"
+        if isinstance(cause, ssl.SSLError):
+            return f"broke off TLS ({cause.reason})"
+        if isinstance(cause, _PastLimit):
+            return str(cause)
+        return f"cannot be reached ({getattr(cause, 'strerror', None) or 'no complete HTTP answer'})"
+
+
+class _PastLimit(Exception):
+    """The response took too long or was too large."""
+
+
+def tls_context(ca_file: str | None = None) -> ssl.SSLContext:
+    """Trusts the authorities in `ca_file`, or else the system's, in the same way on every version of Python."""
+    context = ssl.create_default_context(cafile=ca_file)
+    # Python 3.13 began to demand extensions that `openssl req -new -x509` leaves out, and that Java and librdkafka do
+    # without. The chain, the dates and the host name are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
+def fetch(
+    method: str,
+    url: str,
+    headers: dict[str, str],
+    body: bytes | None,
+    timeout: float,
+    tls: ssl.SSLContext,
+    max_bytes: int,
+) -> tuple[int, bytes]:
+    """Sends one request, and returns the status and the whole body of the response."""
+    deadline, content = time.monotonic() + timeout, bytearray()
+    try:
+        with request(url, headers, timeout, method=method, body=body, tls=tls) as response:
+            while piece := response.read1(2**16):
+                content += piece
+                if len(content) > max_bytes:
+                    raise RequestFailed(_PastLimit(f"sent an answer of more than {max_bytes:,} bytes"))
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            if response.length_remaining:
+                raise ConnectionError
+    except RequestFailed as failure:
+        if isinstance(failure.cause, TimeoutError):
+            raise RequestFailed(_PastLimit(f"did not answer within {timeout:g}s")) from None
+        raise
+    return response.status, bytes(content)
+
 
 @contextmanager
 def request(
-    url: str, headers: dict[str, str], timeout: float, *, body: bytes | None = None, tls: ssl.SSLContext | None = None
+    url: str,
+    headers: dict[str, str],
+    timeout: float,
+    *,
+    method: str | None = None,
+    body: bytes | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Iterator[BaseHTTPResponse]:
-    """Sends one GET, or a POST if there is a body. The caller reads the response, and decides whether to retry.
+    """Sends one request, by default a GET, or a POST if there is a body. The caller reads the response.
 
     Redirects are not followed, because that would take the credentials or the client certificate elsewhere.
     """
     try:
-        with _connections(url, tls) as connections:
+        with _connections(url, tls or (tls_context() if url.lower().startswith("https") else None)) as connections:
             response = connections.request(
-                "GET" if body is None else "POST",
+                method or ("GET" if body is None else "POST"),
                 url,
                 headers=headers,
                 body=body,

@@ -81,16 +81,16 @@ class ReferenceTables:
             source = self._sources[target.table]
             if source.startswith(TOPIC_PREFIX):
                 name = source.removeprefix(TOPIC_PREFIX)
-                topic = ReferenceTopic(self._scanner(), name, self._row_reader(target), self._max_read_seconds)
+                topic = ReferenceTopic(self._scanner(), name, self._row_reader(target, name), self._max_read_seconds)
                 self._tables[target] = topic
             else:
                 self._tables[target] = ReferenceFile(source, target, self._max_read_seconds)
         return self._tables[target]
 
-    def _row_reader(self, target: Target) -> Callable[[Record], Sequence[str]]:
+    def _row_reader(self, target: Target, topic: str) -> Callable[[Record], Sequence[str]]:
         """Returns the function that decodes a row: by the contract that is named like the table, or else as JSON."""
         # Losing a row over a repeated key would quarantine the good events that refer to it.
-        options = replace(self._options, reject_repeated_keys=False)
+        options = replace(self._options, reject_repeated_keys=False, topic=topic)
         decode, shape = JsonCodec(options, exact_numbers=True).decode, _ANY_ROW
         if history := self._histories().get(target.table):
             require_readable(history.newest, options)

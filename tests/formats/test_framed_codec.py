@@ -50,7 +50,7 @@ def test_message_indexes(written, indexes, schema_id):
         ("protobuf", "PROTOBUF", PROTO, b"\x02\x02", b"\x08\x02", b"\x08\x01"),
     ],
 )
-def test_every_form_of_framing(wire_format, kind, schema, indexes, good, bad, schema_registry):
+def test_every_form_of_framing(wire_format, kind, schema, indexes, good, bad, schema_registry, no_schema_waits):
     number = schema_registry.add(schema, kind)
     validate = Validator(
         contract_from(f"format: {wire_format}\nframing: confluent\n{FIELDS}"), schema_registry.url

@@ -104,7 +104,7 @@ def test_an_id_that_was_tried_before_it_was_registered_is_found(kafka, start_val
     library = Validator(contract_from(FIELDS), schemas=schema_registry.url)
     kafka.produce(stream.source, [event] * 1000)
     gate.wait_until(stream.caught_up, "the early records")
-    assert len(schema_registry.requests) < 50
+    assert len(schema_registry.requests) < 100
     assert not library.validate(event).valid
 
     schema_registry.add(json_schema(()), "JSON")

@@ -12,6 +12,8 @@ from validator.errors import InfrastructureError
 from validator.run.reload import Reloader
 from validator.settings.model import Settings, StreamSettings
 
+pytestmark = pytest.mark.usefixtures("no_schema_waits")
+
 V1 = record("Count", n="int")
 V2 = record("Count", n="int", note=("string", ""))
 V3 = record("Count", note=("string", ""))

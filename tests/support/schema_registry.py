@@ -11,6 +11,9 @@ from urllib.parse import quote
 import urllib3
 
 from tests.support.ports import LOOPBACK
+from validator.registry.schema_registry.client import SchemaRegistry
+from validator.registry.schema_registry.lookups import RegistrySchemas
+from validator.settings.model import SchemaRegistrySettings
 
 Request = namedtuple("Request", "method path headers body")
 _CONTENT_TYPE = "application/vnd.schemaregistry.v1+json"
@@ -26,6 +29,28 @@ def frame(schema_id, body=b"", indexes=b""):
         + indexes
         + body
     )
+
+
+def client(url, *, sleeps=True, clock=None, **settings):
+    """The product's client. `settings` are named without their prefix, and `clock` has `now` and `sleep`."""
+    named = {f"schema_registry_{key}": str(value) for key, value in settings.items()}
+    timing = {"clock": clock.now, "sleep": clock.sleep} if clock else {}
+    return RegistrySchemas(
+        SchemaRegistry(SchemaRegistrySettings(schema_registry=url, **named)), sleeps=sleeps, **timing
+    )
+
+
+class SleepingClock:
+    """Moves on when it is slept on, and a little whenever it is read."""
+
+    seconds = 0.0
+
+    def now(self):
+        self.seconds += 1e-6
+        return self.seconds
+
+    def sleep(self, seconds):
+        self.seconds += seconds
 
 
 def protobuf_client(url, text):

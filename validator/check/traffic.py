@@ -78,7 +78,8 @@ def _count_changes(pairs: Sequence[tuple[Contract, Contract]], request: TrafficR
 
 def _from_topic(results: Sequence[Traffic], request: TrafficRequest) -> None:
 
-    options = ReadOptions(schemas=open_writer_schemas(request.schemas) if request.schemas else None)
+    schemas = open_writer_schemas(request.schemas) if request.schemas else None
+    options = ReadOptions(schemas=schemas, topic=request.source.removeprefix(TOPIC_PREFIX))
     for version in (version for it in results for version in (it.old, it.new)):
         require_readable(version, options)
     checkers = [(it, Checker(it.old, options), Checker(it.new, options)) for it in results]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from validator.formats.writer_schemas import WriterSchemas
+from validator.formats.writer_schemas import WriterSchemas, for_subject
 from validator.records import Headers
 from validator.verdict import Code, Violation
 
@@ -25,6 +25,14 @@ class ReadOptions:
     is_key: bool = False
     # Whether to read a JSON number as a Decimal if a double would lose its fraction, as with 1.0000000000000000001.
     keep_small_fractions: bool = False
+    # The topic that the producer wrote to, if it is known.
+    topic: str | None = None
+
+    def topic_schemas(self) -> WriterSchemas | None:
+        """Returns `schemas`, set to look ids up with the subject of the topic's keys or values."""
+        if self.schemas is None or not self.topic:
+            return self.schemas
+        return for_subject(self.schemas, f"{self.topic}-{'key' if self.is_key else 'value'}")
 
 
 class DecodeError(Exception):

@@ -76,13 +76,14 @@ class Writers:
     def __init__(self, contract: Contract, options: ReadOptions) -> None:
         self._contract = contract
         self._options = options
+        self._schemas = options.topic_schemas()
         # Returns the `Writer` for a schema reference's bytes. Every record asks, and building one takes milliseconds.
         self.get = lru_cache(MAX_WRITERS)(self._writer)
 
     def schema(self, ref: SchemaRef) -> AvroSchema | ProtobufSchema | None:
         """Returns the writer's schema. JSON needs none, so for JSON it only checks that the id exists."""
         if self._contract.format is Format.JSON:
-            if self._options.schemas is not None:
+            if self._schemas is not None:
                 self._find(ref)
             return None
         found = self._find(ref)
@@ -104,9 +105,9 @@ class Writers:
         return SchemaRef(schema_id, protobuf.indexes_in(other, written.message) or ref.indexes)
 
     def _find(self, ref: SchemaRef) -> WriterSchema:
-        if self._options.schemas is None:
+        if self._schemas is None:
             raise InfrastructureError(f"contract '{self._contract.name}' needs a Schema Registry, and none is set")
-        found = self._options.schemas.get(ref.schema_id)
+        found = self._schemas.get(ref.schema_id)
         if found is None:
             raise DecodeError(Code.UNKNOWN_SCHEMA, f"expected the id of a known schema, found {ref.schema_id}")
         if found.format is not self._contract.format:

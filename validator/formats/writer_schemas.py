@@ -1,7 +1,7 @@
 """The schemas that producers wrote their records with, which Confluent framing names by id."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 from uuid import UUID
 
 from validator.contract.model import Format
@@ -23,6 +23,16 @@ class WriterSchema:
 class WriterSchemas(Protocol):
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
         """Returns None only if the schema surely does not exist. Raises `InfrastructureError` if that is unknown."""
+
+
+@runtime_checkable
+class _SchemasBySubject(Protocol):
+    def for_subject(self, subject: str) -> WriterSchemas: ...
+
+
+def for_subject(schemas: WriterSchemas, subject: str) -> WriterSchemas:
+    """Returns the schemas for the records of one subject. A registry needs it to find the context of their ids."""
+    return schemas.for_subject(subject) if isinstance(schemas, _SchemasBySubject) else schemas
 
 
 def parse_schema_id(text: str) -> SchemaId | None:

@@ -35,7 +35,7 @@ def draft_from_subject(subject: str, settings: CommandSettings, request: Request
         raise UsageError(Problem(None, "no subject is named", "Write it like subject:orders-value."))
     if settings.schemas.schema_registry is None:
         raise UsageError(Problem(None, "a subject needs a Schema Registry", "Give --schema-registry URL."))
-    found = SchemaRegistry(settings.schemas).latest(subject)
+    found = SchemaRegistry(settings.schemas).version(subject)
     if found is None:
         hint = "Check its name. That of a topic's values is usually TOPIC-value."
         raise UsageError(Problem(None, f"the Schema Registry has no subject {subject!r}", hint))
@@ -55,7 +55,7 @@ def draft_from_topic(topic: str, settings: CommandSettings, request: Request) ->
             if 2 * len(bodies) <= len(first):
                 return draft_from_events(chain(first, records), f"topic {topic}")
             subject = f"{topic}-value"
-            if settings.schemas.schema_registry and (found := SchemaRegistry(settings.schemas).latest(subject)):
+            if settings.schemas.schema_registry and (found := SchemaRegistry(settings.schemas).version(subject)):
                 return _from_version(subject, found, _indexes(first), request)
             if any(body.startswith(b'{"') or body.split()[:1] == [b"{"] for body in bodies):
                 return draft_from_events(chain(first, records), f"topic {topic}", Framing.CONFLUENT)

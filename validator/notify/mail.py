@@ -7,6 +7,7 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid, parseaddr
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from validator.http_client import tls_context
 from validator.notify.message import TIMEOUT_SECONDS, Message, Sender, Unconfigured, Undelivered, cause_of, one_line
 from validator.settings.notify import NotifySettings
 
@@ -35,7 +36,7 @@ def _send(server: SplitResult, mail: EmailMessage) -> None:
         with closing(_connect(server)) as connection:
             connection.ehlo()
             if server.scheme == "smtp" and connection.has_extn("starttls"):
-                connection.starttls(context=ssl.create_default_context())
+                connection.starttls(context=tls_context())
             if server.username:
                 if not isinstance(connection.sock, ssl.SSLSocket):
                     raise Undelivered("the mail server offers no TLS, so the password was not sent", transient=False)
@@ -55,7 +56,7 @@ def _send(server: SplitResult, mail: EmailMessage) -> None:
 def _connect(server: SplitResult) -> smtplib.SMTP:
     host = server.hostname or ""
     if server.scheme == "smtps":
-        context = ssl.create_default_context()
+        context = tls_context()
         return smtplib.SMTP_SSL(host, server.port or 465, timeout=TIMEOUT_SECONDS, context=context)
     return smtplib.SMTP(host, server.port or (587 if server.username else 25), timeout=TIMEOUT_SECONDS)
 

@@ -99,7 +99,7 @@ def show(
 
 
 @app.command()
-@with_stream_options(*_TO_READ, *_TO_WRITE, Group.VALIDATION, "mode", "stamp", "partitioning")
+@with_stream_options(*_TO_READ, *_TO_WRITE, Group.VALIDATION, "mode", "stamp", "partitioning", "create_topics")
 @with_filters
 def replay(
     settings: Settings,

@@ -127,7 +127,8 @@ def _check_expiry(store: Store, oldest: OldestOpen, log: FilteringBoundLogger) -
 
 
 def _record_at_start(store: Store, stream: StreamSettings) -> None:
-    if (settings := settings_to_record(stream)) != store.state.gate:
+    settings = settings_to_record(stream, create_topics=store.clients.settings.create_topics)
+    if settings != store.state.gate:
         store.save([state_record(stream, settings)])
     if store.state.checkpoint is None and store.state_failure is None:
         # A gate may lack the permission to read the ledger. The next replay or discard then saves the checkpoint.

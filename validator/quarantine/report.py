@@ -41,6 +41,8 @@ class Notes:
     state_unread: str
     # The flags whose values the command took from the gate.
     from_gate: tuple[str, ...]
+    # What to register, for each schema that the valid topic's subject lacks.
+    unregistered: tuple[str, ...] = ()
 
     def text(self) -> Iterator[Block]:
         skipped, lines = self.skipped, []
@@ -71,6 +73,7 @@ class Notes:
             lines.append(
                 f"Superseded records were not looked for ({self.order_unchecked}). Give --superseded to look anyway."
             )
+        lines += self.unregistered
         if lines:
             yield ""
         for line in lines:
@@ -81,6 +84,7 @@ class Notes:
             "foreign": self.skipped.foreign.total(),
             "other_streams": self.skipped.other_streams,
             "settings_from_gate": self.from_gate,
+            "unregistered_schemas": self.unregistered,
             "unevaluated": self.unevaluated.total(),
             "possible_keys": self.possible_keys.total(),
             "unsettled_partitions": tuple(sorted(self.skipped.unsettled)),

@@ -24,6 +24,7 @@ class ContractReader:
         only: Collection[str] | None = None,
         *,
         isolating: bool = False,
+        sleeps: bool = True,
     ) -> None:
         """`only` names the contracts to load, which saves loading the rest of a registry.
 
@@ -42,6 +43,8 @@ class ContractReader:
             self._stored = StoredContracts(location, connection, only, isolating=isolating)
         self._stored_contracts = ContractSet({})
         # For each subject, its versions and what was loaded from them.
+        # Whether to sleep while a subject may be about to get a version, in place of raising `NotFoundYet`.
+        self._sleeps = sleeps
         self._histories: dict[str, tuple[object, History]] = {}
         # The subjects' count of changes at the last poll, and whether the last result is out of date.
         self._changes, self._is_stale = 0, True
@@ -92,7 +95,7 @@ class ContractReader:
 
     def _open_subjects(self) -> Subjects | None:
         if self._subjects is None and self._settings and self._settings.schema_registry:
-            self._subjects = Subjects(self._settings)
+            self._subjects = Subjects(self._settings, sleeps=self._sleeps)
         return self._subjects
 
     def _with_subjects(self) -> ContractSet:

@@ -13,6 +13,7 @@ from validator.contract.model import Compatibility
 from validator.errors import InfrastructureError
 from validator.loaders.subjects.version import RegisteredVersion
 from validator.registry.schema_registry.client import SchemaRegistry, SubjectVersion
+from validator.registry.schema_registry.waits import SchemaWaits
 from validator.settings.model import SchemaRegistrySettings
 
 _PARALLEL_REQUESTS = 8
@@ -52,7 +53,11 @@ class Subjects:
         settings: SchemaRegistrySettings,
         clock: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
+        *,
+        sleeps: bool = True,
     ) -> None:
+        """Without `sleeps`, `find` raises `NotFoundYet` while it waits for a version that may be new."""
+        self._waits = SchemaWaits(sleeps=sleeps, clock=clock, sleep=sleep)
         self._registry = SchemaRegistry(settings)
         self._clock, self._sleep = clock, sleep
         self._subjects: dict[str, _Subject] = {}
@@ -76,11 +81,16 @@ class Subjects:
 
     def find(self, subject: str, schema_id: int | UUID) -> RegisteredVersion | None:
         held, read_at = self._subjects[subject], last_read.get()
-        if schema_id not in held.by_id and (read_at is None or held.searched_at <= read_at):
-            # A version is registered before a record is written with it. So only a look that began after the record
-            # was read can show that its id is not the subject's.
-            self._sleep(max(held.searched_at + _RETRY_SECONDS - self._clock(), 0))
-            self._refresh(subject, with_deleted=True)
+        while schema_id not in held.by_id:
+            if read_at is None or held.searched_at <= read_at:
+                # A version is registered before a record is written with it. So only a look that began after the
+                # record was read can show that its id is not the subject's.
+                self._sleep(max(held.searched_at + _RETRY_SECONDS - self._clock(), 0))
+                self._refresh(subject, with_deleted=True)
+            if schema_id not in held.by_id and not self._waits.wait(subject, schema_id, held.searched_at):
+                return None
+            read_at = None
+        self._waits.found(subject, schema_id)
         return held.by_id.get(schema_id)
 
     def load(self, subjects: Iterable[str]) -> None:

@@ -24,6 +24,7 @@ from validator.run.reload import Reloader
 from validator.settings.model import Settings
 from validator.streams.assembly import build_gate, prepare, router_for
 from validator.streams.quality import open_quality
+from validator.streams.registering import Registration
 from validator.telemetry.logs import json_logs
 from validator.telemetry.metrics import Metrics, StreamObserver
 from validator.telemetry.server import Liveness, serving
@@ -137,7 +138,12 @@ class _StreamThread(threading.Thread):
         )
         topics = prepare(clients, self._stop_flag) if self._check_cluster else None
         constraints = TopicConstraints() if topics is None else topics.constraints
-        router = router_for(stream, validator, constraints, self._quality)
+        registration = Registration.of(
+            self._reloader.schemas,
+            lambda reason: clients.log.warning("schema not registered", reason=reason),
+            registers=clients.settings.create_topics,
+        )
+        router = router_for(stream, validator, constraints, self._quality, registration)
         gate = build_gate(clients, topics, router, self._current_snapshot, self._observer, self._stop_flag)
         with ExitStack() as stack:
             if self._check_cluster and stream.valid and stream.quarantine:

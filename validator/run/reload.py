@@ -68,8 +68,8 @@ class Reloader:
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         self._settings = settings
         self._seconds = settings.reload_interval.total_seconds()
-        self.schemas = open_writer_schemas(settings)
-        self._source = _Source(stack.enter_context(closing(open_contracts(settings, ()))), PolicyCheck())
+        self.schemas = open_writer_schemas(settings, sleeps=False)
+        self._source = _Source(stack.enter_context(closing(open_contracts(settings, (), sleeps=False))), PolicyCheck())
         self._source.read()
         self._shadows: dict[str, _Source] = {}
         stack.callback(self._close_shadows)
@@ -100,7 +100,9 @@ class Reloader:
             if self._source.reader.want_subjects(named_contracts(streams)) or any(wanted):
                 self._poll()
             for stream in streams:
-                key = (thread or (stream.name,), *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))
+                # A schema id can mean another schema in another topic's context, so with schemas nothing is shared.
+                sharers = thread if thread and self.schemas is None else (stream.name, stream.source)
+                key = (sharers, *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))
                 validators = self._validators.setdefault(key, _Validators(self.schemas))
                 shadow = self._shadow(stream.shadow)
                 self._streams[stream.name] = _StreamContracts(stream, self._source, shadow, validators)

@@ -86,6 +86,8 @@ Start = Annotated[Literal["earliest", "latest"] | Instant, PlainValidator(parser
 ContractVersion = Annotated[Version, PlainValidator(parsers.version)]
 Rate = Annotated[float, PlainValidator(parsers.breaker_rate)]
 Urls = Annotated[str, AfterValidator(parsers.registry_urls)]
+TokenUrl = Annotated[str, AfterValidator(parsers.token_url)]
+HeaderValue = Annotated[str, AfterValidator(parsers.header_value)]
 Token = Annotated[str, AfterValidator(parsers.bearer_token)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 _NOT_IN_REPR = Field(repr=False)
@@ -294,6 +296,29 @@ class SchemaRegistrySettings(_Frozen):
     schema_registry_token: Annotated[Token | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = None
     """A bearer token, in place of a user. Safer as a variable."""
 
+    schema_registry_oauth_url: Annotated[TokenUrl | None, Flag(Group.SCHEMA_REGISTRY, "URL")] = None
+    """An OAuth token endpoint, in place of a user or a token.
+    Tokens are fetched with the client credentials grant, and renewed before they expire."""
+
+    schema_registry_oauth_client_id: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
+    """The OAuth client."""
+
+    schema_registry_oauth_client_secret: Annotated[str | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "SECRET")] = (
+        None
+    )
+    """That client's secret. Safer as a variable."""
+
+    schema_registry_oauth_scope: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "SCOPE")] = None
+    """The scopes to ask for, with spaces between several."""
+
+    schema_registry_cluster: Annotated[HeaderValue | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
+    """The registry's id in Confluent Cloud, such as `lsrc-a1b2c3`.
+    A token there needs it. It is sent as the header `target-sr-cluster`."""
+
+    schema_registry_identity_pool: Annotated[HeaderValue | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
+    """The identity pool in Confluent Cloud, such as `pool-a1b2`.
+    It is sent as the header `Confluent-Identity-Pool-Id`."""
+
     schema_registry_ca: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
     """PEM certificates to trust in place of the system's."""
 
@@ -317,7 +342,12 @@ class SchemaRegistrySettings(_Frozen):
 
     def schema_registry_secrets(self) -> set[str]:
         in_urls = [urlsplit(url).password or "" for url in (self.schema_registry or "").split(",")]
-        stated = (self.schema_registry_password, self.schema_registry_token, self.schema_registry_key_password)
+        stated = (
+            self.schema_registry_password,
+            self.schema_registry_token,
+            self.schema_registry_key_password,
+            self.schema_registry_oauth_client_secret,
+        )
         return {secret for secret in (*in_urls, *map(unquote, in_urls), *stated) if secret}
 
 
@@ -395,7 +425,8 @@ class Settings(Connection, SchemaRegistrySettings):
 
     create_topics: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Create the valid and quarantine topics, and add partitions when the source grows.
-    They are [modelled on the source](delivery.md#topics)."""
+    They are [modelled on the source](delivery.md#topics). The schemas of framed records are
+    [registered for the valid topic](connect.md#the-valid-topics-subjects)."""
 
     exit_at_end: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Exit with 0 once the records that were there at the start are committed."""

@@ -157,6 +157,19 @@ def _is_registry_url(url: str) -> bool:
     return is_address(url) and not {"?", "#"} & set(url) and "@" not in urlsplit(url).path
 
 
+def token_url(text: str) -> str:
+    # The URL is shown in messages, so it must not hold the secret.
+    if not is_address(text) or "@" in text or "secret=" in text:
+        raise ValueError("Write https://HOST/PATH, and give the client's id and secret in their own settings.")
+    return text
+
+
+def header_value(text: str) -> str:
+    if not is_one_word(text):
+        raise ValueError("Give the id alone, on one line.")
+    return text
+
+
 def bearer_token(text: str) -> str:
     if not is_one_word(text):
         raise ValueError("Give the token alone, on one line, without the word Bearer.")

@@ -19,6 +19,7 @@ from validator.quality.batch import StreamQuality
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
 from validator.streams.quality import require_usable_topic
+from validator.streams.registering import RegisteringRouter, Registration
 
 
 def prepare(clients: Clients, stop: StopFlag) -> StreamTopics:
@@ -47,6 +48,7 @@ def router_for(
     validator: StreamValidator,
     constraints: TopicConstraints,
     quality: StreamQuality | None = None,
+    registration: Registration | None = None,
 ) -> Router:
     # Uniqueness depends on the valid topic's settings. A replay has no dedup store, and leaves this check to the gate.
     if quality is not None and quality.dedup is not None:
@@ -63,4 +65,6 @@ def router_for(
         version_wait_seconds=stream.version_wait.total_seconds(),
         constraints=constraints,
     )
+    if registration is not None and stream.valid:
+        return RegisteringRouter(policy, validator, SystemClock(), quality, registration)
     return Router(policy, validator, SystemClock(), quality)

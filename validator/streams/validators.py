@@ -28,10 +28,10 @@ class MissingContract(UsageError):
     """No contract has the name that a stream asks for."""
 
 
-def open_contracts(settings: Settings, streams: Iterable[StreamSettings]) -> ContractReader:
+def open_contracts(settings: Settings, streams: Iterable[StreamSettings], *, sleeps: bool = True) -> ContractReader:
     """Opens the contracts of the streams. A broken one raises only in `validator_for`, for a stream that uses it."""
     streams = list(streams)
-    reader = ContractReader(settings.contracts, settings, needed_contracts(streams), isolating=True)
+    reader = ContractReader(settings.contracts, settings, needed_contracts(streams), isolating=True, sleeps=sleeps)
     reader.want_subjects(named_contracts(streams))
     return reader
 
@@ -88,7 +88,7 @@ def validator_for(
 
 
 def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadOptions:
-    return ReadOptions(stream.max_record_bytes, stream.reject_repeated_keys, schemas)
+    return ReadOptions(stream.max_record_bytes, stream.reject_repeated_keys, schemas, topic=stream.source)
 
 
 def default_contract(stream: StreamSettings, histories: Mapping[str, History]) -> str | None:

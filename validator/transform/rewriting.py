@@ -49,7 +49,7 @@ class Rewriter:
     def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
         """With `schema_id`, records are written with that schema. Raises `UsageError` if that schema is unusable."""
         if contract.subject is not None:
-            options = replace(options, schemas=SubjectSchemas(contract.subject, options.schemas))
+            options = replace(options, schemas=SubjectSchemas(contract.subject, options.topic_schemas()))
         self._contract = contract
         self._options = options
         self._schema_id = schema_id

@@ -8,6 +8,11 @@ from validator.registry.schema_registry.cache import RegisteredSchema
 from validator.registry.schema_registry.sources import BUDGET_SECONDS, Paced
 
 
+class Cache(cache.SchemaCache):
+    def get(self, schema_id):
+        return super().get("orders-value", schema_id)
+
+
 class Source:
     """Knows the ids below 100, and is its own clock."""
 
@@ -18,6 +23,9 @@ class Source:
         self.asked.append(schema_id)
         self.now += self._seconds_each
         return RegisteredSchema(Format.JSON, "1234567890", {}) if schema_id < self.first_unknown else None
+
+    def fetch(self, subject, schema_id):
+        return self.get(schema_id)
 
     def clock(self):
         return self.now
@@ -35,14 +43,14 @@ def records_were_read_before_the_clock_started():
 
 def asked_for(ids):
     source = Source()
-    schemas = cache.SchemaCache(source.get, source.clock)
+    schemas = Cache(source.fetch, source.clock)
     assert [schemas.get(schema_id) is not None for schema_id in ids] == [schema_id < 100 for schema_id in ids]
     return source.asked
 
 
 def test_an_unknown_id_is_asked_for_once_a_batch_and_never_pauses_the_stream():
     source = Source()
-    paced = Paced(cache.SchemaCache(source.get, source.clock, source.sleep), source.clock)
+    paced = Paced(Cache(source.fetch, source.clock, source.sleep), source.clock)
     for _ in range(101):
         last_read.set(source.now)
         source.now += 0.001
@@ -54,7 +62,7 @@ def test_an_unknown_id_is_asked_for_once_a_batch_and_never_pauses_the_stream():
 @pytest.mark.parametrize("read_at", [None, 0.5], ids=["at an unknown time", "while the last answer was on its way"])
 def test_an_id_that_is_registered_after_a_miss_is_found(read_at):
     source = Source(seconds_each=1)
-    schemas = cache.SchemaCache(source.get, source.clock, source.sleep)
+    schemas = Cache(source.fetch, source.clock, source.sleep)
     assert schemas.get(100) is None
     source.first_unknown = 101
     last_read.set(read_at)

@@ -8,36 +8,33 @@ import pytest
 from tests.support.contracts import contract_from, faults
 from tests.support.framed import record
 from tests.support.ports import LOOPBACK
-from tests.support.schema_registry import RegistryProxy, error, frame
+from tests.support.schema_registry import RegistryProxy, client, error, frame
 from tests.support.security import Security
+from tests.support.tools import need_program, run_tool
 from validator import ContractError, InfrastructureError, Validator
 from validator.clock import note_read
 from validator.errors import UsageError
-from validator.registry.schema_registry.client import SchemaRegistry
 from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, Forbidden
-from validator.settings.model import SchemaRegistrySettings
 
 ORDER = record("Order", qty="int")
 MONEY = "fields: [{name: total, type: object, fields: [{name: cents, type: integer, constraints: {minimum: 2}}]}]"
 
 
-def client(url, **settings):
-    named = {f"schema_registry_{key}": str(value) for key, value in settings.items()}
-    return SchemaRegistry(SchemaRegistrySettings(schema_registry=url, **named))
+pytestmark = pytest.mark.usefixtures("no_schema_waits")
 
 
 def reference(name, subject):
     return [{"name": name, "subject": subject, "version": 1}]
 
 
-def test_a_schema_and_a_miss_are_each_asked_for_once_in_a_batch(registry):
+def test_a_schema_and_a_miss_are_not_asked_for_again_in_a_batch(registry):
     note_read()
     schemas, number = client(registry.url), registry.add(ORDER)
     for _ in range(3):
         assert schemas.get(number).source.definition == ORDER
         assert schemas.get(99) is None
         assert schemas.get(2**31) is None
-    assert [request.path for request in registry.requests] == ["/schemas/ids/1", "/schemas/ids/99"]
+    assert [request.path for request in registry.requests] == [f"/schemas/ids/{it}" for it in (1, 99, 1, 99)]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +122,7 @@ def test_a_registry_from_before_guids_knows_none(registry, no_route):
     ],
 )
 def test_credentials(registry, in_url, settings, sent):
-    client(registry.url.replace("//", f"//{in_url}"), **settings).get(1)
+    client(registry.url.replace("//", f"//{in_url}"), **settings).get(registry.add(ORDER))
     assert registry.requests[0].headers["Authorization"] == sent
 
 
@@ -133,6 +130,8 @@ def test_credentials(registry, in_url, settings, sent):
     ("settings", "said"),
     [
         ({"token": "a", "user": "b"}, "both a token and a user"),
+        ({"token": "a", "oauth_url": "http://127.0.0.1/token"}, "both a token and OAuth"),
+        ({"oauth_client_id": "a"}, "Set schema_registry_oauth_url and schema_registry_oauth_client_secret"),
         ({"password": "a"}, "no user"),
         ({"key": "key.pem"}, "no certificate"),
         ({"ca": "absent.pem"}, "absent.pem: schema_registry_ca cannot be used"),
@@ -156,7 +155,8 @@ def test_the_environments_proxy_is_used_with_its_credentials(registry, monkeypat
     with RegistryProxy() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url.replace("http://", f"{scheme}me:p%40ss@"))
         monkeypatch.setenv("no_proxy", "example.com")
-        assert client(registry.url).get(number) is None
+        proxy.interfere = lambda path: (200, {"schema": '"string"'})
+        assert client(registry.url).get(number).source.definition == "string"
         monkeypatch.setenv("no_proxy", LOOPBACK)
         assert client(registry.url).get(number) is not None
     sent = {(it.path, it.headers["Authorization"], it.headers["Proxy-Authorization"]) for it in proxy.requests}
@@ -177,6 +177,24 @@ def test_tls_in_both_directions(registry, tmp_path):
             client(registry.url, ca=certificate).get(number)
         assert registry.requests == []
         assert client(registry.url, ca=certificate, certificate=certificate, key=with_key).get(number) is not None
+
+
+def test_a_private_authority_made_with_openssls_defaults_is_trusted(tmp_path):
+    """Its certificate has no key usage, which Python demands from 3.13 on. The quick run covers that version."""
+    openssl, key = need_program("openssl", "install OpenSSL"), ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
+    (tmp_path / "names").write_text(f"subjectAltName=IP:{LOOPBACK}")
+    for arguments in (
+        ("req", "-new", "-x509", *key, "-nodes", "-subj", "/CN=ca", "-keyout", "ca.key", "-out", "ca.pem"),
+        ("req", "-new", *key, "-nodes", "-subj", "/CN=registry", "-keyout", "key.pem", "-out", "request.pem"),
+        ("x509", "-req", "-in", "request.pem", "-CA", "ca.pem", "-CAkey", "ca.key", "-extfile", "names", "-out", "pem"),
+    ):
+        run_tool(openssl, *arguments, cwd=tmp_path)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "pem", tmp_path / "key.pem")
+    with RegistryProxy(tls=context) as server:
+        assert client(server.url, ca=tmp_path / "ca.pem").get(1) is None
+        with pytest.raises(InfrastructureError, match="not trusted"):
+            client(server.url).get(1)
 
 
 def test_avro_references_that_share_a_type(registry):
@@ -205,7 +223,7 @@ def test_a_version_of_a_subject_comes_with_all_that_was_registered(registry):
     second = registry.add(
         record("Order", total="Money"), "AVRO", "orders", references=reference("Money", "orders"), **more
     )
-    schemas = client(registry.url)
+    schemas = client(registry.url).registry
     latest = schemas.version("orders")
     assert (latest.version, latest.id, latest.guid) == (2, second, registry.guid(second))
     assert ([it.expr for it in latest.rules], latest.rule_set) == ([rule["expr"]], more["ruleSet"])
@@ -216,7 +234,7 @@ def test_a_version_of_a_subject_comes_with_all_that_was_registered(registry):
 
 def test_what_is_absent_is_told_from_what_is_refused_or_down(registry):
     registry.add(ORDER, subject="orders")
-    schemas = client(registry.url)
+    schemas = client(registry.url).registry
     assert (schemas.versions("absent"), schemas.version("absent"), schemas.version("orders", 2)) == (None, None, None)
     assert schemas.versions_of(99, "orders") == []
     for answer, is_refusal in ((error(403, 40301), True), (error(500, 50001), False)):

@@ -132,9 +132,13 @@ def _revalidator(
     stream = context.stream
     # Nothing that fails may be sent, and no version is waited for, whatever the gate is set to do.
     strict = stream.model_copy(update={"mode": Mode.ENFORCE, "stamp": True, "version_wait": timedelta()})
+    constraints, registration = (
+        TopicConstraints(needs_key=valid.compacted),
+        context.registration(dry_run=options.dry_run),
+    )
     return Revalidator(
         stream=stream,
-        router=router_for(strict, context.validator, TopicConstraints(needs_key=valid.compacted), context.quality()),
+        router=router_for(strict, context.validator, constraints, context.quality(), registration),
         partition_counts={valid.name: valid.partitions, extent.topic: len(extent.offsets)},
         repair=repair,
         events=context.events,

@@ -55,6 +55,8 @@ class GateSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     settings: dict[str, Any]
+    # A replay registers schemas for the valid topic if the gate does. This is stored only if it is true.
+    create_topics: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class WrittenOff(msgspec.Struct, frozen=True, kw_only=True):
@@ -112,10 +114,11 @@ def _parse(value: bytes | None, kind: type[_Stored]) -> _Stored | None:
     raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
 
 
-def settings_to_record(stream: StreamSettings) -> GateSettings:
+def settings_to_record(stream: StreamSettings, *, create_topics: bool = False) -> GateSettings:
     names = (name for name in REPLAY_SETTINGS if name in stream.model_fields_set)
     return GateSettings(
-        settings={name: _plain(value) for name in names if (value := getattr(stream, name)) is not None}
+        settings={name: _plain(value) for name in names if (value := getattr(stream, name)) is not None},
+        create_topics=create_topics or msgspec.UNSET,
     )
 
 

@@ -62,13 +62,16 @@ MAX_MISSES = 10_000
 # The least time between two requests for the same unknown id.
 RETRY_SECONDS = 0.2
 
+# An id is kept with the subject that it was asked for, because each context of a registry numbers its own schemas.
+_Key = tuple[str | None, SchemaId]
+
 
 class SchemaCache:
     """Keeps a schema until it needs the room. Unknown ids have their own limit, so they evict no schema."""
 
     def __init__(
         self,
-        fetch: Callable[[SchemaId], RegisteredSchema | None],
+        fetch: Callable[[str | None, SchemaId], RegisteredSchema | None],
         clock: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
@@ -77,33 +80,33 @@ class SchemaCache:
         self._sleep = sleep
         self._lock = Lock()
         # Each schema with the length of its text.
-        self._schemas: OrderedDict[SchemaId, tuple[WriterSchema, int]] = OrderedDict()
+        self._schemas: OrderedDict[_Key, tuple[WriterSchema, int]] = OrderedDict()
         self._characters = 0
         # For each unknown id, when the request that found it missing began.
-        self._missing_at: OrderedDict[SchemaId, float] = OrderedDict()
+        self._missing_at: OrderedDict[_Key, float] = OrderedDict()
 
-    def get(self, schema_id: SchemaId) -> WriterSchema | None:
+    def get(self, subject: str | None, schema_id: SchemaId) -> WriterSchema | None:
         """Returns None only if the id was unknown after the record was read, as it can be registered at any time."""
-        read_at = last_read.get()
+        key, read_at = (subject, schema_id), last_read.get()
         with self._lock:
-            if schema_id in self._schemas:
-                self._schemas.move_to_end(schema_id)
-                return self._schemas[schema_id][0]
-            missing_at = self._missing_at.get(schema_id)
+            if key in self._schemas:
+                self._schemas.move_to_end(key)
+                return self._schemas[key][0]
+            missing_at = self._missing_at.get(key)
         if missing_at is not None:
             if read_at is not None and missing_at > read_at:
                 return None
             self._sleep(max(missing_at + RETRY_SECONDS - self._clock(), 0))
         asked_at = self._clock()
         # The lock is not held here, so that one stream's slow request does not hold up the others.
-        registered = self._fetch(schema_id)
+        registered = self._fetch(subject, schema_id)
         schema = None if registered is None else compile_registered(registered)
         with self._lock:
-            self._missing_at.pop(schema_id, None)
+            self._missing_at.pop(key, None)
             if registered is None or schema is None:
-                self._missing_at[schema_id] = asked_at
-            elif schema_id not in self._schemas:
-                self._schemas[schema_id] = schema, registered.length
+                self._missing_at[key] = asked_at
+            elif key not in self._schemas:
+                self._schemas[key] = schema, registered.length
                 self._characters += registered.length
             if len(self._missing_at) > MAX_MISSES:
                 self._missing_at.popitem(last=False)

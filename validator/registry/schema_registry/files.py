@@ -1,6 +1,7 @@
 """Reads writers' schemas from local files, for use without a Schema Registry."""
 
 from collections.abc import Mapping
+from copy import copy
 from os import PathLike, fspath
 from typing import Any
 
@@ -8,7 +9,7 @@ from validator.contract.model import Format
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode, ScalarNode
 from validator.formats.envelopes.connect_schemas import of_json_schema
-from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, parse_schema_id
+from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas, for_subject, parse_schema_id
 from validator.loaders.schema_files import read_schema
 from validator.loaders.sources import DiskSources, SourceFile, beside
 
@@ -20,7 +21,7 @@ class SchemaFiles:
     """Reads every file at the start, so that a bad one is an error then and never blamed on a record."""
 
     def __init__(self, entries: _Entries, fallback: WriterSchemas | None = None) -> None:
-        self._fallback = fallback
+        self.fallback = fallback
         self._schemas: dict[SchemaId, WriterSchema] = {}
         problems: list[Problem] = []
         for place, written, path in entries:
@@ -53,8 +54,13 @@ class SchemaFiles:
             entries.append((root.key_places[written], written, beside(map_path, node.text)))
         return cls(entries, fallback)
 
+    def for_subject(self, subject: str) -> WriterSchemas:
+        scoped = copy(self)
+        scoped.fallback = self.fallback and for_subject(self.fallback, subject)
+        return scoped
+
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
-        return self._schemas.get(schema_id) or (self._fallback.get(schema_id) if self._fallback else None)
+        return self._schemas.get(schema_id) or (self.fallback.get(schema_id) if self.fallback else None)
 
 
 def _read(path: str) -> WriterSchema:

@@ -1,23 +1,25 @@
-"""Sends GET requests to a Schema Registry, with its credentials, TLS settings, retries and size limit."""
+"""Sends requests to a Schema Registry, with its credentials, TLS settings, retries and size limit."""
 
+import math
 import re
 import ssl
 import time
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.http_client import RequestFailed, basic_auth, is_transient, request, split_credentials
+from validator.http_client import RequestFailed, basic_auth, fetch, is_transient, split_credentials, tls_context
+from validator.registry.schema_registry.oauth import AccessTokens
 from validator.settings.model import SchemaRegistrySettings
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 _PAUSES_SECONDS = (0.0, 0.1, 0.4)
-_ACCEPT = "application/vnd.schemaregistry.v1+json, application/json"
-_HINTS = {
-    401: "Check schema_registry_user and schema_registry_password, or schema_registry_token.",
-    403: "Give these credentials the right to read schemas and subjects.",
-}
+# After a server has failed, requests that can do without it leave it out for this long.
+_AVOID_SECONDS = 30.0
+_CONTENT_TYPE = "application/vnd.schemaregistry.v1+json"
 
 
 class NotFound(InfrastructureError):
@@ -32,8 +34,28 @@ class Forbidden(InfrastructureError):
     """A 403: the registry accepts the credentials, but does not allow them this request."""
 
 
+class Incompatible(InfrastructureError):
+    """A 409: the subject's compatibility level does not allow the schema."""
+
+
+class Unprocessable(InfrastructureError):
+    """A 422: the registry finds the schema invalid, or is read-only."""
+
+
 class _Transient(Exception):
     """A failure after which a retry, or another server, may succeed."""
+
+
+@dataclass
+class _Server:
+    # The URL has no credentials, so that it can be shown.
+    url: str
+    headers: dict[str, str]
+    failed_at: float = -math.inf
+
+    @property
+    def failed_recently(self) -> bool:
+        return time.monotonic() < self.failed_at + _AVOID_SECONDS
 
 
 def registry_error(url: str, what: str) -> InfrastructureError:
@@ -42,103 +64,147 @@ def registry_error(url: str, what: str) -> InfrastructureError:
 
 class Transport:
     def __init__(self, settings: SchemaRegistrySettings) -> None:
-        # Each server's URL, without credentials so that it can be shown, and its request headers.
         self._servers = [_server(url, settings) for url in (settings.schema_registry or "").split(",")]
         self._timeout = settings.schema_registry_timeout.total_seconds()
-        self._tls = _tls_context(settings)
+        self._tls = _registry_tls(settings)
+        self._tokens = _access_tokens(settings)
+        sends_header = any("Authorization" in server.headers for server in self._servers)
+        self.has_credentials = bool(sends_header or self._tokens or settings.schema_registry_certificate)
 
     @property
     def url(self) -> str:
-        return self._servers[0][0]
+        return self._servers[0].url
 
-    def get(self, path: str) -> Any:
-        """Asks each server in turn, for up to three rounds. No round starts once the timeout has passed."""
+    @property
+    def failed_recently(self) -> bool:
+        return all(server.failed_recently for server in self._servers)
+
+    def send(self, method: str, path: str, body: object = None) -> Any:
+        """Asks each server in turn, for up to three rounds. No round starts once the timeout has passed.
+
+        A server may not have heard of a new schema yet, so a 404 counts only after the others have been asked too.
+        """
         deadline = time.monotonic() + self._timeout
+        content = None if body is None else msgspec.json.encode(body)
         for pause in _PAUSES_SECONDS:
             time.sleep(pause)
-            servers = self._servers
-            for index, (url, headers) in enumerate(servers):
+            not_found = None
+            for server in sorted(self._servers, key=lambda server: server.failed_at):
+                if not_found and server.failed_recently:
+                    continue
                 try:
-                    answer = self._get_once(url, path, headers)
+                    return self._send_to(server, method, path, content)
+                except NotFound as answer:
+                    not_found = not_found if not_found and not_found.error_code else answer
                 except _Transient as failure:
-                    error = registry_error(url, str(failure))
-                else:
-                    self._servers = servers[index:] + servers[:index]
-                    return answer
+                    server.failed_at, error = time.monotonic(), registry_error(server.url, str(failure))
+            if not_found:
+                raise not_found
             if time.monotonic() >= deadline:
                 break
         raise error
 
-    def _get_once(self, url: str, path: str, headers: dict[str, str]) -> Any:
-        deadline, body = time.monotonic() + self._timeout, bytearray()
+    def _send_to(self, server: _Server, method: str, path: str, content: bytes | None) -> Any:
+        headers = server.headers | ({} if content is None else {"Content-Type": _CONTENT_TYPE})
+        # A token can be revoked before it expires, so a 401 gets one more try with a new one.
+        for _ in range(2):
+            if self._tokens:
+                headers["Authorization"] = f"Bearer {(token := self._tokens.current())}"
+            status, body = self._fetch(method, server.url + path, headers, content)
+            if status != 401 or not self._tokens:
+                break
+            self._tokens.discard(token)
+        if is_transient(status):
+            raise _Transient(f"answered HTTP {status}.")
+        server.failed_at = -math.inf
+        return self._parse(server.url, status, body)
+
+    def _fetch(self, method: str, url: str, headers: dict[str, str], content: bytes | None) -> tuple[int, bytes]:
         try:
-            with request(url + path, headers, self._timeout, tls=self._tls) as response:
-                while piece := response.read1(2**16):
-                    body += piece
-                    if len(body) > MAX_RESPONSE_BYTES:
-                        raise registry_error(url, f"sent an answer of more than {MAX_RESPONSE_BYTES:,} bytes.")
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                if response.length_remaining:
-                    raise ConnectionError
+            return fetch(method, url, headers, content, self._timeout, self._tls, MAX_RESPONSE_BYTES)
         except RequestFailed as failure:
-            raise _Transient(self._explain(failure.cause)) from None
-        return _parse(url, response.status, body)
+            hint = ""
+            if isinstance(failure.cause, ssl.SSLCertVerificationError):
+                hint = " Check schema_registry_ca."
+            elif isinstance(failure.cause, ssl.SSLError):
+                hint = " Check the URL's scheme and schema_registry_certificate."
+            raise _Transient(f"{failure.explanation}.{hint}") from None
 
-    def _explain(self, cause: BaseException) -> str:
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return f"has a certificate that is not trusted ({cause.verify_message}). Check schema_registry_ca."
-        if isinstance(cause, ssl.SSLError):
-            return f"broke off TLS ({cause.reason}). Check the URL's scheme and schema_registry_certificate."
-        if isinstance(cause, TimeoutError):
-            return f"did not answer within {self._timeout:g}s."
-        return f"cannot be reached ({getattr(cause, 'strerror', None) or 'no complete HTTP answer'})."
-
-
-def _parse(url: str, status: int, body: bytearray) -> Any:
-    """Returns the JSON of a response. No error quotes the body, in which a proxy may repeat the credentials."""
-    if is_transient(status):
-        raise _Transient(f"answered HTTP {status}.")
-    if status in _HINTS:
-        refusal = registry_error(url, f"refused the request (HTTP {status}). {_HINTS[status]}")
-        raise Forbidden(str(refusal)) if status == 403 else refusal
-    if 300 <= status < 400:
-        raise registry_error(url, "answered with a redirect, which is not followed. Give the final URL.")
-    try:
-        answer = msgspec.json.decode(body, type=dict[str, Any] | list[Any] | None)
-        if status == 200:
-            return answer
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    def _parse(self, url: str, status: int, body: bytes) -> Any:
+        """Returns the JSON of a response. No error quotes the body, in which a proxy may repeat the credentials."""
         answer = None
-    error = registry_error(url, f"answered HTTP {status}, and not as a registry does. Check the URL and any proxy.")
-    raise (
-        NotFound(str(error), answer.get("error_code") if isinstance(answer, dict) else None) if status == 404 else error
-    )
+        with suppress(ValueError, RecursionError):
+            answer = msgspec.json.decode(body)
+            if status == 200:
+                return answer
+        registry = f"the Schema Registry at {url}"
+        if status == 401:
+            hint = "Check schema_registry_user and schema_registry_password, or schema_registry_token."
+            if self._tokens:
+                hint = "Check schema_registry_oauth_scope, schema_registry_cluster and schema_registry_identity_pool."
+            raise InfrastructureError(f"{registry} refused the request (HTTP 401). {hint}")
+        if status == 403:
+            hint = "Give these credentials the right to read schemas and subjects."
+            raise Forbidden(f"{registry} refused the request (HTTP 403). {hint}")
+        if status in (409, 422):
+            raise (Incompatible if status == 409 else Unprocessable)(f"{registry} refused the request (HTTP {status}).")
+        if 300 <= status < 400:
+            raise InfrastructureError(
+                f"{registry} answered with a redirect, which is not followed. Give the final URL."
+            )
+        message = f"{registry} answered HTTP {status}, and not as a registry does. Check the URL and any proxy."
+        if status == 404:
+            raise NotFound(message, answer.get("error_code") if isinstance(answer, dict) else None)
+        raise InfrastructureError(message)
 
 
-def _server(written: str, settings: SchemaRegistrySettings) -> tuple[str, dict[str, str]]:
+def _server(written: str, settings: SchemaRegistrySettings) -> _Server:
     url, user, password = split_credentials(re.split("[?#]", written)[0])
     user, password = settings.schema_registry_user or user, settings.schema_registry_password or password
-    headers = {"Accept": _ACCEPT}
-    if settings.schema_registry_token and (user or password):
-        raise UsageError(Problem(None, "the Schema Registry has both a token and a user", "Keep one of them."))
+    ways = {
+        "a token": settings.schema_registry_token,
+        "a user": user or password,
+        "OAuth": settings.schema_registry_oauth_url,
+    }
+    if len(given := [way for way, value in ways.items() if value]) > 1:
+        raise UsageError(Problem(None, f"the Schema Registry has both {given[0]} and {given[1]}", "Keep one of them."))
     if password and not user:
         raise UsageError(Problem(None, "the Schema Registry has a password and no user", "Set schema_registry_user."))
+    headers = {
+        "Accept": f"{_CONTENT_TYPE}, application/json",
+        "target-sr-cluster": settings.schema_registry_cluster,
+        "Confluent-Identity-Pool-Id": settings.schema_registry_identity_pool,
+    }
     if settings.schema_registry_token:
         headers["Authorization"] = f"Bearer {settings.schema_registry_token}"
     elif user:
         headers["Authorization"] = basic_auth(user, password)
-    return url.rstrip("/"), headers
+    return _Server(url.rstrip("/"), {name: value for name, value in headers.items() if value})
 
 
-def _tls_context(settings: SchemaRegistrySettings) -> ssl.SSLContext:
+def _access_tokens(settings: SchemaRegistrySettings) -> AccessTokens | None:
+    names = [f"schema_registry_oauth_{name}" for name in ("url", "client_id", "client_secret")]
+    missing = [name for name in names if not getattr(settings, name)]
+    if missing == names and not settings.schema_registry_oauth_scope:
+        return None
+    if missing:
+        message = "the Schema Registry's OAuth settings are incomplete"
+        raise UsageError(Problem(None, message, f"Set {' and '.join(missing)}."))
+    # A registry with a private authority often has a public provider, so the provider may have either kind.
+    tls = tls_context()
+    if settings.schema_registry_ca:
+        tls.load_verify_locations(settings.schema_registry_ca)
+    return AccessTokens(settings, tls)
+
+
+def _registry_tls(settings: SchemaRegistrySettings) -> ssl.SSLContext:
     ca, certificate = settings.schema_registry_ca, settings.schema_registry_certificate
     key = settings.schema_registry_key
     if key and not certificate:
         hint = "Set schema_registry_certificate."
         raise UsageError(Problem(None, "the Schema Registry has a client key and no certificate", hint))
     try:
-        context = ssl.create_default_context(cafile=ca)
+        context = tls_context(ca)
     except OSError as error:
         raise _unusable(ca, "schema_registry_ca", error, "Give a PEM file of certificates.") from None
     if certificate:

@@ -1,0 +1,44 @@
+<!-- The jars of the Kafka Connect worker that tests start, with Apicurio's converters. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>validator</groupId>
+  <artifactId>test-connect</artifactId>
+  <version>1</version>
+  <!-- Apicurio's POM names two more repositories. They are turned off, so that every jar comes from Maven Central. -->
+  <repositories>
+    <repository>
+      <id>confluent</id>
+      <url>file:///none</url>
+      <releases><enabled>false</enabled></releases>
+      <snapshots><enabled>false</enabled></snapshots>
+    </repository>
+    <repository>
+      <id>jitpack.io</id>
+      <url>file:///none</url>
+      <releases><enabled>false</enabled></releases>
+      <snapshots><enabled>false</enabled></snapshots>
+    </repository>
+  </repositories>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-runtime</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.24.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-core</artifactId>
+      <version>2.24.3</version>
+    </dependency>
+    <dependency>
+      <groupId>io.apicurio</groupId>
+      <artifactId>apicurio-registry-utils-converter</artifactId>
+      <version>2.6.13.Final</version>
+    </dependency>
+  </dependencies>
+</project>
