@@ -2,7 +2,10 @@ from functools import partial
 
 import pytest
 
+from tests.support.commands import validator
 from tests.support.quarantines import Incident
+
+__all__ = ["validator"]
 
 
 @pytest.fixture

@@ -267,6 +267,7 @@ def test_a_file_as_people_save_it(load, save):
         ("streams: [{valid: a}, {valid: b}]", "another stream is named 'raw'"),
         ("streams: [{group: validator.b}, {source: b}]", "share a group"),
         ("streams: [{name: a}, {name: b}]", "both copy each record"),
+        ("streams: [{name: a}, {name: b, valid: other}]", "would replay the other"),
         ("streams: [{name: a}, {source: b, valid: c, quarantine: good}]", "into the valid topic of 'a'"),
         ("streams: [{name: a}, {source: good, valid: raw}]", "go round for ever"),
         ("format: 2", "reads only 1"),

@@ -2,13 +2,13 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import IntEnum, StrEnum
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from validator.errors import Problem, UsageError
+from validator.errors import InfrastructureError, Problem, UsageError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,6 +19,13 @@ class ExitCode(IntEnum):
     FINDINGS = 1
     USAGE = 2
     INFRASTRUCTURE = 3
+
+
+def exit_code_for(errors: Collection[Exception]) -> ExitCode:
+    """Returns the exit code of a command that went on after these errors, and has reported them."""
+    if any(isinstance(error, InfrastructureError) for error in errors):
+        return ExitCode.INFRASTRUCTURE
+    return ExitCode.USAGE if errors else ExitCode.FINE
 
 
 class ReportFormat(StrEnum):

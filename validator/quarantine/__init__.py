@@ -3,6 +3,7 @@
 A quarantined record is open until the ledger says that it was replayed or discarded. Start at `command.py`. Each
 subcommand has a module of its own name, with its steps and its report, and they all share `context.py` and
 `report.py`. Below those, `storage/` reads and writes the topics, and `reading/` decodes, filters and masks records.
+`overview.py` is the summary of several streams, and `sharing.py` finds those that share a quarantine topic.
 `expiry.py` is the only part that runs inside the gate.
 """
 

@@ -5,22 +5,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from validator.commands.options import with_stream_options
 from validator.commands.progress import progress_bar
 from validator.commands.report import Block, print_text
-from validator.commands.terminal import ExitCode, ReportFormat
+from validator.commands.terminal import ExitCode, ReportFormat, exit_code_for
 from validator.errors import Problem, UsageError
 from validator.quarantine.context import Job
 from validator.quarantine.discard import discard_records
 from validator.quarantine.filter_options import Filters, with_filters
+from validator.quarantine.overview import summarize_all
+from validator.quarantine.overview_report import overview_data, overview_text
 from validator.quarantine.purge import purge_records
 from validator.quarantine.replay.run import ReplayOptions, replay_records
 from validator.quarantine.report import json_document
 from validator.quarantine.reset_ledger import rebuild_ledger
+from validator.quarantine.sharing import has_several_streams
 from validator.quarantine.show import show_records
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import summarize
@@ -60,14 +63,23 @@ def summary(
     unmask: Annotated[bool, typer.Option("--unmask", help="Show the samples' values and paths in full.")] = False,
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
-    """Count the open records by cause and by producer.
+    """Count the open records by cause and by producer. Without --stream it covers all streams.
 
     \b
       validator quarantine summary --config gate.yaml --since 2h
     """
+    if has_several_streams(settings):
+        _summary_of_all(settings, filters, report_format)
     with _job(settings, filters) as job:
         report = summarize(job, unmask=unmask)
     _print(report_format, summary_data(report), summary_text(report))
+
+
+def _summary_of_all(settings: Settings, filters: Filters, report_format: ReportFormat) -> NoReturn:
+    with _job(settings, filters) as job:
+        overview = summarize_all(job)
+    _print(report_format, overview_data(overview), overview_text(overview))
+    raise typer.Exit(exit_code_for([counts.error for counts in overview.streams if counts.error]))
 
 
 @app.command()
@@ -194,13 +206,21 @@ def discard(
 def purge(
     settings: Settings,
     foreign: Annotated[bool, typer.Option("--foreign", help="Also delete records that another tool wrote.")] = False,
+    other_streams: Annotated[
+        bool, typer.Option("--other-streams", help="Also delete the closed records of streams that share the topic.")
+    ] = False,
     dry_run: _DryRun = False,
     report_format: _Format = ReportFormat.TEXT,
 ) -> None:
-    """Delete closed records from Kafka. In each partition, that is all before the first open one."""
+    """Delete closed records from Kafka. In each partition, that is all before the first open one.
+
+    Without --stream it covers all streams.
+    """
     with _job(settings, Filters({})) as job:
-        report = purge_records(job, foreign=foreign, dry_run=dry_run)
-    _print(report_format, report.data(), report.text())
+        reports = list(purge_records(job, foreign=foreign, other_streams=other_streams, dry_run=dry_run))
+    topics, deleted = [report.data() for report in reports], sum(report.deleted for report in reports)
+    data = {"dry_run": dry_run, "deleted": deleted, "topics": topics} if has_several_streams(settings) else topics[0]
+    _print(report_format, data, (block for report in reports for block in report.text()))
 
 
 @app.command()

@@ -6,14 +6,17 @@ import socket
 import threading
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
 
 from validator.clock import SystemClock
 from validator.commands.terminal import stopping_on_signals
-from validator.errors import InfrastructureError, Place, Problem, UsageError
+from validator.contract.history import ContractSet
+from validator.errors import ContractError, InfrastructureError, Place, Problem, UsageError
+from validator.formats.writer_schemas import WriterSchemas
+from validator.gate.validators import StreamValidator
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import Extent
 from validator.quality.batch import StreamQuality
@@ -31,7 +34,7 @@ from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Store, no_progress, open_store
 from validator.registry.schema_registry.sources import open_writer_schemas
-from validator.settings.model import LogLevel, Semantics, Settings
+from validator.settings.model import LogLevel, Semantics, Settings, StreamSettings
 from validator.streams.quality import open_quality
 from validator.streams.registering import Registration
 from validator.streams.validators import open_contracts, read_options, validator_for
@@ -59,7 +62,9 @@ class QuarantineContext:
     Contracts and filters are compiled before any broker is contacted, so that the user's mistakes are reported first.
     """
 
-    def __init__(self, job: Job, stack: ExitStack) -> None:
+    def __init__(self, job: Job, stack: ExitStack, *, needs_contracts: bool = False) -> None:
+        """Unless the command or a filter `needs_contracts`, a broken contract only keeps records from being decoded."""
+        self._needs_contracts = needs_contracts or job.criteria.needs_contracts
         self._job, self._stack = job, stack
         self.settings, self.stream = job.settings, job.settings.only_stream()
         with closing(open_contracts(self.settings, [self.stream])) as contracts:
@@ -123,6 +128,9 @@ class QuarantineContext:
     def find_superseded(self, extent: Extent) -> None:
         """Searches for superseded records. Without `--superseded`, it gives up if the search is slow or fails."""
         is_asked = self._job.criteria.superseded
+        if self._broken_contract:
+            self._order_unchecked = "the contract is broken"
+            return
         try:
             if staleness := self.staleness(extent, quick=not is_asked):
                 staleness.refresh(writing=False)
@@ -177,26 +185,40 @@ class QuarantineContext:
             str(store.state_failure or "").rstrip("."),
             self._from_gate,
             tuple(self._unregistered),
+            self._broken_contract,
         )
 
     def _compile(self) -> None:
-        schemas = self._schemas
-        self.validator = validator_for(self.stream, self._histories, schemas, reads_source=False)
-        self.options = read_options(self.stream, schemas)
-        histories = {name: each.history for name, each in self.validator.versions.items()}
-        self.events = EventReader(histories, self.options, self.validator.key_history)
+        self.options = read_options(self.stream, self._schemas)
+        self._broken_contract = ""
+        try:
+            self.validator, self.events = readable_events(self.stream, self._histories, self._schemas)
+        except ContractError as error:
+            if self._needs_contracts:
+                raise
+            self.events, self._broken_contract = EventReader({}, self.options), str(error.problems[0])
         self.selection = Selection(self._job.criteria, self.events, self.stream.producer_header)
 
 
+def readable_events(
+    stream: StreamSettings, contracts: ContractSet, schemas: WriterSchemas | None
+) -> tuple[StreamValidator, EventReader]:
+    """Compiles the stream's contracts, and makes the reader that decodes its quarantined records with them."""
+    validator = validator_for(stream, contracts, schemas, reads_source=False)
+    histories = {name: each.history for name, each in validator.versions.items()}
+    return validator, EventReader(histories, read_options(stream, schemas), validator.key_history)
+
+
 @contextmanager
-def open_context(job: Job) -> Iterator[QuarantineContext]:
+def open_context(job: Job, *, needs_contracts: bool = False) -> Iterator[QuarantineContext]:
     with ExitStack() as stack:
-        # Logs are off except for debugging, since whatever matters to the user is in the report or in an error.
-        if job.settings.log_level is LogLevel.DEBUG:
-            stack.enter_context(json_logs(LogLevel.DEBUG, job.settings.secrets()))
-        else:
-            stack.enter_context(_without_logs())
-        yield QuarantineContext(job, stack)
+        stack.enter_context(quiet_logs(job.settings))
+        yield QuarantineContext(job, stack, needs_contracts=needs_contracts)
+
+
+def quiet_logs(settings: Settings) -> AbstractContextManager[object]:
+    """Turns logs off except for debugging, since whatever matters to the user is in the report or in an error."""
+    return json_logs(LogLevel.DEBUG, settings.secrets()) if settings.log_level is LogLevel.DEBUG else _without_logs()
 
 
 @contextmanager

@@ -43,6 +43,8 @@ class Notes:
     from_gate: tuple[str, ...]
     # What to register, for each schema that the valid topic's subject lacks.
     unregistered: tuple[str, ...] = ()
+    # The first problem of the stream's contract, if it is broken.
+    broken_contract: str = ""
 
     def text(self) -> Iterator[Block]:
         skipped, lines = self.skipped, []
@@ -67,22 +69,25 @@ class Notes:
             lines.append(f"--key left out {counted(count, 'record')} that you may have meant: {reason}.")
         if self.from_gate:
             lines.append(f"Used the gate's values for {', '.join(self.from_gate)}.")
-        if self.state_unread:
-            lines.append(f"Cannot tell whether records have expired or the ledger is whole ({self.state_unread}).")
-        if self.order_unchecked:
-            lines.append(
-                f"Superseded records were not looked for ({self.order_unchecked}). Give --superseded to look anyway."
-            )
-        lines += self.unregistered
+        lines += (*self._left_unchecked(), *self.unregistered)
         if lines:
             yield ""
         for line in lines:
             yield Styled(line, "yellow")
 
+    def _left_unchecked(self) -> Iterator[str]:
+        if self.state_unread:
+            yield f"Cannot tell whether records have expired or the ledger is whole ({self.state_unread})."
+        if self.broken_contract:
+            yield f"No record was decoded, because the contract is broken: {self.broken_contract}"
+        elif self.order_unchecked:
+            yield f"Superseded records were not looked for ({self.order_unchecked}). Give --superseded to look anyway."
+
     def data(self) -> dict[str, Any]:
         return {
             "foreign": self.skipped.foreign.total(),
             "other_streams": self.skipped.other_streams,
+            "broken_contract": self.broken_contract or None,
             "settings_from_gate": self.from_gate,
             "unregistered_schemas": self.unregistered,
             "unevaluated": self.unevaluated.total(),

@@ -185,6 +185,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
                     if len(group.samples) < _SAMPLES:
                         group.samples.append(explainer.sample(record, cause, violation))
         groups = sorted(causes.groups.items(), key=lambda item: (-item[1].timeline.count, str(item[0])))
+        runs = [(resolution, run) for resolution, run in store.ledger.runs.items() if store.source in run.sources]
         return Summary(
             store.name,
             states,
@@ -198,7 +199,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             store.retention,
             oldest_ms,
             SystemClock().epoch_ms(),
-            sorted(store.ledger.runs.items(), key=lambda item: -item[0].at)[:_RUNS],
+            sorted(runs, key=lambda item: -item[0].at)[:_RUNS],
             context.notes(),
         )
 

@@ -8,10 +8,8 @@ import typer
 from validator.commands.options import with_stream_options
 from validator.commands.progress import progress_bar
 from validator.commands.report import print_text
-from validator.commands.terminal import ExitCode, ReportFormat
-from validator.errors import InfrastructureError
+from validator.commands.terminal import ExitCode, ReportFormat, exit_code_for
 from validator.scan.report import scan_data, scan_text
-from validator.scan.results import Scan
 from validator.scan.scan import scan_topics
 from validator.settings.declaration import Group
 from validator.settings.model import Settings
@@ -39,14 +37,6 @@ def scan(
         print(json.dumps(scan_data(found, settings), indent=2))
     else:
         print_text(scan_text(found, settings))
-    raise typer.Exit(_exit_code(found))
-
-
-def _exit_code(found: Scan) -> ExitCode:
-    """A scan that could not check a topic never ends with 0."""
-    errors = [result.error for result in found.topics if result.error]
     if any(result.invalid for result in found.topics):
-        return ExitCode.FINDINGS
-    if any(isinstance(error, InfrastructureError) for error in errors):
-        return ExitCode.INFRASTRUCTURE
-    return ExitCode.USAGE if errors else ExitCode.FINE
+        raise typer.Exit(ExitCode.FINDINGS)
+    raise typer.Exit(exit_code_for([result.error for result in found.topics if result.error]))

@@ -134,13 +134,21 @@ def _pair_conflicts(first: Layer, second: Layer) -> Iterator[Problem]:
     elif _group(first) and _group(first) == _group(second):
         message = f"streams '{first.name}' and '{second.name}' share a group, so each would fence the other's commits"
         yield Problem(second.place_of("group"), message, "Give each its own `group`, or leave it out.")
-    if first.text("valid") and all(first.text(key) == second.text(key) for key in ("source", "pattern", "valid")):
+    if first.text("valid") and _agree(first, second, "valid"):
         message = f"streams '{first.name}' and '{second.name}' would both copy each record to one valid topic"
         yield Problem(second.place, message, "Remove one, or give it another `valid` topic.")
+    elif first.name != second.name and first.text("quarantine") and _agree(first, second, "quarantine"):
+        message = f"'{first.name}' and '{second.name}' share a source, so each would replay the other's records"
+        yield Problem(second.place, message, "Give each its own `quarantine` topic.")
     for one, other in ((first, second), (second, first)):
         if (topic := one.text("quarantine")) and topic == other.text("valid"):
             message = f"stream '{one.name}' would quarantine into the valid topic of '{other.name}'"
             yield Problem(one.place_of("quarantine"), message, "Name another topic.")
+
+
+def _agree(first: Layer, second: Layer, output: str) -> bool:
+    """Whether two streams read the same topics, and have this output in common."""
+    return all(first.text(key) == second.text(key) for key in ("source", "pattern", output))
 
 
 def _group(stream: Layer) -> str | None:

@@ -65,7 +65,7 @@ class EventReader:
         return self.decode(record.evidence.contract, record.evidence.version, record.value, record.headers)
 
     def decode(self, contract: str, version: str, value: bytes | None, headers: Headers | None) -> Any:
-        if contract in self._layouts and Version.parse(version) not in self._layouts[contract]:
+        if not self._histories or (contract in self._layouts and Version.parse(version) not in self._layouts[contract]):
             return NO_EVENT
         try:
             return NO_EVENT if value is None else self._reader(contract, version).raw(value, headers)

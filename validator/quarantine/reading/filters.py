@@ -68,6 +68,11 @@ class Criteria:
     # This selects the records that a later one replaces. `QuarantineContext` applies it, as it needs other records.
     superseded: bool = False
 
+    @property
+    def needs_contracts(self) -> bool:
+        """Whether a filter would choose other records if the stream's contracts were missing."""
+        return bool(self.fields or self.keys or self.where is not None or self.superseded)
+
 
 class Selection:
     """Applies `Criteria` to one record at a time."""

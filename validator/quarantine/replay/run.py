@@ -59,7 +59,8 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
     if options.merge and options.allow_stale:
         message = "it keeps the later updates of a row, but --allow-stale overwrites them"
         raise UsageError(Problem(Place("--merge"), message, "Give only one of the two."))
-    with open_context(job if options.as_version is None else _with_version(job, options.as_version)) as context:
+    pinned = job if options.as_version is None else _with_version(job, options.as_version)
+    with open_context(pinned, needs_contracts=True) as context:
         require_usable_checks(context.stream, context.validator)
         new_repair, given = _repair(options), context.stream
         # The repair is compiled now to report mistakes early, and again below with the gate's read options.

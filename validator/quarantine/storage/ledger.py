@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
@@ -53,6 +53,8 @@ class ClosedRecords:
     records: int = 0
     first_ms: int | None = None
     last_ms: int | None = None
+    # The source topics of those records. Streams that share a quarantine topic share its ledger too.
+    sources: set[str] = field(default_factory=set, compare=False)
 
     def extend(self, timestamps: list[int]) -> None:
         self.records += len(timestamps)
@@ -96,8 +98,11 @@ class Ledger:
         resolution = self.resolution_of(origin)
         return State.OPEN if resolution is None else State(resolution.state)
 
-    def origins(self) -> Iterator[Origin]:
-        return iter(self._closed)
+    def origins(self, source: str | None = None) -> Iterator[Origin]:
+        """Yields the closed records, or only those of one source topic."""
+        if source is not None and not any(source in run.sources for run in self.runs.values()):
+            return iter(())
+        return (origin for origin in self._closed if source in (None, origin.topic))
 
     def read(self, value: bytes | None) -> bool:
         """Applies one record of the ledger topic, and returns whether it was an entry.
@@ -124,5 +129,7 @@ class Ledger:
             if is_possible(origin) and self._closed.get(origin) is None:
                 self._closed.put(origin, len(self._resolutions) - 1)
                 new.append(timestamp)
-        self.runs.setdefault(entry.resolution, ClosedRecords()).extend(new)
+        run = self.runs.setdefault(entry.resolution, ClosedRecords())
+        run.extend(new)
+        run.sources.add(entry.topic)
         return True

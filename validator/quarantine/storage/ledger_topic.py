@@ -62,8 +62,8 @@ class LedgerReader:
         """Reads the new entries, and returns whether there were any. Raises `LedgerLost`."""
         extent, expected = self._scanner.extent(self.topic), self.expected
         self._deleted = sum(offsets.start for offsets in extent.offsets.values())
-        if self._deleted > (expected.deleted if expected else 0) and not self._accepts_deletion:
-            raise LedgerLost(self.topic, "has lost its oldest entries")
+        if not self._accepts_deletion:
+            self._require_oldest(expected)
         if any(extent.offsets.get(at, range(0)).stop < offset for at, offset in self._read_to.items()):
             raise InfrastructureError(f"the ledger '{self.topic}' was re-created while this command ran.")
         unread = {at: range(self._read_to.get(at, it.start), it.stop) for at, it in extent.offsets.items()}
@@ -71,9 +71,15 @@ class LedgerReader:
             self.add((record.key() or b"", record.value()) for record in records)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
         self.settled = not extent.unsettled
+        if not self._accepts_deletion:
+            self.verify(expected)
+        return any(unread.values())
+
+    def verify(self, expected: LedgerCheckpoint | None) -> None:
+        """Raises `LedgerLost` unless what has been read holds all that a stream's checkpoint says."""
+        self._require_oldest(expected)
         if self.settled and expected is not None and not self._satisfies(expected):
             raise LedgerLost(self.topic, "was re-created, or has lost entries")
-        return any(unread.values())
 
     def add(self, entries: Iterable[tuple[bytes, bytes | None]]) -> None:
         for key, value in entries:
@@ -89,6 +95,10 @@ class LedgerReader:
 
     def accept_losses(self) -> None:
         self.expected, self._accepts_deletion = None, True
+
+    def _require_oldest(self, expected: LedgerCheckpoint | None) -> None:
+        if self._deleted > (expected.deleted if expected else 0):
+            raise LedgerLost(self.topic, "has lost its oldest entries")
 
     def _satisfies(self, checkpoint: LedgerCheckpoint) -> bool:
         has_last = checkpoint.last_key.encode("latin-1", "replace") in self._keys
