@@ -8,7 +8,7 @@ import pytest
 from tests.support.paths import ROOT
 
 
-@pytest.mark.parametrize("page", ["framing", "envelopes", "protobuf"])
+@pytest.mark.parametrize("page", ["framing", "envelopes", "protobuf", "msgpack"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     text = (ROOT / f"docs/{page}.md").read_text()
     monkeypatch.chdir(tmp_path)

@@ -34,6 +34,10 @@ def protobuf_case(kind, item):
     return "schema: s.proto", files, lambda count: item * count
 
 
+def msgpack_case(item):
+    return f"format: msgpack\n{FIELDS}", None, lambda count: b"\x81\xa5items\xdd" + count.to_bytes(4) + item * count
+
+
 CASES = {
     "objects": json_case(b'{"a":[]}'),
     "arrays": json_case(b"[[[1]]]"),
@@ -47,6 +51,9 @@ CASES = {
     "Avro faults": avro_case(logical("string", "uuid"), b"\x04ab"),
     "Protobuf messages": protobuf_case("I", b"\x0a\x03\x08\xf0\x0f"),
     "Protobuf strings": protobuf_case("string", b"\x0a\x02ab"),
+    "MessagePack maps": msgpack_case(b"\x81\xa1a\x90"),
+    "MessagePack strings": msgpack_case(b"\xa2ab"),
+    "MessagePack timestamps": msgpack_case(b"\xd6\xff\x7f\0\0\0"),
 }
 
 

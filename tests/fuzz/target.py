@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 # Each is a module here that defines TARGET.
-NAMES = ("json", "avro", "container", "framing", "protobuf", "headers", "cel")
+NAMES = ("json", "avro", "container", "framing", "protobuf", "msgpack", "headers", "cel")
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,14 @@ def test_framed_json_needs_no_registry(init, kafka):
     assert (contract.framing, Validator(contract).validate(value).valid) == ("confluent", True)
 
 
+def test_a_topic_of_msgpack_is_recognised(init, kafka):
+    topic = kafka.topic()
+    kafka.produce(topic, [value := b"\x82\xa1b\xc4\x01a\xa1t\xd6\xff\0\0\0\x01"])
+    contract, _ = init(f"kafka:{topic}", "--bootstrap-servers", kafka.bootstrap_servers)
+    assert {name: field.type for name, field in contract.shape.fields.items()} == {"b": "bytes", "t": "timestamp"}
+    assert Validator(contract).validate(value).valid
+
+
 def test_a_framed_topic_is_drafted_from_its_subject_and_the_message_that_it_holds(init, kafka, registry):
     topic = kafka.topic()
     kafka.produce(topic, [value := frame(registry.add(PROTO, "PROTOBUF", f"{topic}-value"), b"\n\1a", b"\2\2")])

@@ -19,11 +19,17 @@ class Format(StrEnum):
     JSON = "json"
     AVRO = "avro"
     PROTOBUF = "protobuf"
+    MSGPACK = "msgpack"
 
     @property
     def needs_schema(self) -> bool:
         """Whether a record can be decoded only with the schema that wrote it. Other formats name their own fields."""
         return self in (Format.AVRO, Format.PROTOBUF)
+
+    @property
+    def schema_format(self) -> "Format":
+        """The format whose schema files describe this one. A JSON Schema describes any format that needs none."""
+        return self if self.needs_schema else Format.JSON
 
 
 class Framing(StrEnum):

@@ -12,6 +12,7 @@ from validator.formats.envelopes.cloudevents import CloudEventsCodec
 from validator.formats.envelopes.connect import ConnectCodec
 from validator.formats.framed_codec import FramedCodec
 from validator.formats.json.codec import json_codec_for
+from validator.formats.msgpack.codec import MessagePackCodec
 
 _CHANGE_FIELDS = {"before", "after", "op"}
 
@@ -40,6 +41,8 @@ def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
             return AvroCodec(contract.schema, options)
         case Format.PROTOBUF if isinstance(contract.schema, ProtobufSchema):
             return protobuf.ProtobufCodec(contract.schema, options)
+        case Format.MSGPACK:
+            return MessagePackCodec(options, contract.shape)
         # Without a schema, Avro and Protobuf are decoded with the writer's. This then reads only mappings and files.
         case Format.JSON | Format.AVRO | Format.PROTOBUF:
             return json_codec_for(contract, options)

@@ -13,6 +13,7 @@ from validator.errors import Problem, UsageError
 from validator.formats import protobuf
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.framing import Framer, SchemaRef
+from validator.formats.msgpack.codec import MessagePackCodec
 from validator.init.draft import Draft, Request
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts
@@ -53,7 +54,8 @@ def draft_from_topic(topic: str, settings: CommandSettings, request: Request) ->
             first = list(islice(records, _PEEKED))
             bodies = [body for record in first if (body := _unframed(record)) is not None]
             if 2 * len(bodies) <= len(first):
-                return draft_from_events(chain(first, records), f"topic {topic}")
+                wire_format = Format.MSGPACK if 2 * sum(map(_is_msgpack, first)) > len(first) else Format.JSON
+                return draft_from_events(chain(first, records), f"topic {topic}", wire_format=wire_format)
             subject = f"{topic}-value"
             if settings.schemas.schema_registry and (found := SchemaRegistry(settings.schemas).version(subject)):
                 return _from_version(subject, found, _indexes(first), request)
@@ -90,6 +92,12 @@ def _unframed(record: Sampled) -> bytes | None:
     with suppress(DecodeError):
         return record.value[Framer(Format.JSON, ReadOptions()).split(record.value, record.headers)[1] :]
     return None
+
+
+def _is_msgpack(record: Sampled) -> bool:
+    with suppress(DecodeError):
+        return type(MessagePackCodec(ReadOptions()).decode(record.value)) is dict
+    return False
 
 
 def _indexes(records: list[Sampled]) -> tuple[int, ...]:

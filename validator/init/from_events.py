@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from validator.contract.model import Contract, Envelope, Framing
+from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError, counted
@@ -32,8 +32,10 @@ class Sampled(NamedTuple):
     damage: Violation | None = None
 
 
-def draft_from_events(records: Iterable[Sampled], source: str, framing: Framing = Framing.NONE) -> Draft:
-    sample = _Sample(framing)
+def draft_from_events(
+    records: Iterable[Sampled], source: str, framing: Framing = Framing.NONE, wire_format: Format = Format.JSON
+) -> Draft:
+    sample = _Sample(framing, wire_format)
     for record in records:
         sample.add(record)
     count = sample.events.kinds[dict]
@@ -46,6 +48,8 @@ def draft_from_events(records: Iterable[Sampled], source: str, framing: Framing 
     draft = Draft(
         f"{counted(count, 'event')} in {source}", with_pii_hints(inference.shape), seen_values=inference.seen_values
     )
+    if wire_format is not Format.JSON:
+        draft.settings["format"] = wire_format
     if framing is not Framing.NONE:
         draft.settings["framing"] = framing
     if sample.envelope:
@@ -62,10 +66,11 @@ def draft_from_events(records: Iterable[Sampled], source: str, framing: Framing 
 
 
 class _Sample:
-    def __init__(self, framing: Framing) -> None:
-        self._contract = replace(_BLANK, framing=framing)
+    def __init__(self, framing: Framing, wire_format: Format) -> None:
+        self._contract = replace(_BLANK, format=wire_format, framing=framing)
         self._codec: Codec = codec_for(self._contract, ReadOptions())
-        self._has_read = False
+        # Only JSON can be in an envelope that its first event shows.
+        self._has_read = wire_format is not Format.JSON
         self.envelope: Envelope | None = None
         self.events = Observations()
         self.faults = 0

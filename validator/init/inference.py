@@ -8,7 +8,7 @@ from types import NoneType
 from typing import Any
 
 from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Shape
-from validator.contract.timestamps import NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding
+from validator.contract.timestamps import NANOS_PER_SECOND, NANOS_PER_UNIT, Encoding, Instant
 from validator.init.personal import is_near_personal, words_of
 from validator.validation.string_formats import format_matcher
 
@@ -17,6 +17,11 @@ MAX_LEVELS = 24
 MAX_PATHS = 5000
 MAX_WORDS = 10
 
+_OTHER_TYPES: dict[frozenset[type], FieldType] = {
+    frozenset({bool}): FieldType.BOOLEAN,
+    frozenset({bytes}): FieldType.BYTES,
+    frozenset({Instant}): FieldType.TIMESTAMP,
+}
 _FORMATS = ("date-time", "date", "uuid", "email")
 _WORD = re.compile(r"[A-Za-z][A-Za-z_.-]{0,29}")
 # An address, an id, a phone number or a date in a key is data, and must not be written into a contract.
@@ -150,7 +155,7 @@ class Inference:
         elif kinds and kinds <= {int, float}:
             shape = _number(seen, words_of(path[-1]))
         else:
-            shape = Shape(FieldType.BOOLEAN if kinds == {bool} else FieldType.ANY)
+            shape = Shape(_OTHER_TYPES.get(frozenset(kinds), FieldType.ANY))
         return replace(shape, nullable=NoneType in seen.kinds, pii=seen.holds_email or None)
 
     def _record(self, seen: Observations, path: FieldPath) -> Shape:

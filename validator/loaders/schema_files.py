@@ -54,7 +54,7 @@ def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
 
 def _read_in_format(file: SourceFile, schema_format: Format) -> SchemaFile:
     match schema_format:
-        case Format.JSON:
+        case Format.JSON | Format.MSGPACK:
             return SchemaFile(schema_format, *read_json_schema(file))
         case Format.AVRO:
             return SchemaFile(schema_format, *read_avro_schema(file))
@@ -78,7 +78,9 @@ def format_of(file: SourceFile, stated: Format | None = None) -> Format | None:
         return Format.AVRO
     if stated is Format.AVRO and path.endswith(".json"):
         return stated
-    return next((SUFFIXES[suffix] for suffix in SUFFIXES if path.endswith(suffix)), stated or Format.JSON)
+    return next(
+        (SUFFIXES[suffix] for suffix in SUFFIXES if path.endswith(suffix)), (stated or Format.JSON).schema_format
+    )
 
 
 def bare_contract(file: SourceFile, schema_format: Format) -> Contract:

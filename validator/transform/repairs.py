@@ -123,6 +123,5 @@ def _call_function(
     if not isinstance(new, Mapping | list):
         raise RepairFailed(f"{function.name} returned {'None' if new is None else 'neither an event nor bytes'}")
     if raw is NO_EVENT:
-        # Only plain JSON can be written without an old event. Any other format rejects these bytes.
-        return rewriter.rewrite(b"{}", headers, [Edit((), new)])
+        return rewriter.write(new, headers)
     return rewriter.rewrite(value, headers, edits_between(raw, new))

@@ -18,6 +18,7 @@ from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
 from validator.formats.json.editing import edit_json
 from validator.formats.json.values import shape_at, to_json_value
+from validator.formats.msgpack.editing import EMPTY_MAP, MessagePackBody
 from validator.formats.subject_schemas import SubjectSchemas
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
@@ -57,6 +58,8 @@ class Rewriter:
         self._writers = Writers(contract, options)
         self._framer = Framer(contract.format, options) if contract.framing is Framing.CONFLUENT else None
         self._unframed = self._json if self._framer else body_for(contract.schema, contract.schema, options)
+        if contract.format is Format.MSGPACK:
+            self._unframed = MessagePackBody(options, contract.shape)
         self._framed = lru_cache(MAX_WRITERS)(self._body_and_tag)
         is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
         self._connect = ConnectEnvelope(contract, options) if is_connect else None
@@ -100,6 +103,10 @@ class Rewriter:
         for put_back in reversed(opened.layers):
             written = put_back(*written)
         return written
+
+    def write(self, event: Any, headers: Headers | None) -> _Written:
+        """Writes a whole event in place of bytes that hold none. A record with a schema or an envelope refuses that."""
+        return self.rewrite(EMPTY_MAP if self._contract.format is Format.MSGPACK else b"{}", headers, [Edit((), event)])
 
     def _placed(self, edits: Iterable[Edit], found: Located) -> Iterator[Edit]:
         """Translates edits of the event into edits of its envelope."""

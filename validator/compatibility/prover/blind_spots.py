@@ -13,9 +13,10 @@ from validator.compatibility.prover.translation.shapes import BOUNDS, shape_form
 from validator.compatibility.report import DirectionStatus, Gap
 from validator.contract.json_schema import JsonSchema, stated_types
 from validator.contract.model import Contract, Envelope, Format
-from validator.contract.shape import NUMBERS, TEXTS, FieldPath, FieldType, dotted
+from validator.contract.shape import NUMBERS, TEXTS, TIMES, FieldPath, FieldType, dotted
 from validator.formats.json.codec import reads_exact_numbers
 
+_MAY_BE_BEYOND_JSON = (FieldType.BYTES, FieldType.TIMESTAMP, FieldType.ANY)
 _UNKNOWN = DirectionStatus.UNKNOWN
 # Kafka Connect's logical types decode to the same value for all the types in one group.
 _DECODED_ALIKE = (NUMBERS, TEXTS)
@@ -34,6 +35,8 @@ def blind_spots(writer: Contract, reader: Contract, examples: Examples) -> Itera
     yield from _unsatisfiable_writer(writer, examples)
     if writer.format is Format.JSON:
         yield from _rounded_differently(writer, reader)
+    if writer.format is Format.MSGPACK:
+        yield from _beyond_json(writer, reader)
     # A schema file by itself does not say how its records are framed or wrapped.
     if (writer.framing, writer.envelope) != (reader.framing, reader.envelope) and not (writer.bare or reader.bare):
         yield Gap("", _UNKNOWN, "the framing or envelope differs, and a proof covers only the event inside it")
@@ -107,6 +110,22 @@ def _compares_numbers(schema: dict[str, Any]) -> bool:
     listed = [schema.get("const"), *schema.get("enum", ())]
     lists_numbers = any(value is not None and not isinstance(value, str | bool) for value in listed)
     return lists_numbers or "integer" in (stated_types(schema) or ()) or not _SURVIVE_ROUNDING.isdisjoint(schema)
+
+
+def _beyond_json(writer: Contract, reader: Contract) -> Iterator[Gap]:
+    """Reports where MessagePack's bin, timestamps or NaN may be refused. A proof covers only the values of JSON."""
+    if reader.schema is not None and writer.schema is None:
+        yield Gap("", _UNKNOWN, "a JSON Schema does not take NaN or an infinity for a number, and a field does")
+    for path, read in reader.declared.walk() if reader.declared else ():
+        written = writer.declared.at(path) if writer.declared else None
+        # A JSON Schema sees bin and timestamps as strings, so only the writer's own fields can keep them out.
+        may_be_other = written.type in _MAY_BE_BEYOND_JSON if written else writer.schema is not None
+        is_other_type = read.type is not FieldType.ANY and (written is None or written.type is not read.type)
+        is_for_strings = read.type in (*TEXTS, *TIMES, FieldType.BYTES) or (
+            written and written.type is FieldType.TIMESTAMP
+        )
+        if may_be_other and is_other_type and is_for_strings:
+            yield Gap(dotted(path), _UNKNOWN, f"MessagePack's bin or timestamp is not read as type {read.type}")
 
 
 def _decoded_differently(writer: Contract, reader: Contract) -> Iterator[Gap]:

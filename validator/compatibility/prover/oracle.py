@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from validator.compatibility.prover.translation.texts import read_bytes
-from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.model import Contract, Envelope, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.formats.avro.decoder import AvroDecoder
@@ -36,11 +36,13 @@ class Oracle:
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
-        self.checker = Checker(replace(contract, framing=Framing.NONE, envelope=Envelope.NONE))
+        # The solver's events are JSON, and MessagePack holds each of those as it is.
+        bare = replace(contract, format=contract.format.schema_format, framing=Framing.NONE, envelope=Envelope.NONE)
+        self.checker = Checker(bare)
         self._avro = parse_schema(contract.schema.definition).root if isinstance(contract.schema, AvroSchema) else None
 
     def violations(self, event: Any) -> tuple[Violation, ...]:
-        if self.contract.format is Format.JSON:
+        if not self.contract.format.needs_schema:
             return self.checker.check(_ENCODER.encode(event)).violations
         produced = as_produced(event, self.contract.shape)
         if self._avro is not None:

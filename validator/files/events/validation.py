@@ -45,6 +45,9 @@ class FileChecker(Checker):
         else:
             # Framing belongs to Kafka records; JSON in a file has none.
             contract = replace(contract, framing=Framing.NONE)
+            # JSON stands for a MessagePack event as it is, unless a CloudEvent may hold that event in base64.
+            if contract.envelope is Envelope.NONE:
+                contract = replace(contract, format=contract.format.schema_format)
             self._read_value = _json_reader(contract)
         super().__init__(contract, options)
 

@@ -175,6 +175,9 @@ def _cause(value: bytes, error: Exception) -> str:
     for prefix, cause in _CAUSES_BY_PREFIX.items():
         if value.startswith(prefix):
             return cause
+    # These bytes start a MessagePack map, and never a character of UTF-8.
+    if 0x81 <= value[0] <= 0x8F or value.startswith(b"\xde\x00"):
+        return "what looks like MessagePack; if it is, set 'format: msgpack' in the contract"
     try:
         value.decode()
     except UnicodeDecodeError as undecodable:

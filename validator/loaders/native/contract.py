@@ -39,7 +39,9 @@ CONTRACT = SectionSpec(
         ),
         "format": Key(
             "How events are serialised. A schema file implies it. Default: json.",
-            values.Choice(Format, {"proto": "protobuf", "jsonschema": "json", "avsc": "avro"}),
+            values.Choice(
+                Format, {"proto": "protobuf", "jsonschema": "json", "avsc": "avro", "messagepack": "msgpack"}
+            ),
         ),
         "framing": Key(
             "confluent, if values start with a schema id. Default: none.",
@@ -127,7 +129,7 @@ def _read(section: Section, file: SourceFile, registered: SchemaFile | None) -> 
         schema=event.schema.source if event.schema else None,
         format=event.format,
         framing=_read_framing(section, event),
-        envelope=section.read("envelope"),
+        envelope=_read_envelope(section, event),
         primary_key=event.primary_key,
         rules=read_rules(section, event.shape),
         quality=read_quality(section, event.shape, event.primary_key),
@@ -171,4 +173,14 @@ def _read_framing(section: Section, event: EventDefinition) -> Framing:
     if unframed and event.format.needs_schema and not section.mentions("schema"):
         message = f"unframed {event.format} cannot be read without the schema that wrote it"
         section.report("format", message, "Add 'schema' with the path of that file.")
+    if framing is Framing.CONFLUENT and event.format is Format.MSGPACK:
+        section.report("framing", "a Schema Registry has no schemas for MessagePack", "Remove 'framing'.")
     return framing or Framing.NONE
+
+
+def _read_envelope(section: Section, event: EventDefinition) -> Envelope:
+    envelope: Envelope = section.read("envelope")
+    if envelope in (Envelope.CONNECT, Envelope.DEBEZIUM) and event.format is Format.MSGPACK:
+        message = f"'envelope: {envelope}' is for the converters of JSON, Avro and Protobuf, not for MessagePack"
+        section.report("envelope", message, "Remove 'envelope', and describe the whole value.")
+    return envelope

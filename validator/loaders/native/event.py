@@ -72,7 +72,8 @@ def read_event(contract: Section, file: SourceFile, registered: SchemaFile | Non
     if schema is None:
         return EventDefinition(stated_format or Format.JSON, None, shape, shape, primary_key, written)
     adds_constraints = bool(own.fields or own.element)
-    return EventDefinition(schema.format, schema, shape, own if adds_constraints else None, primary_key, written)
+    wire_format = stated_format if stated_format and stated_format.schema_format is schema.format else schema.format
+    return EventDefinition(wire_format, schema, shape, own if adds_constraints else None, primary_key, written)
 
 
 def _merged(base: Shape | None, own: Shape) -> Shape:
@@ -94,7 +95,7 @@ def _read_schema(contract: Section, file: SourceFile, stated_format: Format | No
         message = f"'schema' is {quoted(reference)}, which is no known kind of schema file"
         contract.report("schema", message, f"Name a file that ends in {suffixes}, or list the fields under 'fields'.")
         return None
-    if stated_format not in (None, schema_format):
+    if stated_format and stated_format.schema_format is not schema_format:
         message = f"'format' is {stated_format}, but the schema is for {schema_format}"
         contract.report("format", message, "Remove 'format': the schema implies it.")
     if draft and schema_format is not Format.JSON:

@@ -22,6 +22,9 @@ _TABLE = SectionSpec(
 def draft_table(document: Entry, node: Node, tables: list[Node]) -> Draft:
     table = document.child(node, _TABLE, subject_of("table", node))
     own = document.own_keys() | table.own_keys()
+    # MessagePack has no framing to state, so a server's format says all there is to know.
+    if (formats := _server_formats(document)) and set(formats) <= {"msgpack", "messagepack"}:
+        own = {"format": "msgpack"} | own
     properties = Properties(
         dates_hold_times=document.text("apiVersion").lstrip("v").startswith("3.0"),
         is_avro=getattr(own.get("format"), "text", "").lower() == "avro" and "schema" not in own,
@@ -105,8 +108,7 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
         table.skip("deprecated", "a deprecated table is checked like any other", "Deprecate its properties.")
     if "format" in own or "schema" in own:
         return
-    servers = [server for server in document.items("servers") if peek(server, "type") == "kafka"]
-    formats = [(peek(server, "format") or "json").lower() for server in servers]
+    formats = _server_formats(document)
     if stated := next((it for it in formats if it != "json"), None):
         message = f"the server's format is {quoted(stated)}, but with no framing stated records are read as JSON"
         keys = f"format: {'protobuf' if 'proto' in stated else 'avro'}, framing: confluent"
@@ -114,6 +116,11 @@ def _note_unenforced(document: Entry, table: Entry, properties: Properties, own:
         document.skip("servers", message, hint)
         if "json" not in formats:
             document.findings.topic_problem = document.findings.unenforced[-1]
+
+
+def _server_formats(document: Entry) -> list[str]:
+    servers = [server for server in document.items("servers") if peek(server, "type") == "kafka"]
+    return [(peek(server, "format") or "json").lower() for server in servers]
 
 
 def read_owner(document: Entry) -> Draft | None:

@@ -1,6 +1,7 @@
 """Gives a violation code and a message to each keyword that tests a value without a subschema."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -59,7 +60,9 @@ def assertions_of(schema: dict[str, Any]) -> Iterator[Assertion]:
 
 def type_message(types: Sequence[str], value: object) -> str:
     found = kind_of(value)
-    if "integer" in types and is_number(value):
+    if type(value) is float and not math.isfinite(value):
+        found = "NaN or an infinity, which JSON does not have"
+    elif "integer" in types and is_number(value):
         is_whole = exact(value) == exact(value).to_integral_value()  # type: ignore[arg-type]
         found = f"a number {'written with a point or an exponent' if is_whole else 'with a fraction'}"
     return f"expected {' or '.join(_TYPE_WORDS.get(name, f'a {name}') for name in types)}, found {found}"

@@ -1,0 +1,1 @@
+"""MessagePack. Start at codec.py. reader.py decodes strictly, and editing.py edits the bytes for a repair."""
