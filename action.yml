@@ -12,6 +12,9 @@ inputs:
   base:
     description: The git ref to compare with. By default the pull request's target, or what a push started from.
     default: ""
+  state:
+    description: A dbt manifest of the base commit. By default the base's models are read from git.
+    default: ""
   strict:
     description: With true, does not assume that producers send only declared fields.
     default: "false"
@@ -77,6 +80,7 @@ runs:
         COMMAND: ${{ inputs.command }}
         CONTRACTS: ${{ inputs.path }}
         BASE: ${{ inputs.base }}
+        STATE: ${{ inputs.state }}
         STRICT: ${{ inputs.strict }}
         DEPTH: ${{ inputs.depth }}
         POLICY: ${{ inputs.policy }}
@@ -113,6 +117,7 @@ runs:
           [[ "$STRICT" == true || "$STRICT" == false ]] || refuse "The input 'strict' must be true or false."
           arguments=("--base=$(base)")
           [[ "$STRICT" == false ]] || arguments+=(--strict)
+          [[ -z "$STATE" ]] || arguments+=("--state=$STATE")
           [[ -z "$DEPTH" ]] || arguments+=("--depth=$DEPTH")
           [[ -z "$POLICY" ]] || arguments+=("--policy=$POLICY")
           [[ -z "$TRAFFIC" ]] || arguments+=("--traffic=$TRAFFIC")

@@ -73,6 +73,11 @@ def sweep(project: Path, fields: Sequence[str]) -> Iterator[Trial]:
         )
 
 
+def compile_project(project: Path) -> None:
+    dbt = (python_with(*_DBT), "-c", "from dbt.cli.main import cli; cli()")
+    run_tool(*_QUIET, *dbt, "compile", "--no-version-check", cwd=project, timeout=600)
+
+
 def flagged_models(project: Path, field: str) -> set[str]:
     old = load_contract(project / "contracts" / "1.yaml")
     new = load_contract(write_version_without(project, field))

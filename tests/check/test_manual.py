@@ -25,13 +25,18 @@ def play(text, repo):
                 yield command, shown, run_check(*shlex.split(command, comments=True)[2:]).stdout
 
 
-@pytest.mark.parametrize(("page", "commands"), [("changes.md", 1), ("impact.md", 2), ("rename.md", 4)])
+@pytest.mark.parametrize(("page", "commands"), [("changes.md", 1), ("impact.md", 2), ("dbt.md", 1), ("rename.md", 4)])
 def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, commands):
     monkeypatch.chdir(tmp_path)
     if page == "impact.md":
         shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
         write_version_without(tmp_path, "email")
         (tmp_path / "recent.jsonl").write_text('{"total": 12}\n' * 977 + '{"total": 0}\n' * 23)
+    if page == "dbt.md":
+        shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
+        shutil.copytree(PROJECT / "target", tmp_path / "main")
+        for file in (tmp_path / "target/manifest.json", tmp_path / "models/staging/stg_orders.sql"):
+            file.write_text(file.read_text().replace("total as gross_amount", "total as gross"))
     text = (ROOT / "docs" / page).read_text()
     played = list(play(text, Repo(tmp_path)))
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})

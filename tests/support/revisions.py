@@ -55,6 +55,18 @@ def run_check(*arguments):
     return CliRunner().invoke(app, ["check", *arguments], env=variables, catch_exceptions=False)
 
 
+def summarised(run):
+    """One line for each table of a JSON report: its findings, and after ">" what they affect. "?" marks unknown."""
+
+    def line(table):
+        keys = ("change", "field", "status", "severity")
+        findings = ", ".join(" ".join(filter(None, map(it.get, keys))) for it in table["findings"])
+        affected = " ".join(it["name"] + "?" * (it["status"] == "unknown") for it in table["affected"])
+        return f"{table['name']}: {findings}{affected and f' > {affected}'}".strip()
+
+    return set(map(line, json.loads(run.stdout)["contracts"]))
+
+
 class Repo:
     def __init__(self, root):
         self.root = root

@@ -1,5 +1,6 @@
 """The two ways to run a check: on two files, or on everything that changed since a git ref."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
@@ -10,10 +11,12 @@ from validator.check.git import Repository
 from validator.check.results import CheckResult, Revision
 from validator.check.revisions import RevisionChecker
 from validator.check.subjects import load_pair
+from validator.check.tables import check_table_files, check_tables_against
 from validator.contract.history import History, newest_by_name, versions_by_name
 from validator.contract.model import Contract
 from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem, UsageError
+from validator.loaders.bruin.asset import is_from_bruin
 from validator.loaders.contract_file import load_contract
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
@@ -23,6 +26,8 @@ _DEFAULT_FOLDER = "contracts"
 
 def check_files(old_path: str, new_path: str, checker: RevisionChecker) -> CheckResult:
     """Compares two files. Under a transitive mode, the earlier versions in the old file's folder count too."""
+    if tables := check_table_files(old_path, new_path, checker.depth):
+        return tables
     history: list[Contract] = []
     if is_subject(old_path) or is_subject(new_path):
         old, new, history = load_pair(old_path, new_path)
@@ -35,25 +40,34 @@ def check_files(old_path: str, new_path: str, checker: RevisionChecker) -> Check
     return CheckResult((checker.check_pair(old, new, history),), f"{new_path} against {old_path}")
 
 
-def check_against(ref: str, path: str | None, checker: RevisionChecker) -> CheckResult:
-    """Compares the contracts on disk, committed or not, with those at the merge base of HEAD and `ref`."""
+def check_against(ref: str, path: str | None, checker: RevisionChecker, state: str | None = None) -> CheckResult:
+    """Compares the contracts on disk, committed or not, with those at the merge base of HEAD and `ref`.
+
+    It also compares the dbt projects that they name, and Bruin assets. `state` is a dbt manifest of that commit.
+    """
     repository = Repository(path or ".")
     commit = repository.merge_base(ref)
     with repository.sources_at(commit) as base:
         found = BranchContracts(repository, base)
         scope = path or (_DEFAULT_FOLDER if found.is_folder(_DEFAULT_FOLDER) else ".")
         found.add(scope)
+        changed = repository.changed_files(commit)
         if not path:
-            found.add_changed(repository.changed_files(commit))
+            found.add_changed(changed)
         if found.after.problems:
             raise ContractError(*dict.fromkeys(found.after.problems))
         before, after = found.before.contracts, found.after.contracts
-        if not before and not after:
+        files = [os.path.relpath(repository.root / it) for it in changed]
+        tables = check_tables_against(repository, base, files, path, after, state, checker.depth)
+        if not before and not after and not tables:
             raise UsageError(Problem(Place(scope), f"there is no contract here, now or in {ref}", "Name their folder."))
+        before, after = ([it for it in side if not is_from_bruin(it)] for side in (before, after))
         known, broken = {(it.name, it.number) for it in before}, tuple(found.broken.values())
         refuse_deleted(broken, [it for it in after if (it.name, it.number) not in known], ref)
         revisions = tuple(_revisions(before, after, replace(checker, earlier=base, broken=broken)))
     notes = dict.fromkeys(f"Left out of {ref}, where it does not load: {it}" for it in found.before.problems)
+    revisions += tuple(revision for it in tables for revision in it.revisions)
+    notes |= dict.fromkeys(note for it in tables for note in it.notes)
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))
 
 

@@ -28,11 +28,15 @@ def check(
         typer.Argument(
             metavar="OLD NEW | [PATH]",
             show_default=False,
-            help="Two contracts, schemas or subject:NAME; or, with --base, the folder to check.",
+            help="Two contracts, schemas, dbt manifests or subject:NAME; or, with --base, the folder to check.",
         ),
     ] = None,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Check all that changed since this git branch, tag or commit.")
+    ] = None,
+    state: Annotated[
+        str | None,
+        typer.Option(metavar="MANIFEST", help="With --base, dbt's manifest of that commit. Default: its files in git."),
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Do not assume that producers send only declared fields.")
@@ -79,6 +83,8 @@ def check(
         raise UsageError(
             Problem(None, message, "Run 'validator check OLD NEW' or 'validator check --base REF [PATH]'.")
         )
+    if state is not None and base is None:
+        raise UsageError(Problem(None, "--state goes with --base", "Run 'validator check OLD_MANIFEST NEW_MANIFEST'."))
     if max_new_quarantine is not None and traffic is None:
         raise UsageError(Problem(None, "--max-new-quarantine has no records to count", "Add --traffic."))
     limit = None if max_new_quarantine is None else _share(max_new_quarantine)
@@ -87,7 +93,7 @@ def check(
     if base is None:
         result = check_files(paths[0], paths[1], checker)
     else:
-        result = check_against(base, paths[0] if paths else None, checker)
+        result = check_against(base, paths[0] if paths else None, checker, state)
     result = with_policy(result, policy, checker)
     if traffic is not None:
         request = TrafficRequest(traffic, limit, traffic_records, producer_header)

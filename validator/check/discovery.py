@@ -12,6 +12,7 @@ from validator.check.git import Repository
 from validator.contract.model import Contract
 from validator.errors import ContractError, Problem
 from validator.files.text import preview
+from validator.loaders.bruin.files import may_be_asset
 from validator.loaders.contract_file import dialect_of, read_contracts
 from validator.loaders.folder import readable_contracts
 from validator.loaders.schema_files import SUFFIXES
@@ -145,7 +146,10 @@ class _LikelyContracts(Sources):
     def _is_likely(self, file: PurePath) -> bool:
         if any(map(is_hidden, file.relative_to(self._root).parts)):
             return False
-        if file.suffix.lower() not in _DATA_SUFFIXES:
+        if file.suffix == ".py":
+            # Reading all of a repository's Python to find Bruin assets would take long.
+            return "assets" in file.parts
+        if file.suffix.lower() not in _DATA_SUFFIXES or may_be_asset(file.name):
             return True
         with suppress(ContractError):
             return bool(_CONTRACT_KEYS.search(self.read_text(str(file))) or _contracts_in(str(file), self._sources))

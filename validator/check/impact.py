@@ -26,6 +26,16 @@ class Orphan:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """A table one level upstream of a changed dbt model or Bruin asset."""
+
+    name: str
+    changed: bool
+    # All its columns are known, so those that the changed table reads could be looked for.
+    checked: bool
+
+
+@dataclass(frozen=True)
 class Impact:
     # The findings that matter to consumers.
     triggers: tuple[Finding, ...] = ()
@@ -38,6 +48,8 @@ class Impact:
     # The number of dbt models that are deeper than `depth`.
     unscanned: int = 0
     failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    parents: tuple[Parent, ...] = ()
 
 
 def impact_of(
@@ -65,6 +77,7 @@ def impact_of(
         depth=depth,
         unscanned=scan.unscanned + sum(it.asset.kind is Kind.MODEL for it in deep),
         failures=tuple(dict.fromkeys(scan.failures)),
+        notes=tuple(dict.fromkeys(scan.notes)),
     )
 
 

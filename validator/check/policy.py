@@ -6,6 +6,7 @@ from validator.check.results import CheckResult, Revision
 from validator.check.revisions import RevisionChecker
 from validator.compatibility.diff.change import Change
 from validator.compatibility.rulebook import ChangeId
+from validator.lineage.project import Tool
 from validator.lint import Finding, breaches
 from validator.verdict import Severity
 
@@ -15,8 +16,10 @@ def with_policy(result: CheckResult, policy: str | None, checker: RevisionChecke
 
     Without `policy`, each contract gets the policy nearest to its file.
     """
-    found = breaches([it.new for it in result.revisions if it.new], policy)
-    return replace(result, revisions=tuple(_with_breaches(it, found, checker) for it in result.revisions))
+    found = breaches([it.new for it in result.revisions if it.new and it.tool is not Tool.DBT], policy)
+    notes = (str(it.with_rule("policy ")) for it in found if it.contract is None)
+    revisions = tuple(_with_breaches(it, found, checker) for it in result.revisions)
+    return replace(result, revisions=revisions, notes=(*result.notes, *notes))
 
 
 def _with_breaches(revision: Revision, found: list[Finding], checker: RevisionChecker) -> Revision:

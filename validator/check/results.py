@@ -11,6 +11,7 @@ from validator.compatibility.report import Finding, Report, severity_of, status_
 from validator.compatibility.rulebook import FindingSeverity, Status
 from validator.contract.model import Contract
 from validator.contract.shape import dotted
+from validator.lineage.project import Tool
 from validator.verdict import CLEAN, Code, Severity, Verdict
 
 # Producers choose their own names, so those past this number are counted together.
@@ -82,6 +83,8 @@ class Revision:
     impact: Impact = field(default_factory=Impact)
     traffic: Traffic | None = None
     notes: tuple[str, ...] = ()
+    # This is set for a dbt model or a Bruin asset. Those have no versions, and are compared with their former selves.
+    tool: Tool | None = None
 
     @property
     def contract(self) -> Contract:

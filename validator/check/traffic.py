@@ -39,7 +39,7 @@ class TrafficRequest:
 
 def with_traffic(result: CheckResult, request: TrafficRequest, checker: RevisionChecker) -> CheckResult:
     """Adds to each revision what it would do to real records, and a finding if that is over the limit."""
-    pairs = {index: (it.old, it.new) for index, it in enumerate(result.revisions) if it.old and it.new}
+    pairs = {index: (it.old, it.new) for index, it in enumerate(result.revisions) if it.old and it.new and not it.tool}
     if len(names := sorted({new.name for _, new in pairs.values()})) > 1:
         message = f"--traffic holds one contract's records, and {len(names)} changed: {', '.join(names)}"
         raise UsageError(Problem(None, message, "Add the path of that contract's folder."))

@@ -215,5 +215,15 @@ class ChangeId(StrEnum):
         _BREAKING, _HIGH, _REACHES, "Keep the name: settings, metrics and registries know the contract by it."
     )
 
+    # Only the tables of a dbt project or a Bruin pipeline have these changes.
+    EXPRESSION_CHANGED = _row(
+        _REVIEW, _MEDIUM, _REACHES, "Confirm the new values with its readers, or add them as a new column."
+    )
+    TABLE_ADDED = _row(_OK, _LOW)
+    TABLE_REMOVED = _row(_BREAKING, _MEDIUM, _REACHES, "Keep it until nothing reads it.")
+    TABLE_RENAMED = _row(
+        _BREAKING, _MEDIUM, _REACHES, "Keep the old name as an alias or a view, or update its readers in this change."
+    )
+
 
 RULEBOOK = dict(zip(ChangeId, _rows, strict=True))

@@ -24,7 +24,7 @@ def init(
         str,
         typer.Argument(
             metavar="SAMPLE",
-            help="A file of events (- is standard input), a schema file, kafka:TOPIC, or subject:NAME of a registry.",
+            help="A file of events (- is standard input), a schema, dbt's schema.yml, kafka:TOPIC or subject:NAME.",
         ),
     ],
     output: Annotated[
@@ -64,7 +64,7 @@ def init(
     if draft.seen_values and not suggest_values:
         draft.seen_values = {}
         draft.notes.append("Some fields have only a few different values. --suggest-values lists them.")
-    text = contract_text(request.name, draft)
+    text = contract_text(request.name if name or not draft.name else _default_name(draft.name), draft)
     if output is None:
         # This is a file's content, so it is UTF-8 whatever the locale.
         sys.stdout.buffer.write(text.encode())

@@ -24,8 +24,12 @@ class Draft:
     # The end of the sentence "Drafted from ...".
     origin: str
     shape: Shape
-    # Top-level keys other than the name, version, fields and rules.
+    # Top-level keys other than the name, the version and those below.
     settings: dict[str, str | dict[str, str]] = field(default_factory=dict)
+    # The name that the sample gives its table, if it is not the file's.
+    name: str | None = None
+    primary_key: list[str] = field(default_factory=list)
+    quality: list[dict[str, object]] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     # Candidates for `allowed_values`. Only the owner knows whether they are complete, so they go in a comment.
     seen_values: dict[FieldPath, list[str]] = field(default_factory=dict)
@@ -42,16 +46,20 @@ _DEFAULT_ENCODINGS = (None, Encoding.RFC3339, Encoding.NUMBER)
 def contract_text(name: str, draft: Draft) -> str:
     """Writes the draft as a person would: one line for a simple field, and a block for any other."""
     notes = [line for note in (f"Drafted from {draft.origin}.", *draft.notes) for line in _comment(note)]
-    text = "\n".join(notes) + "\n" + yaml_text({"name": name, "version": 1}) + "# owner: {team: ..., slack: ...}\n"
+    text = "\n".join(notes) + "\n" + yaml_text({"name": name, "version": 1})
+    if "owner" not in draft.settings:
+        text += "# owner: {team: ..., slack: ...}\n"
     if "description" not in draft.settings:
         text += "# description: What these events are.\n"
     rejects = draft.shape.additional_fields is AdditionalFields.REJECT
-    if settings := draft.settings | _stated(additional_fields=rejects and "reject"):
+    if settings := draft.settings | _stated(primary_key=draft.primary_key, additional_fields=rejects and "reject"):
         text += yaml_text(settings)
     if draft.shape.fields:
         text += "\n" + yaml_text({"fields": _fields(draft, draft.shape, ())})
     if draft.rules:
         text += "\n" + yaml_text({"rules": list(map(_rule, draft.rules))})
+    if draft.quality:
+        text += "\n" + yaml_text({"quality": list(map(Inline, draft.quality))})
     return text
 
 

@@ -18,8 +18,10 @@ from validator.files.events.opening import open_events
 from validator.files.text import DocumentError
 from validator.init.draft import Draft, Request
 from validator.init.from_csv import draft_from_csv
+from validator.init.from_dbt import draft_from_dbt
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts, draft_over_file
+from validator.loaders.dbt_properties import resembles_dbt_properties
 from validator.loaders.json_schema.keywords import is_surely_schema
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.other_formats import refuse_other_formats
@@ -36,6 +38,8 @@ def draft_from_file(sample: str, request: Request, csv: CsvOptions) -> Draft:
     file = SourceFile(sample, DiskSources())
     if Path(file.path).is_file() and Path(file.path).stat().st_size < _LARGEST_OTHER_FORMAT:
         refuse_other_formats(file)
+    if file.suffix in (".yml", ".yaml") and resembles_dbt_properties(file.root):
+        return draft_from_dbt(file, request.name)
     if file.path.lower().endswith(_SCHEMA_SUFFIXES) or "#/" in sample:
         return _from_schema_file(sample, file, request)
     try:

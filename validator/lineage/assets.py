@@ -15,7 +15,11 @@ class Kind(StrEnum):
     CONSUMER = auto()
     SQL = auto()
     MODEL = auto()
+    ASSET = auto()
     EXPOSURE = auto()
+    SEMANTIC_MODEL = auto()
+    METRIC = auto()
+    SAVED_QUERY = auto()
     CONTRACT = auto()
 
 
@@ -75,6 +79,7 @@ class Scan:
     unfinished: set[str] = field(default_factory=set)
     # One message for each file that could not be read.
     failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def reads(self) -> dict[str, tuple[str, ...]]:
         """Returns the fields that each consumer reads. "" stands for any field."""
@@ -107,7 +112,7 @@ def _affected(
     hits = [(use, name) for use in uses for name, path in changed.items() if name and overlap(use.origin.path, path)]
     whole = {""} & changed.keys()
     if not hits:
-        reason = "depends on the events as a whole"
+        reason = "depends on it as a whole"
         return Affected(asset, asset.distance, True, ("",), reason, asset.parents) if whole else None
     certain = any(use.certain for use, _ in hits)
     relevant = [use for use, _ in hits if use.certain == certain]

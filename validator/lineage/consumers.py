@@ -13,7 +13,7 @@ from validator.lineage.assets import Asset, Attachment, Kind, Scan
 from validator.lineage.origins import Fields, Origin, Untraceable, Use
 from validator.loaders.sources import DiskSources, Sources, beside
 
-_INSTALL = "Install it: pip install 'kafka-contract-validator[lineage]'."
+INSTALL_SQLGLOT = "Install it: pip install 'kafka-contract-validator[lineage]'."
 _DISK = DiskSources()
 
 
@@ -91,8 +91,9 @@ class ConsumerScanner:
 
     def _add_dbt(self, contract: Contract, consumer: Consumer, dbt: DbtSource) -> None:
         _require_sqlglot(contract)
-        from validator.lineage.dbt_manifest import DbtProject  # sqlglot is optional.
-        from validator.lineage.dbt_trace import trace_project  # sqlglot is optional.
+        from validator.lineage.dbt_files import edited_since_compile, outdated_notes, with_edits  # sqlglot is optional.
+        from validator.lineage.dbt_manifest import find_source, read_manifest  # sqlglot is optional.
+        from validator.lineage.project_trace import trace_project  # sqlglot is optional.
 
         # The manifest is always read from disk, because dbt builds it and few repositories commit it.
         file = beside(contract.place.file, dbt.manifest)
@@ -100,7 +101,10 @@ class ConsumerScanner:
             return
         self._projects.add(key)
         try:
-            trace_project(DbtProject(file, dbt.source), self._fields, consumer, self._depth, self.scan)
+            project = read_manifest(file)
+            edited, source = edited_since_compile(project), find_source(project, dbt.source, file)
+            self.scan.notes += outdated_notes(project, edited, file)
+            trace_project(with_edits(project, edited), source, self._fields, consumer, self._depth, self.scan)
         except ContractError as error:
             self._add(consumer, Kind.CONSUMER, file, self._unreadable(error))
         except Untraceable as reason:
@@ -114,7 +118,7 @@ class ConsumerScanner:
 
 def _require_sqlglot(contract: Contract) -> None:
     if find_spec("sqlglot") is None:
-        raise UsageError(Problem(contract.place, "tracing a consumer's 'sql' or 'dbt' needs sqlglot", _INSTALL))
+        raise UsageError(Problem(contract.place, "tracing a consumer's 'sql' or 'dbt' needs sqlglot", INSTALL_SQLGLOT))
 
 
 def derived_assets(name: str, others: Iterable[Contract], scanner: ConsumerScanner) -> Iterator[Asset]:

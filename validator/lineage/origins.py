@@ -125,6 +125,10 @@ class Fields:
         event = frozenset({Origin(())})
         return Relation(self.members(event), event)
 
+    def is_removed(self, origins: Origins) -> bool:
+        """Whether a column is there only to find what still reads it. A name then prefers any other meaning."""
+        return False
+
     def members(self, origins: Origins) -> tuple[tuple[str, Origins], ...]:
         """Returns the columns that `value.*` gives."""
         names = (name for origin in sorted(origins) if origin.exact for name in self._children.get(origin.path, ()))
@@ -170,3 +174,17 @@ class Fields:
         # A key that the contract does not declare may be an envelope's, with the event inside it.
         payload = Payload.of(name)
         return [origin._replace(payload=payload if payload is Payload.LIKELY else min(payload, origin.payload))]
+
+
+class Columns(Fields):
+    """The columns of a warehouse table in two versions. Unlike a table of events, it has no column for a payload."""
+
+    def __init__(self, names: Iterable[str], removed: Iterable[str]) -> None:
+        super().__init__((name,) for name in names)
+        self._removed = {(name,) for name in removed}
+
+    def table(self) -> Relation:
+        return Relation(super().table().columns)
+
+    def is_removed(self, origins: Origins) -> bool:
+        return bool(origins) and all(it.path in self._removed and it.level == 0 for it in origins)

@@ -53,6 +53,11 @@ def parse(sql: str, dialects: Sequence[str | None]) -> list[exp.Expr]:
     raise Untraceable(f"its SQL cannot be parsed{f' at line {max(lines)}' if lines else ''}")
 
 
+def words_in(text: str) -> set[str]:
+    """Returns the lower-case words of SQL or a template, without those in Jinja comments."""
+    return set(re.findall(r"\w+", re.sub(r"(?s)\{#.*?#\}", "", text).lower()))
+
+
 def trace(query: exp.Expr, fields: Fields, find_table: FindTable) -> tuple[Relation, list[Use]]:
     """Returns the columns of a query's result, and every use that the query makes of a field."""
     scope = Scope(fields, [])

@@ -60,7 +60,7 @@ class Scope:
         return self.fields.undeclared(table.others or NOTHING, name) if found is None else found
 
     def _unqualified(self, name: str) -> Origins:
-        if (found := self._known(name)) is not None:
+        if (found := self._known(name)) is not None and not (name in self.aliases and self.fields.is_removed(found)):
             return found
         if name in self.aliases:
             return self.aliases[name]
@@ -77,4 +77,4 @@ class Scope:
 
     def _known(self, name: str) -> Origins | None:
         found = [origins for _, table in self.tables if (origins := table.named(name)) is not None]
-        return merged(found) if found else None
+        return merged([it for it in found if not self.fields.is_removed(it)] or found) if found else None

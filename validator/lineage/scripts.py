@@ -8,7 +8,7 @@ from sqlglot import exp
 from validator.lineage.origins import Fields, Origin, Relation, Untraceable, Use
 from validator.lineage.queries import parse, trace
 
-_DIALECTS = ("duckdb", "snowflake", "bigquery", "databricks", "postgres", "tsql")
+DIALECTS = ("duckdb", "snowflake", "bigquery", "databricks", "postgres", "tsql")
 _TEXTS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 # `address:zip` is a path to Snowflake and Databricks, and to DuckDB column `zip` under another name.
 _COLON_PATH = re.compile(r'[\w")\]]:[A-Za-z_"`]')
@@ -43,7 +43,7 @@ def _uses(sql: str, table: str, fields: Fields) -> list[Use]:
         return fields.table()
 
     uses: list[Use] = []
-    for statement in parse(sql, (*likely, *_DIALECTS)):
+    for statement in parse(sql, (*likely, *DIALECTS)):
         if (query := _query_in(statement)) is not None:
             result, its_uses = trace(query, fields, find_table)
             uses += its_uses + result.payload_uses()

@@ -11,6 +11,9 @@ from validator.contract.shape import EACH, dotted
 from validator.errors import ContractError, Problem
 from validator.lint.policy_file import CONTRACT, PolicyRule, load_policy
 from validator.lint.results import Finding, Source
+from validator.loaders.bruin.asset import EXTENSION, is_from_bruin
+from validator.loaders.bruin.files import pipeline_of
+from validator.loaders.dbt_properties import mapping
 from validator.loaders.native.section import peek
 from validator.loaders.sources import DiskSources
 from validator.validation.cel import ErrorValue
@@ -68,11 +71,16 @@ def _is_for_kubernetes(path: str) -> bool:
 def policy_findings(rules: tuple[PolicyRule, ...], contracts: list[Contract]) -> Iterator[Finding]:
     """Checks each contract's newest version. An older one is published, and cannot change to meet a policy."""
     newest = newest_by_name(contracts)
+    left: dict[str, Problem] = {}
     for contract in (it for it in contracts if it.number == newest[it.name].number):
         variables = {CONTRACT: metadata(contract)}
         for rule in rules:
             answer = _evaluate(rule, variables)
             if answer is True:
+                continue
+            if rule.check is None:
+                # Its severity stays with Bruin, and it is listed once and not for each asset.
+                left[f"{rule.ruleset}/{rule.name}"] = Problem(rule.place, rule.message, rule.hint)
                 continue
             message, hint = rule.message, rule.hint
             if isinstance(answer, ErrorValue):
@@ -80,6 +88,7 @@ def policy_findings(rules: tuple[PolicyRule, ...], contracts: list[Contract]) ->
                 hint = "Test for a key before reading it, as in 'x-tier' in contract.extensions."
             problem = Problem(contract.place, f"contract '{contract.name}': {message}", hint)
             yield Finding(Source.POLICY, f"{rule.ruleset}/{rule.name}", rule.severity, problem, contract.name)
+    yield from (Finding(Source.POLICY, name, Severity.INFO, problem) for name, problem in left.items())
 
 
 def _evaluate(rule: PolicyRule, variables: dict[str, dict[str, object]]) -> bool | ErrorValue:
@@ -90,7 +99,7 @@ def _evaluate(rule: PolicyRule, variables: dict[str, dict[str, object]]) -> bool
             return True
         if selected is not True:
             return selected
-    return rule.check.holds(variables)
+    return rule.check.holds(variables) if rule.check else False
 
 
 def metadata(contract: Contract) -> dict[str, object]:
@@ -107,6 +116,9 @@ def metadata(contract: Contract) -> dict[str, object]:
         if path[-1] != EACH
     ]
     return texts(contract, "name version description grain format framing envelope compatibility") | {
+        "path": Path(os.path.normpath(Path(contract.place.file).absolute())).as_posix(),
+        "pipeline": _pipeline_name(contract),
+        "tags": mapping(contract.extensions.get(EXTENSION)).get("tags", []),
         "additional_fields": str(contract.shape.additional_fields),
         "owner": texts(contract.owner, "team email slack"),
         "fields": fields,
@@ -118,3 +130,8 @@ def metadata(contract: Contract) -> dict[str, object]:
         "unenforced": list(contract.unenforced),
         "extensions": dict(contract.extensions),
     }
+
+
+def _pipeline_name(contract: Contract) -> str:
+    file = pipeline_of(contract.place.file, DiskSources()) if is_from_bruin(contract) else None
+    return (file and peek(DiskSources().read_nodes(file), "name")) or ""

@@ -15,6 +15,7 @@ from validator.errors import ContractError, Place, Problem
 from validator.formats.avro.resolution import layout
 from validator.formats.codecs import envelope_problem
 from validator.lint.results import Finding, Source
+from validator.loaders.bruin.asset import is_from_bruin
 from validator.validation.cel import RuleSet
 from validator.validation.checker import require_constraints
 from validator.validation.fields.constraints import constraint_checks
@@ -52,7 +53,8 @@ class _Context:
 
 def _no_promises(context: _Context) -> Iterator[Problem]:
     try:
-        if context.is_active:
+        # A Bruin asset need not list its columns. The policy rule `asset-has-columns` can require them.
+        if context.is_active and not is_from_bruin(context.contract):
             require_constraints(context.contract)
     except ContractError as error:
         yield from error.problems

@@ -1,4 +1,4 @@
-"""Loads the contract in one file: our own format, ODCS, or a schema by itself."""
+"""Loads the contract in one file: our own format, ODCS, a Bruin asset, or a schema by itself."""
 
 import os
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ from validator.contract.model import Contract, Format
 from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem
 from validator.loaders.avro import holds_avro_schema
+from validator.loaders.bruin.asset import read_asset
+from validator.loaders.bruin.files import is_asset
 from validator.loaders.json_schema.keywords import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
 from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
@@ -29,6 +31,7 @@ class Dialect(Enum):
 
     NATIVE = auto()
     ODCS = auto()
+    BRUIN = auto()
     # A JSON Schema, Avro or Protobuf file. By itself it is a contract too.
     SCHEMA = auto()
 
@@ -41,6 +44,8 @@ def load_contract(
 
 
 def dialect_of(file: SourceFile) -> Dialect | None:
+    if is_asset(file.path, file.sources):
+        return Dialect.BRUIN
     # The suffix is tried first, because the other tests parse the file as YAML or JSON.
     if is_subject(file.path) or file.suffix in (".avsc", ".proto") or holds_avro_schema(file):
         return Dialect.SCHEMA
@@ -57,6 +62,8 @@ def dialect_of(file: SourceFile) -> Dialect | None:
 def read_contract(file: SourceFile) -> Contract:
     if is_subject(file.path):
         return read_subject(file.path)
+    if is_asset(file.path, file.sources):
+        return read_asset(file).contract
     refuse_other_formats(file)
     dialect = dialect_of(file)
     if dialect is Dialect.SCHEMA or (dialect is None and may_be_schema(file.root)):

@@ -12,6 +12,7 @@ from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
 from validator.loaders.broken_files import Owners, stated_names
+from validator.loaders.bruin.files import PIPELINE_FILES, is_asset
 from validator.loaders.contract_file import Dialect, dialect_of, read_contracts
 from validator.loaders.json_schema.keywords import may_accept_anything
 from validator.loaders.native.contract import resembles_contract
@@ -24,7 +25,7 @@ from validator.loaders.sources import DiskSources, RecordingSources, SourceFile,
 REGISTRY_SUFFIX = ".registry.json"
 _NOT_CONTRACTS = {"policy.yaml", "policy.yml", "kustomization.yaml", "kustomization.yml"}
 _YAML_SUFFIXES = (".yaml", ".yml")
-_DBT_PROJECT = "dbt_project.yml"
+_PROJECT_FILES = ("dbt_project.yml", *PIPELINE_FILES)
 
 
 class EmptyFolder(ContractError):
@@ -97,7 +98,8 @@ class _Folder:
     def __init__(self, folder: SourceFile) -> None:
         self._folder = folder
         paths = folder.sources.files_under(folder.path)
-        self._dbt_projects = {path.parent for path in map(PurePath, paths) if path.name == _DBT_PROJECT}
+        # The folders of dbt projects and Bruin pipelines, which have YAML of their own.
+        self._projects = {path.parent for path in map(PurePath, paths) if path.name in _PROJECT_FILES}
         # Each of the following has real paths as its keys.
         self._paths = _candidates(paths, folder.sources)
         self._copies = copies_of_newest(list(self._paths.values()))
@@ -106,14 +108,15 @@ class _Folder:
         # The files that a contract file refers to, and the files that could be either a schema or a sample event.
         self._parts: set[str] = set()
         self._doubtful: set[str] = set()
-        self._manifests: set[str] = set()
+        # The queries and dbt manifests of consumers.
+        self._of_consumers: set[str] = set()
 
     def read(self, wanted: Collection[str]) -> _Found:
         for real in self._paths:
-            if real not in self._parts and real not in self._manifests:
+            if real not in self._parts and real not in self._of_consumers:
                 self._try(real, self._read_if_contract)
         # A file may have been tried before the contract that names it.
-        for real in self._parts | self._manifests:
+        for real in self._parts | self._of_consumers:
             self._contracts.pop(real, None)
             self._problems.pop(real, None)
         on_request = self._add_schemas(wanted)
@@ -128,7 +131,9 @@ class _Folder:
         path, real_path = self._paths[real], self._folder.sources.real_path
         recording = RecordingSources(self._folder.sources)
         file = replace(self._folder, path=path, sources=recording)
-        if not self._dbt_projects.isdisjoint(PurePath(path).parents) and _is_dbts_own(file):
+        if is_asset(path, self._folder.sources):
+            return read_contracts(file)
+        if not self._projects.isdisjoint(PurePath(path).parents) and _is_projects_own(file):
             return []
         dialect = dialect_of(file)
         if _is_policy(file) or (dialect is Dialect.SCHEMA and path in self._copies):
@@ -141,8 +146,9 @@ class _Folder:
         finally:
             if dialect in (Dialect.NATIVE, Dialect.ODCS):
                 self._parts |= set(map(real_path, recording.files)) - {real}
-        consumers = (consumer for contract in contracts for consumer in contract.consumers)
-        self._manifests.update(real_path(beside(path, it.dbt.manifest)) for it in consumers if it.dbt)
+        consumers = [consumer for contract in contracts for consumer in contract.consumers]
+        self._of_consumers.update(real_path(beside(path, query)) for it in consumers for query in it.sql)
+        self._of_consumers.update(real_path(beside(path, it.dbt.manifest)) for it in consumers if it.dbt)
         return contracts
 
     def _add_schemas(self, wanted: Collection[str]) -> set[str]:
@@ -184,7 +190,7 @@ def _candidates(paths: list[str], sources: Sources) -> dict[str, str]:
         # YAML is read first. It shows which other files are only parts of a contract, and those may be large.
         return file.suffix.lower() not in _YAML_SUFFIXES, is_link
 
-    files = (file for file in map(PurePath, paths) if file.suffix.lower() in SUFFIXES)
+    files = (file for file in map(PurePath, paths) if file.suffix.lower() in SUFFIXES or is_asset(str(file), sources))
     candidates: dict[str, str] = {}
     for file in sorted(files, key=priority):
         if file.name.lower() not in _NOT_CONTRACTS and not file.name.endswith(REGISTRY_SUFFIX):
@@ -204,8 +210,8 @@ def _is_policy(file: SourceFile) -> bool:
     return file.suffix in _YAML_SUFFIXES and isinstance(file.root, MapNode) and "rulesets" in file.root.entries
 
 
-def _is_dbts_own(file: SourceFile) -> bool:
-    """Recognises dbt's files. They have a `name` or `version` too, but no top-level `fields` or `schema`."""
+def _is_projects_own(file: SourceFile) -> bool:
+    """Recognises the files of dbt and Bruin. They may have a `name`, but no top-level `fields` or `schema`."""
     if file.suffix in _YAML_SUFFIXES:
         return not isinstance(file.root, MapNode) or file.root.entries.keys().isdisjoint(("fields", "schema"))
     return file.suffix == ".json"

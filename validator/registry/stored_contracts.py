@@ -7,6 +7,7 @@ from collections.abc import Collection
 from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem, UsageError
+from validator.loaders.bruin.files import CODE_SUFFIXES
 from validator.loaders.folder import load_contract_set
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
@@ -194,7 +195,9 @@ class _WatchedDisk(DiskSources):
 
     def relevant(self, paths: Collection[str]) -> set[str]:
         """Leaves out the files that no loader reads, such as a log that grows beside the contracts."""
-        return {path for path in paths if path in self.fingerprints or path.lower().endswith(tuple(SUFFIXES))}
+        return {
+            path for path in paths if path in self.fingerprints or path.lower().endswith((*SUFFIXES, *CODE_SUFFIXES))
+        }
 
     def read_bytes(self, path: str) -> bytes:
         if (key := os.path.normpath(path)) not in self.fingerprints:

@@ -47,8 +47,9 @@ def _revision_data(revision: Revision) -> dict[str, object]:
     report, impact = revision.report, revision.impact
     return {
         "name": revision.contract.name,
-        "old_version": revision.old and str(revision.old.number),
-        "new_version": revision.new and str(revision.new.number),
+        "tool": revision.tool,
+        "old_version": str(revision.old.number) if revision.old and not revision.tool else None,
+        "new_version": str(revision.new.number) if revision.new and not revision.tool else None,
         "file": revision.contract.place.file,
         "status": revision.status,
         "severity": revision.severity,
@@ -57,6 +58,7 @@ def _revision_data(revision: Revision) -> dict[str, object]:
         "forward": report and _direction_data(report.forward),
         "findings": list(map(_finding_data, revision.findings)),
         "affected": list(map(_affected_data, impact.affected)),
+        "upstream": list(map(asdict, impact.parents)),
         "orphans": list(map(asdict, impact.orphans)),
         "deprecated": [{"field": field, "read_by": names} for field, names in impact.deprecated.items()],
         "scope": {"scanned": impact.scanned, "depth": impact.depth, "unscanned": impact.unscanned},

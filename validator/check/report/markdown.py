@@ -66,7 +66,8 @@ def _impact(revision: Revision) -> Iterator[str]:
     yield f"### Impact of {code_span(wording.title(revision))}"
     triggers = ", ".join(code_span(wording.label(finding)) for finding in impact.triggers[:_MAX_ROWS])
     yield f"Severity: **{revision.severity or 'none'}**.{f' Triggered by {triggers}.' if triggers else ''}"
-    yield f"**{wording.headline(impact)}** {wording.scope(impact)}"
+    yield from map(_prose, wording.upstream(revision))
+    yield f"**{wording.headline(impact)}** {wording.scope(revision)}"
     if impact.affected:
         rows = [
             [str(it.level), code_span(it.asset.name), it.asset.kind, *map(code_span, wording.cells(it))]

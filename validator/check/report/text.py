@@ -68,7 +68,8 @@ def _finding(finding: Finding) -> Iterator[Block]:
 def _impact(revision: Revision) -> Iterator[Block]:
     impact = revision.impact
     yield ""
-    yield Paragraph(f"{wording.headline(impact)} {wording.scope(impact)}")
+    yield from map(Paragraph, wording.upstream(revision))
+    yield Paragraph(f"{wording.headline(impact)} {wording.scope(revision)}")
     if rows := [(str(it.level), it.asset.name, it.asset.kind, *wording.cells(it)) for it in impact.affected]:
         yield Columns([("Level", "Asset", "Kind", "Owner", "Why", "File"), *rows], 2)
     if impact.orphans:

@@ -7,22 +7,29 @@ from validator.check.impact import Impact
 from validator.check.results import CheckResult, Revision, Traffic
 from validator.compatibility.diff.change import format_list
 from validator.compatibility.report import Finding
-from validator.compatibility.rulebook import Status
+from validator.compatibility.rulebook import ChangeId, Status
 from validator.contract.odcs import OWN_PROPERTY
 from validator.errors import counted
 from validator.lineage.assets import Affected, Kind
+from validator.lineage.project import Tool
 
 _ASSET_NOUNS = {
     Kind.CONSUMER: "consumer",
     Kind.SQL: "SQL file",
     Kind.MODEL: "dbt model",
+    Kind.ASSET: "Bruin asset",
     Kind.EXPOSURE: "exposure",
+    Kind.SEMANTIC_MODEL: "semantic model",
+    Kind.METRIC: "metric",
+    Kind.SAVED_QUERY: "saved query",
     Kind.CONTRACT: "derived contract",
 }
 
 
 def title(revision: Revision) -> str:
     old, new, name = revision.old, revision.new, revision.contract.name
+    if revision.tool:
+        return f"{name} ({revision.tool})"
     if old and new and old.bare and new.bare and not (old.name == name and new.has_version):
         return name if old.name == name else f"{old.name} -> {name}"
     if old and new and old.number != new.number:
@@ -56,6 +63,10 @@ def event_text(event: bytes) -> str:
 def acknowledge_yaml(revision: Revision) -> list[str]:
     """Returns the lines of YAML that a user can paste to sign the findings off."""
     lines = [f"  - {finding.entry}" for finding in revision.findings if finding.entry]
+    if lines and revision.tool is Tool.DBT:
+        return ["config:", "  meta:", "    acknowledge:", *(f"    {line}" for line in lines)]
+    if lines and revision.tool is Tool.BRUIN:
+        return ["meta:", "  acknowledge: |", *(f"  {line}" for line in lines)]
     if lines and _is_odcs(revision):
         nested = (f"      {line}" for line in ("acknowledge:", *lines))
         return ["customProperties:", f"  - property: {OWN_PROPERTY}", "    value:", *nested]
@@ -69,17 +80,27 @@ def _is_odcs(revision: Revision) -> bool:
 def sign_off_advice(revision: Revision) -> str:
     """Says how to go ahead with a breaking change. It is said once for all findings."""
     obstacles = " ".join(dict.fromkeys(finding.obstacle for finding in revision.findings if finding.obstacle))
-    if revision.new and revision.new.bare and any(finding.blocks for finding in revision.findings):
+    if (
+        revision.new
+        and revision.new.bare
+        and not revision.tool
+        and any(finding.blocks for finding in revision.findings)
+    ):
         return "A schema by itself cannot sign a change off: name it under 'schema' in a contract, which can."
     if not acknowledge_yaml(revision):
         return obstacles
     table = f"the table '{revision.contract.name}' of " if _is_odcs(revision) else ""
     where = f"{table}'{revision.contract.place.file}'"
+    if revision.tool and not revision.new:
+        where = "the definition of any table that remains"
+    elif revision.tool is Tool.DBT:
+        where = f"the YAML entry for '{revision.contract.name}'"
     return f"{obstacles} If this is deliberate, fill this in and put it in {where}:".lstrip()
 
 
 def notes(revision: Revision) -> tuple[str, ...]:
-    return (*revision.notes, *(f"A consumer could not be traced: {it}" for it in revision.impact.failures))
+    failures = (f"A consumer could not be traced: {it}" for it in revision.impact.failures)
+    return (*revision.notes, *revision.impact.notes, *failures)
 
 
 def summary(result: CheckResult) -> str:
@@ -108,11 +129,27 @@ def headline(impact: Impact) -> str:
     return f"Nothing downstream is affected{' within that depth' if impact.unscanned else ''}."
 
 
-def scope(impact: Impact) -> str:
-    counts = [counted(count, _ASSET_NOUNS[kind]) for kind, count in impact.scanned.items()]
+def scope(revision: Revision) -> str:
+    impact = revision.impact
+    counts = [counted(count, _ASSET_NOUNS[kind]).replace("querys", "queries") for kind, count in impact.scanned.items()]
     scanned = f"Scanned {' and '.join(filter(None, (', '.join(counts[:-1]), *counts[-1:])))}." if counts else ""
     limit = f" --depth {impact.depth} limited the scan, and left out {counted(impact.unscanned, 'deeper model')}."
-    return (scanned or "No consumer is declared.") + (limit if impact.depth else "")
+    nothing = "Nothing is built on it." if revision.tool else "No consumer is declared."
+    return (scanned or nothing) + (limit if impact.depth else "")
+
+
+def upstream(revision: Revision) -> Iterator[str]:
+    """Says what was found one level above a changed dbt model or Bruin asset."""
+    parents = revision.impact.parents
+    if not parents:
+        return
+    states = ", ".join(f"'{it.name}' is {'also changed' if it.changed else 'unchanged'}" for it in parents)
+    if unlisted := [it.name for it in parents if not it.checked]:
+        yield f"Upstream: {states}. Not all columns of {format_list(unlisted)} are known, so they were not confirmed."
+    elif any(it.changed for it in parents) or any(it.change is ChangeId.UPSTREAM_BROKEN for it in revision.findings):
+        yield f"Upstream: {states}."
+    else:
+        yield f"Upstream: {states}. Every column that is read is there."
 
 
 def cells(affected: Affected) -> tuple[str, str, str]:
@@ -157,7 +194,8 @@ def impact_sentences(revision: Revision) -> Iterator[str]:
     impact = revision.impact
     if has_impact_section(revision):
         names = f" They are {format_list(it.asset.name for it in impact.affected)}." if impact.affected else ""
-        yield f"{headline(impact)}{names} {scope(impact)}"
+        yield f"{headline(impact)}{names} {scope(revision)}"
+        yield from upstream(revision)
         yield from deprecations(impact)
         yield from downstream_actions(revision)
     if revision.traffic:

@@ -71,6 +71,33 @@ def test_each_asset_has_its_owner_file_and_reason(shop):
     assert found["mailing_list"].asset.file == str(shop / "models/marts/mailing_list.sql")
 
 
+@pytest.mark.parametrize(("adapter", "quotes"), [("spark_livy", "``"), ("new", "``"), ("new", "[]"), ("new", '""')])
+def test_a_less_common_adapter_may_quote_names_in_any_way(shop, adapter, quotes):
+    table = "{0}landing{1}.{0}orders{1}".format(*quotes)
+    sql = {"compiled_code": f"select note from {table}", "depends_on": {"nodes": ["source.shop.shop.orders"]}}
+    manifest = json.loads((shop / "target/manifest.json").read_text())
+    manifest |= {"metadata": {"adapter_type": adapter}, "nodes": {"model.shop.notes": {"name": "notes", **sql}}}
+    (shop / "target/manifest.json").write_text(json.dumps(manifest))
+    assert levels(dropping("note", shop)) == {"notes:1"}
+
+
+def test_a_model_that_was_edited_after_the_compile_may_read_what_it_now_names(shop):
+    (shop / "models/core/coupon_uses.sql").write_text("select note from {{ ref('orders_archive') }}")
+    impact = dropping("note", shop)
+    assert levels(impact) == {ARCHIVE, "coupon_uses:2?", "promotions:3?"}
+    assert "is older than the SQL of 'coupon_uses'" in impact.notes[0]
+
+
+def test_a_metric_without_a_measure_may_read_the_columns_that_it_names(shop):
+    manifest = json.loads((shop / "target/manifest.json").read_text())
+    model = {"name": "orders", "depends_on": {"nodes": ["model.shop.stg_orders"]}}
+    parameters = {"expr": "state = 'paid'", "metric_aggregation_params": {"agg": "sum_boolean"}}
+    metric = {"name": "paid", "type_params": parameters, "depends_on": {"nodes": ["semantic_model.shop.orders"]}}
+    manifest |= {"semantic_models": {"semantic_model.shop.orders": model}, "metrics": {"metric.shop.paid": metric}}
+    (shop / "target/manifest.json").write_text(json.dumps(manifest))
+    assert levels(dropping("status", shop)) == {*EXPECTED["status"].split(), "paid:2?"}
+
+
 def test_a_depth_limits_the_scan(shop):
     impact = dropping("discount", shop, depth=2)
     assert (levels(impact), impact.unscanned) == ({ARCHIVE, "stg_orders:1", "paid_orders:2"}, 6)
@@ -127,6 +154,8 @@ def test_a_removal_orphans_docs_tests_and_rules(shop):
         ("dbt test", "discount_is_not_negative"),
     }
     assert {it.name.partition("_")[0] for it in dropping("order_id", shop).orphans} == {
+        "shop.orders.order",
+        "stg",
         "source",
         "relationships",
         "discount",

@@ -1,38 +1,44 @@
-"""Follows a contract's fields from a dbt source through the models built on it."""
+"""Follows the columns of one table of a dbt project or a Bruin pipeline through all that is built on it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from graphlib import CycleError, TopologicalSorter
+from dataclasses import replace
 
-from sqlglot import Dialect
+from sqlglot import exp
 
 from validator.contract.model import Consumer
 from validator.contract.shape import FieldPath
 from validator.lineage.assets import Asset, Attachment, Kind, Scan
-from validator.lineage.dbt_manifest import DbtNode, DbtProject
 from validator.lineage.origins import NOTHING, Fields, Origin, Origins, Relation, Untraceable, Use, declared, merged
-from validator.lineage.queries import PASSES_ON, parse, trace
+from validator.lineage.project import BUILT, Node, Project, Tool, parents_first
+from validator.lineage.queries import PASSES_ON, parse, trace, words_in
 
-_BUILT = ("model", "snapshot", "analysis")
 # An operation is an on-run-start or on-run-end hook.
-_KINDS = dict.fromkeys(_BUILT, Kind.MODEL) | {"exposure": Kind.EXPOSURE, "operation": Kind.SQL}
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "greenplum": "postgres"}
+_KINDS = dict.fromkeys(BUILT, Kind.MODEL) | {"operation": Kind.SQL}
+_KINDS |= {str(it): it for it in (Kind.ASSET, Kind.EXPOSURE, Kind.SEMANTIC_MODEL, Kind.METRIC, Kind.SAVED_QUERY)}
 _WORD = re.compile(r"\w+")
-_COMMENTS = re.compile(r"\{#.*?#\}", re.DOTALL)
+
+# The parsed statements of each SQL text, for a caller that traces one project from several tables.
+Statements = dict[str, list[exp.Expr]]
 
 
-def trace_project(project: DbtProject, fields: Fields, consumer: Consumer, depth: int | None, scan: Scan) -> None:
-    """Adds to the scan every model, exposure and hook that is at most `depth` steps downstream of the source."""
-    tracer = _Tracer(project, fields)
+def trace_project(
+    project: Project,
+    source: Node,
+    fields: Fields,
+    consumer: Consumer,
+    depth: int | None,
+    scan: Scan,
+    statements: Statements | None = None,
+) -> None:
+    """Adds to the scan all that is at most `depth` steps downstream of the source, whose columns are `fields`."""
+    tracer = _Tracer(project, source, fields, statements)
     distances = _distances(tracer.roots, tracer.parents)
-    built = [project.nodes[it] for it in distances if project.nodes[it].kind in _BUILT]
+    built = [project.nodes[it] for it in distances if project.nodes[it].kind in BUILT]
     within = {it for it, distance in distances.items() if depth is None or distance <= depth}
     graph = {it: within.intersection(tracer.parents[it]) for it in sorted(within)}
-    try:
-        order = list(TopologicalSorter(graph).static_order())
-    except CycleError:
-        raise Untraceable("its models depend on one another in a circle") from None
+    order = parents_first(graph)
     scan.assets += [
         Asset(
             id=node.id,
@@ -74,39 +80,44 @@ def _distances(roots: Iterable[str], parents: dict[str, tuple[str, ...]]) -> dic
 class _Tracer:
     """Traces a project's nodes one by one, and remembers each model's columns for its children."""
 
-    def __init__(self, project: DbtProject, fields: Fields) -> None:
-        self._nodes, self._fields = project.nodes, fields
-        source = project.source
-        dialect = _DIALECTS.get(project.adapter, project.adapter)
-        self._dialects = (dialect if Dialect.get(dialect) else None,)
+    def __init__(self, project: Project, source: Node, fields: Fields, statements: Statements | None) -> None:
+        self._tool, self._nodes, self._fields, self._statements = project.tool, project.nodes, fields, statements
         # A seed that fills the source's table is the source, under another name.
         same_table = (
             it for it in self._nodes.values() if it.kind in ("seed", "source") and it.relation == source.relation
         )
         self.roots = dict.fromkeys((source.id, *(it.id for it in same_table)))
         # dbt records no dependency if a model names the source's table directly, without `source()`.
-        table_name = re.compile(r"[\"`\]]?\.[\"`\[]?".join(map(re.escape, source.relation[-2:])) + r"\b", re.IGNORECASE)
+        name = r"[\"`\]]?\.[\"`\[]?".join(map(re.escape, source.relation[-2:]))
+        table_name = re.compile(rf"\b{name}\b" if len(source.relation) > 1 else "(?!)", re.IGNORECASE)
         self.parents = {
             it.id: (*it.parents, source.id)
-            if it.kind in _BUILT and self._names_table(it, table_name) and self.roots.keys().isdisjoint(it.parents)
+            if it.kind in BUILT
+            and it.id not in self.roots
+            and self._names_table(it, table_name)
+            and self.roots.keys().isdisjoint(it.parents)
             else it.parents
             for it in self._nodes.values()
         }
-        self._built_on = {parent for it in self._nodes.values() if it.kind in _BUILT for parent in self.parents[it.id]}
+        self._built_on = {parent for it in self._nodes.values() if it.kind in BUILT for parent in self.parents[it.id]}
         self._tables = dict.fromkeys(self.roots, fields.table())
         self._uses: dict[str, list[Use]] = {}
 
-    def _names_table(self, node: DbtNode, table: re.Pattern[str]) -> bool:
+    def _names_table(self, node: Node, table: re.Pattern[str]) -> bool:
         inlines = any(self._nodes[it].ephemeral for it in node.parents if it in self._nodes)
         return bool(node.sql and table.search(node.template if inlines else node.sql))
 
-    def uses_of(self, node: DbtNode) -> Iterable[Use]:
-        """Returns the fields that a model, exposure or hook uses. Its parents must have been traced first."""
-        if node.kind in _BUILT:
+    def uses_of(self, node: Node) -> Iterable[Use]:
+        """Returns the fields that a node uses. Its parents must have been traced first."""
+        if node.kind in BUILT:
             return self._model(node)
-        return self._exposure(node) if node.kind == "exposure" else self._hook(node)
+        if node.kind == "operation":
+            return self._hook(node)
+        ways = {"exposure": self._exposure, "semantic_model": self._semantic_model}
+        self._uses[node.id] = list(dict.fromkeys(ways.get(node.kind, self._metric)(node)))
+        return self._uses[node.id]
 
-    def _model(self, node: DbtNode) -> list[Use]:
+    def _model(self, node: Node) -> list[Use]:
         parents = [self._nodes[it] for it in self.parents[node.id] if it in self._tables]
         try:
             result, uses = self._traced(node)
@@ -143,33 +154,68 @@ class _Tracer:
         named = (use.origin.path for use in self._uses[origin.via] if use.certain and use.how != PASSES_ON)
         return any(path[: len(origin.path)] == origin.path for path in named)
 
-    def _exposure(self, node: DbtNode) -> Iterator[Use]:
+    def _exposure(self, node: Node) -> Iterator[Use]:
         """Yields the uses of an exposure's parents. It names no columns, so whatever affects a parent affects it."""
         for parent in (self._nodes[it] for it in node.parents if it in self._tables):
             if parent.id in self.roots:
-                yield Use(Origin(()), "depends on the source")
+                yield Use(Origin(()), f"depends on the {parent.kind}")
             how = f"it depends on {parent.name}, which has a column that may hold the whole event"
             yield from self._tables[parent.id].payload_uses(how)
-            for use in self._uses.get(parent.id, ()):
-                reason = f"it depends on {parent.name}, which cannot be fully traced"
+        yield from self._inherited(node.parents)
+
+    def _inherited(self, parents: Iterable[str], *, only_unknown: bool = False) -> Iterator[Use]:
+        for parent in (self._nodes[it] for it in parents if it in self._uses):
+            reason = f"it depends on {parent.name}, which cannot be fully traced"
+            for use in (it for it in self._uses[parent.id] if not (only_unknown and it.certain)):
                 yield Use(_passed_through(use.origin, parent, ""), "depends on" if use.certain else reason, use.certain)
 
-    def _hook(self, node: DbtNode) -> Iterator[Use]:
+    def _semantic_model(self, node: Node) -> Iterator[Use]:
+        """Traces each entity, dimension and measure as a query of its model. They are its columns, for metrics."""
+        columns: list[tuple[str, Origins]] = []
+        for parent in (self._nodes[it] for it in node.parents if it in self._tables):
+            for name, expression in node.elements:
+                try:
+                    table = exp.table_(parent.relation[-1], quoted=True).sql(node.dialects[0])
+                    query = replace(node, sql=f"select {expression}\nfrom {table}")
+                    result, uses = self._traced(query)
+                    columns.append((name, _all_passed_through(result.everything, node, name)))
+                    yield from (it._replace(how="uses") if it.certain else it for it in uses)
+                except Untraceable:
+                    yield from self._mentioned(words_in(expression), [parent], "one of its expressions names {}")
+        self._tables[node.id] = Relation(tuple(columns), None)
+        yield from self._inherited(node.parents, only_unknown=True)
+
+    def _metric(self, node: Node) -> Iterator[Use]:
+        """Yields the uses of a metric or a saved query: the elements that it names, and all that its metrics use."""
+        for model, name in node.reads:
+            origins = self._tables[model].named(name) if model in self._tables else None
+            yield from (Use(origin, "uses") for origin in sorted(origins or ()) if origin.path)
+        models = [it for it in node.parents if it in self._tables]
+        tables = [self._nodes[it] for model in models for it in self._nodes[model].parents if it in self._tables]
+        yield from self._mentioned(words_in(node.uncompiled), tables, "its expression names {}")
+        yield from self._inherited(models, only_unknown=True)
+        yield from self._inherited(it for it in node.parents if it not in models)
+
+    def _hook(self, node: Node) -> Iterator[Use]:
         """Searches a hook for the names of columns. A hook is seldom a query, so it is not traced."""
         parents = [self._nodes[it] for it in node.parents if it in self._tables]
-        return self._mentioned(_words(f"{node.sql or ''} {node.hooks}"), parents, "it is a hook that names {}")
+        return self._mentioned(words_in(f"{node.sql or ''} {node.hooks}"), parents, "it is a hook that names {}")
 
     def holds_the_event(self, node: str) -> bool:
         return node in self._tables and any(not origin.path for origin in self._origins_of(self._nodes[node]))
 
     def attachments(self) -> Iterator[Attachment]:
         for node in self._nodes.values():
-            for column in node.described if node.id in self._tables else ():
-                yield Attachment("dbt column doc", f"{node.name}.{column}", node.docs_file, self._at(node.id, column))
-            if node.kind == "test" and any(parent in self._tables for parent in node.parents):
-                yield Attachment("dbt test", node.name, node.file, self._tested(node))
+            for column in node.columns if node.id in self._tables else ():
+                kind = "dbt column doc" if self._tool is Tool.DBT else "Bruin column"
+                yield Attachment(kind, f"{node.name}.{column}", node.docs_file, self._at(node.id, column))
+            tested = (*node.parents, *(table for table, _ in node.checks))
+            if node.kind in ("test", "unit_test") and any(it in self._tables for it in tested):
+                yield Attachment(
+                    f"{self._tool} {node.kind.replace('_', ' ')}", node.name, node.file, self._tested(node)
+                )
 
-    def _tested(self, test: DbtNode) -> frozenset[FieldPath]:
+    def _tested(self, test: Node) -> frozenset[FieldPath]:
         paths = frozenset(path for node, column in test.checks for path in self._at(node, column))
         if test.checks and all(_WORD.fullmatch(column) for _, column in test.checks):
             return paths
@@ -185,20 +231,22 @@ class _Tracer:
             origins = self._fields.step(origins, member)
         return frozenset(origin.path for origin in origins)
 
-    def _traced(self, node: DbtNode) -> tuple[Relation, list[Use]]:
+    def _traced(self, node: Node) -> tuple[Relation, list[Use]]:
         if node.sql is None:
             raise Untraceable(node.no_sql)
         parents = [self._nodes[it] for it in self.parents[node.id] if it in self._nodes]
         unseen = {it.id: it for it in parents if it.id in self._tables}
 
         def find_table(parts: Sequence[str]) -> Relation | None:
-            found = [it for it in parents if _is_named(it, parts)]
+            found = [it for it in parents if it.is_named(parts)]
             for parent in found:
                 unseen.pop(parent.id, None)
-            listed = (Relation(tuple((name, NOTHING) for name in it.columns)) for it in found)
+            listed = (Relation(tuple((name, NOTHING) for name in (*it.columns, *it.header))) for it in found)
             return next((self._tables[it.id] for it in found if it.id in self._tables), next(listed, None))
 
-        statements = parse(node.sql, self._dialects)
+        statements = (self._statements or {}).get(node.sql) or parse(node.sql, node.dialects)
+        if self._statements is not None:
+            self._statements[node.sql] = statements
         if len(statements) != 1:
             raise Untraceable("its SQL is not one query")
         result, uses = trace(statements[0], self._fields, find_table)
@@ -207,14 +255,14 @@ class _Tracer:
             uses += (Use(origin, reason, certain=False) for origin in self._origins_of(parent))
         return result, uses
 
-    def _uncompiled_uses(self, node: DbtNode, parents: Sequence[DbtNode]) -> Iterator[Use]:
+    def _uncompiled_uses(self, node: Node, parents: Sequence[Node]) -> Iterator[Use]:
         """Yields the columns named in a hook, or in a branch that was not compiled, such as `is_incremental()`."""
-        yield from self._mentioned(_words(node.hooks), parents, "its hook names {}")
-        if node.incremental_macros or re.search(r"\{%-?\s*if\b", node.template):
-            hidden = _words(f"{node.template} {node.incremental_macros}") - _words(node.sql or "")
+        yield from self._mentioned(words_in(node.hooks), parents, "its hook names {}")
+        if node.uncompiled:
+            hidden = words_in(node.uncompiled) - words_in(node.sql or "")
             yield from self._mentioned(hidden, parents, "its template names {} in a part that was not compiled")
 
-    def _mentioned(self, words: set[str], parents: Sequence[DbtNode], why: str) -> Iterator[Use]:
+    def _mentioned(self, words: set[str], parents: Sequence[Node], why: str) -> Iterator[Use]:
         if not words:
             return
         columns = [column for parent in parents for column in self._tables[parent.id].columns]
@@ -225,26 +273,16 @@ class _Tracer:
                 relevant = (it for it in sorted(origins) if it.path or it.may_be_event)
                 yield from (Use(origin, why.format(name), certain=False) for origin in relevant)
 
-    def _origins_of(self, parent: DbtNode) -> list[Origin]:
+    def _origins_of(self, parent: Node) -> list[Origin]:
         table = self._tables[parent.id]
         return sorted(merged((table.everything, table.others or NOTHING)))
 
 
-def _words(sql: str) -> set[str]:
-    return set(_WORD.findall(_COMMENTS.sub("", sql).lower()))
-
-
-def _is_named(node: DbtNode, parts: Sequence[str]) -> bool:
-    if node.ephemeral and parts[-1].startswith("__dbt__cte__"):
-        return parts[-1].removeprefix("__dbt__cte__") in (node.name.lower(), *node.relation[-1:])
-    return bool(node.relation) and all(a == b for a, b in zip(reversed(parts), reversed(node.relation), strict=False))
-
-
-def _passed_through(origin: Origin, node: DbtNode, column: str) -> Origin:
+def _passed_through(origin: Origin, node: Node, column: str) -> Origin:
     return origin._replace(level=origin.level + 1, via=node.id, column=column)
 
 
-def _all_passed_through(origins: Origins, node: DbtNode, column: str) -> Origins:
+def _all_passed_through(origins: Origins, node: Node, column: str) -> Origins:
     """Marks origins as passed on by a model's column. Only the shortest route of each field is kept."""
     nearest = {(it.path or it.payload, it.exact): it for it in sorted(origins, key=lambda it: -it.level)}
     return frozenset(_passed_through(origin, node, column) for origin in nearest.values())

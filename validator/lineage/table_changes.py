@@ -1,0 +1,251 @@
+"""Compares two versions of a project, and lists what changed in each table: its columns, key, grain and tests.
+
+A change is listed where it is made. Once a table has been compared, its children see it as it was before, plus its new
+columns. So a column that `select *` passes on is not listed again, and neither is a child that follows a rename.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher, get_close_matches
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from validator.compatibility.diff.change import Change, format_list, same_words
+from validator.compatibility.rulebook import ChangeId
+from validator.lineage.definitions import Table, define, listed_table
+from validator.lineage.key_changes import grain_changes, key_changes
+from validator.lineage.origins import Relation, Untraceable
+from validator.lineage.project import TABLES, Node, Project
+from validator.lineage.queries import parse, words_in
+
+# A table that is gone and a new one are taken for one renamed table if their SQL is this similar.
+_MIN_SIMILARITY = 0.8
+_MAX_RENAME_PAIRS = 2500
+
+
+@dataclass
+class TableDiff:
+    """What changed in one table. A new table has no `old`, and a deleted one no `new`."""
+
+    old: Node | None
+    new: Node | None
+    changes: list[Change] = field(default_factory=list)
+    # The names of its columns in either version.
+    columns: list[str] = field(default_factory=list)
+    # For each parent, whether all its columns are known, so that those which this table reads were confirmed.
+    parents: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def node(self) -> Node:
+        node = self.new or self.old
+        assert node is not None
+        return node
+
+
+def compare_projects(old: Project, new: Project) -> list[TableDiff]:
+    """Returns a diff for each table that was added, edited or deleted, parents first."""
+    former = _former_selves(old, new)
+    edited = {key for key, it in new.nodes.items() if it.kind in TABLES and _is_edited(former.get(key), it)}
+    needed = new.with_ancestors(sorted(edited))
+    later = {before.id: new.nodes[key] for key, before in former.items()}
+    old_tables: dict[str, Table] = {}
+    failures: dict[str, str] = {}
+    for node in old.with_ancestors(former[it.id].id for it in needed if it.id in former):
+        old_tables[node.id] = _table(node, later.get(node.id, node), old.nodes, old_tables, failures)
+
+    # A table that is gone stays as it was for the children that still name it. Its own change reports those.
+    tables, nodes = {key: it for key, it in old_tables.items() if key not in new.nodes}, {**old.nodes, **new.nodes}
+    diffs = []
+    for node in needed:
+        before = former.get(node.id)
+        table = tables[node.id] = _table(node, before or node, nodes, tables, failures)
+        diff = TableDiff(before, node, columns=list(table.names))
+        diff.parents = {it: tables[it].relation.others is None for it in node.parents if it in new.nodes}
+        if before is None:
+            diff.changes += [Change(ChangeId.TABLE_ADDED, "", f"The {node.kind} is new."), *_missing(table, None)]
+        else:
+            failure = failures.get(before.id) or failures.get(node.id)
+            tables[node.id] = _compare(diff, before, old_tables[before.id], table, failure)
+        if node.id in edited and (diff.changes or has_other_code(before, node) or node.contract):
+            diffs.append(diff)
+    for node in (it for it in old.nodes.values() if it.kind in TABLES and it.id not in later):
+        change = Change(ChangeId.TABLE_REMOVED, "", f"The {node.kind} was deleted.", name=node.name)
+        diffs.append(TableDiff(node, None, [change], list(node.columns)))
+    return diffs
+
+
+def has_other_code(old: Node | None, new: Node) -> bool:
+    """Whether the table's own code was edited. Its compiled SQL also differs from one dbt target to another."""
+    if old is None or not same_words(old.template, new.template) or old.checksum != new.checksum:
+        return True
+    return [text.split() for _, text in old.macros] != [text.split() for _, text in new.macros]
+
+
+def _is_edited(old: Node | None, new: Node) -> bool:
+    return old is None or replace(old, file=new.file, docs_file=new.docs_file, header=new.header) != new
+
+
+def _former_selves(old: Project, new: Project) -> dict[str, Node]:
+    """Maps the id of each new node to the same node in the old project, where it may have had another name."""
+    former = {key: old.nodes[key] for key in new.nodes if key in old.nodes}
+    gone = [it for it in old.nodes.values() if it.kind in TABLES and it.id not in new.nodes]
+    added = [it for it in new.nodes.values() if it.kind in TABLES and it.id not in old.nodes]
+
+    def similarity(before: Node, after: Node) -> float:
+        if before.relation[-2:] == after.relation[-2:] or (before.name, before.kind) == (after.name, after.kind):
+            return 2
+        if before.kind != after.kind or not before.template or len(gone) * len(added) > _MAX_RENAME_PAIRS:
+            return 0
+        return SequenceMatcher(None, before.template.split(), after.template.split()).ratio()
+
+    taken = set()
+    scored = ((similarity(before, after), before, after) for before in gone for after in added)
+    for _, before, after in sorted((it for it in scored if it[0] >= _MIN_SIMILARITY), key=lambda it: -it[0]):
+        if after.id not in former and before.id not in taken:
+            former[after.id] = before
+            taken.add(before.id)
+    return former
+
+
+def _table(
+    node: Node, other: Node, nodes: Mapping[str, Node], tables: Mapping[str, Table], failures: dict[str, str]
+) -> Table:
+    """Defines a node's columns. `other` is its other version: compiled SQL is used only if both have it."""
+    sql = node.sql if node.sql and other.sql else node.outline if other.outline else None
+    parents = [nodes[it] for it in node.parents if it in tables]
+
+    def find_table(parts: Sequence[str]) -> Table | None:
+        return next((tables[it.id] for it in parents if it.is_named(parts)), None)
+
+    if node.template.strip() or node.sql:
+        try:
+            if sql is None:
+                raise Untraceable((other if node.sql else node).no_sql)
+            if len(statements := parse(sql, node.dialects)) != 1:
+                raise Untraceable("its SQL is not one query")
+            table = define(statements[0], find_table)
+        except Untraceable as reason:
+            failures[node.id] = str(reason)
+        else:
+            # A snapshot gains columns of dbt's own, and an item with no name may be a macro that gives several.
+            if table.relation.others is None and (node.kind == "snapshot" or table.relation.named("") is not None):
+                others = listed_table(node.name, ()).relation.others
+                return replace(table, relation=Relation(table.relation.columns, others))
+            return table
+    return listed_table(node.name, list(node.columns))
+
+
+def _compare(diff: TableDiff, old: Node, before: Table, after: Table, failure: str | None) -> Table:
+    """Adds a table's changes to its diff. Returns the table as its children are to see it."""
+    new = diff.node
+    is_traced = failure is None and bool(old.template.strip() or old.sql) and bool(new.template.strip() or new.sql)
+    if not is_traced:
+        after = listed_table(old.name, list(new.columns))
+    known = before if is_traced else listed_table(old.name, list(old.columns))
+    # The columns that SQL gives are the truth, but a Bruin asset also promises those in its header.
+    listed = not is_traced or new.contract is not None
+    names = list(dict.fromkeys(name for it in (known, after) for name, _ in it.relation.columns if name))
+    names += [it for it in old.columns if listed and it not in names]
+    # If the old columns were not all known, one that is now listed is new, unless it is passed on or replaced.
+    new_names = {it for it in after.names if it not in after.replaced and after.definition(it) != known.definition(it)}
+    new_names = (new_names if is_traced else set(after.names)) - set(known.names)
+    had = [it for it in names if it not in new_names]
+    removed = [it for it in had if is_traced and known.definition(it) and not after.definition(it)]
+    removed += [it for it in old.columns if listed and it not in new.columns and it not in removed]
+    added = [it for it in after.names if it not in had and it not in old.columns.keys() & new.columns.keys()]
+    added += [it for it in new.columns if listed and it not in old.columns and it not in added]
+    renamed = _renames(removed, added, old, new, known, after)
+
+    columns = [(it, before.origins(it)) for it in had if before.origins(it)]
+    columns += ((name, before.origins(former)) for former, name in renamed.items())
+    columns += ((it, after.origins(it)) for it in after.names if it not in had and it not in renamed.values())
+    seen = Table(Relation(tuple(columns), after.relation.others), before.grain, {**before.casts, **after.casts})
+
+    diff.columns = list(dict.fromkeys((*names, *old.columns, *new.columns)))
+    diff.changes += _name_changes(old, new)
+    for name in removed:
+        if successor := renamed.get(name):
+            summary = f"Column '{name}' was renamed to '{successor}'."
+            diff.changes.append(Change(ChangeId.FIELD_RENAMED, name, summary, successor=successor))
+        else:
+            diff.changes.append(Change(ChangeId.FIELD_REMOVED, name, f"Column '{name}' was removed."))
+    # A column that arrives through `select *` is listed where it was added.
+    own = words_in(new.sql or new.template) if has_other_code(old, new) else set()
+    for name in (it for it in added if it not in renamed.values() and (it in own or (listed and it in new.columns))):
+        diff.changes.append(Change(ChangeId.FIELD_ADDED, name, f"Column '{name}' was added."))
+    for name in (it for it in diff.columns if it not in removed and it not in added):
+        diff.changes += _value_changes(name, old, new, known, after)
+    if failure and has_other_code(old, new):
+        diff.changes.append(_undecided(f"Its code changed, and its columns cannot be compared: {failure}."))
+    elif is_traced and has_other_code(old, new):
+        diff.changes += _unlisted_changes(before, after)
+    diff.changes += _missing(after, before)
+    diff.changes += key_changes(old, new, lambda name: seen.definition(name) or name, set(removed) - renamed.keys())
+    diff.changes += grain_changes(old, new, known.grain, after.grain)
+    return seen
+
+
+def _renames(removed: list[str], added: list[str], old: Node, new: Node, before: Table, after: Table) -> dict[str, str]:
+    """Pairs removed columns with added ones of the same definition, or else that the YAML describes alike."""
+    renamed: dict[str, str] = {}
+    for name in removed:
+        taken = set(renamed.values())
+        free = [it for it in added if it not in taken]
+        same = [it for it in free if after.definition(it) == before.definition(name)]
+        if not same and not new.sql and (was := old.columns.get(name)):
+            typed = [it for it in free if it in new.columns and new.columns[it].type == was.type]
+            same = [it for it in typed if was.description and new.columns[it].description == was.description]
+            same += get_close_matches(name, typed, n=1)
+        renamed |= {name: same[0]} if same else {}
+    return renamed
+
+
+def _name_changes(old: Node, new: Node) -> Iterator[Change]:
+    # The schema and the database are not compared, because each dbt target has its own.
+    if old.name != new.name:
+        summary = f"The {old.kind} was renamed from '{old.name}' to '{new.name}'."
+    elif old.relation[-1:] != new.relation[-1:]:
+        summary = f"Its table was renamed from '{old.relation[-1]}' to '{new.relation[-1]}'."
+    else:
+        return
+    yield Change(ChangeId.TABLE_RENAMED, "", summary, name=old.name)
+
+
+def _value_changes(name: str, old: Node, new: Node, before: Table, after: Table) -> Iterator[Change]:
+    """Yields a column's change of type, by its YAML or its last cast, or else a change of its expression."""
+    was, now = before.definition(name), after.definition(name)
+    (old_cast, old_value), (new_cast, new_value) = before.casts.get(was, ("", was)), after.casts.get(now, ("", now))
+    declared = [_type_name(it.columns[name].type, it) if name in it.columns else "" for it in (old, new)]
+    types = declared if all(declared) and declared[0] != declared[1] else [old_cast, new_cast]
+    if was and now and types[0] != types[1] and (all(types) or old_value == new_value):
+        words = [it or "the type of its input" for it in types]
+        yield Change(ChangeId.TYPE_CHANGED, name, f"Column '{name}' went from {words[0]} to {words[1]}.")
+    elif was and now and was != now:
+        yield Change(ChangeId.EXPRESSION_CHANGED, name, f"Column '{name}' is computed differently.")
+
+
+def _type_name(written: str, node: Node) -> str:
+    """Returns one name for a type that has several, such as `int` and `integer`."""
+    with suppress(SqlglotError, ValueError):
+        return exp.DataType.build(written, dialect=node.dialects[0]).sql() if written else ""
+    return written.upper()
+
+
+def _unlisted_changes(before: Table, after: Table) -> Iterator[Change]:
+    """Yields a change to the columns that have no known name."""
+    if before.relation.others and after.relation.others is None:
+        yield _undecided("It no longer passes on every column of a table whose columns are not all listed.")
+    elif not {it for it in before.relation.columns if not it[0]} <= set(after.relation.columns):
+        yield _undecided("A macro or an expression with no name changed in its select list.")
+
+
+def _missing(after: Table, before: Table | None) -> Iterator[Change]:
+    if names := sorted(after.missing - (before.missing if before else set())):
+        summary = f"It reads {format_list(names)}, which none of its parents has."
+        yield Change(ChangeId.UPSTREAM_BROKEN, names[0], summary)
+
+
+def _undecided(summary: str) -> Change:
+    return Change(ChangeId.SCHEMA_CHANGED, "", summary)
