@@ -20,7 +20,8 @@ from validator.settings.notify import notify_settings
 @reads_subjects
 def audit(
     contract: Annotated[
-        str, typer.Argument(metavar="CONTRACT", help="A contract's file or folder, or its name in --contracts.")
+        str,
+        typer.Argument(metavar="CONTRACT", help="A contract's file or folder, subject:NAME, or a name in --contracts."),
     ],
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="A file of JSON Lines, Avro, CSV or Parquet, or kafka:TOPIC.")

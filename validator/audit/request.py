@@ -10,7 +10,8 @@ from pathlib import Path
 from validator.clock import present
 from validator.contract.history import History
 from validator.contract.model import Contract
-from validator.contract.quality import with_table_names
+from validator.contract.quality import QuarantineRate, quarantine_budget, with_table_names
+from validator.contract.subject import SubjectName, is_subject
 from validator.contract.timestamps import Instant, parse_duration
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.files.csv_file import CsvOptions
@@ -18,6 +19,7 @@ from validator.records import TOPIC_PREFIX
 from validator.registry.reader import ContractReader
 from validator.settings.loading import CommandSettings
 from validator.settings.model import StreamSettings
+from validator.streams.validators import named_contracts
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,16 @@ def build_request(
     history, histories = _history(contract, settings)
     chosen = history.choose(None, None, Instant.of(present_time).nanos // 10**6)
     audited = chosen if isinstance(chosen, Contract) else history.active[0]
+    if audited.is_subject:
+        # A subject has no quality checks, so it is held to the share of invalid records that the gate allows.
+        audited = replace(audited, quality=(QuarantineRate(name="quarantine_rate", max=quarantine_budget(())),))
     if not audited.quality:
         message = f"contract '{audited.name}' has no quality checks, so any data would pass"
         problem = Problem(audited.place, message, "Add some under 'quality', or use `validator validate`.")
         raise ContractError(problem, *(Problem(None, f"not enforced: {it}", "") for it in audited.unenforced))
     stream = stream_of(settings, topic, audited.name) if (topic := topic_of(source)) else None
+    if stream and (subjects := set(filter(is_subject, named_contracts([stream])))):
+        histories |= _read(None, settings, subjects)
     known = _tables(tables, settings, stream)
     audited = replace(audited, quality=with_table_names(audited.quality, {*known, audited.name}))
     return Request(audited, histories, source, known, settings, present_time, start, end, timeout, csv)
@@ -85,7 +92,8 @@ def stream_of(settings: CommandSettings, topic: str, name: str) -> StreamSetting
     """Finds the configured stream that reads or writes this topic and has the contract `name`."""
     for stream in (*settings.streams, *filter(None, (pattern.for_topic(topic) for pattern in settings.patterns))):
         if topic in (stream.source, stream.valid):
-            if name == stream.contract or name in stream.types.values():
+            named = filter(None, (stream.contract, *stream.types.values()))
+            if name in (SubjectName.parse(it).subject if is_subject(it) else it for it in named):
                 return stream
             if not (stream.contract or stream.types):
                 return stream.model_copy(update={"contract": name})
@@ -99,7 +107,7 @@ def _start(since: str, now: datetime) -> datetime:
 
 def _history(contract: str, settings: CommandSettings) -> tuple[History, dict[str, History]]:
     """Loads the audited contract, and all known ones. `contract` is a name in --contracts, or else a path."""
-    is_name = settings.contracts and not re.search(r"[/\\#]|\.(ya?ml|json)$", contract)
+    is_name = settings.contracts and not is_subject(contract) and not re.search(r"[/\\#]|\.(ya?ml|json)$", contract)
     histories = _read(settings.contracts, settings) if settings.contracts else {}
     if is_name:
         if contract not in histories:
@@ -113,8 +121,8 @@ def _history(contract: str, settings: CommandSettings) -> tuple[History, dict[st
     return next(iter(found.values())), histories | found
 
 
-def _read(location: str, settings: CommandSettings) -> dict[str, History]:
-    with closing(ContractReader(location, settings.connection)) as reader:
+def _read(location: str | None, settings: CommandSettings, only: set[str] | None = None) -> dict[str, History]:
+    with closing(ContractReader(location, settings.connection, only)) as reader:
         return reader.read()
 
 

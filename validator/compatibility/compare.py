@@ -159,7 +159,8 @@ def _history_change(field: str, directed_gaps: Sequence[tuple[Contract, Directed
 def _version_changes(old: Contract, new: Contract) -> Iterator[Change]:
     # Two schema files may be compared in any order, unless they are the same version of one contract.
     is_same = old.has_version and new.has_version and (old.name, old.number) == (new.name, new.number)
-    if (old.bare or new.bare) and not is_same:
+    # A subject numbers its own versions, whatever a file of the same name says.
+    if (old.bare or new.bare) and (not is_same or old.is_subject or new.is_subject):
         return
     if new.number < old.number:
         yield Change(ChangeId.VERSION_LOWERED, "", f"The version went down from {old.version} to {new.version}.")

@@ -28,10 +28,10 @@ class SubjectName(NamedTuple):
     message: str | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "SubjectName":
+    def parse(cls, text: str, place: Place | None = None) -> "SubjectName":
         match = _PARTS.fullmatch(text.removeprefix(SUBJECT_PREFIX).strip())
         if not match or not match[1]:
-            raise ContractError(Problem(Place(text), "no subject is named", "Write it like subject:orders-value."))
+            raise ContractError(Problem(place, "no subject is named", "Write it like subject:orders-value."))
         return cls(match[1], int(match[2]) if match[2] else None, match[3])
 
     def __str__(self) -> str:

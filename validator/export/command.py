@@ -25,7 +25,7 @@ app = typer.Typer(help="Write contracts as the files that other tools read.", no
 
 OneContract = Annotated[
     str,
-    typer.Argument(metavar="PATH", help="A contract or schema file, or one contract's folder for its newest version."),
+    typer.Argument(metavar="PATH", help="A contract or schema file, subject:NAME, or one contract's folder."),
 ]
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="PATH", help="Write this file. Default: standard output.")

@@ -43,7 +43,7 @@ def export_odcs(path: str) -> Export:
     schema_files = {PurePath(os.path.relpath(part, folder)).as_posix(): sources.read_text(part) for part in parts}
     if not contract.bare:
         return as_odcs(contract, file.root, schema_files)
-    reference = PurePath(file.path).name + (f"#{file.fragment}" if file.fragment else "")
+    reference = path if contract.subject else PurePath(file.path).name + (f"#{file.fragment}" if file.fragment else "")
     written = MapNode(contract.place, {"schema": ScalarNode(contract.place, reference, plain=False)})
     return as_odcs(contract, written, schema_files)
 

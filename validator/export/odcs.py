@@ -57,7 +57,9 @@ def as_odcs(contract: Contract, written: Node | None, schema_files: Mapping[str,
         # The schema file is what validates, so the properties are only a view of it for other tools.
         files = [{"path": path, "text": text} for path, text in schema_files.items()]
         own.setdefault("fields", None)
-        own["embedded"] = stated(bare=contract.bare, unenforced=contract.unenforced, files=files)
+        # A subject is named and not copied, so that the contract goes on following its versions.
+        if contract.subject is None:
+            own["embedded"] = stated(bare=contract.bare, unenforced=contract.unenforced, files=files)
 
     properties = Properties(contract.primary_key)
     listed = properties.listed(contract.shape, fields)

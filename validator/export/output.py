@@ -24,6 +24,8 @@ def field_loss(path: FieldPath, what: str) -> str:
 
 def non_schema_losses(contract: Contract) -> Iterator[str]:
     yield from (f"rule '{rule.name}'" for rule in contract.rules)
+    conditions = contract.subject_rules.conditions if contract.subject_rules else ()
+    yield from (f"the subject's rule '{rule.name}'" for rule in conditions)
     yield from (f"quality check '{check.name}'" for check in contract.quality)
     if contract.envelope is not Envelope.NONE:
         yield f"the {contract.envelope} envelope: the schema is for the event inside it"

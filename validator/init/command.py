@@ -101,7 +101,7 @@ def _refuse_existing(path: Path) -> None:
 
 def _default_name(sample: str) -> str:
     if sample.startswith((_TOPIC, _SUBJECT)):
-        stem = re.sub(r"(?<=.)(-value|[._-]raw)+$", "", sample.partition(":")[2])
+        stem = re.sub(r"(?<=.)(-value|[._-]raw|@\w+|#[\w.]+)+$", "", sample.partition(":")[2])
     else:
         file, _, part = sample.partition("#")
         stem = part.rpartition("/")[2] if part.startswith("/") else _SUFFIXES.sub("", PurePath(file).name)

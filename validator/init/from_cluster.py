@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from validator.contract.model import Format, Framing
 from validator.contract.schemas import ProtobufSchema
+from validator.contract.subject import SubjectName
 from validator.errors import Problem, UsageError
 from validator.formats import protobuf
 from validator.formats.codec import DecodeError, ReadOptions
@@ -18,6 +19,7 @@ from validator.init.draft import Draft, Request
 from validator.init.from_events import Sampled, draft_from_events
 from validator.init.from_schemas import SchemaTexts
 from validator.kafka.scan import Extent, Scanner
+from validator.loaders.subjects.source import no_such_subject
 from validator.records import HEADER_FAULTS, read_headers
 from validator.registry.schema_registry.cache import compile_registered
 from validator.registry.schema_registry.client import SchemaRegistry, SubjectVersion
@@ -31,16 +33,17 @@ _PEEKED = 25
 _BAD_HEADERS = Violation(Code.UNREADABLE_HEADERS, "", "expected header names in UTF-8, found other bytes")
 
 
-def draft_from_subject(subject: str, settings: CommandSettings, request: Request) -> Draft:
-    if not subject:
-        raise UsageError(Problem(None, "no subject is named", "Write it like subject:orders-value."))
+def draft_from_subject(text: str, settings: CommandSettings, request: Request) -> Draft:
+    name = SubjectName.parse(text)
     if settings.schemas.schema_registry is None:
         raise UsageError(Problem(None, "a subject needs a Schema Registry", "Give --schema-registry URL."))
-    found = SchemaRegistry(settings.schemas).version(subject)
+    found = SchemaRegistry(settings.schemas).version(name.subject, name.version or "latest")
+    if found is None and name.version:
+        message = f"the Schema Registry has no version {name.version} of subject '{name.subject}'"
+        raise UsageError(Problem(None, message, f"Leave out @{name.version} for the latest."))
     if found is None:
-        hint = "Check its name. That of a topic's values is usually TOPIC-value."
-        raise UsageError(Problem(None, f"the Schema Registry has no subject {subject!r}", hint))
-    return _from_version(subject, found, None, request)
+        raise UsageError(no_such_subject(name, None))
+    return _from_version(name.subject, found, name.message, request)
 
 
 def draft_from_topic(topic: str, settings: CommandSettings, request: Request) -> Draft:
@@ -58,7 +61,7 @@ def draft_from_topic(topic: str, settings: CommandSettings, request: Request) ->
                 return draft_from_events(chain(first, records), f"topic {topic}", wire_format=wire_format)
             subject = f"{topic}-value"
             if settings.schemas.schema_registry and (found := SchemaRegistry(settings.schemas).version(subject)):
-                return _from_version(subject, found, _indexes(first), request)
+                return _from_version(subject, found, _message(found, first), request)
             if any(body.startswith(b'{"') or body.split()[:1] == [b"{"] for body in bodies):
                 return draft_from_events(chain(first, records), f"topic {topic}", Framing.CONFLUENT)
     if settings.schemas.schema_registry:
@@ -110,14 +113,16 @@ def _indexes(records: list[Sampled]) -> tuple[int, ...]:
     return max(counts, key=counts.__getitem__, default=(0,))
 
 
-def _from_version(subject: str, found: SubjectVersion, indexes: tuple[int, ...] | None, request: Request) -> Draft:
+def _message(found: SubjectVersion, records: list[Sampled]) -> str | None:
+    """Returns the Protobuf message that most of the records are."""
+    compiled = compile_registered(found.schema).source if found.schema.format is Format.PROTOBUF else None
+    chosen = protobuf.message_at(compiled, _indexes(records)) if isinstance(compiled, ProtobufSchema) else None
+    return chosen.message if chosen else None
+
+
+def _from_version(subject: str, found: SubjectVersion, message: str | None, request: Request) -> Draft:
     schema = found.schema
     texts = SchemaTexts(schema.format, schema.source, schema.references, request)
-    message = None
-    if indexes and schema.format is Format.PROTOBUF:
-        compiled = compile_registered(schema).source
-        chosen = protobuf.message_at(compiled, indexes) if isinstance(compiled, ProtobufSchema) else None
-        message = chosen.message if chosen else None
-    draft = texts.draft(f"version {found.version} of subject {subject}", message, found.rules)
+    draft = texts.draft(f"version {found.version} of subject {subject}", message, found.rules, found.metadata)
     draft.settings["framing"] = Framing.CONFLUENT
     return draft

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Format
@@ -14,8 +15,9 @@ from validator.init.draft import Draft, Request
 from validator.init.inference import UNDECLARABLE
 from validator.init.personal import with_pii_hints
 from validator.loaders.native.constraints import contradictions
-from validator.loaders.schema_files import SchemaFile, read_schema
+from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
+from validator.loaders.subjects.metadata import owner_of, tagged_shape
 from validator.registry.schema_registry.client import RegistryRule
 
 _SUFFIXES = {Format.JSON: ".schema.json", Format.AVRO: ".avsc", Format.PROTOBUF: ".proto"}
@@ -73,15 +75,25 @@ class SchemaTexts:
         }
         self._files = {self._path: text, **{self._refs[name]: held for name, held in references.items()}}
 
-    def draft(self, origin: str, message: str | None = None, conditions: Iterable[RegistryRule] = ()) -> Draft:
-        """`message` chooses a message of a Protobuf schema."""
+    def draft(
+        self,
+        origin: str,
+        message: str | None = None,
+        conditions: Iterable[RegistryRule] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Draft:
+        """`message` chooses a message of a Protobuf schema. `metadata` is that of a subject's version."""
         sources = MemorySources({path: text.encode() for path, text in self._files.items()})
         schema = read_schema(SourceFile(self._path, sources, self._refs, fragment=message), self._format)
+        if metadata is not None:
+            schema = replace(schema, shape=tagged_shape(contract_of(schema, origin, None, Place(origin)), metadata))
         if self._can_save:
             draft = draft_over_file(schema, origin, self._path + (f"#{message}" if message else ""), self._refs)
             draft.files = self._files
         else:
             draft = _draft_field_list(schema, origin)
+        if owner := owner_of(metadata or {}):
+            draft.settings = {"owner": {key: text for key, text in vars(owner).items() if text}, **draft.settings}
         carry_conditions(conditions, schema.shape if self._can_save else draft.shape, draft)
         return draft
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from validator.contract.history import ContractSet, History, versions_by_name
 from validator.contract.model import Contract
+from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem
 from validator.files.documents.nodes import MapNode
 from validator.loaders.broken_files import Owners, stated_names
@@ -20,6 +21,7 @@ from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.schema_folders import above_contract_files, copies_of_newest, tell_apart
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile, Sources, beside
+from validator.loaders.subjects.contracts import read_subject_history
 
 # The files of a registry have this suffix. They may be in the same repository, and are not contracts.
 REGISTRY_SUFFIX = ".registry.json"
@@ -47,6 +49,9 @@ def load_contract_set(
     `earlier` holds contracts that were loaded from there before. They tell whose version a file was before it broke.
     A schema that is part of a contract is also a contract of its own if its name is `wanted`.
     """
+    if is_subject(path):
+        history = read_subject_history(path)
+        return ContractSet({history.name: history})
     contracts, failures, on_request = _read_path(SourceFile(path, sources), wanted)
     if not contracts and not failures:
         raise EmptyFolder(Problem(Place(path), "the folder holds no contract", "Add one, such as orders/1.yaml."))

@@ -104,6 +104,10 @@ class ProtobufBody:
             return self._other.edit(content, edits)
         if self._target_decoder is not None:
             self._reject_misreading(self._target_decoder, content, edits)
+            # A field that only the writer has is dropped first, since a field that is set may now have its number.
+            edits = sorted(
+                edits, key=lambda it: not (it.value is DROP and it.path and it.path[0] not in self._target.by_name)
+            )
         return reduce(self._edited, edits, content)
 
     def _edited(self, content: bytes, edit: Edit) -> bytes:

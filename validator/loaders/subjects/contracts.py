@@ -13,7 +13,7 @@ from validator.contract.model import Contract, Format
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.contract.subject import SubjectName
-from validator.errors import ContractError, Place, Problem
+from validator.errors import ContractError, InfrastructureError, Place, Problem
 from validator.loaders.schema_files import SchemaFile
 from validator.loaders.subjects.source import SubjectSource, source_of
 from validator.loaders.subjects.version import RegisteredVersion
@@ -51,7 +51,7 @@ def version_of(contract: Contract) -> RegisteredVersion:
 
 
 def _link(text: str, place: Place | None, read_over: ReadOver | None) -> "SubjectLink":
-    name = SubjectName.parse(text)
+    name = SubjectName.parse(text, place)
     return SubjectLink(name, source_of(name, place), read_over)
 
 
@@ -82,6 +82,9 @@ class SubjectLink:
             contract = self.over(chosen, None if self.name.message else message)
         except ContractError as error:
             return _unusable(f"the contract does not fit version {chosen.number} of '{self.name.subject}'", error)
+        if contract.topic_problem:
+            # The records may be good, so their partition pauses. The gate would not have started with this version.
+            raise InfrastructureError(str(contract.topic_problem))
         if self.name.message and isinstance(writer.schema, ProtobufSchema):
             assert isinstance(contract.schema, ProtobufSchema)
             if (written := message or writer.schema.message) != contract.schema.message:

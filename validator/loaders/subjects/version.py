@@ -1,27 +1,22 @@
 """One version of a subject: its schema, and what its metadata and rules add to a contract."""
 
-import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from validator.contract.model import Contract, Format, Framing, Owner
+from validator.contract.model import Contract, Format, Framing
 from validator.contract.schemas import ProtobufSchema
-from validator.contract.shape import EACH, FieldPath, Shape
+from validator.contract.shape import Shape
 from validator.contract.subject import SubjectName
 from validator.errors import ContractError, Place
 from validator.formats import protobuf
 from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
-from validator.loaders.subject_rules import tags_by_field, with_subject_rules
-
-# Confluent suggests the tags PII, Private and Sensitive. Teams add to them, as in PII_EMAIL.
-_PERSONAL_TAG = re.compile(
-    r"(?<![a-z])(?<!non.)(pii|phi|pci|private|sensitive|personal|confidential)(?![a-z])", re.IGNORECASE
-)
+from validator.loaders.subject_rules import with_subject_rules
+from validator.loaders.subjects.metadata import owner_of, tagged_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,38 +80,10 @@ class RegisteredVersion:
         """Makes this version's contract from its schema alone."""
         return contract_of(schema, self.subject, str(self.number), Place(self.label))
 
-    @property
-    def owner(self) -> Owner | None:
-        """Reads the properties that Confluent's documentation uses for an owner, except those marked sensitive."""
-        properties, sensitive = self.metadata.get("properties"), self.metadata.get("sensitive")
-        hidden = sensitive if isinstance(sensitive, list) else ()
-        stated = {
-            name.lower().replace("-", "_").replace(".", "_"): " ".join(text.split())
-            for name, text in (properties.items() if isinstance(properties, dict) else ())
-            if isinstance(text, str) and name not in hidden
-        }
-        email = stated.get("owner_email") or stated.get("email") or None
-        team = stated.get("owner") or stated.get("team") or email
-        return Owner(team, email, stated.get("owner_slack") or stated.get("slack") or None) if team else None
-
     def applied_to(self, contract: Contract) -> Contract:
         """Adds the framing, owner, PII tags and rules to a contract that has this version's schema."""
-        shape = with_pii(contract.shape, self.personal_fields(contract))
-        described = replace(contract, shape=shape, framing=Framing.CONFLUENT, owner=contract.owner or self.owner)
+        shape = tagged_shape(contract, self.metadata)
+        described = replace(
+            contract, shape=shape, framing=Framing.CONFLUENT, owner=contract.owner or owner_of(self.metadata)
+        )
         return with_subject_rules(described, self.rule_set, self.metadata)
-
-    def personal_fields(self, contract: Contract) -> set[FieldPath]:
-        """Returns the fields that the schema or the metadata tags as personal."""
-        tagged = tags_by_field(contract, self.metadata)
-        return {path for path, tags in tagged.items() if any(map(_PERSONAL_TAG.search, tags))}
-
-
-def with_pii(shape: Shape, personal: Set[FieldPath], path: FieldPath = ()) -> Shape:
-    if not personal:
-        return shape
-    return replace(
-        shape,
-        pii=True if path in personal else shape.pii,
-        fields={name: with_pii(child, personal, (*path, name)) for name, child in shape.fields.items()},
-        element=shape.element and with_pii(shape.element, personal, (*path, EACH)),
-    )
