@@ -224,3 +224,12 @@ def test_a_file_address_names_the_file_beside_the_schema(tmp_path, address):
     checker = Checker(load_histories(tmp_path / "s/a.json")["a"].newest)
 
     assert [checker.check(value).valid for value in (b'{"a": 1}', b"{}")] == [True, False]
+
+
+def test_a_stream_may_name_a_folder_of_schemas_by_its_path(tmp_path):
+    files = {"x/a/b/1.json": schema(**{"$id": "/a/b/1"}), "x/c/1.json": ONE, "y/c/1.json": ONE, "y/d/1.json": ONE}
+    write(tmp_path, files | {"y/d/2.json": GARBAGE})
+
+    contracts = load_contract_set(str(tmp_path), DiskSources(), wanted={"x.a.b", "x/a/b", "b", "c", "y.d", "y/d"})
+
+    assert sorted(contracts) == ["a.b", "b", "x.a.b", "x.c", "x/a/b", "y.c"]

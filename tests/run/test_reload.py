@@ -1,5 +1,6 @@
 """What a running gate is given as its contracts change on disk."""
 
+import os
 import sys
 from contextlib import ExitStack
 
@@ -329,3 +330,32 @@ def test_a_version_field_may_hold_a_path_that_ends_in_the_version(tmp_path, watc
     result = validator.validate(None, f'{{"$schema": "{named_as}", "n": 1}}'.encode(), (), 1)
 
     assert result.version_validator.version == version
+
+
+def test_an_idle_poll_lists_no_folder_and_still_sees_a_new_file(tmp_path, watch, monkeypatch):
+    (write_contracts(tmp_path) / "empty").mkdir()
+    for folder in (tmp_path, tmp_path / "empty"):
+        os.utime(folder, (0, 0))
+    reloader = watch(tmp_path)
+    reloader.poll()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("validator.loaders.sources._walk", None)
+        assert polled(reloader) == (["1"], "")
+    (tmp_path / "empty/2.yaml").write_text(named("counts", 2))
+
+    assert polled(reloader) == (["1", "2"], "")
+
+
+@pytest.mark.parametrize(("entry", "text"), [("0002", "{"), ("0001", None)], ids=["edited", "deleted"])
+def test_damage_to_a_registry_affects_only_the_contract_of_that_entry(tmp_path, watch, validator, entry, text):
+    write_contracts(tmp_path / "files", files={f"u{n}.yaml": named("shop.users", n) for n in (1, 2)})
+    assert validator("register", "files", "--registry", "registry").code == 0
+    [file] = tmp_path.glob(f"registry/shop*.{entry}.*")
+    file.write_text(text) if text else file.unlink()
+
+    reloader = watch(tmp_path / "registry", contract="counts")
+    reloader.add(streams_of("shop.users"))
+
+    assert polled(reloader) == (["1"], "")
+    assert "Restore" in reloader.unavailable("shop.users.0").reason

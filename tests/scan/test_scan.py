@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Producer
 
+from tests.support.framed import record, to_avro
 from tests.support.gates import COUNTS, event, write_contracts
 from tests.support.topics import Record
 
@@ -154,3 +155,18 @@ def test_validate_checks_a_topic_against_the_version_that_it_is_given(cluster):
     assert [(it["code"], it["first"]) for it in report["causes"]] == [("range", ["0:0"]), ("length", ["0:1"])]
     assert cluster.run("validate", "counts/2.yaml", f"kafka:{topic}", "--last", 1).code == 0
     assert "only for a file" in cluster.run("validate", "counts", f"kafka:{topic}", "--valid", "out").err
+
+
+def test_framed_records_are_read_through_the_registry_and_an_outage_is_no_verdict(cluster, schema_registry):
+    schema = record("Count", n="long")
+    frame = b"\0" + schema_registry.add(schema, subject=f"{cluster.prefix}.a-value").to_bytes(4)
+    cluster.topic(
+        "a", [frame + to_avro(schema, {"n": n}) for n in (1, -1)], f"{COUNTS}format: avro\nframing: confluent"
+    )
+
+    found = cluster.scanned("--schema-registry", schema_registry.url)["a"]
+    schema_registry.stop()
+    outage = cluster.scan("--schema-registry", schema_registry.url)
+
+    assert (found["total"], [it["code"] for it in found["causes"]]) == (2, ["range"])
+    assert (outage.code, "not checked" in outage.out) == (3, True)

@@ -80,7 +80,7 @@ class ContractSet(dict[str, History]):
         self.broken = dict(broken or {})
         # The problems of files that are too broken to say which contract they hold.
         self.unnamed = tuple(unnamed)
-        # The names of schemas that are parts of contracts, and are loaded as contracts too if a stream names them.
+        # The further contracts that are loaded only if a stream names them, such as a schema that is part of another.
         self.on_request = frozenset(on_request)
         super().__init__((name, history) for name, history in histories.items() if name not in self.broken)
 

@@ -18,7 +18,7 @@ from validator.loaders.contract_file import Dialect, dialect_of, read_contracts
 from validator.loaders.json_schema.keywords import may_accept_anything
 from validator.loaders.native.contract import resembles_contract
 from validator.loaders.schema_files import SUFFIXES
-from validator.loaders.schema_folders import above_contract_files, copies_of_newest, tell_apart
+from validator.loaders.schema_folders import above_contract_files, by_other_names, copies_of_newest, tell_apart
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile, Sources, beside
 from validator.loaders.subjects.contracts import read_subject_history
@@ -130,6 +130,9 @@ class _Folder:
         for schema, problem in list(above_contract_files(contracts)):
             contracts = [it for it in contracts if it is not schema]
             failures.append(_Failure(self._file(schema.place.file), [problem]))
+        for name, versions in by_other_names(contracts, self._folder.path).items():
+            on_request.add(name)
+            contracts += (replace(version, name=name) for version in versions if name in wanted)
         return _Found(contracts, failures, on_request)
 
     def _read_if_contract(self, real: str) -> list[Contract]:

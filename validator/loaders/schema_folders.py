@@ -38,6 +38,24 @@ def tell_apart(contracts: Sequence[Contract], root: str) -> list[Contract]:
     return [*schemas.values(), *others]
 
 
+def by_other_names(contracts: Sequence[Contract], root: str) -> dict[str, list[Contract]]:
+    """Returns each folder's schemas by the further names that a stream may use: its path, or the end of that.
+
+    A name counts only if it fits one folder, and no contract has it.
+    """
+    folders: dict[str, dict[PurePath, list[Contract]]] = defaultdict(lambda: defaultdict(list))
+    for contract in filter(_is_numbered_schema, contracts):
+        folder = PurePath(contract.place.file).parent
+        steps = PurePath(os.path.relpath(folder, root)).parts
+        for name in {dotted_name(steps), "/".join(steps), *steps[-1:]} - {""}:
+            folders[name][folder].append(contract)
+    taken = {contract.name for contract in contracts}
+    # A contract file's versions lie elsewhere too, so its folder may hold only some of them.
+    with_files = {contract.name for contract in contracts if not contract.bare}
+    found = {name: next(iter(fits.values())) for name, fits in folders.items() if len(fits) == 1}
+    return {name: held for name, held in found.items() if name not in taken and held[0].name not in with_files}
+
+
 def above_contract_files(contracts: Iterable[Contract]) -> Iterator[tuple[Contract, Problem]]:
     """Finds the schemas that would follow a contract file as its next version, and so drop its rules and framing."""
     contracts = list(contracts)

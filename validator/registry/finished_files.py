@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from validator.loaders.sources import is_hidden
+
 if sys.platform == "linux":
     import fcntl
 
@@ -16,6 +18,9 @@ QUIET_SECONDS = 2.0
 UNENDED_LINE_SECONDS = 10.0
 # A program may keep a finished file open.
 OPEN_FILE_SECONDS = 60.0
+# Not every file system changes a folder's time with each new file, so folders are listed at least this often.
+_MAX_IDLE_SECONDS = 20.0
+_CLOCK_TICK_SECONDS = 2.0
 
 _LINE_BASED = (".yaml", ".yml", ".csv", ".tsv")
 # The zero byte ends a line break in UTF-16.
@@ -43,12 +48,29 @@ class WriteWatch:
         return min(self._changed_at, default=None)
 
 
+class IdleFiles:
+    """Tells cheaply that nothing in a folder has changed. It lists no folder, since a new file changes its folder."""
+
+    def __init__(self, root: str, files: Collection[str]) -> None:
+        folders = {str(Path(file).parent) for file in files}
+        for folder, inside, _ in os.walk(root):
+            inside[:] = [name for name in inside if not is_hidden(name)]
+            folders.add(folder)
+        self._fingerprints = file_fingerprints({root, *folders, *files})
+        # A second change within one tick of the file system's clock would leave a folder's time as it is.
+        is_recent = any(_age(folder) < _CLOCK_TICK_SECONDS for folder in folders)
+        self._until = time.monotonic() + (0 if is_recent else _MAX_IDLE_SECONDS)
+
+    def is_unchanged(self) -> bool:
+        return time.monotonic() < self._until and file_fingerprints(self._fingerprints) == self._fingerprints
+
+
 def file_fingerprints(paths: Iterable[str]) -> dict[str, object]:
     """Returns a value for each file that changes when it does, also when Kubernetes swaps a volume's link."""
     fingerprints: dict[str, object] = {}
     for path in paths:
         try:
-            found = Path(path).stat()
+            found = os.stat(path)  # noqa: PTH116 - a Path costs as much as the call, for each file at each poll
             fingerprints[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
         except (OSError, ValueError):
             fingerprints[path] = None

@@ -34,13 +34,22 @@ class FolderStore:
         """Returns a cheap value that changes whenever the entries do."""
         return file_fingerprints(self._files())
 
-    def entries(self) -> list[Entry]:
+    def entries(self, damaged: list[DamagedEntry] | None = None) -> list[Entry]:
+        """Returns the entries. A damaged one raises, unless there is a list to add it to."""
         if not self.exists():
             raise self._refusal("there is no such folder", "Check the path. `validator register` makes a registry.")
         files, disk = self._files(), DiskSources()
         if not files and any(file.endswith(tuple(SUFFIXES)) for file in disk.files_under(str(self._folder))):
             raise self._refusal("this folder is not a registry", "A registry needs a folder of its own.")
-        return [decode_entry(disk.read_text(file), Place(file)) for file in files]
+        entries = []
+        for file in files:
+            try:
+                entries.append(decode_entry(disk.read_text(file), Place(file)))
+            except DamagedEntry as error:
+                if damaged is None:
+                    raise
+                damaged.append(error)
+        return entries
 
     def exists(self) -> bool:
         if self._folder.is_file():
@@ -90,6 +99,13 @@ class FolderStore:
 
     def _failure(self, error: OSError) -> InfrastructureError:
         return InfrastructureError(f"cannot write to the registry in {self._folder}: {error.strerror}.")
+
+
+def is_entry_of(name: str, place: Place | None) -> bool:
+    """Whether a file of a folder's registry is named as an entry of this contract, whatever it now holds."""
+    return place is not None and Path(place.file).name.removesuffix(REGISTRY_SUFFIX).rpartition(".")[0] == _file_stem(
+        name
+    )
 
 
 def _file_stem(name: str) -> str:

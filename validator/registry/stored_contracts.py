@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
@@ -12,9 +13,9 @@ from validator.loaders.folder import load_contract_set
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, with_stored_reads
-from validator.registry.entries import Entry, contract_logs
-from validator.registry.finished_files import WriteWatch, file_fingerprints, is_open_for_writing
-from validator.registry.store import FolderStore, open_store
+from validator.registry.entries import DamagedEntry, Entry, contract_logs
+from validator.registry.finished_files import IdleFiles, WriteWatch, file_fingerprints, is_open_for_writing
+from validator.registry.store import FolderStore, is_entry_of, open_store
 from validator.settings.model import Connection
 
 _READ_ATTEMPTS = 3
@@ -52,6 +53,8 @@ class StoredContracts:
         self._delivered = False
         self._writes = WriteWatch()
         self._waiting_since: float | None = None
+        # This is set once a poll has found nothing to do, and makes the next ones cheap.
+        self._idle: IdleFiles | None = None
 
     def read(self) -> ContractSet:
         self._delivered = False
@@ -66,6 +69,17 @@ class StoredContracts:
 
     def poll(self) -> ContractSet | None:
         """Reads again. Returns None if the last call succeeded and no completely written file has changed."""
+        if self._idle is not None and self._outcome is not None and self._idle.is_unchanged():
+            return None
+        self._idle = None
+        # This is noted before the files are read, so that a change in between shows at the next poll.
+        idle = IdleFiles(self._location, self._watched_files()) if isinstance(self._store, FolderStore) else None
+        histories = self._poll_all()
+        if histories is None and self._delivered and self._waiting_since is None:
+            self._idle = idle
+        return histories
+
+    def _poll_all(self) -> ContractSet | None:
         if self._outcome is not None and self._is_being_written():
             if isinstance(self._outcome, UsageError):
                 raise self._outcome.with_traceback(None)
@@ -93,7 +107,7 @@ class StoredContracts:
     def subjects_changed(self) -> None:
         """Makes the next poll load again, since a contract may have its schema in a subject."""
         self._loaded = {key: it for key, it in self._loaded.items() if it.subject is None}
-        self._fingerprint = None
+        self._fingerprint = self._idle = None
 
     def close(self) -> None:
         self._store.close()
@@ -139,7 +153,7 @@ class StoredContracts:
             self._disk = _WatchedDisk()
             self._fingerprint = self._current_fingerprint()
             try:
-                self._outcome = self._load_files() if plain else self._load_entries(self._store.entries())
+                self._outcome = self._load_files() if plain else self._load_entries()
                 if not self._isolating:
                     self._outcome.require_unbroken()
             except UsageError as error:
@@ -165,25 +179,34 @@ class StoredContracts:
             self._last_held |= {(it.place.file, it.name): it for it in history.versions.values()}
         return contracts
 
-    def _load_entries(self, entries: list[Entry]) -> ContractSet:
-        logs = contract_logs(entries, self._location)
-        if not logs:
+    def _load_entries(self) -> ContractSet:
+        damaged: list[DamagedEntry] = []
+        by_name: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self._store.entries(damaged) if isinstance(self._store, FolderStore) else self._store.entries():
+            by_name[entry.name].append(entry)
+        if not by_name and not damaged:
             hint = "Add one with `validator register`."
             raise ContractError(Problem(Place(self._location), "the registry holds no contract", hint))
-        if self._only is not None and logs.keys() >= set(self._only):
-            logs = {name: logs[name] for name in self._only}
+        names = self._only if self._only is not None and by_name.keys() >= set(self._only) else {*by_name, *self._named}
+        damage = [problem for error in damaged for problem in error.problems]
         loaded: dict[tuple[str, str, str], Contract] = {}
-        histories, broken = {}, {}
-        for name, log in logs.items():
-            versions = {(name, entry.digest, repr(entry.consumers)): entry for entry in log.in_force}
+        histories: dict[str, History] = {}
+        broken: dict[str, Sequence[Problem]] = {}
+        for name in sorted(names):
+            if own := [problem for problem in damage if is_entry_of(name, problem.place)]:
+                broken[name] = own
+            if own or name not in by_name:
+                continue
             try:
+                log = contract_logs(by_name[name], self._location)[name]
+                versions = {(name, entry.digest, repr(entry.consumers)): entry for entry in log.in_force}
                 for key, entry in versions.items():
                     loaded[key] = self._loaded.get(key) or with_stored_reads(load_registered(entry), entry)
                 histories[name] = History((loaded[key] for key in versions), log.withdrawn)
             except ContractError as error:
                 broken[name] = error.problems
         self._loaded = loaded
-        return ContractSet(histories, broken)
+        return ContractSet(histories, broken, damage)
 
 
 class _WatchedDisk(DiskSources):

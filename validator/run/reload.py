@@ -65,11 +65,12 @@ class Reloader:
     The constructor raises only if the folder or registry cannot be read at all.
     """
 
-    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+    def __init__(self, settings: Settings, stack: ExitStack, *, sleeps: bool = False) -> None:
+        """With `sleeps`, a look-up waits for a schema that may be new. A gate pauses the partition instead."""
         self._settings = settings
         self._seconds = settings.reload_interval.total_seconds()
-        self.schemas = open_writer_schemas(settings, sleeps=False)
-        self._source = _Source(stack.enter_context(closing(open_contracts(settings, (), sleeps=False))), PolicyCheck())
+        self.schemas = open_writer_schemas(settings, sleeps=sleeps)
+        self._source = _Source(stack.enter_context(closing(open_contracts(settings, (), sleeps=sleeps))), PolicyCheck())
         self._source.read()
         self._shadows: dict[str, _Source] = {}
         stack.callback(self._close_shadows)

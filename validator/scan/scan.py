@@ -51,7 +51,7 @@ def scan_topics(settings: Settings, last: int | None, progress: Progress) -> Sca
 def _load_contracts(settings: Settings, stack: ExitStack) -> Reloader | None:
     """Loads the contracts as the gate does. Returns None for an empty folder, which is where a new user starts."""
     try:
-        return Reloader(settings, stack)
+        return Reloader(settings, stack, sleeps=True)
     except EmptyFolder:
         if any(not stream.pattern for stream in settings.streams):
             raise
