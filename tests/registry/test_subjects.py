@@ -1,14 +1,18 @@
 """Streams whose contracts are the subjects of a real Schema Registry, as the subjects change."""
 
+from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.framed import as_json, message_class, record, to_avro
-from tests.support.gates import write_contracts
+from tests.support.gates import FakeClock, message, write_contracts
 from tests.support.schema_registry import error, frame
 from validator.clock import note_read
 from validator.errors import InfrastructureError
+from validator.gate.partition_router import RoutePolicy
+from validator.gate.router import Router
+from validator.gate.session import Batch
 from validator.run.reload import Reloader
 from validator.settings.model import Settings, StreamSettings
 
@@ -160,6 +164,48 @@ def test_each_protobuf_message_is_read_as_itself_unless_one_is_named(schema_regi
 
     assert [outcome(reloader, value, stream=it)[1] for it in ("s", "paid", "refunded")] == [[], ["schema"], []]
     assert reloader.snapshot("s").validator.contracts[0].unenforced == ()
+
+
+def test_a_protobuf_schema_may_come_as_a_descriptor(schema_registry, watch):
+    # Apicurio returns what confluent-kafka's serialiser registered.
+    text = 'syntax = "proto3"; message Count { int32 n = 1; }'
+    schema_id, count = schema_registry.add(text, "PROTOBUF"), message_class(text, "Count")
+    entry = {
+        "id": schema_id,
+        "schemaType": "PROTOBUF",
+        "schema": b64encode(count.DESCRIPTOR.file.serialized_pb).decode(),
+    }
+    schema_registry.interfere = lambda path: (200, entry) if "/versions/1" in path else None
+
+    assert outcome(watch(), frame(schema_id, count(n=1).SerializeToString(), b"\0")) == ("1", [])
+
+
+def test_a_version_that_encrypts_whole_values_pauses_its_records(schema_registry, watch):
+    schema_registry.add(V1)
+    reloader = watch()
+    rule = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT_PAYLOAD"}
+    encrypted = schema_registry.add(V2, ruleSet={"domainRules": [rule]})
+
+    with pytest.raises(InfrastructureError, match="encrypts each whole value"):
+        outcome(reloader, frame(encrypted, b"ciphertext"))
+
+
+def test_the_fast_path_chooses_by_schema_id_too(schema_registry, watch, tmp_path):
+    ids = schema_registry.add(V1), schema_registry.add(V2), schema_registry.add(OTHER, subject="other-value")
+    values = [avro(ids[0], V1, n=1), avro(ids[1], V2, n=1, note="long"), avro(ids[2], OTHER, n=1), None]
+    reloader = watch(write_contracts(tmp_path, OVER_SUBJECT), plain="subject:events-value", over="counts")
+
+    def counts(stream):
+        validator = reloader.snapshot(stream).validator
+        assert validator.hot_path_versions is not None
+        router = Router(RoutePolicy(source="raw", valid="good", quarantine="bad"), validator, FakeClock())
+        routing = router.route(Batch({0: [message(it, key=b"k") for it in values * 2]}), {"good": 1, "bad": 1})
+        return {(it.version, it.outcome): count for it, count in routing.records.items()}
+
+    assert counts("plain") == dict.fromkeys(
+        [("1.0.0", "valid"), ("2.0.0", "valid"), ("unknown", "quarantined"), ("2.0.0", "tombstone")], 2
+    )
+    assert counts("over") == {("1.0.0", "valid"): 2, ("1.0.0", "quarantined"): 4, ("1.0.0", "tombstone"): 2}
 
 
 def test_a_key_has_its_own_subject(schema_registry, watch):

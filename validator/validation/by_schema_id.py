@@ -9,7 +9,7 @@ from validator.contract.schemas import ProtobufSchema
 from validator.contract.subject import Subject
 from validator.formats import protobuf
 from validator.formats.codec import DecodeError, ReadOptions
-from validator.formats.framing import Framer, SchemaRef
+from validator.formats.framing import Framer, SchemaRef, id_header, last_header
 from validator.formats.subject_schemas import SubjectSchemas
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
@@ -39,6 +39,7 @@ class BySchemaId(Generic[T]):
         # The versions of a subject can differ in format, so the id is read before any Protobuf indexes are.
         self._split_id = Framer(Format.JSON, options).split
         self._split_indexes = Framer(Format.PROTOBUF, options).split
+        self._header, self._last_length = id_header(options), 0
         self._protobuf_ids: set[bytes] = set()
         self._by_reference: dict[bytes, T] = {}
         # For Protobuf indexes that can mean two messages: the function that chooses between them, given the event.
@@ -47,10 +48,15 @@ class BySchemaId(Generic[T]):
 
     def choose(self, value: bytes, headers: Headers | None) -> T:
         """Returns the record's checker. Raises `DecodeError` if its schema is not one of the subject's."""
+        # No reference is the start of another, so a value that starts with a known one needs no parsing.
+        is_prefixed = not headers or last_header(headers, self._header) is None
+        if is_prefixed and (checker := self._by_reference.get(value[: self._last_length])) is not None:
+            return checker
         reference, start = self._split_id(value, headers)
         if reference in self._protobuf_ids:
             reference, start = self._split_indexes(value, headers)
         if (checker := self._by_reference.get(reference)) is not None:
+            self._last_length = len(reference)
             return checker
         if reference in self._ambiguous:
             return self._ambiguous[reference](value[start:])

@@ -104,9 +104,9 @@ def compile_schema(source: str, references: Mapping[str, str], label: str = "sch
     """
 
     def find(name: str, importer: ProtoFile) -> ProtoFile | None:
-        return ProtoFile(name, _content(references[name])) if name in references else None
+        return ProtoFile(name, content_of(references[name])) if name in references else None
 
-    compiled = compile_file("registered schema.proto", ProtoFile(label, _content(source)), find, registered=True)
+    compiled = compile_file("registered schema.proto", ProtoFile(label, content_of(source)), find, registered=True)
     for name, _, _ in messages_in(compiled.own):
         return compiled.schema(name)
     raise no_message(label)
@@ -116,7 +116,8 @@ def no_message(path: str) -> ContractError:
     return ContractError(Problem(Place(path), "the file defines no message", "Add the message that an event is."))
 
 
-def _content(source: str) -> ProtoText | FileDescriptorProto:
+def content_of(source: str) -> ProtoText | FileDescriptorProto:
+    """Some registries return a schema as its serialiser sent it, which can be a descriptor in base64."""
     try:
         return FileDescriptorProto.FromString(base64.b64decode(source.strip(), validate=True))
     except (ValueError, DecodeError):

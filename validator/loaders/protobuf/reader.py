@@ -14,7 +14,7 @@ from validator.errors import ContractError, Place, Problem, suggest
 from validator.formats.protobuf.descriptors import messages_in, root_of
 from validator.formats.protobuf.nodes import Message
 from validator.loaders.protobuf.annotations import Annotation, annotations_of
-from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, no_message
+from validator.loaders.protobuf.compiler import Compiled, ProtoFile, compile_file, content_of, no_message
 from validator.loaders.protobuf.shape import shape_of
 from validator.loaders.protobuf.statements import CustomOption, ProtoText
 from validator.loaders.protobuf.validate_proto import PROTOVALIDATE
@@ -29,7 +29,7 @@ _LEVELS_ABOVE = 8
 
 def read_protobuf_schema(file: SourceFile) -> tuple[ProtobufSchema, Shape, tuple[str, ...], Message]:
     """Returns the schema, its shape, a sentence for each thing that is not enforced, and the event's message."""
-    text = ProtoText(file.sources.read_text(file.path))
+    text = content_of(file.sources.read_text(file.path))
     find = partial(find_import, file)
     compiled = compile_file(_ROOT_NAME, ProtoFile(file.path, text), find, registered=file.sources.is_history)
     wanted = file.fragment
@@ -106,7 +106,7 @@ def _constrains(option: CustomOption) -> bool:
 def find_import(root: SourceFile, name: str, importer: ProtoFile) -> ProtoFile | None:
     refs = {key: os.fspath(target) for key, target in (root.refs or {}).items()}
     if name in refs:
-        return ProtoFile(refs[name], ProtoText(root.sources.read_text(refs[name])))
+        return ProtoFile(refs[name], content_of(root.sources.read_text(refs[name])))
     for path in dict.fromkeys(_candidates(name, refs, (importer.path, root.path))):
         try:
             # `import "common.proto"` in acme/common.proto means the one in a folder above.
