@@ -276,3 +276,21 @@ def test_a_version_that_contradicts_the_file_affects_only_its_own_records(schema
     assert outcome(reloader, frame(second, as_json({"n": True}))) == ("1", ["schema"])
     [warning] = reloader.snapshot("s").validator.contracts[0].unenforced
     assert "the records of subject:events-value@2 are quarantined" in warning
+
+
+def test_a_json_schema_that_connect_registered_passes_what_connect_writes(watch, schema_registry):
+    def optional(schema):
+        return {"connect.index": 0, "oneOf": [{"type": "null"}, schema]}
+
+    price = {"type": "number", "title": "org.apache.kafka.connect.data.Decimal", "connect.parameters": {"scale": "2"}}
+    at = {"type": "integer", "title": "io.debezium.time.MicroTimestamp", "connect.type": "int64"}
+    ratio = {"type": "number", "connect.type": "float64"}
+    row = {"type": "object", "properties": {"price": optional(price), "at": optional(at), "ratio": ratio}}
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"after": optional(row)}}
+    schema_id, reloader = schema_registry.add(schema, "JSON", "events-value"), watch()
+    for after, codes in [
+        ({"price": "B88=", "at": 1767225600000000, "ratio": 0.5}, []),
+        ({"price": None, "at": 9223372036825200000}, []),
+        ({"price": "not base64"}, ["type"]),
+    ]:
+        assert outcome(reloader, frame(schema_id, as_json({"after": after})))[1] == codes

@@ -72,6 +72,8 @@ class JsonSchema:
     draft: Draft = field(default=Draft.DRAFT_2020, compare=False)
     # True if the draft was inferred from the keywords, because neither `$schema` nor a setting named it.
     draft_inferred: bool = field(default=False, compare=False)
+    # For a subject's schema that Kafka Connect registered: the logical types in it, as Connect's own schema.
+    connect_schema: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def resolve(self, reference: str) -> Subschema:
         """Returns the target of a `$ref`. It is the same object each time, so its `id` can key a cache."""

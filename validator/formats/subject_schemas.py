@@ -1,6 +1,7 @@
 """Finds writers' schemas among the versions of one Schema Registry subject."""
 
-from validator.contract.model import Contract, Format
+from validator.contract.json_schema import JsonSchema
+from validator.contract.model import Contract
 from validator.contract.subject import Subject
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas
 
@@ -16,5 +17,7 @@ class SubjectSchemas:
     def get(self, schema_id: SchemaId) -> WriterSchema | None:
         writer = self._subject.writer(schema_id)
         if isinstance(writer, Contract):
-            return WriterSchema(writer.format, None if writer.format is Format.JSON else writer.schema)
+            if isinstance(writer.schema, JsonSchema):
+                return WriterSchema(writer.format, None, connect_schema=writer.schema.connect_schema)
+            return WriterSchema(writer.format, writer.schema)
         return self._others.get(schema_id) if self._others else None

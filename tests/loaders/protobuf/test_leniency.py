@@ -62,6 +62,11 @@ def test_a_mistake_loads_only_from_a_registry(text):
         proto_contract(text)
 
 
+def test_an_enum_that_repeats_a_name_is_still_refused():
+    with pytest.raises(ContractError, match="duplicate"):
+        proto_contract(proto3("E a = 1;", "enum E { X = 0; X = 1; }"))
+
+
 def test_fields_of_one_json_name_are_not_mixed_up():
     body = "fields: [{name: user_id, constraints: {maximum: 1}}]"
     validator = Validator(proto_contract(HARMLESS["one JSON name"][0], body))

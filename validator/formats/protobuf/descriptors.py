@@ -49,8 +49,8 @@ def _acceptable_to_pool(file: FileDescriptorProto) -> FileDescriptorProto:
     file = deepcopy(file)
     for _, enum in enums_in(file):
         # A pool wants a value's name to be unique among those of the neighbouring enums and messages too.
-        for index, value in enumerate(enum.value):
-            value.name = f"{enum.name}_{index}_{value.name}"
+        for value in enum.value:
+            value.name = f"{enum.name}__{value.name}"
         if file.syntax == "proto3" and enum.value and enum.value[0].number:
             values = [EnumValueDescriptorProto(name=f"{enum.name}_ZERO", number=0), *deepcopy(enum).value]
             del enum.value[:]

@@ -7,12 +7,14 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from validator.contract.model import Contract, Format, Framing
+from validator.contract.json_schema import JsonSchema
+from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.contract.subject import SubjectName
 from validator.errors import ContractError, Place
 from validator.formats import protobuf
+from validator.formats.envelopes.connect_schemas import of_json_schema
 from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
 from validator.loaders.subject_rules import with_subject_rules
@@ -59,12 +61,18 @@ class RegisteredVersion:
                 # Each record is read as its own message, so the loader's remark about its guess does not apply.
                 if message is None and isinstance(schema.source, ProtobufSchema):
                     schema = self.schema(schema.source.message)
+                if isinstance(schema.source, JsonSchema):
+                    schema = replace(schema, source=replace(schema.source, connect_schema=self._connect_schema))
                 self._schemas[message] = schema
             except ContractError as error:
                 self._schemas[message] = error
         if isinstance(found := self._schemas[message], ContractError):
             raise ContractError(*found.problems)
         return found
+
+    @cached_property
+    def _connect_schema(self) -> dict[str, Any] | None:
+        return of_json_schema(self.text) if self.format is Format.JSON else None
 
     @cached_property
     def shapes(self) -> list[Shape]:
@@ -86,4 +94,7 @@ class RegisteredVersion:
         described = replace(
             contract, shape=shape, framing=Framing.CONFLUENT, owner=contract.owner or owner_of(self.metadata)
         )
+        # JsonSchemaConverter writes a decimal in base64 where its schema says number. The envelope reads that.
+        if self._connect_schema and contract.envelope is Envelope.NONE:
+            described = replace(described, envelope=Envelope.CONNECT)
         return with_subject_rules(described, self.rule_set, self.metadata)
