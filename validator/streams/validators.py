@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from validator.contract.history import ContractSet, History
+from validator.contract.quality import with_table_names
 from validator.contract.subject import SubjectName, is_subject
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
@@ -76,7 +77,7 @@ def validator_for(
     default = default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
     usable = partial(_usable, reads_source=reads_source)
-    versions = {name: VersionSelector(usable(name, histories, options), policy, options) for name in names}
+    versions = {name: VersionSelector(_with_tables(usable(name, histories, options), stream), policy, options) for name in names}
     by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
     key = stream.key_contract and usable(stream.key_contract, histories, replace(options, is_key=True))
     return StreamValidator(
@@ -85,6 +86,14 @@ def validator_for(
         KeyValidator(key, options) if key else None,
         shadow_for(stream, shadows, schemas) if shadows else None,
     )
+
+
+def _with_tables(history: History, stream: StreamSettings) -> History:
+    """Lets a `ref` such as `mart.customers.id` find the stream's table `mart.customers`."""
+    if not any("." in table for table in stream.references):
+        return history
+    versions = (replace(it, quality=with_table_names(it.quality, stream.references)) for it in history.versions.values())
+    return History(versions, history.withdrawn)
 
 
 def read_options(stream: StreamSettings, schemas: WriterSchemas | None) -> ReadOptions:
