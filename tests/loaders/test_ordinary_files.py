@@ -7,8 +7,9 @@ import pytest
 
 from validator.contract.model import Format
 from validator.errors import ContractError
-from validator.loaders.contract_file import load_contract
+from validator.loaders.contract_file import load_contract, read_contract
 from validator.loaders.folder import load_histories
+from validator.loaders.sources import MemorySources, SourceFile
 from validator.validation.checker import Checker
 
 RECORD = {"type": "record", "name": "Trip", "fields": [{"name": "km", "type": "long"}]}
@@ -90,9 +91,18 @@ def test_schema_format_chooses_the_dialect(media_type, km, good, bad):
     assert accepts(named(api(message, trip={"properties": {"km": km}})), good, bad) == [True, False]
 
 
-def test_a_payload_in_another_language_is_refused():
-    with pytest.raises(ContractError, match=r"as a \.proto file"):
-        named(api({"payload": {"schemaFormat": "application/vnd.google.protobuf;version=3", "schema": "message"}}))
+def test_each_message_of_a_choice_is_enforced():
+    text = {"properties": {"km": {"type": "string"}}}
+    assert accepts(named(api({"oneOf": [{"payload": OBJECT}, {"payload": text}]})), 1, "x", []) == [True, True, False]
+
+
+@pytest.mark.parametrize(("pointer", "said"), [(True, r"as a \.proto file"), (False, "an AsyncAPI document")])
+def test_what_would_enforce_nothing_is_refused_unless_it_is_already_stored(pointer, said):
+    path = api({"payload": {"schemaFormat": "application/vnd.google.protobuf;version=3", "schema": "message"}})
+    with pytest.raises(ContractError, match=said):
+        named(path if pointer else "api.json")
+    stored = MemorySources({it: Path(it).read_bytes() for it in ("contract.yaml", "api.json")}, is_history=True)
+    assert read_contract(SourceFile("contract.yaml", stored)).unenforced
 
 
 @pytest.mark.parametrize(

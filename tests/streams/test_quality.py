@@ -6,6 +6,9 @@ from typer.testing import CliRunner
 from tests.support.gates import COUNTS, write_contracts
 from validator.cli.main import app
 from validator.errors import UsageError
+from validator.loaders.folder import load_histories
+from validator.settings.model import StreamSettings
+from validator.streams.validators import validator_for
 
 UNIQUE = "{type: uniqueness, column: n}"
 REFERRING = "{type: referential_integrity, column: n, ref: users.id}"
@@ -30,3 +33,12 @@ def test_settings_that_would_weaken_a_blocking_check_are_refused(
 
     with pytest.raises(UsageError, match=told):
         CliRunner().invoke(app, [*command, f"--contracts={contracts}", *stream, *flags], catch_exceptions=False)
+
+
+def test_a_ref_finds_a_table_with_a_qualified_name(tmp_path):
+    contracts = write_contracts(tmp_path, f"{COUNTS}quality: [{REFERRING.replace('users', 'mart.users')}]\n")
+    stream = StreamSettings(source="raw", valid="good", quarantine="bad", references={"mart.users": "kafka:users"})
+
+    [checks] = validator_for(stream, load_histories(contracts)).checks
+
+    assert [(it.target.table, it.target.column) for it in checks.foreign_keys] == [("mart.users", "id")]

@@ -51,8 +51,10 @@ def test_debezium_changes_in_an_avro_container_get_the_gates_verdicts(validate, 
     assert validate(f"{ROWS}quality: [{{type: uniqueness}}]", None) == {("duplicate", 5)}
 
 
-def test_an_orphan_is_quarantined(validate):
-    assert validate(REFERRING, [{"n": 1}, {"n": 3}], references=["users=users.csv"]) == {("missing_reference", 2)}
+@pytest.mark.parametrize("table", ["users", "mart.users"])
+def test_an_orphan_is_quarantined(validate, table):
+    found = validate(REFERRING.replace("users", table), [{"n": 1}, {"n": 3}], references=[f"{table}=users.csv"])
+    assert found == {("missing_reference", 2)}
 
 
 @pytest.mark.parametrize(

@@ -101,9 +101,10 @@ def _broken_files(path: str, sources: Sources, found: FoundContracts) -> Iterato
     if not found.problems:
         return
     loaded = {it.place.file for it in found.contracts}
+    named = {path, *(it.place.file for it in found.problems if it.place)}
     for file in sources.files_under(path) if sources.is_folder(path) else [path]:
         suffix = PurePath(file).suffix.lower()
-        if file in loaded or (suffix not in SUFFIXES and file != path) or not sources.is_file(file):
+        if file in loaded or (suffix not in SUFFIXES and file not in named) or not sources.is_file(file):
             continue
         if problems := [it for it in readable_contracts(file, sources)[1] if it in found.problems]:
             text = preview(sources.read_bytes(file))

@@ -25,8 +25,8 @@ def with_edited_files(finding: Finding, old: Contract, new: Contract, earlier: S
         finding,
         summary=f"Version {old.version} already exists, and an edit to {names} changes its schema.",
         advice=(
-            f"Give '{new.place.file}' a higher version. To keep version {old.version} as well, restore {names}, "
-            "make the edit in a copy, and have a new version use the copy."
+            f"Restore {names}, make the edit in a copy, and have a new version use the copy. If the contract is kept "
+            f"in one file, you can raise 'version' in '{new.place.file}' instead."
         ),
         place=Place(files[0]),
     )

@@ -20,9 +20,12 @@ _API_DOCUMENTS = {
 
 def refuse_other_formats(file: SourceFile) -> None:
     """Raises `ContractError` if the file is in one of those formats. Any other fault is left for its reader."""
+    # A stored version must go on loading, although it may name a whole API document and so enforce nothing.
+    if file.pointer or file.suffix in (".avsc", ".proto") or file.sources.is_history:
+        return
     found = None
     with suppress(ContractError):
-        found = None if file.pointer or file.suffix in (".avsc", ".proto") else _recognise(file)
+        found = _recognise(file)
     if found:
         raise ContractError(Problem(Place(file.path), f"the file is {found[0]}", found[1]))
 

@@ -77,7 +77,9 @@ def validator_for(
     default = default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
     usable = partial(_usable, reads_source=reads_source)
-    versions = {name: VersionSelector(_with_tables(usable(name, histories, options), stream), policy, options) for name in names}
+    versions = {
+        name: VersionSelector(_with_tables(usable(name, histories, options), stream), policy, options) for name in names
+    }
     by_type = {kind.encode(): versions[name] for kind, name in stream.types.items()}
     key = stream.key_contract and usable(stream.key_contract, histories, replace(options, is_key=True))
     return StreamValidator(
@@ -92,7 +94,9 @@ def _with_tables(history: History, stream: StreamSettings) -> History:
     """Lets a `ref` such as `mart.customers.id` find the stream's table `mart.customers`."""
     if not any("." in table for table in stream.references):
         return history
-    versions = (replace(it, quality=with_table_names(it.quality, stream.references)) for it in history.versions.values())
+    versions = (
+        replace(it, quality=with_table_names(it.quality, stream.references)) for it in history.versions.values()
+    )
     return History(versions, history.withdrawn)
 
 

@@ -71,6 +71,7 @@ class Linker:
         return self._names[key]
 
     def _schema(self, at: Located, scope: _Scope) -> Subschema:
+        at = self._resolver.unwrapped(at)
         node, dialect = at.node, at.resource.dialect
         if not isinstance(node, MapNode):
             return isinstance(node, ScalarNode) and node.value is True

@@ -101,7 +101,7 @@ def pointed_schema(file: SourceFile) -> Payload:
         reference = at.node.entries.get("$ref") if isinstance(at.node, MapNode) else None
         if isinstance(reference, ScalarNode):
             at = resolver.locate(reference.text, at.resource, reference.place)
-        elif payload := payload_in(at.node):
+        elif payload := payload_in(at.node, resolver.root.root):
             at, media_type = at.child(payload.schema), payload.media_type or media_type
         else:
             break

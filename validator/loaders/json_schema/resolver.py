@@ -96,14 +96,21 @@ class Resolver:
     def resolve(self, reference: str, origin: Resource, place: Place) -> Located:
         """Returns the schema that a reference leads to, or raises `ContractError`."""
         target = self.locate(reference, origin, place)
-        while payload := payload_in(target.node):
-            if payload.is_avro:
-                message = f"{reference!r} leads to an Avro schema, which cannot be part of a JSON Schema"
-                raise ContractError(Problem(place, message, "Name it by itself under 'schema'."))
-            target = Located(payload.schema, self._in_format(payload, target.resource))
         if not is_schema(target.node):
             raise ContractError(Problem(place, f"{reference!r} leads to something that is no schema", "Correct it."))
         return target
+
+    def unwrapped(self, at: Located) -> Located:
+        """Steps into an AsyncAPI message or wrapper, and raises `ContractError` if it holds no JSON Schema."""
+        while payload := payload_in(at.node, self.root.root):
+            if payload.problem is None:
+                at = Located(payload.schema, self._in_format(payload, at.resource))
+            elif self._sources.is_history:
+                # A stored version cannot be corrected, so it loads, and the wrapper is listed as not enforced.
+                break
+            else:
+                raise ContractError(payload.problem)
+        return at
 
     def _in_format(self, payload: Payload, outer: Resource) -> Resource:
         """Returns the document as the dialect that an AsyncAPI `schemaFormat` names would read it."""
