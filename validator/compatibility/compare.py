@@ -8,7 +8,7 @@ from validator.compatibility.acknowledgements import acknowledge
 from validator.compatibility.classifier import ChangeClassifier, DirectedGap, located_gaps
 from validator.compatibility.diff.branch_fields import branch_changes
 from validator.compatibility.diff.change import Change, format_list, is_within
-from validator.compatibility.diff.check_changes import quality_changes, rule_changes
+from validator.compatibility.diff.check_changes import quality_changes, rule_changes, schema_rule_changes
 from validator.compatibility.diff.contract_changes import contract_changes
 from validator.compatibility.diff.field_changes import field_changes
 from validator.compatibility.edits import is_edited
@@ -101,6 +101,7 @@ def _describe(old: Contract, new: Contract) -> Iterator[Change]:
         yield replace(change, uncertain=False) if on_the_wire.pop((change.id, change.field), None) else change
     yield from on_the_wire.values()
     yield from rule_changes(old, new)
+    yield from schema_rule_changes(old, new)
     yield from quality_changes(old, new)
     yield from contract_changes(old, new)
 

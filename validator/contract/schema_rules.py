@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
+from validator.contract.shape import FieldPath, dotted
 from validator.verdict import Severity
 
 # Avro and JSON Schema hold Confluent's inline rules and tags under these keys.
@@ -22,13 +23,15 @@ class RuleKind(StrEnum):
     INLINE = "inline"
     # This is a whole protovalidate annotation, which the protovalidate package runs.
     ANNOTATION = "annotation"
+    # This is a subject's rule that the gate does not run, such as a transform. It is kept so that a change is seen.
+    NOT_RUN = "not run"
 
 
 @dataclass(frozen=True)
 class SchemaRule:
     kind: RuleKind
     name: str
-    # CEL, or for an annotation its text.
+    # CEL, or for the last two kinds a text that changes whenever the rule does.
     expr: str
     doc: str = ""
     severity: Severity = Severity.ERROR
@@ -36,6 +39,10 @@ class SchemaRule:
     tags: frozenset[str] = frozenset()
     # Whether the rule passes a zero or empty value, as protovalidate's `IGNORE_IF_ZERO_VALUE` asks.
     skips_zero: bool = False
+
+    @property
+    def is_cel(self) -> bool:
+        return self.kind not in (RuleKind.ANNOTATION, RuleKind.NOT_RUN)
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,11 @@ class SubjectRules:
 
     def encrypts(self, field_tags: frozenset[str]) -> bool:
         return any(applies_to(rule_tags, field_tags) for rule_tags in self.encryptions)
+
+
+def label_of(name: str, path: FieldPath) -> str:
+    """Names a rule together with its field, since many fields can have a rule of one name."""
+    return f"{name} on {dotted(path)}" if path else name
 
 
 def applies_to(rule_tags: frozenset[str], field_tags: frozenset[str]) -> bool:

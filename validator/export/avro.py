@@ -30,7 +30,7 @@ def as_avro(contract: Contract) -> Export:
     if isinstance(contract.schema, AvroSchema):
         declared = contract.declared.walk() if contract.declared else ()
         losses = [field_loss(path, _listed(lost)) for path, it in declared if (lost := _added(it))]
-        return Export(json_text(contract.schema.definition), (*losses, *non_schema_losses(contract)))
+        return Export(json_text(contract.schema.definition), (*losses, *non_schema_losses(contract, keeps_source=True)))
     writer = _Writer(contract.name)
     schema = writer.type_of(contract.shape, ())
     if isinstance(schema, dict) and contract.description:

@@ -49,7 +49,8 @@ def as_json_schema(contract: Contract) -> Export:
         losses.append(f"the {contract.format} format: the schema is for the event in its JSON form")
     about = {"description": contract.description} if contract.description else {}
     heading = {"$schema": DRAFT, "$comment": f"Version {contract.version} of the contract", "title": contract.name}
-    return Export(json_text(heading | about | body | about), (*losses, *non_schema_losses(contract)))
+    losses += non_schema_losses(contract, keeps_source=isinstance(contract.schema, JsonSchema))
+    return Export(json_text(heading | about | body | about), tuple(losses))
 
 
 def _source(schema: JsonSchema, losses: list[str]) -> Schema:

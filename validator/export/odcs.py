@@ -64,7 +64,10 @@ def as_odcs(contract: Contract, written: Node | None, schema_files: Mapping[str,
     properties = Properties(contract.primary_key)
     listed = properties.listed(contract.shape, fields)
     quality = Quality(contract, properties)
-    for check, node in zip(contract.quality, items(entries(written).get("quality")), strict=True):
+    # The contract has no check for an entry that reads an encrypted field.
+    places = {check.place for check in contract.quality}
+    nodes = [node for node in items(entries(written).get("quality")) if node.place in places]
+    for check, node in zip(contract.quality, nodes, strict=False):
         quality.add(check, node)
 
     table = {"name": contract.name, "logicalType": "object", "physicalType": "topic"} | stated(

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import msgspec
 
 from validator.contract.model import Contract, Envelope, Framing
+from validator.contract.schema_rules import RuleKind, label_of
 from validator.contract.shape import FieldPath, dotted
+from validator.validation.schema_rules import graph_of, may_have_rules
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
@@ -22,10 +24,15 @@ def field_loss(path: FieldPath, what: str) -> str:
     return f"field '{dotted(path)}': {what}" if path else f"the event: {what}"
 
 
-def non_schema_losses(contract: Contract) -> Iterator[str]:
+def non_schema_losses(contract: Contract, *, keeps_source: bool = False) -> Iterator[str]:
     yield from (f"rule '{rule.name}'" for rule in contract.rules)
     conditions = contract.subject_rules.conditions if contract.subject_rules else ()
     yield from (f"the subject's rule '{rule.name}'" for rule in conditions)
+    if contract.schema is not None and may_have_rules(contract.schema):
+        # An export that is the source schema itself keeps the rules in it.
+        rules = graph_of(contract.schema).rules()
+        lost = (label_of(it.name, path) for path, it in rules if not (keeps_source and it.kind is RuleKind.INLINE))
+        yield from (f"rule '{name}'" for name in dict.fromkeys(lost))
     yield from (f"quality check '{check.name}'" for check in contract.quality)
     if contract.envelope is not Envelope.NONE:
         yield f"the {contract.envelope} envelope: the schema is for the event inside it"

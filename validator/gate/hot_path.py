@@ -71,7 +71,11 @@ def route_usual_records(
             if not (oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)):
                 yield index
                 continue
-            event, verdict = validator.check_streaming(value, headers)
+            event, verdict = (
+                validator.decode_and_check(value, headers, timestamp)
+                if validator.reads_now
+                else validator.check_streaming(value, headers)
+            )
             if check_quality is not None:
                 verdict = check_quality(validator.checks, event, verdict, timestamp, record)
             # A decoded event can be large, so it is dropped before the next is decoded.

@@ -142,7 +142,7 @@ class Router:
         if value is not None and (shadow := self.validator.shadow_for(validator.contract)):
             # A decoded event can be large, so the first is dropped before the shadow decodes another.
             result = result._replace(event=None)
-            self._count_shadow(shadow, value, headers, result, partition.routing)
+            self._count_shadow(shadow, value, headers, time, result, partition.routing)
         return len(headers or ())
 
     def _wait_for(self, version: Version, newest: Contract) -> None:
@@ -160,6 +160,7 @@ class Router:
         shadow: VersionValidator,
         value: bytes,
         headers: Headers | None,
+        timestamp_ms: int,
         enforced: ValidationResult,
         routing: Routing,
     ) -> None:
@@ -167,7 +168,7 @@ class Router:
         outcome = ShadowOutcome.UNCHECKED
         if self._clock.seconds() >= self._skip_shadow_until:
             try:
-                verdict = shadow.check(value, headers)
+                verdict = shadow.check(value, headers, timestamp_ms)
             except InfrastructureError:
                 self._skip_shadow_until = self._clock.seconds() + _SKIP_SHADOW_SECONDS
             else:

@@ -142,9 +142,7 @@ class VersionSelector:
         since = max((change for change in self._changes_ms if change <= timestamp_ms), default=0)
         until = min((change for change in self._changes_ms if change > timestamp_ms), default=_NEVER_MS)
         # The range starts at 1, so that a record without a timestamp misses the cache.
-        # The hot path takes only cached versions, and does not pass on the timestamp that a rule on `now` needs.
-        if not validator.reads_now:
-            self.cache[named] = validator, max(since, 1), until
+        self.cache[named] = validator, max(since, 1), until
         return validator
 
     def choose_by_schema_id(self, value: bytes, headers: Headers | None) -> VersionValidator | UnknownVersion:

@@ -1,10 +1,11 @@
 """Takes a contract's checks off its encrypted fields, because a record holds only their ciphertext."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from validator.contract.json_schema import JsonSchema
+from validator.contract.json_schema import IN_PLACE, JsonSchema, subschemas
 from validator.contract.model import Contract
 from validator.contract.quality import QualityCheck
 from validator.contract.schemas import AvroSchema, SourceSchema
@@ -12,16 +13,27 @@ from validator.contract.shape import EACH, Constraints, FieldPath, FieldType, Sh
 from validator.formats.avro.linking import definitions
 from validator.validation.cel import RuleSet
 from validator.validation.schema_rules import graph_of
-from validator.validation.schema_rules.graph import Graph, Member
+from validator.validation.schema_rules.graph import Graph, with_branches
 
 # In a JSON Schema these keywords limit a string, or make it more than a string.
-_TEXT_KEYWORDS = ("minLength", "maxLength", "pattern", "format", "contentEncoding", "contentMediaType")
+_TEXT_KEYWORDS = (
+    "minLength",
+    "maxLength",
+    "pattern",
+    "format",
+    "contentEncoding",
+    "contentMediaType",
+    "enum",
+    "const",
+    "not",
+    "if",
+)
 _KEPT_TYPES = (FieldType.BYTES, FieldType.ARRAY, FieldType.MAP, FieldType.OBJECT, FieldType.ANY)
 
 
 def without_checks_on_ciphertext(contract: Contract, graph: Graph) -> Contract:
     """Returns the contract without the constraints, rules and quality checks that would read an encrypted value."""
-    names = dict.fromkeys(dotted(path) for path, it in graph.holders() if isinstance(it, Member) and it.is_encrypted)
+    names = dict.fromkeys(map(dotted, graph.encrypted_paths()))
     paths = {path for path, _ in contract.shape.walk() if any(it.is_encrypted for it in graph.members_at(path))}
     reading = [
         rule for rule, compiled in RuleSet(contract.rules, contract.shape).compiled if paths & compiled.inputs.whole
@@ -72,17 +84,31 @@ def _opened_schema(contract: Contract) -> SourceSchema | None:
     if not isinstance(schema, AvroSchema | JsonSchema):
         return contract.schema
     graph = graph_of(schema, contract.subject_rules)
-    encrypted = [(part, name, it) for _, part in graph.parts() for name, it in part.fields.items() if it.is_encrypted]
+    parts = [part for _, part in graph.parts()]
     if isinstance(schema, JsonSchema):
-        for part, name, _ in encrypted:
-            part.source["properties"][name] = _any_text(schema, part.source["properties"][name], ())
+        opened: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
+        for part in parts:
+            names = {name for each in with_branches([part]) for name, it in each.fields.items() if it.is_encrypted}
+            for properties in _properties(schema, part.source) if names else ():
+                opened |= {(id(properties), name): (properties, name) for name in names & properties.keys()}
+        for properties, name in opened.values():
+            properties[name] = _any_text(schema, properties[name], ())
         return replace(schema)
-    full_names = {member.full_name for _, _, member in encrypted}
+    full_names = {it.full_name for part in parts for it in part.fields.values() if it.is_encrypted}
     for name, written in definitions(schema.definition):
         for field in written.get("fields", ()):
             if f"{name}.{field['name']}" in full_names:
                 field["type"] = _without_logical_type(field["type"])
     return schema
+
+
+def _properties(document: JsonSchema, schema: Any) -> Iterator[dict[str, Any]]:
+    """Yields each `properties` that an object may have to satisfy, since more than one can limit the same field."""
+    if isinstance(schema, dict):
+        yield schema.get("properties", {})
+        inner = [child for keyword, child in subschemas(schema) if keyword in IN_PLACE - {"not", "if"}]
+        for child in [*inner, document.resolve(schema["$ref"])] if "$ref" in schema else inner:
+            yield from _properties(document, child)
 
 
 def _any_text(document: JsonSchema, schema: Any, around: tuple[str, ...]) -> Any:

@@ -47,7 +47,7 @@ def with_subject_rules(contract: Contract, rule_set: _Json | None, metadata: _Js
     reasons += ((rule, "it migrates an event between versions") for rule in migration)
 
     sentences = (f"rule '{_name(rule)}' of the subject is not enforced: {reason}." for rule, reason in reasons)
-    subject = replace(subject, conditions=tuple(conditions))
+    subject = replace(subject, conditions=(*conditions, *(_not_run(rule) for rule, _ in reasons)))
     contract = replace(contract, subject_rules=subject, unenforced=(*contract.unenforced, *sentences))
     for rule in filter(_runs_on_write, (*domain, *encoding)):
         if _type(rule) == _PAYLOAD_ENCRYPTION:
@@ -98,6 +98,13 @@ def _condition(rule: _Json) -> SchemaRule:
     return SchemaRule(
         RuleKind(_type(rule)), _name(rule), rule.get("expr") or "", rule.get("doc") or "", severity, _tags(rule)
     )
+
+
+def _not_run(rule: _Json) -> SchemaRule:
+    stated = (rule.get("kind"), _type(rule), rule.get("mode"), *sorted(_tags(rule)), rule.get("expr"))
+    # Only a condition can refuse an event, so no other rule stands in the way of a proof.
+    severity = Severity.ERROR if rule.get("kind") == "CONDITION" else Severity.INFO
+    return SchemaRule(RuleKind.NOT_RUN, _name(rule), " ".join(filter(None, stated)), severity=severity)
 
 
 def _why_not_run(rule: _Json, enabled_at: str) -> str | None:

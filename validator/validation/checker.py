@@ -53,7 +53,7 @@ class Checker:
         self._fields = ShapeCheck(contract.declared or ANYTHING, json_values=self._json_values)
         self._rules = RuleEvaluator(RuleSet(contract.rules, contract.shape), json_values=self._json_values)
         self._schema_rules = SchemaRuleEvaluator.for_contract(contract)
-        # Whether a verdict depends on the record's timestamp.
+        # Whether a verdict may depend on the record's timestamp.
         self.reads_now = self._schema_rules is not None and self._schema_rules.reads_now
         # Whether a record's value is the contract's own Protobuf message, with nothing around it.
         is_bare = contract.framing is Framing.NONE and contract.envelope is Envelope.NONE
@@ -79,6 +79,7 @@ class Checker:
             self._by_schema_id = BySchemaId(contract.subject, options, partial(Checker, is_chosen=True))
             # The method is replaced, so that other contracts pay nothing for the choice.
             self.decode_and_check = self._check_by_schema_id  # type: ignore[method-assign]
+            self.reads_now = True
 
     def check(self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None) -> Verdict:
         return self.decode_and_check(value, headers, timestamp_ms)[1]

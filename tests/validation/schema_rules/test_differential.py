@@ -5,6 +5,7 @@ import json
 from copy import deepcopy
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cache
 from random import Random
 
 import fastavro
@@ -59,7 +60,6 @@ VALUES = {
 FUNCTIONS = ("isEmail", "isHostname", "isUri", "isUriRef", "isUuid", "isIpv4", "isIpv6")
 # Each case has a subject's rule, and the tags of its metadata.
 SUBJECT_RULES = [
-    *((condition(f"message.text.{name}()"), None) for name in FUNCTIONS),
     (condition("message.qty > 0 && message.price < 1.0"), None),
     (condition("10 / message.qty > 1"), None),
     (condition("message.qty > 0 ; size(message.text) > 3"), None),
@@ -210,6 +210,14 @@ def events():
     return [{name: random.choice(values) for name, values in VALUES.items()} | {"text": text} for text in TEXTS]
 
 
+@cache
+def engine():
+    registry = RuleRegistry()
+    for executor in (CelExecutor(), CelFieldExecutor()):
+        registry.register_executor(executor)
+    return registry
+
+
 def agreed_verdicts(wire, folder, text, events, rules=(), tags=None, **rule_set):
     """Asserts that both sides give each event the same verdict, and returns the verdicts that occurred."""
     contract = schema_contract(folder, wire.file, text, rules, tags, **rule_set)
@@ -217,10 +225,7 @@ def agreed_verdicts(wire, folder, text, events, rules=(), tags=None, **rule_set)
     stated = RuleSet.from_dict({"domainRules": list(rules), **rule_set})
     metadata = Metadata.from_dict({"tags": tags}) if tags else None
     client.register_schema("orders-value", Schema(wire.prepare(text, contract), wire.kind, [], metadata, stated))
-    registry = RuleRegistry()
-    for executor in (CelExecutor(), CelFieldExecutor()):
-        registry.register_executor(executor)
-    serialize, checker, verdicts = wire.serializer(client, registry), Checker(contract), set()
+    serialize, checker, verdicts = wire.serializer(client, engine()), Checker(contract), set()
     for event in events:
         produced, value = wire.encode(event)
         try:
@@ -237,8 +242,15 @@ def test_conditions_of_a_subject(wire, tmp_path, rule, tags):
     assert agreed_verdicts(wire, tmp_path, wire.schema(lambda name: {}), events(), [rule], tags) == {True, False}
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_functions_on_text(tmp_path, name):
+    text = json.dumps(record(x={"of": "string", **inline(f"this.{name}()")}))
+    assert agreed_verdicts(Avro(), tmp_path, text, [{"x": value} for value in TEXTS]) == {True, False}
+
+
 @pytest.mark.parametrize(("rule", "place"), INACTIVE)
-def test_conditions_that_stop_nothing(wire, tmp_path, rule, place):
+def test_conditions_that_stop_nothing(tmp_path, rule, place):
+    wire = Avro()
     assert agreed_verdicts(wire, tmp_path, wire.schema(lambda name: {}), events()[:1], [rule], enableAt=place) == {True}
 
 

@@ -10,10 +10,13 @@ from validator.compatibility.diff.field_changes import severity_clauses
 from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import QualityCheck, ReferentialIntegrity, Uniqueness
-from validator.contract.shape import dotted
+from validator.contract.schema_rules import label_of
+from validator.contract.shape import FieldPath, dotted
 from validator.contract.timestamps import format_duration
 from validator.validation.cel import RuleSet
 from validator.validation.cel.parser import parse
+from validator.validation.cel.syntax import CompileError
+from validator.validation.schema_rules import graph_of, may_have_rules
 from validator.verdict import Severity
 
 _Named = TypeVar("_Named", Rule, QualityCheck)
@@ -33,6 +36,31 @@ def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
             columns = tuple(column for column in columns if column not in new.shape.paths) or columns
         for change_id, clause in _rule_clauses(before, after):
             yield Change(change_id, "", f"Rule '{name}' {clause}.", after.place if after else None, name, columns)
+
+
+def schema_rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    """Lists the changes to the rules that come with the schema or the subject."""
+    if (old.schema, old.subject_rules) == (new.schema, new.subject_rules):
+        return
+    before, after = _schema_rules(old), _schema_rules(new)
+    for path in after | before:
+        columns = (dotted(path),) if path else ()
+        for name, earlier, later in _paired(before.get(path, []), after.get(path, [])):
+            for change_id, clause in _rule_clauses(earlier, later):
+                yield Change(change_id, "", f"Rule '{name}' {clause}.", later.place if later else None, name, columns)
+
+
+def _schema_rules(contract: Contract) -> dict[FieldPath, list[Rule]]:
+    """Returns the rules at each path, in the form of a contract's own."""
+    if contract.schema is None or not may_have_rules(contract.schema, contract.subject_rules):
+        return {}
+    found: dict[FieldPath, dict[str, Rule]] = {}
+    for path, stated in graph_of(contract.schema, contract.subject_rules).rules():
+        name, field, named = label_of(stated.name, path), contract.shape.at(path), found.setdefault(path, {})
+        # Nothing keeps a schema from giving two rules one name.
+        check = f"{named[name].check} && {stated.expr}" if name in named else stated.expr
+        named[name] = Rule(name, check, stated.doc, stated.severity, field.place if field else None)
+    return {path: list(named.values()) for path, named in found.items()}
 
 
 def _rule_clauses(before: Rule | None, after: Rule | None) -> Iterator[tuple[ChangeId, str]]:
@@ -126,7 +154,13 @@ def _as_severity(added: Rule | QualityCheck) -> str:
 
 def _meaning(named: Rule | QualityCheck) -> object:
     # A rule's syntax tree has no spaces, comments or brackets. Its repr keeps 1, 1.0 and true apart.
-    return repr(parse(named.check)) if isinstance(named, Rule) else (named.type, _settings(named))
+    if not isinstance(named, Rule):
+        return named.type, _settings(named)
+    try:
+        return repr(parse(named.check))
+    except CompileError:
+        # A schema's rule may be an annotation, or have a guard.
+        return named.check
 
 
 def _paired(old: Sequence[_Named], new: Sequence[_Named]) -> Iterator[tuple[str, _Named | None, _Named | None]]:

@@ -12,10 +12,12 @@ from validator.compatibility.prover.oracle import Oracle, as_json
 from validator.compatibility.prover.repair import repaired, values_at, with_value
 from validator.compatibility.prover.translation.contracts import fields_formula, only_declared
 from validator.compatibility.prover.translation.rules import TranslatedRule, translate_rules
+from validator.compatibility.prover.translation.schema_rules import hints_for
 from validator.compatibility.prover.translation.shapes import present
 from validator.contract.model import Contract
+from validator.contract.schema_rules import label_of
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape
-from validator.verdict import Code, Severity
+from validator.verdict import Code, Severity, Violation
 
 _NONE_CONFIRMED = Undecided("there is no proof, and no event was found that shows a difference")
 
@@ -32,6 +34,8 @@ class Examples:
         self.rules = translate_rules(contract, warnings=warnings)
         # This is true of every valid event, and of some invalid ones if a rule computes.
         self.valid = self.fields & all_of(each.passed for each in self.rules)
+        # These come close to the rules of the contract's schema and subject, which `valid` leaves out.
+        self.hints = hints_for(contract, warnings=warnings)
         self.declared = only_declared(self.fields)
         self._contract = contract
         self._warnings = warnings
@@ -70,7 +74,7 @@ class Examples:
         one. With `undeclared`, the event may have fields that the contract does not declare.
         """
         fields = TRUE if undeclared else self.declared
-        by_name = {each.rule.name: each for each in self.rules}
+        by_name = {each.rule.name: each for each in (*self.hints, *self.rules)}
 
         def distance(event: Any) -> tuple[int, Sequence[TranslatedRule]]:
             broken = self._violated_rules(event)
@@ -115,12 +119,20 @@ class Examples:
     def _violated_rules(self, event: Any) -> list[str | None]:
         """Returns the rule's name for each violation that counts, or None for a violation of a field."""
         return [
-            each.rule if each.code in (Code.RULE, Code.RULE_ERROR) else None
+            self.name_of(each) if each.code in (Code.RULE, Code.RULE_ERROR) else None
             for each in self.oracle.violations(event)
             if each.severity is Severity.ERROR or (self._warnings and each.code is not Code.DEPRECATED)
         ]
 
+    def name_of(self, violation: Violation) -> str:
+        """Returns the name that the rule of a violation has among `rules` and `hints`."""
+        return label_of(violation.rule or "", self._contract.shape.nearest_declared(violation.path))
+
     def _starting_events(self, formula: Formula, rule: TranslatedRule | None) -> Iterator[Any]:
+        if self.hints:
+            hinted = self.valid & formula & all_of(each.passed for each in self.hints)
+            if isinstance(answer := self.solver.ask(hinted & self._name_hints), Found):
+                yield self._in_order(answer.value, self._contract.shape)
         if isinstance(answer := self.solver.ask(self.valid & formula & self._name_hints), Found):
             yield self._in_order(answer.value, self._contract.shape)
         if rule and isinstance(answer := self.solver.ask(self.valid & self._with_fields(formula, rule.reads)), Found):

@@ -11,22 +11,28 @@ from validator.compatibility.prover.blind_spots import blind_spots, near_bounds
 from validator.compatibility.prover.examples import Examples
 from validator.compatibility.prover.failure_cases import FailureCase, failure_cases
 from validator.compatibility.prover.logic.answers import UNSAT, Answer, Found, Undecided, Unsat
-from validator.compatibility.prover.logic.formulas import Formula, all_of
+from validator.compatibility.prover.logic.formulas import TRUE, Formula, all_of
 from validator.compatibility.prover.logic.vocabulary import NULL, one_of_values
 from validator.compatibility.prover.oracle import Oracle, WireOracle, as_json
 from validator.compatibility.prover.resolution import Resolution, probes
+from validator.compatibility.prover.schema_rules import unproved_rules
 from validator.compatibility.prover.translation.contracts import declared_formula, fields_formula
 from validator.compatibility.prover.translation.rules import TranslatedRule, may_be_nan, order_facts, translate_rules
+from validator.compatibility.prover.translation.schema_rules import hints_for
 from validator.compatibility.prover.translation.shapes import present, shape_formula, typed
 from validator.compatibility.report import Direction, DirectionStatus, Gap
 from validator.compatibility.wire import wire_mismatches
 from validator.compatibility.wire.differences import WireMismatch
 from validator.contract.model import Contract, Format
+from validator.contract.schema_rules import RuleKind, SchemaRule, label_of
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted, overlap
+from validator.validation.schema_rules.graph import Member
 from validator.verdict import Code, Violation, pointer_steps
 
 MAX_GAPS = 200
 _MAX_WIRE_EXAMPLES = 20
+_MAX_HINTS_TRIED = 4
+_NOT_TRANSLATED = "the prover cannot read it, and found no event that breaks it"
 
 _Test = Callable[[Any], bool]
 _INCOMPATIBLE, _UNKNOWN = DirectionStatus.INCOMPATIBLE, DirectionStatus.UNKNOWN
@@ -44,7 +50,11 @@ def prove(writer: Contract, reader: Contract, *, strict: bool) -> Direction:
     try:
         resolves = writer.format.needs_schema and writer.schema and reader.schema
         proof = _BinaryProof(writer, reader) if resolves else _Proof(writer, reader, strict)
-        gaps = list(islice(chain(proof.gaps(), blind_spots(writer, reader, proof.examples)), MAX_GAPS + 1))
+        gaps = list(
+            islice(
+                chain(proof.gaps(), proof.schema_rule_gaps(), blind_spots(writer, reader, proof.examples)), MAX_GAPS + 1
+            )
+        )
     except RecursionError:
         return replace(_direction([Gap("", _UNKNOWN, "the schema is nested too deeply")]), stopped=True)
     if stopped := len(gaps) > MAX_GAPS:
@@ -83,6 +93,51 @@ class _Proof:
     def gaps(self) -> Iterator[Gap]:
         yield from self._gaps(self.examples.valid, self.examples.rules, fields_formula(self._reader))
         yield from self._rounding_gaps()
+
+    def schema_rule_gaps(self) -> Iterator[Gap]:
+        """Yields a gap for each rule of the reader's schema or subject that the writer does not have too."""
+        unproved = unproved_rules(self._writer, self._reader, self._never_sends)
+        hints = hints_for(self._reader) if unproved else []
+        for number, (path, rule) in enumerate(unproved):
+            name = label_of(rule.name, path)
+            searches = rule.kind is not RuleKind.NOT_RUN and number < _MAX_WIRE_EXAMPLES
+            if searches and (found := self._breaking(path, rule, hints)):
+                yield Gap(dotted(path), _INCOMPATIBLE, f"rule '{name}': {found[1].message}", as_json(found[0]), name)
+            else:
+                yield Gap(dotted(path), _UNKNOWN, f"rule '{name}': {_NOT_TRANSLATED}", rule=name)
+
+    def _never_sends(self, path: FieldPath, field: Member) -> bool:
+        """Whether the writer's events have no value in a field that only the reader's schema has."""
+        sent = self.examples.valid & present(path)
+        if self._solver.refutes(sent):
+            return True
+        if self._strict or self._needs_undeclared(path) or not self._solver.refutes(sent & self.examples.declared):
+            return False
+        if field.rules or any(part.rules or part.fields for part in field.part.leaves()):
+            self.assumed_absent[dotted(path)] = None
+        return True
+
+    def _breaking(self, path: FieldPath, rule: SchemaRule, hints: list[TranslatedRule]) -> tuple[Any, Violation] | None:
+        """Searches for an event of the writer that breaks a rule of the reader's schema."""
+
+        def errors(event: Any) -> list[Violation]:
+            # The rules inside an annotation have ids of their own.
+            found = (
+                each
+                for each in self._oracle.errors(event)
+                if rule.kind is RuleKind.ANNOTATION or each.rule == rule.name
+            )
+            return [
+                it for it in found if it.rule and self._reader.shape.nearest_declared(it.path) in (path, (*path, EACH))
+            ]
+
+        own = {label_of(rule.name, path)} if rule.is_cel else None
+        near = [it for it in hints if (it.rule.name in own if own else any(overlap(path, read) for read in it.reads))]
+        for hint in (*near[:_MAX_HINTS_TRIED], None):
+            answer = self.examples.find(hint.broken if hint else TRUE, lambda event: bool(errors(event)), hint)
+            if isinstance(answer, Found):
+                return answer.value, errors(answer.value)[0]
+        return None
 
     def _rounding_gaps(self) -> Iterator[Gap]:
         """Tries numbers next to a bound on the oracle, since the solver does not model rounding."""
@@ -206,6 +261,9 @@ class _BinaryProof(_Proof):
         if gap or not (nan_paths := sorted(self._nan_paths.intersection(translated.reads))):
             return gap
         return Gap("", _UNKNOWN, f"rule '{name}': '{dotted(nan_paths[0])}' may be NaN; give it a bound", rule=name)
+
+    def _never_sends(self, path: FieldPath, field: Member) -> bool:
+        return field.is_optional
 
     def _is_ruled_out(self, mismatch: WireMismatch) -> bool:
         """Whether the writer's own constraints keep it from sending the values that the reader's type rejects."""

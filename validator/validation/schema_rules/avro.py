@@ -10,9 +10,9 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.timestamps import EPOCH, Instant
 from validator.formats.avro.linking import definitions
 from validator.formats.avro.logical import is_timestamp
-from validator.formats.avro.nodes import NO_DEFAULT, Node
+from validator.formats.avro.nodes import Field, Node
 from validator.formats.avro.parsing import parse_schema
-from validator.validation.schema_rules.graph import Graph, Member, Part, inline_rules, inline_tags, misplaced
+from validator.validation.schema_rules.graph import Graph, Member, Part, always, inline_rules, inline_tags, misplaced
 
 _PYTHON_TYPES: dict[str, type] = {
     "null": type(None),
@@ -45,6 +45,9 @@ def avro_graph(schema: AvroSchema) -> Graph:
         part = parts[node]
         if node.kind == "union":
             part.branches, part.is_union = [(part_of(it), partial(_fits, it)) for it in node.members], True
+            if len(choices := [it for it in node.members if it.kind != "null"]) > 1:
+                # A named type is shared with other fields, so the condition goes on a type around it.
+                part.branches = [(_choice(it, part_of(it), choices), partial(_fits, it)) for it in node.members]
         elif node.members:
             part.element = part_of(node.members[0])
         elif node.logical == "date":
@@ -53,11 +56,17 @@ def avro_graph(schema: AvroSchema) -> Graph:
             part.rules = inline_rules(written.get(node.name, {}))
         for field in node.fields:
             own = inline_tags(field.written), inline_rules(field.written)
-            member = Member(f"{node.name}.{field.name}", part_of(field.type), *own, is_optional=field.default is None)
-            member.signature = field.aliases, field.default is NO_DEFAULT or repr(field.default)
+            member = Member(f"{node.name}.{field.name}", part_of(field.type), *own, (field.name, *field.aliases))
+            member.is_optional = field.default is None
             part.fields[field.name] = member
     unenforced = [misplaced(rule, "records and fields") for it in _other_types(schema) for rule in inline_rules(it)]
     return Graph(root, checks_nulls=True, unenforced=unenforced)
+
+
+def _choice(node: Node, part: Part, choices: list[Node]) -> Part:
+    """Wraps a branch of a union. Its condition lists the branches of its kind, which a value may also fit."""
+    similar = sorted((it.short_name, [field.name for field in it.fields]) for it in choices if it.kind == node.kind)
+    return Part("COMBINED", branches=[(part, always)], condition=(str(node), similar if len(similar) > 1 else None))
 
 
 def _other_types(schema: AvroSchema) -> Iterator[dict[str, Any]]:
@@ -81,11 +90,10 @@ def _days(value: Any) -> Any:
 def _fits(node: Node, value: Any, *, with_fields: bool = True) -> bool:
     """Whether a value may come from this branch of a union. A decoded event does not say which was written."""
     expected = Instant if is_timestamp(node) else _PYTHON_TYPES.get(node.logical or "", _PYTHON_TYPES[node.kind])
-    if expected is not value.__class__:
+    if type(value) is not expected or (node.kind == "enum" and value not in node.symbols):
         return False
-    if node.kind == "enum":
-        return value in node.symbols
-    return not with_fields or all(
-        field.name in value and any(_fits(it, value[field.name], with_fields=False) for it in field.type.branches)
-        for field in node.fields
-    )
+    return not with_fields or all(_has_field(value, field) for field in node.fields)
+
+
+def _has_field(record: Any, field: Field) -> bool:
+    return field.name in record and any(_fits(it, record[field.name], with_fields=False) for it in field.type.branches)

@@ -1,7 +1,7 @@
 """Builds the graph for a schema of any format."""
 
 from validator.contract.json_schema import JsonSchema
-from validator.contract.schema_rules import INLINE_RULES, RuleKind, SchemaRule, SubjectRules
+from validator.contract.schema_rules import INLINE_RULES, SchemaRule, SubjectRules
 from validator.contract.schemas import AvroSchema, SourceSchema
 from validator.contract.shape import FieldPath, dotted
 from validator.validation.schema_rules.graph import Graph
@@ -30,13 +30,13 @@ def graph_of(schema: SourceSchema, subject: SubjectRules | None = None) -> Graph
     subject = subject or _NO_SUBJECT
     graph = _schema_graph(schema, subject)
     for path, rule in graph.rules():
-        if rule.kind is not RuleKind.ANNOTATION and (problem := compile_problem(rule)):
-            graph.unenforced.append(f"{describe(path, rule)} is not enforced: {problem}.")
+        if rule.is_cel and (problem := compile_problem(rule)):
+            graph.unenforced.append(f"{_describe(path, rule)} is not enforced: {problem}.")
     graph.apply(subject)
     return graph
 
 
-def describe(path: FieldPath, rule: SchemaRule) -> str:
+def _describe(path: FieldPath, rule: SchemaRule) -> str:
     return f"rule '{rule.name}' of field '{dotted(path)}'" if path else f"rule '{rule.name}'"
 
 

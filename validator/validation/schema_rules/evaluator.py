@@ -13,7 +13,7 @@ from validator.validation.cel.interpreter import TOO_COSTLY
 from validator.validation.cel.values import TOO_DEEP, is_zero
 from validator.validation.collector import LinkedPath, pointer_to
 from validator.validation.schema_rules.building import graph_of, may_have_rules
-from validator.validation.schema_rules.graph import PRIMITIVES, Graph, Member, Part
+from validator.validation.schema_rules.graph import PRIMITIVES, Graph, Member, Part, with_branches
 from validator.validation.schema_rules.programs import (
     HIDDEN,
     RuleProgram,
@@ -41,7 +41,7 @@ class SchemaRuleEvaluator:
         self._annotations = graph.annotations if graph.annotations and graph.annotations.are_enforced else None
         self.runnable: dict[Part | Member, _Runnable] = {}
         for _, holder in graph.holders():
-            rules = [it for it in holder.rules if it.kind is not RuleKind.ANNOTATION and not compile_problem(it)]
+            rules = [it for it in holder.rules if it.is_cel and not compile_problem(it)]
             if rules and not (isinstance(holder, Member) and holder.is_encrypted):
                 self.runnable[holder] = [(rule, program_of(rule)) for rule in rules]
         self.reads_now = any(program.reads_now for rules in self.runnable.values() for _, program in rules)
@@ -196,6 +196,7 @@ def _applying(parts: list[Part], value: Any) -> tuple[list[Part], list[Part]]:
         fitting = [branch for branch, fits in part.branches if branch not in parts and fits(value)]
         if part.is_union and len(fitting) > 1:
             # A record with fewer fields fits too, since an event keeps the fields that only its writer knows.
+            fitting = [with_branches([branch])[-1] for branch in fitting]
             choices = [it for it in fitting if type(value) is not dict or len(it.fields) == len(value)] or fitting
         else:
             parts += fitting

@@ -3,7 +3,7 @@
 A shape will not do for this. It stops at unions and recursion, and has neither Confluent's names nor its type names.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +42,9 @@ class Part:
     # Turns an event's value into the one that a rule sees, such as the name of an enum value into its number.
     convert: Callable[[Any], Any] | None = None
     # Says what else decides the value that a rule sees. If it changes, the same rule may give another result.
-    signature: object = None
+    signature: Hashable = None
+    # For a branch, this says which values it applies to, and is None if it applies to all but null.
+    condition: object = None
     # What the format's builder made this from.
     source: Any = None
 
@@ -72,9 +74,11 @@ class Member:
     part: Part
     tags: frozenset[str]
     rules: list[SchemaRule]
+    # The field's own name or number, and then its aliases. A reader finds a writer's field by these.
+    keys: tuple[str | int, ...]
     # Whether an event from a writer that does not know the field has no value in it.
     is_optional: bool = True
-    signature: object = None
+    signature: Hashable = None
     is_encrypted: bool = False
 
 
@@ -106,6 +110,9 @@ class Graph:
     def rules(self) -> Iterator[tuple[FieldPath, SchemaRule]]:
         return ((path, rule) for path, holder in self.holders() for rule in holder.rules)
 
+    def encrypted_paths(self) -> list[FieldPath]:
+        return [path for path, holder in self.holders() if isinstance(holder, Member) and holder.is_encrypted]
+
     def members_at(self, path: FieldPath) -> list[Member]:
         """Returns the fields at a path. There are several if the path leads through a union."""
         parts, members = [self.root], []
@@ -115,10 +122,17 @@ class Graph:
             parts = [member.part for member in members]
         return members
 
+    def parts_at(self, path: FieldPath) -> list[Part]:
+        """Returns the types that may apply to the value at a path."""
+        parts = with_branches([self.root])
+        for step in path:
+            parts = with_branches([child for part in parts for steps, child in part.children() if steps == (step,)])
+        return parts
+
     def apply(self, subject: SubjectRules) -> None:
         """Puts a subject's tags and conditions on the types and fields that they apply to."""
         self.root = Part("COMBINED", branches=[(self.root, always)])
-        self.root.rules = [rule for rule in subject.conditions if rule.kind is RuleKind.CEL]
+        self.root.rules = [rule for rule in subject.conditions if rule.kind is not RuleKind.CEL_FIELD]
         for_fields = [rule for rule in subject.conditions if rule.kind is RuleKind.CEL_FIELD]
         for member in [holder for _, holder in self.holders() if isinstance(holder, Member)]:
             member.tags |= subject.tags_of(member.full_name)
@@ -126,6 +140,13 @@ class Graph:
             member.is_encrypted = subject.encrypts(member.tags) and not types.isdisjoint(_ENCRYPTABLE)
             if not types.isdisjoint((*PRIMITIVES, "ANY_PRIMITIVE")):
                 member.rules += [rule for rule in for_fields if applies_to(rule.tags, member.tags)]
+
+
+def with_branches(parts: list[Part]) -> list[Part]:
+    found = list(dict.fromkeys(parts))
+    for part in found:
+        found += [branch for branch, _ in part.branches if branch not in found]
+    return found
 
 
 def always(_value: object) -> bool:

@@ -60,15 +60,24 @@ class _Builder:
         for name, held in schema.get("properties", {}).items():
             if isinstance(held, dict):
                 inner = self._part(held, (*names, name), is_property=True)
-                part.fields[name] = Member(".".join(("$", *names, name)), inner, inline_tags(held), inline_rules(held))
+                part.fields[name] = Member(
+                    ".".join(("$", *names, name)), inner, inline_tags(held), inline_rules(held), (name,)
+                )
         if "items" in schema and "prefixItems" not in schema:
             part.element = self._part(schema["items"], names)
         referred = [self._schema.resolve(schema["$ref"])] if "$ref" in schema else []
         part.branches += [(self._part(each, names), always) for each in (*referred, *schema.get("allOf", ()))]
-        choices = (*schema.get("anyOf", ()), *schema.get("oneOf", ()))
-        part.branches += [(self._part(each, names), partial(self._fits, each)) for each in choices]
-        # Which branch applies depends on all that the branches say, and on all that they refer to.
-        part.signature = (choices, self._definitions) if choices else None
+        for choices in (schema.get("anyOf", ()), schema.get("oneOf", ())):
+            not_null = [each for each in choices if not (isinstance(each, dict) and each.get("type") == "null")]
+            if len(not_null) == 1:
+                part.branches.append((self._part(not_null[0], names), always))
+            else:
+                part.branches += [(self._choice(each, names), partial(self._fits, each)) for each in not_null]
+
+    def _choice(self, schema: Subschema, names: _Names) -> Part:
+        # Whether a branch applies depends on all that it says, and on all that it refers to.
+        condition = schema, self._definitions if "$ref" in repr(schema) else None
+        return Part("COMBINED", branches=[(self._part(schema, names), always)], condition=condition)
 
     @cached_property
     def _definitions(self) -> object:

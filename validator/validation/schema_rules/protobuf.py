@@ -75,14 +75,15 @@ class _Builder:
         rules = self._rules(field.full_name, "confluent.field_meta", annotated)
         is_optional = field.label is Label.OPTIONAL and field.full_name not in self._annotations.required
         signature = field.number, field.label, field.oneof, field.default
-        return Member(field.full_name, part, self._tags(field, SubjectRules()), rules, is_optional, signature)
+        return Member(
+            field.full_name, part, self._tags(field, SubjectRules()), rules, (field.number,), is_optional, signature
+        )
 
     def _item(self, field: Field, annotated: bool) -> Part:
         if field.message is not None:
             return self._message(field.message, annotated)
-        numbers = field.enum and dict(field.enum.numbers)
-        convert = partial(_scalar, field) if numbers or field.kind in _UNSIGNED else None
-        return Part(_TYPE_NAMES.get(field.kind, field.kind.upper()), convert=convert, signature=(field.kind, numbers))
+        convert = partial(_scalar, field) if field.enum or field.kind in _UNSIGNED else None
+        return Part(_TYPE_NAMES.get(field.kind, field.kind.upper()), convert=convert, signature=field.kind)
 
     def _message(self, message: Message, annotated: bool) -> Part:
         if message.well_known:

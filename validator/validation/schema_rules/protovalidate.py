@@ -27,8 +27,10 @@ from validator.validation.schema_rules.programs import compile_problem, evaluati
 from validator.verdict import Code, Violation, pointer, pointer_steps
 
 FIELD, MESSAGE, ONEOF = "buf.validate.field", "buf.validate.message", "buf.validate.oneof"
+# Reports on changes call an annotation by this name.
+NAME = "protovalidate"
 _PREDEFINED = "buf.validate.predefined"
-_IGNORE_IF_ZERO, _IGNORE_ALWAYS = 1, 3
+_IGNORE_IF_ZERO, IGNORE_ALWAYS = 1, 3
 # The package builds every violation before it returns one, so a larger message is checked only up to its first.
 _MAX_BYTES_FOR_ALL = 64 * 1024
 # Early versions of protovalidate had these, to switch rules off. The package would run those rules all the same.
@@ -58,7 +60,7 @@ class Annotations:
             self._read_message(message)
         self.are_enforced = bool(self.rules) and self._start()
         if schema.unread_options:
-            self._add(root.name, SchemaRule(RuleKind.ANNOTATION, "buf.validate", " ".join(schema.unread_options)))
+            self._add(root.name, SchemaRule(RuleKind.ANNOTATION, f"{NAME} options", " ".join(schema.unread_options)))
 
     def _add(self, full_name: str, *rules: SchemaRule) -> None:
         self.rules.setdefault(full_name, []).extend(rules)
@@ -66,14 +68,17 @@ class Annotations:
     def _read_message(self, message: Message) -> None:
         in_groups: set[str] = set()
         if (stated := self._options.of(message.name, MESSAGE)) is not None:
-            self._add(message.name, SchemaRule(RuleKind.ANNOTATION, MESSAGE, _text(stated)))
+            self._add(message.name, SchemaRule(RuleKind.ANNOTATION, f"{NAME} message", _text(stated)))
             in_groups = {name for group in getattr(stated, "oneof", ()) for name in group.fields}
             self._add(message.name, *self._take_custom(stated, message.name))
             self._options.replace(message.name, MESSAGE, stated)
         for oneof in dict.fromkeys(field.oneof for field in message.fields if field.oneof):
             if (stated := self._options.of(f"{message.name}.{oneof}", ONEOF)) is not None:
                 members = ", ".join(field.name for field in message.fields if field.oneof == oneof)
-                self._add(message.name, SchemaRule(RuleKind.ANNOTATION, ONEOF, f"{members}: {_text(stated)}"))
+                self._add(
+                    message.name,
+                    SchemaRule(RuleKind.ANNOTATION, f"{NAME} oneof {oneof}", f"{members}: {_text(stated)}"),
+                )
         for field in message.fields:
             if (stated := self._options.of(field.full_name, FIELD)) is not None:
                 if field.name in in_groups and not stated.HasField("ignore"):
@@ -87,8 +92,8 @@ class Annotations:
         items = stated.map.values if stated.HasField("map") else stated.repeated.items
         predefined = [it for rules in (stated, items, stated.map.keys) for it in self._predefined(rules)]
         text = " ".join((_text(stated), *(_text(definition) for _, _, definition in predefined)))
-        self._add(name, SchemaRule(RuleKind.ANNOTATION, FIELD, text))
-        if _IGNORE_ALWAYS in (_ignore(stated), _ignore(items)):
+        self._add(name, SchemaRule(RuleKind.ANNOTATION, NAME, text))
+        if IGNORE_ALWAYS in (_ignore(stated), _ignore(items)):
             self.ignored.add(name)
         if stated.required:
             self.required.add(name)
@@ -106,7 +111,7 @@ class Annotations:
         # A field that has presence is checked whenever it is set, even to zero.
         has_presence = field.label in ("optional", "required")
         self._add(name, *self._take(stated, name, may_skip_zero=not has_presence))
-        if _ignore(stated) != _IGNORE_ALWAYS:
+        if _ignore(stated) != IGNORE_ALWAYS:
             self.item_rules[name] = self._take(items, name, may_skip_zero=True)
             for rule in self._take_custom(stated.map.keys, name, only_clock=True):
                 self._cannot_run(rule.name, name, "a rule on a map's keys cannot be given the record's timestamp")
@@ -122,7 +127,7 @@ class Annotations:
         """Removes from a field's annotation the rules that our interpreter runs, and returns them."""
         taken = [*self._take_custom(stated, owner), *_take_clock_rules(stated)]
         skips_zero = may_skip_zero and _ignore(stated) == _IGNORE_IF_ZERO
-        return [] if _ignore(stated) == _IGNORE_ALWAYS else [replace(rule, skips_zero=skips_zero) for rule in taken]
+        return [] if _ignore(stated) == IGNORE_ALWAYS else [replace(rule, skips_zero=skips_zero) for rule in taken]
 
     def _take_custom(self, stated: Any, owner: str, *, only_clock: bool = False) -> Iterator[SchemaRule]:
         # Early copies of validate.proto have no `cel_expression`.
@@ -178,9 +183,8 @@ class Annotations:
         if problems:
             self.problem = problems[0]
             self.unenforced = [f"no protovalidate annotation is enforced: {self.problem}."]
-            self.rules = {
-                name: [it for it in rules if it.kind is RuleKind.ANNOTATION] for name, rules in self.rules.items()
-            }
+            for rules in self.rules.values():
+                rules[:] = [replace(it, kind=RuleKind.NOT_RUN) for it in rules if it.kind is RuleKind.ANNOTATION]
             self.item_rules = {}
         return not problems
 
@@ -202,8 +206,15 @@ class Annotations:
             rule = failed[1] if failed and failed[1] in self._custom else None
             code, reason = evaluation_error(ErrorValue("protovalidate could not apply it to the event"))
             found = [Violation(code, "", reason, rule=rule)]
-        # A rule on the whole message may have read a field that the envelope leaves out.
-        return [it for it in found if it.path and pointer_steps(it.path)[0] not in withheld] if withheld else found
+        return [it for it in found if not self._reads_any(it, withheld)] if withheld else found
+
+    def _reads_any(self, violation: Violation, fields: Set[str]) -> bool:
+        """Whether a violation may be due to one of the message's fields. A rule on the whole message would name it."""
+        steps = pointer_steps(violation.path)
+        if steps and steps[0] in self._root.by_name:
+            return steps[0] in fields
+        texts = [it.expr for it in self.rules.get(self._root.name, ())]
+        return any(not fields.isdisjoint(re.findall(r"\w+", text)) for text in texts)
 
     def _violation(self, found: Any) -> Violation:
         steps: list[str | int] = []
