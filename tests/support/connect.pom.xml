@@ -40,5 +40,11 @@
       <artifactId>apicurio-registry-utils-converter</artifactId>
       <version>2.6.13.Final</version>
     </dependency>
+    <!-- Apicurio asks for an older one than the rest of Connect's Jackson needs. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+      <version>2.19.0</version>
+    </dependency>
   </dependencies>
 </project>

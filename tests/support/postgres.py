@@ -14,8 +14,8 @@ PASSWORD = "s3cret/#@word"
 
 
 @contextmanager
-def local_postgres():
-    """Gives its port. The user is `audit`."""
+def local_postgres(**settings):
+    """Gives its port. The user is `audit`, and `settings` are the server's."""
     # Debian keeps the server's programs off PATH.
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     programs = Path(found[-1] if found else need_program("initdb", "install PostgreSQL (Debian: postgresql)")).parent
@@ -33,6 +33,7 @@ def local_postgres():
         run("initdb", "-U", "audit", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "--no-locale", "-EUTF8")
         port = free_port()
         options = f"-h {LOOPBACK} -p {port} -c unix_socket_directories= -c fsync=off"
+        options += "".join(f" -c {name}={value}" for name, value in settings.items())
         run("pg_ctl", "-l", "log", "-o", options, "--wait", "start")
         try:
             yield port
