@@ -44,6 +44,8 @@ def tls_context(ca_file: str | None = None) -> ssl.SSLContext:
     # Python 3.13 began to demand extensions that `openssl req -new -x509` leaves out, and that Java and librdkafka do
     # without. The chain, the dates and the host name are still checked.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # It also began to accept an intermediate authority as the one to trust.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
 
 

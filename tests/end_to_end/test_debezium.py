@@ -92,9 +92,8 @@ def copy_and_repair(pipeline, start_validator):
     assert pipeline.rows("copy") == pipeline.rows("orders")
 
     # Infinite dates are valid too. They come last, because the JDBC sink cannot store them.
-    pipeline.execute(
-        "INSERT INTO orders (id, qty, due, placed) VALUES (50, 1, 'infinity', 'infinity'), (51, 1, '-infinity', '-infinity')"
-    )
+    infinite = "(50, 1, 'infinity', 'infinity'), (51, 1, '-infinity', '-infinity')"
+    pipeline.execute(f"INSERT INTO orders (id, qty, due, placed) VALUES {infinite}")
     pipeline.wait_for_changes(changes + 4)
     pipeline.settle(gate)
     assert pipeline.command("summary")["open"] == 0

@@ -24,9 +24,9 @@ def stream(kafka, tmp_path, schema_registry):
 def written(stream, schema_registry):
     """Registers a schema as a producer would, and frames an event with it."""
 
-    def write(schema, number):
+    def write(schema, number, **more):
         subject = f"{stream.source}-{'key' if schema is KEY else 'value'}"
-        return frame(schema_registry.add(schema, subject=subject), to_avro(schema, {"id": number}))
+        return frame(schema_registry.add(schema, subject=subject), to_avro(schema, {"id": number, **more}))
 
     return write
 
@@ -101,7 +101,8 @@ def test_only_the_record_whose_schema_cannot_be_registered_waits(stream, written
 
 def test_a_late_schema_holds_its_partition_and_made_up_ids_do_not(stream, written, schema_registry, monkeypatch):
     monkeypatch.setattr(waits, "WAIT_SECONDS", 60)
-    good, late, denials = written(OLD, 1), written(NEW, 2), [error(404, 40403)] * 2
+    good, late, denials = written(OLD, 1), written(NEW, 2), [error(404, 40403)] * 4
+    written(record("Payment", id="long", note="null"), 3, note=None)
     schema_registry.interfere = lambda path: denials.pop() if denials and "/ids/2" in path else None
     stream.send([late, good])
     assert (denials, stream.kafka.read(stream.quarantine)) == ([], [])
@@ -109,3 +110,15 @@ def test_a_late_schema_holds_its_partition_and_made_up_ids_do_not(stream, writte
     monkeypatch.setattr(waits, "WAIT_SECONDS", 0.5)
     stream.send([Record(value, partition=0) for value in (*(frame(it, b"\2") for it in range(100, 300)), good)])
     assert (len(stream.kafka.read(stream.valid)), len(stream.kafka.read(stream.quarantine))) == (3, 200)
+
+
+def test_a_subject_as_the_contract_gives_its_context_to_the_valid_topic(stream, schema_registry):
+    subject = f"{stream.source}-value"
+    schema_registry.add(NEW, subject=subject)
+    number = schema_registry.add(OLD, subject=f":.eu:{subject}")
+    stream.flags[stream.flags.index("--contracts") + 1] = f"subject::.eu:{subject}"
+    stream.send([frame(number, to_avro(OLD, {"id": 1}))], "--create-topics")
+    assert (schema_registry.ids(f":.eu:{stream.valid}-value"), schema_registry.ids(f"{stream.valid}-value")) == (
+        [1],
+        [],
+    )

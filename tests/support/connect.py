@@ -1,4 +1,4 @@
-"""A real Kafka Connect worker on loopback, with Debezium's PostgreSQL source, its JDBC sink and Apicurio's converters."""
+"""A real Kafka Connect worker on loopback, with Debezium's source and JDBC sink, and Apicurio's converters."""
 
 import tempfile
 from contextlib import contextmanager

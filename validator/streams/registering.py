@@ -18,13 +18,14 @@ from validator.gate.router import Router
 from validator.gate.session import Batch
 from validator.gate.validators import StreamValidator
 from validator.quality.batch import StreamQuality
+from validator.registry.schema_registry.client import context_of
 from validator.registry.schema_registry.lookups import RegistrySchemas
 from validator.registry.schema_registry.sources import BUDGET_SECONDS, RESTING, registry_of
 from validator.registry.schema_registry.valid_subjects import ValidSubject
 from validator.registry.schema_registry.waits import NotFoundYet
 
-# The most schema ids that a stream remembers as needing nothing more. Past that, it starts again.
-_MAX_SEEN = 10_000
+# An id that the registry lacked may be registered later, so a stream forgets after this long which ids it has seen.
+_SEEN_SECONDS = 60.0
 # A check that only reports must not slow the stream, so after a failure it rests for this long.
 _REPORT_RETRY_SECONDS = 30.0
 # Where the key and the value are in an `Outgoing`.
@@ -61,24 +62,28 @@ class RegisteringRouter(Router):
         super().__init__(policy, validator, clock, quality)
         self._transport = registration.schemas.registry.transport
         self._only_reports = registration.report_missing is not None
+        # A subject that serves as the contract may name its context. Otherwise the registry is searched for it.
+        context = next((context_of(it.subject.name.subject) for it in validator.contracts if it.subject), "")
         self._subjects = {
             part: ValidSubject(
                 registration.schemas,
-                policy.source,
+                context + policy.source,
                 policy.valid or "",
                 is_key=part == _KEY,
                 report_missing=registration.report_missing,
             )
             for part in (_VALUE, _KEY)
         }
-        self._seen: dict[int, set[bytes]] = {_VALUE: set(), _KEY: set()}
-        self._report_after = -math.inf
+        self._seen: dict[int, set[bytes]] = {}
+        self._forget_at = self._report_after = -math.inf
         for part in self._framed_parts() if self._only_reports and not self._transport.failed_recently else ():
             with suppress(InfrastructureError):
                 self._subjects[part].check_latest()
 
     def route(self, batch: Batch, *arguments: Any, **options: Any) -> Routing:
         """Routes a batch. A partition waits at its first valid record whose schema could not be registered."""
+        if time.monotonic() >= self._forget_at:
+            self._seen, self._forget_at = {_VALUE: set(), _KEY: set()}, time.monotonic() + _SEEN_SECONDS
         held: dict[int, str] = {}
         reasons: dict[tuple[int, bytes], str] = {}
         while True:
@@ -127,7 +132,7 @@ class RegisteringRouter(Router):
 
     def _ensure(self, part: int, ref: bytes) -> str:
         """Returns why records with this schema id cannot go out yet, or "" if they can."""
-        subject, seen = self._subjects[part], self._seen[part]
+        subject = self._subjects[part]
         if self._only_reports and (self._transport.failed_recently or time.monotonic() < self._report_after):
             return ""
         try:
@@ -140,9 +145,7 @@ class RegisteringRouter(Router):
             if not isinstance(error, NotFoundYet):
                 self._report_after = time.monotonic() + _REPORT_RETRY_SECONDS
             return str(error)
-        if len(seen) >= _MAX_SEEN:
-            seen.clear()
-        seen.add(ref)
+        self._seen[part].add(ref)
         return ""
 
 

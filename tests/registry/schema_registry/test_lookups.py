@@ -50,6 +50,12 @@ def test_a_schema_that_reaches_the_registry_late_is_found(registry, clock):
     assert client(registry.url, clock=clock).get(number) is not None
 
 
+def test_a_denied_schema_is_taken_from_the_topics_subject_if_it_is_the_latest(registry, clock):
+    number = registry.add(ORDER, subject="orders-value")
+    registry.interfere = lambda path: error(404, 40403) if "/ids/" in path else None
+    assert client(registry.url, sleeps=False, clock=clock).for_subject("orders-value").get(number) is not None
+
+
 def test_every_server_is_asked_and_one_that_is_down_holds_nothing_up(registry, clock):
     number = registry.add(ORDER)
     with RegistryProxy() as behind, RegistryProxy() as down:

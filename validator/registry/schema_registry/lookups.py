@@ -112,32 +112,38 @@ class RegistrySchemas:
                 return entry
         except Forbidden as error:
             refusal = error
+        if _holds_for_batch(state.access_checked_at):
+            return None
         # Karapace answers "no such schema" if a permission is missing, and Redpanda "forbidden" if the schema is. So
         # either answer counts only if the same credentials can read a schema that is known to exist.
-        if not _holds_for_batch(state.access_checked_at):
-            began = self._clock()
-            if not self._has_access(state, is_refused=refusal is not None):
-                subjects = f"subject '{qualified}'" if qualified else "its subjects"
-                raise refusal or self.registry.failure(
-                    f"denies schema {schema_id}, and shows none of the topic's other schemas either. Check the URL, "
-                    f"and that these credentials have the right to read {subjects}."
-                )
-            state.access_checked_at = began
-        return None
-
-    def _has_access(self, state: _Subject, *, is_refused: bool) -> bool:
-        subject, registry = state.qualified, self.registry
+        began = self._clock()
         try:
-            latest = registry.entry_at(subject) if subject else None
+            latest = self.registry.entry_at(qualified) if qualified else None
         except Forbidden:
             # Under a record name strategy the topic's own subject is not needed, and so may not be allowed.
-            return self._is_under_a_record_name(state.last_found, subject or "")
+            has_access = self._is_under_a_record_name(state.last_found, qualified or "")
+        else:
+            # This request may have reached a server that has heard of the new schema.
+            if latest is not None and schema_id in (latest.id, latest.guid):
+                return latest
+            has_access = self._can_read_any(state, latest, is_refused=refusal is not None)
+        if not has_access:
+            subjects = f"subject '{qualified}'" if qualified else "its subjects"
+            raise refusal or self.registry.failure(
+                f"denies schema {schema_id}, and shows none of the topic's other schemas either. Check the URL, "
+                f"and that these credentials have the right to read {subjects}."
+            )
+        state.access_checked_at = began
+        return None
+
+    def _can_read_any(self, state: _Subject, latest: Entry | None, *, is_refused: bool) -> bool:
+        """Whether one of the topic's schemas can be read by its id. `latest` is that of the topic's subject."""
         if latest is not None and latest.id is not None:
-            return self._can_read(latest.id, subject)
+            return self._can_read(latest.id, state.qualified)
         # A registry that asks for no credentials has no permissions to get wrong.
-        if state.last_found is None and not is_refused and not registry.transport.has_credentials:
+        if state.last_found is None and not is_refused and not self.registry.transport.has_credentials:
             return True
-        return any(self._can_read(schema_id, subject) for schema_id in self._known_ids(state))
+        return any(self._can_read(schema_id, state.qualified) for schema_id in self._known_ids(state))
 
     def _known_ids(self, state: _Subject) -> Iterator[SchemaId]:
         """Yields ids that exist and may be the topic's, for a topic that has no subject of its own."""

@@ -37,7 +37,7 @@ class ValidSubject:
         is_key: bool,
         report_missing: Callable[[str], None] | None,
     ) -> None:
-        """With `report_missing`, nothing is registered, and it is told what a user has to register."""
+        """`source` may start with a context. With `report_missing` nothing is registered, only reported."""
         self._schemas, self._registry = schemas, schemas.registry
         self._source, self._valid = source, valid
         self._suffix = "-key" if is_key else "-value"
@@ -91,7 +91,7 @@ class ValidSubject:
     def _subjects(self, schema_id: SchemaId) -> list[tuple[str, str]]:
         """Returns each subject under which a sink would find the schema for the source, with its valid counterpart."""
         own = self._schemas.qualified(self._source + self._suffix)
-        source, valid = context_of(own) + self._source, context_of(own) + self._valid
+        source, valid = own.removesuffix(self._suffix), context_of(own) + self._valid
         names = None
         # Listing an id's subjects can need a right of its own, and old registries cannot do it.
         with suppress(Forbidden, NotFound):
