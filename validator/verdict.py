@@ -92,6 +92,13 @@ def rejection(code: Code, message: str) -> Verdict:
     return Verdict((Violation(code, "", message),), 1)
 
 
+def subject_of(code: Code, field: str, rule: str | None) -> str:
+    """Names what a violation is about, for a report. A schema's rule needs its field too, as many can share its id."""
+    if rule and field and code in (Code.RULE, Code.RULE_ERROR):
+        return f"{rule} on {field}"
+    return rule or field
+
+
 def pointer(steps: Iterable[str | int]) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 

@@ -141,7 +141,7 @@ class ChangeClassifier:
             return "Keep a default for it."
         if change.id is ChangeId.FIELD_ADDED and self._new.format is Format.AVRO:
             return "Give it a default."
-        return RULEBOOK[change.id].advice
+        return change.advice or RULEBOOK[change.id].advice
 
 
 def _may_break(change: Change, backward: bool) -> bool:

@@ -11,6 +11,7 @@ from validator.quarantine.overview import Overview, StreamCounts
 from validator.quarantine.report import duration_text, optional_time
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import Cause, Group
+from validator.verdict import subject_of
 
 _TOP_CAUSES = 3
 _HEADINGS = ("Open", "Replayed", "Discarded", "Expired")
@@ -88,7 +89,16 @@ def _table(streams: list[StreamCounts], *, with_expired: bool) -> Columns:
     rows: list[list[Span]] = [[Styled(title, "bold") for title in titles]]
     for counts, row in zip(streams, numbers, strict=True):
         causes = [
-            " ".join(filter(None, (f"{group.timeline.count:>{widths[0]},}", cause.code, cause.rule or cause.field)))
+            " ".join(
+                filter(
+                    None,
+                    (
+                        f"{group.timeline.count:>{widths[0]},}",
+                        cause.code,
+                        subject_of(cause.code, cause.field, cause.rule),
+                    ),
+                )
+            )
             for cause, group in _causes(counts)[:_TOP_CAUSES]
         ]
         first, *further = causes or [""]

@@ -18,7 +18,7 @@ from validator.quarantine.reading.masking import Masked
 from validator.quarantine.storage.ledger import ClosedRecords, Resolution
 from validator.quarantine.storage.store import Skipped
 from validator.transform.paths import ABSENT
-from validator.verdict import Severity, Violation
+from validator.verdict import Severity, Violation, subject_of
 
 _LABEL_WIDTH = 9
 STOPPED = "Stopped before the end. Run the same command again to go on."
@@ -105,7 +105,7 @@ def violation_lines(label: str, violations: Iterable[Violation]) -> Iterator[Blo
         severity = "" if violation.severity is Severity.ERROR else f" ({violation.severity})"
         # The declared field says more than a cut path does: `accounts[].iban` against `/accounts`.
         place = violation.field if isinstance(violation, CutViolation) and "[]." in violation.field else violation.path
-        subject = f"{violation.code}{severity} {violation.rule or place}".rstrip()
+        subject = f"{violation.code}{severity} {subject_of(violation.code, place, violation.rule)}".rstrip()
         yield labelled("" if number else label, f"{subject}: {violation.message}")
 
 

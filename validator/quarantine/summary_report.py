@@ -21,6 +21,7 @@ from validator.quarantine.report import (
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import CauseReport, Summary, Timeline
 from validator.transform.paths import ABSENT
+from validator.verdict import subject_of
 
 _STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"
@@ -71,7 +72,7 @@ def summary_text(report: Summary) -> Iterator[Block]:
 
 def cause_text(explained: CauseReport, report: Summary) -> Iterator[Block]:
     cause, group, owner, width = explained.cause, explained.group, explained.owner, _count_width(report)
-    subject = cause.rule or cause.field
+    subject = subject_of(cause.code, cause.field, cause.rule)
     yield [
         Styled(f"{group.timeline.count:>{width},}  ", "bold"),
         Styled(cause.code, "bold red"),

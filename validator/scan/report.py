@@ -11,7 +11,7 @@ from validator.errors import counted
 from validator.records import TOPIC_PREFIX
 from validator.scan.results import Cause, Scan, TopicResult
 from validator.settings.model import Settings
-from validator.verdict import Code
+from validator.verdict import Code, subject_of
 
 _TOP_CAUSES = 3
 _TOP_PRODUCERS = 2
@@ -109,7 +109,11 @@ def _topic_cells(result: TopicResult) -> list[Styled]:
 
 
 def _cause_cells(cause: Cause, count_width: int) -> list[Styled]:
-    subject = f"in {cause.field or 'the event'}" if cause.code is Code.UNKNOWN_FIELD else cause.rule or cause.field
+    subject = (
+        f"in {cause.field or 'the event'}"
+        if cause.code is Code.UNKNOWN_FIELD
+        else subject_of(cause.code, cause.field, cause.rule)
+    )
     names = [name or "(unnamed)" for name, _ in cause.producers.most_common()] if any(cause.producers) else []
     samples = " ".join(f"{partition}:{offset}" for partition, offset in cause.samples[:_SHOWN_SAMPLES])
     return [

@@ -15,7 +15,7 @@ from validator.commands.report import (
 )
 from validator.errors import Place, counted
 from validator.validate.results import Cause, FileResult
-from validator.verdict import Code, Severity
+from validator.verdict import Code, Severity, subject_of
 
 
 def describe(result: FileResult, valid_path: str | None, quarantine_path: str | None) -> Report:
@@ -108,7 +108,7 @@ def _totals(result: FileResult) -> str:
 def _subject(cause: Cause) -> str:
     if cause.code is Code.UNKNOWN_FIELD:
         return f"in {cause.field or 'the event'}"
-    return cause.rule or cause.field
+    return subject_of(cause.code, cause.field, cause.rule)
 
 
 def _positions(cause: Cause) -> str:

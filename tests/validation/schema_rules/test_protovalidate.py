@@ -96,6 +96,12 @@ def test_a_field_that_an_envelope_leaves_out_is_not_checked(order):
     assert {it.rule for it in evaluate(event, None, {"qty"})} == {"name"}
 
 
+def test_a_report_on_json_lines_names_the_field_of_each_rule(order, validator, tmp_path):
+    (tmp_path / "e.jsonl").write_text('{"qty": 0, "lines": [{}]}\n{"qty": 1}\n')
+    report = validator("validate", order.place.file, "e.jsonl").out
+    assert all(words in report for words in ("int32.gt on qty", "required on lines[].sku", "1 valid"))
+
+
 def test_a_large_message_is_checked_up_to_its_first_violation(order):
     assert found(order, {"qty": 2, "sizes": [0] * 70_000}) == [("rule", "/sizes/0", "int32.gt")]
 

@@ -12,6 +12,7 @@ from validator.contract.odcs import OWN_PROPERTY
 from validator.errors import counted
 from validator.lineage.assets import Affected, Kind
 from validator.lineage.project import Tool
+from validator.verdict import subject_of
 
 _ASSET_NOUNS = {
     Kind.CONSUMER: "consumer",
@@ -218,7 +219,10 @@ def traffic_summary(traffic: Traffic) -> str:
 def traffic_rows(traffic: Traffic) -> Iterator[tuple[str, str, str, str, str]]:
     """Yields table rows: the new outcome, "cause" or "producer", its name, the count and the share."""
     for outcome, changed in (("quarantined", traffic.quarantined), ("accepted", traffic.accepted)):
-        causes = [(f"{it.code} {it.rule or it.field}".rstrip(), count) for it, count in changed.causes.most_common()]
+        causes = [
+            (f"{it.code} {subject_of(it.code, it.field, it.rule)}".rstrip(), count)
+            for it, count in changed.causes.most_common()
+        ]
         for by, counts in (("cause", causes), ("producer", changed.producers.most_common())):
             yield from ((outcome, by, name, f"{count:,}", _share(count, traffic.total)) for name, count in counts)
 

@@ -29,6 +29,8 @@ class Change:
     # The change was seen in a shape that shows only part of its schema, so it may be just another way to write the same
     # schema. It is reported only if a proof finds a gap.
     uncertain: bool = False
+    # What to do about it, if the usual advice for its id does not fit.
+    advice: str = ""
 
 
 def is_within(field: str, outer: str) -> bool:

@@ -23,6 +23,8 @@ _Named = TypeVar("_Named", Rule, QualityCheck)
 
 _STRICTER_WHEN_HIGHER = {"threshold", "min"}
 _STRICTER_WHEN_LOWER = {"max", "max_age", "tolerance", "z_score"}
+# The usual advice is to start as a warning, but an annotation or an inline rule has no severity.
+_TRY_IT_FIRST = "Make sure that producers comply first: --traffic tries it on real records."
 
 
 def rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
@@ -47,7 +49,9 @@ def schema_rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         columns = (dotted(path),) if path else ()
         for name, earlier, later in _paired(before.get(path, []), after.get(path, [])):
             for change_id, clause in _rule_clauses(earlier, later):
-                yield Change(change_id, "", f"Rule '{name}' {clause}.", later.place if later else None, name, columns)
+                summary, place = f"Rule '{name}' {clause}.", later.place if later else None
+                advice = _TRY_IT_FIRST if change_id in (ChangeId.RULE_ADDED, ChangeId.RULE_CHANGED) else ""
+                yield Change(change_id, "", summary, place, name, columns, advice=advice)
 
 
 def _schema_rules(contract: Contract) -> dict[FieldPath, list[Rule]]:

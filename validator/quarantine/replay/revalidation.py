@@ -19,7 +19,7 @@ from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Outgoing, Record
 from validator.settings.model import StreamSettings
 from validator.transform.repairs import Repair, RepairFailed
-from validator.verdict import Code, Severity, Violation
+from validator.verdict import Code, Severity, Violation, subject_of
 
 _STAMP_HEADERS = 2
 
@@ -74,7 +74,8 @@ class Revalidator:
 
     def describe_errors(self, attempt: ReplayAttempt) -> Iterator[str]:
         for violation in attempt.errors:
-            subject = violation.rule or self.events.field(attempt.contract, attempt.version, violation)
+            field = self.events.field(attempt.contract, attempt.version, violation)
+            subject = subject_of(violation.code, field, violation.rule)
             yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
     def _repaired(self, record: QuarantinedRecord) -> ReplayAttempt:
