@@ -155,3 +155,9 @@ def test_a_table_saved_by_a_spreadsheet_is_read_like_the_audited_file(audit):
     events, flags = [{"id": 1, "day": "2026-03-01"}], ("--table", f"limits={table}")
     assert "t.csv:3: column 'day' has a date that may" in audit(checks, events, *flags).err
     assert outcomes(audit(checks, events, *flags, "--date-format", "%d.%m.%Y")) == [("passed", 0), ("passed", True)]
+
+
+def test_a_value_that_a_query_mentions_does_not_hide_the_rows_of_a_table(audit):
+    check = """{type: custom_sql, query: "select count(*) = 3 and 'paid' <> 'open' as passed from states"}"""
+    table = saved("t.csv", "before,after\nnew,open\nopen,paid\npaid,sent\n")
+    assert outcomes(audit([check], EVENTS, "--table", f"states={table}")) == [("passed", True)]

@@ -60,3 +60,11 @@ def test_spaces_inside_quotes_are_kept(tmp_path):
 def test_rows_that_are_wider_than_the_names_do_not_make_those_a_title(tmp_path, text):
     with pytest.raises(UsageError, match="cells, and line 1 has"):
         read(tmp_path, text.encode())
+
+
+def test_headings_over_groups_of_columns_are_a_title(tmp_path):
+    assert read(tmp_path, b"Order,,Buyer,\na,b,c,d\n1,2,3,4\n") == [dict(zip("abcd", "1234", strict=True))]
+
+
+def test_a_value_that_equals_a_name_does_not_make_its_row_the_names(tmp_path):
+    assert len(read(tmp_path, b"n,kind\n1,fee\n2,total\n", names=["total"])) == 2

@@ -52,7 +52,9 @@ def load_file_table(name: str, path: str, warehouse: Warehouse, csv: CsvOptions,
     if _start_of(path).startswith(_PARQUET):
         warehouse.load_parquet(name, path)
         return
-    with open_events(path, csv=replace(csv, header_line=None, names=used)) as file:
+    # A word of a query may be a value, so only the columns that a `ref` names can show where the row of names is.
+    names = [column for column, kind in used.items() if kind]
+    with open_events(path, csv=replace(csv, header_line=None, names=names)) as file:
         if (table := file.table) is None:
             warehouse.load_rows(name, _objects(file))
             return

@@ -143,7 +143,9 @@ def _layout(head: list[str], options: CsvOptions) -> tuple[int, str]:
     expected = {name.casefold() for name in options.names}
 
     def known_names(at: tuple[int, str]) -> int:
-        return len(expected.intersection(cell.casefold() for cell in split[at[1]][at[0]]))
+        cells = split[at[1]][at[0]]
+        # A value may happen to equal a name, and taking its row for the names would skip the data above it.
+        return len(expected.intersection(map(str.casefold, cells))) if at[0] == start or _may_be_names(cells) else 0
 
     best = max(((index, it) for index in indexes for it in delimiters), key=known_names, default=None)
     if best and known_names(best):
@@ -169,15 +171,20 @@ def _regularity(rows: list[list[str]]) -> int:
 def _title_rows(rows: list[list[str]]) -> int:
     """Counts the rows above the first full one, if that can be the row of names and they can only be a title.
 
-    A title row has one cell, or an empty row below it. Any other row is kept, so that no data is skipped unseen.
+    A title row has one cell, is half empty, or has an empty row below it. Any other row is kept, so that no data is
+    skipped unseen.
     """
     filled = [sum(map(bool, row)) for row in rows]
     if not filled:
         return 0
     first = filled.index(max(filled))
     last_empty = max((index for index in range(first) if not filled[index]), default=0)
-    has_names = not any(re.match(r"[+-]?[0-9]", cell) for cell in rows[first])
-    return first if has_names and all(count <= 1 for count in filled[last_empty:first]) else 0
+    are_titles = all(filled[at] <= 1 or 2 * filled[at] <= len(rows[at]) for at in range(last_empty, first))
+    return first if are_titles and _may_be_names(rows[first]) else 0
+
+
+def _may_be_names(cells: list[str]) -> bool:
+    return not any(re.fullmatch(r"[+-]?[0-9][0-9.,:/ -]*", cell) for cell in cells)
 
 
 def _parse(lines: Iterator[str], skipped: int, delimiter: str, name: str) -> Iterator[tuple[int, str, list[str]]]:

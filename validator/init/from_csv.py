@@ -52,6 +52,9 @@ def _column_type(likely: FieldType | None, cells: Iterable[str]) -> FieldType:
     types = set(map(type_of_cell, texts))
     if FieldType.DECIMAL in types and types <= {FieldType.INTEGER, FieldType.DECIMAL}:
         return FieldType.NUMBER
+    # A spreadsheet writes an exponent with its sign, as in 1.2E+05, and an identifier such as 1E5 has none.
+    if likely is FieldType.DECIMAL and any("e+" in text.lower() or "e-" in text.lower() for text in texts):
+        return FieldType.NUMBER
     return types.pop() if len(types) == 1 else FieldType.STRING
 
 
