@@ -10,6 +10,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.export.odcs import as_odcs
 from validator.export.output import Export
 from validator.files.documents.nodes import MapNode, ScalarNode
+from validator.loaders.bruin.asset import is_from_bruin, read_asset
 from validator.loaders.contract_file import read_contracts
 from validator.loaders.folder import load_histories, readable_contracts
 from validator.loaders.sources import DiskSources, RecordingSources, SourceFile
@@ -37,6 +38,8 @@ def export_odcs(path: str) -> Export:
     contract = _only(path, contracts)
     sources = RecordingSources(DiskSources())
     file = SourceFile(contract.place.file if sources.is_folder(path) else path, sources)
+    if is_from_bruin(contract):
+        return as_odcs(contract, read_asset(file).native, {})
     read_contracts(file)
     folder = PurePath(file.path).parent
     parts = [part for part in list(sources.files) if contract.bare or part != os.path.normpath(file.path)]

@@ -5,6 +5,7 @@ So layout, comments, aliases and the names of CTEs make no difference, and a ren
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from validator.lineage.scopes import Scope
 
 # The definition of a column that `select * exclude (...)` leaves out of a table whose columns are not all known.
 EXCLUDED = frozenset({Origin(("excluded",))})
+_PSEUDO_COLUMN = re.compile(r"_|.*\$|(rownum|rowid|level|ctid|xmin|user)$", re.IGNORECASE)
 
 # The definition and the SQL of each expression by which rows are grouped or deduplicated.
 Grain = Mapping[str, str]
@@ -145,9 +147,9 @@ class _Definer(QueryTracer):
                 # The name is also that of a table, whose columns are not known.
                 origins = _member(row.others or NOTHING, node.name.lower())
             # A name may also be a keyword among a function's arguments, or a pseudo-column such as _partitiontime.
-            if not origins and not isinstance(node.parent, exp.Anonymous) and not node.name.startswith("_"):
+            if not origins and not isinstance(node.parent, exp.Anonymous) and not _PSEUDO_COLUMN.match(node.name):
                 self.missing.add(node.name.lower())
-            return origins
+            return origins or frozenset({Origin(("", node.name.lower()))})
         origins = frozenset({Origin((_hashed(self._structure(node, scope)),))})
         if isinstance(node, exp.Cast):
             self.casts[_digest(origins)] = node.to.sql(), _digest(self._defined(node.this, scope))
@@ -171,7 +173,7 @@ class _Definer(QueryTracer):
         if isinstance(part, list):
             return [self._part(it, node, scope) for it in part]
         if isinstance(part, exp.Expr):
-            return _digest(self._defined(part, scope)) or part.sql().lower()
+            return _digest(self._defined(part, scope))
         return part if isinstance(node, exp.Literal) else str(part).lower()
 
 

@@ -4,6 +4,7 @@ A change is listed where it is made. Once a table has been compared, its childre
 columns. So a column that `select *` passes on is not listed again, and neither is a child that follows a rename.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,7 +48,7 @@ class TableDiff:
 def compare_projects(old: Project, new: Project) -> list[TableDiff]:
     """Returns a diff for each table that was added, edited or deleted, parents first."""
     former = _former_selves(old, new)
-    edited = {key for key, it in new.nodes.items() if it.kind in TABLES and _is_edited(former.get(key), it)}
+    edited = {key for key, it in new.nodes.items() if it.kind in TABLES and _is_edited(former.get(key), it, new.nodes)}
     needed = new.with_ancestors(sorted(edited))
     later = {before.id: new.nodes[key] for key, before in former.items()}
     old_tables: dict[str, Table] = {}
@@ -83,8 +84,20 @@ def has_other_code(old: Node | None, new: Node) -> bool:
     return [text.split() for _, text in old.macros] != [text.split() for _, text in new.macros]
 
 
-def _is_edited(old: Node | None, new: Node) -> bool:
-    return old is None or replace(old, file=new.file, docs_file=new.docs_file, header=new.header) != new
+def _is_edited(old: Node | None, new: Node, nodes: Mapping[str, Node]) -> bool:
+    """Whether two nodes differ in more than their files and the schemas of their dbt targets."""
+    if old is None:
+        return True
+    tables = "|".join(re.escape(nodes[it].relation[-1]) for it in new.parents if it in nodes and nodes[it].relation)
+    schemas = rf"""(?i)(?<![\w"`\[-])(?:[\w"`\[\]-]+\.)+(?=["`\[]?(?:{tables})\b)"""
+
+    def essence(node: Node) -> Node:
+        sql = (
+            re.sub(schemas, "", node.sql) if node.sql and node.template and tables and old.sql != new.sql else node.sql
+        )
+        return replace(node, sql=sql, relation=node.relation[-1:], outline=None, file=None, docs_file=None, header=())
+
+    return essence(old) != essence(new)
 
 
 def _former_selves(old: Project, new: Project) -> dict[str, Node]:
@@ -139,52 +152,58 @@ def _table(
 
 def _compare(diff: TableDiff, old: Node, before: Table, after: Table, failure: str | None) -> Table:
     """Adds a table's changes to its diff. Returns the table as its children are to see it."""
-    new = diff.node
-    is_traced = failure is None and bool(old.template.strip() or old.sql) and bool(new.template.strip() or new.sql)
+    new, in_project = diff.node, before
+    is_traced = failure is None and all(it.template.strip() or it.sql for it in (old, new))
     if not is_traced:
-        after = listed_table(old.name, list(new.columns))
-    known = before if is_traced else listed_table(old.name, list(old.columns))
-    # The columns that SQL gives are the truth, but a Bruin asset also promises those in its header.
-    listed = not is_traced or new.contract is not None
-    names = list(dict.fromkeys(name for it in (known, after) for name, _ in it.relation.columns if name))
-    names += [it for it in old.columns if listed and it not in names]
-    # If the old columns were not all known, one that is now listed is new, unless it is passed on or replaced.
-    new_names = {it for it in after.names if it not in after.replaced and after.definition(it) != known.definition(it)}
-    new_names = (new_names if is_traced else set(after.names)) - set(known.names)
-    had = [it for it in names if it not in new_names]
-    removed = [it for it in had if is_traced and known.definition(it) and not after.definition(it)]
-    removed += [it for it in old.columns if listed and it not in new.columns and it not in removed]
-    added = [it for it in after.names if it not in had and it not in old.columns.keys() & new.columns.keys()]
-    added += [it for it in new.columns if listed and it not in old.columns and it not in added]
-    renamed = _renames(removed, added, old, new, known, after)
+        before, after = (listed_table(old.name, list(it.columns)) for it in (old, new))
+    removed, added = _removed_and_added(before, after) if is_traced else ([], [])
+    # A column that arrives through `select *` is listed where it was added, and not here.
+    named = words_in(new.sql or new.template) if has_other_code(old, new) else set()
+    own = [it for it in added if it in named]
+    if not is_traced or new.contract:
+        # Without SQL the YAML says which columns there are, and a Bruin asset promises those in its header.
+        removed += [it for it in old.columns if it not in new.columns and it not in removed]
+        own += [it for it in new.columns if it not in old.columns and it not in own]
+    added = added if is_traced else own
+    renamed = _renames(removed, list(dict.fromkeys((*added, *own))), old, new, before, after)
 
-    columns = [(it, before.origins(it)) for it in had if before.origins(it)]
-    columns += ((name, before.origins(former)) for former, name in renamed.items())
-    columns += ((it, after.origins(it)) for it in after.names if it not in had and it not in renamed.values())
-    seen = Table(Relation(tuple(columns), after.relation.others), before.grain, {**before.casts, **after.casts})
+    origins = {it: in_project.origins(it) for it in (*in_project.names, *before.names)}
+    origins |= {it: after.origins(it) for it in after.names if it not in origins}
+    origins |= {name: in_project.origins(former) for former, name in renamed.items()}
+    relation = Relation(tuple(origins.items()), after.relation.others)
+    seen = Table(relation, in_project.grain, {**in_project.casts, **after.casts})
 
-    diff.columns = list(dict.fromkeys((*names, *old.columns, *new.columns)))
+    diff.columns = list(dict.fromkeys((*origins, *removed, *old.columns, *new.columns)))
     diff.changes += _name_changes(old, new)
-    for name in removed:
-        if successor := renamed.get(name):
-            summary = f"Column '{name}' was renamed to '{successor}'."
-            diff.changes.append(Change(ChangeId.FIELD_RENAMED, name, summary, successor=successor))
-        else:
-            diff.changes.append(Change(ChangeId.FIELD_REMOVED, name, f"Column '{name}' was removed."))
-    # A column that arrives through `select *` is listed where it was added.
-    own = words_in(new.sql or new.template) if has_other_code(old, new) else set()
-    for name in (it for it in added if it not in renamed.values() and (it in own or (listed and it in new.columns))):
-        diff.changes.append(Change(ChangeId.FIELD_ADDED, name, f"Column '{name}' was added."))
+    diff.changes += (_removal(it, renamed.get(it)) for it in removed)
+    diff.changes += (
+        Change(ChangeId.FIELD_ADDED, it, f"Column '{it}' was added.") for it in own if it not in renamed.values()
+    )
     for name in (it for it in diff.columns if it not in removed and it not in added):
-        diff.changes += _value_changes(name, old, new, known, after)
+        diff.changes += _value_changes(name, old, new, before, after)
     if failure and has_other_code(old, new):
         diff.changes.append(_undecided(f"Its code changed, and its columns cannot be compared: {failure}."))
-    elif is_traced and has_other_code(old, new):
+    elif has_other_code(old, new):
         diff.changes += _unlisted_changes(before, after)
     diff.changes += _missing(after, before)
     diff.changes += key_changes(old, new, lambda name: seen.definition(name) or name, set(removed) - renamed.keys())
-    diff.changes += grain_changes(old, new, known.grain, after.grain)
+    diff.changes += grain_changes(old, new, before.grain, after.grain)
     return seen
+
+
+def _removed_and_added(before: Table, after: Table) -> tuple[list[str], list[str]]:
+    """Compares the columns that two queries give. Either may also pass on columns whose names are not known."""
+    names = dict.fromkeys(name for it in (before, after) for name, _ in it.relation.columns if name)
+    # A column that is named for the first time is not new if it was passed on before, unchanged or to be replaced.
+    first_named = (it for it in after.names if it not in before.names and it not in after.replaced)
+    added = [it for it in first_named if after.definition(it) != before.definition(it)]
+    return [it for it in names if before.definition(it) and not after.definition(it)], added
+
+
+def _removal(name: str, successor: str | None) -> Change:
+    if successor is None:
+        return Change(ChangeId.FIELD_REMOVED, name, f"Column '{name}' was removed.")
+    return Change(ChangeId.FIELD_RENAMED, name, f"Column '{name}' was renamed to '{successor}'.", successor=successor)
 
 
 def _renames(removed: list[str], added: list[str], old: Node, new: Node, before: Table, after: Table) -> dict[str, str]:

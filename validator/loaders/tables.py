@@ -10,7 +10,7 @@ from validator.errors import Place
 from validator.loaders.odcs.field_types import kind_of
 
 _WITHOUT_ZONE = re.compile(r"_ntz|without time zone|^datetime(?!offset)", re.IGNORECASE)
-_LOCAL_TIME = "yyyy-MM-dd'T'HH:mm:ss[.S][XXX]"
+_LOCAL_TIME = "yyyy-MM-dd['T'][ ]HH:mm:ss[.S][XXX]"
 _NEAREST_TYPES = {"time": "string", "vector": "array", "object": "map"}
 
 

@@ -9,6 +9,7 @@ from validator.contract.model import Contract
 from validator.contract.subject import is_subject
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
+from validator.loaders.bruin.asset import is_from_bruin
 from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
 from validator.registry.bundles import load_registered, make_bundle
@@ -53,7 +54,10 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
             )
             if not _is_self_contained(contract, entry):
                 message = "the contract does not load the same from a copy of its files"
-                problems.append(Problem(contract.place, message, "Refer to other files by relative paths."))
+                hint = (
+                    "Give the asset a 'name'." if is_from_bruin(contract) else "Refer to other files by relative paths."
+                )
+                problems.append(Problem(contract.place, message, hint))
                 continue
             first = found.setdefault((contract.name, contract.number), Candidate(contract, entry))
             if not first.is_same_as(entry):

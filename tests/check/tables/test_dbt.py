@@ -175,6 +175,12 @@ def test_a_declared_type_is_compared_by_its_meaning(check, new, expected):
     assert summarised(check(before, after, "--format=json")) == expected
 
 
+def test_a_pseudo_column_is_a_column_too(check):
+    old = manifest(wide="select *, _partitiontime as loaded from main.stg", ids="select loaded from main.wide")
+    new = manifest(ids="select loaded from main.wide")
+    assert summarised(check(old, new, "--format=json")) == {"wide: field_removed loaded breaking medium > ids"}
+
+
 def test_the_time_and_id_of_a_run_are_no_change(check):
     def compiled(run, time):
         sql = f"select id, '{run}' as run, '{time}' as at from main.stg"

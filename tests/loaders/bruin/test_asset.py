@@ -10,6 +10,7 @@ from tests.support.revisions import Repo
 from validator import Validator, load_contract
 from validator.cli.main import app
 from validator.errors import ContractError
+from validator.export.files import export_odcs
 from validator.loaders.folder import load_histories
 
 
@@ -29,6 +30,14 @@ def test_the_header_of_an_sql_file_is_the_contract(load, encoding):
     assert (contract.primary_key, contract.upstream[0].contract) == (("order_id",), "raw.orders")
     assert [it.type for it in contract.quality] == ["uniqueness", "referential_integrity", "custom_sql"]
     assert contract.shape.fields["total"].place.line == 15
+    assert (contract.quality[1].table, contract.quality[1].table_column) == ("mart.customers", "id")
+
+
+def test_an_export_to_odcs_keeps_the_fields_and_checks(load, tmp_path):
+    asset = load(ORDERS, "orders.sql")
+    exported = load(export_odcs(str(tmp_path / "orders.sql")).text, "orders.odcs.yaml")
+    assert (exported.shape, exported.primary_key) == (asset.shape, asset.primary_key)
+    assert [it.name for it in exported.quality] == [it.name for it in asset.quality]
 
 
 def test_a_folder_holds_its_assets_by_their_stated_or_implied_names(tmp_path):
@@ -56,7 +65,8 @@ def test_a_consumers_query_is_no_contract_of_the_folder(tmp_path):
         ("type: string, checks: [{name: accepted_values, value: [a, NO]}]", "NO", "b"),
         ("type: text, checks: [{name: pattern, value: '^[A-Z]+$'}]", "AB", "ab"),
         ("type: varchar, length: 2", "ab", "abc"),
-        ("type: datetime", "2026-01-01T10:00:00", "yesterday"),
+        ("type: datetime", "2026-01-01 10:00:00", "yesterday"),
+        ("type: timestamp_ntz", "2026-01-01T10:00:00", "yesterday"),
         ("type: timestamp", "2026-01-01T10:00:00Z", "yesterday"),
     ],
 )

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from validator.contract.model import Contract
+from validator.contract.quality import with_table_names
 from validator.errors import ContractError
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.files.documents.parsing import yaml_nodes
 from validator.loaders.bruin.columns import Columns, Part, severity_of
-from validator.loaders.bruin.files import name_from_path, split_asset
+from validator.loaders.bruin.files import may_be_asset, name_from_path, split_asset
 from validator.loaders.native import values
 from validator.loaders.native.contract import read_native
 from validator.loaders.native.section import SectionSpec, peek, subject_of
@@ -36,6 +37,8 @@ _THIS = re.compile(r"\{\{-?\s*this\s*-?\}\}")
 @dataclass(frozen=True)
 class BruinAsset:
     contract: Contract
+    # The definition, rewritten in our own format.
+    native: Node
     # The first part of its `type`, such as bq or duckdb.
     platform: str
     columns: tuple[Column, ...]
@@ -49,7 +52,7 @@ class BruinAsset:
 
 
 def is_from_bruin(contract: Contract) -> bool:
-    return EXTENSION in contract.extensions
+    return may_be_asset(contract.place.file)
 
 
 def read_asset(file: SourceFile) -> BruinAsset:
@@ -76,23 +79,35 @@ def read_asset(file: SourceFile) -> BruinAsset:
         "quality": columns.quality,
         "upstream": [it for it in dict.fromkeys(depends) if it and it != name],
         "acknowledge": _acknowledgements(meta.node("acknowledge")),
+    }
+    for_policies = {
         EXTENSION: {
             "tags": list(asset.each("tags", values.text)),
             "checks": columns.checks + len(asset.items("custom_checks")),
         },
     }
     try:
-        contract = read_native(file, to_node(draft, asset.place))
+        contract = read_native(file, to_node(draft | for_policies, asset.place))
     except ContractError as error:
         asset.problems += error.problems
     if asset.problems:
         raise ContractError(*in_reading_order(asset.problems, file.path))
-    contract = replace(contract, unenforced=(*contract.unenforced, *map(str, columns.unenforced)))
+    unenforced = (*contract.unenforced, *map(str, columns.unenforced))
+    contract = replace(contract, unenforced=unenforced, quality=with_table_names(contract.quality, columns.referenced))
     hooks = asset.node("hooks")
     stages = hooks.entries.values() if isinstance(hooks, MapNode) else ()
     queries = (peek(it, "query") or "" for stage in stages for it in getattr(stage, "items", ()))
     depended = tuple(filter(None, (*depends, *addresses)))
-    return BruinAsset(contract, platform, tuple(columns.declared), code, " ".join(queries), asset.text("uri"), depended)
+    return BruinAsset(
+        contract,
+        to_node(draft, asset.place),
+        platform,
+        tuple(columns.declared),
+        code,
+        " ".join(queries),
+        asset.text("uri"),
+        depended,
+    )
 
 
 def _add_custom_check(check: Part, columns: Columns) -> None:

@@ -61,6 +61,8 @@ class Columns:
     declared: list[Column] = field(default_factory=list)
     fields: list[Draft] = field(default_factory=list)
     primary_key: list[str] = field(default_factory=list)
+    # The tables that its foreign keys name.
+    referenced: set[str] = field(default_factory=set)
     quality: list[Draft] = field(default_factory=list)
     unenforced: list[Problem] = field(default_factory=list)
 
@@ -92,6 +94,7 @@ class Columns:
         if "foreign_key" in column:
             key = Part(column.node("foreign_key") or MapNode(column.place), f"column '{name}'", _FOREIGN_KEY, problems)
             target = ".".join(key.require(it, values.text) or it for it in ("table", "column"))
+            self.referenced.add(key.text("table"))
             stated = next((it for it in checks if it.text("name") == "relationships"), None)
             self._add_quality("referential_integrity", key, severity_of(stated), column=name, ref=target)
         self.fields.append(draft)
