@@ -70,12 +70,13 @@ def with_sql_from(project: Project, sources: Sources, files: Sequence[str]) -> P
     edited = []
     for file, text in texts.items():
         if text is not None and any(PurePath(file).is_relative_to(it) for it in folders):
-            known = by_file.get(file) or by_name.get(PurePath(file).stem) or _new_model(project, PurePath(file).stem)
+            known = by_file.get(file) or by_name.get(PurePath(file).stem) or _new_table(project, PurePath(file).stem)
             nodes[known.id] = replace(known, file=file)
             edited += [] if same_words(text, known.template) else [(known.id, text)]
     tables = {it.name: it for it in (*project.nodes.values(), *nodes.values()) if it.kind in TABLES}
     for key, text in edited:
-        nodes[key] = _with_template(nodes[key], text, tables)
+        parents = [tables.get(it) or _new_table(project, it) for it in dict.fromkeys(templates.references(text))]
+        nodes[key] = _with_template(nodes[key], text, parents)
     for key, node in nodes.items():
         if any(file in texts and _squeezed(text) not in _squeezed(texts[file] or "") for file, text in node.macros):
             nodes[key] = replace(node, sql=None, outline=None, macros=(), no_sql=_NO_EARLIER_SQL)
@@ -94,7 +95,7 @@ def with_yaml_from(project: Project, sources: Sources, files: Sequence[str], oth
         file, table = stated.get((kind, name), (None, None))
         node = by_name.get((kind, name))
         if node is None and kind == "source":
-            node = Node(id=f"source.{project.name}.{name}", kind=kind, name=name, relation=(name.partition(".")[2],))
+            node = _new_table(project, name)
         if node is None:
             continue
         if table is None:
@@ -123,18 +124,15 @@ def _own_models(project: Project) -> Iterator[Node]:
     return (it for it in project.nodes.values() if it.id.startswith(prefix) and it.file)
 
 
-def _new_model(project: Project, name: str) -> Node:
-    dialects = next((it.dialects for it in project.nodes.values()), (None,))
-    return Node(id=f"model.{project.name}.{name}", kind="model", name=name, relation=(name.lower(),), dialects=dialects)
+def _new_table(project: Project, name: str) -> Node:
+    """Returns a model, or for SOURCE.TABLE a source, that the manifest does not have."""
+    kind, dialects = "source" if "." in name else "model", next((it.dialects for it in project.nodes.values()), (None,))
+    table = name.rpartition(".")[2].lower()
+    return Node(id=f"{kind}.{project.name}.{name}", kind=kind, name=name, relation=(table,), dialects=dialects)
 
 
-def _with_template(node: Node, template: str, tables: Mapping[str, Node]) -> Node:
+def _with_template(node: Node, template: str, parents: Sequence[Node]) -> Node:
     is_python = str(node.file).endswith(".py")
-    # A source that is gone from the manifest is still needed to read the SQL of the base.
-    names = dict.fromkeys(templates.references(template))
-    parents = [
-        tables.get(it) or Node(id=it, kind="source", name=it, relation=(it.rpartition(".")[2].lower(),)) for it in names
-    ]
     text = "" if is_python else templates.filled(template, parents)
     key = templates.unique_key_in(template)
     return replace(

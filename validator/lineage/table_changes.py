@@ -109,6 +109,8 @@ def _former_selves(old: Project, new: Project) -> dict[str, Node]:
     def similarity(before: Node, after: Node) -> float:
         if before.relation[-2:] == after.relation[-2:] or (before.name, before.kind) == (after.name, after.kind):
             return 2
+        if before.kind == after.kind == "source" and before.relation[-1:] == after.relation[-1:]:
+            return 1
         if before.kind != after.kind or not before.template or len(gone) * len(added) > _MAX_RENAME_PAIRS:
             return 0
         return SequenceMatcher(None, before.template.split(), after.template.split()).ratio()

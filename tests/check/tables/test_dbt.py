@@ -288,6 +288,14 @@ def test_a_model_file_that_is_moved_deleted_or_added(shop):
     }
 
 
+def test_a_source_that_is_renamed_with_its_readers_changes_no_column(shop):
+    edit(shop, "models/schema.yml", "- name: shop", "- name: store")
+    for file in (shop.root / "models/staging").iterdir():
+        edit(shop, file, "source('shop'", "source('store'")
+    found = summarised(run_check("--base=HEAD", "--format=json"))
+    assert [it.split(" >")[0] for it in found if not it.endswith(":")] == ["store.orders: table_renamed compatible low"]
+
+
 def test_a_manifest_that_is_older_than_its_sql_is_named(shop):
     shutil.copy("target/manifest.json", "../old.json")
     assert "older" not in run_check("../old.json", "target/manifest.json").stdout
