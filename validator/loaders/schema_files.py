@@ -13,6 +13,7 @@ from validator.loaders.json_schema.reader import read_json_schema
 from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import SourceFile
+from validator.loaders.subjects.metadata import has_inline_tags, tagged_shape
 from validator.validation.schema_rules import graph_of, may_have_rules
 
 # The suffixes of schema files. Contract files also end in .json, .yaml or .yml.
@@ -42,6 +43,8 @@ def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
     """Reads a schema, and compiles the rules in it."""
     refuse_other_formats(file)
     schema = _read_in_format(file, schema_format)
+    if has_inline_tags(schema.source):
+        schema = replace(schema, shape=tagged_shape(contract_of(schema, "", None, Place(file.path)), {}))
     if not may_have_rules(schema.source):
         return schema
     graph = graph_of(schema.source)

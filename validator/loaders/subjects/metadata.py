@@ -1,11 +1,14 @@
-"""Reads the owner and the PII tags from the `metadata` of a subject's version."""
+"""Reads the owner and the PII tags from the `metadata` of a subject's version, and the tags in any schema."""
 
 import re
 from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import Any
 
+from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Contract, Owner
+from validator.contract.schema_rules import INLINE_TAGS
+from validator.contract.schemas import AvroSchema, SourceSchema
 from validator.contract.shape import EACH, FieldPath, Shape
 from validator.loaders.subject_rules import tags_by_field
 
@@ -30,6 +33,15 @@ def owner_of(metadata: Mapping[str, Any]) -> Owner | None:
     email = next((it for it in (stated.get("owner_email"), stated.get("email")) if it and "@" in it.strip("@")), None)
     team = stated.get("owner") or stated.get("team") or email
     return Owner(team, email, stated.get("owner_slack") or stated.get("slack") or None) if team else None
+
+
+def has_inline_tags(schema: SourceSchema) -> bool:
+    """Tells quickly whether a schema may tag its own fields, which most do not."""
+    if isinstance(schema, AvroSchema):
+        return INLINE_TAGS in repr(schema.definition)
+    if isinstance(schema, JsonSchema):
+        return any(INLINE_TAGS in part for part in schema.walk())
+    return b"confluent/meta.proto" in schema.descriptors
 
 
 def tagged_shape(contract: Contract, metadata: Mapping[str, Any]) -> Shape:
