@@ -81,6 +81,7 @@ def test_a_column_check_validates_each_event(load, column, good, bad):
         ("columns: [{name: a, checks: [{name: notnull}]}]", "Did you mean 'not_null'?"),
         ("columns: [{name: a, type: text, checks: [{name: positive}]}]", "does not apply to type string"),
         ("columns: [{name: a, checks: [{name: pattern, value: '[[:alpha:]]'}]}]", "only the warehouse"),
+        ("columns: [{name: a, type: intger}]", "the type 'intger' is not known"),
         ("columns: [{extends: Customer.ID}]", "glossary"),
         ("custom_checks: [{name: recent, query: \"select '{{ end_date }}'\"}]", "its query is a template"),
     ],

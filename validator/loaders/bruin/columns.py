@@ -11,6 +11,7 @@ from validator.loaders.native.constraints import FITTING_TYPES
 from validator.loaders.native.section import Section, SectionSpec, subject_of, with_shorthand
 from validator.loaders.odcs import sql
 from validator.loaders.odcs.entry import Draft
+from validator.loaders.odcs.field_types import kind_of
 from validator.loaders.tables import Column, field_type
 
 _COLUMN = SectionSpec(
@@ -77,6 +78,9 @@ class Columns:
             return
         self.declared.append(Column(name, column.text("type"), column.text("description"), column.place))
         kind, layout = field_type(column.text("type"))
+        if "type" in column and kind is FieldType.ANY and kind_of(column.text("type")) is None:
+            message = f"the type {values.quoted(column.text('type'))} is not known, so any value passes"
+            self.unenforced.append(column.unenforced("type", message, "Use a plain SQL type, such as integer."))
         sizes = {"precision": "precision", "scale": "scale", "max_length": "length"}
         constraints = {ours: column.node(key) for ours, key in sizes.items() if kind in FITTING_TYPES[ours]}
         draft: Draft = {"name": ScalarNode(column.place, name, plain=False), "type": kind}
