@@ -23,6 +23,13 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="TEXT", help="only the faults whose name holds this")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no fault after this long, and check")
     parser.add_argument("--defect", choices=DEFECTS, default="none", help="break the gates, to see the check fail")
+    parser.add_argument(
+        "--pattern",
+        type=int,
+        default=0,
+        metavar="TOPICS",
+        help="run a pattern over this many, and add one at each fault",
+    )
     return parser.parse_args()
 
 
@@ -39,7 +46,9 @@ def main() -> int:
     faults, kinds = list(schedule(options.seed, options.only)), Counter[str]()
     with (
         three_brokers() as brokers,
-        Rig(brokers, folder, seed=options.seed, rate=options.rate, defect=options.defect).running() as rig,
+        Rig(
+            brokers, folder, seed=options.seed, rate=options.rate, defect=options.defect, topics=options.pattern
+        ).running() as rig,
     ):
         for number, fault in enumerate(faults, 1):
             if time.monotonic() > deadline:

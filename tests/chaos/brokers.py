@@ -73,11 +73,11 @@ class Brokers:
         stable = {topic: self.ends(topic, IsolationLevel.READ_COMMITTED) for topic in topics}
         return all(stable[topic][partition] < ends[topic][partition] for topic, partition in places)
 
-    def has_committed(self, group: str, offsets: Iterable[tuple[int, int]]) -> bool:
+    def has_committed(self, group: str, offsets: Iterable[tuple[str, int, int]]) -> bool:
         committed = groups.committed_offsets(self._port_for(group), group)
-        return all(committed.get(partition, 0) >= offset for partition, offset in offsets)
+        return all(committed.get((topic, partition), 0) >= offset for topic, partition, offset in offsets)
 
-    def shares(self, group: str) -> dict[str, list[int]]:
+    def shares(self, group: str) -> dict[str, list[groups.Place]]:
         """The partitions of each member, by its instance."""
         members = groups.describe(self._port_for(group), group).members
         shares = {client.rpartition(".")[2]: share for client, share in members}

@@ -18,6 +18,11 @@ class Findings:
     # The numbers of the records that came to each harm; -1 for a record that no longer shows its number.
     harmed: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
+    def add(self, other: "Findings") -> None:
+        self.counts += other.counts
+        for harm, numbers in other.harmed.items():
+            self.harmed[harm] += numbers
+
 
 class _Original(NamedTuple):
     partition: int

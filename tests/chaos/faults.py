@@ -162,7 +162,7 @@ def add_partition(rig: Rig, *, source_first: bool) -> str:
     if source_first:
         rig.until(lambda: any("stream paused" in it.log_since(mark) for it, mark in marks.items()), "a gate to wait")
         grow(rig.valid)
-    rig.until(lambda: rig.has_committed([(new, 1)]), "records of the new partition")
+    rig.until(lambda: rig.has_committed([(rig.source, new, 1)]), "records of the new partition")
     return f"records of the new partition {new} were committed{', after a gate had waited' if source_first else ''}"
 
 
@@ -203,6 +203,8 @@ def kill_replay(rig: Rig) -> str:
 
 def deny(rig: Rig) -> str:
     marks = {gate: gate.log.stat().st_size for gate in rig.gates}
+    if rig.topics:
+        return _deny_one_of_many(rig, marks)
     for gate in rig.gates:
         gate.should_run = False
     with rig.brokers.denying_writes(rig.quarantine):
@@ -212,6 +214,15 @@ def deny(rig: Rig) -> str:
         assert gate.status == 3, last_words
         assert re.search(f"Write on topic .*'{rig.quarantine}'", last_words), last_words
     return "every gate exited with 3, naming the permission"
+
+
+def _deny_one_of_many(rig: Rig, marks: dict[Process, int]) -> str:
+    paused = re.compile(f"stream paused.*Write on topic .*'{rig.quarantine}'")
+    with rig.brokers.denying_writes(rig.quarantine):
+        rig.until(lambda: all(paused.search(it.log_since(mark)) for it, mark in marks.items()), "the topic to pause")
+        ends = [(topic, *end) for topic in rig.load.side_topics for end in rig.brokers.ends(topic).items()]
+        rig.until(lambda: rig.has_committed(ends), "the other topics to go on")
+    return "every gate paused that topic, naming the permission, and went on with the others"
 
 
 def _halt(rig: Rig, step: Step) -> tuple[Process, dict[str, Any]]:

@@ -17,14 +17,17 @@ _OFFSET_FETCH, _DESCRIBE_GROUPS, _CONSUMER_GROUP_DESCRIBE = 9, 15, 69
 _GROUP_ID_NOT_FOUND = 69
 
 
+# A topic and one of its partitions.
+Place = tuple[str, int]
+
+
 class Group(NamedTuple):
     protocol: str
     # Each member's client id and partitions.
-    members: list[tuple[str, list[int]]]
+    members: list[tuple[str, list[Place]]]
 
 
-def committed_offsets(port: int, group: str) -> dict[int, int]:
-    """Of a group that reads one topic."""
+def committed_offsets(port: int, group: str) -> dict[Place, int]:
     answer = _ask(port, _OFFSET_FETCH, 2, _string(group) + struct.pack(">i", -1))
 
     def place() -> tuple[int, int]:
@@ -33,7 +36,7 @@ def committed_offsets(port: int, group: str) -> dict[int, int]:
 
     topics = answer.array(lambda: (answer.text(), answer.array(place)))
     answer.require_success()
-    return {partition: offset for _, places in topics for partition, offset in places}
+    return {(topic, partition): offset for topic, places in topics for partition, offset in places}
 
 
 def describe(port: int, group: str) -> Group:
@@ -47,12 +50,12 @@ def describe(port: int, group: str) -> Group:
     answer.read(4 + 4)  # epochs
     assignor = answer.text()
 
-    def share() -> list[int]:
+    def share() -> list[Place]:
         topics = answer.array(lambda: (answer.read(16), answer.text(), answer.partitions(), answer.read(1)))
         answer.read(1)
-        return [partition for topic in topics for partition in topic[2]]
+        return [(topic[1], partition) for topic in topics for partition in topic[2]]
 
-    def member() -> tuple[str, list[int]]:
+    def member() -> tuple[str, list[Place]]:
         answer.skip_texts(3)  # member, instance, rack
         answer.read(4)  # epoch
         client, _host, _topics, _pattern = answer.text(), answer.text(), answer.array(answer.text), answer.text()
@@ -69,12 +72,12 @@ def _describe_classic(port: int, group: str) -> Group:
     answer.skip_texts(3)  # name, state, protocol type
     assignor = answer.text()
 
-    def member() -> tuple[str, list[int]]:
+    def member() -> tuple[str, list[Place]]:
         _member, client, _host, _subscription = answer.text(), answer.text(), answer.text(), answer.blob()
         share = _Reader(answer.blob())
         # While the group rebalances, a share is empty and lacks even its version.
         topics = share.array(lambda: (share.text(), share.partitions())) if share.read(2) else []
-        return client, [partition for _, partitions in topics for partition in partitions]
+        return client, [(topic, partition) for topic, partitions in topics for partition in partitions]
 
     return Group(f"classic/{assignor}", answer.array(member))
 

@@ -56,7 +56,7 @@ class Halting:
             self._places.append((topic, partition))
 
     def send_offsets_to_transaction(self, offsets, *more):
-        self._offsets = [(place.partition, place.offset) for place in offsets]
+        self._offsets = [(place.topic, place.partition, place.offset) for place in offsets]
         self._reach(Step.WRITTEN, flush=True)
         super().send_offsets_to_transaction(offsets, *more)
 

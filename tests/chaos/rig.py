@@ -1,9 +1,10 @@
-"""One stream under load: its topics, its gates, and the waits that every fault is built from."""
+"""A stream or a pattern under load: its topics, its gates, and the waits that every fault is built from."""
 
 import json
 import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,10 +43,20 @@ class GateExited(Exception):
 
 class Rig:
     def __init__(
-        self, brokers: Brokers, folder: Path, *, seed: int = 0, rate: int = 500, gates: int = 3, defect: str = "none"
+        self,
+        brokers: Brokers,
+        folder: Path,
+        *,
+        seed: int = 0,
+        rate: int = 500,
+        gates: int = 3,
+        defect: str = "none",
+        topics: int = 0,
     ) -> None:
+        """With `topics`, the gates run a pattern that matches the stream's source and that many topics in all."""
         self.brokers, self.folder, self.random = brokers, folder, random.Random(seed)
-        self.valid = brokers.kafka.name("parcels")
+        self.topics, self._prefix = topics, brokers.kafka.name("parcels")
+        self.valid = f"{self._prefix}.main"
         self.source, self.quarantine, self.group = (f"{self.valid}.{end}" for end in ("raw", "quarantine", "gates"))
         self.contracts = folder / "contracts"
         self.protocol = next(iter(PROTOCOLS))
@@ -59,10 +70,9 @@ class Rig:
 
     @contextmanager
     def running(self) -> Iterator["Rig"]:
-        sizes = {self.source: _PARTITIONS, self.valid: _PARTITIONS, self.quarantine: _QUARANTINE_PARTITIONS}
-        for creation in self.brokers.kafka.admin.create_topics([NewTopic(*it) for it in sizes.items()]).values():
-            creation.result()
-        self.until(lambda: all(map(self.brokers.ends, sizes)), "the topics")
+        self._create({self.source: _PARTITIONS, self.valid: _PARTITIONS, self.quarantine: _QUARANTINE_PARTITIONS})
+        for _ in range(self.topics - 1):
+            self.add_topic()
         workload.write_contract(self.contracts, 1)
         with self._cleanup:
             for gate in self.gates:
@@ -71,6 +81,13 @@ class Rig:
             self._cleanup.callback(self.load.stop)
             self.recover()
             yield self
+
+    def add_topic(self) -> None:
+        """Creates a topic that the pattern matches, after its outputs, and starts to send it records."""
+        valid, partitions = f"{self._prefix}.side-{len(self.load.side_topics)}", workload.SIDE_PARTITIONS
+        self._create({valid: partitions, f"{valid}.quarantine": 1})
+        self._create({f"{valid}.raw": partitions})
+        self.load.add_side_topic(f"{valid}.raw")
 
     def until(self, condition: Callable[[], T | None], what: str) -> T:
         """Asks again while the brokers cannot answer. Fails at once if a gate ends of its own accord."""
@@ -102,18 +119,23 @@ class Rig:
             assert gate.status == 0, f"{gate.name} exited with {gate.status}:\n{gate.log_since()[-2000:]}"
 
     def catch_up(self) -> None:
-        """Waits until the group has committed what the source holds now."""
-        ends = self.until(lambda: self.brokers.ends(self.source), "the source's end")
-        self.until(lambda: self.has_committed(ends.items()), "the gates to catch up")
+        """Waits until the group has committed what the sources hold now."""
+        ends = [
+            (source, *end)
+            for source in (self.source, *self.load.side_topics)
+            for end in self.until(partial(self.brokers.ends, source), "the source's end").items()
+        ]
+        self.until(lambda: self.has_committed(ends), "the gates to catch up")
 
-    def has_committed(self, offsets: Iterable[tuple[int, int]]) -> bool:
+    def has_committed(self, offsets: Iterable[tuple[str, int, int]]) -> bool:
         return self.brokers.has_committed(self.group, offsets)
 
     def shared_among(self, gates: list[Process]) -> bool:
         shares = self.brokers.shares(self.group)
         everything = sorted(partition for share in shares.values() for partition in share)
         all_work = shares.keys() == {gate.name for gate in gates} and all(shares.values())
-        return all_work and everything == list(range(self.load.partitions))
+        sizes = {self.source: self.load.partitions, **dict.fromkeys(self.load.side_topics, workload.SIDE_PARTITIONS)}
+        return all_work and everything == sorted((topic, at) for topic, size in sizes.items() for at in range(size))
 
     def recover(self) -> None:
         """Starts the gates that a fault has ended, which is all the help that they get."""
@@ -140,8 +162,8 @@ class Rig:
         if trap is not None:
             replay.set_trap(trap)
         repairs = (f"--set={path}={value}" for path, value in workload.REPAIR.items())
-        choice = f"--code={workload.REPAIRABLE}"
-        replay.start(["quarantine", "replay", self._config(), choice, *repairs, *_REPLAY_FLAGS, *flags])
+        stream, choice = f"--stream={self.source}", f"--code={workload.REPAIRABLE}"
+        replay.start(["quarantine", "replay", self._config(), stream, choice, *repairs, *_REPLAY_FLAGS, *flags])
         return replay
 
     def replayed_by(self, replay: Process) -> int:
@@ -159,7 +181,17 @@ class Rig:
             self.replayed_by(self.replay())
         self.stop(*self.gates)
         topics = map(self.brokers.kafka.scan, (self.source, self.valid, self.quarantine))
-        return check(self.load.sent, *topics, quarantine_partitions=_QUARANTINE_PARTITIONS, replayed_all=replay)
+        findings = check(self.load.sent, *topics, quarantine_partitions=_QUARANTINE_PARTITIONS, replayed_all=replay)
+        for source, sent in self.load.side_topics.items():
+            valid = source.removesuffix(".raw")
+            topics = map(self.brokers.kafka.scan, (source, valid, f"{valid}.quarantine"))
+            findings.add(check(sent, *topics, quarantine_partitions=1, replayed_all=False))
+        return findings
+
+    def _create(self, sizes: dict[str, int]) -> None:
+        for creation in self.brokers.kafka.admin.create_topics([NewTopic(*it) for it in sizes.items()]).values():
+            creation.result()
+        self.until(lambda: all(map(self.brokers.ends, sizes)), "the topics")
 
     def _restart_if_never_connected(self, gate: Process) -> None:
         """A gate gives the brokers 10 s to answer at start-up, which a busy machine can exceed."""
@@ -181,6 +213,10 @@ class Rig:
             "kafka": {**self._security, "topic.metadata.refresh.interval.ms": "3000"},
             "consumer": PROTOCOLS[self.protocol],
         }
+        if self.topics:
+            name = f"{self._prefix}.{{name}}"
+            templates = {"valid": name, "quarantine": f"{name}.quarantine"}
+            settings |= {"source": None, "pattern": rf"{self._prefix}\.(?P<name>.+)\.raw", **templates}
         path = self.folder / f"{self.protocol.replace('/', '-')}.yaml"
         if not path.exists():
             path.write_text(json.dumps(settings, indent=2))

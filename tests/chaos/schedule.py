@@ -23,6 +23,9 @@ class Fault(NamedTuple):
 
     def inflict(self, rig: Rig) -> str:
         """Returns the proof that it happened, once the gates have recovered."""
+        if rig.topics:
+            # The gates find the topic within five seconds, which is mostly while the fault strikes.
+            rig.add_topic()
         for _ in range(_TRIES):
             try:
                 proof = self.strike(rig)

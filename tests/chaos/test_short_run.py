@@ -39,6 +39,17 @@ def test_no_record_comes_to_harm(brokers, tmp_path):
     assert findings.counts["valid"] > findings.counts["quarantined"] > findings.counts["replayed"] > 0
 
 
+def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tmp_path):
+    with Rig(brokers, tmp_path, gates=2, topics=20).running() as rig:
+        for name in ("SIGKILL: ready to commit", "SIGSTOP: all records written"):
+            print(f"{name}: {CATALOGUE[name].inflict(rig)}")
+        findings = rig.finish(replay=False)
+
+    assert findings.harmed == {}
+    assert len(rig.load.side_topics) == 21
+    assert findings.counts["source"] == rig.load.sent + sum(rig.load.side_topics.values())
+
+
 def test_each_harm_of_a_careless_gate_is_found(brokers, tmp_path):
     with Rig(brokers, tmp_path, gates=1, defect="careless").running() as rig:
         rig.until(lambda: rig.load.sent > 200, "the records that it harms")

@@ -25,6 +25,8 @@ fields:
   - {{name: note, type: string}}
 """
 _TICK_SECONDS = 0.02
+SIDE_PARTITIONS = 2
+_MAIN_RECORDS_PER_ROUND = 40
 
 
 def write_contract(folder: Path, version: int) -> None:
@@ -60,6 +62,8 @@ class Load:
     def __init__(self, settings: Mapping[str, str], topic: str, partitions: int, rate: int, limit: int) -> None:
         self.partitions, self.version, self.sent = partitions, 1, 0
         self._topic, self._rate, self._limit = topic, rate, limit
+        # Further topics, each with how many records it has been sent. They have `SIDE_PARTITIONS` and a slower pace.
+        self.side_topics: dict[str, int] = {}
         self._failures: list[object] = []
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._send, daemon=True)
@@ -89,6 +93,16 @@ class Load:
         if self._producer.flush(120) or self._failures:
             raise RuntimeError(f"the load did not reach the source topic: {self._failures[:1] or 'timed out'}")
 
+    def add_side_topic(self, topic: str) -> None:
+        self._producer.list_topics(topic, 30)
+        self.side_topics[topic] = 0
+
+    def _send_to_side_topics(self) -> None:
+        for topic, number in list(self.side_topics.items()):
+            value, key, headers, partition, *_ = record(number, self.version, SIDE_PARTITIONS)
+            self._producer.produce(topic, value, key, partition, headers=list(headers))
+            self.side_topics[topic] += 1
+
     def _send(self) -> None:
         began = time.monotonic()
         while self.sent < self._limit and not self._done.wait(_TICK_SECONDS):
@@ -97,4 +111,6 @@ class Load:
                 value, key, headers, partition, *_ = record(number, self.version, self.partitions)
                 self._producer.produce(self._topic, value, key, partition, headers=list(headers))
                 self.sent += 1
+                if number % _MAIN_RECORDS_PER_ROUND == 0:
+                    self._send_to_side_topics()
             self._producer.poll(0)

@@ -12,6 +12,7 @@ from validator.gate.partition_router import RoutePolicy
 from validator.gate.quarantine_headers import read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Aborted, Declined, SessionLost
+from validator.gate.stream import GatedStream
 from validator.gate.validators import ContractSnapshot
 from validator.settings.model import StreamSettings
 from validator.streams.validators import validator_for
@@ -28,27 +29,32 @@ class MemoryGate:
     """Runs a real `Gate` in the test's thread. It is also that gate's stop flag."""
 
     def __init__(self, broker, history=ONE, *, breaker=None):
-        self.broker, self.notes, self.waits = broker, Notes(), []
+        self.broker, self.waits, self.ends = broker, [], {}
         self.reload(history)
-        router = Router(
-            RoutePolicy(source="raw", valid="good", quarantine="bad"), self.snapshot.validator, broker.clock
-        )
-        self._gate = Gate(
-            broker.open_session,
-            router,
-            self.notes,
-            broker.clock,
-            self,
+        self.gate = Gate(broker.open_session, broker.clock, self)
+        self.notes = self.add("raw", "good", breaker=breaker).observer
+
+    def add(self, source, valid, *, breaker=None):
+        policy, clock = RoutePolicy(source=source, valid=valid, quarantine="bad"), self.broker.clock
+        stream = GatedStream(
+            Router(policy, self.snapshot.validator, clock),
+            Notes(),
+            clock,
             snapshots=lambda: self.snapshot,
+            on_end=lambda error: self.ends.update({source: error}),
             breaker=breaker,
         )
+        self.gate.add([stream])
+        return stream
 
     def reload(self, history, **failures):
         self.snapshot = ContractSnapshot(validator_for(STREAM, {"counts": history}), **failures)
 
     def run(self, *, stop_when=lambda: False, exit_at_end=True):
         self._stop_when = stop_when
-        self._gate.run(exit_at_end=exit_at_end)
+        self.gate.run(exit_at_end=exit_at_end)
+        if error := self.ends["raw"]:
+            raise error
         return self
 
     def is_set(self):
@@ -87,9 +93,9 @@ def slow_down(gate, seconds):
     validator = gate.snapshot.validator.versions["counts"].newest
     check = validator.decode_and_check
 
-    def slowly(value, headers):
+    def slowly(*arguments):
         gate.broker.clock.now += seconds
-        return check(value, headers)
+        return check(*arguments)
 
     validator.decode_and_check = validator.check_streaming = slowly
 
@@ -182,12 +188,16 @@ def test_a_partition_that_waits_for_a_version_is_paused_alone_until_a_reload_bri
     broker = broker_with(1, 2, partitions=2)
     broker.produce(0, event(3), headers=NAMES_VERSION_2)
     broker.produce(1, event(4))
-    gate = MemoryGate(broker).run(stop_when=lambda: broker.clock.now > 10)
-    assert (broker.values("good"), gate.notes.state) == (events(1, 2, 4), State.PAUSED)
+    gate = MemoryGate(broker)
 
-    gate.reload(TWO)
-    gate.run()
+    def reload_after_a_while():
+        if broker.clock.now > 10 and len(gate.snapshot.validator.contracts) == 1:
+            assert (broker.values("good"), gate.notes.state) == (events(1, 2, 4), State.PAUSED)
+            gate.reload(TWO)
 
+    gate.run(stop_when=reload_after_a_while)
+
+    assert broker.clock.now > 10
     assert (broker.values("good"), broker.values("bad"), gate.notes.state) == (events(1, 2, 4, 3), [], State.RUNNING)
 
 
@@ -257,3 +267,68 @@ def test_exit_at_end_stops_at_the_offsets_that_the_first_session_saw():
     MemoryGate(broker).run()
 
     assert (broker.values("good"), broker.values("bad"), broker.committed) == (events(1), [], {0: 1})
+
+
+def with_second_stream(broker, *values, **options):
+    """The gate also delivers these values from the source `other` to the topic `theirs`."""
+    for value in values:
+        broker.produce(0, value, "other")
+    gate = MemoryGate(broker)
+    return gate, gate.add("other", "theirs", **options)
+
+
+def test_streams_share_a_transaction_and_are_counted_apart():
+    broker = broker_with(1, -2)
+    gate, other = with_second_stream(broker, *events(3, 4, 5))
+
+    gate.run()
+
+    assert len(broker.transactions) == 1
+    assert (broker.values("good"), broker.values("theirs")) == (events(1), events(3, 4, 5))
+    assert gate.notes.outcomes == {Outcome.VALID: 1, Outcome.QUARANTINED: 1}
+    assert other.observer.outcomes == {Outcome.VALID: 3}
+
+
+def test_a_denied_topic_ends_only_the_stream_that_writes_to_it():
+    broker = broker_with(1, 2)
+    broker.denied_topics.add("theirs")
+    gate, _ = with_second_stream(broker, *events(3))
+
+    gate.run()
+
+    assert (broker.values("good"), broker.offsets["other"]) == (events(1, 2), {0: 0})
+    assert "'theirs' is denied" in str(gate.ends["other"])
+    assert len(broker.sessions) == 1
+
+
+@pytest.mark.parametrize("cause", ["a refused record", "the breaker"])
+def test_a_paused_stream_holds_up_no_other(cause):
+    broker = broker_with(1, max_value_bytes={"bad": 100} if cause == "a refused record" else {})
+    breaker = Breaker(0.1, 1) if cause == "the breaker" else None
+    gate, other = with_second_stream(broker, event(-1, pad="x" * 100), event(2), breaker=breaker)
+
+    def keep_sending():
+        if len(broker.values("good")) == broker.committed[0] == len(broker.sources["raw"][0]) < 20:
+            broker.produce(0, event(7))
+        return broker.clock.now > 20
+
+    gate.run(stop_when=keep_sending, exit_at_end=False)
+
+    assert (len(broker.values("good")), gate.notes.state) == (20, State.RUNNING)
+    assert (broker.offsets["other"], other.observer.state) == ({0: 0}, State.PAUSED)
+
+
+def test_a_stream_that_is_removed_and_added_again_goes_on_where_it_was():
+    broker = broker_with(1)
+    gate, other = with_second_stream(broker, *events(2))
+    steps = [lambda: gate.gate.remove(other), lambda: broker.produce(0, event(3), "other")]
+    steps.append(lambda: gate.add("other", "theirs"))
+
+    def step():
+        if steps and broker.clock.now > 4 - len(steps):
+            steps.pop(0)()
+        return broker.clock.now > 5
+
+    gate.run(stop_when=step, exit_at_end=False)
+
+    assert (broker.values("theirs"), len(broker.sessions)) == (events(2, 3), 1)

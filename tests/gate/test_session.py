@@ -1,7 +1,6 @@
 """How batches are split, and what the gate relies on from a session: the real one and the one in memory alike."""
 
 import random
-import threading
 from contextlib import closing
 
 import pytest
@@ -10,16 +9,15 @@ from tests.support.gates import Stream, message
 from tests.support.memory_session import MemoryBroker
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
-from validator.gate.session import Batch, Declined, Refused
+from validator.gate.session import Batch, Declined, Progress, Refused
 from validator.kafka.session import KafkaSession
 from validator.kafka.sinks import Fencings
-from validator.streams.assembly import prepare
 
 MAX_BYTES = 1000
 
 
 class InMemory(MemoryBroker):
-    valid = "good"
+    source, valid = "raw", "good"
 
     def __init__(self):
         super().__init__(2, max_value_bytes={self.valid: MAX_BYTES})
@@ -30,14 +28,15 @@ class OnKafka:
 
     def __init__(self, kafka):
         self._stream = Stream(kafka, 2, valid={"max.message.bytes": MAX_BYTES})
-        self.valid, self.values = self._stream.valid, self._stream.values
+        self.source, self.valid, self.values = self._stream.source, self._stream.valid, self._stream.values
 
     def produce(self, partition, value):
         self._stream.kafka.produce(self._stream.source, [Record(value, partition=partition)])
 
     def open_session(self):
-        clients, stop = self._stream.gate().clients, threading.Event()
-        return KafkaSession(clients, prepare(clients, stop), stop, Fencings(clients))
+        gate = self._stream.gate()
+        prepared = {self.source: gate.prepare()}
+        return KafkaSession(gate.clients, prepared, gate.stop_flag, Fencings(gate.clients), [self.source])
 
 
 @pytest.fixture(params=["in memory", pytest.param("on Kafka", marks=pytest.mark.kafka)])
@@ -54,7 +53,8 @@ def poll(session, count):
     values = []
 
     def has_enough():
-        values.extend(record.value() for records in session.poll().records.values() for record in records)
+        for batch in session.poll().values():
+            values.extend(record.value() for records in batch.records.values() for record in records)
         return len(values) >= count
 
     wait_until(has_enough, f"{count} records", interval=0)
@@ -65,13 +65,21 @@ def outputs(broker, *values):
     return [(broker.valid, 0, None, value, 0, None) for value in values]
 
 
+def moved(broker, next_offsets):
+    return {broker.source: Progress(next_offsets, {})}
+
+
 def test_a_new_session_goes_on_after_what_was_committed(broker):
     with closing(broker.open_session()) as session:
-        assert (poll(session, 3), session.end_offsets()) == ([b"a", b"b", b"c"], {0: 2, 1: 1})
-        session.commit(outputs(broker, b"a", b"c"), {0: 1, 1: 1}, {})
+        assert (poll(session, 3), session.end_offsets()) == ([b"a", b"b", b"c"], {broker.source: {0: 2, 1: 1}})
+        session.commit(outputs(broker, b"a", b"c"), moved(broker, {0: 1, 1: 1}))
 
-        assert (session.joined, session.lag(), session.partition_count(broker.valid)) == (True, {0: 1, 1: 0}, 2)
-        assert (session.has_committed({0: 1, 1: 1}), session.has_committed({0: 2, 1: 1})) == (True, False)
+        assert (session.joined, session.lag(broker.source), session.partition_count(broker.valid)) == (
+            True,
+            {0: 1, 1: 0},
+            2,
+        )
+        assert [session.has_committed({broker.source: {0: end, 1: 1}}) for end in (1, 2)] == [True, False]
 
     with closing(broker.open_session()) as session:
         assert poll(session, 1) == [b"b"]
@@ -82,26 +90,26 @@ def test_a_declined_or_refused_commit_writes_nothing_and_a_rewind_reads_the_reco
     with closing(broker.open_session()) as session:
         poll(session, 3)
         with pytest.raises(Declined):
-            session.commit(outputs(broker, b"a", b"b"), {0: 2}, {}, lambda: False)
+            session.commit(outputs(broker, b"a", b"b"), moved(broker, {0: 2}), lambda: False)
         with pytest.raises(Refused):
-            session.commit(outputs(broker, b"a", random.Random(0).randbytes(2 * MAX_BYTES)), {0: 2}, {})
-        session.rewind()
+            session.commit(outputs(broker, b"a", random.Random(0).randbytes(2 * MAX_BYTES)), moved(broker, {0: 2}))
+        session.rewind([broker.source])
 
         assert poll(session, 3) == [b"a", b"b", b"c"]
-        session.commit(outputs(broker, b"a"), {0: 1}, {}, lambda: True)
+        session.commit(outputs(broker, b"a"), moved(broker, {0: 1}), lambda: True)
     assert broker.values(broker.valid) == [b"a"]
 
 
 def test_a_paused_partition_gives_nothing_and_resumes_from_its_committed_offset(broker):
     with closing(broker.open_session()) as session:
         poll(session, 3)
-        session.commit([], {0: 1, 1: 1}, {})
-        session.pause([0])
+        session.commit([], moved(broker, {0: 1, 1: 1}))
+        session.pause(broker.source, [0])
         broker.produce(0, b"d")
         broker.produce(1, b"e")
         assert poll(session, 1) == [b"e"]
 
-        session.resume()
+        session.resume(broker.source)
 
         assert poll(session, 2) == [b"b", b"d"]
 

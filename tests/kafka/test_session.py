@@ -13,8 +13,7 @@ from tests.support.ports import LOOPBACK
 from tests.support.topics import Kafka
 from validator.errors import InfrastructureError
 from validator.gate.observer import State
-from validator.kafka import session, source
-from validator.streams.assembly import prepare
+from validator.kafka import session, source, topic_watch
 
 
 @pytest.mark.kafka
@@ -25,7 +24,7 @@ def test_the_gate_outlasts_a_broker_that_dies_during_a_commit():
         # The cluster has no coordinator yet, and asking it for offsets in the wrong way crashes the client library.
         starters = [stream.gate(group=f"new-{n}", start="earliest") for n in range(8)]
         with ThreadPoolExecutor(len(starters)) as pool:
-            list(pool.map(lambda gate: prepare(gate.clients, gate.stop_flag), starters))
+            list(pool.map(lambda gate: gate.prepare(), starters))
 
         def kill_the_broker(commit, timeout):
             cluster.nodes[0].kill()
@@ -91,6 +90,7 @@ def test_a_connection_may_take_longer_than_one_request(make_stream, kafka, monke
 @pytest.mark.parametrize("role", ["source", "valid"])
 def test_a_deleted_topic_stops_the_stream(make_stream, kafka, monkeypatch, role):
     monkeypatch.setattr(session, "_METADATA_SECONDS", 0.5)
+    monkeypatch.setattr(topic_watch, "_MISSING_SECONDS", 0.5)
     monkeypatch.setattr(source, "_SILENCE_SECONDS", 0.5)
     stream = make_stream()
     stream.send(5)

@@ -191,11 +191,11 @@ def test_an_outage_pauses_the_stream_without_leaving_the_group(make_stream, kafk
     stream.send(60)
     check, fixed, attempts = Checker.decode_and_check, threading.Event(), []
 
-    def needing_a_registry(self, value, headers=None):
+    def needing_a_registry(self, value, *more):
         if value == event(30) and not fixed.is_set():
             attempts.append(value)
             raise InfrastructureError("the registry is down")
-        return check(self, value, headers)
+        return check(self, value, *more)
 
     monkeypatch.setattr(Checker, "decode_and_check", needing_a_registry)
     monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)
@@ -257,9 +257,9 @@ def test_slow_records_are_committed_a_part_at_a_time(make_stream, monkeypatch):
     stream.send(100)
     check = Checker.decode_and_check
 
-    def slowly(self, value, headers=None):
+    def slowly(self, value, *more):
         time.sleep(0.04)
-        return check(self, value, headers)
+        return check(self, value, *more)
 
     monkeypatch.setattr(Checker, "decode_and_check", slowly)
     monkeypatch.setattr(Checker, "streaming_validator", lambda self, paths: self.decode_and_check)

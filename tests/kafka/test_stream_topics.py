@@ -10,7 +10,7 @@ from tests.support.topics import Record
 from validator.errors import UsageError
 from validator.gate.observer import State
 from validator.gate.quarantine_headers import HEADROOM_BYTES
-from validator.kafka import stream_topics
+from validator.kafka import topic_watch
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.stream_topics import StreamTopics
 
@@ -111,7 +111,7 @@ def test_create_topics_lifts_only_an_inherited_expiry_of_the_quarantine(
 
 
 def test_a_quarantine_topic_that_becomes_compacted_pauses_the_stream(make_stream, kafka, monkeypatch):
-    monkeypatch.setattr(stream_topics, "_REFRESH_SECONDS", 0.2)
+    monkeypatch.setattr(topic_watch, "_REFRESH_SECONDS", 0.2)
     stream = make_stream()
     gate = stream.gate().start()
     gate.until(lambda: gate.notes.state is State.RUNNING, "the start")

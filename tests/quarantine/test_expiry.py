@@ -1,3 +1,6 @@
+import threading
+from contextlib import closing
+
 from confluent_kafka import TopicPartition
 from structlog.testing import capture_logs
 from typer.testing import CliRunner
@@ -5,10 +8,16 @@ from typer.testing import CliRunner
 from tests.support.gates import Stream, event, write_contracts
 from validator.cli.main import app
 from validator.quarantine import expiry
-from validator.quarantine.expiry import OldestOpen, watching_expiry
+from validator.quarantine.expiry import ExpiryWatch, OldestOpen, Watched
 from validator.quarantine.storage.store import open_store
 
 DAY = 86_400_000
+
+
+def watching_expiry(settings, stream, show):
+    watch = ExpiryWatch(settings, stream, threading.Event())
+    watch.add([Watched(stream, show)])
+    return closing(watch)
 
 
 def test_the_oldest_open_record_sets_the_time(kafka, tmp_path, wait_until):
@@ -28,11 +37,14 @@ def test_the_oldest_open_record_sets_the_time(kafka, tmp_path, wait_until):
         assert wait_until(lambda: shown, "the first look") == expected[:1]
     with open_store(settings, settings.streams[0]) as store:
         oldest = OldestOpen(store)
-        assert [oldest.expiry_seconds(), oldest.expiry_seconds()] == [expected[0]] * 2
+        assert [
+            oldest.expiry_seconds([stream.source]).get(stream.source),
+            oldest.expiry_seconds([stream.source]).get(stream.source),
+        ] == [expected[0]] * 2
         discard("malformed")
-        assert oldest.expiry_seconds() == expected[1]
+        assert oldest.expiry_seconds([stream.source]).get(stream.source) == expected[1]
         discard("range")
-        assert oldest.expiry_seconds() is None
+        assert oldest.expiry_seconds([stream.source]).get(stream.source) is None
 
 
 def test_the_log_warns_before_an_open_record_expires_and_after(kafka, wait_until, monkeypatch):

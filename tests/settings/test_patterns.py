@@ -102,6 +102,7 @@ def test_a_topic_that_is_named_like_the_shared_quarantine_does_not_stop_the_othe
         ({"stream": "shop.carts.raw"}, {"shop.carts.raw": "shop"}),
         ({"stream": "shop.orders.raw"}, {"shop.orders.raw": "orders"}),
         ({"stream": "shop.carts"}, {}),
+        ({"stream": "tmp-1"}, {"tmp-1": "rest"}),
     ],
 )
 def test_an_explicit_stream_wins_and_then_the_first_pattern(config, choice, expected):

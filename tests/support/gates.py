@@ -14,10 +14,10 @@ from validator.gate.observer import Condition, State
 from validator.gate.quarantine_headers import read_evidence
 from validator.gate.validators import ContractSnapshot
 from validator.kafka.clients import Clients
+from validator.kafka.starting import prepare
 from validator.loaders.folder import load_histories
-from validator.records import TopicConstraints
 from validator.settings.model import Settings, StreamSettings
-from validator.streams.assembly import build_gate, prepare, router_for
+from validator.streams.assembly import build_gate, build_stream
 from validator.streams.quality import open_quality
 from validator.streams.validators import validator_for
 
@@ -187,20 +187,28 @@ class LiveGate:
             self._thread.join(60)
         assert not self._thread.is_alive()
 
+    def prepare(self):
+        (outcome,) = prepare(self.clients, [self.clients.stream], self.stop_flag).values()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
     def run_unprepared(self):
         """As if the topics' settings could not be read."""
         self._serve(None, exit_at_end=True)
 
-    def _serve(self, topics, *, exit_at_end):
-        settings, stream, validator = self.clients.settings, self.clients.stream, self.snapshot.validator
+    def _serve(self, positions, *, exit_at_end):
+        settings, stream, validator, ends = self.clients.settings, self.clients.stream, self.snapshot.validator, []
         with open_quality(settings, stream, validator, lambda: self.histories, None) as quality:
-            router = router_for(stream, validator, topics.constraints if topics else TopicConstraints(), quality)
-            gate = build_gate(self.clients, topics, router, lambda: self.snapshot, self.notes, self.stop_flag)
+            gate = build_gate(self.clients, {stream.source: positions} if positions else {}, self.stop_flag)
+            gate.add([build_stream(stream, positions, quality, lambda: self.snapshot, self.notes, ends.append)])
             gate.run(exit_at_end=exit_at_end)
+        if ends != [None]:
+            raise ends[0]
 
     def _run(self):
         try:
-            self._serve(prepare(self.clients, self.stop_flag), exit_at_end=self.clients.settings.exit_at_end)
+            self._serve(self.prepare(), exit_at_end=self.clients.settings.exit_at_end)
         except Exception as failure:
             self.failure = failure
 

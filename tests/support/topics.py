@@ -65,9 +65,9 @@ class Kafka:
         """Create a uniquely named topic, and return its name once every partition takes requests."""
         return self._create(self.name(stem), partitions, config)
 
-    def create(self, name: str, config: Mapping[str, object] | None = None) -> None:
-        """Create a topic of one partition, whose name starts with one that `name` gave."""
-        self._create(name, 1, config)
+    def create(self, name: str, config: Mapping[str, object] | None = None, partitions: int = 1) -> None:
+        """Create a topic whose name starts with one that `name` gave."""
+        self._create(name, partitions, config)
 
     def recreate(self, topic: str, partitions: int = 0) -> None:
         """Delete a topic, and create it again at once, by default with as many partitions."""

@@ -1,260 +1,289 @@
-"""The gate's loop: it polls a batch, routes it, commits it, and only then counts it."""
+"""The gate's loop: it polls the batches of its streams, routes them, commits them, and only then counts them."""
 
 import random
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
+from itertools import chain
 
 from validator.clock import Clock, StopFlag
-from validator.gate.breaker import Breaker
-from validator.gate.observer import BatchReport, Condition, Observer, State
+from validator.gate.observer import State
 from validator.gate.partition_router import Routing
-from validator.gate.router import Router
-from validator.gate.session import Aborted, Batch, Declined, Refused, Session, SessionLost
-from validator.gate.validators import ContractSnapshot
-from validator.quality.measures import Readings
+from validator.gate.session import (
+    Aborted,
+    Batch,
+    Confirm,
+    Declined,
+    Offsets,
+    Progress,
+    Refused,
+    Session,
+    SessionLost,
+    TopicError,
+)
+from validator.gate.stream import GatedStream
 
 _FIRST_BACKOFF_SECONDS = 0.05
 _MAX_BACKOFF_SECONDS = 5.0
-# A rebalance aborts a batch now and then. After this many failures in a row, the stream reports that it is recovering.
+# A rebalance aborts a batch now and then. After this many failures in a row, a stream reports that it is recovering.
 _RECOVERING_AFTER_FAILURES = 3
-# A paused partition is tried again after this long.
-_HOLD_SECONDS = 1.0
 # The longest random wait after a conflict with another writer.
 _MAX_YIELD_SECONDS = 0.25
 _STATUS_EVERY_SECONDS = 0.25
+# Each status report covers the busy streams, and this many others in turn, so that idle streams cost little.
+_IDLE_STREAMS_PER_STATUS = 40
 # After routing for this long, the gate commits what it has. Slow records then cannot outlast a transaction.
 _ROUTING_SECONDS = 1.0
-# After working on one batch for this long, the gate drops the rest of it and polls, so that it stays in the group.
+# After working on one poll for this long, the gate drops the rest of it and polls, so that it stays in the group.
 _BATCH_SECONDS = 4.0
+
+# The batches that go into one transaction, by source topic.
+Batches = dict[str, Batch]
 
 
 class Gate:
-    """Runs one stream, through as many sessions as it takes."""
+    """Runs the streams of one consumer group, through as many sessions as it takes.
 
-    def __init__(
-        self,
-        open_session: Callable[[], Session],
-        router: Router,
-        observer: Observer,
-        clock: Clock,
-        stop: StopFlag,
-        *,
-        snapshots: Callable[[], ContractSnapshot],
-        breaker: Breaker | None = None,
-    ) -> None:
-        """`open_session` is called again whenever a session is lost, and `snapshots` after every poll."""
+    That is one stream for an entry of the settings with a source, and one for each topic of a pattern.
+    """
+
+    def __init__(self, open_session: Callable[[Collection[str]], Session], clock: Clock, stop: StopFlag) -> None:
+        """`open_session` gets the streams' source topics, and is called again whenever a session is lost."""
         self._open_session = open_session
-        self._router = router
-        self._observer = observer
         self._clock = clock
         self._stop = stop
-        self._snapshots = snapshots
-        self._snapshot: ContractSnapshot | None = None
-        self._breaker = breaker
-        self._condition: Condition | None = None
-        self._state = (State.STARTING, "")
+        self._streams: dict[str, GatedStream] = {}
+        # Other threads leave their changes here.
+        self._to_add: deque[Sequence[GatedStream]] = deque()
+        self._to_remove: deque[GatedStream] = deque()
+        # The streams that have had records since the last status report, or have a paused partition.
+        self._busy: set[str] = set()
+        self._idle_turns: list[str] = []
         self._failures = 0
         self._last_failure = ""
-        # The paused partitions, each with its reason.
-        self._held: dict[int, str] = {}
-        self._resume_at = 0.0
         self._report_at = 0.0
         # With `exit_at_end`, the offsets at which to stop.
-        self._ends: Mapping[int, int] | None = None
+        self._ends: Offsets | None = None
+
+    def add(self, streams: Sequence[GatedStream]) -> None:
+        """Starts streams, of sources that the gate does not have. Any thread may call this."""
+        self._to_add.append(streams)
+
+    def remove(self, stream: GatedStream) -> None:
+        """Ends a stream after the batch in hand. Any thread may call this."""
+        self._to_remove.append(stream)
 
     def run(self, *, exit_at_end: bool = False) -> None:
-        """Runs until it is stopped, or with `exit_at_end` until it has caught up. Raises what no retry can fix."""
-        self._reload()
-        try:
-            while not self._stop.is_set():
-                try:
-                    with closing(self._open_session()) as session:
-                        if exit_at_end:
-                            self._note_ends(session.end_offsets())
-                        self._serve(session)
-                    return
-                except SessionLost as loss:
-                    self._held.clear()
-                    self._reload()
-                    self._observer.lag_measured({})
-                    if not self._stop.is_set():
-                        self._enter(State.RECOVERING, str(loss))
-                        self._back_off(str(loss))
-        finally:
-            self._observer.lag_measured({})
+        """Runs until it is stopped or has no stream left, or with `exit_at_end` until it has caught up.
 
-    def _note_ends(self, ends: Mapping[int, int]) -> None:
+        Every stream has ended by then. A failure is not raised, but passed to the streams that it stops.
+        """
+        error = None
+        try:
+            while self._take_changes(None) and not self._stop.is_set() and not self._run_session(exit_at_end):
+                continue
+        except Exception as failure:
+            error = failure
+        for source in list(self._streams):
+            self._end(None, source, error)
+
+    def _run_session(self, exit_at_end: bool) -> bool:
+        """Returns True once the gate is done, and False if it needs a new session."""
+        try:
+            with closing(self._open_session(list(self._streams))) as session:
+                if exit_at_end:
+                    self._note_ends(session.end_offsets())
+                self._serve(session)
+        except SessionLost as loss:
+            for stream in self._streams.values():
+                stream.session_ended()
+                stream.reload()
+                if not self._stop.is_set():
+                    stream.enter(State.RECOVERING, str(loss))
+            self._back_off(str(loss), self._streams)
+            return False
+        return True
+
+    def _note_ends(self, ends: Offsets) -> None:
         """Sets where to stop. A later session can only lower that, as it must for a re-created source."""
         first = ends if self._ends is None else self._ends
-        self._ends = {partition: min(end, ends[partition]) for partition, end in first.items() if partition in ends}
+        self._ends = {
+            source: {at: min(end, first[source][at]) for at, end in of_source.items() if at in first.get(source, ())}
+            for source, of_source in ends.items()
+        }
 
     def _serve(self, session: Session) -> None:
         """Polls and delivers batches for as long as the session lasts."""
-        while not self._stop.is_set():
-            self._observer.heartbeat()
-            if self._held and not self._breaker_reason and self._clock.seconds() >= self._resume_at:
-                session.resume()
-            # Only this queue holds the batch, so each part of it is freed as soon as it is committed.
-            pending = deque([session.poll()])
-            self._reload()
-            self._router.set_constraints(session.constraints)
-            if pending[0].next_offsets:
-                self._deliver(session, pending)
-            if session.joined and self._clock.seconds() >= self._report_at:
+        while not self._stop.is_set() and self._take_changes(session):
+            for source in self._busy:
+                self._streams[source].resume_if_due(session)
+            # Only this queue holds the batches, so each part of them is freed as soon as it is committed.
+            self._deliver(session, self._transactions_for(session.poll()))
+            if self._clock.seconds() >= self._report_at:
                 self._report_status(session)
-                if self._ends is not None and session.has_committed(self._ends):
+                if self._ends is not None and session.joined and session.has_committed(self._ends):
                     return
 
-    def _deliver(self, session: Session, pending: deque[Batch]) -> None:
-        """Commits a batch, usually all at once.
+    def _take_changes(self, session: Session | None) -> bool:
+        """Adds and removes the streams that other threads have asked for, and returns whether there are any."""
+        # A stream that is to be removed was added before that, so it is found once the additions are taken.
+        removed = [self._to_remove.popleft() for _ in range(len(self._to_remove))]
+        while self._to_add:
+            added = {stream.source: stream for stream in self._to_add.popleft()}
+            self._streams |= added
+            for stream in added.values():
+                stream.reload()
+            if session is not None:
+                session.add(added)
+        for stream in removed:
+            if self._streams.get(stream.source) is stream:
+                self._end(session, stream.source, None)
+        return bool(self._streams)
 
-        Slow records are committed a part at a time. If the broker refuses a record, the parts get smaller and smaller
-        until that record stands alone.
+    def _transactions_for(self, batches: Batches) -> deque[Batches]:
+        """Puts a poll's batches in one transaction. A paused stream is likely to fail again, so it gets its own."""
+        self._busy.update(batches)
+        retried = [{source: batches.pop(source)} for source in list(batches) if self._streams[source].held]
+        return deque(filter(None, (batches, *retried)))
+
+    def _deliver(self, session: Session, pending: deque[Batches]) -> None:
+        """Commits what was polled, usually all at once.
+
+        Slow records are committed a part at a time. If the broker refuses a record or a topic, the parts get smaller
+        and smaller until it stands alone.
         """
         deadline = self._clock.seconds() + _BATCH_SECONDS
+        self._end_failed_streams(session)
         while pending:
-            batch = pending.popleft()
+            batches = {source: batch for source, batch in pending.popleft().items() if source in self._streams}
             try:
-                held = self._commit(session, batch, pending)
-            except Refused as refusal:
-                if not refusal.predicted:
-                    self._observer.aborted()
-                    self._router.note_refusal()
-                pending.extendleft(reversed(batch.split(str(refusal))))
+                self._commit(session, batches, pending)
+            except (Aborted, Refused, TopicError) as failure:
+                self._end_failed_streams(session)
+                batches = {source: batch for source, batch in batches.items() if source in self._streams}
+                if batches and not self._retry_in_parts(session, batches, failure, pending):
+                    session.rewind({*batches, *chain.from_iterable(pending)})
+                    if isinstance(failure, Declined):
+                        # The other writer may have given way too. A random wait lets one of the two go first.
+                        self._stop.wait(random.uniform(0, _MAX_YIELD_SECONDS))
+                    self._back_off(str(failure), batches)
+                    return
                 continue
-            except Aborted as abort:
-                self._observer.aborted()
-                session.rewind()
-                if isinstance(abort, Declined):
-                    # The other writer may have given way too. A random wait lets one of the two go first.
-                    self._stop.wait(random.uniform(0, _MAX_YIELD_SECONDS))
-                self._back_off(str(abort))
-                return
-            finally:
-                self._observer.heartbeat()
-            if pending and (held or self._stop.is_set() or self._clock.seconds() > deadline):
-                session.rewind()
+            if pending and (self._stop.is_set() or self._clock.seconds() > deadline):
+                session.rewind(set(chain.from_iterable(pending)))
                 return
 
-    def _commit(self, session: Session, batch: Batch, pending: deque[Batch]) -> bool:
-        """Routes a batch and commits it in one transaction. Returns whether a partition has to wait.
+    def _retry_in_parts(self, session: Session, batches: Batches, failure: Exception, pending: deque[Batches]) -> bool:
+        """Narrows a failure down to the stream and the record that cause it. Returns False if none is to blame."""
+        was_sent = not (isinstance(failure, Refused) and failure.predicted)
+        for source in batches if was_sent else ():
+            self._streams[source].observer.aborted()
+        if isinstance(failure, Aborted) and not (isinstance(failure, Declined) and len(batches) > 1):
+            return False
+        if len(batches) > 1:
+            items, half = list(batches.items()), len(batches) // 2
+            pending.extendleft((dict(items[half:]), dict(items[:half])))
+            return True
+        ((source, batch),) = batches.items()
+        if isinstance(failure, TopicError):
+            self._end(session, source, failure)
+            return True
+        if was_sent:
+            self._streams[source].router.note_refusal()
+        pending.extendleft({source: part} for part in reversed(batch.split(str(failure))))
+        return True
 
-        The records that there was no time to route go back into `pending`.
+    def _commit(self, session: Session, batches: Batches, pending: deque[Batches]) -> None:
+        """Routes the batches and commits them in one transaction.
+
+        The records that there was no time to route go back into `pending`. A batch that the transaction has no part of
+        is taken out of `batches`.
         """
-        if self._breaker_reason:
-            return self._hold(session, dict.fromkeys(batch.next_offsets, self._breaker_reason))
         began = self._clock.seconds()
-        routing = self._router.route(batch, self._partition_counts(session, batch), _ROUTING_SECONDS)
+        if not (routings := self._route(session, batches, pending, began + _ROUTING_SECONDS)):
+            return
         routed = self._clock.seconds()
-        if self._breaker is not None and self._breaker.trips(routing.records.total(), routing.quarantined, routed):
-            return self._hold(session, dict.fromkeys(batch.next_offsets, self._breaker_reason))
-        quality = routing.quality
-        confirm = quality.confirm if quality is not None and quality.needs_confirmation else None
-        session.commit(routing.outputs, routing.next_offsets, routing.quarantined_from, confirm)
+        first, *others = (routing.outputs for routing in routings.values())
+        progress = {source: Progress(it.next_offsets, it.quarantined_from) for source, it in routings.items()}
+        session.commit(list(chain(first, *others)) if others else first, progress, _confirmation(routings.values()))
         # State and metrics change only from here on, so a batch that is aborted leaves no trace in them.
         ended = self._clock.seconds()
         self._failures = 0
-        if quality is not None:
-            quality.committed()
-        if routing.records:
-            self._observer.committed(self._batch_report(routing, ended - began, ended - routed))
-            if self._breaker is not None:
-                self._breaker.committed(routing.records.total(), routing.quarantined, ended)
-        for partition in batch.next_offsets:
-            self._held.pop(partition, None)
-        if routing.unrouted:
-            pending.appendleft(batch.rest(routing.unrouted))
-        return self._hold(session, routing.held)
+        unrouted = {source: batches[source].rest(it.unrouted) for source, it in routings.items() if it.unrouted}
+        if unrouted:
+            pending.appendleft(unrouted)
+        for source, routing in routings.items():
+            self._streams[source].committed(session, routing, ended - began, ended - routed)
+            self._streams[source].observer.heartbeat()
+            if routing.held:
+                _drop_pending(session, source, pending)
 
-    def _hold(self, session: Session, reasons: Mapping[int, str]) -> bool:
-        """Pauses the given partitions, and returns whether there are any."""
-        if reasons:
-            session.pause(reasons)
-            self._held.update(reasons)
-            if self._resume_at <= (now := self._clock.seconds()):
-                self._resume_at = now + _HOLD_SECONDS
-        return bool(reasons)
-
-    @property
-    def _breaker_reason(self) -> str:
-        """Why the breaker is open, or empty."""
-        return "" if self._breaker is None else self._breaker.reason
-
-    def _reload(self) -> None:
-        """Takes up the latest contracts. New ones close the breaker, and paused partitions are retried at once."""
-        before, snapshot = self._snapshot, self._snapshots()
-        if snapshot == before:
-            return
-        self._snapshot = snapshot
-        self._router.reload(snapshot.validator, failed=bool(snapshot.failure))
-        if before is None or snapshot.validator is not before.validator:
-            shadow = snapshot.validator.shadow
-            self._observer.contracts_in_force(snapshot.validator.contracts, shadow.contract if shadow else None)
-            self._resume_at = 0.0
-            if self._breaker is not None:
-                self._breaker.reset()
-        self._report_condition()
-
-    def _batch_report(self, routing: Routing, batch_seconds: float, commit_seconds: float) -> BatchReport:
-        readings = Readings() if routing.quality is None else routing.quality.readings
-        # One event from the future would otherwise keep a stream fresh until then.
-        now = self._clock.epoch_ms() / 1000
-        readings.newest = {check: min(seconds, now) for check, seconds in readings.newest.items()}
-        return BatchReport(
-            records=routing.records,
-            violations=routing.violations,
-            value_bytes=routing.value_bytes,
-            omitted=routing.omitted,
-            batch_seconds=batch_seconds,
-            commit_seconds=commit_seconds,
-            last_record_ms=routing.last_record_ms or None,
-            readings=readings,
-            shadow_records=routing.shadow_records,
-            shadow_violations=routing.shadow_violations,
-        )
-
-    def _partition_counts(self, session: Session, batch: Batch) -> dict[str, int]:
-        policy = self._router.policy
-        counts = {} if policy.quarantine is None else {policy.quarantine: session.partition_count(policy.quarantine)}
-        if policy.valid is not None:
-            wanted = 1 if policy.by_key else max(batch.records, default=0) + 1
-            counts[policy.valid] = session.partition_count(policy.valid, wanted=wanted)
-        return counts
+    def _route(self, session: Session, batches: Batches, pending: deque[Batches], until: float) -> dict[str, Routing]:
+        """Routes the smallest batch first, so that a quiet stream does not wait for a busy one."""
+        routings: dict[str, Routing] = {}
+        postponed: Batches = {}
+        for source in sorted(batches, key=lambda source: batches[source].size):
+            seconds = until - self._clock.seconds()
+            if seconds <= 0 and routings:
+                postponed[source] = batches.pop(source)
+                continue
+            try:
+                routing = self._streams[source].route(session, batches[source], max(seconds, _ROUTING_SECONDS / 10))
+            except SessionLost:
+                raise
+            except Exception as error:
+                self._end(session, source, error)
+                continue
+            if routing is None:
+                del batches[source]
+                _drop_pending(session, source, pending)
+            else:
+                routings[source] = routing
+        if postponed:
+            pending.appendleft(postponed)
+        return routings
 
     def _report_status(self, session: Session) -> None:
         self._report_at = self._clock.seconds() + _STATUS_EVERY_SECONDS
-        lag = session.lag()
-        self._observer.lag_measured(lag)
-        self._held = {partition: reason for partition, reason in self._held.items() if partition in lag}
-        self._report_condition()
-        if self._failures >= _RECOVERING_AFTER_FAILURES and any(lag.values()):
-            self._enter(State.RECOVERING, self._last_failure)
-        elif self._held or self._breaker_reason:
-            self._enter(State.PAUSED, self._breaker_reason or self._held[min(self._held)])
-        else:
-            self._enter(State.RUNNING, "")
+        turns = self._idle_turns or list(self._streams)
+        due, self._idle_turns = turns[:_IDLE_STREAMS_PER_STATUS], turns[_IDLE_STREAMS_PER_STATUS:]
+        failing = self._last_failure if self._failures >= _RECOVERING_AFTER_FAILURES else ""
+        for source in self._busy.union(due).intersection(self._streams):
+            stream = self._streams[source]
+            stream.observer.heartbeat()
+            stream.reload()
+            if session.joined or session.waiting_for(source):
+                stream.report_status(session, failing)
+        self._busy = {source for source in self._busy if self._streams[source].held}
 
-    def _report_condition(self) -> None:
-        snapshot, quality = self._snapshot, self._router.quality
-        dedup = quality.dedup if quality else None
-        condition = Condition(
-            reload_failure=(snapshot.failure or snapshot.shadow_failure) if snapshot else "",
-            breaker_open=bool(self._breaker_reason),
-            not_run=quality.not_run() if quality else {},
-            keys=dedup.store.size if dedup else 0,
-        )
-        if condition != self._condition:
-            self._condition = condition
-            self._observer.condition_changed(condition)
+    def _end_failed_streams(self, session: Session) -> None:
+        for source, error in session.take_failures().items():
+            self._end(session, source, error)
 
-    def _back_off(self, reason: str) -> None:
+    def _end(self, session: Session | None, source: str, error: Exception | None) -> None:
+        self._busy.discard(source)
+        self._streams.pop(source).end(error)
+        if self._ends is not None:
+            self._ends = {other: ends for other, ends in self._ends.items() if other != source}
+        if session is not None:
+            session.remove(source)
+
+    def _back_off(self, reason: str, sources: Iterable[str]) -> None:
+        if self._stop.is_set():
+            return
         self._stop.wait(min(_FIRST_BACKOFF_SECONDS * 2 ** min(self._failures, 10), _MAX_BACKOFF_SECONDS))
-        self._observer.heartbeat()
+        for source in sources:
+            self._streams[source].observer.heartbeat()
         self._failures += 1
         self._last_failure = reason
 
-    def _enter(self, state: State, reason: str) -> None:
-        if (state, reason) != self._state:
-            self._state = state, reason
-            self._observer.state_changed(state, reason)
+
+def _confirmation(routings: Iterable[Routing]) -> Confirm:
+    checks = [it.quality for it in routings if it.quality is not None and it.quality.needs_confirmation]
+    return (lambda: all(check.confirm() for check in checks)) if checks else None
+
+
+def _drop_pending(session: Session, source: str, pending: deque[Batches]) -> None:
+    """Drops the rest of a stream's poll, since it may lie behind a record at which a partition is now paused."""
+    if [batches.pop(source) for batches in pending if source in batches]:
+        session.rewind([source])

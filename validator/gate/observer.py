@@ -38,7 +38,8 @@ class State(StrEnum):
     # The gate is checking its topics and joining the group.
     STARTING = "starting"
     RUNNING = "running"
-    # The gate is in the group, but a partition waits for a contract version, a schema registry, a table or the breaker.
+    # A partition waits for a contract version, a schema registry, a table or the breaker, or the whole stream waits for
+    # a topic, a permission or the group that had it before.
     PAUSED = "paused"
     # The brokers are out of reach or the session was lost. The gate keeps trying.
     RECOVERING = "recovering"
@@ -104,7 +105,7 @@ class Condition:
 
 
 class Observer(Protocol):
-    """Receives the reports of one stream, on that stream's thread. `run` adds the observer that writes the log."""
+    """Receives the reports of one stream, on one thread at a time. `run` adds the observer that writes the log."""
 
     def contracts_in_force(self, contracts: Sequence[Contract], shadow: Contract | None = None) -> None:
         """Reports the active versions, before the first batch and again whenever they change."""

@@ -1,11 +1,12 @@
 """What the gate needs from Kafka: a session that polls and commits batches, and the ways in which that can fail."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median_low
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from validator.errors import InfrastructureError
 from validator.records import Outgoing, Record, TopicConstraints
 
 # A record of this many times the batch's median size is the likely cause of a refusal.
@@ -33,19 +34,27 @@ class Refused(Exception):
         self.predicted = predicted
 
 
+class TopicError(InfrastructureError):
+    """A topic cannot be used. That stops the streams that need it, and no others."""
+
+
 class SessionLost(Exception):
     """The session is of no more use, and its last batch may or may not be committed. A new one finds out."""
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Consecutive records of each partition."""
+    """Consecutive records of each partition of one source topic."""
 
     records: Mapping[int, list[Record]] = field(default_factory=dict)
     # The offsets to commit. One can lie past the last record, since commit markers take offsets too.
     next_offsets: Mapping[int, int] = field(default_factory=dict)
     # The broker's reason for each time that it refused this batch. Only a batch of one record has any.
     refusals: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.records.values()))
 
     def split(self, refusal: str) -> "list[Batch]":
         """Returns the batches to try after a refusal, in order. Repeated splits isolate the refused record.
@@ -79,51 +88,71 @@ def _batch_of(placed: Sequence[tuple[int, Record]]) -> Batch:
     return Batch(records, {partition: run[-1].offset() + 1 for partition, run in records.items()})
 
 
+class Progress(NamedTuple):
+    """What one commit does in the partitions of one source topic."""
+
+    next_offsets: Mapping[int, int]
+    # How many records of each partition it quarantines.
+    quarantined: Mapping[int, int]
+
+
+# Offsets by source topic and partition.
+Offsets = Mapping[str, Mapping[int, int]]
+
+
 class Session(Protocol):
     """One membership of the consumer group, with its producer. The real one is `kafka.session.KafkaSession`.
 
-    Any method may raise `SessionLost`, or `InfrastructureError` for what no retry can fix.
+    It reads any number of streams, each known by its source topic. Any method may raise `SessionLost`, or
+    `InfrastructureError` for what stops them all.
     """
 
     @property
     def joined(self) -> bool: ...
 
-    @property
-    def constraints(self) -> TopicConstraints: ...
+    def add(self, sources: Collection[str]) -> None: ...
 
-    def poll(self) -> Batch:
-        """Returns the next records after a brief wait at most. The batch holds nothing from before a rebalance."""
+    def remove(self, source: str) -> None:
+        """Stops reading a stream. If it is added again, it goes on from what is committed."""
 
-    def commit(
-        self,
-        outputs: Sequence[Outgoing],
-        next_offsets: Mapping[int, int],
-        quarantined: Mapping[int, int],
-        confirm: Confirm = None,
-    ) -> None:
-        """Writes the outputs and moves the group's offsets, or raises `Aborted` or `Refused`.
+    def take_failures(self) -> Mapping[str, Exception]:
+        """Returns the streams that have failed since the last call, each with the cause. They are read no more."""
 
-        `quarantined` counts the quarantined records of each partition. Only a transaction can be confirmed.
+    def waiting_for(self, source: str) -> str:
+        """Says why the session does not read a stream for now. It is empty for one that it does read."""
+
+    def constraints(self, source: str) -> TopicConstraints: ...
+
+    def poll(self) -> dict[str, Batch]:
+        """Returns the next records of each stream that has any, after a brief wait at most.
+
+        The batches hold nothing from before a rebalance.
         """
 
-    def rewind(self) -> None:
+    def commit(self, outputs: Sequence[Outgoing], progress: Mapping[str, Progress], confirm: Confirm = None) -> None:
+        """Writes the outputs and moves the group's offsets, or raises `Aborted`, `Refused` or `TopicError`.
+
+        Only a transaction can be confirmed.
+        """
+
+    def rewind(self, sources: Iterable[str]) -> None:
         """Makes `poll` go on from what is committed."""
 
-    def pause(self, partitions: Iterable[int]) -> None:
+    def pause(self, source: str, partitions: Iterable[int]) -> None:
         """Stops reading these partitions until `resume`, which goes on from what is committed."""
 
-    def resume(self) -> None: ...
+    def resume(self, source: str) -> None: ...
 
-    def lag(self) -> Mapping[int, int]:
+    def lag(self, source: str) -> Mapping[int, int]:
         """Returns the lag of every partition that the session owns."""
 
     def partition_count(self, topic: str, *, wanted: int = 1) -> int:
         """Returns a topic's partition count. It asks the brokers again only if it knows of fewer than `wanted`."""
 
-    def has_committed(self, offsets: Mapping[int, int]) -> bool:
+    def has_committed(self, offsets: Offsets) -> bool:
         """Whether the group has committed these offsets, in other members' partitions too."""
 
-    def end_offsets(self) -> Mapping[int, int]:
+    def end_offsets(self) -> Offsets:
         """Returns the end of each source partition that has ever held a record."""
 
     def close(self) -> None: ...

@@ -4,7 +4,10 @@ Start reading at `session`, the gate's connection: `source` is its consumer and 
 protocol is written in `sinks.TransactionalSink.commit`.
 
     stream_topics, topic_settings    create and check a stream's topics
-    checkpoints, positions           decide where a stream starts, and where it goes on
+    checkpoints, checkpoint_log      store a stream's position, and read it
+    starting, positions, reset       decide where a stream starts, where it goes on, and move it on purpose
+    handover                         moves a stream between an explicit entry's group and a pattern's
+    topic_watch, topic_list          notice changes to the streams' topics, and new topics
     scan, changelog                  read a topic outside any consumer group, once or as it grows
     clients, config, msk_iam         make the clients, with their properties
     admin, compression               admin requests, and the codec for large records

@@ -29,6 +29,12 @@ class KafkaChangelog:
         # One follower reads committed records, and the other reads all.
         self._followers: dict[bool, _Follower] = {}
 
+    def for_topic(self, topic: str) -> "KafkaChangelog":
+        """Returns another topic's changelog, which takes turns with this one on the same clients and thread."""
+        other = KafkaChangelog(self._scanner, topic)
+        other._followers = self._followers
+        return other
+
     def starts(self, since_ms: int) -> Mapping[int, int]:
         with self._translating_errors():
             extent = self._scanner().extent(self.topic, since_ms=since_ms, settle_seconds=0)
@@ -46,7 +52,7 @@ class KafkaChangelog:
         with self._translating_errors():
             if committed not in self._followers:
                 self._followers[committed] = _Follower(self._scanner(), self.topic, committed=committed)
-            yield from self._followers[committed].read(unread)
+            yield from self._followers[committed].read(self.topic, unread)
 
     def close(self) -> None:
         while self._followers:
@@ -74,7 +80,11 @@ class _Follower:
         # The partitions that have given a record since they were assigned. Others may show their earlier position.
         self._started: set[int] = set()
 
-    def read(self, offsets: Mapping[int, range]) -> Iterator[tuple[int, list[Record], int]]:
+    def read(self, topic: str, offsets: Mapping[int, range]) -> Iterator[tuple[int, list[Record], int]]:
+        if topic != self._topic:
+            for number in list(self._positions):
+                self._unassign(number)
+            self._topic = topic
         reached = {number: wanted.start for number, wanted in offsets.items()}
         for number, start in reached.items():
             if number not in self._positions or not 0 <= start - self._positions[number] <= _MAX_SKIPPED:
@@ -101,6 +111,8 @@ class _Follower:
         messages: list[Any] = self.consumer.consume(_READ_RECORDS, _READ_SECONDS)
         note_read()
         for message in messages:
+            if message.topic() not in (self._topic, None):
+                continue
             if (error := message.error()) is None:
                 fetched[message.partition()].append(message)
             elif error.code() == KafkaError._PARTITION_EOF:

@@ -16,7 +16,7 @@ from validator.records import CHECKPOINTS_SUFFIX, Outgoing
 FORMAT = 1
 
 # Other keys in the topic belong to the quarantine commands.
-_KEY_PREFIX = b"position:"
+POSITION_PREFIX = b"position:"
 
 
 class QuarantineCount(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,6 +57,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     quarantined: int = 0
     counted_from: int
     counted_at: int
+    # Present if the group is a pattern's.
+    by_pattern: bool | msgspec.UnsetType = msgspec.UNSET
 
     def advanced(self, offset: int, quarantined: int) -> "Checkpoint":
         return msgspec.structs.replace(self, offset=offset, quarantined=self.quarantined + quarantined)
@@ -65,7 +67,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         return TopicPartition(self.source, self.partition, self.offset, msgspec.json.encode(self).decode())
 
     def as_record(self) -> Outgoing:
-        key = b"%b%b:%d" % (_KEY_PREFIX, self.source.encode(), self.partition)
+        key = b"%b%b:%d" % (POSITION_PREFIX, self.source.encode(), self.partition)
         return checkpoint_topic(self.valid), 0, key, msgspec.json.encode(self), 0, None
 
     def as_count(self) -> Outgoing:
@@ -92,6 +94,7 @@ class StreamIdentity(msgspec.Struct, frozen=True):
     valid: str
     valid_id: str
     quarantine: str = ""
+    by_pattern: bool | msgspec.UnsetType = msgspec.UNSET
 
     def checkpoint_at(self, partition: int, offset: int) -> Checkpoint:
         """Makes the checkpoint for an offset that the stream did not reach by reading."""
@@ -146,5 +149,5 @@ def parse_checkpoint(content: str | bytes | None) -> Checkpoint | None:
 def read_checkpoints(scanner: Scanner, extent: Extent) -> dict[tuple[str, int], Checkpoint]:
     """Returns the latest checkpoint of each source topic and partition. Several sources can share a valid topic."""
     latest = {record.key(): record.value() for _, records in scanner.read(extent) for record in records}
-    found = (parse_checkpoint(value) for key, value in latest.items() if key and key.startswith(_KEY_PREFIX))
+    found = (parse_checkpoint(value) for key, value in latest.items() if key and key.startswith(POSITION_PREFIX))
     return {(checkpoint.source, checkpoint.partition): checkpoint for checkpoint in found if checkpoint is not None}

@@ -1,5 +1,6 @@
-"""Makes one stream's Kafka clients, and turns their errors into messages that name the cause."""
+"""Makes the Kafka clients of a stream or a pattern, and turns their errors into messages that name the cause."""
 
+import copy
 import logging
 import time
 import uuid
@@ -11,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from confluent_kafka.admin import AdminClient
 
 from validator.errors import InfrastructureError, Problem, UsageError
+from validator.gate.session import TopicError
 from validator.kafka import config
 from validator.kafka.compression import Compression
 from validator.kafka.msk_iam import with_msk_iam
@@ -29,6 +31,14 @@ VAGUE_ERRORS = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_
 
 class PermissionDenied(InfrastructureError):
     """The principal lacks an ACL, which the message names."""
+
+
+class TopicDenied(PermissionDenied, TopicError):
+    """The ACL that is missing is on a topic."""
+
+
+class NotYet(InfrastructureError):
+    """A stream cannot start until another gate has let go of its source. Nobody has to do anything."""
 
 
 class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
@@ -60,6 +70,12 @@ class Clients:
         # When a heartbeat of `group.protocol=consumer` last went unanswered, until a new consumer is made.
         self.heartbeat_lost_at: float | None = None
 
+    def for_stream(self, stream: StreamSettings) -> "Clients":
+        """Returns these clients' settings and log for one topic of their pattern."""
+        own = copy.copy(self)
+        own.stream, own.log = stream, self.log.bind(stream=stream.name)
+        return own
+
     def admin(self) -> AdminClient:
         return self._create(AdminClient, config.admin_properties(self.settings, self.stream))
 
@@ -67,10 +83,12 @@ class Clients:
         self.heartbeat_lost_at = None
         return self._create(Consumer, config.consumer_properties(self.settings, self.stream))
 
-    def offsets_reader(self) -> Consumer:
-        """Makes a consumer that gets the group's offsets even while a transaction is open. It is not for records."""
-        properties = config.consumer_properties(self.settings, self.stream)
-        return self._create(Consumer, {**properties, "isolation.level": "read_uncommitted"})
+    def reader(self, *, committed: bool, group: str | None = None) -> Consumer:
+        """Makes a consumer that joins no group, to read checkpoints or a group's offsets.
+
+        If `committed`, it gets neither while they are in an open transaction.
+        """
+        return self._create(Consumer, config.reader_properties(self.settings, self.stream, committed, group))
 
     def producer(self, on_failure: Callable[[KafkaError | None, Message], None]) -> Producer:
         properties = config.producer_properties(self.settings, self.stream, self.compression.batch_bytes)
@@ -90,7 +108,7 @@ class Clients:
     def raise_if_denied(self, error: KafkaError, on_topic: str) -> None:
         """Raises `PermissionDenied` for an authorization error. `on_topic` is the permission to name for a topic."""
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise denied(on_topic)
+            raise TopicDenied(str(denied(on_topic)))
         if need := _NEEDS.get(error.code()):
             raise denied(need.format(group=self.group, transactional_id=self.settings.transactional_id(self.stream)))
 

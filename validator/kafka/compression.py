@@ -7,7 +7,7 @@ Measuring a large record here also avoids the aborted transaction that the broke
 import gzip
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -66,12 +66,12 @@ class _LargeRecord(NamedTuple):
 
 
 class Compression:
-    """One stream's choice of codec. A producer has a single codec, so a change needs a new producer."""
+    """One gate's choice of codec. A producer has a single codec, so a change needs a new producer."""
 
     def __init__(self, configured: str) -> None:
         self._configured = self._codec = Codec(configured)
         # The max.message.bytes of each output topic.
-        self.limits: Mapping[str, int] = {}
+        self.limits: dict[str, int] = {}
         self._measure_until = -math.inf
         self._measured = False
         self._large_in_batch: list[_LargeRecord] = []

@@ -25,6 +25,14 @@ _GATE_DEFAULTS = {"topic.metadata.refresh.interval.ms": 8000, "metadata.max.age.
 # apply only between responses, so small responses are what bounds memory. A larger batch is still fetched whole.
 # librdkafka wants message.max.bytes, which means nothing else to a consumer, to be no larger.
 _SMALL_FETCHES = dict.fromkeys(("fetch.max.bytes", "message.max.bytes"), 128 * 1024)
+# With many topics, a busy partition must not fill a whole response, or the partitions after it would get no turn. And
+# since each request lists all partitions, the brokers are asked to collect some records before they answer.
+_PATTERN_FETCHES = {
+    "fetch.max.bytes": 2 * 2**20,
+    "max.partition.fetch.bytes": 128 * 1024,
+    "fetch.min.bytes": 128 * 1024,
+    "fetch.wait.max.ms": 100,
+}
 # Under `group.protocol=consumer` the broker decides these, and librdkafka refuses them.
 _CLASSIC_GROUP_DEFAULTS = {
     "partition.assignment.strategy": "cooperative-sticky",
@@ -58,8 +66,24 @@ def admin_properties(settings: Settings, stream: StreamSettings) -> Properties:
 
 def consumer_properties(settings: Settings, stream: StreamSettings) -> Properties:
     defaults = {**CONSUMER_DEFAULTS, **_GATE_DEFAULTS, **(_CLASSIC_GROUP_DEFAULTS if is_classic(settings) else {})}
+    if stream.pattern:
+        defaults |= _PATTERN_FETCHES
     pins = {**CONSUMER_PINS, "group.id": group_of(stream)}
-    return with_small_fetches(_layered(settings, stream, defaults, settings.consumer, pins))
+    consumer = _layered(settings, stream, defaults, settings.consumer, pins)
+    if stream.pattern:
+        return overridden(consumer, {"message.max.bytes": _SMALL_FETCHES["message.max.bytes"]})
+    return with_small_fetches(consumer)
+
+
+def reader_properties(settings: Settings, stream: StreamSettings, committed: bool, group: str | None) -> Properties:
+    own = {
+        "group.id": group or group_of(stream),
+        "isolation.level": "read_committed" if committed else "read_uncommitted",
+        # The end-of-partition event comes only after one empty fetch.
+        "fetch.wait.max.ms": 20,
+        "fetch.min.bytes": 1,
+    }
+    return overridden(consumer_properties(settings, stream), own)
 
 
 def with_small_fetches(consumer: Properties) -> Properties:

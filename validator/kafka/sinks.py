@@ -14,11 +14,10 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost
-from validator.kafka.checkpoints import checkpoint_topic
+from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost, TopicError
 from validator.kafka.clients import Clients
 from validator.kafka.compression import TOO_LARGE
-from validator.records import Outgoing
+from validator.records import CHECKPOINTS_SUFFIX, Outgoing
 
 # Long calls are made in attempts of this length, so that a stop is noticed.
 _ATTEMPT_SECONDS = 2.0
@@ -45,6 +44,10 @@ class Recompress(Aborted):
     """Nothing of the batch was committed. A producer with another compression can send it at once."""
 
 
+class TopicGone(SessionLost):
+    """Nothing of the batch was committed, because a topic or partition that it writes to is not there."""
+
+
 class Sink:
     """Writes at least once: `write` returns only when the brokers have every record."""
 
@@ -56,6 +59,8 @@ class Sink:
         self._failures: dict[int, tuple[KafkaError, str | None]] = {}
         # Set once the producer should be replaced before the next batch.
         self.needs_restart = False
+        # The topics that a message names, when the client does not say which one a failure is about.
+        self.topics = list(filter(None, (clients.stream.valid, clients.stream.quarantine)))
         self._made_for = clients.compression.overrides, clients.compression.batch_bytes
         self.producer = clients.producer(self._note_failure)
 
@@ -134,24 +139,22 @@ class Sink:
             self.needs_restart = True
 
     def _raise_if_denied(self, error: KafkaError) -> None:
-        stream = self._clients.stream
         for cause, topic in (*self._failures.values(), (error, None)):
-            topics = " and ".join(f"'{name}'" for name in ([topic] if topic else [stream.valid, stream.quarantine]))
+            topics = " and ".join(f"'{name}'" for name in ([topic] if topic else self.topics))
             self._clients.raise_if_denied(cause, f"Write on topic {topics}")
 
     def _classify(self, error: KafkaError) -> Exception:
         """Returns the exception for a failed call. After a failed delivery, the cause is in the delivery report."""
         self._raise_if_denied(error)
-        stream = self._clients.stream
         causes = [*self._failures.values(), (error, None)]
         reason = self._clients.explain(error)
         if error.fatal() or error.code() == KafkaError._FATAL:
             return SessionLost(f"the producer failed: {reason}")
         for cause, topic in causes:
             if cause.code() in _TOPIC_GONE:
-                return SessionLost(f"writing to '{topic or stream.valid}' failed: {self._clients.explain(cause)}")
-            if cause.code() in _REFUSALS and topic == checkpoint_topic(stream.valid or ""):
-                return InfrastructureError(f"topic '{topic}' refuses a checkpoint: {_REFUSALS[cause.code()]}.")
+                return TopicGone(f"writing to '{topic or self.topics[0]}' failed: {self._clients.explain(cause)}")
+            if cause.code() in _REFUSALS and topic not in self.topics and (topic or "").endswith(CHECKPOINTS_SUFFIX):
+                return TopicError(f"topic '{topic}' refuses a checkpoint: {_REFUSALS[cause.code()]}.")
             if cause.code() == KafkaError.MSG_SIZE_TOO_LARGE and self._clients.compression.learn_from_refusal():
                 return Recompress(TOO_LARGE)
             if cause.code() in _REFUSALS:
@@ -218,6 +221,7 @@ class TransactionalSink(Sink):
             Recompress     sends the batch again, with a new producer
             Refused        splits the batch, to isolate the record that the broker will not take
             Aborted        seeks back to the committed offsets, and reads the batch again
+            TopicError     splits the batch, to isolate the stream that needs the topic, and stops that stream
             SessionLost    opens a new session, which fences this producer and reads which offsets were committed
         """
         self._failures.clear()

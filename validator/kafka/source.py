@@ -1,20 +1,23 @@
 """The consumer of a session: its group membership, its batches, and its position in each partition."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError
-from validator.gate.session import Aborted, Batch, SessionLost
+from validator.gate.session import Aborted, Batch, Offsets, Progress, SessionLost, TopicError
 from validator.kafka import config
+from validator.kafka.checkpoint_log import ABORT_DELAY_SECONDS
 from validator.kafka.checkpoints import Checkpoint
-from validator.kafka.clients import Clients
+from validator.kafka.clients import Clients, denied
+from validator.kafka.handover import UNREACHABLE_OFFSET
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders, read_headers
 
 _IDLE_SECONDS = 0.2
@@ -26,20 +29,17 @@ _READ_RECORDS = 250
 _SAMPLE_EVERY = 37
 # What the client keeps for each header, besides its name and value.
 _HEADER_OVERHEAD_BYTES = 80
-_REQUEST_SECONDS = 10.0
 _ATTEMPT_SECONDS = 2.0
 _SILENCE_SECONDS = 30.0
 # The gate rejoins this long after the last lost heartbeat, so that a series of them costs only one rebalance.
 _REJOIN_SECONDS = 6.0
-# How long after its timeout a dead member's transaction may still be open: brokers look every ten seconds.
-_ABORT_DELAY_SECONDS = 15.0
 
-_ENDS_THE_SESSION = (
+# After one of these the consumer has lost its place in a topic, which may have been deleted or have lost records.
+_PLACE_LOST = (
     KafkaError._AUTO_OFFSET_RESET,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._UNKNOWN_TOPIC,
     KafkaError._UNKNOWN_PARTITION,
-    KafkaError._FATAL,
 )
 # librdkafka moves on past some batches that it cannot read, so going on would lose their records.
 _UNREADABLE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
@@ -49,6 +49,9 @@ _GROUP_CONFLICTS = (
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_GROUP_ID,
 )
+
+# For each newly assigned partition of a topic: its checkpoint, and the offset to read from.
+Resumed = list[tuple[Checkpoint, int]]
 
 
 @dataclass(slots=True)
@@ -65,18 +68,37 @@ class _Position:
 
 
 class Source:
+    """Reads the topics that it follows.
+
+    A topic's positions are set only when its partitions are assigned. So to start a topic afresh, the consumer forgets
+    them, leaves the topic out of its subscription until the group has revoked it, and then subscribes to it again.
+    """
+
     def __init__(
-        self, clients: Clients, stop: StopFlag, resume_at: Callable[[list[TopicPartition]], list[Checkpoint]]
+        self,
+        clients: Clients,
+        stop: StopFlag,
+        resume_at: Callable[[Mapping[str, list[TopicPartition]]], Mapping[str, Resumed]],
+        failures: dict[str, Exception],
     ) -> None:
-        """`resume_at` turns the group's offsets in newly assigned partitions into the checkpoints to go on from."""
+        """`resume_at` turns the group's offsets in newly assigned partitions into the places to go on from.
+
+        The topics that can no longer be read are added to `failures`.
+        """
         self._resume_at = resume_at
+        self._failures = failures
         self._clients = clients
         self._stream = clients.stream
-        self._topic = clients.stream.source
         self._stop = stop
         self._incremental = config.assigns_incrementally(config.consumer_properties(clients.settings, clients.stream))
-        self._owned: dict[int, _Position] = {}
-        self._paused: set[int] = set()
+        self._subscribed: frozenset[str] = frozenset()
+        self._assigned: dict[str, set[int]] = defaultdict(set)
+        # A topic that is assigned is in one of these two: either it is read, or it waits to be revoked.
+        self._owned: dict[str, dict[int, _Position]] = {}
+        self._forgotten: set[str] = set()
+        self._paused: dict[str, set[int]] = defaultdict(set)
+        self._unsaved: set[str] = set()
+        self._suspects: set[str] = set()
         self._rebalanced = False
         self._callback_failure: Exception | None = None
         self._active_at = time.monotonic()
@@ -85,13 +107,50 @@ class Source:
         self.consumer = clients.consumer()
         self._metadata_before_joining = self.consumer.consumer_group_metadata()
 
-    def join(self) -> None:
-        self.consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+    def connect(self, topic: str, attempt_seconds: float, seconds: float) -> None:
+        """Waits until a broker has answered a request for a topic's metadata."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                self.consumer.list_topics(topic, attempt_seconds)
+                return
+            except KafkaException as error:
+                # This lets the client report the cause.
+                self.consumer.poll(0)
+                # The next session's client would start connecting from nothing, and so never outlast a slow handshake.
+                if time.monotonic() > deadline or self._stop.wait(0.1):
+                    raise SessionLost(f"the brokers are out of reach: {self._clients.explain(error.args[0])}") from None
 
-    def poll(self) -> Batch:
-        """Reads a batch. Rebalance callbacks run only in here, and so never while a transaction is open."""
-        records: dict[int, list[Record]] = {}
-        ends: dict[int, int] = {}
+    def follow(self, topics: Set[str]) -> None:
+        """Subscribes to these topics. The caller has made it `forget` any others."""
+        wanted = topics - self._forgotten if self._forgotten else topics
+        if wanted != self._subscribed:
+            self._subscribed = frozenset(wanted)
+            with self._translating_errors():
+                if wanted:
+                    self.consumer.subscribe(sorted(wanted), on_assign=self._on_assign, on_revoke=self._on_revoke)
+                else:
+                    self.consumer.unsubscribe()
+
+    def forget(self, topic: str) -> None:
+        """Drops a topic's positions. Nothing more of it is read until the group has assigned it again."""
+        self._owned.pop(topic, None)
+        self._unsaved.discard(topic)
+        if topic in self._assigned:
+            self._forgotten.add(topic)
+            self._paused[topic] |= self._assigned[topic]
+            with suppress(KafkaException):
+                self.consumer.pause(_topic_partitions(topic, self._assigned[topic]))
+
+    def take_suspects(self) -> set[str]:
+        """Returns the topics about which the client has reported an error since the last call."""
+        suspects, self._suspects = self._suspects, set()
+        return suspects
+
+    def poll(self) -> dict[str, Batch]:
+        """Reads the batches. Rebalance callbacks run only in here, and so never while a transaction is open."""
+        records: dict[str, dict[int, list[Record]]] = defaultdict(dict)
+        ends: dict[str, dict[int, int]] = defaultdict(dict)
         self._rejoin_after_lost_heartbeat()
         with self._translating_errors():
             self._check_brokers_if_silent()
@@ -103,29 +162,25 @@ class Source:
         if self._rebalanced:
             # One read can return records from both sides of a rebalance, and there is no telling them apart.
             self._rebalanced = False
-            self.rewind()
-            return Batch()
+            self.rewind(self._owned)
+            return {}
         if not (self.joined or config.is_classic(self._clients.settings)):
             # This protocol calls nothing back for an empty first assignment, but the member gets its first epoch.
             self.joined = self.group_metadata != self._metadata_before_joining
-        for partition, position in self._owned.items():
-            if not position.is_saved and partition not in self._paused:
-                ends[partition] = max(ends.get(partition, 0), position.committed)
-        for partition, run_of_records in records.items():
-            ends[partition] = max(ends.get(partition, 0), run_of_records[-1].offset() + 1)
-        return Batch(records, self.advances(ends))
+        topics = (topic for topic in {*records, *ends, *self._unsaved} if topic in self._owned)
+        batches = {topic: self._batch(topic, records[topic], ends[topic]) for topic in topics}
+        return {topic: batch for topic, batch in batches.items() if batch.next_offsets}
 
-    def advances(self, offsets: Mapping[int, int]) -> dict[int, int]:
-        """Returns those of `offsets` that would move the group forward, or save a position for the first time."""
-        owned = self._owned
-        return {at: offset for at, offset in offsets.items() if offset > owned[at].committed or not owned[at].is_saved}
-
-    def checkpoints(self, offsets: Mapping[int, int], quarantined: Mapping[int, int]) -> list[Checkpoint]:
-        """Returns the checkpoints that a commit of these offsets has to store."""
+    def checkpoints(self, topic: str, progress: Progress) -> list[Checkpoint]:
+        """Returns the checkpoints that a commit of this progress has to store."""
         return [
-            self._owned[partition].checkpoint.advanced(offset, quarantined.get(partition, 0))
-            for partition, offset in self.advances(offsets).items()
+            self._owned[topic][partition].checkpoint.advanced(offset, progress.quarantined.get(partition, 0))
+            for partition, offset in self._advances(topic, progress.next_offsets).items()
         ]
+
+    def has_unsaved(self, topic: str) -> bool:
+        """Whether the topic has a partition in which nothing was committed since it was assigned."""
+        return topic in self._unsaved
 
     def commit(self, offsets: list[TopicPartition]) -> None:
         """Commits offsets outside any transaction."""
@@ -134,64 +189,75 @@ class Source:
                 if tp.error is not None:
                     raise KafkaException(tp.error)
         except KafkaException as error:
-            self._raise_if_denied(error.args[0])
+            self._clients.raise_if_denied(error.args[0], f"Read on topic '{offsets[0].topic}'")
             raise Aborted(f"the offsets were not committed: {self._clients.explain(error.args[0])}") from None
 
     def note_committed(self, checkpoints: Iterable[Checkpoint]) -> None:
         for checkpoint in checkpoints:
-            start = max(checkpoint.offset, self._owned[checkpoint.partition].start)
-            self._owned[checkpoint.partition] = _Position(checkpoint, start)
+            owned = self._owned[checkpoint.source]
+            start = max(checkpoint.offset, owned[checkpoint.partition].start)
+            owned[checkpoint.partition] = _Position(checkpoint, start)
+        self._unsaved = {topic for topic in self._unsaved if not all(it.is_saved for it in self._owned[topic].values())}
 
-    def rewind(self, partitions: Iterable[int] | None = None) -> None:
+    def rewind(self, topics: Iterable[str]) -> None:
         """Seeks back to the committed offsets, which aborting a transaction does not do."""
-        with self._translating_errors():
-            for partition in self._owned if partitions is None else partitions:
-                self._seek(TopicPartition(self._topic, partition, self._owned[partition].start))
+        for topic in list(topics):
+            self._rewind(topic, self._owned.get(topic, ()))
 
-    def pause(self, partitions: Iterable[int]) -> None:
+    def pause(self, topic: str, partitions: Iterable[int]) -> None:
         pausing = set(partitions)
-        self._paused |= pausing
+        self._paused[topic] |= pausing
         with self._translating_errors():
-            self.consumer.pause(self._topic_partitions(pausing))
-        self.rewind(pausing)
+            self.consumer.pause(_topic_partitions(topic, pausing))
+        self._rewind(topic, pausing)
 
-    def resume(self) -> None:
-        if self._paused:
+    def resume(self, topic: str) -> None:
+        if topic in self._owned and (paused := self._paused.pop(topic, None)):
             with self._translating_errors():
-                self.consumer.resume(self._topic_partitions(self._paused))
-            self.rewind(self._paused)
-            self._paused.clear()
+                self.consumer.resume(_topic_partitions(topic, paused))
+            self._rewind(topic, paused)
 
-    def lag(self) -> dict[int, int]:
+    def lag(self, topic: str) -> dict[int, int]:
         lag = {}
         with self._translating_errors():
-            for tp in self._topic_partitions(self._owned):
-                _, high = self.consumer.get_watermark_offsets(tp, cached=True)
-                lag[tp.partition] = max(0, high - self._owned[tp.partition].start)
+            for partition, position in self._owned.get(topic, {}).items():
+                _, high = self.consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
+                lag[partition] = max(0, high - position.start)
         return lag
 
-    def end_offsets(self, partitions: int) -> dict[int, int]:
-        """Returns each partition's last stable offset. Partitions that never held a record are left out."""
-        with self._translating_errors():
-            ends = {partition: self._watermarks(partition)[1] for partition in range(partitions)}
-        return {partition: end for partition, end in ends.items() if end > 0}
-
-    def has_committed(self, offsets: Mapping[int, int]) -> bool:
-        if any(not it.is_saved or it.committed < offsets.get(partition, 0) for partition, it in self._owned.items()):
-            return False
-        if not (of_others := offsets.keys() - self._owned.keys()):
-            return True
+    def has_committed(self, offsets: Offsets) -> bool:
+        of_others: list[TopicPartition] = []
+        for topic, ends in offsets.items():
+            owned = self._owned.get(topic, {})
+            if any(it.committed < ends.get(partition, 0) for partition, it in owned.items()):
+                return False
+            of_others += _topic_partitions(topic, ends.keys() - owned.keys())
+        if self._unsaved or not of_others:
+            return not self._unsaved
         try:
-            committed = self.consumer.committed(self._topic_partitions(of_others), _IDLE_SECONDS)
+            committed = self.consumer.committed(of_others, _IDLE_SECONDS)
         except KafkaException:
             return False
-        return all(tp.offset >= offsets[tp.partition] for tp in committed)
+        return all(offsets[tp.topic][tp.partition] <= tp.offset < UNREACHABLE_OFFSET for tp in committed)
 
     def close(self) -> None:
         with suppress(KafkaException):
             self.consumer.close()
 
-    def _read(self, records: dict[int, list[Record]], ends: dict[int, int]) -> None:
+    def _batch(self, topic: str, records: dict[int, list[Record]], ends: dict[int, int]) -> Batch:
+        for partition, position in self._owned[topic].items() if topic in self._unsaved else ():
+            if not position.is_saved and partition not in self._paused.get(topic, ()):
+                ends[partition] = max(ends.get(partition, 0), position.committed)
+        for partition, run_of_records in records.items():
+            ends[partition] = max(ends.get(partition, 0), run_of_records[-1].offset() + 1)
+        return Batch(records, self._advances(topic, ends))
+
+    def _advances(self, topic: str, offsets: Mapping[int, int]) -> dict[int, int]:
+        """Returns those of `offsets` that would move the group forward, or save a position for the first time."""
+        owned = self._owned[topic]
+        return {at: offset for at, offset in offsets.items() if offset > owned[at].committed or not owned[at].is_saved}
+
+    def _read(self, records: dict[str, dict[int, list[Record]]], ends: dict[str, dict[int, int]]) -> None:
         """Waits for a first record, then reads on until the batch is full or its time is up."""
         if (first := self.consumer.poll(_IDLE_SECONDS)) is None:
             return
@@ -203,10 +269,11 @@ class Source:
             size += sum(map(len, messages))
             if any(map(Message.error, messages)):
                 messages = [message for message in messages if self._is_record(message, ends)]
-            for partition, group in groupby(messages, Message.partition):
-                run: list[Any] = list(group)
-                size += _estimate_keys_and_headers(run)
-                records.setdefault(partition, []).extend(run)  # type: ignore[arg-type]
+            for topic, of_topic in self._runs_by_topic(messages):
+                for partition, group in groupby(of_topic, Message.partition):
+                    run: list[Any] = list(group)
+                    size += _estimate_keys_and_headers(run)
+                    records[topic].setdefault(partition, []).extend(run)  # type: ignore[arg-type]
             left = deadline - time.monotonic()
             if count >= stream.batch_records or size >= stream.batch_bytes or left <= 0 or self._stop.is_set():
                 return
@@ -214,84 +281,124 @@ class Source:
             wanted = min(stream.batch_records - count, would_fit, _READ_RECORDS)
             messages = self.consumer.consume(wanted, min(left, _READ_SECONDS))
 
-    def _is_record(self, message: Any, ends: dict[int, int]) -> bool:
+    def _runs_by_topic(self, messages: list[Message]) -> Iterable[tuple[Any, Iterable[Message]]]:
+        """Groups consecutive records by topic. With only one topic, no record needs to be asked."""
+        if len(self._assigned) == 1:
+            return [(next(iter(self._assigned)), messages)]
+        return groupby(messages, Message.topic)
+
+    def _is_record(self, message: Any, ends: dict[str, dict[int, int]]) -> bool:
         if (error := message.error()) is None:
             return True
+        code, topic = error.code(), message.topic()
+        if code == KafkaError._PARTITION_EOF:
+            ends[topic][message.partition()] = message.offset()
+            return False
         reason = self._clients.explain(error)
-        self._raise_if_denied(error)
-        if error.code() == KafkaError._PARTITION_EOF:
-            ends[message.partition()] = message.offset()
-        elif error.code() in _GROUP_CONFLICTS:
+        if code in (KafkaError.TOPIC_AUTHORIZATION_FAILED, *_UNREADABLE, *_PLACE_LOST):
+            self._note_topic_error(message, reason)
+        elif code in _GROUP_CONFLICTS:
             raise InfrastructureError(f"cannot join group '{self._clients.group}': {reason}")
-        elif error.code() in _UNREADABLE:
-            raise InfrastructureError(f"cannot read partition {message.partition()} of '{self._topic}': {reason}")
-        elif error.fatal() or error.code() in _ENDS_THE_SESSION:
-            raise SessionLost(f"reading '{self._topic}' failed: {reason}")
+        elif error.fatal() or code == KafkaError._FATAL:
+            raise SessionLost(f"reading '{self._stream.source or self._stream.name}' failed: {reason}")
         else:
+            self._raise_if_denied(error)
             self._clients.log.warning("consumer error", reason=reason)
         return False
+
+    def _note_topic_error(self, message: Any, reason: str) -> None:
+        code, topic = message.error().code(), message.topic() or self._stream.source
+        if not topic and code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            # The group's coordinator does not say which topic it refuses.
+            self._suspects |= self._subscribed
+            return
+        if not topic:
+            raise SessionLost(f"reading '{self._stream.name}' failed: {reason}")
+        if topic in self._forgotten or topic not in self._subscribed:
+            return
+        self.forget(topic)
+        if code in _PLACE_LOST:
+            self._suspects.add(topic)
+        elif code in _UNREADABLE:
+            self._failures[topic] = TopicError(f"cannot read partition {message.partition()} of '{topic}': {reason}")
+        else:
+            self._failures[topic] = denied(f"Read on topic '{topic}'")
 
     def _on_assign(self, consumer: Consumer, tps: list[TopicPartition]) -> None:
         self._rebalanced = True
         try:
             with self._translating_errors():
-                checkpoints = self._resume_at(self._stable_offsets(tps))
-                gained = {checkpoint.partition: self._position(checkpoint) for checkpoint in checkpoints}
-                starts = [TopicPartition(self._topic, partition, it.start) for partition, it in gained.items()]
-                (consumer.incremental_assign if self._incremental else consumer.assign)(starts)
+                # The group may not have heard yet that this member has given a topic up.
+                wanted = [tp for tp in tps if tp.topic in self._subscribed and tp.topic not in self._forgotten]
+                resumed = self._resume_at(self._stable_offsets(wanted))
+                starts = {(it.source, it.partition): start for places in resumed.values() for it, start in places}
+                (consumer.incremental_assign if self._incremental else consumer.assign)(
+                    [
+                        TopicPartition(tp.topic, tp.partition, starts.get((tp.topic, tp.partition), OFFSET_END))
+                        for tp in tps
+                    ]
+                )
         except Exception as failure:
             self._callback_failure = failure
             return
-        self._owned.update(gained)
+        for tp in tps:
+            self._assigned[tp.topic].add(tp.partition)
+        for topic in {tp.topic for tp in tps} - resumed.keys():
+            self.forget(topic)
+        for topic, places in resumed.items():
+            gained = {it.partition: _Position(it, start, is_saved=False) for it, start in places}
+            self._owned.setdefault(topic, {}).update(gained)
+            self._unsaved.add(topic)
+            offsets = {partition: position.start for partition, position in gained.items()}
+            self._log_for(topic).info("partitions assigned", offsets=offsets)
         self.joined = True
-        if gained:
-            self._clients.log.info("partitions assigned", offsets={p.partition: p.offset for p in starts})
 
     def _on_revoke(self, consumer: Consumer, tps: list[TopicPartition]) -> None:
         """Forgets partitions that were revoked or lost."""
         self._rebalanced = True
-        partitions = {tp.partition for tp in tps}
-        if paused := partitions & self._paused:
-            # librdkafka would remember the pause if the partition came back.
-            with suppress(KafkaException):
-                consumer.resume(self._topic_partitions(paused))
-        self._paused -= partitions
-        self._owned = {partition: at for partition, at in self._owned.items() if partition not in partitions}
-        if partitions:
-            self._clients.log.info("partitions revoked", partitions=sorted(partitions))
+        for topic, revoked in _by_topic(tps).items():
+            partitions = {tp.partition for tp in revoked}
+            if paused := partitions & self._paused[topic]:
+                # librdkafka would remember the pause if the partition came back.
+                with suppress(KafkaException):
+                    consumer.resume(_topic_partitions(topic, paused))
+            self._paused[topic] -= partitions
+            self._assigned[topic] -= partitions
+            for partition in partitions:
+                self._owned.get(topic, {}).pop(partition, None)
+            if not self._assigned[topic]:
+                del self._assigned[topic], self._paused[topic]
+                self._forgotten.discard(topic)
+                self.forget(topic)
+            self._log_for(topic).info("partitions revoked", partitions=sorted(partitions))
+        self.note_committed(())
 
-    def _stable_offsets(self, tps: list[TopicPartition]) -> list[TopicPartition]:
+    def _stable_offsets(self, tps: list[TopicPartition]) -> dict[str, list[TopicPartition]]:
         """Returns the group's offsets. The broker withholds one while its last owner's transaction is open."""
-        deadline = time.monotonic() + self._stream.transaction_timeout.total_seconds() + _ABORT_DELAY_SECONDS
+        deadline = time.monotonic() + self._stream.transaction_timeout.total_seconds() + ABORT_DELAY_SECONDS
         while tps:
             try:
                 committed = self.consumer.committed(tps, _ATTEMPT_SECONDS)
-                if failed := [tp.error for tp in committed if tp.error is not None]:
+                errors = [(tp.topic, tp.error) for tp in committed if tp.error is not None]
+                if failed := [error for _, error in errors if error.code() != KafkaError.TOPIC_AUTHORIZATION_FAILED]:
                     raise KafkaException(failed[0])
-                return committed
             except KafkaException as error:
                 self._raise_if_denied(error.args[0])
                 if self._stop.wait(_READ_SECONDS) or time.monotonic() > deadline:
                     raise
-        return []
+                continue
+            self._failures |= {topic: denied(f"Read on topic '{topic}'") for topic, _ in errors}
+            return _by_topic(tp for tp in committed if tp.topic not in self._failures)
+        return {}
 
-    def _position(self, checkpoint: Checkpoint) -> _Position:
-        offset, partition = checkpoint.offset, checkpoint.partition
-        low, high = self._watermarks(partition)
-        if offset > high:
-            raise InfrastructureError(
-                f"group '{self._clients.group}' is at offset {offset} in partition {partition} of '{self._topic}', "
-                f"which ends at {high}: the topic has lost records. Say where to go on with `validator reset`."
-            )
-        if offset < low:
-            gap = f"offsets {offset} to {low - 1} in partition {partition} of '{self._topic}' were deleted unread"
-            if not self._stream.skip_retention_gap:
-                raise InfrastructureError(f"{gap}. To go on without them, run with --skip-retention-gap.")
-            self._clients.log.warning("retention gap skipped", reason=gap)
-        return _Position(checkpoint, max(offset, low), is_saved=False)
-
-    def _watermarks(self, partition: int) -> tuple[int, int]:
-        return self.consumer.get_watermark_offsets(TopicPartition(self._topic, partition), _REQUEST_SECONDS)
+    def _rewind(self, topic: str, partitions: Collection[int]) -> None:
+        try:
+            for partition in partitions:
+                self._seek(TopicPartition(topic, partition, self._owned[topic][partition].start))
+        except KafkaException:
+            # The partition has stopped fetching, as it does when its topic is deleted or has lost records.
+            self.forget(topic)
+            self._suspects.add(topic)
 
     def _seek(self, tp: TopicPartition) -> None:
         """Seeks, and retries: a partition that was just assigned refuses until its fetcher has started."""
@@ -315,17 +422,20 @@ class Source:
             raise SessionLost("a heartbeat to the group went unanswered, and the answer may have held new partitions")
 
     def _check_brokers_if_silent(self) -> None:
-        """Asks for the topic's metadata, since a consumer cannot tell a quiet topic from missing brokers."""
-        if self._clients.all_brokers_down or time.monotonic() > self._active_at + _SILENCE_SECONDS:
+        """Asks for a topic's metadata, since a consumer cannot tell quiet topics from missing brokers."""
+        if self._subscribed and (
+            self._clients.all_brokers_down or time.monotonic() > self._active_at + _SILENCE_SECONDS
+        ):
             self._clients.all_brokers_down, self._active_at = False, time.monotonic()
-            if error := self.consumer.list_topics(self._topic, 2 * _ATTEMPT_SECONDS).topics[self._topic].error:
-                raise KafkaException(error)
+            topic = min(self._subscribed)
+            if self.consumer.list_topics(topic, 2 * _ATTEMPT_SECONDS).topics[topic].error:
+                self._suspects.add(topic)
 
-    def _topic_partitions(self, partitions: Iterable[int]) -> list[TopicPartition]:
-        return [TopicPartition(self._topic, partition) for partition in partitions]
+    def _log_for(self, topic: str) -> Any:
+        return self._clients.log.bind(stream=topic) if self._stream.pattern else self._clients.log
 
     def _raise_if_denied(self, error: KafkaError) -> None:
-        self._clients.raise_if_denied(error, f"Read on topic '{self._topic}'")
+        self._clients.raise_if_denied(error, f"Read on topic '{self._stream.source or self._stream.pattern}'")
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -334,7 +444,19 @@ class Source:
             yield
         except KafkaException as error:
             self._raise_if_denied(error.args[0])
-            raise SessionLost(f"reading '{self._topic}' failed: {self._clients.explain(error.args[0])}") from None
+            what = self._stream.source or self._stream.name
+            raise SessionLost(f"reading '{what}' failed: {self._clients.explain(error.args[0])}") from None
+
+
+def _topic_partitions(topic: str, partitions: Iterable[int]) -> list[TopicPartition]:
+    return [TopicPartition(topic, partition) for partition in partitions]
+
+
+def _by_topic(tps: Iterable[TopicPartition]) -> dict[str, list[TopicPartition]]:
+    grouped: dict[str, list[TopicPartition]] = defaultdict(list)
+    for tp in tps:
+        grouped[tp.topic].append(tp)
+    return grouped
 
 
 def _estimate_keys_and_headers(records: list[Record]) -> int:

@@ -1,44 +1,57 @@
 """Creates and checks a stream's topics when it starts, and follows their changes while it runs."""
 
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+
+import msgspec
 
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
-from validator.gate.session import Aborted, SessionLost
 from validator.kafka import topic_settings
-from validator.kafka.admin import Admin, PolicyViolation, Stopped, Topic
+from validator.kafka.admin import Admin, PolicyViolation, Topic
 from validator.kafka.checkpoints import StreamIdentity, checkpoint_topic
 from validator.kafka.clients import Clients, PermissionDenied, denied
 from validator.settings.model import MAX_TOPIC_NAME, Partitioning
 
-_REFRESH_SECONDS = 10.0
-# While a partition waits, somebody may be changing the setting that it waits for.
-_REFRESH_WHILE_PAUSED_SECONDS = 2.0
-# While the stream runs, a broker that does not answer must not hold it up for long.
-_REQUEST_SECONDS = 3.0
+# Streams start side by side and may share an output. Only one at a time creates or changes it.
+_OUTPUT_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+class MissingSource(UsageError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(Problem(None, f"source topic '{topic}' does not exist", "Check its name."))
 
 
 class StreamTopics:
-    """The source, valid and quarantine topics, as the cluster last described them."""
+    """The source, valid, quarantine and checkpoint topics, as the cluster last described them."""
 
-    def __init__(self, clients: Clients, stop: StopFlag) -> None:
-        """Raises `UsageError` or `InfrastructureError`, with the fix, if the stream cannot run on these topics."""
-        self._clients, self._stream, self._stop = clients, clients.stream, stop
+    def __init__(
+        self, clients: Clients, stop: StopFlag, admin: Admin | None = None, *, may_create: bool = True
+    ) -> None:
+        """Raises `UsageError` or `InfrastructureError`, with the fix, if the stream cannot run on these topics.
+
+        Without `may_create`, a missing output is not created even under --create-topics.
+        """
+        self._clients, self._stream = clients, clients.stream
         self._by_key = self._stream.partitioning is Partitioning.KEY
+        self._may_create = may_create and clients.settings.create_topics
         self._warned: set[str] = set()
-        self._refreshed_at = time.monotonic()
-        self.admin = Admin(clients, stop)
-        self.admin.connect()
-        # A stream that only observes writes nothing, so it can do without the source's settings.
-        source = self.admin.topic(self._stream.source, with_settings=self._stream.valid is not None)
+        # The topics that were created for the stream just now.
+        self.created: set[str] = set()
+        if admin is None:
+            admin = Admin(clients, stop)
+            admin.connect()
+        self.use(admin)
+        source = self.admin.topic(self._stream.source, with_settings=self.needs_settings)
         if source is None:
-            raise UsageError(Problem(None, f"source topic '{self._stream.source}' does not exist", "Check its name."))
+            raise MissingSource(self._stream.source)
         require_operation(source, "READ")
         self.source = source
         self.valid: Topic | None = None
         self.quarantine: Topic | None = None
+        self.checkpoints: Topic | None = None
         if self._stream.valid is not None:
             self._open_outputs(self._stream.valid)
         self._update_constraints()
@@ -47,31 +60,32 @@ class StreamTopics:
     def identity(self) -> StreamIdentity:
         valid, valid_id = (self.valid.name, self.valid.id) if self.valid else ("", "")
         quarantine = self.quarantine.name if self.quarantine else ""
-        return StreamIdentity(self._clients.group, self.source.name, self.source.id, valid, valid_id, quarantine)
+        by_pattern = bool(self._stream.pattern) or msgspec.UNSET
+        source = self.source
+        return StreamIdentity(self._clients.group, source.name, source.id, valid, valid_id, quarantine, by_pattern)
 
-    def refresh(self) -> None:
-        """Reads the topics again. A topic that is missing keeps its last description, and the session reports it."""
-        with self._translating_errors():
-            self.source = self.admin.topic(self.source.name, with_settings=self.valid is not None) or self.source
-            self.valid = self.valid and self._reread(self.valid, grows=not self._by_key)
-            self.quarantine = self.quarantine and self._reread(self.quarantine, grows=True)
+    @property
+    def needs_settings(self) -> bool:
+        """A stream that only observes writes nothing, so it can do without the source's settings."""
+        return self._stream.valid is not None
+
+    @property
+    def outputs(self) -> list[Topic]:
+        return [topic for topic in (self.valid, self.quarantine, self.checkpoints) if topic is not None]
+
+    def use(self, admin: Admin) -> None:
+        """Makes all further requests through a client that other streams share."""
+        self.admin = admin
+        admin.sources.add(self._stream.source)
+
+    def update(self, described: Mapping[str, Topic]) -> None:
+        """Takes new descriptions of the topics, with their settings."""
+        self.source = described[self.source.name]
+        if self.valid is not None and self.checkpoints is not None:
+            self.valid = described[self.valid.name] if self._by_key else self._grown(described[self.valid.name])
+            self.checkpoints = described[self.checkpoints.name]
+        self.quarantine = self.quarantine and self._grown(described[self.quarantine.name])
         self._update_constraints()
-
-    def refresh_if_due(self, *, paused: bool = False) -> None:
-        """Reads the topics again every few seconds. If the brokers do not answer, the last descriptions stay."""
-        if time.monotonic() - self._refreshed_at > (_REFRESH_WHILE_PAUSED_SECONDS if paused else _REFRESH_SECONDS):
-            self._refreshed_at = time.monotonic()
-            with suppress(Aborted):
-                self.refresh()
-
-    def require_source(self, source_id: str) -> None:
-        """Ends the session if the source was deleted or re-created. The consumer itself would just keep its offsets."""
-        with self._translating_errors():
-            source = self.admin.topic(self.source.name, with_settings=False)
-        if source is None or source.id != source_id:
-            raise SessionLost(f"source topic '{self.source.name}' was {'re-created' if source else 'deleted'}")
-        if source.partitions > self.source.partitions:
-            self.refresh()
 
     def _open_outputs(self, valid: str) -> None:
         source, quarantine = self.source, self._stream.quarantine
@@ -81,22 +95,26 @@ class StreamTopics:
         found = {name: self._open_output(name, settings) for name, settings in wanted.items()}
         if missing := [name for name, topic in found.items() if topic is None]:
             hint = "Create it, or run with --create-topics."
+            if self._clients.settings.create_topics:
+                hint = "It was deleted while the gate ran. Create it, or start the gate again to have it created."
             raise UsageError(*(Problem(None, f"topic '{name}' does not exist", hint) for name in missing))
         self.valid, self.quarantine = found[valid], found.get(quarantine or "")
         assert self.valid is not None
-        if self.quarantine is not None and self._clients.settings.create_topics:
-            self.quarantine = self._without_inherited_expiry(self.quarantine)
         self._report(topic_settings.check_outputs(source, self.valid, self.quarantine, by_key=self._by_key))
-        self._report(topic_settings.check_checkpoints(self._open_checkpoints(checkpoint_topic(valid))))
+        self.checkpoints = self._open_checkpoints(checkpoint_topic(valid))
+        self._report(topic_settings.check_checkpoints(self.checkpoints))
 
     def _open_output(self, name: str, settings: Mapping[str, str]) -> Topic | None:
-        topic = self.admin.topic(name)
-        if topic is None and self._clients.settings.create_topics:
-            topic = self._create(name, self.source.partitions, settings)
-        if topic is not None:
+        with _OUTPUT_LOCKS[name]:
+            topic = self.admin.topic(name)
+            if topic is None and self._may_create:
+                topic = self._create(name, self.source.partitions, settings)
+            if topic is None:
+                return None
             require_operation(topic, "WRITE")
-            topic = self._grown(topic) if name != self._stream.valid or not self._by_key else topic
-        return topic
+            if name == self._stream.valid:
+                return topic if self._by_key else self._grown(topic)
+            return self._corrected_quarantine(self._grown(topic), settings)
 
     def _open_checkpoints(self, name: str) -> Topic:
         """Opens the checkpoint topic. It is the gate's own, so it is created with or without --create-topics."""
@@ -116,15 +134,11 @@ class StreamTopics:
 
     def _create(self, name: str, partitions: int, settings: Mapping[str, str]) -> Topic:
         self.admin.create(name, partitions, settings, replicas=self.source.replicas)
+        self.created.add(name)
         self._clients.log.info("topic created", topic=name, partitions=partitions)
         if (topic := self.admin.topic(name, just_created=True)) is None:
             raise InfrastructureError(f"topic '{name}' was created, but the brokers do not know of it. Try again.")
         return topic
-
-    def _reread(self, topic: Topic, *, grows: bool) -> Topic:
-        if (current := self.admin.topic(topic.name)) is None:
-            return topic
-        return self._grown(current) if grows else current
 
     def _grown(self, topic: Topic) -> Topic:
         """Under --create-topics, gives an output as many partitions as the source has."""
@@ -132,15 +146,22 @@ class StreamTopics:
             return topic
         try:
             grown = self.admin.grow(topic, self.source.partitions)
-        except PermissionDenied as denial:
+        except InfrastructureError as failure:
             # The check at start-up, or a paused partition later, says what depends on it.
-            self._warn("partitions not added", str(denial))
+            self._warn("partitions not added", str(failure))
             return topic
         self._clients.log.info("partitions added", topic=topic.name, partitions=grown.partitions)
         return grown
 
-    def _without_inherited_expiry(self, quarantine: Topic) -> Topic:
-        if not (changes := dict.fromkeys(topic_settings.inherited_expiry(quarantine), "-1")):
+    def _corrected_quarantine(self, quarantine: Topic, wanted: Mapping[str, str]) -> Topic:
+        """Under --create-topics, lifts an expiry that the topic only inherits.
+
+        The quarantine that a pattern's topics share was modelled on one of them, so its size limit rises for the rest.
+        """
+        changes = dict.fromkeys(topic_settings.inherited_expiry(quarantine), "-1")
+        if self._stream.pattern and 0 < (quarantine.max_bytes or 0) < (self.source.max_bytes or 0):
+            changes["max.message.bytes"] = wanted["max.message.bytes"]
+        if not (changes and self._clients.settings.create_topics):
             return quarantine
         changed = self.admin.change_settings(quarantine, changes)
         self._clients.log.info("topic settings changed", topic=quarantine.name, settings=changes)
@@ -162,26 +183,9 @@ class StreamTopics:
             self._clients.log.warning(event, reason=reason)
 
     def _update_constraints(self) -> None:
-        """Tells the router and the producer what the outputs accept."""
-        self._refreshed_at = time.monotonic()
+        """Tells the router what the outputs accept."""
+        self.updated_at = time.monotonic()
         self.constraints = topic_settings.constraints_of(self.source, self.valid, self.quarantine)
-        outputs = filter(None, (self.valid, self.quarantine))
-        self._clients.compression.limits = {topic.name: topic.max_bytes for topic in outputs if topic.max_bytes}
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        """Turns a request that the brokers did not answer into `Aborted`, so that the gate tries again."""
-        self.admin.request_seconds = _REQUEST_SECONDS
-        try:
-            yield
-        except Stopped:
-            raise SessionLost("stopped before the brokers had answered") from None
-        except PermissionDenied:
-            raise
-        except InfrastructureError as error:
-            # The client may still be waiting for a broker that has gone, and a new one looks for another.
-            self.admin = Admin(self._clients, self._stop)
-            raise Aborted(str(error)) from None
 
 
 def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topic], name: str, source: Topic) -> Topic:

@@ -94,7 +94,7 @@ class _Mover:
         if self._valid.partitions < self._source.partitions:
             message = f"the gate is behind: '{self._valid.name}' has fewer partitions than '{self._source.name}'"
             raise Refusal(message, "Add the missing ones, or run the gate with --create-topics.")
-        if self._store.admin.has_members(consumer.name):
+        if self._store.admin.group(consumer.name).has_members:
             raise self._still_running()
         positions = consumer.offsets(old, self._partitions)
         if not positions:

@@ -8,7 +8,7 @@ subcommand has a module of its own name, with its steps and its report, and they
 """
 
 from validator.quarantine.context import Job
-from validator.quarantine.expiry import watching_expiry
+from validator.quarantine.expiry import ExpiryWatch, Watched
 from validator.quarantine.reading.filters import Criteria
 from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, replayed_origin
 from validator.quarantine.replay.report import ReplayReport
@@ -23,6 +23,7 @@ from validator.quarantine.summary_report import cause_text
 __all__ = [
     "ABORT_DELAY_SECONDS",
     "Criteria",
+    "ExpiryWatch",
     "Job",
     "OriginMap",
     "Progress",
@@ -31,11 +32,11 @@ __all__ = [
     "State",
     "Store",
     "Summary",
+    "Watched",
     "cause_text",
     "ledger_topic",
     "open_store",
     "replay_records",
     "replayed_origin",
     "summarize",
-    "watching_expiry",
 ]

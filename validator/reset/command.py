@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from validator.commands.options import with_stream_options
 from validator.errors import Place, Problem, UsageError
 from validator.kafka.clients import Clients
-from validator.kafka.positions import Move, Positions, Target
-from validator.kafka.stream_topics import StreamTopics
+from validator.kafka.reset import Move, Reset, Target
 from validator.settings.model import Delivery, LogLevel, Settings, Start
+from validator.streams.discovery import find_streams
 from validator.telemetry.logs import json_logs
 
 
@@ -48,8 +48,10 @@ def reset_stream(settings: Settings, to: str, partitions: Collection[int], *, dr
     # Taking a gate's transactional id would fence that gate, so the checkpoints are written without a transaction.
     stream = settings.only_stream().model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
     with json_logs(LogLevel.DEBUG if settings.log_level is LogLevel.DEBUG else LogLevel.ERROR, settings.secrets()):
+        # This refuses a topic that matches a pattern, but is one of its outputs.
+        find_streams(settings)
         clients = Clients(settings.model_copy(update={"create_topics": False}) if dry_run else settings, stream)
-        return Positions(clients, StreamTopics(clients, stop), stop).reset(target, partitions, dry_run=dry_run)
+        return Reset(clients, stop).move(target, partitions, dry_run=dry_run)
 
 
 def describe_move(move: Move) -> str:

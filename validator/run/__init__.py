@@ -1,7 +1,8 @@
 """`validator run`: the long-running gate process.
 
-Start at `process.py`, which runs each stream's gate in its own thread. `reload.py` picks up changed contracts, and
-`log.py` writes the log. The loop that moves records is in `validator.gate`.
+Start at `process.py`. `streams.py` keeps the running streams in line with what `watches.py` finds in the settings file
+and the cluster. `group.py` runs one entry's streams in a gate, and `stream.py` tries a failed one again. `reload.py`
+picks up changed contracts, and `log.py` writes the log. The loop that moves records is in `validator.gate`.
 """
 
 from validator.run.process import run_gate

@@ -51,7 +51,10 @@ def load_settings(
     problems.extend(registry_conflicts(process))
     running = [stream for index in chosen if (stream := built[index]) is not None]
     if wanted := overrides.text("stream"):
-        running = [stream if stream.name == wanted else stream.for_topic(wanted) or stream for stream in running]
+        running = [
+            stream if stream.name == wanted else stream.without_exclude().for_topic(wanted) or stream
+            for stream in running
+        ]
     problems.extend(missing_contracts(process, running))
     load_again = partial(load_settings, flags, properties, environment, needs_outputs=needs_outputs)
     settings = _build_model(
@@ -134,6 +137,9 @@ def _raw_streams(file: SettingsFile, overrides: Layer, problems: list[Problem]) 
         chosen = chosen or [index for index, layer in enumerate(file.streams) if layer.text("source") == wanted][:1]
         # A topic of a pattern is a stream too, and the first pattern that matches has it.
         chosen = chosen or [index for index, layer in enumerate(file.streams) if _matches(layer, overrides, wanted)][:1]
+        # An excluded topic can be named too, so that it can be reset or its quarantine read while it is not gated.
+        including = overrides.overridden_by(Layer({"exclude": RawValue(Place("--stream"))}))
+        chosen = chosen or [index for index, layer in enumerate(file.streams) if _matches(layer, including, wanted)][:1]
         if not chosen:
             hint = suggest(wanted, filter(None, names)) if file.top.place else "It picks a stream of the --config file."
             raise UsageError(*problems, Problem(overrides.place_of("stream"), f"no stream is named '{wanted}'", hint))

@@ -264,6 +264,9 @@ class StreamSettings(_Frozen):
         name = given.get("name") or given.get("source") or parsers.default_name(given["pattern"])
         return {"name": name, "group": f"validator.{name}", **given}
 
+    def without_exclude(self) -> "StreamSettings":
+        return self.model_copy(update={"exclude": None})
+
     def for_topic(self, topic: str) -> "StreamSettings | None":
         """Returns the stream of one topic of this pattern, or None if the topic does not match.
 

@@ -4,13 +4,16 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from validator.errors import Problem
+from validator.errors import Place, Problem
 from validator.records import CHECKPOINTS_SUFFIX, LEDGER_SUFFIX, TOPIC_PREFIX
 from validator.settings import parsers
 from validator.settings.model import Settings, StreamSettings
 
+# These two kinds of topic are told by their names alone, so the gate logs each one that it leaves out.
+INTERNAL, LEDGER = "an internal topic", "a ledger"
+
 # These are the topics of Kafka itself and of Schema Registry, then those of Connect, MirrorMaker and Kafka Streams.
-_INTERNAL = re.compile(
+_INTERNAL_NAMES = re.compile(
     r"_.*|(.*[-._])?connect[-._](configs?|offsets?|status(es)?)|mm2-.*\.internal|.*\.checkpoints\.internal"
     r"|.*-(repartition|store-changelog)|.*-K(STREAM|TABLE)-.*"
 )
@@ -50,8 +53,11 @@ def expand(settings: Settings, topics: Collection[str]) -> Expansion:
     chosen_groups = {pattern.group for pattern in settings.patterns}
     chosen = {topic for topic, stream in matched.items() if stream.group in chosen_groups}
     # `--stream` can also name a single topic of a pattern.
-    chosen |= {stream.source for stream in settings.streams if stream.pattern}
-    named = [stream for stream in settings.streams if stream.source not in skipped and stream.source not in refused]
+    for topic in (stream.source for stream in settings.streams if stream.pattern):
+        chosen.add(topic)
+        if topic in skipped:
+            refused[topic] = Problem(Place("--stream"), f"'{topic}' is {skipped.pop(topic)}", "Name a source topic.")
+    named = [stream for stream in settings.streams if stream.source not in refused]
     found = [stream for stream in sources if stream.group in chosen_groups and stream.source not in refused]
     return Expansion(
         (*named, *found),
@@ -86,7 +92,7 @@ def _reserved_topics(
     return {
         **{stream.valid: "a valid topic" for stream in writers if stream.valid},
         **dict.fromkeys(quarantines, "a quarantine topic"),
-        **{quarantine + LEDGER_SUFFIX: "a ledger" for quarantine in quarantines},
+        **{quarantine + LEDGER_SUFFIX: LEDGER for quarantine in quarantines},
         **{place.removeprefix(TOPIC_PREFIX): "a registry" for place in places if place.startswith(TOPIC_PREFIX)},
     }
 
@@ -109,14 +115,14 @@ def _earlier_quarantines(pattern: StreamSettings, listed: Collection[str]) -> It
 
 def _kind_by_name(topic: str, listed: Collection[str]) -> str | None:
     """Recognises the topics of other programs, and of gates that these settings do not describe."""
-    if _INTERNAL.fullmatch(topic):
-        return "an internal topic"
+    if _INTERNAL_NAMES.fullmatch(topic):
+        return INTERNAL
     if topic.endswith(CHECKPOINTS_SUFFIX):
         return "a checkpoint topic"
     if topic + CHECKPOINTS_SUFFIX in listed:
         return "a valid topic"
     if topic.endswith(LEDGER_SUFFIX) and topic.removesuffix(LEDGER_SUFFIX) in listed:
-        return "a ledger"
+        return LEDGER
     return None
 
 

@@ -1,6 +1,6 @@
-"""Builds one stream's gate from its settings."""
+"""Builds a gate and its streams from their settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from validator.clock import StopFlag, SystemClock
@@ -9,12 +9,12 @@ from validator.gate.loop import Gate
 from validator.gate.observer import Observer
 from validator.gate.partition_router import RoutePolicy
 from validator.gate.router import Router
+from validator.gate.stream import GatedStream
 from validator.gate.validators import ContractSnapshot, StreamValidator
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
 from validator.kafka.session import KafkaSession
 from validator.kafka.sinks import Fencings
-from validator.kafka.stream_topics import StreamTopics
 from validator.quality.batch import StreamQuality
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
@@ -22,25 +22,24 @@ from validator.streams.quality import require_usable_topic
 from validator.streams.registering import RegisteringRouter, Registration
 
 
-def prepare(clients: Clients, stop: StopFlag) -> StreamTopics:
-    """Checks the stream's topics and its position in the source. Raises with the fix if the stream cannot run."""
-    topics = StreamTopics(clients, stop)
-    Positions(clients, topics, stop).check_start()
-    return topics
+def build_gate(clients: Clients, prepared: Mapping[str, Positions], stop: StopFlag) -> Gate:
+    """Builds a gate without streams. The caller puts each stream into `prepared` before it adds it to the gate."""
+    return Gate(partial(KafkaSession, clients, prepared, stop, Fencings(clients)), SystemClock(), stop)
 
 
-def build_gate(
-    clients: Clients,
-    topics: StreamTopics | None,
-    router: Router,
+def build_stream(
+    stream: StreamSettings,
+    positions: Positions | None,
+    quality: StreamQuality,
     snapshots: Callable[[], ContractSnapshot],
     observer: Observer,
-    stop: StopFlag,
-) -> Gate:
-    stream, fencings = clients.stream, Fencings(clients)
+    on_end: Callable[[Exception | None], None],
+    registration: Registration | None = None,
+) -> GatedStream:
+    constraints = TopicConstraints() if positions is None else positions.topics.constraints
+    router = router_for(stream, snapshots().validator, constraints, quality, registration)
     breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
-    session = partial(KafkaSession, clients, topics, stop, fencings)
-    return Gate(session, router, observer, SystemClock(), stop, snapshots=snapshots, breaker=breaker)
+    return GatedStream(router, observer, SystemClock(), snapshots=snapshots, on_end=on_end, breaker=breaker)
 
 
 def router_for(

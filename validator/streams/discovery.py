@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from validator.errors import Place, Problem, UsageError
+from validator.errors import UsageError
 from validator.kafka.topic_list import TopicList
 from validator.settings.model import Settings
 from validator.settings.patterns import Expansion, expand
@@ -18,8 +18,6 @@ def find_streams(settings: Settings) -> Expansion:
         # `--stream` has named a topic that matches a pattern, but that the gate would never read.
         if stream.source in found.refused:
             raise UsageError(found.refused[stream.source])
-        if kind := found.skipped.get(stream.source):
-            raise UsageError(Problem(Place("--stream"), f"'{stream.source}' is {kind}", "Name a source topic."))
     return found
 
 

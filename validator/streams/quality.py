@@ -29,6 +29,48 @@ _MAX_READ_SECONDS = 2.0
 _OR_COUNT = "or give the check severity: warning."
 
 
+class QualitySources:
+    """The tables and clients that the checks of a stream, or of all topics of a pattern, read through.
+
+    They connect only when a check needs them.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        stream: StreamSettings,
+        histories: Callable[[], Mapping[str, History]],
+        schemas: WriterSchemas | None,
+        *,
+        live: bool = True,
+    ) -> None:
+        """Without `live`, the caller checks uniqueness."""
+        self._stack = stack = ExitStack()
+        self._live = live
+        self._options = read_options(stream, schemas)
+        scanner = cache(lambda: stack.enter_context(closing(Scanner.of(settings))))
+        max_read_seconds = _MAX_READ_SECONDS if live else math.inf
+        self._tables = stack.enter_context(
+            closing(ReferenceTables(stream.references, scanner, histories, self._options, max_read_seconds))
+        )
+        self._changelog = stack.enter_context(closing(KafkaChangelog(scanner, stream.valid or "")))
+
+    @contextmanager
+    def open(self, stream: StreamSettings, validator: StreamValidator) -> Iterator[StreamQuality]:
+        """Opens one stream's checks."""
+        require_usable_checks(stream, validator)
+        for checks in validator.checks:
+            for foreign in checks.foreign_keys:
+                self._tables.prepare(foreign.target)
+        # A stream that only observes stops no repeat, so it does not wait to read its valid topic.
+        changelog = self._changelog.for_topic(stream.valid) if stream.valid and stream.mode is Mode.ENFORCE else None
+        with closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())) as dedup:
+            yield StreamQuality(dedup if self._live else None, self._tables, SystemClock(), self._options)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
 @contextmanager
 def open_quality(
     settings: Settings,
@@ -39,24 +81,10 @@ def open_quality(
     *,
     live: bool = True,
 ) -> Iterator[StreamQuality]:
-    """Opens a stream's checks, which connect only when they need to. Without `live`, the caller checks uniqueness."""
-    require_usable_checks(stream, validator)
-    with ExitStack() as stack:
-        scanner = cache(lambda: stack.enter_context(closing(Scanner.of(settings))))
-        options, max_read_seconds = read_options(stream, schemas), _MAX_READ_SECONDS if live else math.inf
-        tables = stack.enter_context(
-            closing(ReferenceTables(stream.references, scanner, histories, options, max_read_seconds))
-        )
-        for checks in validator.checks:
-            for foreign in checks.foreign_keys:
-                tables.prepare(foreign.target)
-        # A stream that only observes stops no repeat, so it does not wait to read its valid topic.
-        changelog = None
-        if stream.valid and stream.mode is Mode.ENFORCE:
-            changelog = KafkaChangelog(scanner, stream.valid)
-            stack.callback(changelog.close)
-        dedup = stack.enter_context(closing(DedupStore(changelog, stream.uniqueness_limit, SystemClock())))
-        yield StreamQuality(dedup if live else None, tables, SystemClock(), options)
+    """Opens the checks of a stream that shares nothing with others."""
+    sources = QualitySources(settings, stream, histories, schemas, live=live)
+    with closing(sources), sources.open(stream, validator) as quality:
+        yield quality
 
 
 def require_usable_checks(stream: StreamSettings, validator: StreamValidator) -> None:

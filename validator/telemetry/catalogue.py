@@ -65,6 +65,17 @@ class Metric(Enum):
         "validator_reload_failed",
         "1 while the latest reload of the contracts has failed, and the last good ones stay in use.",
     )
+    WITHOUT_CONTRACT = _gauge(
+        "validator_topic_without_contract",
+        "1 for a topic that matches a pattern, and is left alone until its contract arrives. It has no other series.",
+        ("contract",),
+    )
+    SETTINGS_NOT_APPLIED = Definition(
+        "gauge",
+        "validator_settings_not_applied",
+        "1 while the settings file cannot be used (reason broken), or has a change that needs a restart (restart).",
+        ("reason",),
+    )
     BREAKER_OPEN = _gauge("validator_breaker_open", "1 while the breaker holds the stream.")
     QUARANTINE_EXPIRY = _gauge(
         "validator_quarantine_expiry_timestamp_seconds",

@@ -80,6 +80,7 @@ class StreamObserver:
         self._liveness = liveness
         # For each gauge that `_show` sets, these are the labels of the series that it has now.
         self._shown: dict[Metric, set[tuple[str, ...]]] = {}
+        self._labels: set[tuple[Metric, tuple[str, ...]]] = set()
         self._newest: dict[CheckId, float] = {}
         # Prometheus cannot see the rise of a series whose first sample is already above zero.
         for metric in (Metric.BYTES, Metric.OMITTED, Metric.ABORTS, Metric.BATCH_DURATION, Metric.COMMIT_DURATION):
@@ -149,6 +150,12 @@ class StreamObserver:
         # A revoked partition is dropped, since its new owner reports it and a sum would count it twice.
         self._show(Metric.LAG, {(str(partition),): offsets for partition, offsets in lag.items()})
 
+    def close(self) -> None:
+        """Removes the series of a stream that the process no longer has."""
+        self._metrics.show_contracts(self._stream, ())
+        for metric, labels in list(self._labels):
+            self._metrics.families[metric].remove(self._stream, *labels)
+
     def expiry_measured(self, seconds: float | None) -> None:
         """Sets when the oldest open quarantined record may expire. The thread that watches expiry calls this."""
         self._show(Metric.QUARANTINE_EXPIRY, {} if seconds is None else {(): seconds})
@@ -169,6 +176,7 @@ class StreamObserver:
         self._shown[metric] = set(values)
 
     def _series(self, metric: Metric, *labels: str) -> Any:
+        self._labels.add((metric, labels))
         return self._metrics.families[metric].labels(self._stream, *labels)
 
 

@@ -23,7 +23,11 @@ _TIMEOUTS_PER_TURN = 5
 class Liveness:
     """One stream's state and last heartbeat. The stream's thread writes them, and the probes read them."""
 
-    def __init__(self, transaction_timeout: timedelta, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, transaction_timeout: timedelta, clock: Callable[[], float] = time.monotonic, *, is_late: bool = False
+    ) -> None:
+        """A stream that `is_late` was added to a running process, which stays ready while that stream starts."""
+        self._ready_states = (State.RUNNING, State.PAUSED, *([State.STARTING] if is_late else []))
         self._stuck_seconds = max(_MIN_STUCK_TIME, _TIMEOUTS_PER_TURN * transaction_timeout).total_seconds()
         self._clock = clock
         self._last_beat = clock()
@@ -44,7 +48,7 @@ class Liveness:
 
     @property
     def ready(self) -> bool:
-        return self.state in (State.RUNNING, State.PAUSED) and not self.stuck
+        return self.state in self._ready_states and not self.stuck
 
 
 _HINTS = {
@@ -94,21 +98,21 @@ class _Handler(MetricsHandler):
             super().handle()
 
     def do_GET(self) -> None:  # noqa: N802 - the base class sets the name
+        # Streams come and go while the server runs.
+        streams = dict(self.server.streams)
         match self.path.partition("?")[0]:
             case "/metrics":
                 self.registry = self.server.registry
                 super().do_GET()
             case "/healthz":
-                self._answer_probe(not any(stream.stuck for stream in self.server.streams.values()))
+                self._answer_probe(streams, not any(stream.stuck for stream in streams.values()))
             case "/readyz":
-                self._answer_probe(all(stream.ready for stream in self.server.streams.values()))
+                self._answer_probe(streams, all(stream.ready for stream in streams.values()))
             case _:
                 self._answer(HTTPStatus.NOT_FOUND, "Try /metrics, /healthz or /readyz.\n")
 
-    def _answer_probe(self, healthy: bool) -> None:
-        states = (
-            f"{name}: {'stuck' if stream.stuck else stream.state}\n" for name, stream in self.server.streams.items()
-        )
+    def _answer_probe(self, streams: Mapping[str, Liveness], healthy: bool) -> None:
+        states = (f"{name}: {'stuck' if stream.stuck else stream.state}\n" for name, stream in streams.items())
         self._answer(HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE, "".join(states))
 
     def _answer(self, status: HTTPStatus, text: str) -> None:

@@ -50,6 +50,11 @@ class Retention:
     ms: int | None = None
     bytes: int | None = None
 
+    @classmethod
+    def of(cls, topic: Topic) -> "Retention":
+        limits = (int(topic.settings.get(name, -1)) for name in ("retention.ms", "retention.bytes"))
+        return cls(*(limit if limit >= 0 else None for limit in limits))
+
     def ends_ms(self, stored_ms: int | None) -> int | None:
         return None if stored_ms is None or self.ms is None else stored_ms + self.ms
 
@@ -61,8 +66,17 @@ class Store:
     """
 
     def __init__(
-        self, clients: Clients, scanner: Scanner, progress: Progress, stop: threading.Event, *, check_cluster: bool
+        self,
+        clients: Clients,
+        scanner: Scanner,
+        progress: Progress,
+        stop: threading.Event,
+        *,
+        check_cluster: bool,
+        admin: QuarantineAdmin | None = None,
     ) -> None:
+        if admin is not None:
+            self.admin = admin
         self.clients = clients
         self.scanner = scanner
         self.progress = progress
@@ -92,9 +106,7 @@ class Store:
         return Topic(name, len(self.scanner.extent(name).offsets), None, {})
 
     def read_retention(self) -> None:
-        settings = self.admin.existing(self.name).settings
-        limits = (int(settings.get(name, -1)) for name in ("retention.ms", "retention.bytes"))
-        self.retention = Retention(*(limit if limit >= 0 else None for limit in limits))
+        self.retention = Retention.of(self.admin.existing(self.name))
 
     def read_state(self) -> None:
         try:
@@ -134,13 +146,7 @@ class Store:
             self.save([state_record(self.clients.stream, checkpoint)])
 
     def save(self, records: Sequence[Outgoing]) -> None:
-        """Writes to the checkpoint topic without a transaction, so that it fences no running replay."""
-        stream = self.clients.stream.model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
-        with closing(Sink(Clients(self.clients.settings, stream), self.stop)) as sink:
-            try:
-                sink.write(records)
-            except (Aborted, Refused, SessionLost) as failure:
-                raise InfrastructureError(f"cannot write to '{records[0][0]}': {failure}. Try again.") from None
+        save_state(self.clients, records, self.stop)
 
     def extent(self) -> Extent:
         return self.scanner.extent(self.name)
@@ -180,6 +186,16 @@ class Store:
     def _require_state(self) -> None:
         if self.state_failure is not None:
             raise self.state_failure
+
+
+def save_state(clients: Clients, records: Sequence[Outgoing], stop: threading.Event) -> None:
+    """Writes to checkpoint topics without a transaction, so that it fences no running replay."""
+    stream = clients.stream.model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
+    with closing(Sink(Clients(clients.settings, stream), stop)) as sink:
+        try:
+            sink.write(records)
+        except (Aborted, Refused, SessionLost) as failure:
+            raise InfrastructureError(f"cannot write to '{records[0][0]}': {failure}. Try again.") from None
 
 
 @contextmanager

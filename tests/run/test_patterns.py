@@ -1,0 +1,194 @@
+"""`validator run` with a pattern, on real Kafka: new topics, faults in one topic, and changes to the settings."""
+
+from contextlib import closing
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import (
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from tests.support.acls import set_acl
+from tests.support.cluster import local_cluster
+from tests.support.gates import COUNTS, event
+from tests.support.patterns import Family, events, fetch, samples, wait_for
+from tests.support.processes import run_validator
+from tests.support.topics import Kafka
+
+UNIQUE = COUNTS + "quality:\n  - {type: uniqueness, column: n, window: 1h, severity: error}\n"
+
+
+@pytest.fixture
+def family(kafka, tmp_path, start_validator):
+    return Family(kafka, tmp_path, start_validator)
+
+
+def paused_for(gate, stream, reason):
+    def lines():
+        return [line for line in events(gate, "stream paused", stream=stream.source) if reason in line["reason"]]
+
+    gate.wait_until(lines, f"{stream.source} to pause", timeout=120)
+
+
+def test_topics_are_gated_as_they_and_their_contracts_arrive(family):
+    first, orphan = family.add("orders", 20, partitions=2), family.add("orphan", 20, contract=None)
+    broken = family.add("broken", 20, contract="fields: [")
+    gate = family.start(family.pattern(start="latest"))
+    wait_for(gate, first)
+    first.sent.clear()
+    assert samples(gate, "validator_topic_without_contract", orphan.source) == [1]
+    assert events(gate, "topic has no contract", stream=orphan.source)
+    assert orphan.valid not in family.kafka.admin.list_topics(timeout=30).topics
+    paused_for(gate, broken, "broken.yaml")
+
+    late = family.add("late", 20, partitions=2)
+    family.add_contract("orphan")
+    family.add_contract("broken")
+    first.send(20)
+    wait_for(gate, first, late, orphan, broken)
+
+    for stream in (first, late, orphan, broken):
+        stream.assert_exactly_once()
+        assert sum(samples(gate, "validator_records_total", f'stream="{stream.source}"')) == 20
+    assert samples(gate, "validator_topic_without_contract") == []
+    assert gate.stop() == 0
+
+
+def test_replicas_share_the_topics_also_while_one_sees_fewer(family):
+    streams = [family.add(name, 20, partitions=2) for name in ("a", "b", "c")]
+    gates = [family.start(), family.start(family.pattern(exclude=r".*\.c\.raw"), instance="two")]
+    gates[1].wait_until(lambda: samples(gates[1], "validator_consumer_lag"), "the second replica's share")
+    for stream in streams:
+        stream.send(40)
+    wait_for(gates[0], *streams)
+
+    assert all(sum(samples(gate, "validator_records_total")) for gate in gates)
+    assert samples(gates[1], "validator_records_total", streams[2].source) == []
+    for stream in streams:
+        stream.assert_exactly_once()
+
+
+def test_a_gap_a_refusal_and_a_deleted_topic_each_pause_only_their_topic(family, kafka):
+    healthy, gap, refused, deleted = (family.add(name, 7) for name in ("healthy", "gap", "refused", "deleted"))
+    family.run()
+    kafka.produce(gap.source, [event(1)])
+    kafka.admin.delete_records([TopicPartition(gap.source, 0, 8)])[TopicPartition(gap.source, 0, 8)].result(30)
+    gate = family.start()
+    gate.wait_until(lambda: events(gate, "stream running", stream=refused.source), "the start")
+
+    kafka.configure(refused.quarantine, {"max.message.bytes": 100})
+    refused.send(7)
+    kafka.admin.delete_topics([deleted.source])[deleted.source].result(30)
+    paused_for(gate, gap, "were deleted unread")
+    paused_for(gate, refused, "max.message.bytes")
+    paused_for(gate, deleted, "no longer exists")
+    healthy.send(7)
+    wait_for(gate, healthy)
+    assert f"{gap.source}: paused" in fetch(gate, "/readyz")
+    assert not events(gate, "stream recovering")
+
+    # The other topics go on while one is reset.
+    reset = run_validator("reset", "--config", family.config, "--stream", gap.source, "--to", "earliest")
+    assert reset.returncode == 0, reset.stderr
+    busy = run_validator("reset", "--config", family.config, "--stream", healthy.source, "--to", "earliest")
+    assert (busy.returncode, "`exclude`" in busy.stderr) == (2, True)
+    kafka.configure(refused.quarantine, {"max.message.bytes": 2_000_000})
+    kafka.create(deleted.source)
+    for stream in (gap, deleted):
+        stream.send(7)
+    wait_for(gate, gap, refused)
+    gate.wait_until(lambda: len(deleted.values(deleted.valid)) == 12, "the new topic's records")
+    for stream in (healthy, gap, refused, deleted):
+        stream.assert_exactly_once()
+
+
+@pytest.mark.kafka
+def test_a_withdrawn_permission_pauses_only_its_topic_until_it_is_back(tmp_path, start_validator):
+    with (
+        local_cluster(users=["gate"]) as cluster,
+        closing(Kafka(cluster.bootstrap_servers, cluster.client_settings())) as kafka,
+    ):
+        for kind in ("TOPIC", "GROUP", "TRANSACTIONAL_ID"):
+            set_acl(kafka, "gate", kind, "*", "ALL")
+        family = Family(kafka, tmp_path, start_validator, kafka_properties=cluster.client_settings("gate"))
+        streams = healthy, unreadable, unwritable = [family.add(name, 7) for name in ("healthy", "read", "write")]
+        gate = family.start()
+        wait_for(gate, *streams)
+
+        set_acl(kafka, "gate", "TOPIC", unreadable.source, "READ", AclPermissionType.DENY)
+        set_acl(kafka, "gate", "TOPIC", unwritable.valid, "WRITE", AclPermissionType.DENY)
+        for stream in streams:
+            stream.send(7)
+        paused_for(gate, unreadable, f"Read on topic '{unreadable.source}'")
+        paused_for(gate, unwritable, f"Write on topic '{unwritable.valid}'")
+        healthy.send(7)
+        wait_for(gate, healthy)
+
+        denials = (ResourceType.TOPIC, None, ResourcePatternType.ANY, None, None, AclOperation.ANY)
+        (deletion,) = kafka.admin.delete_acls([AclBindingFilter(*denials, AclPermissionType.DENY)]).values()
+        deletion.result(30)
+        wait_for(gate, *streams)
+        assert gate.stop() == 0
+        for stream in streams:
+            stream.assert_exactly_once()
+
+
+def test_each_topic_has_its_own_uniqueness_and_expiry_in_a_shared_quarantine(family, kafka):
+    streams = [family.add(name, contract=UNIQUE) for name in ("a", "b")]
+    kafka.create(shared := f"{family.prefix}.bad", {"retention.ms": 3_600_000})
+    pattern = family.pattern(quarantine=shared)
+    for n, stream in enumerate(streams):
+        kafka.produce(stream.source, [event(0), event(n + 1)])
+    family.run(pattern)
+    for stream in streams:
+        kafka.produce(stream.source, [event(1), event(2)])
+    family.run(pattern)
+
+    assert [stream.values(stream.valid) for stream in streams] == [
+        [event(0), event(1), event(2)],
+        [event(0), event(2), event(1)],
+    ]
+    gate = family.start(pattern)
+    expiry = "validator_quarantine_expiry_timestamp_seconds"
+    gate.wait_until(lambda: len(samples(gate, expiry)) == 2, "both streams' expiry")
+    for record in kafka.read(shared):
+        source = record.header("validator.source.topic").decode()
+        assert samples(gate, expiry, source) == [(record.timestamp + 3_600_000) / 1000]
+
+
+def test_the_list_of_streams_changes_without_a_restart(family):
+    one, two = family.add("one", 7), family.add("two", 7)
+    for stream in (one, two):
+        stream.group = f"validator.{stream.source}"
+    gate = family.start(family.explicit(one))
+    wait_for(gate, one)
+
+    family.config.write_text("streams: [\n")
+    gate.wait_until(lambda: events(gate, "settings not loaded"), "the broken file")
+    assert samples(gate, "validator_settings_not_applied", "broken") == [1]
+    one.send(7)
+    wait_for(gate, one)
+
+    family.write(family.explicit(two), log_level="debug")
+    wait_for(gate, two)
+    gate.wait_until(lambda: events(gate, "stream stopped", stream=one.source), "the removed stream to stop")
+
+    assert "`log_level`" in events(gate, "restart needed")[0]["reason"]
+    assert samples(gate, "validator_settings_not_applied") == [0, 1]
+    assert one.source not in fetch(gate, "/metrics") + fetch(gate, "/healthz")
+    assert gate.stop() == 0
+    one.assert_exactly_once()
+    two.assert_exactly_once()
+
+
+def test_a_process_with_nothing_to_run_exits_2(family):
+    family.add("broken", contract="fields: [")
+
+    gate = family.start()
+
+    assert gate.wait() == 2
+    assert "broken.yaml" in gate.stderr.splitlines()[-1]
