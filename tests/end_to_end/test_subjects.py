@@ -60,6 +60,7 @@ def values(records):
     return [it.value for it in records]
 
 
+@pytest.mark.usefixtures("no_schema_waits")
 @pytest.mark.parametrize("kind", ["AVRO", "JSON", "PROTOBUF"])
 def test_a_subject_is_the_whole_contract(kafka, schema_registry, start_validator, validator, kind):  # noqa: F811
     stream = Stream(kafka)
@@ -109,3 +110,31 @@ def test_a_subject_is_the_whole_contract(kafka, schema_registry, start_validator
     moved = ("--code", "unknown_schema", "--drop", "x", "--set", "salary=54321", "--schema-id", first_id)
     assert validator("quarantine", "replay", *settings, *moved).code == 0
     assert values(kafka.read(stream.valid)[-1:]) == values([first(7)])
+
+
+def test_a_pattern_waits_for_the_registry_and_for_each_subject(kafka, schema_registry, start_validator, tmp_path):
+    stem = kafka.name("pay")
+    early, late = (f"{stem}.{it}.raw" for it in ("early", "late"))
+    for topic in (early, late):
+        kafka.create(topic)
+    (config := tmp_path / "gate.yaml").write_text(
+        f"bootstrap_servers: {kafka.bootstrap_servers}\nschema_registry: {schema_registry.url}\ncreate_topics: true\n"
+        f"streams:\n  - pattern: '{stem}\\.(?P<name>.+)\\.raw'\n    contract: 'subject:{{topic}}-value'\n"
+        f"    valid: '{stem}.{{name}}'\n    quarantine: {stem}.quarantine\n    group: {stem}\n"
+    )
+
+    def write_to(topic):
+        write = register(schema_registry, "AVRO", topic, ["n"], 1)
+        kafka.produce(topic, [write(1), write(0)])
+
+    schema_registry.stop()
+    write_to(early)
+    gate = start_validator("run", "--config", config)
+    gate.wait_until(lambda: "cannot be reached" in gate.stderr, "the outage")
+    schema_registry.start()
+    gate.wait_until(lambda: kafka.committed(stem, early) == {0: 2}, "the topic that has a subject")
+    write_to(late)
+    gate.wait_until(lambda: kafka.committed(stem, late) == {0: 2}, "the topic whose subject came later")
+    assert gate.stop() == 0
+
+    assert [len(kafka.read(f"{stem}.{it}")) for it in ("early", "late", "quarantine")] == [1, 1, 2]
