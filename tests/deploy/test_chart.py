@@ -29,6 +29,7 @@ from validator.settings.loading import load_settings
 
 pytestmark = pytest.mark.slow
 
+PATTERN = {"pattern": r"shop\.(?P<name>.+)\.raw", "valid": "shop.{name}", "quarantine": "bad", "contract": "{name}"}
 MANUAL = (ROOT / "docs" / "kubernetes.md").read_text()
 PASSWORD = "open-sesame"
 FROM_A_SECRET = {"KAFKA_PASSWORD": {"secret": "kafka", "key": "password"}}
@@ -118,14 +119,15 @@ def test_every_option_installs(cluster, namespace):
     assert scaler["spec"]["scaleTargetRef"]["name"] == gate["metadata"]["ownerReferences"][0]["name"]
 
 
-def test_a_contract_changes_in_place_and_a_setting_rolls_the_pods(cluster, namespace):
+def test_contracts_and_streams_change_in_place_and_a_setting_rolls_the_pods(cluster, namespace):
     def generation(values):
         install(cluster, namespace, values)
         return cluster.items(namespace, "statefulsets", "apps/v1")[0]["metadata"]["generation"]
 
     more = {"files": {"orders-1.yaml": ORDERS, "orders-2.yaml": ORDERS.replace("version: 1", "version: 2")}}
-    changes = [LEAST, least_with(contracts=more), least_with(settings={"batch_time": "1s"})]
-    assert list(map(generation, changes)) == [1, 1, 2]
+    streams = least_with(settings={"streams": [STREAM, PATTERN]})
+    changes = [LEAST, least_with(contracts=more), streams, least_with(settings={"batch_time": "1s"})]
+    assert list(map(generation, changes)) == [1, 1, 1, 2]
 
 
 def test_nothing_of_the_sidecar_can_hold_up_its_application(cluster, namespace, tmp_path):
@@ -226,6 +228,29 @@ def test_keda_and_the_grace_follow_the_streams_that_the_gate_runs(tmp_path):
     workload = resources["StatefulSet"][0]["spec"]
     assert "replicas" not in workload
     assert workload["template"]["spec"]["terminationGracePeriodSeconds"] == 105
+
+
+@pytest.mark.parametrize("pattern", [PATTERN["pattern"], r"(?i)db\d{1,2}[._-](?P<name>\w+)$", "(?P<name>.*)"])
+def test_a_pattern_reaches_the_gate_keda_and_the_audits(tmp_path, pattern):
+    audit = {"enabled": True, "contracts": {"orders": {"schedule": "@daily"}}}
+    values = least_with(settings={"streams": [PATTERN | {"pattern": pattern}]}, keda={"enabled": True}, audit=audit)
+
+    resources = render(values)
+
+    [entry] = settings_of(resources, tmp_path).patterns
+    [trigger] = resources["ScaledObject"][0]["spec"]["triggers"]
+    assert (entry.pattern, entry.contract, entry.valid) == (pattern, "{name}", "shop.{name}")
+    assert (trigger["metadata"]["consumerGroup"], "topic" in trigger["metadata"]) == (entry.group, False)
+    job = resources["CronJob"][0]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    assert job["containers"][0]["args"][-1] == "kafka:shop.orders"
+
+
+def test_a_gate_that_never_reloads_is_restarted_for_a_new_stream():
+    def pod(streams):
+        values = least_with(settings={"streams": streams, "reload_interval": "0s"})
+        return render(values)["StatefulSet"][0]["spec"]["template"]
+
+    assert pod([STREAM]) != pod([STREAM, PATTERN])
 
 
 def test_each_audit_has_the_schedule_of_its_newest_version():

@@ -33,14 +33,22 @@
     {{- fail (printf "audit.contracts.%s needs a schedule: contracts.files holds none for it." $name) -}}
   {{- end -}}
   {{- $sources := list -}}
+  {{- $ofPatterns := list -}}
   {{- range include "validator.streams" $ | fromJsonArray -}}
     {{- $types := .types | default list -}}
     {{- if kindIs "map" $types }}{{ $types = values $types }}{{ end -}}
     {{- $named := append $types .contract | compact | toStrings -}}
-    {{- if or (has $name $named) (not $named) }}{{ $sources = append $sources (printf "kafka:%v" (.valid | default .source)) }}{{ end -}}
+    {{- $topic := .valid | default .source | default "{topic}" | toString -}}
+    {{- /* Under `contract: '{name}'`, the contract's name completes a valid topic such as shop.{name}. */ -}}
+    {{- if and .pattern (regexMatch `^\{\w+\}$` (.contract | default "")) -}}
+      {{- $ofPatterns = append $ofPatterns (printf "kafka:%s" (replace .contract $name $topic)) -}}
+    {{- else if or (has $name $named) (not $named) -}}
+      {{- $sources = append $sources (printf "kafka:%s" $topic) -}}
+    {{- end -}}
   {{- end -}}
+  {{- $sources = $sources | default $ofPatterns -}}
   {{- if not $audit.source -}}
-    {{- if or (ne 1 (uniq $sources | len)) (contains "${" (toString $sources)) -}}
+    {{- if or (ne 1 (uniq $sources | len)) (contains "{" (toString $sources)) -}}
       {{- fail (printf "The streams do not tell which one topic holds %s. Give audit.contracts.%s.source." $name $name) -}}
     {{- end -}}
     {{- $_ := set $audit "source" (first $sources) -}}

@@ -16,9 +16,11 @@
   {{- end -}}
 {{- end -}}
 {{- range include "validator.streams" . | fromJsonArray -}}
-  {{- if not .source }}{{ fail "A stream has no source. List each under settings.streams, with source, valid and quarantine." }}{{ end -}}
+  {{- if eq (empty .source) (empty .pattern) -}}
+    {{- fail "A stream has no source or pattern, or has both. List each under settings.streams, with one of the two, valid and quarantine." -}}
+  {{- end -}}
   {{- if and (eq (.mode | default "enforce") "enforce") (not (and .valid .quarantine)) -}}
-    {{- fail (printf "The stream from %v needs valid and quarantine, or mode: observe." .source) -}}
+    {{- fail (printf "The stream from %v needs valid and quarantine, or mode: observe." (.source | default .pattern)) -}}
   {{- end -}}
 {{- end -}}
 {{- $_ := include "validator.graceSeconds" . -}}

@@ -19,7 +19,9 @@ spec:
           policies: [{type: Pods, value: 1, periodSeconds: 300}]
   triggers:
     {{- range include "validator.streams" . | fromJsonArray }}
-    {{- $metadata := dict "bootstrapServers" (join "," $servers) "consumerGroup" (toString .group) "topic" (toString .source) }}
+    {{- $metadata := dict "bootstrapServers" (join "," $servers) "consumerGroup" (toString .group) }}
+    {{- /* A pattern names no topic, and KEDA then adds up the lag of all the group's topics. */}}
+    {{- with .source }}{{ $_ := set $metadata "topic" (toString .) }}{{ end }}
     {{- $_ := set $metadata "lagThreshold" (int $keda.lagThreshold | toString) }}
     {{- $_ := set $metadata "offsetResetPolicy" "earliest" }}
     {{- /* More replicas would not move a partition that is paused. */}}

@@ -19,9 +19,9 @@ spec:
       {{- $labels := printf "%s\n%s" (include "validator.labels" .) (include "validator.gateLabel" .) | fromYaml }}
       labels:
         {{- merge $labels .Values.podLabels | toYaml | nindent 8 }}
-      # Settings are read once, so a change to them rolls the pods. Contracts are reloaded, and do not.
+      # A change to the settings rolls the pods. The contracts and the list of streams are reloaded, and do not.
       annotations:
-        {{- $checksum := dict "checksum/settings" (include "validator.settingsFile" . | sha256sum) }}
+        {{- $checksum := dict "checksum/settings" (include "validator.settingsChecksum" .) }}
         {{- merge $checksum .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "validator.podSpec" . | nindent 6 }}
