@@ -232,3 +232,34 @@ groups:
         annotations:
           summary: '{{ .Labels.gate }}: the sidecar''s gate has been down for 5m, or keeps failing.'
           description: 'The pod looks healthy, but its gate is not working. Run `kubectl logs POD -c validator`, and fix the error before the latest ''restarting the gate''. The gate then starts by itself.'
+  - name: ungated.validator
+    rules:
+      - alert: ValidatorContractMissing
+        expr: 'max by (stream, contract) (validator_topic_without_contract) == 1'
+        for: '15m'
+        labels:
+          severity: warning
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.stream }}: the topic has not been gated for 15m, because its contract does not exist.'
+          description: 'The topic matches a pattern. Run `validator scan` with the gate''s settings for the command that drafts its contract, or add the topic to `exclude`. Once the contract is there, the gate starts at the first record.'
+      - alert: ValidatorContractBroken
+        expr: |-
+          max by (stream) (validator_stream_state{state=~"paused|failed"}) == 1
+          unless group by (stream) (validator_records_total)
+        for: '5m'
+        labels:
+          severity: error
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.stream }}: the stream has not started for 5m, because it has no contract that it can use.'
+          description: 'Consumers get nothing from this topic. The gate''s log names the file and the problem. Fix that, and the stream starts by itself.'
+      - alert: ValidatorSettingsNotApplied
+        expr: 'max by (job, reason) (validator_settings_not_applied) == 1'
+        for: '15m'
+        labels:
+          severity: warning
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.job }}: a change to the settings file has not taken effect for 15m.'
+          description: 'If the reason is `broken`, fix the problem in the gate''s log before a replica restarts, since it would not start. If it is `restart`, restart the replicas one at a time.'

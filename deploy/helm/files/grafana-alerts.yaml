@@ -503,3 +503,96 @@ groups:
               type: math
               refId: B
             refId: B
+  - name: ungated.validator
+    folder: Validator
+    interval: '1m'
+    rules:
+      - uid: validator-6c5b033428c4ff361f73
+        title: ValidatorContractMissing
+        for: '15m'
+        labels:
+          severity: warning
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.stream }}: the topic has not been gated for 15m, because its contract does not exist.'
+          description: 'The topic matches a pattern. Run `validator scan` with the gate''s settings for the command that drafts its contract, or add the topic to `exclude`. Once the contract is there, the gate starts at the first record.'
+        noDataState: OK
+        execErrState: Error
+        condition: B
+        data:
+          - datasourceUid: prometheus
+            model:
+              expr: 'max by (stream, contract) (validator_topic_without_contract) == 1'
+              instant: true
+              range: false
+              refId: A
+            refId: A
+            relativeTimeRange:
+              from: 600
+              to: 0
+          - datasourceUid: __expr__
+            model:
+              expression: 'is_number($A) || is_inf($A)'
+              type: math
+              refId: B
+            refId: B
+      - uid: validator-d417e256da6f367ed7af
+        title: ValidatorContractBroken
+        for: '5m'
+        labels:
+          severity: error
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.stream }}: the stream has not started for 5m, because it has no contract that it can use.'
+          description: 'Consumers get nothing from this topic. The gate''s log names the file and the problem. Fix that, and the stream starts by itself.'
+        noDataState: OK
+        execErrState: Error
+        condition: B
+        data:
+          - datasourceUid: prometheus
+            model:
+              expr: |-
+                max by (stream) (validator_stream_state{state=~"paused|failed"}) == 1
+                unless group by (stream) (validator_records_total)
+              instant: true
+              range: false
+              refId: A
+            refId: A
+            relativeTimeRange:
+              from: 600
+              to: 0
+          - datasourceUid: __expr__
+            model:
+              expression: 'is_number($A) || is_inf($A)'
+              type: math
+              refId: B
+            refId: B
+      - uid: validator-e43c3007d2e7f9e99c78
+        title: ValidatorSettingsNotApplied
+        for: '15m'
+        labels:
+          severity: warning
+          concern: gate
+        annotations:
+          summary: '{{ .Labels.job }}: a change to the settings file has not taken effect for 15m.'
+          description: 'If the reason is `broken`, fix the problem in the gate''s log before a replica restarts, since it would not start. If it is `restart`, restart the replicas one at a time.'
+        noDataState: OK
+        execErrState: Error
+        condition: B
+        data:
+          - datasourceUid: prometheus
+            model:
+              expr: 'max by (job, reason) (validator_settings_not_applied) == 1'
+              instant: true
+              range: false
+              refId: A
+            refId: A
+            relativeTimeRange:
+              from: 600
+              to: 0
+          - datasourceUid: __expr__
+            model:
+              expression: 'is_number($A) || is_inf($A)'
+              type: math
+              refId: B
+            refId: B

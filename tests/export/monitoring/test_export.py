@@ -97,7 +97,7 @@ def test_each_contract_gets_a_resource_with_a_legal_name_of_its_own(export, tmp_
 
     resources = list(map(read_yaml, run.out.split("\n---\n")))
     names = {it["metadata"]["name"] for it in resources}
-    assert len(names) == 5
+    assert len(names) == 6
     assert {"validator-order-lines", "sidecars-validator"} < names
     assert all(re.fullmatch(r"[a-z0-9][a-z0-9-]{0,61}[a-z0-9]", name) for name in names)
     assert {(it["kind"], it["metadata"]["labels"]["release"]) for it in resources} == {("PrometheusRule", "metrics")}

@@ -126,6 +126,30 @@ def test_a_sidecar_that_reports_no_contract_is_watched_by_any_export(up, failure
         assert_firing(tmp_path, files, Scenario({}), [labels] if fires else [], base=metrics)
 
 
+PAUSED = {'validator_stream_state{stream="new",state="paused"}': gauge(1)}
+UNGATED = {
+    "no contract": (
+        {'validator_topic_without_contract{stream="new",contract="new"}': gauge(1)},
+        {"alertname": "ValidatorContractMissing", "stream": "new", "contract": "new", "severity": "warning"},
+    ),
+    "it has just arrived": (
+        {'validator_topic_without_contract{stream="new",contract="new"}': [1] * END + ["stale"]},
+        None,
+    ),
+    "a broken contract": (PAUSED, {"alertname": "ValidatorContractBroken", "stream": "new", "severity": "error"}),
+    "broken settings": (
+        {'validator_settings_not_applied{job="gate",reason="broken"}': gauge(1)},
+        {"alertname": "ValidatorSettingsNotApplied", "job": "gate", "reason": "broken", "severity": "warning"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("metrics", "labels"), UNGATED.values(), ids=UNGATED)
+def test_a_topic_that_is_not_gated_is_watched_by_any_export(metrics, labels, orders_rules, tmp_path):
+    for files in ([DEFAULT_RULES], [orders_rules]):
+        assert_firing(tmp_path, files, Scenario(metrics), [labels | {"concern": "gate"}] if labels else [])
+
+
 def test_the_defaults_skip_a_contract_with_its_own_rules(orders_rules, tmp_path):
     scenario = SCENARIOS["many records fail"]
     assert_firing(tmp_path, [orders_rules, DEFAULT_RULES], scenario, [labels_of("QuarantineRate budget")])

@@ -80,6 +80,18 @@ ADVICE = {
         "The pod looks healthy, but its gate is not working. Run `kubectl logs POD -c validator`, and fix the error "
         "before the latest 'restarting the gate'. The gate then starts by itself."
     ),
+    "ValidatorContractMissing": (
+        "The topic matches a pattern. Run `validator scan` with the gate's settings for the command that drafts its "
+        "contract, or add the topic to `exclude`. Once the contract is there, the gate starts at the first record."
+    ),
+    "ValidatorContractBroken": (
+        "Consumers get nothing from this topic. The gate's log names the file and the problem. Fix that, and the "
+        "stream starts by itself."
+    ),
+    "ValidatorSettingsNotApplied": (
+        "If the reason is `broken`, fix the problem in the gate's log before a replica restarts, since it would not "
+        "start. If it is `restart`, restart the replicas one at a time."
+    ),
     "ValidatorReloadFailed": (
         "The gate's log names the file and the problem. Fix or revert that file; no restart is needed. Until then, "
         "a record that names a newer version pauses its partition."

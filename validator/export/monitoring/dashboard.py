@@ -127,6 +127,13 @@ def _gate() -> Iterator[Panel]:
     yield _graph("Lag", "Offsets still to read.", "short", (lag(_STREAM), "{{stream}}"))
     states = streams.series("validator_stream_state", "stream, state").across("sum")
     yield _graph("Replicas", "By state.", "short", (f"{states} > 0", "{{stream}} {{state}}"))
+    waiting = Series("validator_topic_without_contract").across("max")
+    yield _graph(
+        "Topics without a contract",
+        "They match a pattern, and are not gated yet.",
+        "short",
+        (f"{waiting} > 0", "{{stream}}"),
+    )
     batches = streams.series("validator_batch_duration_seconds_bucket", "stream, le").over("sum", "rate", _STEP)
     yield _graph(
         "Batch duration",

@@ -26,7 +26,7 @@ _RECORDS, _STATE = Series("validator_records_total"), Series("validator_stream_s
 def alert_groups(path: str | None, connection: Connection | None) -> tuple[list[Group], list[str]]:
     """Returns the alerts of the contracts at `path`, or else the defaults, and the checks that no alert can watch."""
     if path is None:
-        return [_default_group(), _sidecar_group()], []
+        return [_default_group(), _sidecar_group(), _ungated_group()], []
     contracts = [history.newest for history in read_histories(path, connection).values()]
     losses = [
         f"check '{check.name}' of {contract.name}: {reason}"
@@ -34,7 +34,7 @@ def alert_groups(path: str | None, connection: Connection | None) -> tuple[list[
         for check in contract.quality
         if check.severity is not Severity.INFO and (reason := why_unwatched(check))
     ]
-    return [*map(_contract_group, contracts), _sidecar_group()], losses
+    return [*map(_contract_group, contracts), _sidecar_group(), _ungated_group()], losses
 
 
 def _contract_group(contract: Contract) -> Group:
@@ -74,6 +74,39 @@ def _sidecar_group() -> Group:
         concern=Concern.GATE,
     )
     return Group("sidecars.validator", (alert,))
+
+
+def _ungated_group() -> Group:
+    """Every export has this group too, because a stream that has no usable contract reports none."""
+    waiting = Series("validator_topic_without_contract", "stream, contract").across("max")
+    halted = _STATE.matching('state=~"paused|failed"').across("max")
+    alerts = (
+        Alert(
+            name="ValidatorContractMissing",
+            query=f"{waiting} == 1",
+            hold=15 * _MINUTE,
+            summary=f"{STREAM}: the topic has not been gated for 15m, because its contract does not exist.",
+            severity=Severity.WARNING,
+            concern=Concern.GATE,
+        ),
+        Alert(
+            name="ValidatorContractBroken",
+            query=lines(f"{halted} == 1", f"unless {_RECORDS.across('group')}"),
+            hold=5 * _MINUTE,
+            summary=f"{STREAM}: the stream has not started for 5m, because it has no contract that it can use.",
+            severity=Severity.ERROR,
+            concern=Concern.GATE,
+        ),
+        Alert(
+            name="ValidatorSettingsNotApplied",
+            query=f"{Series('validator_settings_not_applied', 'job, reason').across('max')} == 1",
+            hold=15 * _MINUTE,
+            summary="{{ .Labels.job }}: a change to the settings file has not taken effect for 15m.",
+            severity=Severity.WARNING,
+            concern=Concern.GATE,
+        ),
+    )
+    return Group("ungated.validator", alerts)
 
 
 def _default_alerts() -> Iterator[Alert]:
