@@ -114,6 +114,8 @@ class Overview:
     other_streams: int = 0
     # The quarantine topics that were read only up to a transaction that is still open.
     unsettled: list[str] = field(default_factory=list)
+    # A pattern's topic has no quarantine topic until the gate has begun on it.
+    missing: list[str] = field(default_factory=list)
 
 
 def summarize_all(job: Job) -> Overview:
@@ -143,6 +145,7 @@ def summarize_all(job: Job) -> Overview:
             whole.foreign += part.foreign
             whole.other_streams += part.other_streams
             whole.unsettled += part.unsettled
+            whole.missing += part.missing
         return whole
 
 
@@ -167,10 +170,11 @@ class _Counter:
             # A record may have been closed and purged while the quarantine was being read.
             self._read_ledger(reader)
         except (UsageError, InfrastructureError) as error:
+            if isinstance(error, MissingTopic) and all(it.stream.pattern and not it.state.counts for it in streams):
+                overview.missing.append(quarantine.topic)
             for counts in streams:
-                # A pattern's topic has no quarantine topic until the gate has begun on it.
-                is_new = isinstance(error, MissingTopic) and counts.stream.pattern and not counts.state.counts
-                counts.error = counts.error or (None if is_new else error)
+                counts.error = counts.error or (None if overview.missing else error)
+                counts.expired = None if counts.error else 0
             return overview
         for counts in (it for it in streams if it.error is None):
             try:

@@ -51,6 +51,7 @@ def overview_data(overview: Overview) -> dict[str, Any]:
         "foreign": overview.foreign,
         "other_streams": overview.other_streams,
         "unevaluated": sum(it.unevaluated for it in overview.streams),
+        "missing_topics": overview.missing,
         "unsettled_topics": overview.unsettled,
     }
 
@@ -115,5 +116,8 @@ def _notes(overview: Overview) -> Iterator[str]:
         yield f"Skipped {counted(overview.other_streams, 'record')} from other source topics."
     if unevaluated := sum(it.unevaluated for it in overview.streams):
         yield f"--where could not evaluate {counted(unevaluated, 'record')} (left out)."
+    if missing := overview.missing:
+        more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        yield f"No gate has created the quarantine topic {missing[0]}{more} yet."
     if overview.unsettled:
         yield f"A transaction is still open in {', '.join(overview.unsettled)}; what lies behind it was not read."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from validator.commands.report import Block, Columns, Paragraph, Styled
+from validator.contract.subject import is_subject
 from validator.errors import counted
 from validator.records import TOPIC_PREFIX
 from validator.scan.results import Cause, Scan, TopicResult
@@ -25,9 +26,12 @@ _RIGHT_ALIGNED = (2, 3)
 def scan_text(scan: Scan, settings: Settings) -> Iterator[Block]:
     topics = _worst_first(scan.topics)
     yield _table(topics)
-    if lacking := [it for it in topics if it.lacks_contract]:
+    if subjects := [it.stream.contract for it in topics if it.lacks_contract and is_subject(it.stream.contract)]:
+        yield from ("", Styled("The Schema Registry has none of these yet:", "bold"))
+        yield from (f"  {subject}" for subject in subjects)
+    if commands := [command for it in topics if (command := _init_command(it, settings))]:
         yield from ("", Styled("Draft a contract for each topic that has none:", "bold"))
-        yield from (f"  {_init_command(it, settings)}" for it in lacking)
+        yield from (f"  {command}" for command in commands)
     by_error: dict[str, list[str]] = defaultdict(list)
     for result in topics:
         if result.error:
@@ -51,7 +55,7 @@ def scan_data(scan: Scan, settings: Settings) -> dict[str, Any]:
             "invalid": it.invalid,
             "causes": list(map(_cause_data, it.causes)),
             "stream": it.stream.name,
-            "init": _init_command(it, settings) if it.lacks_contract else None,
+            "init": _init_command(it, settings),
             "error": str(it.error) if it.error else None,
             "unsettled": it.is_unsettled,
         }
@@ -129,14 +133,16 @@ def _contract_names(result: TopicResult) -> str | None:
     return None if result.lacks_contract else result.stream.contract
 
 
-def _init_command(result: TopicResult, settings: Settings) -> str:
-    """Returns the command that drafts the topic's contract under the name that its stream looks for."""
+def _init_command(result: TopicResult, settings: Settings) -> str | None:
+    """Returns the command that drafts a missing contract under the name that its stream looks for."""
+    if not result.lacks_contract or is_subject(result.stream.contract):
+        return None
     stream, words = result.stream, ["validator", "init", TOPIC_PREFIX + result.stream.source]
     if settings.origin.path:
         words += ["--config", settings.origin.path]
     else:
         words += ["--bootstrap-servers", settings.bootstrap_servers]
-    if stream.contract and ":" not in stream.contract:
+    if stream.contract:
         words += ["--name", stream.contract]
         if settings.contracts and Path(settings.contracts).is_dir():
             words += ["--output", str(Path(settings.contracts, stream.contract, "1.yaml"))]

@@ -176,7 +176,8 @@ class StreamSettings(_Frozen):
     """The header in which a record names its version."""
 
     version_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
-    """The dotted path of a field that names the version, in place of the header."""
+    """The dotted path of a field that names the version, in place of the header.
+    The field may hold a schema's address that ends in the version, such as `/shop/orders/1.1.0`."""
 
     version_wait: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(seconds=30)
     """How long to wait for a version above the newest.
