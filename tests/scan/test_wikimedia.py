@@ -1,6 +1,7 @@
 """Wikimedia's schemas go from their folder to a scan and a running pattern, with no file but the settings."""
 
 import json
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from confluent_kafka.admin import NewTopic
 from ruamel.yaml import YAML
 
 from tests.support.waiting import wait_until
+from validator.kafka.scan import Scanner
 
 pytestmark = pytest.mark.kafka
 
@@ -60,3 +62,12 @@ def test_the_folder_is_scanned_and_then_gated(kafka, validator, corpora):
     found = {it["contract"]: (it["total"], it["invalid"]) for it in scan.json()["topics"]}
     assert found == {name: (len(values) + 1, 1) for name, values in good.items()}
     assert (scan.code, len(good) > 25) == (1, True)
+
+    assert validator("run", "--config", "gate.yaml", "--exit-at-end", "--log-level", "error").code == 0
+
+    with closing(Scanner(kafka.settings)) as scanner:
+        runs = {name: scanner.read(scanner.extent(f"{prefix}.{name}")) for name in good}
+        assert {name: [it.value() for _, run in runs[name] for it in run] for name in good} == good
+    summary = validator("quarantine", "summary", "--config", "gate.yaml", "--format", "json").json()
+    assert {it["stream"]: it["open"] for it in summary["streams"]} == dict.fromkeys(topics.values(), 1)
+    assert len(SETTINGS.strip().splitlines()) < 10
