@@ -8,6 +8,7 @@ import pytest
 from tests.support.commands import validator
 from tests.support.odcs import document
 from validator import ContractError
+from validator.lint.warnings import WARNINGS
 from validator.loaders.folder import load_histories
 from validator.registry.reader import ContractReader
 from validator.run.log import startup_warnings
@@ -47,9 +48,12 @@ def test_the_gate_does_not_read_an_avro_topic_as_json(validator):
     assert validator("validate", "o.yaml", "e.jsonl").code == 0
 
 
-def test_a_stored_version_that_would_misread_its_topic_opens_but_is_not_enforced(validator):
+def test_a_stored_version_that_would_misread_its_topic_opens_but_is_not_enforced(validator, monkeypatch):
     text = document("{name: a}", rest="servers: [{server: s, type: kafka, format: avro}]")
     Path("o.yaml").write_text(text)
+    assert validator("register", "o.yaml", "--registry", "store").code == 1
+    # An earlier release did not have this rule, and stored the version.
+    monkeypatch.delitem(WARNINGS, "unreadable-topic")
     assert validator("register", "o.yaml", "--registry", "store").code == 0
     assert validator("versions", "--registry", "store").code == 0
     stream = StreamSettings(source="raw", valid="good", quarantine="bad")
