@@ -104,3 +104,8 @@ def format_duration(duration: timedelta) -> str:
     seconds = int(duration.total_seconds())
     unit = next(unit for unit, size in _SECONDS_PER_UNIT.items() if seconds % size == 0)
     return f"{seconds // _SECONDS_PER_UNIT[unit]}{unit}"
+
+
+def time_text(epoch_ms: int) -> str:
+    """Formats a Kafka timestamp in RFC 3339. It is clamped, because a producer can send any number."""
+    return str(Instant(min(max(epoch_ms, 0), LAST_SECOND * 1000) * 10**6))

@@ -17,6 +17,7 @@ from validator.errors import Problem, UsageError
 from validator.quarantine.context import Job
 from validator.quarantine.discard import discard_records
 from validator.quarantine.filter_options import Filters, with_filters
+from validator.quarantine.history import read_history
 from validator.quarantine.overview import summarize_all
 from validator.quarantine.overview_report import overview_data, overview_text
 from validator.quarantine.purge import purge_records
@@ -44,7 +45,7 @@ _TO_WRITE = ("delivery", "batch_records", "batch_bytes", "transaction_timeout")
 
 _Format = Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
-_By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this, for the ledger. Default: user@host.")]
+_By = Annotated[str | None, typer.Option(metavar="NAME", help="A name to claim in the ledger. Default: user@host.")]
 
 
 class _StateFilter(StrEnum):
@@ -199,6 +200,24 @@ def discard(
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     _print(report_format, report.data(), report.text())
     raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
+
+
+@app.command()
+@with_stream_options()
+def history(
+    settings: Settings,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this time, or 2h for two hours ago.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")] = None,
+    report_format: _Format = ReportFormat.TEXT,
+) -> None:
+    """List who replayed, discarded or unmasked what, and why. Without --stream it covers all streams.
+
+    Exits with 1 if a ledger has lost entries.
+    """
+    with _job(settings, Filters({"since": since, "until": until})) as job:
+        report = read_history(job)
+    _print(report_format, report.data(), report.text())
+    raise typer.Exit(ExitCode.FINDINGS if report.losses else ExitCode.FINE)
 
 
 @app.command()

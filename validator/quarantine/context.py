@@ -5,31 +5,34 @@ import logging
 import socket
 import threading
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Literal
 
 from validator.clock import SystemClock
+from validator.commands.report import Styled, print_text
 from validator.commands.terminal import stopping_on_signals
 from validator.contract.history import ContractSet
 from validator.errors import ContractError, InfrastructureError, Place, Problem, UsageError
 from validator.formats.writer_schemas import WriterSchemas
 from validator.gate.validators import StreamValidator
 from validator.kafka.changelog import KafkaChangelog
+from validator.kafka.principal import principal_of
 from validator.kafka.scan import Extent
 from validator.quality.batch import StreamQuality
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
+from validator.quarantine.redaction import NO_REPAIR, Redactor, RepairTexts
 from validator.quarantine.replay.changes import ChangeReader
 from validator.quarantine.replay.loop import RateLimit
 from validator.quarantine.replay.staleness import StalenessGuard, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
 from validator.quarantine.replay.uniqueness import UniquenessGuard
 from validator.quarantine.report import Notes
-from validator.quarantine.storage.ledger import Resolution
+from validator.quarantine.storage.ledger import Action, Audit, Outcome, Resolution
 from validator.quarantine.storage.ledger_topic import DryRunLedgerWriter, KafkaLedgerWriter, LedgerWriter
+from validator.quarantine.storage.origins import OriginMap
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import REPORT_SETTINGS, as_flags, settings_from_gate
 from validator.quarantine.storage.store import Progress, Store, no_progress, open_store
@@ -54,6 +57,14 @@ class Job:
     progress: Progress = no_progress
     # This is false for the demo's mock broker.
     check_cluster: bool = True
+    # The console runs commands in its own threads. It gives the user who signed in, and the flag that cancels the
+    # command. The command then leaves the process's signals and logs alone.
+    user: str | None = None
+    stop: threading.Event | None = None
+    # The records that a preview chose. If they are given, no other record matches.
+    only: OriginMap | None = None
+    # A preview puts the records that it chooses here.
+    chosen: OriginMap | None = None
 
 
 class QuarantineContext:
@@ -73,7 +84,7 @@ class QuarantineContext:
         self._compile()
         # The settings that the command was not given, and took from the gate.
         self._from_gate: tuple[str, ...] = ()
-        self.stop = threading.Event()
+        self.stop = job.stop or threading.Event()
         self._staleness: StalenessGuard | None = None
         self._order_unchecked = ""
         self._unregistered: list[str] = []
@@ -144,12 +155,54 @@ class QuarantineContext:
 
     def matches(self, record: QuarantinedRecord, state: State = State.OPEN) -> bool:
         """Whether the record meets every filter."""
+        if (only := self._job.only) is not None and only.get(record.evidence.origin) is None:
+            return False
         if not self.selection.matches(record):
             return False
         return not self._job.criteria.superseded or self.superseded(record, state) is not None
 
     def chosen(self, records: Iterator[QuarantinedRecord]) -> Iterator[QuarantinedRecord]:
-        return filter(self.matches, records)
+        for record in filter(self.matches, records):
+            if self._job.chosen is not None:
+                self._job.chosen.put(record.evidence.origin, 0)
+            yield record
+
+    def resolution(
+        self, action: Action, reason: str = "", by: str | None = None, repair: RepairTexts = NO_REPAIR
+    ) -> Resolution:
+        """Describes this run for the ledger, without the values that could identify a person."""
+        job = self._job
+        by, reason = _ledger_text(by or job.user or _login(), "--by"), _ledger_text(reason, "--reason")
+        redactor = Redactor(it.shape for history in self._histories.values() for it in history.versions.values())
+        short, full = (redactor.repairs(repair, with_expressions=flag) for flag in (False, True))
+        user = _ledger_text(job.user or "", "the user's name")
+        audit = Audit(user, principal_of(self.settings), redactor.filters(job.criteria), full)
+        return Resolution(
+            action, uuid.uuid4().hex[:12], by, SystemClock().epoch_ms(), redactor.reason(reason), short, audit
+        )
+
+    def record_unmasking(self, repair: RepairTexts = NO_REPAIR, positions: Sequence[str] | None = None) -> None:
+        """Writes to the ledger that values are about to be shown. If that fails, the console shows none.
+
+        The command line goes on with a warning, since its user can read the topic with any client anyway.
+        """
+        outcome = Outcome() if positions is None else Outcome(shown=len(positions), positions=tuple(positions))
+        try:
+            self.store.save_note(self.resolution("unmasked", repair=repair), outcome)
+        except (InfrastructureError, UsageError) as error:
+            if self._job.user is not None:
+                raise
+            print_text([Styled(f"This unmasking is not in the history: {error}", "yellow")], stderr=True)
+
+    def record_outcome(self, resolution: Resolution, left_open: Mapping[str, int]) -> None:
+        """Adds to the history what a run's entries do not tell: the records that it left open, and a stop."""
+        left_open = {str(why): count for why, count in left_open.items() if count}
+        # A run that closed nothing leaves no trace, so that a scheduled one does not fill the ledger.
+        if resolution in self.store.ledger.runs and (left_open or self.stop.is_set()):
+            try:
+                self.store.save_note(resolution, Outcome(left_open, self.stop.is_set()), is_checked=True)
+            except InfrastructureError as error:
+                print_text([Styled(f"The history lacks what this run left open: {error}", "yellow")], stderr=True)
 
     def rate_limit(self, rate: float | None = None) -> RateLimit:
         return RateLimit(min(self.stream.batch_records, _MAX_BATCH_RECORDS), self.stream.batch_bytes, rate)
@@ -157,7 +210,8 @@ class QuarantineContext:
     def ledger_writer(self, resolution: Resolution, *, dry_run: bool, saves_checkpoint: bool = True) -> LedgerWriter:
         """Takes the transactional id and then reads the ledger. From here on, a signal only sets `stop`."""
         store = self.store
-        self._stack.enter_context(stopping_on_signals(self.stop))
+        if self._job.stop is None:
+            self._stack.enter_context(stopping_on_signals(self.stop))
         if dry_run:
             store.read_ledger(must_verify=True)
             return DryRunLedgerWriter(store.ledger, resolution)
@@ -212,7 +266,8 @@ def readable_events(
 @contextmanager
 def open_context(job: Job, *, needs_contracts: bool = False) -> Iterator[QuarantineContext]:
     with ExitStack() as stack:
-        stack.enter_context(quiet_logs(job.settings))
+        if job.stop is None:
+            stack.enter_context(quiet_logs(job.settings))
         yield QuarantineContext(job, stack, needs_contracts=needs_contracts)
 
 
@@ -229,13 +284,6 @@ def _without_logs() -> Iterator[None]:
             yield
         finally:
             logging.disable(logging.NOTSET)
-
-
-def new_resolution(
-    state: Literal["replayed", "discarded"], reason: str, by: str | None, repairs: tuple[str, ...] = ()
-) -> Resolution:
-    by, reason = _ledger_text(by or _login(), "--by"), _ledger_text(reason, "--reason")
-    return Resolution(state, uuid.uuid4().hex[:12], by, SystemClock().epoch_ms(), reason, repairs)
 
 
 def _ledger_text(text: str, flag: str) -> str:

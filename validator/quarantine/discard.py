@@ -9,7 +9,8 @@ from typing import Any
 from validator.commands.report import Block, Styled
 from validator.errors import Place, Problem, UsageError, counted
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Job, QuarantineContext, new_resolution, open_context
+from validator.quarantine.context import Job, QuarantineContext, open_context
+from validator.quarantine.replay.attempt import Hold
 from validator.quarantine.replay.loop import batches
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report import STOPPED, Notes
@@ -48,8 +49,8 @@ class DiscardReport:
 def discard_records(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> DiscardReport:
     if not reason.strip():
         raise UsageError(Problem(Place("--reason"), "it is empty", "Say why these records will never be delivered."))
-    resolution = new_resolution("discarded", reason, by)
     with open_context(job) as context:
+        resolution = context.resolution("discarded", reason, by)
         store, kept = context.connect(), Counter[str]()
         with suppress(Stopped):
             writer = context.ledger_writer(resolution, dry_run=dry_run)
@@ -60,6 +61,8 @@ def discard_records(job: Job, *, reason: str, by: str | None = None, dry_run: bo
                 chosen = _fully_superseded(context, chosen, kept)
             for batch in batches(chosen, context.rate_limit()):
                 close_open(writer, [record.evidence.origin for record in batch])
+        if not dry_run:
+            context.record_outcome(resolution, {Hold.SUPERSEDED: kept.total()})
         discarded = store.ledger.runs.get(resolution, ClosedRecords()).records
         return DiscardReport(discarded, kept, dry_run, context.stop.is_set(), context.notes())
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ import typer
 from validator.clock import present
 from validator.contract.timestamps import parse_duration
 from validator.errors import Place, Problem, UsageError, suggest
+from validator.quarantine.reading.causes import CAUSE_ID_DIGITS
 from validator.quarantine.reading.filters import Criteria, OffsetRange
 from validator.verdict import Code
 
@@ -18,6 +20,7 @@ from validator.verdict import Code
 _FLAGS = {
     "since": ("TIME", False, "From this time in the source topic: 2026-03-01T09:00:00Z, or 2h for two hours ago."),
     "until": ("TIME", False, "Before this time."),
+    "cause": ("ID", True, "With this cause, as the console and the summary's JSON name it."),
     "code": ("CODE", True, "With a violation of this code, such as type or required."),
     "field": ("PATH", True, "With a violation in this field, such as address.zip."),
     "rule": ("NAME", True, "That broke this rule."),
@@ -40,6 +43,7 @@ class Filters:
         return Criteria(
             since_ms=_time("--since", given.get("since")),
             until_ms=_time("--until", given.get("until")),
+            causes=frozenset(map(_cause, given.get("cause", ()))),
             codes=frozenset(map(_code, given.get("code", ()))),
             fields=tuple(given.get("field", ())),
             rules=frozenset(given.get("rule", ())),
@@ -83,6 +87,13 @@ def _time(flag: str, text: str | None) -> int | None:
     except UsageError:
         hint = "Write 2026-03-01, 2026-03-01T09:00:00Z, or how long ago, such as 90m or 2d."
         raise UsageError(Problem(Place(flag), f"'{text}' is not a time", hint)) from None
+
+
+def _cause(text: str) -> str:
+    if not re.fullmatch(f"[0-9a-f]{{{CAUSE_ID_DIGITS}}}", text):
+        hint = "Copy an `id` from `validator quarantine summary --format json`, or use --code and --field."
+        raise UsageError(Problem(Place("--cause"), f"'{text}' is not the id of a cause", hint))
+    return text
 
 
 def _code(text: str) -> Code:

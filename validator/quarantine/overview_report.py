@@ -8,9 +8,10 @@ from validator.clock import SystemClock
 from validator.commands.report import Block, Columns, Paragraph, Span, Styled
 from validator.errors import counted
 from validator.quarantine.overview import Overview, StreamCounts
+from validator.quarantine.reading.causes import Cause
 from validator.quarantine.report import duration_text, optional_time
 from validator.quarantine.storage.records import State
-from validator.quarantine.summary import Cause, Group
+from validator.quarantine.summary import Group
 from validator.verdict import subject_of
 
 _TOP_CAUSES = 3
@@ -66,7 +67,7 @@ def _stream_data(counts: StreamCounts) -> dict[str, Any]:
         "expired": counts.expired,
         "oldest_open": None if error else optional_time(counts.oldest_ms),
         "causes": [
-            {**cause._asdict(), "count": group.timeline.count, "message": group.message}
+            {"id": cause.id, **cause._asdict(), "count": group.timeline.count, "message": group.message}
             for cause, group in _causes(counts)
         ],
         "error": str(error) if error else None,

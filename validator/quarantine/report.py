@@ -10,7 +10,7 @@ from typing import Any
 
 from validator.commands.report import Block, Span, Styled
 from validator.commands.terminal import printable
-from validator.contract.timestamps import LAST_SECOND, Instant
+from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.formats.json.values import to_json_value
 from validator.gate.violation_paths import CutViolation
@@ -131,11 +131,6 @@ def json_document(members: dict[str, Any]) -> str:
         return json_text(value)
 
     return "{\n" + ",\n".join(f"  {json.dumps(name)}: {formatted(value)}" for name, value in members.items()) + "\n}"
-
-
-def time_text(epoch_ms: int) -> str:
-    """Formats a timestamp as `--since` takes it. It is clamped, because a producer can send any number."""
-    return str(Instant(min(max(epoch_ms, 0), LAST_SECOND * 1000) * 10**6))
 
 
 def time_in_seconds(epoch_ms: int) -> str:

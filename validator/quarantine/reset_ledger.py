@@ -8,9 +8,10 @@ from validator.commands.report import Block, Styled
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.admin import Stopped
-from validator.quarantine.context import Job, new_resolution, open_context
+from validator.quarantine.context import Job, open_context
+from validator.quarantine.redaction import RepairTexts
 from validator.quarantine.replay.attempt import replayed_origin
-from validator.quarantine.storage.ledger import ClosedRecords
+from validator.quarantine.storage.ledger import ClosedRecords, Outcome
 from validator.quarantine.storage.ledger_topic import LedgerLost, close_open
 from validator.quarantine.storage.origins import is_possible
 from validator.quarantine.storage.state import ExpiredRecords, WrittenOff, state_record
@@ -46,8 +47,8 @@ def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: boo
 
     The other commands keep failing until the last step, so an interrupted reset can safely be run again.
     """
-    resolution = new_resolution("replayed", reason, by, ("reset-ledger",))
     with open_context(job) as context:
+        resolution = context.resolution("replayed", reason, by, RepairTexts(others=("reset-ledger",)))
         store = context.connect()
         _require_lost(store)
         store.reader.accept_losses()
@@ -64,6 +65,8 @@ def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: boo
                 still_open += 1
             unaccounted.add_closed(store.ledger.origins())
             if not dry_run:
+                # The reset belongs in the history even if it closed no record.
+                store.save_note(resolution, Outcome(), is_checked=True)
                 stream, written_off = context.stream, WrittenOff(records=unaccounted.total())
                 store.save([state_record(stream, written_off), state_record(stream, store.reader.checkpoint())])
         except Stopped:

@@ -28,6 +28,9 @@ class SharedQuarantine:
         stream = entry.for_topic(source) if entry is not None and entry in self.settings.patterns else None
         return stream if stream and stream.quarantine == self.topic else None
 
+    def name_of(self, source: str) -> str | None:
+        return stream.name if (stream := self.stream_of(source)) else None
+
     @cached_property
     def _by_source(self) -> dict[str, StreamSettings]:
         return {stream.source: stream for stream in self.streams}

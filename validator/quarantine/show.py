@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from validator.commands.report import Block, Styled, print_text
+from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.gate.quarantine_headers import position_of
-from validator.quarantine.context import Job, QuarantineContext, open_context
+from validator.quarantine.context import Job, open_context
+from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.supersession import Finding
 from validator.quarantine.report import (
@@ -17,10 +19,9 @@ from validator.quarantine.report import (
     readable,
     resolution_data,
     time_in_seconds,
-    time_text,
     violation_lines,
 )
-from validator.quarantine.storage.ledger import Resolution
+from validator.quarantine.storage.ledger import Ledger, Resolution
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.validation.checker import NO_EVENT
 
@@ -116,6 +117,8 @@ def show_records(job: Job, *, states: Set[State], limit: int | None, unmask: boo
     """Prints each matching record as it is read, so that an export needs little memory. Returns the closing lines."""
     with open_context(job) as context:
         store, count, more = context.connect(), 0, ""
+        if unmask:
+            context.record_unmasking()
         store.read_ledger()
         context.find_superseded(extent := store.extent())
         for record, state in store.records(extent, "Reading the quarantine"):
@@ -125,7 +128,8 @@ def show_records(job: Job, *, states: Set[State], limit: int | None, unmask: boo
                 more = " There are more: raise --limit, or filter."
                 break
             count += 1
-            shown = replace(_shown(record, state, context, unmask), superseded=context.superseded(record, state))
+            shown = shown_record(record, store.ledger, context.events, unmask=unmask)
+            shown = replace(shown, superseded=context.superseded(record, state))
             if as_json:
                 print(json_text(shown.data()))
             else:
@@ -133,8 +137,8 @@ def show_records(job: Job, *, states: Set[State], limit: int | None, unmask: boo
         return [Styled(f"{counted(count, 'record')}.{more}", "dim"), *context.notes().text()]
 
 
-def _shown(record: QuarantinedRecord, state: State, context: QuarantineContext, unmask: bool) -> ShownRecord:
-    events, resolution = context.events, context.store.ledger.resolution_of(record.evidence.origin)
+def shown_record(record: QuarantinedRecord, ledger: Ledger, events: EventReader, *, unmask: bool) -> ShownRecord:
+    state, resolution = ledger.state_of(record.evidence.origin), ledger.resolution_of(record.evidence.origin)
     violations = events.violations(record, unmask=unmask and state is not State.DISCARDED)
     record = replace(record, evidence=replace(record.evidence, violations=violations))
     if state is State.DISCARDED:

@@ -1,9 +1,10 @@
 """`validator quarantine summary`: counts the open records by cause and by producer, in bounded memory."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from validator.clock import SystemClock
 from validator.compatibility.classifier import readers_of
@@ -14,25 +15,22 @@ from validator.gate.quarantine_headers import position_of
 from validator.gate.violation_paths import KEY_FIELD, CutViolation
 from validator.lineage.consumers import resolved_reads
 from validator.quarantine.context import Job, open_context
+from validator.quarantine.reading.causes import Cause, causes_of, counted_producer
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report import Notes
-from validator.quarantine.storage.ledger import ClosedRecords, Resolution
+from validator.quarantine.storage.ledger import ClosedRecords, Ledger, Resolution
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import ExpiredRecords
 from validator.quarantine.storage.store import Retention, Store
 from validator.transform.paths import value_at
 from validator.validation.cel import RuleSet
 from validator.validation.checker import NO_EVENT
-from validator.verdict import Code, Violation, pointer, pointer_steps
+from validator.verdict import Violation, pointer, pointer_steps
 
-# Producers choose their own names, so their number is limited, and any further ones are counted together.
-_MAX_PRODUCERS = 200
-_OTHER_PRODUCERS = "(others)"
-_MAX_NAME = 100
 _MAX_SLOTS = 2048
 
-_SAMPLES = 3
+SAMPLES = 3
 _RUNS = 5
 
 
@@ -41,14 +39,6 @@ class Sample:
     position: str
     # The values of the invalid field, or of those that the broken rule reads, by JSON Pointer. One can be `ABSENT`.
     values: dict[str, Any]
-
-
-class Cause(NamedTuple):
-    contract: str
-    version: str
-    code: Code
-    field: str
-    rule: str | None
 
 
 class Timeline:
@@ -105,29 +95,19 @@ class Causes:
 
     def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group, Violation]]:
         """Counts a record, and returns the groups that it fell into, each with the violation that put it there."""
-        evidence, time_ms, producer = record.evidence, record.time_ms, self._producer(record)
+        time_ms, producer = record.time_ms, counted_producer(record, self._producer_header, self.producers)
         self.all.add(time_ms)
         if producer not in self.producers:
             self.producers[producer] = Timeline()
         self.producers[producer].add(time_ms)
-        joined: dict[Cause, tuple[Cause, Group, Violation]] = {}
-        for violation in record.errors:
-            where = self._events.field(evidence.contract, evidence.version, violation)
-            cause = Cause(evidence.contract, evidence.version, violation.code, where, violation.rule)
-            if cause in joined:
-                continue
+        joined = []
+        for cause, violation in causes_of(record, self._events).items():
             if (group := self.groups.get(cause)) is None:
-                group = self.groups[cause] = Group(violation.message, evidence.owner)
+                group = self.groups[cause] = Group(violation.message, record.evidence.owner)
             group.timeline.add(time_ms)
             group.producers[producer] += 1
-            joined[cause] = cause, group, violation
-        return list(joined.values())
-
-    def _producer(self, record: QuarantinedRecord) -> str | None:
-        if (name := record.producer(self._producer_header)) is None:
-            return None
-        name = name[:_MAX_NAME]
-        return name if name in self.producers or len(self.producers) < _MAX_PRODUCERS else _OTHER_PRODUCERS
+            joined.append((cause, group, violation))
+        return joined
 
 
 @dataclass(frozen=True)
@@ -164,7 +144,9 @@ class Summary:
 def summarize(job: Job, *, unmask: bool = False) -> Summary:
     with open_context(job) as context:
         store = context.connect()
-        explainer, expired = _Explainer(context.events, unmask=unmask), ExpiredRecords(store.state.counts)
+        if unmask:
+            context.record_unmasking()
+        explainer, expired = Explainer(context.events, unmask=unmask), ExpiredRecords(store.state.counts)
         causes = Causes(context.events, context.stream.producer_header)
         states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
@@ -182,10 +164,8 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             if state is State.OPEN:
                 oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
                 for cause, group, violation in causes.add(record):
-                    if len(group.samples) < _SAMPLES:
+                    if len(group.samples) < SAMPLES:
                         group.samples.append(explainer.sample(record, cause, violation))
-        groups = sorted(causes.groups.items(), key=lambda item: (-item[1].timeline.count, str(item[0])))
-        runs = [(resolution, run) for resolution, run in store.ledger.runs.items() if store.source in run.sources]
         return Summary(
             store.name,
             states,
@@ -193,15 +173,24 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             superseded,
             open_elsewhere,
             causes.all,
-            [explainer.explain(cause, group) for cause, group in groups],
-            sorted(causes.producers.items(), key=lambda item: (-item[1].count, item[0] or "")),
+            explainer.explain_all(causes.groups),
+            largest_first(causes.producers),
             context.stream.producer_header,
             store.retention,
             oldest_ms,
             SystemClock().epoch_ms(),
-            sorted(runs, key=lambda item: -item[0].at)[:_RUNS],
+            latest_runs(store.ledger, store.source),
             context.notes(),
         )
+
+
+def largest_first(producers: Mapping[str | None, Timeline]) -> list[tuple[str | None, Timeline]]:
+    return sorted(producers.items(), key=lambda item: (-item[1].count, item[0] or ""))
+
+
+def latest_runs(ledger: Ledger, source: str) -> list[tuple[Resolution, ClosedRecords]]:
+    runs = [(resolution, run) for resolution, run in ledger.runs.items() if source in run.sources]
+    return sorted(runs, key=lambda item: -item[0].at)[:_RUNS]
 
 
 def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
@@ -215,7 +204,7 @@ def _count_expired(store: Store, expired: ExpiredRecords) -> int | None:
     return max(0, expired.total() - (written_off.records if written_off else 0)) if store.reader.settled else None
 
 
-class _Explainer:
+class Explainer:
     """Adds sample values, the owner and the affected consumers to each cause."""
 
     def __init__(self, events: EventReader, *, unmask: bool) -> None:
@@ -245,6 +234,11 @@ class _Explainer:
         if self._unmask:
             return Sample(position, {pointer(path): value_at(raw, path) for path in paths})
         return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
+
+    def explain_all(self, groups: Mapping[Cause, Group]) -> list[CauseReport]:
+        """Explains each cause, the largest first."""
+        ordered = sorted(groups.items(), key=lambda item: (-item[1].timeline.count, str(item[0])))
+        return [self.explain(cause, group) for cause, group in ordered]
 
     def explain(self, cause: Cause, group: Group) -> CauseReport:
         """Adds the owner and consumers from the newest version, whichever version the records were checked against."""

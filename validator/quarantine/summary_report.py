@@ -5,6 +5,7 @@ from typing import Any
 
 from validator.commands.report import Block, Span, Styled
 from validator.commands.terminal import console, printable
+from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.quarantine.reading.masking import MASK, Masked
 from validator.quarantine.replay.supersession import Superseded
@@ -16,14 +17,13 @@ from validator.quarantine.report import (
     resolution_data,
     time_in_seconds,
     time_range,
-    time_text,
 )
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import CauseReport, Summary, Timeline
 from validator.transform.paths import ABSENT
 from validator.verdict import subject_of
 
-_STEPS = 24
+TIMELINE_STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"
 _MAX_CAUSES = 20
 _MAX_PRODUCERS = 10
@@ -127,7 +127,7 @@ def _retention_text(report: Summary) -> Iterator[Block]:
 
 def _seen(timeline: Timeline, whole: Timeline) -> list[Span]:
     """Draws a sparkline with its first and last time. All sparklines span the same period, so they can be compared."""
-    counts = timeline.over(whole.first_ms, whole.last_ms, _STEPS)
+    counts = timeline.over(whole.first_ms, whole.last_ms, TIMELINE_STEPS)
     bars = _BARS if console().encoding.startswith("utf") else _ASCII_BARS
     spark = "".join(bars[-(-count * (len(bars) - 1) // max(counts))] for count in counts)
     return [Styled(spark, "cyan"), f"  {time_in_seconds(timeline.first_ms)} to {time_in_seconds(timeline.last_ms)}"]
@@ -167,6 +167,7 @@ def summary_data(report: Summary) -> dict[str, Any]:
 def _cause_data(explained: CauseReport, whole: Timeline) -> dict[str, Any]:
     group = explained.group
     return {
+        "id": explained.cause.id,
         **explained.cause._asdict(),
         **_seen_data(group.timeline, whole),
         "message": group.message,
@@ -185,5 +186,5 @@ def _seen_data(timeline: Timeline, whole: Timeline) -> dict[str, Any]:
         "count": timeline.count,
         "first_seen": time_text(timeline.first_ms),
         "last_seen": time_text(timeline.last_ms),
-        "timeline": timeline.over(whole.first_ms, whole.last_ms, _STEPS),
+        "timeline": timeline.over(whole.first_ms, whole.last_ms, TIMELINE_STEPS),
     }

@@ -52,7 +52,7 @@ class Repair:
         self._schema_id = schema_id
         self._options = options
         self._rewriters: dict[tuple[str, str], Rewriter] = {}
-        # These describe the repair in the ledger. There are none if there is nothing to do.
+        # These describe the repair. There are none if there is nothing to do.
         self.steps = (
             *([f"repair {function.name}"] if function else []),
             *(f"set {target.text}" for target, _ in self._sets),

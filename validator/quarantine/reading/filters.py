@@ -2,16 +2,21 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
+from validator.contract.timestamps import time_text
 from validator.errors import Place, Problem, UsageError
 from validator.formats.json.values import to_json_value
 from validator.gate.quarantine_headers import Origin
+from validator.quarantine.reading.causes import cause_of
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.storage.records import QuarantinedRecord
 from validator.validation.cel import ErrorValue, Expression, with_decimals
@@ -23,6 +28,7 @@ _POSITION = re.compile(
 )
 _MAX_OFFSET = 2**63
 _MAX_REASONS = 20
+_CACHED_CAUSES = 4096
 _PART_OF_KEY = "it is only a part of the key; give every field as JSON, or use --where 'key.FIELD == ...'"
 _BINARY_KEY = "the key is binary and could not be decoded; check key_contract, or give hex:"
 
@@ -46,6 +52,11 @@ class OffsetRange(NamedTuple):
         hint = "Write a partition (2), an offset in it (2:1500), a range (2:1500-1600) or orders.raw:2:1500."
         raise UsageError(Problem(Place("--position"), f"'{text}' is not a source position", hint))
 
+    def __str__(self) -> str:
+        first, last = self.offsets.start, self.offsets.stop - 1
+        offsets = f"{first}" if first == last else f"{first}-{'' if last == _MAX_OFFSET else last}"
+        return f"{f'{self.topic}:' if self.topic else ''}{self.partition}:{offsets}"
+
     def contains(self, origin: Origin) -> bool:
         return (
             self.topic in (None, origin.topic) and origin.partition == self.partition and origin.offset in self.offsets
@@ -58,6 +69,7 @@ class Criteria:
 
     since_ms: int | None = None
     until_ms: int | None = None
+    causes: frozenset[str] = frozenset()
     codes: frozenset[Code] = frozenset()
     fields: tuple[str, ...] = ()
     rules: frozenset[str] = frozenset()
@@ -71,7 +83,33 @@ class Criteria:
     @property
     def needs_contracts(self) -> bool:
         """Whether a filter would choose other records if the stream's contracts were missing."""
-        return bool(self.fields or self.keys or self.where is not None or self.superseded)
+        return bool(self.causes or self.superseded) or self.reveals_values
+
+    @property
+    def reveals_values(self) -> bool:
+        """Whether the records that match tell something of masked values. A field's path can test for a map's key."""
+        return bool(self.fields or self.keys or self.where is not None)
+
+    def flags(self) -> Iterator[tuple[str, str]]:
+        """Yields the name and value of each flag that gives these filters. A switch has an empty value."""
+        for name, time_ms in (("since", self.since_ms), ("until", self.until_ms)):
+            if time_ms is not None:
+                yield name, time_text(time_ms)
+        keys = (
+            key.decode() if _is_text(key) and not key.startswith(b"hex:") else f"hex:{key.hex()}" for key in self.keys
+        )
+        for name, values in (
+            ("cause", self.causes),
+            ("code", self.codes),
+            ("field", self.fields),
+            ("rule", self.rules),
+            ("producer", self.producers),
+            ("key", keys),
+            ("position", self.positions),
+            ("where", () if self.where is None else (self.where,)),
+            ("superseded", ("",) if self.superseded else ()),
+        ):
+            yield from ((name, value) for value in sorted(map(str, values)))
 
 
 class Selection:
@@ -87,6 +125,7 @@ class Selection:
             self._where = Expression(criteria.where, ("raw", "event", "key", "headers"), Place("--where"))
         # The records for which `--where` gave neither true nor false, by reason.
         self.unevaluated: Counter[str] = Counter()
+        self._id_of = lru_cache(_CACHED_CAUSES)(attrgetter("id"))
         self._keys = list(map(WantedKey, criteria.keys))
         self._seeks_text_key = any(map(_is_text, criteria.keys))
         # The records that `--key` left out although the user may have meant them, by reason.
@@ -101,7 +140,7 @@ class Selection:
                 not wanted.positions or any(position.contains(record.evidence.origin) for position in wanted.positions)
             )
             and (not wanted.producers or record.producer(self._producer_header) in wanted.producers)
-            and (not (wanted.codes or wanted.fields or wanted.rules) or self._has_cause(record))
+            and (not (wanted.causes or wanted.codes or wanted.fields or wanted.rules) or self._has_cause(record))
             and (not wanted.keys or self._has_key(record))
             and (self._where is None or self._satisfies(self._where, record))
         )
@@ -133,6 +172,7 @@ class Selection:
                 violations += self._events.violations(record, unmask=True)
         return any(
             violation.severity is Severity.ERROR
+            and (not wanted.causes or self._id_of(cause_of(record, violation, self._events)) in wanted.causes)
             and (not wanted.codes or violation.code in wanted.codes)
             and (not wanted.rules or violation.rule in wanted.rules)
             and (not wanted.fields or self._is_about_field(record, violation))

@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from validator.commands.report import Block, Styled
+from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.formats.edits import edits_between
 from validator.gate.quarantine_headers import position_of
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt
-from validator.quarantine.report import STOPPED, Notes, labelled, readable, time_range, time_text, violation_lines
+from validator.quarantine.report import STOPPED, Notes, labelled, readable, time_range, violation_lines
 from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.records import State
 from validator.transform.paths import ABSENT, value_at

@@ -18,7 +18,8 @@ from validator.formats.writer_schemas import parse_schema_id
 from validator.kafka.admin import Stopped, Topic
 from validator.kafka.scan import Extent
 from validator.kafka.stream_topics import require_operation
-from validator.quarantine.context import Job, QuarantineContext, new_resolution, open_context
+from validator.quarantine.context import Job, QuarantineContext, open_context
+from validator.quarantine.redaction import RepairTexts
 from validator.quarantine.replay.attempt import ReplayGuard
 from validator.quarantine.replay.loop import Outcomes, Replay
 from validator.quarantine.replay.missing_settings import MissingSettingsGuard
@@ -51,6 +52,14 @@ class ReplayOptions:
     reason: str = ""
     by: str | None = None
 
+    def texts(self) -> RepairTexts:
+        others = [] if self.schema_id is None else [f"schema-id {self.schema_id}"]
+        switches = {"allow-stale": self.allow_stale, "merge": self.merge, "allow-duplicates": self.allow_duplicates}
+        overrides = [name for name, is_set in switches.items() if is_set]
+        if self.as_version is not None:
+            overrides.append(f"as-version {self.as_version}")
+        return RepairTexts(self.sets, self.drops, self.function, others, overrides)
+
 
 def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
     """Replays the open records that match the job's filters. If it is stopped, it reports what it had committed."""
@@ -64,7 +73,8 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
         require_usable_checks(context.stream, context.validator)
         new_repair, given = _repair(options), context.stream
         # The repair is compiled now to report mistakes early, and again below with the gate's read options.
-        resolution = new_resolution("replayed", options.reason, options.by, new_repair(context.options).steps)
+        new_repair(context.options)
+        resolution = context.resolution("replayed", options.reason, options.by, options.texts())
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
         ignored = () if options.as_version is None else TYPE_SETTINGS
         store = context.connect([name for name in REPLAY_SETTINGS if name not in ignored])
@@ -72,6 +82,8 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             require_usable_checks(context.stream, context.validator)
         repair = new_repair(context.options)
         valid = store.topic(context.stream.valid or "")
+        if options.dry_run and _reveals_values(job, options):
+            context.record_unmasking(options.texts())
         if not options.dry_run:
             require_operation(valid, "WRITE")
         if valid.max_bytes:
@@ -87,6 +99,8 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             replay = Replay(revalidator, writer, _guards(context, options, given, staleness), limit, context.stop)
             outcomes = replay.outcomes
             replay.run(context.chosen(store.open_records(extent, "Replaying")))
+        if not options.dry_run:
+            context.record_outcome(resolution, {str(hold): count for hold, count in outcomes.held.items()})
         previews = outcomes.previews if options.dry_run else []
         return ReplayReport(
             valid.name,
@@ -100,6 +114,13 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             context.stop.is_set(),
             context.notes(),
         )
+
+
+def _reveals_values(job: Job, options: ReplayOptions) -> bool:
+    """Whether a dry run counts as an unmasking. In the console a repair does, as it can copy a masked value."""
+    return options.unmask or (
+        job.user is not None and bool(options.sets or options.drops or job.criteria.reveals_values)
+    )
 
 
 def _with_version(job: Job, text: str) -> Job:

@@ -1,7 +1,7 @@
 """The ledger's stored format: which records were closed, how, by whom, when and why. It holds no payload."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -18,17 +18,34 @@ FORMAT = 1
 _RECORDS_PER_ENTRY = 2000
 
 
-class Resolution(msgspec.Struct, frozen=True):
-    """Describes one run of `replay` or `discard`. Every entry that the run writes repeats it."""
+Action = Literal["replayed", "discarded", "unmasked"]
 
-    state: Literal["replayed", "discarded"]
+
+class Audit(msgspec.Struct, frozen=True):
+    """Who was authenticated, and what they asked for. `redaction.py` has taken the values out of it."""
+
+    # Who signed in to the console. It is empty for the command line.
+    user: str = ""
+    principal: str = ""
+    filters: tuple[str, ...] = ()
+    # These hold the expressions too, such as "set total=int(value)".
+    repairs: tuple[str, ...] = ()
+
+
+class Resolution(msgspec.Struct, frozen=True):
+    """Describes one run of `replay` or `discard`, or one unmasking. Every entry that the run writes repeats it."""
+
+    state: Action
     run: str
+    # A name that the user claimed.
     by: str
     # When the run began, in epoch milliseconds.
     at: int
     reason: str
-    # What a replay changed, such as "set total". The expression is left out, because it could hold personal data.
+    # What a replay changed, such as "set total".
     repairs: tuple[str, ...] = ()
+    # The first release did not write this.
+    audit: Audit | msgspec.UnsetType = msgspec.UNSET
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,8 +59,32 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     records: list[tuple[int, int]]
 
 
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    # By reason, the chosen records that a replay or discard left open, and whether it was stopped before the end.
+    left_open: dict[str, int] = {}
+    stopped: bool = False
+    # How many records were shown unmasked, and their source positions, if they were known beforehand.
+    shown: int | None = None
+    positions: tuple[str, ...] = ()
+
+
+class Note(msgspec.Struct, frozen=True, kw_only=True):
+    """A record of the ledger topic that closes nothing: an unmasking, or what a run left open.
+
+    It has the members of an entry, for the scripts that read those. It lacks `ledger`, so the first release skips it.
+    """
+
+    note: int
+    resolution: Resolution = msgspec.field(name="closure")
+    topic: str
+    partition: int = 0
+    records: tuple[()] = ()
+    outcome: Outcome
+
+
 class _AnyFormat(msgspec.Struct):
-    ledger: int
+    ledger: int | None = None
+    note: int | None = None
 
 
 @dataclass
@@ -79,6 +120,11 @@ def write_entries(resolution: Resolution, origins: Iterable[Origin]) -> Iterator
             yield f"{resolution.run}:{topic}:{partition}:{offset}:{timestamp}".encode(), msgspec.json.encode(entry)
 
 
+def write_note(resolution: Resolution, source: str, outcome: Outcome) -> tuple[bytes, bytes]:
+    note = Note(note=FORMAT, resolution=resolution, topic=source, outcome=outcome)
+    return f"{resolution.run}:{source}:note".encode(), msgspec.json.encode(note)
+
+
 class Ledger:
     """The entries read so far. Reading one twice changes nothing, and the first entry to close a record wins."""
 
@@ -89,6 +135,9 @@ class Ledger:
         self.runs: dict[Resolution, ClosedRecords] = {}
         # The number of records that another tool wrote into the ledger topic.
         self.foreign = 0
+        self.notes: dict[Resolution, Note] = {}
+        # This is told of the records that each entry closes, for whoever keeps an index of them.
+        self.on_closed: Callable[[State, list[Origin]], None] = lambda _state, _origins: None
 
     def resolution_of(self, origin: Origin) -> Resolution | None:
         index = self._closed.get(origin)
@@ -110,15 +159,21 @@ class Ledger:
         Raises `UsageError` for an entry in an unknown format, because ignoring it would reopen its records.
         """
         try:
-            version = msgspec.json.decode(value or b"", type=_AnyFormat).ledger
+            formats = msgspec.json.decode(value or b"", type=_AnyFormat)
+            if formats.note == FORMAT:
+                note = msgspec.json.decode(value or b"", type=Note)
+                self.notes[note.resolution] = note
+                return False
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            formats = _AnyFormat()
+        if (version := formats.ledger) is None:
             self.foreign += 1
             return False
         try:
             entry = msgspec.json.decode(value or b"", type=Entry) if version == FORMAT else None
         except (msgspec.DecodeError, UnicodeDecodeError):
             entry = None
-        if entry is None:
+        if entry is None or entry.resolution.state == "unmasked":
             message = f"the ledger holds an entry of format {version} that this release cannot read"
             raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
         if self._resolutions[-1:] != [entry.resolution]:
@@ -128,8 +183,9 @@ class Ledger:
             origin = Origin(entry.topic, entry.partition, offset, timestamp)
             if is_possible(origin) and self._closed.get(origin) is None:
                 self._closed.put(origin, len(self._resolutions) - 1)
-                new.append(timestamp)
+                new.append(origin)
         run = self.runs.setdefault(entry.resolution, ClosedRecords())
-        run.extend(new)
+        run.extend([origin.timestamp_ms for origin in new])
         run.sources.add(entry.topic)
+        self.on_closed(State(entry.resolution.state), new)
         return True

@@ -16,7 +16,7 @@ from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionL
 from validator.kafka.admin import Stopped
 from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
-from validator.kafka.scan import Scanner
+from validator.kafka.scan import Extent, Scanner
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
 from validator.quarantine.storage.ledger import Ledger, Resolution, write_entries
 from validator.quarantine.storage.state import LedgerCheckpoint, state_record
@@ -61,7 +61,7 @@ class LedgerReader:
     def catch_up(self) -> bool:
         """Reads the new entries, and returns whether there were any. Raises `LedgerLost`."""
         extent, expected = self._scanner.extent(self.topic), self.expected
-        self._deleted = sum(offsets.start for offsets in extent.offsets.values())
+        self.note_extent(extent)
         if not self._accepts_deletion:
             self._require_oldest(expected)
         if any(extent.offsets.get(at, range(0)).stop < offset for at, offset in self._read_to.items()):
@@ -70,10 +70,14 @@ class LedgerReader:
         for _, records in self._scanner.read(replace(extent, offsets=unread)):
             self.add((record.key() or b"", record.value()) for record in records)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
-        self.settled = not extent.unsettled
         if not self._accepts_deletion:
             self.verify(expected)
         return any(unread.values())
+
+    def note_extent(self, extent: Extent) -> None:
+        """Notes what `verify` needs to know of the topic. A caller that reads the topic itself uses this and `add`."""
+        self._deleted = sum(offsets.start for offsets in extent.offsets.values())
+        self.settled = not extent.unsettled
 
     def verify(self, expected: LedgerCheckpoint | None) -> None:
         """Raises `LedgerLost` unless what has been read holds all that a stream's checkpoint says."""

@@ -78,6 +78,11 @@ def read_state(scanner: Scanner, stream: StreamSettings) -> QuarantineState:
     """Reads the stream's state. Raises `MissingTopic` if no gate has created the checkpoint topic yet."""
     extent = scanner.extent(checkpoint_topic(stream.valid or ""))
     latest = {record.key() or b"": record.value() for _, records in scanner.read(extent) for record in records}
+    return state_in(latest, stream)
+
+
+def state_in(latest: Mapping[bytes, bytes | None], stream: StreamSettings) -> QuarantineState:
+    """Finds the stream's state among the latest values of the checkpoint topic."""
     prefix = count_prefix(stream.quarantine or "", stream.source)
     counts = (_parse(value, QuarantineCount) for key, value in latest.items() if key.startswith(prefix))
     return QuarantineState(

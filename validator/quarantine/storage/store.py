@@ -15,7 +15,7 @@ from validator.kafka.clients import Clients
 from validator.kafka.scan import Extent, MissingTopic, Scanner
 from validator.kafka.sinks import Sink
 from validator.quarantine.storage.admin import QuarantineAdmin
-from validator.quarantine.storage.ledger import ledger_topic
+from validator.quarantine.storage.ledger import Outcome, Resolution, ledger_topic, write_note
 from validator.quarantine.storage.ledger_topic import LedgerLost, LedgerReader, ledger_clients
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import QuarantineState, read_state, state_record
@@ -147,6 +147,16 @@ class Store:
 
     def save(self, records: Sequence[Outgoing]) -> None:
         save_state(self.clients, records, self.stop)
+
+    def save_note(self, resolution: Resolution, outcome: Outcome, *, is_checked: bool = False) -> None:
+        """Adds a note to the ledger. Unless the ledger `is_checked` already, it is checked or created first."""
+        if self._check_cluster and not is_checked:
+            # A ledger that was deleted must not be created again here, since that would hide how it was lost.
+            self.find_ledger(create=False)
+            self.admin.ledger(self.reader.topic, create=True)
+        key, value = write_note(resolution, self.source, outcome)
+        # A command that was stopped still has to say so in the ledger, so this does not watch `stop`.
+        save_state(self.clients, [(self.reader.topic, 0, key, value, 0, None)], threading.Event())
 
     def extent(self) -> Extent:
         return self.scanner.extent(self.name)
