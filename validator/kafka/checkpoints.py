@@ -5,6 +5,7 @@ The metadata tells which topics an offset belongs to. The topic outlives the off
 """
 
 import time
+from collections.abc import Mapping
 
 import msgspec
 from confluent_kafka import TopicPartition
@@ -151,3 +152,9 @@ def read_checkpoints(scanner: Scanner, extent: Extent) -> dict[tuple[str, int], 
     latest = {record.key(): record.value() for _, records in scanner.read(extent) for record in records}
     found = (parse_checkpoint(value) for key, value in latest.items() if key and key.startswith(POSITION_PREFIX))
     return {(checkpoint.source, checkpoint.partition): checkpoint for checkpoint in found if checkpoint is not None}
+
+
+def checkpoints_in(latest: Mapping[bytes, bytes | None], source: str) -> list[Checkpoint]:
+    """Finds one source's checkpoints among the latest values of a checkpoint topic."""
+    prefix = b"%b%b:" % (POSITION_PREFIX, source.encode())
+    return [it for key, value in latest.items() if key.startswith(prefix) and (it := parse_checkpoint(value))]

@@ -12,7 +12,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -95,9 +95,9 @@ class Scanner:
             raise bad_properties(explain(error.args[0], None, secrets)) from None
 
     @classmethod
-    def of(cls, settings: Connection) -> "Scanner":
+    def of(cls, settings: Connection, *, timeout_seconds: float = 10.0) -> Self:
         properties = {**settings.kafka, **settings.consumer, "bootstrap.servers": settings.bootstrap_servers}
-        return cls(properties, settings.secrets())
+        return cls(properties, settings.secrets(), timeout_seconds=timeout_seconds)
 
     def extent(
         self, topic: str, *, since_ms: int | None = None, until_ms: int | None = None, settle_seconds: float = 3.0

@@ -52,6 +52,8 @@ def discard_records(job: Job, *, reason: str, by: str | None = None, dry_run: bo
     with open_context(job) as context:
         resolution = context.resolution("discarded", reason, by)
         store, kept = context.connect(), Counter[str]()
+        if dry_run and job.user is not None and job.criteria.reveals_values:
+            context.record_unmasking()
         with suppress(Stopped):
             writer = context.ledger_writer(resolution, dry_run=dry_run)
             extent = store.extent()

@@ -20,7 +20,7 @@ from validator.verdict import Code
 _FLAGS = {
     "since": ("TIME", False, "From this time in the source topic: 2026-03-01T09:00:00Z, or 2h for two hours ago."),
     "until": ("TIME", False, "Before this time."),
-    "cause": ("ID", True, "With this cause, as the console and the summary's JSON name it."),
+    "cause": ("ID", True, "With exactly this cause. The console gives the id."),
     "code": ("CODE", True, "With a violation of this code, such as type or required."),
     "field": ("PATH", True, "With a violation in this field, such as address.zip."),
     "rule": ("NAME", True, "That broke this rule."),
@@ -91,7 +91,7 @@ def _time(flag: str, text: str | None) -> int | None:
 
 def _cause(text: str) -> str:
     if not re.fullmatch(f"[0-9a-f]{{{CAUSE_ID_DIGITS}}}", text):
-        hint = "Copy an `id` from `validator quarantine summary --format json`, or use --code and --field."
+        hint = "Copy it from the console, or use --code and --field."
         raise UsageError(Problem(Place("--cause"), f"'{text}' is not the id of a cause", hint))
     return text
 

@@ -67,7 +67,7 @@ def _stream_data(counts: StreamCounts) -> dict[str, Any]:
         "expired": counts.expired,
         "oldest_open": None if error else optional_time(counts.oldest_ms),
         "causes": [
-            {"id": cause.id, **cause._asdict(), "count": group.timeline.count, "message": group.message}
+            {**cause._asdict(), "count": group.timeline.count, "message": group.message}
             for cause, group in _causes(counts)
         ],
         "error": str(error) if error else None,

@@ -1,7 +1,7 @@
 """Describes a command's filters and repairs for the ledger, without the values that could identify a person.
 
-The ledger is kept for ever. So a literal is replaced by its type, and a name that no contract declares by `***`, since
-it may be a map's key. What remains shows the form: `set total=int(value)`, or `where raw.email == <string>`.
+The ledger is kept for ever. So a literal is replaced by its type, and a name that could be a map's key by `***`.
+What remains shows the form: `set total=int(value)`, or `where raw.email == <string>`.
 """
 
 import re
@@ -28,6 +28,10 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_EVENT = "raw"
+_PLAIN_NAME = re.compile(r"[A-Za-z_]{1,40}[0-9]?")
+# A longer number could be a map's key, such as a customer's id.
+_INDEX = re.compile(r"[0-9]{1,2}")
 _ZERO = re.compile(r"0+(?:\.0+)?[uU]?")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 # Shorter values would also match the ordinary words and numbers of a reason.
@@ -56,15 +60,19 @@ class Redactor:
 
     def __init__(self, shapes: Iterable[Shape]) -> None:
         """`shapes` are those of every version of the stream's contracts."""
-        fields = [(path, field) for shape in shapes for path, field in shape.walk()]
+        fields = [(path or (_EVENT,), field) for shape in shapes for path, field in (((), shape), *shape.walk())]
         self._names = {path[-1] for path, _ in fields}
+        # The names that stand only for objects with declared fields. What such an object holds is a field too.
+        self._objects = self._names - {path[-1] for path, field in fields if not field.fields or field.element}
         # An allowed value stands in the contract for all to read, unless its field is personal.
         listed = [(str(value), field.pii) for _, field in fields for value in field.allowed_values or ()]
         self._allowed = {value for value, _ in listed} - {value for value, is_personal in listed if is_personal}
         self._hidden: set[str] = set()
 
     def filters(self, criteria: Criteria) -> tuple[str, ...]:
-        return _bounded(f"{name} {self._filter_value(name, value)}".rstrip() for name, value in criteria.flags())
+        return _bounded(
+            name if value is None else f"{name} {self._filter_value(name, value)}" for name, value in criteria.flags()
+        )
 
     def repairs(self, repair: RepairTexts, *, with_expressions: bool) -> tuple[str, ...]:
         steps = [f"repair {repair.function}"] if repair.function else []
@@ -98,12 +106,21 @@ class Redactor:
             path = FieldPath.parse(text, "")
         except UsageError:
             return MASK
-        steps = [step if isinstance(step, int) or step in (EACH, *self._names) else MASK for step in path.steps]
+        steps: list[str | int] = []
+        for step in path.steps:
+            holder = str(steps[-1]) if steps else _EVENT
+            steps.append(
+                step if step == EACH or _INDEX.fullmatch(str(step)) or self._is_field(holder, str(step)) else MASK
+            )
         if MASK not in steps:
             return text
         if text.startswith("/"):
             return pointer(steps)
         return dotted(tuple(EACH if isinstance(step, int) else step for step in steps))
+
+    def _is_field(self, holder: str, name: str) -> bool:
+        """Whether a name is declared, or is a plain name in a declared object, as that of an unknown field is."""
+        return name in self._names or (holder in self._objects and _PLAIN_NAME.fullmatch(name) is not None)
 
     def _expression(self, text: str) -> str:
         # Comments go first, so that none of them hides the dot before a name.
@@ -113,8 +130,10 @@ class Redactor:
     def _token(self, token: re.Match[str]) -> str:
         text, before, after = token[0], token.string[: token.start()].rstrip(), token.string[token.end() :].lstrip()
         if token["name"]:
-            is_field = before.endswith((".", ".?")) and not after.startswith("(")
-            return MASK if is_field and text.strip("`") not in self._names else text
+            if not before.endswith((".", ".?")) or after.startswith("("):
+                return text
+            holder = re.split(r"\W", before.rstrip(".? \n"))[-1]
+            return text if self._is_field(_EVENT if holder == "event" else holder, text.strip("`")) else MASK
         if token["number"]:
             # A factor converts a unit, as in `value * 100`, and is no fact about anybody.
             if _ZERO.fullmatch(text) or (before.endswith(("*", "/")) and re.fullmatch(r"10*(\.0+)?", text)):

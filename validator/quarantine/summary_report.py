@@ -167,7 +167,6 @@ def summary_data(report: Summary) -> dict[str, Any]:
 def _cause_data(explained: CauseReport, whole: Timeline) -> dict[str, Any]:
     group = explained.group
     return {
-        "id": explained.cause.id,
         **explained.cause._asdict(),
         **_seen_data(group.timeline, whole),
         "message": group.message,

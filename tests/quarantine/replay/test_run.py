@@ -41,7 +41,8 @@ def test_a_replayed_record_keeps_all_that_was_not_repaired(new_incident, kafka):
     assert "1 left open, still invalid\n    1  range amount: expected at least 0" in result.stdout
     assert result.stdout.endswith("backfill 2023-11-14T22:13:20Z to 2023-11-14T22:13:20Z.\n")
     assert len(kafka.read(incident.quarantine)) == 2
-    (entry,) = (json.loads(each.value) for each in kafka.read(incident.ledger))
+    entry, note = (json.loads(each.value) for each in kafka.read(incident.ledger))
+    assert note["outcome"] == {"left_open": {"failing": 1}}
     assert entry["records"] == [[0, THEN]]
     assert [entry["closure"][key] for key in ("by", "reason", "repairs")] == [
         "billing-oncall",
@@ -70,9 +71,10 @@ def test_a_dry_run_previews_masked_and_writes_nothing(incident, kafka):
     assert "after    range /amount" in text
     assert "Would replay 1 of 2" in text
     assert "nobody" not in text + incident.command("replay", *repair, "--format", "json").stdout
+    assert incident.ledger not in kafka.admin.list_topics(timeout=10).topics
     assert '"nobody" -> "nobody@example.com"' in incident.command("replay", *repair, "--unmask").stdout
     assert kafka.read(incident.valid) == []
-    assert incident.ledger not in kafka.admin.list_topics(timeout=10).topics
+    assert [entry["action"] for entry in incident.report("history")["entries"]] == ["unmasked"]
 
 
 def test_a_function_repairs_what_expressions_cannot(incident, tmp_path, monkeypatch):

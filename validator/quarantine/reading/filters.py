@@ -90,8 +90,8 @@ class Criteria:
         """Whether the records that match tell something of masked values. A field's path can test for a map's key."""
         return bool(self.fields or self.keys or self.where is not None)
 
-    def flags(self) -> Iterator[tuple[str, str]]:
-        """Yields the name and value of each flag that gives these filters. A switch has an empty value."""
+    def flags(self) -> Iterator[tuple[str, str | None]]:
+        """Yields the name and value of each flag that gives these filters. A switch has no value."""
         for name, time_ms in (("since", self.since_ms), ("until", self.until_ms)):
             if time_ms is not None:
                 yield name, time_text(time_ms)
@@ -107,9 +107,10 @@ class Criteria:
             ("key", keys),
             ("position", self.positions),
             ("where", () if self.where is None else (self.where,)),
-            ("superseded", ("",) if self.superseded else ()),
         ):
             yield from ((name, value) for value in sorted(map(str, values)))
+        if self.superseded:
+            yield "superseded", None
 
 
 class Selection:

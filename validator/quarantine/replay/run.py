@@ -52,10 +52,20 @@ class ReplayOptions:
     reason: str = ""
     by: str | None = None
 
+    def flags(self) -> list[tuple[str, str | None]]:
+        """Returns the name and value of each flag that changes what is sent. A switch has no value."""
+        switches = {"allow-stale": self.allow_stale, "merge": self.merge, "allow-duplicates": self.allow_duplicates}
+        values = {"repair": self.function, "schema-id": self.schema_id, "as-version": self.as_version}
+        return [
+            *(("set", text) for text in self.sets),
+            *(("drop", text) for text in self.drops),
+            *((name, value) for name, value in values.items() if value is not None),
+            *((name, None) for name, is_set in switches.items() if is_set),
+        ]
+
     def texts(self) -> RepairTexts:
         others = [] if self.schema_id is None else [f"schema-id {self.schema_id}"]
-        switches = {"allow-stale": self.allow_stale, "merge": self.merge, "allow-duplicates": self.allow_duplicates}
-        overrides = [name for name, is_set in switches.items() if is_set]
+        overrides = [name for name, value in self.flags() if value is None]
         if self.as_version is not None:
             overrides.append(f"as-version {self.as_version}")
         return RepairTexts(self.sets, self.drops, self.function, others, overrides)
@@ -114,6 +124,12 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             context.stop.is_set(),
             context.notes(),
         )
+
+
+def check_replay(job: Job, options: ReplayOptions) -> None:
+    """Raises `UsageError` for a mistake in the filters or the repair. It contacts no broker."""
+    with open_context(job, needs_contracts=True) as context:
+        _repair(options)(context.options)
 
 
 def _reveals_values(job: Job, options: ReplayOptions) -> bool:

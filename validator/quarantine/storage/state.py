@@ -22,6 +22,8 @@ from validator.records import Outgoing
 from validator.settings.model import StreamSettings
 
 FORMAT = 1
+# The console keeps which causes it has told of under keys that begin with this.
+NOTICES_PREFIX = b"notices:"
 
 _Stored = TypeVar("_Stored")
 REPORT_SETTINGS = ("semantics", "producer_header")
@@ -169,6 +171,11 @@ class ExpiredRecords:
         # The quarantine can hold a record twice.
         if self._counts and self._open.get(origin) is None:
             self._open.put(origin, 0)
+            self._add(origin)
+
+    def add_distinct(self, origins: Iterable[Origin]) -> None:
+        """Adds records of which none is added twice, and so needs no memory for them."""
+        for origin in origins if self._counts else ():
             self._add(origin)
 
     def add_closed(self, origins: Iterable[Origin]) -> None:

@@ -199,10 +199,12 @@ class Store:
 
 
 def save_state(clients: Clients, records: Sequence[Outgoing], stop: threading.Event) -> None:
-    """Writes to checkpoint topics without a transaction, so that it fences no running replay."""
+    """Writes to checkpoint topics or a ledger without a transaction, so that it fences no running replay."""
     stream = clients.stream.model_copy(update={"delivery": Delivery.AT_LEAST_ONCE})
     with closing(Sink(Clients(clients.settings, stream), stop)) as sink:
         try:
+            # Without the metadata the producer would wait a second before it sends.
+            sink.load_metadata([records[0][0]])
             sink.write(records)
         except (Aborted, Refused, SessionLost) as failure:
             raise InfrastructureError(f"cannot write to '{records[0][0]}': {failure}. Try again.") from None
