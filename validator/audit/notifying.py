@@ -1,20 +1,13 @@
 """Tells the targets in a contract's `schedule` of the checks that did not pass."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from validator.audit.request import Request
 from validator.audit.results import AuditResult, CheckOutcome, Notification, Status
 from validator.contract.timestamps import Instant
-from validator.notify import mail, web
-from validator.notify.message import Message, Sender, Unconfigured, Undelivered, deliver
+from validator.notify.channels import scheduled_targets
+from validator.notify.message import Message, Unconfigured, Undelivered, deliver
 from validator.settings.notify import NotifySettings
-
-_CHANNELS: dict[str, Callable[[str, NotifySettings], Sender]] = {
-    "slack": web.slack,
-    "email": mail.email,
-    "webhook": web.webhook,
-}
 
 
 def notify_targets(result: AuditResult, settings: NotifySettings) -> AuditResult:
@@ -22,19 +15,20 @@ def notify_targets(result: AuditResult, settings: NotifySettings) -> AuditResult
 
     A target without settings is reported even when all checks passed, so that it can be fixed before it is needed.
     """
-    schedule = result.contract.schedule
-    targets = [(channel, target) for channel in _CHANNELS for target in getattr(schedule, channel, ())]
+    targets = scheduled_targets(result.contract.schedule)
     if not targets:
         return replace(result, notes=(*result.notes, "Nobody can be told: the contract has no schedule.notify."))
     message, notifications = _message(result), []
-    for channel, target in targets:
+    for target in targets:
         try:
-            send = _CHANNELS[channel](target, settings)
+            send = target.sender(settings)
             if message is not None:
                 deliver(send, message)
-                notifications.append(Notification(channel, target))
+                notifications.append(Notification(target.channel, target.name))
         except (Unconfigured, Undelivered) as failure:
-            notifications.append(Notification(channel, target, str(failure), isinstance(failure, Unconfigured)))
+            notifications.append(
+                Notification(target.channel, target.name, str(failure), isinstance(failure, Unconfigured))
+            )
     return replace(result, notifications=tuple(notifications))
 
 

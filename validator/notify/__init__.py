@@ -1,4 +1,5 @@
 """Sends notifications by Slack, email or webhook.
 
-Start at `deliver` in `message.py`, which calls a sender with retries. `web.py` and `mail.py` make the senders.
+Start at `deliver` in `message.py`, which calls a sender with retries. `channels.py` chooses the sender, from
+`web.py` or `mail.py`.
 """

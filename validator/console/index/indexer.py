@@ -209,7 +209,7 @@ class Indexer:
             if (known := self._checkpoints[name]).id != view.id or view.written.get(0, 0) < known.next:
                 known = self._checkpoints[name] = CheckpointTopic(view.id)
                 changed.add(name)
-            offsets = view.offsets.get(0, range(0))
+            offsets, known.exists = view.offsets.get(0, range(0)), bool(view.offsets)
             unread[name, 0] = range(max(offsets.start, known.next), offsets.stop)
         try:
             for (name, _), records, reached in self._scanner.read_all(unread, denied):
@@ -223,6 +223,8 @@ class Indexer:
                     header = stream.settings.producer_header
                     stream.take_state(self._checkpoints[name])
                     self._kinds_are_checked &= header == stream.settings.producer_header
+        for (name, _), left in unread.items():
+            self._checkpoints[name].is_read |= not left
         for name in denied:
             for stream in by_topic[name]:
                 stream.state_error = _denied(name)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from validator.console.index.indexer import Indexer
 from validator.console.index.quarantines import ALL_TIME, IndexedQuarantine
 from validator.console.index.records import RecordFetcher
 from validator.console.index.rows import Activity, CauseRow, IndexStatus, RecordPage, StreamRow, is_held
-from validator.console.index.streams import IndexedStream
+from validator.console.index.streams import CheckpointTopic, IndexedStream
 from validator.console.index.summaries import Summaries
 from validator.console.index.traffic import TrafficByReading, traffic_by_offsets
 from validator.contract.history import ContractSet, History
@@ -263,9 +263,8 @@ class Index:
                     entries += history_of(quarantine.reader.ledger, names.get)
         return newest_first(entries)
 
-    def notice_records(self, name: str) -> Mapping[bytes, list[bytes]]:
-        """Returns what the stream's checkpoint topic holds about notices: every value of each key, in order."""
-        return self._stream(name).checkpoints.notices
+    def checkpoints(self, name: str) -> CheckpointTopic:
+        return self._stream(name).checkpoints
 
     def job(self, name: str, criteria: Criteria, user: str) -> Job:
         """Returns the input for a quarantine command that a user of the console runs on one stream."""

@@ -38,6 +38,9 @@ class CheckpointTopic:
 
     id: str = ""
     next: int = 0
+    # Whether it has been read to its end once, and whether the brokers have it.
+    is_read: bool = False
+    exists: bool = False
     latest: dict[bytes, bytes | None] = field(default_factory=dict)
     # Every value of the keys that notices use, in order, since the first of two competing writes wins.
     notices: defaultdict[bytes, list[bytes]] = field(default_factory=lambda: defaultdict(list))
