@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from tests.support.contracts import contract_from
+from validator import load_contract
 from validator.contract.history import History
 from validator.contract.model import Compatibility
 from validator.contract.shape import AdditionalFields
@@ -57,3 +60,19 @@ def test_a_check_in_words(keys, expected):
 
 def test_every_mode_has_a_sentence():
     assert SENTENCES.keys() == {*Compatibility, *AdditionalFields}
+
+
+def test_the_rules_in_a_schema_are_guarantees_if_they_are_run(tmp_path):
+    rules = [{"name": "positive", "expr": "this > 0", "doc": "Above zero."}, {"name": "broken", "expr": "this >"}]
+    field = {"name": "n", "type": "int", "confluent:rules": rules}
+    (tmp_path / "a.avsc").write_text(json.dumps({"type": "record", "name": "A", "fields": [field]}))
+    (tmp_path / "a.proto").write_text(
+        'syntax = "proto3"; import "buf/validate/validate.proto";'
+        "message A { int32 n = 1 [(buf.validate.field).int32.gt = 0]; }"
+    )
+    [avro], [proto] = (
+        entry_of(History([load_contract(tmp_path / name)]), {}, ()).guarantees for name in ("a.avsc", "a.proto")
+    )
+    assert (avro.name, avro.summary, avro.source) == ("positive on n", "Above zero.", "this > 0")
+    assert proto.name == "protovalidate on n"
+    assert "gt: 0" in proto.source

@@ -8,6 +8,7 @@ from validator.compatibility.report import Finding, Report
 from validator.contract.history import History
 from validator.contract.model import Contract, Rule
 from validator.contract.quality import CustomSql, QualityCheck
+from validator.contract.schema_rules import label_of
 from validator.contract.shape import FieldPath, Shape, dotted
 from validator.contract.timestamps import Instant
 from validator.contract.version import Version
@@ -15,6 +16,7 @@ from validator.export.catalogue.index import Change, DbtNode, Deprecated, Entry,
 from validator.export.catalogue.text import page_of
 from validator.export.catalogue.wording import promise
 from validator.lineage.assets import Asset, Kind
+from validator.validation.schema_rules import SchemaRuleEvaluator
 
 
 def entry_of(history: History, reports: Mapping[Version, Report], assets: Iterable[Asset]) -> Entry:
@@ -35,7 +37,7 @@ def entry_of(history: History, reports: Mapping[Version, Report], assets: Iterab
         additional_fields=newest.shape.additional_fields,
         primary_key=newest.primary_key,
         fields=tuple(_field(path, shape, backwards, readers) for path, shape in newest.shape.walk()),
-        guarantees=(*map(_rule, newest.rules), *map(_check, newest.quality)),
+        guarantees=(*map(_rule, newest.rules), *_schema_rules(newest), *map(_check, newest.quality)),
         unenforced=newest.unenforced,
         upstream=tuple(dict.fromkeys(it.contract for it in newest.upstream)),
         consumers=readers,
@@ -73,6 +75,14 @@ def _field(path: FieldPath, shape: Shape, backwards: Sequence[Contract], readers
 def _rule(rule: Rule) -> Guarantee:
     source = rule.check.strip()
     return Guarantee(name=rule.name, type="rule", severity=rule.severity, summary=rule.message, source=source)
+
+
+def _schema_rules(contract: Contract) -> Iterator[Guarantee]:
+    """Yields Confluent's rules and protovalidate's. Those that are not run are listed in `unenforced` instead."""
+    if (evaluator := SchemaRuleEvaluator.for_contract(contract)) is not None:
+        for path, rule in evaluator.enforced_rules():
+            name, summary = label_of(rule.name, path), rule.doc or None
+            yield Guarantee(name=name, type="rule", severity=rule.severity, summary=summary, source=rule.expr.strip())
 
 
 def _check(check: QualityCheck) -> Guarantee:

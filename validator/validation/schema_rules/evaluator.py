@@ -1,12 +1,13 @@
 """Runs the rules of a schema and its subject on an event."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from validator.clock import present
 from validator.contract.model import Contract
 from validator.contract.schema_rules import RuleKind, SchemaRule
+from validator.contract.shape import FieldPath
 from validator.contract.timestamps import Instant
 from validator.validation.budget import Budget, OutOfSteps, current_budget
 from validator.validation.cel.interpreter import TOO_COSTLY
@@ -54,6 +55,13 @@ class SchemaRuleEvaluator:
             return None
         evaluator = cls(graph_of(contract.schema, contract.subject_rules))
         return evaluator if evaluator.runnable or evaluator._annotations else None
+
+    def enforced_rules(self) -> Iterator[tuple[FieldPath, SchemaRule]]:
+        """Yields each rule that is run, with the path of the value that it checks."""
+        for path, holder in self.graph.holders():
+            yield from ((path, rule) for rule, _ in self.runnable.get(holder, ()))
+            if self._annotations:
+                yield from ((path, rule) for rule in holder.rules if rule.kind is RuleKind.ANNOTATION)
 
     def _parts_to_visit(self) -> set[Part]:
         """Finds the types that have a rule, a conversion or an encrypted field in them at any depth."""
