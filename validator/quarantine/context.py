@@ -39,7 +39,7 @@ from validator.quarantine.storage.store import Progress, Store, no_progress, ope
 from validator.registry.schema_registry.sources import open_writer_schemas
 from validator.settings.model import LogLevel, Semantics, Settings, StreamSettings
 from validator.streams.quality import open_quality
-from validator.streams.registering import Registration
+from validator.streams.registering import SchemaRegistrar
 from validator.streams.validators import open_contracts, read_options, validator_for
 from validator.telemetry.logs import json_logs
 
@@ -109,13 +109,13 @@ class QuarantineContext:
         opening = open_quality(self.settings, stream, self.validator, lambda: self._histories, schemas, live=False)
         return self._stack.enter_context(opening)
 
-    def registration(self, *, dry_run: bool) -> Registration | None:
+    def registration(self, *, dry_run: bool) -> SchemaRegistrar | None:
         """Decides whether a replay registers schemas for the valid topic, or only names the missing ones."""
         gate = self.store.state.gate
         registers = self.settings.create_topics or (gate is not None and gate.create_topics is True)
         if registers and dry_run:
             return None
-        return Registration.of(self._schemas, self._unregistered.append, registers=registers)
+        return SchemaRegistrar.of(self._schemas, self._unregistered.append, registers=registers)
 
     def uniqueness_guard(self, *, dry_run: bool) -> UniquenessGuard:
         changelog = self._stack.enter_context(

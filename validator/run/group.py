@@ -17,7 +17,7 @@ from validator.run.reload import Reloader
 from validator.run.stream import Stream
 from validator.streams.assembly import build_gate, build_stream
 from validator.streams.quality import QualitySources
-from validator.streams.registering import Registration
+from validator.streams.registering import SchemaRegistrar
 
 # Other threads put calls here for the main thread to make, so that it alone changes which streams run.
 Calls = SimpleQueue[Callable[[], None]]
@@ -125,14 +125,12 @@ class StreamGroup:
         def on_end(error: Exception | None) -> None:
             self._calls.put(partial(self._ended, stream, error))
 
-        registration = Registration.of(
+        registrar = SchemaRegistrar.of(
             self._schemas,
             lambda reason: stream.log.warning("schema not registered", reason=reason),
             registers=self._clients.settings.create_topics,
         )
-        gated = build_stream(
-            stream.settings, positions, quality, stream.snapshot, stream.observer, on_end, registration
-        )
+        gated = build_stream(stream.settings, positions, quality, stream.snapshot, stream.observer, on_end, registrar)
         if positions is not None:
             self._prepared[stream.settings.source] = positions
         return gated

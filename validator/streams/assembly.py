@@ -19,7 +19,7 @@ from validator.quality.batch import StreamQuality
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, Oversized, Partitioning, StreamSettings, Tombstones
 from validator.streams.quality import require_usable_topic
-from validator.streams.registering import RegisteringRouter, Registration
+from validator.streams.registering import RegisteringRouter, SchemaRegistrar
 
 
 def build_gate(clients: Clients, prepared: Mapping[str, Positions], stop: StopFlag) -> Gate:
@@ -34,10 +34,10 @@ def build_stream(
     snapshots: Callable[[], ContractSnapshot],
     observer: Observer,
     on_end: Callable[[Exception | None], None],
-    registration: Registration | None = None,
+    registrar: SchemaRegistrar | None = None,
 ) -> GatedStream:
     constraints = TopicConstraints() if positions is None else positions.topics.constraints
-    router = router_for(stream, snapshots().validator, constraints, quality, registration)
+    router = router_for(stream, snapshots().validator, constraints, quality, registrar)
     breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
     return GatedStream(router, observer, SystemClock(), snapshots=snapshots, on_end=on_end, breaker=breaker)
 
@@ -47,7 +47,7 @@ def router_for(
     validator: StreamValidator,
     constraints: TopicConstraints,
     quality: StreamQuality | None = None,
-    registration: Registration | None = None,
+    registrar: SchemaRegistrar | None = None,
 ) -> Router:
     # Uniqueness depends on the valid topic's settings. A replay has no dedup store, and leaves this check to the gate.
     if quality is not None and quality.dedup is not None:
@@ -64,6 +64,6 @@ def router_for(
         version_wait_seconds=stream.version_wait.total_seconds(),
         constraints=constraints,
     )
-    if registration is not None and stream.valid:
-        return RegisteringRouter(policy, validator, SystemClock(), quality, registration)
+    if registrar is not None and stream.valid:
+        return RegisteringRouter(policy, validator, SystemClock(), quality, registrar)
     return Router(policy, validator, SystemClock(), quality)

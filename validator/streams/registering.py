@@ -33,7 +33,7 @@ _KEY, _VALUE = 2, 3
 
 
 @dataclass(frozen=True)
-class Registration:
+class SchemaRegistrar:
     """What a router does about a schema that the valid topic's subject lacks."""
 
     schemas: RegistrySchemas
@@ -43,7 +43,7 @@ class Registration:
     @classmethod
     def of(
         cls, schemas: WriterSchemas | None, report_missing: Callable[[str], None], *, registers: bool
-    ) -> "Registration | None":
+    ) -> "SchemaRegistrar | None":
         registry = registry_of(schemas)
         return None if registry is None else cls(registry, None if registers else report_missing)
 
@@ -57,20 +57,20 @@ class RegisteringRouter(Router):
         validator: StreamValidator,
         clock: Clock,
         quality: StreamQuality | None,
-        registration: Registration,
+        registrar: SchemaRegistrar,
     ) -> None:
         super().__init__(policy, validator, clock, quality)
-        self._transport = registration.schemas.registry.transport
-        self._only_reports = registration.report_missing is not None
+        self._transport = registrar.schemas.registry.transport
+        self._only_reports = registrar.report_missing is not None
         # A subject that serves as the contract may name its context. Otherwise the registry is searched for it.
         context = next((context_of(it.subject.name.subject) for it in validator.contracts if it.subject), "")
         self._subjects = {
             part: ValidSubject(
-                registration.schemas,
+                registrar.schemas,
                 context + policy.source,
                 policy.valid or "",
                 is_key=part == _KEY,
-                report_missing=registration.report_missing,
+                report_missing=registrar.report_missing,
             )
             for part in (_VALUE, _KEY)
         }
