@@ -38,6 +38,7 @@ class Code(StrEnum):
     MISSING_REFERENCE = "missing_reference"
     UNREADABLE_HEADERS = "unreadable_headers"
     UNDELIVERABLE = "undeliverable"
+    UPGRADE_FAILED = "upgrade_failed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,11 @@ CLEAN = Verdict((), 0)
 def rejection(code: Code, message: str) -> Verdict:
     """Returns the verdict for a record that fails as a whole."""
     return Verdict((Violation(code, "", message),), 1)
+
+
+def combined(one: Verdict, other: Verdict) -> Verdict:
+    both = sorted((*one.violations, *other.violations), key=lambda violation: violation.severity is not Severity.ERROR)
+    return Verdict(tuple(both[:MAX_VIOLATIONS]), one.total + other.total)
 
 
 def subject_of(code: Code, field: str, rule: str | None) -> str:

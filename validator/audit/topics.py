@@ -44,7 +44,9 @@ class Topics:
         columns = row_columns(self._histories[name].newest)
         for record, headers in self._read(topic, since_ms, until_ms):
             key, value, timestamp = record.key(), record.value(), record.timestamp()[1]
-            version, verdict, event, _ = validator.validate(key, value, headers, timestamp)
+            version, verdict, event, _, upgraded = validator.validate(key, value, headers, timestamp)
+            if upgraded is not None:
+                version, value, headers = upgraded.validator, upgraded.value, upgraded.headers
             if version.contract.name in (name, UNKNOWN_CONTRACT):
                 verdict = _UNREADABLE_HEADERS if headers is None else CLEAN if verdict is None else verdict
                 if value is None:
@@ -76,7 +78,7 @@ class Topics:
             if value is None:
                 continue
             if validator:
-                _, verdict, event, _ = validator.validate_value(value, headers, timestamp)
+                _, verdict, event, *_ = validator.validate_value(value, headers, timestamp)
             else:
                 event, verdict = plain.decode_and_check(value)
             if event is NO_EVENT and verdict is not None and verdict.valid:

@@ -10,6 +10,7 @@ from validator.contract.schemas import SourceSchema
 from validator.contract.shape import Shape
 from validator.contract.subject import Subject
 from validator.contract.timestamps import Instant
+from validator.contract.upgrade import Upgrade
 from validator.contract.version import Version
 from validator.errors import Place, Problem
 from validator.verdict import Severity
@@ -140,6 +141,7 @@ class Contract:
     min_version: Version | None = None
     compatibility: Compatibility = Compatibility.BACKWARD
     acknowledge: tuple[Acknowledgement, ...] = ()
+    upgrade: Upgrade | None = None
 
     # One sentence for each thing that the file states and that validation cannot enforce.
     unenforced: tuple[str, ...] = ()

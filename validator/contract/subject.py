@@ -45,6 +45,10 @@ class Subject(Protocol):
     @property
     def name(self) -> SubjectName: ...
 
+    @property
+    def schema_id(self) -> int | UUID | None:
+        """The id of the subject version that the contract was built over."""
+
     def writer(self, schema_id: int | UUID) -> "Contract | Violation":
         """Returns the subject version that has this id, or why a record with the id cannot be read."""
 

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from validator.gate.partition_router import MAX_HEADERS, PartitionRouter
+from validator.gate.upgrades import Upgraded
 from validator.gate.versions import VersionSelector, VersionValidator
 from validator.records import HEADER_FAULTS, Record, WithoutHeaders
 from validator.verdict import CLEAN
@@ -21,7 +22,7 @@ _ALWAYS, _NEVER = (1, 2**63), (0, 0)
 _UNREAD: Any = object()
 
 
-def route_usual_records(
+def route_usual_records(  # noqa: C901
     records: list[Record], partition: PartitionRouter, versions: VersionSelector
 ) -> Generator[int, None, None]:
     """Routes the usual records of one partition until the batch is full, and yields the index of each other record.
@@ -33,7 +34,7 @@ def route_usual_records(
     policy, routing, target = partition.policy, partition.routing, partition.target
     valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.constraints.needs_key
     check_quality = routing.quality.check if routing.quality else None
-    version_header = versions.policy.header
+    version_header, upgrades = versions.policy.header, versions.policy.upgrade_to is not None
     cache: dict[Any, Any] = versions.cache
     by_schema_id: Any = versions.choose_by_schema_id if versions.by_schema_id else None
     outputs: list[Any] = routing.outputs
@@ -76,19 +77,29 @@ def route_usual_records(
                 if validator.reads_now
                 else validator.check_streaming(value, headers)
             )
-            if check_quality is not None:
+            upgraded = None
+            if upgrades and validator.upgrader is not None and (verdict is CLEAN or verdict.valid):
+                upgraded = validator.upgrader.apply(value, headers, timestamp, verdict, streaming=True)
+                if type(upgraded) is not Upgraded:
+                    yield index
+                    continue
+                if routing.quality is not None:
+                    verdict = upgraded.check_quality(routing.quality, verdict, timestamp, record)
+            elif check_quality is not None:
                 verdict = check_quality(validator.checks, event, verdict, timestamp, record)
             # A decoded event can be large, so it is dropped before the next is decoded.
             del event
             if verdict is not CLEAN:
-                partition.place(record, headers, validator, verdict, headers_lost=False)
+                partition.place(record, headers, validator, verdict, headers_lost=False, upgraded=upgraded)
                 continue
             if validator is not last_validator:
                 partition.count_clean(last_validator, clean, size)
                 last_validator, clean, size = validator, 0, 0
+            clean, size = clean + 1, size + len(value)
+            if upgraded is not None:
+                validator, value, headers = upgraded.validator, upgraded.value, upgraded.headers
             headers = [*(headers or ()), *validator.stamp] if stamp else headers
             outputs.append((valid, target, key, value, timestamp, headers))
-            clean, size = clean + 1, size + len(value)
     finally:
         routing.header_count += header_count
         partition.count_clean(last_validator, clean, size)

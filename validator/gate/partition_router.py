@@ -8,6 +8,7 @@ from typing import NamedTuple
 from validator.clock import Clock
 from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_cached_evidence, write_evidence
+from validator.gate.upgrades import Upgraded
 from validator.gate.versions import UnknownVersion, VersionValidator
 from validator.gate.violation_paths import field_of, with_cut_path
 from validator.quality.batch import QualityBatch, with_violations
@@ -159,8 +160,12 @@ class PartitionRouter:
         verdict: Verdict,
         *,
         headers_lost: bool,
+        upgraded: Upgraded | None = None,
     ) -> None:
-        """Adds exactly one output for the record, and counts it. Raises `Hold` or `Undeliverable` if there is none."""
+        """Adds exactly one output for the record, and counts it. Raises `Hold` or `Undeliverable` if there is none.
+
+        The valid topic gets `upgraded` if there is one. The quarantine always gets the record as it came.
+        """
         policy, routing, refusals = self.policy, self.routing, self.refusals
         if headers_lost:
             verdict = with_violations([_UNREADABLE_HEADERS], verdict)
@@ -181,9 +186,12 @@ class PartitionRouter:
 
         omitted: tuple[Part, ...] = (Part.HEADERS,) if headers_lost else ()
         if forward:
-            if policy.stamp and passed and isinstance(validator, VersionValidator):
-                headers = [*(headers or ()), *validator.stamp]
-            output: Outgoing = (policy.valid or "", self.target, record.key(), value, self.time_of(record), headers)
+            sent, version = value, validator
+            if upgraded is not None:
+                sent, headers, version = upgraded.value, upgraded.headers, upgraded.validator
+            if policy.stamp and passed and isinstance(version, VersionValidator):
+                headers = [*(headers or ()), *version.stamp]
+            output: Outgoing = (policy.valid or "", self.target, record.key(), sent, self.time_of(record), headers)
             outcome = Outcome.OBSERVED if not passed else Outcome.TOMBSTONE if value is None else Outcome.VALID
         else:
             omitted += self._parts_to_omit(record, headers, refusals, is_valid=refusal is not None)

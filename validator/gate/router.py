@@ -137,11 +137,14 @@ class Router:
             if validator.ahead:
                 self._wait_for(validator.ahead, validator.contract)
         elif quality is not None and not headers_lost and partition.can_forward(record):
-            verdict = quality.check(validator.checks, result.event, verdict, time, record)
-        partition.place(record, headers, validator, verdict, headers_lost=headers_lost)
+            if (upgraded := result.upgraded) is None:
+                verdict = quality.check(validator.checks, result.event, verdict, time, record)
+            else:
+                verdict = upgraded.check_quality(quality, verdict, time, record)
+        partition.place(record, headers, validator, verdict, headers_lost=headers_lost, upgraded=result.upgraded)
         if value is not None and (shadow := self.validator.shadow_for(validator.contract)):
             # A decoded event can be large, so the first is dropped before the shadow decodes another.
-            result = result._replace(event=None)
+            result = result._replace(event=None, upgraded=None)
             self._count_shadow(shadow, value, headers, time, result, partition.routing)
         return len(headers or ())
 

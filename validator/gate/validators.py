@@ -16,7 +16,7 @@ from validator.gate.violation_paths import in_the_key
 from validator.quality.checks import Checks
 from validator.records import Headers
 from validator.validation.checker import NO_EVENT, Checker
-from validator.verdict import CLEAN, MAX_VIOLATIONS, Code, Verdict, rejection
+from validator.verdict import CLEAN, Code, Verdict, combined, rejection
 
 _NO_CONTRACT = Contract(
     name=UNKNOWN_CONTRACT, version="0", number=Version(0), shape=Shape(FieldType.ANY), declared=None, place=Place("")
@@ -76,6 +76,7 @@ class StreamValidator:
         self.versions = {versions.history.name: versions for versions in candidates if versions is not None}
         self.checks = [checks for versions in self.versions.values() for checks in versions.checks]
         self.shadow = shadow
+        self.upgrades = any(versions.policy.upgrade_to is not None for versions in self.versions.values())
         # The hot path can only choose a version by a header. This is None if the stream needs more than that.
         is_simple = types is None and key is None and shadow is None
         self.hot_path_versions = default if is_simple and default and default.policy.field is None else None
@@ -109,16 +110,19 @@ class StreamValidator:
     def validate(
         self, key: bytes | None, value: bytes | None, headers: Headers | None, timestamp_ms: int
     ) -> ValidationResult:
-        """Validates the key and the value. Raises `InfrastructureError` if a schema registry is out of reach."""
+        """Validates the key and the value, and upgrades the value if the stream does that.
+
+        Raises `InfrastructureError` if a schema registry is out of reach.
+        """
         # The key comes first, so that it is no longer in memory when the value is decoded.
         of_key = CLEAN if self._key is None else self._key.check(key, headers, timestamp_ms)
         result = self.validate_value(value, headers, timestamp_ms)
+        if self.upgrades and value is not None:
+            result = _upgraded(result, value, headers, timestamp_ms)
         if of_key is CLEAN:
             return result
-        of_value = CLEAN if result.verdict is None else result.verdict
-        both = sorted((*of_key.violations, *of_value.violations), key=lambda violation: violation.severity != "error")
-        verdict = Verdict(tuple(both[:MAX_VIOLATIONS]), of_key.total + of_value.total)
-        return ValidationResult(result.version_validator, verdict, result.event, of_key.valid)
+        verdict = combined(of_key, CLEAN if result.verdict is None else result.verdict)
+        return result._replace(verdict=verdict, key_passed=of_key.valid)
 
     def validate_value(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
         """Chooses the record's event type, and validates the value against that type's contract."""
@@ -188,6 +192,16 @@ class ContractSnapshot(NamedTuple):
     failure: str = ""
     # A shadow must never affect the stream, so its failure makes no record wait.
     shadow_failure: str = ""
+
+
+def _upgraded(result: ValidationResult, value: bytes, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
+    validator, own = result.version_validator, result.verdict
+    if isinstance(validator, UnknownVersion) or validator.upgrader is None or own is None or not own.valid:
+        return result
+    outcome = validator.upgrader.apply(value, headers, timestamp_ms, own)
+    if isinstance(outcome, Verdict):
+        return ValidationResult(validator, combined(outcome, own), result.event)
+    return ValidationResult(validator, own, outcome.event, upgraded=outcome)
 
 
 def key_contract_at(history: History, timestamp_ms: int) -> Contract:

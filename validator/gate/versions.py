@@ -16,6 +16,7 @@ from validator.errors import Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.observer import UNKNOWN_VERSION
 from validator.gate.quarantine_headers import CONTRACT_HEADER, VERSION_HEADER
+from validator.gate.upgrades import Upgraded, Upgrader, UpgradeTo, is_told_by_time, upgraders_for
 from validator.quality.checks import Checks
 from validator.records import Headers
 from validator.validation.by_schema_id import BySchemaId
@@ -40,6 +41,8 @@ class VersionPolicy:
     # A dotted path, read in place of the header.
     field: str | None
     pinned: Version | None
+    # The version that every forwarded record is to have. With it, a record's own version is never guessed.
+    upgrade_to: UpgradeTo | None = None
 
 
 class VersionValidator(Checker):
@@ -53,6 +56,8 @@ class VersionValidator(Checker):
         # The event that it returns may hold only the fields that the quality checks read.
         self.check_streaming = self.streaming_validator(self.checks.paths)
         self.stamp: Headers = ((CONTRACT_HEADER, contract.name.encode()), (VERSION_HEADER, self.version.encode()))
+        # The selector sets this if the stream upgrades to another version.
+        self.upgrader: Upgrader | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,6 +79,8 @@ class ValidationResult(NamedTuple):
     # `NO_EVENT` if none was decoded.
     event: Any
     key_passed: bool = True
+    # What the valid topic gets in place of the record, if the stream upgrades it. `event` is then the upgraded one.
+    upgraded: Upgraded | None = None
 
 
 class VersionSelector:
@@ -93,6 +100,11 @@ class VersionSelector:
         self._unknown_versions = _unknown_versions(history, policy)
         self._ambiguous = _unknown(history, f"the versions differ in Avro layout, so {_where(policy)} must name one")
         self._check_policy()
+        self._unnamed = _unknown(history, f"the stream upgrades records, so {_where(policy)} must name their version")
+        self._withdrawn = _unknown(history, f"expected {_where(policy)} to name a version, found a withdrawn one")
+        if policy.upgrade_to is not None:
+            for number, upgrader in upgraders_for(history, self._validators, policy, options).items():
+                self._validators[number].upgrader = upgrader
         # The records of a subject name their version by their schema id, and not in a header or a field.
         self.by_schema_id: BySchemaId[VersionValidator] | None = None
         if history.newest.is_subject and history.newest.subject:
@@ -103,6 +115,18 @@ class VersionSelector:
     def needs_header(self) -> bool:
         """Whether a record that names no version cannot be read."""
         return self._layouts_differ and self.policy.pinned in (None, *self.history.withdrawn)
+
+    @property
+    def would_guess(self) -> bool:
+        """Whether the stream upgrades, and may be unable to tell the version of a record that names none."""
+        if self.policy.upgrade_to is None or self.policy.pinned not in (None, *self.history.withdrawn):
+            return False
+        return not all(is_told_by_time(contract, self.history) for contract in self.history.active)
+
+    @property
+    def upgrade_obstacles(self) -> list[str]:
+        """Why the records of some versions cannot be upgraded."""
+        return [it.upgrader.obstacle for it in self._validators.values() if it.upgrader and it.upgrader.obstacle]
 
     def validate(self, value: bytes | None, headers: Headers | None, timestamp_ms: int) -> ValidationResult:
         """Chooses the record's version, and validates the value against it."""
@@ -136,6 +160,8 @@ class VersionSelector:
             return UnknownVersion(self.history.newest, self._unknown_versions[choice].verdict, ahead=number)
         if isinstance(choice, NoVersion):
             return self._unknown_versions[choice]
+        if self.policy.upgrade_to is not None and (unknown := self._if_guessed(choice, number, timestamp_ms)):
+            return unknown
         if len(self.cache) >= _MAX_NAMES:
             self.cache.clear()
         validator = self._validators[choice.number]
@@ -152,6 +178,15 @@ class VersionSelector:
             return self.by_schema_id.choose(value, headers)
         except DecodeError as error:
             return UnknownVersion(self.history.newest, Verdict((error.violation,), 1))
+
+    def _if_guessed(self, choice: Contract, named: Version | None, timestamp_ms: int) -> UnknownVersion | None:
+        """Refuses a choice that is only likely. Cents and euros have the same shape, so validation would not tell."""
+        if named is not None:
+            return None if named == choice.number else self._withdrawn
+        if choice.number == self.policy.pinned:
+            return None
+        has_begun = choice.effective_from is None or choice.effective_from.nanos <= timestamp_ms * 10**6
+        return None if has_begun and is_told_by_time(choice, self.history) else self._unnamed
 
     def _validate_by_field(
         self, field: str, value: bytes, headers: Headers | None, timestamp_ms: int

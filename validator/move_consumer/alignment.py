@@ -15,6 +15,14 @@ from typing import NamedTuple
 END_RECORDS = 100
 
 
+class Versioned(NamedTuple):
+    """What pairs a record with its upgraded copy, whose value is another."""
+
+    # A hash of the key.
+    key: int
+    version_header: bytes | None
+
+
 class SourceRecord(NamedTuple):
     offset: int
     # A hash of the key and the value.
@@ -23,6 +31,8 @@ class SourceRecord(NamedTuple):
     timestamp: int
     quarantined: bool = False
     replayed: bool = False
+    # This is set if the stream upgrades and the record has a value.
+    versioned: Versioned | None = None
 
 
 class ValidRecord(NamedTuple):
@@ -31,6 +41,7 @@ class ValidRecord(NamedTuple):
     timestamp: int
     # For a record that a replay wrote, its offset in the source.
     replay_of: int | None = None
+    versioned: Versioned | None = None
 
 
 class Translation(NamedTuple):
@@ -167,7 +178,14 @@ def gate_position(source: Sequence[SourceRecord], last_copies: Sequence[ValidRec
     return next(iter(found.values())) if len(found) == 1 else None
 
 
+def _may_be_upgraded(original: Versioned | None, copy: Versioned | None) -> bool:
+    """An upgrade keeps the key and changes the version header. Any other record must still have the same value."""
+    if original is None or copy is None:
+        return False
+    return original.key == copy.key and copy.version_header not in (None, original.version_header)
+
+
 def _same(original: SourceRecord, copy: ValidRecord) -> bool:
-    if original.content != copy.content:
+    if original.content != copy.content and not _may_be_upgraded(original.versioned, copy.versioned):
         return False
     return original.timestamp == copy.timestamp or not original.timestamp or not copy.timestamp

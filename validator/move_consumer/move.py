@@ -19,7 +19,7 @@ from validator.move_consumer.alignment import (
     to_source,
     to_valid,
 )
-from validator.move_consumer.partitions import Quarantined, describe_valid, read_backwards
+from validator.move_consumer.partitions import Quarantined, describe_valid, read_backwards, upgrade_header
 from validator.move_consumer.refusal import AT_A_STANDSTILL, Refusal, describe_difference
 from validator.move_consumer.snapshots import Snapshot, Snapshots
 from validator.quarantine import ABORT_DELAY_SECONDS, Progress, Store, open_store
@@ -88,6 +88,7 @@ class _Mover:
         self._old, self._new = (self._valid, self._source) if back else (self._source, self._valid)
         self._partitions = range(self._source.partitions)
         self._quarantined = Quarantined(store)
+        self._upgrade_header = upgrade_header(stream, store)
 
     def move(self, *, dry_run: bool) -> Move:
         consumer, old, new = self._consumer, self._old.name, self._new.name
@@ -212,8 +213,9 @@ class _Mover:
         return any(records)
 
     def _read_source(self, partition: int, offsets: range) -> Iterator[SourceRecord]:
-        return read_backwards(self._store.scanner, self._source.name, partition, offsets, self._quarantined.describe)
+        describe = partial(self._quarantined.describe, self._upgrade_header)
+        return read_backwards(self._store.scanner, self._source.name, partition, offsets, describe)
 
     def _read_valid(self, partition: int, offsets: range) -> Iterator[ValidRecord]:
-        describe = partial(describe_valid, self._source.name)
+        describe = partial(describe_valid, self._source.name, self._upgrade_header)
         return read_backwards(self._store.scanner, self._valid.name, partition, offsets, describe)

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from validator.gate.quarantine_headers import Origin
 from validator.kafka.scan import Extent, Scanner
-from validator.move_consumer.alignment import SourceRecord, ValidRecord
+from validator.move_consumer.alignment import SourceRecord, ValidRecord, Versioned
 from validator.quarantine import OriginMap, State, Store, replayed_origin
-from validator.records import HEADER_FAULTS, Record, read_headers
+from validator.records import HEADER_FAULTS, Headers, Record, read_headers
+from validator.settings.model import StreamSettings
 
 _T = TypeVar("_T")
 
@@ -37,24 +38,25 @@ class Quarantined:
             self._origins.put(record.evidence.origin, 0)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
 
-    def describe(self, partition: int, record: Record) -> SourceRecord:
+    def describe(self, version_header: str | None, partition: int, record: Record) -> SourceRecord:
         offset, timestamp = record.offset(), record.timestamp()[1]
         origin = Origin(self._store.source, partition, offset, timestamp)
         state = self._store.ledger.state_of(origin)
         quarantined = state is not State.OPEN or self._origins.get(origin) is not None
+        versioned = _versioned(record, _headers(record), version_header) if version_header else None
         # The gate stamps a record that has no timestamp with its own clock.
-        return SourceRecord(offset, _content(record), max(timestamp, 0), quarantined, state is State.REPLAYED)
+        return SourceRecord(
+            offset, _content(record), max(timestamp, 0), quarantined, state is State.REPLAYED, versioned
+        )
 
 
-def describe_valid(source: str, partition: int, record: Record) -> ValidRecord:
+def describe_valid(source: str, version_header: str | None, partition: int, record: Record) -> ValidRecord:
     kind, timestamp = record.timestamp()
-    try:
-        origin = replayed_origin(read_headers(record))
-    except HEADER_FAULTS:
-        origin = None
+    origin = replayed_origin(headers := _headers(record))
     # A record may have been replayed by an earlier gate, whose valid topic is this gate's source.
     replay_of = origin.offset if origin and (origin.topic, origin.partition) == (source, partition) else None
-    return ValidRecord(record.offset(), _content(record), 0 if kind == _LOG_APPEND_TIME else timestamp, replay_of)
+    timestamp, versioned = 0 if kind == _LOG_APPEND_TIME else timestamp, _versioned(record, headers, version_header)
+    return ValidRecord(record.offset(), _content(record), timestamp, replay_of, versioned)
 
 
 def read_backwards(
@@ -66,6 +68,27 @@ def read_backwards(
         runs = scanner.read(Extent(topic, {partition: offsets[-size:]}))
         yield from reversed([describe(partition, record) for _, records in runs for record in records])
         offsets, size = offsets[:-size], min(4 * size, _MOST_PIECE_OFFSETS)
+
+
+def upgrade_header(stream: StreamSettings, store: Store) -> str | None:
+    """Returns the version header's name if the stream upgrades, by the command's settings or else by the gate's."""
+    recorded = store.state.gate.settings if store.state.gate else {}
+    settings = {**recorded, **stream.model_dump(include=stream.model_fields_set & {"version_header"})}
+    upgrades = stream.upgrade_to is not None or "upgrade_to" in settings
+    return str(settings.get("version_header", stream.version_header)) if upgrades else None
+
+
+def _headers(record: Record) -> Headers | None:
+    try:
+        return read_headers(record)
+    except HEADER_FAULTS:
+        return None
+
+
+def _versioned(record: Record, headers: Headers | None, version_header: str | None) -> Versioned | None:
+    if version_header is None or record.value() is None:
+        return None
+    return Versioned(hash(record.key()), dict(headers or ()).get(version_header))
 
 
 def _content(record: Record) -> int:

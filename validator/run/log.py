@@ -174,6 +174,15 @@ def startup_warnings(stream: StreamSettings, validator: StreamValidator) -> Iter
                 f"'{stream.version_header}' fails as unknown_version. Send it, or pin a version with --version."
             )
             yield "version header needed", reason
+        if versions.would_guess:
+            where = f"field '{stream.version_field}'" if stream.version_field else f"header '{stream.version_header}'"
+            reason = (
+                f"the stream upgrades '{name}', so a record without the {where} fails as unknown_version. "
+                "Send it, give --version for the records that lack it, or give each version an 'effective_from'."
+            )
+            yield "version needed to upgrade", reason
+        for obstacle in versions.upgrade_obstacles:
+            yield "no upgrade", f"'{name}': {obstacle}. Such records fail as upgrade_failed."
 
     contracts = (*validator.contracts, *validator.key_contracts)
     for sentence in dict.fromkeys(sentence for contract in contracts for sentence in contract.unenforced):

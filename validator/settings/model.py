@@ -84,6 +84,7 @@ Duration = Annotated[timedelta, PlainValidator(parsers.duration)]
 Size = Annotated[int, PlainValidator(parsers.size)]
 Start = Annotated[Literal["earliest", "latest"] | Instant, PlainValidator(parsers.start)]
 ContractVersion = Annotated[Version, PlainValidator(parsers.version)]
+UpgradeTo = Annotated[Version | Literal["newest"], PlainValidator(parsers.upgrade_to)]
 Rate = Annotated[float, PlainValidator(parsers.breaker_rate)]
 Urls = Annotated[str, AfterValidator(parsers.registry_urls)]
 TokenUrl = Annotated[str, AfterValidator(parsers.token_url)]
@@ -178,6 +179,10 @@ class StreamSettings(_Frozen):
     version_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
     """The dotted path of a field that names the version, in place of the header.
     The field may hold a schema's address that ends in the version, such as `/shop/orders/1.1.0`."""
+
+    upgrade_to: Annotated[UpgradeTo | None, Flag(Group.VERSIONS, "VERSION")] = None
+    """Forward every record in the shape of this version, or of the `newest`.
+    See [upgrading events](upgrades.md)."""
 
     version_wait: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(seconds=30)
     """How long to wait for a version above the newest.

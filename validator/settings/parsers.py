@@ -74,6 +74,14 @@ def version(value: object) -> Version:
     return parsed
 
 
+def upgrade_to(value: object) -> Version | Literal["newest"]:
+    if str(value).lower() == "newest":
+        return "newest"
+    if (parsed := Version.parse(str(value))) is None:
+        raise ValueError("Write newest, or a version such as 2 or 1.2.0.")
+    return parsed
+
+
 def duration(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value

@@ -21,7 +21,7 @@ from validator.validation.checker import require_constraints
 # The settings that `validator_for` reads. Streams that agree in them can share a validator.
 VALIDATOR_SETTINGS = (
     *("contract", "types", "type_header", "type_field", "key_contract", "shadow", "references"),
-    *("version", "version_header", "version_field", "max_record_bytes", "reject_repeated_keys"),
+    *("version", "version_header", "version_field", "upgrade_to", "max_record_bytes", "reject_repeated_keys"),
 )
 
 
@@ -73,7 +73,7 @@ def validator_for(
     """
     ContractSet.of(histories).require_unbroken(needed_contracts([stream]))
     options = read_options(stream, schemas)
-    policy = VersionPolicy(stream.version_header, stream.version_field, stream.version)
+    policy = VersionPolicy(stream.version_header, stream.version_field, stream.version, stream.upgrade_to)
     default = default_contract(stream, histories)
     names = dict.fromkeys(filter(None, (default, *stream.types.values())))
     usable = partial(_usable, reads_source=reads_source)

@@ -1,7 +1,6 @@
 """Reads and edits a record's content without its framing. It uses the writer's schema, not the contract's."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, Protocol
 
 from validator.contract.schemas import AvroSchema, ProtobufSchema
@@ -45,7 +44,7 @@ class JsonBody:
         return self.codec.decode(content)
 
     def edit(self, content: bytes, edits: Sequence[Edit]) -> bytes:
-        return reduce(edit_json, edits, content)
+        return edit_json(content, *edits) if edits else content
 
 
 class _AvroBody:

@@ -1,18 +1,23 @@
 """Decodes and edits a record in its own format, framing and envelope."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
 from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.schemas import AvroSchema
+from validator.contract.shape import FieldPath
 from validator.errors import Problem, UsageError
+from validator.formats.avro.codec import connect_schema
 from validator.formats.codec import DecodeError, PartialEvent, ReadOptions
 from validator.formats.edits import Edit, Unwritable, apply_edit
 from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
-from validator.formats.envelopes.connect_editing import schema_edit, to_connect_form
+from validator.formats.envelopes.connect_editing import copy_fields, schema_edit, to_connect_form
+from validator.formats.envelopes.logical_types import fields_of
 from validator.formats.envelopes.mongodb import edit_document, read_document
 from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
@@ -36,6 +41,8 @@ class _Opened:
     content: bytes
     body: Body
     found: Located = _NOTHING
+    # Connect's logical types in the schema that the record is written with, if that is another than its own.
+    new_schema: dict[str, Any] | None = None
     # The functions that put each layer back, outermost first.
     layers: list[Callable[[bytes, Headers | None], _Written]] = field(default_factory=list)
 
@@ -47,19 +54,29 @@ class Rewriter:
     unreachable.
     """
 
-    def __init__(self, contract: Contract, options: ReadOptions, schema_id: SchemaId | None = None) -> None:
-        """With `schema_id`, records are written with that schema. Raises `UsageError` if that schema is unusable."""
-        if contract.subject is not None:
-            options = replace(options, schemas=SubjectSchemas(contract.subject, options.topic_schemas()))
-        self._contract = contract
+    def __init__(
+        self,
+        contract: Contract,
+        options: ReadOptions,
+        schema_id: SchemaId | None = None,
+        target: Contract | None = None,
+    ) -> None:
+        """With `schema_id`, records are written with that schema. Raises `UsageError` if that schema is unusable.
+
+        With `target`, they are written as that version describes them. It must have the same format and envelope.
+        """
+        target = target or contract
+        for subject in {it.name.subject: it for it in (target.subject, contract.subject) if it}.values():
+            options = replace(options, schemas=SubjectSchemas(subject, options.topic_schemas()))
+        self._contract, self._target = contract, target
         self._options = options
         self._schema_id = schema_id
         self._json = JsonBody(options)
         self._writers = Writers(contract, options)
         self._framer = Framer(contract.format, options) if contract.framing is Framing.CONFLUENT else None
-        self._unframed = self._json if self._framer else body_for(contract.schema, contract.schema, options)
+        self._unframed = self._json if self._framer else body_for(contract.schema, target.schema, options)
         if contract.format is Format.MSGPACK:
-            self._unframed = MessagePackBody(options, contract.shape)
+            self._unframed = MessagePackBody(options, target.shape)
         self._framed = lru_cache(MAX_WRITERS)(self._body_and_tag)
         is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
         self._connect = ConnectEnvelope(contract, options) if is_connect else None
@@ -68,10 +85,7 @@ class Rewriter:
 
     def raw(self, value: bytes, headers: Headers | None) -> Any:
         """Returns the event as sent, with undeclared and mistyped fields. A JSON fraction becomes a Decimal."""
-        found = self._open(value, headers).found
-        if found.is_text:
-            return read_document(found.event, self._json.codec, self._contract.shape)
-        return self._connect.meaning(found) if self._connect else found.event
+        return self._meaning(self._open(value, headers).found)
 
     def change(self, value: bytes, headers: Headers | None) -> dict[str, Any]:
         """Returns the whole Debezium change event, even if it leaves no row. Logical types are not converted.
@@ -96,7 +110,48 @@ class Rewriter:
             placed = list(self._placed(edits, opened.found))
         except RecursionError:
             raise Unwritable("a new value nests too deeply") from None
-        if opened.found.path[:1] == ("payload",):
+        return self._close(opened, headers, placed, opened.found)
+
+    def rewrite_each(
+        self,
+        value: bytes,
+        headers: Headers | None,
+        edits_for: Callable[[Any], Iterable[Edit]],
+        copies: Mapping[FieldPath, FieldPath],
+    ) -> _Written:
+        """Edits each event in the record. A Debezium change has up to two: the row before it, and the row after.
+
+        `copies` gives the source of each field that is only copied, whose type in Connect's schema is copied too.
+        """
+        opened = self._open(value, headers, to_event=False)
+        outer, connect = opened.found, self._connect
+        if connect is None:
+            return self._close(opened, headers, list(self._placed(edits_for(outer.event), outer)), outer)
+        placed: list[Edit] = []
+        events = connect.locate_all(outer.event, outer.schema)
+        for found in events:
+            edits = edits_for(self._meaning(found._replace(event=deepcopy(found.event))))
+            if found.path[:1] == ("payload",):
+                copy_fields(found.schema, copies)
+                opened.content = edit_json(opened.content, Edit(("schema",), outer.event["schema"]))
+            elif opened.new_schema is not None:
+                schema = fields_of(opened.new_schema).get(found.path[0]) if found.path else opened.new_schema
+                found = found._replace(schema=schema)
+            placed += self._placed(edits, found)
+        return self._close(opened, headers, placed, events[0] if events else outer)
+
+    def write(self, event: Any, headers: Headers | None) -> _Written:
+        """Writes a whole event in place of bytes that hold none. A record with a schema or an envelope refuses that."""
+        return self.rewrite(EMPTY_MAP if self._contract.format is Format.MSGPACK else b"{}", headers, [Edit((), event)])
+
+    def _meaning(self, found: Located) -> Any:
+        if found.is_text:
+            return read_document(found.event, self._json.codec, self._contract.shape)
+        return self._connect.meaning(found) if self._connect else found.event
+
+    def _close(self, opened: _Opened, headers: Headers | None, placed: list[Edit], found: Located) -> _Written:
+        """Applies the edits, and puts the envelope and the framing back."""
+        if found.path[:1] == ("payload",):
             written = self._edit_wrapped(opened.content, placed), headers
         else:
             written = opened.body.edit(opened.content, placed), headers
@@ -104,13 +159,9 @@ class Rewriter:
             written = put_back(*written)
         return written
 
-    def write(self, event: Any, headers: Headers | None) -> _Written:
-        """Writes a whole event in place of bytes that hold none. A record with a schema or an envelope refuses that."""
-        return self.rewrite(EMPTY_MAP if self._contract.format is Format.MSGPACK else b"{}", headers, [Edit((), event)])
-
     def _placed(self, edits: Iterable[Edit], found: Located) -> Iterator[Edit]:
         """Translates edits of the event into edits of its envelope."""
-        shape, event = self._contract.shape, found.event
+        shape, event = self._target.shape, found.event
         if found.is_text:
             yield Edit(found.path, edit_document(event, edits, self._json.codec, shape))
             return
@@ -142,6 +193,14 @@ class Rewriter:
             tag, start = self._framer.split(opened.content, headers)
             opened.content, (opened.body, new_tag) = opened.content[start:], self._framed(tag)
             opened.layers.append(partial(self._framer.join, new_tag))
+            if self._connect and new_tag != tag:
+                opened.new_schema = self._writers.get(new_tag).connect_schema
+        elif (
+            isinstance(schema := self._target.schema, AvroSchema)
+            and self._connect
+            and self._target is not self._contract
+        ):
+            opened.new_schema = connect_schema(schema)
         if is_structured and is_json and not self._take_base64(opened):
             opened.found = Located(self._json.read(opened.content).get("data"), ("data",), None)
             return opened

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.shape import Shape
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch, despite_mismatches
-from validator.formats.envelopes.debezium import ROW_FIELD, row_field_of, row_of, unavailable_columns
+from validator.formats.envelopes.debezium import ROW_FIELD, is_partial_update, row_field_of, row_of, unavailable_columns
 from validator.formats.envelopes.logical_types import fields_of, infinite_time, member, with_logical_types
 from validator.formats.envelopes.mongodb import read_document
 from validator.formats.framed_codec import FramedCodec
@@ -40,6 +40,27 @@ class ConnectEnvelope:
 
     def locate(self, outer: Any, schema: Any) -> Located:
         """Finds the event. Raises `PartialEvent` if it is rightly missing, as in a delete, and else `DecodeError`."""
+        found = self._unwrapped(outer, schema)
+        if not self.holds_changes:
+            return found
+        if (row := row_of(found.event)) is None:
+            raise PartialEvent(None, set())
+        return _side(found, ROW_FIELD, row)
+
+    def locate_all(self, outer: Any, schema: Any) -> list[Located]:
+        """Finds the event or, in a change, the rows before and after it. Raises `DecodeError`."""
+        try:
+            found = self._unwrapped(outer, schema)
+        except PartialEvent:
+            return []
+        if not self.holds_changes:
+            return [found]
+        row_of(found.event)
+        if is_partial_update(found.event) or found.event.get("updateDescription"):
+            raise DecodeError(Code.MALFORMED, "expected whole documents, found MongoDB's list of the changed fields")
+        return [_side(found, side, row) for side in ("before", ROW_FIELD) if (row := found.event.get(side))]
+
+    def _unwrapped(self, outer: Any, schema: Any) -> Located:
         found = Located(outer, (), schema)
         if self._may_wrap and type(outer) is dict and outer.keys() == _WRAPPER_KEYS:
             found = Located(outer["payload"], ("payload",), outer["schema"])
@@ -52,11 +73,7 @@ class ConnectEnvelope:
             hint = "If the converter has schemas.enable=false, set 'envelope: none' in the contract"
             message = f"expected Connect's wrapper, an object of just 'schema' and 'payload'; found other JSON. {hint}"
             raise DecodeError(Code.MALFORMED, message)
-        if not self.holds_changes:
-            return found
-        if (row := row_of(found.event)) is None:
-            raise PartialEvent(None, set())
-        return Located(row, (*found.path, ROW_FIELD), fields_of(found.schema).get(ROW_FIELD), type(row) is str)
+        return found
 
     def meaning(self, found: Located) -> Any:
         """Returns the event with its logical types decoded. It may change `found.event`."""
@@ -117,6 +134,10 @@ class ConnectCodec:
             is_item = type(event) is list and step.isdecimal() and int(step) < len(event)
             event, shape = event[int(step)] if is_item else member(event, step), part_of(shape, step)
         return violation.code is Code.FORMAT and infinite_time(event, shape) is not None
+
+
+def _side(change: Located, name: str, row: Any) -> Located:
+    return Located(row, (*change.path, name), fields_of(change.schema).get(name), type(row) is str)
 
 
 def _within(path: str, violations: Sequence[Violation]) -> list[Violation]:

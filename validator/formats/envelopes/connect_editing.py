@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, Overflow
 from functools import reduce
@@ -9,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from validator.contract.shape import Shape
+from validator.contract.shape import EACH, FieldPath, Shape
 from validator.contract.timestamps import EPOCH, Instant, parse_rfc3339
 from validator.formats.edits import DROP, Edit, EditPath, Unwritable, apply_edit, index_in
 from validator.formats.envelopes.logical_types import (
@@ -194,6 +195,19 @@ def schema_edit(schema: Any, edit: Edit) -> Edit | None:
     if _holds(schema, edit.value) or not is_field:
         return None
     return Edit(at, {**_describe(edit.value), "field": edit.path[-1]})
+
+
+def copy_fields(schema: Any, sources: Mapping[FieldPath, FieldPath]) -> None:
+    """Declares each field in a wrapper's schema as its source is declared, so that a renamed field keeps its type."""
+    copies = {target: deepcopy(reduce(_declared_part, source, schema)) for target, source in sources.items()}
+    for target, declared in copies.items():
+        fields = member(reduce(_declared_part, target[:-1], schema), "fields")
+        if type(declared) is dict and type(fields) is list:
+            fields[:] = [*(it for it in fields if member(it, "field") != target[-1]), {**declared, "field": target[-1]}]
+
+
+def _declared_part(schema: Any, step: str) -> Any:
+    return (member(schema, "items") or member(schema, "values")) if step == EACH else fields_of(schema).get(step)
 
 
 def _holds(schema: dict[str, Any], value: Any) -> bool:

@@ -15,6 +15,7 @@ from validator.loaders.native.fields import ADDITIONAL_FIELDS, FIELDS
 from validator.loaders.native.quality import CHECK, read_quality
 from validator.loaders.native.rules import RULE, read_rules
 from validator.loaders.native.section import STRING, Key, Section, SectionSpec, peek
+from validator.loaders.native.upgrade import UPGRADE, read_upgrade
 from validator.loaders.schema_files import SchemaFile
 from validator.loaders.sources import SourceFile, in_reading_order
 from validator.loaders.subjects.contracts import read_over_subject
@@ -65,6 +66,7 @@ CONTRACT = SectionSpec(
             "The contracts that this one is derived from.", {"anyOf": [STRING, parties.UPSTREAM]}, many=True
         ),
         "acknowledge": Key("Changes since the version before that are signed off.", parties.ACKNOWLEDGEMENT, many=True),
+        "upgrade": Key("", UPGRADE),
         "refs": Key(
             "A local file or folder for each address in the schema file.",
             {"type": "object", "additionalProperties": STRING},
@@ -78,6 +80,7 @@ CONTRACT = SectionSpec(
         **dict.fromkeys(("key", "keys", "pk"), "primary_key"),
         **dict.fromkeys(("additionalproperties", "strict"), "additional_fields"),
         "contract": "name",
+        **dict.fromkeys(("migrate", "migration", "transform"), "upgrade"),
         "team": "owner",
         "doc": "description",
         "downstream": "consumers",
@@ -143,6 +146,7 @@ def _read(section: Section, file: SourceFile, registered: SchemaFile | None) -> 
         min_version=_read_min_version(section, number),
         compatibility=section.read("compatibility"),
         acknowledge=tuple(parties.read_acknowledgements(section)),
+        upgrade=read_upgrade(section, event.shape, number),
         extensions=section.extensions(),
         place=section.place,
     )

@@ -65,6 +65,11 @@ class SubjectLink:
     # The version that the contract was built over.
     version: RegisteredVersion | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def schema_id(self) -> int | UUID | None:
+        # Every client reads a numeric id, and only recent ones read a GUID.
+        return min(self.version.ids, key=lambda it: isinstance(it, UUID), default=None) if self.version else None
+
     def writer(self, schema_id: int | UUID) -> Contract | Violation:
         subject = self.name.subject
         if (version := self.source.find(subject, schema_id)) is None:

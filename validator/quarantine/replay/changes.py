@@ -78,6 +78,9 @@ class ChangeReader:
 
     def merged(self, later: Message, earlier: Message, columns: Iterable[str]) -> tuple[bytes, Headers] | None:
         """Returns the later change with the earlier one's values in these columns, or None if that cannot be made."""
+        # Across an upgrade, a column can keep its name and change its meaning.
+        if self._stream.upgrade_to and self._contract_for(earlier) is not self._contract_for(later):
+            return None
         try:
             row = self._rewriter(self._contract_for(earlier)).raw(earlier.value or b"", earlier.headers)
             edits = [Edit((column,), row[column]) for column in sorted(columns)]
@@ -111,11 +114,16 @@ class ChangeReader:
     def _primary_keys(self, contract: Contract, *events: Any) -> Iterator[int]:
         if (keyed := self._keyed.get(contract.name)) is None:
             return
+        paths = keyed.shape.paths
+        if self._stream.upgrade_to and len(own := contract.primary_key) == len(keyed.primary_key):
+            # An upgrade may have renamed a field of the key, which then has the same position in both versions' keys.
+            renamed = zip(keyed.primary_key, own, strict=True) if set(own) != set(keyed.primary_key) else ()
+            paths = {**paths, **{new: contract.shape.paths[old] for new, old in renamed}}
         for event in events:
             parts = []
             for path in sorted(keyed.primary_key):
                 steps = keyed.shape.paths[path]
-                if (value := value_at(event, steps)) is ABSENT or value is None:
+                if (value := value_at(event, paths[path])) is ABSENT or value is None:
                     break
                 # The quarantined record may hold "7" where a later one holds 7.
                 parts.append((path, canonicalizer(keyed.shape.at(steps) or keyed.shape)(value)))

@@ -51,10 +51,16 @@ class Revalidator:
         for attempt in attempts:
             if attempt.unrepaired is None and not attempt.errors:
                 partitions[attempt.record.evidence.origin.partition].append(attempt)
-        for attempt, (topic, target, _, _, _, headers) in self._route(partitions):
+        for attempt, (topic, target, _, value, _, headers) in self._route(partitions):
             if topic == self.router.policy.valid:
-                attempt.target, attempt.stamp = target, (headers or ())[len(attempt.headers) :][-_STAMP_HEADERS:]
-                if attempt.stamp:
+                attempt.target, sent = target, list(headers or ())
+                # The router stamps all but a tombstone of no known version. It may also have upgraded the record.
+                if value is not None or len(sent) > len(attempt.headers):
+                    attempt.value, attempt.headers, attempt.stamp = (
+                        value,
+                        sent[:-_STAMP_HEADERS],
+                        sent[-_STAMP_HEADERS:],
+                    )
                     attempt.contract, attempt.version = ((content or b"").decode() for _, content in attempt.stamp)
             else:
                 evidence = read_evidence(headers)[1]

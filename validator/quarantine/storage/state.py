@@ -32,7 +32,7 @@ REPLAY_SETTINGS = (
     *REPORT_SETTINGS,
     *TYPE_SETTINGS,
     *("key_contract", "version", "version_header", "version_field", "tombstones", "max_record_bytes"),
-    *("reject_repeated_keys", "stamp", "partitioning"),
+    *("reject_repeated_keys", "stamp", "partitioning", "upgrade_to"),
 )
 # A command that gives one setting of a group takes none of that group from the gate, since they exclude each other.
 _GROUPS = (("type_header", "type_field"), ("version_header", "version_field"))

@@ -41,18 +41,23 @@ class Expression:
         is_exact = target is not None and target.type is FieldType.DECIMAL
         program = self._exact_program if is_exact else self._program
         value, _ = program.run({name: variables[name] for name in self._names})
-        if target is not None and self._calculates and type(value) is Decimal:
-            return _fit_to_field(value, target)
-        try:
-            return _event_value(value)
-        except _NotAnEventValue as error:
-            return ErrorValue(f"it gives a {error}, which an event cannot hold")
-        except RecursionError:
-            return TOO_DEEP
+        return for_event(value, target, calculated=self._calculates)
 
     def holds(self, variables: Mapping[str, object]) -> bool | ErrorValue:
         value, _ = self._program.run({name: variables[name] for name in self._names})
         return as_bool(value)
+
+
+def for_event(value: Any, target: Shape | None, *, calculated: bool) -> Any:
+    """Turns an expression's result into a value that an event can hold, or an ErrorValue."""
+    if target is not None and calculated and type(value) is Decimal:
+        return _fit_to_field(value, target)
+    try:
+        return _event_value(value)
+    except _NotAnEventValue as error:
+        return ErrorValue(f"it gives a {error}, which an event cannot hold")
+    except RecursionError:
+        return TOO_DEEP
 
 
 def with_decimals(raw: Any, shape: Shape | None) -> Any:

@@ -94,6 +94,21 @@ def generate_fast_path(rules: Sequence[tuple[Node, Label]]) -> Callable[[Any], t
     return undecided
 
 
+def generate_value(tree: Node) -> Callable[[Any], Any] | None:
+    """Returns a function that computes a scalar from an event, or None if only the interpreter can.
+
+    The function raises for an event that needs the interpreter.
+    """
+    bound = dict(_HELPERS)
+    try:
+        value = _Translator(bound, next(iter(affordable_lengths([tree])))).scalar(tree)
+    except NeedsInterpreter:
+        return None
+    function = ast.Expression(_fill("lambda event: A", value))
+    compute: Callable[[Any], Any] = eval(compile(ast.fix_missing_locations(function), "<upgrade>", "eval"), bound)
+    return compute
+
+
 class _Filler(ast.NodeTransformer):
     def __init__(self, *parts: ast.expr) -> None:
         self._parts = dict(zip("ABCDE", parts, strict=False))
@@ -124,6 +139,9 @@ class _Translator:
         for field in _optional_inputs(tree):
             passes = _fill("A is None or B", self._lookup(field.operand, field.field, {}), passes)
         return passes
+
+    def scalar(self, tree: Node) -> ast.expr:
+        return self._value(tree, {})
 
     def _value(self, node: Node, scope: _Scope) -> ast.expr:
         """Generates code for a scalar as CEL sees it."""

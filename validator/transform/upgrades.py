@@ -1,0 +1,196 @@
+"""Turns a record of one version into one of the next, by the edits that the contract's `upgrade` describes."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Raw
+
+from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.shape import EACH, FieldPath, FieldType, dotted, overlap
+from validator.contract.upgrade import Upgrade
+from validator.errors import ContractError, InfrastructureError, Problem, UsageError
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.edits import DROP, Edit, EditPath, Unwritable
+from validator.formats.envelopes.debezium import unavailable_columns
+from validator.formats.json.codec import JsonCodec, encode_json
+from validator.formats.json.editing import read_members, write_members
+from validator.formats.json.values import to_json_value
+from validator.formats.writer_schemas import SchemaId
+from validator.records import Headers
+from validator.transform import paths
+from validator.transform.paths import ABSENT, value_at
+from validator.transform.repairs import RepairFailed
+from validator.transform.rewriting import Rewriter
+from validator.validation.budget import Budget
+from validator.validation.cel import ErrorValue
+from validator.validation.cel.formula import Formula, undeclared
+
+# Most editors go through the whole record for each edit, so the product of the two is limited. Plain JSON is not.
+MAX_EDITS_TIMES_BYTES = 20_000_000
+
+
+class VersionField(NamedTuple):
+    """The field in which events name their version, and the function that gives its new value from the old one."""
+
+    path: FieldPath
+    renew: Callable[[Any], Any]
+
+
+class UpgradeStep:
+    """Rewrites the records of `old` for `new`, without validating them. If `new` has no `upgrade`, no field changes."""
+
+    def __init__(
+        self, old: Contract, new: Contract, options: ReadOptions, version_field: VersionField | None = None
+    ) -> None:
+        """Type-checks the upgrade against both versions. Raises `ContractError`."""
+        self.old, self.new, self._options = old, new, options
+        upgrade = new.upgrade or Upgrade()
+        self.formulas = _compile(upgrade, old, new)
+        self._drops = [removal.path for removal in upgrade.drops]
+        if version_field and any(overlap(version_field.path, path) for path in self.formulas):
+            version_field = None
+        self._version_field = version_field
+        self._copies = {path: formula.source for path, formula in self.formulas.items() if formula.source}
+        self._edits_json = old.format is Format.JSON and old.envelope in (Envelope.NONE, Envelope.CLOUDEVENTS)
+
+        # The usual upgrade moves or computes top-level fields of plain JSON, and needs to parse only those.
+        is_plain = (old.format, old.framing, old.envelope) == (Format.JSON, Framing.NONE, Envelope.NONE)
+        edited = (*self.formulas, *self._drops, *self._copies.values())
+        self._is_usual = is_plain and version_field is None and all(len(path) == 1 for path in edited)
+        self._is_usual &= old.shape.type is FieldType.OBJECT
+        self._computed = [(path[0], it) for path, it in self.formulas.items() if path not in self._copies]
+        inputs = {path[:1] for _, formula in self._computed for path in formula.inputs}
+        self._is_usual &= not inputs & {(), (EACH,)}
+        self._inputs = [name for path in inputs for name in path]
+        self._parse = JsonCodec(options, exact_numbers=True).parse
+
+    def apply(self, value: bytes, headers: Headers | None, *, is_clean: bool = False) -> tuple[bytes, Headers | None]:
+        """Returns the new value and headers. `is_clean` says that `old` has found no violation at all in the record.
+
+        Raises `RepairFailed`, or `InfrastructureError` if a schema cannot be had.
+        """
+        try:
+            if self._is_usual and value[:1] == b"{":
+                return self._apply_to_members(value, is_clean), headers
+            with Budget():
+                return self._rewriter.rewrite_each(
+                    value, headers, lambda event: self._edits(event, len(value)), self._copies
+                )
+        except DecodeError as error:
+            raise RepairFailed(str(error)) from None
+        except Unwritable as error:
+            raise RepairFailed(f"the record cannot hold it: {error}") from None
+        except RecursionError:
+            raise RepairFailed("the event nests too deeply") from None
+
+    @cached_property
+    def _rewriter(self) -> Rewriter:
+        """It is built for the first record, since it may ask the Schema Registry."""
+        try:
+            return Rewriter(self.old, self._options, schema_id_of(self.new), self.new)
+        except UsageError as error:
+            # The records are not to blame for a schema that is yet to be registered, so they wait.
+            cause = error.problems[0].message.removeprefix("--schema-id: ")
+            message = f"the schema of version {self.new.version} of '{self.new.name}' cannot be used: {cause}"
+            raise InfrastructureError(f"{message}. Register it, or correct the upgrade's 'schema_id'.") from None
+
+    def _edits(self, event: Any, record_bytes: int) -> list[Edit]:
+        # Drops go first, since in Protobuf a new field may have the number of a dropped one.
+        edits = [Edit(place, DROP) for path in self._drops for place in reversed(_places(path, event))]
+        withheld = unavailable_columns(event) if self.old.envelope is Envelope.DEBEZIUM else set()
+        for path, formula in self.formulas.items():
+            places = _places(path, event)
+            if formula.source is None and any(read[0] in withheld for read in formula.inputs if read):
+                raise RepairFailed(f"'{dotted(path)}': Debezium left out a large value that the expression reads")
+            values = formula.values(event, places) if formula.source is None else _copied(formula.source, event, places)
+            edits += (Edit(place, _checked(path, new)) for place, new in zip(places, values, strict=False))
+        if (named := self._version_field) is not None:
+            edits.append(Edit(named.path, named.renew(value_at(event, named.path))))
+        edits = [edit for edit in edits if edit.value is not DROP or value_at(event, edit.path) is not ABSENT]
+        many = len(edits) - len(self.formulas) - len(self._drops)
+        if not self._edits_json and many > 1 and many * record_bytes > MAX_EDITS_TIMES_BYTES:
+            raise RepairFailed(f"{len(edits):,} edits are too many for a record of {record_bytes:,} bytes")
+        return edits
+
+    def _apply_to_members(self, value: bytes, is_clean: bool) -> bytes:
+        """Gives the same event as `_edits` and the `Rewriter` would, several times faster."""
+        members = read_members(value)
+        changed: list[tuple[str, Raw | None]] = []
+        for (name,), (source,) in self._copies.items():
+            changed.append((name, members.get(source)))
+        if self._computed:
+            event = {name: self._parse(members[name]) for name in self._inputs if name in members}
+            for name, formula in self._computed:
+                new = formula.value_in_valid(event) if is_clean else next(formula.values(event, [()]))
+                if type(new) is ErrorValue:
+                    _checked((name,), new)
+                changed.append((name, None if new is DROP else Raw(encode_json(to_json_value(new, formula.target)))))
+        for (name,) in self._drops:
+            members.pop(name, None)
+        for name, text in changed:
+            if text is None:
+                members.pop(name, None)
+            else:
+                members[name] = text
+        return write_members(members)
+
+
+def schema_id_of(contract: Contract) -> SchemaId | None:
+    """Returns the schema id that a record gets when it is upgraded to this version, if one is known."""
+    if contract.framing is not Framing.CONFLUENT:
+        return None
+    if contract.upgrade and contract.upgrade.schema_id is not None:
+        return contract.upgrade.schema_id
+    return contract.subject.schema_id if contract.subject else None
+
+
+def obstacle(old: Contract, new: Contract) -> str | None:
+    """Says why no record of `old` can be rewritten for `new`, whatever it holds."""
+    for what in ("format", "framing", "envelope"):
+        if getattr(old, what) is not getattr(new, what):
+            return f"version {new.version} has another {what} than version {old.version}, and an upgrade keeps it"
+    changes_fields = new.upgrade is not None and bool(new.upgrade.sets or new.upgrade.drops)
+    if changes_fields and new.framing is Framing.CONFLUENT and schema_id_of(new) is None:
+        return (
+            f"version {new.version} does not say which schema id its records have; "
+            "write 'schema: subject:NAME@VERSION' in it, or 'schema_id' in its upgrade"
+        )
+    return None
+
+
+def _compile(upgrade: Upgrade, old: Contract, new: Contract) -> dict[FieldPath, Formula]:
+    formulas = {}
+    problems = [
+        Problem(removal.place, f"the upgrade drops a field, but {error.message}", error.hint)
+        for removal in upgrade.drops
+        for error in undeclared(removal.path, old.shape)
+    ]
+    for assignment in upgrade.sets:
+        try:
+            formulas[assignment.path] = Formula(assignment, old.shape, new.shape, json_values=old.format is Format.JSON)
+        except ContractError as error:
+            problems += error.problems
+    if problems:
+        earlier = f"version {old.version} declares"
+        raise ContractError(
+            *(Problem(it.place, it.message.replace("the contract declares", earlier), it.hint) for it in problems)
+        )
+    return formulas
+
+
+def _places(path: FieldPath, event: Any) -> list[EditPath]:
+    return list(paths.FieldPath("", path).expand(event)) if EACH in path else [path]
+
+
+def _copied(source: FieldPath, event: Any, places: list[EditPath]) -> Iterator[Any]:
+    for place in places:
+        # Each `[]` in the source stands for the same item as in the place.
+        value = value_at(event, [place[depth] if step == EACH else step for depth, step in enumerate(source)])
+        yield DROP if value is ABSENT else value
+
+
+def _checked(path: FieldPath, value: Any) -> Any:
+    if isinstance(value, ErrorValue):
+        raise RepairFailed(f"'{dotted(path)}': {value.reason}")
+    return value
