@@ -219,6 +219,14 @@ class ChangeId(StrEnum):
     EXPRESSION_CHANGED = _row(
         _REVIEW, _MEDIUM, _REACHES, "Confirm the new values with its readers, or add them as a new column."
     )
+    ROWS_CHANGED = _row(_REVIEW, _MEDIUM, _REACHES, "Counts and sums downstream would change. Confirm them.")
+    GRAIN_MAY_CHANGE = _row(
+        _REVIEW,
+        _HIGH,
+        _REACHES,
+        "Confirm that one row still stands for the same. A join cannot repeat rows if a 'unique' test or a key covers"
+        " the columns that it matches in the joined table.",
+    )
     TABLE_ADDED = _row(_OK, _LOW)
     TABLE_REMOVED = _row(_BREAKING, _MEDIUM, _REACHES, "Keep it until nothing reads it.")
     TABLE_RENAMED = _row(

@@ -6,14 +6,16 @@ So layout, comments, aliases and the names of CTEs make no difference, and a ren
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sqlglot import exp
 
 from validator.lineage.origins import NOTHING, Fields, Origin, Origins, Relation, Untraceable
 from validator.lineage.queries import QueryTracer
+from validator.lineage.row_steps import RowEffect, Rows, Step, conditions, filters, join_effect, matched_columns
 from validator.lineage.scopes import Scope
 
 # The definition of a column that `select * exclude (...)` leaves out of a table whose columns are not all known.
@@ -34,6 +36,9 @@ class Table:
     missing: frozenset[str] = frozenset()
     # The columns that `select * replace (...)` names. They were there before, even if no table lists them.
     replaced: frozenset[str] = frozenset()
+    rows: Rows = field(default_factory=Rows)
+    # The rows by the model's template, in which each Jinja expression stands for its own text.
+    written_rows: Rows | None = None
 
     @cached_property
     def names(self) -> Collection[str]:
@@ -55,7 +60,8 @@ class Table:
 def listed_table(key: str, names: Sequence[str]) -> Table:
     """Returns a table with no SQL, such as a source. It has these columns, and perhaps others."""
     whole = frozenset({Origin((key,))})
-    return Table(Relation(tuple((name, _member(whole, name)) for name in names), whole))
+    rows = Rows().after(Step(_digest(whole), RowEffect.MAY_CHANGE_GRAIN, f"FROM {key}"))
+    return Table(Relation(tuple((name, _member(whole, name)) for name in names), whole), rows=rows)
 
 
 def define(query: exp.Expr, find_table: Callable[[Sequence[str]], Table | None]) -> Table:
@@ -64,9 +70,8 @@ def define(query: exp.Expr, find_table: Callable[[Sequence[str]], Table | None])
         result = definer.query(query, Scope(_AnyName(()), []))
     except RecursionError:
         raise Untraceable("its SQL is nested too deeply") from None
-    return Table(
-        result, definer.grain_of(result), definer.casts, frozenset(definer.missing), frozenset(definer.replaced)
-    )
+    missing, replaced = frozenset(definer.missing), frozenset(definer.replaced)
+    return replace(definer.table_of(result), casts=definer.casts, missing=missing, replaced=replaced)
 
 
 def _member(origins: Origins, name: str) -> Origins:
@@ -97,7 +102,7 @@ class _Definer(QueryTracer):
     def __init__(self, find_table: Callable[[Sequence[str]], Table | None]) -> None:
         def find_relation(parts: Sequence[str]) -> Relation:
             table = find_table(parts) or listed_table(parts[-1], ())
-            self._grains[id(table.relation)] = table.relation, table.grain
+            self._tables[id(table.relation)] = table
             self.casts |= table.casts
             return table.relation
 
@@ -105,20 +110,86 @@ class _Definer(QueryTracer):
         self.casts: dict[str, tuple[str, str]] = {}
         self.missing: set[str] = set()
         self.replaced: set[str] = set()
-        # Equal relations can differ in grain, so they are found by identity, and are kept to keep their ids in use.
-        self._grains: dict[int, tuple[Relation, Grain]] = {}
+        # Equal relations can have different rows, so a relation's table is found by the relation's identity.
+        self._tables: dict[int, Table] = {}
+        # The table that each query gave, by the identity of its node.
+        self._results: dict[int, Table] = {}
         # The digest of every expression so far. Those of a subquery, with its filters, make up its definition.
         self._expressions: list[str] = []
 
-    def grain_of(self, relation: Relation) -> Grain:
-        return self._grains.get(id(relation), (relation, {}))[1]
+    def table_of(self, relation: Relation) -> Table:
+        return self._tables.get(id(relation)) or Table(relation)
+
+    def query(self, node: exp.Expr, outer: Scope) -> Relation:
+        result = super().query(node, outer)
+        self._results[id(node)] = self.table_of(result)
+        return result
+
+    def _cte(self, cte: exp.CTE, scope: Scope) -> Relation:
+        result = super()._cte(cte, scope)
+        # A CTE that renames its columns is a new relation with the same rows.
+        if body := self._results.get(id(cte.this)):
+            self._tables[id(result)] = replace(body, relation=result)
+        return result
 
     def _select(self, node: exp.Select, scope: Scope) -> Relation:
         result = super()._select(node, scope)
         grain = {_digest(self._defined(it, scope)): it.sql(comments=False) for it in _row_keys(node)}
-        inherited = self.grain_of(scope.tables[0][1]) if scope.tables else {}
-        self._grains[id(result)] = result, grain or inherited
+        source = node.args.get("from_")
+        first = self._source(source.this, scope.tables[0][1]) if source else Table(result)
+        rows = first.rows
+        for join in node.args.get("joins") or ():
+            rows = rows.after(self._join_step(join, scope))
+        for lateral in node.args.get("laterals") or ():
+            items = _digest(self._defined(lateral.this, scope))
+            rows = rows.after(Step(items, RowEffect.MAY_CHANGE_GRAIN, lateral.sql(comments=False)))
+        if grain:
+            grouping = Step(_hashed(sorted(grain)), RowEffect.MAY_CHANGE_GRAIN, f"GROUP BY {', '.join(grain.values())}")
+            rows = rows.after(grouping).with_keys([grain])
+        self._tables[id(result)] = Table(result, grain or first.grain, rows=self._filtered(rows, node, scope))
         return result
+
+    def _combined(self, node: exp.SetOperation, scope: Scope) -> Relation:
+        result = super()._combined(node, scope)
+        steps = Counter[Step]()
+        link: exp.Expr = node
+        while link is node or id(link) not in self._results:
+            operator = link.key.upper() + ("" if link.args.get("distinct") else " ALL")
+            steps += self._results[id(link.expression)].rows.steps
+            steps[Step(operator, RowEffect.MAY_CHANGE_GRAIN, operator)] += 1
+            link = link.this
+        rows = Rows(steps + self._results[id(link)].rows.steps)
+        self._tables[id(result)] = Table(result, rows=self._filtered(rows, node, scope))
+        return result
+
+    def _source(self, node: exp.Expr, relation: Relation) -> Table:
+        """Returns the table that a FROM or JOIN names. A subquery is found by its node, since it may rename columns."""
+        return self._results.get(id(node.this)) or self.table_of(relation)
+
+    def _filtered(self, rows: Rows, node: exp.Expr, scope: Scope) -> Rows:
+        steps = (Step(_digest(self._defined(it, scope)), RowEffect.DROPS, text) for it, text in filters(node))
+        return replace(rows, steps=rows.steps + Counter(steps))
+
+    def _join_step(self, join: exp.Join, scope: Scope) -> Step:
+        relation = scope.table(join.this.alias_or_name.lower()) or Relation()
+        rows = self._source(join.this, relation).rows
+        names = matched_columns(join, {name for name, _ in relation.columns})
+        matched = {_digest(scope.column_of(relation, name)) for name in names}
+        on = (it for key in ("on", "match_condition") for it in conditions(join.args.get(key)))
+        identity = (
+            (join.side, join.method, join.kind if join.kind in ("SEMI", "ANTI") else ""),
+            # A function such as UNNEST has no steps, and is known by what it gives.
+            rows.identity or _digest(relation.everything),
+            sorted(self._condition(it, scope) for it in on),
+            sorted(matched),
+        )
+        effect = join_effect(join, is_on_key=any(key <= matched for key in rows.keys))
+        return Step(_hashed(identity), effect, join.sql(comments=False).lstrip(", "))
+
+    def _condition(self, node: exp.Expr, scope: Scope) -> list[str]:
+        """Returns the digests of a join's condition. The two sides of an equality may come in either order."""
+        parts = (node.this, node.expression) if isinstance(node, exp.EQ) else (node,)
+        return sorted(_digest(self._defined(it, scope)) for it in parts)
 
     def _star(self, item: exp.Expr, scope: Scope) -> Relation:
         """Also lists the columns that the star names but that its tables do not list."""

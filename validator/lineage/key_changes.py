@@ -17,6 +17,13 @@ def key_columns(node: Node) -> set[str]:
     return {*_declared_key(node), *(name for it in node.tests if it.is_uniqueness for name in _columns(it))}
 
 
+def unique_columns(node: Node) -> Iterator[tuple[str, ...]]:
+    """Yields each set of columns that is unique in the whole table. A snapshot repeats its key for each version."""
+    if node.kind != "snapshot" and (key := _declared_key(node)):
+        yield key
+    yield from (_columns(it) for it in node.tests if it.is_uniqueness and it.columns and not it.exemptions.get("where"))
+
+
 def key_changes(old: Node, new: Node, identity: Callable[[str], str], removed: set[str]) -> Iterator[Change]:
     """Yields the changes to the key and its tests. `identity` gives one value for a column's old and new name."""
 

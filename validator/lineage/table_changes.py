@@ -1,11 +1,11 @@
-"""Compares two versions of a project, and lists what changed in each table: its columns, key, grain and tests.
+"""Compares two versions of a project, and lists what changed in each table: its columns, rows, key and tests.
 
 A change is listed where it is made. Once a table has been compared, its children see it as it was before, plus its new
 columns. So a column that `select *` passes on is not listed again, and neither is a child that follows a rename.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher, get_close_matches
@@ -16,10 +16,11 @@ from sqlglot.errors import SqlglotError
 from validator.compatibility.diff.change import Change, format_list, same_words
 from validator.compatibility.rulebook import ChangeId
 from validator.lineage.definitions import Table, define, listed_table
-from validator.lineage.key_changes import grain_changes, key_changes
+from validator.lineage.key_changes import grain_changes, key_changes, unique_columns
 from validator.lineage.origins import Relation, Untraceable
 from validator.lineage.project import TABLES, Node, Project
 from validator.lineage.queries import parse, words_in
+from validator.lineage.row_steps import row_changes
 
 # A table that is gone and a new one are taken for one renamed table if their SQL is this similar.
 _MIN_SIMILARITY = 0.8
@@ -54,21 +55,23 @@ def compare_projects(old: Project, new: Project) -> list[TableDiff]:
     old_tables: dict[str, Table] = {}
     failures: dict[str, str] = {}
     for node in old.with_ancestors(former[it.id].id for it in needed if it.id in former):
-        old_tables[node.id] = _table(node, later.get(node.id, node), old.nodes, old_tables, failures)
+        table = _table(node, later.get(node.id, node), old.nodes, old_tables, failures)
+        old_tables[node.id] = _with_keys(table, node)
 
     # A table that is gone stays as it was for the children that still name it. Its own change reports those.
     tables, nodes = {key: it for key, it in old_tables.items() if key not in new.nodes}, {**old.nodes, **new.nodes}
     diffs = []
     for node in needed:
         before = former.get(node.id)
-        table = tables[node.id] = _table(node, before or node, nodes, tables, failures)
+        table = _table(node, before or node, nodes, tables, failures)
         diff = TableDiff(before, node, columns=list(table.names))
         diff.parents = {it: tables[it].relation.others is None for it in node.parents if it in new.nodes}
         if before is None:
             diff.changes += [Change(ChangeId.TABLE_ADDED, "", f"The {node.kind} is new."), *_missing(table, None)]
         else:
             failure = failures.get(before.id) or failures.get(node.id)
-            tables[node.id] = _compare(diff, before, old_tables[before.id], table, failure)
+            table = _compare(diff, before, old_tables[before.id], table, failure)
+        tables[node.id] = _with_keys(table, node)
         if node.id in edited and (diff.changes or has_other_code(before, node) or node.contract):
             diffs.append(diff)
     for node in (it for it in old.nodes.values() if it.kind in TABLES and it.id not in later):
@@ -81,6 +84,10 @@ def has_other_code(old: Node | None, new: Node) -> bool:
     """Whether the table's own code was edited. Its compiled SQL also differs from one dbt target to another."""
     if old is None or not same_words(old.template, new.template) or old.checksum != new.checksum:
         return True
+    return _has_other_macros(old, new)
+
+
+def _has_other_macros(old: Node, new: Node) -> bool:
     return [text.split() for _, text in old.macros] != [text.split() for _, text in new.macros]
 
 
@@ -138,18 +145,32 @@ def _table(
         try:
             if sql is None:
                 raise Untraceable((other if node.sql else node).no_sql)
-            if len(statements := parse(sql, node.dialects)) != 1:
-                raise Untraceable("its SQL is not one query")
-            table = define(statements[0], find_table)
+            table = _defined(sql, node, find_table)
         except Untraceable as reason:
             failures[node.id] = str(reason)
         else:
+            is_edited = has_other_code(other, node) and not _has_other_macros(other, node)
+            if is_edited and node.outline and other.outline and node.outline != sql:
+                # Compiled filters differ from run to run, by `is_incremental()` and variables. The template's do not.
+                with suppress(Untraceable):
+                    table = replace(table, written_rows=_defined(node.outline, node, find_table).rows)
             # A snapshot gains columns of dbt's own, and an item with no name may be a macro that gives several.
             if table.relation.others is None and (node.kind == "snapshot" or table.relation.named("") is not None):
                 others = listed_table(node.name, ()).relation.others
                 return replace(table, relation=Relation(table.relation.columns, others))
             return table
     return listed_table(node.name, list(node.columns))
+
+
+def _defined(sql: str, node: Node, find_table: Callable[[Sequence[str]], Table | None]) -> Table:
+    if len(statements := parse(sql, node.dialects)) != 1:
+        raise Untraceable("its SQL is not one query")
+    return define(statements[0], find_table)
+
+
+def _with_keys(table: Table, node: Node) -> Table:
+    """Adds the keys that the table declares or tests. A join on one of them cannot repeat rows."""
+    return replace(table, rows=table.rows.with_keys(map(table.definition, it) for it in unique_columns(node)))
 
 
 def _compare(diff: TableDiff, old: Node, before: Table, after: Table, failure: str | None) -> Table:
@@ -173,7 +194,7 @@ def _compare(diff: TableDiff, old: Node, before: Table, after: Table, failure: s
     origins |= {it: after.origins(it) for it in after.names if it not in origins}
     origins |= {name: in_project.origins(former) for former, name in renamed.items()}
     relation = Relation(tuple(origins.items()), after.relation.others)
-    seen = Table(relation, in_project.grain, {**in_project.casts, **after.casts})
+    seen = Table(relation, in_project.grain, {**in_project.casts, **after.casts}, rows=in_project.rows)
 
     diff.columns = list(dict.fromkeys((*origins, *removed, *old.columns, *new.columns)))
     diff.changes += _name_changes(old, new)
@@ -190,7 +211,17 @@ def _compare(diff: TableDiff, old: Node, before: Table, after: Table, failure: s
     diff.changes += _missing(after, before)
     diff.changes += key_changes(old, new, lambda name: seen.definition(name) or name, set(removed) - renamed.keys())
     diff.changes += grain_changes(old, new, before.grain, after.grain)
+    if has_other_code(old, new) and before.grain.keys() == after.grain.keys():
+        diff.changes += _row_changes(before, after)
     return seen
+
+
+def _row_changes(before: Table, after: Table) -> list[Change]:
+    """Compares the rows by the compiled SQL. A difference counts only if the templates show one too."""
+    changes = list(row_changes(before.rows, after.rows))
+    if changes and (before.written_rows or after.written_rows):
+        return list(row_changes(before.written_rows or before.rows, after.written_rows or after.rows))
+    return changes
 
 
 def _removed_and_added(before: Table, after: Table) -> tuple[list[str], list[str]]:

@@ -63,7 +63,8 @@ CASES = {
         {"stg": "with o as (select * from raw.orders)\nSELECT o.id, (TOTAL - tip) net, made::date day, note from o"},
         "stg:",
     ),
-    "a filter": (stg("raw.orders", "raw.orders where tip > 0"), "stg:"),
+    "a filter": (stg("raw.orders", "raw.orders where tip > 0"), "stg: rows_changed review medium > ids wide daily"),
+    "a filter that nothing reads": ({"ids": "select id from main.stg limit 5"}, "ids: rows_changed compatible low"),
     "added": (stg("note", "note, tip"), "stg: field_added tip compatible low"),
     "renamed": (stg("as net", "as amount"), "stg: field_renamed net breaking medium > wide daily"),
     "renamed with its readers": (
@@ -132,7 +133,7 @@ CASES = {
     ),
     "a column that the parent lacks": (
         {"ids": "select id from main.stg where tip > 0"},
-        "ids: upstream_broken tip breaking medium",
+        "ids: upstream_broken tip breaking medium, rows_changed compatible low",
     ),
     "SQL that does not parse": (
         {"wide": "select from from main.stg"},
@@ -163,6 +164,46 @@ def test_a_star_over_a_source_with_unlisted_columns(check, old, new, expected):
     others = {"wide": None, "daily": None, "ids": "select tip from main.stg", "listed": (), "tests": {}}
     before, after = (manifest(stg=f"select {it} from raw.orders", **others) for it in (old, new))
     assert summarised(check(before, after, "--format=json")) == {f"stg: {expected}".strip()}
+
+
+BY_KEY, BY_NOTE = "left join main.stg s on s.id = w.net", "left join main.stg s on s.note = w.note"
+GROUPED = "left join (select note, count(*) as n from main.stg group by 1) s using (note)"
+ROWS, GRAIN = "rows_changed compatible low", "grain_may_change review high"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", BY_KEY, ""),
+        (BY_KEY, "", ""),
+        ("", GROUPED, ""),
+        (BY_NOTE, "left outer join main.stg other on (w.note = other.note)", ""),
+        ("where w.net > 0 and w.id > 0", "where (w.id > 0) and w.net > 0", ""),
+        ("", BY_KEY.replace("left", "inner"), ROWS),
+        (BY_KEY, BY_KEY.replace("w.net", "w.id"), ROWS),
+        (GROUPED, GROUPED.replace("group", "where net > 0 group"), ROWS),
+        ("where w.id in (select id from main.stg)", "where w.id in (select id from main.stg where net > 0)", ROWS),
+        ("", BY_NOTE, GRAIN),
+        (BY_NOTE, "", GRAIN),
+        (BY_KEY, "left join main.stg s on s.net = w.id", GRAIN),
+        (BY_KEY, f"{BY_KEY} or s.note = w.note", GRAIN),
+        (BY_KEY, BY_KEY.replace("left", "full"), GRAIN),
+        (GROUPED, GROUPED.replace("by 1", "by 1, day"), GRAIN),
+        ("", "cross join unnest(w.note) as n(part)", GRAIN),
+        ("", "union all select id from main.stg", GRAIN),
+        ("union select id from main.stg", "union all select id from main.stg", GRAIN),
+    ],
+)
+def test_a_join_is_rated_by_whether_it_can_repeat_rows(check, old, new, expected):
+    before, after = (manifest(ids=f"select w.id from main.wide w {it}") for it in (old, new))
+    assert summarised(check(before, after, "--format=json")) == {f"ids: {expected}".strip()}
+
+
+def test_the_filter_of_an_incremental_run_is_no_change(check):
+    template = "select id from main.stg {% if is_incremental() %} where id > 7 {% endif %}"
+    old = manifest(ids={"sql": "select id from main.stg where id > 7", "raw_code": template})
+    new = manifest(ids={"sql": "select id, day from main.stg", "raw_code": template.replace("id", "id, day", 1)})
+    assert summarised(check(old, new, "--format=json")) == {"ids: field_added day compatible low"}
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,9 @@ from validator.loaders.dbt_properties import mapping
 _GONE = (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
 _TABLE_GONE = (ChangeId.TABLE_REMOVED, ChangeId.TABLE_RENAMED)
 _OF_VALUES = (ChangeId.TYPE_CHANGED, ChangeId.EXPRESSION_CHANGED)
+_OF_ALL_COLUMNS = (ChangeId.SCHEMA_CHANGED, ChangeId.ROWS_CHANGED)
 # These changes matter only to what reads the column or the table.
-_ONLY_IF_READ = {*_GONE, *_TABLE_GONE, *_OF_VALUES, ChangeId.SCHEMA_CHANGED}
+_ONLY_IF_READ = {*_GONE, *_TABLE_GONE, *_OF_VALUES, *_OF_ALL_COLUMNS}
 _ONLY_IF_READ |= {ChangeId.REQUIRED_REMOVED, ChangeId.NULLABLE_ADDED, ChangeId.SCALE_CHANGED}
 _OF_TESTS = (ChangeId.CHECK_REMOVED, ChangeId.CHECK_CHANGED, ChangeId.SEVERITY_LOWERED)
 # The comparison of tables covers these, so they are not taken from the comparison of two Bruin definitions.
@@ -48,7 +49,9 @@ _ADVICE = {
     ChangeId.PRIMARY_KEY_CHANGED: "Joins and incremental loads depend on it. Confirm the new key with its readers.",
     ChangeId.UPSTREAM_BROKEN: "Correct the name, or add the column upstream.",
 }
-_ROWS_NOT_COMPARED = "Its code or data changed. Filters, joins and values are not compared, so its rows may differ."
+_SAME_QUERY = (
+    "It was edited, with the same columns, joins and filters. Seed data and incremental logic are not compared."
+)
 
 
 def table_revisions(old: Project, new: Project, depth: int | None) -> Iterator[Revision]:
@@ -66,7 +69,7 @@ def table_revisions(old: Project, new: Project, depth: int | None) -> Iterator[R
         findings = _signed([_finding(it, diff, readers) for it in changes], diff, old, new)
         parents = (Parent(new.nodes[it].name, it in changed, known) for it, known in diff.parents.items())
         impact = replace(readers.impact(findings, depth) if readers else Impact(), parents=tuple(parents))
-        notes = (_ROWS_NOT_COMPARED,) if is_edited and not changes else ()
+        notes = (_SAME_QUERY,) if is_edited and not changes else ()
         yield Revision(contracts[0], contracts[1], ranked(findings), impact=impact, notes=notes, tool=new.tool)
 
 
@@ -164,7 +167,7 @@ def _status_for(change: Change, affected: Sequence[Affected]) -> Status:
 
     if change.id in _TABLE_GONE:
         return Status.BREAKING if affected else Status.COMPATIBLE
-    if change.id is ChangeId.SCHEMA_CHANGED:
+    if change.id in _OF_ALL_COLUMNS:
         return Status.REVIEW if affected else Status.COMPATIBLE
     if any(names_it(it.asset) for it in affected):
         return Status.REVIEW if change.id is ChangeId.EXPRESSION_CHANGED else Status.BREAKING
