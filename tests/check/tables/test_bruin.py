@@ -97,3 +97,18 @@ def test_the_policy_applies_to_a_changed_asset(repo):
     repo.commit({"policy.yml": "rulesets: [{name: std, rules: [asset-has-owner]}]"})
     repo.write({"shop/assets/mart/new.sql": "/* @bruin\ntype: duckdb.sql\n@bruin */\nselect 1 as one"})
     assert checked() == {"mart.new: policy_violated breaking medium, table_added compatible low"}
+
+
+DEFAULTS = "name: shop\ndefault: {owner: data, columns: [{name: loaded, type: date}]}"
+
+
+def test_an_edit_to_the_pipelines_defaults_changes_the_assets_that_take_them(repo):
+    repo.commit({"shop/pipeline.yml": DEFAULTS})
+    repo.write({"shop/pipeline.yml": DEFAULTS.replace("data", "sales")})
+    inheriting = ("raw.orders", "mart.customers", "mart.report", "mart.later")
+    assert checked() == {f"{name}: owner_changed review medium" for name in inheriting}
+
+
+def test_a_copy_outside_the_pipeline_gets_the_same_defaults(repo):
+    repo.write({"shop/pipeline.yml": DEFAULTS, "old.sql": ORDERS})
+    assert checked("old.sql", FILE) == set()

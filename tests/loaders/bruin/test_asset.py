@@ -9,9 +9,12 @@ from tests.support.bruin import ORDERS, PIPELINE
 from tests.support.revisions import Repo
 from validator import Validator, load_contract
 from validator.cli.main import app
+from validator.clock import present
 from validator.errors import ContractError
 from validator.export.files import export_odcs
 from validator.loaders.folder import load_histories
+from validator.register.candidates import candidates_in
+from validator.registry.bundles import load_registered
 
 
 @pytest.fixture
@@ -44,6 +47,32 @@ def test_a_folder_holds_its_assets_by_their_stated_or_implied_names(tmp_path):
     Repo(tmp_path).write(PIPELINE)
     names = {"raw.orders", *(f"mart.{it}" for it in ("customers", "orders", "revenue", "report", "later"))}
     assert set(load_histories(tmp_path)) == names
+
+
+DEFAULTS = """
+default:
+  owner: data
+  tags: [daily, critical]
+  columns: [{name: note, type: integer, checks: [{name: not_null}]}, {name: loaded, type: date}]
+"""
+
+
+def test_the_pipelines_defaults_fill_in_what_an_asset_leaves_out(tmp_path):
+    Repo(tmp_path).write(PIPELINE | {"shop/pipeline.yml": DEFAULTS})
+    orders, report = (load_contract(tmp_path / f"shop/assets/mart/{it}.sql") for it in ("orders", "report"))
+    assert (orders.owner.team, report.owner.team) == ("checkout@example.com", "data")
+    assert orders.extensions["x-bruin"]["tags"] == ["critical", "daily"]
+    assert list(orders.shape.fields)[-2:] == ["note", "loaded"]
+    assert (orders.shape.fields["note"].type, orders.shape.fields["note"].required) == ("string", True)
+
+
+def test_an_asset_is_registered_with_the_name_from_its_path_and_with_its_defaults(tmp_path, monkeypatch):
+    Repo(tmp_path).write(PIPELINE | {"shop/pipeline.yml": DEFAULTS})
+    monkeypatch.chdir(tmp_path / "shop/assets")
+    [candidate] = candidates_in(["mart/report.sql"], "test", present(None))
+    monkeypatch.chdir(tmp_path)
+    stored = load_registered(candidate.entry)
+    assert (stored.name, stored.owner.team) == ("mart.report", "data")
 
 
 def test_a_consumers_query_is_no_contract_of_the_folder(tmp_path):

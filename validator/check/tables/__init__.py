@@ -17,7 +17,7 @@ from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
 from validator.lineage.consumers import INSTALL_SQLGLOT
 from validator.lineage.origins import Untraceable
-from validator.loaders.bruin.files import is_asset
+from validator.loaders.bruin.files import asset_files_of, is_asset
 from validator.loaders.sources import DiskSources, Sources, beside
 
 _MANIFEST = re.compile(rb'"dbt_schema_version"\s*:\s*"[^"]*manifest|"(?:model|source|seed|snapshot)\.\w+\.[\w.]+"\s*:')
@@ -56,7 +56,9 @@ def check_tables_against(
     if state is not None and not manifests:
         message = "--state has no dbt project to compare with, because no contract names one"
         raise UsageError(Problem(None, message, "Run 'validator check OLD_MANIFEST NEW_MANIFEST'."))
-    within = (it for it in changed if path is None or Path(it).resolve().is_relative_to(Path(path).resolve()))
+    # A pipeline.yml holds defaults, so an edit to it may change each of its assets.
+    touched = dict.fromkeys(file for it in changed for file in (it, *asset_files_of(it, DiskSources())))
+    within = (it for it in touched if path is None or Path(it).resolve().is_relative_to(Path(path).resolve()))
     assets = [it for it in within if is_asset(it, DiskSources()) or is_asset(it, base)]
     results: list[CheckResult] = []
     try:

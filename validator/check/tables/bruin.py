@@ -18,8 +18,8 @@ _DISK = DiskSources()
 
 def check_assets(old_path: str, new_path: str, depth: int | None) -> CheckResult:
     """Compares two versions of one asset. Its readers are looked for in the new file's pipeline, or else its folder."""
-    old, new = (read_asset(SourceFile(it, _DISK)) for it in (old_path, new_path))
     pipeline = pipeline_of(new_path, _DISK)
+    old, new = (read_asset(SourceFile(it, _DISK), pipeline) for it in (old_path, new_path))
     files = _DISK.files_under(str(Path(pipeline).parent)) if pipeline else map(str, Path(new_path).parent.iterdir())
     names = (old.contract.name, new.contract.name)
     others = [("", it) for _, it in _assets(sorted(files), _DISK) if it.contract.name not in names]

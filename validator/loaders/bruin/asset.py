@@ -10,7 +10,8 @@ from validator.errors import ContractError
 from validator.files.documents.nodes import MapNode, Node, ScalarNode
 from validator.files.documents.parsing import yaml_nodes
 from validator.loaders.bruin.columns import Columns, Part, severity_of
-from validator.loaders.bruin.files import may_be_asset, name_from_path, split_asset
+from validator.loaders.bruin.defaults import with_defaults
+from validator.loaders.bruin.files import may_be_asset, name_from_path, pipeline_of, split_asset
 from validator.loaders.native import values
 from validator.loaders.native.contract import read_native
 from validator.loaders.native.section import SectionSpec, peek, subject_of
@@ -55,9 +56,13 @@ def is_from_bruin(contract: Contract) -> bool:
     return may_be_asset(contract.place.file)
 
 
-def read_asset(file: SourceFile) -> BruinAsset:
-    """Raises `ContractError`, which gives the line and a hint for every problem."""
+def read_asset(file: SourceFile, pipeline: str | None = None) -> BruinAsset:
+    """Reads an asset with its pipeline's defaults. `pipeline` stands in if the file lies outside any pipeline.
+
+    Raises `ContractError`, which gives the line and a hint for every problem.
+    """
     root, code = split_asset(file)
+    root = with_defaults(root, pipeline_of(file.path, file.sources) or pipeline, file.sources)
     asset = Part(root, "", _ASSET, [])
     name, platform = asset.text("name") or name_from_path(file.path), asset.text("type").partition(".")[0]
     columns = Columns(name, has_like_patterns=platform in ("ms", "synapse", "fabric"))

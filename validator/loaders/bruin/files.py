@@ -55,9 +55,13 @@ def name_from_path(path: str) -> str:
 
 def pipeline_of(path: str, sources: Sources) -> str | None:
     """Returns the path of the pipeline.yml in the file's folder or the nearest one above."""
-    for folder in Path(os.path.normpath(Path(path).absolute())).parents:
-        for name in PIPELINE_FILES:
-            with suppress(ContractError):
-                sources.read_bytes(str(folder / name))
-                return str(folder / name) if PurePath(path).is_absolute() else os.path.relpath(folder / name)
-    return None
+    folders = Path(os.path.normpath(Path(path).absolute())).parents
+    files = (folder / name for folder in folders for name in PIPELINE_FILES)
+    return next(filter(sources.is_file, map(str if PurePath(path).is_absolute() else os.path.relpath, files)), None)
+
+
+def asset_files_of(pipeline: str, sources: Sources) -> list[str]:
+    """Returns the files that may be assets of a pipeline.yml, or none if the path is that of another file."""
+    folder = str(PurePath(pipeline).parent / "assets")
+    is_pipeline = PurePath(pipeline).name in PIPELINE_FILES and sources.is_folder(folder)
+    return list(filter(may_be_asset, sources.files_under(folder))) if is_pipeline else []
