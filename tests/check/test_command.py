@@ -94,6 +94,13 @@ def test_too_much_new_quarantine_fails_even_a_change_that_was_signed_off(repo, l
     assert (run.exit_code, "traffic_quarantined" in run.stdout) == (code, bool(code))
 
 
+def test_traffic_may_be_csv_from_a_spreadsheet(repo):
+    repo.write({"events.csv": "Orders;\n\ntotal;note\n1;a\n77 ;b\n1.000;c\n2;\n"})
+    traffic = entry("--traffic", "events.csv", "--decimal-separator", ",")["traffic"]
+    counts = [traffic[key] for key in ("total", "newly_quarantined", "newly_accepted", "rejected_by_both")]
+    assert counts == [4, 1, 1, 1]
+
+
 def test_traffic_from_a_topic_is_counted_by_producer_and_commits_nothing(kafka):
     topic = kafka.topic()
     producers = [b"web"] * 6 + [b"app"] * 4

@@ -12,6 +12,7 @@ from validator.check.report import describe
 from validator.check.revisions import RevisionChecker
 from validator.check.traffic import TrafficRequest, with_traffic
 from validator.clock import present
+from validator.commands.csv_flags import DateFormat, DecimalSeparator, HeaderLine, csv_options
 from validator.commands.options import BootstrapServers, Config, Properties, command_settings
 from validator.commands.report import CiFormatOption, CiReportFormat, print_report
 from validator.commands.subjects import reads_subjects
@@ -71,6 +72,9 @@ def check(
     ] = None,
     config: Config = None,
     properties: Properties = None,
+    header_line: HeaderLine = None,
+    decimal_separator: DecimalSeparator = None,
+    date_format: DateFormat = None,
     report_format: CiFormatOption = CiReportFormat.TEXT,
 ) -> None:
     """Check whether a contract's change is safe, and for whom.
@@ -96,7 +100,8 @@ def check(
         result = check_against(base, paths[0] if paths else None, checker, state)
     result = with_policy(result, policy, checker)
     if traffic is not None:
-        request = TrafficRequest(traffic, limit, traffic_records, producer_header)
+        csv = csv_options(header_line, decimal_separator, date_format)
+        request = TrafficRequest(traffic, limit, csv, traffic_records, producer_header)
         if traffic.startswith(TOPIC_PREFIX):
             flags = {"config": config, "bootstrap_servers": bootstrap_servers, "schema_registry": schema_registry}
             settings = command_settings(properties, (), **flags)

@@ -10,6 +10,7 @@ from validator.compatibility.diff.change import Change
 from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract
 from validator.errors import Place, Problem, UsageError
+from validator.files.csv_file import CsvOptions
 from validator.files.events.opening import open_events
 from validator.files.events.validation import FileChecker
 from validator.formats.codec import ReadOptions
@@ -30,6 +31,7 @@ class TrafficRequest:
     source: str
     # The largest share that may be newly quarantined.
     limit: float | None
+    csv: CsvOptions
     # The remaining fields apply only to a topic.
     records: int
     producer_header: str
@@ -68,7 +70,8 @@ def _count_changes(pairs: Sequence[tuple[Contract, Contract]], request: TrafficR
     if request.source.startswith(TOPIC_PREFIX):
         _from_topic(results, request)
         return results
-    with open_events(request.source) as file:
+    names = {name for pair in pairs for version in pair for name in version.shape.paths}
+    with open_events(request.source, csv=replace(request.csv, names=names)) as file:
         checkers = [(it, FileChecker(it.old, file), FileChecker(it.new, file)) for it in results]
         for record in file.records:
             for traffic, old, new in checkers:
@@ -77,7 +80,6 @@ def _count_changes(pairs: Sequence[tuple[Contract, Contract]], request: TrafficR
 
 
 def _from_topic(results: Sequence[Traffic], request: TrafficRequest) -> None:
-
     schemas = open_writer_schemas(request.schemas) if request.schemas else None
     options = ReadOptions(schemas=schemas, topic=request.source.removeprefix(TOPIC_PREFIX))
     for version in (version for it in results for version in (it.old, it.new)):
@@ -99,7 +101,6 @@ def _from_topic(results: Sequence[Traffic], request: TrafficRequest) -> None:
 
 
 def _latest_records(request: TrafficRequest) -> Iterator[Record]:
-
     if request.connection is None:
         raise UsageError(Problem(None, f"{request.source} needs a broker", "Give --bootstrap-servers HOST:PORT."))
     with closing(Scanner.of(request.connection)) as scanner:

@@ -1,6 +1,10 @@
 """Splits a CSV file into rows, as programs and spreadsheets save it: with any usual delimiter, a title and padding.
 
 Every command reads CSV through this module. csv_values.py then reads the numbers and dates in the cells.
+
+DuckDB's reader does not do this work, because it changes data without saying so. Unless it is told the delimiter and
+the header's line, it skips the rows above a longer one. It takes 01/02/2026 as day first, and once it is given types,
+it rounds 1.6 to the integer 2 and reads 1.5 as 15 among decimal commas.
 """
 
 import csv
