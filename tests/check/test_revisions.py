@@ -171,12 +171,30 @@ def test_a_query_that_was_never_in_the_repository_is_no_finding(repo):
         ({FILE: BROKEN}, {FILE: None, MOVED: orders(1)}, None),
         ({FILE: BROKEN}, {"contracts/2.yaml": orders(2)}, "contracts/2.yaml"),
         ({**JSON, "schemas/common.json": "{"}, JSON, None),
-        ({"contracts/a.avsc": "{"}, {"contracts/a.avsc": '{"type": "record", "name": "A", "fields": []}'}, None),
     ],
-    ids=["corrected", "bumped", "not YAML", "moved", "beside it", "its schema", "bare"],
+    ids=["corrected", "bumped", "not YAML", "moved", "beside it", "its schema"],
 )
 def test_a_contract_that_did_not_load_at_the_base_is_not_taken_for_new(repo, before, after, path):
     assert outcome(checked(repo, before, after, path)) == ("review", ["base_unreadable"])
+
+
+def record(*names):
+    return json.dumps({"type": "record", "name": "A", "fields": [{"name": it, "type": "int"} for it in names]})
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"),
+    [
+        ([], ("compatible", ["contract_added"])),
+        ([record("a")], PASSED),
+        ([record("a"), record("a", "b"), "["], ("breaking", ["field_removed"])),
+    ],
+    ids=["never loaded", "restored", "changed while it was broken"],
+)
+def test_a_bare_schema_that_was_broken_is_compared_with_its_last_copy_that_loaded(repo, earlier, expected):
+    for text in earlier:
+        repo.commit({"contracts/a.avsc": text})
+    assert outcome(checked(repo, {"contracts/a.avsc": "{"}, {"contracts/a.avsc": record("a")})) == expected
 
 
 def test_only_a_fresh_entry_signs_a_broken_base_off(repo):

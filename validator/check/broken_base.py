@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
+from validator.check.git import Repository
 from validator.compatibility.acknowledgements import acknowledge
 from validator.compatibility.diff.change import Change
 from validator.compatibility.report import Finding
 from validator.compatibility.rulebook import ChangeId
 from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem
+from validator.loaders.folder import readable_contracts
 from validator.loaders.sources import DiskSources
 
 
@@ -52,6 +54,22 @@ def signed(finding: Finding, version: Contract, former: BrokenFile) -> Finding:
         if entry.change in words and " ".join(re.findall(r"\w+", entry.reason)) in words
     ]
     return acknowledge([finding], replace(version, acknowledge=tuple(copied)), version)[0][0]
+
+
+def last_loaded(file: BrokenFile, repository: Repository, base: str) -> list[Contract] | None:
+    """Returns what the file held when it last loaded before the base commit, which is nothing if it never did.
+
+    A bare schema is compared with that, because it has no place for a sign-off. Returns None if a shallow clone hides it.
+    """
+    faulty = file.problem.place.file if file.problem.place else file.path
+    for commit in repository.commits_to((file.path, faulty), base):
+        with repository.sources_at(commit) as sources:
+            if not sources.is_file(file.path):
+                continue
+            contracts, problems = readable_contracts(file.path, sources)
+        if not problems:
+            return contracts
+    return None if repository.is_shallow else []
 
 
 def refuse_deleted(broken: Iterable[BrokenFile], added: Sequence[Contract], ref: str) -> None:

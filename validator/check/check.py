@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
-from validator.check.broken_base import refuse_deleted
+from validator.check.broken_base import last_loaded, refuse_deleted
 from validator.check.discovery import BranchContracts, neighbours_of
 from validator.check.git import Repository
 from validator.check.results import CheckResult, Revision
@@ -62,13 +62,26 @@ def check_against(ref: str, path: str | None, checker: RevisionChecker, state: s
         if not before and not after and not tables:
             raise UsageError(Problem(Place(scope), f"there is no contract here, now or in {ref}", "Name their folder."))
         before, after = ([it for it in side if not is_from_bruin(it)] for side in (before, after))
-        known, broken = {(it.name, it.number) for it in before}, tuple(found.broken.values())
+        notes, broken = dict.fromkeys(_left_out(it, ref) for it in found.before.problems), []
+        for file in found.broken.values():
+            is_schema = any(it.bare and file.may_be_version_of(it) for it in after)
+            if commit and is_schema and (former := last_loaded(file, repository, commit)) is not None:
+                before += former
+                outcome = "is compared with the last copy that did" if former else "never did, so it counts as new"
+                notes[f"'{file.path}' does not load in {ref}, and {outcome}."] = None
+                notes.pop(_left_out(file.problem, ref), None)
+            else:
+                broken.append(file)
+        known = {(it.name, it.number) for it in before}
         refuse_deleted(broken, [it for it in after if (it.name, it.number) not in known], ref)
         revisions = tuple(_revisions(before, after, replace(checker, earlier=base, broken=broken)))
-    notes = dict.fromkeys(f"Left out of {ref}, where it does not load: {it}" for it in found.before.problems)
     revisions += tuple(revision for it in tables for revision in it.revisions)
     notes |= dict.fromkeys(note for it in tables for note in it.notes)
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))
+
+
+def _left_out(problem: Problem, ref: str) -> str:
+    return f"Left out of {ref}, where it does not load: {problem}"
 
 
 def _revisions(before: list[Contract], after: list[Contract], checker: RevisionChecker) -> Iterator[Revision]:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO
@@ -38,7 +38,7 @@ class Repository:
             return None
         if commit and (base := self._optional_output("merge-base", commit, "HEAD")):
             return base
-        shallow = self._optional_output("rev-parse", "--is-shallow-repository") == "true"
+        shallow = self.is_shallow
         if commit is not None:
             where = " in this shallow clone" if shallow else ""
             hint = _FETCH_ALL if shallow else "Name the branch that this one will be merged into."
@@ -58,6 +58,16 @@ class Repository:
         if commit is None:
             return self.work_tree_files()
         return [*self._listed("diff", "-z", "--name-only", "--no-renames", commit, "--"), *self._listed(*_UNTRACKED)]
+
+    def commits_to(self, paths: Iterable[str], newest: str) -> list[str]:
+        """Lists the commits that changed any of the files, from `newest` back along its branch."""
+        real = (Path(path).resolve() for path in paths)
+        inside = [f":(literal){it.relative_to(self.root)}" for it in real if it.is_relative_to(self.root)]
+        return self._output("rev-list", "--first-parent", newest, "--", *inside).decode().split()
+
+    @property
+    def is_shallow(self) -> bool:
+        return self._optional_output("rev-parse", "--is-shallow-repository") == "true"
 
     @contextmanager
     def sources_at(self, commit: str | None) -> Iterator[Sources]:
