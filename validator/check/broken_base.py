@@ -59,7 +59,8 @@ def signed(finding: Finding, version: Contract, former: BrokenFile) -> Finding:
 def last_loaded(file: BrokenFile, repository: Repository, base: str) -> list[Contract] | None:
     """Returns what the file held when it last loaded before the base commit, which is nothing if it never did.
 
-    A bare schema is compared with that, because it has no place for a sign-off. Returns None if a shallow clone hides it.
+    A bare schema is compared with that, because it has no place for a sign-off. Returns None if the clone is too
+    shallow to tell.
     """
     faulty = file.problem.place.file if file.problem.place else file.path
     for commit in repository.commits_to((file.path, faulty), base):

@@ -74,7 +74,7 @@ def check_against(ref: str, path: str | None, checker: RevisionChecker, state: s
                 broken.append(file)
         known = {(it.name, it.number) for it in before}
         refuse_deleted(broken, [it for it in after if (it.name, it.number) not in known], ref)
-        revisions = tuple(_revisions(before, after, replace(checker, earlier=base, broken=broken)))
+        revisions = tuple(_revisions(before, after, replace(checker, earlier=base, broken=tuple(broken))))
     revisions += tuple(revision for it in tables for revision in it.revisions)
     notes |= dict.fromkeys(note for it in tables for note in it.notes)
     return CheckResult(revisions, f"{scope} against {ref}{f' ({commit[:7]})' if commit else ''}", tuple(notes))

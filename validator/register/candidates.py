@@ -55,7 +55,9 @@ def candidates_in(paths: Iterable[str], author: str, now: datetime) -> list[Cand
             if not _is_self_contained(contract, entry):
                 message = "the contract does not load the same from a copy of its files"
                 hint = (
-                    "Give the asset a 'name', or keep it in the 'assets' folder beside its pipeline.yml." if is_from_bruin(contract) else "Refer to other files by relative paths."
+                    "Give the asset a 'name', or put it in a pipeline's 'assets' folder."
+                    if is_from_bruin(contract)
+                    else "Refer to other files by relative paths."
                 )
                 problems.append(Problem(contract.place, message, hint))
                 continue

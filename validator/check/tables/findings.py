@@ -49,9 +49,7 @@ _ADVICE = {
     ChangeId.PRIMARY_KEY_CHANGED: "Joins and incremental loads depend on it. Confirm the new key with its readers.",
     ChangeId.UPSTREAM_BROKEN: "Correct the name, or add the column upstream.",
 }
-_SAME_QUERY = (
-    "It was edited, with the same columns, joins and filters. Seed data and incremental logic are not compared."
-)
+_SAME_QUERY = "The edit changes no column, join or filter. A seed's data and incremental runs are not compared."
 
 
 def table_revisions(old: Project, new: Project, depth: int | None) -> Iterator[Revision]:
