@@ -7,7 +7,7 @@ So layout, comments, aliases and the names of CTEs make no difference, and a ren
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,7 +15,16 @@ from sqlglot import exp
 
 from validator.lineage.origins import NOTHING, Fields, Origin, Origins, Relation, Untraceable
 from validator.lineage.queries import QueryTracer
-from validator.lineage.row_steps import RowEffect, Rows, Step, conditions, filters, join_effect, matched_columns
+from validator.lineage.row_steps import (
+    RowEffect,
+    Rows,
+    Step,
+    conditions,
+    filters,
+    first_row_numbers,
+    join_effect,
+    matched_columns,
+)
 from validator.lineage.scopes import Scope
 
 # The definition of a column that `select * exclude (...)` leaves out of a table whose columns are not all known.
@@ -114,6 +123,8 @@ class _Definer(QueryTracer):
         self._tables: dict[int, Table] = {}
         # The table that each query gave, by the identity of its node.
         self._results: dict[int, Table] = {}
+        # For the definition of each `row_number()`: the expressions that it is partitioned by.
+        self._partitions: dict[str, Grain] = {}
         # The digest of every expression so far. Those of a subquery, with its filters, make up its definition.
         self._expressions: list[str] = []
 
@@ -134,7 +145,8 @@ class _Definer(QueryTracer):
 
     def _select(self, node: exp.Select, scope: Scope) -> Relation:
         result = super()._select(node, scope)
-        grain = {_digest(self._defined(it, scope)): it.sql(comments=False) for it in _row_keys(node)}
+        numbers = (_digest(self._defined(it, scope)) for it in first_row_numbers(node))
+        grain = next(filter(None, map(self._partitions.get, numbers)), None) or self._grain(_row_keys(node), scope)
         source = node.args.get("from_")
         first = self._source(source.this, scope.tables[0][1]) if source else Table(result)
         rows = first.rows
@@ -161,6 +173,9 @@ class _Definer(QueryTracer):
         rows = Rows(steps + self._results[id(link)].rows.steps)
         self._tables[id(result)] = Table(result, rows=self._filtered(rows, node, scope))
         return result
+
+    def _grain(self, keys: Iterable[exp.Expr], scope: Scope) -> Grain:
+        return {_digest(self._defined(it, scope)): it.sql(comments=False) for it in keys}
 
     def _source(self, node: exp.Expr, relation: Relation) -> Table:
         """Returns the table that a FROM or JOIN names. A subquery is found by its node, since it may rename columns."""
@@ -222,6 +237,8 @@ class _Definer(QueryTracer):
                 self.missing.add(node.name.lower())
             return origins or frozenset({Origin(("", node.name.lower()))})
         origins = frozenset({Origin((_hashed(self._structure(node, scope)),))})
+        if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber):
+            self._partitions[_digest(origins)] = self._grain(node.args.get("partition_by") or (), scope)
         if isinstance(node, exp.Cast):
             self.casts[_digest(origins)] = node.to.sql(), _digest(self._defined(node.this, scope))
         return origins
@@ -249,12 +266,10 @@ class _Definer(QueryTracer):
 
 
 def _row_keys(node: exp.Select) -> Iterator[exp.Expr]:
-    """Yields what the query gives one row for, by its GROUP BY, DISTINCT or QUALIFY."""
+    """Yields what the query gives one row for, by its GROUP BY or DISTINCT."""
     items = [it.unalias() for it in node.expressions]
-    group, distinct, qualify = map(node.args.get, ("group", "distinct", "qualify"))
-    if qualify and (number := qualify.find(exp.RowNumber)) and isinstance(number.parent, exp.Window):
-        yield from number.parent.args.get("partition_by") or ()
-    elif distinct and (on := distinct.args.get("on")):
+    group, distinct = map(node.args.get, ("group", "distinct"))
+    if distinct and (on := distinct.args.get("on")):
         yield from on.expressions or [on]
     elif group and not group.args.get("all"):
         for key in group.iter_expressions():

@@ -54,8 +54,10 @@ def conditions(node: exp.Expr | None) -> list[exp.Expr]:
     """Splits a condition at each AND."""
     parts, waiting = [], [node] if node else []
     while waiting:
-        part = waiting.pop().unnest() if isinstance(waiting[-1], exp.Paren) else waiting.pop()
-        if isinstance(part, exp.And):
+        part = waiting.pop()
+        if isinstance(part, exp.Paren):
+            waiting.append(part.this)
+        elif isinstance(part, exp.And):
             waiting += (part.expression, part.this)
         else:
             parts.append(part)
@@ -70,6 +72,14 @@ def filters(query: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
     if limits := [it for key in ("limit", "offset", "sample") if (it := query.args.get(key))]:
         # The order decides which rows a limit keeps.
         yield from ((it, it.sql(comments=False).strip()) for it in (*limits, query.args.get("order")) if it)
+
+
+def first_row_numbers(query: exp.Expr) -> Iterator[exp.Expr]:
+    """Yields each expression that a WHERE or QUALIFY requires to be 1, as in `where row_num = 1`."""
+    for condition, _ in filters(query):
+        if isinstance(condition, exp.EQ):
+            sides = (condition.this, condition.expression)
+            yield from (one for one, other in (sides, sides[::-1]) if other.is_int and other.name == "1")
 
 
 def matched_columns(join: exp.Join, names: Collection[str]) -> Iterator[str]:
@@ -101,7 +111,7 @@ def row_changes(before: Rows, after: Rows) -> Iterator[Change]:
     gone, new = list(before.steps - after.steps), list(after.steps - before.steps)
     effects = {it.effect for it in (*gone, *new)}
     if RowEffect.MAY_CHANGE_GRAIN in effects:
-        yield Change(ChangeId.GRAIN_MAY_CHANGE, "", f"Its grain may be another, because {_difference(gone, new)}.")
+        yield Change(ChangeId.GRAIN_MAY_CHANGE, "", f"Its grain may have changed, because {_difference(gone, new)}.")
     elif RowEffect.DROPS in effects or (gone and new):
         yield Change(ChangeId.ROWS_CHANGED, "", f"It gives other rows, because {_difference(gone, new)}.")
 

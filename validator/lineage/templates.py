@@ -44,11 +44,18 @@ def outline(text: str) -> str | None:
 
     Returns None if the template has a loop or a condition, since those can give any SQL.
     """
-    variables = dict(_SET.findall(text))
+    variables: dict[str, str] = {}
+
+    def checksum(expression: str) -> str:
+        values = (variables.get(word, "") for word in re.findall(r"\w+", expression))
+        return f"{zlib.crc32(''.join(''.join((expression, *values)).split()).encode()):x}"
+
+    # A variable may be set from earlier ones, so its checksum covers theirs.
+    for name, value in _SET.findall(text):
+        variables[name] = variables.get(name, "") + checksum(value)
 
     def placeholder(expression: re.Match[str]) -> str:
-        values = (variables.get(word, "") for word in re.findall(r"\w+", expression[1]))
-        return f"jinja_{zlib.crc32(''.join(''.join((expression[1], *values)).split()).encode()):x}()"
+        return f"jinja_{checksum(expression[1])}()"
 
     return plain_sql(_EXPRESSION.sub(placeholder, _INCREMENTAL.sub(lambda it: it[1] or "", _SET.sub("", text))))
 

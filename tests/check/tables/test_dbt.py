@@ -199,6 +199,33 @@ def test_a_join_is_rated_by_whether_it_can_repeat_rows(check, old, new, expected
     assert summarised(check(before, after, "--format=json")) == {f"ids: {expected}".strip()}
 
 
+NUMBER = "row_number() over (partition by note order by day)"
+LATEST = f"select id from (select *, {NUMBER} as n from main.stg) where n = 1"
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (f"select id from main.stg qualify {NUMBER} = 1", ""),
+        (LATEST.replace("by day", "by day desc"), ROWS),
+        (LATEST.replace("by note", "by note, net"), "grain_changed breaking high"),
+        (LATEST.replace("n = 1", "n <= 3"), "grain_changed breaking high"),
+    ],
+)
+def test_keeping_the_first_row_of_each_partition_sets_the_grain(check, new, expected):
+    run = check(manifest(ids=LATEST), manifest(ids=new), "--format=json")
+    assert summarised(run) == {f"ids: {expected}".strip()}
+
+
+def test_a_filter_follows_the_variables_that_it_is_set_from(check):
+    template = "{% set a = N %} {% set b = a %} select id from main.stg where id > {{ b }}"
+    old, new = (
+        manifest(ids={"sql": f"select id from main.stg where id > {it}", "raw_code": template.replace("N", it)})
+        for it in "12"
+    )
+    assert summarised(check(old, new, "--format=json")) == {f"ids: {ROWS}"}
+
+
 def test_the_filter_of_an_incremental_run_is_no_change(check):
     template = "select id from main.stg {% if is_incremental() %} where id > 7 {% endif %}"
     old = manifest(ids={"sql": "select id from main.stg where id > 7", "raw_code": template})
