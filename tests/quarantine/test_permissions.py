@@ -62,6 +62,19 @@ def test_each_command_runs_with_what_the_manual_lists(incident):
     assert (incident.replayed_ids(), incident.kafka.read(incident.quarantine)) == ([1, 2], [])
 
 
+def test_a_user_who_may_only_read_is_told_that_an_unmasking_is_not_recorded(incident):
+    grant(incident, READING)
+    result = incident.command("show", "--unmask")
+    assert (result.exit_code, "not in the history" in result.stderr, '"1.5"' in result.stdout) == (0, True, True)
+    assert incident.report("history")["entries"] == []
+
+    grant(incident, CLOSING)
+    incident.command("show", "--unmask")
+    assert [(it["action"], it["principal"]) for it in incident.report("history")["entries"]] == [
+        ("unmasked", f"User:{USER}")
+    ]
+
+
 def test_without_the_checkpoints_a_summary_goes_on_and_a_replay_does_not(incident):
     incident.kafka.create(incident.checkpoints)
     incident.kafka.produce(incident.checkpoints, [b"{}"])

@@ -35,7 +35,7 @@ Report = ReplayReport | DiscardReport
 
 # Further tasks wait for their turn, since each reads a whole quarantine and holds a copy of its ledger.
 _THREADS = 2
-_MAX_UNFINISHED = 20
+_MAX_UNFINISHED, _MAX_UNFINISHED_OF_USER = 20, 3
 # The oldest finished tasks are forgotten beyond these limits. A previewed record takes about 30 bytes.
 _MAX_TASKS = 200
 _MAX_PREVIEWED = 2_000_000
@@ -198,6 +198,9 @@ class Repairs:
             finished = [it for it in self._tasks.values() if it.state is not TaskState.RUNNING]
             if len(self._tasks) - len(finished) >= _MAX_UNFINISHED:
                 raise InfrastructureError("the console has too many previews and replays under way. Try again soon.")
+            own = sum(it.user == task.user and it.state is TaskState.RUNNING for it in self._tasks.values())
+            if own >= _MAX_UNFINISHED_OF_USER:
+                raise UsageError(Problem(None, f"you have {own} tasks under way", "Wait for one, or cancel it."))
             previewed = 0
             for age, old in enumerate(reversed(finished)):
                 previewed += _record_count(old.report)

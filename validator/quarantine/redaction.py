@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from validator.contract.shape import EACH, Shape, dotted
+from validator.contract.shape import EACH, FieldType, Shape, dotted
 from validator.errors import UsageError
 from validator.quarantine.reading.filters import Criteria
 from validator.quarantine.reading.masking import MASK
@@ -30,8 +30,6 @@ _TOKEN = re.compile(
 )
 _EVENT = "raw"
 _PLAIN_NAME = re.compile(r"[A-Za-z_]{1,40}[0-9]?")
-# A longer number could be a map's key, such as a customer's id.
-_INDEX = re.compile(r"[0-9]{1,2}")
 _ZERO = re.compile(r"0+(?:\.0+)?[uU]?")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 # Shorter values would also match the ordinary words and numbers of a reason.
@@ -64,6 +62,7 @@ class Redactor:
         self._names = {path[-1] for path, _ in fields}
         # The names that stand only for objects with declared fields. What such an object holds is a field too.
         self._objects = self._names - {path[-1] for path, field in fields if not field.fields or field.element}
+        self._arrays = self._names - {path[-1] for path, field in fields if field.type is not FieldType.ARRAY}
         # An allowed value stands in the contract for all to read, unless its field is personal.
         listed = [(str(value), field.pii) for _, field in fields for value in field.allowed_values or ()]
         self._allowed = {value for value, _ in listed} - {value for value, is_personal in listed if is_personal}
@@ -109,10 +108,11 @@ class Redactor:
         steps: list[str | int] = []
         for step in path.steps:
             holder = str(steps[-1]) if steps else _EVENT
-            steps.append(
-                step if step == EACH or _INDEX.fullmatch(str(step)) or self._is_field(holder, str(step)) else MASK
-            )
-        if MASK not in steps:
+            if step == EACH or self._is_field(holder, str(step)) or (holder in self._arrays and str(step).isdecimal()):
+                steps.append(step)
+            else:
+                steps.append(MASK if isinstance(step, str) or text.startswith("/") else EACH)
+        if tuple(steps) == path.steps:
             return text
         if text.startswith("/"):
             return pointer(steps)
