@@ -58,7 +58,7 @@ def test_spaces_inside_quotes_are_kept(tmp_path):
 
 @pytest.mark.parametrize("text", ["id,city\na,b\nc,d,e\nf,g,h\ni,j,k\n", "total\n1,5\n2,5\n"])
 def test_rows_that_are_wider_than_the_names_do_not_make_those_a_title(tmp_path, text):
-    with pytest.raises(UsageError, match="cells, and line 1 has"):
+    with pytest.raises(UsageError, match=r"cells?, and line 1 has"):
         read(tmp_path, text.encode())
 
 

@@ -19,7 +19,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from validator.errors import Place, Problem, UsageError
+from validator.errors import Place, Problem, UsageError, counted
 from validator.files.text import GZIP_MAGIC, OTHER_ENCODING, decode_lines, preview, read_chunks
 from validator.formats.codec import MAX_RECORD_BYTES
 
@@ -216,7 +216,8 @@ def _rows(parsed: Iterator[tuple[int, str, list[str]]], columns: list[str], head
     last_named = max((index + 1 for index, name in enumerate(columns) if name), default=0)
     for line, text, cells in parsed:
         if len(cells) < last_named or any(map(str.strip, cells[len(columns) :])):
-            yield CsvRow(line, text, {}, f"the row has {len(cells)} cells, and line {header_line} has {len(columns)}")
+            fault = f"the row has {counted(len(cells), 'cell')}, and line {header_line} has {len(columns)}"
+            yield CsvRow(line, text, {}, fault)
         else:
             named = zip(columns, cells, strict=False)
             yield CsvRow(line, text, {name: _unpadded(cell, text) for name, cell in named if name})

@@ -75,6 +75,12 @@ def test_an_asset_is_registered_with_the_name_from_its_path_and_with_its_default
     assert (stored.name, stored.owner.team) == ("mart.report", "data")
 
 
+def test_a_pipeline_file_of_another_program_is_not_stored(tmp_path):
+    Repo(tmp_path).write({"pipeline.yml": DEFAULTS, "contracts/orders.sql": ORDERS})
+    [candidate] = candidates_in([str(tmp_path / "contracts")], "test", present(None))
+    assert list(candidate.entry.files) == ["orders.sql"]
+
+
 def test_a_consumers_query_is_no_contract_of_the_folder(tmp_path):
     contract = "{name: orders, version: 1, fields: [{name: a, type: string}], consumers: [{name: c, sql: c.sql}]}"
     Repo(tmp_path).write({"1.yaml": contract, "c.sql": ORDERS})

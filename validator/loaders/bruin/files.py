@@ -54,8 +54,11 @@ def name_from_path(path: str) -> str:
 
 
 def pipeline_of(path: str, sources: Sources) -> str | None:
-    """Returns the path of the pipeline.yml in the file's folder or the nearest one above."""
-    folders = Path(os.path.normpath(Path(path).absolute())).parents
+    """Returns the path of the pipeline.yml beside the `assets` folder that holds the file.
+
+    A file of that name elsewhere may belong to another program, and must not be read or stored in a registry.
+    """
+    folders = (it.parent for it in Path(os.path.normpath(Path(path).absolute())).parents if it.name == "assets")
     files = (folder / name for folder in folders for name in PIPELINE_FILES)
     return next(filter(sources.is_file, map(str if PurePath(path).is_absolute() else os.path.relpath, files)), None)
 
