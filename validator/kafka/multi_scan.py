@@ -37,7 +37,7 @@ class MultiScanner(Scanner):
         return {name: sorted(topic.partitions) for name, topic in listed.items() if topic.partitions}
 
     def ids(self, topics: Collection[str]) -> dict[str, str]:
-        """Returns the ids that tell a re-created topic from the one before. A topic without one is left out."""
+        """Returns the ids that tell a re-created topic from the one before. A topic that fails is left out."""
         found = {}
         request = TopicCollection(list(topics))
         for name, answer in (
@@ -45,7 +45,7 @@ class MultiScanner(Scanner):
         ).items():
             with suppress(KafkaException):
                 found[name] = str(answer.result().topic_id)
-        return {name: found_id for name, found_id in found.items() if found_id != _NO_ID}
+        return {name: "" if found_id == _NO_ID else found_id for name, found_id in found.items()}
 
     def settings(self, topic: str) -> dict[str, str]:
         """Returns a topic's settings, or none if they cannot be read."""

@@ -111,7 +111,10 @@ class Indexer:
     def _round(self, began: float) -> None:
         listing = self._scanner.topics()
         if listing.keys() != self.listing.keys() and self._settings.has_patterns:
-            self._take_streams(expand(self._settings, listing).streams)
+            # A stream whose source has been deleted stays for as long as it has records.
+            gone = (it.given for it in self.streams.values() if it.given.pattern and it.given.source not in listing)
+            kept = [it for it in gone if self._db.totals(self._db.kinds(it.quarantine or "", it.source))]
+            self._take_streams([*kept, *expand(self._settings, listing).streams])
         self.listing = listing
         self._reload_contracts()
         # The checkpoints are read first, because the ledger and the quarantine must hold at least what they say.
@@ -133,7 +136,6 @@ class Indexer:
         self._measure_lag()
 
     def _take_streams(self, found: Iterable[StreamSettings]) -> None:
-        """Follows these streams. One whose source has gone comes back if its quarantine still holds its records."""
         found = list(found)
         if self._want_contracts([stream for stream in found if stream.name not in self.streams]):
             self._reload_contracts(always=True)
@@ -183,9 +185,10 @@ class Indexer:
                 stream.take_contracts(StreamContracts(stream.given, contracts, self._schemas))
 
     def _views(self, topics: Collection[str]) -> dict[str, TopicView]:
-        """Describes the topics. One with a partition that gave no answer is left out."""
+        """Describes the topics. One about which the brokers left a question unanswered is left out."""
         partitions, scanner = self._partitions(topics), self._scanner
-        ids = scanner.ids({topic for topic, _ in partitions}) if self._check_cluster else {}
+        existing = {topic for topic, _ in partitions}
+        ids = scanner.ids(existing) if self._check_cluster else dict.fromkeys(existing, "")
         # In this order the ledger's end accounts for every record that a purge has removed before the start.
         starts, ends, written = (scanner.offsets(partitions, which) for which in ("start", "committed", "written"))
         views = {}
@@ -193,9 +196,10 @@ class Indexer:
             with suppress(KeyError):
                 numbers = self.listing.get(topic, ())
                 offsets = {at: range(starts[topic, at], ends[topic, at]) for at in numbers}
-                views[topic] = TopicView(topic, ids.get(topic, ""), offsets, {at: written[topic, at] for at in numbers})
-        # If other topics have an id, then one without has just been deleted or created.
-        return {topic: view for topic, view in views.items() if view.id or not ids or not view.offsets}
+                views[topic] = TopicView(
+                    topic, ids[topic] if numbers else "", offsets, {at: written[topic, at] for at in numbers}
+                )
+        return views
 
     def _partitions(self, topics: Iterable[str]) -> list[Partition]:
         return [(topic, number) for topic in topics for number in self.listing.get(topic, ())]

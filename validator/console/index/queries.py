@@ -1,19 +1,20 @@
 """The questions that the console asks of the index."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from validator.clock import SystemClock
+from validator.console.index.activity import activity_of
 from validator.console.index.counting import Matching
-from validator.console.index.database import HOUR_MS, Database, Row
+from validator.console.index.database import HOUR_MS, Database
 from validator.console.index.indexer import Indexer
+from validator.console.index.paging import find_page
 from validator.console.index.quarantines import ALL_TIME, IndexedQuarantine
 from validator.console.index.records import RecordFetcher
 from validator.console.index.rows import Activity, CauseRow, IndexStatus, RecordPage, StreamRow, is_held
@@ -49,15 +50,8 @@ from validator.streams.validators import open_contracts
 
 _KAFKA_SECONDS = 5.0
 _TREND_HOURS = 24
-_MAX_STEPS = 60
-_DAY_MS = 24 * HOUR_MS
-_ROUND_STEPS_MS = (
-    *(1000 * seconds for seconds in (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800)),
-    *(HOUR_MS * hours for hours in (1, 2, 3, 6, 12, 24)),
-)
-_MAX_PAGE = 200
-# A filter that needs the records themselves looks at this many at a time, and for this long before a page ends early.
-_SEARCH_RECORDS, _SEARCH_SECONDS = 1000, 2.0
+# With more unread offsets than this, the index says again that it is indexing.
+_FAR_BEHIND = 50_000
 # Up to this many offsets the summary is the command's own, which also looks for superseded records.
 _SMALL_QUARANTINE = 5000
 _NO_QUARANTINE = "it only observes, so it has no quarantine"
@@ -95,7 +89,7 @@ class Index:
         indexer = self._indexer
         quarantines = [it for it in indexer.quarantines.values() if not it.error]
         total = sum(len(offsets) for it in quarantines for offsets in it.view.offsets.values())
-        is_indexing = indexer.updated_ms is None or any(it.is_indexing for it in quarantines)
+        is_indexing = indexer.updated_ms is None or any(it.is_indexing or it.unread > _FAR_BEHIND for it in quarantines)
         done = max(0, total - sum(it.unread for it in quarantines))
         return IndexStatus(is_indexing, done, total, indexer.error, indexer.updated_ms)
 
@@ -114,27 +108,11 @@ class Index:
     def activity(
         self, name: str, since_ms: int | None = None, until_ms: int | None = None, cause: str | None = None
     ) -> Activity:
-        """Counts the quarantined records and all traffic in steps of a round length, which cover the period."""
         stream = self._stream(name)
         kinds = Matching(self._db, stream, Criteria(causes=frozenset([cause] if cause else []))).kinds
-        until_ms = min(max(SystemClock().epoch_ms() + 1 if until_ms is None else until_ms, 1), ALL_TIME.stop)
-        if since_ms is None:
-            spans = [span for state in State for span in self._db.spans(kinds, state, range(until_ms)).values()]
-            since_ms = _default_start(spans, until_ms)
-        bounds = _round_steps(min(max(since_ms, 0), until_ms - 1), until_ms)
-        with self._db.lock:
-            by_state = {state: self._db.counts(kinds, state, bounds).values() for state in State}
-        zeros = [0] * (len(bounds) - 1)
-        still_open = list(map(sum, zip(zeros, *by_state[State.OPEN], strict=True)))
-        quarantined = list(map(sum, zip(zeros, *(it for found in by_state.values() for it in found), strict=True)))
-        traffic: list[int | None] = [None] * len(zeros)
         partitions = [(stream.given.source, at) for at in self._indexer.listing.get(stream.given.source, ())]
-        if partitions and not self._indexer.error:
-            with suppress(InfrastructureError):
-                traffic = self._traffic(partitions, bounds)
-        # Timestamps that are out of order can put a record in one step of the traffic and another of the quarantine.
-        traffic = [None if count is None else max(count, bad) for count, bad in zip(traffic, quarantined, strict=True)]
-        return Activity(bounds.start, bounds.step, quarantined, still_open, traffic)
+        count_traffic = partial(self._traffic, partitions) if partitions and not self._indexer.error else None
+        return activity_of(self._db, kinds, since_ms, until_ms, count_traffic)
 
     def causes(self, name: str, criteria: Criteria | None = None, *, user: str = "") -> list[CauseRow]:
         """Returns the causes of the open records, the largest first."""
@@ -200,7 +178,7 @@ class Index:
         user: str = "",
     ) -> RecordPage:
         """Returns a page of records, the newest first. Whatever reveals values is recorded in the ledger first."""
-        stream, criteria, limit = self._stream(name), criteria or Criteria(), min(max(limit, 1), _MAX_PAGE)
+        stream, criteria = self._stream(name), criteria or Criteria()
         if criteria.superseded:
             raise UsageError(Problem(Place("--superseded"), "records cannot be listed by it here", "Use a preview."))
         quarantine, matching, contracts = (
@@ -213,31 +191,21 @@ class Index:
         selection = Selection(criteria, contracts.events, stream.settings.producer_header)
         if self._indexer.error:
             raise InfrastructureError(self._indexer.error)
-        groups = [group for group in self._db.totals(matching.kinds) if group[1] in states]
-        cursor: Row | None = min(_parse_cursor(after), Row(matching.period.stop, -1, 0))
-        chosen: list[QuarantinedRecord] = []
-        deadline = time.monotonic() + _SEARCH_SECONDS
-        while cursor is not None and len(chosen) < limit and time.monotonic() < deadline:
-            step = limit - len(chosen) if matching.is_exact else _SEARCH_RECORDS
-            rows = self._db.newest(groups, matching.period.start, cursor, step + 1)
-            fetched = self._fetcher.fetch(quarantine, rows[:step])
+
+        def matches(record: QuarantinedRecord) -> bool:
+            # If the topic has just been re-created, the offset may hold a record of another stream.
             with contracts.lock:
-                for row in rows[:step]:
-                    cursor, record = row, fetched.get(row)
-                    # If the topic has just been re-created, the offset may hold a record of another stream.
-                    if record and record.evidence.origin.topic == stream.given.source and selection.matches(record):
-                        chosen.append(record)
-                    if len(chosen) == limit:
-                        break
-            if not rows or cursor == rows[-1]:
-                cursor = None
+                return record.evidence.origin.topic == stream.given.source and selection.matches(record)
+
+        fetch = partial(self._fetcher.fetch, quarantine)
+        chosen, cursor = find_page(self._db, matching, fetch, matches, states=states, after=after, limit=limit)
         if (unmask and chosen) or criteria.reveals_values:
             with open_context(self.job(name, criteria, user)) as context:
                 context.record_unmasking(positions=[position_of(it.evidence.origin) for it in chosen])
         with contracts.lock:
             shown = [shown_record(it, quarantine.reader.ledger, contracts.events, unmask=unmask) for it in chosen]
         total = matching.count(states).total() if matching.is_exact else None
-        return RecordPage(shown, total, cursor and ".".join(map(str, cursor)))
+        return RecordPage(shown, total, cursor)
 
     def histories(self, name: str) -> dict[str, History]:
         if (contracts := self._stream(name).contracts).error is not None:
@@ -363,27 +331,3 @@ def _cause_row(explained: CauseReport, whole: Timeline) -> CauseRow:
         owner=explained.owner,
         consumers=explained.consumers,
     )
-
-
-def _default_start(spans: Collection[tuple[int, int]], until_ms: int) -> int:
-    """Begins somewhat before the first record, to show the calm before it. One very old record must not squash all."""
-    if not spans:
-        return until_ms - HOUR_MS
-    first_ms = max(min(first for first, _ in spans), max(last for _, last in spans) - 30 * _DAY_MS)
-    return first_ms - max((until_ms - first_ms) // 4, 60_000)
-
-
-def _round_steps(since_ms: int, until_ms: int) -> range:
-    """Returns the bounds of the steps, the end of the last one included."""
-    least = -((since_ms - until_ms) // _MAX_STEPS)
-    step = next((it for it in _ROUND_STEPS_MS if it >= least), -(-least // _DAY_MS) * _DAY_MS)
-    return range(since_ms - since_ms % step, until_ms + step, step)
-
-
-def _parse_cursor(text: str | None) -> Row:
-    if not text:
-        return Row(ALL_TIME.stop, 0, 0)
-    parts = text.split(".")
-    if len(parts) != len(Row._fields) or not all(it.isascii() and it.isdecimal() and len(it) < 19 for it in parts):
-        raise UsageError(Problem(None, "the link to this page of records is damaged", "Start from the first page."))
-    return Row(*map(int, parts))
