@@ -17,7 +17,7 @@ _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "under": operator.lt,
     "over": operator.gt,
 }
-_TIMES_THE_FLOOR = {"json": 2, "json-dirty": 2.5, "json-quality": 2.5, "avro": 3, "protobuf": 3}
+_TIMES_THE_FLOOR = {"json": 2, "json-dirty": 2.5, "json-quality": 2.5, "json-upgrade": 4, "avro": 3, "protobuf": 3}
 _TIMES_THE_GATE = {"jsonschema": 18, "confluent": 50}
 _FRAMEWORKS = ("kafka-streams", "quix")
 

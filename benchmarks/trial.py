@@ -106,6 +106,8 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
         route = Route(bootstrap_servers, kafka.name("bench"), *topics)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         command = CONTENDERS[contender].command(route, workload.write_contract(folder))
+        is_gate = contender in (GATE, PURE_GATE)
+        command = [*command, *(workload.gate_flags if is_gate else ())]
         log = stack.enter_context(tempfile.NamedTemporaryFile())
         with subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT, env=plain_environment()) as process:
             trial = Trial(kafka, route, traffic, process, Path(log.name))
@@ -113,6 +115,7 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
                 yield trial
             finally:
                 process.kill()
-        traffic.check_forwarded(kafka.scan(route.valid), trial.sent, faulty_too=contender == FLOOR)
+        upgrade = workload.upgrade.event if workload.upgrade and is_gate else None
+        traffic.check_forwarded(kafka.scan(route.valid), trial.sent, faulty_too=contender == FLOOR, upgrade=upgrade)
         if contender != FLOOR:
-            traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=contender in (GATE, PURE_GATE))
+            traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=is_gate)

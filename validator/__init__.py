@@ -8,18 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from validator.errors import ContractError, InfrastructureError
-from validator.verdict import Code, Severity, Verdict, Violation
+from validator.verdict import Code, InvalidEvent, Severity, Verdict, Violation
 
 if TYPE_CHECKING:
-    from validator.api import Contract, Report, Validator, compare, load_contract
+    from validator.api import Contract, Report, ValidatingSerializer, Validator, compare, load_contract
 
 __all__ = [
     "Code",
     "Contract",
     "ContractError",
     "InfrastructureError",
+    "InvalidEvent",
     "Report",
     "Severity",
+    "ValidatingSerializer",
     "Validator",
     "Verdict",
     "Violation",

@@ -1,27 +1,34 @@
 """The Python API, for producers that check an event before they send it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from dataclasses import replace
 from datetime import date
 from functools import cache
-from os import PathLike, environ
-from typing import Any, ClassVar, Protocol
+from os import PathLike, environ, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from validator.clock import note_read, present
+from validator.clock import SystemClock, note_read, present
 from validator.compatibility.report import Report
-from validator.contract.model import Contract
+from validator.contract.model import Contract, Format, Framing
 from validator.errors import ContractError, Problem, UsageError
-from validator.formats.codec import ReadOptions
+from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.codecs import require_readable
+from validator.formats.json.codec import encode_json
+from validator.formats.msgpack.writer import encode_msgpack
 from validator.formats.pydantic_models import without_models
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders import contract_file
 from validator.loaders.subjects.source import SubjectSource, using_subjects
-from validator.records import Headers
+from validator.records import TOPIC_PREFIX, Headers
 from validator.registry.schema_registry.files import SchemaFiles
 from validator.validation.checker import Checker
-from validator.verdict import CLEAN, Code, Verdict
+from validator.verdict import CLEAN, Code, InvalidEvent, Verdict, combined
 
-__all__ = ["Contract", "Report", "Validator", "compare", "load_contract"]
+if TYPE_CHECKING:
+    from validator.gate.validators import KeyValidator
+
+__all__ = ["Contract", "Report", "ValidatingSerializer", "Validator", "compare", "load_contract"]
 
 _Text = bytes | str | None
 _GivenHeaders = Mapping[str, _Text] | Iterable[tuple[str, _Text]]
@@ -36,43 +43,75 @@ class _Model(Protocol):
     __pydantic_serializer__: ClassVar[Any]
 
 
+_Value = bytes | bytearray | memoryview | str | Mapping[str, object] | _Model | None
+
+
 def load_contract(
     path: str | PathLike[str],
     *,
     refs: contract_file.GivenRefs | None = None,
     draft: str | int | None = None,
     schema_registry: str | None = None,
+    name: str | None = None,
+    kafka: Mapping[str, object] | None = None,
 ) -> Contract:
     """Loads a contract from a file, or from `subject:NAME`. `ContractError` names each problem's file, line and fix.
+
+    From a folder or a registry it loads the version in force now. `name` chooses among several contracts there, and
+    `kafka` holds the client properties for a registry in `kafka:TOPIC`.
 
     `schema_registry` is the URL for a subject. The variable VALIDATOR_SCHEMA_REGISTRY is its default.
     """
     with using_subjects(cache(lambda: _subjects(schema_registry))):
+        if (location := fspath(path)).startswith(TOPIC_PREFIX) or Path(location).is_dir():
+            if refs or draft:
+                raise TypeError("refs and draft apply to one file. In a folder, write them in the contract")
+            # The registry needs Kafka's client and Pydantic, which are slow to import.
+            from validator.registry.in_force import contract_in_force
+
+            return contract_in_force(location, name, kafka)
         return contract_file.load_contract(path, refs=refs, draft=draft)
 
 
 class Validator:
     """Validates events against one version of a contract. It keeps no state, so threads may share it."""
 
-    def __init__(self, contract: Contract, schemas: str | Mapping[Any, str | PathLike[str]] | None = None) -> None:
+    def __init__(
+        self,
+        contract: Contract,
+        schemas: str | Mapping[Any, str | PathLike[str]] | None = None,
+        *,
+        key_contract: Contract | None = None,
+    ) -> None:
         """Compiles the contract. For framed records, `schemas` is a Schema Registry's URL, or a schema file by id."""
-        if not isinstance(contract, Contract):
+        if not (isinstance(contract, Contract) and isinstance(key_contract, Contract | None)):
             raise TypeError("Validator takes a contract: Validator(load_contract(path))")
         self.contract = contract
-        options = ReadOptions(schemas=None if schemas is None else _writer_schemas(schemas))
+        options = self._options = ReadOptions(schemas=None if schemas is None else _writer_schemas(schemas))
         require_readable(contract, options, _GIVE_SCHEMAS)
         self._checker = Checker(contract, options)
+        self._key = None if key_contract is None else _key_validator(key_contract, options)
 
     def validate(
         self,
-        value: bytes | bytearray | memoryview | str | Mapping[str, object] | _Model | None,
+        value: _Value,
         key: _Text = None,
         headers: _GivenHeaders | None = None,
     ) -> Verdict:
         """Returns the verdict, and never raises for bad data.
 
-        None is a tombstone. A mapping or a Pydantic model is checked as if it had been serialised.
+        None is a tombstone. A mapping or a Pydantic model is checked as if it had been serialised. `key` is checked if
+        there is a key contract.
         """
+        if self._key is None:
+            return self._check_value(value, headers)
+        pairs = _as_headers(headers) if headers else None
+        note_read()
+        of_key = self._key.check(None if key is None else _as_bytes(key), pairs, SystemClock().epoch_ms())
+        of_value = self._check_value(value, pairs)
+        return of_value if of_key is CLEAN else combined(of_key, of_value)
+
+    def _check_value(self, value: _Value, headers: _GivenHeaders | None) -> Verdict:
         if value is None:
             return CLEAN
         if isinstance(value, bytes | bytearray | memoryview | str):
@@ -88,6 +127,65 @@ class Validator:
             plain = without_models(value, self.contract)
             return verdict if plain is value else self._checker.check_mapping(plain)
         return verdict
+
+
+class _Context(Protocol):
+    """confluent-kafka's `SerializationContext`. Importing it would slow the start of a program that only validates."""
+
+    field: Any
+    headers: Any
+
+
+class ValidatingSerializer:
+    """Serializes an event with `inner`, and raises `InvalidEvent` unless those bytes satisfy the contract.
+
+    Without `inner`, bytes and text are sent as they are, and other values as JSON or MessagePack. Threads may share it.
+    """
+
+    def __init__(
+        self,
+        contract: Contract,
+        inner: Callable[[Any, Any], bytes | None] | None = None,
+        *,
+        schemas: str | Mapping[Any, str | PathLike[str]] | None = None,
+        version_header: str = "contract-version",
+    ) -> None:
+        """`schemas` is as for `Validator`. As a key's serializer it takes the key's contract, and sets no header."""
+        self._contract, self._inner = contract, inner
+        self._of_values = Validator(contract, schemas)
+        self._of_keys = cache(lambda: _key_validator(contract, self._of_values._options))
+        # The records of a subject name their version by their schema id.
+        has_version = contract.has_version and not contract.is_subject
+        self._header = version_header if has_version else None
+
+    def __call__(self, obj: Any, ctx: _Context | None = None) -> bytes | None:
+        """Returns the bytes to send. If the context has headers, it adds the contract's version to them."""
+        is_key = ctx is not None and ctx.field == "key"
+        data = self._inner(obj, ctx) if self._inner is not None else self._serialized(obj)
+        # The headers are read only now, since `inner` may have put the schema id there.
+        headers = None if ctx is None else ctx.headers
+        if is_key:
+            note_read()
+            self._of_keys().check(data, _as_headers(headers or ()), SystemClock().epoch_ms()).raise_for_invalid()
+        elif data is not None:
+            self._of_values.validate(data, headers=headers).raise_for_invalid()
+            if headers is not None and self._header is not None:
+                _set_header(headers, self._header, self._contract.version.encode())
+        return data
+
+    def _serialized(self, obj: Any) -> bytes | None:
+        contract = self._contract
+        if obj is None or isinstance(obj, bytes | bytearray | memoryview):
+            return None if obj is None else bytes(obj)
+        if isinstance(obj, str):
+            return obj.encode(errors="surrogatepass")
+        if contract.format.needs_schema or contract.framing is not Framing.NONE:
+            raise TypeError(f"contract '{contract.name}' needs a serializer that knows its schema: pass one as inner=")
+        event = without_models(obj, contract)
+        try:
+            return encode_msgpack(event, contract.shape) if contract.format is Format.MSGPACK else encode_json(event)
+        except DecodeError as error:
+            raise InvalidEvent(Verdict((error.violation,), 1)) from None
 
 
 def compare(
@@ -113,6 +211,15 @@ def compare(
     except UsageError as error:
         raise ValueError(str(error)) from None
     return RevisionChecker(strict, timestamp).compare(old, new, earlier)
+
+
+def _key_validator(contract: Contract, options: ReadOptions) -> "KeyValidator":
+    # The gate's package is slow to import, and only a producer with a key contract needs it.
+    from validator.contract.history import History
+    from validator.gate.validators import KeyValidator
+
+    require_readable(contract, replace(options, is_key=True), _GIVE_SCHEMAS)
+    return KeyValidator(History([contract]), options)
 
 
 def _subjects(url: str | None) -> SubjectSource | None:
@@ -151,3 +258,10 @@ def _as_bytes(value: bytes | bytearray | memoryview | str) -> bytes:
 def _as_headers(headers: _GivenHeaders) -> Headers:
     pairs = headers.items() if isinstance(headers, Mapping) else headers
     return [(name, None if value is None else _as_bytes(value)) for name, value in pairs]
+
+
+def _set_header(headers: Any, name: str, content: bytes) -> None:
+    if isinstance(headers, MutableMapping):
+        headers[name] = content
+    elif isinstance(headers, list):
+        headers[:] = [*(header for header in headers if header[0] != name), (name, content)]

@@ -74,6 +74,13 @@ class Verdict:
         """Returns `valid`. To ask whether there is a verdict at all, compare with None."""
         return self.valid
 
+    def raise_for_invalid(self) -> None:
+        """Raises `InvalidEvent` if the record has an error. Warnings raise nothing."""
+        # pytest then shows the caller's line as the one that failed.
+        __tracebackhide__ = True
+        if not self.valid:
+            raise InvalidEvent(self)
+
     def __str__(self) -> str:
         outcome = "valid" if self.valid else "invalid"
         if not self.total:
@@ -82,6 +89,20 @@ class Verdict:
         if unlisted := self.total - len(self.violations):
             lines.append(f"and {unlisted:,} more")
         return "\n  ".join(lines)
+
+
+class InvalidEvent(ValueError):
+    """An event breaks its contract. The message lists the violations, and quotes no value."""
+
+    # A traceback shows the public name.
+    __module__ = "validator"
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"the event is {self.verdict}"
 
 
 # All records without violations share this verdict, so the hot path can test `verdict is CLEAN` and allocate nothing.

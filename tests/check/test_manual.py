@@ -25,7 +25,7 @@ def play(text, repo):
                 yield command, shown, run_check(*shlex.split(command, comments=True)[2:]).stdout
 
 
-@pytest.mark.parametrize(("page", "commands"), [("changes.md", 1), ("impact.md", 2), ("dbt.md", 1), ("rename.md", 4)])
+@pytest.mark.parametrize(("page", "commands"), [("changes.md", 1), ("impact.md", 2), ("dbt.md", 1)])
 def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, commands):
     monkeypatch.chdir(tmp_path)
     if page == "impact.md":

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
+from typing import Any
 
 from confluent_kafka import murmur2
 
@@ -45,10 +46,26 @@ class Traffic:
     def fault(self, number: int) -> Fault | None:
         return self._events[number % len(self._events)][1]
 
-    def check_forwarded(self, found: Iterable[Record], sent: int, *, faulty_too: bool = False) -> None:
-        """`found` must be the good ones of the first `sent` records: each once, in order and unchanged."""
+    def check_forwarded(
+        self,
+        found: Iterable[Record],
+        sent: int,
+        *,
+        faulty_too: bool = False,
+        upgrade: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """`found` must be the good ones of the first `sent` records: each once, in order and unchanged.
+
+        With `upgrade`, each must instead hold what that makes of its event, and name version 2.
+        """
         for number, record in self._in_order(found, sent, lambda n: faulty_too or self.fault(n) is None):
-            _require_equal(number, record._replace(offset=-1), self.record(number))
+            original = self.record(number)
+            if upgrade is not None:
+                _require_equal(number, json.loads(record.value or b""), upgrade(json.loads(original.value or b"")))
+                original = original._replace(
+                    value=record.value, headers=(*original.headers, ("contract-version", b"2"))
+                )
+            _require_equal(number, record._replace(offset=-1), original)
 
     def check_quarantined(self, found: Iterable[Record], sent: int, *, reasons: bool = True) -> None:
         """`found` must be the faulty ones, likewise; with `reasons`, each must name its planted fault alone."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from validator.check.impact import Impact
 from validator.compatibility.compare import ranked
-from validator.compatibility.report import Finding, Report, severity_of, status_of, worst_status
+from validator.compatibility.report import Evidence, Finding, Report, severity_of, status_of, worst_status
 from validator.compatibility.rulebook import FindingSeverity, Status
 from validator.contract.model import Contract
 from validator.contract.shape import dotted
@@ -56,6 +56,8 @@ class Traffic:
     rejected_by_both: int = 0
     quarantined: ChangedVerdicts = field(default_factory=ChangedVerdicts)
     accepted: ChangedVerdicts = field(default_factory=ChangedVerdicts)
+    # For each field at which the new version's upgrade fails: a masked record for each reason.
+    failed_upgrades: dict[str, dict[str, Evidence]] = field(default_factory=dict)
 
     def count(self, before: Verdict, after: Verdict, producer: str | None = None) -> None:
         self.total += 1

@@ -17,8 +17,8 @@ from validator.errors import suggest
 
 # The placeholders for a reason and a name in a printed entry. An entry that keeps them signs nothing off.
 _WHY, _WHO = "WHY", "WHO"
-# `check --base` finds these after the two versions have been compared, and applies their entries then.
-_FOUND_IN_GIT = (ChangeId.BASE_UNREADABLE, ChangeId.NO_VERSION_IN_EFFECT)
+# `--base` and `--traffic` find these after the two versions have been compared, and apply their entries then.
+_FOUND_LATER = (ChangeId.BASE_UNREADABLE, ChangeId.NO_VERSION_IN_EFFECT, ChangeId.UPGRADE_FAILS)
 
 
 def acknowledge(findings: Sequence[Finding], old: Contract, new: Contract) -> tuple[list[Finding], list[str]]:
@@ -91,6 +91,6 @@ def _notes(copied: list[Acknowledgement], unused: Iterable[Acknowledgement], old
     for entry in copied:
         hint = "Remove it, or give it a reason for this change."
         yield f"{named(entry)} is carried over from version {old.version}, so it signs off nothing. {hint}"
-    for entry in (entry for entry in unused if entry.change not in _FOUND_IN_GIT):
+    for entry in (entry for entry in unused if entry.change not in _FOUND_LATER):
         hint = "Remove it." if entry.change in set(ChangeId) else suggest(entry.change, ChangeId)
         yield f"{named(entry)} signs off nothing. {hint}"

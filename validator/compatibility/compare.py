@@ -15,6 +15,7 @@ from validator.compatibility.edits import is_edited
 from validator.compatibility.prover import prove
 from validator.compatibility.report import Direction, DirectionStatus, Finding, Gap, Report
 from validator.compatibility.rulebook import ChangeId, FindingSeverity, Status
+from validator.compatibility.upgrades import rename_note, upgrade_changes, upgraded_version, with_upgrade_advice
 from validator.compatibility.upstream import upstream_changes
 from validator.compatibility.wire import wire_changes, with_new_names
 from validator.contract.model import Consumer, Contract
@@ -40,7 +41,7 @@ def compare(
     both versions' consumers, once lineage has found the fields that their SQL reads. `others` has the newest version of
     each contract that may be an upstream.
     """
-    mode = old.compatibility
+    mode, history = old.compatibility, tuple(history)
     required = _REQUIRED[mode.partition("_")[0]]
     classifier = ChangeClassifier(old, new, now, readers)
     directions: dict[bool, Direction] = {}
@@ -65,7 +66,14 @@ def compare(
     findings += (classifier.finding(_history_change(field, at), [it for _, it in at]) for field, at in broken.items())
     findings += map(classifier.finding, (*_version_changes(old, new), *upstream_changes(new, others or {})))
 
+    if source := upgraded_version(new, [old, *history]):
+        findings = [with_upgrade_advice(finding, new) for finding in findings]
+        findings += (replace(classifier.finding(it), evidence=shown) for it, shown in upgrade_changes(source, new))
+
     findings, notes = acknowledge(findings, old, new)
+    if new.upgrade and new.upgrade.earlier and source is None and new.number > old.number:
+        notes.append(f"The upgrade is from version {new.upgrade.earlier}, which was not compared, so it was not run.")
+    notes += filter(None, [rename_note(changes, old, new)])
     if mode.endswith("_transitive") and not earlier and not old.bare and old.number.major > 1:
         notes.append(f"The mode is {mode}, but no version before {old.version} was compared.")
     if any(finding.change is ChangeId.NAMESPACE_CHANGED for finding in findings):

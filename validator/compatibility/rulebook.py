@@ -186,6 +186,13 @@ class ChangeId(StrEnum):
     TRAFFIC_QUARANTINED = _row(_BREAKING, _MEDIUM, Trait.FINAL, _WARN_FIRST)
     POLICY_VIOLATED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Change the contract so that it meets the rule.")
 
+    UPGRADE_ADDED = _row(_OK, _LOW)
+    UPGRADE_INVALID = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Correct the upgrade, or remove it.")
+    UPGRADE_FAILS = _row(
+        _BREAKING, _MEDIUM, advice="Handle such events in the upgrade, or sign it off if no producer sends them."
+    )
+    UPGRADE_REPEATED = _row(_REVIEW, _MEDIUM, advice="Remove what was copied: an upgrade covers one version's change.")
+
     COMPATIBILITY_CHANGED = _row(_REVIEW, _MEDIUM, advice="Confirm the new mode: it applies to the next revision.")
     EFFECTIVE_FROM_CHANGED = _row(_OK, _LOW)
     MIN_VERSION_RAISED = _row(

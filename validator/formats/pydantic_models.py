@@ -7,8 +7,6 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from pydantic_core import to_jsonable_python
-
 from validator.contract.model import Contract, Format
 from validator.contract.shape import NUMBERS, FieldType, Shape
 from validator.contract.timestamps import Encoding
@@ -63,6 +61,9 @@ def _restore_decimals(written: Any, held: Any, shape: Shape | None) -> Any:
 
 def _plain(value: object, shape: Shape | None) -> Any:
     """Turns what only Pydantic knows how to write, such as a URL or an enum member, into its JSON form."""
+    # Pydantic is slow to import. Whoever passes a model has imported it already.
+    from pydantic_core import to_jsonable_python
+
     if isinstance(value, Mapping):
         return {to_jsonable_python(key): _plain(item, part_of(shape, key)) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

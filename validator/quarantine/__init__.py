@@ -15,7 +15,7 @@ from validator.quarantine.history import HistoryEntry, history_of, newest_first
 from validator.quarantine.reading.causes import MAX_PRODUCER_NAME, OTHER_PRODUCERS, Cause, causes_of, counted_producer
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
-from validator.quarantine.reading.masking import Masked
+from validator.quarantine.reading.masking import Masked, masked
 from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, replayed_origin
 from validator.quarantine.replay.report import ReplayReport
 from validator.quarantine.replay.run import ReplayOptions, check_replay, replay_records
@@ -100,6 +100,7 @@ __all__ = [
     "largest_first",
     "latest_runs",
     "ledger_topic",
+    "masked",
     "newest_first",
     "open_context",
     "open_store",

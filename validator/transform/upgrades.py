@@ -1,13 +1,14 @@
 """Turns a record of one version into one of the next, by the edits that the contract's `upgrade` describes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Raw
 
 from validator.contract.model import Contract, Envelope, Format, Framing
-from validator.contract.shape import EACH, FieldPath, FieldType, dotted, overlap
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted, overlap
+from validator.contract.timestamps import Encoding
 from validator.contract.upgrade import Upgrade
 from validator.errors import ContractError, InfrastructureError, Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
@@ -54,16 +55,7 @@ class UpgradeStep:
         self._copies = {path: formula.source for path, formula in self.formulas.items() if formula.source}
         self._edits_json = old.format is Format.JSON and old.envelope in (Envelope.NONE, Envelope.CLOUDEVENTS)
 
-        # The usual upgrade moves or computes top-level fields of plain JSON, and needs to parse only those.
-        is_plain = (old.format, old.framing, old.envelope) == (Format.JSON, Framing.NONE, Envelope.NONE)
-        edited = (*self.formulas, *self._drops, *self._copies.values())
-        self._is_usual = is_plain and version_field is None and all(len(path) == 1 for path in edited)
-        self._is_usual &= old.shape.type is FieldType.OBJECT
-        self._computed = [(path[0], it) for path, it in self.formulas.items() if path not in self._copies]
-        inputs = {path[:1] for _, formula in self._computed for path in formula.inputs}
-        self._is_usual &= not inputs & {(), (EACH,)}
-        self._inputs = [name for path in inputs for name in path]
-        self._parse = JsonCodec(options, exact_numbers=True).parse
+        self._top_level = None if version_field else _TopLevelEdits.of(old, self.formulas, self._drops, options)
 
     def apply(self, value: bytes, headers: Headers | None, *, is_clean: bool = False) -> tuple[bytes, Headers | None]:
         """Returns the new value and headers. `is_clean` says that `old` has found no violation at all in the record.
@@ -71,8 +63,8 @@ class UpgradeStep:
         Raises `RepairFailed`, or `InfrastructureError` if a schema cannot be had.
         """
         try:
-            if self._is_usual and value[:1] == b"{":
-                return self._apply_to_members(value, is_clean), headers
+            if self._top_level is not None and value[:1] == b"{":
+                return self._top_level.apply(value, is_clean), headers
             with Budget():
                 return self._rewriter.rewrite_each(
                     value, headers, lambda event: self._edits(event, len(value)), self._copies
@@ -113,26 +105,61 @@ class UpgradeStep:
             raise RepairFailed(f"{len(edits):,} edits are too many for a record of {record_bytes:,} bytes")
         return edits
 
-    def _apply_to_members(self, value: bytes, is_clean: bool) -> bytes:
-        """Gives the same event as `_edits` and the `Rewriter` would, several times faster."""
-        members = read_members(value)
-        changed: list[tuple[str, Raw | None]] = []
-        for (name,), (source,) in self._copies.items():
-            changed.append((name, members.get(source)))
-        if self._computed:
-            event = {name: self._parse(members[name]) for name in self._inputs if name in members}
-            for name, formula in self._computed:
-                new = formula.value_in_valid(event) if is_clean else next(formula.values(event, [()]))
-                if type(new) is ErrorValue:
-                    _checked((name,), new)
-                changed.append((name, None if new is DROP else Raw(encode_json(to_json_value(new, formula.target)))))
-        for (name,) in self._drops:
+
+class _TopLevelEdits:
+    """The usual upgrade, which moves or computes top-level fields of plain JSON, and needs to parse only those.
+
+    It gives the same event as `UpgradeStep._edits` and the `Rewriter` would, several times faster.
+    """
+
+    def __init__(
+        self, shape: Shape, formulas: Mapping[FieldPath, Formula], drops: list[FieldPath], options: ReadOptions
+    ) -> None:
+        self._drops = [name for (name,) in drops]
+        self._copies = [(name, it.source[0]) for (name,), it in formulas.items() if it.source]
+        self._computed = [
+            (name, it, it.target is not None and it.target.encoding is Encoding.STRING)
+            for (name,), it in formulas.items()
+            if not it.source
+        ]
+        # A `number` is a double in an expression, so its exact digits are not needed.
+        doubles = {name for name, field in shape.fields.items() if field.type is FieldType.NUMBER}
+        inputs = {path[0] for _, formula, _ in self._computed for path in formula.inputs}
+        self._parsers = [(name, JsonCodec(options, exact_numbers=name not in doubles).parse) for name in inputs]
+
+    @classmethod
+    def of(
+        cls, old: Contract, formulas: Mapping[FieldPath, Formula], drops: list[FieldPath], options: ReadOptions
+    ) -> "_TopLevelEdits | None":
+        """Returns None unless the upgrade is of this kind."""
+        if (old.format, old.framing, old.envelope) != (Format.JSON, Framing.NONE, Envelope.NONE):
+            return None
+        edited = (*formulas, *drops, *(it.source for it in formulas.values() if it.source))
+        reads_it_all = any(path[:1] in ((), (EACH,)) for it in formulas.values() for path in it.inputs)
+        return (
+            None if reads_it_all or any(len(path) > 1 for path in edited) else cls(old.shape, formulas, drops, options)
+        )
+
+    def apply(self, value: bytes, is_clean: bool) -> bytes:
+        members: dict[str, Any] = read_members(value)
+        event, changed = {}, []
+        for name, parse in self._parsers:
+            if name in members:
+                event[name] = parse(members[name])
+        for name, source in self._copies:
+            changed.append((name, members.get(source, DROP)))
+        for name, formula, is_text in self._computed:
+            new = formula.value_in_valid(event) if is_clean else next(formula.values(event, [()]))
+            if new is not DROP and (is_text or type(new) is not int):
+                new = Raw(encode_json(to_json_value(_checked((name,), new), formula.target)))
+            changed.append((name, new))
+        for name in self._drops:
             members.pop(name, None)
-        for name, text in changed:
-            if text is None:
+        for name, new in changed:
+            if new is DROP:
                 members.pop(name, None)
             else:
-                members[name] = text
+                members[name] = new
         return write_members(members)
 
 

@@ -12,6 +12,7 @@ from validator.contract.shape import EACH, FieldPath, FieldType, Shape
 from validator.contract.timestamps import NANOS_PER_UNIT, Encoding, Instant
 
 _EXACT = Context(prec=40)
+_SCALARS = frozenset({str, int, float, Decimal, bool, type(None)})
 
 
 def part_of(shape: Shape | None, step: str | int) -> Shape | None:
@@ -37,6 +38,9 @@ def any_at(value: Any, path: FieldPath, test: Callable[[Any], bool]) -> bool:
 
 def to_json_value(value: Any, shape: Shape | None) -> Any:
     """Converts an event or a value. An unchanged dict or list is not copied, so a large event is not held twice."""
+    # Asking whether a value is a Mapping is slow, so the usual scalars are dealt with first.
+    if type(value) in _SCALARS and (shape is None or shape.encoding is not Encoding.STRING):
+        return value
     if isinstance(value, Mapping):
         fields = {key: to_json_value(item, part_of(shape, key)) for key, item in value.items()}
         return value if type(value) is dict and all(map(is_, fields.values(), value.values())) else fields

@@ -9,6 +9,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Context, Decimal, DivisionByZero, InvalidOperation, Overflow, Rounded, Underflow
 from functools import partial
+from math import isfinite
 from typing import Any, TypeVar
 
 from validator import _speedups
@@ -339,6 +340,8 @@ def _fits(number: int) -> int:
 
 def _exact(value: Any) -> Any:
     kind = type(value)
+    if kind is float and isfinite(value):
+        return Decimal(repr(value))
     if kind is not Decimal:
         value = Decimal(_fits(value)) if kind is int else Decimal(value) if kind is str else as_decimal(value)
         if type(value) is not Decimal:

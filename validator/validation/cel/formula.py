@@ -25,6 +25,7 @@ from validator.validation.cel.values import TOO_DEEP, ErrorValue
 # For a path such as `items[].qty`, this variable is the item that the last `[]` stands for.
 ITEM = "item"
 
+_WHOLE_LIMIT = 2**64
 _USUAL_ENCODINGS = (Encoding.NUMBER, Encoding.RFC3339)
 _NUMBER_KINDS = (Kind.INT, Kind.UINT, Kind.DOUBLE, Kind.DECIMAL)
 # The kinds of value that each type of field can hold. Validation decides the rest, such as whether a number is whole.
@@ -45,6 +46,7 @@ class Formula:
     def __init__(self, assignment: Assignment, old: Shape, new: Shape, *, json_values: bool) -> None:
         """Raises `ContractError` with every error in the expression."""
         self.target = new.at(assignment.path)
+        self._is_for_integer = self.target is not None and self.target.type is FieldType.INTEGER
         self._item = _item_path(assignment.path)
         variables = {EVENT: type_of(old)}
         if self._item:
@@ -96,13 +98,16 @@ class Formula:
         return next(self.values(event, [()]))
 
     def _fitted(self, value: Any) -> Any:
-        if type(value) is Decimal and int(value.as_tuple().exponent) > 0:
+        kind = type(value)
+        if self._is_for_integer and (kind is Decimal or kind is float) and -_WHOLE_LIMIT < value < _WHOLE_LIMIT:
+            if (whole := int(value)) == value:
+                return whole
+        elif kind is int or kind is str or kind is bool:
+            return value
+        if kind is Decimal and "E+" in str(value):
             with suppress(ArithmeticError):
                 # Adding zero turns 1.0E+3 into 1000.
                 value = EXACT.add(value, 0)
-        is_for_integer = self.target is not None and self.target.type is FieldType.INTEGER
-        if is_for_integer and type(value) in (Decimal, float) and abs(value) < 2**64 and value == int(value):
-            return int(value)
         return for_event(value, self.target, calculated=True)
 
     def _without_input(self, event: Any, item: Any, error: ErrorValue) -> Any:
