@@ -11,7 +11,8 @@ from validator.errors import ContractError, InfrastructureError
 from validator.verdict import Code, InvalidEvent, Severity, Verdict, Violation
 
 if TYPE_CHECKING:
-    from validator.api import Contract, Report, ValidatingSerializer, Validator, compare, load_contract
+    from validator.api import Contract, ValidatingSerializer, Validator, compare, load_contract
+    from validator.compatibility.report import Report
 
 __all__ = [
     "Code",
@@ -33,5 +34,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The API is imported on first use, because the command line imports this package too and `--help` should be quick.
     if name in __all__:
-        return getattr(import_module("validator.api"), name)
+        return getattr(import_module("validator.compatibility.report" if name == "Report" else "validator.api"), name)
     raise AttributeError(f"module 'validator' has no attribute '{name}'")

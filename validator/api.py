@@ -9,26 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from validator.clock import SystemClock, note_read, present
-from validator.compatibility.report import Report
 from validator.contract.model import Contract, Format, Framing
 from validator.errors import ContractError, Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.json.codec import encode_json
-from validator.formats.msgpack.writer import encode_msgpack
 from validator.formats.pydantic_models import without_models
 from validator.formats.writer_schemas import WriterSchemas
 from validator.loaders import contract_file
 from validator.loaders.subjects.source import SubjectSource, using_subjects
 from validator.records import TOPIC_PREFIX, Headers
-from validator.registry.schema_registry.files import SchemaFiles
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN, Code, InvalidEvent, Verdict, combined
 
 if TYPE_CHECKING:
+    from validator.compatibility.report import Report
     from validator.gate.validators import KeyValidator
 
-__all__ = ["Contract", "Report", "ValidatingSerializer", "Validator", "compare", "load_contract"]
+__all__ = ["Contract", "ValidatingSerializer", "Validator", "compare", "load_contract"]
 
 _Text = bytes | str | None
 _GivenHeaders = Mapping[str, _Text] | Iterable[tuple[str, _Text]]
@@ -183,7 +181,11 @@ class ValidatingSerializer:
             raise TypeError(f"contract '{contract.name}' needs a serializer that knows its schema: pass one as inner=")
         event = without_models(obj, contract)
         try:
-            return encode_msgpack(event, contract.shape) if contract.format is Format.MSGPACK else encode_json(event)
+            if contract.format is Format.JSON:
+                return encode_json(event)
+            from validator.formats.msgpack.writer import encode_msgpack
+
+            return encode_msgpack(event, contract.shape)
         except DecodeError as error:
             raise InvalidEvent(Verdict((error.violation,), 1)) from None
 
@@ -194,7 +196,7 @@ def compare(
     strict: bool = False,
     history: Iterable[Contract] | None = None,
     now: date | str | None = None,
-) -> Report:
+) -> "Report":
     """Checks whether a new version of a contract is compatible, under the old version's compatibility mode.
 
     `strict` drops the assumption that producers send only declared fields. `history` holds the earlier versions, for
@@ -235,9 +237,11 @@ def _subjects(url: str | None) -> SubjectSource | None:
 
 
 def _writer_schemas(schemas: str | Mapping[Any, str | PathLike[str]]) -> WriterSchemas:
+    # These are slow to import, the HTTP client and Pydantic most of all, and only framed records need them.
     if isinstance(schemas, Mapping):
+        from validator.registry.schema_registry.files import SchemaFiles
+
         return SchemaFiles.of(schemas)
-    # The HTTP client and Pydantic are slow to import, and only a producer with a Schema Registry needs them.
     from validator.registry.schema_registry.client import SchemaRegistry
     from validator.registry.schema_registry.lookups import RegistrySchemas
     from validator.registry.schema_registry.sources import Unbatched

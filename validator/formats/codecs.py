@@ -1,4 +1,4 @@
-"""Chooses the codec that reads a contract's records."""
+"""Chooses the codec that reads a contract's records. All but JSON's are imported on first use, for a quick start."""
 
 from typing import assert_never
 
@@ -6,13 +6,8 @@ from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import ContractError, Problem
 from validator.formats import protobuf
-from validator.formats.avro.codec import AvroCodec
 from validator.formats.codec import Codec, ReadOptions
-from validator.formats.envelopes.cloudevents import CloudEventsCodec
-from validator.formats.envelopes.connect import ConnectCodec
-from validator.formats.framed_codec import FramedCodec
 from validator.formats.json.codec import json_codec_for
-from validator.formats.msgpack.codec import MessagePackCodec
 
 _CHANGE_FIELDS = {"before", "after", "op"}
 
@@ -21,6 +16,8 @@ def codec_for(contract: Contract, options: ReadOptions) -> Codec:
     """Builds a contract's codec: the wire format, inside its framing, inside its envelope."""
     codec = _unframed_codec(contract, options)
     if contract.framing is Framing.CONFLUENT:
+        from validator.formats.framed_codec import FramedCodec
+
         is_usable = not contract.format.needs_schema or contract.schema is not None
         codec = FramedCodec(contract, options, codec if is_usable else None)
     return within_envelope(contract, options, codec)
@@ -28,8 +25,12 @@ def codec_for(contract: Contract, options: ReadOptions) -> Codec:
 
 def within_envelope(contract: Contract, options: ReadOptions, codec: Codec) -> Codec:
     if contract.envelope is Envelope.CLOUDEVENTS:
+        from validator.formats.envelopes.cloudevents import CloudEventsCodec
+
         return CloudEventsCodec(contract, options, codec)
     if contract.envelope is not Envelope.NONE:
+        from validator.formats.envelopes.connect import ConnectCodec
+
         return ConnectCodec(contract, options, codec)
     return codec
 
@@ -38,10 +39,14 @@ def _unframed_codec(contract: Contract, options: ReadOptions) -> Codec:
     """Chooses the codec of the wire format."""
     match contract.format:
         case Format.AVRO if isinstance(contract.schema, AvroSchema):
+            from validator.formats.avro.codec import AvroCodec
+
             return AvroCodec(contract.schema, options)
         case Format.PROTOBUF if isinstance(contract.schema, ProtobufSchema):
             return protobuf.ProtobufCodec(contract.schema, options)
         case Format.MSGPACK:
+            from validator.formats.msgpack.codec import MessagePackCodec
+
             return MessagePackCodec(options, contract.shape)
         # Without a schema, Avro and Protobuf are decoded with the writer's. This then reads only mappings and files.
         case Format.JSON | Format.AVRO | Format.PROTOBUF:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,22 +13,16 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.shape import Constraints, FieldType, Shape
 from validator.contract.timestamps import Encoding
 from validator.errors import ContractError, Place, Problem
-from validator.files.documents.nodes import ListNode, MapNode, Node, ScalarNode
-from validator.files.documents.parsing import json_nodes
+from validator.files.documents.nodes import ListNode, MapNode, Node
 from validator.formats.avro.from_python import default_of
 from validator.formats.avro.linking import definitions, link
 from validator.formats.avro.logical import is_timestamp, unit_of
 from validator.formats.avro.nodes import NO_DEFAULT, Field
 from validator.formats.avro.nodes import Node as AvroNode
 from validator.formats.avro.parsing import InvalidSchema, ParsedSchema, SchemaProblem, parse_schema
-from validator.loaders.json_schema.reader import pointed_schema
-from validator.loaders.sources import SourceFile, as_contract_error, beside
+from validator.loaders.avro_files import schema_root
+from validator.loaders.sources import SourceFile, beside
 
-# Avro's own parser allows comments, so schemas in use have them.
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-# For each of Avro's named types, the key that holds its parts. JSON Schema has none of these types.
-_NAMED_TYPES = {"record": "fields", "enum": "symbols", "fixed": "size"}
-_STATES_NAMED_TYPE = re.compile(r'"type"\s*:\s*"(record|enum|fixed)"')
 # A shape is a tree, so a record is copied wherever it is used. Past these limits a record is left opaque.
 MAX_FIELDS = 50_000
 MAX_LEVELS = 64
@@ -64,7 +57,7 @@ def read_avro_schema(file: SourceFile) -> tuple[AvroSchema, Shape, tuple[str, ..
     def problem(remark: SchemaProblem) -> Problem:
         return Problem(place_of(remark.where), remark.message, remark.hint)
 
-    root = _root(file)
+    root = schema_root(file)
     # An AsyncAPI document can refer to a schema in another folder, whose types are then sought there.
     definition = link(_located(root), _TypeFinder(replace(file, path=root.place.file)).find)
     try:
@@ -80,39 +73,6 @@ def _unusable_defaults(parsed: ParsedSchema) -> Iterator[SchemaProblem]:
         if field.default is not NO_DEFAULT and default_of(field) is NO_DEFAULT:
             message = f"the default of field '{field.name}' does not fit its type, {field.type}, so it has none"
             yield SchemaProblem(field.written, message, "Give it a default of that type.")
-
-
-def holds_avro_schema(file: SourceFile) -> bool:
-    """Recognises an Avro schema by its content, because many are saved as `.json`, as `.avro` or with no suffix."""
-    with suppress(ContractError):
-        if file.pointer:
-            pointed = pointed_schema(file)
-            return pointed.is_avro or _defines_named_type(pointed.schema)
-        return bool(_STATES_NAMED_TYPE.search(file.text)) and _defines_named_type(_root(file))
-    return False
-
-
-def _defines_named_type(node: Node) -> bool:
-    """Whether the node is a record, enum or fixed type, or a union, array or map of one."""
-    if not isinstance(node, MapNode):
-        return isinstance(node, ListNode) and any(map(_defines_named_type, node.items))
-    stated = node.entries.get("type")
-    kind = stated.text if isinstance(stated, ScalarNode) else ""
-    if kind in _NAMED_TYPES:
-        return node.entries.keys() >= {"name", _NAMED_TYPES[kind]}
-    element = node.entries.get({"array": "items", "map": "values"}.get(kind, ""))
-    return element is not None and _defines_named_type(element)
-
-
-def _root(file: SourceFile) -> Node:
-    if file.pointer:
-        return pointed_schema(file).schema
-    with as_contract_error():
-        return json_nodes(_STRING_OR_COMMENT.sub(_blank_comment, file.text), file.path)
-
-
-def _blank_comment(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
 
 
 def _located(node: Node) -> Any:
@@ -169,7 +129,7 @@ class _TypeFinder:
 
     def _definitions(self, file: str) -> dict[str, Any]:
         if file not in self._defined_in:
-            self._defined_in[file] = dict(definitions(_located(_root(SourceFile(file, self._sources)))))
+            self._defined_in[file] = dict(definitions(_located(schema_root(SourceFile(file, self._sources)))))
         return self._defined_in[file]
 
     def _only(self, name: str, files: list[str]) -> dict[str, Any] | None:

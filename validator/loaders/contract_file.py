@@ -10,16 +10,14 @@ import msgspec
 from validator.contract.model import Contract, Format
 from validator.contract.subject import is_subject
 from validator.errors import ContractError, Place, Problem
-from validator.loaders.avro import holds_avro_schema
-from validator.loaders.bruin.asset import read_asset
+from validator.loaders.avro_files import holds_avro_schema
 from validator.loaders.bruin.files import is_asset
 from validator.loaders.json_schema.keywords import is_surely_schema, may_be_schema
 from validator.loaders.native.contract import read_native, resembles_contract
-from validator.loaders.odcs.contract import read_odcs, read_odcs_tables, resembles_odcs
+from validator.loaders.odcs.files import resembles_odcs
 from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_files import bare_contract, format_of
 from validator.loaders.sources import DiskSources, Refs, SourceFile, Sources
-from validator.loaders.subjects.contracts import read_subject
 
 GivenRefs = Mapping[str, str | os.PathLike[str] | Mapping[str, Any] | bool]
 
@@ -60,21 +58,34 @@ def dialect_of(file: SourceFile) -> Dialect | None:
 
 
 def read_contract(file: SourceFile) -> Contract:
+    # The readers of the other dialects are imported when they are needed, so that a producer starts quickly.
     if is_subject(file.path):
+        from validator.loaders.subjects.contracts import read_subject
+
         return read_subject(file.path)
     if is_asset(file.path, file.sources):
+        from validator.loaders.bruin.asset import read_asset
+
         return read_asset(file).contract
     refuse_other_formats(file)
     dialect = dialect_of(file)
     if dialect is Dialect.SCHEMA or (dialect is None and may_be_schema(file.root)):
         return bare_contract(file, format_of(file) or Format.JSON)
+    if dialect is Dialect.ODCS:
+        from validator.loaders.odcs.contract import read_odcs
+
+        return read_odcs(file)
     # If the file fits no dialect, the reader of our own format reports what it lacks.
-    return read_odcs(file) if dialect is Dialect.ODCS else read_native(file)
+    return read_native(file)
 
 
 def read_contracts(file: SourceFile) -> list[Contract]:
     """Reads every contract in the file. An ODCS document has one for each table."""
-    return read_odcs_tables(file) if dialect_of(file) is Dialect.ODCS else [read_contract(file)]
+    if dialect_of(file) is not Dialect.ODCS:
+        return [read_contract(file)]
+    from validator.loaders.odcs.contract import read_odcs_tables
+
+    return read_odcs_tables(file)
 
 
 class _SourcesWithParsed(DiskSources):

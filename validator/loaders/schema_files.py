@@ -8,13 +8,10 @@ from validator.contract.shape import Shape
 from validator.contract.version import Version
 from validator.errors import ContractError, Place, Problem
 from validator.formats.protobuf.nodes import Message
-from validator.loaders.avro import holds_avro_schema, read_avro_schema
-from validator.loaders.json_schema.reader import read_json_schema
+from validator.loaders.avro_files import holds_avro_schema
 from validator.loaders.other_formats import refuse_other_formats
 from validator.loaders.schema_names import schema_name, version_in_name
 from validator.loaders.sources import SourceFile
-from validator.loaders.subjects.metadata import has_inline_tags, tagged_shape
-from validator.validation.schema_rules import graph_of, may_have_rules
 
 # The suffixes of schema files. Contract files also end in .json, .yaml or .yml.
 SUFFIXES = {
@@ -41,6 +38,10 @@ class SchemaFile:
 
 def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
     """Reads a schema, and compiles the rules in it."""
+    # These are slow to import, and a contract with no schema does not need them.
+    from validator.loaders.subjects.metadata import has_inline_tags, tagged_shape
+    from validator.validation.schema_rules import graph_of, may_have_rules
+
     refuse_other_formats(file)
     schema = _read_in_format(file, schema_format)
     if has_inline_tags(schema.source):
@@ -56,13 +57,17 @@ def read_schema(file: SourceFile, schema_format: Format) -> SchemaFile:
 
 
 def _read_in_format(file: SourceFile, schema_format: Format) -> SchemaFile:
+    # Each format's reader is slow to import, and most runs need one at most.
     match schema_format:
         case Format.JSON | Format.MSGPACK:
+            from validator.loaders.json_schema.reader import read_json_schema
+
             return SchemaFile(schema_format, *read_json_schema(file))
         case Format.AVRO:
+            from validator.loaders.avro import read_avro_schema
+
             return SchemaFile(schema_format, *read_avro_schema(file))
         case Format.PROTOBUF:
-            # The protobuf library is slow to import, and most runs never need it.
             from validator.loaders.protobuf.reader import read_protobuf_schema
 
             return SchemaFile(schema_format, *read_protobuf_schema(file))

@@ -17,14 +17,11 @@ from validator.formats.json.codec import JsonCodec, reads_exact_numbers
 from validator.formats.json.values import any_at, to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
-from validator.validation.by_schema_id import BySchemaId
 from validator.validation.cel import RuleEvaluator, RuleSet
 from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
-from validator.validation.json_schema.check import SchemaCheck
-from validator.validation.schema_rules import SchemaRuleEvaluator
 from validator.verdict import CLEAN, Verdict, Violation
 
 DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
@@ -49,10 +46,16 @@ class Checker:
         self._options = options
         self._codec = codec_for(contract, options)
         self._json_values = contract.format is Format.JSON and contract.envelope not in _TYPED_ENVELOPES
-        self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
+        self._schema, self._schema_rules = None, None
+        if contract.schema is not None:
+            # These are slow to import, and a contract with no schema does not need them.
+            from validator.validation.json_schema.check import SchemaCheck
+            from validator.validation.schema_rules import SchemaRuleEvaluator
+
+            self._schema = SchemaCheck(contract.schema, options) if isinstance(contract.schema, JsonSchema) else None
+            self._schema_rules = SchemaRuleEvaluator.for_contract(contract)
         self._fields = ShapeCheck(contract.declared or ANYTHING, json_values=self._json_values)
         self._rules = RuleEvaluator(RuleSet(contract.rules, contract.shape), json_values=self._json_values)
-        self._schema_rules = SchemaRuleEvaluator.for_contract(contract)
         # Whether a verdict may depend on the record's timestamp.
         self.reads_now = self._schema_rules is not None and self._schema_rules.reads_now
         # Whether a record's value is the contract's own Protobuf message, with nothing around it.
@@ -76,6 +79,8 @@ class Checker:
             self._only_fast_check = None
 
         if contract.subject is not None and contract.framing is Framing.CONFLUENT and not is_chosen:
+            from validator.validation.by_schema_id import BySchemaId
+
             self._by_schema_id = BySchemaId(contract.subject, options, partial(Checker, is_chosen=True))
             # The method is replaced, so that other contracts pay nothing for the choice.
             self.decode_and_check = self._check_by_schema_id  # type: ignore[method-assign]

@@ -18,7 +18,6 @@ from validator.loaders.native.section import STRING, Key, Section, SectionSpec, 
 from validator.loaders.native.upgrade import UPGRADE, read_upgrade
 from validator.loaders.schema_files import SchemaFile
 from validator.loaders.sources import SourceFile, in_reading_order
-from validator.loaders.subjects.contracts import read_over_subject
 
 CONTRACT = SectionSpec(
     description="What a producer promises about its events.",
@@ -106,6 +105,9 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
         hint = "A contract has 'name', 'version' and 'fields' at its top level."
         raise ContractError(Problem(Place(file.path, root.place.line), f"the file {what}", hint))
     if isinstance(root, MapNode) and is_subject(name := peek(root, "schema") or ""):
+        # Subjects are slow to import, and few contracts name one.
+        from validator.loaders.subjects.contracts import read_over_subject
+
         return read_over_subject(name, root.key_places["schema"], partial(_read_whole, root, file))
     return _read_whole(root, file, None)
 

@@ -12,6 +12,7 @@ from validator.loaders.native.contract import read_native
 from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, Findings, text_node, to_node
+from validator.loaders.odcs.files import API_VERSION, split_table
 from validator.loaders.odcs.links import names_of
 from validator.loaders.odcs.table import draft_table
 from validator.loaders.sources import MemorySources, SourceFile, beside, in_reading_order
@@ -24,8 +25,6 @@ _DOCUMENT = SectionSpec(
     ),
     "{apiVersion: v3.1.0, kind: DataContract, version: 1.0.0, schema: [{name: orders}]}",
 )
-_JSON_WITH_TABLE = re.compile(r"(.*\.json)#([^/]+)", re.IGNORECASE)
-_API_VERSION = re.compile(r"v?([0-9]{1,3})\.([0-9]{1,3})(?:\.[0-9]+)?")
 _VERSION = re.compile(r"[vV]?([0-9]{1,18}(?:[.-][0-9]{1,18}){0,2})(?![0-9])(.*)")
 _ODCS_WORDS = {f"'{ours}'": f"'{theirs}'" for theirs, ours in reversed(OPTION_CONSTRAINTS.items())}
 _OUR_WORD = re.compile("|".join(_ODCS_WORDS))
@@ -33,15 +32,9 @@ _EMBEDDED = SectionSpec(("files", "bare", "unenforced"), "{files: [{path: order.
 _FILE = SectionSpec(("path", "text"), "{path: order.avsc, text: ...}")
 
 
-def resembles_odcs(file: SourceFile) -> bool:
-    root = _split(file)[0].root
-    kind, api_version = peek(root, "kind") or "", peek(root, "apiVersion") or ""
-    return values.normalized(kind) == "datacontract" or bool(_API_VERSION.fullmatch(api_version))
-
-
 def read_odcs(file: SourceFile) -> Contract:
     """Reads the table that the path names after a #, or else the only one."""
-    file, wanted = _split(file)
+    file, wanted = split_table(file)
     tables = _tables(file)
     names = [peek(table, "name") or "?" for table in tables]
     if wanted is None and len(tables) > 1:
@@ -57,7 +50,7 @@ def read_odcs(file: SourceFile) -> Contract:
 
 def read_odcs_tables(file: SourceFile) -> list[Contract]:
     """Reads every table, unless the path names one. Raises one `ContractError` for the problems of all."""
-    if _split(file)[1] is not None:
+    if split_table(file)[1] is not None:
         return [read_odcs(file)]
     contracts, problems = [], list[Problem]()
     tables = _tables(file)
@@ -69,11 +62,6 @@ def read_odcs_tables(file: SourceFile) -> list[Contract]:
     if problems:
         raise ContractError(*in_reading_order(problems, file.path))
     return contracts
-
-
-def _split(file: SourceFile) -> tuple[SourceFile, str | None]:
-    match = _JSON_WITH_TABLE.fullmatch(file.path)
-    return (replace(file, path=match[1]), match[2]) if match else (file, file.fragment)
 
 
 def _tables(file: SourceFile) -> list[Node]:
@@ -120,7 +108,7 @@ def _read_table(file: SourceFile, table: Node, tables: list[Node]) -> Contract:
 
 
 def _check_api_version(document: Entry) -> None:
-    stated = _API_VERSION.fullmatch(document.text("apiVersion"))
+    stated = API_VERSION.fullmatch(document.text("apiVersion"))
     if stated and (int(stated[1]), int(stated[2])) > (3, 2):
         document.skip("apiVersion", f"ODCS {stated[0]} is read as 3.2", "Check that what it adds is not needed.")
 
