@@ -14,7 +14,7 @@ from pathlib import Path
 import confluent_kafka
 
 from benchmarks.chart import chart
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE, ORDERED_GATE
 from benchmarks.measures import MEASURES, Size
 from benchmarks.report import Sample, figure, markdown, sections
 from benchmarks.targets import target_table
@@ -49,9 +49,16 @@ def _options() -> argparse.Namespace:
     return options
 
 
+def _runs(contender: str, workload: str) -> bool:
+    if contender == ORDERED_GATE:
+        # The orders have few keys, so any share of invalid ones would soon hold them all.
+        return workload == "json-clean"
+    return WORKLOADS[workload].has_peers or contender in (GATE, FLOOR)
+
+
 def _turns(options: argparse.Namespace) -> Iterator[tuple[int, str, str, list[str]]]:
     for round_number, workload in product(range(1, options.rounds + 1), options.workloads):
-        contenders = [name for name in options.contenders if WORKLOADS[workload].has_peers or name in (GATE, FLOOR)]
+        contenders = [name for name in options.contenders if _runs(name, workload)]
         # Each round starts with the next contender, so that none always follows the same other.
         shift = (round_number - 1) % max(len(contenders), 1)
         for contender in contenders[shift:] + contenders[:shift]:

@@ -11,7 +11,7 @@ from benchmarks.environments import java_with, python_with
 from benchmarks.programs.orders import SCHEMA_FILE
 from tests.support.processes import VALIDATOR
 
-GATE, PURE_GATE, FLOOR = "gate", "gate-python", "floor"
+GATE, PURE_GATE, ORDERED_GATE, FLOOR = "gate", "gate-python", "gate-ordered", "floor"
 _PROGRAMS = SCHEMA_FILE.parent
 
 
@@ -47,6 +47,11 @@ def _pure_gate(route: Route, contract: Path) -> list[str | Path]:
     return ["env", "VALIDATOR_NO_SPEEDUPS=1", *_gate(route, contract)]
 
 
+def _ordered_gate(route: Route, contract: Path) -> list[str | Path]:
+    """--create-topics lifts the retention that the quarantine inherits, under which no key can be held."""
+    return [*_gate(route, contract), "--ordering=key", "--create-topics"]
+
+
 def _python(program: str, *requirements: str) -> Command:
     def command(route: Route, _: Path) -> list[str | Path]:
         python = python_with(*requirements) if requirements else sys.executable
@@ -71,6 +76,7 @@ CONTENDERS = {
     FLOOR: Contender("Floor (no validation)", _python("forwarder")),
     GATE: Contender("validator run", _gate),
     PURE_GATE: Contender("validator run, not compiled", _pure_gate),
+    ORDERED_GATE: Contender("validator run --ordering key", _ordered_gate),
     "jsonschema": Contender("json + jsonschema", _python("jsonschema_loop"), share=0.1),
     "confluent": Contender("Confluent JSONDeserializer + CEL", _python("confluent_rules", *_CONFLUENT), share=0.02),
     "quix": Contender("Quix Streams", _python("quix_streams", *_QUIX), share=0.5),

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE, ORDERED_GATE
 from benchmarks.measures import CPU, HELP, IDLE, MEMORY, P99, RATE
 from benchmarks.memory import BACKLOGS
 from benchmarks.report import Sections, ratios, spread
@@ -49,6 +49,9 @@ def _targets(found: Sections) -> Iterator[_Target]:
 
     for name, limit in _TIMES_THE_FLOOR.items():
         yield _Target(f"{WORKLOADS[name].title}: CPU / floor's", "at most", limit, compared(CPU, GATE, FLOOR, name))
+    yield _Target(
+        "Ordering, nothing held: CPU / gate's", "at most", 1.05, compared(CPU, ORDERED_GATE, GATE, "json-clean")
+    )
     for name, limit in _TIMES_THE_GATE.items():
         yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", "at least", limit, compared(CPU, name, GATE))
     for name in _FRAMEWORKS:

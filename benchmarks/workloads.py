@@ -87,6 +87,7 @@ def _order_in_cents(order: dict[str, Any]) -> dict[str, Any]:
 
 WORKLOADS = {
     "json": Workload("JSON, 1% invalid", partial(reference_orders, invalid_share=0.01), has_peers=True),
+    "json-clean": Workload("JSON, all valid", partial(reference_orders, invalid_share=0)),
     "json-dirty": Workload("JSON, 20% invalid", partial(reference_orders, invalid_share=0.2)),
     "json-quality": Workload(
         "JSON, 1% invalid, five quality measures",

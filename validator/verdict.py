@@ -39,6 +39,7 @@ class Code(StrEnum):
     UNREADABLE_HEADERS = "unreadable_headers"
     UNDELIVERABLE = "undeliverable"
     UPGRADE_FAILED = "upgrade_failed"
+    HELD = "held"
 
 
 @dataclass(frozen=True, slots=True)

@@ -203,6 +203,22 @@ groups:
         annotations:
           summary: '{{ .Labels.stream }}: in 1h, about {{ .Value | printf "%.0f" }} records were quarantined without their key, value or headers.'
           description: 'The only whole copy is in the source topic, at the position that `validator quarantine show` gives. Copy it before retention removes it, and raise the quarantine topic''s max.message.bytes.'
+      - alert: ValidatorRecordsHeld
+        expr: |-
+          (
+            (time() - min by (stream) (validator_oldest_held_timestamp_seconds) > 15 * 60)
+            * on (stream) group_right () group by (stream, contract, owner) (
+              validator_records_total
+              * on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)
+            )
+          )
+          unless on (contract) contract:validator_own_alerts:info
+        labels:
+          severity: warning
+          concern: data
+        annotations:
+          summary: '{{ .Labels.stream }}: a valid record has waited {{ .Value | humanizeDuration }} behind a quarantined record of its key.'
+          description: 'Run `validator quarantine summary` with the gate''s settings, which shows how many records wait behind each cause. Replay or discard the records of that cause, and the held ones follow by themselves.'
       - alert: ValidatorQuarantineExpiring
         expr: |-
           (

@@ -30,6 +30,9 @@ def parse() -> argparse.Namespace:
         metavar="TOPICS",
         help="run a pattern over this many, and add one at each fault",
     )
+    parser.add_argument(
+        "--ordered", action="store_true", help="keep each key in order, with a replay and a discard beside each fault"
+    )
     return parser.parse_args()
 
 
@@ -43,11 +46,17 @@ def main() -> int:
     print(f"The gates' logs are in {folder}", flush=True)
     deadline = time.monotonic() + 60 * options.minutes
     unrecovered: list[str] = []
-    faults, kinds = list(schedule(options.seed, options.only)), Counter[str]()
+    faults, kinds = list(schedule(options.seed, options.only, ordered=options.ordered)), Counter[str]()
     with (
         three_brokers() as brokers,
         Rig(
-            brokers, folder, seed=options.seed, rate=options.rate, defect=options.defect, topics=options.pattern
+            brokers,
+            folder,
+            seed=options.seed,
+            rate=options.rate,
+            defect=options.defect,
+            topics=options.pattern,
+            ordered=options.ordered,
         ).running() as rig,
     ):
         for number, fault in enumerate(faults, 1):

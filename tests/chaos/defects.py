@@ -1,5 +1,7 @@
 """Producers that break the gate on purpose, to show that the checker can fail."""
 
+import time
+
 from confluent_kafka import Consumer, Producer
 
 # The records that `Careless` harms. All are valid, and in the first few that are sent.
@@ -65,9 +67,27 @@ class Unfenced(Producer):
         super().send_offsets_to_transaction(offsets, self._anonymous, timeout)
 
 
+class Forgetful(Producer):
+    """Under `ordering: key`, does not hold a key for a record that is older than the process."""
+
+    _started_ms = time.time() * 1000
+
+    def __init__(self, settings):
+        super().__init__(settings)
+        # The launcher has to wrap the producer before anything of the gate is imported.
+        from validator.ordering.stream import _BatchOrder
+
+        def waits_for(order, *record, real=_BatchOrder.waits_for):
+            first = real(order, *record)
+            return first if first and first.timestamp_ms > self._started_ms else None
+
+        _BatchOrder.waits_for = waits_for
+
+
 DEFECTS = {
     "none": Producer,
     "careless": Careless,
     "offsets-first": OffsetsFirst,
     "unfenced": Unfenced,
+    "forgetful": Forgetful,
 }

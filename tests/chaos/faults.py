@@ -201,6 +201,17 @@ def kill_replay(rig: Rig) -> str:
     return f"a replay died by SIGKILL with {note['records']} records uncommitted; the next sent {second}"
 
 
+def kill_discard(rig: Rig) -> str:
+    """Under `ordering: key`, the records behind the discarded ones are then left for the gates to release."""
+    discard = rig.discard(trap=Step.COMMITTED)
+    if not isinstance(rig.until(lambda: discard.halted() or discard.status is not None, "its first commit"), dict):
+        raise Missed
+    marks = {gate: gate.log.stat().st_size for gate in rig.gates}
+    assert discard.kill() == -signal.SIGKILL
+    rig.until(lambda: any("held records released" in it.log_since(at) for it, at in marks.items()), "a gate to release")
+    return "a discard died by SIGKILL between its commit and its release, and a gate released the held records"
+
+
 def deny(rig: Rig) -> str:
     marks = {gate: gate.log.stat().st_size for gate in rig.gates}
     if rig.topics:

@@ -15,6 +15,7 @@ from confluent_kafka.admin import NewTopic
 from tests.chaos import workload
 from tests.chaos.brokers import HEARTBEAT_MS, SESSION_MS, USER, Brokers
 from tests.chaos.checker import Findings, check
+from tests.chaos.key_order import check_key_order
 from tests.chaos.launcher import Step
 from tests.chaos.processes import Process
 from tests.support.waiting import wait_until
@@ -32,6 +33,7 @@ TRANSACTION_SECONDS = 10
 
 _PARTITIONS = 6
 _QUARANTINE_PARTITIONS = 4
+_ORDERED_KEYS = 50 * _PARTITIONS
 _REPLAY_FLAGS = ("--semantics=events", "--format=json")
 _PATIENCE_SECONDS = 180
 _MOST_RECORDS = 5_000_000
@@ -52,8 +54,12 @@ class Rig:
         gates: int = 3,
         defect: str = "none",
         topics: int = 0,
+        ordered: bool = False,
     ) -> None:
-        """With `topics`, the gates run a pattern that matches the stream's source and that many topics in all."""
+        """With `topics`, the gates run a pattern that matches the stream's source and that many topics in all.
+
+        If `ordered`, they keep each key in order, and the keys are so few that many records are held.
+        """
         self.brokers, self.folder, self.random = brokers, folder, random.Random(seed)
         self.topics, self._prefix = topics, brokers.kafka.name("parcels")
         self.valid = f"{self._prefix}.main"
@@ -61,6 +67,9 @@ class Rig:
         self.contracts = folder / "contracts"
         self.protocol = next(iter(PROTOCOLS))
         self.load = workload.Load(brokers.kafka.settings, self.source, _PARTITIONS, rate, _MOST_RECORDS)
+        self.ordered = ordered
+        if ordered:
+            self.load.keys = _ORDERED_KEYS
         self._security = brokers.cluster.client_settings(USER)
         self._environment = {"VALIDATOR_KAFKA_SASL_PASSWORD": self._security.pop("sasl.password")}
         self.gates = [Process(folder / f"gate-{n + 1}", self._environment, defect) for n in range(gates)]
@@ -157,19 +166,32 @@ class Rig:
         self.recover()
 
     def replay(self, *flags: str, trap: Step | None = None) -> Process:
-        replay = Process(self.folder / f"replay-{next(self._replay_numbers)}", self._environment)
-        self._cleanup.callback(replay.kill)
-        if trap is not None:
-            replay.set_trap(trap)
         repairs = (f"--set={path}={value}" for path, value in workload.REPAIR.items())
-        stream, choice = f"--stream={self.source}", f"--code={workload.REPAIRABLE}"
-        replay.start(["quarantine", "replay", self._config(), stream, choice, *repairs, *_REPLAY_FLAGS, *flags])
-        return replay
+        return self._command("replay", f"--code={workload.REPAIRABLE}", *repairs, *flags, trap=trap)
+
+    def discard(self, *, trap: Step | None = None) -> Process:
+        codes = (f"--code={code}" for code in workload.BEYOND_REPAIR)
+        return self._command("discard", *codes, "--reason=beyond repair", trap=trap)
+
+    def wait_for(self, *commands: Process) -> None:
+        """A command that leaves records open exits with 1, and one that a fault has cut off with 3."""
+        self.until(lambda: all(command.status is not None for command in commands), "the commands to end")
+        for command in commands:
+            assert command.status in (0, 1, 3), command.log_since()[-2000:]
+
+    def _command(self, name: str, *flags: str, trap: Step | None) -> Process:
+        command = Process(self.folder / f"{name}-{next(self._replay_numbers)}", self._environment)
+        self._cleanup.callback(command.kill)
+        if trap is not None:
+            command.set_trap(trap)
+        command.start(["quarantine", name, self._config(), f"--stream={self.source}", *_REPLAY_FLAGS, *flags])
+        return command
 
     def replayed_by(self, replay: Process) -> int:
         self.until(lambda: replay.status is not None, f"{replay.name} to end")
         log = replay.log_since()
-        assert replay.status == 0, log[-2000:]
+        # Under `ordering: key`, some records wait behind one that cannot be repaired.
+        assert replay.status in ((0, 1) if self.ordered else (0,)), log[-2000:]
         return json.JSONDecoder().raw_decode(log, log.rindex("{\n", 0, log.index('"replayed"')))[0]["replayed"]
 
     def finish(self, *, replay: bool = True) -> Findings:
@@ -177,9 +199,15 @@ class Rig:
         self.load.stop()
         self.load.flush()
         self.catch_up()
+        if replay and self.ordered:
+            self.wait_for(self.discard())
         if replay:
             self.replayed_by(self.replay())
         self.stop(*self.gates)
+        if self.ordered:
+            ledger = self.brokers.kafka.scan(f"{self.quarantine}.ledger") if self._has_ledger() else ()
+            topics = map(self.brokers.kafka.scan, (self.source, self.valid, self.quarantine))
+            return check_key_order(*topics, ledger, closed_all=replay)
         topics = map(self.brokers.kafka.scan, (self.source, self.valid, self.quarantine))
         findings = check(self.load.sent, *topics, quarantine_partitions=_QUARANTINE_PARTITIONS, replayed_all=replay)
         for source, sent in self.load.side_topics.items():
@@ -188,8 +216,12 @@ class Rig:
             findings.add(check(sent, *topics, quarantine_partitions=1, replayed_all=False))
         return findings
 
+    def _has_ledger(self) -> bool:
+        return f"{self.quarantine}.ledger" in self.brokers.kafka.admin.list_topics(timeout=30).topics
+
     def _create(self, sizes: dict[str, int]) -> None:
-        for creation in self.brokers.kafka.admin.create_topics([NewTopic(*it) for it in sizes.items()]).values():
+        topics = [NewTopic(*it, config={"retention.ms": "-1"}) for it in sizes.items()]
+        for creation in self.brokers.kafka.admin.create_topics(topics).values():
             creation.result()
         self.until(lambda: all(map(self.brokers.ends, sizes)), "the topics")
 
@@ -213,6 +245,8 @@ class Rig:
             "kafka": {**self._security, "topic.metadata.refresh.interval.ms": "3000"},
             "consumer": PROTOCOLS[self.protocol],
         }
+        if self.ordered:
+            settings["ordering"] = "key"
         if self.topics:
             name = f"{self._prefix}.{{name}}"
             templates = {"valid": name, "quarantine": f"{name}.quarantine"}

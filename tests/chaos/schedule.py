@@ -27,11 +27,14 @@ class Fault(NamedTuple):
             # The gates find the topic within five seconds, which is mostly while the fault strikes.
             rig.add_topic()
         for _ in range(_TRIES):
+            # A fault that strikes a command would never see its moment if others took the records first.
+            commands = [rig.replay(), rig.discard()] if rig.ordered and self.kind not in ("replay", "discard") else []
             try:
                 proof = self.strike(rig)
             except faults.Missed:
                 proof = None
             rig.recover()
+            rig.wait_for(*commands)
             if proof is not None:
                 return proof
         raise RuntimeError(f"'{self.name}' missed its moment {_TRIES} times")
@@ -68,14 +71,17 @@ CATALOGUE = {
 }
 
 
+KILLED_DISCARD = Fault("discard", "killed before it releases", faults.kill_discard)
+
+
 def protocol_change(protocol: str) -> Fault:
     return Fault("rebalance", f"change to {protocol}", partial(faults.change_protocol, protocol=protocol))
 
 
-def schedule(seed: int, only: str = "") -> Iterator[Fault]:
+def schedule(seed: int, only: str = "", *, ordered: bool = False) -> Iterator[Fault]:
     """Under each group protocol, every fault whose name holds `only`, shuffled."""
     shuffler = random.Random(seed)
-    chosen = [fault for name, fault in CATALOGUE.items() if only in name]
+    chosen = [fault for fault in (*CATALOGUE.values(), *[KILLED_DISCARD] * ordered) if only in fault.name]
     for protocol in shuffler.sample(list(PROTOCOLS), len(PROTOCOLS)):
         yield protocol_change(protocol)
         yield from shuffler.sample(chosen, len(chosen))

@@ -6,7 +6,7 @@ from tests.chaos import defects, faults
 from tests.chaos.brokers import three_brokers
 from tests.chaos.launcher import Step
 from tests.chaos.rig import Rig
-from tests.chaos.schedule import CATALOGUE, protocol_change
+from tests.chaos.schedule import CATALOGUE, KILLED_DISCARD, protocol_change
 
 pytestmark = [pytest.mark.kafka, pytest.mark.timeout(900)]
 
@@ -48,6 +48,25 @@ def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tm
     assert findings.harmed == {}
     assert len(rig.load.side_topics) == 21
     assert findings.counts["source"] == rig.load.sent + sum(rig.load.side_topics.values())
+
+
+def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_commands(brokers, tmp_path):
+    with Rig(brokers, tmp_path, gates=2, ordered=True).running() as rig:
+        for fault in (CATALOGUE["SIGKILL: ready to commit"], KILLED_DISCARD):
+            print(f"{fault.name}: {fault.inflict(rig)}")
+        findings = rig.finish()
+
+    assert findings.harmed == {}
+    assert min(findings.counts[kind] for kind in ("forwarded", "released", "replayed", "discarded")) > 0
+
+
+def test_a_gate_that_forgets_its_held_keys_is_found(brokers, tmp_path):
+    with Rig(brokers, tmp_path, gates=1, defect="forgetful", ordered=True).running() as rig:
+        rig.stop(*rig.gates)
+        rig.recover()
+        findings = rig.finish(replay=False)
+
+    assert findings.harmed.keys() == {"reordered"}
 
 
 def test_each_harm_of_a_careless_gate_is_found(brokers, tmp_path):

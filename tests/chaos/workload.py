@@ -12,6 +12,7 @@ from tests.support.topics import Record
 
 REPAIRABLE = "range"
 REPAIR = {"qty": 1}
+BEYOND_REPAIR = ("malformed", "required")
 
 _CONTRACT = """\
 name: parcels
@@ -41,7 +42,7 @@ def planted_fault(number: int) -> str | None:
     return {7: REPAIRABLE, 23: "malformed", 41: "required"}.get(number % 61)
 
 
-def record(number: int, version: int, partitions: int) -> Record:
+def record(number: int, version: int, partitions: int, keys: int = 5000) -> Record:
     fault = planted_fault(number)
     event = {"n": number, "qty": 0 if fault == REPAIRABLE else 1 + number % 9, "release": version}
     if fault == "required":
@@ -50,7 +51,7 @@ def record(number: int, version: int, partitions: int) -> Record:
     is_tombstone = fault is None and number % 101 == 0
     return Record(
         value=None if is_tombstone else value[:-2] if fault == "malformed" else value,
-        key=None if number % 17 == 0 and not is_tombstone else b"parcel-%d" % (number % 5000),
+        key=None if number % 17 == 0 and not is_tombstone else b"parcel-%d" % (number % keys),
         headers=(("sequence", b"%d" % number), ("tag", None), ("tag", b"\xff"), ("contract-version", b"%d" % version)),
         partition=number % partitions,
     )
@@ -61,6 +62,7 @@ class Load:
 
     def __init__(self, settings: Mapping[str, str], topic: str, partitions: int, rate: int, limit: int) -> None:
         self.partitions, self.version, self.sent = partitions, 1, 0
+        self.keys = 5000
         self._topic, self._rate, self._limit = topic, rate, limit
         # Further topics, each with how many records it has been sent. They have `SIDE_PARTITIONS` and a slower pace.
         self.side_topics: dict[str, int] = {}
@@ -108,7 +110,7 @@ class Load:
         while self.sent < self._limit and not self._done.wait(_TICK_SECONDS):
             due = min(self._limit, int((time.monotonic() - began) * self._rate))
             for number in range(self.sent, due):
-                value, key, headers, partition, *_ = record(number, self.version, self.partitions)
+                value, key, headers, partition, *_ = record(number, self.version, self.partitions, self.keys)
                 self._producer.produce(self._topic, value, key, partition, headers=list(headers))
                 self.sent += 1
                 if number % _MAIN_RECORDS_PER_ROUND == 0:

@@ -68,7 +68,7 @@ def connect(bootstrap_servers):
         yield worker
 
 
-def copy_and_repair(pipeline, start_validator):
+def copy_and_repair(pipeline, start_validator, *, ordered=False):
     """Makes the changes, repairs and replays the bad ones, and checks that the sink's table equals the source's."""
     pipeline.execute("INSERT INTO orders (id, qty) VALUES (1, 1), (2, -2)")
     gate = start_validator("run", *pipeline.flags, "--group", pipeline.group, "--create-topics")
@@ -80,11 +80,19 @@ def copy_and_repair(pipeline, start_validator):
     pipeline.execute(*(statement for statement, _ in CHANGES))
     pipeline.wait_for_changes(changes := 2 + sum(count for _, count in CHANGES))
     pipeline.settle(gate)
-    assert pipeline.rows("copy").keys() == {10, 13, 21, 30, 40}
-    assert pipeline.command("summary")["open"] == 7
-
-    assert pipeline.command("replay", *REPAIR, "--merge")["replayed"] == 3
-    assert pipeline.command("discard", "--superseded", "--reason", "later changes replace them")["discarded"] == 4
+    summary = pipeline.command("summary")
+    if ordered:
+        # The later changes of rows 30, 31 and 40 wait, so nothing has to be merged. Only the truncate replaces records.
+        assert pipeline.rows("copy").keys() == {10, 13, 21, 40}
+        assert (summary["open"], summary["held"], summary["superseded"]) == (11, 4, 2)
+        replay = pipeline.command("replay", *REPAIR)
+        assert (replay["replayed"], replay["released"]) == (5, 4)
+    else:
+        assert pipeline.rows("copy").keys() == {10, 13, 21, 30, 40}
+        assert summary["open"] == 7
+        assert pipeline.command("replay", *REPAIR, "--merge")["replayed"] == 3
+    discard = pipeline.command("discard", "--superseded", "--reason", "later changes replace them")
+    assert discard["discarded"] == (2 if ordered else 4)
     pipeline.settle(gate)
     # The table gets the same repair once the sink has stopped, so only the replay can have brought it there.
     pipeline.stop("sink")
@@ -104,6 +112,13 @@ def test_with_the_json_converter(kafka, connect, postgres, start_validator, tmp_
     (contract := tmp_path / "orders.yaml").write_text(CONTRACT)
     with closing(ChangePipeline(kafka, connect, postgres, COLUMNS, contract, json_converters())) as pipeline:
         copy_and_repair(pipeline, start_validator)
+
+
+def test_with_each_key_in_order(kafka, connect, postgres, start_validator, tmp_path):
+    (contract := tmp_path / "orders.yaml").write_text(CONTRACT)
+    pipeline = ChangePipeline(kafka, connect, postgres, COLUMNS, contract, json_converters(), ("--ordering", "key"))
+    with closing(pipeline):
+        copy_and_repair(pipeline, start_validator, ordered=True)
 
 
 def test_with_avro_and_a_registry(kafka, connect, postgres, start_validator, tmp_path):

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from validator.gate.key_order import held_verdict
 from validator.gate.quarantine_headers import (
     HEADROOM_BYTES,
     MAX_REASONS_BYTES,
@@ -61,6 +62,17 @@ def test_the_frozen_sample_of_a_cut_path_is_written_and_read():
     evidence = replace(EVIDENCE, violations=(CutViolation(Code.TYPE, "/banks", "m", field="banks[].iban"),))
     assert write_evidence(FROZEN[:2], evidence) == headers
     assert read_evidence(headers)[1] == evidence
+
+
+def test_the_frozen_sample_of_a_held_record_is_written_and_read():
+    stored = (
+        b'[{"code":"held","path":"","severity":"error",'
+        b'"message":"waits for orders.raw:2:1500, an earlier record of its key","rule":null}]'
+    )
+    headers = [(name, stored if name == "validator.violations" else value) for name, value in FROZEN]
+    evidence = replace(EVIDENCE, violations=held_verdict(Origin("orders.raw", 2, 1500, 0)).violations)
+    assert write_evidence(FROZEN[:2], evidence) == headers
+    assert read_evidence(headers) == (FROZEN[:2], evidence)
 
 
 def test_a_block_that_the_producer_sent_survives_and_is_not_trusted():

@@ -18,6 +18,13 @@ def test_format_1_is_read_and_written_unchanged():
     assert (place.topic, place.partition, place.offset, place.metadata) == ("orders.raw", 3, 1042, FORMAT_1.decode())
 
 
+def test_an_ordered_stream_keeps_the_offset_since_which_it_has_been_ordered():
+    stored = FORMAT_1[:-1] + b',"ordered_from":1042}'
+    assert parse_checkpoint(FORMAT_1).with_ordering(True).as_record()[3] == stored
+    assert parse_checkpoint(stored).advanced(2000, 0).with_ordering(True).ordered_from == 1042
+    assert parse_checkpoint(stored).with_ordering(False).as_record()[3] == FORMAT_1
+
+
 @pytest.mark.parametrize("metadata", [None, "", "written by a tool", "{}", "[1]", '{"checkpoint": 1}', b"\xff"])
 def test_other_programs_metadata_is_no_checkpoint(metadata):
     assert parse_checkpoint(metadata) is None

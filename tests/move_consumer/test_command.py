@@ -216,3 +216,18 @@ def test_every_move_is_exact_through_kills_and_replays(kafka, incident, validato
                 assert is_ahead_in_valid or not is_ahead_in_source
             else:
                 assert is_ahead_in_valid == is_ahead_in_source
+
+
+def test_a_group_moves_past_released_records_but_not_past_held_ones(kafka, incident, validator):
+    stream = incident(quarantine={"retention.ms": -1})
+    keys = (b"a", b"a", b"b", b"a")
+    stream.send([it._replace(key=key) for it, key in zip(payments(0, 1, 1, 1), keys, strict=True)], "--ordering", "key")
+    group, ahead = place(kafka, stream.source, {0: 3}), place(kafka, stream.valid, {0: 1})
+
+    assert "would get it a second time" in " ".join(validator("move-consumer", group, *stream.flags).err.split())
+    assert "would skip it" in " ".join(validator("move-consumer", ahead, *stream.flags, "--back").err.split())
+
+    stream.command("replay", *FIX)
+    validator("move-consumer", group, *stream.flags)
+    unread = [it.value for it in kafka.read(stream.valid) if it.offset >= kafka.committed(group, stream.valid)[0]]
+    assert unread == [payment(3)]

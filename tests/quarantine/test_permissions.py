@@ -2,14 +2,17 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tests.support.acls import set_acl
 from tests.support.cluster import local_cluster
-from tests.support.quarantines import FIX, Incident
-from tests.support.topics import Kafka
+from tests.support.quarantines import FIX, Incident, payment
+from tests.support.topics import Kafka, Record
 from validator.errors import InfrastructureError
+from validator.gate.key_order import held_verdict
+from validator.gate.quarantine_headers import Evidence, Origin, write_evidence
 
 pytestmark = pytest.mark.kafka
 
@@ -73,6 +76,22 @@ def test_a_user_who_may_only_read_is_told_that_an_unmasking_is_not_recorded(inci
     assert [(it["action"], it["principal"]) for it in incident.report("history")["entries"]] == [
         ("unmasked", f"User:{USER}")
     ]
+
+
+def test_a_gate_releases_held_records_with_the_permissions_of_a_replay(incident, start_validator):
+    kafka, group = incident.kafka, incident.kafka.name("group")
+    kafka.configure(incident.quarantine, {"retention.ms": -1})
+    evidence = Evidence(origin := Origin(incident.source, 0, 9, 1), "payments", "1.0.0", "", (), 1)
+    held = write_evidence((), replace(evidence, violations=held_verdict(origin).violations))
+    kafka.produce(incident.quarantine, [Record(payment(9), b"9", held)])
+    grant(incident, [*UPDATING, ("source", "DescribeConfigs"), ("quarantine", "Write")])
+    set_acl(kafka, USER, "GROUP", group, "READ")
+    set_acl(kafka, USER, "TRANSACTIONAL_ID", f"{group}.one", "WRITE")
+
+    own = ("--group", group, "--instance", "one", "--start", "earliest", "--metrics-port", "0")
+    gate = start_validator("run", *incident.flags, *own, "--ordering", "key", "--semantics", "events")
+
+    gate.wait_until(lambda: incident.replayed_ids() == [9], "the release")
 
 
 def test_without_the_checkpoints_a_summary_goes_on_and_a_replay_does_not(incident):

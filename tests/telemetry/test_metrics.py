@@ -53,7 +53,7 @@ def series(metrics, name):
 def test_counters_start_at_zero(metrics, orders):
     observe(metrics).contracts_in_force([orders])
 
-    outcomes = ("valid", "quarantined", "observed", "tombstone")
+    outcomes = ("valid", "quarantined", "observed", "tombstone", "held")
     assert series(metrics, "validator_records_total") == {
         ("s", "orders", version, outcome): 0 for version in ("1.0.0", "unknown") for outcome in outcomes
     }

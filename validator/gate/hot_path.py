@@ -28,8 +28,8 @@ def route_usual_records(  # noqa: C901
     """Routes the usual records of one partition until the batch is full, and yields the index of each other record.
 
     A usual record has a value, a timestamp, readable headers and a version that `versions` has cached, or that its
-    schema id names. The caller routes a yielded record before it goes on. It must close the generator, which then adds
-    the last counts.
+    schema id names. Its key is not held. The caller routes a yielded record before it goes on. It must close the
+    generator, which then adds the last counts.
     """
     policy, routing, target = partition.policy, partition.routing, partition.target
     valid, stamp, key_is_optional = policy.valid or "", policy.stamp, not policy.constraints.needs_key
@@ -38,6 +38,8 @@ def route_usual_records(  # noqa: C901
     cache: dict[Any, Any] = versions.cache
     by_schema_id: Any = versions.choose_by_schema_id if versions.by_schema_id else None
     outputs: list[Any] = routing.outputs
+    order = partition.order
+    open_keys, new_keys = ((), ()) if order is None else (order.open_keys, order.new_keys)
     kind: Any = type(records[0])
     # The partial does what `read_headers` does: without it, a header name that is not UTF-8 crashes the process.
     headers_of, key_of, value_of, time_of = partial(kind.headers), kind.key, kind.value, kind.timestamp
@@ -69,7 +71,9 @@ def route_usual_records(  # noqa: C901
             else:
                 validator = by_schema_id(value, headers) if value else None
                 since, until = _ALWAYS if type(validator) is VersionValidator else _NEVER
-            if not (oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)):
+            is_usual = oldest_ms <= timestamp and since <= timestamp < until and value and (key_is_optional or key)
+            may_be_held = (open_keys or new_keys) and (key is None or hash(key) in open_keys or hash(key) in new_keys)
+            if may_be_held or not is_usual:
                 yield index
                 continue
             event, verdict = (

@@ -21,6 +21,8 @@ class Outcome(StrEnum):
     # The record failed, but was forwarded because the stream is in observe mode.
     OBSERVED = "observed"
     TOMBSTONE = "tombstone"
+    # The record passed, but waits in the quarantine behind an earlier record of its key.
+    HELD = "held"
 
 
 class ShadowOutcome(StrEnum):
@@ -102,6 +104,9 @@ class Condition:
     not_run: Mapping[CheckId, str] = field(default_factory=dict)
     # How many keys the uniqueness checks hold.
     keys: int = 0
+    # Under `ordering: key`, how many records are held, and when the oldest of them was quarantined.
+    held: int = 0
+    oldest_held_ms: int | None = None
 
 
 class Observer(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from validator.clock import Clock
+from validator.gate.key_order import PartitionOrder
 from validator.gate.observer import Cause, Outcome, RecordLabels, ShadowLabels
 from validator.gate.quarantine_headers import Evidence, Origin, Part, position_of, write_cached_evidence, write_evidence
 from validator.gate.upgrades import Upgraded
@@ -72,6 +73,8 @@ class Routing:
     last_record_ms: int = 0
     # None unless a contract has quality checks.
     quality: QualityBatch | None = None
+    # Empty unless the stream keeps its keys in order.
+    orders: list[PartitionOrder] = field(default_factory=list)
     shadow_records: Counter[ShadowLabels] = field(default_factory=Counter)
     shadow_violations: Counter[Cause] = field(default_factory=Counter)
     cached_headers: dict[tuple[VersionValidator | UnknownVersion, Verdict], _CachedHeaders] = field(
@@ -81,6 +84,11 @@ class Routing:
     @property
     def quarantined(self) -> int:
         return sum(count for labels, count in self.records.items() if labels.outcome is Outcome.QUARANTINED)
+
+    @property
+    def sent_to_quarantine(self) -> int:
+        """Counts the held records too, although they have not failed."""
+        return self.quarantined + sum(count for labels, count in self.records.items() if labels.outcome is Outcome.HELD)
 
 
 class Hold(Exception):
@@ -111,6 +119,7 @@ class PartitionRouter:
     clock: Clock
     # Routing stops when the clock passes this, or the batch has `MAX_HEADERS`. None sets neither limit.
     deadline: float | None
+    order: PartitionOrder | None = None
 
     @property
     def is_full(self) -> bool:
@@ -196,7 +205,9 @@ class PartitionRouter:
         else:
             omitted += self._parts_to_omit(record, headers, refusals, is_valid=refusal is not None)
             output = self._quarantined(record, headers, validator, verdict, omitted)
-            outcome = Outcome.QUARANTINED
+            outcome = _quarantine_outcome(verdict)
+            if self.order is not None:
+                self.order.add(record, headers)
             if cacheable and refusal is None:
                 routing.cached_headers[validator, verdict] = _cache_entry(output, headers, validator, verdict)
         routing.outputs.append(output)
@@ -212,6 +223,8 @@ class PartitionRouter:
 
     def _quarantine_cached(self, cached: _CachedHeaders, record: Record, headers: Headers | None) -> None:
         routing, value = self.routing, record.value()
+        if self.order is not None:
+            self.order.add(record, headers)
         topic, block, labels, its_causes = cached
         headers = write_cached_evidence(headers, block, self.number, record.offset(), record.timestamp()[1])
         partition = self.number % self.partition_counts[topic]
@@ -293,14 +306,20 @@ def _cache_entry(
 ) -> _CachedHeaders:
     topic, *_, headers = output
     block = (headers or ())[len(own_headers or ()) :]
-    labels = RecordLabels(validator.contract.name, validator.version, Outcome.QUARANTINED)
+    labels = RecordLabels(validator.contract.name, validator.version, _quarantine_outcome(verdict))
     return _CachedHeaders(topic, block, labels, tuple(causes(validator, verdict)))
 
 
+def _quarantine_outcome(verdict: Verdict) -> Outcome:
+    return Outcome.HELD if verdict.violations[0].code is Code.HELD else Outcome.QUARANTINED
+
+
 def causes(validator: VersionValidator | UnknownVersion, verdict: Verdict) -> Iterator[Cause]:
-    """Yields the metric labels of each violation."""
+    """Yields the metric labels of each violation. A held record has none."""
     name, shape = validator.contract.name, validator.contract.shape
     for violation in verdict.violations:
+        if violation.code is Code.HELD:
+            continue
         where = field_of(violation, shape)
         yield Cause(name, validator.version, violation.code, where, violation.rule or "", violation.severity)
 

@@ -12,6 +12,7 @@ from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.hot_path import route_usual_records
+from validator.gate.key_order import StreamOrder, held_verdict
 from validator.gate.observer import ShadowLabels, ShadowOutcome
 from validator.gate.partition_router import Hold, PartitionRouter, RoutePolicy, Routing, causes, null_value_verdict
 from validator.gate.session import Batch
@@ -43,6 +44,7 @@ class Router:
     ) -> None:
         self.policy = policy
         self.quality = quality
+        self._order: StreamOrder | None = None
         self._clock = clock
         self._waits: dict[str, VersionWait] = defaultdict(lambda: VersionWait(policy.version_wait_seconds))
         self._check_timestamps_until = -math.inf
@@ -54,6 +56,10 @@ class Router:
         self.validator, self._reload_failed = validator, failed
         if self.quality is not None:
             self.quality.reload(validator)
+
+    def keep_order(self, order: StreamOrder) -> None:
+        """Makes the router hold the records of keys that have an open one. A replay keeps the order by itself."""
+        self._order = order
 
     def note_refusal(self) -> None:
         """Tells the router that the broker has refused a record."""
@@ -75,12 +81,23 @@ class Router:
         outage = policy.constraints.unusable or (routing.quality.not_ready if routing.quality else "")
         deadline = None if seconds is None else clock.seconds() + seconds
         for number, records in batch.records.items():
+            order = self._order.begin(number) if self._order else None
+            routing.orders += [order] if order else []
             partition = PartitionRouter(
-                policy, routing, number, partition_counts, now_ms, batch.refusals, check_timestamps, clock, deadline
+                policy,
+                routing,
+                number,
+                partition_counts,
+                now_ms,
+                batch.refusals,
+                check_timestamps,
+                clock,
+                deadline,
+                order,
             )
-            before, quarantined_before = len(routing.outputs), routing.quarantined
+            before, quarantined_before = len(routing.outputs), routing.sent_to_quarantine
             try:
-                if reason := outage or partition.missing_target():
+                if reason := outage or partition.missing_target() or (order and order.not_ready):
                     raise Hold(reason)
                 self._route_partition(records, partition)
             except (Hold, KeyPending) as hold:
@@ -89,7 +106,7 @@ class Router:
                 # The other partitions are held too, since each would wait for the same failure.
                 routing.held[number] = outage = str(error)
             done = len(routing.outputs) - before
-            routing.quarantined_from[number] = routing.quarantined - quarantined_before
+            routing.quarantined_from[number] = routing.sent_to_quarantine - quarantined_before
             if routing.quality is not None:
                 routing.quality.end_partition([it for it in routing.outputs[before:] if it[0] == policy.valid])
             if done < len(records):
@@ -131,6 +148,11 @@ class Router:
         validator, verdict = result.version_validator, CLEAN if result.verdict is None else result.verdict
         if value is None:
             verdict = null_value_verdict(record.key(), verdict, pass_tombstones=self.policy.pass_tombstones)
+        # A held record takes no uniqueness key and is not measured, so this comes before the quality checks.
+        order = partition.order
+        if order and verdict.valid and not headers_lost and (first := order.waits_for(record, headers)):
+            verdict = held_verdict(first)
+        elif value is None:
             if quality is not None and verdict.valid:
                 quality.note_tombstone(record, time)
         elif isinstance(validator, UnknownVersion):

@@ -146,6 +146,9 @@ class Session(Protocol):
     def lag(self, source: str) -> Mapping[int, int]:
         """Returns the lag of every partition that the session owns."""
 
+    def assigned_at(self, source: str) -> Mapping[int, float]:
+        """Returns the monotonic time at which each owned partition was assigned. Its last owner commits no later."""
+
     def partition_count(self, topic: str, *, wanted: int = 1) -> int:
         """Returns a topic's partition count. It asks the brokers again only if it knows of fewer than `wanted`."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from validator.clock import Clock
 from validator.gate.breaker import Breaker
+from validator.gate.key_order import HeldRecords, StreamOrder
 from validator.gate.observer import BatchReport, Condition, Observer, State
 from validator.gate.partition_router import Routing
 from validator.gate.router import Router
@@ -27,6 +28,7 @@ class GatedStream:
         snapshots: Callable[[], ContractSnapshot],
         on_end: Callable[[Exception | None], None],
         breaker: Breaker | None = None,
+        order: StreamOrder | None = None,
     ) -> None:
         """`snapshots` is called before each batch, and `on_end` once, when the gate has let go of the stream."""
         self.source = router.policy.source
@@ -37,6 +39,9 @@ class GatedStream:
         self._on_end = on_end
         self._snapshot: ContractSnapshot | None = None
         self._breaker = breaker
+        self._order = order
+        if order is not None:
+            router.keep_order(order)
         self._condition: Condition | None = None
         self._state = (State.STARTING, "")
         # The paused partitions, each with its reason.
@@ -47,6 +52,7 @@ class GatedStream:
         """Routes a batch for at most that long. Returns None if the breaker holds all of it back."""
         self.reload()
         if not self._breaker_reason:
+            self._note_assignment(session)
             self.router.set_constraints(session.constraints(self.source))
             routing = self.router.route(batch, self._partition_counts(session, batch), seconds)
             counts = routing.records.total(), routing.quarantined
@@ -59,6 +65,8 @@ class GatedStream:
         """Counts a batch that is committed, and pauses the partitions that have to wait."""
         if routing.quality is not None:
             routing.quality.committed()
+        for order in routing.orders:
+            order.committed()
         if routing.records:
             self.observer.committed(self._batch_report(routing, batch_seconds, commit_seconds))
             if self._breaker is not None:
@@ -83,6 +91,8 @@ class GatedStream:
             shadow = snapshot.validator.shadow
             self.observer.contracts_in_force(snapshot.validator.contracts, shadow.contract if shadow else None)
             self._resume_at = 0.0
+            if self._order is not None:
+                self._order.reload(snapshot.validator)
             if self._breaker is not None:
                 self._breaker.reset()
         self._report_condition()
@@ -91,6 +101,7 @@ class GatedStream:
         """Reports the lag and the state. `failing` says why commits keep failing, or is empty."""
         lag = session.lag(self.source)
         self.observer.lag_measured(lag)
+        self._note_assignment(session)
         self.held = {partition: reason for partition, reason in self.held.items() if partition in lag}
         self._report_condition()
         if failing and any(lag.values()):
@@ -105,6 +116,9 @@ class GatedStream:
     def session_ended(self) -> None:
         self.held.clear()
         self.observer.lag_measured({})
+        if self._order is not None:
+            self._order.assigned({})
+            self._report_condition()
 
     def end(self, error: Exception | None) -> None:
         self.session_ended()
@@ -119,6 +133,10 @@ class GatedStream:
     def _breaker_reason(self) -> str:
         """Why the breaker is open, or empty."""
         return "" if self._breaker is None else self._breaker.reason
+
+    def _note_assignment(self, session: Session) -> None:
+        if self._order is not None:
+            self._order.assigned(session.assigned_at(self.source))
 
     def _hold(self, session: Session, reasons: Mapping[int, str]) -> None:
         if reasons:
@@ -156,11 +174,14 @@ class GatedStream:
     def _report_condition(self) -> None:
         snapshot, quality = self._snapshot, self.router.quality
         dedup = quality.dedup if quality else None
+        held = self._order.held() if self._order else HeldRecords()
         condition = Condition(
             reload_failure=(snapshot.failure or snapshot.shadow_failure) if snapshot else "",
             breaker_open=bool(self._breaker_reason),
             not_run=quality.not_run() if quality else {},
             keys=dedup.store.size if dedup else 0,
+            held=held.records,
+            oldest_held_ms=held.oldest_ms,
         )
         if condition != self._condition:
             self._condition = condition

@@ -60,6 +60,13 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     counted_at: int
     # Present if the group is a pattern's.
     by_pattern: bool | msgspec.UnsetType = msgspec.UNSET
+    # Present under `ordering: key`. Since this offset, no record has overtaken an open one of its key.
+    ordered_from: int | msgspec.UnsetType = msgspec.UNSET
+
+    def with_ordering(self, keeps_key_order: bool) -> "Checkpoint":
+        """Returns the checkpoint for a gate that goes on from here. One that keeps no order erases `ordered_from`."""
+        since = self.offset if self.ordered_from is msgspec.UNSET else self.ordered_from
+        return msgspec.structs.replace(self, ordered_from=since if keeps_key_order else msgspec.UNSET)
 
     def advanced(self, offset: int, quarantined: int) -> "Checkpoint":
         return msgspec.structs.replace(self, offset=offset, quarantined=self.quarantined + quarantined)

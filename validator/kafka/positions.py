@@ -110,7 +110,7 @@ class Positions:
                 latest = self.topics.identity.checkpoint_at(partition, held[partition].start if is_new_topic else 0)
             elif not quietly:
                 self._log_changes(latest, has_offset=tp is not None)
-            checkpoint = self._as_own(latest)
+            checkpoint = self._as_own(latest).with_ordering(self.clients.stream.keeps_key_order)
             resumed.append((checkpoint, self._first_readable(checkpoint, held[partition], quietly=quietly)))
         return resumed
 

@@ -175,6 +175,9 @@ class KafkaSession:
     def lag(self, source: str) -> Mapping[int, int]:
         return self._source.lag(source)
 
+    def assigned_at(self, source: str) -> Mapping[int, float]:
+        return self._source.assigned_at(source)
+
     def partition_count(self, topic: str, *, wanted: int = 1) -> int:
         if self._partition_counts.get(topic, 0) < self._quarantine_partitions.get(topic, wanted):
             self._partition_counts[topic] = self._count_partitions(topic)

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -61,6 +61,7 @@ class _Position:
     start: int
     # False until this session has committed the checkpoint, which it does even if the partition stays idle.
     is_saved: bool = True
+    assigned_at: float = field(default_factory=time.monotonic)
 
     @property
     def committed(self) -> int:
@@ -196,7 +197,7 @@ class Source:
         for checkpoint in checkpoints:
             owned = self._owned[checkpoint.source]
             start = max(checkpoint.offset, owned[checkpoint.partition].start)
-            owned[checkpoint.partition] = _Position(checkpoint, start)
+            owned[checkpoint.partition] = _Position(checkpoint, start, True, owned[checkpoint.partition].assigned_at)
         self._unsaved = {topic for topic in self._unsaved if not all(it.is_saved for it in self._owned[topic].values())}
 
     def rewind(self, topics: Iterable[str]) -> None:
@@ -224,6 +225,9 @@ class Source:
                 _, high = self.consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
                 lag[partition] = max(0, high - position.start)
         return lag
+
+    def assigned_at(self, topic: str) -> dict[int, float]:
+        return {partition: position.assigned_at for partition, position in self._owned.get(topic, {}).items()}
 
     def has_committed(self, offsets: Offsets) -> bool:
         of_others: list[TopicPartition] = []

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import msgspec
 
@@ -100,6 +101,10 @@ class StreamTopics:
             raise UsageError(*(Problem(None, f"topic '{name}' does not exist", hint) for name in missing))
         self.valid, self.quarantine = found[valid], found.get(quarantine or "")
         assert self.valid is not None
+        if self._stream.keeps_key_order and self.quarantine is not None:
+            require_operation(self.quarantine, "READ")
+        if problem := self._ordering_problem():
+            raise UsageError(problem)
         self._report(topic_settings.check_outputs(source, self.valid, self.quarantine, by_key=self._by_key))
         self.checkpoints = self._open_checkpoints(checkpoint_topic(valid))
         self._report(topic_settings.check_checkpoints(self.checkpoints))
@@ -186,6 +191,12 @@ class StreamTopics:
         """Tells the router what the outputs accept."""
         self.updated_at = time.monotonic()
         self.constraints = topic_settings.constraints_of(self.source, self.valid, self.quarantine)
+        if problem := self._ordering_problem():
+            self.constraints = replace(self.constraints, unusable=str(problem))
+
+    def _ordering_problem(self) -> Problem | None:
+        is_ordered = self._stream.keeps_key_order
+        return topic_settings.expiring_held_records(self.quarantine) if is_ordered and self.quarantine else None
 
 
 def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topic], name: str, source: Topic) -> Topic:

@@ -112,6 +112,15 @@ def _check_quarantine(source: Topic, quarantine: Topic) -> Iterator[Finding]:
         yield Finding(problem, blocks=quarantine.max_bytes < source.max_bytes)
 
 
+def expiring_held_records(quarantine: Topic) -> Problem | None:
+    """Under `ordering: key`, the quarantine has the only copy of valid records, so it must not delete any."""
+    if not (names := [name for name in NO_EXPIRY if _retention(quarantine, name) < math.inf]):
+        return None
+    message = f"with `ordering: key`, the retention of quarantine topic '{quarantine.name}' would delete held records"
+    or_create = ", or run with --create-topics" if names == inherited_expiry(quarantine) else ""
+    return Problem(None, message, f"Set its {' and '.join(names)} to -1{or_create}.")
+
+
 def check_checkpoints(topic: Topic) -> Iterator[Finding]:
     if any(_retention(topic, name) < math.inf for name in NO_EXPIRY):
         message = f"retention would delete the stream's position from '{topic.name}'"

@@ -145,10 +145,20 @@ class _Mover:
         check_boundary = self._old.compacted and bool(first) and not self._has_record(partition, first)
         try:
             if self._back:
-                return to_source(alignment, position, source, check_boundary=check_boundary)
-            return to_valid(alignment, position, snapshot.valid.stop, check_boundary=check_boundary)
+                translation = to_source(alignment, position, source, check_boundary=check_boundary)
+            else:
+                translation = to_valid(alignment, position, snapshot.valid.stop, check_boundary=check_boundary)
         except NoExactOffset as difference:
             raise self._explain(difference, partition, snapshot) from None
+        self._require_none_held(partition, translation.offset if self._back else position)
+        return translation
+
+    def _require_none_held(self, partition: int, source_offset: int) -> None:
+        """Refuses if a valid record from before the group's place in the source has yet to reach the valid topic."""
+        if (held := self._quarantined.first_held.get(partition, source_offset)) < source_offset:
+            harm = "skip it" if self._back else "get it a second time"
+            message = f"{self._source.name}:{partition}:{held} is valid but still held, so the group would {harm}"
+            raise Refusal(message, "Replay or discard the records that it waits for, and try again.")
 
     def _require_unread_records(self, partition: int, position: int, snapshot: Snapshot) -> None:
         """Refuses if records that the group has not read are gone, or it has read some that the gate has not."""

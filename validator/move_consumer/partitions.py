@@ -25,6 +25,8 @@ class Quarantined:
         self._store = store
         self._origins = OriginMap()
         self._read_to: dict[int, int] = {}
+        # For each source partition, the offset of its first record that is still held under `ordering: key`.
+        self.first_held: dict[int, int] = {}
 
     def read_ledger(self) -> None:
         self._store.read_ledger()
@@ -34,8 +36,11 @@ class Quarantined:
         store = self._store
         extent = store.scanner.extent(store.name, settle_seconds=settle_seconds)
         unread = {at: range(max(it.start, self._read_to.get(at, 0)), it.stop) for at, it in extent.offsets.items()}
-        for record, _ in store.records(replace(extent, offsets=unread), "Reading the quarantine"):
-            self._origins.put(record.evidence.origin, 0)
+        for record, state in store.records(replace(extent, offsets=unread), "Reading the quarantine"):
+            self._origins.put(origin := record.evidence.origin, 0)
+            if state is State.OPEN and record.is_held:
+                first = self.first_held.get(origin.partition, origin.offset)
+                self.first_held[origin.partition] = min(first, origin.offset)
         self._read_to = {at: offsets.stop for at, offsets in unread.items()}
 
     def describe(self, version_header: str | None, partition: int, record: Record) -> SourceRecord:

@@ -4,7 +4,8 @@ A quarantined record is open until the ledger says that it was replayed or disca
 subcommand has a module of its own name, with its steps and its report, and they all share `context.py` and
 `report.py`. Below those, `storage/` reads and writes the topics, and `reading/` decodes, filters and masks records.
 `overview.py` is the summary of several streams, and `sharing.py` finds those that share a quarantine topic.
-`redaction.py` keeps values out of the ledger. `expiry.py` is the only part that runs inside the gate.
+`redaction.py` keeps values out of the ledger. `expiry.py` runs inside the gate, and under `ordering: key` so does
+`replay/release.py`.
 """
 
 from validator.quarantine.context import Job, open_context, readable_events
@@ -17,13 +18,17 @@ from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.reading.masking import Masked, masked
 from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, replayed_origin
+from validator.quarantine.replay.changes import ChangeReader, Message
+from validator.quarantine.replay.queues import KeyQueues, PartitionQueues
+from validator.quarantine.replay.release import release_held
 from validator.quarantine.replay.report import ReplayReport
 from validator.quarantine.replay.run import ReplayOptions, check_replay, replay_records
 from validator.quarantine.report import Notes, json_text, readable
 from validator.quarantine.sharing import SharedQuarantine
 from validator.quarantine.show import ShownRecord, shown_record
+from validator.quarantine.storage.admin import QuarantineAdmin
 from validator.quarantine.storage.ledger import ledger_topic
-from validator.quarantine.storage.ledger_topic import LedgerLost, LedgerReader
+from validator.quarantine.storage.ledger_topic import LedgerLost, LedgerReader, ledger_clients
 from validator.quarantine.storage.origins import OriginMap
 from validator.quarantine.storage.records import QuarantinedRecord, State
 from validator.quarantine.storage.state import (
@@ -35,7 +40,7 @@ from validator.quarantine.storage.state import (
     settings_from_gate,
     state_in,
 )
-from validator.quarantine.storage.store import Progress, Retention, Skipped, Store, open_store, save_state
+from validator.quarantine.storage.store import Progress, Retention, Skipped, Store, no_progress, open_store, save_state
 from validator.quarantine.summary import (
     SAMPLES,
     CauseReport,
@@ -59,6 +64,7 @@ __all__ = [
     "TIMELINE_STEPS",
     "Cause",
     "CauseReport",
+    "ChangeReader",
     "Criteria",
     "DiscardReport",
     "EventReader",
@@ -69,12 +75,16 @@ __all__ = [
     "Group",
     "HistoryEntry",
     "Job",
+    "KeyQueues",
     "LedgerLost",
     "LedgerReader",
     "Masked",
+    "Message",
     "Notes",
     "OriginMap",
+    "PartitionQueues",
     "Progress",
+    "QuarantineAdmin",
     "QuarantineState",
     "QuarantinedRecord",
     "ReplayOptions",
@@ -99,13 +109,16 @@ __all__ = [
     "json_text",
     "largest_first",
     "latest_runs",
+    "ledger_clients",
     "ledger_topic",
     "masked",
     "newest_first",
+    "no_progress",
     "open_context",
     "open_store",
     "readable",
     "readable_events",
+    "release_held",
     "replay_records",
     "replayed_origin",
     "save_state",

@@ -199,7 +199,7 @@ def discard(
     with _job(settings, filters) as job:
         report = discard_records(job, reason=reason, by=by, dry_run=dry_run)
     _print(report_format, report.data(), report.text())
-    raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped else ExitCode.FINE)
+    raise typer.Exit(ExitCode.FINDINGS if report.kept or report.stopped or report.release.failure else ExitCode.FINE)
 
 
 @app.command()

@@ -25,6 +25,7 @@ from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.redaction import NO_REPAIR, Redactor, RepairTexts
 from validator.quarantine.replay.changes import ChangeReader
+from validator.quarantine.replay.key_order import KeyOrder
 from validator.quarantine.replay.loop import RateLimit
 from validator.quarantine.replay.staleness import StalenessGuard, TooMuchToRead
 from validator.quarantine.replay.supersession import Finding
@@ -65,6 +66,8 @@ class Job:
     only: OriginMap | None = None
     # A preview puts the records that it chooses here.
     chosen: OriginMap | None = None
+    # A gate gives the contracts that it runs with. Otherwise they are read from where the settings say.
+    contracts: ContractSet | None = None
 
 
 class QuarantineContext:
@@ -78,8 +81,12 @@ class QuarantineContext:
         self._needs_contracts = needs_contracts or job.criteria.needs_contracts
         self._job, self._stack = job, stack
         self.settings, self.stream = job.settings, job.settings.only_stream()
-        with closing(open_contracts(self.settings, [self.stream])) as contracts:
-            self._histories = contracts.read()
+        self.given = self.stream
+        if job.contracts is None:
+            with closing(open_contracts(self.settings, [self.stream])) as contracts:
+                self._histories = contracts.read()
+        else:
+            self._histories = job.contracts
         self._schemas = open_writer_schemas(self.settings)
         self._compile()
         # The settings that the command was not given, and took from the gate.
@@ -88,6 +95,8 @@ class QuarantineContext:
         self._staleness: StalenessGuard | None = None
         self._order_unchecked = ""
         self._unregistered: list[str] = []
+        # Whether `chosen` has come across a held record.
+        self.has_held_records = False
 
     @cached_property
     def store(self) -> Store:
@@ -102,6 +111,22 @@ class QuarantineContext:
             self.stream, self._from_gate = self.stream.model_copy(update=values), as_flags(values)
             self._compile()
         return self.store
+
+    def require_contracts(self) -> None:
+        """Raises `ContractError` if the stream's contract is broken, for a command that turns out to need it."""
+        self._needs_contracts = True
+        if self._broken_contract:
+            self._compile()
+
+    @property
+    def has_contracts(self) -> bool:
+        return not self._broken_contract
+
+    def changes(self) -> ChangeReader:
+        return ChangeReader(self.stream, self.validator, self.options)
+
+    def key_order(self, extent: Extent) -> KeyOrder:
+        return KeyOrder(self.store, self.changes(), extent)
 
     def quality(self) -> StreamQuality:
         """Opens the stream's reference checks, the same ones that the gate runs."""
@@ -127,9 +152,8 @@ class QuarantineContext:
     def staleness(self, extent: Extent, *, merges: bool = False, quick: bool = False) -> StalenessGuard | None:
         """Prepares the search for superseded records in `extent`. Returns None for `semantics: events`."""
         if self.stream.semantics is not Semantics.EVENTS:
-            changes = ChangeReader(self.stream, self.validator, self.options)
             valid = self.store.topic(self.stream.valid or "")
-            self._staleness = StalenessGuard(self.store, extent, valid, changes, merges=merges, quick=quick)
+            self._staleness = StalenessGuard(self.store, extent, valid, self.changes(), merges=merges, quick=quick)
         elif self._job.criteria.superseded or merges:
             place = Place("--merge" if merges else "--superseded")
             message = "the stream has `semantics: events`, so no record replaces another"
@@ -161,8 +185,14 @@ class QuarantineContext:
             return False
         return not self._job.criteria.superseded or self.superseded(record, state) is not None
 
-    def chosen(self, records: Iterator[QuarantinedRecord]) -> Iterator[QuarantinedRecord]:
-        for record in filter(self.matches, records):
+    def chosen(self, records: Iterator[QuarantinedRecord], *, discarding: bool = False) -> Iterator[QuarantinedRecord]:
+        """Yields the records for a replay or discard. A held record is valid, so only a filter for it chooses one."""
+        criteria = self._job.criteria
+        takes_held = criteria.names_held_records or (criteria.superseded and discarding)
+        for record in records:
+            self.has_held_records |= record.is_held
+            if (record.is_held and not takes_held) or not self.matches(record):
+                continue
             if self._job.chosen is not None:
                 self._job.chosen.put(record.evidence.origin, 0)
             yield record

@@ -17,6 +17,7 @@ from validator.lineage.consumers import resolved_reads
 from validator.quarantine.context import Job, open_context
 from validator.quarantine.reading.causes import Cause, causes_of, counted_producer
 from validator.quarantine.reading.events import EventReader
+from validator.quarantine.replay.changes import ChangeReader, Message
 from validator.quarantine.replay.supersession import Superseded
 from validator.quarantine.report import Notes
 from validator.quarantine.storage.ledger import ClosedRecords, Ledger, Resolution
@@ -26,7 +27,7 @@ from validator.quarantine.storage.store import Retention, Store
 from validator.transform.paths import value_at
 from validator.validation.cel import RuleSet
 from validator.validation.checker import NO_EVENT
-from validator.verdict import Violation, pointer, pointer_steps
+from validator.verdict import Code, Violation, pointer, pointer_steps
 
 _MAX_SLOTS = 2048
 
@@ -81,6 +82,8 @@ class Group:
     timeline: Timeline = field(default_factory=Timeline)
     producers: Counter[str | None] = field(default_factory=Counter)
     samples: list[Sample] = field(default_factory=list)
+    # How many held records wait behind these.
+    waiting: int = 0
 
 
 class Causes:
@@ -108,6 +111,31 @@ class Causes:
             group.producers[producer] += 1
             joined.append((cause, group, violation))
         return joined
+
+
+class HeldCount:
+    """Counts the held records, each under the causes of the last invalid record of its key that came before it."""
+
+    def __init__(self, changes: ChangeReader | None) -> None:
+        """Without `changes` it counts nothing, so a stream that keeps no order needs no memory for its keys."""
+        self.changes = changes
+        self._causes_of_key: dict[tuple[int, int | None], list[Group]] = {}
+
+    def add(self, record: QuarantinedRecord, groups: list[Group]) -> None:
+        """Takes an open record and the groups that it is in, which are none if the filters leave it out."""
+        if self.changes is None:
+            return
+        try:
+            key = self.changes.key_of(Message(record.key, record.value, record.headers, record.time_ms))
+        except InfrastructureError:
+            # While the schema registry is down, a record without a Kafka key counts under no cause.
+            return
+        place = record.evidence.origin.partition, key
+        if record.is_held:
+            for group in self._causes_of_key.get(place, ()):
+                group.waiting += 1
+        elif key is not None:
+            self._causes_of_key[place] = groups
 
 
 @dataclass(frozen=True)
@@ -139,6 +167,13 @@ class Summary:
     # The latest runs of replay and discard, newest first.
     runs: list[tuple[Resolution, ClosedRecords]]
     notes: Notes
+    # Whether the held records were counted under the causes that they wait behind.
+    has_waiting: bool = False
+
+    @property
+    def held(self) -> int:
+        """How many of the open records are valid, and only wait behind another."""
+        return sum(it.group.timeline.count for it in self.causes if it.cause.code is Code.HELD)
 
 
 def summarize(job: Job, *, unmask: bool = False) -> Summary:
@@ -150,20 +185,25 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
         causes = Causes(context.events, context.stream.producer_header)
         states, superseded = Counter[State](), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
+        held = HeldCount(context.changes() if store.state.ordered and context.has_contracts else None)
         store.read_ledger()
         context.find_superseded(extent := store.extent())
         for record, state in store.records(extent, "Reading the quarantine"):
             if state is State.OPEN:
                 expired.add_open(record.evidence.origin)
             if not context.matches(record, state):
-                open_elsewhere += state is State.OPEN
+                if state is State.OPEN:
+                    open_elsewhere += 1
+                    held.add(record, [])
                 continue
             states[state] += 1
             if finding := context.superseded(record, state):
                 superseded[finding.kind] += 1
             if state is State.OPEN:
                 oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
-                for cause, group, violation in causes.add(record):
+                joined = causes.add(record)
+                held.add(record, [group for _, group, _ in joined])
+                for cause, group, violation in joined:
                     if len(group.samples) < SAMPLES:
                         group.samples.append(explainer.sample(record, cause, violation))
         return Summary(
@@ -181,6 +221,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             SystemClock().epoch_ms(),
             latest_runs(store.ledger, store.source),
             context.notes(),
+            held.changes is not None,
         )
 
 
@@ -215,7 +256,7 @@ class Explainer:
 
     def sample(self, record: QuarantinedRecord, cause: Cause, violation: Violation) -> Sample:
         position = position_of(record.evidence.origin)
-        if cause.field.startswith(KEY_FIELD):
+        if cause.field.startswith(KEY_FIELD) or cause.code is Code.HELD:
             return Sample(position, {})
         try:
             raw = self._events.raw(record) if self._can_decode else NO_EVENT
@@ -236,8 +277,10 @@ class Explainer:
         return Sample(position, dict(self._events.masked_at(cause.contract, raw, path) for path in paths))
 
     def explain_all(self, groups: Mapping[Cause, Group]) -> list[CauseReport]:
-        """Explains each cause, the largest first."""
-        ordered = sorted(groups.items(), key=lambda item: (-item[1].timeline.count, str(item[0])))
+        """Explains each cause, the largest first. Held records have no fault of their own, so they come last."""
+        ordered = sorted(
+            groups.items(), key=lambda item: (item[0].code is Code.HELD, -item[1].timeline.count, str(item[0]))
+        )
         return [self.explain(cause, group) for cause, group in ordered]
 
     def explain(self, cause: Cause, group: Group) -> CauseReport:

@@ -21,7 +21,7 @@ from validator.quarantine.report import (
 from validator.quarantine.storage.records import State
 from validator.quarantine.summary import CauseReport, Summary, Timeline
 from validator.transform.paths import ABSENT
-from validator.verdict import subject_of
+from validator.verdict import Code, subject_of
 
 TIMELINE_STEPS = 24
 _BARS, _ASCII_BARS = "·▁▂▃▄▅▆▇█", "_.:-=+*%#"
@@ -34,6 +34,7 @@ _EXPIRED = (
     "The expired records were deleted from the topic while open, and only the source may still hold them. "
     "To keep the others, set the topic's retention.ms and retention.bytes to -1."
 )
+_HELD = "valid, and released in order once the earlier records of their keys are replayed or discarded"
 _SUPERSEDED = {
     Superseded.FULLY: "superseded by a later record of the same key",
     Superseded.PARTLY: "partly superseded: later updates lack a column, which replay --merge delivers",
@@ -75,12 +76,14 @@ def cause_text(explained: CauseReport, report: Summary) -> Iterator[Block]:
     subject = subject_of(cause.code, cause.field, cause.rule)
     yield [
         Styled(f"{group.timeline.count:>{width},}  ", "bold"),
-        Styled(cause.code, "bold red"),
+        Styled(cause.code, "bold" if cause.code is Code.HELD else "bold red"),
         Styled(f"  {subject}" if subject else "", "bold"),
         Styled(f"  ({cause.contract} {cause.version})", "dim"),
     ]
     indent = width + 2
-    yield " " * indent + group.message
+    yield " " * indent + (_HELD if cause.code is Code.HELD else group.message)
+    if group.waiting:
+        yield labelled("holds", f"{counted(group.waiting, 'later record')} of the same keys", indent=indent)
     yield labelled("seen", *_seen(group.timeline, report.timeline), indent=indent)
     if _names_producers(report):
         producers = group.producers.most_common(_MAX_PRODUCERS)
@@ -99,6 +102,8 @@ def _counts_text(report: Summary) -> Iterator[Block]:
     yield Styled(f"{report.topic}: {counts}" + (f", {report.expired:,} expired" if report.expired else ""), "bold")
     if report.expired:
         yield Styled(_EXPIRED, "bold red")
+    if report.held:
+        yield f"Of the open records, {report.held:,} only wait behind an earlier record of the same key."
     if report.open_elsewhere:
         yield f"The filters leave out {counted(report.open_elsewhere, 'open record')}."
     yield from _retention_text(report)
@@ -149,12 +154,13 @@ def _count_width(report: Summary) -> int:
 def summary_data(report: Summary) -> dict[str, Any]:
     return {
         **{state: report.states[state] for state in State},
+        "held": report.held,
         "expired": report.expired,
         **{kind: None if report.notes.order_unchecked else report.superseded[kind] for kind in Superseded},
         "topic": report.topic,
         "oldest_open": optional_time(report.oldest_ms),
         "oldest_open_expires": optional_time(report.retention.ends_ms(report.oldest_ms)),
-        "causes": [_cause_data(each, report.timeline) for each in report.causes],
+        "causes": [_cause_data(each, report) for each in report.causes],
         "producers": [{"name": name, **_seen_data(timeline, report.timeline)} for name, timeline in report.producers],
         "runs": [
             {**resolution_data(resolution), "count": closed.records, **time_range(closed)}
@@ -164,12 +170,13 @@ def summary_data(report: Summary) -> dict[str, Any]:
     }
 
 
-def _cause_data(explained: CauseReport, whole: Timeline) -> dict[str, Any]:
+def _cause_data(explained: CauseReport, report: Summary) -> dict[str, Any]:
     group = explained.group
     return {
         **explained.cause._asdict(),
-        **_seen_data(group.timeline, whole),
+        **_seen_data(group.timeline, report.timeline),
         "message": group.message,
+        "waiting": group.waiting if report.has_waiting or not report.held else None,
         "owner": explained.owner and explained.owner.team,
         "consumers": explained.consumers,
         "producers": [{"name": name, "count": count} for name, count in group.producers.most_common()],

@@ -11,6 +11,7 @@ from validator.kafka.admin import Stopped
 from validator.kafka.clients import Clients
 from validator.kafka.positions import Positions
 from validator.kafka.starting import prepare
+from validator.ordering import OrderKeeper
 from validator.quality.batch import StreamQuality
 from validator.quarantine import ExpiryWatch, Watched
 from validator.run.reload import Reloader
@@ -40,6 +41,7 @@ class StreamGroup:
         self._gate = build_gate(clients, self._prepared, self._stop)
         self._quality = QualitySources(clients.settings, self.entry, lambda: reloader.histories, reloader.schemas)
         self._expiry = ExpiryWatch(clients.settings, self.entry, self._abandon)
+        self._order = OrderKeeper(clients.settings, self.entry, lambda: reloader.histories, reloader.schemas)
         self._gate_thread: threading.Thread | None = None
         self._is_preparing = False
         # The streams that the group began with, until one of them has run.
@@ -76,6 +78,7 @@ class StreamGroup:
         self._stop.set()
 
     def close(self) -> None:
+        self._order.close()
         self._expiry.close()
         self._quality.close()
 
@@ -130,7 +133,11 @@ class StreamGroup:
             lambda reason: stream.log.warning("schema not registered", reason=reason),
             registers=self._clients.settings.create_topics,
         )
-        gated = build_stream(stream.settings, positions, quality, stream.snapshot, stream.observer, on_end, registrar)
+        is_ordered = stream.settings.keeps_key_order and positions is not None
+        order = stream.resources.enter_context(self._order.open(stream.settings)) if is_ordered else None
+        gated = build_stream(
+            stream.settings, positions, quality, stream.snapshot, stream.observer, on_end, registrar, order
+        )
         if positions is not None:
             self._prepared[stream.settings.source] = positions
         return gated

@@ -9,7 +9,7 @@ from validator.contract.subject import is_subject
 from validator.errors import Problem
 from validator.settings import parsers
 from validator.settings.layers import Layer, RawValue
-from validator.settings.model import TEMPLATES, Mode, StreamSettings
+from validator.settings.model import TEMPLATES, Delivery, Mode, Ordering, Oversized, StreamSettings
 
 
 def conflicts(streams: Sequence[Layer], *, needs_outputs: bool = True) -> Iterator[Problem]:
@@ -110,6 +110,17 @@ def _stream_conflicts(stream: Layer) -> Iterator[Problem]:
         message = "`breaker_min_records` has no use without `breaker_rate`"
         yield Problem(stream.place_of("breaker_min_records"), message, "Give --breaker-rate FRACTION.")
     yield from _type_conflicts(stream)
+    yield from _ordering_conflicts(stream)
+
+
+def _ordering_conflicts(stream: Layer) -> Iterator[Problem]:
+    for key, value, harm in (
+        ("delivery", Delivery.AT_LEAST_ONCE, "a batch that is sent again comes after later records"),
+        ("oversized", Oversized.OMIT, "a held record could lose its key or its value"),
+    ):
+        if (stream.text("ordering") or "").lower() == Ordering.KEY and (stream.text(key) or "").lower() == value:
+            message = f"`ordering: key` cannot be kept with `{key}: {value}`, since {harm}"
+            yield Problem(stream.place_of("ordering"), message, "Give only one of the two.")
 
 
 def _type_conflicts(stream: Layer) -> Iterator[Problem]:

@@ -63,6 +63,11 @@ class Partitioning(_Choice):
     KEY = "key"
 
 
+class Ordering(_Choice):
+    NONE = "none"
+    KEY = "key"
+
+
 class Semantics(_Choice):
     EVENTS = "events"
     UPDATES = "updates"
@@ -210,6 +215,14 @@ class StreamSettings(_Frozen):
     partitioning: Annotated[Partitioning, Flag(Group.DELIVERY, "BY")] = Partitioning.SOURCE
     """`source` keeps the partition number; `key` hashes the key as the Java client does (murmur2)."""
 
+    ordering: Annotated[Ordering, Flag(Group.DELIVERY, "BY")] = Ordering.NONE
+    """`key` holds a key's later records while it has an open quarantined one; with `none` they overtake it.
+    See [keeping a key in order](ordering.md)."""
+
+    ordering_limit: Annotated[int, Field(ge=1), Flag(Group.DELIVERY, "COUNT")] = 100_000
+    """Under `ordering: key`, a partition pauses at this many open records.
+    Both the held records and those that they wait for count."""
+
     max_record_bytes: Annotated[Size, Flag(Group.VALIDATION, "SIZE")] = MAX_RECORD_BYTES
     """A larger value is quarantined unread, as `too_large`.
     Above 32 MiB it also raises the [memory limit for one record](verdicts.md#limits)."""
@@ -269,6 +282,11 @@ class StreamSettings(_Frozen):
             return given
         name = given.get("name") or given.get("source") or parsers.default_name(given["pattern"])
         return {"name": name, "group": f"validator.{name}", **given}
+
+    @property
+    def keeps_key_order(self) -> bool:
+        """A stream that only observes forwards its invalid records too, so it has nothing to hold."""
+        return self.ordering is Ordering.KEY and self.mode is Mode.ENFORCE
 
     def without_exclude(self) -> "StreamSettings":
         return self.model_copy(update={"exclude": None})

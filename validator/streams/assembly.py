@@ -5,6 +5,7 @@ from functools import partial
 
 from validator.clock import StopFlag, SystemClock
 from validator.gate.breaker import Breaker
+from validator.gate.key_order import StreamOrder
 from validator.gate.loop import Gate
 from validator.gate.observer import Observer
 from validator.gate.partition_router import RoutePolicy
@@ -35,11 +36,14 @@ def build_stream(
     observer: Observer,
     on_end: Callable[[Exception | None], None],
     registrar: SchemaRegistrar | None = None,
+    order: StreamOrder | None = None,
 ) -> GatedStream:
     constraints = TopicConstraints() if positions is None else positions.topics.constraints
     router = router_for(stream, snapshots().validator, constraints, quality, registrar)
     breaker = None if stream.breaker_rate is None else Breaker(stream.breaker_rate, stream.breaker_min_records)
-    return GatedStream(router, observer, SystemClock(), snapshots=snapshots, on_end=on_end, breaker=breaker)
+    return GatedStream(
+        router, observer, SystemClock(), snapshots=snapshots, on_end=on_end, breaker=breaker, order=order
+    )
 
 
 def router_for(

@@ -81,6 +81,13 @@ class Metric(Enum):
         "validator_quarantine_expiry_timestamp_seconds",
         "When retention may remove the oldest open quarantined record. Absent while there is none.",
     )
+    HELD = _gauge(
+        "validator_held_records",
+        "Records that wait behind an earlier record of their key, in the partitions that this process owns.",
+    )
+    OLDEST_HELD = _gauge(
+        "validator_oldest_held_timestamp_seconds", "When the oldest of those was held. Absent while there is none."
+    )
     QUALITY_CHECKED = _counter(
         "validator_quality_checked_total",
         "What a check has looked at: events for row_count and completeness, otherwise values that are not null.",

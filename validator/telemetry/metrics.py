@@ -116,6 +116,8 @@ class StreamObserver:
         self._series(Metric.RELOAD_FAILED).set(bool(condition.reload_failure))
         self._series(Metric.BREAKER_OPEN).set(condition.breaker_open)
         self._series(Metric.UNIQUENESS_KEYS).set(condition.keys)
+        self._series(Metric.HELD).set(condition.held)
+        self._show(Metric.OLDEST_HELD, {(): condition.oldest_held_ms / 1000} if condition.oldest_held_ms else {})
         self._show(Metric.QUALITY_NOT_RUN, {check: bool(reason) for check, reason in condition.not_run.items()})
 
     def state_changed(self, state: State, reason: str) -> None:

@@ -431,6 +431,43 @@ groups:
               type: math
               refId: B
             refId: B
+      - uid: validator-4123e139b373f855c304
+        title: ValidatorRecordsHeld
+        for: '0s'
+        labels:
+          severity: warning
+          concern: data
+        annotations:
+          summary: '{{ .Labels.stream }}: a valid record has waited {{ .Values.A.Value | humanizeDuration }} behind a quarantined record of its key.'
+          description: 'Run `validator quarantine summary` with the gate''s settings, which shows how many records wait behind each cause. Replay or discard the records of that cause, and the held ones follow by themselves.'
+        noDataState: OK
+        execErrState: Error
+        condition: B
+        data:
+          - datasourceUid: prometheus
+            model:
+              expr: |-
+                (
+                  (time() - min by (stream) (validator_oldest_held_timestamp_seconds) > 15 * 60)
+                  * on (stream) group_right () group by (stream, contract, owner) (
+                    validator_records_total
+                    * on (contract, version) group_left (owner) topk by (contract, version) (1, validator_contract_info)
+                  )
+                )
+                unless on (contract) contract:validator_own_alerts:info
+              instant: true
+              range: false
+              refId: A
+            refId: A
+            relativeTimeRange:
+              from: 600
+              to: 0
+          - datasourceUid: __expr__
+            model:
+              expression: 'is_number($A) || is_inf($A)'
+              type: math
+              refId: B
+            refId: B
       - uid: validator-0f0cf79cc2246d815ae9
         title: ValidatorQuarantineExpiring
         for: '0s'

@@ -239,6 +239,14 @@ SCENARIOS = {
         {"PartsOmitted": "raw: in 1h, about 2 records were quarantined without their key, value or headers."},
     ),
     "parts were omitted long ago": Scenario({of_stream("omitted_records_total"): [5] * (END - 3) + [0] * 4}),
+    "a record has been held for long": Scenario(
+        {},
+        {"RecordsHeld": "raw: a valid record has waited 16m 0s behind a quarantined record of its key."},
+        second={of_stream("oldest_held_timestamp_seconds"): clock(behind=960)},
+    ),
+    "records are held briefly, and are no failures": Scenario(
+        {of_stream("oldest_held_timestamp_seconds"): clock(behind=840), records("held"): counter(50)}
+    ),
     "an open record is about to expire": Scenario(
         {},
         {"QuarantineExpiring": "raw: retention may remove an open quarantined record in 3h 0m 0s."},

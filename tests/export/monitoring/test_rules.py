@@ -14,7 +14,7 @@ from validator.export.monitoring.prometheus import rule_file
 pytestmark = pytest.mark.slow
 
 WARNINGS = {"RowCountChange", "ReferentialIntegrity", "WarningRate", "StreamSilent", "Lag", "ReloadFailed"}
-WARNINGS |= {"QuarantineExpiring"}
+WARNINGS |= {"QuarantineExpiring", "RecordsHeld"}
 OF_THE_GATE = {"CheckNotRun", "Lag", "GatePaused", "GateStuck", "GateAbsent", "ReloadFailed", "PartsOmitted"}
 # The only checks that the defaults can watch without the contract.
 KNOWN_TO_THE_DEFAULTS = ("QuarantineRate", "CheckNotRun")

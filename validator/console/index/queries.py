@@ -160,6 +160,9 @@ class Index:
             return summary_data(self._summary_by_reading(name, criteria, user))
         is_small = sum(map(len, quarantine.view.offsets.values())) <= _SMALL_QUARANTINE
         summary = self._summaries.counts(stream, quarantine, matching)
+        if summary.held and is_small and not self._indexer.error:
+            # The index has no keys, so it cannot tell which cause a held record waits behind.
+            return summary_data(self._summary_by_reading(name, criteria, user))
         if not self._indexer.error:
             summary = self._summaries.completed(summary, stream, quarantine, matching, has_settings=self.check_cluster)
             if stream.settings.semantics is not Semantics.EVENTS and is_small:

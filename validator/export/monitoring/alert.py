@@ -100,6 +100,10 @@ ADVICE = {
         "The only whole copy is in the source topic, at the position that `validator quarantine show` gives. Copy "
         "it before retention removes it, and raise the quarantine topic's max.message.bytes."
     ),
+    "ValidatorRecordsHeld": (
+        f"{_SUMMARY}, which shows how many records wait behind each cause. Replay or discard the records of that "
+        "cause, and the held ones follow by themselves."
+    ),
     "ValidatorQuarantineExpiring": (
         f"{_SUMMARY}, then replay or discard the open records. To gain time, raise the quarantine topic's retention.ms."
     ),

@@ -141,6 +141,8 @@ def _gate() -> Iterator[Panel]:
         "s",
         (f"histogram_quantile(0.99, {batches})", "{{stream}}"),
     )
+    held = streams.series("validator_held_records", "stream").across("sum")
+    yield _graph("Held records", "They wait behind a quarantined record of their key.", "short", (held, "{{stream}}"))
     expiry = streams.series("validator_quarantine_expiry_timestamp_seconds", "stream").across("min")
     yield _graph(
         "Time left to replay",

@@ -244,6 +244,14 @@ def _stream_alerts(longest_silence: timedelta) -> Iterator[Alert]:
         severity=Severity.ERROR,
         concern=Concern.GATE,
     )
+    held_since = Series("validator_oldest_held_timestamp_seconds").across("min")
+    yield Alert(
+        name="ValidatorRecordsHeld",
+        query=f"time() - {held_since} > 15 * 60",
+        summary=f"{STREAM}: a valid record has waited {TIME} behind a quarantined record of its key.",
+        severity=Severity.WARNING,
+        concern=Concern.DATA,
+    )
     expiry = Series("validator_quarantine_expiry_timestamp_seconds").across("min")
     yield Alert(
         name="ValidatorQuarantineExpiring",

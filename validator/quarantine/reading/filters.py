@@ -90,6 +90,12 @@ class Criteria:
         """Whether the records that match tell something of masked values. A field's path can test for a map's key."""
         return bool(self.fields or self.keys or self.where is not None)
 
+    @property
+    def names_held_records(self) -> bool:
+        """Whether the filters can only match a held record by asking for it. They are valid, and need no repair."""
+        are_single = bool(self.positions) and all(it.offsets.stop - it.offsets.start == 1 for it in self.positions)
+        return bool(self.codes or self.causes) or are_single
+
     def flags(self) -> Iterator[tuple[str, str | None]]:
         """Yields the name and value of each flag that gives these filters. A switch has no value."""
         for name, time_ms in (("since", self.since_ms), ("until", self.until_ms)):

@@ -28,6 +28,8 @@ class Hold(StrEnum):
     # The quarantine could not keep its key, value or headers, so what it holds is not what was sent.
     INCOMPLETE = "incomplete"
     REFUSED = "refused"
+    # Under `ordering: key`, an earlier record of its key is still open.
+    WAITING = "waiting"
 
 
 @dataclass(slots=True)
@@ -47,6 +49,8 @@ class ReplayAttempt:
     stamp: Headers = ()
     # With `--merge`, the later update that `value` was built from, and the columns that were merged into it.
     merged_from: tuple[Message, frozenset[str]] | None = None
+    # Whether it is a held record that follows its key's earlier ones. Nobody chose it, so no repair applies to it.
+    is_release: bool = False
 
 
 class SourceRecord:

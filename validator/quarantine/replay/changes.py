@@ -41,6 +41,11 @@ class Change(NamedTuple):
     changed: frozenset[str] | None = NO_COLUMNS
     is_truncate: bool = False
 
+    @property
+    def key(self) -> int | None:
+        """The record's Kafka key or else its primary key. Only those come first in both tuples, and no table does."""
+        return self.updates[0] if self.updates and self.updates[0] == self.replaced_by[0] else None
+
 
 def contract_for(message: Message, stream: StreamSettings, validator: StreamValidator) -> Contract:
     """Returns the contract version that the gate would choose for a record."""
@@ -75,6 +80,12 @@ class ChangeReader:
         except (DecodeError, LookupError, RecursionError):
             return Change(keys, keys, changed=None)
         return Change(keys, keys)
+
+    def key_of(self, message: Message) -> int | None:
+        """Returns the key by which `ordering: key` queues a record. Only a record without a Kafka key is decoded."""
+        if message.key is not None:
+            return hash(message.key)
+        return self.read(message).key if self._keyed else None
 
     def merged(self, later: Message, earlier: Message, columns: Iterable[str]) -> tuple[bytes, Headers] | None:
         """Returns the later change with the earlier one's values in these columns, or None if that cannot be made."""

@@ -1,14 +1,15 @@
 """The replay loop: sends each quarantined record that now passes exactly once, and counts why the others stay open."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from validator.clock import StopFlag, SystemClock
-from validator.gate.quarantine_headers import Origin
+from validator.gate.quarantine_headers import Origin, position_of
 from validator.gate.session import Aborted, Refused
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt, ReplayGuard
+from validator.quarantine.replay.key_order import KeyOrder
 from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.storage.ledger_topic import LedgerWriter
 from validator.quarantine.storage.records import QuarantinedRecord
@@ -16,6 +17,8 @@ from validator.quarantine.storage.records import QuarantinedRecord
 _PREVIEWS = 3
 _MAX_REASONS = 200
 _BATCHES_PER_SECOND = 4
+# How often a run looks for records that the gate has held meanwhile. The gate releases those that come later.
+_FURTHER_LOOKS = 3
 
 
 @dataclass
@@ -28,13 +31,22 @@ class Outcomes:
     reasons: Counter[tuple[Hold, str]] = field(default_factory=Counter)
     # A dry run shows these: the first few records that pass, and the first for each kind of `Hold`.
     previews: list[tuple[ReplayAttempt, Hold | None]] = field(default_factory=list)
+    # The held records that could not be released, each with the reason. They were not selected, so are not counted.
+    not_released: dict[Origin, str] = field(default_factory=dict)
+
+    def count(self, hold: Hold, reasons: Iterable[str]) -> None:
+        self.held[hold] += 1
+        for reason in dict.fromkeys(reasons):
+            has_room = (hold, reason) in self.reasons or len(self.reasons) < _MAX_REASONS
+            self.reasons[hold, reason if has_room else "other reasons"] += 1
 
     def add(self, attempt: ReplayAttempt, hold: Hold | None, reasons: Iterable[str] = ()) -> None:
+        if attempt.is_release:
+            if hold is not None:
+                self.not_released[_origin(attempt)] = next(iter(reasons), hold)
+            return
         if hold is not None:
-            self.held[hold] += 1
-            for reason in dict.fromkeys(reasons):
-                has_room = (hold, reason) in self.reasons or len(self.reasons) < _MAX_REASONS
-                self.reasons[hold, reason if has_room else "other reasons"] += 1
+            self.count(hold, reasons)
         is_first = self.held[hold] <= 1 if hold else sum(kind is None for _, kind in self.previews) < _PREVIEWS
         if is_first:
             self.previews.append((attempt, hold))
@@ -68,6 +80,7 @@ class Replay:
         self._clock = SystemClock()
         self._stop = stop
         self._due: float | None = None
+        self._order: KeyOrder | None = None
         self.outcomes = Outcomes()
 
     def run(self, records: Iterable[QuarantinedRecord]) -> None:
@@ -79,6 +92,33 @@ class Replay:
             self._send(passed)
             self.outcomes.chosen += len(passed)
 
+    def run_in_order(self, order: KeyOrder, on_backlog_sent: Callable[[], None] = lambda: None) -> None:
+        """Replays the records that `order` chose and releases the held ones, each after its key's earlier records."""
+        self._order, chosen = order, self.outcomes.chosen + len(order.chosen)
+        try:
+            for _ in range(1 + _FURTHER_LOOKS):
+                if self._stop.is_set() or not order.has_due_records():
+                    break
+                while order.has_due_records() and not self._stop.is_set():
+                    self.run(order.due_records())
+                on_backlog_sent()
+                order.read_more()
+        finally:
+            self.outcomes.chosen = chosen
+        for first in order.waiting():
+            self.outcomes.count(Hold.WAITING, [f"it waits for {position_of(first)}"])
+
+    def _leave_open(self, attempt: ReplayAttempt, hold: Hold, reasons: Iterable[str]) -> None:
+        self.outcomes.add(attempt, hold, reasons)
+        if self._order is not None:
+            self._order.left_open.add(_origin(attempt))
+
+    def _is_release(self, record: QuarantinedRecord) -> bool:
+        return self._order is not None and self._order.is_release(record)
+
+    def _in_turn(self, attempts: list[ReplayAttempt]) -> list[ReplayAttempt]:
+        return attempts if self._order is None else self._order.in_turn(attempts)
+
     def _validate(self, batch: list[QuarantinedRecord]) -> Iterator[ReplayAttempt]:
         """Yields the records that pass, and counts the others."""
         outcomes = self.outcomes
@@ -86,22 +126,24 @@ class Replay:
             if omitted := record.evidence.omitted:
                 outcomes.chosen += 1
                 reason = f"the quarantine lacks its {' and '.join(omitted)}; its source position finds the original"
-                outcomes.add(ReplayAttempt(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
-        for attempt in self._revalidator.validate([record for record in batch if not record.evidence.omitted]):
+                self._leave_open(ReplayAttempt(record, record.value, record.headers), Hold.INCOMPLETE, [reason])
+        complete = [record for record in batch if not record.evidence.omitted]
+        for attempt in self._revalidator.validate(complete, self._is_release):
             if attempt.target is not None:
                 yield attempt
                 continue
             outcomes.chosen += 1
             if attempt.unrepaired is not None:
-                outcomes.add(attempt, Hold.UNREPAIRED, [attempt.unrepaired])
+                self._leave_open(attempt, Hold.UNREPAIRED, [attempt.unrepaired])
             else:
-                outcomes.add(attempt, Hold.FAILING, self._revalidator.describe_errors(attempt))
+                self._leave_open(attempt, Hold.FAILING, self._revalidator.describe_errors(attempt))
 
     def _send(self, attempts: list[ReplayAttempt]) -> None:
         """Commits the records with their ledger entries.
 
         1. Take the transactional id and read the ledger, unless this process already holds the id.
-        2. Drop the records that are already closed, and those that a guard holds back.
+        2. Drop the records that are already closed, and those that a guard holds back. Under `ordering: key`, drop
+           those that are behind an open record too.
         3. Write the rest in one transaction, and ask the guards again just before the commit.
         4. If the transaction aborts, start again. If the broker rejects a record, bisect the batch to find it.
         """
@@ -113,24 +155,26 @@ class Replay:
                 for attempt in attempts
                 if not self._writer.ledger.resolution_of(_origin(attempt))
             }
-            attempts = self._allowed(list(unsent.values()))
+            attempts = self._allowed(self._in_turn(list(unsent.values())))
             if not attempts:
                 return
             now_ms = self._clock.epoch_ms()
             outputs = [self._revalidator.output(attempt, now_ms) for attempt in attempts]
             confirm = partial(self._still_allowed, attempts) if self._guards else None
+            chosen = [attempt for attempt in attempts if not attempt.is_release]
+            released = [_origin(attempt) for attempt in attempts if attempt.is_release]
             try:
-                self._writer.commit(list(map(_origin, attempts)), outputs, confirm)
+                self._writer.commit(list(map(_origin, chosen)), outputs, confirm, released)
             except Aborted:
                 continue
             except Refused as refusal:
                 if len(attempts) == 1:
-                    self.outcomes.add(attempts[0], Hold.REFUSED, [f"the valid topic refuses it: {refusal}"])
+                    self._leave_open(attempts[0], Hold.REFUSED, [f"the valid topic refuses it: {refusal}"])
                 else:
                     self._send(attempts[: len(attempts) // 2])
                     self._send(attempts[len(attempts) // 2 :])
                 return
-            for attempt in attempts[:_PREVIEWS]:
+            for attempt in chosen[:_PREVIEWS]:
                 self.outcomes.add(attempt, None)
             return
 
@@ -142,8 +186,8 @@ class Replay:
                 if reason is None:
                     allowed.append(attempt)
                 else:
-                    self.outcomes.add(attempt, guard.hold, [reason])
-            attempts = allowed
+                    self._leave_open(attempt, guard.hold, [reason])
+            attempts = self._in_turn(allowed)
         return attempts
 
     def _still_allowed(self, attempts: list[ReplayAttempt]) -> bool:

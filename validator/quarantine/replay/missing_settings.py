@@ -45,7 +45,8 @@ class MissingSettingsGuard:
 
     def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
         for attempt in attempts:
-            yield self._lacks_check(attempt) or (None if self._as_version else self._lacks_contract(attempt))
+            is_forced = self._as_version and not attempt.is_release
+            yield self._lacks_check(attempt) or (None if is_forced else self._lacks_contract(attempt))
 
     def _lacks_check(self, attempt: ReplayAttempt) -> str | None:
         for violation in attempt.record.errors:

@@ -1,8 +1,8 @@
 """The report of a replay, and the previews of a dry run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,12 @@ from validator.commands.report import Block, Styled
 from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.formats.edits import edits_between
-from validator.gate.quarantine_headers import position_of
+from validator.gate.quarantine_headers import Origin, position_of
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.masking import MASK
 from validator.quarantine.replay.attempt import Hold, ReplayAttempt
 from validator.quarantine.report import STOPPED, Notes, labelled, readable, time_range, violation_lines
-from validator.quarantine.storage.ledger import ClosedRecords
+from validator.quarantine.storage.ledger import ClosedRecords, Ledger, Resolution, release_by
 from validator.quarantine.storage.records import State
 from validator.transform.paths import ABSENT, value_at
 from validator.validation.checker import NO_EVENT
@@ -33,7 +33,40 @@ _HOLDS = {
     Hold.DUPLICATE: "held back as a repeat",
     Hold.INCOMPLETE: "incomplete",
     Hold.REFUSED: "refused by the broker",
+    Hold.WAITING: "behind an open record of the same key",
 }
+
+
+@dataclass(frozen=True)
+class Release:
+    """What became of the held records that no longer had to wait."""
+
+    records: int = 0
+    # Those that could not be sent, each with the reason. The later records of their keys go on waiting.
+    left_open: Mapping[Origin, str] = field(default_factory=dict)
+    # Why the release ended early, or empty.
+    failure: str = ""
+
+    @classmethod
+    def of(
+        cls, ledger: Ledger, resolution: Resolution, left_open: Mapping[Origin, str] | None = None, failure: str = ""
+    ) -> "Release":
+        return cls(ledger.runs.get(release_by(resolution), ClosedRecords()).records, left_open or {}, failure)
+
+    def text(self, *, dry_run: bool) -> Iterator[Block]:
+        if self.records:
+            yield f"{'Would release' if dry_run else 'Released'} {counted(self.records, 'held record')}, in order."
+        if self.left_open:
+            stuck = counted(len(self.left_open), "held record")
+            yield Styled(f"{stuck} cannot be released. Choose one with --position to repair or discard it:", "yellow")
+        for origin, reason in list(self.left_open.items())[:_MAX_REASONS]:
+            yield f"  {position_of(origin)}  {reason}"
+        if self.failure:
+            yield Styled(f"Held records were not released: {self.failure}. A running gate releases them.", "yellow")
+
+    def data(self) -> dict[str, Any]:
+        stuck = [{"position": position_of(origin), "reason": reason} for origin, reason in self.left_open.items()]
+        return {"released": self.records, "not_released": stuck, "release_failure": self.failure or None}
 
 
 @dataclass(frozen=True)
@@ -88,6 +121,7 @@ class ReplayReport:
     # Whether a signal stopped the command before the end.
     stopped: bool
     notes: Notes
+    release: Release = field(default_factory=Release)
 
     @property
     def closed_otherwise(self) -> int:
@@ -112,6 +146,7 @@ class ReplayReport:
                     yield Styled(f"    And {counted(rarer, 'more reason')}: filter, or use --format json.", "dim")
         if self.held[Hold.SUPERSEDED]:
             yield from (_IF_UPDATES,) if self.has_semantics else (_IF_EVENTS, _IF_UPDATES)
+        yield from self.release.text(dry_run=self.dry_run)
         yield from self.notes.text()
         if self.stopped:
             yield Styled(STOPPED, "yellow")
@@ -129,6 +164,7 @@ class ReplayReport:
             "chosen": self.chosen,
             "replayed": self.replayed.records,
             **{hold: self.held[hold] for hold in Hold},
+            **self.release.data(),
             "closed_otherwise": self.closed_otherwise,
             "backfill": time_range(self.replayed),
             "reasons": [{"outcome": hold, "reason": text, "count": count} for (hold, text), count in reasons],

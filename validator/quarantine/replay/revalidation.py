@@ -1,7 +1,7 @@
 """Repairs quarantined records and validates them with the gate's own router. It writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,9 +44,11 @@ class Revalidator:
         """The header that names a record's version, or None if a field of the event names it."""
         return self.stream.version_header if self.stream.version_field is None else None
 
-    def validate(self, records: Sequence[QuarantinedRecord]) -> list[ReplayAttempt]:
+    def validate(
+        self, records: Sequence[QuarantinedRecord], is_release: Callable[[QuarantinedRecord], bool] = lambda _: False
+    ) -> list[ReplayAttempt]:
         """Repairs and validates the records. Those that pass get a `target` partition."""
-        attempts = [self._repaired(record) for record in records]
+        attempts = [self._as_held(record) if is_release(record) else self._repaired(record) for record in records]
         partitions: defaultdict[int, list[ReplayAttempt]] = defaultdict(list)
         for attempt in attempts:
             if attempt.unrepaired is None and not attempt.errors:
@@ -83,6 +85,13 @@ class Revalidator:
             field = self.events.field(attempt.contract, attempt.version, violation)
             subject = subject_of(violation.code, field, violation.rule)
             yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
+
+    def _as_held(self, record: QuarantinedRecord) -> ReplayAttempt:
+        """Leaves a held record as it is. Under `--as-version` it keeps the version that the gate passed it by."""
+        evidence, headers = record.evidence, record.headers
+        if self.force_version and self.version_header is not None and record.value is not None:
+            headers = _with_header(list(headers), self.version_header, evidence.version.encode())
+        return ReplayAttempt(record, record.value, headers, evidence.contract, evidence.version, is_release=True)
 
     def _repaired(self, record: QuarantinedRecord) -> ReplayAttempt:
         attempt = ReplayAttempt(record, record.value, record.headers, record.evidence.contract, record.evidence.version)

@@ -23,10 +23,11 @@ from validator.quarantine.redaction import RepairTexts
 from validator.quarantine.replay.attempt import ReplayGuard
 from validator.quarantine.replay.loop import Outcomes, Replay
 from validator.quarantine.replay.missing_settings import MissingSettingsGuard
-from validator.quarantine.replay.report import ReplayReport, preview_of
+from validator.quarantine.replay.report import Release, ReplayReport, preview_of
 from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.replay.staleness import StalenessGuard
 from validator.quarantine.storage.ledger import ClosedRecords
+from validator.quarantine.storage.ledger_topic import LedgerWriter
 from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, StreamSettings
@@ -81,34 +82,36 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
     pinned = job if options.as_version is None else _with_version(job, options.as_version)
     with open_context(pinned, needs_contracts=True) as context:
         require_usable_checks(context.stream, context.validator)
-        new_repair, given = _repair(options), context.stream
+        new_repair = _repair(options)
         # The repair is compiled now to report mistakes early, and again below with the gate's read options.
         new_repair(context.options)
         resolution = context.resolution("replayed", options.reason, options.by, options.texts())
         # With --as-version one contract checks every record, so the gate's choice by type does not apply.
         ignored = () if options.as_version is None else TYPE_SETTINGS
         store = context.connect([name for name in REPLAY_SETTINGS if name not in ignored])
-        if context.stream is not given:
+        if context.stream is not context.given:
             require_usable_checks(context.stream, context.validator)
         repair = new_repair(context.options)
-        valid = store.topic(context.stream.valid or "")
+        valid = valid_topic(context, options)
         if options.dry_run and _reveals_values(job, options):
             context.record_unmasking(options.texts())
-        if not options.dry_run:
-            require_operation(valid, "WRITE")
-        if valid.max_bytes:
-            store.clients.compression.limits = {valid.name: valid.max_bytes}
         outcomes = Outcomes()
         with suppress(Stopped):
             writer = context.ledger_writer(resolution, dry_run=options.dry_run)
             # The end offsets are fixed here, so that a replay ends however fast the gate adds to the quarantine.
-            extent = store.extent()
-            limit = context.rate_limit(None if options.dry_run else options.rate)
-            staleness = context.staleness(extent, merges=options.merge)
-            revalidator = _revalidator(context, options, repair, valid, extent, staleness)
-            replay = Replay(revalidator, writer, _guards(context, options, given, staleness), limit, context.stop)
+            is_ordered = bool(store.state.ordered) or context.stream.keeps_key_order
+            extent = store.settled_extent(store.name) if is_ordered else store.extent()
+            replay = new_replay(context, options, repair, writer, valid, extent)
             outcomes = replay.outcomes
-            replay.run(context.chosen(store.open_records(extent, "Replaying")))
+            if not is_ordered:
+                replay.run(context.chosen(store.open_records(extent, "Replaying")))
+            # A stream that no longer keeps its keys in order can still have held records from when it did.
+            if is_ordered or context.has_held_records:
+                order = context.key_order(extent)
+                order.read(context.chosen if is_ordered else None)
+                if options.allow_stale or options.allow_duplicates:
+                    order.keep_to_chosen_keys()
+                replay.run_in_order(order)
         if not options.dry_run:
             context.record_outcome(resolution, {str(hold): count for hold, count in outcomes.held.items()})
         previews = outcomes.previews if options.dry_run else []
@@ -123,6 +126,7 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
             options.dry_run,
             context.stop.is_set(),
             context.notes(),
+            Release.of(store.ledger, resolution, outcomes.not_released),
         )
 
 
@@ -130,6 +134,30 @@ def check_replay(job: Job, options: ReplayOptions) -> None:
     """Raises `UsageError` for a mistake in the filters or the repair. It contacts no broker."""
     with open_context(job, needs_contracts=True) as context:
         _repair(options)(context.options)
+
+
+def valid_topic(context: QuarantineContext, options: ReplayOptions) -> Topic:
+    """Describes the valid topic, checks that it may be written to, and tells the producer its size limit."""
+    valid = context.store.topic(context.stream.valid or "")
+    if not options.dry_run:
+        require_operation(valid, "WRITE")
+    if valid.max_bytes:
+        context.store.clients.compression.limits = {valid.name: valid.max_bytes}
+    return valid
+
+
+def new_replay(
+    context: QuarantineContext,
+    options: ReplayOptions,
+    repair: Repair,
+    writer: LedgerWriter,
+    valid: Topic,
+    extent: Extent,
+) -> Replay:
+    limit = context.rate_limit(None if options.dry_run else options.rate)
+    staleness = context.staleness(extent, merges=options.merge)
+    revalidator = _revalidator(context, options, repair, valid, extent, staleness)
+    return Replay(revalidator, writer, _guards(context, options, context.given, staleness), limit, context.stop)
 
 
 def _reveals_values(job: Job, options: ReplayOptions) -> bool:

@@ -1,17 +1,15 @@
 """Reads the source and the valid topic, to find the open records that a later record has replaced."""
 
 import math
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from validator.clock import SystemClock
-from validator.errors import InfrastructureError
 from validator.gate.quarantine_headers import Origin
-from validator.kafka.admin import Stopped, Topic
+from validator.kafka.admin import Topic
 from validator.kafka.scan import Extent, MissingTopic
-from validator.quarantine.replay.attempt import ABORT_DELAY_SECONDS, Hold, ReplayAttempt, replayed_origin
+from validator.quarantine.replay.attempt import Hold, ReplayAttempt, replayed_origin
 from validator.quarantine.replay.changes import Change, ChangeReader, Message
 from validator.quarantine.replay.supersession import Finding, Superseded, Supersession
 from validator.quarantine.storage.records import QuarantinedRecord, State
@@ -107,7 +105,8 @@ class StalenessGuard:
         """Starts again from all open records, including those that the filters leave out, as none was delivered."""
         store, skipped = self._store, self._store.skipped
         self._require_quick(self._quarantine)
-        self._supersession = supersession = Supersession(store.ledger, self._complete_since(), every_key=every_key)
+        supersession = Supersession(store.ledger, self._complete_since(), store.state.ordered, every_key=every_key)
+        self._supersession = supersession
         self._latest, self._read_to = LatestUpdates(), {}
         for record in store.open_records(self._quarantine, "Noting the keys"):
             if record.key is not None or self._changes.reads_values:
@@ -152,15 +151,7 @@ class StalenessGuard:
         store, name = self._store, self._valid.name
         if self._quick:
             return store.scanner.extent(name, settle_seconds=0)
-        deadline = time.monotonic() + store.clients.stream.transaction_timeout.total_seconds() + ABORT_DELAY_SECONDS
-        while (extent := store.scanner.extent(name)).unsettled:
-            store.progress(f"Waiting for a transaction on {name} to end", 0, 0)
-            if store.stop.is_set():
-                raise Stopped
-            if time.monotonic() > deadline:
-                message = f"an open transaction on '{name}' could hide later records of the same keys"
-                raise InfrastructureError(f"{message}. Run the command again once it has ended.")
-        return extent
+        return store.settled_extent(name)
 
     def _starts_by_time(self, topic: str, supersession: Supersession) -> dict[int, int]:
         extent = self._store.scanner.extent(topic, since_ms=int(supersession.first_ms), settle_seconds=0)

@@ -7,7 +7,7 @@ timestamps can. If the order is unknown, the record is neither replayed nor disc
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -55,14 +55,25 @@ class Supersession:
     `note_replayed` for the valid topic's.
     """
 
-    def __init__(self, ledger: Ledger, complete_since_ms: float, *, every_key: bool = False) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        complete_since_ms: float,
+        ordered: Mapping[int, range] | None = None,
+        *,
+        every_key: bool = False,
+    ) -> None:
         """Tracks only the keys of open records, unless `every_key` is set.
 
-        Since `complete_since_ms`, the valid topic has lost no key's last record or tombstone.
+        Since `complete_since_ms`, the valid topic has lost no key's last record or tombstone. `ordered` has the
+        source partitions whose keys the gate keeps in order, each with the offsets that it has read while doing so.
         """
         self._ledger = ledger
         self._complete_since_ms = complete_since_ms
         self._every_key = every_key
+        self._ordered = ordered or {}
+        # For each key in those partitions, the offset from which the gate will hold its records.
+        self._held_from: dict[tuple[int, int | None], int] = {}
         # For each open record, whether the source topic still holds it.
         self._open = OriginMap()
         self._latest = PackedRows(_ROW.size)
@@ -86,6 +97,9 @@ class Supersession:
             return
         self._open.put(origin, False)
         self._not_in_source += 1
+        if change.key is not None and origin.partition in self._ordered:
+            place, since = (origin.partition, change.key), max(origin.offset, self._ordered[origin.partition].stop)
+            self._held_from[place] = min(since, self._held_from.get(place, since))
         for key in change.replaced_by:
             self._advance(key, origin.partition, 0, -1, _NEVER)
         self.first_ms = min(self.first_ms, record.time_ms)
@@ -94,7 +108,8 @@ class Supersession:
     def note_source(self, change: Change, origin: Origin) -> bool:
         """Adds a source record, and returns whether it counts as delivered and updates a tracked key.
 
-        A record that the gate has yet to reach counts, since it may be delivered before the replayed one is.
+        A record that the gate has yet to reach counts, since it may be delivered before the replayed one is. That
+        cannot happen to one whose key the gate holds.
         """
         if change.updates and change.updates == change.replaced_by and not any(map(self.follows, change.updates)):
             return False
@@ -102,7 +117,8 @@ class Supersession:
         if was_seen == 0:
             self._open.put(origin, True)
             self._not_in_source -= 1
-        is_delivered = state is State.REPLAYED or (state is State.OPEN and was_seen is None)
+        is_held = origin.offset >= self._held_from.get((origin.partition, change.key), math.inf)
+        is_delivered = state is State.REPLAYED or (state is State.OPEN and was_seen is None and not is_held)
         return is_delivered and self.note_replayed(change, origin)
 
     def note_replayed(self, change: Change, origin: Origin) -> bool:
@@ -145,9 +161,14 @@ class Supersession:
         if is_unordered:
             return _UNORDERED
         # While the valid topic holds an older record of the key, it would hold a later one too.
-        if is_in_valid or not change.replaced_by or self._open.get(record.evidence.origin):
+        if is_in_valid or not change.replaced_by or self._has_known_place(record.evidence.origin):
             return None
         return _TOO_OLD if record.time_ms < self._complete_since_ms else None
+
+    def _has_known_place(self, origin: Origin) -> bool:
+        """Whether offsets show what came after a record: the source still holds it, or the gate has held its key."""
+        ordered = self._ordered.get(origin.partition)
+        return bool(self._open.get(origin)) or (ordered is not None and origin.offset >= ordered.start)
 
     def _is_later(self, latest: dict[int, tuple[int, float]], record: QuarantinedRecord) -> bool | None:
         """Whether a delivered record came after this one, or None if the order is unknown."""
@@ -157,7 +178,7 @@ class Supersession:
         newest = max((newest for _, newest in latest.values()), default=-math.inf)
         if last_offset > origin.offset or newest > time_ms:
             return True
-        if self._open.get(origin):
+        if self._has_known_place(origin):
             # If the source does not explain a newer record in the valid topic, someone else may have written it.
             return None if newest == time_ms or in_valid > max(time_ms, in_partition) else False
         # A source that was re-created has later records at lower offsets.

@@ -103,6 +103,14 @@ class ClosedRecords:
             self.first_ms, self.last_ms = min(known), max(known)
 
 
+def release_by(resolution: Resolution) -> Resolution:
+    """Describes the release of held records that a run brings about, which has no filter and no repair."""
+    audit = resolution.audit
+    if audit is not msgspec.UNSET:
+        audit = Audit(audit.user, audit.principal)
+    return Resolution("replayed", f"{resolution.run}-released", resolution.by, resolution.at, "released", (), audit)
+
+
 def ledger_topic(quarantine: str) -> str:
     return quarantine + LEDGER_SUFFIX
 

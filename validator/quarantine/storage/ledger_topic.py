@@ -18,7 +18,7 @@ from validator.kafka.checkpoints import checkpoint_topic
 from validator.kafka.clients import Clients
 from validator.kafka.scan import Extent, Scanner
 from validator.kafka.sinks import Fencings, Recompress, Sink, TransactionalSink
-from validator.quarantine.storage.ledger import Ledger, Resolution, write_entries
+from validator.quarantine.storage.ledger import Ledger, Resolution, release_by, write_entries
 from validator.quarantine.storage.state import LedgerCheckpoint, state_record
 from validator.records import Outgoing
 from validator.settings.model import Delivery, Settings, StreamSettings
@@ -117,8 +117,14 @@ class LedgerWriter(Protocol):
     def acquire(self) -> None:
         """Becomes the ledger's writer, unless it is that already, and brings `ledger` up to date."""
 
-    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        """Writes the outputs together with the ledger entries that close `origins`.
+    def commit(
+        self,
+        origins: Sequence[Origin],
+        outputs: Sequence[Outgoing],
+        confirm: Confirm = None,
+        released: Sequence[Origin] = (),
+    ) -> None:
+        """Writes the outputs together with the ledger entries that close `origins` and the `released` held records.
 
         Raises `Refused` if the broker rejects a record. Raises `Aborted` if the commit may have failed: the ledger
         then shows the outcome after the next `acquire`.
@@ -159,8 +165,14 @@ class KafkaLedgerWriter:
             except SessionLost as lost:
                 self._count_failure(lost)
 
-    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        sink, written = self._sink, list(write_entries(self._resolution, origins))
+    def commit(
+        self,
+        origins: Sequence[Origin],
+        outputs: Sequence[Outgoing],
+        confirm: Confirm = None,
+        released: Sequence[Origin] = (),
+    ) -> None:
+        sink, written = self._sink, _entries(self._resolution, origins, released)
         assert sink is not None
         entries: list[Outgoing] = [(self._reader.topic, 0, key, value, 0, None) for key, value in written]
         checkpoint = self._reader.checkpoint([key for key, _ in written])
@@ -232,9 +244,21 @@ class DryRunLedgerWriter:
     def acquire(self) -> None:
         """Takes no transactional id, so that a dry run never fences a real replay."""
 
-    def commit(self, origins: Sequence[Origin], outputs: Sequence[Outgoing], confirm: Confirm = None) -> None:
-        for _, value in write_entries(self._resolution, origins):
+    def commit(
+        self,
+        origins: Sequence[Origin],
+        outputs: Sequence[Outgoing],
+        confirm: Confirm = None,
+        released: Sequence[Origin] = (),
+    ) -> None:
+        for _, value in _entries(self._resolution, origins, released):
             self.ledger.read(value)
+
+
+def _entries(
+    resolution: Resolution, origins: Sequence[Origin], released: Sequence[Origin]
+) -> list[tuple[bytes, bytes]]:
+    return [*write_entries(resolution, origins), *write_entries(release_by(resolution), released)]
 
 
 def close_open(writer: LedgerWriter, origins: Collection[Origin]) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from validator.gate.quarantine_headers import Evidence, ForeignRecord, read_evidence
 from validator.quarantine.storage.origins import is_possible
 from validator.records import HEADER_FAULTS, Headers, Record, read_headers
-from validator.verdict import Severity, Violation
+from validator.verdict import Code, Severity, Violation
 
 
 class State(StrEnum):
@@ -48,6 +48,11 @@ class QuarantinedRecord:
     def errors(self) -> list[Violation]:
         """The violations that put the record in the quarantine, without the warnings."""
         return [violation for violation in self.evidence.violations if violation.severity is Severity.ERROR]
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the record was valid, and was quarantined only to wait for an earlier record of its key."""
+        return any(violation.code is Code.HELD for violation in self.evidence.violations)
 
     def producer(self, header: str) -> str | None:
         named = dict(self.headers).get(header)

@@ -15,7 +15,13 @@ from pydantic import ValidationError
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.gate.quarantine_headers import Origin
-from validator.kafka.checkpoints import QuarantineCount, checkpoint_topic, count_prefix
+from validator.kafka.checkpoints import (
+    POSITION_PREFIX,
+    QuarantineCount,
+    checkpoint_topic,
+    count_prefix,
+    parse_checkpoint,
+)
 from validator.kafka.scan import Scanner
 from validator.quarantine.storage.origins import OriginMap
 from validator.records import Outgoing
@@ -74,6 +80,8 @@ class QuarantineState:
     gate: GateSettings | None = None
     written_off: WrittenOff | None = None
     counts: list[QuarantineCount] = field(default_factory=list)
+    # The source partitions whose keys the gate keeps in order, each with the offsets that it has read while doing so.
+    ordered: dict[int, range] = field(default_factory=dict)
 
 
 def read_state(scanner: Scanner, stream: StreamSettings) -> QuarantineState:
@@ -87,11 +95,18 @@ def state_in(latest: Mapping[bytes, bytes | None], stream: StreamSettings) -> Qu
     """Finds the stream's state among the latest values of the checkpoint topic."""
     prefix = count_prefix(stream.quarantine or "", stream.source)
     counts = (_parse(value, QuarantineCount) for key, value in latest.items() if key.startswith(prefix))
+    position_prefix = POSITION_PREFIX + f"{stream.source}:".encode()
+    positions = (parse_checkpoint(value) for key, value in latest.items() if key.startswith(position_prefix))
     return QuarantineState(
         _parse(latest.get(_key(stream, LedgerCheckpoint)), LedgerCheckpoint),
         _parse(latest.get(_key(stream, GateSettings)), GateSettings),
         _parse(latest.get(_key(stream, WrittenOff)), WrittenOff),
         [count for count in counts if count is not None],
+        {
+            it.partition: range(it.ordered_from, it.offset)
+            for it in positions
+            if it and it.ordered_from is not msgspec.UNSET
+        },
     )
 
 

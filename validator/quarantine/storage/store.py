@@ -1,6 +1,7 @@
 """One stream's quarantine topic with its ledger: which records it holds, and which of them are still open."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,6 +12,7 @@ from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.quarantine_headers import ForeignRecord
 from validator.gate.session import Aborted, Refused, SessionLost
 from validator.kafka.admin import Stopped, Topic
+from validator.kafka.checkpoint_log import ABORT_DELAY_SECONDS
 from validator.kafka.clients import Clients
 from validator.kafka.scan import Extent, MissingTopic, Scanner
 from validator.kafka.sinks import Sink
@@ -160,6 +162,18 @@ class Store:
 
     def extent(self) -> Extent:
         return self.scanner.extent(self.name)
+
+    def settled_extent(self, topic: str) -> Extent:
+        """Returns a topic's offsets once no open transaction hides a committed record."""
+        deadline = time.monotonic() + self.clients.stream.transaction_timeout.total_seconds() + ABORT_DELAY_SECONDS
+        while (extent := self.scanner.extent(topic)).unsettled:
+            self.progress(f"Waiting for a transaction on {topic} to end", 0, 0)
+            if self.stop.is_set():
+                raise Stopped
+            if time.monotonic() > deadline:
+                message = f"an open transaction on '{topic}' could hide later records of the same keys"
+                raise InfrastructureError(f"{message}. Run the command again once it has ended.")
+        return extent
 
     def records(self, extent: Extent, task: str) -> Iterator[tuple[QuarantinedRecord, State]]:
         """Yields this stream's records with their state, in order within each partition. `skipped` counts the rest."""
