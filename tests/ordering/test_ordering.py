@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.support.patterns import Family, events, samples, wait_for
-from tests.support.processes import run_validator
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
 from validator.quarantine import discard
@@ -176,6 +175,19 @@ def test_a_held_record_takes_its_unique_key_only_when_it_is_released(incident):
     assert stream.report("discard", "--position", "0:2", "--reason", "a repeat")["released"] == 1
 
 
+def test_a_held_record_is_upgraded_from_the_version_that_it_was_held_in(incident):
+    cents = "fields: [{name: id, type: integer}, {name: amount, type: decimal}]\n"
+    stream, flags = incident(contract=cents), (*ORDERED, "--upgrade-to", "2")
+    stream.write_contract(2, cents + "upgrade: {set: {amount: event.amount / 100}}\n")
+    stream.send([Record(payment(0, BAD), b"a"), Record(payment(1, 250), b"a")], *flags, "--version", "1")
+    # The producers have moved on to euros, and they name no version.
+    stream.send([Record(payment(2, 3), b"a")], *flags, "--version", "2")
+
+    assert stream.report("discard", "--code", "type", "--reason", "beyond repair")["released"] == 2
+    found = [(json.loads(it.value)["amount"], it.header("contract-version")) for it in stream.replayed()]
+    assert found == [(2.5, b"2.0.0"), (3, b"2.0.0")]
+
+
 def test_a_key_stays_in_order_when_the_quarantine_grows_and_records_go_by_key(kafka, incident):
     stream, flags = incident(2), (*ORDERED, "--partitioning", "key")
     kafka.recreate(stream.quarantine, 1)
@@ -204,23 +216,21 @@ def test_a_gate_whose_ledger_is_lost_forwards_nothing(incident, start_gate):
     gate.wait_until(lambda: delivered(stream) == "a0 a1 a2", "the stream to go on")
 
 
-def test_a_quarantine_that_would_delete_held_records_is_refused(incident, start_gate):
+def test_a_quarantine_that_would_delete_held_records_is_refused(incident, validator):
     stream = incident()
     stream.kafka.configure(stream.quarantine, {"retention.ms": 3_600_000})
 
-    gate = start_gate(stream)
+    result = validator("run", *stream.flags, *ORDERED, "--exit-at-end")
 
-    assert gate.wait() == 2
-    assert "would delete held records" in gate.stderr
+    assert (result.code, "would delete held records" in " ".join(result.err.split())) == (2, True)
 
 
 @pytest.mark.parametrize("flag", ["--delivery=at-least-once", "--oversized=omit"])
-def test_a_setting_that_could_break_the_order_is_refused(flag):
+def test_a_setting_that_could_break_the_order_is_refused(validator, flag):
     topics = ("--source=raw", "--valid=good", "--quarantine=bad", "--contracts=.")
-    result = run_validator("run", *topics, *ORDERED, flag)
+    result = validator("run", *topics, *ORDERED, flag)
 
-    assert result.returncode == 2
-    assert "`ordering: key` cannot be kept with" in result.stderr
+    assert (result.code, "`ordering: key` cannot be kept with" in result.err) == (2, True)
 
 
 def test_the_topics_of_a_pattern_share_a_quarantine_but_no_keys(kafka, tmp_path, start_validator):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from validator.errors import InfrastructureError
-from validator.gate.quarantine_headers import position_of, read_evidence
+from validator.gate.quarantine_headers import Evidence, position_of, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
 from validator.gate.versions import VersionValidator
@@ -87,11 +87,18 @@ class Revalidator:
             yield f"{violation.code} {subject}".rstrip() + f": {violation.message}"
 
     def _as_held(self, record: QuarantinedRecord) -> ReplayAttempt:
-        """Leaves a held record as it is. Under `--as-version` it keeps the version that the gate passed it by."""
+        """Leaves a held record as it is, with the version that the gate passed it by."""
         evidence, headers = record.evidence, record.headers
-        if self.force_version and self.version_header is not None and record.value is not None:
+        if self.version_header is not None and record.value is not None and self._keeps_version(evidence):
             headers = _with_header(list(headers), self.version_header, evidence.version.encode())
         return ReplayAttempt(record, record.value, headers, evidence.contract, evidence.version, is_release=True)
+
+    def _keeps_version(self, evidence: Evidence) -> bool:
+        """A version that is no longer in force gives way to the usual choice, unless that could misread the record."""
+        if self.force_version or self.stream.upgrade_to is not None:
+            return True
+        passed_by = evidence.contract, evidence.version
+        return any((it.name, str(it.number)) == passed_by for it in self.router.validator.contracts)
 
     def _repaired(self, record: QuarantinedRecord) -> ReplayAttempt:
         attempt = ReplayAttempt(record, record.value, record.headers, record.evidence.contract, record.evidence.version)

@@ -1,0 +1,3 @@
+from tests.support.commands import validator
+
+__all__ = ["validator"]
