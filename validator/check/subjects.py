@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from validator.contract.model import Compatibility, Contract
+from validator.contract.model import Compatibility, Contract, Envelope
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.subject import SubjectName, is_subject
 from validator.errors import ContractError
@@ -32,8 +32,10 @@ def load_pair(old_path: str, new_path: str) -> tuple[Contract, Contract, list[Co
         new = replace(new, compatibility=mode) if new.bare else new
     if not old.compatibility.endswith("_transitive"):
         return old, new, []
-    message = old.schema.message if isinstance(old.schema, ProtobufSchema) else None
-    versions = read_subject_history(str(SubjectName(name.subject, None, message))).versions
+    schema = (old.whole_change or old).schema
+    message = schema.message if isinstance(schema, ProtobufSchema) else None
+    envelope = None if old.whole_change else Envelope.NONE
+    versions = read_subject_history(str(SubjectName(name.subject, None, message)), envelope).versions
     return old, new, [replace(it, name=version_of(it).label) for it in versions.values() if it.number < old.number]
 
 
@@ -43,12 +45,15 @@ def _with_file(subject: str, path: str) -> tuple[Contract, Contract]:
     version = version_of(registered)
     local = _read_file(path, version)
     if not local.bare:
-        return registered, local
+        # A file over a Debezium subject chooses between the row and the whole change, and both sides must agree.
+        return read_subject(subject, local.envelope) if local.subject else registered, local
+    # A schema file is the subject's next version, so for Debezium it describes the whole change event.
+    registered = read_subject(subject, Envelope.NONE)
     if isinstance(registered.schema, ProtobufSchema) and isinstance(local.schema, ProtobufSchema):
         # Either side may have several messages. Unless the user named both, the same one is taken from each.
         name, theirs, ours = SubjectName.parse(subject), registered.schema, local.schema
         if not name.message and ours.message in protobuf.message_names(theirs):
-            registered = read_subject(str(name._replace(message=ours.message)))
+            registered = read_subject(str(name._replace(message=ours.message)), Envelope.NONE)
         elif "#" not in path and theirs.message in protobuf.message_names(ours):
             local = _read_file(f"{path}#{theirs.message}", version)
     # A schema that is registered without rules or metadata gets those of the version before it.

@@ -128,6 +128,8 @@ class Contract:
     rules: tuple[Rule, ...] = ()
     # What the `ruleSet` and `metadata` of a subject add. Inline rules and annotations are a part of `schema`.
     subject_rules: SubjectRules | None = None
+    # For the rows of a Debezium subject: the contract of the whole change event, which its `CEL` conditions read.
+    whole_change: "Contract | None" = field(default=None, compare=False, repr=False)
     quality: tuple[QualityCheck, ...] = ()
     schedule: Schedule | None = None
 

@@ -9,8 +9,6 @@ from validator.formats import protobuf
 from validator.formats.codec import Codec, ReadOptions
 from validator.formats.json.codec import json_codec_for
 
-_CHANGE_FIELDS = {"before", "after", "op"}
-
 
 def codec_for(contract: Contract, options: ReadOptions) -> Codec:
     """Builds a contract's codec: the wire format, inside its framing, inside its envelope."""
@@ -73,7 +71,9 @@ def envelope_problem(contract: Contract) -> Problem | None:
     subject = f"contract '{contract.name}'"
     if contract.envelope is not Envelope.DEBEZIUM:
         return None
-    if contract.shape.fields.keys() >= _CHANGE_FIELDS:
+    from validator.formats.envelopes.debezium import CHANGE_FIELDS
+
+    if contract.shape.fields.keys() >= CHANGE_FIELDS:
         message = f"{subject} describes Debezium's whole change event, but under 'envelope: debezium' it checks the row"
         return Problem(contract.place, message, "Describe only what is in 'after', or remove 'envelope'.")
     if contract.format.needs_schema and contract.framing is Framing.NONE:

@@ -18,6 +18,7 @@ from validator.formats.json.values import any_at, to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
 from validator.validation.cel import RuleEvaluator, RuleSet
+from validator.validation.change_rules import change_conditions, has_row, with_change_conditions
 from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
@@ -78,6 +79,12 @@ class Checker:
         elif self._schema or self._always_rounds:
             self._only_fast_check = None
 
+        self._whole_change = None
+        if contract.whole_change is not None and change_conditions(contract):
+            self._whole_change = Checker(contract.whole_change, options)
+            self.decode_and_check = self._check_row_and_change  # type: ignore[method-assign]
+            self.reads_now = True
+
         if contract.subject is not None and contract.framing is Framing.CONFLUENT and not is_chosen:
             from validator.validation.by_schema_id import BySchemaId
 
@@ -128,8 +135,24 @@ class Checker:
             return NO_EVENT, Verdict((error.violation,), 1)
         return checker.decode_and_check(value, headers, timestamp_ms)
 
+    def _check_row_and_change(
+        self, value: bytes, headers: Headers | None = None, timestamp_ms: int | None = None
+    ) -> tuple[Any, Verdict]:
+        """Takes the place of `decode_and_check` for a Debezium subject that has conditions on the whole change."""
+        row, verdict = Checker.decode_and_check(self, value, headers, timestamp_ms)
+        if row is NO_EVENT or self._whole_change is None:
+            return row, verdict
+        return row, with_change_conditions(verdict, self._whole_change.check(value, headers, timestamp_ms))
+
     def check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
-        """Checks a Python mapping as if a producer had serialised it. The steps are those of `decode_and_check`."""
+        """Checks a Python mapping as if a producer had serialised it."""
+        verdict = self._check_mapping(mapping)
+        if self._whole_change is None or not has_row(mapping):
+            return verdict
+        return with_change_conditions(verdict, self._whole_change.check_mapping(mapping))
+
+    def _check_mapping(self, mapping: Mapping[str, object]) -> Verdict:
+        """The steps are those of `decode_and_check`."""
         try:
             event = self._codec.from_python(mapping)
         except (DecodeError, SchemaMismatch) as error:

@@ -16,6 +16,7 @@ from validator.export.catalogue.index import Change, DbtNode, Deprecated, Entry,
 from validator.export.catalogue.text import page_of
 from validator.export.catalogue.wording import promise
 from validator.lineage.assets import Asset, Kind
+from validator.validation.change_rules import change_conditions
 from validator.validation.schema_rules import SchemaRuleEvaluator
 
 
@@ -79,10 +80,11 @@ def _rule(rule: Rule) -> Guarantee:
 
 def _schema_rules(contract: Contract) -> Iterator[Guarantee]:
     """Yields Confluent's rules and protovalidate's. Those that are not run are listed in `unenforced` instead."""
-    if (evaluator := SchemaRuleEvaluator.for_contract(contract)) is not None:
-        for path, rule in evaluator.enforced_rules():
-            name, summary = label_of(rule.name, path), rule.doc or None
-            yield Guarantee(name=name, type="rule", severity=rule.severity, summary=summary, source=rule.expr.strip())
+    evaluator = SchemaRuleEvaluator.for_contract(contract)
+    of_changes = [((), rule) for rule in change_conditions(contract)]
+    for path, rule in (*of_changes, *(evaluator.enforced_rules() if evaluator else ())):
+        name, summary = label_of(rule.name, path), rule.doc or None
+        yield Guarantee(name=name, type="rule", severity=rule.severity, summary=summary, source=rule.expr.strip())
 
 
 def _check(check: QualityCheck) -> Guarantee:

@@ -19,6 +19,7 @@ from validator.formats.envelopes.connect import ConnectCodec
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.json.codec import JsonCodec
 from validator.formats.writer_schemas import WriterSchemas
+from validator.validation.change_rules import with_change_conditions
 from validator.validation.checker import NO_EVENT, Checker
 from validator.verdict import Verdict
 
@@ -50,6 +51,10 @@ class FileChecker(Checker):
                 contract = replace(contract, format=contract.format.schema_format)
             self._read_value = _json_reader(contract)
         super().__init__(contract, options)
+        if self._whole_change and self._read_value:
+            self._whole_change = FileChecker(self._whole_change.contract, file)
+        elif self._whole_change and not file.is_raw:
+            self._whole_change = Checker(replace(self._whole_change.contract, framing=Framing.NONE))
 
     def inspect_record(self, record: FileRecord) -> tuple[Any, Verdict]:
         """Returns the decoded event, or `NO_EVENT`, and the verdict."""
@@ -57,11 +62,12 @@ class FileChecker(Checker):
             return NO_EVENT, Verdict((record.damage,), 1)
         if self._read_row:
             return self.read_and_check(self._read_row, record.row)
-        return (
-            self.read_and_check(self._read_value, record.value)
-            if self._read_value
-            else self.decode_and_check(record.value)
-        )
+        if not self._read_value:
+            return self.decode_and_check(record.value)
+        event, verdict = self.read_and_check(self._read_value, record.value)
+        if isinstance(self._whole_change, FileChecker) and event is not NO_EVENT:
+            verdict = with_change_conditions(verdict, self._whole_change.inspect_record(record)[1])
+        return event, verdict
 
 
 def _row_reader(contract: Contract, table: CsvTable) -> Callable[[CsvRow], Any]:

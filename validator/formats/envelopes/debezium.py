@@ -12,6 +12,7 @@ from validator.formats.codec import DecodeError, ReadOptions
 from validator.verdict import Code
 
 ROW_FIELD = "after"
+CHANGE_FIELDS = frozenset({"before", ROW_FIELD, "op"})
 # The first three are create, update and snapshot read. The others are delete, truncate and logical message.
 _WITH_ROW = ("c", "u", "r")
 _WITHOUT_ROW = ("d", "t", "m")

@@ -108,7 +108,9 @@ def read_native(file: SourceFile, root: Node | None = None) -> Contract:
         # Subjects are slow to import, and few contracts name one.
         from validator.loaders.subjects.contracts import read_over_subject
 
-        return read_over_subject(name, root.key_places["schema"], partial(_read_whole, root, file))
+        # A mistake in `envelope` is reported with the others, when the whole file is read.
+        envelope = Section(root, "", CONTRACT, []).read("envelope") if peek(root, "envelope") else None
+        return read_over_subject(name, root.key_places["schema"], partial(_read_whole, root, file), envelope)
     return _read_whole(root, file, None)
 
 

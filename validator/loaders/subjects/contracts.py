@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from validator.contract.history import History
-from validator.contract.model import Contract, Format
+from validator.contract.model import Contract, Envelope, Format
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
 from validator.contract.subject import SubjectName
 from validator.errors import ContractError, InfrastructureError, Place, Problem
 from validator.loaders.schema_files import SchemaFile
+from validator.loaders.subjects.debezium import is_change, is_from_debezium, with_column_types
 from validator.loaders.subjects.source import SubjectSource, source_of
 from validator.loaders.subjects.version import RegisteredVersion
 from validator.verdict import Code, Violation
@@ -25,22 +26,22 @@ ReadOver = Callable[[SchemaFile], Contract]
 _MAX_REASON = 300
 
 
-def read_subject(text: str) -> Contract:
+def read_subject(text: str, envelope: Envelope | None = None) -> Contract:
     """Loads the version that `text` names, or else the latest."""
-    link = _link(text, None, None)
+    link = _link(text, None, None, envelope)
     return link.over(link.candidates()[-1])
 
 
-def read_subject_history(text: str) -> History:
+def read_subject_history(text: str, envelope: Envelope | None = None) -> History:
     """Loads each version that can be used. Records of the others are quarantined, and stop no other producer."""
-    link = _link(text, None, None)
+    link = _link(text, None, None, envelope)
     *older, newest = link.usable_versions()
     return History([*older, replace(newest, unenforced=(*newest.unenforced, *link.unusable_above(newest)))])
 
 
-def read_over_subject(text: str, place: Place, read_over: ReadOver) -> Contract:
+def read_over_subject(text: str, place: Place, read_over: ReadOver, envelope: Envelope | None) -> Contract:
     """Loads a contract file over the newest version of its subject that it fits."""
-    return _link(text, place, read_over).current()
+    return _link(text, place, read_over, envelope).current()
 
 
 def version_of(contract: Contract) -> RegisteredVersion:
@@ -50,9 +51,9 @@ def version_of(contract: Contract) -> RegisteredVersion:
     return version
 
 
-def _link(text: str, place: Place | None, read_over: ReadOver | None) -> "SubjectLink":
+def _link(text: str, place: Place | None, read_over: ReadOver | None, envelope: Envelope | None) -> "SubjectLink":
     name = SubjectName.parse(text, place)
-    return SubjectLink(name, source_of(name, place), read_over)
+    return SubjectLink(name, source_of(name, place), read_over, envelope)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class SubjectLink:
     name: SubjectName
     source: SubjectSource = field(compare=False, repr=False)
     read_over: ReadOver | None = field(compare=False, repr=False)
+    # The envelope that the user asks for. Without one, a Debezium subject is read with Debezium's.
+    envelope: Envelope | None = field(compare=False, repr=False)
     # The version that the contract was built over.
     version: RegisteredVersion | None = field(default=None, compare=False, repr=False)
 
@@ -90,10 +93,11 @@ class SubjectLink:
         if contract.topic_problem:
             # The records may be good, so their partition pauses. The gate would not have started with this version.
             raise InfrastructureError(str(contract.topic_problem))
-        if self.name.message and isinstance(writer.schema, ProtobufSchema):
-            assert isinstance(contract.schema, ProtobufSchema)
-            if (written := message or writer.schema.message) != contract.schema.message:
-                return Violation(Code.SCHEMA, "", f"expected message {contract.schema.message}, found {written}")
+        theirs, ours = ((it.whole_change or it).schema for it in (writer, contract))
+        if self.name.message and isinstance(theirs, ProtobufSchema):
+            assert isinstance(ours, ProtobufSchema)
+            if (written := message or theirs.message) != ours.message:
+                return Violation(Code.SCHEMA, "", f"expected message {ours.message}, found {written}")
         return contract
 
     def current(self) -> Contract:
@@ -126,9 +130,25 @@ class SubjectLink:
         if self.name.message and version.format is not Format.PROTOBUF:
             hint = f"Remove #{self.name.message}."
             raise ContractError(Problem(Place(version.label), "only a Protobuf schema has messages", hint))
-        schema = version.schema(message or self.name.message)
+        message = message or self.name.message
+        schema = self._schema(version, message)
         contract = version.contract(schema) if self.read_over is None else self._read_file(self.read_over, schema)
-        return replace(version.applied_to(contract), subject=replace(self, version=version))
+        is_row = self._describes_rows(version, message)
+        contract = version.applied_to_row(contract, message) if is_row else version.applied_to(contract)
+        return replace(contract, subject=replace(self, version=version))
+
+    def _describes_rows(self, version: RegisteredVersion, message: str | None) -> bool:
+        """Whether the contract is about the rows in the version's change events, and not about its whole events."""
+        shape = version.schema(message).shape
+        return is_change(shape) if self.envelope is Envelope.DEBEZIUM else not self.envelope and is_from_debezium(shape)
+
+    def _schema(self, version: RegisteredVersion, message: str | None) -> SchemaFile:
+        if not self._describes_rows(version, message):
+            return version.schema(message)
+        row = version.schema(message, of_row=True)
+        if self.read_over is None:
+            return row
+        return replace(row, shape=with_column_types(version.applied_to_row(version.contract(row), message)))
 
     def _read_file(self, read_over: ReadOver, schema: SchemaFile) -> Contract:
         try:
@@ -138,7 +158,7 @@ class SubjectLink:
             others = []
             for version in reversed(self.source.known(self.name.subject)):
                 with suppress(ContractError):
-                    others.append(version.schema(self.name.message).shape)
+                    others.append(self._schema(version, self.name.message).shape)
             return read_over(replace(schema, shape=_with_fields_of(others, schema.shape)))
 
     def _newest_first(self) -> Iterator[Contract]:

@@ -15,9 +15,11 @@ from validator.contract.subject import SubjectName
 from validator.errors import ContractError, Place
 from validator.formats import protobuf
 from validator.formats.envelopes.connect_schemas import of_json_schema
+from validator.formats.envelopes.debezium import ROW_FIELD
 from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
 from validator.loaders.subject_rules import with_subject_rules
+from validator.loaders.subjects.debezium import is_change, metadata_of_row, read_row
 from validator.loaders.subjects.metadata import owner_of, tagged_shape
 
 
@@ -34,7 +36,7 @@ class RegisteredVersion:
     # The `ruleSet` and the `metadata`, as the registry gave them.
     rule_set: Mapping[str, Any]
     metadata: Mapping[str, Any]
-    _schemas: dict[str | None, SchemaFile | ContractError] = field(default_factory=dict, repr=False)
+    _schemas: dict[tuple[str | None, bool], SchemaFile | ContractError] = field(default_factory=dict, repr=False)
 
     @property
     def label(self) -> str:
@@ -51,24 +53,30 @@ class RegisteredVersion:
         texts = {path: self.references[name] for name, path in self.reference_paths.items()}
         return {path: text.encode(errors="replace") for path, text in {self.label: self.text, **texts}.items()}
 
-    def schema(self, message: str | None = None) -> SchemaFile:
-        """Reads the schema, once for each Protobuf message. Raises `ContractError` if it cannot be used."""
-        if message not in self._schemas:
-            sources = MemorySources(self.files, is_history=True)
-            file = SourceFile(self.label, sources, self.reference_paths, fragment=message)
+    def schema(self, message: str | None = None, *, of_row: bool = False) -> SchemaFile:
+        """Reads the schema, once for each Protobuf message. Raises `ContractError` if it cannot be used.
+
+        With `of_row`, the schema is that of a Debezium change event, and this returns the row's.
+        """
+        if (message, of_row) not in self._schemas:
+            file = SourceFile(self.label, MemorySources(self.files, is_history=True), self.reference_paths)
             try:
-                schema = read_schema(file, self.format)
-                # Each record is read as its own message, so the loader's remark about its guess does not apply.
-                if message is None and isinstance(schema.source, ProtobufSchema):
-                    schema = self.schema(schema.source.message)
-                if isinstance(schema.source, JsonSchema):
-                    schema = replace(schema, source=replace(schema.source, connect_schema=self._connect_schema))
-                self._schemas[message] = schema
+                schema = read_row(self.schema(message), file) if of_row else self._read(file, message)
+                self._schemas[message, of_row] = schema
             except ContractError as error:
-                self._schemas[message] = error
-        if isinstance(found := self._schemas[message], ContractError):
+                self._schemas[message, of_row] = error
+        if isinstance(found := self._schemas[message, of_row], ContractError):
             raise ContractError(*found.problems)
         return found
+
+    def _read(self, file: SourceFile, message: str | None) -> SchemaFile:
+        schema = read_schema(replace(file, fragment=message), self.format)
+        if message is None and isinstance(schema.source, ProtobufSchema):
+            # Each record is read as its own message, so the loader's remark about its guess does not apply.
+            return self.schema(schema.source.message)
+        if isinstance(schema.source, JsonSchema):
+            return replace(schema, source=replace(schema.source, connect_schema=self._connect_schema))
+        return schema
 
     @cached_property
     def _connect_schema(self) -> dict[str, Any] | None:
@@ -76,13 +84,14 @@ class RegisteredVersion:
 
     @cached_property
     def shapes(self) -> list[Shape]:
-        """The shape of its events with their PII tags: one for each Protobuf message, and none if it is unusable."""
+        """The shapes of its events with their PII tags: one for each Protobuf message, and one for Debezium's row."""
         try:
             source = self.schema().source
             messages = protobuf.message_names(source) if isinstance(source, ProtobufSchema) else [None]
-            return [self.applied_to(self.contract(self.schema(message))).shape for message in messages]
+            shapes = [self.applied_to(self.contract(self.schema(message))).shape for message in messages]
         except ContractError:
             return []
+        return shapes + [shape.fields[ROW_FIELD] for shape in shapes if is_change(shape)]
 
     def contract(self, schema: SchemaFile) -> Contract:
         """Makes this version's contract from its schema alone."""
@@ -98,3 +107,9 @@ class RegisteredVersion:
         if self._connect_schema and contract.envelope is Envelope.NONE:
             described = replace(described, envelope=Envelope.CONNECT)
         return with_subject_rules(described, self.rule_set, self.metadata)
+
+    def applied_to_row(self, row: Contract, message: str | None) -> Contract:
+        """Works like `applied_to`, for a contract that has the schema of the row in this version's change events."""
+        change = self.applied_to(self.contract(self.schema(message)))
+        of_row = replace(self, metadata=metadata_of_row(change, row, self.metadata))
+        return of_row.applied_to(replace(row, envelope=Envelope.DEBEZIUM, whole_change=change))

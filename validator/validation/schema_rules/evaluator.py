@@ -53,7 +53,11 @@ class SchemaRuleEvaluator:
         """Returns the contract's evaluator, or None if its schema and subject have no rule to run."""
         if contract.schema is None or not may_have_rules(contract.schema, contract.subject_rules):
             return None
-        evaluator = cls(graph_of(contract.schema, contract.subject_rules))
+        graph = graph_of(contract.schema, contract.subject_rules)
+        if contract.whole_change is not None and contract.subject_rules is not None:
+            # These conditions read the whole change event, so they are left to change_rules.py.
+            graph.root.rules = [rule for rule in graph.root.rules if rule.kind is not RuleKind.CEL]
+        evaluator = cls(graph)
         return evaluator if evaluator.runnable or evaluator._annotations else None
 
     def enforced_rules(self) -> Iterator[tuple[FieldPath, SchemaRule]]:
