@@ -1,5 +1,6 @@
 """Fixtures for every test, and the summary of the tests that this machine could not run."""
 
+import math
 import os
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
@@ -46,7 +47,7 @@ def schema_registry():
 @pytest.fixture
 def no_schema_waits(monkeypatch):
     """Believes at once that an id is unknown, where the product would wait seconds for it."""
-    monkeypatch.setattr("validator.registry.schema_registry.waits.MAX_VAIN_WAITS", 0)
+    monkeypatch.setattr("validator.registry.schema_registry.waits.WAIT_SECONDS", -math.inf)
 
 
 @pytest.fixture(scope="session")

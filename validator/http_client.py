@@ -1,15 +1,19 @@
 """Sends HTTP requests with urllib3, for the Schema Registry client, Slack and webhooks."""
 
+import math
 import ssl
 import time
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager
 from urllib3.exceptions import HTTPError
+
+_IDLE_SECONDS = 2.0
+_KEPT_CONNECTIONS = 16
 
 
 class RequestFailed(Exception):
@@ -38,6 +42,22 @@ class _PastLimit(Exception):
     """The response took too long or was too large."""
 
 
+class Connections:
+    """Keeps the connections to one server open between requests that follow each other. Threads may share it."""
+
+    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+        self._url, self._tls = url, tls
+        self._pool: PoolManager | None = None
+        self._used_at = -math.inf
+
+    def pool(self) -> PoolManager:
+        # A firewall can drop an idle connection without a word, and a request on it would then wait for its timeout.
+        if self._pool is None or time.monotonic() > self._used_at + _IDLE_SECONDS:
+            self._pool = _connections(self._url, self._tls)
+        self._used_at = time.monotonic()
+        return self._pool
+
+
 def tls_context(ca_file: str | None = None) -> ssl.SSLContext:
     """Trusts the authorities in `ca_file`, or else the system's, in the same way on every version of Python."""
     context = ssl.create_default_context(cafile=ca_file)
@@ -55,13 +75,13 @@ def fetch(
     headers: dict[str, str],
     body: bytes | None,
     timeout: float,
-    tls: ssl.SSLContext,
+    connections: Connections,
     max_bytes: int,
 ) -> tuple[int, bytes]:
     """Sends one request, and returns the status and the whole body of the response."""
     deadline, content = time.monotonic() + timeout, bytearray()
     try:
-        with request(url, headers, timeout, method=method, body=body, tls=tls) as response:
+        with request(url, headers, timeout, method=method, body=body, connections=connections) as response:
             while piece := response.read1(2**16):
                 content += piece
                 if len(content) > max_bytes:
@@ -85,15 +105,16 @@ def request(
     *,
     method: str | None = None,
     body: bytes | None = None,
-    tls: ssl.SSLContext | None = None,
+    connections: Connections | None = None,
 ) -> Iterator[BaseHTTPResponse]:
     """Sends one request, by default a GET, or a POST if there is a body. The caller reads the response.
 
     Redirects are not followed, because that would take the credentials or the client certificate elsewhere.
     """
     try:
-        with _connections(url, tls or (tls_context() if url.lower().startswith("https") else None)) as connections:
-            response = connections.request(
+        tls = tls_context() if connections is None and url.lower().startswith("https") else None
+        with nullcontext(connections.pool()) if connections else _connections(url, tls) as pool:
+            response = pool.request(
                 method or ("GET" if body is None else "POST"),
                 url,
                 headers=headers,
@@ -131,11 +152,11 @@ def _connections(url: str, tls: ssl.SSLContext | None) -> PoolManager:
     target = urlsplit(url)
     proxy = getproxies().get(target.scheme)
     if not proxy or proxy_bypass(target.netloc):
-        return PoolManager(ssl_context=tls)
+        return PoolManager(ssl_context=tls, maxsize=_KEPT_CONNECTIONS)
     scheme, _, rest = proxy.rpartition("://")
     credentials, _, host = rest.rpartition("@")
     user, _, password = map(unquote, credentials.partition(":"))
     headers = {"Proxy-Authorization": basic_auth(user, password)} if user else {}
     # As in Python's own urllib, a tunnel is requested in plain HTTP, whatever scheme HTTPS_PROXY is written with.
     scheme = "http" if target.scheme == "https" or not scheme else scheme
-    return ProxyManager(f"{scheme}://{host}", proxy_headers=headers, ssl_context=tls)
+    return ProxyManager(f"{scheme}://{host}", proxy_headers=headers, ssl_context=tls, maxsize=_KEPT_CONNECTIONS)

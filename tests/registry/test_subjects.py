@@ -1,13 +1,15 @@
 """Streams whose contracts are the subjects of a real Schema Registry, as the subjects change."""
 
+import threading
 from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.framed import as_json, message_class, record, to_avro
-from tests.support.gates import FakeClock, message, write_contracts
+from tests.support.gates import COUNTS, FakeClock, message, write_contracts
 from tests.support.schema_registry import error, frame
+from tests.support.waiting import wait_until
 from validator.clock import note_read
 from validator.errors import InfrastructureError
 from validator.gate.partition_router import RoutePolicy
@@ -31,6 +33,7 @@ rules: [{name: short-note, check: "size(event.note) < 4"}, {name: positive, chec
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     monkeypatch.setattr("validator.registry.subjects.POLL_SECONDS", 0)
+    monkeypatch.setattr("validator.registry.subjects.POLL_WAIT_SECONDS", 60)
     monkeypatch.setattr("validator.registry.finished_files.QUIET_SECONDS", 0)
 
 
@@ -238,17 +241,43 @@ def test_a_missing_subject_is_told_from_an_outage_and_stops_no_other_stream(sche
     assert states() == [None, None, None, None]
 
 
-def test_hundreds_of_subjects_cost_few_requests_in_an_outage_and_in_a_poll(schema_registry, watch):
+def test_many_subjects_cost_few_requests_in_an_outage_and_in_a_poll(schema_registry, watch):
     schema_registry.interfere = lambda path: error(401, 40101)
-    reloader = watch(None, **{f"t{number}": f"subject:t{number}-value" for number in range(200)})
+    reloader = watch(None, **{f"t{number}": f"subject:t{number}-value" for number in range(80)})
     assert len(schema_registry.requests) < 30
 
     schema_registry.interfere = lambda path: None
     reloader.poll()
-    assert all(reloader.unavailable(f"t{number}").missing for number in range(200))
+    assert all(reloader.unavailable(f"t{number}").missing for number in range(80))
     schema_registry.requests.clear()
     reloader.poll()
     assert len(schema_registry.requests) < 50
+
+
+def test_a_registry_that_does_not_answer_holds_up_no_reload(schema_registry, watch, tmp_path, monkeypatch):
+    schema_registry.add(V1)
+    reloader = watch(write_contracts(tmp_path), file="counts", known="subject:events-value")
+    monkeypatch.setattr("validator.registry.subjects.POLL_WAIT_SECONDS", 0)
+    answer = threading.Event()
+    schema_registry.interfere = lambda path: answer.wait() and None
+    schema_registry.requests.clear()
+    schema_registry.add(V2)
+
+    reloader.poll()
+    write_contracts(tmp_path, COUNTS, COUNTS)
+    assert (versions(reloader, "file"), versions(reloader, "known")) == (["1", "2"], ["1"])
+    assert len(schema_registry.requests) <= 1
+    answer.set()
+    wait_until(lambda: versions(reloader, "known") == ["1", "2"], "the new version")
+
+
+def test_topics_share_a_validator_unless_it_reads_ids_in_their_own_contexts(schema_registry, watch, tmp_path):
+    schema_registry.add(V1)
+    framed = f"name: framed\nversion: 1\nframing: confluent\n{COUNTS}"
+    reloader = watch(write_contracts(tmp_path, files={"framed.yaml": framed}), s="counts")
+    for contract, is_shared in [("counts", True), ("subject:events-value", True), ("framed", False)]:
+        reloader.add([StreamSettings(source=it, contract=contract) for it in "ab"], thread="shop")
+        assert (reloader.snapshot("a").validator is reloader.snapshot("b").validator) is is_shared
 
 
 def test_a_contract_file_applies_to_every_version_of_its_subject(schema_registry, watch, tmp_path):

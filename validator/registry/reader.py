@@ -42,9 +42,9 @@ class ContractReader:
         elif location:
             self._stored = StoredContracts(location, connection, only, isolating=isolating)
         self._stored_contracts = ContractSet({})
-        # For each subject, its versions and what was loaded from them.
         # Whether to sleep while a subject may be about to get a version, in place of raising `NotFoundYet`.
         self._sleeps = sleeps
+        # For each subject, its versions and what was loaded from them.
         self._histories: dict[str, tuple[object, History]] = {}
         # The subjects' count of changes at the last poll, and whether the last result is out of date.
         self._changes, self._is_stale = 0, True

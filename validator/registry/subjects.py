@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from threading import Lock
+from functools import partial
+from threading import Lock, Thread
 from uuid import UUID
 
 from validator.clock import last_read
@@ -23,6 +24,8 @@ _MAX_FAILURES = 3
 _EXISTING_PER_POLL, _MISSING_PER_POLL = 4, 20
 # The least time between two polls of one subject.
 POLL_SECONDS = 2.0
+# A poll that takes longer goes on in the background, so that the reload of other contracts does not wait for it.
+POLL_WAIT_SECONDS = 2.0
 # The least time between two looks at a subject for an id that it lacks.
 _RETRY_SECONDS = 0.2
 
@@ -63,6 +66,10 @@ class Subjects:
         self._subjects: dict[str, _Subject] = {}
         # The reasons of the latest requests, if all of them failed.
         self._failures: list[str] = []
+        # The thread of the latest poll, if that poll was too slow to wait for.
+        self._slow_poll: Thread | None = None
+        # Why the last slow poll failed. While this is set, nothing but a record with a new id waits for the registry.
+        self._silence: str | None = None
         # This grows whenever `versions` has another answer than before for some subject.
         self.changes = 0
 
@@ -81,35 +88,44 @@ class Subjects:
 
     def find(self, subject: str, schema_id: int | UUID) -> RegisteredVersion | None:
         held, read_at = self._subjects[subject], last_read.get()
+        exists = partial(self._registry.can_read, subject=subject)
         while schema_id not in held.by_id:
             if read_at is None or held.searched_at <= read_at:
                 # A version is registered before a record is written with it. So only a look that began after the
                 # record was read can show that its id is not the subject's.
                 self._sleep(max(held.searched_at + _RETRY_SECONDS - self._clock(), 0))
                 self._refresh(subject, with_deleted=True)
-            if schema_id not in held.by_id and not self._waits.wait(subject, schema_id, held.searched_at):
+            if schema_id not in held.by_id and not self._waits.wait(subject, schema_id, held.searched_at, exists):
                 return None
             read_at = None
-        self._waits.found(subject, schema_id)
         return held.by_id.get(schema_id)
 
     def load(self, subjects: Iterable[str]) -> None:
         """Reads the subjects that have not been asked for yet, several at a time."""
         new = [name for name in dict.fromkeys(subjects) if name not in self._subjects]
         self._subjects |= {name: _Subject() for name in new}
-        self._try_all(new)
+        if not self._silence:
+            self._try_all(new)
         for name in new:
+            self._subjects[name].outage = self._subjects[name].outage or self._silence
             self._subjects[name].is_loaded = True
 
     def poll(self) -> None:
         """Looks again at the subjects that have waited longest. An outage raises nothing: what is known stays."""
+        if self._slow_poll and self._slow_poll.is_alive():
+            return
+        self._silence = next(iter(self._failures), None) if self._slow_poll else None
         by_age = sorted(self._subjects.items(), key=lambda it: it[1].polled_at)
         due = {name: held for name, held in by_age if held.polled_at <= self._clock() - POLL_SECONDS}
         missing = [name for name, held in due.items() if not held.outage and not held.versions]
         existing = [name for name, held in due.items() if held.versions]
         chosen = {*missing[:_MISSING_PER_POLL], *existing[:_EXISTING_PER_POLL]}
+        if not (names := [name for name, held in due.items() if held.outage or name in chosen]):
+            return
         self._failures.clear()
-        self._try_all([name for name, held in due.items() if held.outage or name in chosen])
+        (thread := Thread(target=self._try_all, args=(names,), name="subjects", daemon=True)).start()
+        thread.join(0 if self._silence else POLL_WAIT_SECONDS)
+        self._slow_poll = thread if thread.is_alive() else None
 
     def _try_all(self, subjects: list[str]) -> None:
         if len(subjects) > 1:
@@ -172,6 +188,8 @@ class Subjects:
         # Several versions can share an id. The newest of them that is not deleted applies.
         in_order = sorted(known.values(), key=lambda it: (it.number in live, it.number))
         held.by_id = {schema_id: version for version in in_order for schema_id in version.ids}
+        for schema_id in held.by_id:
+            self._waits.found(subject, schema_id)
         if live and (versions := [known[number] for number in live]) != held.versions:
             held.versions = versions
             self.changes += held.is_loaded

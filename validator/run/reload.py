@@ -31,6 +31,7 @@ from validator.streams.validators import (
     MissingContract,
     contract_names,
     default_contract,
+    looks_up_by_topic,
     named_contracts,
     needed_contracts,
     open_contracts,
@@ -101,8 +102,7 @@ class Reloader:
             if self._source.reader.want_subjects(named_contracts(streams)) or any(wanted):
                 self._poll()
             for stream in streams:
-                # A schema id can mean another schema in another topic's context, so with schemas nothing is shared.
-                sharers = thread if thread and self.schemas is None else (stream.name, stream.source)
+                sharers = thread or (stream.name, stream.source)
                 key = (sharers, *(repr(getattr(stream, name)) for name in VALIDATOR_SETTINGS))
                 validators = self._validators.setdefault(key, _Validators(self.schemas))
                 shadow = self._shadow(stream.shadow)
@@ -206,15 +206,20 @@ class _Validators:
 
     def __init__(self, schemas: WriterSchemas | None) -> None:
         self.schemas = schemas
-        self._last: tuple[object, StreamValidator] | None = None
+        self._content: object = None
+        # The validator of each source topic, or under None the one that all of them share.
+        self._by_topic: dict[str | None, StreamValidator] = {}
 
     def compile(
         self, stream: StreamSettings, contracts: ContractSet, shadows: ContractSet | None, content: object
     ) -> StreamValidator:
         """`content` stands for what the contracts say. The last validator is used again while that is the same."""
-        if self._last is None or self._last[0] != content:
-            self._last = content, validator_for(stream, contracts, self.schemas and Paced(self.schemas), shadows)
-        return self._last[1]
+        known = self._by_topic if self._content == content else {}
+        if (validator := known.get(None) or known.get(stream.source)) is None:
+            validator = validator_for(stream, contracts, self.schemas and Paced(self.schemas), shadows)
+            known[stream.source if self.schemas and looks_up_by_topic(validator) else None] = validator
+        self._content, self._by_topic = content, known
+        return validator
 
 
 class _StreamContracts:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from validator.contract.history import ContractSet, History
+from validator.contract.model import Framing
 from validator.contract.quality import with_table_names
 from validator.contract.subject import SubjectName, is_subject
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
@@ -88,6 +89,13 @@ def validator_for(
         KeyValidator(key, options) if key else None,
         shadow_for(stream, shadows, schemas) if shadows else None,
     )
+
+
+def looks_up_by_topic(validator: StreamValidator) -> bool:
+    """Whether it reads schema ids in its topic's context, in which case no other topic can share it."""
+    shadows = [validator.shadow.contract] if validator.shadow else []
+    contracts = (*validator.contracts, *validator.key_contracts, *shadows)
+    return any(it.framing is Framing.CONFLUENT and it.subject is None for it in contracts)
 
 
 def _with_tables(history: History, stream: StreamSettings) -> History:

@@ -34,7 +34,7 @@ def test_a_schema_and_a_miss_are_not_asked_for_again_in_a_batch(registry):
         assert schemas.get(number).source.definition == ORDER
         assert schemas.get(99) is None
         assert schemas.get(2**31) is None
-    assert [request.path for request in registry.requests] == [f"/schemas/ids/{it}" for it in (1, 99, 1, 99)]
+    assert [request.path for request in registry.requests] == [f"/schemas/ids/{it}" for it in (1, 99, 1)]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """When a denied id is believed. The answers of Karapace and Redpanda follow their source code."""
 
 import re
+from functools import partial
 
 import pytest
 
@@ -9,8 +10,10 @@ from tests.support.schema_registry import RegistryProxy, SleepingClock, client, 
 from validator.clock import last_read
 from validator.errors import InfrastructureError
 from validator.registry.schema_registry.waits import (
-    MAX_VAIN_WAITS,
-    VAIN_WAIT_INTERVAL_SECONDS,
+    FAILED_WAIT_INTERVAL_SECONDS,
+    FORGET_SECONDS,
+    MAX_FAILED_WAITS,
+    NEAR_IDS,
     WAIT_SECONDS,
     NotFoundYet,
 )
@@ -22,7 +25,9 @@ USER = {"user": "gate", "password": "secret"}
 
 
 @pytest.fixture
-def clock():
+def clock(monkeypatch):
+    # With fewer tries in each wait, a test sends fewer requests.
+    monkeypatch.setattr("validator.registry.schema_registry.waits.RETRY_SECONDS", WAIT_SECONDS / 2)
     token = last_read.set(None)
     yield SleepingClock()
     last_read.reset(token)
@@ -67,29 +72,63 @@ def test_every_server_is_asked_and_one_that_is_down_holds_nothing_up(registry, c
         assert len(down.requests) == 1
 
 
-def test_made_up_ids_cost_a_few_waits_and_then_none(registry, clock):
+@pytest.fixture(params=["by id", "in a subject"])
+def find(request, registry, clock):
+    """Looks an id up for the topic `orders`, as a contract file does and as a subject does."""
     registry.add(ORDER, subject="orders-value")
-    schemas = client(registry.url, clock=clock)
-    assert not any(schemas.for_subject("orders-value").get(number) for number in range(100, 130))
-    assert clock.now() == pytest.approx(MAX_VAIN_WAITS * WAIT_SECONDS, abs=1)
+    if request.param == "by id":
+        return client(registry.url, clock=clock).for_subject("orders-value").get
+    subjects = Subjects(SchemaRegistrySettings(schema_registry=registry.url), clock.now, clock.sleep)
+    subjects.versions("orders-value")
+    return partial(subjects.find, "orders-value")
 
-    # One stale answer still quarantines nothing, and other topics wait as before.
-    number, answers = registry.add(REFUND, subject="refunds-value"), [error(404, 40403)]
-    registry.interfere = lambda path: answers.pop() if answers and f"/ids/{number}" in path else None
-    assert schemas.for_subject("orders-value").get(number) is not None
-    began = clock.now()
-    assert schemas.for_subject("refunds-value").get(100) is None
-    assert clock.now() - began >= WAIT_SECONDS
+
+def add_with_delay(registry, clock):
+    """Registers the next schema of `orders`, which the server that is asked hears of only after two seconds."""
+    number, until = registry.add(REFUND, subject="orders-value"), clock.now() + 2
+    latest = registry.call("GET", "/subjects/orders-value/versions/1")
+    stale = {"/latest": (200, latest), "/versions?deleted=true": (200, [1]), f"/ids/{number}?": error(404, 40403)}
+    registry.interfere = lambda path: next((stale[it] for it in stale if it in path and clock.now() < until), None)
+    return number
+
+
+@pytest.mark.parametrize("others", [0, 2 * NEAR_IDS], ids=["next of the subject", "next of the registry"])
+def test_made_up_ids_neither_stall_a_stream_nor_use_up_the_wait_for_a_new_schema(registry, clock, find, others):
+    for number in range(others):
+        registry.add(record(f"Other{number}"), subject=f"other{number}-value")
+    assert not any(find(number) for number in range(100, 110))
+    assert clock.now() < 2 * MAX_FAILED_WAITS * WAIT_SECONDS
+    assert find(add_with_delay(registry, clock)) is not None
+
+
+def test_stray_bytes_cost_one_request_each_and_leave_the_waits_of_other_ids(registry, clock):
+    registry.add(ORDER, subject="orders-value")
+    orders = client(registry.url, sleeps=False, clock=clock).for_subject("orders-value")
+    last_read.set(clock.now())
+    for number in range(MAX_FAILED_WAITS):
+        with pytest.raises(NotFoundYet):
+            orders.get(2**30 + number)
+    registry.requests.clear()
+    assert not any(orders.get(2**29 + number) for number in range(10))
+    assert len(registry.requests) == 10
+    with pytest.raises(NotFoundYet):
+        orders.get(5000)
+
+
+def test_an_id_that_was_once_made_up_is_waited_for_again_later(registry, clock, find):
+    assert find(2) is None
+    clock.sleep(FORGET_SECONDS)
+    assert find(add_with_delay(registry, clock)) is not None
 
 
 def test_a_stream_waits_for_any_number_of_schemas_that_do_turn_up(registry, clock):
     orders = client(registry.url, sleeps=False, clock=clock).for_subject("orders-value")
-    for number in range(1, 2 * MAX_VAIN_WAITS):
+    for number in range(1, 2 * MAX_FAILED_WAITS):
         with pytest.raises(NotFoundYet, match=f"waiting for schema {number}"):
             orders.get(number)
         assert registry.add(record(f"Order{number}"), subject="orders-value") == number
         assert orders.get(number) is not None
-    assert clock.now() < VAIN_WAIT_INTERVAL_SECONDS
+    assert clock.now() < FAILED_WAIT_INTERVAL_SECONDS
 
 
 @pytest.mark.parametrize(
@@ -176,13 +215,3 @@ def test_a_registry_that_searches_the_contexts_itself_is_given_the_subject(regis
     found = registry.call("GET", "/contexts/.eu/schemas/ids/2") | {"subject": ":.eu:orders-value"}
     registry.interfere = {"/contexts": error(403, 40301), "/schemas/ids/2?subject=orders-value": (200, found)}.get
     assert money_field(client(registry.url).for_subject("orders-value").get(2)) == "eu"
-
-
-def test_a_subject_as_a_contract_waits_for_a_new_version_too(registry, clock):
-    registry.add(ORDER, subject="orders-value")
-    subjects = Subjects(SchemaRegistrySettings(schema_registry=registry.url), clock.now, clock.sleep)
-    assert len(subjects.versions("orders-value")) == 1
-    number = registry.add(REFUND, subject="orders-value")
-    registry.interfere = lambda path: (200, [1]) if path.endswith("versions?deleted=true") and clock.now() < 2 else None
-    assert subjects.find("orders-value", number).number == 2
-    assert subjects.find("orders-value", 99) is None

@@ -13,7 +13,13 @@ from validator.contract.model import Format
 from validator.errors import InfrastructureError
 from validator.formats.writer_schemas import SchemaId
 from validator.registry.schema_registry.cache import RegisteredSchema
-from validator.registry.schema_registry.transport import MAX_RESPONSE_BYTES, NotFound, Transport, registry_error
+from validator.registry.schema_registry.transport import (
+    MAX_RESPONSE_BYTES,
+    Forbidden,
+    NotFound,
+    Transport,
+    registry_error,
+)
 from validator.settings.model import SchemaRegistrySettings
 
 T = TypeVar("T")
@@ -124,6 +130,9 @@ class SchemaRegistry:
     def entry_of(self, schema_id: SchemaId, subject: str | None) -> Entry | None:
         """Returns the schema with this id in the context of `subject`, which need not hold it."""
         if isinstance(schema_id, int):
+            # A record's framing can hold such an id, but a registry would reject the request and not deny the schema.
+            if schema_id > MAX_ID:
+                return None
             query = f"?subject={_quoted(subject)}" if subject else ""
             return self._get_in_context(Entry, f"/schemas/ids/{schema_id}{query}", subject)
         try:
@@ -133,6 +142,13 @@ class SchemaRegistry:
             # registry answers properly for a numeric id, it is up and has never given out a GUID.
             self.entry_of(MAX_ID, None)
             return None
+
+    def can_read(self, schema_id: SchemaId, subject: str | None) -> bool:
+        """Whether the schema exists, and the credentials have the right to read it."""
+        try:
+            return self.entry_of(schema_id, subject) is not None
+        except Forbidden:
+            return False
 
     def versions_of(self, schema_id: int, subject: str) -> list[tuple[str, int]]:
         """Returns each subject and version with this id in the context of `subject`, even if soft-deleted."""

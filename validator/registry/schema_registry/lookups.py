@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from validator.clock import last_read
 from validator.formats.writer_schemas import SchemaId, WriterSchema, WriterSchemas
@@ -60,16 +61,20 @@ class RegistrySchemas:
 
     def entry(self, subject: str | None, schema_id: SchemaId) -> Entry | None:
         """Asks the registry for a schema, past the cache. Returns None only if it surely does not exist."""
-        # A record's framing can hold such an id, but a registry would reject the request and not say "no such schema".
+        # No registry gives out such an id, so there is nothing to wait for.
         if isinstance(schema_id, int) and schema_id > MAX_ID:
             return None
         while True:
             asked_at = self._clock()
-            # It asks twice, since a load balancer may send the second request to a server that is further on.
-            if entry := self._ask(subject, schema_id) or self._ask(subject, schema_id):
+            entry = self._ask(subject, schema_id)
+            if entry is None and not isinstance(schema_id, int):
+                # A GUID cannot show that it is new, but a load balancer may pass a second request to another server.
+                entry = self._ask(subject, schema_id)
+            if entry is not None:
                 self._waits.found(subject, schema_id)
                 return entry
-            if not self._waits.wait(subject, schema_id, asked_at):
+            exists = partial(self.registry.can_read, subject=self._state(subject).qualified)
+            if not self._waits.wait(subject, schema_id, asked_at, exists):
                 return None
 
     def qualified(self, subject: str) -> str:
@@ -126,6 +131,8 @@ class RegistrySchemas:
             # This request may have reached a server that has heard of the new schema.
             if latest is not None and schema_id in (latest.id, latest.guid):
                 return latest
+            if latest is not None and latest.id is not None:
+                self._waits.found(subject, latest.id)
             has_access = self._can_read_any(state, latest, is_refused=refusal is not None)
         if not has_access:
             subjects = f"subject '{qualified}'" if qualified else "its subjects"
@@ -139,11 +146,11 @@ class RegistrySchemas:
     def _can_read_any(self, state: _Subject, latest: Entry | None, *, is_refused: bool) -> bool:
         """Whether one of the topic's schemas can be read by its id. `latest` is that of the topic's subject."""
         if latest is not None and latest.id is not None:
-            return self._can_read(latest.id, state.qualified)
+            return self.registry.can_read(latest.id, state.qualified)
         # A registry that asks for no credentials has no permissions to get wrong.
         if state.last_found is None and not is_refused and not self.registry.transport.has_credentials:
             return True
-        return any(self._can_read(schema_id, state.qualified) for schema_id in self._known_ids(state))
+        return any(self.registry.can_read(schema_id, state.qualified) for schema_id in self._known_ids(state))
 
     def _known_ids(self, state: _Subject) -> Iterator[SchemaId]:
         """Yields ids that exist and may be the topic's, for a topic that has no subject of its own."""
@@ -156,15 +163,10 @@ class RegistrySchemas:
                 yield latest.id
 
     def _is_under_a_record_name(self, schema_id: SchemaId | None, subject: str) -> bool:
-        if not isinstance(schema_id, int) or not self._can_read(schema_id, subject):
+        if not isinstance(schema_id, int) or not self.registry.can_read(schema_id, subject):
             return False
         with suppress(Forbidden):
             return any(not _is_of_a_topic(name) for name, _ in self.registry.versions_of(schema_id, subject))
-        return False
-
-    def _can_read(self, schema_id: SchemaId, subject: str | None) -> bool:
-        with suppress(Forbidden):
-            return self.registry.entry_of(schema_id, subject) is not None
         return False
 
     def _state(self, subject: str | None) -> _Subject:

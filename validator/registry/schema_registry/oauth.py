@@ -10,7 +10,7 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 
 from validator.errors import InfrastructureError
-from validator.http_client import RequestFailed, basic_auth, fetch
+from validator.http_client import Connections, RequestFailed, basic_auth, fetch
 from validator.settings.model import SchemaRegistrySettings
 
 _MAX_RESPONSE_BYTES = 2**20
@@ -32,7 +32,8 @@ class AccessTokens:
     def __init__(
         self, settings: SchemaRegistrySettings, tls: ssl.SSLContext, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._url, self._tls, self._clock = settings.schema_registry_oauth_url or "", tls, clock
+        self._url, self._clock = settings.schema_registry_oauth_url or "", clock
+        self._connections = Connections(self._url, tls)
         self._timeout = settings.schema_registry_timeout.total_seconds()
         client = (settings.schema_registry_oauth_client_id, settings.schema_registry_oauth_client_secret)
         self._headers = {
@@ -71,7 +72,7 @@ class AccessTokens:
     def _request(self) -> _Grant:
         try:
             status, body = fetch(
-                "POST", self._url, self._headers, self._form, self._timeout, self._tls, _MAX_RESPONSE_BYTES
+                "POST", self._url, self._headers, self._form, self._timeout, self._connections, _MAX_RESPONSE_BYTES
             )
         except RequestFailed as failure:
             raise self._failure(f"{failure.explanation}.") from None

@@ -11,7 +11,15 @@ from typing import Any
 import msgspec
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.http_client import RequestFailed, basic_auth, fetch, is_transient, split_credentials, tls_context
+from validator.http_client import (
+    Connections,
+    RequestFailed,
+    basic_auth,
+    fetch,
+    is_transient,
+    split_credentials,
+    tls_context,
+)
 from validator.registry.schema_registry.oauth import AccessTokens
 from validator.settings.model import SchemaRegistrySettings
 
@@ -66,7 +74,8 @@ class Transport:
     def __init__(self, settings: SchemaRegistrySettings) -> None:
         self._servers = [_server(url, settings) for url in (settings.schema_registry or "").split(",")]
         self._timeout = settings.schema_registry_timeout.total_seconds()
-        self._tls = _registry_tls(settings)
+        tls = _registry_tls(settings)
+        self._connections = {server.url: Connections(server.url, tls) for server in self._servers}
         self._tokens = _access_tokens(settings)
         sends_header = any("Authorization" in server.headers for server in self._servers)
         self.has_credentials = bool(sends_header or self._tokens or settings.schema_registry_certificate)
@@ -110,7 +119,7 @@ class Transport:
         for _ in range(2):
             if self._tokens:
                 headers["Authorization"] = f"Bearer {(token := self._tokens.current())}"
-            status, body = self._fetch(method, server.url + path, headers, content)
+            status, body = self._fetch(server.url, method, path, headers, content)
             if status != 401 or not self._tokens:
                 break
             self._tokens.discard(token)
@@ -119,9 +128,13 @@ class Transport:
         server.failed_at = -math.inf
         return self._parse(server.url, status, body)
 
-    def _fetch(self, method: str, url: str, headers: dict[str, str], content: bytes | None) -> tuple[int, bytes]:
+    def _fetch(
+        self, url: str, method: str, path: str, headers: dict[str, str], content: bytes | None
+    ) -> tuple[int, bytes]:
         try:
-            return fetch(method, url, headers, content, self._timeout, self._tls, MAX_RESPONSE_BYTES)
+            return fetch(
+                method, url + path, headers, content, self._timeout, self._connections[url], MAX_RESPONSE_BYTES
+            )
         except RequestFailed as failure:
             hint = ""
             if isinstance(failure.cause, ssl.SSLCertVerificationError):
