@@ -8,6 +8,8 @@ from validator.contract.json_schema import CONSTRAINT_KEYWORDS
 OWN_PROPERTY = "validator"
 # A field keeps its `defaultTimezone` under this extension key, so that `check` sees it change.
 DEFAULT_TIMEZONE = "x-default-timezone"
+# A field whose logical type is left to the Avro writer lists the Avro types that it may have under this key.
+AVRO_TYPES = "x-avro-types"
 
 # These `logicalTypeOptions` are our constraints under another name.
 OPTION_CONSTRAINTS = {

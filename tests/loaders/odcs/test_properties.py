@@ -152,3 +152,34 @@ def test_a_document_that_was_imported_from_avro_passes_that_schemas_records(impo
     check = Checker(contract, ReadOptions(schemas=known(writer, record("R")))).check
     assert check(frame(1, to_avro(writer, {"x": value}))).valid
     assert not check(frame(2, b"")).valid
+
+
+@pytest.mark.parametrize(
+    ("imported", "avro_type", "good", "bad", "path"),
+    [
+        ("logicalType: date, physicalType: long", ["null", "string"], None, "today", "/x"),
+        ("logicalType: timestamp, physicalType: int", ["long", "double"], 1, 1.5, "/x"),
+        (
+            "logicalType: array, items: {name: items, logicalType: integer, physicalType: long}",
+            "string",
+            [],
+            [""],
+            "/x/0",
+        ),
+        (
+            "logicalType: array, items: {name: items, logicalType: array, physicalType: bytes}",
+            "string",
+            [],
+            [""],
+            "/x/0",
+        ),
+    ],
+)
+def test_an_imported_field_keeps_the_avro_type_beneath_its_logical_one(imported, avro_type, good, bad, path):
+    own = "customProperties: [{property: validator, value: {format: avro, framing: confluent}}]"
+    writer = record("R", x={"type": "array", "items": avro_type} if "items" in imported else avro_type)
+    check = Checker(loaded(document(f"{{name: x, {imported}}}", own)), ReadOptions(schemas=known(writer))).check
+
+    assert check(frame(1, to_avro(writer, {"x": good}))).valid
+    [violation] = check(frame(1, to_avro(writer, {"x": bad}))).violations
+    assert (violation.code, violation.path) == ("type", path)

@@ -8,7 +8,7 @@ from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
 from validator.formats.avro.compiler import compile_decoder
 from validator.formats.avro.parsing import parse_schema
-from validator.formats.avro.resolution import Pair, reader_around
+from validator.formats.avro.resolution import Pair, reader_around, reader_within
 from validator.formats.avro.wire import Malformed
 from validator.formats.codec import DecodeError, ReadOptions, too_many_bytes
 from validator.formats.faults import (
@@ -41,10 +41,11 @@ class AvroDecoder:
         row_field: str | None = None,
     ) -> None:
         written = parse_schema(writer.definition).root
-        wanted = written if reader is None else parse_schema(reader.definition).root
+        if declared is not None and row_field is not None:
+            declared = Shape(FieldType.OBJECT, fields={row_field: declared})
+        wanted = reader_within(written, declared) if reader is None else parse_schema(reader.definition).root
         if reader is not None and row_field is not None:
             wanted = reader_around(written, row_field, wanted)
-            declared = declared and Shape(FieldType.OBJECT, fields={row_field: declared})
         root = Pair(written, wanted, declared)
         self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
         speedups = _speedups.load("avro")

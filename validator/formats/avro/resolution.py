@@ -4,6 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple
 
+from validator.contract.odcs import AVRO_TYPES
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import Shape
 from validator.formats.avro.nodes import Field, Node
@@ -81,6 +82,25 @@ def reader_around(writer: Node, row_field: str, row: Node) -> Node:
         )
 
     return replace(writer, fields=[reading(field) if field.name == row_field else field for field in writer.fields])
+
+
+def reader_within(writer: Node, declared: Shape | None) -> Node:
+    """Returns a reader's schema that equals the writer's, but refuses the types that `declared` rules out."""
+    if declared is None:
+        return writer
+    if kinds := str(declared.extensions.get(AVRO_TYPES, "")).split():
+        allowed = [branch for branch in writer.branches if branch.kind in (*kinds, "null")]
+        if len(allowed) == len(writer.branches):
+            return writer
+        # This type is there for the violation's message. Avro would read a string as bytes, but not as a fixed.
+        expected = Node("long") if "long" in kinds else Node("fixed", name="or bytes")
+        return Node("union", members=allowed if any(it.kind != "null" for it in allowed) else [*allowed, expected])
+    members = [reader_within(it, declared if writer.kind == "union" else declared.element) for it in writer.members]
+    types = [reader_within(field.type, declared.fields.get(field.name)) for field in writer.fields]
+    if members == writer.members and types == [field.type for field in writer.fields]:
+        return writer
+    fields = [replace(field, type=kind) for field, kind in zip(writer.fields, types, strict=True)]
+    return replace(writer, members=members, fields=fields)
 
 
 def reading_fields(writer: Node, reader: Node) -> dict[str, Field]:

@@ -83,13 +83,18 @@ def avro_kind(field: Entry, kind: str, *, is_item: bool) -> str:
     # That tool calls every item `items`, and says nothing of its logical type.
     is_imported_item = is_item and field.text("name") == "items"
     if is_imported_item or kind in ("date", "timestamp") or (kind, physical) == ("string", "fixed"):
-        message = f"an Avro {physical} may have any of several logical types, so the writer's schema decides"
-        field.skip("physicalType", message, "To check it, give a 'logicalType' with no 'physicalType'.")
+        message = f"an Avro {physical} may have any of several logical types, so the writer's schema decides which"
+        field.skip("physicalType", message, "To check that, give a 'logicalType' with no 'physicalType'.")
         return "any"
     if kind == "array" and physical in ("bytes", "fixed"):
         return "bytes"
     # A time of day is a count since midnight.
     return "integer" if kind == "string" and physical in ("int", "long") else kind
+
+
+def avro_types(field: Entry) -> str:
+    """Returns the Avro types that a field may have if `avro_kind` has left its logical type open."""
+    return "long int" if field.text("physicalType") in ("int", "long") else "bytes fixed"
 
 
 def typed(field: Entry, options: Entry, kind: str, *, dates_hold_times: bool) -> Draft:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from validator.contract.odcs import DEFAULT_TIMEZONE, OPTION_CONSTRAINTS
+from validator.contract.odcs import AVRO_TYPES, DEFAULT_TIMEZONE, OPTION_CONSTRAINTS
 from validator.contract.shape import EACH, FieldPath, dotted
 from validator.files.documents.nodes import ListNode, MapNode, Node, is_null
 from validator.loaders.native import values
 from validator.loaders.native.section import SectionSpec, peek
 from validator.loaders.native.values import quoted
 from validator.loaders.odcs.entry import DESCRIPTIVE, Draft, Entry, text_node
-from validator.loaders.odcs.field_types import avro_kind, read_kind, typed
+from validator.loaders.odcs.field_types import avro_kind, avro_types, read_kind, typed
 
 CONTAINERS = ("object", "array", "map")
 
@@ -97,7 +97,8 @@ class Properties:
         # `export` states the exact type in our own property.
         own = entry.own_keys()
         if self.is_avro and "type" not in own:
-            kind = avro_kind(entry, kind, is_item=column.path[-1] == EACH)
+            stated, kind = kind, avro_kind(entry, kind, is_item=column.path[-1] == EACH)
+            draft[AVRO_TYPES] = avro_types(entry) if kind == "any" != stated else None
         draft |= typed(entry, options, kind, dates_hold_times=self.dates_hold_times)
         required, nullable = entry.get("required", values.flag), entry.get("nullable", values.flag)
         draft["required"] = required or nullable is False or None
