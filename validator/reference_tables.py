@@ -21,6 +21,7 @@ from validator.formats.avro.decoder import AvroDecoder
 from validator.formats.codec import DecodeError, ReadOptions, despite_mismatches
 from validator.formats.codecs import codec_for, require_readable
 from validator.formats.json.codec import JsonCodec
+from validator.formats.msgpack.codec import MessagePackCodec
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.scan import MissingTopic, Scanner
 from validator.quality.columns import Column, suits
@@ -213,6 +214,8 @@ class ReferenceFile:
             read: Callable[[bytes], Any] = JsonCodec(options, exact_numbers=True).decode
             if file.container:
                 read = AvroDecoder(file.container.schema, options).decode
+            elif file.is_msgpack:
+                read = MessagePackCodec(options).decode
             for record in file.records:
                 try:
                     if record.damage is not None:

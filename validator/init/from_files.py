@@ -55,6 +55,9 @@ def _from_contents(events: EventFile, file: SourceFile, request: Request) -> Dra
     name = PurePath(events.name).name
     if events.table:
         return draft_from_csv(events.table, name, request.limit)
+    if events.is_msgpack:
+        records = islice(events.records, request.limit)
+        return draft_from_events(_sampled(records, events.unit), name, wire_format=Format.MSGPACK)
     if events.container:
         text = msgspec.json.format(msgspec.json.encode(events.container.schema.definition)).decode() + "\n"
         return _from_text(Format.AVRO, text, f"the schema in {name}", request)
@@ -66,11 +69,11 @@ def _from_contents(events: EventFile, file: SourceFile, request: Request) -> Dra
         return _from_schema_file(file.path, file, request)
     if schema_format:
         return _from_text(schema_format, objects[0].decode() + "\n", name, request)
-    return draft_from_events(_sampled(islice(chain(first, events.records), request.limit)), name)
+    return draft_from_events(_sampled(islice(chain(first, events.records), request.limit), events.unit), name)
 
 
-def _sampled(records: Iterable[FileRecord]) -> Iterator[Sampled]:
-    return (Sampled(f"line {record.position}", record.value, None, record.damage) for record in records)
+def _sampled(records: Iterable[FileRecord], unit: str) -> Iterator[Sampled]:
+    return (Sampled(f"{unit} {record.position}", record.value, None, record.damage) for record in records)
 
 
 def _from_text(schema_format: Format, text: str, origin: str, request: Request) -> Draft:

@@ -78,7 +78,7 @@ class QuarantineWriter:
             ],
             "violations_total": verdict.total,
         }
-        if not self._file.container and not record.spilled:
+        if not (self._file.container or self._file.is_msgpack or record.spilled):
             with suppress(UnicodeDecodeError):
                 self._output.write(json.dumps(entry | {"value": record.value.decode()}).encode() + b"\n")
                 return
@@ -94,7 +94,7 @@ def valid_writer(output: IO[bytes], file: EventFile) -> ContainerWriter | LinesW
         return ContainerWriter(output, file.container)
     if file.table:
         return CsvWriter(output, file.table)
-    return RawWriter(output) if file.is_raw else LinesWriter(output)
+    return RawWriter(output) if file.is_raw or file.is_msgpack else LinesWriter(output)
 
 
 def refuse_overwriting(outputs: dict[str, str | None], events_path: str, inputs: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ TOO_LARGE = Violation(Code.TOO_LARGE, "", f"expected at most {MAX_RECORD_BYTES:,
 
 class FileRecord(NamedTuple):
     value: bytes
-    # The line on which the record starts, or its number in an Avro container. Both count from 1.
+    # The line on which the record starts, or its number in a binary file. Both count from 1.
     position: int
     # Set if the reader already knows that these bytes hold no event.
     damage: Violation | None = None
@@ -39,11 +39,12 @@ class EventFile:
     # True if the whole file is one record's value, exactly as in Kafka.
     is_raw: bool = False
     table: CsvTable | None = None
+    is_msgpack: bool = False
 
     @property
     def unit(self) -> str:
         """What a record's position counts."""
-        return "record" if self.container or self.is_raw else "line"
+        return "record" if self.container or self.is_raw or self.is_msgpack else "line"
 
 
 def malformed(message: str) -> Violation:

@@ -16,6 +16,7 @@ from validator.files.csv_file import CsvOptions, CsvRow, read_csv
 from validator.files.events.avro_container import MAGIC, read_container
 from validator.files.events.json_records import json_lines, json_values
 from validator.files.events.model import EventFile, FileRecord, malformed
+from validator.files.events.msgpack_records import holds_msgpack, msgpack_records
 from validator.files.events.recognition import holds_csv, holds_json_lines, reject_other_formats
 from validator.files.events.window import Window
 from validator.files.text import GZIP_MAGIC, as_utf8
@@ -98,6 +99,8 @@ class _FileReader:
                 raise UsageError(Problem(Place(self._name), f"the file is {self._damage}", "Write or copy it again."))
         if window.data.startswith(MAGIC):
             file = read_container(window, self._name)
+        elif holds_msgpack(bytes(window.data)):
+            file = EventFile(self._name, msgpack_records(window), is_msgpack=True)
         else:
             reject_other_formats(bytes(window.data), self._name)
             if self._csv and holds_csv(bytes(window.data[:_CHUNK_BYTES]), self._name):

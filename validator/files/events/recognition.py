@@ -9,7 +9,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.files import csv_file
 from validator.files.text import OTHER_ENCODING, preview
 
-_GIVE = "Give JSON Lines, a JSON array or object, CSV, or an Avro container."
+_GIVE = "Give JSON Lines, a JSON array or object, CSV, MessagePack, or an Avro container."
 _UNPACK = "Unpack it first, or pipe it in; only gzip is read directly."
 _MAGIC_BYTES = {
     b"PK\x03\x04": ("a zip archive or an Office document", _GIVE),

@@ -37,6 +37,12 @@ class FileChecker(Checker):
         elif file.table:
             contract = for_rows(contract)
             self._read_row = _row_reader(contract, file.table)
+        elif file.is_msgpack:
+            if contract.format.needs_schema or contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM):
+                message = f"the file holds MessagePack, which contract '{contract.name}' cannot describe"
+                raise UsageError(Problem(Place(file.name), message, "Give the events as JSON, or one with --raw."))
+            # A file has no headers, so it holds only the data of a CloudEvent.
+            contract = replace(contract, format=Format.MSGPACK, framing=Framing.NONE, envelope=Envelope.NONE)
         elif file.container:
             if contract.format is Format.PROTOBUF and contract.schema is not None:
                 message = f"the file is an Avro container, and contract '{contract.name}' has a Protobuf schema"

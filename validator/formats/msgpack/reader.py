@@ -47,7 +47,7 @@ def malformed(found: str) -> DecodeError:
     return DecodeError(Code.MALFORMED, f"expected MessagePack, found {found}")
 
 
-def header(data: bytes, at: int) -> tuple[str | None, int, int]:
+def header(data: bytes | bytearray, at: int) -> tuple[str | None, int, int]:
     """Returns the kind of the value at `at`, its size, and where its content starts. A kind of None has no size."""
     first = data[at]
     if first in _FIXED_SIZES:
@@ -57,6 +57,11 @@ def header(data: bytes, at: int) -> tuple[str | None, int, int]:
         kind, size = _SIZED[first]
         return kind, size.unpack_from(data, at + 1)[0], at + 1 + size.size
     return None, 0, at
+
+
+def scalar_length(first: int) -> int:
+    """Returns the length of a value that has no size, given its first byte."""
+    return 1 + _NUMBERS[first].size if first in _NUMBERS else 1
 
 
 class Reader:
