@@ -34,8 +34,8 @@ def test_the_help_lists_only_the_flags_that_a_command_uses_in_groups():
 
     assert re.findall(r"(?m)^(\w.*):$", text) == ["Options", "Brokers, contracts and topics"]
     assert re.findall(r"(?m)^  (-[\w-]+)", text) == [
-        *("--foreign", "--dry-run", "--format", "-h", "--config", "--stream", "--bootstrap-servers", "--contracts"),
-        *("--source", "--pattern", "--exclude", "--valid", "--quarantine", "--contract", "-X"),
+        *("--foreign", "--other-streams", "--dry-run", "--format", "-h", "--config", "--stream", "--bootstrap-servers"),
+        *("--contracts", "--source", "--pattern", "--exclude", "--valid", "--quarantine", "--contract", "-X"),
     ]
 
 

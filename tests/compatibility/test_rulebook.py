@@ -261,7 +261,8 @@ def test_every_id_has_a_classification_and_a_case():
     # These take more than a pair of contracts, and are tested with `check`.
     elsewhere = "upstream_broken traffic_quarantined policy_violated"
     elsewhere += " consumer_path_broken retired_version_removed no_version_in_effect base_unreadable"
-    elsewhere += " expression_changed table_added table_removed table_renamed"
+    elsewhere += " expression_changed table_added table_removed table_renamed rows_changed grain_may_change"
+    elsewhere += " upgrade_added upgrade_invalid upgrade_fails upgrade_repeated"
     assert set(ChangeId) - {case[0] for case in CASES} == set(elsewhere.split())
 
 

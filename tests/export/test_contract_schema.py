@@ -16,7 +16,7 @@ from validator.loaders.native.section import Section
 
 SCHEMA = json.loads(contract_schema_text())
 EDITOR = Draft7Validator(SCHEMA)
-EVERY_KEY = (ROOT / "tests/loaders/format_1.yaml").read_text() + "upgrade: {drop: [gone], from: 0.1, schema_id: 7}\n"
+EVERY_KEY = (ROOT / "tests/loaders/format_1.yaml").read_text()
 
 
 def parts(value, path=()):

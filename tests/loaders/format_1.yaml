@@ -71,3 +71,8 @@ upstream: {contract: orders, fields: [total]}
 
 acknowledge:
   - {change: field_removed, field: iban, reason: Nobody reads it, approved_by: finance}
+upgrade:
+  from: 2
+  set: {amount: decimal(event.cents) / 100}
+  drop: [cents]
+  schema_id: 7

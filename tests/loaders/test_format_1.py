@@ -13,6 +13,7 @@ from validator.contract import quality
 from validator.contract.model import Acknowledgement, Consumer, DbtSource, Owner, Rule, Upstream
 from validator.contract.shape import Constraints, Deprecation, Shape
 from validator.contract.timestamps import Instant
+from validator.contract.upgrade import Assignment, Removal, Upgrade
 from validator.loaders.native.constraints import CONSTRAINTS
 from validator.loaders.native.contract import CONTRACT
 from validator.loaders.native.fields import FIELD
@@ -51,6 +52,11 @@ def test_identity_and_people(contract):
     )
     assert contract.upstream == (Upstream("orders", ("total",)),)
     assert contract.acknowledge == (Acknowledgement("field_removed", "iban", "Nobody reads it", "finance"),)
+
+
+def test_upgrade(contract):
+    in_euros = Assignment(("amount",), "decimal(event.cents) / 100")
+    assert contract.upgrade == Upgrade((in_euros,), (Removal(("cents",)),), earlier=(2, 0, 0), schema_id=7)
 
 
 def test_fields(contract):
