@@ -169,6 +169,7 @@ def _quiet_delays(trial: Trial, topics: list[str], size: Size) -> list[float]:
                 arrived_at[int(message.key() or b"")] = time.perf_counter()
             if sent_at and time.perf_counter() > sent_at[-1] + 60:
                 raise TimeoutError("an event of a quiet topic has not arrived")
+    producer.flush()
     counted = [number for number, at in enumerate(sent_at) if any(start <= at <= end for start, end in busy)]
     return [(arrived_at[number] - sent_at[number]) * 1000 for number in counted]
 

@@ -203,8 +203,9 @@ class Gate:
         if not (routings := self._route(session, batches, pending, began + _ROUTING_SECONDS)):
             return
         routed = self._clock.seconds()
-        first, *others = (routing.outputs for routing in routings.values())
-        progress = {source: Progress(it.next_offsets, it.quarantined_from) for source, it in routings.items()}
+        # The busiest stream comes first, so that the session can favour it.
+        first, *others = (routing.outputs for routing in reversed(routings.values()))
+        progress = {source: Progress(it.next_offsets, it.quarantined_from) for source, it in reversed(routings.items())}
         session.commit(list(chain(first, *others)) if others else first, progress, _confirmation(routings.values()))
         # State and metrics change only from here on, so a batch that is aborted leaves no trace in them.
         ended = self._clock.seconds()

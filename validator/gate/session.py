@@ -132,7 +132,7 @@ class Session(Protocol):
     def commit(self, outputs: Sequence[Outgoing], progress: Mapping[str, Progress], confirm: Confirm = None) -> None:
         """Writes the outputs and moves the group's offsets, or raises `Aborted`, `Refused` or `TopicError`.
 
-        Only a transaction can be confirmed.
+        The stream with the most records comes first in `progress`. Only a transaction can be confirmed.
         """
 
     def rewind(self, sources: Iterable[str]) -> None:

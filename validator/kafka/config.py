@@ -29,9 +29,11 @@ _SMALL_FETCHES = dict.fromkeys(("fetch.max.bytes", "message.max.bytes"), 128 * 1
 # since each request lists all partitions, the brokers are asked to collect some records before they answer.
 _PATTERN_FETCHES = {
     "fetch.max.bytes": 2 * 2**20,
-    "max.partition.fetch.bytes": 128 * 1024,
+    "max.partition.fetch.bytes": 256 * 1024,
     "fetch.min.bytes": 128 * 1024,
-    "fetch.wait.max.ms": 100,
+    "fetch.wait.max.ms": 150,
+    "queued.min.messages": 5000,
+    "fetch.queue.backoff.ms": 20,
 }
 # Under `group.protocol=consumer` the broker decides these, and librdkafka refuses them.
 _CLASSIC_GROUP_DEFAULTS = {

@@ -7,6 +7,7 @@ owner. After a failure that leaves their state unknown, the gate closes the sess
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
+from itertools import islice
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
@@ -40,6 +41,9 @@ _REQUEST_SECONDS = 3.0
 # How long to wait for a topic's metadata. A new client has yet to connect and authenticate, and a broker that has just
 # started, or has just created the topic, does not know of it at once.
 _METADATA_SECONDS = 10.0
+# A transaction with this many records is a busy stream's, and a producer with more topics than this is slow for it.
+_BUSY_RECORDS, _FEW_TOPICS = 2000, 50
+_FAVOUR_EVERY_SECONDS = 300.0
 _NO_CONSTRAINTS = TopicConstraints()
 
 
@@ -65,6 +69,7 @@ class KafkaSession:
         self._partition_counts: dict[str, int] = {}
         self._quarantine_partitions: dict[str, int] = {}
         self._sink: Sink | None = None
+        self._may_favour_at = 0.0
         self._watch = TopicWatch(clients, stop, self._failures)
         self._checkpoints = CheckpointReader(clients, self._watch.admin, stop)
         self._source = Source(clients, stop, self._resume_at, self._failures)
@@ -159,6 +164,8 @@ class KafkaSession:
                 own_log.warning("record refused", reason=str(refusal), topic=outputs[0][0])
             raise
         self._source.note_committed(checkpoints)
+        if len(outputs) >= _BUSY_RECORDS and len(self._partition_counts) > _FEW_TOPICS:
+            self._favour(streams[0])
         for positions in gained:
             positions.has_committed = True
 
@@ -302,6 +309,16 @@ class KafkaSession:
             raise Aborted(str(failure)) if isinstance(failure, TopicGone) else failure from None
         self._source.commit(offsets)
         return True
+
+    def _favour(self, busiest: Positions) -> None:
+        """Has the producer replaced if a busy stream comes late among its topics.
+
+        librdkafka looks up each record's topic in a list, in the order of first use. Behind 500 others that takes a
+        quarter of the record's whole time.
+        """
+        is_late = busiest.clients.stream.valid not in set(islice(self._partition_counts, _FEW_TOPICS))
+        if is_late and self._sink is not None and time.monotonic() >= self._may_favour_at:
+            self._sink.needs_restart, self._may_favour_at = True, time.monotonic() + _FAVOUR_EVERY_SECONDS
 
     def _sink_for(self, streams: Collection[Positions]) -> Sink | None:
         if self._sink is not None and self._sink.needs_restart:

@@ -21,7 +21,7 @@ from validator.kafka.stream_topics import StreamTopics
 from validator.settings.model import StreamSettings
 
 # Creating a topic is mostly waiting, so this many streams are worked on side by side.
-_SIDE_BY_SIDE = 8
+_SIDE_BY_SIDE = 24
 
 
 def prepare(
