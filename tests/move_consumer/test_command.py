@@ -123,6 +123,26 @@ def test_it_changes_nothing_where_no_offset_is_exact(kafka, incident, validator,
     assert kafka.committed(group, stream.valid) == {}
 
 
+def test_it_refuses_while_the_offsets_of_a_patterns_group_are_out_of_date(kafka, incident, validator):
+    """The records are all alike, so comparing the topics could not show that the offsets are wrong."""
+    stream = incident()
+    stream.send([Record(GOOD, timestamp=1_700_000_000_000)] * 4)
+    group = place(kafka, stream.source, {0: 1})
+    stream.flags[stream.flags.index("--source")] = "--pattern"
+    stream.flags += ["--name", kafka.name("shop")]
+    move = ("move-consumer", group, *stream.flags, "--stream", stream.source)
+
+    assert f"group 'validator.{stream.source}' has been delivering" in validator(*move).err
+    stream.send([])
+    place(kafka, stream.source, {0: 3}, f"validator.{stream.flags[-1]}")
+    assert "has not yet taken up its new position" in validator(*move).err
+    assert kafka.committed(group, stream.valid) == {}
+
+    place(kafka, stream.source, {0: 4}, f"validator.{stream.flags[-1]}")
+    assert validator(*move).code == 0
+    assert kafka.committed(group, stream.valid) == {0: 1}
+
+
 def test_it_refuses_a_running_group_an_unknown_one_and_partitioning_by_key(kafka, incident, validator, wait_until):
     stream = incident()
     stream.send(payments(1, 1))

@@ -32,6 +32,8 @@ class Snapshots:
         self._scanner, self._stream, self._source, self._gate = scanner, stream, source, gate
         self._valid, self._wait_seconds = stream.valid or "", wait_seconds
         self._checkpoints = self._read_checkpoints()
+        if stream.pattern:
+            self._require_current_offsets()
 
     def take(self) -> dict[int, Snapshot]:
         """Returns each partition's best snapshot. It tries again for a while if the gate committed during one."""
@@ -61,14 +63,30 @@ class Snapshots:
             snapshots[at] = Snapshot(held[at], valid.offsets[at], range(first, max(first, last) + 1))
         return snapshots
 
-    def _read_checkpoints(self) -> dict[int, int]:
+    def _require_current_offsets(self) -> None:
+        """Refuses after a reset of a pattern's topic, which the group's offsets show only once the gate has run."""
+        source, partitions = self._source.name, range(self._source.partitions)
+        before = self._gate.offsets(source, partitions)
+        saved = self._read_checkpoints(self._wait_seconds)
+        after = self._gate.offsets(source, partitions)
+        if not all(before.get(at, offset) <= offset <= after.get(at, offset) for at, offset in saved.items()):
+            message = f"the gate's group '{self._gate.name}' has not yet taken up its new position in '{source}'"
+            raise Refusal(message, "Run the gate first.")
+
+    def _read_checkpoints(self, settle_seconds: float = 0) -> dict[int, int]:
         """Returns the gate's position as its checkpoints have it, for when Kafka has deleted its group's offsets."""
         scanner, source = self._scanner, self._source
+        topic = checkpoint_topic(self._valid)
         try:
-            saved = read_checkpoints(scanner, scanner.extent(checkpoint_topic(self._valid), settle_seconds=0))
+            saved = read_checkpoints(scanner, scanner.extent(topic, settle_seconds=settle_seconds))
         except MissingTopic:
             return {}
         if others := sorted({name for name, _ in saved} - {source.name}):
             message = f"'{self._valid}' also holds the records of '{others[0]}', so no offset in it is exact"
             raise Refusal(message, AT_A_STANDSTILL)
-        return {at: checkpoint.offset for (_, at), checkpoint in saved.items() if checkpoint.source_id == source.id}
+        current = {at: checkpoint for (_, at), checkpoint in saved.items() if checkpoint.source_id == source.id}
+        # Another group may still be delivering, and this group's offsets would not show how far it has come.
+        if groups := sorted({checkpoint.group for checkpoint in current.values()} - {self._gate.name}):
+            message = f"group '{groups[0]}' has been delivering '{source.name}', and not group '{self._gate.name}'"
+            raise Refusal(message, "Give the settings that the gate runs with, or run the gate with these first.")
+        return {at: checkpoint.offset for at, checkpoint in current.items()}
