@@ -131,6 +131,7 @@ def test_it_reads_the_newest_records_of_the_whole_topic(cluster, kafka, monkeypa
         (["--source", "{prefix}.gone", "--contract", "a"], "does not exist"),
         (["--source", "{prefix}.a", "--contract", "typo"], "no contract named 'typo'"),
         (["--pattern", "{prefix}"], "no topic matches"),
+        (["--pattern", "{prefix}.a", "--contract", "{{topic}}", "--contracts", "typo"], "there is no such file"),
     ],
 )
 def test_a_scan_that_checked_nothing_does_not_pass(cluster, flags, words):

@@ -39,4 +39,4 @@ def scan(
         print_text(scan_text(found, settings))
     if any(result.invalid for result in found.topics):
         raise typer.Exit(ExitCode.FINDINGS)
-    raise typer.Exit(exit_code_for([result.error for result in found.topics if result.error]))
+    raise typer.Exit(exit_code_for(found.errors))

@@ -80,3 +80,11 @@ class Scan:
     skipped: dict[str, str]
     # The problems of files that are too broken to say which contract they hold.
     unnamed: tuple[Problem, ...]
+
+    @property
+    def errors(self) -> list[Exception]:
+        """What has kept topics from being checked. A path that could not be read may hold a missing contract."""
+        errors: list[Exception] = [result.error for result in self.topics if result.error]
+        if self.unnamed and any(result.lacks_contract for result in self.topics):
+            errors.append(UsageError(*self.unnamed))
+        return errors
