@@ -1,23 +1,10 @@
 """`validator run` with a pattern, on real Kafka: new topics, faults in one topic, and changes to the settings."""
 
-from contextlib import closing
-
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import (
-    AclBindingFilter,
-    AclOperation,
-    AclPermissionType,
-    ResourcePatternType,
-    ResourceType,
-)
 
-from tests.support.acls import set_acl
-from tests.support.cluster import local_cluster
 from tests.support.gates import COUNTS, event
-from tests.support.patterns import Family, events, fetch, samples, wait_for
-from tests.support.processes import run_validator
-from tests.support.topics import Kafka
+from tests.support.patterns import Family, events, fetch, paused_for, samples, wait_for
 
 UNIQUE = COUNTS + "quality:\n  - {type: uniqueness, column: n, window: 1h, severity: error}\n"
 
@@ -25,13 +12,6 @@ UNIQUE = COUNTS + "quality:\n  - {type: uniqueness, column: n, window: 1h, sever
 @pytest.fixture
 def family(kafka, tmp_path, start_validator):
     return Family(kafka, tmp_path, start_validator)
-
-
-def paused_for(gate, stream, reason):
-    def lines():
-        return [line for line in events(gate, "stream paused", stream=stream.source) if reason in line["reason"]]
-
-    gate.wait_until(lines, f"{stream.source} to pause", timeout=120)
 
 
 def test_topics_are_gated_as_they_and_their_contracts_arrive(family):
@@ -72,7 +52,7 @@ def test_replicas_share_the_topics_also_while_one_sees_fewer(family):
         stream.assert_exactly_once()
 
 
-def test_a_gap_a_refusal_and_a_deleted_topic_each_pause_only_their_topic(family, kafka):
+def test_a_gap_a_refusal_and_a_deleted_topic_each_pause_only_their_topic(family, kafka, validator):
     healthy, gap, refused, deleted = (family.add(name, 7) for name in ("healthy", "gap", "refused", "deleted"))
     family.run()
     kafka.produce(gap.source, [event(1)])
@@ -92,10 +72,10 @@ def test_a_gap_a_refusal_and_a_deleted_topic_each_pause_only_their_topic(family,
     assert not events(gate, "stream recovering")
 
     # The other topics go on while one is reset.
-    reset = run_validator("reset", "--config", family.config, "--stream", gap.source, "--to", "earliest")
-    assert reset.returncode == 0, reset.stderr
-    busy = run_validator("reset", "--config", family.config, "--stream", healthy.source, "--to", "earliest")
-    assert (busy.returncode, "`exclude`" in busy.stderr) == (2, True)
+    reset = validator("reset", "--config", family.config, "--stream", gap.source, "--to", "earliest")
+    assert reset.code == 0, reset.err
+    busy = validator("reset", "--config", family.config, "--stream", healthy.source, "--to", "earliest")
+    assert (busy.code, "`exclude`" in busy.err) == (2, True)
     kafka.configure(refused.quarantine, {"max.message.bytes": 2_000_000})
     kafka.create(deleted.source)
     for stream in (gap, deleted):
@@ -104,37 +84,6 @@ def test_a_gap_a_refusal_and_a_deleted_topic_each_pause_only_their_topic(family,
     gate.wait_until(lambda: len(deleted.values(deleted.valid)) == 12, "the new topic's records")
     for stream in (healthy, gap, refused, deleted):
         stream.assert_exactly_once()
-
-
-@pytest.mark.kafka
-def test_a_withdrawn_permission_pauses_only_its_topic_until_it_is_back(tmp_path, start_validator):
-    with (
-        local_cluster(users=["gate"]) as cluster,
-        closing(Kafka(cluster.bootstrap_servers, cluster.client_settings())) as kafka,
-    ):
-        for kind in ("TOPIC", "GROUP", "TRANSACTIONAL_ID"):
-            set_acl(kafka, "gate", kind, "*", "ALL")
-        family = Family(kafka, tmp_path, start_validator, kafka_properties=cluster.client_settings("gate"))
-        streams = healthy, unreadable, unwritable = [family.add(name, 7) for name in ("healthy", "read", "write")]
-        gate = family.start()
-        wait_for(gate, *streams)
-
-        set_acl(kafka, "gate", "TOPIC", unreadable.source, "READ", AclPermissionType.DENY)
-        set_acl(kafka, "gate", "TOPIC", unwritable.valid, "WRITE", AclPermissionType.DENY)
-        for stream in streams:
-            stream.send(7)
-        paused_for(gate, unreadable, f"Read on topic '{unreadable.source}'")
-        paused_for(gate, unwritable, f"Write on topic '{unwritable.valid}'")
-        healthy.send(7)
-        wait_for(gate, healthy)
-
-        denials = (ResourceType.TOPIC, None, ResourcePatternType.ANY, None, None, AclOperation.ANY)
-        (deletion,) = kafka.admin.delete_acls([AclBindingFilter(*denials, AclPermissionType.DENY)]).values()
-        deletion.result(30)
-        wait_for(gate, *streams)
-        assert gate.stop() == 0
-        for stream in streams:
-            stream.assert_exactly_once()
 
 
 def test_each_topic_has_its_own_uniqueness_and_expiry_in_a_shared_quarantine(family, kafka):
@@ -158,6 +107,23 @@ def test_each_topic_has_its_own_uniqueness_and_expiry_in_a_shared_quarantine(fam
     for record in kafka.read(shared):
         source = record.header("validator.source.topic").decode()
         assert samples(gate, expiry, source) == [(record.timestamp + 3_600_000) / 1000]
+
+
+@pytest.mark.parametrize("delivery", ["exactly-once", "at-least-once"])
+def test_topics_can_share_both_outputs(family, kafka, delivery):
+    family.process["consumer"] = {"group.protocol": "consumer"}
+    small, large = family.add("a", 7), family.add("b", 7, partitions=2)
+    kafka.configure(large.source, {"max.message.bytes": 3_000_000})
+    valid, quarantine = f"{family.prefix}.all", f"{family.prefix}.bad"
+    pattern = family.pattern(valid=valid, quarantine=quarantine, delivery=delivery)
+    family.run(pattern)
+    late = family.add("c", 7)
+
+    family.run(pattern)
+
+    sent = [record.value for stream in (small, large, late) for record in stream.sent]
+    assert sorted(small.values(valid) + small.values(quarantine)) == sorted(sent)
+    assert int(kafka.config(quarantine)["max.message.bytes"]) > 3_000_000
 
 
 def test_the_list_of_streams_changes_without_a_restart(family):

@@ -4,7 +4,10 @@ import json
 import re
 from urllib.request import urlopen
 
+from typer.testing import CliRunner
+
 from tests.support.gates import COUNTS, Stream
+from validator.cli.main import app
 
 
 class Family:
@@ -74,9 +77,11 @@ class Family:
         return self._start_validator("run", "--config", path, "--instance", instance, *flags)
 
     def run(self, *streams):
-        gate = self.start(*streams, flags=["--exit-at-end"])
-        assert gate.wait() == 0, gate.stderr
-        return gate
+        """Runs a gate to the end of its sources. It runs in this process, which spares the start of another."""
+        path = self.write(*streams or [self.pattern()])
+        flags = ["--config", str(path), "--instance", "one", "--exit-at-end"]
+        result = CliRunner().invoke(app, ["run", *flags], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
 
 
 def events(gate, event, **fields):
@@ -99,3 +104,10 @@ def samples(gate, name, label=""):
 
 def wait_for(gate, *streams):
     gate.wait_until(lambda: all(stream.caught_up() for stream in streams), "the gate to catch up", timeout=120)
+
+
+def paused_for(gate, stream, reason):
+    def lines():
+        return [line for line in events(gate, "stream paused", stream=stream.source) if reason in line["reason"]]
+
+    gate.wait_until(lines, f"{stream.source} to pause", timeout=120)

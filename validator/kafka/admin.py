@@ -208,12 +208,18 @@ class Admin:
             answers = self._client.list_offsets(
                 request, isolation_level=isolation, request_timeout=self.request_seconds
             )
-            for tp, answer in answers.items():
-                offsets[tp.topic][tp.partition] = self._result(answer).offset
+            try:
+                for tp, answer in answers.items():
+                    offsets[tp.topic][tp.partition] = self._result(answer).offset
+            except KafkaException as error:
+                # The client keeps a topic's metadata for minutes, and so does not know of partitions added since.
+                if error.args[0].code() == KafkaError._UNKNOWN_PARTITION:
+                    self._client.list_topics(timeout=self.request_seconds)
+                raise
 
         try:
             if request:
-                self._with_retries(send)
+                self._with_retries(send, (*_TRANSIENT, KafkaError._UNKNOWN_PARTITION))
         except KafkaException as error:
             names = _named(partitions)
             raise self._failure(error, f"list the offsets of {names}", f"Describe on topic {names}") from None
