@@ -182,6 +182,20 @@ def test_a_result_that_would_lose_a_present_field_fails():
         step(WIDE, WIDE, "set: {s: event.s + event.t}, drop: [t]").apply(b'{"s":"a"}', None, is_clean=True)
 
 
+@pytest.mark.parametrize("wire_format", ["json", "msgpack"])
+def test_a_new_event_that_is_taken_for_an_old_one_does_not_lose_its_values(wire_format):
+    upgrade = step(*(f"{it}\nformat: {wire_format}" for it in FIELDS), RENAME)
+
+    def upgraded(event):
+        value = upgrade.apply(*written(wire_format, "none", "none", 0, event))[0]
+        return getattr(msgspec, wire_format).decode(value)
+
+    for event in (NEW, OLD | {"buyer": "bo"}):
+        with pytest.raises(RepairFailed, match="already has 'buyer', which version 1 does not declare"):
+            upgraded(event)
+    assert upgraded(OLD | {"buyer": "ann"}) == upgraded(OLD | {"buyer": None}) == NEW
+
+
 def test_generated_code_computes_what_the_interpreter_does():
     upgrade = step(
         WIDE, WIDE, "set: {d: decimal(event.i) / 3 + event.d, n: event.n / 7.0, i: event.i / 7 % 5 - event.i}"

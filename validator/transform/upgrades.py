@@ -1,6 +1,8 @@
 """Turns a record of one version into one of the next, by the edits that the contract's `upgrade` describes."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,7 +56,7 @@ class UpgradeStep:
         self._version_field = version_field
         self._copies = {path: formula.source for path, formula in self.formulas.items() if formula.source}
         self._edits_json = old.format is Format.JSON and old.envelope in (Envelope.NONE, Envelope.CLOUDEVENTS)
-
+        self._new_fields = {path for path in self.formulas if any(undeclared(path, old.shape))}
         self._top_level = None if version_field else _TopLevelEdits.of(old, self.formulas, self._drops, options)
 
     def apply(self, value: bytes, headers: Headers | None, *, is_clean: bool = False) -> tuple[bytes, Headers | None]:
@@ -63,8 +65,8 @@ class UpgradeStep:
         Raises `RepairFailed`, or `InfrastructureError` if a schema cannot be had.
         """
         try:
-            if self._top_level is not None and value[:1] == b"{":
-                return self._top_level.apply(value, is_clean), headers
+            if self._top_level is not None and value[:1] == b"{" and (new := self._top_level.apply(value, is_clean)):
+                return new, headers
             with Budget():
                 return self._rewriter.rewrite_each(
                     value, headers, lambda event: self._edits(event, len(value)), self._copies
@@ -96,7 +98,10 @@ class UpgradeStep:
             if formula.source is None and any(read[0] in withheld for read in formula.inputs if read):
                 raise RepairFailed(f"'{dotted(path)}': Debezium left out a large value that the expression reads")
             values = formula.values(event, places) if formula.source is None else _copied(formula.source, event, places)
-            edits += (Edit(place, _checked(path, new)) for place, new in zip(places, values, strict=False))
+            for place, new in zip(places, values, strict=False):
+                edits.append(Edit(place, _checked(path, new)))
+                if path in self._new_fields:
+                    self._refuse_to_overwrite(path, value_at(event, place), new)
         if (named := self._version_field) is not None:
             edits.append(Edit(named.path, named.renew(value_at(event, named.path))))
         edits = [edit for edit in edits if edit.value is not DROP or value_at(event, edit.path) is not ABSENT]
@@ -104,6 +109,20 @@ class UpgradeStep:
         if not self._edits_json and many > 1 and many * record_bytes > MAX_EDITS_TIMES_BYTES:
             raise RepairFailed(f"{len(edits):,} edits are too many for a record of {record_bytes:,} bytes")
         return edits
+
+    def _refuse_to_overwrite(self, path: FieldPath, held: Any, new: Any) -> None:
+        """Saves the values of a new producer that does not name its version, and whose record is taken for an old one.
+
+        A producer that sends both the old and the new field loses nothing, so its record passes if they agree.
+        """
+        if held is ABSENT or held is None:
+            return
+        target = self.formulas[path].target
+        if new is DROP or _comparable(held, target) != _comparable(new, target):
+            raise RepairFailed(
+                f"the event already has '{dotted(path)}', which version {self.old.version} does not declare, and that "
+                f"value would be lost. If the event is of version {self.new.version}, its producer must say so"
+            )
 
 
 class _TopLevelEdits:
@@ -116,6 +135,7 @@ class _TopLevelEdits:
         self, shape: Shape, formulas: Mapping[FieldPath, Formula], drops: list[FieldPath], options: ReadOptions
     ) -> None:
         self._drops = [name for (name,) in drops]
+        self._new_fields = [name for (name,) in formulas if name not in shape.fields]
         self._copies = [(name, it.source[0]) for (name,), it in formulas.items() if it.source]
         self._computed = [
             (name, it, it.target is not None and it.target.encoding is Encoding.STRING)
@@ -140,8 +160,12 @@ class _TopLevelEdits:
             None if reads_it_all or any(len(path) > 1 for path in edited) else cls(old.shape, formulas, drops, options)
         )
 
-    def apply(self, value: bytes, is_clean: bool) -> bytes:
+    def apply(self, value: bytes, is_clean: bool) -> bytes | None:
+        """Returns None if the event has one of the new fields already, which only `UpgradeStep._edits` can judge."""
         members: dict[str, Any] = read_members(value)
+        for name in self._new_fields:
+            if name in members:
+                return None
         event, changed = {}, []
         for name, parse in self._parsers:
             if name in members:
@@ -215,6 +239,11 @@ def _copied(source: FieldPath, event: Any, places: list[EditPath]) -> Iterator[A
         # Each `[]` in the source stands for the same item as in the place.
         value = value_at(event, [place[depth] if step == EACH else step for depth, step in enumerate(source)])
         yield DROP if value is ABSENT else value
+
+
+def _comparable(value: Any, shape: Shape | None) -> Any:
+    """Returns a form in which equal values are equal, whether they were decoded or computed."""
+    return json.loads(encode_json(to_json_value(value, shape)), parse_float=Decimal)
 
 
 def _checked(path: FieldPath, value: Any) -> Any:
