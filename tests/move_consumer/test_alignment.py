@@ -9,6 +9,7 @@ from validator.move_consumer.alignment import (
     NoExactOffset,
     SourceRecord,
     ValidRecord,
+    Versioned,
     gate_position,
     to_source,
     to_valid,
@@ -124,3 +125,21 @@ def test_the_position_of_a_running_gate_is_right_or_unknown(contents):
             assert [record for record in source if record.offset in between and not record.quarantined] == []
             known += 1
     assert known == 200 if contents is None else 20 < known < 200
+
+
+def upgraded(timestamps, copied):
+    """Returns a keyless source, and a valid partition that has an upgraded copy of each offset in `copied`."""
+    source = [SourceRecord(at, at, time, versioned=Versioned(0, None)) for at, time in enumerate(timestamps)]
+    valid = [ValidRecord(at, -1 - of, timestamps[of], versioned=Versioned(0, b"2")) for at, of in enumerate(copied)]
+    return aligned(source, valid)
+
+
+@pytest.mark.parametrize("timestamps", [(4, 5, 5, 5, 5), (5, 5, 5, 5, 5), (0, 0, 0, 0, 0)])
+def test_upgraded_records_that_look_alike_give_the_exact_offset_or_none(timestamps):
+    assert to_valid(upgraded(timestamps, range(5)), 3, 5, check_boundary=False).offset == 3
+    assert to_source(upgraded(timestamps, range(5)), 3, range(5), check_boundary=False).offset == 3
+    for copied in ((0, 1, 2, 3, 4, 4), (0, 1, 2, 4)):
+        with pytest.raises(NoExactOffset):
+            to_valid(upgraded(timestamps, copied), 3, len(copied), check_boundary=False)
+        with pytest.raises(NoExactOffset):
+            to_source(upgraded(timestamps, copied), 3, range(5), check_boundary=False)

@@ -73,6 +73,10 @@ class Alignment:
         self.replays: list[ValidRecord] = []
         # The source offsets of those that the ledger calls replayed, unless the gate forwarded them after a reset.
         self.replayed: set[int] = set()
+        # Whether any pair was an upgraded record and its original, whose values cannot be compared.
+        self._has_upgrades = False
+        # The timestamp of the last pair. It is zero if either record has none to compare.
+        self.timestamp = 0
         # The next two records to compare.
         self.original, self.copy = self._next_original(), self._next_copy()
 
@@ -87,7 +91,19 @@ class Alignment:
         elif (original := self._quarantined_original(copy)) is None:
             return None
         self.copy = self._next_copy()
+        self._has_upgrades |= original.content != copy.content
+        self.timestamp = min(original.timestamp, copy.timestamp)
         return original.offset, copy.offset
+
+    def confirm(self, timestamp: int) -> None:
+        """Raises `NoExactOffset` unless the remaining records with this timestamp pair up too.
+
+        Upgraded records with one key and timestamp look alike. A repeated or missing one among them shifts the pairs,
+        and that shows only where the timestamp changes. With no timestamp, it shows only where the topics begin.
+        """
+        while self._has_upgrades and any(it and timestamp in (0, it.timestamp) for it in (self.original, self.copy)):
+            if self.step() is None:
+                raise self.mismatch()
 
     def mismatch(self) -> NoExactOffset:
         return NoExactOffset(self.original and self.original.offset, self.copy and self.copy.offset)
@@ -123,9 +139,9 @@ def to_valid(alignment: Alignment, position: int, valid_end: int, *, check_bound
     With `check_boundary`, the last record that the group has read must match too. That shows that compaction has not
     removed the source's first unread records.
     """
-    offset, unread = valid_end, 0
+    offset, unread, timestamp = valid_end, 0, 0
     while (pair := alignment.step()) is not None and pair[0] >= position:
-        offset, unread = pair[1], unread + 1
+        offset, unread, timestamp = pair[1], unread + 1, alignment.timestamp
     lacks_a_copy = alignment.original is not None and alignment.original.offset >= position
     if pair is None and (lacks_a_copy or (check_boundary and alignment.copy is not None)):
         raise alignment.mismatch()
@@ -135,6 +151,8 @@ def to_valid(alignment: Alignment, position: int, valid_end: int, *, check_bound
         raise NoExactOffset(max(lost), None)
     offset = min((offset, *unread_replays.values()))
     late = sum(copy.offset >= offset and copy.replay_of not in unread_replays for copy in replays)
+    if unread:
+        alignment.confirm(timestamp)
     return Translation(offset, offset, unread, late)
 
 
@@ -144,9 +162,9 @@ def to_source(alignment: Alignment, position: int, source: range, *, check_bound
     `source` ends at the gate's position. The group also gets the quarantined records that follow the last record that
     it has read, since a wrong contract is the usual reason to go back.
     """
-    limit, unread = source.stop, 0
+    limit, unread, timestamp = source.stop, 0, 0
     while (pair := alignment.step()) is not None and pair[1] >= position:
-        limit, unread = pair[0], unread + 1
+        limit, unread, timestamp = pair[0], unread + 1, alignment.timestamp
     lacks_an_original = alignment.copy is not None and alignment.copy.offset >= position
     if pair is None and (lacks_an_original or (check_boundary and alignment.original is not None)):
         raise alignment.mismatch()
@@ -154,6 +172,8 @@ def to_source(alignment: Alignment, position: int, source: range, *, check_bound
     read_replays = [copy.replay_of or 0 for copy in alignment.replays if copy.offset < position]
     offset = 1 + max((last_read, *(at for at in read_replays if at < limit)))
     late = sum(copy.offset >= position and (copy.replay_of or 0) < offset for copy in alignment.replays)
+    if unread:
+        alignment.confirm(timestamp)
     return Translation(offset, limit, unread, late)
 
 
