@@ -108,22 +108,16 @@ def test_a_folder_gives_the_version_in_force(tmp_path):
 def test_a_registry_gives_the_version_in_force_with_its_upgrade(kafka, tmp_path, validator, in_kafka):  # noqa: F811
     folder = write_contracts(tmp_path / "counts", COUNTS, COUNTS + "upgrade: {set: {n: event.n / 2}}")
     registry = f"kafka:{kafka.name('registry')}" if in_kafka else str(tmp_path / "registry")
-    flags = (
-        (
-            "--bootstrap-servers",
-            kafka.bootstrap_servers,
-        )
-        if in_kafka
-        else ()
-    )
+    flags = ["--bootstrap-servers", kafka.bootstrap_servers] if in_kafka else []
     validator("register", str(folder), "--registry", registry, *flags)
     contract = load_contract(registry, kafka={"bootstrap.servers": kafka.bootstrap_servers})
     assert (contract.version, contract.upgrade) == ("2", load_contract(folder / "2.yaml").upgrade)
 
 
 @pytest.mark.slow
-def test_a_first_json_verdict_imports_no_large_library_that_it_does_not_need():
-    code = "import sys, validator as v; v.Validator(v.load_contract('contracts/orders/1.yaml')).validate(b'{}')"
+@pytest.mark.parametrize("path", ["contracts/orders/1.yaml", "contracts/orders"])
+def test_a_first_json_verdict_imports_no_large_library_that_it_does_not_need(path):
+    code = f"import sys, validator as v; v.Validator(v.load_contract('{path}')).validate(b'[]')"
     code += "; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True, text=True

@@ -64,7 +64,7 @@ def load_contract(
         if (location := fspath(path)).startswith(TOPIC_PREFIX) or Path(location).is_dir():
             if refs or draft:
                 raise TypeError("refs and draft apply to one file. In a folder, write them in the contract")
-            # The registry needs Kafka's client and Pydantic, which are slow to import.
+            # This is slow to import, and one file does not need it.
             from validator.registry.in_force import contract_in_force
 
             return contract_in_force(location, name, kafka)

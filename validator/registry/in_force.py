@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from validator.clock import SystemClock
 from validator.contract.history import ContractSet, NoVersion
@@ -9,7 +10,9 @@ from validator.contract.model import Contract
 from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.records import TOPIC_PREFIX
 from validator.registry.stored_contracts import StoredContracts
-from validator.settings.model import Connection
+
+if TYPE_CHECKING:
+    from validator.settings.model import Connection
 
 
 def contract_in_force(location: str, name: str | None, kafka: Mapping[str, object] | None) -> Contract:
@@ -41,7 +44,10 @@ def _read(location: str, name: str | None, kafka: Mapping[str, object] | None) -
         raise ContractError(*error.problems) from None
 
 
-def _connection(location: str, kafka: Mapping[str, object] | None) -> Connection:
+def _connection(location: str, kafka: Mapping[str, object] | None) -> "Connection":
+    # Pydantic is slow to import, and a folder needs no settings.
+    from validator.settings.model import Connection
+
     properties = {name: str(it).lower() if isinstance(it, bool) else str(it) for name, it in (kafka or {}).items()}
     if not (servers := properties.pop("bootstrap.servers", None)):
         hint = "Pass kafka= with the client's properties, such as {'bootstrap.servers': 'localhost:9092'}."

@@ -7,17 +7,18 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from validator.errors import InfrastructureError, Place, Problem, UsageError
-from validator.kafka.log_topic import LogTopic
-from validator.kafka.scan import MissingTopic, Scanner
 from validator.loaders.folder import REGISTRY_SUFFIX
 from validator.loaders.schema_files import SUFFIXES
 from validator.loaders.sources import DiskSources, is_hidden
 from validator.records import TOPIC_PREFIX
 from validator.registry.entries import DamagedEntry, Entry, decode_entry, encode_entry
 from validator.registry.finished_files import file_fingerprints
-from validator.settings.model import Connection
+
+if TYPE_CHECKING:
+    from validator.settings.model import Connection
 
 
 class FolderStore:
@@ -134,7 +135,11 @@ class TopicStore:
     writer reads back to learn whether it won, so it needs no lock, transaction or leader.
     """
 
-    def __init__(self, topic: str, connection: Connection) -> None:
+    def __init__(self, topic: str, connection: "Connection") -> None:
+        # Kafka's client is slow to import, and a producer that reads a folder does not need it.
+        from validator.kafka.log_topic import LogTopic
+        from validator.kafka.scan import Scanner
+
         self.location = f"kafka:{topic}"
         self._topic = topic
         self._writer = LogTopic(topic, connection)
@@ -147,6 +152,8 @@ class TopicStore:
         return [entry for _, entry in self._winners().values()]
 
     def exists(self) -> bool:
+        from validator.kafka.scan import MissingTopic
+
         with suppress(MissingTopic):
             return bool(self.fingerprint())
         return False
@@ -200,7 +207,7 @@ class TopicStore:
 Store = FolderStore | TopicStore
 
 
-def open_store(location: str, connection: Connection | None) -> Store:
+def open_store(location: str, connection: "Connection | None") -> Store:
     if not location.startswith(TOPIC_PREFIX):
         return FolderStore(location)
     if connection is None:

@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from validator.contract.history import ContractSet, History
 from validator.contract.model import Contract
@@ -16,7 +17,9 @@ from validator.registry.bundles import load_registered, with_stored_reads
 from validator.registry.entries import DamagedEntry, Entry, contract_logs
 from validator.registry.finished_files import IdleFiles, WriteWatch, file_fingerprints, is_open_for_writing
 from validator.registry.store import FolderStore, is_entry_of, open_store
-from validator.settings.model import Connection
+
+if TYPE_CHECKING:
+    from validator.settings.model import Connection
 
 _READ_ATTEMPTS = 3
 _RETRY_SECONDS = 0.1
@@ -30,7 +33,7 @@ class StoredContracts:
     def __init__(
         self,
         location: str,
-        connection: Connection | None,
+        connection: "Connection | None",
         only: Collection[str] | None = None,
         *,
         isolating: bool = False,
