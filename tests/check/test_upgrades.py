@@ -95,3 +95,13 @@ def test_traffic_is_upgraded_and_a_failing_record_is_shown_masked(tmp_path):
     assert json.loads(finding["evidence"][0]["counterexample"]) == {"cents": 7777, "email": "***"}
     assert (revision["traffic"]["total"], revision["traffic"]["newly_quarantined"]) == (2, 1)
     assert "ann@" not in run.stdout
+
+
+def test_one_entry_is_printed_for_a_field_that_fails_on_generated_and_real_events(tmp_path):
+    folder = write_contracts(tmp_path / "counts", ONE, TWO.replace("minimum: 0", "minimum: 1") + UPGRADE)
+    (tmp_path / "recent.jsonl").write_text('{"cents": 5}\n')
+
+    run = run_check(str(folder / "1.yaml"), str(folder / "2.yaml"), "--traffic", str(tmp_path / "recent.jsonl"))
+
+    assert (run.stdout.count("[upgrade_fails"), run.stdout.count("change: upgrade_fails")) == (2, 1)
+    assert "The upgrade sets it." in run.stdout

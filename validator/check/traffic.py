@@ -59,7 +59,10 @@ def with_traffic(result: CheckResult, request: TrafficRequest, checker: Revision
     for index, traffic in zip(pairs, _count_changes(list(pairs.values()), request), strict=True):
         over_limit = _over_limit(traffic, request.limit) if request.limit is not None else ()
         findings = [checker.finding(traffic.new, change) for change in over_limit]
-        findings += acknowledge(list(_failed_upgrades(traffic, checker)), traffic.old, traffic.new)[0]
+        # One entry signs off both the generated and the real events that fail at a field, so it is printed once.
+        printed = {it.entry for it in revisions[index].findings}
+        for finding in acknowledge(list(_failed_upgrades(traffic, checker)), traffic.old, traffic.new)[0]:
+            findings.append(replace(finding, entry=None) if finding.entry in printed else finding)
         revisions[index] = replace(revisions[index], traffic=traffic).with_findings(findings)
     return replace(result, revisions=tuple(revisions))
 

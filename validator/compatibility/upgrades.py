@@ -125,12 +125,18 @@ def rename_note(changes: Sequence[Change], old: Contract, new: Contract) -> str 
 
 
 def with_upgrade_advice(finding: Finding, new: Contract) -> Finding:
-    """Replaces the advice to keep a field, if the upgrade drops it from old events on purpose."""
-    if finding.advice and new.upgrade and any(dotted(it.path) == finding.field for it in new.upgrade.drops):
-        is_gone = finding.change in (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
-        advice = "The upgrade drops it. Sign this off if its consumers move to a stream with 'upgrade_to'."
-        return replace(finding, advice=advice) if is_gone else finding
-    return finding
+    """Replaces the advice to keep a field or to make it optional, if the upgrade takes care of it in old events."""
+    if not finding.advice or new.upgrade is None:
+        return finding
+    is_gone = finding.change in (ChangeId.FIELD_REMOVED, ChangeId.FIELD_RENAMED)
+    if is_gone and any(dotted(it.path) == finding.field for it in new.upgrade.drops):
+        action = "drops"
+    elif finding.change is ChangeId.FIELD_ADDED and any(dotted(it.path) == finding.field for it in new.upgrade.sets):
+        action = "sets"
+    else:
+        return finding
+    advice = f"The upgrade {action} it. Sign this off if its consumers move to a stream with 'upgrade_to'."
+    return replace(finding, advice=advice)
 
 
 def _yaml(text: str) -> str:
