@@ -56,6 +56,15 @@ def test_the_serializer_refuses_an_invalid_event_and_leaves_its_headers(event):
     assert (caught.value.verdict.valid, ctx.headers) == (False, [])
 
 
+def test_an_event_that_could_be_converted_twice_is_not_sent_without_its_version(tmp_path):
+    folder = write_contracts(tmp_path / "counts", COUNTS, COUNTS + "upgrade: {set: {n: event.n / 100}}")
+    contract = load_contract(folder)
+    with pytest.raises(TypeError, match=r"'n' converted. Pass headers=\[\]"):
+        ValidatingSerializer(contract)({"n": 1}, context())
+    assert ValidatingSerializer(contract)({"n": 1}, context([])) == b'{"n":1}'
+    assert ValidatingSerializer(contract, version_header=None)({"n": 1}, context()) == b'{"n":1}'
+
+
 def test_it_is_the_bytes_that_are_validated():
     with pytest.raises(InvalidEvent, match="required at /n"):
         ValidatingSerializer(COUNT, lambda event, ctx: b"{}")({"n": 1}, context())

@@ -1,5 +1,6 @@
 """The Python API, for producers that check an event before they send it."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import replace
 from datetime import date
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from validator.clock import SystemClock, note_read, present
 from validator.contract.model import Contract, Format, Framing
+from validator.contract.shape import EACH, dotted
 from validator.errors import ContractError, Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.codecs import require_readable
@@ -146,15 +148,19 @@ class ValidatingSerializer:
         inner: Callable[[Any, Any], bytes | None] | None = None,
         *,
         schemas: str | Mapping[Any, str | PathLike[str]] | None = None,
-        version_header: str = "contract-version",
+        version_header: str | None = "contract-version",
     ) -> None:
-        """`schemas` is as for `Validator`. As a key's serializer it takes the key's contract, and sets no header."""
+        """`schemas` is as for `Validator`. As a key's serializer it takes the key's contract, and sets no header.
+
+        `version_header=None` says that the gate learns the version in another way, such as from a field.
+        """
         self._contract, self._inner = contract, inner
         self._of_values = Validator(contract, schemas)
         self._of_keys = cache(lambda: _key_validator(contract, self._of_values._options))
         # The records of a subject name their version by their schema id.
         has_version = contract.has_version and not contract.is_subject
         self._header = version_header if has_version else None
+        self._converted = _converted_field(contract) if self._header else None
 
     def __call__(self, obj: Any, ctx: _Context | None = None) -> bytes | None:
         """Returns the bytes to send. If the context has headers, it adds the contract's version to them."""
@@ -169,6 +175,11 @@ class ValidatingSerializer:
             self._of_values.validate(data, headers=headers).raise_for_invalid()
             if headers is not None and self._header is not None:
                 _set_header(headers, self._header, self._contract.version.encode())
+            elif ctx is not None and self._converted is not None:
+                raise TypeError(
+                    f"without its version header, this event may be taken for an old one and have '{self._converted}' "
+                    "converted. Pass headers=[] when you produce it, or version_header=None to the serializer"
+                )
         return data
 
     def _serialized(self, obj: Any) -> bytes | None:
@@ -213,6 +224,14 @@ def compare(
     except UsageError as error:
         raise ValueError(str(error)) from None
     return RevisionChecker(strict, timestamp).compare(old, new, earlier)
+
+
+def _converted_field(contract: Contract) -> str | None:
+    """Names a field that the upgrade computes from itself, such as from cents to euros. No gate can tell those apart."""
+    for assignment in contract.upgrade.sets if contract.upgrade else ():
+        if assignment.path[-1] == EACH or re.search(rf"\b{re.escape(assignment.path[-1])}\b", assignment.expression):
+            return dotted(assignment.path)
+    return None
 
 
 def _key_validator(contract: Contract, options: ReadOptions) -> "KeyValidator":
