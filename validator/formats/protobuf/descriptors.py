@@ -199,9 +199,11 @@ class _Graph:
         return field.json_name in field.containing_type.fields_by_name
 
     def _label(self, field: Any) -> Label:
-        if field.is_repeated:
+        # Protobuf 5 has only `label`, and Protobuf 7 has only the two flags.
+        has_flags = hasattr(field, "is_repeated")
+        if field.is_repeated if has_flags else field.label == field.LABEL_REPEATED:
             is_map = field.message_type and self._message(field.message_type.full_name).is_entry
             return Label.MAP if is_map else Label.REPEATED
-        if field.is_required:
+        if field.is_required if has_flags else field.label == field.LABEL_REQUIRED:
             return Label.REQUIRED
         return Label.OPTIONAL if field.has_presence else Label.IMPLICIT

@@ -50,6 +50,7 @@ _HINTS = {
     "unknown. Ensure": "Import the file that defines the option.",
     "Invalid control characters": "Remove them; they may be invisible.",
     "non ascii": "Outside strings and comments use ASCII only: look for curly quotes and no-break spaces.",
+    "later than the maximum supported edition": "Check the edition, or upgrade the packages grpcio-tools and protobuf.",
     "Expected": "Correct the syntax here or at the end of the line before.",
 }
 _PLAIN_NAME = re.compile(r"(?:\w+/)+\w+\.proto", re.ASCII)
