@@ -227,7 +227,7 @@ def compare(
 
 
 def _converted_field(contract: Contract) -> str | None:
-    """Names a field that the upgrade computes from itself, such as from cents to euros. No gate can tell those apart."""
+    """Names a field that the upgrade computes from itself, so that old and new events may look alike."""
     for assignment in contract.upgrade.sets if contract.upgrade else ():
         if assignment.path[-1] == EACH or re.search(rf"\b{re.escape(assignment.path[-1])}\b", assignment.expression):
             return dotted(assignment.path)

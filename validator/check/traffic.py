@@ -61,8 +61,8 @@ def with_traffic(result: CheckResult, request: TrafficRequest, checker: Revision
         findings = [checker.finding(traffic.new, change) for change in over_limit]
         # One entry signs off both the generated and the real events that fail at a field, so it is printed once.
         printed = {it.entry for it in revisions[index].findings}
-        for finding in acknowledge(list(_failed_upgrades(traffic, checker)), traffic.old, traffic.new)[0]:
-            findings.append(replace(finding, entry=None) if finding.entry in printed else finding)
+        failed = acknowledge(list(_failed_upgrades(traffic, checker)), traffic.old, traffic.new)[0]
+        findings += (replace(it, entry=None) if it.entry in printed else it for it in failed)
         revisions[index] = replace(revisions[index], traffic=traffic).with_findings(findings)
     return replace(result, revisions=tuple(revisions))
 
