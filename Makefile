@@ -13,7 +13,7 @@ ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf jso
 	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo test test-quick test-asan lint broker bench chaos fuzz pictures lock
+.PHONY: help demo console test test-quick test-asan lint broker bench chaos fuzz pictures lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,9 @@ help: ## List these targets
 demo: $(VENV)/base-installed ## Run the gate on an embedded broker
 	@$(BIN)/validator demo
 	@printf "\nTo have the validator command in this shell: source $(BIN)/activate\n"
+
+console: $(VENV)/console-installed ## Serve the web console on an embedded broker, with an incident to solve
+	@exec $(BIN)/validator demo --console
 
 test: lint ## Run every check and test; PYTEST= replaces pytest's arguments
 	$(BIN)/pytest $(PYTEST)
@@ -69,9 +72,13 @@ $(VENV)/base-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pi
 	$(INSTALL) --editable .
 	@touch $@
 
+$(VENV)/console-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
+	$(INSTALL) --editable '.[console]'
+	@touch $(VENV)/base-installed $@
+
 $(VENV)/dev-installed: pyproject.toml requirements.lock $(COMPILED) | $(BIN)/pip
 	$(INSTALL) --editable '.[all,dev]'
-	@touch $(VENV)/base-installed $@
+	@touch $(VENV)/base-installed $(VENV)/console-installed $@
 
 .cache/atheris: | $(BIN)/pip
 	$(INSTALL) --target $@ atheris==3.0.0

@@ -11,6 +11,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, get_args
 
+from validator.console.access import Right
+from validator.console.settings import KEYS as CONSOLE_KEYS
 from validator.settings.declaration import Group, Setting
 from validator.settings.layers import SCOPES
 from validator.settings.model import PROCESS_SETTINGS, STREAM_SETTINGS
@@ -105,6 +107,7 @@ def values_schema() -> Schema:
     resources = _closed(["limits"], requests=_closed(**amounts), limits=_closed(["memory"], **amounts))
     exported = _option(labels=labels, content=_TEXT)
     mount = {**_closed(secret=name, configMap=name), "minProperties": 1, "maxProperties": 1}
+    secret_env = _map(_closed(["secret", "key"], secret=name, key=_text(_KEY)), _VARIABLE)
     values = _closed(
         form={"enum": ["workload", "sidecar"]},
         image=_closed(
@@ -119,11 +122,15 @@ def values_schema() -> Schema:
             **_settings(PROCESS_SETTINGS),
             **dict.fromkeys(SCOPES, _map({"type": ["string", "integer", "boolean"]})),
             **dict.fromkeys(("notify", "tables"), _map(_TEXT)),
+            console=_closed(**dict.fromkeys(CONSOLE_KEYS, _TEXT)),
+            access=_list(
+                _closed(["group", "allow"], group=_TEXT, allow=_list({"enum": list(Right)}), owners=_list(_TEXT))
+            ),
             **stream,
             streams=_list(_closed(**stream)),
         ),
         contracts=_closed(files=_map(_TEXT, _KEY), configMap=optional_name, topic=_text(f"{_KEY}|")),
-        secretEnv=_map(_closed(["secret", "key"], secret=name, key=_text(_KEY)), _VARIABLE),
+        secretEnv=secret_env,
         env=_map(_TEXT, _VARIABLE),
         mounts={**_map(mount), "propertyNames": {**_text(_LABEL), "not": {"enum": ["settings", "contracts", "tmp"]}}},
         instancePrefix=_text(f"{_KEY}|"),
@@ -155,6 +162,13 @@ def values_schema() -> Schema:
         prometheusRule=exported,
         grafanaDashboard=exported,
         grafanaAlerts=exported,
+        console=_option(
+            replicas=_whole(1),
+            secretEnv=secret_env,
+            resources=resources,
+            ingress=_option(host=optional_name, className=optional_name, tlsSecret=optional_name, annotations=labels),
+            **{"from": _list(_OPEN)},
+        ),
         audit=_option(
             timeZone=_text("[-+/A-Za-z0-9_]+"),
             contracts=_map(_closed(schedule=_text(r"@[a-z]+|\S+( +\S+){4}"), source=_TEXT, since=_TEXT)),

@@ -120,6 +120,26 @@ grafanaAlerts:
   labels: {grafana_alert: "1"}
   content: ""
 
+# The web console (docs/console.md), in a Deployment of its own. It needs OpenID Connect under settings.console, or a token.
+console:
+  enabled: false
+  # Each replica keeps its own sessions and previews, so with several a user must stay on one.
+  replicas: 1
+  # NAME: {secret: SECRET, key: KEY}, for the console's pod alone. VALIDATOR_CONSOLE_TOKEN sets the token.
+  secretEnv: {}
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  # With networkPolicy, the peers that may reach the console, such as your ingress controller.
+  from: []
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    # The Secret with the host's certificate. Leave it empty if TLS ends before the Ingress.
+    tlsSecret: ""
+    annotations: {}
+
 # A CronJob that runs `validator audit --notify` for each contract that has a schedule.
 audit:
   enabled: false

@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from playwright.sync_api import expect
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from tests.support.browser import chromium
 from tests.support.catalogues import EXAMPLE
+from tests.support.processes import ValidatorProcess
 
 HERE = Path(__file__).parent
 COLUMNS = 110
@@ -25,6 +27,24 @@ def validator(*arguments: str | Path) -> str:
     terminal = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "COLUMNS": str(COLUMNS), "NO_COLOR": ""}
     command = [sys.executable, "-m", "validator", *arguments]
     return subprocess.run(command, env=os.environ | terminal, check=True, capture_output=True, encoding="utf-8").stdout
+
+
+def console_page() -> None:
+    with TemporaryDirectory() as logs, chromium() as browser:
+        process = ValidatorProcess(Path(logs), "demo", "--console", "--port", "0")
+        try:
+            page = browser.new_page(viewport={"width": 1240, "height": 850}, device_scale_factor=1.5)
+            page.goto(process.wait_until(lambda: re.search(r"(http://\S+)\n", process.stdout), "the link")[1])
+            page.get_by_role("link", name="orders").click()
+            page.mouse.move(0, 0)
+            # The page updates itself. It is whole once the gate has caught up and the index has followed.
+            expect(page.locator("#counts dd").last).to_have_text(re.compile(r"^\d$"), timeout=120_000)
+            expect(page.locator(".notice:visible")).to_have_count(0, timeout=120_000)
+            page.wait_for_timeout(3000)
+            page.reload()
+            page.screenshot(path=HERE / "console.png")
+        finally:
+            process.stop()
 
 
 def catalogue() -> None:
@@ -46,5 +66,6 @@ def demo() -> None:
 
 
 if __name__ == "__main__":
+    console_page()
     catalogue()
     demo()

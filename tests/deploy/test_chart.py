@@ -31,6 +31,7 @@ pytestmark = pytest.mark.slow
 
 PATTERN = {"pattern": r"shop\.(?P<name>.+)\.raw", "valid": "shop.{name}", "quarantine": "bad", "contract": "{name}"}
 MANUAL = (ROOT / "docs" / "kubernetes.md").read_text()
+CONSOLE_MANUAL = (ROOT / "docs" / "console.md").read_text()
 PASSWORD = "open-sesame"
 FROM_A_SECRET = {"KAFKA_PASSWORD": {"secret": "kafka", "key": "password"}}
 
@@ -130,6 +131,23 @@ def test_contracts_and_streams_change_in_place_and_a_setting_rolls_the_pods(clus
     assert list(map(generation, changes)) == [1, 1, 1, 2]
 
 
+def test_the_console_installs_beside_the_gate_and_keeps_its_secret_from_it(cluster, namespace):
+    own, chart = (YAML(typ="safe").load(it) for it in re.findall(r"```yaml\n(.*?)```", CONSOLE_MANUAL, re.DOTALL))
+    policy = {"enabled": True, "egress": [{"ports": [{"port": 9092}]}]}
+    assert "Deployment" not in render(least_with(settings=own, console=chart["console"] | {"enabled": False}))
+
+    install(cluster, namespace, least_with(settings=own, replicas=1, networkPolicy=policy, **chart))
+
+    gate, console = sorted(cluster.pods(namespace, 2), key=lambda pod: pod["metadata"]["name"])
+    (ingress,) = cluster.items(namespace, "ingresses", "networking.k8s.io/v1")
+    backend = ingress["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"]
+    (service,) = (it for it in cluster.items(namespace, "services") if it["metadata"]["name"] == backend)
+    for pod, is_console in ((gate, False), (console, True)):
+        assert (service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()) == is_console
+        assert ("OIDC_SECRET" in json.dumps(pod["spec"])) == is_console
+    assert len(cluster.items(namespace, "networkpolicies", "networking.k8s.io/v1")) == 2
+
+
 def test_nothing_of_the_sidecar_can_hold_up_its_application(cluster, namespace, tmp_path):
     values = {"secretEnv": FROM_A_SECRET, "mounts": {"tls": {"secret": "tls"}}, "serviceMonitor": {"enabled": True}}
     install(cluster, namespace, {"validator": values}, sidecar_example(tmp_path))
@@ -177,6 +195,12 @@ BAD_VALUES = {
     "sasl.password in settings.consumer": {"settings": {"consumer": {"sasl.password": "${P}"}}, "env": {"P": PASSWORD}},
     "AWS_SECRET_ACCESS_KEY in env": {"env": {"AWS_SECRET_ACCESS_KEY": PASSWORD}},
     "holds a password": {"settings": {"tables": {"users": f"postgresql://audit:{PASSWORD}@db.example.com/shop"}}},
+    "who may sign in to the console": {"console": {"enabled": True}},
+    "token in settings.console is a credential": {"settings": {"console": {"token": PASSWORD}}},
+    "needs the console's address": {
+        "console": {"enabled": True},
+        "settings": {"console": {"oidc_issuer": "https://a"}},
+    },
     "keda would act on the application": {"form": "sidecar", "keda": {"enabled": True}},
     "networkPolicy would act on the application": {**EVERYTHING, "form": "sidecar", "keda": {"enabled": False}},
     "/keda/minReplicas": {"keda": {"minReplicas": 0}},

@@ -123,7 +123,7 @@ def test_the_image_holds_the_locked_versions_and_nothing_of_the_build(image):
 
     # A new environment of Python 3.11 comes with setuptools.
     assert {name for name, _ in installed.items() - set(pins)} <= {"kafka-contract-validator", "setuptools"}
-    assert {"duckdb", "aws-msk-iam-sasl-signer-python"} <= installed.keys()
+    assert {"duckdb", "fastapi", "aws-msk-iam-sasl-signer-python"} <= installed.keys()
     assert [path for path in ("source", "etc/pip.conf") if (image.root / path).exists()] == []
     ours = {name: text for name, text in image.environment.items() if name.startswith("VALIDATOR_")}
     assert ours == {"VALIDATOR_DEFAULT_METRICS_HOST": "0.0.0.0"}

@@ -28,6 +28,7 @@ COMMANDS = {
     "withdraw": ("register", "Roll a version back."),
     "audit": ("audit", "Run a contract's quality checks over a file or a topic."),
     "quarantine": ("quarantine", "See why records were quarantined; replay or close them."),
+    "console": ("console", "Serve web pages to see, repair and replay quarantined records."),
     "export": ("export", "Write contracts as the files that other tools read."),
 }
 

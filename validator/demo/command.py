@@ -2,7 +2,9 @@
 
 import shlex
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -12,6 +14,8 @@ from rich.text import Text
 
 from validator.commands.report import Styled, print_text
 from validator.commands.terminal import console
+from validator.console import DEFAULT_PORT
+from validator.demo.live import ROLLBACK_SECONDS, run_live_demo
 from validator.demo.story import REPAIR, DemoReport, run_demo
 from validator.quarantine import cause_text
 
@@ -19,11 +23,31 @@ _MAX_WIDTH = 120
 _BAR_WIDTH = 25
 
 
-def demo() -> None:
+def demo(
+    with_console: Annotated[
+        bool, typer.Option("--console", help="Serve the web console, with live traffic and an incident to solve.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option("--port", min=0, max=65535, metavar="PORT", help="The console's port. 0 takes a free one.")
+    ] = DEFAULT_PORT,
+) -> None:
     """See the gate at work on an embedded broker. Nothing else is needed."""
+    if with_console:
+        run_live_demo(port, _invite)
+        return
     with console(stderr=True).status("Sending orders through the gate"):
         report = run_demo()
     _show(report, console())
+
+
+def _invite(link: str) -> None:
+    out = console()
+    out.print(f"\nThe console is at {link}\n", style="bold", soft_wrap=True)
+    out.print(
+        "Twenty minutes ago a release began to send orders that break their contract, and it is rolled back in "
+        f"{ROLLBACK_SECONDS} seconds. Find it, repair and replay its orders, and then empty the quarantine."
+    )
+    out.print("\nThis runs on an embedded mock broker, and nothing is kept. Ctrl-C ends it.", style="dim")
 
 
 def _show(report: DemoReport, out: Console) -> None:

@@ -13,7 +13,7 @@ _OPENING_TIME = datetime(2026, 3, 2, 8, tzinfo=UTC)
 _TOWNS = (("Lyon", "69002", "FR", "EUR"), ("Leipzig", "04109", "DE", "EUR"), ("Denver", "80202", "US", "USD"))
 
 
-def _encode(order: Order) -> bytes:
+def encode(order: Order) -> bytes:
     return json.dumps(order, separators=(",", ":")).encode()
 
 
@@ -21,44 +21,44 @@ def _without(order: Order, field: str) -> Order:
     return {name: value for name, value in order.items() if name != field}
 
 
-def _total_as_text(order: Order) -> bytes:
-    return _encode(order | {"total": f"{order['total']:.2f}"})
+def total_as_text(order: Order) -> bytes:
+    return encode(order | {"total": f"{order['total']:.2f}"})
 
 
 # This release reaches a few hosts near the end, and writes the total as text.
-_BAD_RELEASE, _BAD_ORDERS = "checkout-web/2.4.0", 31
-_PRODUCERS = ("checkout-web/2.3.1", "mobile-app/7.2.0")
+BAD_RELEASE, _BAD_ORDERS = "checkout-web/2.4.0", 31
+PRODUCERS = ("checkout-web/2.3.1", "mobile-app/7.2.0")
 
 # How many orders get each common fault. Each fault causes exactly one violation.
 FAULTS: tuple[tuple[int, Callable[[Order], bytes]], ...] = (
-    (22, lambda order: _encode(order | {"status": "refunded"})),
-    (16, lambda order: _encode(_without(order, "customer_id"))),
-    (12, lambda order: _encode(order | {"discount": order["total"] + 5})),
-    (8, lambda order: _encode(order | {"created_at": order["created_at"].removesuffix("+00:00")})),
-    (6, lambda order: _encode(order | {"items": [item | {"qty": 0} for item in order["items"][:1]]})),
-    (3, lambda order: _encode(order | {"card_number": "4111111111111111"})),
-    (2, lambda order: _encode(order)[:120]),
+    (22, lambda order: encode(order | {"status": "refunded"})),
+    (16, lambda order: encode(_without(order, "customer_id"))),
+    (12, lambda order: encode(order | {"discount": order["total"] + 5})),
+    (8, lambda order: encode(order | {"created_at": order["created_at"].removesuffix("+00:00")})),
+    (6, lambda order: encode(order | {"items": [item | {"qty": 0} for item in order["items"][:1]]})),
+    (3, lambda order: encode(order | {"card_number": "4111111111111111"})),
+    (2, lambda order: encode(order)[:120]),
 )
 
 
 def orders(count: int) -> Iterator[tuple[bytes, bytes]]:
     """Yields the key and value of each record. They are the same every time."""
     random = Random(7)
-    encoders = [encode for times, encode in FAULTS for _ in range(times)]
-    encoders += [_encode] * (count - len(encoders) - _BAD_ORDERS)
+    encoders = [encoder for times, encoder in FAULTS for _ in range(times)]
+    encoders += [encode] * (count - len(encoders) - _BAD_ORDERS)
     random.shuffle(encoders)
     for _ in range(_BAD_ORDERS):
-        encoders.insert(random.randint(len(encoders) * 5 // 6, len(encoders)), _total_as_text)
-    for number, encode in enumerate(encoders):
-        order = _order(random, _OPENING_TIME + timedelta(seconds=7 * number))
-        yield order["event_id"].encode(), encode(order)
+        encoders.insert(random.randint(len(encoders) * 5 // 6, len(encoders)), total_as_text)
+    for number, encoder in enumerate(encoders):
+        order = new_order(random, _OPENING_TIME + timedelta(seconds=7 * number))
+        yield order["event_id"].encode(), encoder(order)
 
 
 def producer_of(value: bytes) -> str:
-    return _BAD_RELEASE if b'"total":"' in value else _PRODUCERS[len(value) % len(_PRODUCERS)]
+    return BAD_RELEASE if b'"total":"' in value else PRODUCERS[len(value) % len(PRODUCERS)]
 
 
-def _order(random: Random, created: datetime) -> Order:
+def new_order(random: Random, created: datetime) -> Order:
     customer = random.randint(1, 900)
     city, zip_code, country, currency = random.choice(_TOWNS)
     lines = [(random.randint(1, 4), random.randint(199, 8999)) for _ in range(random.randint(1, 3))]

@@ -22,9 +22,6 @@ from validator.run import run_gate
 from validator.settings.model import Delivery, LogLevel, Semantics, Settings, StreamSettings
 
 _SOURCE, _VALID, _QUARANTINE = "orders.raw", "orders", "orders.quarantine"
-_STREAM = StreamSettings(
-    source=_SOURCE, valid=_VALID, quarantine=_QUARANTINE, delivery=Delivery.AT_LEAST_ONCE, semantics=Semantics.EVENTS
-)
 _ORDERS = 5000
 REPAIR = "total=double(raw.total)"
 
@@ -47,13 +44,14 @@ class DemoReport:
 
 
 def run_demo() -> DemoReport:
-    contract = load_contract(str(_example_contracts() / "orders" / "1.yaml"))
+    contract = load_contract(str(example_contracts() / "orders" / "1.yaml"))
+    stream = demo_stream("orders")
     sent = [(key, value, producer_of(value)) for key, value in orders(_ORDERS)]
     with embedded_broker() as broker:
         for topic in (_SOURCE, _VALID, _QUARANTINE, ledger_topic(_QUARANTINE)):
             broker.create(topic)
         broker.write(_SOURCE, sent)
-        settings = _settings(broker.address, contract)
+        settings = demo_settings(broker.address, contract.place.file, (stream,), exit_at_end=True)
         run_gate(settings, check_cluster=False)
         valid, quarantined = broker.read(_VALID), broker.read(_QUARANTINE)
         found = {(record.key(), record.value()) for record in (*valid, *quarantined)}
@@ -70,24 +68,34 @@ def run_demo() -> DemoReport:
         replays = replay_records(job, ReplayOptions(sets=[REPAIR])), replay_records(job, ReplayOptions(sets=[REPAIR]))
         valid_after_replay = len(broker.read(_VALID))
     return DemoReport(
-        contract, _STREAM, len(sent), len(valid), len(quarantined), unchanged, summary, replays, valid_after_replay
+        contract, stream, len(sent), len(valid), len(quarantined), unchanged, summary, replays, valid_after_replay
     )
 
 
-def _example_contracts() -> Path:
+def example_contracts() -> Path:
     package = Path(__file__).parents[1]
     shipped = package / "example_contracts"
     return shipped if shipped.is_dir() else package.parent / "contracts"
 
 
-def _settings(address: str, contract: Contract) -> Settings:
+def demo_stream(name: str) -> StreamSettings:
+    return StreamSettings(
+        source=f"{name}.raw",
+        valid=name,
+        quarantine=f"{name}.quarantine",
+        delivery=Delivery.AT_LEAST_ONCE,
+        semantics=Semantics.EVENTS,
+    )
+
+
+def demo_settings(address: str, contracts: str, streams: tuple[StreamSettings, ...], *, exit_at_end: bool) -> Settings:
     return Settings(
         bootstrap_servers=address,
-        contracts=contract.place.file,
-        streams=(_STREAM,),
+        contracts=contracts,
+        streams=streams,
         # With the classic protocol, the mock broker takes seconds to form a consumer group.
         consumer={"group.protocol": "consumer"},
         instance="demo",
         log_level=LogLevel.ERROR,
-        exit_at_end=True,
+        exit_at_end=exit_at_end,
     )

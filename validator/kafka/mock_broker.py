@@ -26,11 +26,11 @@ class EmbeddedBroker:
         """Creates a topic and returns its partitions. The mock takes no admin requests, but creates on first use."""
         return list(self._owner.list_topics(topic, timeout=_TIMEOUT_SECONDS).topics[topic].partitions)
 
-    def write(self, topic: str, records: Sequence[tuple[bytes, bytes, str]]) -> None:
-        """Writes keys, values and producer names, with times that spread over the past hour."""
+    def write(self, topic: str, records: Sequence[tuple[bytes, bytes, str]], times_ms: Sequence[int] = ()) -> None:
+        """Writes keys, values and producer names. Without `times_ms`, their times spread over the past hour."""
         now_ms = time.time_ns() // 10**6
         for number, (key, value, producer) in enumerate(records):
-            timestamp = now_ms - _HOUR_MS * (len(records) - number) // len(records)
+            timestamp = times_ms[number] if times_ms else now_ms - _HOUR_MS * (len(records) - number) // len(records)
             self._owner.produce(topic, value, key, timestamp=timestamp, headers=[("producer", producer.encode())])
         if self._owner.flush(_TIMEOUT_SECONDS):
             raise InfrastructureError(f"the embedded broker did not take the records for {topic} in time")

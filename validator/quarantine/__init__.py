@@ -23,7 +23,7 @@ from validator.quarantine.replay.queues import KeyQueues, PartitionQueues
 from validator.quarantine.replay.release import release_held
 from validator.quarantine.replay.report import ReplayReport
 from validator.quarantine.replay.run import ReplayOptions, check_replay, replay_records
-from validator.quarantine.report import Notes, json_text, readable
+from validator.quarantine.report import Notes, duration_text, json_text, readable
 from validator.quarantine.sharing import SharedQuarantine
 from validator.quarantine.show import ShownRecord, shown_record
 from validator.quarantine.storage.admin import QuarantineAdmin
@@ -105,6 +105,7 @@ __all__ = [
     "check_replay",
     "counted_producer",
     "discard_records",
+    "duration_text",
     "history_of",
     "json_text",
     "largest_first",

@@ -19,8 +19,9 @@ FORMAT_VERSION = 1
 # The first line that is not blank or a comment is `some.name=value`, which no YAML mapping begins with.
 _JAVA_PROPERTY = re.compile(r"(?:[ \t]*+(?:[#!].*+)?\n)*+[ \t]*+[\w-]+(?:\.[\w-]+)+[ \t]*=")
 
-# `notify` and `tables` are read only when `audit` asks for them, so that other commands do not need their variables.
-_TOP_KEYS = ("format", "streams", "notify", "tables", *SCOPES, *SETTINGS)
+# `notify`, `tables`, `console` and `access` are read only by the commands that use them, so that the others do not
+# need their variables.
+_TOP_KEYS = ("format", "streams", "notify", "tables", "console", "access", *SCOPES, *SETTINGS)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 
 
@@ -44,6 +45,8 @@ class SettingsFile:
         self.streams = list(map(self.top.overridden_by, entries)) or [self.top]
         # The entries of the sections that were asked for, by section and name.
         self.sections = self._sections(root, sections)
+        # The top level as it was parsed, for a key whose value is more than names with text.
+        self.nodes = root.entries
 
     def _sections(self, root: MapNode, keys: tuple[str, ...]) -> dict[tuple[str, str], RawValue]:
         entries: dict[tuple[str, str], RawValue] = {}

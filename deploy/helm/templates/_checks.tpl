@@ -26,6 +26,12 @@
 {{- $_ := include "validator.graceSeconds" . -}}
 {{- include "validator.checkVariables" . -}}
 {{- include "validator.checkCredentials" . -}}
+{{- if $values.console.enabled }}{{ include "validator.checkConsole" . }}{{ end -}}
+{{- range $key, $value := pick ($values.settings.console | default dict) "token" "oidc_client_secret" -}}
+  {{- if not (hasKey (merge dict $values.console.secretEnv $values.secretEnv) (regexFind `^\$\{\w+\}$` $value | trimAll "${}")) -}}
+    {{- fail (printf "%s in settings.console is a credential. Keep it in a Secret, and list that in console.secretEnv as VALIDATOR_CONSOLE_%s." $key (upper $key)) -}}
+  {{- end -}}
+{{- end -}}
 {{- range $option := list "keda" "networkPolicy" -}}
   {{- if and (eq $values.form "sidecar") (get $values $option).enabled -}}
     {{- fail (printf "%s would act on the application's pods. Turn it off, or use form: workload." $option) -}}
@@ -35,7 +41,7 @@
 
 {{- define "validator.checkVariables" -}}
 {{- $given := concat (keys .Values.env) (keys .Values.secretEnv) -}}
-{{- range regexFindAll `\$\{[A-Za-z_][A-Za-z0-9_]*\}` (toJson .Values.settings | replace "$${" "") -1 -}}
+{{- range regexFindAll `\$\{[A-Za-z_][A-Za-z0-9_]*\}` (omit .Values.settings "console" | toJson | replace "$${" "") -1 -}}
   {{- if not (has (trimAll "${}" .) (append $given "POD_NAME")) -}}
     {{- fail (printf "The settings use %s, which nothing sets. Add it to secretEnv or env." .) -}}
   {{- end -}}
@@ -68,5 +74,19 @@
   {{- if not (hasKey $.Values.secretEnv (regexFind `:\$\{\w+\}@$` . | trimAll ":${}@")) -}}
     {{- fail "A URL in the values holds a password. Keep it in a Secret, list that in secretEnv, and write ${NAME} in its place." -}}
   {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "validator.checkConsole" -}}
+{{- $console := .Values.console -}}
+{{- $own := .Values.settings.console | default dict -}}
+{{- if not (or $own.oidc_issuer $own.token $console.secretEnv.VALIDATOR_CONSOLE_TOKEN) -}}
+  {{- fail "Nothing says who may sign in to the console. Set settings.console.oidc_issuer, or list VALIDATOR_CONSOLE_TOKEN in console.secretEnv." -}}
+{{- end -}}
+{{- if and $console.ingress.enabled (not $console.ingress.host) -}}
+  {{- fail "console.ingress.host is missing. Give the name at which users reach the console." -}}
+{{- end -}}
+{{- if and $own.oidc_issuer (not (or $own.url $console.ingress.enabled)) -}}
+  {{- fail "OpenID Connect needs the console's address. Turn console.ingress on, or set settings.console.url." -}}
 {{- end -}}
 {{- end -}}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 from validator.contract.model import Owner
 from validator.contract.shape import AllowedValue
@@ -121,6 +122,10 @@ class Entry:
     consumers: tuple[Reader, ...]
     # Newest first.
     versions: tuple[Release, ...]
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return {field.path for field in self.fields}
 
     @property
     def deprecations(self) -> list[Field]:

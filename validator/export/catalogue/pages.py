@@ -7,7 +7,7 @@ from datetime import date
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from validator.errors import counted
@@ -46,10 +46,10 @@ def markdown_document(index: Index) -> str:
     return "\n".join(template.render(entry=entry, linked=False) for entry in index.contracts)
 
 
-def _environment(index: Index, escape: Callable[[str], str]) -> Environment:
+def template_environment(loader: BaseLoader, escape: Callable[[str], str] = text.visible) -> Environment:
     """Sets up Jinja to pass every printed value through `escape`, so that no template can forget it."""
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=loader,
         autoescape=True,
         finalize=lambda value: value if isinstance(value, Markup) else escape(shown(value)),
         undefined=StrictUndefined,
@@ -57,17 +57,7 @@ def _environment(index: Index, escape: Callable[[str], str]) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    deprecations = [(entry, field) for entry in index.contracts for field in entry.deprecations]
-    shared: dict[str, Any] = {
-        "index": index,
-        "entries": {entry.name: entry for entry in index.contracts},
-        "paths": {entry.name: {field.path for field in entry.fields} for entry in index.contracts},
-        "teams": teams_of(index),
-        "deprecations": sorted(deprecations, key=lambda it: _deadline(it[1])),
-        "sentences": wording.SENTENCES,
-        "layout": layout,
-    }
-    environment.globals.update(shared)
+    environment.globals.update(sentences=wording.SENTENCES)
     environment.filters.update(
         anchor=text.anchor,
         code=lambda value: text.markdown_code(shown(value)),
@@ -77,6 +67,20 @@ def _environment(index: Index, escape: Callable[[str], str]) -> Environment:
         rows=_rows,
     )
     environment.tests["address"] = re.compile(r"[\w.+-]+@[\w.-]+", re.ASCII).fullmatch
+    return environment
+
+
+def _environment(index: Index, escape: Callable[[str], str]) -> Environment:
+    environment = template_environment(PackageLoader(__package__), escape)
+    deprecations = [(entry, field) for entry in index.contracts for field in entry.deprecations]
+    shared: dict[str, Any] = {
+        "index": index,
+        "entries": {entry.name: entry for entry in index.contracts},
+        "teams": teams_of(index),
+        "deprecations": sorted(deprecations, key=lambda it: _deadline(it[1])),
+        "layout": layout,
+    }
+    environment.globals.update(shared)
     return environment
 
 

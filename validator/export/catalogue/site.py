@@ -1,7 +1,7 @@
 """Exports the catalogue: compares each contract's versions, traces its consumers, and keeps a folder up to date."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -10,10 +10,11 @@ from validator.check import RevisionChecker
 from validator.clock import present
 from validator.compatibility.report import Report
 from validator.contract.history import History
+from validator.contract.model import Contract
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.export.catalogue.entries import entry_of
-from validator.export.catalogue.index import GENERATOR, Index
+from validator.export.catalogue.index import GENERATOR, Entry, Index
 from validator.export.catalogue.pages import INDEX_FILE, PAGE_SUFFIXES, site_files
 from validator.export.catalogue.text import PAGE, visible
 from validator.export.files import read_histories, save
@@ -24,15 +25,21 @@ from validator.settings.model import Connection
 def read_index(path: str, title: str, connection: Connection | None = None) -> tuple[Index, list[str]]:
     """Returns the index, and a message for each consumer's file that could not be read."""
     histories = read_histories(path, connection)
-    newest, now = [history.newest for history in histories.values()], present(None)
+    newest = [history.newest for history in histories.values()]
     entries, failures = [], []
-    for name, history in sorted(histories.items(), key=lambda it: (it[0].casefold(), it[0])):
-        scanner = ConsumerScanner([history.newest])
-        scanner.add(history.newest, history.newest.consumers)
-        assets = [*scanner.scan.assets, *derived_assets(name, newest, scanner)]
-        entries.append(entry_of(history, dict(_reports(history, now)), assets))
-        failures += scanner.scan.failures
+    for name in sorted(histories, key=lambda it: (it.casefold(), it)):
+        entry, unread = describe_history(histories[name], newest)
+        entries.append(entry)
+        failures += unread
     return Index(title=visible(title), contracts=tuple(entries)), list(dict.fromkeys(failures))
+
+
+def describe_history(history: History, others: Iterable[Contract]) -> tuple[Entry, list[str]]:
+    """Returns one contract's entry, with those of `others` that derive from it, and the files that were not read."""
+    scanner = ConsumerScanner([history.newest])
+    scanner.add(history.newest, history.newest.consumers)
+    assets = [*scanner.scan.assets, *derived_assets(history.name, others, scanner)]
+    return entry_of(history, dict(_reports(history, present(None))), assets), list(scanner.scan.failures)
 
 
 def save_site(index: Index, output: str) -> Path:
