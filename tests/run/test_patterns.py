@@ -110,20 +110,23 @@ def test_each_topic_has_its_own_uniqueness_and_expiry_in_a_shared_quarantine(fam
 
 
 @pytest.mark.parametrize("delivery", ["exactly-once", "at-least-once"])
-def test_topics_can_share_both_outputs(family, kafka, delivery):
+def test_topics_can_share_outputs_that_were_made_for_another(family, kafka, delivery):
     family.process["consumer"] = {"group.protocol": "consumer"}
-    small, large = family.add("a", 7), family.add("b", 7, partitions=2)
-    kafka.configure(large.source, {"max.message.bytes": 3_000_000})
     valid, quarantine = f"{family.prefix}.all", f"{family.prefix}.bad"
     pattern = family.pattern(valid=valid, quarantine=quarantine, delivery=delivery)
+    first = family.add("a", 7)
+    kafka.configure(first.source, {"cleanup.policy": "compact"})
     family.run(pattern)
-    late = family.add("c", 7)
+    small, large = family.add("b", 7), family.add("c", 7, partitions=2)
+    kafka.configure(large.source, {"max.message.bytes": 3_000_000})
 
     family.run(pattern)
 
-    sent = [record.value for stream in (small, large, late) for record in stream.sent]
-    assert sorted(small.values(valid) + small.values(quarantine)) == sorted(sent)
-    assert int(kafka.config(quarantine)["max.message.bytes"]) > 3_000_000
+    sent = [record.value for stream in (first, small, large) for record in stream.sent]
+    assert sorted(first.values(valid) + first.values(quarantine)) == sorted(sent)
+    for config in map(kafka.config, (valid, quarantine)):
+        assert (config["cleanup.policy"], config["retention.ms"]) == ("delete", "-1")
+        assert int(config["max.message.bytes"]) >= 3_000_000
 
 
 def test_the_list_of_streams_changes_without_a_restart(family):

@@ -149,4 +149,4 @@ def bad_properties(reason: str) -> UsageError:
 
 
 def denied(permission: str) -> PermissionDenied:
-    return PermissionDenied(f"permission denied: this needs {permission}. Grant it, and run the command again.")
+    return PermissionDenied(f"permission denied: this needs {permission}. Grant it to the client's principal.")

@@ -38,6 +38,7 @@ class StreamTopics:
         self._clients, self._stream = clients, clients.stream
         self._by_key = self._stream.partitioning is Partitioning.KEY
         self._may_create = may_create and clients.settings.create_topics
+        self._shares_valid = _shares_valid_topic(clients)
         self._warned: set[str] = set()
         # The topics that were created for the stream just now.
         self.created: set[str] = set()
@@ -90,7 +91,7 @@ class StreamTopics:
 
     def _open_outputs(self, valid: str) -> None:
         source, quarantine = self.source, self._stream.quarantine
-        wanted = {valid: topic_settings.valid_settings(source, stamp=self._stream.stamp)}
+        wanted = {valid: topic_settings.valid_settings(source, stamp=self._stream.stamp, is_shared=self._shares_valid)}
         if quarantine is not None:
             wanted[quarantine] = topic_settings.quarantine_settings(source)
         found = {name: self._open_output(name, settings) for name, settings in wanted.items()}
@@ -118,8 +119,11 @@ class StreamTopics:
                 return None
             require_operation(topic, "WRITE")
             if name == self._stream.valid:
-                return topic if self._by_key else self._grown(topic)
-            return self._corrected_quarantine(self._grown(topic), settings)
+                topic = topic if self._by_key else self._grown(topic)
+                return self._corrected(topic, self._room_in(topic, settings) if self._shares_valid else {})
+            changes = dict.fromkeys(topic_settings.inherited_expiry(topic), "-1")
+            changes |= self._room_in(topic, settings) if self._stream.pattern else {}
+            return self._corrected(self._grown(topic), changes)
 
     def _open_checkpoints(self, name: str) -> Topic:
         """Opens the checkpoint topic. It is the gate's own, so it is created with or without --create-topics."""
@@ -158,18 +162,17 @@ class StreamTopics:
         self._clients.log.info("partitions added", topic=topic.name, partitions=grown.partitions)
         return grown
 
-    def _corrected_quarantine(self, quarantine: Topic, wanted: Mapping[str, str]) -> Topic:
-        """Under --create-topics, lifts an expiry that the topic only inherits.
+    def _room_in(self, output: Topic, wanted: Mapping[str, str]) -> dict[str, str]:
+        """Returns a higher size limit if this source needs one. A shared output was modelled on only one source."""
+        is_too_small = 0 < (output.max_bytes or 0) < (self.source.max_bytes or 0)
+        return {"max.message.bytes": wanted["max.message.bytes"]} if is_too_small else {}
 
-        The quarantine that a pattern's topics share was modelled on one of them, so its size limit rises for the rest.
-        """
-        changes = dict.fromkeys(topic_settings.inherited_expiry(quarantine), "-1")
-        if self._stream.pattern and 0 < (quarantine.max_bytes or 0) < (self.source.max_bytes or 0):
-            changes["max.message.bytes"] = wanted["max.message.bytes"]
+    def _corrected(self, output: Topic, changes: Mapping[str, str]) -> Topic:
+        """Under --create-topics, changes an output's settings."""
         if not (changes and self._clients.settings.create_topics):
-            return quarantine
-        changed = self.admin.change_settings(quarantine, changes)
-        self._clients.log.info("topic settings changed", topic=quarantine.name, settings=changes)
+            return output
+        changed = self.admin.change_settings(output, changes)
+        self._clients.log.info("topic settings changed", topic=output.name, settings=changes)
         return changed
 
     def _report(self, findings: Iterator[topic_settings.Finding]) -> None:
@@ -197,6 +200,13 @@ class StreamTopics:
     def _ordering_problem(self) -> Problem | None:
         is_ordered = self._stream.keeps_key_order
         return topic_settings.expiring_held_records(self.quarantine) if is_ordered and self.quarantine else None
+
+
+def _shares_valid_topic(clients: Clients) -> bool:
+    """Whether the stream is of a pattern whose `valid` is no template. A template differs from the filled-in name."""
+    stream, settings = clients.stream, clients.settings
+    entries = (*settings.declared, *settings.patterns)
+    return bool(stream.pattern) and any(not it.source and it.valid == stream.valid for it in entries)
 
 
 def create_checkpoint_topic(create: Callable[[str, int, Mapping[str, str]], Topic], name: str, source: Topic) -> Topic:

@@ -36,9 +36,16 @@ def durability_settings(source: Topic) -> dict[str, str]:
     return _own_settings(source, _DURABILITY)
 
 
-def valid_settings(source: Topic, *, stamp: bool) -> dict[str, str]:
-    """Returns settings under which the valid topic keeps records for as long and as safely as the source does."""
-    return _own_settings(source, _HISTORY) | _output_settings(source, _STAMP_BYTES if stamp else 0)
+def valid_settings(source: Topic, *, stamp: bool, is_shared: bool = False) -> dict[str, str]:
+    """Returns settings under which the valid topic keeps records for as long and as safely as the source does.
+
+    One that several sources share is never compacted, since one source's record would erase another's.
+    """
+    settings = _own_settings(source, _HISTORY) | _output_settings(source, _STAMP_BYTES if stamp else 0)
+    if is_shared and source.compacted:
+        never_expires = "delete" not in source.settings["cleanup.policy"]
+        settings |= {"cleanup.policy": "delete", **(NO_EXPIRY if never_expires else {})}
+    return settings
 
 
 def quarantine_settings(source: Topic) -> dict[str, str]:
