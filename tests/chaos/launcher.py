@@ -37,6 +37,11 @@ class Halting:
     folder: Path
     _trap = None
 
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        # A producer without transactions, as for the notes of the ledger, never looks for a trap.
+        self._places = []
+
     def init_transactions(self, timeout):
         super().init_transactions(timeout)
         self._look_for_trap()

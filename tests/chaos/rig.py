@@ -204,20 +204,18 @@ class Rig:
         if replay:
             self.replayed_by(self.replay())
         self.stop(*self.gates)
-        if self.ordered:
-            ledger = self.brokers.kafka.scan(f"{self.quarantine}.ledger") if self._has_ledger() else ()
-            topics = map(self.brokers.kafka.scan, (self.source, self.valid, self.quarantine))
-            return check_key_order(*topics, ledger, closed_all=replay)
-        topics = map(self.brokers.kafka.scan, (self.source, self.valid, self.quarantine))
-        findings = check(self.load.sent, *topics, quarantine_partitions=_QUARANTINE_PARTITIONS, replayed_all=replay)
+        findings = self._check(self.valid, self.load.sent, _QUARANTINE_PARTITIONS, replayed_all=replay)
         for source, sent in self.load.side_topics.items():
-            valid = source.removesuffix(".raw")
-            topics = map(self.brokers.kafka.scan, (source, valid, f"{valid}.quarantine"))
-            findings.add(check(sent, *topics, quarantine_partitions=1, replayed_all=False))
+            findings.add(self._check(source.removesuffix(".raw"), sent, 1, replayed_all=False))
         return findings
 
-    def _has_ledger(self) -> bool:
-        return f"{self.quarantine}.ledger" in self.brokers.kafka.admin.list_topics(timeout=30).topics
+    def _check(self, valid: str, sent: int, quarantine_partitions: int, *, replayed_all: bool) -> Findings:
+        kafka, ledger = self.brokers.kafka, f"{valid}.quarantine.ledger"
+        topics = map(kafka.scan, (f"{valid}.raw", valid, f"{valid}.quarantine"))
+        if not self.ordered:
+            return check(sent, *topics, quarantine_partitions=quarantine_partitions, replayed_all=replayed_all)
+        entries = kafka.scan(ledger) if ledger in kafka.admin.list_topics(timeout=30).topics else ()
+        return check_key_order(*topics, entries, closed_all=replayed_all)
 
     def _create(self, sizes: dict[str, int]) -> None:
         topics = [NewTopic(*it, config={"retention.ms": "-1"}) for it in sizes.items()]

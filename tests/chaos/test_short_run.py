@@ -51,7 +51,7 @@ def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tm
 
 
 def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_commands(brokers, tmp_path):
-    with Rig(brokers, tmp_path, gates=2, ordered=True).running() as rig:
+    with Rig(brokers, tmp_path, gates=2, ordered=True, rate=100).running() as rig:
         for fault in (CATALOGUE["SIGKILL: ready to commit"], KILLED_DISCARD):
             print(f"{fault.name}: {fault.inflict(rig)}")
         findings = rig.finish()
@@ -61,7 +61,7 @@ def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_comma
 
 
 def test_a_gate_that_forgets_its_held_keys_is_found(brokers, tmp_path):
-    with Rig(brokers, tmp_path, gates=1, defect="forgetful", ordered=True).running() as rig:
+    with Rig(brokers, tmp_path, gates=1, defect="forgetful", ordered=True, rate=100).running() as rig:
         rig.stop(*rig.gates)
         rig.recover()
         findings = rig.finish(replay=False)
