@@ -51,8 +51,7 @@ def _options() -> argparse.Namespace:
 
 def _runs(contender: str, workload: str) -> bool:
     if contender == ORDERED_GATE:
-        # The orders have few keys, so any share of invalid ones would soon hold them all.
-        return workload == "json-clean"
+        return WORKLOADS[workload].holds_nothing
     return WORKLOADS[workload].has_peers or contender in (GATE, FLOOR)
 
 

@@ -49,9 +49,9 @@ def _targets(found: Sections) -> Iterator[_Target]:
 
     for name, limit in _TIMES_THE_FLOOR.items():
         yield _Target(f"{WORKLOADS[name].title}: CPU / floor's", "at most", limit, compared(CPU, GATE, FLOOR, name))
-    yield _Target(
-        "Ordering, nothing held: CPU / gate's", "at most", 1.05, compared(CPU, ORDERED_GATE, GATE, "json-clean")
-    )
+    for name in (name for name, workload in WORKLOADS.items() if workload.holds_nothing):
+        title = f"{WORKLOADS[name].title}: CPU with ordering / without"
+        yield _Target(title, "at most", 1.05, compared(CPU, ORDERED_GATE, GATE, name))
     for name, limit in _TIMES_THE_GATE.items():
         yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", "at least", limit, compared(CPU, name, GATE))
     for name in _FRAMEWORKS:

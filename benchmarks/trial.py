@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Producer
 
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE, PURE_GATE, Route
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE, ORDERED_GATE, PURE_GATE, Route
 from benchmarks.workloads import Workload
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
@@ -106,7 +106,7 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
         route = Route(bootstrap_servers, kafka.name("bench"), *topics)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         command = CONTENDERS[contender].command(route, workload.write_contract(folder))
-        is_gate = contender in (GATE, PURE_GATE)
+        is_gate = contender in (GATE, PURE_GATE, ORDERED_GATE)
         command = [*command, *(workload.gate_flags if is_gate else ())]
         log = stack.enter_context(tempfile.NamedTemporaryFile())
         with subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT, env=plain_environment()) as process:

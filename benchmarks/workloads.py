@@ -34,6 +34,8 @@ class Workload:
     addition: str = ""
     # The version that every event is upgraded to, and what that makes of one, by code that is not the gate's.
     upgrade: Upgrade | None = None
+    # Whether no record comes after an invalid one of its key. Only then does the gate run with `ordering: key` too.
+    holds_nothing: bool = False
 
     def write_contract(self, folder: Path) -> Path:
         text = (CONTRACTS / "orders" / "1.yaml").read_text("utf-8") + self.addition
@@ -53,7 +55,7 @@ class Workload:
 
     @cached_property
     def traffic(self) -> Traffic:
-        return Traffic(self.events(DISTINCT_EVENTS), PARTITIONS)
+        return Traffic(self.events(DISTINCT_EVENTS), PARTITIONS, lone_faults=self.holds_nothing)
 
 
 _FIVE_MEASURES = """
@@ -87,7 +89,12 @@ def _order_in_cents(order: dict[str, Any]) -> dict[str, Any]:
 
 WORKLOADS = {
     "json": Workload("JSON, 1% invalid", partial(reference_orders, invalid_share=0.01), has_peers=True),
-    "json-clean": Workload("JSON, all valid", partial(reference_orders, invalid_share=0)),
+    "json-clean": Workload("JSON, all valid", partial(reference_orders, invalid_share=0), holds_nothing=True),
+    "json-lone": Workload(
+        "JSON, 1% invalid, each under a key of its own",
+        partial(reference_orders, invalid_share=0.01),
+        holds_nothing=True,
+    ),
     "json-dirty": Workload("JSON, 20% invalid", partial(reference_orders, invalid_share=0.2)),
     "json-quality": Workload(
         "JSON, 1% invalid, five quality measures",

@@ -23,9 +23,13 @@ class Traffic:
     """Record `n` holds event `n`, starting over when they run out, and carries `n` in its first header.
 
     Keys are placed as Java's client places them, so a forwarder that partitions by key keeps the partition too.
+    With `lone_faults`, each faulty record instead has a key that no other has, so `ordering: key` holds nothing.
     """
 
-    def __init__(self, events: Iterable[tuple[bytes, Fault | None]], partitions: int) -> None:
+    def __init__(
+        self, events: Iterable[tuple[bytes, Fault | None]], partitions: int, *, lone_faults: bool = False
+    ) -> None:
+        self._lone_faults = lone_faults
         self.partitions = partitions
         self._events = list(events)
         self._partition_of_key = [murmur2(key, partitions) for key in _KEYS]
@@ -34,7 +38,7 @@ class Traffic:
     def record(self, number: int) -> Record:
         return Record(
             value=self._events[number % len(self._events)][0],
-            key=_KEYS[number % len(_KEYS)],
+            key=b"lone-%d" % number if self._lone_faults and self.fault(number) else _KEYS[number % len(_KEYS)],
             headers=(("sequence", b"%d" % number),),
             partition=self._partition(number),
             timestamp=self._first_timestamp + number,
