@@ -33,7 +33,7 @@ def console_page() -> None:
     with TemporaryDirectory() as logs, chromium() as browser:
         process = ValidatorProcess(Path(logs), "demo", "--console", "--port", "0")
         try:
-            page = browser.new_page(viewport={"width": 1240, "height": 850}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": 1240, "height": 900}, device_scale_factor=1.5)
             page.goto(process.wait_until(lambda: re.search(r"(http://\S+)\n", process.stdout), "the link")[1])
             page.get_by_role("link", name="orders").click()
             page.mouse.move(0, 0)
