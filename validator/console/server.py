@@ -6,10 +6,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from validator.commands.terminal import require_extra
 from validator.console.index import open_index
+from validator.console.notices import sending_notices
 from validator.console.repairs import Repairs
 from validator.console.settings import ConsoleSettings
 from validator.errors import Place, Problem, UsageError
@@ -33,6 +35,7 @@ def serving_console(
     import uvicorn
 
     from validator.console.web.app import create_app
+    from validator.console.web.links import notice_link
 
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(console.host, console.port))
@@ -43,6 +46,8 @@ def serving_console(
 
         stack.enter_context(json_logs(settings.log_level, settings.secrets() | console.secrets()))
         index = stack.enter_context(open_index(settings, path=index_path, check_cluster=check_cluster))
+        if console.notify.values:
+            stack.enter_context(sending_notices(index, console.notify, partial(notice_link, url)))
         config = uvicorn.Config(
             create_app(console, index, stack.enter_context(Repairs(index))),
             log_config=None,

@@ -19,6 +19,10 @@ def cause_path(name: str, cause: str) -> str:
     return f"{stream_path(name)}/causes/{quote(cause, safe='')}"
 
 
+def notice_link(url: str, name: str, cause: str | None) -> str:
+    return url + (cause_path(name, cause) if cause else stream_path(name))
+
+
 def with_query(path: str, given: Mapping[str, object] | None = None, **more: object) -> str:
     """Adds the parameters that have a value. A list gives its parameter several times."""
     query = urlencode({name: value for name, value in {**(given or {}), **more}.items() if value}, doseq=True, safe=":")
