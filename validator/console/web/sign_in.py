@@ -151,7 +151,10 @@ async def from_provider(request: Request) -> Response:
         # Some providers name the groups only at their UserInfo endpoint.
         if _claim(claims, claim) is None and "userinfo_endpoint" in provider.server_metadata:
             with suppress(*_PROVIDER_ERRORS):
-                claims = {**await provider.userinfo(token=token), **claims}
+                more = await provider.userinfo(token=token)
+                # OpenID Connect forbids using an answer that is about another user than the ID token.
+                if more.get("sub") == claims["sub"]:
+                    claims = {**more, **claims}
     except _PROVIDER_ERRORS as error:
         return _provider_failed(request, error)
     return sign_in.start(request, user_from(claims, sign_in.console), request.session.get("next", "/"))
