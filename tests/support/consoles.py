@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 import httpx2
 
 from tests.support.catalogues import MARKUP
+from tests.support.inbox import running_inbox
 from tests.support.login_provider import login_provider
 from tests.support.processes import ValidatorProcess
 from tests.support.quarantines import PAYMENTS, Incident, payment
@@ -26,6 +27,7 @@ ACCESS = [
     {"group": "billing-oncall", "allow": ["view", "unmask", "replay", "discard"], "owners": ["billing"]},
     {"group": "billing-readers", "allow": ["view"], "owners": ["billing"]},
     {"group": "billing-operators", "allow": ["replay", "discard"], "owners": ["billing"]},
+    {"group": "logistics-operators", "allow": ["replay", "discard"], "owners": ["logistics"]},
     {"group": "logistics-readers", "allow": ["view"], "owners": ["logistics"]},
 ]
 # Each user is named after their only group.
@@ -33,7 +35,10 @@ USERS = [*(grant["group"] for grant in ACCESS), "visitors"]
 
 
 class Site:
-    """`payments` has five amounts as text and two bad emails in its quarantine, and `parcels` has one record."""
+    """`payments` has five amounts as text and two bad emails in its quarantine.
+
+    `parcels` keeps its keys in order, and has one bad record with a valid one held behind it.
+    """
 
     def __init__(self, stack, kafka, folder, issuer):
         self._stack, self._folder, self.issuer = stack, folder, issuer
@@ -43,19 +48,29 @@ class Site:
         texts = [Record(payment(n, f"{n}.50", email=EMAIL), f"{KEY}-{n}".encode(), headers) for n in range(5)]
         self.payments.send([payment(9), *texts, *(payment(n, email=MARKUP) for n in (10, 11))])
         (contracts / "parcels.yaml").write_text(PARCELS)
-        self.parcels = {role: kafka.topic(f"parcels-{role}") for role in ("source", "valid", "quarantine")}
-        kafka.produce(self.parcels["source"], [b'{"weight": "heavy"}'])
+        kept = {"retention.ms": -1}
+        self.parcels = {role: kafka.topic(f"parcels-{role}", config=kept) for role in ("source", "valid", "quarantine")}
+        kafka.produce(self.parcels["source"], [Record(it, b"a") for it in (b'{"weight": "heavy"}', b'{"weight": 2}')])
+        self.inbox = stack.enter_context(running_inbox())
         topics = {role: getattr(self.payments, role) for role in self.parcels}
+        ordered = {"ordering": "key", **self.parcels}
         self.settings = {
             "bootstrap_servers": kafka.bootstrap_servers,
             "contracts": str(contracts),
             "semantics": "events",
             "streams": [
                 {"name": "payments", "contract": "payments", "group": f"validator.{topics['source']}", **topics},
-                {"name": "parcels", "contract": "parcels", "group": kafka.name("group"), **self.parcels},
+                {
+                    "name": "parcels",
+                    "contract": "parcels",
+                    "group": kafka.name("group"),
+                    "ordering": "key",
+                    **self.parcels,
+                },
             ],
             "console": {"oidc_issuer": issuer, "oidc_client_id": "console", "oidc_client_secret": "${SECRET}"},
             "access": ACCESS,
+            "notify": self.inbox.settings.values,
         }
         self.config = folder / "gate.yaml"
         self.config.write_text(json.dumps(self.settings))
@@ -63,7 +78,7 @@ class Site:
         self.process, self.url = self.start_console()
         self.api = self.client(headers={"authorization": f"Bearer {TOKEN}"})
         assert gate.wait() == 0, gate.stderr
-        self.process.wait_until(lambda: self.open_counts() == {"payments": 7, "parcels": 1}, "the index", interval=0.2)
+        self.process.wait_until(lambda: self.open_counts() == {"payments": 7, "parcels": 2}, "the index", interval=0.2)
 
     def start_console(self, **variables):
         process = self._start("console", "--port", "0", SECRET="s3cret", VALIDATOR_CONSOLE_TOKEN=TOKEN, **variables)

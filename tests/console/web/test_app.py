@@ -207,6 +207,13 @@ def test_a_second_replica_has_its_own_sessions_which_expire(site):
     assert process.stop() == 0
 
 
+def test_the_owner_gets_one_notice_whose_links_lead_to_the_causes(site):
+    (notice,) = site.process.wait_until(lambda: site.inbox.take("/slack"), "the notice", interval=0.2)
+    links = set(re.findall(r"http://[\w.:]+/streams/payments/causes/\w+", json.dumps(notice)))
+    assert [site.api.get(urlsplit(link).path).status_code for link in links] == [200, 200]
+    assert EMAIL not in json.dumps(notice)
+
+
 def test_the_log_holds_no_secret_and_no_value(site):
     site.client().get(f"/?token={TOKEN}")
     site.api.get(f"{PAYMENTS}/records", params={"key": f"{KEY}-1"})

@@ -1,4 +1,4 @@
-"""The console in headless Chromium, on real Kafka. The last test empties the quarantine that the others look at."""
+"""The console in headless Chromium, on real Kafka. The last tests empty the quarantines that the others look at."""
 
 import json
 import re
@@ -58,7 +58,7 @@ def post(page, path, **fields):
 def test_a_viewer_from_another_team_can_neither_see_nor_unmask_nor_replay(site, sign_in):
     page = sign_in("logistics-readers")
     expect(page.locator("tbody th")).to_have_text(["parcels"])
-    expect(page.locator(".tiles dd").first).to_have_text(re.compile(r"^1to replay"))
+    expect(page.locator(".tiles dd").first).to_have_text(re.compile(r"^21 of them"))
     page.keyboard.press("/")
     page.keyboard.type("payments")
     expect(page.get_by_text("No stream matches")).to_be_visible()
@@ -74,7 +74,7 @@ def test_a_viewer_from_another_team_can_neither_see_nor_unmask_nor_replay(site, 
     assert post(page, "/streams/parcels/preview", action="replay") == 403
     page.get_by_role("link", name="Repair").click()
     expect(page.get_by_text("You may view this stream, but not repair it")).to_be_visible()
-    assert site.open_counts() == {"payments": 7, "parcels": 1}
+    assert site.open_counts() == {"payments": 7, "parcels": 2}
 
 
 def test_every_page_keeps_users_text_as_text_and_fits_a_phone(site, sign_in):
@@ -109,6 +109,22 @@ def test_the_keyboard_reaches_a_record_and_the_theme_is_remembered(sign_in):
         page.keyboard.press(key)
     expect(page.locator(".record[open]")).to_have_count(2)
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_discarding_everything_releases_a_held_record(site, sign_in):
+    page = sign_in("logistics-operators", "/streams/parcels")
+    expect(page.locator(".causes tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="1 record held").click()
+    expect(page.get_by_role("button", name="Repair or discard")).to_have_count(0)
+    page.get_by_role("link", name="See what they wait for").click()
+
+    page.get_by_role("link", name="Repair", exact=True).click()
+    press(page, "Preview discard")
+    expect(page.get_by_text("1 held record would be released")).to_be_visible()
+    page.get_by_label("Reason").fill("A broken scale")
+    press(page, "Discard 1 record")
+    expect(page.get_by_text("1 held record released")).to_be_visible()
+    assert [it.value for it in site.payments.kafka.read(site.parcels["valid"])] == [b'{"weight": 2}']
 
 
 def test_a_new_user_goes_from_the_overview_to_an_empty_quarantine(site, sign_in):

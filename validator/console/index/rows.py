@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from validator.contract.model import Contract, Owner
 from validator.quarantine import Cause, ShownRecord
 from validator.settings.model import StreamSettings
+from validator.verdict import Code
 
 
 def is_held(cause: Cause) -> bool:
     """Whether the cause's records only wait behind another record, and have no fault of their own."""
-    return cause.code.value == "held"
+    return cause.code is Code.HELD
 
 
 @dataclass(frozen=True)
