@@ -36,6 +36,7 @@ def test_it_prints_a_link_with_a_token_and_says_when_kafka_is_down(config, start
         process.wait_until(lambda: "Kafka is out of reach" in client.get("/").text, "the notice", interval=0.5)
         first = client.get("/").text
         assert (first.count("data-row"), "Page 1 of 10" in first) == (50, True)
+        assert "<dt>Open records</dt><dd>Unknown" in first
         (link,) = re.findall(r'data-row href="(.*?)"', client.get("/", params={"q": "EU/ord checkout"}).text)
         page = client.get(link).text
         assert ("eu/orders ~1?" in page, "The quarantine is empty" in page) == (True, False)
