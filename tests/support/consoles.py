@@ -53,7 +53,6 @@ class Site:
         kafka.produce(self.parcels["source"], [Record(it, b"a") for it in (b'{"weight": "heavy"}', b'{"weight": 2}')])
         self.inbox = stack.enter_context(running_inbox())
         topics = {role: getattr(self.payments, role) for role in self.parcels}
-        ordered = {"ordering": "key", **self.parcels}
         self.settings = {
             "bootstrap_servers": kafka.bootstrap_servers,
             "contracts": str(contracts),
