@@ -196,6 +196,16 @@ def test_a_new_event_that_is_taken_for_an_old_one_does_not_lose_its_values(wire_
     assert upgraded(OLD | {"buyer": "ann"}) == upgraded(OLD | {"buyer": None}) == NEW
 
 
+def test_a_new_protobuf_event_that_is_taken_for_an_old_one_does_not_lose_its_values():
+    texts = PROTO[0], PROTO[1].replace("buyer = 1", "buyer = 4")
+    upgrade = step("schema: s.proto", "schema: s.proto", RENAME, [{"s.proto": it} for it in texts])
+    old, new = (message_class(it, "Order") for it in texts)
+    with pytest.raises(RepairFailed, match="already has 'buyer'"):
+        upgrade.apply(new(**NEW).SerializeToString(), None)
+    for more in (b"", new(buyer="ann").SerializeToString()):
+        assert new.FromString(upgrade.apply(old(**OLD).SerializeToString() + more, None)[0]) == new(**NEW)
+
+
 def test_generated_code_computes_what_the_interpreter_does():
     upgrade = step(
         WIDE, WIDE, "set: {d: decimal(event.i) / 3 + event.d, n: event.n / 7.0, i: event.i / 7 % 5 - event.i}"

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from validator.contract.model import Contract, Envelope, Format, Framing
+from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import EACH, FieldPath, FieldType, Shape, dotted, overlap
 from validator.contract.timestamps import Encoding
 from validator.contract.upgrade import Upgrade
 from validator.errors import ContractError, InfrastructureError, Problem, UsageError
+from validator.formats import protobuf
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import DROP, Edit, EditPath, Unwritable
 from validator.formats.envelopes.debezium import unavailable_columns
@@ -57,6 +59,9 @@ class UpgradeStep:
         self._copies = {path: formula.source for path, formula in self.formulas.items() if formula.source}
         self._edits_json = old.format is Format.JSON and old.envelope in (Envelope.NONE, Envelope.CLOUDEVENTS)
         self._new_fields = {path for path in self.formulas if any(undeclared(path, old.shape))}
+        # Without framing, the old Protobuf schema does not show the fields that it lacks, so the new one reads those.
+        self._unseen_fields = {path for path in self._new_fields if _has_new_number(path, old, new)}
+        self._new_reader = Rewriter(new, options) if self._unseen_fields else None
         self._top_level = None if version_field else _TopLevelEdits.of(old, self.formulas, self._drops, options)
 
     def apply(self, value: bytes, headers: Headers | None, *, is_clean: bool = False) -> tuple[bytes, Headers | None]:
@@ -68,8 +73,9 @@ class UpgradeStep:
             if self._top_level is not None and value[:1] == b"{" and (new := self._top_level.apply(value, is_clean)):
                 return new, headers
             with Budget():
+                as_new = self._read_as_new(value, headers)
                 return self._rewriter.rewrite_each(
-                    value, headers, lambda event: self._edits(event, len(value)), self._copies
+                    value, headers, lambda event: self._edits(event, as_new, len(value)), self._copies
                 )
         except DecodeError as error:
             raise RepairFailed(str(error)) from None
@@ -89,7 +95,13 @@ class UpgradeStep:
             message = f"the schema of version {self.new.version} of '{self.new.name}' cannot be used: {cause}"
             raise InfrastructureError(f"{message}. Register it, or correct the upgrade's 'schema_id'.") from None
 
-    def _edits(self, event: Any, record_bytes: int) -> list[Edit]:
+    def _read_as_new(self, value: bytes, headers: Headers | None) -> Any:
+        try:
+            return self._new_reader and self._new_reader.raw(value, headers)
+        except DecodeError:
+            return None
+
+    def _edits(self, event: Any, as_new: Any, record_bytes: int) -> list[Edit]:
         # Drops go first, since in Protobuf a new field may have the number of a dropped one.
         edits = [Edit(place, DROP) for path in self._drops for place in reversed(_places(path, event))]
         withheld = unavailable_columns(event) if self.old.envelope is Envelope.DEBEZIUM else set()
@@ -100,7 +112,10 @@ class UpgradeStep:
             values = formula.values(event, places) if formula.source is None else _copied(formula.source, event, places)
             for place, new in zip(places, values, strict=False):
                 edits.append(Edit(place, _checked(path, new)))
-                if path in self._new_fields:
+                if path in self._unseen_fields:
+                    # Protobuf reads a field that was never written as zero or empty.
+                    self._refuse_to_overwrite(path, value_at(as_new, place) or None, new)
+                elif path in self._new_fields:
                     self._refuse_to_overwrite(path, value_at(event, place), new)
         if (named := self._version_field) is not None:
             edits.append(Edit(named.path, named.renew(value_at(event, named.path))))
@@ -228,6 +243,24 @@ def _compile(upgrade: Upgrade, old: Contract, new: Contract) -> dict[FieldPath, 
             *(Problem(it.place, it.message.replace("the contract declares", earlier), it.hint) for it in problems)
         )
     return formulas
+
+
+def _has_new_number(path: FieldPath, old: Contract, new: Contract) -> bool:
+    """Whether the records are unframed Protobuf, and the path leads through a field number that `old` lacks."""
+    if old.framing is not Framing.NONE or not (
+        isinstance(old.schema, ProtobufSchema) and isinstance(new.schema, ProtobufSchema)
+    ):
+        return False
+    before, after = protobuf.root_of(old.schema), protobuf.root_of(new.schema)
+    for step in (step for step in path if step != EACH):
+        if (field := after.by_name.get(step)) is None:
+            break
+        if (known := before.by_number.get(field.number)) is None:
+            return True
+        if known.message is None or field.message is None:
+            break
+        before, after = known.message, field.message
+    return False
 
 
 def _places(path: FieldPath, event: Any) -> list[EditPath]:
