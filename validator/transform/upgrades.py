@@ -181,24 +181,28 @@ class _TopLevelEdits:
         for name in self._new_fields:
             if name in members:
                 return None
-        event, changed = {}, []
+        event, copied = {}, []
         for name, parse in self._parsers:
             if name in members:
                 event[name] = parse(members[name])
         for name, source in self._copies:
-            changed.append((name, members.get(source, DROP)))
-        for name, formula, is_text in self._computed:
-            new = formula.value_in_valid(event) if is_clean else next(formula.values(event, [()]))
-            if new is not DROP and (is_text or type(new) is not int):
-                new = Raw(encode_json(to_json_value(_checked((name,), new), formula.target)))
-            changed.append((name, new))
+            copied.append((name, members.get(source, DROP)))
+        # Everything that is read has been set aside by now, so the members can change.
         for name in self._drops:
             members.pop(name, None)
-        for name, new in changed:
+        for name, new in copied:
             if new is DROP:
                 members.pop(name, None)
             else:
                 members[name] = new
+        for name, formula, is_text in self._computed:
+            new = formula.value_in_valid(event) if is_clean else next(formula.values(event, [()]))
+            if type(new) is int and not is_text:
+                members[name] = new
+            elif new is DROP:
+                members.pop(name, None)
+            else:
+                members[name] = Raw(encode_json(to_json_value(_checked((name,), new), formula.target)))
         return write_members(members)
 
 

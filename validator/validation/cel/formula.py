@@ -25,7 +25,8 @@ from validator.validation.cel.values import TOO_DEEP, ErrorValue
 # For a path such as `items[].qty`, this variable is the item that the last `[]` stands for.
 ITEM = "item"
 
-_WHOLE_LIMIT = 2**64
+# No 64-bit integer has more digits than this, so a longer result is not converted to one.
+_MAX_DIGITS = 20
 _USUAL_ENCODINGS = (Encoding.NUMBER, Encoding.RFC3339)
 _NUMBER_KINDS = (Kind.INT, Kind.UINT, Kind.DOUBLE, Kind.DECIMAL)
 # The kinds of value that each type of field can hold. Validation decides the rest, such as whether a number is whole.
@@ -99,11 +100,14 @@ class Formula:
 
     def _fitted(self, value: Any) -> Any:
         kind = type(value)
-        if self._is_for_integer and (kind is Decimal or kind is float) and -_WHOLE_LIMIT < value < _WHOLE_LIMIT:
-            if (whole := int(value)) == value:
+        if kind is Decimal:
+            is_short = self._is_for_integer and value.is_finite() and value.adjusted() < _MAX_DIGITS
+            if is_short and (whole := int(value)) == value:
                 return whole
         elif kind is int or kind is str or kind is bool:
             return value
+        elif kind is float and self._is_for_integer and value.is_integer() and abs(value) < 10**_MAX_DIGITS:
+            return int(value)
         if kind is Decimal and "E+" in str(value):
             with suppress(ArithmeticError):
                 # Adding zero turns 1.0E+3 into 1000.
