@@ -45,7 +45,7 @@ class _PastLimit(Exception):
 class Connections:
     """Keeps the connections to one server open between requests that follow each other. Threads may share it."""
 
-    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+    def __init__(self, url: str, tls: ssl.SSLContext | None) -> None:
         self._url, self._tls = url, tls
         self._pool: PoolManager | None = None
         self._used_at = -math.inf

@@ -1,12 +1,13 @@
 """Decodes Avro strictly. The compiled reader tries first, and the generated Python decides whatever it leaves."""
 
 import struct
+from functools import cached_property
 from typing import Any
 
 from validator import _speedups
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldType, Shape
-from validator.formats.avro.compiler import compile_decoder
+from validator.formats.avro.compiler import Program, compile_decoder
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import Pair, reader_around, reader_within
 from validator.formats.avro.wire import Malformed
@@ -46,12 +47,17 @@ class AvroDecoder:
         wanted = reader_within(written, declared) if reader is None else parse_schema(reader.definition).root
         if reader is not None and row_field is not None:
             wanted = reader_around(written, row_field, wanted)
-        root = Pair(written, wanted, declared)
-        self._program = compile_decoder(root, reject_repeated_keys=options.reject_repeated_keys)
+        self._root = Pair(written, wanted, declared)
+        self._reject_repeated_keys = options.reject_repeated_keys
         speedups = _speedups.load("avro")
-        self._compiled = speedups.reader_for(root) if speedups else None
+        self._compiled = speedups.reader_for(self._root) if speedups else None
         self._max_bytes = options.max_record_bytes
         self._max_memory = memory_limit(options)
+
+    @cached_property
+    def _program(self) -> Program:
+        """Is generated at its first use, since that is slow and most versions of a subject never need it."""
+        return compile_decoder(self._root, reject_repeated_keys=self._reject_repeated_keys)
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """Returns the event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""

@@ -210,12 +210,15 @@ def _access_tokens(settings: SchemaRegistrySettings) -> AccessTokens | None:
     return AccessTokens(settings, tls)
 
 
-def _registry_tls(settings: SchemaRegistrySettings) -> ssl.SSLContext:
+def _registry_tls(settings: SchemaRegistrySettings) -> ssl.SSLContext | None:
     ca, certificate = settings.schema_registry_ca, settings.schema_registry_certificate
     key = settings.schema_registry_key
     if key and not certificate:
         hint = "Set schema_registry_certificate."
         raise UsageError(Problem(None, "the Schema Registry has a client key and no certificate", hint))
+    # Loading the system's authorities is slow, and plain HTTP does not need them.
+    if not (ca or certificate or "https:" in (settings.schema_registry or "").lower()):
+        return None
     try:
         context = tls_context(ca)
     except OSError as error:

@@ -121,7 +121,7 @@ class ValidSubject:
             if (found := registry.look_up(source, entry)) and found.version:
                 # Some registries give the rules and the metadata only with a subject's version, and not with an id.
                 entry = registry.entry_at(source, found.version) or entry
-                earlier = self._earlier_versions(source, valid, found.version)
+                earlier = self._earlier_versions(source, None if is_new else valid, found.version)
         if is_new:
             registry.register(valid, [*earlier, entry][0])
             self._copy_compatibility(source, valid)
@@ -131,17 +131,17 @@ class ValidSubject:
                 registry.register(valid, version)
         registry.register(valid, entry)
 
-    def _earlier_versions(self, source: str, valid: str, number: int) -> list[Entry]:
+    def _earlier_versions(self, source: str, valid: str | None, number: int) -> list[Entry]:
         """Returns the source's versions before `number` that follow the newest one in the valid topic's subject.
 
         Records of old and new versions arrive in any order, but a subject accepts them only in the order of their
-        changes, and its latest version should stay the newest.
+        changes, and its latest version should stay the newest. `valid` is None if that subject does not exist yet.
         """
         missing: list[Entry] = []
         earlier = [it for it in self._registry.versions(source) or () if it < number]
         for version in reversed(earlier[-MAX_EARLIER_VERSIONS:]):
             if (entry := self._registry.entry_at(source, version)) is not None:
-                if self._registry.look_up(valid, entry):
+                if valid and self._registry.look_up(valid, entry):
                     break
                 missing.insert(0, entry)
         return missing

@@ -60,7 +60,8 @@ class Part:
         seen, waiting = {self}, [self]
         for part in waiting:
             yield part
-            inner = [child for steps, child in part.children() if steps in ((), (EACH,)) and child not in seen]
+            below = (*(branch for branch, _ in part.branches), part.element)
+            inner = [child for child in below if child is not None and child not in seen]
             seen.update(inner)
             waiting += inner
 
