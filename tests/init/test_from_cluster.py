@@ -73,6 +73,16 @@ def test_a_rule_that_cannot_be_carried_is_named_with_the_reason(init, registry, 
     assert reason in text
 
 
+def test_an_inline_rule_is_kept_with_the_schema_or_else_named_as_left_out(init, registry):
+    qty = {"name": "qty", "type": "long", "confluent:rules": [{"name": "positive", "expr": "this > 0"}]}
+    registry.add(ORDER | {"fields": [qty]}, subject="orders-value")
+    arguments = ("subject:orders-value", "--schema-registry", registry.url)
+    assert "not carried over: positive on qty" in init(*arguments)[1]
+    contract, text = init(*arguments, output="orders/1.yaml")
+    assert faults(Validator(contract, schemas=registry.url).validate({"qty": 0})) == [("rule", "/qty")]
+    assert "not carried over" not in text
+
+
 @pytest.mark.parametrize("output", [None, "orders/1.yaml"])
 @pytest.mark.parametrize(
     ("kind", "name", "part", "whole"),

@@ -8,6 +8,7 @@ from typing import Any
 
 from validator.contract.json_schema import JsonSchema
 from validator.contract.model import Format
+from validator.contract.schema_rules import label_of
 from validator.contract.shape import Constraints, FieldType, Shape, dotted
 from validator.errors import Place, Problem, UsageError
 from validator.init.conditions import carry_conditions
@@ -19,6 +20,7 @@ from validator.loaders.schema_files import SchemaFile, contract_of, read_schema
 from validator.loaders.sources import MemorySources, SourceFile
 from validator.loaders.subjects.metadata import owner_of, tagged_shape
 from validator.registry.schema_registry.client import RegistryRule
+from validator.validation.schema_rules import graph_of, may_have_rules
 
 _SUFFIXES = {Format.JSON: ".schema.json", Format.AVRO: ".avsc", Format.PROTOBUF: ".proto"}
 _PATHS_NAMED = 10
@@ -51,12 +53,22 @@ def _draft_field_list(schema: SchemaFile, origin: str) -> Draft:
     every = [((), schema.shape), *schema.shape.walk()]
     partial = [dotted(path) or "the event" for path, it in every if it.opaque or (it.fields and it.element)]
     if partial:
-        more = f" and {len(partial) - _PATHS_NAMED} more" if len(partial) > _PATHS_NAMED else ""
-        draft.notes.append(
-            f"The schema says more than fields can about {', '.join(partial[:_PATHS_NAMED])}{more}. {hint}"
-        )
+        draft.notes.append(f"The schema says more than fields can about {_some_of(partial)}. {hint}")
+    if rules := _rules_in(schema):
+        draft.notes.append(f"The schema's own rules are not carried over: {_some_of(rules)}. {hint}")
     draft.notes += ["Each 'pii' is a guess.", *schema.unenforced]
     return draft
+
+
+def _rules_in(schema: SchemaFile) -> list[str]:
+    """Names the inline rules and protovalidate annotations, which run only if a contract has the schema itself."""
+    rules = graph_of(schema.source).rules() if may_have_rules(schema.source) else ()
+    return list(dict.fromkeys(label_of(rule.name, path) for path, rule in rules))
+
+
+def _some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _PATHS_NAMED} more" if len(names) > _PATHS_NAMED else ""
+    return ", ".join(names[:_PATHS_NAMED]) + more
 
 
 class SchemaTexts:
