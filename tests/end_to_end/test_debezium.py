@@ -6,6 +6,7 @@ import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from tests.support.change_pipeline import ChangePipeline, avro_converters, json_converters
+from tests.support.commands import validator  # noqa: F401
 from tests.support.connect import local_connect
 from tests.support.postgres import local_postgres
 from tests.support.real_registries import apicurio_registry
@@ -68,8 +69,17 @@ def connect(bootstrap_servers):
         yield worker
 
 
-def copy_and_repair(pipeline, start_validator, *, ordered=False):
-    """Makes the changes, repairs and replays the bad ones, and checks that the sink's table equals the source's."""
+def copy_and_repair(pipeline, start_validator, run_command, *, ordered=False):
+    """Makes the changes, repairs and replays the bad ones, and checks that the sink's table equals the source's.
+
+    Returns the gate, which is still running.
+    """
+
+    def quarantine(name, *arguments):
+        done = run_command("quarantine", name, *pipeline.flags, "--format", "json", *arguments)
+        assert done.code in (0, 1), done.err
+        return done.json()
+
     pipeline.execute("INSERT INTO orders (id, qty) VALUES (1, 1), (2, -2)")
     gate = start_validator("run", *pipeline.flags, "--group", pipeline.group, "--create-topics")
     pipeline.start_source()
@@ -80,18 +90,18 @@ def copy_and_repair(pipeline, start_validator, *, ordered=False):
     pipeline.execute(*(statement for statement, _ in CHANGES))
     pipeline.wait_for_changes(changes := 2 + sum(count for _, count in CHANGES))
     pipeline.settle(gate)
-    summary = pipeline.command("summary")
+    summary = quarantine("summary")
     if ordered:
         # The later changes of rows 30, 31 and 40 wait, so nothing has to be merged. Only the truncate replaces records.
         assert pipeline.rows("copy").keys() == {10, 13, 21, 40}
         assert (summary["open"], summary["held"], summary["superseded"]) == (11, 4, 2)
-        replay = pipeline.command("replay", *REPAIR)
+        replay = quarantine("replay", *REPAIR)
         assert (replay["replayed"], replay["released"]) == (5, 4)
     else:
         assert pipeline.rows("copy").keys() == {10, 13, 21, 30, 40}
         assert summary["open"] == 7
-        assert pipeline.command("replay", *REPAIR, "--merge")["replayed"] == 3
-    discard = pipeline.command("discard", "--superseded", "--reason", "later changes replace them")
+        assert quarantine("replay", *REPAIR, "--merge")["replayed"] == 3
+    discard = quarantine("discard", "--superseded", "--reason", "later changes replace them")
     assert discard["discarded"] == (2 if ordered else 4)
     pipeline.settle(gate)
     # The table gets the same repair once the sink has stopped, so only the replay can have brought it there.
@@ -104,30 +114,24 @@ def copy_and_repair(pipeline, start_validator, *, ordered=False):
     pipeline.execute(f"INSERT INTO orders (id, qty, due, placed) VALUES {infinite}")
     pipeline.wait_for_changes(changes + 4)
     pipeline.settle(gate)
-    assert pipeline.command("summary")["open"] == 0
-    assert gate.stop() == 0
+    assert quarantine("summary")["open"] == 0
+    return gate
 
 
-def test_with_the_json_converter(kafka, connect, postgres, start_validator, tmp_path):
-    (contract := tmp_path / "orders.yaml").write_text(CONTRACT)
-    with closing(ChangePipeline(kafka, connect, postgres, COLUMNS, contract, json_converters())) as pipeline:
-        copy_and_repair(pipeline, start_validator)
-
-
-def test_with_each_key_in_order(kafka, connect, postgres, start_validator, tmp_path):
+def test_with_the_json_converter_and_each_key_in_order(kafka, connect, postgres, start_validator, validator, tmp_path):  # noqa: F811
     (contract := tmp_path / "orders.yaml").write_text(CONTRACT)
     pipeline = ChangePipeline(kafka, connect, postgres, COLUMNS, contract, json_converters(), ("--ordering", "key"))
     with closing(pipeline):
-        copy_and_repair(pipeline, start_validator, ordered=True)
+        assert copy_and_repair(pipeline, start_validator, validator, ordered=True).stop() == 0
 
 
-def test_with_avro_and_a_registry(kafka, connect, postgres, start_validator, tmp_path):
+def test_with_avro_and_a_registry(kafka, connect, postgres, start_validator, validator, tmp_path):  # noqa: F811
     (contract := tmp_path / "orders.yaml").write_text(f"{CONTRACT}format: avro\nframing: confluent\n")
     with apicurio_registry() as apicurio:
         flags = ("--schema-registry", url := f"{apicurio}/apis/ccompat/v6")
         pipeline = ChangePipeline(kafka, connect, postgres, COLUMNS, contract, avro_converters(apicurio), flags)
         with closing(pipeline):
-            copy_and_repair(pipeline, start_validator)
+            gate = copy_and_repair(pipeline, start_validator, validator)
 
             # Apicurio's converter asks only for ids. Confluent's also looks each schema up under the topic's subject.
             registry, sent = SchemaRegistryClient({"url": url}), kafka.read(pipeline.valid)
@@ -137,5 +141,6 @@ def test_with_avro_and_a_registry(kafka, connect, postgres, start_validator, tmp
                 assert registry.lookup_schema(subject, registry.get_schema(number, subject)).schema_id == number
 
             kafka.produce(pipeline.source, [frame(9999, b"\0")])
-            assert start_validator("run", *pipeline.flags, "--group", pipeline.group, "--exit-at-end").wait() == 0
+            pipeline.settle(gate)
+            assert gate.stop() == 0
             assert b"unknown_schema" in kafka.read(pipeline.quarantine)[-1].header("validator.violations")

@@ -82,14 +82,16 @@ def test_a_subject_is_the_whole_contract(kafka, schema_registry, start_validator
     kafka.produce(stream.source, [good[2], second(5), good[3], foreign(7)])
     gate.wait_until(stream.caught_up, "the records of version 2")
 
-    schema_registry.stop()
-    third = register(schema_registry, kind, stream.source, ["n", "salary", "bonus", "tax"], 10)
-    good += [first(6), third(10), second(11)]
-    kafka.produce(stream.source, good[4:])
-    gate.wait_until(lambda: "cannot be reached" in gate.stderr, "the pause")
-    gate.wait_until(lambda: kafka.committed(stream.group, stream.source) == {0: 8}, "the record of a known version")
-    schema_registry.start()
-    gate.wait_until(stream.caught_up, "the rest")
+    # An outage takes seconds, and the gate deals with it before it looks at the format.
+    if kind == "AVRO":
+        schema_registry.stop()
+        third = register(schema_registry, kind, stream.source, ["n", "salary", "bonus", "tax"], 10)
+        good += [first(6), third(10), second(11)]
+        kafka.produce(stream.source, good[4:])
+        gate.wait_until(lambda: "cannot be reached" in gate.stderr, "the pause")
+        gate.wait_until(lambda: kafka.committed(stream.group, stream.source) == {0: 8}, "the record of a known version")
+        schema_registry.start()
+        gate.wait_until(stream.caught_up, "the rest")
     assert gate.stop() == 0
 
     assert values(kafka.read(stream.valid)) == values(good)

@@ -8,7 +8,6 @@ from psycopg.rows import dict_row
 from tests.support.connect import AVRO_CONVERTER, JSON_CONVERTER
 from tests.support.ports import LOOPBACK
 from tests.support.postgres import PASSWORD
-from tests.support.processes import run_validator
 
 
 def json_converters():
@@ -124,12 +123,6 @@ class ChangePipeline:
         if sink in self._connectors:
             last = kafka.read(self.valid)[-1].offset
             self.connect.wait_until(lambda: kafka.committed(f"connect-{sink}", self.valid).get(0, 0) > last, "the sink")
-
-    def command(self, name, *arguments):
-        """Runs a quarantine command, and returns its JSON report."""
-        done = run_validator("quarantine", name, *self.flags, "--format", "json", *arguments)
-        assert done.returncode in (0, 1), done.stderr
-        return json.loads(done.stdout)
 
     def _add(self, role, config):
         self.connect.add(name := f"{self._prefix}-{role}", config | self._converters)
