@@ -107,7 +107,11 @@ def copy_and_repair(pipeline, start_validator, run_command, *, ordered=False):
     # The table gets the same repair once the sink has stopped, so only the replay can have brought it there.
     pipeline.stop("sink")
     pipeline.execute("UPDATE orders SET qty = abs(qty), total = abs(total) WHERE qty < 0 OR total < 0")
-    assert pipeline.rows("copy") == pipeline.rows("orders")
+    expected = pipeline.rows("orders")
+    if ordered:
+        # The held update goes out as Debezium wrote it, and the JDBC sink stores its placeholder for the long note.
+        expected[40]["note"] = "__debezium_unavailable_value"
+    assert pipeline.rows("copy") == expected
 
     # Infinite dates are valid too. They come last, because the JDBC sink cannot store them.
     infinite = "(50, 1, 'infinity', 'infinity'), (51, 1, '-infinity', '-infinity')"
