@@ -1,8 +1,10 @@
 """Writes and reads the block of headers (format 1) that says where a quarantined record came from, and why."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,6 +23,12 @@ _MAX_FIELD = 110
 _FORMAT_HEADER = "validator.format"
 CONTRACT_HEADER = "validator.contract"
 VERSION_HEADER = "validator.version"
+_POSITION_HEADERS = ("validator.source.partition", "validator.source.offset", "validator.source.timestamp")
+_SHARED_HEADERS = (
+    *("validator.source.topic", CONTRACT_HEADER, VERSION_HEADER, "validator.owner"),
+    *("validator.violations", "validator.violations.total", "validator.omitted"),
+)
+_MAX_CACHED_BYTES = 2048
 
 _encode = msgspec.json.Encoder().encode
 _T = TypeVar("_T")
@@ -104,36 +112,46 @@ def write_cached_evidence(
 def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
     """Returns the record's own headers and the block. Any earlier block came from the producer, and is not read."""
     headers = headers or ()
-    start = max((index for index, (name, _) in enumerate(headers) if name == _FORMAT_HEADER), default=None)
-    if start is None:
+    start = len(headers) - 1
+    while start >= 0 and headers[start][0] != _FORMAT_HEADER:
+        start -= 1
+    if start < 0:
         raise ForeignRecord(f"it has no {_FORMAT_HEADER} header")
     block = {name: value for name, value in headers[start:] if value is not None}
     if block.get(_FORMAT_HEADER) != b"%d" % FORMAT:
         raise ForeignRecord(f"its {_FORMAT_HEADER} is not {FORMAT}")
     block.setdefault("validator.omitted", b"[]")
+    contents = tuple(map(block.get, _SHARED_HEADERS))
+    is_small = sum(map(len, filter(None, contents))) <= _MAX_CACHED_BYTES
+    topic, *reasons = (_cached_shared_part if is_small else _shared_part)(contents)
+    position = [_read(block, name, int) for name in _POSITION_HEADERS]
+    return headers[:start], Evidence(Origin(topic, *position), *reasons)
 
-    def read(name: str, kind: type[_T]) -> _T:
-        try:
-            content = block[name] if kind is not str else _encode(block[name].decode())
-            return msgspec.json.decode(content, type=kind)
-        except (KeyError, ValueError, RecursionError, msgspec.DecodeError):
-            raise ForeignRecord(f"its {name} header is missing or damaged") from None
 
-    origin = Origin(
-        read("validator.source.topic", str),
-        read("validator.source.partition", int),
-        read("validator.source.offset", int),
-        read("validator.source.timestamp", int),
+def _shared_part(contents: tuple[bytes | None, ...]) -> tuple[Any, ...]:
+    """Reads the source topic, and then the fields of `Evidence` that come after the origin."""
+    block = {name: content for name, content in zip(_SHARED_HEADERS, contents, strict=True) if content is not None}
+    return (
+        _read(block, "validator.source.topic", str),
+        _read(block, CONTRACT_HEADER, str),
+        _read(block, VERSION_HEADER, str),
+        _read(block, "validator.owner", str),
+        tuple(each.loaded() for each in _read(block, "validator.violations", tuple[_StoredViolation, ...])),
+        _read(block, "validator.violations.total", int),
+        _read(block, "validator.omitted", tuple[Part, ...]),
     )
-    return headers[:start], Evidence(
-        origin,
-        read(CONTRACT_HEADER, str),
-        read(VERSION_HEADER, str),
-        read("validator.owner", str),
-        tuple(each.loaded() for each in read("validator.violations", tuple[_StoredViolation, ...])),
-        read("validator.violations.total", int),
-        read("validator.omitted", tuple[Part, ...]),
-    )
+
+
+# The records of one cause differ only in their position. Under `ordering: key`, the gate reads them all back.
+_cached_shared_part = lru_cache(maxsize=256)(_shared_part)
+
+
+def _read(block: Mapping[str, bytes], name: str, kind: type[_T]) -> _T:
+    try:
+        content = block[name] if kind is not str else _encode(block[name].decode())
+        return msgspec.json.decode(content, type=kind)
+    except (KeyError, ValueError, RecursionError, msgspec.DecodeError):
+        raise ForeignRecord(f"its {name} header is missing or damaged") from None
 
 
 def _position(partition: int, offset: int, timestamp_ms: int) -> Headers:
