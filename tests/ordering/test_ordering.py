@@ -9,6 +9,7 @@ from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
 from validator.quarantine import discard
 from validator.quarantine.replay.report import Release
+from validator.quarantine.replay.staleness import StalenessGuard
 
 ORDERED = ("--ordering", "key")
 BAD = "1.5"
@@ -111,6 +112,22 @@ def test_a_running_gate_releases_what_a_command_left_and_then_lets_the_key_flow(
     assert stream.kafka.read(stream.valid)[-1].header("validator.replayed") is None
     assert samples(gate, "validator_oldest_held_timestamp_seconds") == []
     assert gate.stop() == 0
+
+
+def test_a_replay_goes_on_behind_what_another_has_just_delivered(incident, monkeypatch):
+    stream = incident()
+    stream.send(records("a0! a1 a2! a3"), *ORDERED)
+
+    def let_another_go_first(guard):
+        monkeypatch.undo()
+        stream.command("replay", *FIX, "--position", "0:0")
+        return guard._settled_valid()
+
+    monkeypatch.setattr(StalenessGuard, "_settled_valid", let_another_go_first)
+    report = stream.report("replay", *FIX)
+
+    assert (report["replayed"], report["released"], report["superseded"], report["not_released"]) == (1, 1, 0, [])
+    assert delivered(stream) == "a0 a1 a2 a3"
 
 
 def test_a_partition_pauses_at_the_limit_and_goes_on_once_records_are_closed(incident, start_gate):

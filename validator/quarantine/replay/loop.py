@@ -181,6 +181,8 @@ class Replay:
     def _allowed(self, attempts: list[ReplayAttempt]) -> list[ReplayAttempt]:
         for guard in self._guards:
             guard.refresh(writing=False)
+            # A guard may have found out that another run has closed some of them.
+            attempts = [attempt for attempt in attempts if not self._writer.ledger.resolution_of(_origin(attempt))]
             allowed = []
             for attempt, reason in zip(attempts, guard.hold_reasons(attempts), strict=True):
                 if reason is None:

@@ -135,8 +135,13 @@ class StalenessGuard:
         store, name, extent = self._store, self._valid.name, self._settled_valid()
         if name not in self._read_to:
             self._read_to[name] = self._starts_by_time(name, supersession) if supersession.source_holds_all else {}
+        is_ledger_current = False
         for _, record in self._unread(extent):
             change, origin = self._changes.read(message := _read(record)), replayed_origin(message.headers)
+            if origin and not is_ledger_current and store.ledger.state_of(origin) is State.OPEN:
+                # Another run may have sent it since the ledger was read. Its new timestamp would pass for an update's.
+                store.read_ledger()
+                is_ledger_current = True
             # Any producer can send those headers, so the ledger has to agree.
             if origin and origin.topic == store.source and store.ledger.state_of(origin) is State.REPLAYED:
                 is_followed = supersession.note_replayed(change, origin)
