@@ -1,1 +1,1 @@
-"""Measures the gate beside its peers on real Kafka. docs/benchmarks.md gives the method."""
+"""Measures the gate beside its peers on real Kafka. docs/reference/benchmarks.md gives the method."""

@@ -1,28 +1,26 @@
-"""Writes the generated files: the tables of settings and metrics in docs/, the Helm chart's values schema, and the
-chart's copies of the default alerts and dashboard.
+"""Writes the generated files: parts of the manual (`manual.py`), the Helm chart's values schema, and the chart's copies
+of the default alerts and dashboard.
 
-Run `python -m deploy.generate` after changing a setting, a metric, a chart value or those defaults.
+Run `python -m deploy.generate` after changing a command, a setting, a code, a metric, a chart value or those defaults.
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, get_args
 
+from deploy.manual import reference_pages
 from validator.console.access import Right
 from validator.console.settings import KEYS as CONSOLE_KEYS
-from validator.settings.declaration import Group, Setting
+from validator.settings.declaration import Setting
 from validator.settings.layers import SCOPES
 from validator.settings.model import PROCESS_SETTINGS, STREAM_SETTINGS
-from validator.telemetry.catalogue import Metric
 
 Schema = dict[str, Any]
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "helm"
-DOCS = DEPLOY.parent / "docs"
 # Helm reads nothing outside a chart's folder.
 COPIES = {
     "files/prometheus-alerts.yaml": "prometheus/alerts.yaml",
@@ -31,7 +29,6 @@ COPIES = {
 }
 # The chart sets the first four from its other values. A pod with `exit_at_end` would only be restarted.
 _NOT_SETTINGS = ("contracts", "instance", "metrics_host", "metrics_port", "exit_at_end")
-_MARKER = "<!-- This table is written by `python -m deploy.generate`. -->"
 _KINDS = {bool: "boolean", int: "integer", float: "number"}
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
@@ -185,37 +182,10 @@ def values_schema() -> Schema:
     }
 
 
-def _settings_table(settings: Mapping[str, Setting]) -> list[str]:
-    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
-    for name, setting in sorted(settings.items(), key=lambda item: list(Group).index(item[1].flag.group)):
-        default = f"`{setting.default_text}`" if setting.default_text else setting.flag.default
-        meaning = " ".join((setting.field.description or "").split())
-        if setting.flag.is_list:
-            meaning += " The file may give a list."
-        if setting.is_mapping:
-            meaning += f" As a flag or variable: `{setting.flag.metavar}`."
-        rows.append(f"| `{name}` | {'required' if setting.field.is_required() else default} | {meaning} |")
-    return rows
-
-
-def _metrics_table() -> list[str]:
-    metrics = (metric.value for metric in Metric)
-    rows = (f"| `{it.name}` | {it.kind} | {', '.join(it.labels)} | {it.meaning} |" for it in metrics)
-    return ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows]
-
-
-def _with_tables(page: Path, *tables: list[str]) -> str:
-    """Returns the page with these tables, in order, in place of the ones that follow a marker."""
-    first, *rest = re.split(rf"{_MARKER}\n\n(?:\|.*\n)*", page.read_text("utf-8"))
-    return first + "".join("\n".join([_MARKER, "", *rows, after]) for rows, after in zip(tables, rest, strict=True))
-
-
 def derived_files() -> dict[Path, str]:
     copies = {CHART / copy: (DEPLOY / original).read_text("utf-8") for copy, original in COPIES.items()}
-    settings, metrics = DOCS / "settings.md", DOCS / "metrics.md"
     return {
-        settings: _with_tables(settings, _settings_table(PROCESS_SETTINGS), _settings_table(STREAM_SETTINGS)),
-        metrics: _with_tables(metrics, _metrics_table()),
+        **reference_pages(),
         CHART / "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
         **copies,
     }

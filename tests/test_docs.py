@@ -5,20 +5,26 @@ from pathlib import Path
 
 import pytest
 
+from deploy.manual import reference_pages
 from validator import Code
+from validator.compatibility.rulebook import ChangeId
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_every_code_is_documented():
-    codes = (ROOT / "docs/verdicts.md").read_text().split("## Codes")[1].split("\n## ")[0]
-    assert re.findall(r"^\| `(\w+)`", codes, re.MULTILINE) == list(Code)
+def test_the_generated_parts_are_current():
+    stale = [path.name for path, text in reference_pages().items() if path.read_text("utf-8") != text]
+    assert stale == [], "run: .venv/bin/python -m deploy.generate"
+
+
+def test_every_code_and_change_id_is_documented():
+    assert {*Code, *ChangeId} - set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/codes.md").read_text())) == set()
 
 
 def test_the_python_examples_run(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)), {})
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)), {})
     assert "format /event_id expected a UUID" in capsys.readouterr().out
 
 
@@ -35,7 +41,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_architecture_page_names_real_code():
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/reference/architecture.md").read_text()
     files = set(re.findall(r"`([\w/]+/[a-z_]+\.py)`", page))
     assert [file for file in files if not (ROOT / "validator" / file).exists()] == []
     names = re.findall(r"`(?:\w+\.)?(\w+)` in `([a-z_/]+\.py)`", page)

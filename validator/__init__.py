@@ -1,7 +1,7 @@
 """Checks Kafka events against data contracts.
 
-The names exported here are the public Python API (see `api`), and everything else is private. docs/architecture.md has
-a map of the packages.
+The names exported here are the public Python API (see `api`), and everything else is private.
+docs/reference/architecture.md has a map of the packages.
 """
 
 from importlib import import_module

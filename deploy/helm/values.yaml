@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains these. A key that is not in values.schema.json is refused.
+# docs/reference/chart.md explains these. A key that is not in values.schema.json is refused.
 
 # workload: a StatefulSet of its own. sidecar: templates for the chart of an application to include.
 form: workload
@@ -14,7 +14,7 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# The gate's settings file (docs/settings.md). It needs bootstrap_servers and streams.
+# The gate's settings file (docs/reference/settings.md). It needs bootstrap_servers and streams.
 # A credential is written as ${NAME}, and comes from secretEnv.
 settings: {}
 
@@ -120,7 +120,7 @@ grafanaAlerts:
   labels: {grafana_alert: "1"}
   content: ""
 
-# The web console (docs/console.md), in a Deployment of its own. It needs OpenID Connect under settings.console, or a token.
+# The web console (docs/reference/console.md), in a Deployment of its own. It needs OpenID Connect under settings.console, or a token.
 console:
   enabled: false
   # Each replica keeps its own sessions and previews, so with several a user must stay on one.

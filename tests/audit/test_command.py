@@ -101,7 +101,7 @@ def test_an_audit_that_is_stopped_leaves_no_payload_behind(tmp_path, monkeypatch
 
 
 def test_the_manuals_example(validator):
-    page = (CONTRACTS.parent / "docs/audit.md").read_text()
+    page = (CONTRACTS.parent / "docs/reference/audit.md").read_text()
     contract, command, output = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
     Path("orders.yaml").write_text(contract)
     Path("orders.csv").write_text("id,customer_id,total\n1,7,10\n2,8,\n3,7,20\n4,7,5\n")

@@ -25,21 +25,19 @@ def play(text, repo):
                 yield command, shown, run_check(*shlex.split(command, comments=True)[2:]).stdout
 
 
-@pytest.mark.parametrize(("page", "commands"), [("changes.md", 1), ("impact.md", 2), ("dbt.md", 1)])
-def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, commands):
+@pytest.mark.parametrize(("page", "section"), [("check", "Traffic"), ("impact", "Impact"), ("impact", "dbt models")])
+def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, section):
     monkeypatch.chdir(tmp_path)
-    if page == "impact.md":
+    if section == "Traffic":
+        (tmp_path / "recent.jsonl").write_text('{"total": 12}\n' * 977 + '{"total": 0}\n' * 23)
+    if section == "Impact":
         shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
         write_version_without(tmp_path, "email")
-        (tmp_path / "recent.jsonl").write_text('{"total": 12}\n' * 977 + '{"total": 0}\n' * 23)
-    if page == "dbt.md":
+    if section == "dbt models":
         shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
         shutil.copytree(PROJECT / "target", tmp_path / "main")
         for file in (tmp_path / "target/manifest.json", tmp_path / "models/staging/stg_orders.sql"):
             file.write_text(file.read_text().replace("total as gross_amount", "total as gross"))
-    text = (ROOT / "docs" / page).read_text()
-    played = list(play(text, Repo(tmp_path)))
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    assert len(played) == commands
-    for _, shown, real in played:
-        assert COMMIT.sub("", real) == COMMIT.sub("", shown)
+    text = (ROOT / f"docs/reference/{page}.md").read_text().split(f"# {section}")[1].split("\n## ")[0]
+    [(_, shown, real)] = play(text, Repo(tmp_path))
+    assert COMMIT.sub("", real) == COMMIT.sub("", shown)

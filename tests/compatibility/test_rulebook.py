@@ -267,5 +267,6 @@ def test_every_id_has_a_classification_and_a_case():
 
 
 def test_the_manual_lists_every_rule_as_the_code_has_it():
-    rows = re.findall(r"^\| `(\w+)` \| (\w+) \| (low|medium|high) \|", (ROOT / "docs/changes.md").read_text(), re.M)
-    assert rows == [(change, row.status, row.severity) for change, row in RULEBOOK.items()]
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (.*)", (ROOT / "docs/reference/codes.md").read_text(), re.MULTILINE)
+    listed = {change: (status, severity) for status, severity, ids in rows for change in re.findall(r"`(\w+)`", ids)}
+    assert listed == {change: (row.status, row.severity) for change, row in RULEBOOK.items()}

@@ -7,7 +7,7 @@ from validator.console.settings import KEYS, load_console_settings
 from validator.errors import UsageError
 
 OIDC = "console: {oidc_issuer: 'https://login.example.com', oidc_client_id: console}\n"
-MANUAL = (ROOT / "docs" / "console.md").read_text()
+MANUAL = (ROOT / "docs/reference/console.md").read_text()
 
 
 @pytest.fixture

@@ -30,8 +30,8 @@ from validator.settings.loading import load_settings
 pytestmark = pytest.mark.slow
 
 PATTERN = {"pattern": r"shop\.(?P<name>.+)\.raw", "valid": "shop.{name}", "quarantine": "bad", "contract": "{name}"}
-MANUAL = (ROOT / "docs" / "kubernetes.md").read_text()
-CONSOLE_MANUAL = (ROOT / "docs" / "console.md").read_text()
+MANUAL = (ROOT / "docs/reference/chart.md").read_text()
+CONSOLE_MANUAL = (ROOT / "docs/reference/console.md").read_text()
 PASSWORD = "open-sesame"
 FROM_A_SECRET = {"KAFKA_PASSWORD": {"secret": "kafka", "key": "password"}}
 
@@ -83,7 +83,7 @@ def test_the_chart_is_of_this_release_and_passes_lint():
 def test_every_value_has_a_default_and_is_in_the_manual():
     keys = set(values_schema()["properties"]) - {"global", "enabled"}
     assert set(YAML(typ="safe").load(CHART / "values.yaml")) == keys
-    assert [key for key in keys if not re.search(f"`{key}[`.:]", MANUAL)] == []
+    assert [key for key in keys if not re.search(f"^{key}:", MANUAL, re.MULTILINE)] == []
 
 
 def test_the_namespace_does_refuse_a_careless_pod(cluster, namespace):

@@ -13,7 +13,7 @@ from tests.support.paths import ROOT
 from validator import load_contract
 from validator.export.command import app
 
-PAGE = (ROOT / "docs/export.md").read_text()
+PAGE = (ROOT / "docs/reference/export.md").read_text().split("\n## Catalogue")[0]
 
 
 @pytest.fixture

@@ -196,7 +196,7 @@ def test_a_draft_of_a_vast_event_still_loads(init, event):
 
 
 def test_the_manuals_example_gives_the_draft_shown(tmp_path):
-    page = (ROOT / "docs/init.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text().split("\n## Init")[1]
     events, draft = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("json", "yaml"))
     (tmp_path / "orders.jsonl").write_text(events)
     assert run_validator("init", "orders.jsonl", cwd=tmp_path).stdout == draft

@@ -75,7 +75,7 @@ def test_junit_has_a_case_for_each_correct_file_and_each_error(lint):
 
 
 def test_the_manuals_example_gives_the_report_shown(lint):
-    page = (ROOT / "docs/lint.md").read_text()
+    page = (ROOT / "docs/reference/lint.md").read_text()
     (policy, contract), (report,) = (re.findall(rf"```{it}\n(.*?)```", page, re.DOTALL) for it in ("yaml", "text"))
     outcome = lint({"contracts/policy.yaml": policy, "contracts/signups/1.yaml": contract}, "contracts")
     assert (outcome.code, outcome.out) == (1, report)

@@ -149,4 +149,4 @@ def test_rules_are_given_the_metadata_that_they_are_checked_against(path):
 
 def test_the_manual_names_every_built_in_rule_and_all_metadata():
     words = {*BUILT_IN, *(path[-1] for path, _ in METADATA.walk())} - {"[]"}
-    assert words - set(re.findall(r"`([\w-]+)`", (ROOT / "docs/lint.md").read_text())) == set()
+    assert words - set(re.findall(r"`([\w-]+)`", (ROOT / "docs/reference/lint.md").read_text())) == set()

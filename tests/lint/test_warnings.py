@@ -81,5 +81,5 @@ def test_a_correct_contract_gets_no_warning():
 
 
 def test_each_warning_is_tested_and_documented():
-    section = (ROOT / "docs/lint.md").read_text().split("## Warnings")[1].split("\n## ")[0]
+    section = (ROOT / "docs/reference/lint.md").read_text().split("## Warnings")[1].split("\n## ")[0]
     assert re.findall(r"^\| `([\w-]+)`", section, re.MULTILINE) == list(WARNINGS) == [case[0] for case in CASES]

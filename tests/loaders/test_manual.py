@@ -1,4 +1,4 @@
-"""docs/contracts.md says what the loader does."""
+"""docs/reference/contract.md says what the loader does."""
 
 import re
 
@@ -14,26 +14,27 @@ from validator.loaders.native.contract import CONTRACT
 from validator.loaders.native.fields import FIELD
 from validator.validation.string_formats import KNOWN_FORMATS
 
-PAGE = (ROOT / "docs/contracts.md").read_text()
+PAGE = (ROOT / "docs/reference/contract.md").read_text()
+QUALITY_PAGE = (ROOT / "docs/reference/quality.md").read_text()
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
-WHOLE, *PARTS, OVER_SCHEMA, BAD = blocks("yaml")
+WHOLE, *PARTS, OVER_SCHEMA, _, BAD = blocks("yaml")
 
 
 def test_every_word_of_the_format_is_documented():
     checks = [kind.type for kind in QualityCheck.__subclasses__()]
     words = {*CONTRACT.keys, *FIELD.keys, *CONSTRAINTS.keys, *FieldType, *KNOWN_FORMATS, *checks}
-    assert words - set(re.findall(r"`([\w-]+)`", PAGE)) == set()
+    assert words - set(re.findall(r"`([\w-]+)[`:]", PAGE + QUALITY_PAGE)) == set()
 
 
 def test_the_examples_load_as_one_contract(tmp_path):
     (tmp_path / "1.yaml").write_text("".join([WHOLE, *PARTS]))
     contract = load_contract(tmp_path / "1.yaml")
-    assert all((contract.rules, contract.quality, contract.schedule, contract.consumers, contract.acknowledge))
+    assert all((contract.rules, contract.consumers, contract.acknowledge))
 
 
 def test_the_example_over_a_schema_loads():

@@ -1,4 +1,4 @@
-"""The example in docs/quality.md is a contract, and a command that the gate takes."""
+"""The example in docs/reference/quality.md is a contract, and a command that the gate takes."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from validator.loaders.folder import load_histories
 from validator.settings.loading import load_settings
 from validator.streams.validators import validator_for
 
-PAGE = (ROOT / "docs/quality.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/quality.md").read_text(encoding="utf-8")
 
 
 def test_the_example_does_what_the_page_says(tmp_path):

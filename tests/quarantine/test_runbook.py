@@ -66,6 +66,6 @@ def test_the_reference_names_every_flag_and_no_other():
     offered = set().union(
         *(flags("quarantine", name) for name in ("summary", "show", "replay", "discard", "purge", "reset-ledger"))
     )
-    documented = set(re.findall(r"(?<![\w-])--[a-z][\w-]+", (DOCS / "quarantine.md").read_text().split("## Speed")[0]))
+    documented = set(re.findall(r"(?<![\w-])--[a-z][\w-]+", (DOCS / "reference/quarantine.md").read_text()))
 
     assert offered - flags("run") <= documented <= offered

@@ -162,7 +162,11 @@ def test_what_is_served_is_the_catalogue(metrics):
 
 
 def test_the_docs_are_the_catalogue():
-    rows = [line for line in (ROOT / "docs/metrics.md").read_text().splitlines() if line.startswith("| `validator_")]
+    rows = [
+        line
+        for line in (ROOT / "docs/reference/metrics.md").read_text().splitlines()
+        if line.startswith("| `validator_")
+    ]
 
     definitions = [metric.value for metric in Metric]
     assert rows == [f"| `{d.name}` | {d.kind} | {', '.join(d.labels)} | {d.meaning} |" for d in definitions]

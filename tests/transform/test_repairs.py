@@ -66,7 +66,7 @@ def test_a_repair_that_does_not_work_says_why_without_the_value(value, repair, r
 
 
 def test_the_manuals_function():
-    page, members = (Path(__file__).parents[2] / "docs" / "quarantine.md").read_text(), {}
+    page, members = (Path(__file__).parents[2] / "docs/reference/quarantine.md").read_text(), {}
     exec(page.split("```python\n")[1].split("```")[0], members)
 
     assert repaired(b'{"total_cents":4350}', function=members["fix"]) == b'{"total":43.5}'

@@ -73,7 +73,10 @@ def _row(status: Status, severity: FindingSeverity, traits: Trait = Trait.NONE, 
 
 
 class ChangeId(StrEnum):
-    """The kinds of change. The values are permanent, because contracts name them in `acknowledge` entries."""
+    """The kinds of change. The values are permanent, because contracts name them in `acknowledge` entries.
+
+    A member has a docstring if its name does not say enough. `python -m deploy.generate` copies those into the manual.
+    """
 
     FIELD_ADDED = _row(
         _OK, _LOW, Trait.NARROWS | Trait.WIDENS, "Add it as optional, and require it once all producers send it."
@@ -84,29 +87,39 @@ class ChangeId(StrEnum):
         _BOTH,
         "Keep it, marked 'deprecated' with a 'remove_after' date; remove it after that, once no consumer reads it.",
     )
+    """A field is gone, if only from a `oneOf` or `then`. It is compatible once its deprecation is complete."""
     FIELD_RENAMED = _row(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD)
+    """An Avro alias or a Protobuf number keeps the bytes readable, but rules and consumers name the field."""
     TYPE_CHANGED = _row(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD)
+    """A field has any other type, even a wider one. A union that gains a branch is `schema_widened`."""
     REQUIRED_ADDED = _row(_OK, _MEDIUM, _NARROWS, _WARN_FIRST)
     REQUIRED_REMOVED = _row(_OK, _MEDIUM, _WIDENS | Trait.BREAKS_READERS, _ALWAYS_SEND)
+    """This is breaking if a consumer reads the field, and needs review if no consumers are declared."""
     NULLABLE_ADDED = _row(_OK, _MEDIUM, _WIDENS | Trait.BREAKS_READERS, _ALWAYS_SEND)
+    """This is treated like `required_removed`."""
     NULLABLE_REMOVED = _row(_OK, _MEDIUM, _NARROWS, _WARN_FIRST)
     ENUM_ADDED = _row(_OK, _MEDIUM, _NARROWS, _WARN_FIRST)
+    """A field gains `allowed_values`."""
     ENUM_REMOVED = _row(_REVIEW, _MEDIUM, _WIDENS, _CONSUMERS_FIRST)
     ENUM_VALUE_ADDED = _row(_REVIEW, _LOW, _WIDENS, _CONSUMERS_FIRST)
     ENUM_VALUE_REMOVED = _row(_OK, _MEDIUM, _NARROWS, "Keep it listed while any event still carries it.")
     CONSTRAINT_TIGHTENED = _row(_OK, _MEDIUM, _NARROWS, _WARN_FIRST)
     CONSTRAINT_LOOSENED = _row(_OK, _MEDIUM, _WIDENS, _CONSUMERS_FIRST)
     CONSTRAINT_CHANGED = _row(_OK, _MEDIUM, _BOTH, _WARN_FIRST)
+    """A field has another `pattern`, `format` or `multiple_of`."""
     ADDITIONAL_FIELDS_REJECTED = _row(
         _REVIEW, _MEDIUM, Trait.NARROWS, "Use 'additional_fields: warn' first, to see what producers send."
     )
     ADDITIONAL_FIELDS_CHANGED = _row(_OK, _MEDIUM, Trait.WIDENS, "Have consumers ignore unknown fields first.")
     SCHEMA_NARROWED = _row(_OK, _MEDIUM, _REACHES, _BOTH_ACCEPT)
+    """The schema accepts less, and no other change explains it, as with `if` or `oneOf`."""
     SCHEMA_WIDENED = _row(_OK, _MEDIUM, _REACHES, _BOTH_ACCEPT)
     SCHEMA_CHANGED = _row(_OK, _MEDIUM, _REACHES, "Read the change yourself: it could not be proved safe.")
+    """The schema differs, and the proof could not decide how."""
     HISTORY_BROKEN = _row(
         _REVIEW, _MEDIUM, _REACHES, "Stay compatible with that version, or retire it with 'min_version'."
     )
+    """A transitive mode fails against an earlier version."""
 
     SCALE_CHANGED = _row(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD)
     ENCODING_CHANGED = _row(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD)
@@ -114,9 +127,11 @@ class ChangeId(StrEnum):
     UNIT_REMOVED = _row(_REVIEW, _MEDIUM, _REACHES, "Confirm that the values keep that unit.")
     UNIT_CHANGED = _row(_BREAKING, _MEDIUM, _REACHES, _NEW_FIELD)
     TIMEZONE_CHANGED = _row(_BREAKING, _MEDIUM, _BOTH, _NEW_FIELD)
+    """ODCS's `defaultTimezone` differs, so a time with no zone means another instant."""
     PII_ADDED = _row(_OK, _LOW, _REACHES | _HARMLESS)
     PII_REMOVED = _row(_REVIEW, _MEDIUM, advice="Confirm that it holds none: samples may show its values.")
     MASKING_CHANGED = _row(_OK, _LOW, _HARMLESS)
+    """A field gains or loses `pii: false`."""
     DEPRECATION_ADDED = _row(_OK, _LOW, _REACHES)
     DEPRECATION_REMOVED = _row(_OK, _MEDIUM, _HARMLESS)
     DEPRECATION_SHORTENED = _row(_REVIEW, _MEDIUM, _REACHES, "Confirm that its consumers can move in time.")
@@ -135,6 +150,7 @@ class ChangeId(StrEnum):
     LAYOUT_CHANGED = _row(
         _BREAKING, _MEDIUM, _REACHES, "Use 'framing: confluent', or have each record name its version in a header."
     )
+    """Unframed Avro lays its bytes out in a new way."""
     DEFAULT_CHANGED = _row(
         _REVIEW, _MEDIUM, _REACHES, "Confirm that events which lack it may now read the new default."
     )
@@ -144,9 +160,12 @@ class ChangeId(StrEnum):
     ENUM_VALUE_RENAMED = _row(_BREAKING, _MEDIUM, _BOTH, "Keep the name: rules and consumers know the value by it.")
     ENUM_VALUE_RENUMBERED = _row(_BREAKING, _MEDIUM, _BOTH, _KEEP_NUMBER)
     NUMBER_REUSED = _row(_BREAKING, _MEDIUM, _BOTH, "Take a number that was never used.")
+    """A Protobuf number that was reserved, or another field's, is taken."""
     NUMBER_FREED = _row(_REVIEW, _MEDIUM, advice="List the number under 'reserved', so that nothing reuses it.")
+    """A Protobuf number is neither used nor reserved any more."""
     ONEOF_CHANGED = _row(_REVIEW, _MEDIUM, _BOTH, "Keep it where it was, and add a new field in the new place.")
     PRESENCE_CHANGED = _row(_REVIEW, _MEDIUM, _BOTH, "Confirm that its consumers need not tell unset from zero.")
+    """A proto3 field gains or loses `optional`."""
 
     RULE_ADDED = _row(_OK, _LOW, Trait.NARROWS, _WARN_FIRST)
     RULE_REMOVED = _row(_REVIEW, _MEDIUM, _WIDENS, _STILL_WANTED)
@@ -156,6 +175,7 @@ class ChangeId(StrEnum):
     )
     CHECK_ADDED = _row(_OK, _LOW)
     CHECK_ENFORCED = _row(_REVIEW, _MEDIUM, advice=_WARN_FIRST)
+    """A quality check now quarantines records."""
     CHECK_REMOVED = _row(_REVIEW, _MEDIUM, _REACHES, _STILL_WANTED)
     CHECK_RENAMED = _row(_OK, _LOW, _HARMLESS)
     CHECK_TIGHTENED = _row(_OK, _MEDIUM)
@@ -170,6 +190,7 @@ class ChangeId(StrEnum):
     CONSUMER_ADDED = _row(_OK, _LOW)
     CONSUMER_REMOVED = _row(_REVIEW, _MEDIUM, advice=_ASK_CONSUMER)
     CONSUMER_NARROWED = _row(_REVIEW, _MEDIUM, advice=_ASK_CONSUMER)
+    """A consumer names what it reads in a way that may leave fields out."""
     CONSUMER_CHANGED = _row(_OK, _LOW)
     CONSUMER_PATH_BROKEN = _row(
         _REVIEW,
@@ -177,21 +198,27 @@ class ChangeId(StrEnum):
         Trait.FINAL,
         "Correct the path, which needs no new version. If the consumer is gone, remove it in a new version.",
     )
+    """A consumer's `sql` or `manifest` path leads to no file. Correcting it needs no new version."""
     READ_ADDED = _row(_OK, _LOW, _HARMLESS)
     READ_REMOVED = _row(_REVIEW, _MEDIUM, _HARMLESS, _ASK_CONSUMER)
+    """A field leaves a consumer's `reads`."""
     UPSTREAM_ADDED = _row(_OK, _LOW)
     UPSTREAM_REMOVED = _row(_REVIEW, _MEDIUM, advice="Confirm that these events no longer derive from it.")
     UPSTREAM_CHANGED = _row(_OK, _MEDIUM)
     UPSTREAM_BROKEN = _row(_BREAKING, _MEDIUM, advice="Rely on what it offers now, or ask its owner for the field.")
     TRAFFIC_QUARANTINED = _row(_BREAKING, _MEDIUM, Trait.FINAL, _WARN_FIRST)
+    """More real records would be newly quarantined than `--max-new-quarantine` allows."""
     POLICY_VIOLATED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Change the contract so that it meets the rule.")
 
     UPGRADE_ADDED = _row(_OK, _LOW)
     UPGRADE_INVALID = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Correct the upgrade, or remove it.")
+    """The upgrade does not fit the two versions' fields or types, or cannot run."""
     UPGRADE_FAILS = _row(
         _BREAKING, _MEDIUM, advice="Handle such events in the upgrade, or sign it off if no producer sends them."
     )
+    """The upgrade fails on a generated event or on `--traffic`, or the new version rejects its result."""
     UPGRADE_REPEATED = _row(_REVIEW, _MEDIUM, advice="Remove what was copied: an upgrade covers one version's change.")
+    """The upgrade has an entry of the old version's upgrade, as when a file is copied."""
 
     COMPATIBILITY_CHANGED = _row(_REVIEW, _MEDIUM, advice="Confirm the new mode: it applies to the next revision.")
     EFFECTIVE_FROM_CHANGED = _row(_OK, _LOW)
@@ -202,6 +229,7 @@ class ChangeId(StrEnum):
         _REVIEW, _MEDIUM, advice="Keep 'min_version', unless they should validate records again."
     )
     VERSION_EDITED = _row(_BREAKING, _MEDIUM, Trait.FINAL, _NEW_VERSION)
+    """A version that exists now says something else, in its own file or its schema's."""
     VERSION_REMOVED = _row(
         _BREAKING, _MEDIUM, Trait.FINAL, "Restore it. To retire it, set 'min_version' in a new version."
     )
@@ -211,9 +239,12 @@ class ChangeId(StrEnum):
         _MEDIUM,
         advice="Keep the old version in a file of its own, or confirm that the gates read a registry, which keeps it.",
     )
+    """A file's version was raised, and its `effective_from` lies ahead with no older version left."""
     BASE_UNREADABLE = _row(_REVIEW, _MEDIUM, advice="Compare the two files yourself, and confirm that nothing breaks.")
+    """The contract does not load at the base commit. A bare schema is compared with its last copy that loads."""
     VERSION_LOWERED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Give the new version the higher number.")
     VERSION_INSERTED = _row(_BREAKING, _MEDIUM, Trait.FINAL, "Number it above the newest version.")
+    """A new version lies below the newest."""
     CONTRACT_ADDED = _row(_OK, _LOW)
     CONTRACT_REMOVED = _row(
         _BREAKING, _HIGH, Trait.FINAL | _REACHES, "Restore it, unless its topic and its consumers are gone."

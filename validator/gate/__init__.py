@@ -2,5 +2,5 @@
 
 This package does no I/O. It reaches Kafka through `session.Session`, and reports through `observer.Observer`.
 Start reading at `loop.Gate`, which runs one or more `stream.GatedStream`.
-"The path of a record" in docs/architecture.md lists the calls from poll to commit.
+"The path of a record" in docs/reference/architecture.md lists the calls from poll to commit.
 """

@@ -2,7 +2,7 @@
 
 A setting has one name: `metrics_port` is a key in the file, `--metrics-port` and `VALIDATOR_METRICS_PORT`.
 The first line of its docstring is its `--help`. The manual shows the whole docstring, as Markdown.
-After a change here, run `python -m deploy.generate` to update docs/settings.md and the Helm chart's schema.
+After a change here, run `python -m deploy.generate` to update docs/reference/settings.md and the Helm chart's schema.
 """
 
 import re
@@ -158,7 +158,7 @@ class StreamSettings(_Frozen):
 
     shadow: Annotated[Name | None, Flag(Group.ROLLOUT, "PATH", is_path=True)] = None
     """A contract to try beside the enforced one. It shows only in metrics.
-    See [rollout](rollout.md#trying-a-contract-in-the-shadow)."""
+    See [rollout](rollout.md#the-shadow)."""
 
     group: Annotated[Name, Flag(Group.DELIVERY, "GROUP", default="validator.NAME")] = ""
     """The consumer group, which holds the stream's position.
@@ -187,7 +187,7 @@ class StreamSettings(_Frozen):
 
     upgrade_to: Annotated[UpgradeTo | None, Flag(Group.VERSIONS, "VERSION")] = None
     """Forward every record in the shape of this version, or of the `newest`.
-    See [upgrading events](upgrades.md)."""
+    See [upgrading events](contract.md#upgrades)."""
 
     version_wait: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(seconds=30)
     """How long to wait for a version above the newest.
@@ -217,7 +217,7 @@ class StreamSettings(_Frozen):
 
     ordering: Annotated[Ordering, Flag(Group.DELIVERY, "BY")] = Ordering.NONE
     """`key` holds a key's later records while it has an open quarantined one; with `none` they overtake it.
-    See [keeping a key in order](ordering.md)."""
+    See [keeping a key in order](delivery.md#keeping-a-key-in-order)."""
 
     ordering_limit: Annotated[int, Field(ge=1), Flag(Group.DELIVERY, "COUNT")] = 100_000
     """Under `ordering: key`, a partition pauses at this many open records.
@@ -225,7 +225,7 @@ class StreamSettings(_Frozen):
 
     max_record_bytes: Annotated[Size, Flag(Group.VALIDATION, "SIZE")] = MAX_RECORD_BYTES
     """A larger value is quarantined unread, as `too_large`.
-    Above 32 MiB it also raises the [memory limit for one record](verdicts.md#limits)."""
+    Above 32 MiB it also raises the [memory limit for one record](codes.md#limits)."""
 
     reject_repeated_keys: Annotated[bool, Flag(Group.VALIDATION)] = True
     """Quarantine a record in which a JSON object or an Avro map repeats a key.
@@ -311,7 +311,7 @@ class SchemaRegistrySettings(_Frozen):
     # The URL is kept out of the repr because it may hold a user and a password.
     schema_registry: Annotated[Urls | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "URL", is_list=True)] = None
     """A Confluent-compatible Schema Registry; several with commas.
-    It is for [framed records](framing.md). While it is unreachable, a record with a new schema id pauses its
+    It is for [framed records](schema-registry.md). While it is unreachable, a record with a new schema id pauses its
     partition."""
 
     schema_registry_user: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "NAME")] = None
@@ -415,13 +415,13 @@ class Settings(Connection, SchemaRegistrySettings):
     contracts: Annotated[Name | None, Flag(Group.STREAM, "PATH", is_path=True)] = None
     """A contract file, a folder of them, `subject:NAME`, or a registry: a folder or `kafka:TOPIC`.
     Required, unless every stream names its contracts as subjects. A folder is searched at any depth. See
-    [subjects](subjects.md) and [the registry](registry.md)."""
+    [subjects](schema-registry.md#subjects) and [the registry](registry.md)."""
 
     reload_interval: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(
         seconds=1
     )
     """How often to look for changed contracts; `0s` for never.
-    See [rollout](rollout.md#changing-a-contract-while-the-gate-runs)."""
+    See [rollout](rollout.md#reloading)."""
 
     # These three come from the file's `streams`, and have no flag. The first two are the entries that `--stream` chose:
     # those with a source topic, and those with only a pattern. `patterns.expand` turns the latter into streams.
@@ -441,7 +441,7 @@ class Settings(Connection, SchemaRegistrySettings):
 
     metrics_host: Annotated[Name, Flag(Group.MONITORING, "ADDRESS")] = "127.0.0.1"
     """The address on which metrics and probes are served.
-    In [the image](operations.md#the-image) the default is `0.0.0.0`."""
+    In [the image](image.md) the default is `0.0.0.0`."""
 
     metrics_port: Annotated[Port | None, Flag(Group.MONITORING, "PORT")] = None
     """Serve /metrics, /healthz and /readyz on this port, such as 9464.

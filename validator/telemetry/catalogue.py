@@ -1,4 +1,4 @@
-"""Declares every metric. After a change here, run `python -m deploy.generate` to update docs/metrics.md."""
+"""Declares every metric. After a change here, run `python -m deploy.generate` to update docs/reference/metrics.md."""
 
 from dataclasses import dataclass
 from enum import Enum

@@ -207,7 +207,7 @@ for name in ("native", "json-schema", "avro"):
 
 def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/proofs.md").read_text(), re.DOTALL)
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/check.md").read_text(), re.DOTALL)
     exec(example, {})
 
 

@@ -15,7 +15,7 @@ from tests.support.paths import ROOT
 from validator.contract.model import Owner
 from validator.export.catalogue import index as format_1
 
-MANUAL = (ROOT / "docs/catalogue.md").read_text()
+MANUAL = (ROOT / "docs/reference/export.md").read_text().split("\n## Catalogue")[1]
 
 
 def write(name, body="", version=1):

@@ -1,4 +1,4 @@
-"""The examples in docs/json-schema.md run."""
+"""The examples in docs/reference/json-schema.md run."""
 
 import re
 
@@ -6,7 +6,7 @@ from tests.support.contracts import faults
 from tests.support.paths import ROOT
 from validator import Validator, load_contract
 
-PAGE = (ROOT / "docs/json-schema.md").read_text()
+PAGE = (ROOT / "docs/reference/json-schema.md").read_text()
 
 
 def test_the_examples_load_as_one_contract_and_validate_as_described(tmp_path):

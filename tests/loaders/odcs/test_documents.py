@@ -109,7 +109,7 @@ def test_leading_numbers_order_the_versions(written, number):
 
 
 def test_the_manuals_example_does_what_it_says(tmp_path):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/odcs.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/odcs.md").read_text(), re.DOTALL)[1]
     (tmp_path / "shop.yaml").write_text(example)
     contract = load_contract(tmp_path / "shop.yaml")
     event = {"order_id": "7", "status": "lost", "total": 0, "discount": 1, "created_at": "2025-03-01T08:00:00Z"}

@@ -1,4 +1,4 @@
-"""docs/rules.md says what the code does."""
+"""docs/reference/cel.md says what the code does."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from validator import Validator
 from validator.validation.budget import MAX_STEPS
 from validator.validation.cel.library import FUNCTIONS
 
-PAGE = (Path(__file__).parents[3] / "docs" / "rules.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/reference/cel.md").read_text(encoding="utf-8")
 
 
 def test_the_example_checks_events():

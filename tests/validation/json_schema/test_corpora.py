@@ -10,7 +10,7 @@ from tests.support.json_schemas import SUITE_DRAFTS, encode, suite_groups
 from tests.support.paths import ROOT
 from validator import Validator, load_contract
 
-PAGE = (ROOT / "docs/json-schema.md").read_text()
+PAGE = (ROOT / "docs/reference/testing.md").read_text()
 
 
 def documented(draft):
