@@ -73,10 +73,13 @@ def serving_console(
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         message = f"cannot listen on port {port} of {host} ({(error.strerror or '').partition(' (')[0]})"
         raise UsageError(Problem(Place("--port"), message, "Give another port, or 0 for a free one.")) from None
+    # Connections inherit this. Without it, each page's body waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _local_url(host: str, port: int) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -64,11 +64,13 @@ class MultiScanner(Scanner):
         isolation = IsolationLevel.READ_UNCOMMITTED if which == "written" else IsolationLevel.READ_COMMITTED
         return self._answers(self._ask(partitions, spec, isolation))
 
-    def offsets_at(self, partitions: Collection[Partition], times_ms: Sequence[int]) -> list[dict[Partition, int]]:
+    def offsets_at(self, partitions_at: Mapping[int, Collection[Partition]]) -> dict[int, dict[Partition, int]]:
         """For each time, returns the offset of each partition's first record from that time on, or -1 if none is."""
-        specs = (OffsetSpec.for_timestamp(max(time_ms, 0)) for time_ms in times_ms)
-        asked = [self._ask(partitions, spec, IsolationLevel.READ_COMMITTED) for spec in specs]
-        return list(map(self._answers, asked))
+        asked = {
+            time_ms: self._ask(partitions, OffsetSpec.for_timestamp(max(time_ms, 0)), IsolationLevel.READ_COMMITTED)
+            for time_ms, partitions in partitions_at.items()
+        }
+        return {time_ms: self._answers(request) for time_ms, request in asked.items()}
 
     def read_all(
         self, unread: dict[Partition, range], denied: set[str], seconds: float = math.inf

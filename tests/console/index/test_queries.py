@@ -95,6 +95,7 @@ def test_the_index_answers_as_the_commands_do(new_incident, kafka):
         assert (activity.step_ms, activity.traffic) == (MINUTE, [0] * 5 + [1] * 30)
         assert activity.quarantined == [0] * 5 + [0, 1, 1, 0, 1, 1] * 5
         assert sum(activity.open) == row.open
+        assert index.activity(name, start_ms - 5 * MINUTE, start_ms + 30 * MINUTE) == activity
 
         # The counts of a period of which retention has removed a part are unknown, not low.
         incident.expire(incident.source, 2)

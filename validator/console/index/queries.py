@@ -20,7 +20,7 @@ from validator.console.index.records import RecordFetcher
 from validator.console.index.rows import Activity, CauseRow, IndexStatus, RecordPage, StreamRow, is_held
 from validator.console.index.streams import CheckpointTopic, IndexedStream
 from validator.console.index.summaries import Summaries
-from validator.console.index.traffic import TrafficByReading, traffic_by_offsets
+from validator.console.index.traffic import TrafficByOffsets, TrafficByReading
 from validator.contract.history import ContractSet, History
 from validator.errors import InfrastructureError, Place, Problem, UsageError
 from validator.gate.quarantine_headers import position_of
@@ -77,7 +77,7 @@ class Index:
         for_pages = scanner()
         self._fetcher = RecordFetcher(for_pages)
         self._summaries = Summaries(self._db, for_pages, self._fetcher)
-        self._traffic = partial(traffic_by_offsets, for_pages) if check_cluster else TrafficByReading(scanner())
+        self._traffic = TrafficByOffsets(for_pages) if check_cluster else TrafficByReading(scanner())
         # For each small stream, what its last summary was made from, and that summary.
         self._small_summaries: dict[str, tuple[object, Summary]] = {}
         thread = threading.Thread(target=self._indexer.run, name="index", daemon=True)
