@@ -32,7 +32,7 @@ _PATTERN_FETCHES = {
     "max.partition.fetch.bytes": 256 * 1024,
     "fetch.min.bytes": 128 * 1024,
     "fetch.wait.max.ms": 150,
-    "queued.min.messages": 5000,
+    "queued.min.messages": 2500,
     "fetch.queue.backoff.ms": 20,
 }
 # Under `group.protocol=consumer` the broker decides these, and librdkafka refuses them.

@@ -279,10 +279,12 @@ class Source:
                     size += _estimate_keys_and_headers(run)
                     records[topic].setdefault(partition, []).extend(run)  # type: ignore[arg-type]
             left = deadline - time.monotonic()
-            if count >= stream.batch_records or size >= stream.batch_bytes or left <= 0 or self._stop.is_set():
+            # A quiet topic's records wait for the whole batch, so one that has several topics closes at half the count.
+            most = stream.batch_records if len(records) < 2 else stream.batch_records // 2
+            if count >= most or size >= stream.batch_bytes or left <= 0 or self._stop.is_set():
                 return
             would_fit = (stream.batch_bytes - size) * count // max(size, 1) + 1
-            wanted = min(stream.batch_records - count, would_fit, _READ_RECORDS)
+            wanted = min(most - count, would_fit, _READ_RECORDS)
             messages = self.consumer.consume(wanted, min(left, _READ_SECONDS))
 
     def _runs_by_topic(self, messages: list[Message]) -> Iterable[tuple[Any, Iterable[Message]]]:
