@@ -218,6 +218,19 @@ def test_a_key_stays_in_order_when_the_quarantine_grows_and_records_go_by_key(ka
     assert delivered(stream) == "a0 a1 a2 a3"
 
 
+def test_a_reset_delivers_the_released_records_again(incident):
+    stream = incident()
+    stream.send(records("a0 a1! a2"), *ORDERED)
+    stream.report("discard", "--code", "type", "--reason", "beyond repair")
+    # Only the ledger still knows that the invalid record is closed.
+    stream.command("purge")
+
+    stream.reset("earliest")
+    stream.send([], *ORDERED)
+
+    assert delivered(stream) == "a0 a2 a0 a2"
+
+
 def test_a_gate_whose_ledger_is_lost_forwards_nothing(incident, start_gate):
     stream = incident()
     stream.send(records("a0! a1"), *ORDERED)

@@ -21,6 +21,9 @@ discarded records. The only state is the quarantine and its ledger. These steps 
 A record can still have been overtaken: before the setting was turned on, by a truncate, or in another partition. So a
 release looks for later updates as every replay does. The checkpoints tell it in which partitions step 1 applies, so
 that it does not take the records that the gate has yet to hold for delivered ones.
+
+After a reset the gate reads records a second time. Such a record waits only for the open records before it. It holds
+nothing if the ledger has closed it, and if it was released, the partition pauses in place of holding it again.
 """
 
 from validator.ordering.keeper import OrderKeeper

@@ -31,17 +31,19 @@ class Reading(NamedTuple):
     built_at: float = -math.inf
     # The queues have every open record that was committed before this time.
     complete_at: float = -math.inf
+    state_of: Callable[[Origin], State] = lambda _: State.OPEN
 
 
 class _Queuing:
     """Reads a quarantine topic from its start, and then as it grows. It is of no more use once a call has failed."""
 
-    def __init__(self, topic_id: str, open_store: Callable[[], Store]) -> None:
+    def __init__(self, topic_id: str, open_store: Callable[[], Store], *, has_ledger: bool) -> None:
         self.topic_id = topic_id
         self.built_at = time.monotonic()
         self.closed_at = -math.inf
         self.queues = KeyQueues()
         self._open_store = open_store
+        self._has_ledger = has_ledger
         self._store: Store | None = None
         self._read: Mapping[int, range] = {}
 
@@ -51,9 +53,12 @@ class _Queuing:
         queued = (it for queues in self.queues.partitions.values() for it in queues.records.values())
         return bool(starts) and any(it.offset < starts.get(it.partition, 0) for it in queued)
 
+    def state_of(self, origin: Origin) -> State:
+        return State.OPEN if self._store is None else self._store.ledger.state_of(origin)
+
     def read(self, extent: Extent, changes_of: Callable[[str], ChangeReader | None]) -> None:
-        # Most of a pattern's topics have an empty quarantine, which needs no look at its ledger.
-        if self._store is None and not extent.size:
+        # Most of a pattern's topics have an empty quarantine and no ledger, so there is nothing to read.
+        if self._store is None and not (extent.size or self._has_ledger):
             return
         if self._store is None:
             self._store = self._open_store()
@@ -141,10 +146,10 @@ class Follower:
             # A missing permission is reported now, and not only when there is something to release.
             if ledger := admin.ledger(ledger_topic(self.topic), create=False):
                 require_operation(ledger, "WRITE")
-            queuing = _Queuing(topic.id, open_store)
+            queuing = _Queuing(topic.id, open_store, has_ledger=ledger is not None)
         queuing.read(extent, changes_of)
         self._queuing, self.failure = queuing, ""
         if not extent.unsettled:
             with self._changed:
-                self.reading = Reading(queuing.queues, queuing.built_at, began)
+                self.reading = Reading(queuing.queues, queuing.built_at, began, queuing.state_of)
                 self._changed.notify_all()

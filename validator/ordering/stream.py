@@ -3,16 +3,16 @@
 import math
 import time
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from validator.formats.codec import ReadOptions
 from validator.gate.key_order import HeldRecords
 from validator.gate.partition_router import Hold
-from validator.gate.quarantine_headers import Origin
+from validator.gate.quarantine_headers import Origin, position_of
 from validator.gate.validators import StreamValidator
 from validator.ordering.follower import Follower, Reading
-from validator.quarantine import ChangeReader, Message, PartitionQueues
+from validator.quarantine import ChangeReader, Message, PartitionQueues, State
 from validator.records import Headers, Record
 from validator.settings.model import StreamSettings
 
@@ -75,7 +75,7 @@ class OrderedStream:
         while recent and recent[0].at < reading.complete_at:
             recent.popleft()
         queues = reading.queues.partitions.get((self.settings.source, partition)) or PartitionQueues()
-        order = _BatchOrder(self, partition, queues, recent)
+        order = _BatchOrder(self, partition, queues, recent, reading.state_of)
         if not is_recent(reading):
             cause = self.follower.failure or "it is large, or a transaction in it is still open."
             order.not_ready = f"to keep each key in order, '{self.follower.topic}' has to be read first: {cause}"
@@ -107,12 +107,18 @@ class _BatchOrder:
     """Implements the gate's `PartitionOrder`."""
 
     def __init__(
-        self, stream: OrderedStream, partition: int, queues: PartitionQueues, recent: deque[_Committed]
+        self,
+        stream: OrderedStream,
+        partition: int,
+        queues: PartitionQueues,
+        recent: deque[_Committed],
+        state_of: Callable[[Origin], State],
     ) -> None:
         self._stream = stream
         self._partition = partition
         self._queues = queues
         self._recent = recent
+        self._state_of = state_of
         self.not_ready = ""
         self.open_keys: Collection[int] = queues.by_key
         self._first = {key: origin for batch in reversed(recent) for key, origin in batch.keys.items()}
@@ -125,13 +131,25 @@ class _BatchOrder:
         if not (self.open_keys or self.new_keys) or (key := self._key_of(record, headers)) is None:
             return None
         queue, stream = self._queues.by_key.get(key), self._stream
-        first = queue[0].origin if queue else self._first.get(key)
-        if first is not None and stream.is_draining and (not queue or queue[0].is_held) and first not in stream.stuck:
+        if queue and _is_read_again(record, queue[0].origin) and record.offset() < queue[-1].origin.offset:
+            queue = None
+        if (first := queue[0].origin if queue else self._first.get(key)) is None:
+            return None
+        if stream.is_draining and (not queue or queue[0].is_held) and first not in stream.stuck:
             raise Hold(_RELEASING)
+        # The ledger closes a record for good, so one that was held a second time would never be released.
+        if self._state_of(origin := self._origin_of(record)) is State.REPLAYED:
+            raise Hold(
+                f"{position_of(origin)} has been released once, so it cannot be held again. "
+                f"Replay or discard {position_of(first)}, an earlier record of its key."
+            )
         return first
 
     def add(self, record: Record, headers: Headers | None) -> None:
         if (key := self._key_of(record, headers)) is None:
+            return
+        # After a reset the gate can quarantine a record that is closed already. Nothing waits for that one.
+        if self._state_of(origin := self._origin_of(record)) is not State.OPEN:
             return
         settings = self._stream.settings
         if self._count >= self._room:
@@ -139,7 +157,6 @@ class _BatchOrder:
                 f"partition {self._partition} has reached its ordering_limit of {settings.ordering_limit:,} open "
                 "records. Replay or discard those that `validator quarantine summary` shows, or raise the limit."
             )
-        origin = Origin(settings.source, self._partition, record.offset(), record.timestamp()[1])
         self._added[key] = self._first.setdefault(key, origin)
         self._count += 1
 
@@ -148,6 +165,17 @@ class _BatchOrder:
             self._recent.append(_Committed(now := time.monotonic(), self._added, self._count))
             self._stream.follower.want(now)
 
+    def _origin_of(self, record: Record) -> Origin:
+        return Origin(self._stream.settings.source, self._partition, record.offset(), record.timestamp()[1])
+
     def _key_of(self, record: Record, headers: Headers | None) -> int | None:
         message = Message(record.key(), record.value(), headers or (), record.timestamp()[1])
         return self._stream.changes.key_of(message)
+
+
+def _is_read_again(record: Record, first: Origin) -> bool:
+    """Whether a record comes before its key's first open one, as it can after a reset. It then has no need to wait.
+
+    A re-created source has lower offsets too, but its records are newer.
+    """
+    return record.offset() < first.offset and record.timestamp()[1] <= first.timestamp_ms
