@@ -120,6 +120,64 @@ def test_a_renamed_column_keeps_its_connect_type():
         assert json.loads(upgrade.apply(as_json(wrapped("a", "b", value)), None)[0]) == wrapped("c", "d", value)
 
 
+def new_decimal(scale):
+    name = "org.apache.kafka.connect.data.Decimal"
+    return {"type": "bytes", "optional": True, "name": name, "version": 1, "parameters": {"scale": str(scale)}}
+
+
+def unscaled(number):
+    return b64encode(number.to_bytes(number.bit_length() // 8 + 1, signed=True)).decode()
+
+
+def upgraded_column(declared, value, old, new, upgrade):
+    """Upgrades a row of the one column `a` in Connect's wrapper, and returns the schema and value of its one column."""
+    old, new = (f"envelope: connect\nfields: [{{name: {it}}}]" for it in (f"a, type: {old}", new))
+    row = {"schema": {"type": "struct", "fields": [{**declared, "field": "a"}]}, "payload": {"a": value}}
+    upgraded = json.loads(step(old, new, upgrade).apply(as_json(row), None)[0])
+    (column,) = upgraded["schema"]["fields"]
+    return column, upgraded["payload"][column.pop("field")]
+
+
+@pytest.mark.parametrize(
+    ("declared", "cents", "old", "name", "more", "scale", "expected"),
+    [
+        # A double would have made 90071992547409.94 of this.
+        ({"type": "int64"}, 2**53 + 1, "integer", "b", ", constraints: {scale: 2}", 2, 2**53 + 1),
+        ({"type": "int64"}, 100, "integer", "a", "", 18, 10**18),
+        ({"type": "int64", "optional": True}, None, "integer", "b", "", 18, None),
+        (new_decimal(0), unscaled(1234), "decimal", "a", ", constraints: {scale: 2}", 2, 1234),
+        (new_decimal(4), unscaled(10**6), "decimal", "a", ", constraints: {scale: 2}", 4, 10**4),
+    ],
+)
+def test_a_computed_decimal_is_a_decimal_for_connect(declared, cents, old, name, more, scale, expected):
+    upgrade = f"set: {{{name}: decimal(event.a) / 100}}" + (", drop: [a]" if name == "b" else "")
+    found = upgraded_column(declared, cents, old, f"{name}, type: decimal{more}", upgrade)
+    assert found == (new_decimal(scale), expected and unscaled(expected))
+
+
+def test_a_computed_list_declares_the_fields_of_all_its_items_for_connect():
+    new = "b, type: array, items: {type: object, fields: [{name: d, type: decimal}, {name: s, type: string}]}"
+    upgrade = """set: {b: "[{'d': dyn(decimal(event.a) / 100)}, {'s': dyn('x')}]"}, drop: [a]"""
+    column, value = upgraded_column({"type": "int64"}, 1, "integer", new, upgrade)
+    text = {"type": "string", "optional": True, "field": "s"}
+    assert column["items"]["fields"] == [new_decimal(18) | {"field": "d"}, text]
+    assert value == [{"d": unscaled(10**16)}, {"s": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "kind"),
+    [
+        ({"type": "int32", "name": "io.debezium.time.Date"}, -2147472692, "date"),
+        ({"type": "int64", "name": "io.debezium.time.MicroTimestamp"}, 9223372036825200000, "timestamp"),
+        ({"type": "string", "name": "io.debezium.time.ZonedTimestamp"}, "-infinity", "timestamp"),
+        ({"type": "double"}, "NaN", "number"),
+    ],
+)
+def test_a_renamed_column_keeps_an_infinite_value(declared, value, kind):
+    found = upgraded_column(declared, value, kind, f"b, type: {kind}", "set: {b: event.a}, drop: [a]")
+    assert found == (declared, value)
+
+
 def test_nothing_is_computed_from_debeziums_placeholder():
     old, new = (f"{it}\nenvelope: debezium" for it in FIELDS)
     value = as_json({"op": "u", "after": {"cust": "__debezium_unavailable_value"}})

@@ -9,15 +9,15 @@ from typing import Any
 
 from validator.contract.model import Contract, Envelope, Format, Framing
 from validator.contract.schemas import AvroSchema
-from validator.contract.shape import FieldPath
+from validator.contract.shape import EACH, FieldPath
 from validator.errors import Problem, UsageError
 from validator.formats.avro.codec import connect_schema
 from validator.formats.codec import DecodeError, PartialEvent, ReadOptions
-from validator.formats.edits import Edit, Unwritable, apply_edit
+from validator.formats.edits import Edit, EditPath, Unwritable, apply_edit
 from validator.formats.envelopes.cloudevents import is_binary_mode, open_structured
 from validator.formats.envelopes.connect import ConnectEnvelope, Located
-from validator.formats.envelopes.connect_editing import copy_fields, schema_edit, to_connect_form
-from validator.formats.envelopes.logical_types import fields_of
+from validator.formats.envelopes.connect_editing import copy_fields, declare_decimals, schema_edit, to_connect_form
+from validator.formats.envelopes.logical_types import fields_of, is_special
 from validator.formats.envelopes.mongodb import edit_document, read_document
 from validator.formats.framed_codec import MAX_WRITERS, Writers
 from validator.formats.framing import Framer, SchemaRef
@@ -28,6 +28,7 @@ from validator.formats.subject_schemas import SubjectSchemas
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
 from validator.transform.bodies import Body, JsonBody, body_for
+from validator.transform.paths import value_at
 from validator.verdict import Code
 
 _Written = tuple[bytes, Headers | None]
@@ -41,6 +42,8 @@ class _Opened:
     content: bytes
     body: Body
     found: Located = _NOTHING
+    # The schema in Connect's JSON wrapper. The one in `found` is a part of it.
+    wrapper_schema: Any = None
     # Connect's logical types in the schema that the record is written with, if that is another than its own.
     new_schema: dict[str, Any] | None = None
     # The functions that put each layer back, outermost first.
@@ -105,8 +108,10 @@ class Rewriter:
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
         """Returns the new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
-        opened = self._open(value, headers)
+        opened, edits = self._open(value, headers), list(edits)
         try:
+            if opened.found.path[:1] == ("payload",):
+                self._declare(opened, opened.found, edits, None)
             placed = list(self._placed(edits, opened.found))
         except RecursionError:
             raise Unwritable("a new value nests too deeply") from None
@@ -130,10 +135,10 @@ class Rewriter:
         placed: list[Edit] = []
         events = connect.locate_all(outer.event, outer.schema)
         for found in events:
-            edits = edits_for(self._meaning(found._replace(event=deepcopy(found.event))))
+            meaning = self._meaning(found._replace(event=deepcopy(found.event)))
+            edits = [self._as_written(edit, found.event, copies) for edit in edits_for(meaning)]
             if found.path[:1] == ("payload",):
-                copy_fields(found.schema, copies)
-                opened.content = edit_json(opened.content, Edit(("schema",), outer.event["schema"]))
+                self._declare(opened, found, edits, copies)
             elif opened.new_schema is not None:
                 schema = fields_of(opened.new_schema).get(found.path[0]) if found.path else opened.new_schema
                 found = found._replace(schema=schema)
@@ -148,6 +153,27 @@ class Rewriter:
         if found.is_text:
             return read_document(found.event, self._json.codec, self._contract.shape)
         return self._connect.meaning(found) if self._connect else found.event
+
+    def _as_written(self, edit: Edit, event: Any, copies: Mapping[FieldPath, FieldPath]) -> Edit:
+        """Copies PostgreSQL's `infinity` or NaN as it is. Decoded, an infinite date would become the year 9999."""
+        if (source := _source_of(edit.path, copies)) is None:
+            return edit
+        written = value_at(event, source)
+        return Edit(edit.path, written) if is_special(written, shape_at(self._contract.shape, source)) else edit
+
+    def _declare(
+        self, opened: _Opened, found: Located, edits: list[Edit], copies: Mapping[FieldPath, FieldPath] | None
+    ) -> None:
+        """Gives the edited fields their types in Connect's wrapper. Only an upgrade has `copies`."""
+        if found.is_text:
+            return
+        before = deepcopy(found.schema)
+        copy_fields(found.schema, copies or {})
+        for edit in edits:
+            if _source_of(edit.path, copies or {}) is None:
+                declare_decimals(found.schema, edit, self._target.shape, is_upgrade=copies is not None)
+        if found.schema != before:
+            opened.content = edit_json(opened.content, Edit(("schema",), opened.wrapper_schema))
 
     def _close(self, opened: _Opened, headers: Headers | None, placed: list[Edit], found: Located) -> _Written:
         """Applies the edits, and puts the envelope and the framing back."""
@@ -205,6 +231,8 @@ class Rewriter:
             opened.found = Located(self._json.read(opened.content).get("data"), ("data",), None)
             return opened
         opened.found = Located(opened.body.read(opened.content), (), opened.body.connect_schema)
+        if self._connect and type(opened.found.event) is dict:
+            opened.wrapper_schema = opened.found.event.get("schema")
         try:
             if self._connect and to_event:
                 opened.found = self._connect.locate(opened.found.event, opened.found.schema)
@@ -241,3 +269,11 @@ class Rewriter:
             self._writers.schema(SchemaRef(schema_id, (0,)))
         except DecodeError as error:
             raise UsageError(Problem(None, f"--schema-id: {error}", "Give the id of a registered schema.")) from None
+
+
+def _source_of(place: EditPath, copies: Mapping[FieldPath, FieldPath]) -> EditPath | None:
+    """Returns the place that a value is copied from, or None if the value is computed."""
+    for path, source in copies.items():
+        if len(path) == len(place) and all(step in (EACH, at) for step, at in zip(path, place, strict=True)):
+            return tuple(place[depth] if step == EACH else step for depth, step in enumerate(source))
+    return None

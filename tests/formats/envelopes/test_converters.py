@@ -1,6 +1,7 @@
 """What Confluent's three converters and Connect's own JSON converter write, read and then repaired."""
 
 import json
+from base64 import b64encode
 from decimal import Decimal
 
 import pytest
@@ -211,3 +212,11 @@ def test_infinity_in_avro_and_in_a_double():
     assert ("format", "/x") in topic.check(9223372036825200001)[1]
     topic = wrapped("{name: x, type: number, constraints: {minimum: 0}}", "double")
     assert (topic.check("Infinity")[1], topic.check("-Infinity")[1]) == ([], [("range", "/x")])
+
+
+def test_a_repair_that_turns_text_into_a_decimal_declares_a_decimal():
+    topic = wrapped("{name: x, type: decimal, constraints: {scale: 2}}", "string")
+    repair = Repair(["x=decimal(value)"], [], None, None, topic.options)
+    value, _ = repair.apply(topic.contract, topic.write("90071992547409.93"), ())
+    assert json.loads(value)["schema"]["fields"][0]["name"] == "org.apache.kafka.connect.data.Decimal"
+    assert json.loads(value)["payload"]["x"] == b64encode((2**53 + 1).to_bytes(7)).decode()

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from validator.contract.shape import EACH, FieldPath, Shape
-from validator.contract.timestamps import EPOCH, Instant, parse_rfc3339
+from validator.contract.shape import EACH, FieldPath, FieldType, Shape
+from validator.contract.timestamps import EPOCH, Encoding, Instant, parse_rfc3339
 from validator.formats.edits import DROP, Edit, EditPath, Unwritable, apply_edit, index_in
 from validator.formats.envelopes.logical_types import (
     DATES,
@@ -23,15 +23,19 @@ from validator.formats.envelopes.logical_types import (
     VARIABLE_DECIMAL,
     fields_of,
     is_map_of_pairs,
+    is_special,
     logical_name,
     member,
     pair_positions,
     pair_value,
     scale_of,
 )
-from validator.formats.json.values import part_of
+from validator.formats.json.values import part_of, to_json_value
 
 _EXACT = Context(prec=300, Emax=MAX_SCALE, traps=[Inexact, InvalidOperation, Overflow])
+# The scale of a new Decimal if the contract states none. It is the same for every record, since a sink makes its column
+# from the first record that it sees, and would round the later ones to that.
+_DEFAULT_SCALE = 18
 # For each kind of JSON value, the Connect types that hold it. A new field gets the first.
 _TYPES: dict[type, tuple[str, ...]] = {
     bool: ("boolean",),
@@ -197,6 +201,62 @@ def schema_edit(schema: Any, edit: Edit) -> Edit | None:
     return Edit(at, {**_describe(edit.value), "field": edit.path[-1]})
 
 
+def declare_decimals(schema: Any, edit: Edit, shape: Shape, *, is_upgrade: bool) -> None:
+    """Declares the decimals that an edit writes as Connect's Decimal. A sink would round them if they were doubles.
+
+    An upgrade gives the field that type in every record. A repair keeps a type that holds the value, and also the type
+    of an array's items, since it may not rewrite them all.
+    """
+    if type(schema) is not dict or edit.value is DROP:
+        return
+    if not is_upgrade and any(isinstance(step, int) for step in edit.path):
+        return
+    value = edit.value
+    for step in reversed(edit.path):
+        value = [value] if isinstance(step, int) else {step: value}
+    schema.update(_with_decimals(schema, to_json_value(value, shape), shape, is_upgrade))
+
+
+def _with_decimals(schema: Any, value: Any, shape: Shape | None, is_upgrade: bool) -> Any:
+    """Returns the schema with Connect's Decimal for the contract's decimals in the value. None is no schema yet."""
+    if shape is None or not _has_decimal(value, shape, is_upgrade):
+        return schema
+    if shape.type is FieldType.DECIMAL:
+        scale = _DEFAULT_SCALE if shape.constraints.scale is None else shape.constraints.scale
+        if schema is not None and _keeps_its_type(schema, value, scale, is_upgrade):
+            return schema
+        return {"type": "bytes", "optional": True, "name": DECIMAL, "version": 1, "parameters": {"scale": str(scale)}}
+    if member(schema, "type") not in _TYPES[type(value)]:
+        return _with_decimals(_describe(value), value, shape, is_upgrade=True)
+    if schema["type"] == "struct":
+        fields = fields_of(schema)
+        for key, item in value.items():
+            declared = _with_decimals(fields.get(key), item, part_of(shape, key), is_upgrade) or _describe(item)
+            fields[key] = {**declared, "field": key}
+        return {**schema, "fields": list(fields.values())}
+    part = "items" if schema["type"] == "array" else "values"
+    for item in value.values() if type(value) is dict else value:
+        schema = {**schema, part: _with_decimals(schema.get(part), item, shape.element, is_upgrade)}
+    return schema
+
+
+def _has_decimal(value: Any, shape: Shape | None, is_upgrade: bool) -> bool:
+    if shape is None:
+        return False
+    if shape.type is FieldType.DECIMAL:
+        kinds = (Decimal, int, float, type(None)) if is_upgrade else (Decimal,)
+        return type(value) in kinds and shape.encoding is not Encoding.STRING
+    parts = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
+    return any(_has_decimal(item, part_of(shape, step), is_upgrade) for step, item in parts)
+
+
+def _keeps_its_type(schema: Any, value: Any, scale: int, is_upgrade: bool) -> bool:
+    if (name := member(schema, "name")) == DECIMAL:
+        with suppress(ValueError):
+            return not is_upgrade or scale_of(schema) >= scale
+    return name == VARIABLE_DECIMAL or (not is_upgrade and type(schema) is dict and _holds(schema, value))
+
+
 def copy_fields(schema: Any, sources: Mapping[FieldPath, FieldPath]) -> None:
     """Declares each field in a wrapper's schema as its source is declared, so that a renamed field keeps its type."""
     copies = {target: deepcopy(reduce(_declared_part, source, schema)) for target, source in sources.items()}
@@ -213,7 +273,7 @@ def _declared_part(schema: Any, step: str) -> Any:
 def _holds(schema: dict[str, Any], value: Any) -> bool:
     kind = schema.get("type")
     if kind not in _TYPES.get(type(value), ()):
-        return False
+        return kind in _TYPES[float] and is_special(value, None)
     if kind == "struct":
         return bool(value.keys() <= fields_of(schema).keys())
     return not str(kind).startswith("int") or value.bit_length() < int(str(kind)[3:])
@@ -224,5 +284,10 @@ def _describe(value: Any) -> dict[str, Any]:
     if type(value) is dict:
         schema["fields"] = [{**_describe(item), "field": key} for key, item in value.items()]
     elif type(value) is list:
-        schema["items"] = _describe(next((item for item in value if item is not None), None))
+        items = [item for item in value if item is not None]
+        if items and all(type(item) is dict for item in items):
+            # A sink would ignore the fields that only the later items have.
+            pairs = [pair for item in items for pair in item.items()]
+            items = [dict(pairs) | {key: part for key, part in pairs if part is not None}]
+        schema["items"] = _describe(items[0] if items else None)
     return schema

@@ -109,6 +109,11 @@ def infinite_time(value: Any, shape: Shape | None, name: str | None = None) -> A
     return instant and to_json_value(instant, shape if declared is FieldType.TIMESTAMP else None)
 
 
+def is_special(value: Any, shape: Shape | None) -> bool:
+    """Whether a value as it was written is infinite or NaN. Its decoded form only stands in for it."""
+    return infinite_time(value, shape) is not None or (type(value) is str and value in _NOT_FINITE)
+
+
 def is_map_of_pairs(schema: Any, shape: Shape | None) -> bool:
     """Whether an array here stands for a map. Connect writes a map in that way if its keys are not plain strings."""
     declared = shape.type if shape else None
