@@ -13,6 +13,7 @@ from tests.support.commands import validator  # noqa: F401
 from tests.support.framed import record
 from tests.support.quarantines import Incident
 from tests.support.topics import Record
+from validator.errors import UsageError
 
 pytestmark = pytest.mark.kafka
 
@@ -54,6 +55,22 @@ def test_a_replay_repairs_in_the_old_shape_and_upgrades_as_the_gate_does(kafka, 
     # The second stays open, because a later record has the same key under its new name.
     assert delivered(stream) == [(("id", 2), ("total", 9)), (("id", 1), ("total", 1.5))]
     assert kafka.read(stream.valid)[1].header("contract-version") == b"2.0.0"
+
+
+def test_a_replay_does_not_take_cents_for_euros_once_the_streams_version_has_moved_on(kafka, tmp_path):
+    amounts = "fields: [{name: amount, type: decimal, constraints: {minimum: 0}}]\n"
+    stream = stream_with(kafka, tmp_path, amounts, amounts + "upgrade: {set: {amount: event.amount / 100}}")
+    stream.send([Record(b'{"amount": -150}')], *UPGRADING)
+    repair = ("--set", "amount=-raw.amount", "--version", "2")
+
+    (reason,) = stream.report("replay", *repair)["reasons"]
+    assert "the gate took it for 1.0.0, but would now take it for 2.0.0" in reason["reason"]
+    # The upgraded event would go on naming its old version.
+    with pytest.raises(UsageError, match="--set v=VERSION"):
+        stream.command("replay", *repair, "--as-version", "1", "--version-field", "v")
+
+    stream.report("replay", *repair, "--as-version", "1")
+    assert delivered(stream) == [(("amount", 1.5),)]
 
 
 def test_uniqueness_holds_across_both_shapes_and_a_restart(kafka, tmp_path):

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from validator.contract.version import Version
 from validator.errors import InfrastructureError
 from validator.gate.quarantine_headers import Evidence, position_of, read_evidence
 from validator.gate.router import Router
 from validator.gate.session import Batch
-from validator.gate.versions import VersionValidator
+from validator.gate.versions import VersionValidator, name_at
 from validator.quality.claims import REPLAYED_HEADER, SOURCE_TIME_HEADER
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.replay.attempt import ReplayAttempt, SourceRecord
@@ -51,6 +52,8 @@ class Revalidator:
         attempts = [self._as_held(record) if is_release(record) else self._repaired(record) for record in records]
         partitions: defaultdict[int, list[ReplayAttempt]] = defaultdict(list)
         for attempt in attempts:
+            if self.stream.upgrade_to is not None and not self.force_version and not attempt.errors:
+                attempt.errors = self._version_errors(attempt)
             if attempt.unrepaired is None and not attempt.errors:
                 partitions[attempt.record.evidence.origin.partition].append(attempt)
         for attempt, (topic, target, _, value, _, headers) in self._route(partitions):
@@ -132,6 +135,28 @@ class Revalidator:
             return ()
         message = f"expected the Avro layout of version {chosen.version}, found that of {writer}; replay it under that"
         return [Violation(Code.MALFORMED, "", message)]
+
+    def _version_errors(self, attempt: ReplayAttempt) -> Sequence[Violation]:
+        """Rejects a record that names no version, if the stream's default has since moved across an upgrade.
+
+        Either default could be the right one, and cents and euros would both pass.
+        """
+        evidence, field = attempt.record.evidence, self.stream.version_field
+        if attempt.value is None or dict(attempt.headers).get(self.version_header or "") is not None:
+            return ()
+        result = self.router.validator.validate_value(attempt.value, attempt.headers, attempt.record.time_ms)
+        chosen, then = result.version_validator, Version.parse(evidence.version)
+        if then is None or not isinstance(chosen, VersionValidator) or chosen.contract.name != evidence.contract:
+            return ()
+        if field is not None and name_at(result.event, chosen.contract, field) is not None:
+            return ()
+        low, high = sorted((then, chosen.contract.number))
+        versions = self.router.validator.versions[evidence.contract].history.versions
+        if not any(it.upgrade for number, it in versions.items() if low < number <= high):
+            return ()
+        how = "--as-version" if field is None else f"--set {field}=VERSION"
+        message = f"it names no version; the gate took it for {then}, but would now take it for {chosen.version}"
+        return [Violation(Code.UNKNOWN_VERSION, "", f"{message}. Say which with {how}")]
 
     def _route(self, partitions: Mapping[int, list[ReplayAttempt]]) -> Iterator[tuple[ReplayAttempt, Outgoing]]:
         arrived: dict[int, list[Record]] = {

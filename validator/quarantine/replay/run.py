@@ -28,7 +28,7 @@ from validator.quarantine.replay.revalidation import Revalidator
 from validator.quarantine.replay.staleness import StalenessGuard
 from validator.quarantine.storage.ledger import ClosedRecords
 from validator.quarantine.storage.ledger_topic import LedgerWriter
-from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS
+from validator.quarantine.storage.state import REPLAY_SETTINGS, TYPE_SETTINGS, GateSettings, settings_from_gate
 from validator.records import TopicConstraints
 from validator.settings.model import Mode, StreamSettings
 from validator.streams.assembly import router_for
@@ -91,6 +91,8 @@ def replay_records(job: Job, options: ReplayOptions) -> ReplayReport:
         store = context.connect([name for name in REPLAY_SETTINGS if name not in ignored])
         if context.stream is not context.given:
             require_usable_checks(context.stream, context.validator)
+        if options.as_version is not None and context.stream.upgrade_to is not None:
+            _require_no_version_field(job, store.state.gate)
         repair = new_repair(context.options)
         valid = valid_topic(context, options)
         if options.dry_run and _reveals_values(job, options):
@@ -177,6 +179,15 @@ def _with_version(job: Job, text: str) -> Job:
     pinned = {"version": version, "version_field": None}
     streams = tuple(stream.model_copy(update=pinned) for stream in job.settings.streams)
     return replace(job, settings=job.settings.model_copy(update={"streams": streams}))
+
+
+def _require_no_version_field(job: Job, gate: GateSettings | None) -> None:
+    """Refuses `--as-version` where it would leave an upgraded event naming its old version."""
+    given = job.settings.only_stream()
+    from_gate = {} if gate is None else settings_from_gate(given, gate, ["version_field"])
+    if (field := from_gate.get("version_field", given.version_field)) is not None:
+        message = f"the stream upgrades records, and they name their version in the field '{field}'"
+        raise UsageError(Problem(Place("--as-version"), message, f"Give --set {field}=VERSION in its place."))
 
 
 def _repair(options: ReplayOptions) -> Callable[[ReadOptions], Repair]:
