@@ -87,6 +87,19 @@ def test_a_connection_may_take_longer_than_one_request(make_stream, kafka, monke
     stream.assert_exactly_once()
 
 
+def test_the_producer_is_replaced_once_to_put_a_busy_stream_first(make_stream, monkeypatch):
+    # The first producer learns of the quarantine topic before the valid one, which counts as late here.
+    for name, value in {"_BUSY_RECORDS": 1, "_FEW_TOPICS": 1, "_FAVOUR_EVERY_SECONDS": 0}.items():
+        monkeypatch.setattr(session, name, value)
+    stream = make_stream()
+    stream.send(40)
+
+    gate = stream.run(batch_records=10)
+
+    assert (gate.clients.producers_made, gate.notes.aborts) == (2, 0)
+    stream.assert_exactly_once()
+
+
 @pytest.mark.parametrize("role", ["source", "valid"])
 def test_a_deleted_topic_stops_the_stream(make_stream, kafka, monkeypatch, role):
     monkeypatch.setattr(session, "_METADATA_SECONDS", 0.5)
