@@ -107,11 +107,7 @@ def copy_and_repair(pipeline, start_validator, run_command, *, ordered=False):
     # The table gets the same repair once the sink has stopped, so only the replay can have brought it there.
     pipeline.stop("sink")
     pipeline.execute("UPDATE orders SET qty = abs(qty), total = abs(total) WHERE qty < 0 OR total < 0")
-    expected = pipeline.rows("orders")
-    if ordered:
-        # The held update goes out as Debezium wrote it, and the JDBC sink stores its placeholder for the long note.
-        expected[40]["note"] = "__debezium_unavailable_value"
-    assert pipeline.rows("copy") == expected
+    assert pipeline.rows("copy") == pipeline.rows("orders")
 
     # Infinite dates are valid too. They come last, because the JDBC sink cannot store them.
     infinite = "(50, 1, 'infinity', 'infinity'), (51, 1, '-infinity', '-infinity')"
@@ -126,6 +122,9 @@ def test_with_the_json_converter_and_each_key_in_order(kafka, connect, postgres,
     (contract := tmp_path / "orders.yaml").write_text(CONTRACT)
     pipeline = ChangePipeline(kafka, connect, postgres, COLUMNS, contract, json_converters(), ("--ordering", "key"))
     with closing(pipeline):
+        # A held update is released as Debezium wrote it. The JDBC sink stores Debezium's placeholder for an unchanged
+        # long note, with or without a gate, so PostgreSQL has to log whole rows.
+        pipeline.execute("ALTER TABLE orders REPLICA IDENTITY FULL")
         assert copy_and_repair(pipeline, start_validator, validator, ordered=True).stop() == 0
 
 
