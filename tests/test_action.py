@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.manual import page
 from tests.support.paths import ROOT
 from tests.support.processes import VALIDATOR, plain_environment
 from tests.support.revisions import Repo, orders, run_check
@@ -132,7 +133,7 @@ def test_the_hook_refuses_a_break(repo, monkeypatch):
 
 
 def test_the_gitlab_example_fails_the_job_and_leaves_a_report(repo):
-    example = re.search(r"```yaml\n# .gitlab-ci.yml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n# .gitlab-ci.yml\n(.*?)```", page("reference/ci.md"), re.DOTALL)[1]
     job = YAML(typ="safe").load(example)["contracts"]
     path = f"{VALIDATOR.parent}{os.pathsep}{os.environ['PATH']}"
     run = bash("\n".join(job["script"]), repo, {"PATH": path, "CI_MERGE_REQUEST_DIFF_BASE_SHA": "origin/main"})

@@ -96,7 +96,7 @@ networkPolicy:
   # NetworkPolicy rules that reach the brokers, and whatever else the settings name. DNS is allowed already.
   egress: []
 
-# Each alert says what to do. With the absolute URL of your copy of docs/alerts.md, the default alerts link to it too.
+# Each alert says what to do. With the absolute URL of your copy of docs/guides/monitoring.md, the default alerts link to it too.
 runbookUrl: ""
 
 # These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.

@@ -1,4 +1,4 @@
-"""docs/operations.md: its permissions on a broker that enforces them, and its settings for Kafka services."""
+"""The manual's permissions on a broker that enforces them, and its settings for hosted Kafka services."""
 
 import gc
 import re
@@ -10,18 +10,20 @@ from confluent_kafka.admin import AclBindingFilter, AclOperation, AclPermissionT
 
 from tests.support.acls import set_acl
 from tests.support.cluster import local_cluster
-from tests.support.paths import ROOT
+from tests.support.manual import page
 from tests.support.patterns import Family, paused_for, wait_for
 from tests.support.topics import Kafka
 from validator.settings.loading import load_settings
 
 pytestmark = pytest.mark.slow
 
-MANUAL = (ROOT / "docs" / "operations.md").read_text()
-SERVICES = dict(re.findall(r"### ([^\n]+).*?```yaml\n(.*?)```", MANUAL, re.DOTALL))
+SERVICES = dict(re.findall(r"## ([^\n]+).*?```yaml\n(.*?)```", page("reference/kafka-services.md"), re.DOTALL))
+PERMISSIONS = page("guides/production.md")
 HEADING, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]]
-    for line in re.search(r"^\| For \|.*?\n\n", MANUAL, re.DOTALL | re.MULTILINE)[0].strip().splitlines()
+    for line in re.search(r"^\| For \|.*?\n\n", PERMISSIONS, re.DOTALL | re.MULTILINE)[0]
+    .strip()
+    .splitlines()
 )
 OPERATIONS = [re.sub(r"(?<=.)([A-Z])", r"_\1", name).upper() for name in HEADING[1:]]
 CONTRACT = "name: counts\nversion: {}\nfields: [{{name: n, type: integer, required: true}}]\n"

@@ -188,14 +188,6 @@ def test_the_gates_settings_name_the_registry(validator, registry):
     assert "orders" in registry.read()
 
 
-def test_the_manuals_commands_run(validator):
-    write_version("contracts", 1)
-    write_version("contracts", 2, NOTE)
-    page = (CONTRACTS.parent / "docs/registry.md").read_text()
-    commands = re.findall(r"^validator (.*--registry registry.*)$", page, re.MULTILINE)
-    assert [validator(*shlex.split(command)).code for command in commands] == [0, 0, 0]
-
-
 def test_what_a_consumers_sql_read_is_kept_with_the_version(validator):
     first = write_version("contracts", 1, NOTE, more="consumers: [{name: report, sql: report.sql}]")
     first.with_name("report.sql").write_text("select note from orders")

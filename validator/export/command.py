@@ -38,7 +38,7 @@ AnyContracts = Annotated[
 ]
 Runbook = Annotated[
     str | None,
-    typer.Option("--runbook-url", metavar="URL", help="Link each alert to your copy of the manual's page on alerts."),
+    typer.Option("--runbook-url", metavar="URL", help="Link each alert to your copy of docs/guides/monitoring.md."),
 ]
 
 

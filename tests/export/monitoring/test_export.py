@@ -25,7 +25,7 @@ from validator.telemetry.catalogue import Metric
 # The SDK would rather build Grafana's newest dashboard format, which older Grafanas cannot read.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")]
 
-ALERTS_PAGE, GRAFANA_PAGE = ROOT / "docs/alerts.md", ROOT / "docs/grafana.md"
+ALERTS_PAGE, GRAFANA_PAGE = ROOT / "docs/reference/metrics.md", ROOT / "docs/reference/grafana.md"
 
 
 @pytest.fixture
@@ -210,7 +210,7 @@ def test_the_example_is_sound_and_names_only_real_alerts(export):
 
 def test_every_runbook_link_has_its_section(export):
     rules = alerts_in(read_yaml(export("alerts", ORDERS, "--runbook-url", "https://wiki.example.com/alerts").out))
-    headings = re.findall(r"^### (\w+)$", ALERTS_PAGE.read_text(), re.MULTILINE)
+    headings = re.findall(r"^### (\w+)$", (ROOT / "docs/guides/monitoring.md").read_text(), re.MULTILINE)
     links = {rule["annotations"]["runbook_url"] for rule in rules}
     assert links == {f"https://wiki.example.com/alerts#{heading.lower()}" for heading in headings}
     assert set(ADVICE) == set(headings)
