@@ -38,7 +38,7 @@ class DiscardReport:
         for reason, count in self.kept.most_common():
             yield Styled(f"  {count:,} left open, since a change could be lost: {reason}", "yellow")
         if self.discarded and not self.dry_run:
-            yield "Their bytes stay in Kafka until 'validator quarantine purge' deletes them."
+            yield "The bytes stay in Kafka until 'validator quarantine purge' deletes them."
         yield from self.release.text(dry_run=self.dry_run)
         yield from self.notes.text()
         if self.stopped:
