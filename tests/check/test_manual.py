@@ -1,32 +1,15 @@
 """The manual's stories, played step by step: each command prints what the page shows."""
 
-import re
-import shlex
 import shutil
 
 import pytest
 
 from benchmarks.lineage_sweep import PROJECT, write_version_without
-from tests.support.paths import ROOT
-from tests.support.revisions import Repo, run_check
-
-COMMIT = re.compile(r"\([0-9a-f]{7}\)")
+from tests.support.manual import Reader, page
 
 
-def play(text, repo):
-    """A block that starts with a file's name in a comment writes it. Gives each command's shown and real output."""
-    for language, body in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        if named := re.match(r"(?:#|--) (\S+\.(?:yaml|sql))\n", body):
-            repo.write({named[1]: body})
-        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body * (language == "console"), re.MULTILINE):
-            if command.startswith("git "):
-                repo.commit()
-            else:
-                yield command, shown, run_check(*shlex.split(command, comments=True)[2:]).stdout
-
-
-@pytest.mark.parametrize(("page", "section"), [("check", "Traffic"), ("impact", "Impact"), ("impact", "dbt models")])
-def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, section):
+@pytest.mark.parametrize(("name", "section"), [("check", "Traffic"), ("impact", "Impact"), ("impact", "dbt models")])
+def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, name, section):
     monkeypatch.chdir(tmp_path)
     if section == "Traffic":
         (tmp_path / "recent.jsonl").write_text('{"total": 12}\n' * 977 + '{"total": 0}\n' * 23)
@@ -38,6 +21,5 @@ def test_the_output_in_the_manual_is_real(tmp_path, monkeypatch, page, section):
         shutil.copytree(PROJECT / "target", tmp_path / "main")
         for file in (tmp_path / "target/manifest.json", tmp_path / "models/staging/stg_orders.sql"):
             file.write_text(file.read_text().replace("total as gross_amount", "total as gross"))
-    text = (ROOT / f"docs/reference/{page}.md").read_text().split(f"# {section}")[1].split("\n## ")[0]
-    [(_, shown, real)] = play(text, Repo(tmp_path))
-    assert COMMIT.sub("", real) == COMMIT.sub("", shown)
+    text = page(f"reference/{name}.md").split(f"# {section}")[1].split("\n## ")[0]
+    assert Reader(tmp_path).follow(text) == 1

@@ -21,9 +21,7 @@ SERVICES = dict(re.findall(r"## ([^\n]+).*?```yaml\n(.*?)```", page("reference/k
 PERMISSIONS = page("guides/production.md")
 HEADING, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]]
-    for line in re.search(r"^\| For \|.*?\n\n", PERMISSIONS, re.DOTALL | re.MULTILINE)[0]
-    .strip()
-    .splitlines()
+    for line in re.search(r"^\| For \|.*?\n\n", PERMISSIONS, re.DOTALL | re.MULTILINE)[0].strip().splitlines()
 )
 OPERATIONS = [re.sub(r"(?<=.)([A-Z])", r"_\1", name).upper() for name in HEADING[1:]]
 CONTRACT = "name: counts\nversion: {}\nfields: [{{name: n, type: integer, required: true}}]\n"
