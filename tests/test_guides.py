@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.request import urlopen
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 
 from tests.support.contracts import ORDERS
 from tests.support.manual import Reader, page
@@ -30,10 +31,22 @@ def offline_reader(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def reader(kafka, start_validator, tmp_path, monkeypatch):
+def reader(kafka, start_validator, wait_until, tmp_path, monkeypatch):
     """Every topic of the pages starts with `shop`, so replacing that word keeps each test's topics apart."""
     monkeypatch.chdir(tmp_path)
-    return Reader(tmp_path, {"shop": kafka.name("shop"), "localhost:9092": kafka.bootstrap_servers}, start_validator)
+    shop = kafka.name("shop")
+
+    def all_is_readable():
+        """A commit returns before its markers are written, and until then readers do not see its records."""
+        topics = [name for name in kafka.admin.list_topics(timeout=60).topics if name.startswith(shop)]
+        return all(kafka.end_offsets(it) == kafka.end_offsets(it, IsolationLevel.READ_COMMITTED) for it in topics)
+
+    def settle():
+        # A running gate may be creating topics, so its test waits for the records instead.
+        wait_until(lambda: reader.running or all_is_readable(), "the transactions' markers")
+
+    reader = Reader(tmp_path, {"shop": shop, "localhost:9092": kafka.bootstrap_servers}, start_validator, settle)
+    return reader
 
 
 @pytest.fixture
@@ -61,11 +74,11 @@ def sent_by(producer, events, timestamp=0):
 
 def delivered(kafka, reader, written, count):
     """Waits until the gate that the page started has written so many records to a topic, and returns them."""
-    topic = reader.real(written)
 
     def records():
-        found = kafka.read(topic) if topic in kafka.admin.list_topics(timeout=60).topics else []
-        return found if len(found) >= count else None
+        # The topic may not exist yet, or have no leader.
+        with suppress(KafkaException):
+            return found if len(found := kafka.read(reader.real(written))) >= count else None
 
     return reader.running[-1].wait_until(records, f"{count} records in {written}", interval=0.3)
 
@@ -138,6 +151,7 @@ def test_rolling_out(kafka, reader, fill):
     start, rest = page("guides/rollout.md").split("Leave the gate running.")
     assert reader.follow(start) == 2
     delivered(kafka, reader, "shop.orders", 980)
+    delivered(kafka, reader, "shop.quarantine", 20)
     with urlopen(reader.real("http://127.0.0.1:9464/metrics"), timeout=60) as answer:
         assert b"validator_consumer_lag" in answer.read()
     assert reader.follow(rest) == 3

@@ -6,6 +6,7 @@ its output, in which `...` stands for any text. Other blocks are not run.
 """
 
 import io
+import os
 import re
 import runpy
 import shlex
@@ -31,14 +32,16 @@ class Reader:
     """Works in `folder`, which must be the current one.
 
     `names` gives the real text for each word of the page that has to differ, such as a broker's address. `start` is the
-    fixture `start_validator`, for the commands that run until they are stopped.
+    fixture `start_validator`, for the commands that run until they are stopped. `settle` is called before each command,
+    since a test types faster than any reader.
     """
 
-    def __init__(self, folder, names=None, start=None):
+    def __init__(self, folder, names=None, start=None, settle=lambda: None):
         self.repo = Repo(folder)
         self.names = names or {}
         self.running = []
         self._start = start
+        self._settle = settle
 
     def follow(self, text):
         """Saves the text's files and runs its commands, in order. Returns how many commands there were."""
@@ -59,6 +62,8 @@ class Reader:
         return text
 
     def run(self, command, shown=""):
+        """Runs one command, and fails unless it prints `shown`."""
+        self._settle()
         code, printed = self._run(*shlex.split(self.real(command).replace("\\\n", ""), comments=True))
         for written, real in self.names.items():
             printed = printed.replace(real, written)
@@ -79,7 +84,10 @@ class Reader:
         if arguments[0] in ("run", "console") and "--exit-at-end" not in arguments:
             self.running.append(self._start(*arguments, cwd=self.repo.root))
             return 0, ""
-        result = CliRunner().invoke(app, arguments, catch_exceptions=False, env={"COLUMNS": "200"})
+        variables = {name: None for name in os.environ if name.startswith(("VALIDATOR_", "FORCE_COLOR"))}
+        # Real names are longer than the page's, and must not make a line wrap.
+        variables["COLUMNS"] = "200" if self.names else "120"
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False, env=variables)
         return result.exit_code, result.stdout if result.exit_code < 2 else result.output
 
     def _comparable(self, output):
