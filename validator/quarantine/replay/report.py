@@ -182,6 +182,9 @@ def preview_of(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *
         for edit in edits_between(old, new):
             path, after = shown_at(new, edit.path)
             changes.append((path, MASK if old is NO_EVENT else shown_at(old, edit.path)[1], after))
+        # An upgrade or a repair can move a personal value to a new field that the contract does not mark.
+        if any(after is ABSENT and _holds_personal(was) for _, was, after in changes):
+            changes = [(path, was, MASK if was is ABSENT else after) for path, was, after in changes]
     before = [it for it in events.violations(record, unmask=unmask) if it.severity is Severity.ERROR]
     errors = attempt.errors
     if unmask:
@@ -189,6 +192,11 @@ def preview_of(attempt: ReplayAttempt, hold: Hold | None, events: EventReader, *
             attempt.contract, attempt.version, errors, attempt.value, attempt.headers, attempt.record.time_ms
         )
     return Preview(position_of(record.evidence.origin), before, changes, errors, attempt.version, hold)
+
+
+def _holds_personal(shown: Any) -> bool:
+    parts = shown.values() if isinstance(shown, dict) else shown if isinstance(shown, list) else ()
+    return shown is MASK or any(map(_holds_personal, parts))
 
 
 def _unmasked_at(event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
