@@ -12,6 +12,9 @@ SHAPE = Shape(
         "email": TEXT,
         "status": Shape(FieldType.STRING, allowed_values=("paid", "open")),
         "faith": Shape(FieldType.STRING, allowed_values=("quaker",), pii=True),
+        "health": Shape(
+            FieldType.OBJECT, fields={"diet": Shape(FieldType.STRING, allowed_values=("halal",))}, pii=True
+        ),
         "accounts": Shape(FieldType.MAP, element=Shape(FieldType.OBJECT, fields={"iban": TEXT})),
         "items": Shape(FieldType.ARRAY, element=Shape(FieldType.OBJECT, fields={"qty": TEXT})),
     },
@@ -30,6 +33,7 @@ SHAPE = Shape(
         ("quantity=4711", "quantity=<number>"),
         ("quantity=-47.5e+3 * 4711 + 0x1F + .25", "quantity=-<number> * <number> + <number> + <number>"),
         ("faith='quaker'", "faith=<string>"),
+        ("health.diet='halal'", "health.diet=<string>"),
         ("email='ann@x.io'", "email=<string>"),
         (r"""email='ann\'s' + "b\"ob" + b'cy'""", "email=<string> + <string> + <string>"),
         (r"email=r'ann\' + 'bob'", "email=<string> + <string>"),

@@ -21,6 +21,7 @@ from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.principal import principal_of
 from validator.kafka.scan import Extent
 from validator.quality.batch import StreamQuality
+from validator.quarantine.reading.causes import Cause
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.reading.filters import Criteria, Selection
 from validator.quarantine.redaction import NO_REPAIR, Redactor, RepairTexts
@@ -66,6 +67,8 @@ class Job:
     only: OriginMap | None = None
     # A preview puts the records that it chooses here.
     chosen: OriginMap | None = None
+    # The causes that the console knows. With them the history can say what the id in a filter stood for.
+    causes: frozenset[Cause] = frozenset()
     # A gate gives the contracts that it runs with. Otherwise they are read from where the settings say.
     contracts: ContractSet | None = None
 
@@ -206,7 +209,7 @@ class QuarantineContext:
         redactor = Redactor(it.shape for history in self._histories.values() for it in history.versions.values())
         short, full = (redactor.repairs(repair, with_expressions=flag) for flag in (False, True))
         user = _ledger_text(job.user or "", "the user's name")
-        audit = Audit(user, principal_of(self.settings), redactor.filters(job.criteria), full)
+        audit = Audit(user, principal_of(self.settings), redactor.filters(job.criteria, job.causes), full)
         return Resolution(
             action, uuid.uuid4().hex[:12], by, SystemClock().epoch_ms(), redactor.reason(reason), short, audit
         )

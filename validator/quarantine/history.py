@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from validator.commands.report import Block, Styled
@@ -10,6 +10,7 @@ from validator.contract.timestamps import time_text
 from validator.errors import counted
 from validator.kafka.scan import MissingTopic, Scanner
 from validator.quarantine.context import Job, quiet_logs
+from validator.quarantine.reading.masking import MASK
 from validator.quarantine.report import labelled, time_in_seconds, time_range
 from validator.quarantine.sharing import quarantines_of
 from validator.quarantine.storage.ledger import Audit, ClosedRecords, Ledger, Outcome, ledger_topic
@@ -44,6 +45,10 @@ class HistoryEntry:
     # The source positions of the records that the console showed unmasked.
     positions: tuple[str, ...]
     closed: ClosedRecords
+
+    def without_where(self) -> "HistoryEntry":
+        """Hides the expression of `--where`. One such as `raw.is_minor` tells a masked value of each chosen record."""
+        return replace(self, filters=tuple(f"where {MASK}" if it.startswith("where ") else it for it in self.filters))
 
     def data(self) -> dict[str, Any]:
         unknown = {"user": self.user or None, "principal": self.principal or None}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from validator.contract.shape import EACH, FieldType, Shape, dotted
 from validator.errors import UsageError
+from validator.quarantine.reading.causes import Cause
 from validator.quarantine.reading.filters import Criteria
 from validator.quarantine.reading.masking import MASK
 from validator.transform.paths import FieldPath
@@ -45,7 +46,7 @@ class RepairTexts(NamedTuple):
     sets: Sequence[str] = ()
     drops: Sequence[str] = ()
     function: str | None = None
-    # Further steps, and the flags that override a check. Neither holds a value of an event.
+    # Further steps, and the flags that override a check or a mask. Neither holds a value of an event.
     others: Sequence[str] = ()
     overrides: Sequence[str] = ()
 
@@ -63,15 +64,16 @@ class Redactor:
         # The names that stand only for objects with declared fields. What such an object holds is a field too.
         self._objects = self._names - {path[-1] for path, field in fields if not field.fields or field.element}
         self._arrays = self._names - {path[-1] for path, field in fields if field.type is not FieldType.ARRAY}
-        # An allowed value stands in the contract for all to read, unless its field is personal.
-        listed = [(str(value), field.pii) for _, field in fields for value in field.allowed_values or ()]
-        self._allowed = {value for value, _ in listed} - {value for value, is_personal in listed if is_personal}
+        # An allowed value stands in the contract for all to read, unless its field is personal or lies in such a field.
+        personal = [part for _, field in fields if field.pii for _, part in (((), field), *field.walk())]
+        self._allowed = _allowed_values(field for _, field in fields) - _allowed_values(personal)
         self._hidden: set[str] = set()
 
-    def filters(self, criteria: Criteria) -> tuple[str, ...]:
-        return _bounded(
-            name if value is None else f"{name} {self._filter_value(name, value)}" for name, value in criteria.flags()
-        )
+    def filters(self, criteria: Criteria, causes: Iterable[Cause] = ()) -> tuple[str, ...]:
+        """Names those of the `causes` that a filter chooses, since an id means nothing once the records are gone."""
+        named = {f"cause {it.id}": f"cause {it.id} ({it.label})" for it in causes} if criteria.causes else {}
+        texts = (name if it is None else f"{name} {self._filter_value(name, it)}" for name, it in criteria.flags())
+        return _bounded(named.get(text, text) for text in texts)
 
     def repairs(self, repair: RepairTexts, *, with_expressions: bool) -> tuple[str, ...]:
         steps = [f"repair {repair.function}"] if repair.function else []
@@ -145,6 +147,10 @@ class Redactor:
             return text
         self._hidden.add(content)
         return "<string>"
+
+
+def _allowed_values(fields: Iterable[Shape]) -> set[str]:
+    return {str(value) for field in fields for value in field.allowed_values or ()}
 
 
 def _bounded(texts: Iterable[str]) -> tuple[str, ...]:

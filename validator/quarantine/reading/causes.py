@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from validator.quarantine.reading.events import EventReader
 from validator.quarantine.storage.records import QuarantinedRecord
-from validator.verdict import Code, Violation
+from validator.verdict import Code, Violation, subject_of
 
 CAUSE_ID_DIGITS = 12
 # Producers choose their own names, so their number is limited, and any further ones are counted together.
@@ -27,6 +27,11 @@ class Cause(NamedTuple):
     def id(self) -> str:
         """A short name for `--cause` and for links. Notices store it, so it must stay the same in later releases."""
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:CAUSE_ID_DIGITS]
+
+    @property
+    def label(self) -> str:
+        """The code with its field or rule, such as `type total`."""
+        return f"{self.code} {subject_of(self.code, self.field, self.rule)}".rstrip()
 
 
 def cause_of(record: QuarantinedRecord, violation: Violation, events: EventReader) -> Cause:

@@ -53,6 +53,11 @@ class ReplayOptions:
     reason: str = ""
     by: str | None = None
 
+    @property
+    def reveals_values(self) -> bool:
+        """Whether a preview can tell what masked values are. A repair can copy one into a field that is shown."""
+        return bool(self.sets or self.drops or self.merge or self.unmask)
+
     def flags(self) -> list[tuple[str, str | None]]:
         """Returns the name and value of each flag that changes what is sent. A switch has no value."""
         switches = {"allow-stale": self.allow_stale, "merge": self.merge, "allow-duplicates": self.allow_duplicates}
@@ -69,6 +74,8 @@ class ReplayOptions:
         overrides = [name for name, value in self.flags() if value is None]
         if self.as_version is not None:
             overrides.append(f"as-version {self.as_version}")
+        if self.dry_run and self.unmask:
+            overrides.append("unmask")
         return RepairTexts(self.sets, self.drops, self.function, others, overrides)
 
 
@@ -163,10 +170,8 @@ def new_replay(
 
 
 def _reveals_values(job: Job, options: ReplayOptions) -> bool:
-    """Whether a dry run counts as an unmasking. In the console a repair does, as it can copy a masked value."""
-    return options.unmask or (
-        job.user is not None and bool(options.sets or options.drops or job.criteria.reveals_values)
-    )
+    """Whether a dry run counts as an unmasking. On the command line only `--unmask` does."""
+    return options.unmask if job.user is None else options.reveals_values or job.criteria.reveals_values
 
 
 def _with_version(job: Job, text: str) -> Job:
