@@ -46,8 +46,7 @@ def serving_console(
 
         stack.enter_context(json_logs(settings.log_level, settings.secrets() | console.secrets()))
         index = stack.enter_context(open_index(settings, path=index_path, check_cluster=check_cluster))
-        if console.notify.values:
-            stack.enter_context(sending_notices(index, console.notify, partial(notice_link, url)))
+        stack.enter_context(sending_notices(index, console.notify, partial(notice_link, url)))
         config = uvicorn.Config(
             create_app(console, index, stack.enter_context(Repairs(index))),
             log_config=None,

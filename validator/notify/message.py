@@ -10,6 +10,12 @@ TIMEOUT_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 30.0
 
 
+class Url(str):
+    """A line of a message that is an address of this program's own making, and so may be shown as a link."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Message:
     """A notification in plain text. No channel may let it be read as markup, a mention or a header."""

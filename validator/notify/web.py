@@ -8,7 +8,16 @@ from contextlib import suppress
 from html import escape
 
 from validator.http_client import RequestFailed, basic_auth, is_transient, request, split_credentials
-from validator.notify.message import TIMEOUT_SECONDS, Message, Sender, Unconfigured, Undelivered, cause_of, one_line
+from validator.notify.message import (
+    TIMEOUT_SECONDS,
+    Message,
+    Sender,
+    Unconfigured,
+    Undelivered,
+    Url,
+    cause_of,
+    one_line,
+)
 from validator.settings.notify import NotifySettings, key_of
 from validator.settings.parsers import is_address
 
@@ -45,15 +54,25 @@ def _slack_body(message: Message) -> dict[str, object]:
     lines = [message.title, *message.lines]
     if len(lines) > _SLACK_BLOCKS:
         lines[_SLACK_BLOCKS:] = [f"And {len(lines) - _SLACK_BLOCKS} more."]
-    # Slack reads <...> as a mention or a link.
-    texts = [escape(one_line(line)[:_SLACK_CHARACTERS], quote=False) for line in lines]
     return {
-        "text": texts[0],
-        "blocks": [{"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}} for text in texts],
+        "text": _slack_escaped(message.title),
+        "blocks": [{"type": "section", "text": _slack_text(line)} for line in lines],
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
     }
+
+
+def _slack_text(line: str) -> dict[str, object]:
+    """Slack makes no link of an address in plain text, so a `Url` is the one line that is sent as markup."""
+    if isinstance(line, Url):
+        return {"type": "mrkdwn", "text": f"<{_slack_escaped(line)}>", "verbatim": True}
+    return {"type": "plain_text", "text": _slack_escaped(line), "emoji": False}
+
+
+def _slack_escaped(line: str) -> str:
+    """Slack reads <...> as a mention or a link."""
+    return escape(one_line(line)[:_SLACK_CHARACTERS], quote=False)
 
 
 def _post_as_bot(url: str, token: str, body: Mapping[str, object]) -> None:

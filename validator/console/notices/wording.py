@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from validator.console.index import CauseRow
 from validator.contract.timestamps import time_text
 from validator.errors import counted
-from validator.notify.message import Message
-from validator.verdict import subject_of
+from validator.notify.message import Message, Url
 
 # It gives the address of a stream's page, or of one of its causes.
 Link = Callable[[str, str | None], str]
@@ -43,7 +42,7 @@ def message_of(items: Sequence[Item], link: Link) -> Message:
         title = f"{len(fresh):,} new causes in the quarantine of {where}"
     lines = [line for item in items[:_MAX_CAUSES_IN_TEXT] for line in _lines(item, link)]
     if rest := items[_MAX_CAUSES_IN_TEXT:]:
-        lines.append(f"And {counted(len(rest), 'smaller cause')}, starting at {link(rest[0].stream, None)}")
+        lines += (f"And {counted(len(rest), 'smaller cause')}, starting at:", Url(link(rest[0].stream, None)))
     causes = [_data(item, link) for item in items[:_MAX_CAUSES_IN_DATA]]
     data = {"kind": "notice" if fresh else "digest", "title": title, "causes_total": len(items), "causes": causes}
     return Message(title, lines, data)
@@ -51,15 +50,15 @@ def message_of(items: Sequence[Item], link: Link) -> Message:
 
 def _lines(item: Item, link: Link) -> Iterator[str]:
     row, cause = item.row, item.row.cause
-    what = f"{cause.code} {subject_of(cause.code, cause.field, cause.rule)}".rstrip()
     names = [name for name, _ in row.producers if name]
     more = f" and {len(names) - _MAX_PRODUCERS:,} more" if len(names) > _MAX_PRODUCERS else ""
     producers = f" from {', '.join(names[:_MAX_PRODUCERS])}{more}" if names else ""
+    news = item.news.replace("_", " ").capitalize()
     yield (
-        f"{item.news.replace('_', ' ').capitalize()} in {item.stream}: {what} ({cause.contract} {cause.version}). "
+        f"{news} in {item.stream}: {cause.label} ({cause.contract} {cause.version}). "
         f"{counted(row.count, 'open record')}{producers} since {time_text(row.first_ms - row.first_ms % 1000)}."
     )
-    yield link(item.stream, row.id)
+    yield Url(link(item.stream, row.id))
 
 
 def _data(item: Item, link: Link) -> dict[str, Any]:
