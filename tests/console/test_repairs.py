@@ -1,10 +1,13 @@
 import shlex
+import threading
+from functools import partial
 
 import pytest
 
 from tests.quarantine.conftest import incident, new_incident
-from tests.support.indexes import indexed
+from tests.support.indexes import current, indexed
 from tests.support.waiting import wait_until
+from validator.console import repairs as repairs_module
 from validator.console.repairs import Repairs, TaskState
 from validator.errors import UsageError
 from validator.quarantine import Filters, ReplayOptions
@@ -26,7 +29,7 @@ def test_a_replay_takes_exactly_the_previewed_records(incident):
     name = incident.source
 
     with indexed(incident) as index, Repairs(index) as repairs:
-        filters = Filters({"cause": [index.causes(name)[0].id]})
+        filters = Filters({"cause": [cause := index.causes(name)[0].id]})
         for wrong in (ReplayOptions(sets=["amount=double("]), ReplayOptions(function="os:getcwd")):
             with pytest.raises(UsageError):
                 repairs.preview(name, filters, wrong, user="ann")
@@ -43,6 +46,7 @@ def test_a_replay_takes_exactly_the_previewed_records(incident):
         assert [(it.action, it.user, it.repairs) for it in index.history()] == [
             (action, "ann", ("set amount=double(raw.amount)",)) for action in ("replayed", "unmasked")
         ]
+        assert index.history()[0].filters == (f"cause {cause} (type amount)",)
         assert incident.report(*shlex.split(preview.command("replay"))[2:], "--dry-run")["replayed"] == 2
 
 
@@ -63,3 +67,31 @@ def test_a_cancelled_replay_keeps_what_it_sent_and_the_rest_can_be_discarded(inc
         incident.plant(1)
         assert finished(repairs.discard(preview.id, reason="test", user="ann")).report.discarded == 200 - sent
         assert index.stream(name).open == 1
+
+
+def test_the_history_has_each_preview_that_tells_of_masked_values(incident):
+    incident.plant(1)
+    with indexed(incident) as index, Repairs(index) as repairs:
+        for options in (ReplayOptions(), ReplayOptions(merge=True), ReplayOptions(sets=["id=0"], unmask=True)):
+            assert repairs.preview(incident.source, Filters({}), options, user="ann").wait(90)
+        assert [it.repairs for it in current(index).history()] == [("set id=0", "unmask"), ("merge",)]
+
+
+def test_one_user_s_slow_previews_hold_up_nobody_else(incident, monkeypatch):
+    release, discard_records = threading.Event(), repairs_module.discard_records
+
+    def slow_for_ann(job, **options):
+        assert job.user != "ann" or release.wait(120)
+        return discard_records(job, **options)
+
+    monkeypatch.setattr(repairs_module, "discard_records", slow_for_ann)
+    with indexed(incident) as index, Repairs(index) as repairs:
+        preview = partial(repairs.preview_discard, incident.source, Filters({}))
+        try:
+            for _ in range(3):
+                preview(user="ann")
+            with pytest.raises(UsageError, match="3 tasks under way"):
+                preview(user="ann")
+            finished(preview(user="bob"))
+        finally:
+            release.set()

@@ -34,8 +34,10 @@ from validator.quarantine import (
 Report = ReplayReport | DiscardReport
 
 # Further tasks wait for their turn, since each reads a whole quarantine and holds a copy of its ledger.
-_THREADS = 2
-_MAX_UNFINISHED, _MAX_UNFINISHED_OF_USER = 20, 3
+_THREADS = 4
+_MAX_UNFINISHED = 20
+# One user's slow previews must leave a thread for everyone else.
+_MAX_UNFINISHED_OF_USER = _THREADS - 1
 # The oldest finished tasks are forgotten beyond these limits. A previewed record takes about 30 bytes.
 _MAX_TASKS = 200
 _MAX_PREVIEWED = 2_000_000

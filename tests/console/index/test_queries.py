@@ -1,5 +1,7 @@
 import json
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -9,7 +11,7 @@ from tests.support.indexes import current, indexed
 from tests.support.quarantines import FIX, payment
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
-from validator.console.index import UnknownStream, open_index
+from validator.console.index import UnknownStream, open_index, queries
 from validator.errors import InfrastructureError, UsageError
 from validator.gate.quarantine_headers import Evidence, Origin, write_evidence
 from validator.kafka.mock_broker import embedded_broker
@@ -125,6 +127,28 @@ def test_the_file_holds_no_payload_and_each_unmasking_is_recorded(incident, tmp_
     stored = b"".join(path.read_bytes() for path in (tmp_path / "index").iterdir())
     assert b"expected" in stored
     assert not [it for it in (b"ann.lee", b"bob@", b"4711", b"s3cr3t") if it in stored]
+
+
+@pytest.mark.kafka
+def test_only_two_requests_read_a_whole_quarantine_at_once(incident, monkeypatch):
+    turns, summarize = threading.Barrier(3, timeout=60), queries.summarize
+
+    def paused(job):
+        turns.wait()
+        turns.wait()
+        return summarize(job)
+
+    monkeypatch.setattr(queries, "summarize", paused)
+    monkeypatch.setattr(queries, "_TURN_SECONDS", 0)
+    # The index holds only the start of so long a name, so the records themselves must be read.
+    criteria = Criteria(producers=frozenset({"a" * 100}))
+    with indexed(incident, semantics="events") as index, ThreadPoolExecutor() as pool:
+        reading = [pool.submit(index.causes, incident.source, criteria) for _ in range(2)]
+        turns.wait()
+        with pytest.raises(InfrastructureError, match="Try again soon"):
+            index.causes(incident.source, criteria)
+        turns.wait()
+        assert [it.result() for it in reading] == [[], []]
 
 
 @pytest.mark.slow

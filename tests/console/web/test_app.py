@@ -37,6 +37,9 @@ def test_every_route_asks_who_is_there(site, header):
     client = site.client(headers={"authorization": header} if header else {})
     assert len(ROUTES) > 25
     assert {call(client, *route).status_code for route in ROUTES} == {401}
+    assert (
+        client.post(f"{PAYMENTS}/verdict", content="{", headers={"content-type": "application/json"}).status_code == 401
+    )
     assert [client.get(path).status_code for path in ("/healthz", "/readyz", "/static/console.css")] == [200] * 3
 
 
@@ -104,6 +107,20 @@ def test_an_unmasking_is_recorded_and_no_link_can_cause_one(site):
 
     (entry,) = site.process.wait_until(entries, "the entry")
     assert (entry["action"], entry["user"]) == ("unmasked", "billing-oncall@example.com (billing-oncall)")
+
+
+def test_the_history_shows_a_filter_s_expression_only_to_those_who_may_unmask(site):
+    site.api.get(f"{PAYMENTS}/records", params={"where": "has(raw.email)"})
+    oncall, reader = site.signed_in("billing-oncall"), site.signed_in("billing-readers")
+    site.process.wait_until(lambda: "where has(raw.email)" in oncall.get("/api/history").text, "the entry")
+    for path in ("/api/history", "/api/history?stream=payments", "/history", "/streams/payments/history"):
+        text = reader.get(path).text
+        assert ("where ***" in text, "has(raw" in text) == (True, False), path
+
+
+def test_a_link_s_filter_stays_in_the_form_of_a_user_who_may_not_use_it(site):
+    form = site.signed_in("billing-operators").get("/streams/payments/repair?field=email").text
+    assert ('name="field" value="email"' in form, 'name="where"' in form) == (True, False)
 
 
 def test_a_form_needs_its_csrf_token_and_this_origin(site):
@@ -209,7 +226,7 @@ def test_a_second_replica_has_its_own_sessions_which_expire(site):
 
 def test_the_owner_gets_one_notice_whose_links_lead_to_the_causes(site):
     (notice,) = site.process.wait_until(lambda: site.inbox.take("/slack"), "the notice", interval=0.2)
-    links = set(re.findall(r"http://[\w.:]+/streams/payments/causes/\w+", json.dumps(notice)))
+    links = set(re.findall(r'"mrkdwn", "text": "<(http://.*?/causes/\w+)>"', json.dumps(notice)))
     assert [site.api.get(urlsplit(link).path).status_code for link in links] == [200, 200]
     assert EMAIL not in json.dumps(notice)
 

@@ -148,7 +148,10 @@ def test_a_new_user_goes_from_the_overview_to_an_empty_quarantine(site, sign_in)
     expect(page.locator("#command")).to_contain_text("--set 'amount=decimal(value)'")
     page.get_by_label("Drop").fill("email")
     expect(page.get_by_label("Reason")).to_be_hidden()
-    page.get_by_label("Drop").fill("")
+    # After a step back, the form must again hold the repair that was previewed.
+    page.goto("/history")
+    page.go_back()
+    expect(page.get_by_label("Drop")).to_have_value("")
 
     # This record has the same cause, but nobody has previewed it.
     site.payments.send([payment(77, "7.70")], "--contract", "payments")

@@ -34,10 +34,12 @@ def find_page(
         # The one row more shows whether there is a next page.
         rows = db.newest(groups, matching.period.start, cursor, step + 1)
         fetched = fetch(rows[:step])
+        # A costly expression must end the page before all the fetched records have been tried.
+        last_try = time.monotonic() + _SEARCH_SECONDS
         for cursor in rows[:step]:
             if cursor in fetched and matches(fetched[cursor]):
                 chosen.append(fetched[cursor])
-            if len(chosen) == limit:
+            if len(chosen) == limit or (not matching.is_exact and time.monotonic() > last_try):
                 break
         if not rows or cursor == rows[-1]:
             return chosen, None

@@ -46,7 +46,7 @@ from validator.quarantine import (
     summary_data,
 )
 from validator.settings.model import Semantics, Settings
-from validator.streams.validators import open_contracts
+from validator.streams.validators import MissingContract, open_contracts
 
 _KAFKA_SECONDS = 5.0
 _TREND_HOURS = 24
@@ -54,6 +54,8 @@ _TREND_HOURS = 24
 _FAR_BEHIND = 50_000
 # Up to this many offsets the summary is the command's own, which also looks for superseded records.
 _SMALL_QUARANTINE = 5000
+# Only this many requests may read a whole quarantine at once. Another waits this long for its turn.
+_MAX_READERS, _TURN_SECONDS = 2, 5.0
 _NO_QUARANTINE = "it only observes, so it has no quarantine"
 
 
@@ -80,6 +82,7 @@ class Index:
         self._traffic = TrafficByOffsets(for_pages) if check_cluster else TrafficByReading(scanner())
         # For each small stream, what its last summary was made from, and that summary.
         self._small_summaries: dict[str, tuple[object, Summary]] = {}
+        self._readers = threading.Semaphore(_MAX_READERS)
         thread = threading.Thread(target=self._indexer.run, name="index", daemon=True)
         thread.start()
         stack.callback(thread.join)
@@ -239,8 +242,16 @@ class Index:
 
     def job(self, name: str, criteria: Criteria, user: str) -> Job:
         """Returns the input for a quarantine command that a user of the console runs on one stream."""
-        settings = self.settings.model_copy(update={"streams": (self._stream(name).given,), "patterns": ()})
-        return Job(settings, criteria, check_cluster=self.check_cluster, user=user, stop=threading.Event())
+        given = self._stream(name).given
+        kinds = self._db.kinds(given.quarantine or "", given.source).values()
+        return Job(
+            self.settings.model_copy(update={"streams": (given,), "patterns": ()}),
+            criteria,
+            check_cluster=self.check_cluster,
+            user=user,
+            stop=threading.Event(),
+            causes=frozenset(cause for kind in kinds for cause in kind.causes),
+        )
 
     def _stream(self, name: str) -> IndexedStream:
         if (stream := self._indexer.streams.get(name)) is None:
@@ -269,12 +280,13 @@ class Index:
             held = (number for number, kind in kinds.items() if kind.causes and all(map(is_held, kind.causes)))
             source = db.name_number(quarantine.topic, stream.given.source) if quarantine and kinds else None
             errors = (quarantine and quarantine.error, stream.ledger_error, stream.state_error)
-            contracts = stream.contracts.in_force(now_ms)
+            contract_errors = (stream.contracts.error, stream.reload_error)
             row = StreamRow(
                 name=stream.given.name,
                 settings=stream.settings,
-                contracts=contracts,
-                owners=tuple(dict.fromkeys(it.owner.team for it in contracts if it.owner)),
+                contracts=stream.contracts.in_force(now_ms),
+                newest=tuple(history.newest for history in stream.contracts.histories.values()),
+                lacks_contract=any(isinstance(error, MissingContract) for error in contract_errors),
                 open=counts[State.OPEN],
                 held=sum(totals.get((kind, State.OPEN), 0) for kind in held),
                 replayed=counts[State.REPLAYED],
@@ -284,7 +296,7 @@ class Index:
                 trend=[by_hour.get((source, hour), 0) if source else 0 for hour in hours],
                 lag=stream.lag,
                 indexing=quarantine is not None and quarantine.is_indexing and not quarantine.error,
-                problem=str(next(filter(None, (*errors, stream.contracts.error, stream.reload_error)), "")),
+                problem=str(next(filter(None, (*errors, *contract_errors)), "")),
             )
             rows.append(row)
         return rows
@@ -295,7 +307,12 @@ class Index:
         if criteria.reveals_values:
             with open_context(job) as context:
                 context.record_unmasking()
-        return summarize(job)
+        if not self._readers.acquire(timeout=_TURN_SECONDS):
+            raise InfrastructureError("the console is reading whole quarantines for other requests. Try again soon.")
+        try:
+            return summarize(job)
+        finally:
+            self._readers.release()
 
     def _with_superseded(
         self, summary: Summary, stream: IndexedStream, quarantine: IndexedQuarantine, criteria: Criteria

@@ -29,9 +29,12 @@ class IndexStatus:
 class StreamRow:
     name: str
     settings: StreamSettings
-    # The version in force of each of the stream's contracts, and the teams that own them.
+    # The version in force of each of the stream's contracts.
     contracts: tuple[Contract, ...]
-    owners: tuple[str, ...]
+    # The newest version of each. It names the owner, even if the stream is pinned to an older one.
+    newest: tuple[Contract, ...]
+    # Whether a contract that the stream needs does not exist, or no longer does.
+    lacks_contract: bool
     open: int
     # Those of the open records that only wait behind another record.
     held: int
@@ -48,6 +51,15 @@ class StreamRow:
     indexing: bool
     # Why the counts are missing or cannot be trusted.
     problem: str
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(it.owner.team for it in self.newest if it.owner))
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether each of the stream's contracts exists and names an owner."""
+        return not self.lacks_contract and all(it.owner for it in self.newest)
 
 
 @dataclass(frozen=True, kw_only=True)

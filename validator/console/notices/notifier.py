@@ -91,7 +91,7 @@ class Notifier:
 
     def _streams(self, now_ms: int) -> Iterator[_Stream]:
         for row in sorted(self._index.streams(), key=lambda it: it.name):
-            targets = {contract.name: self._targets(contract) for contract in row.contracts}
+            targets = {contract.name: self._targets(contract) for contract in row.newest}
             is_ready = not row.indexing and not row.problem and self._retry_at.get(row.name, 0) <= now_ms
             if is_ready and row.settings.quarantine and any(targets.values()):
                 try:

@@ -75,8 +75,9 @@ async def _asset(name: str) -> Response:
 
 
 def _answer_error(request: Request, error: Exception) -> Response:
-    is_api = request.url.path.startswith("/api/")
-    if isinstance(error, sign_in.NotSignedIn):
+    is_api, ways = request.url.path.startswith("/api/"), request.app.state.sign_in
+    # FastAPI parses a JSON body before it asks who is there, so a stranger's request can fail with another error.
+    if isinstance(error, sign_in.NotSignedIn) or (is_api and not (ways.has_token(request) or ways.session_of(request))):
         if not is_api:
             return sign_in.ask_to_sign_in(request)
         message = "Send the console's token in the header `Authorization: Bearer TOKEN`."

@@ -57,6 +57,10 @@ class SignIn:
     def is_token(self, text: str) -> bool:
         return _is_same(text, self.console.token)
 
+    def has_token(self, request: Request) -> bool:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and self.is_token(token.strip())
+
     def session_of(self, request: Request) -> Session | None:
         return self.sessions.find(request.session.get("id", ""))
 
@@ -86,8 +90,7 @@ async def view_of(request: Request, form: Form) -> UserView:
     """Returns what the request's user may see and do. Every page and API route depends on this."""
     state = request.app.state
     sign_in: SignIn = state.sign_in
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and sign_in.is_token(token.strip()):
+    if sign_in.has_token(request):
         user, is_deliberate = TOKEN_USER, True
     elif session := sign_in.session_of(request):
         changes = request.method not in SAFE_METHODS

@@ -44,7 +44,8 @@ class UserView:
         return self._stream(stream_name(segment))
 
     def may(self, right: Right, stream: StreamRow) -> bool:
-        return self.user.may(right, stream.owners)
+        """A stream that is partly or wholly without an owner needs a grant for all streams."""
+        return self.user.may(right, stream.owners if stream.is_owned else ())
 
     def activity(self, stream: StreamRow, criteria: Criteria, cause: str | None = None) -> Activity:
         return self._index.activity(stream.name, criteria.since_ms, criteria.until_ms, cause)
@@ -94,13 +95,12 @@ class UserView:
         )
 
     def history(self, stream: StreamRow | None = None) -> list[HistoryEntry]:
-        if stream is not None:
-            return self._index.history(stream.name)
-        visible = {row.name for row in self.streams}
-        return [entry for entry in self._index.history() if entry.stream in visible]
+        may_unmask = {row.name: self.may(Right.UNMASK, row) for row in ([stream] if stream else self.streams)}
+        entries = (it for it in self._index.history(stream.name if stream else None) if it.stream in may_unmask)
+        return [it if may_unmask[it.stream] else it.without_where() for it in entries]
 
     def preview(self, stream: StreamRow, filters: Filters, options: ReplayOptions) -> Task:
-        if _reveals_values(options):
+        if options.reveals_values:
             self._require_unmask(stream, "The preview of a repair tells what masked values are")
         elif not self.may(Right.UNMASK, stream):
             self._require(Right.REPLAY, stream, "This previews a replay")
@@ -121,7 +121,7 @@ class UserView:
             raise HTTPException(404, _NO_TASK)
         stream = self._stream(task.stream)
         # The user may have lost the right since, or the stream may have a new owner.
-        if task.job.criteria.reveals_values or (task.options and _reveals_values(task.options)):
+        if task.job.criteria.reveals_values or (task.options and task.options.reveals_values):
             self._require(Right.UNMASK, stream, "This preview tells what masked values are")
         return task, stream
 
@@ -151,10 +151,6 @@ class UserView:
         self._require(Right.UNMASK, stream, why)
         if not self._is_deliberate:
             raise HTTPException(403, f"{why}, so a link cannot ask for it. Use the form on the page, or the token.")
-
-
-def _reveals_values(options: ReplayOptions) -> bool:
-    return bool(options.sets or options.drops or options.merge or options.unmask)
 
 
 def _reason(text: str) -> str:
