@@ -257,7 +257,9 @@ class StreamSettings(_Frozen):
     The quarantine commands tell producers apart by it."""
 
     batch_records: Annotated[int, Field(ge=1, le=1_000_000), Flag(Group.BATCHES, "COUNT")] = 10_000
-    """The most records in a batch, which is one commit."""
+    """The most records in a batch, which is one commit.
+
+    A batch that holds several topics of a pattern closes at half of this."""
 
     batch_bytes: Annotated[Size, Flag(Group.BATCHES, "SIZE")] = 16 * 2**20
     """A batch closes at this size.
