@@ -41,12 +41,12 @@ def serving_console(
         listener = stack.enter_context(_listen(console.host, console.port))
         port = listener.getsockname()[1]
         random_token = "" if console.token or console.oidc_issuer else secrets.token_urlsafe(24)
-        url = console.url or _local_url(console.host, port)
+        url, is_local = console.url or _local_url(console.host, port), not console.url
         console = replace(console, port=port, url=url, token=console.token or random_token)
 
         stack.enter_context(json_logs(settings.log_level, settings.secrets() | console.secrets()))
         index = stack.enter_context(open_index(settings, path=index_path, check_cluster=check_cluster))
-        stack.enter_context(sending_notices(index, console.notify, partial(notice_link, url)))
+        stack.enter_context(sending_notices(index, console.notify, partial(notice_link, url), is_local=is_local))
         config = uvicorn.Config(
             create_app(console, index, stack.enter_context(Repairs(index))),
             log_config=None,

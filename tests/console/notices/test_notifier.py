@@ -26,9 +26,9 @@ def incident(new_incident):
 
 
 class Replica:
-    def __init__(self, index, inbox):
+    def __init__(self, index, inbox, **options):
         self.index = index
-        self.notifier = Notifier(index, inbox.settings, lambda *parts: "/".join(parts), threading.Event())
+        self.notifier = Notifier(index, inbox.settings, lambda *parts: "/".join(parts), threading.Event(), **options)
 
     def check(self, later_ms=0):
         """Checks twice, with the end of a burst in between."""
@@ -59,6 +59,8 @@ def test_an_owner_hears_once_of_a_burst_and_of_a_return_whichever_replica_runs(i
     incident.command("discard", "--code", "type", "--reason", "fixed")
     incident.send([payment(3, "4"), payment(4, email="bob")])
     with indexed(incident) as index:
+        Replica(index, inbox, is_local=True).check()
+        assert inbox.take() == [], "a console on a laptop leaves time for the deployed one"
         replica = Replica(index, inbox)
         replica.check()
         assert news_in(inbox.take()) == [[("type", "returned", 1)]]

@@ -61,7 +61,11 @@ class _Stream:
 
 
 class Notifier:
-    def __init__(self, index: Index, settings: NotifySettings, link: Link, stop: threading.Event) -> None:
+    def __init__(
+        self, index: Index, settings: NotifySettings, link: Link, stop: threading.Event, *, is_local: bool = False
+    ) -> None:
+        """A console that `is_local` has links that owners cannot open, so it lets any other console send first."""
+        self._delay_ms = QUIET_MS if is_local else 0
         self._index, self._settings, self._link, self._stop = index, settings, link, stop
         self._log = structlog.get_logger()
         # The streams and causes that wait for a burst to end, and when the first and the last of them came.
@@ -156,7 +160,8 @@ class Notifier:
         if waiting != self._waiting:
             self._last_ms = now_ms
         self._waiting = waiting
-        return bool(due) and (now_ms - self._last_ms >= QUIET_MS or now_ms - self._first_ms >= _LONGEST_WAIT_MS)
+        ends_ms = min(self._last_ms + QUIET_MS, self._first_ms + _LONGEST_WAIT_MS)
+        return bool(due) and now_ms >= ends_ms + self._delay_ms
 
     def _claim(self, streams: Sequence[_Stream], now_ms: int) -> list[_Stream]:
         """Writes each stream's next revision, and returns the streams for which this console was the first to."""
@@ -241,10 +246,10 @@ def _add_digests(streams: Sequence[_Stream], now_ms: int) -> None:
 
 
 @contextmanager
-def sending_notices(index: Index, settings: NotifySettings, link: Link) -> Iterator[None]:
+def sending_notices(index: Index, settings: NotifySettings, link: Link, *, is_local: bool) -> Iterator[None]:
     """Sends notices from a thread of its own, to the targets that the contracts name and the settings can reach."""
     stop = threading.Event()
-    notifier = Notifier(index, settings, link, stop)
+    notifier = Notifier(index, settings, link, stop, is_local=is_local)
 
     def keep_checking() -> None:
         while not stop.wait(_CHECK_SECONDS):
