@@ -281,6 +281,24 @@ def test_generated_code_computes_what_the_interpreter_does():
         assert results[0] == results[1]
 
 
+@pytest.mark.parametrize("factor", [1, 100, 10**9, 12])
+def test_an_amount_is_scaled_as_decimals_would_do_it(factor):
+    upgrade, random = step(WIDE, WIDE, f"set: {{i: decimal(event.n) * {factor}}}"), Random(1)
+    amounts = ["null", "0", "-0.0", "19.99", "1.005", "0.30000000000000004", "1e-300", "1e300", "9" * 15, "9" * 400]
+    for _ in range(1000):
+        size = 10 ** random.randint(1, 18)
+        amounts.append(f"{random.randrange(-size, size)}e-{random.choice([0, 1, 2, 2, 3, 9])}")
+
+    def result(value, is_clean):
+        try:
+            return upgrade.apply(value, None, is_clean=is_clean)
+        except RepairFailed as failure:
+            return str(failure)
+
+    values = [b"{}", *(b'{"n":%b}' % amount.encode() for amount in amounts)]
+    assert [result(value, True) for value in values] == [result(value, False) for value in values]
+
+
 def test_many_items_are_edited_in_json_and_refused_at_once_in_a_slower_format():
     event, upgrade = {"items": [{"a": 1}] * 5000}, "set: {'items[].b': item.a}, drop: ['items[].a']"
     assert json.loads(step(WIDE, WIDE, upgrade).apply(compact(event), None)[0]) == {"items": [{"b": 1}] * 5000}

@@ -18,7 +18,7 @@ from validator.validation.cel.fast_path import generate_value
 from validator.validation.cel.interpreter import TOO_COSTLY, Program
 from validator.validation.cel.projection import projector
 from validator.validation.cel.rule_set import EVENT
-from validator.validation.cel.syntax import DYN, Call, CompileError, Kind, Node, Select, Variable, walk
+from validator.validation.cel.syntax import DYN, Call, CompileError, Kind, Literal, Node, Select, Variable, walk
 from validator.validation.cel.type_check import Reads, check, reads, type_of
 from validator.validation.cel.values import TOO_DEEP, ErrorValue
 
@@ -27,6 +27,7 @@ ITEM = "item"
 
 # No 64-bit integer has more digits than this, so a longer result is not converted to one.
 _MAX_DIGITS = 20
+_POWERS_OF_TEN = frozenset(10**exponent for exponent in range(10))
 _USUAL_ENCODINGS = (Encoding.NUMBER, Encoding.RFC3339)
 _NUMBER_KINDS = (Kind.INT, Kind.UINT, Kind.DOUBLE, Kind.DECIMAL)
 # The kinds of value that each type of field can hold. Validation decides the rest, such as whether a number is whole.
@@ -66,6 +67,7 @@ class Formula:
             tree = promoted(tree)
         self._program = Program(tree)
         self._generated = None if self._item else generate_value(tree)
+        self._scaled = _scaled_field(tree) if self._is_for_integer and self._generated else None
 
     def values(self, event: Any, places: list[EditPath]) -> Iterator[Any]:
         """Yields the field's value for each place that its path stands for, or `DROP` or an `ErrorValue`.
@@ -88,6 +90,14 @@ class Formula:
 
     def value_in_valid(self, event: Any) -> Any:
         """Does what `values` does for a path with no `[]`, but faster. Every field must have its declared type."""
+        if self._scaled is not None:
+            # Money becomes cents here, without decimals. No two decimals of up to 15 digits have the same double,
+            # so one that gives the field's double is the one that `decimal()` would give.
+            name, factor = self._scaled
+            amount = event.get(name)
+            is_short = (type(amount) is float or type(amount) is int) and -1e15 < amount * factor < 1e15
+            if is_short and (units := round(amount * factor)) / factor == amount:
+                return units
         if self._generated is not None:
             # The generated code raises for whatever only the interpreter can decide.
             try:
@@ -169,6 +179,15 @@ def _is_integer_division(node: Node) -> bool:
     if node.function in ("decimal", "double", "?:"):
         return any(map(_is_integer_division, node.arguments))
     return node.function == "/" and node.type.kind in (Kind.INT, Kind.UINT)
+
+
+def _scaled_field(tree: Node) -> tuple[str, int] | None:
+    """Returns the field and the factor of an expression such as `decimal(event.total) * 100`, or else None."""
+    match tree:
+        case Call("*", (Call("decimal", (Select(Variable(), name) as field,)), Literal(factor))):
+            if field.type.kind is Kind.DOUBLE and type(factor) is int and factor in _POWERS_OF_TEN:
+                return name, factor
+    return None
 
 
 def _is_copy(tree: Node, target: Shape | None) -> bool:
