@@ -9,7 +9,7 @@ FUZZ ?=
 BIN := $(VENV)/bin
 # Installing also compiles these.
 COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py)
-ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf json) \
+ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf json envelopes) \
 	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 

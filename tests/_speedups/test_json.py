@@ -166,6 +166,14 @@ def test_a_repeated_key_does_not_count_twice():
     assert agreeing(contract, [b'{"m":{"a":1,"a":1}}']) == 0
 
 
+@pytest.mark.parametrize("count", [2, 32, 33, 34, 70])
+def test_any_undeclared_key_may_be_the_repeated_one(count):
+    contract, members = contract_from(NESTED.replace("reject", "allow")), [f'"k{at}":1' for at in range(count)]
+    repeats = [*members, *(it.replace("k", "\\u006b") for it in members), '"é":1,"\\u00e9":1', '"\\u0075nread":1']
+    values = [f'{{"unread":1,{",".join(members)},{last}}}'.encode() for last in (*repeats, '"new":1')]
+    assert agreeing(contract, values, ["k1", "new"]) == 1
+
+
 def test_a_name_that_json_cannot_hold_matches_nothing():
     shape = closed(**{"\ud800": Shape(FieldType.INTEGER)})
     assert (

@@ -6,9 +6,14 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.gates import FakeClock
 from tests.support.tools import Missing
 from validator import _speedups
+from validator.formats.codec import ReadOptions
 from validator.formats.faults import ABSENT
+from validator.gate.partition_router import RoutePolicy
+from validator.gate.router import Router
+from validator.gate.session import Batch
 from validator.validation.checker import Checker
 from validator.verdict import CLEAN
 
@@ -66,23 +71,63 @@ class DecoderTwins:
 class JsonTwins:
     """A JSON contract's streaming validator, asked for some top-level `fields`, and its checker in plain Python."""
 
-    def __init__(self, contract, fields=()):
-        self._fields = fields
-        self._validate = Checker(contract).streaming_validator([(name,) for name in fields])
-        with without_compiled_code():
-            self._checker = Checker(contract)
+    def __init__(self, contract, fields=(), schemas=None):
+        self._fields, self._fallbacks = fields, 0
+        checker = Checker(contract, ReadOptions(schemas=schemas))
+        decode_and_check = checker.decode_and_check
 
-    def agree_on(self, value):
-        """Returns whether the streaming validator accepted the record by itself, which shows in a shorter event."""
+        def fall_back(*record):
+            self._fallbacks += 1
+            return decode_and_check(*record)
+
+        checker.decode_and_check = fall_back
+        self._validate = checker.streaming_validator([(name,) for name in fields])
+        with without_compiled_code():
+            self._checker = Checker(contract, ReadOptions(schemas=schemas))
+
+    def agree_on(self, value, headers=None):
+        """Returns whether the streaming validator accepted the record by itself."""
+        self._fallbacks = 0
         with _end_guarded(value):
-            part, verdict = self._validate(value, None)
+            part, verdict = self._validate(value, headers)
         # The fast checks are built on first use.
         with without_compiled_code():
-            whole, expected = self._checker.decode_and_check(value)
+            whole, expected = self._checker.decode_and_check(value, headers)
         assert verdict == expected, value
         if verdict is not CLEAN or not isinstance(whole, dict):
             return False
         assert [repr(part.get(name, ...)) for name in self._fields] == [
             repr(whole.get(name, ...)) for name in self._fields
         ]
-        return len(part) < len(whole)
+        return not self._fallbacks
+
+
+class RouterTwins:
+    """A router with every fast path, and one that takes each record through `_route_record` in plain Python."""
+
+    def __init__(self, make_validator):
+        policy = RoutePolicy(source="raw", valid="good", quarantine="bad", stamp=True, version_wait_seconds=0)
+        self.validator = make_validator()
+        self._fast = Router(policy, self.validator, FakeClock())
+        with without_compiled_code():
+            self._plain = Router(policy, make_validator(), FakeClock())
+        # After a refusal, a router does not use the hot path.
+        self._plain.note_refusal()
+
+    def agree_on(self, records):
+        """Returns how many of the records the hot path routed by itself."""
+        batch, partitions, left = Batch({0: records}, {0: len(records)}), {"good": 1, "bad": 1}, []
+
+        def route_record(*record):
+            left.append(record)
+            return Router._route_record(self._fast, *record)
+
+        self._fast._route_record = route_record
+        found = self._fast.route(batch, partitions)
+        with without_compiled_code():
+            expected = self._plain.route(batch, partitions)
+        for output, expected_output in zip(found.outputs, expected.outputs, strict=True):
+            assert output == expected_output
+        assert found == expected
+        assert len(found.outputs) == len(records)
+        return len(records) - len(left)

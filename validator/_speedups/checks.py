@@ -18,7 +18,6 @@ from cython.cimports.libc.string import memcmp, memset
 
 from validator._speedups.tables import Table
 from validator.formats.codec import DecodeError
-from validator.formats.json.codec import JsonCodec
 from validator.verdict import CLEAN
 
 NULL_KIND, BOOLEAN, INTEGER, FLOAT, TEXT, ARRAY, OBJECT, OTHER = 1, 2, 4, 8, 16, 32, 64, 128
@@ -36,6 +35,8 @@ _CLEAN = c.declare(object, CLEAN)
 _MAX_LEVELS = c.declare(c.int, 64)
 # A number of this many digits and its power of ten are exact as doubles, so their quotient is correctly rounded.
 _EXACT_DIGITS = c.declare(c.int, 15)
+# The scanner remembers this many undeclared keys of an object by their hashes, and any further ones in a set.
+_HASHED_KEYS = c.declare(c.Py_ssize_t, 32)
 _PLAIN_IN_TEXT = c.declare(bytes, bytes([32 <= byte < 127 and byte not in b'"\\' for byte in range(256)]))
 
 
@@ -77,6 +78,8 @@ class _Field:
     json_key: bytes
     check: CompiledCheck
     next: _Field
+    # The next field in the same slot of `CompiledCheck.by_hash`.
+    next_in_slot: _Field
     position: c.Py_ssize_t
     is_required: c.bint
     # A required field has a bit of its own, with which the scanner notes that it is present.
@@ -105,10 +108,14 @@ class CompiledCheck:
     max_size: c.Py_ssize_t
     first: _Field
     by_name: dict[object, _Field]
+    # A hash table of the fields by `json_key`, with which the scanner finds one without building its name.
+    by_hash: list[_Field | None]
     required_bits: c.ulonglong
     is_scannable: c.bint
     element: CompiledCheck
     is_closed: c.bint
+    # Whether the scanner leaves every value to `uncompiled`, even an object or an array.
+    is_delegated: c.bint
 
     def __init__(self, kinds: int, native: object, uncompiled: Callable[[Any], bool]) -> None:
         self.kinds, self.native, self.uncompiled = kinds, native, uncompiled
@@ -125,11 +132,15 @@ class CompiledCheck:
     def limit_size(self, min_size: int, max_size: int) -> None:
         self.min_size, self.max_size = min_size, max_size
 
+    def delegate(self) -> None:
+        self.is_delegated = True
+
     def set_children(
         self, fields: Mapping[str, Any], required: Collection[str], element: Any, *, is_closed: bool
     ) -> None:
         """Sets the checks for an object's fields, and for the items of an array or the values of a map."""
         self.by_name, self.element, self.is_closed = {}, element, is_closed
+        self.by_hash = [None] * (2 << len(fields).bit_length())
         # The scanner has room to track 64 required fields, and 1,024 fields in all.
         self.is_scannable = len(required) <= 64 and len(fields) <= 128 * 8
         for position, name in reversed(list(enumerate(fields))):
@@ -140,6 +151,8 @@ class CompiledCheck:
                 field.bit = self.required_bits + 1
                 self.required_bits |= field.bit
             self.first = self.by_name[name] = field
+            slot: c.Py_ssize_t = _hash_of(field.json_key, len(field.json_key)) & (len(self.by_hash) - 1)
+            field.next_in_slot, self.by_hash[slot] = self.by_hash[slot], field
 
     @c.ccall
     @c.exceptval(-1)
@@ -235,57 +248,68 @@ class CompiledCheck:
 @c.final
 @c.cclass
 class StreamingValidator:
-    """Validates a JSON record while scanning it, and builds only the top-level fields that are `wanted`."""
+    """Validates a JSON record while scanning it, and builds only the event's top-level fields that are `wanted`."""
 
     root: CompiledCheck
     anything: CompiledCheck
-    wanted: frozenset[object]
-    # One byte for each of the root's fields, which says whether the field is wanted.
+    # The check of the event, if that lies inside `root`.
+    row: CompiledCheck
+    # One byte for each of the event's declared fields, which says whether the field is wanted.
     wanted_at: bytes
+    wanted_undeclared: frozenset[object]
+    start: c.Py_ssize_t
+    is_wrapped: c.bint
     parse: Any
     reads_floats: c.bint
     small_bytes: c.Py_ssize_t
     require_within_limits: Any
-    may_break_a_rule: Any
+    needs_more: Any
+    check_rules: Any
     fall_back: Any
 
-    def __init__(
-        self,
-        root: Any,
-        anything: Any,
-        wanted: Collection[str],
-        codec: JsonCodec,
-        may_break_a_rule: Callable[[Any], object],
-        fall_back: Callable[[bytes, Any], Any],
-    ) -> None:
-        """`root` checks the event, and `anything` checks undeclared values. `codec` parses unusual values.
-
-        `may_break_a_rule` is the fast check of the rules. `fall_back` validates any record that is not clearly valid.
-        """
-        self.root, self.anything, self.wanted = root, anything, frozenset(map(sys.intern, wanted))
-        self.wanted_at = bytes([name in wanted for name in reversed(self.root.by_name)])
+    def __init__(self, plan: Any, anything: Any) -> None:
+        """`plan` is a `ScanPlan` of validation/streaming.py, and `anything` checks undeclared values."""
+        self.root, self.row, self.anything = plan.root, plan.row, anything
+        declared = (self.root if self.row is None else self.row).by_name
+        self.wanted_at = bytes([name in plan.wanted for name in reversed(declared)])
+        self.wanted_undeclared = frozenset(plan.wanted).difference(declared)
+        self.start, self.is_wrapped = plan.start, plan.is_wrapped
+        codec = plan.codec
         self.parse, self.reads_floats = codec.parse, type(codec.parse(b"0.5")) is float
         self.small_bytes, self.require_within_limits = min(codec.small_bytes, sys.maxsize), codec.require_within_limits
-        self.may_break_a_rule, self.fall_back = may_break_a_rule, fall_back
+        self.needs_more, self.check_rules, self.fall_back = plan.needs_more, plan.check_rules, plan.fall_back
 
     def validate(self, data: bytes, headers: object) -> Any:
         """Returns the event, which may hold only the wanted fields, and the verdict."""
-        scanner: _JsonScanner = _JsonScanner.__new__(_JsonScanner)
-        scanner.validator, scanner.at = self, data
-        scanner.end = scanner.at + len(data)
         event: dict[object, object] = {}
         try:
-            if len(data) > self.small_bytes:
-                self.require_within_limits(data)
-            passes: c.bint = scanner.peek() == ord("{") and scanner.object_passes(self.root, event)
-            passes = passes and scanner.peek() == 0 and scanner.at == scanner.end
+            passes: c.bint = self.scan(data, event)
         except (DecodeError, msgspec.DecodeError, ValueError):
             passes = False
-        if passes and not self.may_break_a_rule(event):
+        if passes and not self.needs_more(event):
             return event, _CLEAN
+        if passes and self.check_rules is not None:
+            return event, self.check_rules(event)
         # The record is decoded again, and two copies of a large one would exceed the memory limit.
         event.clear()
         return self.fall_back(data, headers)
+
+    @c.cfunc
+    @c.exceptval(-1)
+    def scan(self, data: bytes, event: dict[object, object]) -> c.bint:
+        if not 0 <= self.start < len(data):
+            return False
+        if len(data) > self.small_bytes:
+            # The limits are those of the JSON text, and only the codec knows where that begins.
+            if self.start:
+                return False
+            self.require_within_limits(data)
+        scanner: _JsonScanner = _JsonScanner.__new__(_JsonScanner)
+        scanner.validator, scanner.event, scanner.at = self, event, data
+        scanner.at, scanner.end = scanner.at + self.start, scanner.at + len(data)
+        if scanner.peek() != ord("{") or not scanner.object_passes(self.root, self.row is None):
+            return False
+        return (not self.is_wrapped or scanner.take(ord("}"))) and scanner.peek() == 0 and scanner.at == scanner.end
 
 
 @c.final
@@ -295,6 +319,7 @@ class _JsonScanner:
     """The position in one JSON record. `at` never passes `end`, and a byte is read only if it lies before `end`."""
 
     validator: StreamingValidator
+    event: dict[object, object]
     at: c.p_const_uchar
     end: c.p_const_uchar
     levels: c.int
@@ -302,6 +327,11 @@ class _JsonScanner:
     kind: c.int
     integer: c.longlong
     fraction: c.double
+    # The key that was just read, as `_json_key` writes it. It lies in the record, or else in `rewritten_key`.
+    key: c.p_const_uchar
+    key_size: c.Py_ssize_t
+    key_hash: c.size_t
+    rewritten_key: bytes
 
     @c.cfunc
     @c.inline
@@ -328,8 +358,10 @@ class _JsonScanner:
     def value_passes(self, check: CompiledCheck) -> c.bint:
         first: c.uchar = self.peek()
         start: c.p_const_uchar = self.at
+        if check.is_delegated:
+            return self.value_passes(self.validator.anything) and bool(check.uncompiled(self.value_from(start)))
         if first == ord("{"):
-            return self.object_passes(check, None)
+            return self.object_passes(check, check is self.validator.row)
         if first == ord("["):
             return self.array_passes(check)
         if first == ord('"'):
@@ -339,11 +371,19 @@ class _JsonScanner:
                 return True
         else:
             self.skip_literal()
-            if self.kind == _INTEGER and check.integer_passes(self.integer):
-                return True
-            if self.kind == _FLOAT and check.float_passes(self.fraction):
+            if self.literal_passes(check):
                 return True
         return check.passes(self.value_from(start))
+
+    @c.cfunc
+    @c.inline
+    @c.exceptval(check=False)
+    def literal_passes(self, check: CompiledCheck) -> c.bint:
+        if self.kind == _INTEGER:
+            return check.integer_passes(self.integer)
+        if self.kind == _FLOAT:
+            return check.float_passes(self.fraction)
+        return self.kind != _OTHER and check.allows(self.kind)
 
     @c.cfunc
     def value_from(self, start: c.p_const_uchar) -> object:
@@ -376,8 +416,8 @@ class _JsonScanner:
 
     @c.cfunc
     @c.exceptval(-1)
-    def object_passes(self, check: CompiledCheck, event: dict[object, object] | None) -> c.bint:
-        """Checks the object whose opening brace `peek` has just found, and puts its wanted fields into `event`.
+    def object_passes(self, check: CompiledCheck, is_event: c.bint) -> c.bint:
+        """Checks the object whose opening brace `peek` has just found. If it is the event, its wanted fields are kept.
 
         An object that repeats a key does not pass, because the codec decides whether that is allowed.
         """
@@ -388,31 +428,33 @@ class _JsonScanner:
         seen: c.ulonglong = 0
         start: c.p_const_uchar
         field: _Field = check.first
-        # These note the keys seen so far: one bit for each declared field, and the names of the others.
+        # These note the keys seen so far: one bit for each declared field, and the others as `is_new_key` says.
         marks = c.declare(c.uchar[128])
         memset(marks, 0, 128)
-        names: set[object] | None = None
+        hashes = c.declare(c.size_t[32])
+        others: c.Py_ssize_t = 0
+        further: set[object] | None = None
         while not self.take(ord("}")):
             if (count and not self.take(ord(","))) or self.peek() != ord('"'):
                 return False
             count += 1
-            # Fields mostly come in the contract's order, and then no name needs to be built.
+            # Fields mostly come in the contract's order, and then none needs to be looked up.
             if field is None or not self.take_bytes(field.json_key, len(field.json_key)):
-                start = self.at
-                if not self.skip_string():
+                if not self.read_key():
                     return False
-                name = self.value_from(start)
-                if name not in check.by_name:
-                    names = _with_new_name(names, name)
-                    if names is None or check.is_closed or not self.undeclared_passes(check, name, event):
+                found: _Field = self.declared_field(check)
+                if found is None:
+                    further = set() if others == _HASHED_KEYS else further
+                    if not (self.is_new_key(hashes, others, further) and self.undeclared_passes(check, is_event)):
                         return False
+                    others += 1
                     continue
-                field = check.by_name[name]
+                field = found
             start = self.skip_colon()
             if start is c.NULL or not _mark_new(marks, field.position) or not self.value_passes(field.check):
                 return False
-            if event is not None and self.validator.wanted_at[field.position]:
-                event[field.name] = self.value_from(start)
+            if is_event and self.validator.wanted_at[field.position]:
+                self.event[field.name] = self.value_from(start)
             seen |= field.bit
             field = field.next
         self.kind, self.levels = _OTHER, self.levels - 1
@@ -420,12 +462,57 @@ class _JsonScanner:
 
     @c.cfunc
     @c.exceptval(-1)
-    def undeclared_passes(self, container: CompiledCheck, name: object, event: dict[object, object] | None) -> c.bint:
-        start: c.p_const_uchar = self.skip_colon()
-        if start is c.NULL or not self.value_passes(self.element_of(container)):
+    def read_key(self) -> c.bint:
+        """Reads the key whose opening quote `peek` has just found. Returns whether it has a closing quote."""
+        start: c.p_const_uchar = self.at
+        if not self.skip_string():
             return False
-        if event is not None and name in self.validator.wanted:
-            event[name] = self.value_from(start)
+        self.key, self.key_size = start, self.at - start
+        if self.kind != _TEXT:
+            # Escapes can write one name in many ways.
+            self.rewritten_key = _json_key(self.value_from(start))
+            self.key, self.key_size = self.rewritten_key, len(self.rewritten_key)
+        self.key_hash = _hash_of(self.key, self.key_size)
+        return True
+
+    @c.cfunc
+    def declared_field(self, check: CompiledCheck) -> _Field:
+        """Returns the field with the key that was just read, or None."""
+        field: _Field = check.by_hash[self.key_hash & (len(check.by_hash) - 1)]
+        while field is not None:
+            key: c.p_const_char = field.json_key
+            if len(field.json_key) == self.key_size and memcmp(key, self.key, self.key_size) == 0:
+                break
+            field = field.next_in_slot
+        return field
+
+    @c.cfunc
+    @c.exceptval(-1)
+    def is_new_key(self, hashes: c.p_size_t, count: c.Py_ssize_t, further: set[object] | None) -> c.bint:
+        """Notes the key that was just read, after `count` others. Returns False if it may be one of those."""
+        index: c.Py_ssize_t
+        for index in range(min(count, _HASHED_KEYS)):
+            if hashes[index] == self.key_hash:
+                return False
+        if count < _HASHED_KEYS:
+            hashes[count] = self.key_hash
+            return True
+        assert further is not None
+        further.add(self.key[: self.key_size])
+        return len(further) > count - _HASHED_KEYS
+
+    @c.cfunc
+    @c.exceptval(-1)
+    def undeclared_passes(self, container: CompiledCheck, is_event: c.bint) -> c.bint:
+        """Checks the value of the key that was just read."""
+        name = None
+        if is_event and self.validator.wanted_undeclared:
+            name = self.validator.parse(self.key[: self.key_size])
+        start: c.p_const_uchar = self.skip_colon()
+        if container.is_closed or start is c.NULL or not self.value_passes(self.element_of(container)):
+            return False
+        if name is not None and name in self.validator.wanted_undeclared:
+            self.event[name] = self.value_from(start)
         return True
 
     @c.cfunc
@@ -534,14 +621,15 @@ def _mark_new(marks: c.p_uchar, position: c.Py_ssize_t) -> c.bint:
 
 
 @c.cfunc
-def _with_new_name(names: set[object] | None, name: object) -> set[object] | None:
-    """Adds the name to the set, which is created on first use. Returns None if the name was already in it."""
-    if names is None:
-        return {name}
-    if name in names:
-        return None
-    names.add(name)
-    return names
+@c.inline
+@c.exceptval(check=False)
+def _hash_of(text: c.p_const_uchar, size: c.Py_ssize_t) -> c.size_t:
+    """Returns a quick hash. Keys that share one only make the record fall back, so it need not resist an attack."""
+    digest: c.size_t = 0
+    at: c.Py_ssize_t
+    for at in range(size):
+        digest = digest * 129 + text[at]
+    return digest
 
 
 def _json_key(name: str) -> bytes:

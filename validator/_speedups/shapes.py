@@ -1,16 +1,16 @@
-"""Builds the compiled check for a shape, from the same JSON Schema keywords as the uncompiled fast check."""
+"""Builds the compiled check for a shape or a JSON Schema. A shape is first stated in JSON Schema's keywords."""
 
 import math
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
 from validator._speedups import checks
 from validator._speedups.checks import CompiledCheck, StreamingValidator
 from validator._speedups.tables import FORMAT_PATTERNS, MAX_FORMATTED_LENGTH, table_for, table_of_choices
+from validator.contract.json_schema import ANNOTATIONS, JsonSchema, Subschema
 from validator.contract.shape import AdditionalFields, FieldType, Shape
-from validator.formats.json.codec import JsonCodec
 from validator.validation.fields.fast_check import NATIVE, fast_check_for, may_be_native, own_keywords
 
 _KINDS = {
@@ -22,6 +22,12 @@ _KINDS = {
     "object": checks.OBJECT,
 }
 _LARGEST_INTEGER = 2**63 - 1
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+# The scanner checks a subschema by itself if that has no other keywords than these.
+_SCANNED_KEYWORDS = {
+    *("type", "enum", *_BOUNDS, "minLength", "maxLength", "pattern", "format", "items", "minItems", "maxItems"),
+    *("properties", "required", "additionalProperties", "minProperties", "maxProperties"),
+}
 
 
 def check_for(
@@ -38,26 +44,75 @@ def check_for(
     elif may_be_native(shape):
         native = NATIVE.get(shape.type)
     check = CompiledCheck(kinds, native, lambda value: uncompiled()(value))
-    keywords = keywords or {}
-    _limit_numbers(check, keywords)
-    _limit_text(check, keywords)
-    least, most = (keywords.get(f"{end}Items", keywords.get(f"{end}Properties")) for end in ("min", "max"))
-    check.limit_size(_count(least, 0), _count(most, sys.maxsize))
+    _limit(check, keywords or {})
     is_closed = shape.type is FieldType.OBJECT and shape.additional_fields is not AdditionalFields.ALLOW
     required = {name for name, field in shape.fields.items() if field.required}
     check.set_children(fields, required, element, is_closed=is_closed and element is None)
     return check
 
 
-def streaming_validator(
-    root: CompiledCheck,
-    wanted: Collection[str],
-    codec: JsonCodec,
-    may_break_a_rule: Callable[[Any], object],
-    fall_back: Callable[[bytes, Any], Any],
-) -> Callable[[bytes, Any], Any]:
-    """Returns a function that validates JSON while it scans it. `StreamingValidator` describes the arguments."""
-    return StreamingValidator(root, _ANYTHING, wanted, codec, may_break_a_rule, fall_back).validate
+def check_for_schema(schema: JsonSchema, test_for: Callable[[Subschema], Callable[[Any], bool]]) -> Any:
+    """Builds the scanner's check for a JSON Schema. Returns None if the scanner could check no part of it.
+
+    `test_for` gives the engine's test for a subschema, which decides whatever the scanner cannot.
+    """
+    built: dict[int, CompiledCheck] = {}
+    unfinished: list[tuple[CompiledCheck, dict[str, Any]]] = []
+
+    def check_of(part: Subschema) -> CompiledCheck:
+        part = _referred_to(part, schema)
+        if part is True:
+            return ANY_VALUE
+        if id(part) not in built:
+            keywords, test = _scanned_keywords(part), cache(partial(test_for, part))
+            check = built[id(part)] = CompiledCheck(_kinds(keywords), None, lambda value: test()(value))
+            if keywords is None:
+                check.delegate()
+            else:
+                unfinished.append((check, keywords))
+        return built[id(part)]
+
+    if _scanned_keywords(_referred_to(schema.linked, schema)) is None:
+        return None
+    root = check_of(schema.linked)
+    # A schema may contain itself, so a check gets its children after it is made.
+    while unfinished:
+        check, keywords = unfinished.pop()
+        _limit(check, keywords)
+        rest, required = keywords.get("additionalProperties", keywords.get("items", True)), keywords.get("required", ())
+        fields = keywords.get("properties", {})
+        fields = fields | {name: rest for name in required if name not in fields}
+        element = None if isinstance(rest, bool) and "items" not in keywords else check_of(rest)
+        children = {name: check_of(part) for name, part in fields.items()}
+        check.set_children(children, set(required), element, is_closed=rest is False)
+    return root
+
+
+def streaming_validator(plan: object) -> Callable[[bytes, Any], Any]:
+    """Returns a function that validates JSON while it scans it, by a `ScanPlan` of validation/streaming.py."""
+    return StreamingValidator(plan, ANY_VALUE).validate
+
+
+def _referred_to(part: Subschema, schema: JsonSchema) -> Subschema:
+    """Follows a `$ref` that has no other keyword beside it."""
+    while isinstance(part, dict) and part.keys() - ANNOTATIONS - {"$defs"} == {"$ref"}:
+        part = schema.resolve(part["$ref"])
+    return part
+
+
+def _scanned_keywords(part: Subschema) -> dict[str, Any] | None:
+    """Returns a subschema's keywords, or None if the scanner cannot check them with exactly their meaning."""
+    if isinstance(part, bool):
+        return None
+    keywords = {name: value for name, value in part.items() if name not in ANNOTATIONS and name != "$defs"}
+    bounds = [keywords[name] for name in _BOUNDS if name in keywords]
+    # A check has one element and one range of sizes, which serve either objects or arrays.
+    of_objects = keywords.keys() & {"properties", "required", "additionalProperties", "minProperties", "maxProperties"}
+    of_arrays = keywords.keys() & {"items", "minItems", "maxItems"}
+    is_exact = all(type(bound) in (int, float) and abs(bound) < 2**53 for bound in bounds)
+    if not is_exact or not keywords.keys() <= _SCANNED_KEYWORDS or (of_objects and of_arrays):
+        return None
+    return keywords
 
 
 def _kinds(keywords: dict[str, Any] | None) -> int:
@@ -66,9 +121,16 @@ def _kinds(keywords: dict[str, Any] | None) -> int:
     stated = keywords.get("type", list(_KINDS))
     kinds = 0
     for name in [stated] if isinstance(stated, str) else stated:
-        kinds |= _KINDS[name]
+        kinds |= checks.NULL_KIND if name == "null" else _KINDS[name]
     # Allowed values that are not strings are left to the uncompiled check.
     return kinds & checks.TEXT if "enum" in keywords else kinds
+
+
+def _limit(check: CompiledCheck, keywords: dict[str, Any]) -> None:
+    _limit_numbers(check, keywords)
+    _limit_text(check, keywords)
+    least, most = (keywords.get(f"{end}Items", keywords.get(f"{end}Properties")) for end in ("min", "max"))
+    check.limit_size(_count(least, 0), _count(most, sys.maxsize))
 
 
 def _limit_numbers(check: CompiledCheck, keywords: dict[str, Any]) -> None:
@@ -98,7 +160,7 @@ def _limit_text(check: CompiledCheck, keywords: dict[str, Any]) -> None:
 
 
 def _count(stated: int | None, default: int) -> int:
-    return default if stated is None else min(stated, sys.maxsize)
+    return default if stated is None else int(min(stated, sys.maxsize))
 
 
-_ANYTHING = check_for(Shape(FieldType.ANY, nullable=True), {}, None, json_values=True)
+ANY_VALUE = check_for(Shape(FieldType.ANY, nullable=True), {}, None, json_values=True)

@@ -50,16 +50,25 @@ class Framer:
     def __init__(self, wire_format: Format, options: ReadOptions) -> None:
         self._header = id_header(options)
         self._has_indexes = wire_format is Format.PROTOBUF
+        # The last reference that stood before an event. It begins as that of id 0.
+        self._last = SchemaRef(0, (0,) if self._has_indexes else ()).encode()
 
     def split(self, value: bytes, headers: Headers | None) -> tuple[bytes, int]:
         """Returns the schema reference's bytes and the event's offset. As in Confluent's clients, the header wins."""
-        ref = last_header(headers, self._header) if headers else None
+        ref = None
+        for name, content in headers or ():
+            if name == self._header:
+                ref = content
         if ref is not None:
             if not (end := self._end_of_ref(ref)):
                 raise DecodeError(Code.MALFORMED, f"expected a schema id in header '{self._header}', found other bytes")
             return ref[:end], 0
+        # No reference is the start of another, so a value that starts with the last one needs no parsing.
+        if value.startswith(ref := self._last):
+            return ref, len(ref)
         if end := self._end_of_ref(value):
-            return value[:end], end
+            ref = self._last = value[:end]
+            return ref, end
         if value and value[0] in ID_ENDS:
             found = (
                 "message indexes that are cut short or out of range"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, Final
 
 from validator import _speedups
@@ -13,7 +13,7 @@ from validator.contract.shape import ANYTHING, EACH, AdditionalFields, FieldPath
 from validator.errors import ContractError, Problem
 from validator.formats.codec import Codec, DecodeError, PartialEvent, ReadOptions, SchemaMismatch
 from validator.formats.codecs import codec_for
-from validator.formats.json.codec import JsonCodec, reads_exact_numbers
+from validator.formats.json.codec import json_codec_for, reads_exact_numbers
 from validator.formats.json.values import any_at, to_json_value
 from validator.records import Headers
 from validator.validation.budget import Budget
@@ -23,9 +23,8 @@ from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
+from validator.validation.streaming import DecodeAndCheck, ScanPlan, streaming_validator
 from validator.verdict import CLEAN, Verdict, Violation
-
-DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
 # This stands for the event of a record that could not be decoded. None cannot, because `null` decodes to None.
 NO_EVENT: Final = object()
@@ -176,7 +175,8 @@ class Checker:
     def check_event(self, event: Any, timestamp_ms: int | None = None) -> Verdict:
         """Checks an event that is already decoded."""
         if self._passes_fast_checks(event, may_hold_decimals=True):
-            return self._check_rules(event, timestamp_ms)
+            has_more = self._schema_rules is not None or self._rules.undecided(event)
+            return self._check_rules(event, timestamp_ms) if has_more else CLEAN
         return self._find_violations(event, ViolationCollector(), timestamp_ms=timestamp_ms)
 
     def streaming_validator(self, paths: Iterable[FieldPath]) -> DecodeAndCheck:
@@ -185,17 +185,31 @@ class Checker:
         Where it can, the function validates JSON while it scans the bytes, and builds only the fields that the caller
         and the rules read. It hands a record that is not clearly valid to `decode_and_check`.
         """
-        codec, fields, speedups = self._codec, self._fields.compiled, _speedups.load("shapes")
-        if not (speedups and fields) or self._schema is not None or self._always_rounds or type(codec) is not JsonCodec:
-            return self.decode_and_check
         top_fields = {path[:1] for path in chain(paths, self._rules.reads)}
-        if () in top_fields or (EACH,) in top_fields:
+        reads_it_all = () in top_fields or (EACH,) in top_fields
+        if reads_it_all or (root := self._scanned_check) is None:
             return self.decode_and_check
-        wanted = [name for (name,) in top_fields]
-        validate: DecodeAndCheck = speedups.streaming_validator(
-            fields, wanted, codec, self._rules.undecided, self.decode_and_check
+        plan = ScanPlan(
+            root,
+            frozenset(name for (name,) in top_fields),
+            json_codec_for(self.contract, self._options),
+            self._rules.undecided,
+            self._check_rules,
+            self.decode_and_check,
+            self._check_after_decode_error,
         )
-        return validate
+        return streaming_validator(plan, self.contract, self._options, self._fields)
+
+    @cached_property
+    def _scanned_check(self) -> Any:
+        """The compiled check that stands for all of this contract's checks but its rules, if there is one."""
+        contract, speedups = self.contract, _speedups.load("shapes")
+        if not speedups or contract.format is not Format.JSON or self._schema_rules or self.reads_now:
+            return None
+        if self._schema is None:
+            return None if self._round and reads_exact_numbers(contract) else self._fields.compiled
+        is_alone = contract.declared is None and self._json_values and not self._schema.backtracks
+        return speedups.check_for_schema(self._schema.schema, self._schema.test_for) if is_alone else None
 
     def _passes_fast_checks(self, event: Any, may_hold_decimals: bool) -> bool:
         """Whether the event is sure to satisfy the schema and the fields."""
@@ -260,7 +274,7 @@ class Checker:
 
     def _may_have_lost_fraction(self, event: Any) -> bool:
         """Whether an integer field holds a whole double, such as 1.0, which may have been 1.0000000000000000001."""
-        return any(any_at(event, path, _is_whole_double) for path in self._integer_paths)
+        return any(map(any_at, repeat(event), self._integer_paths, repeat(_is_whole_double)))
 
     @cached_property
     def _fraction_codec(self) -> Codec:

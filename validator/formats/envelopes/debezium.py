@@ -14,7 +14,7 @@ from validator.verdict import Code
 ROW_FIELD = "after"
 CHANGE_FIELDS = frozenset({"before", ROW_FIELD, "op"})
 # The first three are create, update and snapshot read. The others are delete, truncate and logical message.
-_WITH_ROW = ("c", "u", "r")
+WITH_ROW = ("c", "u", "r")
 _WITHOUT_ROW = ("d", "t", "m")
 
 _TEXT = "__debezium_unavailable_value"
@@ -41,8 +41,8 @@ def row_of(change: object) -> Any:
         raise DecodeError(Code.MALFORMED, f"expected a Debezium change event, found no 'op'. {hint}")
     if change["op"] in _WITHOUT_ROW or is_partial_update(change):
         return None
-    if change["op"] not in _WITH_ROW:
-        operations = ", ".join(_WITH_ROW + _WITHOUT_ROW)
+    if change["op"] not in WITH_ROW:
+        operations = ", ".join(WITH_ROW + _WITHOUT_ROW)
         raise DecodeError(Code.MALFORMED, f"expected Debezium's 'op' to be one of {operations}; found something else")
     if change.get(ROW_FIELD) is None:
         raise DecodeError(

@@ -13,7 +13,7 @@ from decimal import Context, Decimal
 from typing import Any
 
 from validator.contract.shape import NUMBERS, TIMES, FieldType, Shape
-from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
+from validator.contract.timestamps import EPOCH, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, NANOS_PER_UNIT, Instant
 from validator.formats.json.values import part_of, to_json_value
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
@@ -82,6 +82,29 @@ def with_logical_types(value: Any, schema: Any, shape: Shape | None) -> Any:
         for index, item in enumerate(value):
             value[index] = with_logical_types(item, items, item_shape)
     return value
+
+
+def is_read_as_written(schema: Any, shape: Shape | None, levels: int = 3) -> bool:
+    """Whether `with_logical_types` is sure to leave alone every value that has the shape's type already.
+
+    A schema may contain itself, so the answer is no for one that has more than `levels` levels.
+    """
+    if schema is None and shape is None:
+        return True
+    if schema is not None and not levels:
+        return False
+    declared = shape.type if shape else None
+    # With no schema, a number is decoded only if it is an object, and so does not have its type yet.
+    if logical_name(schema, shape) and not (schema is None and declared in NUMBERS):
+        return False
+    # A count since the epoch may stand for `infinity`, and undeclared text for a double that is not finite.
+    if (shape and shape.encoding in NANOS_PER_UNIT) or (shape is None and _is_double(schema, shape)):
+        return False
+    fields, rest, items = fields_of(schema), member(schema, "values"), member(schema, "items")
+    names = fields.keys() | (shape.fields.keys() if shape else ())
+    parts = [(fields.get(name, rest), part_of(shape, name)) for name in names]
+    parts += [(part, part_of(shape, 0)) for part in ([rest] if rest is items else [rest, items])]
+    return all(is_read_as_written(*part, levels - 1) for part in parts)
 
 
 def logical_name(schema: Any, shape: Shape | None) -> str | None:

@@ -89,7 +89,7 @@ def scalar_reader(shape: Shape) -> Reader | None:
     The function returns a value of the wrong type unchanged.
     """
     if shape.type is FieldType.TIMESTAMP and shape.encoding in NANOS_PER_UNIT:
-        return lambda value: read_instant(value, shape.encoding) or value
+        return lambda value: value if type(value) is Instant else read_instant(value, shape.encoding) or value
     return _READERS.get(shape.type)
 
 

@@ -4,6 +4,7 @@
 
 from typing import Any
 
+from validator.contract.timestamps import Instant
 from validator.validation.cel.projection import exact_timestamp_order
 
 # With nine digits of a second. Further ones are dropped, so they must not count.
@@ -19,4 +20,6 @@ def timestamp_order(left: Any, right: Any) -> Any:
         # A leap second does not sort as text, since it equals the first second of the next minute.
         if is_alike and first[-1] == second[-1] == "Z" and first[17] != "6" and second[17] != "6":
             return 1 if first > second else 0 if first == second else -1
+    elif type(left) is Instant and type(right) is Instant:
+        return left.nanos - right.nanos
     return exact_timestamp_order(left, right)

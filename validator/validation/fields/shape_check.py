@@ -31,6 +31,9 @@ class ShapeCheck:
     def _child(self, step: str, shape: Shape) -> "ShapeCheck":
         return ShapeCheck(shape, (*self._path, step), json_values=self._json_values)
 
+    def of_field(self, name: str) -> "ShapeCheck":
+        return self._fields[name]
+
     @cached_property
     def passes(self) -> FastCheck:
         """The fast check. It is a stored function, so that each record makes a single call into compiled code."""

@@ -49,6 +49,7 @@ class SchemaCheck:
         self._engine = Engine(schema, options)
         self._assertions: dict[int, list[tuple[Test, Assertion]]] = {}
         self._branches: dict[int, list[Branch]] = {}
+        self.schema, self.test_for = schema, self._engine.test
         self.passes = self._engine.test(schema.linked)
         self.backtracks = self._engine.backtracks
 

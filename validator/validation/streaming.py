@@ -1,0 +1,174 @@
+"""Sets up the compiled JSON scanner for a contract's framing and envelope.
+
+The scanner only ever accepts. Every record that is invalid or unusual goes to `Checker.decode_and_check`, so nothing
+here needs to explain a fault.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from validator import _speedups
+from validator.contract.model import Contract, Envelope, Framing
+from validator.contract.shape import ANYTHING, FieldType, Shape
+from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.json.codec import JsonCodec
+from validator.records import Headers
+from validator.validation.fields.field_types import rounder_for
+from validator.validation.fields.shape_check import ShapeCheck
+from validator.verdict import Verdict
+
+DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
+
+# Connect's converter writes its wrapper in this way, with the same schema in every record of a table.
+_WRAPPER_START, _BEFORE_PAYLOAD = b'{"schema":', b',"payload":'
+# Producers choose the schemas in wrappers, so the memory for remembering them has a limit.
+_MAX_WRAPPERS = 32
+_MAX_WRAPPER_BYTES = 2**17
+
+
+class ScanPlan(NamedTuple):
+    """What the scanner checks in a record, and what it does afterwards."""
+
+    # The compiled check of the outermost object.
+    root: Any
+    # The event's top-level fields that are built.
+    wanted: frozenset[str]
+    codec: JsonCodec
+    # Given those fields of a record that has passed the scan, this says whether it may still have a violation.
+    needs_more: Callable[[Any], object]
+    # This then gives the verdict. If it is None, the record falls back.
+    check_rules: Callable[[Any], Verdict] | None
+    fall_back: DecodeAndCheck
+    # Gives the result for a record whose framing is wrong.
+    reject: Callable[[DecodeError], tuple[Any, Verdict]]
+    # The compiled check of the event, if the outermost object is an envelope around it.
+    row: Any = None
+    # Where that object starts, and whether the closing brace of Connect's wrapper follows it.
+    start: int = 0
+    is_wrapped: bool = False
+
+
+def streaming_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, fields: ShapeCheck) -> DecodeAndCheck:
+    """Returns the function that validates the contract's records. `plan` is for an event with nothing around it."""
+    is_framed = contract.framing is Framing.CONFLUENT
+    if contract.envelope is Envelope.NONE:
+        return _by_writer(plan, lambda it, _: _scanner(it), contract, options) if is_framed else _scanner(plan)
+    shape = contract.shape
+    is_record = shape.type is FieldType.OBJECT and not (shape.nullable or shape.element or contract.schema)
+    if contract.envelope is Envelope.CLOUDEVENTS or options.is_key or not is_record:
+        return plan.fall_back
+    scanner_for = partial(_connect_scanner, contract, fields)
+    if contract.envelope is Envelope.CONNECT:
+        # Without its wrapper, such a record is malformed. With framing, the event may itself look like a wrapper.
+        return plan.fall_back if is_framed else _ByWrapper(plan, scanner_for, plan.fall_back).validate
+    if is_framed:
+        return _by_writer(plan, scanner_for, contract, options)
+    return _ByWrapper(plan, scanner_for, scanner_for(plan, None)).validate
+
+
+# Returns the scanner for a plan and for the Connect schema of the records, which is None if they have none.
+_ScannerFor = Callable[[ScanPlan, Any], DecodeAndCheck]
+
+
+def _scanner(plan: ScanPlan) -> DecodeAndCheck:
+    validate: DecodeAndCheck = _speedups.load("shapes").streaming_validator(plan)
+    return validate
+
+
+def _by_writer(plan: ScanPlan, scanner_for: _ScannerFor, contract: Contract, options: ReadOptions) -> DecodeAndCheck:
+    """Returns a function that gives each framed record to the scanner for its schema id."""
+    from validator.formats.framed_codec import MAX_WRITERS, Writers
+    from validator.formats.framing import Framer
+
+    split, writers = Framer(contract.format, options).split, Writers(contract, options)
+
+    @lru_cache(MAX_WRITERS)
+    def scanner_of(ref: bytes, start: int) -> DecodeAndCheck:
+        return scanner_for(plan._replace(start=start), writers.get(ref).connect_schema)
+
+    def validate(value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
+        try:
+            scan = scanner_of(*split(value, headers))
+        except DecodeError as error:
+            # Falling back would ask the registry about an unknown id for a second time.
+            return plan.reject(error)
+        return scan(value, headers)
+
+    return validate
+
+
+class _ByWrapper:
+    """Gives each record to the scanner for the schema in its Connect wrapper, so that a schema is parsed only once."""
+
+    def __init__(self, plan: ScanPlan, scanner_for: _ScannerFor, unwrapped: DecodeAndCheck) -> None:
+        self._plan, self._scanner_for, self._unwrapped = plan, scanner_for, unwrapped
+        self._scanner_after = lru_cache(_MAX_WRAPPERS)(self._new_scanner)
+        self._last: tuple[bytes, DecodeAndCheck] | None = None
+
+    def validate(self, value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
+        last = self._last
+        if last is None or not value.startswith(last[0]):
+            end = value.find(_BEFORE_PAYLOAD, 0, _MAX_WRAPPER_BYTES) if value.startswith(_WRAPPER_START) else -1
+            if end < 0:
+                return self._unwrapped(value, headers)
+            opening = value[: end + len(_BEFORE_PAYLOAD)]
+            last = self._last = opening, self._scanner_after(opening)
+        return last[1](value, headers)
+
+    def _new_scanner(self, opening: bytes) -> DecodeAndCheck:
+        """`opening` is all that stands before the payload. It only decodes below if it ends at the outermost level."""
+        try:
+            wrapper = self._plan.codec.decode(opening + b"null}")
+        except DecodeError:
+            return self._plan.fall_back
+        schema = wrapper["schema"]
+        if wrapper.keys() != {"schema", "payload"} or not (schema is None or type(schema) is dict):
+            return self._plan.fall_back
+        return self._scanner_for(self._plan._replace(start=len(opening), is_wrapped=True), schema)
+
+
+def _connect_scanner(contract: Contract, fields: ShapeCheck, plan: ScanPlan, schema: Any) -> DecodeAndCheck:
+    """Returns the scanner for Connect's records of one schema.
+
+    A column with a logical type is only built by the scan. It is decoded and checked afterwards, as in the codec.
+    """
+    from validator.formats.envelopes.debezium import ROW_FIELD, WITH_ROW
+    from validator.formats.envelopes.logical_types import fields_of, is_read_as_written, member, with_logical_types
+
+    speedups, shape = _speedups.load("shapes"), contract.shape
+    holds_changes = contract.envelope is Envelope.DEBEZIUM
+    if holds_changes:
+        schema = fields_of(schema).get(ROW_FIELD)
+    if not is_read_as_written({"name": member(schema, "name")}, None):
+        return plan.fall_back
+    columns, rest = fields_of(schema), member(schema, "values")
+    checks, logical = {name: fields.of_field(name).compiled for name in shape.fields}, []
+    for name in plan.wanted | shape.fields.keys():
+        column, declared = columns.get(name, rest), shape.fields.get(name)
+        if not is_read_as_written(column, declared):
+            passes = checks.get(name, speedups.ANY_VALUE).passes
+            logical.append((name, column, declared, rounder_for(declared or ANYTHING), passes))
+            if declared is not None:
+                checks[name] = speedups.ANY_VALUE
+    may_break_a_rule = plan.needs_more
+
+    def needs_more(row: dict[str, Any]) -> object:
+        for name, column, declared, round_numbers, passes in logical:
+            if name in row:
+                value = row[name] = with_logical_types(row[name], column, declared)
+                if not passes(round_numbers(value) if round_numbers else value):
+                    return True
+        return may_break_a_rule(row)
+
+    root = speedups.check_for(shape, checks, None, json_values=False)
+    # A column that Debezium left out excuses violations, so only the codec can give the verdict on a row that has any.
+    plan = plan._replace(root=root, check_rules=None)
+    if logical:
+        plan = plan._replace(wanted=plan.wanted.union(name for name, *_ in logical), needs_more=needs_more)
+    if holds_changes:
+        operation = Shape(FieldType.STRING, required=True, allowed_values=WITH_ROW)
+        change = Shape(FieldType.OBJECT, fields={ROW_FIELD: Shape(FieldType.OBJECT, required=True), "op": operation})
+        members = {ROW_FIELD: root, "op": speedups.check_for(operation, {}, None, json_values=True)}
+        plan = plan._replace(root=speedups.check_for(change, members, None, json_values=True), row=root)
+    return _scanner(plan)
