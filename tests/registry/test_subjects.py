@@ -200,7 +200,7 @@ def test_the_fast_path_chooses_by_schema_id_too(schema_registry, watch, tmp_path
 
     def counts(stream):
         validator = reloader.snapshot(stream).validator
-        assert validator.hot_path_versions is not None
+        assert validator.hot_path_choices is not None
         router = Router(RoutePolicy(source="raw", valid="good", quarantine="bad"), validator, FakeClock())
         routing = router.route(Batch({0: [message(it, key=b"k") for it in values * 2]}), {"good": 1, "bad": 1})
         return {(it.version, it.outcome): count for it, count in routing.records.items()}

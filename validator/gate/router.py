@@ -121,11 +121,11 @@ class Router:
 
     def _route_partition(self, records: list[Record], partition: PartitionRouter) -> None:
         """Adds exactly one output for each record, in order, until the batch is full."""
-        versions = self.validator.hot_path_versions
-        if records and versions and not (partition.refusals or partition.check_timestamps or partition.is_full):
+        choices = self.validator.hot_path_choices
+        if records and choices and not (partition.refusals or partition.check_timestamps or partition.is_full):
             compiled = _speedups.load("hot_path")
             route_usual = route_usual_records if compiled is None else compiled.route_usual_records
-            with closing(route_usual(records, partition, versions)) as unusual:
+            with closing(route_usual(records, partition, choices, self.validator.check_key)) as unusual:
                 for index in unusual:
                     self._route_record(records, index, partition)
             return

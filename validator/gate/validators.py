@@ -1,7 +1,7 @@
 """Validates the records of one stream, which has a contract for each event type and perhaps one for the key."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from validator.contract.history import History, NoVersion
@@ -10,6 +10,7 @@ from validator.contract.shape import FieldType, Shape
 from validator.contract.version import Version
 from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
+from validator.gate.choices import Choices, EventTypes
 from validator.gate.observer import UNKNOWN_CONTRACT
 from validator.gate.versions import UnknownVersion, ValidationResult, VersionSelector, VersionValidator, name_at
 from validator.gate.violation_paths import in_the_key
@@ -25,39 +26,32 @@ _NO_KEY = rejection(Code.REQUIRED, "expected a key, found none")
 _KEY_NOT_TEXT = rejection(Code.MALFORMED, "expected text in UTF-8, found other bytes")
 
 
-@dataclass(frozen=True, slots=True)
-class EventTypes:
-    """The contracts of a topic that holds several types of event, and where a record names its type."""
-
-    versions: Mapping[bytes, VersionSelector]
-    header: str | None
-    # A dotted path, read in place of the header.
-    field: str | None
-
-
 class KeyValidator:
     """Validates record keys against the stream's key contract."""
 
     def __init__(self, history: History, options: ReadOptions) -> None:
         self.history = history
-        self._checkers = {it.number: Checker(it, replace(options, is_key=True)) for it in history.active}
+        self._checks = {it.number: (it, _key_check(it, options)) for it in history.active}
+        # Most key contracts have one version, and then no record needs to choose.
+        self._only = self._checks[history.active[0].number] if len(self._checks) == 1 else None
 
     def check(self, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
-        contract = key_contract_at(self.history, timestamp_ms)
-        if (verdict := self._check(contract, key, headers, timestamp_ms)) is CLEAN:
+        contract, check = self._only or self._checks[key_contract_at(self.history, timestamp_ms).number]
+        if (verdict := _NO_KEY if key is None else check(key, headers, timestamp_ms)) is CLEAN:
             return CLEAN
         return Verdict(tuple(in_the_key(violation, contract.shape) for violation in verdict.violations), verdict.total)
 
-    def _check(self, contract: Contract, key: bytes | None, headers: Headers | None, timestamp_ms: int) -> Verdict:
-        if key is None:
-            return _NO_KEY
-        checker = self._checkers[contract.number]
-        if not has_text_keys(contract):
-            return checker.check(key, headers, timestamp_ms)
+
+def _key_check(contract: Contract, options: ReadOptions) -> Callable[[bytes, Headers | None, int], Verdict]:
+    checker = Checker(contract, replace(options, is_key=True))
+
+    def check_text(key: bytes, _: Headers | None, timestamp_ms: int) -> Verdict:
         try:
             return checker.check_event(key.decode(), timestamp_ms)
         except UnicodeDecodeError:
             return _KEY_NOT_TEXT
+
+    return check_text if has_text_keys(contract) else checker.check
 
 
 class StreamValidator:
@@ -77,9 +71,8 @@ class StreamValidator:
         self.checks = [checks for versions in self.versions.values() for checks in versions.checks]
         self.shadow = shadow
         self.upgrades = any(versions.policy.upgrade_to is not None for versions in self.versions.values())
-        # The hot path can only choose a version by a header. This is None if the stream needs more than that.
-        is_simple = types is None and key is None and shadow is None
-        self.hot_path_versions = default if is_simple and default and default.policy.field is None else None
+        self._choices = Choices(default, types)
+        self.check_key = None if key is None else key.check
         # This selects the versions of the stream's only contract, or else of the last record's type.
         self._selector = next(iter(self.versions.values()))
         if types is not None:
@@ -88,6 +81,11 @@ class StreamValidator:
             expected = f"expected {where} to name one of the types {', '.join(map(bytes.decode, types.versions))}"
             self._unnamed = UnknownVersion(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found none"))
             self._unknown = UnknownVersion(_NO_CONTRACT, rejection(Code.UNKNOWN_CONTRACT, f"{expected}, found another"))
+
+    @property
+    def hot_path_choices(self) -> Choices | None:
+        """How the hot path chooses a record's validator. It is None if the stream needs more than the hot path does."""
+        return self._choices if self.shadow is None and self._choices.are_possible else None
 
     @property
     def contracts(self) -> list[Contract]:
@@ -136,7 +134,7 @@ class StreamValidator:
 
     def read_delivered(self, value: bytes, headers: Headers | None, time: int) -> tuple[Checks | None, bool, Any]:
         """Decodes a record of the valid topic. Returns its version's checks, whether it is valid, and the event."""
-        if (simple := self.hot_path_versions) is not None:
+        if self._types is None and (simple := self._selector).policy.field is None and not simple.by_schema_id:
             chosen = simple.choose(dict(headers or ()).get(simple.policy.header), time)
             if isinstance(chosen, VersionValidator) and not chosen.reads_now:
                 event, verdict = chosen.check_streaming(value, headers)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from validator.contract.history import History, NoVersion
 from validator.contract.model import Contract, Framing
 from validator.contract.schemas import AvroSchema
+from validator.contract.shape import FieldPath
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
 from validator.formats.codec import DecodeError, ReadOptions
@@ -194,7 +195,7 @@ class VersionSelector:
         # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
         reader = self._last_used
         event, verdict = reader.decode_and_check(value, headers, timestamp_ms)
-        validator = self.choose(_version_in(name_at(event, reader.contract, field)), timestamp_ms)
+        validator = self.choose(version_in(name_at(event, reader.contract, field)), timestamp_ms)
         if isinstance(validator, UnknownVersion):
             return ValidationResult(validator, validator.verdict, NO_EVENT)
         if validator is not reader:
@@ -240,16 +241,21 @@ class VersionWait:
         return now < self._deadlines[version]
 
 
+def path_of(field: str, contract: Contract) -> FieldPath:
+    """Splits a dotted path. The name of a declared field may hold a dot."""
+    return contract.shape.paths.get(field) or tuple(field.split("."))
+
+
 def name_at(event: object, contract: Contract, field: str) -> bytes | None:
     """Returns the version or type name in a field of the event, as the bytes that a header would hold."""
-    for step in contract.shape.paths.get(field) or field.split("."):
+    for step in path_of(field, contract):
         event = event.get(step) if isinstance(event, dict) else None
     if event is None:
         return None
     return str(event).encode(errors="replace") if isinstance(event, str | int | float | Decimal) else b""
 
 
-def _version_in(named: bytes | None) -> bytes | None:
+def version_in(named: bytes | None) -> bytes | None:
     """Takes the version from the end of a schema's address, such as /shop/orders/1.1.0 or .../orders/v2.json."""
     if named is None or b"/" not in named:
         return named

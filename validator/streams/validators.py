@@ -12,7 +12,8 @@ from validator.errors import ContractError, Place, Problem, UsageError, suggest
 from validator.formats.codec import ReadOptions
 from validator.formats.codecs import require_readable
 from validator.formats.writer_schemas import WriterSchemas
-from validator.gate.validators import EventTypes, KeyValidator, StreamValidator
+from validator.gate.choices import EventTypes
+from validator.gate.validators import KeyValidator, StreamValidator
 from validator.gate.versions import VersionPolicy, VersionSelector, VersionValidator
 from validator.loaders.subjects.source import no_such_subject
 from validator.registry.reader import ContractReader
