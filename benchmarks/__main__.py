@@ -49,6 +49,15 @@ def _options() -> argparse.Namespace:
     return options
 
 
+def _is_available(workload: str) -> bool:
+    try:
+        WORKLOADS[workload].settings()
+    except Missing as missing:
+        print(f"The workload {workload} is left out, because it needs {missing}", file=sys.stderr)
+        return False
+    return True
+
+
 def _runs(contender: str, workload: str) -> bool:
     if contender == ORDERED_GATE:
         return WORKLOADS[workload].holds_nothing
@@ -115,6 +124,7 @@ def main() -> None:
     options = _options()
     if platform.system() != "Linux":
         sys.exit("The benchmark needs Linux: it reads each contender's CPU and memory from /proc.")
+    options.workloads = list(filter(_is_available, options.workloads))
     samples: list[Sample] = []
     try:
         with provided_broker() as bootstrap_servers:

@@ -1,4 +1,4 @@
-"""The reference orders in Avro and in Protobuf, as fastavro and the official Protobuf library write them."""
+"""The reference orders in Avro and in Protobuf, as fastavro and the official library write them, with framing."""
 
 import io
 import json
@@ -16,6 +16,10 @@ from validator import load_contract
 
 AVRO_SCHEMA = Path(__file__).with_name("schemas") / "order.avsc"
 PROTOBUF_SCHEMA = AVRO_SCHEMA.with_suffix(".proto")
+
+SCHEMA_ID = 1
+_FRAMING = b"\0" + SCHEMA_ID.to_bytes(4)
+_FIRST_MESSAGE = b"\0"
 
 _Order = dict[str, Any]
 _Events = Iterator[tuple[bytes, Fault | None]]
@@ -37,14 +41,19 @@ def avro_orders(count: int, invalid_share: float) -> _Events:
     def encode(order: _Order) -> bytes:
         times = {name: datetime.fromisoformat(order[name]) for name in ("created_at", "updated_at")}
         fastavro.schemaless_writer(output := io.BytesIO(), schema, order | times)
-        return output.getvalue()
+        return _FRAMING + output.getvalue()
 
     return _orders(count, invalid_share, encode)
 
 
 def protobuf_orders(count: int, invalid_share: float) -> _Events:
     contract = load_contract(PROTOBUF_SCHEMA)
-    return _orders(count, invalid_share, lambda order: serialised(contract, order))  # type: ignore[no-untyped-call]
+
+    def encode(order: _Order) -> bytes:
+        message: bytes = serialised(contract, order)  # type: ignore[no-untyped-call]
+        return _FRAMING + _FIRST_MESSAGE + message
+
+    return _orders(count, invalid_share, encode)
 
 
 def _orders(count: int, invalid_share: float, encode: Callable[[_Order], bytes]) -> _Events:

@@ -17,7 +17,13 @@ _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "under": operator.lt,
     "over": operator.gt,
 }
-_TIMES_THE_FLOOR = {"json": 2, "json-dirty": 2.5, "json-quality": 2.5, "json-upgrade": 4, "avro": 3, "protobuf": 3}
+_TIMES_THE_FLOOR = {
+    "json": 1.6,
+    "json-schema": 2,
+    **dict.fromkeys(("avro", "protobuf", "debezium", "debezium-wrapped", "json-dirty", "json-types", "wikimedia"), 2.3),
+    "json-quality": 2.5,
+    "json-upgrade": 4,
+}
 _TIMES_THE_GATE = {"jsonschema": 18, "confluent": 50}
 _FRAMEWORKS = ("kafka-streams", "quix")
 

@@ -107,7 +107,7 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         command = CONTENDERS[contender].command(route, workload.write_contract(folder))
         is_gate = contender in (GATE, PURE_GATE, ORDERED_GATE)
-        command = [*command, *(workload.gate_flags if is_gate else ())]
+        command = [*command, *(workload.gate_flags(folder) if is_gate else ())]
         log = stack.enter_context(tempfile.NamedTemporaryFile())
         with subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT, env=plain_environment()) as process:
             trial = Trial(kafka, route, traffic, process, Path(log.name))
@@ -115,7 +115,7 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
                 yield trial
             finally:
                 process.kill()
-        upgrade = workload.upgrade.event if workload.upgrade and is_gate else None
+        upgrade = workload.upgrade if is_gate else None
         traffic.check_forwarded(kafka.scan(route.valid), trial.sent, faulty_too=contender == FLOOR, upgrade=upgrade)
         if contender != FLOOR:
             traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=is_gate)

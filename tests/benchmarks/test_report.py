@@ -35,14 +35,14 @@ def test_ratios_are_taken_within_each_round():
 @pytest.mark.parametrize(
     ("gate_costs", "ending"),
     [
-        ([10, 15, 12], "| at most 2 | 2.00 (1.50 to 3.00) | met |"),
-        ([11, 15, 12], "| at most 2 | 2.20 (1.50 to 3.00) | **missed** |"),
+        ([8, 15, 12], "| at most 1.6 | 1.60 (1.50 to 3.00) | met |"),
+        ([9, 15, 12], "| at most 1.6 | 1.80 (1.50 to 3.00) | **missed** |"),
     ],
 )
 def test_a_target_is_held_against_the_median(gate_costs, ending):
     rows = target_table(sections(samples_of(COSTS | {"gate": gate_costs}))).splitlines()
     assert any(row.startswith("| JSON, 1% invalid") and row.endswith(ending) for row in rows)
-    assert "| Avro, 1% invalid: CPU / floor's | at most 3 | not measured |  |" in rows
+    assert "| Framed Avro, 1% invalid: CPU / floor's | at most 2.3 | not measured |  |" in rows
 
 
 def test_a_bar_that_would_dwarf_the_others_is_cut_and_marked():

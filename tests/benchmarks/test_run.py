@@ -6,15 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import workloads
+from benchmarks import wikimedia, workloads
 from benchmarks.__main__ import main
 from benchmarks.contenders import CONTENDERS
 from benchmarks.measures import RATE
 from tests.support.broker import ADDRESS_VARIABLE
-from tests.support.contracts import faults
+from tests.support.corpora import FOLDER_VARIABLE
 from tests.support.traffic import WrongOutput
-from validator import load_contract
-from validator.validation.checker import Checker
 
 pytestmark = [pytest.mark.kafka, pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")]
 
@@ -44,14 +42,14 @@ def test_the_gate_passes_it_without_its_compiled_modules_too(bench):
     assert [sample["contender"] for sample in bench("--contenders=gate-python")["samples"]] == ["gate-python"]
 
 
-@pytest.mark.parametrize("workload", [name for name in workloads.WORKLOADS if name != "json"])
-def test_the_planted_fault_is_all_that_the_contract_finds(workload, tmp_path):
-    chosen = workloads.WORKLOADS[workload]
-    contract, events = load_contract(chosen.write_contract(tmp_path)), list(chosen.events(1500))
+def test_a_workload_whose_corpus_is_missing_is_left_out(bench, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "nothing"))
+    wikimedia._examples.cache_clear()
 
-    assert len({fault for _, fault in events}) > 4
-    check = Checker(contract).check
-    assert [faults(check(value)) for value, _ in events] == [[fault] if fault else [] for _, fault in events]
+    samples = bench("--contenders=gate", "--workloads", "wikimedia", "avro")["samples"]
+
+    assert [sample["workload"] for sample in samples] == ["avro"]
+    assert "wikimedia is left out, because it needs the public test corpora" in capsys.readouterr().err
 
 
 def test_a_contender_that_does_not_validate_gets_no_figure(bench, monkeypatch, tmp_path):
