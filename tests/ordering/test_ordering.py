@@ -1,15 +1,22 @@
 """`ordering: key` on real Kafka, through the command line."""
 
 import json
+import logging
+import threading
+from contextlib import closing
 
 import pytest
 
 from tests.support.patterns import Family, events, samples, wait_for
 from tests.support.quarantines import FIX, PAYMENTS, Incident, payment
 from tests.support.topics import Record
+from validator.gate.session import SessionLost
+from validator.kafka.sinks import Fencings, TransactionalSink
 from validator.quarantine import discard
 from validator.quarantine.replay.report import Release
 from validator.quarantine.replay.staleness import StalenessGuard
+from validator.quarantine.storage.ledger_topic import ledger_clients
+from validator.settings.model import Settings, StreamSettings
 
 ORDERED = ("--ordering", "key")
 BAD = "1.5"
@@ -233,8 +240,8 @@ def test_a_reset_delivers_the_released_records_again(incident):
 
 def test_a_gate_whose_ledger_is_lost_forwards_nothing(incident, start_gate):
     stream = incident()
-    stream.send(records("a0! a1"), *ORDERED)
-    stream.report("replay", *FIX)
+    stream.send(records("a0! a1 b0! b1"), *ORDERED)
+    stream.report("replay", *FIX, "--key", "a")
     stream.delete(stream.ledger)
     stream.kafka.produce(stream.source, records("a2"))
 
@@ -242,8 +249,23 @@ def test_a_gate_whose_ledger_is_lost_forwards_nothing(incident, start_gate):
     gate.wait_until(lambda: any("reset-ledger" in it["reason"] for it in events(gate, "stream paused")), "the pause")
     assert delivered(stream) == "a0 a1"
 
-    stream.command("reset-ledger", "--reason", "deleted by mistake")
+    assert "--code held" in stream.command("reset-ledger", "--reason", "deleted by mistake").stdout
     gate.wait_until(lambda: delivered(stream) == "a0 a1 a2", "the stream to go on")
+
+
+def test_a_release_that_a_command_fences_logs_no_error(kafka, caplog):
+    stream = StreamSettings(source="raw", valid=kafka.topic("valid"), quarantine=kafka.name("bad"))
+    clients = ledger_clients(Settings(bootstrap_servers=kafka.bootstrap_servers, contracts="-"), stream)
+    release, command = (TransactionalSink(clients, threading.Event(), Fencings(clients)) for _ in range(2))
+    with caplog.at_level(logging.DEBUG, "librdkafka"), closing(release), closing(command):
+        for sink in (release, command):
+            sink.load_metadata([stream.valid])
+            sink.start()
+        with pytest.raises(SessionLost):
+            release.commit([(stream.valid, 0, None, b"", 0, None)], [], None)
+        release.producer.poll(0)
+
+    assert {it.levelname for it in caplog.records if "fenced" in it.getMessage()} == {"DEBUG"}
 
 
 def test_a_quarantine_that_would_delete_held_records_is_refused(incident, validator):

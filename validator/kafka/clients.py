@@ -27,6 +27,8 @@ _NEEDS = {
 }
 # These errors say nothing of their cause.
 VAGUE_ERRORS = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_OUT_QUEUE)
+# These mark the lines that librdkafka logs when two producers take turns with one transactional id.
+_FENCING_LINES = ("fenced by", "another concurrent operation")
 
 
 class PermissionDenied(InfrastructureError):
@@ -42,13 +44,16 @@ class NotYet(InfrastructureError):
 
 
 class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
-    def __init__(self, on_log_line: Callable[[str], None]) -> None:
+    def __init__(self, on_log_line: Callable[[str], None], *, expects_fencing: bool) -> None:
         super().__init__(logging.getLogger("librdkafka"))
         self._on_log_line = on_log_line
+        self._expects_fencing = expects_fencing
 
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
         line = " ".join(map(str, args))
         self._on_log_line(line)
+        if self._expects_fencing and any(text in line for text in _FENCING_LINES):
+            level = logging.DEBUG
         # Properties are given once for all clients, so each client gets some that are meant for another.
         if "will be ignored by this" not in line:
             super().log(level, msg, *args, **kwargs)
@@ -57,7 +62,9 @@ class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
 class Clients:
     """Makes the clients. Their callbacks only set attributes: one that raised would lose the batch being read."""
 
-    def __init__(self, settings: Settings, stream: StreamSettings) -> None:
+    def __init__(self, settings: Settings, stream: StreamSettings, *, expects_fencing: bool = False) -> None:
+        """With `expects_fencing` the transactional id is shared, so a fenced producer is not logged as a failure."""
+        self._expects_fencing = expects_fencing
         self.settings = settings
         self.stream = stream
         self.group = config.group_of(stream)
@@ -113,10 +120,9 @@ class Clients:
             raise denied(need.format(group=self.group, transactional_id=self.settings.transactional_id(self.stream)))
 
     def _create(self, kind: Callable[[config.Properties], _Client], properties: config.Properties) -> _Client:
+        logger = _LibraryLog(self._on_log_line, expects_fencing=self._expects_fencing)
         try:
-            return kind(
-                {**with_msk_iam(properties), "logger": _LibraryLog(self._on_log_line), "error_cb": self._on_error}
-            )
+            return kind({**with_msk_iam(properties), "logger": logger, "error_cb": self._on_error})
         except KafkaException as error:
             raise bad_properties(self.explain(error.args[0])) from None
 

@@ -23,6 +23,10 @@ _CHECK_OPEN_RECORDS = (
     "The open records may include some that were discarded, or replayed and since gone from the valid topic. "
     "Discard those again before any replay."
 )
+_CHECK_HELD_RECORDS = (
+    "Some are held records, and may have been released already. Discard those first, with --code held, since closing "
+    "the record before them would release them again."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class LedgerReset:
     # These may have been discarded, or replayed so long ago that the valid topic no longer shows it.
     open: int
     dry_run: bool
+    has_held_records: bool = False
 
     def text(self) -> Iterator[Block]:
         yield Styled(f"{'Would reset' if self.dry_run else 'Reset'} the ledger {self.topic}.", "bold")
@@ -40,6 +45,8 @@ class LedgerReset:
         yield f"  {self.open:,} open"
         if self.open:
             yield Styled(_CHECK_OPEN_RECORDS, "yellow")
+        if self.has_held_records:
+            yield Styled(_CHECK_HELD_RECORDS, "yellow")
 
 
 def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: bool = False) -> LedgerReset:
@@ -59,10 +66,11 @@ def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: boo
             )
             while batch := list(islice(origins, _BATCH_RECORDS)):
                 close_open(writer, batch)
-            unaccounted, still_open = ExpiredRecords(store.state.counts), 0
+            unaccounted, still_open, has_held = ExpiredRecords(store.state.counts), 0, False
             for record in store.open_records(store.extent()):
                 unaccounted.add_open(record.evidence.origin)
                 still_open += 1
+                has_held |= record.is_held
             unaccounted.add_closed(store.ledger.origins())
             if not dry_run:
                 # The reset belongs in the history even if it closed no record.
@@ -71,9 +79,8 @@ def rebuild_ledger(job: Job, *, reason: str, by: str | None = None, dry_run: boo
                 store.save([state_record(stream, written_off), state_record(stream, store.reader.checkpoint())])
         except Stopped:
             raise InfrastructureError("stopped before the ledger was reset. Run the command again.") from None
-        return LedgerReset(
-            store.reader.topic, store.ledger.runs.get(resolution, ClosedRecords()).records, still_open, dry_run
-        )
+        replayed = store.ledger.runs.get(resolution, ClosedRecords()).records
+        return LedgerReset(store.reader.topic, replayed, still_open, dry_run, has_held)
 
 
 def _require_lost(store: Store) -> None:

@@ -31,7 +31,7 @@ _MAX_WAIT_SECONDS = 10.0
 def ledger_clients(settings: Settings, stream: StreamSettings) -> Clients:
     """Returns clients with the transactional id `validator.<quarantine>.ledger`, whatever the group and instance."""
     stream = stream.model_copy(update={"group": f"validator.{stream.quarantine}"})
-    return Clients(settings.model_copy(update={"instance": "ledger"}), stream)
+    return Clients(settings.model_copy(update={"instance": "ledger"}), stream, expects_fencing=True)
 
 
 class LedgerLost(UsageError):
