@@ -1,5 +1,6 @@
 """Decodes and edits a record in its own format, framing and envelope."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -27,6 +28,7 @@ from validator.formats.msgpack.editing import EMPTY_MAP, MessagePackBody
 from validator.formats.subject_schemas import SubjectSchemas
 from validator.formats.writer_schemas import SchemaId
 from validator.records import Headers
+from validator.transform import paths
 from validator.transform.bodies import Body, JsonBody, body_for
 from validator.transform.paths import value_at
 from validator.verdict import Code
@@ -169,7 +171,7 @@ class Rewriter:
             return
         before = deepcopy(found.schema)
         copy_fields(found.schema, copies or {})
-        for edit in edits:
+        for edit in _leaving_no_text(edits, found.event) if copies is None else edits:
             if _source_of(edit.path, copies or {}) is None:
                 declare_decimals(found.schema, edit, self._target.shape, is_upgrade=copies is not None)
         if found.schema != before:
@@ -269,6 +271,17 @@ class Rewriter:
             self._writers.schema(SchemaRef(schema_id, (0,)))
         except DecodeError as error:
             raise UsageError(Problem(None, f"--schema-id: {error}", "Give the id of a registered schema.")) from None
+
+
+def _leaving_no_text(edits: list[Edit], event: Any) -> Iterator[Edit]:
+    """Skips the edits of an array whose other items keep text in the same field. As a Decimal it would be misread."""
+    by_field: dict[EditPath, list[Edit]] = defaultdict(list)
+    for edit in edits:
+        by_field[tuple(EACH if isinstance(step, int) else step for step in edit.path)].append(edit)
+    for steps, of_field in by_field.items():
+        others = set(paths.FieldPath("", steps).expand(event)) - {edit.path for edit in of_field}
+        if not any(type(value_at(event, place)) is str for place in others):
+            yield from of_field
 
 
 def _source_of(place: EditPath, copies: Mapping[FieldPath, FieldPath]) -> EditPath | None:

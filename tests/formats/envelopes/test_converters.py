@@ -220,3 +220,13 @@ def test_a_repair_that_turns_text_into_a_decimal_declares_a_decimal():
     value, _ = repair.apply(topic.contract, topic.write("90071992547409.93"), ())
     assert json.loads(value)["schema"]["fields"][0]["name"] == "org.apache.kafka.connect.data.Decimal"
     assert json.loads(value)["payload"]["x"] == b64encode((2**53 + 1).to_bytes(7)).decode()
+
+
+@pytest.mark.parametrize(("place", "declared"), [("x[]", "bytes"), ("x[0]", "string")])
+def test_the_items_of_an_array_become_decimals_only_if_no_text_is_left(place, declared):
+    field = "{name: x, type: array, items: {type: decimal}}"
+    topic = wrapped(field, {"type": "array", "items": {"type": "string"}})
+    repair = Repair([f"{place}=decimal(value)"], [], None, None, topic.options)
+    # The second item is also valid base64.
+    value, _ = repair.apply(topic.contract, topic.write(["1.5", "1250"]), ())
+    assert json.loads(value)["schema"]["fields"][0]["items"]["type"] == declared

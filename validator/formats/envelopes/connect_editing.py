@@ -204,12 +204,9 @@ def schema_edit(schema: Any, edit: Edit) -> Edit | None:
 def declare_decimals(schema: Any, edit: Edit, shape: Shape, *, is_upgrade: bool) -> None:
     """Declares the decimals that an edit writes as Connect's Decimal. A sink would round them if they were doubles.
 
-    An upgrade gives the field that type in every record. A repair keeps a type that holds the value, and also the type
-    of an array's items, since it may not rewrite them all.
+    An upgrade gives the field that type in every record. A repair keeps a type that holds the value.
     """
     if type(schema) is not dict or edit.value is DROP:
-        return
-    if not is_upgrade and any(isinstance(step, int) for step in edit.path):
         return
     value = edit.value
     for step in reversed(edit.path):
