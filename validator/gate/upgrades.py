@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, Literal
 
+import msgspec
+
 from validator.contract.history import History
 from validator.contract.model import Contract
 from validator.contract.shape import FieldType
@@ -28,13 +30,13 @@ UpgradeTo = Version | Literal["newest"]
 _IN_ADDRESS = re.compile(r"(.*/v?)[0-9]+(?:\.[0-9]+){0,2}([^/]*)", re.DOTALL)
 
 
-class Upgraded:
+class Upgraded(msgspec.Struct):
     """A record in the shape of the stream's version, which has passed that version."""
 
-    __slots__ = ("event", "headers", "validator", "value")
-
-    def __init__(self, validator: "VersionValidator", value: bytes, headers: Headers, event: Any) -> None:
-        self.validator, self.value, self.headers, self.event = validator, value, headers, event
+    validator: "VersionValidator"
+    value: bytes
+    headers: Headers
+    event: Any
 
     def check_quality(self, quality: QualityBatch, verdict: Verdict, time: int, original: Record) -> Verdict:
         """Runs the checks of the stream's version, since uniqueness is rebuilt from what the valid topic holds."""
@@ -92,8 +94,10 @@ class Upgrader:
             except RepairFailed as reason:
                 return step_failure(step.new, reason)
             is_clean = False
-        name = self._header[0]
-        headers = [header for header in headers if header[0] != name] if headers else []
+        name, others, headers = self._header[0], headers or (), []
+        for header in others:
+            if header[0] != name:
+                headers.append(header)  # Before Python 3.12, a comprehension would cost a call.
         headers.append(self._header)
         if streaming and not target.reads_now:
             event, verdict = target.check_streaming(value, headers)
