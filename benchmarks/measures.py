@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.contenders import GATE
 from benchmarks.memory import BACKLOGS, peak_on
-from benchmarks.trial import Trial
+from benchmarks.trial import Trial, broker_cpu_seconds
 from tests.support.processes import run_validator
 from tests.support.topics import as_record
 from tests.support.traffic import number_of
@@ -62,12 +63,12 @@ def _latency(trial: Trial, size: Size) -> Readings:
     numbers = range(first, first + round(size.seconds * _STEADY_RATE))
     good = [number for number in numbers if trial.traffic.fault(number) is None]
     arrivals: dict[str | None, dict[int, float]] = {route.source: {}, route.valid: {}}
-    producer = trial.producer({"enable.idempotence": True})
+    producer, received = trial.producer({"enable.idempotence": True}), Counter[tuple[str | None, int | None]]()
     with closing(trial.kafka.consumer()) as reader:
         ends = {topic: trial.kafka.end_offsets(topic) for topic in (route.source, route.valid)}
         reader.assign([TopicPartition(topic, *place) for topic in ends for place in ends[topic].items()])
         # The clients connect meanwhile; otherwise the first events would be sent and seen in one burst.
-        started = time.perf_counter() + 2
+        started, broker_before = time.perf_counter() + 2, broker_cpu_seconds()
         while len(arrivals[route.valid]) < len(good) or not all(n in seen for seen in arrivals.values() for n in good):
             if (elapsed := time.perf_counter() - started) > size.seconds * 3 + 60:
                 raise TimeoutError(f"the contender does not keep up with {_STEADY_RATE} events a second")
@@ -75,11 +76,20 @@ def _latency(trial: Trial, size: Size) -> Readings:
                 trial.send(producer)
             for message in reader.consume(1000, 0.002):
                 arrivals[message.topic()][number_of(as_record(message))] = time.perf_counter()
+                received[message.topic(), message.partition()] += 1
+    broker_after = broker_cpu_seconds()
     producer.flush()
     trial.wait_for(trial.kafka.end_offsets(route.source))
     delays = [(arrivals[route.valid][number] - arrivals[route.source][number]) * 1000 for number in good]
     percentiles = statistics.quantiles(delays, n=100, method="inclusive")
-    return {"Added latency, p50 (ms)": percentiles[49], P99: percentiles[98]}
+    # Each transaction leaves a marker, which takes an offset, in every partition that it wrote to.
+    now = trial.kafka.end_offsets(route.valid)
+    markers = max(now[at] - end - received[route.valid, at] for at, end in ends[route.valid].items())
+    readings = {"Added latency, p50 (ms)": percentiles[49], P99: percentiles[98]}
+    readings["Transactions a second"] = markers / size.seconds
+    if broker_before:
+        readings["Broker's CPU (% of a core)"] = (broker_after - broker_before) / size.seconds * 100
+    return readings
 
 
 def _at_rest(trial: Trial, size: Size) -> Readings:

@@ -64,7 +64,7 @@ def _targets(found: Sections) -> Iterator[_Target]:
         title = CONTENDERS[name].title
         yield _Target(f"{title}: CPU / gate's", "over", 1, compared(CPU, name, GATE))
         yield _Target(f"{title}: events a second / gate's", "at most", 1, compared(RATE, name, GATE))
-    yield _Target(P99, "at most", 250, of_the_gate("latency", P99))
+    yield _Target(P99, "at most", 60, of_the_gate("latency", P99))
     peaks = [of_the_gate("throughput", MEMORY, name) for name in WORKLOADS]
     yield _Target(f"{MEMORY}, in the workload that takes most", "at most", 200, max(peaks, key=_highest))
     yield _Target(f"{MEMORY}, at ten times the backlog", "at most", 200, of_the_gate("backlog", MEMORY))

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -86,9 +86,22 @@ class Trial:
         return peak_megabytes(self.process.pid)
 
     def _cpu_seconds(self) -> float:
-        after_name = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        user, system = after_name[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return _cpu_seconds_of(self.process.pid)
+
+
+def _cpu_seconds_of(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def broker_cpu_seconds() -> float:
+    """The CPU that this machine's Kafka brokers have used so far. It is 0 if the broker runs elsewhere."""
+    seconds = 0.0
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if b"kafka.Kafka" in command.read_bytes().split(b"\0"):
+                seconds += _cpu_seconds_of(int(command.parent.name))
+    return seconds
 
 
 def peak_megabytes(pid: int) -> float:

@@ -234,7 +234,7 @@ def test_every_setting_reaches_the_gate_as_written(tmp_path):
 
     (it,) = settings.streams
     assert (str(it.version), it.uniqueness_limit, it.breaker_rate) == ("1.10.0", 30_000_000, 0.25)
-    assert it.batch_time.total_seconds() == 0.1
+    assert it.batch_time is None
     assert settings.kafka == {"sasl.password": PASSWORD, "message.max.bytes": "20000000", "client.rack": "010"}
 
 

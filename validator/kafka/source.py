@@ -1,10 +1,12 @@
 """The consumer of a session: its group membership, its batches, and its position in each partition."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +16,7 @@ from validator.clock import StopFlag
 from validator.errors import InfrastructureError
 from validator.gate.session import Aborted, Batch, Offsets, Progress, SessionLost, TopicError
 from validator.kafka import config
+from validator.kafka.batch_timer import BatchTimer
 from validator.kafka.checkpoint_log import ABORT_DELAY_SECONDS
 from validator.kafka.checkpoints import Checkpoint
 from validator.kafka.clients import Clients, denied
@@ -103,6 +106,7 @@ class Source:
         self._rebalanced = False
         self._callback_failure: Exception | None = None
         self._active_at = time.monotonic()
+        self._timer = BatchTimer(clients.stream)
         self.joined = False
         self.group_metadata: Any = None
         self.consumer = clients.consumer()
@@ -267,7 +271,8 @@ class Source:
             return
         stream, messages, count, size = self._stream, [first], 0, 0
         self._active_at = time.monotonic()
-        deadline = self._active_at + stream.batch_time.total_seconds()
+        self._timer.open(self._active_at)
+        count_unread = partial(self._count_unread, records)
         while not self._rebalanced:
             count += len(messages)
             size += sum(map(len, messages))
@@ -278,14 +283,31 @@ class Source:
                     run: list[Any] = list(group)
                     size += _estimate_keys_and_headers(run)
                     records[topic].setdefault(partition, []).extend(run)  # type: ignore[arg-type]
-            left = deadline - time.monotonic()
+            left = self._timer.seconds_left(time.monotonic(), count, size, count_unread)
             # A quiet topic's records wait for the whole batch, so one that has several topics closes at half the count.
             most = stream.batch_records if len(records) < 2 else stream.batch_records // 2
             if count >= most or size >= stream.batch_bytes or left <= 0 or self._stop.is_set():
+                self._timer.close(count, size)
                 return
             would_fit = (stream.batch_bytes - size) * count // max(size, 1) + 1
             wanted = min(most - count, would_fit, _READ_RECORDS)
             messages = self.consumer.consume(wanted, min(left, _READ_SECONDS))
+
+    def _count_unread(self, records: dict[str, dict[int, list[Record]]]) -> float:
+        """Returns how many offsets follow these records in their partitions, as of the last fetch."""
+        try:
+            return sum(
+                max(
+                    0,
+                    self.consumer.get_watermark_offsets(TopicPartition(topic, at), cached=True)[1]
+                    - run[-1].offset()
+                    - 1,
+                )
+                for topic, runs in records.items()
+                for at, run in runs.items()
+            )
+        except KafkaException:
+            return math.inf
 
     def _runs_by_topic(self, messages: list[Message]) -> Iterable[tuple[Any, Iterable[Message]]]:
         """Groups consecutive records by topic. With only one topic, no record needs to be asked."""
@@ -398,6 +420,7 @@ class Source:
         return {}
 
     def _rewind(self, topic: str, partitions: Collection[int]) -> None:
+        self._timer.note_seek(time.monotonic())
         try:
             for partition in partitions:
                 self._seek(TopicPartition(topic, partition, self._owned[topic][partition].start))

@@ -265,11 +265,12 @@ class StreamSettings(_Frozen):
     """A batch closes at this size.
     Keys and headers count too, as estimated from a sample."""
 
-    batch_time: Annotated[Duration, parsers.between("1ms", "1m"), Flag(Group.BATCHES, "TIME")] = timedelta(
-        milliseconds=100
-    )
-    """A batch closes after this time.
-    Longer means fewer commits and more delay. Up to `1m`."""
+    batch_time: Annotated[Annotated[Duration, parsers.between("1ms", "1m")] | None, Flag(Group.BATCHES, "TIME")] = None
+    """A batch closes after this time; by default after 100 ms, or 10 ms in light traffic.
+    Longer means fewer commits and more delay. Up to `1m`.
+
+    Traffic is light while the gate has no backlog and reads less than 5,000 records and 5 MiB a second. For a pattern,
+    and for a stream without a valid topic, the default is always 100 ms."""
 
     transaction_timeout: Annotated[Duration, parsers.between("1s", "15m"), Flag(Group.BATCHES, "TIME")] = timedelta(
         seconds=30
