@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from validator.contract.model import Contract, Envelope
+from validator.contract.version import Version
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.formats.edits import Edit, Unwritable
 from validator.formats.envelopes.debezium import ROW_FIELD, is_partial_update, unavailable_columns
 from validator.gate.validators import StreamValidator
-from validator.quality.columns import canonicalizer
+from validator.quality.columns import Canonicalizer, canonicalizer
 from validator.records import Headers
 from validator.settings.model import StreamSettings
 from validator.transform.paths import ABSENT, value_at
@@ -17,6 +18,9 @@ from validator.transform.rewriting import Rewriter
 NO_COLUMNS: frozenset[str] = frozenset()
 # The unavailable columns of an update in MongoDB that comes without its document. No field's name can hold a NUL.
 ALL_COLUMNS = frozenset("\0")
+
+# A field of a primary key: its path, the steps that lead to it, and what gives its value's canonical text.
+_KeyField = tuple[str, tuple[str, ...], Canonicalizer]
 
 
 class Message(NamedTuple):
@@ -63,6 +67,8 @@ class ChangeReader:
         self._rewriters = {(it.name, it.number): Rewriter(it, options) for it in contracts}
         # The newest version's primary key also serves the older ones, so that their records can be compared.
         self._keyed = {contract.name: contract for contract in contracts if contract.primary_key}
+        self._key_fields: dict[tuple[str, Version], list[_KeyField]] = {}
+        self.upgrades = stream.upgrade_to is not None
         self.reads_values = bool(self._keyed) or any(it.envelope is Envelope.DEBEZIUM for it in contracts)
 
     def read(self, message: Message) -> Change:
@@ -125,18 +131,26 @@ class ChangeReader:
     def _primary_keys(self, contract: Contract, *events: Any) -> Iterator[int]:
         if (keyed := self._keyed.get(contract.name)) is None:
             return
+        if (fields := self._key_fields.get(known_as := (contract.name, contract.number))) is None:
+            fields = self._key_fields[known_as] = self._fields_of_key(contract, keyed)
+        for event in events:
+            parts = []
+            for path, steps, canonical in fields:
+                if (value := value_at(event, steps)) is ABSENT or value is None:
+                    break
+                # The quarantined record may hold "7" where a later one holds 7.
+                parts.append((path, canonical(value)))
+            else:
+                yield hash(tuple(parts))
+
+    def _fields_of_key(self, contract: Contract, keyed: Contract) -> list[_KeyField]:
+        """Returns the fields of the primary key that `keyed` has, as they are found in a record of `contract`."""
         paths = keyed.shape.paths
         if self._stream.upgrade_to and len(own := contract.primary_key) == len(keyed.primary_key):
             # An upgrade may have renamed a field of the key, which then has the same position in both versions' keys.
             renamed = zip(keyed.primary_key, own, strict=True) if set(own) != set(keyed.primary_key) else ()
             paths = {**paths, **{new: contract.shape.paths[old] for new, old in renamed}}
-        for event in events:
-            parts = []
-            for path in sorted(keyed.primary_key):
-                steps = keyed.shape.paths[path]
-                if (value := value_at(event, paths[path])) is ABSENT or value is None:
-                    break
-                # The quarantined record may hold "7" where a later one holds 7.
-                parts.append((path, canonicalizer(keyed.shape.at(steps) or keyed.shape)(value)))
-            else:
-                yield hash(tuple(parts))
+        return [
+            (path, paths[path], canonicalizer(keyed.shape.at(keyed.shape.paths[path]) or keyed.shape))
+            for path in sorted(keyed.primary_key)
+        ]

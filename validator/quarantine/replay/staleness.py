@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
+from operator import is_
 from typing import NamedTuple
 
 from validator.clock import SystemClock
@@ -53,6 +55,10 @@ class StalenessGuard:
         self._latest = LatestUpdates()
         # The next offset to read, by topic and partition.
         self._read_to: dict[str, Mapping[int, int]] = {}
+        # The last batch is asked about again inside its transaction and then read back from the valid topic. These
+        # spare it from being decoded each time and, unless a topic has had more records since, from being judged again.
+        self._decoded: dict[Origin, tuple[Message, Change]] = {}
+        self._judged: tuple[list[ReplayAttempt], list[str | None]] | None = None
 
     def refresh(self, *, writing: bool) -> None:
         supersession = self._supersession or self._watch(every_key=False)
@@ -67,8 +73,18 @@ class StalenessGuard:
         change = self._changes.read(Message(record.key, record.value, record.headers, record.time_ms))
         return self._following([change]).finding(record, change)
 
-    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
-        changes = [self._changes.read(_message_of(attempt)) for attempt in attempts]
+    def hold_reasons(self, attempts: Sequence[ReplayAttempt]) -> Sequence[str | None]:
+        judged = self._judged
+        if judged is None or len(judged[0]) != len(attempts) or not all(map(is_, judged[0], attempts)):
+            judged = self._judged = list(attempts), list(self._judge(attempts))
+        return judged[1]
+
+    def _judge(self, attempts: Sequence[ReplayAttempt]) -> Iterator[str | None]:
+        origins, messages = [it.record.evidence.origin for it in attempts], list(map(_message_of, attempts))
+        changes = list(map(self._change_of, messages, origins))
+        # An upgraded record names another version in the valid topic, and has to be decoded as that one.
+        if not self._changes.upgrades:
+            self._decoded = dict(zip(origins, zip(messages, changes, strict=True), strict=True))
         findings = self._following(changes).findings(
             zip((attempt.record for attempt in attempts), changes, strict=True)
         )
@@ -89,6 +105,14 @@ class StalenessGuard:
             attempt.value, attempt.headers = merged
             attempt.merged_from = latest, finding.columns
 
+    def _change_of(self, message: Message, origin: Origin | None) -> Change:
+        """Returns what a record updates. Any producer can name an origin, so its key and value have to match too."""
+        if origin is not None and (known := self._decoded.get(origin)) is not None:
+            decoded, change = known
+            if decoded.key == message.key and decoded.value == message.value:
+                return change
+        return self._changes.read(message)
+
     def _following(self, changes: Iterable[Change]) -> Supersession:
         """Returns the `Supersession`, once it has searched both topics for the keys of these changes."""
         if self._supersession is None:
@@ -107,7 +131,7 @@ class StalenessGuard:
         self._require_quick(self._quarantine)
         supersession = Supersession(store.ledger, self._complete_since(), store.state.ordered, every_key=every_key)
         self._supersession = supersession
-        self._latest, self._read_to = LatestUpdates(), {}
+        self._latest, self._read_to, self._judged = LatestUpdates(), {}, None
         for record in store.open_records(self._quarantine, "Noting the keys"):
             if record.key is not None or self._changes.reads_values:
                 message = Message(record.key, record.value, record.headers, record.time_ms)
@@ -126,8 +150,10 @@ class StalenessGuard:
             starts = self._starts_by_time(source, supersession)
             self._read_to[source] = {at: min(it, supersession.first_offsets.get(at, it)) for at, it in starts.items()}
         for partition, record in self._unread(extent):
-            message = _read(record) if reads_values else Message(record.key(), None, (), record.timestamp()[1])
-            change, origin = self._changes.read(message), Origin(source, partition, record.offset(), message.time_ms)
+            if supersession.note_if_open(origin := Origin(source, partition, record.offset(), record.timestamp()[1])):
+                continue
+            message = _read(record) if reads_values else Message(record.key(), None, (), origin.timestamp_ms)
+            change = self._changes.read(message)
             if supersession.note_source(change, origin) and self._merges:
                 self._latest.note(change, message, origin)
 
@@ -137,7 +163,8 @@ class StalenessGuard:
             self._read_to[name] = self._starts_by_time(name, supersession) if supersession.source_holds_all else {}
         is_ledger_current = False
         for _, record in self._unread(extent):
-            change, origin = self._changes.read(message := _read(record)), replayed_origin(message.headers)
+            origin = replayed_origin((message := _read(record)).headers)
+            change = self._change_of(message, origin)
             if origin and not is_ledger_current and store.ledger.state_of(origin) is State.OPEN:
                 # Another run may have sent it since the ledger was read. Its new timestamp would pass for an update's.
                 store.read_ledger()
@@ -167,7 +194,8 @@ class StalenessGuard:
         offsets = {at: range(max(starts.get(at, 0), whole.start), whole.stop) for at, whole in extent.offsets.items()}
         self._require_quick(unread := replace(extent, offsets=offsets))
         for partition, run in self._store.scan(unread, f"Looking for later records in {extent.topic}"):
-            yield from ((partition, record) for record in run)
+            self._judged = None
+            yield from zip(repeat(partition), run)
         self._read_to[extent.topic] = {at: max(read.start, read.stop) for at, read in offsets.items()}
 
     def _require_quick(self, extent: Extent) -> None:

@@ -21,6 +21,7 @@ from validator.quarantine.storage.records import QuarantinedRecord, State
 # It ends with the last offset and the newest timestamp of the records that were delivered with those three.
 _KEY, _PREFIX, _LATEST, _ROW = map(struct.Struct, ("<q", "<qii", "<qq", "<qiiqq"))
 _NEVER = -(2**63)
+_NOT_DELIVERED = _LATEST.pack(-1, _NEVER)
 # This stands for the source partition of a record that was read from the valid topic.
 _VALID = -1
 
@@ -93,17 +94,28 @@ class Supersession:
 
     def watch(self, record: QuarantinedRecord, change: Change) -> None:
         origin = record.evidence.origin
-        if self._open.get(origin) is not None:
+        if not self._open.add(origin, False):
             return
-        self._open.put(origin, False)
         self._not_in_source += 1
         if change.key is not None and origin.partition in self._ordered:
             place, since = (origin.partition, change.key), max(origin.offset, self._ordered[origin.partition].stop)
             self._held_from[place] = min(since, self._held_from.get(place, since))
         for key in change.replaced_by:
-            self._advance(key, origin.partition, 0, -1, _NEVER)
+            self._latest.add(key, _PREFIX.pack(key, origin.partition, 0), _NOT_DELIVERED)
         self.first_ms = min(self.first_ms, record.time_ms)
         self.first_offsets[origin.partition] = min(origin.offset, self.first_offsets.get(origin.partition, 2**63))
+
+    def note_if_open(self, origin: Origin) -> bool:
+        """Adds a source record if it is itself open in the quarantine, and returns whether it is.
+
+        Such a record was not delivered, so it needs neither decoding nor `note_source`.
+        """
+        if (was_seen := self._open.get(origin)) is None or self._ledger.state_of(origin) is not State.OPEN:
+            return False
+        if not was_seen:
+            self._open.put(origin, True)
+            self._not_in_source -= 1
+        return True
 
     def note_source(self, change: Change, origin: Origin) -> bool:
         """Adds a source record, and returns whether it counts as delivered and updates a tracked key.
