@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,14 +23,16 @@ _FORMAT_HEADER = "validator.format"
 CONTRACT_HEADER = "validator.contract"
 VERSION_HEADER = "validator.version"
 _POSITION_HEADERS = ("validator.source.partition", "validator.source.offset", "validator.source.timestamp")
-_SHARED_HEADERS = (
-    *("validator.source.topic", CONTRACT_HEADER, VERSION_HEADER, "validator.owner"),
-    *("validator.violations", "validator.violations.total", "validator.omitted"),
-)
 _MAX_CACHED_BYTES = 2048
+_MAX_CACHED_BLOCKS = 256
+# The number of headers in a block that omits nothing.
+_USUAL_LENGTH = 10
 
 _encode = msgspec.json.Encoder().encode
+_decode_int = msgspec.json.Decoder(int).decode
 _T = TypeVar("_T")
+# The records of one cause differ only in their position, so the rest of their block is read once and kept here.
+_known_blocks: dict[tuple[Any, ...], tuple[Any, ...]] = {}
 
 
 class Part(StrEnum):
@@ -44,8 +45,8 @@ class ForeignRecord(Exception):
     """The record has no block that this release can read, so another tool or a later release wrote it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+# An `Origin` and an `Evidence` are made for each record that is read, and a frozen dataclass is slow to make.
+class Origin(msgspec.Struct, frozen=True, gc=False):
     """Where a quarantined record was in the source topic."""
 
     topic: str
@@ -54,7 +55,7 @@ class Origin:
     timestamp_ms: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evidence:
     """The content of the block."""
 
@@ -112,6 +113,41 @@ def write_cached_evidence(
 def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
     """Returns the record's own headers and the block. Any earlier block came from the producer, and is not read."""
     headers = headers or ()
+    shared = None
+    if len(headers) >= _USUAL_LENGTH:
+        first, topic, partition, offset, timestamp, contract, version, owner, reasons, total = headers[-_USUAL_LENGTH:]
+        shared = first, topic, partition[0], offset[0], timestamp[0], contract, version, owner, reasons, total
+        if (known := _known_blocks.get(shared)) is not None:
+            try:
+                position = (
+                    _decode_int(partition[1] or b""),
+                    _decode_int(offset[1] or b""),
+                    _decode_int(timestamp[1] or b""),
+                )
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                pass
+            else:
+                return headers[:-_USUAL_LENGTH], Evidence(Origin(known[0], *position), *known[1])
+    own, evidence = _read_block(headers)
+    if shared is not None and len(headers) - len(own) == _USUAL_LENGTH and shared[2:5] == _POSITION_HEADERS:
+        _remember(shared, headers[-_USUAL_LENGTH:], evidence)
+    return own, evidence
+
+
+def _remember(shared: tuple[Any, ...], block: Headers, evidence: Evidence) -> None:
+    """Keeps what a block says besides its position. Headers can hold anything, so the memory for that is bounded."""
+    names = [name for name, _ in block]
+    if (
+        len(set(names)) == len(names)
+        and sum(len(name) + len(value or b"") for name, value in block) <= _MAX_CACHED_BYTES
+    ):
+        if len(_known_blocks) >= _MAX_CACHED_BLOCKS:
+            _known_blocks.clear()
+        rest = evidence.contract, evidence.version, evidence.owner, evidence.violations, evidence.total
+        _known_blocks[shared] = evidence.origin.topic, (*rest, evidence.omitted)
+
+
+def _read_block(headers: Headers) -> tuple[Headers, Evidence]:
     start = len(headers) - 1
     while start >= 0 and headers[start][0] != _FORMAT_HEADER:
         start -= 1
@@ -121,18 +157,8 @@ def read_evidence(headers: Headers | None) -> tuple[Headers, Evidence]:
     if block.get(_FORMAT_HEADER) != b"%d" % FORMAT:
         raise ForeignRecord(f"its {_FORMAT_HEADER} is not {FORMAT}")
     block.setdefault("validator.omitted", b"[]")
-    contents = tuple(map(block.get, _SHARED_HEADERS))
-    is_small = sum(map(len, filter(None, contents))) <= _MAX_CACHED_BYTES
-    topic, *reasons = (_cached_shared_part if is_small else _shared_part)(contents)
-    position = [_read(block, name, int) for name in _POSITION_HEADERS]
-    return headers[:start], Evidence(Origin(topic, *position), *reasons)
-
-
-def _shared_part(contents: tuple[bytes | None, ...]) -> tuple[Any, ...]:
-    """Reads the source topic, and then the fields of `Evidence` that come after the origin."""
-    block = {name: content for name, content in zip(_SHARED_HEADERS, contents, strict=True) if content is not None}
-    return (
-        _read(block, "validator.source.topic", str),
+    topic = _read(block, "validator.source.topic", str)
+    reasons = (
         _read(block, CONTRACT_HEADER, str),
         _read(block, VERSION_HEADER, str),
         _read(block, "validator.owner", str),
@@ -140,10 +166,8 @@ def _shared_part(contents: tuple[bytes | None, ...]) -> tuple[Any, ...]:
         _read(block, "validator.violations.total", int),
         _read(block, "validator.omitted", tuple[Part, ...]),
     )
-
-
-# The records of one cause differ only in their position. Under `ordering: key`, the gate reads them all back.
-_cached_shared_part = lru_cache(maxsize=256)(_shared_part)
+    partition, offset, timestamp_ms = (_read(block, name, int) for name in _POSITION_HEADERS)
+    return headers[:start], Evidence(Origin(topic, partition, offset, timestamp_ms), *reasons)
 
 
 def _read(block: Mapping[str, bytes], name: str, kind: type[_T]) -> _T:

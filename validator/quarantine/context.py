@@ -16,6 +16,7 @@ from validator.commands.terminal import stopping_on_signals
 from validator.contract.history import ContractSet
 from validator.errors import ContractError, InfrastructureError, Place, Problem, UsageError
 from validator.formats.writer_schemas import WriterSchemas
+from validator.garbage import rare_collections
 from validator.gate.validators import StreamValidator
 from validator.kafka.changelog import KafkaChangelog
 from validator.kafka.principal import principal_of
@@ -83,6 +84,7 @@ class QuarantineContext:
         """Unless the command or a filter `needs_contracts`, a broken contract only keeps records from being decoded."""
         self._needs_contracts = needs_contracts or job.criteria.needs_contracts
         self._job, self._stack = job, stack
+        self._has_filters = job.criteria != Criteria()
         self.settings, self.stream = job.settings, job.settings.only_stream()
         self.given = self.stream
         if job.contracts is None:
@@ -184,7 +186,7 @@ class QuarantineContext:
         """Whether the record meets every filter."""
         if (only := self._job.only) is not None and only.get(record.evidence.origin) is None:
             return False
-        if not self.selection.matches(record):
+        if self._has_filters and not self.selection.matches(record):
             return False
         return not self._job.criteria.superseded or self.superseded(record, state) is not None
 
@@ -301,6 +303,7 @@ def open_context(job: Job, *, needs_contracts: bool = False) -> Iterator[Quarant
     with ExitStack() as stack:
         if job.stop is None:
             stack.enter_context(quiet_logs(job.settings))
+            stack.enter_context(rare_collections())
         yield QuarantineContext(job, stack, needs_contracts=needs_contracts)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii as _quoted
 from typing import Any
 
 from validator.commands.report import Block, Span, Styled
@@ -150,8 +151,15 @@ def duration_text(ms: int) -> str:
 
 def json_text(value: Any) -> str:
     """Formats a value as one line of JSON that keeps every digit. It is ASCII, so it cannot control a terminal."""
+    # An export formats millions of values, so the usual ones do not go through `json.dumps`.
+    if isinstance(value, str):
+        return _quoted(value)
+    if type(value) is int:
+        return str(value)
+    if value is None:
+        return "null"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(str(name))}: {json_text(part)}" for name, part in value.items()) + "}"
+        return "{" + ", ".join([f"{_quoted(str(name))}: {json_text(part)}" for name, part in value.items()]) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(json_text, value)) + "]"
     if isinstance(value, float | Decimal):

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Set
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from validator.commands.report import Block, Styled, print_text
@@ -85,7 +85,7 @@ class ShownRecord:
             "contract": evidence.contract,
             "version": evidence.version,
             "owner": evidence.owner or None,
-            "violations": list(map(asdict, evidence.violations)),
+            "violations": [{it.name: getattr(each, it.name) for it in fields(each)} for each in evidence.violations],
             "violations_total": evidence.total,
             "omitted": evidence.omitted,
             "closed": self.resolution and resolution_data(self.resolution),
@@ -129,7 +129,8 @@ def show_records(job: Job, *, states: Set[State], limit: int | None, unmask: boo
                 break
             count += 1
             shown = shown_record(record, store.ledger, context.events, unmask=unmask)
-            shown = replace(shown, superseded=context.superseded(record, state))
+            if finding := context.superseded(record, state):
+                shown = replace(shown, superseded=finding)
             if as_json:
                 print(json_text(shown.data()))
             else:

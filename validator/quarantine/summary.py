@@ -1,6 +1,6 @@
 """`validator quarantine summary`: counts the open records by cause and by producer, in bounded memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -30,6 +30,7 @@ from validator.validation.checker import NO_EVENT
 from validator.verdict import Code, Violation, pointer, pointer_steps
 
 _MAX_SLOTS = 2048
+_MAX_KNOWN_VERDICTS = 256
 
 SAMPLES = 3
 _RUNS = 5
@@ -48,7 +49,7 @@ class Timeline:
     def __init__(self) -> None:
         self.count = 0
         self.first_ms = self.last_ms = 0
-        self._slots: Counter[int] = Counter()
+        self._slots = defaultdict[int, int](int)
         self._width_ms = 1
 
     def add(self, time_ms: int) -> None:
@@ -59,7 +60,7 @@ class Timeline:
         self.count += 1
         self._slots[time_ms // self._width_ms] += 1
         while len(self._slots) > _MAX_SLOTS:
-            narrow, self._slots = self._slots, Counter()
+            narrow, self._slots = self._slots, defaultdict(int)
             self._width_ms *= 2
             for slot, count in narrow.items():
                 self._slots[slot // 2] += count
@@ -95,6 +96,9 @@ class Causes:
         self.all = Timeline()
         self.groups: dict[Cause, Group] = {}
         self.producers: dict[str | None, Timeline] = {}
+        # Records with the same verdict mostly share one tuple of violations, so its id finds their groups quickly.
+        # The entry holds on to the tuple, which keeps that id from being used again.
+        self._known: dict[tuple[str, str, int], tuple[object, list[tuple[Cause, Group, Violation]]]] = {}
 
     def add(self, record: QuarantinedRecord) -> list[tuple[Cause, Group, Violation]]:
         """Counts a record, and returns the groups that it fell into, each with the violation that put it there."""
@@ -103,12 +107,23 @@ class Causes:
         if producer not in self.producers:
             self.producers[producer] = Timeline()
         self.producers[producer].add(time_ms)
+        evidence = record.evidence
+        if (
+            known := self._known.get(verdict := (evidence.contract, evidence.version, id(evidence.violations)))
+        ) is None:
+            if len(self._known) >= _MAX_KNOWN_VERDICTS:
+                self._known.clear()
+            known = self._known[verdict] = evidence.violations, self._groups_of(record)
+        for _, group, _ in known[1]:
+            group.timeline.add(time_ms)
+            group.producers[producer] += 1
+        return known[1]
+
+    def _groups_of(self, record: QuarantinedRecord) -> list[tuple[Cause, Group, Violation]]:
         joined = []
         for cause, violation in causes_of(record, self._events).items():
             if (group := self.groups.get(cause)) is None:
                 group = self.groups[cause] = Group(violation.message, record.evidence.owner)
-            group.timeline.add(time_ms)
-            group.producers[producer] += 1
             joined.append((cause, group, violation))
         return joined
 
@@ -183,7 +198,7 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             context.record_unmasking()
         explainer, expired = Explainer(context.events, unmask=unmask), ExpiredRecords(store.state.counts)
         causes = Causes(context.events, context.stream.producer_header)
-        states, superseded = Counter[State](), Counter[Superseded]()
+        states, superseded = defaultdict[State, int](int), Counter[Superseded]()
         oldest_ms, open_elsewhere = None, 0
         held = HeldCount(context.changes() if store.state.ordered and context.has_contracts else None)
         store.read_ledger()
@@ -200,15 +215,17 @@ def summarize(job: Job, *, unmask: bool = False) -> Summary:
             if finding := context.superseded(record, state):
                 superseded[finding.kind] += 1
             if state is State.OPEN:
-                oldest_ms = record.stored_ms if oldest_ms is None else min(oldest_ms, record.stored_ms)
+                if oldest_ms is None or record.stored_ms < oldest_ms:
+                    oldest_ms = record.stored_ms
                 joined = causes.add(record)
-                held.add(record, [group for _, group, _ in joined])
+                if held.changes is not None:
+                    held.add(record, [group for _, group, _ in joined])
                 for cause, group, violation in joined:
                     if len(group.samples) < SAMPLES:
                         group.samples.append(explainer.sample(record, cause, violation))
         return Summary(
             store.name,
-            states,
+            Counter(states),
             _count_expired(store, expired),
             superseded,
             open_elsewhere,

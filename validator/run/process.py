@@ -1,6 +1,5 @@
 """Runs the streams until they have all ended or the process is told to stop."""
 
-import gc
 import os
 import threading
 import time
@@ -14,6 +13,7 @@ import structlog
 from validator import _speedups
 from validator.commands.terminal import ExitCode, stopping_on_signals
 from validator.errors import InfrastructureError, UsageError
+from validator.garbage import rare_collections
 from validator.run.group import Calls
 from validator.run.reload import Reloader
 from validator.run.streams import Streams
@@ -23,9 +23,6 @@ from validator.telemetry.logs import json_logs
 from validator.telemetry.metrics import Metrics
 from validator.telemetry.server import serving
 
-# The garbage collector's threshold. At the default of 700 it would search each batch over and over, although a batch's
-# tens of thousands of objects have no cycles.
-_ALLOCATIONS_PER_COLLECTION = 100_000
 # The process ends at most this long after a signal, whatever the streams are doing.
 _STOP_SECONDS = 7.0
 _UPDATE_SECONDS = 0.5
@@ -59,8 +56,7 @@ def run_gate(settings: Settings, *, check_cluster: bool = True) -> None:
             )
             structlog.get_logger().info("serving metrics", host=settings.metrics_host, port=port)
         reloader.watch(stack)
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        stack.enter_context(rare_collections())
         stack.callback(streams.close)
         try:
             _keep_running(streams, SettingsWatch(settings, metrics), calls, stop, done)

@@ -137,9 +137,10 @@ class Ledger:
     """The entries read so far. Reading one twice changes nothing, and the first entry to close a record wins."""
 
     def __init__(self) -> None:
-        # This maps each closed record to an index into `_resolutions`.
+        # This maps each closed record to an index into `_resolutions` and `_states`.
         self._closed = OriginMap()
         self._resolutions: list[Resolution] = []
+        self._states: list[State] = []
         self.runs: dict[Resolution, ClosedRecords] = {}
         # The number of records that another tool wrote into the ledger topic.
         self.foreign = 0
@@ -152,8 +153,8 @@ class Ledger:
         return None if index is None else self._resolutions[index]
 
     def state_of(self, origin: Origin) -> State:
-        resolution = self.resolution_of(origin)
-        return State.OPEN if resolution is None else State(resolution.state)
+        index = self._closed.get(origin)
+        return State.OPEN if index is None else self._states[index]
 
     def origins(self, source: str | None = None) -> Iterator[Origin]:
         """Yields the closed records, or only those of one source topic."""
@@ -185,12 +186,12 @@ class Ledger:
             message = f"the ledger holds an entry of format {version} that this release cannot read"
             raise UsageError(Problem(None, message, "Use the release that wrote it, or a later one."))
         if self._resolutions[-1:] != [entry.resolution]:
+            self._states.append(State(entry.resolution.state))
             self._resolutions.append(entry.resolution)
         new = []
         for offset, timestamp in entry.records:
             origin = Origin(entry.topic, entry.partition, offset, timestamp)
-            if is_possible(origin) and self._closed.get(origin) is None:
-                self._closed.put(origin, len(self._resolutions) - 1)
+            if is_possible(origin) and self._closed.add(origin, len(self._resolutions) - 1):
                 new.append(origin)
         run = self.runs.setdefault(entry.resolution, ClosedRecords())
         run.extend([origin.timestamp_ms for origin in new])

@@ -1,6 +1,7 @@
 """Compact hash tables, which let a command keep track of millions of records."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 
 from validator.gate.quarantine_headers import Origin
@@ -42,6 +43,12 @@ class OriginMap:
         key = _KEY.pack(origin.timestamp_ms, origin.offset, partition)
         self._rows.put(origin.offset + partition, key, value.to_bytes(_VALUE_BYTES))
 
+    def add(self, origin: Origin, value: int) -> bool:
+        """Does what `put` does, unless the record is in the map already. Returns whether it was new."""
+        partition = self._partitions.setdefault((origin.topic, origin.partition), len(self._partitions))
+        key = _KEY.pack(origin.timestamp_ms, origin.offset, partition)
+        return self._rows.add(origin.offset + partition, key, value.to_bytes(_VALUE_BYTES))
+
 
 def is_possible(origin: Origin) -> bool:
     """Whether the position fits Kafka's integer types. It comes from headers, which can hold any number."""
@@ -56,7 +63,7 @@ class PackedRows:
 
     def __init__(self, row_bytes: int) -> None:
         self._size = row_bytes
-        self._buckets: dict[int, bytearray] = {}
+        self._buckets = defaultdict[int, bytearray](bytearray)
 
     def __iter__(self) -> Iterator[bytearray]:
         for bucket in self._buckets.values():
@@ -76,9 +83,17 @@ class PackedRows:
 
     def put(self, bucket_key: int, start: bytes, rest: bytes) -> None:
         """Adds a row, or replaces the one that has this prefix."""
-        bucket = self._buckets.setdefault(bucket_key % _BUCKETS, bytearray())
+        bucket = self._buckets[bucket_key % _BUCKETS]
         at = found if (found := self._find(bucket, start, 0)) >= 0 else len(bucket)
         bucket[at : at + self._size] = start + rest
+
+    def add(self, bucket_key: int, start: bytes, rest: bytes) -> bool:
+        """Adds a row unless one has this prefix, and returns whether it did."""
+        bucket = self._buckets[bucket_key % _BUCKETS]
+        if start in bucket and self._find(bucket, start, 0) >= 0:
+            return False
+        bucket += start + rest
+        return True
 
     def _find(self, bucket: bytearray, start: bytes, at: int) -> int:
         # A match counts only at the start of a row. The same bytes can also occur across two fields or rows.

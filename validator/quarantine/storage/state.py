@@ -4,7 +4,7 @@ The ledger's size and the gate's counts are stored outside the quarantine and th
 in either. The gate's settings are stored so that a command which lacks one does not fall back on a default.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -179,13 +179,12 @@ class ExpiredRecords:
             self._counts[count.source, count.partition].append(count)
         self._open = OriginMap()
         # These count the records that were added, for each of the gate's counts and for each partition.
-        self._found = Counter[QuarantineCount]()
-        self._found_in = Counter[tuple[str, int]]()
+        self._found = defaultdict[QuarantineCount, int](int)
+        self._found_in = defaultdict[tuple[str, int], int](int)
 
     def add_open(self, origin: Origin) -> None:
         # The quarantine can hold a record twice.
-        if self._counts and self._open.get(origin) is None:
-            self._open.put(origin, 0)
+        if self._counts and self._open.add(origin, 0):
             self._add(origin)
 
     def add_distinct(self, origins: Iterable[Origin]) -> None:
@@ -202,11 +201,12 @@ class ExpiredRecords:
         return sum(self._in_partition(place, counts) for place, counts in self._counts.items())
 
     def _add(self, origin: Origin) -> None:
-        counts = self._counts.get(place := (origin.topic, origin.partition), ())
-        within = [count for count in counts if count.first_offset <= origin.offset < count.end_offset]
-        for count in within:
-            self._found[count] += 1
-        self._found_in[place] += bool(within)
+        place, is_counted = (origin.topic, origin.partition), False
+        for count in self._counts.get(place, ()):
+            if count.first_offset <= origin.offset < count.end_offset:
+                self._found[count] += 1
+                is_counted = True
+        self._found_in[place] += is_counted
 
     def _in_partition(self, place: tuple[str, int], counts: list[QuarantineCount]) -> int:
         # After a reset the gate quarantines the same records again, and losing both copies loses only one record.
