@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from operator import is_
 from typing import Any
 
 from validator.contract.history import History
@@ -15,7 +16,7 @@ from validator.formats.avro.resolution import layout
 from validator.formats.codec import DecodeError, ReadOptions
 from validator.gate.validators import has_text_keys, key_contract_at
 from validator.gate.violation_paths import CutViolation, field_of, with_cut_path
-from validator.quarantine.reading.masking import masked, masked_at
+from validator.quarantine.reading.masking import Masker, masked_at
 from validator.quarantine.storage.records import QuarantinedRecord
 from validator.records import Headers
 from validator.transform.rewriting import Rewriter
@@ -33,6 +34,7 @@ class EventReader:
         self._keys = None if keys is None else KeyReader(keys, options)
         self._histories = histories
         self._options = options
+        self._masker = Masker(())
         # These are asked for every record and have few distinct answers, so each reader caches them.
         self.contract = lru_cache(_CACHE_SIZE)(self._contract)
         self._reader = lru_cache(_CACHE_SIZE)(self._new_reader)
@@ -77,7 +79,11 @@ class EventReader:
         return NO_EVENT if self._keys is None else self._keys.decode(record)
 
     def masked(self, contract: str, event: Any) -> Any:
-        return masked(event, self._shapes(contract))
+        shapes, masker = self._shapes(contract), self._masker
+        # The last masker serves again only for the very same shapes, since a subject can gain a version at any time.
+        if len(shapes) != len(masker.shapes) or not all(map(is_, shapes, masker.shapes)):
+            masker = self._masker = Masker(shapes)
+        return masker.masked(event)
 
     def masked_at(self, contract: str, event: Any, steps: Sequence[str | int]) -> tuple[str, Any]:
         return masked_at(event, steps, self._shapes(contract))

@@ -1,11 +1,13 @@
 """Hides whatever in an event could be personal, and keeps enough of its form to tell what is wrong with it."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
+from itertools import repeat
+from operator import contains
 from typing import Any, Final
 
 from validator.contract.shape import FieldType, Shape
@@ -38,14 +40,55 @@ def masked(value: Any, shapes: Sequence[Shape]) -> Any:
 
     `shapes` has the value's shape in each version of the contract that declares it, oldest first.
     """
-    if _is_personal(shapes):
-        return MASK
-    if shapes and isinstance(value, dict):
-        return _masked_members(value, shapes)
-    if shapes and isinstance(value, list):
-        items = _shapes_below(shapes, 0)
-        return [masked(item, items) for item in value]
-    return value if value is None or _may_show(value, shapes) else _described(value)
+    return Masker(shapes).masked(value)
+
+
+class Masker:
+    """Masks the values at one place in an event. It works out once what the shapes say, for use on many events."""
+
+    def __init__(self, shapes: Sequence[Shape]) -> None:
+        self.shapes = shapes
+        self._is_personal, self._is_public = _is_personal(shapes), _is_public(shapes)
+        # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
+        self._is_scalar = bool(shapes) and not any(it.type in _CONTAINERS or it.fields or it.element for it in shapes)
+        self._allowed_values = [shape.allowed_values for shape in shapes if shape.allowed_values]
+        # Only declared fields are kept, since an event can hold any number of other names.
+        self._fields: dict[str, Masker] = {}
+
+    def masked(self, value: Any) -> Any:
+        if self._is_personal:
+            return MASK
+        if self.shapes and isinstance(value, dict):
+            return self._masked_members(value)
+        if self.shapes and isinstance(value, list):
+            return list(map(self._items.masked, value))
+        return value if value is None or (self._is_scalar and self._may_show(value)) else _described(value)
+
+    @cached_property
+    def _items(self) -> "Masker":
+        return Masker(_shapes_below(self.shapes, 0))
+
+    def _masked_members(self, members: dict[Any, Any]) -> dict[Any, Any]:
+        result: dict[Any, Any] = {}
+        uses: dict[str, int] = {}
+        for name, value in members.items():
+            if (below := self._fields.get(name)) is None:
+                below = Masker(_shapes_below(self.shapes, str(name)))
+                if _declares(self.shapes, name):
+                    self._fields[name] = below
+                elif not (below.shapes and self._is_public):
+                    pattern = _pattern(str(name))
+                    count = uses[pattern] = uses.get(pattern, 0) + 1
+                    # Names with the same pattern are numbered, so that none of them replaces another.
+                    result[Masked(f"{MASK}({pattern})" + (f"#{count}" if count > 1 else ""))] = below.masked(value)
+                    continue
+            result[name] = below.masked(value)
+        return result
+
+    def _may_show(self, value: Any) -> bool:
+        if self._is_public or any(map(contains, self._allowed_values, repeat(value))):
+            return True
+        return all(map(_is_not_free_text, repeat(value), self.shapes))
 
 
 def masked_at(event: Any, steps: Sequence[str | int], shapes: Sequence[Shape]) -> tuple[str, Any]:
@@ -59,20 +102,6 @@ def masked_at(event: Any, steps: Sequence[str | int], shapes: Sequence[Shape]) -
         event, shapes = value_at(event, [step]), _shapes_below(shapes, step)
         is_personal = is_personal or _is_personal(shapes)
     return pointer(shown), event if event is ABSENT else MASK if is_personal else masked(event, shapes)
-
-
-def _masked_members(members: dict[Any, Any], shapes: Sequence[Shape]) -> dict[Any, Any]:
-    result: dict[Any, Any] = {}
-    uses: Counter[str] = Counter()
-    for name, value in members.items():
-        below, shown = _shapes_below(shapes, str(name)), name
-        if not _declares(shapes, name) and not (below and _is_public(shapes)):
-            pattern = _pattern(str(name))
-            uses[pattern] += 1
-            # Names with the same pattern are numbered, so that none of them replaces another.
-            shown = Masked(f"{MASK}({pattern})" + (f"#{uses[pattern]}" if uses[pattern] > 1 else ""))
-        result[shown] = masked(value, below)
-    return result
 
 
 def _is_personal(shapes: Sequence[Shape]) -> bool:
@@ -100,17 +129,6 @@ def _shapes_below(shapes: Sequence[Shape], step: str | int) -> list[Shape]:
         if part is not None:
             parts.append(part)
     return parts
-
-
-def _may_show(value: Any, shapes: Sequence[Shape]) -> bool:
-    if not shapes:
-        return False
-    # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
-    if any(shape.type in _CONTAINERS or shape.fields or shape.element for shape in shapes):
-        return False
-    if _is_public(shapes) or any(value in (shape.allowed_values or ()) for shape in shapes):
-        return True
-    return all(_is_not_free_text(value, shape) for shape in shapes)
 
 
 def _is_not_free_text(value: Any, shape: Shape) -> bool:
@@ -150,7 +168,9 @@ def _described(value: Any) -> Masked:
 
 def _pattern(text: str) -> str:
     """Replaces letters and digits by their class, so that `Ann-42@x.io` becomes `Aaa-99@a.aa`."""
-    return "".join(map(_class_of, text[:_MAX_PATTERN])) + ("..." if len(text) > _MAX_PATTERN else "")
+    start = text[:_MAX_PATTERN]
+    classes = start.translate(_ASCII_CLASSES) if start.isascii() else "".join(map(_class_of, start))
+    return classes + ("..." if len(text) > _MAX_PATTERN else "")
 
 
 def _class_of(char: str) -> str:
@@ -159,3 +179,6 @@ def _class_of(char: str) -> str:
     if char.isnumeric():
         return "9"
     return char if char.isascii() else "?"
+
+
+_ASCII_CLASSES = [_class_of(chr(code)) for code in range(128)]
