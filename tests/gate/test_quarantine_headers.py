@@ -122,3 +122,14 @@ def test_a_damaged_block_is_named(damage):
 def test_a_record_without_a_block_is_foreign(headers):
     with pytest.raises(ForeignRecord):
         read_evidence(headers)
+
+
+def test_a_block_that_was_read_before_gives_each_record_its_own_position_and_headers():
+    evidence = replace(EVIDENCE, omitted=())
+    for offset in range(3):
+        own, placed = FROZEN[:offset], replace(evidence, origin=Origin("orders.raw", offset, offset + 10, -offset))
+        assert read_evidence(write_evidence(own, placed)) == (own, placed)
+    for damaged in (None, b"", b"1.0", b"1_0", b"\xff"):
+        headers = [(name, damaged if name.endswith("offset") else it) for name, it in write_evidence((), evidence)]
+        with pytest.raises(ForeignRecord, match="offset header is missing or damaged"):
+            read_evidence(headers)
