@@ -54,6 +54,7 @@ def test_the_summary_names_causes_producers_owner_and_consumers(mixed):
         "last_seen": "2023-11-14T22:13:43.999Z",
         "timeline": [1, *[0] * 22, 1],
         "message": "expected a number, found a string",
+        "waiting": 0,
         "owner": "billing",
         "consumers": ["revenue"],
         "producers": [{"name": "web", "count": 2}],
