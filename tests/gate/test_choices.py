@@ -66,6 +66,19 @@ def test_any_mix_of_names_is_routed_alike(settings, tmp_path):
     assert twins_for(tmp_path, settings).agree_on(records) > 20
 
 
+@pytest.mark.parametrize("kind", ["integer", "decimal"])
+def test_a_version_that_is_a_number_keeps_its_digits_whatever_record_came_before(kind, tmp_path):
+    (tmp_path / "c1.yaml").write_text("name: c\nversion: '1.1'\nfields: [{name: n, type: integer}]")
+    (tmp_path / "c10.yaml").write_text(f"name: c\nversion: '1.10'\nfields: [{{name: n, type: {kind}}}]")
+    twins = twins_for(tmp_path, {"contract": "c", "version_field": "v"})
+    names = [name for pair in product([b'"1.1"', b'"1.10"'], [b"1.1", b"1.10"]) for name in pair]
+    values = [b'{"v":%b,"price":1.10}' % name for name in names]
+
+    assert twins.agree_on([message(value) for value in values]) == 4
+    chosen = [twins.validator.validate(None, value, None, 1).version_validator.contract.version for value in values]
+    assert chosen == [name.strip(b'"').decode() for name in names]
+
+
 @pytest.mark.parametrize("field", ['a"b', "a\\b"])
 def test_a_field_that_cannot_be_read_first_leaves_the_records_to_the_general_path(field, tmp_path):
     records = [message(json.dumps({field: version, "n": 0}).encode()) for version in (1, 2)]

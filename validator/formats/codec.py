@@ -27,6 +27,8 @@ class ReadOptions:
     keep_small_fractions: bool = False
     # The topic that the producer wrote to, if it is known.
     topic: str | None = None
+    # Whether to read every JSON number with a fraction as a Decimal, which tells 1.10 from 1.1.
+    keep_all_digits: bool = False
 
     def topic_schemas(self) -> WriterSchemas | None:
         """Returns `schemas`, set to look ids up with the subject of the topic's keys or values."""

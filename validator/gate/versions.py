@@ -3,18 +3,19 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from validator.contract.history import History, NoVersion
-from validator.contract.model import Contract, Framing
+from validator.contract.model import Contract, Format, Framing
 from validator.contract.schemas import AvroSchema
 from validator.contract.shape import FieldPath
 from validator.contract.version import Version
 from validator.errors import Problem, UsageError
-from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.codec import Codec, DecodeError, ReadOptions, despite_mismatches
+from validator.formats.codecs import codec_for
 from validator.gate.observer import UNKNOWN_VERSION
 from validator.gate.quarantine_headers import CONTRACT_HEADER, VERSION_HEADER
 from validator.gate.upgrades import Upgraded, Upgrader, UpgradeTo, is_told_by_time, upgraders_for
@@ -59,6 +60,18 @@ class VersionValidator(Checker):
         self.stamp: Headers = ((CONTRACT_HEADER, contract.name.encode()), (VERSION_HEADER, self.version.encode()))
         # The selector sets this if the stream upgrades to another version.
         self.upgrader: Upgrader | None = None
+
+    def may_have_lost_zero(self, number: object, value: bytes) -> bool:
+        """Whether a decoded number, such as 1.1, may stand as 1.10 in the record. That is another version."""
+        return type(number) is float and self.contract.format is Format.JSON and b"%r0" % number in value
+
+    def name_as_written(self, field: str, value: bytes, headers: Headers | None) -> bytes | None:
+        """Decodes the record again to get a field with all its digits. Raises `DecodeError`."""
+        return name_at(despite_mismatches(self._digits_codec.decode, value, headers)[0], self.contract, field)
+
+    @cached_property
+    def _digits_codec(self) -> Codec:
+        return codec_for(self.contract, replace(self._options, keep_all_digits=True))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -195,12 +208,19 @@ class VersionSelector:
         # Consecutive records mostly have the same version, so the last one's validator usually decodes only once.
         reader = self._last_used
         event, verdict = reader.decode_and_check(value, headers, timestamp_ms)
-        validator = self.choose(version_in(name_at(event, reader.contract, field)), timestamp_ms)
+        named = name_at(event, reader.contract, field)
+        if reads_again := reader.may_have_lost_zero(_field_of(event, reader.contract, field), value):
+            # A decoded event can be large, so each is dropped before the record is decoded again.
+            event = None
+            try:
+                named = reader.name_as_written(field, value, headers)
+            except DecodeError as error:
+                return ValidationResult(reader, Verdict((error.violation,), 1), NO_EVENT)
+        validator = self.choose(version_in(named), timestamp_ms)
         if isinstance(validator, UnknownVersion):
             return ValidationResult(validator, validator.verdict, NO_EVENT)
-        if validator is not reader:
+        if reads_again or validator is not reader:
             self._last_used = validator
-            # A decoded event can be large, so the first is dropped before the record is decoded again.
             del event
             event, verdict = validator.decode_and_check(value, headers, timestamp_ms)
         return ValidationResult(validator, verdict, event)
@@ -248,11 +268,15 @@ def path_of(field: str, contract: Contract) -> FieldPath:
 
 def name_at(event: object, contract: Contract, field: str) -> bytes | None:
     """Returns the version or type name in a field of the event, as the bytes that a header would hold."""
+    if (name := _field_of(event, contract, field)) is None:
+        return None
+    return str(name).encode(errors="replace") if isinstance(name, str | int | float | Decimal) else b""
+
+
+def _field_of(event: object, contract: Contract, field: str) -> object:
     for step in path_of(field, contract):
         event = event.get(step) if isinstance(event, dict) else None
-    if event is None:
-        return None
-    return str(event).encode(errors="replace") if isinstance(event, str | int | float | Decimal) else b""
+    return event
 
 
 def version_in(named: bytes | None) -> bytes | None:

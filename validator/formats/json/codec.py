@@ -86,7 +86,7 @@ class JsonCodec:
 
 
 def json_codec_for(contract: Contract, options: ReadOptions) -> JsonCodec:
-    return JsonCodec(options, exact_numbers=reads_exact_numbers(contract))
+    return JsonCodec(options, exact_numbers=options.keep_all_digits or reads_exact_numbers(contract))
 
 
 def reads_exact_numbers(contract: Contract) -> bool:
