@@ -68,7 +68,7 @@ class _Matcher:
 
 
 @c.final
-@c.trashcan(True)  # Freeing a long chain would uncompiled overflow the stack.
+@c.trashcan(True)  # Freeing a long chain would otherwise overflow the stack.
 @c.cclass
 class _Field:
     """One declared field of an object, in a linked list in the contract's order."""
@@ -91,7 +91,7 @@ class _Field:
 class CompiledCheck:
     """The fast check for one shape. shapes.py builds it.
 
-    A scalar that it cannot accept by itself goes to `uncompiled`, the uncompiled fast check for the same shape.
+    A scalar that it cannot accept by itself goes to `uncompiled`, the slower check of the same shape or subschema.
     """
 
     kinds: c.int

@@ -55,6 +55,7 @@ class Framer:
 
     def split(self, value: bytes, headers: Headers | None) -> tuple[bytes, int]:
         """Returns the schema reference's bytes and the event's offset. As in Confluent's clients, the header wins."""
+        # This is `last_header`, without the cost of a call.
         ref = None
         for name, content in headers or ():
             if name == self._header:

@@ -74,7 +74,7 @@ def route_usual_records(  # noqa: C901
                 try:
                     fields = read_fields(value or b"")
                 except UNREADABLE:
-                    # A record without a value is never usual.
+                    # This leaves the record to the caller, since one without a value is never usual.
                     value = None
             if by_schema_id is None:
                 names = type_name, version_name, fields

@@ -94,10 +94,11 @@ class Upgrader:
             except RepairFailed as reason:
                 return step_failure(step.new, reason)
             is_clean = False
-        name, others, headers = self._header[0], headers or (), []
-        for header in others:
+        # The new version's header replaces the old one. Before Python 3.12, a comprehension would cost a call.
+        name, old_headers, headers = self._header[0], headers or (), []
+        for header in old_headers:
             if header[0] != name:
-                headers.append(header)  # Before Python 3.12, a comprehension would cost a call.
+                headers.append(header)
         headers.append(self._header)
         if streaming and not target.reads_now:
             event, verdict = target.check_streaming(value, headers)

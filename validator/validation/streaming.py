@@ -53,15 +53,18 @@ def streaming_validator(plan: ScanPlan, contract: Contract, options: ReadOptions
     """Returns the function that validates the contract's records. `plan` is for an event with nothing around it."""
     is_framed = contract.framing is Framing.CONFLUENT
     if contract.envelope is Envelope.NONE:
+        # Without an envelope, the Connect schema that a writer may have registered plays no part.
         return _by_writer(plan, lambda it, _: _scanner(it), contract, options) if is_framed else _scanner(plan)
     shape = contract.shape
-    is_record = shape.type is FieldType.OBJECT and not (shape.nullable or shape.element or contract.schema)
-    if contract.envelope is Envelope.CLOUDEVENTS or options.is_key or not is_record:
+    is_plain_row = shape.type is FieldType.OBJECT and not (shape.nullable or shape.element or contract.schema)
+    if contract.envelope is Envelope.CLOUDEVENTS or options.is_key or not is_plain_row:
         return plan.fall_back
     scanner_for = partial(_connect_scanner, contract, fields)
     if contract.envelope is Envelope.CONNECT:
-        # Without its wrapper, such a record is malformed. With framing, the event may itself look like a wrapper.
+        # A framed event that looks like a wrapper is unwrapped too, and only the codec can tell that. An unframed
+        # record without its wrapper is malformed.
         return plan.fall_back if is_framed else _ByWrapper(plan, scanner_for, plan.fall_back).validate
+    # Debezium's changes come with framing, in Connect's wrapper, or bare.
     if is_framed:
         return _by_writer(plan, scanner_for, contract, options)
     return _ByWrapper(plan, scanner_for, scanner_for(plan, None)).validate
@@ -104,6 +107,7 @@ class _ByWrapper:
     def __init__(self, plan: ScanPlan, scanner_for: _ScannerFor, unwrapped: DecodeAndCheck) -> None:
         self._plan, self._scanner_for, self._unwrapped = plan, scanner_for, unwrapped
         self._scanner_after = lru_cache(_MAX_WRAPPERS)(self._new_scanner)
+        # The bytes before the last record's payload, and their scanner.
         self._last: tuple[bytes, DecodeAndCheck] | None = None
 
     def validate(self, value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
@@ -117,8 +121,9 @@ class _ByWrapper:
         return last[1](value, headers)
 
     def _new_scanner(self, opening: bytes) -> DecodeAndCheck:
-        """`opening` is all that stands before the payload. It only decodes below if it ends at the outermost level."""
+        """Returns the scanner for the records that have `opening` before their payload."""
         try:
+            # This fails if the key `payload` that was found lies inside the schema.
             wrapper = self._plan.codec.decode(opening + b"null}")
         except DecodeError:
             return self._plan.fall_back
@@ -128,32 +133,46 @@ class _ByWrapper:
         return self._scanner_for(self._plan._replace(start=len(opening), is_wrapped=True), schema)
 
 
+class _LogicalColumn(NamedTuple):
+    """A column whose value must be decoded before it can be checked, such as a decimal in base64."""
+
+    name: str
+    connect_schema: Any
+    # This is None if the contract does not declare the column.
+    shape: Shape | None
+    round_numbers: Callable[[Any], Any] | None
+    passes: Callable[[Any], bool]
+
+
 def _connect_scanner(contract: Contract, fields: ShapeCheck, plan: ScanPlan, schema: Any) -> DecodeAndCheck:
     """Returns the scanner for Connect's records of one schema.
 
     A column with a logical type is only built by the scan. It is decoded and checked afterwards, as in the codec.
     """
-    from validator.formats.envelopes.debezium import ROW_FIELD, WITH_ROW
+    from validator.formats.envelopes.debezium import ROW_FIELD
     from validator.formats.envelopes.logical_types import fields_of, is_read_as_written, member, with_logical_types
 
     speedups, shape = _speedups.load("shapes"), contract.shape
     holds_changes = contract.envelope is Envelope.DEBEZIUM
     if holds_changes:
         schema = fields_of(schema).get(ROW_FIELD)
+    # A row whose own schema names a logical type is not an ordinary row.
     if not is_read_as_written({"name": member(schema, "name")}, None):
         return plan.fall_back
     columns, rest = fields_of(schema), member(schema, "values")
-    checks, logical = {name: fields.of_field(name).compiled for name in shape.fields}, []
+    checks = {name: fields.of_field(name).compiled for name in shape.fields}
+    logical: list[_LogicalColumn] = []
     for name in plan.wanted | shape.fields.keys():
         column, declared = columns.get(name, rest), shape.fields.get(name)
         if not is_read_as_written(column, declared):
             passes = checks.get(name, speedups.ANY_VALUE).passes
-            logical.append((name, column, declared, rounder_for(declared or ANYTHING), passes))
+            logical.append(_LogicalColumn(name, column, declared, rounder_for(declared or ANYTHING), passes))
             if declared is not None:
                 checks[name] = speedups.ANY_VALUE
     may_break_a_rule = plan.needs_more
 
     def needs_more(row: dict[str, Any]) -> object:
+        """Decodes the logical types in place, so that the rules and the quality checks get the decoded values."""
         for name, column, declared, round_numbers, passes in logical:
             if name in row:
                 value = row[name] = with_logical_types(row[name], column, declared)
@@ -165,10 +184,15 @@ def _connect_scanner(contract: Contract, fields: ShapeCheck, plan: ScanPlan, sch
     # A column that Debezium left out excuses violations, so only the codec can give the verdict on a row that has any.
     plan = plan._replace(root=root, check_rules=None)
     if logical:
-        plan = plan._replace(wanted=plan.wanted.union(name for name, *_ in logical), needs_more=needs_more)
-    if holds_changes:
-        operation = Shape(FieldType.STRING, required=True, allowed_values=WITH_ROW)
-        change = Shape(FieldType.OBJECT, fields={ROW_FIELD: Shape(FieldType.OBJECT, required=True), "op": operation})
-        members = {ROW_FIELD: root, "op": speedups.check_for(operation, {}, None, json_values=True)}
-        plan = plan._replace(root=speedups.check_for(change, members, None, json_values=True), row=root)
-    return _scanner(plan)
+        plan = plan._replace(wanted=plan.wanted.union(it.name for it in logical), needs_more=needs_more)
+    return _scanner(plan._replace(root=_change_check(root), row=root) if holds_changes else plan)
+
+
+def _change_check(row: Any) -> Any:
+    """Returns the compiled check of a change that leaves a row. Deletes and truncates fail it, and so fall back."""
+    from validator.formats.envelopes.debezium import ROW_FIELD, WITH_ROW
+
+    check_for = partial(_speedups.load("shapes").check_for, element=None, json_values=True)
+    operation = Shape(FieldType.STRING, required=True, allowed_values=WITH_ROW)
+    change = Shape(FieldType.OBJECT, fields={ROW_FIELD: Shape(FieldType.OBJECT, required=True), "op": operation})
+    return check_for(change, {ROW_FIELD: row, "op": check_for(operation, {})})
