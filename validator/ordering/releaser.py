@@ -1,6 +1,7 @@
 """Releases the held records that a replay or discard has left behind. These are steps 5 and 6."""
 
 import math
+import random
 import threading
 import time
 from collections.abc import Callable
@@ -58,7 +59,7 @@ class Releaser:
         except Stopped:
             stream.is_draining = False
         except Exception as error:
-            stream.is_draining, self._retry_at = False, time.monotonic() + _RETRY_SECONDS
+            stream.is_draining, self._retry_at = False, time.monotonic() + self._pause_after_failure()
             if (reason := safe_reason(error)) != self._last_error:
                 self._last_error = reason
                 self._log.error("held records not released", reason=reason)
@@ -72,6 +73,15 @@ class Releaser:
         self._ended_at, self._due_since = time.monotonic(), math.inf
         stream.follower.want(self._ended_at, at_once=True)
         self.is_running.clear()
+
+    def _pause_after_failure(self) -> float:
+        """Returns how long to wait before the next try.
+
+        The usual failure is that another gate has begun a release, which fences this one. That gate needs about as long
+        as this one took, and two gates that tried again sooner would fence each other for ever.
+        """
+        seconds = max(_RETRY_SECONDS, 2 * (time.monotonic() - self._began_at))
+        return min(seconds, _STUCK_RETRY_SECONDS) * random.uniform(1, 1.5)
 
     def _drain(self) -> None:
         self._stream.is_draining = True
