@@ -25,6 +25,9 @@ _WRAPPER_START, _BEFORE_PAYLOAD = b'{"schema":', b',"payload":'
 # Producers choose the schemas in wrappers, so the memory for remembering them has a limit.
 _MAX_WRAPPERS = 32
 _MAX_WRAPPER_BYTES = 2**17
+# Building a scanner costs more than several records do. So with all places taken, this many records of other schemas
+# go without one before the scanners are dropped.
+_MAX_MISSES = 1000
 
 
 class ScanPlan(NamedTuple):
@@ -106,7 +109,8 @@ class _ByWrapper:
 
     def __init__(self, plan: ScanPlan, scanner_for: _ScannerFor, unwrapped: DecodeAndCheck) -> None:
         self._plan, self._scanner_for, self._unwrapped = plan, scanner_for, unwrapped
-        self._scanner_after = lru_cache(_MAX_WRAPPERS)(self._new_scanner)
+        self._scanners: dict[bytes, DecodeAndCheck] = {}
+        self._misses = 0
         # The bytes before the last record's payload, and their scanner.
         self._last: tuple[bytes, DecodeAndCheck] | None = None
 
@@ -117,8 +121,19 @@ class _ByWrapper:
             if end < 0:
                 return self._unwrapped(value, headers)
             opening = value[: end + len(_BEFORE_PAYLOAD)]
-            last = self._last = opening, self._scanner_after(opening)
+            last = opening, self._scanner_after(opening)
+            self._last = last if opening in self._scanners else None
         return last[1](value, headers)
+
+    def _scanner_after(self, opening: bytes) -> DecodeAndCheck:
+        if (scanner := self._scanners.get(opening)) is not None:
+            return scanner
+        if len(self._scanners) >= _MAX_WRAPPERS:
+            self._misses += 1
+            if self._misses <= _MAX_MISSES:
+                return self._plan.fall_back
+            self._scanners, self._misses = {}, 0
+        return self._scanners.setdefault(opening, self._new_scanner(opening))
 
     def _new_scanner(self, opening: bytes) -> DecodeAndCheck:
         """Returns the scanner for the records that have `opening` before their payload."""
