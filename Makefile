@@ -6,6 +6,9 @@ BENCH ?=
 CHAOS ?=
 FUZZ ?=
 
+# Tests start hundreds of processes, and without cached bytecode each would compile the package first.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := $(VENV)/bin
 # Installing also compiles these.
 COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py)
