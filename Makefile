@@ -16,7 +16,7 @@ ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf jso
 	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo console test test-quick test-asan lint broker bench chaos fuzz pictures lock
+.PHONY: help demo console test test-quick test-long test-asan lint broker bench chaos fuzz pictures lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -28,11 +28,14 @@ demo: $(VENV)/base-installed ## Run the gate on an embedded broker
 console: $(VENV)/console-installed ## Serve the web console on an embedded broker, with an incident to solve
 	@exec $(BIN)/validator demo --console
 
-test: lint ## Run every check and test; PYTEST= replaces pytest's arguments
+test: lint ## Run every check, and every test but the long ones; PYTEST= replaces pytest's arguments
 	$(BIN)/pytest $(PYTEST)
 
 test-quick: $(VENV)/dev-installed ## Run the quick tests, which need no broker
 	$(BIN)/pytest $(PYTEST) -m 'not kafka and not slow'
+
+test-long: $(VENV)/dev-installed ## Run the tests that take minutes, such as fault runs with a pattern and with key order
+	$(BIN)/pytest -m long
 
 test-asan: $(VENV)/dev-installed ## Run the compiled modules' tests under AddressSanitizer; needs Linux and gcc
 	rm -rf .cache/asan

@@ -39,6 +39,7 @@ def test_no_record_comes_to_harm(brokers, tmp_path):
     assert findings.counts["valid"] > findings.counts["quarantined"] > findings.counts["replayed"] > 0
 
 
+@pytest.mark.long
 def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tmp_path):
     with Rig(brokers, tmp_path, gates=2, topics=20).running() as rig:
         for name in ("SIGKILL: ready to commit", "SIGSTOP: all records written"):
@@ -50,6 +51,7 @@ def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tm
     assert findings.counts["source"] == rig.load.sent + sum(rig.load.side_topics.values())
 
 
+@pytest.mark.long
 def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_commands(brokers, tmp_path):
     with Rig(brokers, tmp_path, gates=2, ordered=True, rate=100).running() as rig:
         for fault in (CATALOGUE["SIGKILL: ready to commit"], KILLED_DISCARD):

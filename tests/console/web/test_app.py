@@ -53,7 +53,8 @@ def test_another_teams_stream_is_answered_like_one_that_does_not_exist(site):
             assert (hidden.status_code, hidden.text) == (404, missing.text), path
         assert not re.search(f"payments|billing|{site.payments.source}", hidden.text), path
     assert client.get("/api/history", params={"stream": "payments"}).status_code == 404
-    assert site.api.get("/api/history").json()["total"] > client.get("/api/history").json()["total"] == 0
+    site.process.wait_until(lambda: site.api.get("/api/history").json()["total"], "the preview to be in the history")
+    assert client.get("/api/history").json()["total"] == 0
     assert [it["name"] for it in client.get("/api/streams").json()["streams"]] == ["parcels"]
 
 

@@ -152,6 +152,9 @@ def assert_that_the_dashboard_has_data(server, stream, bad_events):
     for panel in dashboard["panels"]:
         for target in panel.get("targets", ()):
             query = filled(target["expr"])
+            if panel["title"] == "Topics without a contract":
+                assert server.query(query) == [], "only a pattern can have such topics"
+                continue
             answer = wait_until(lambda query=query: server.query(query), f"data in '{panel['title']}'", interval=0.5)
             named = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
             assert all(named <= labels.keys() and math.isfinite(value) for labels, value in answer), panel["title"]
