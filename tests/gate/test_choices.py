@@ -79,6 +79,23 @@ def test_a_version_that_is_a_number_keeps_its_digits_whatever_record_came_before
     assert chosen == [name.strip(b'"').decode() for name in names]
 
 
+@pytest.mark.parametrize("kind", ["integer", "number", "decimal", "any"])
+def test_a_type_that_is_a_number_keeps_its_digits_whatever_record_came_before(kind, tmp_path):
+    names = ["7", "7.0", "7.5", "7.50", "7.5000000000000000001"]
+    for number, declared in enumerate([kind, "any", "any", "decimal", "any"]):
+        text = f"name: c{number}\nversion: 1\nfields: [{{name: t, type: {declared}}}]"
+        (tmp_path / f"c{number}.yaml").write_text(text)
+    types = {name: f"c{number}" for number, name in enumerate(names)}
+    twins = twins_for(tmp_path, {"types": types, "type_field": "t"})
+    expected = types | {"7.500": types["7.5"], "7.00": types["7.0"]}
+    written = [it for before, name in product(names, expected) for it in (f'"{before}"', name)]
+    values = [f'{{"t":{it}}}'.encode() for it in written]
+
+    chosen = [twins.validator.validate(None, value, None, 1).version_validator.contract.name for value in values]
+    assert chosen == [expected[it.strip('"')] for it in written]
+    assert twins.agree_on([message(value) for value in values]) >= len(values) / 2
+
+
 @pytest.mark.parametrize("field", ['a"b', "a\\b"])
 def test_a_field_that_cannot_be_read_first_leaves_the_records_to_the_general_path(field, tmp_path):
     records = [message(json.dumps({field: version, "n": 0}).encode()) for version in (1, 2)]

@@ -12,7 +12,7 @@ from validator.errors import Place, Problem, UsageError
 from validator.formats.codec import ReadOptions
 from validator.gate.choices import Choices, EventTypes
 from validator.gate.observer import UNKNOWN_CONTRACT
-from validator.gate.versions import UnknownVersion, ValidationResult, VersionSelector, VersionValidator, name_at
+from validator.gate.versions import UnknownVersion, ValidationResult, VersionSelector, VersionValidator
 from validator.gate.violation_paths import in_the_key
 from validator.quality.checks import Checks
 from validator.records import Headers
@@ -152,7 +152,9 @@ class StreamValidator:
     ) -> ValidationResult:
         # Consecutive records often have the same type, so the last one's contract often decodes only once.
         first = self._selector.validate(value, headers, timestamp_ms)
-        named = name_at(first.event, first.version_validator.contract, field)
+        named = None
+        if isinstance(first.version_validator, VersionValidator):
+            named = first.version_validator.type_named_in(first.event, field, value, headers, types.versions)
         if named is not None and types.versions.get(named) is self._selector:
             return first
         # A decoded event can be large, so each is dropped before the record is decoded again.
@@ -161,7 +163,8 @@ class StreamValidator:
         # With binary formats, it may be that only the right contract can read the field.
         for versions in self.versions.values() if named is None else ():
             event, verdict = versions.newest.decode_and_check(value, headers)
-            named, is_decoded = name_at(event, versions.newest.contract, field), event is not NO_EVENT
+            named = versions.newest.type_named_in(event, field, value, headers, types.versions)
+            is_decoded = event is not NO_EVENT
             del event
             if named is not None:
                 break

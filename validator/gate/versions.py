@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -68,6 +69,22 @@ class VersionValidator(Checker):
     def name_as_written(self, field: str, value: bytes, headers: Headers | None) -> bytes | None:
         """Decodes the record again to get a field with all its digits. Raises `DecodeError`."""
         return name_at(despite_mismatches(self._digits_codec.decode, value, headers)[0], self.contract, field)
+
+    def type_named_in(
+        self, event: object, field: str, value: bytes, headers: Headers | None, listed: Container[bytes]
+    ) -> bytes | None:
+        """Returns the type that a field of the decoded event names, whichever contract decoded it.
+
+        Some contracts decode 7.50 in JSON as 7.5, and others keep its digits. So such a number counts as it is written
+        if that type is listed, and otherwise in its shortest form.
+        """
+        number = _field_of(event, self.contract, field)
+        if not isinstance(number, float | Decimal) or self.contract.format is not Format.JSON:
+            return name_at(event, self.contract, field)
+        with suppress(DecodeError):
+            if (written := self.name_as_written(field, value, headers)) is not None and written in listed:
+                return written
+        return str(float(number)).encode()
 
     @cached_property
     def _digits_codec(self) -> Codec:
