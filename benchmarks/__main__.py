@@ -61,7 +61,7 @@ def _is_available(workload: str) -> bool:
 def _runs(contender: str, workload: str) -> bool:
     if contender == ORDERED_GATE:
         return WORKLOADS[workload].holds_nothing
-    return WORKLOADS[workload].has_peers or contender in (GATE, FLOOR)
+    return CONTENDERS[contender].workload in (None, workload)
 
 
 def _turns(options: argparse.Namespace) -> Iterator[tuple[int, str, str, list[str]]]:
@@ -111,7 +111,7 @@ def _write(samples: list[Sample], options: argparse.Namespace) -> None:
     report = markdown(samples, conditions) + target_table(sections(samples))
     files = {"results.json": json.dumps(results, indent=1), "results.md": report}
     for (measure, workload), section in sections(samples).items():
-        if measure == "throughput" and WORKLOADS[workload].has_peers:
+        if measure == "throughput" and any(it.workload == workload for it in CONTENDERS.values()):
             files[f"{workload}.svg"] = chart(section, WORKLOADS[workload].title)
     options.output.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():

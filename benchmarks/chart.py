@@ -20,7 +20,7 @@ def chart(section: Section, workload_title: str) -> str:
     ranked = sorted(section, key=lambda contender: median(contender, CPU))
     limit = min(median(ranked[-1], CPU), _MOST_TO_SCALE * median(ranked[0], CPU))
     height, scale = _TOP + _ROW * len(ranked) + 8, _LONGEST_BAR / (limit or 1)
-    heading = escape(f"CPU an event, exactly once ({workload_title}). Shorter is better.")
+    heading = escape(f"CPU an event, exactly once unless marked ({workload_title}). Shorter is better.")
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" viewBox="0 0 {_WIDTH} {height}"'
         f' role="img" font-family="sans-serif" font-size="13" fill="#1f2328"><title>{heading}</title>',

@@ -24,8 +24,16 @@ _TIMES_THE_FLOOR = {
     "json-quality": 2.5,
     "json-upgrade": 4,
 }
-_TIMES_THE_GATE = {"jsonschema": 18, "confluent": 50}
-_FRAMEWORKS = ("kafka-streams", "quix")
+_TIMES_THE_GATE = {
+    "jsonschema": ("at least", 18),
+    "confluent": ("at least", 50),
+    # The gate should take a third of Kafka Streams' CPU or less on JSON, and under half on Avro.
+    "kafka-streams": ("at least", 3),
+    "kafka-streams-avro": ("over", 2),
+    "quix": ("over", 1),
+    "bento": ("over", 1),
+}
+_FRAMEWORKS = ("kafka-streams", "quix", "bento")
 
 
 class _Target(NamedTuple):
@@ -58,11 +66,11 @@ def _targets(found: Sections) -> Iterator[_Target]:
     for name in (name for name, workload in WORKLOADS.items() if workload.holds_nothing):
         title = f"{WORKLOADS[name].title}: CPU with ordering / without"
         yield _Target(title, "at most", 1.05, compared(CPU, ORDERED_GATE, GATE, name))
-    for name, limit in _TIMES_THE_GATE.items():
-        yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", "at least", limit, compared(CPU, name, GATE))
+    for name, (relation, times) in _TIMES_THE_GATE.items():
+        figures = compared(CPU, name, GATE, CONTENDERS[name].workload or "json")
+        yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", relation, times, figures)
     for name in _FRAMEWORKS:
         title = CONTENDERS[name].title
-        yield _Target(f"{title}: CPU / gate's", "over", 1, compared(CPU, name, GATE))
         yield _Target(f"{title}: events a second / gate's", "at most", 1, compared(RATE, name, GATE))
     yield _Target(P99, "at most", 60, of_the_gate("latency", P99))
     peaks = [of_the_gate("throughput", MEMORY, name) for name in WORKLOADS]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -18,7 +19,7 @@ from benchmarks.workloads import Workload
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
 from tests.support.topics import Kafka
-from tests.support.traffic import Traffic
+from tests.support.traffic import Traffic, number_of
 from tests.support.waiting import wait_until
 
 _PATIENCE_SECONDS = 900
@@ -37,6 +38,7 @@ class Trial:
     process: subprocess.Popen[bytes]
     log: Path
     sent: int = 0
+    reads_committed: bool = True
 
     def cost_of(self, action: Callable[[], object]) -> Cost:
         """The time that `action` takes, and the CPU that the contender uses meanwhile."""
@@ -47,8 +49,11 @@ class Trial:
     def drain(self, count: int) -> Cost:
         """What it costs to work off a backlog of `count` events.
 
-        An open transaction hides the backlog until all of it is written, so that writing it is not measured.
+        An open transaction hides the backlog until all of it is written, so that writing it is not measured. A
+        contender that reads uncommitted records would see them, so its process is paused for that time.
         """
+        if not self.reads_committed:
+            self.process.send_signal(signal.SIGSTOP)
         settings = {"transactional.id": f"{self.route.source}.feed", "transaction.timeout.ms": 900_000}
         producer = self.producer(settings)
         producer.init_transactions()
@@ -60,6 +65,8 @@ class Trial:
 
         def release() -> None:
             producer.commit_transaction()
+            if not self.reads_committed:
+                self.process.send_signal(signal.SIGCONT)
             self.wait_for(ends)
 
         return self.cost_of(release)
@@ -123,12 +130,17 @@ def checked_trial(bootstrap_servers: str, contender: str, workload: Workload) ->
         command = [*command, *(workload.gate_flags(folder) if is_gate else ())]
         log = stack.enter_context(tempfile.NamedTemporaryFile())
         with subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT, env=plain_environment()) as process:
-            trial = Trial(kafka, route, traffic, process, Path(log.name))
+            trial = Trial(
+                kafka, route, traffic, process, Path(log.name), reads_committed=CONTENDERS[contender].is_exactly_once
+            )
             try:
                 yield trial
             finally:
                 process.kill()
         upgrade = workload.upgrade if is_gate else None
-        traffic.check_forwarded(kafka.scan(route.valid), trial.sent, faulty_too=contender == FLOOR, upgrade=upgrade)
+        forwarded = kafka.scan(route.valid)
+        if not CONTENDERS[contender].keeps_timestamps:
+            forwarded = (it._replace(timestamp=traffic.record(number_of(it)).timestamp) for it in forwarded)
+        traffic.check_forwarded(forwarded, trial.sent, faulty_too=contender == FLOOR, upgrade=upgrade)
         if contender != FLOOR:
             traffic.check_quarantined(kafka.scan(route.quarantine), trial.sent, reasons=is_gate)

@@ -37,8 +37,6 @@ class Workload:
     write_contract: Callable[[Path], Path] = _orders
     # Returns the settings of the gate's stream that differ from the defaults.
     settings: Callable[[], dict[str, str]] = dict
-    # Whether the peers take part. They hold the plain JSON contract in their code.
-    has_peers: bool = False
     # The schema that the records' framing refers to.
     writer_schema: Path | None = None
     # What the gate's upgrade makes of an event, by code that is not the gate's.
@@ -136,7 +134,7 @@ _USUAL_ORDERS = partial(reference_orders, invalid_share=0.01)
 _IN_DEBEZIUM = partial(_orders, addition="envelope: debezium\n")
 
 WORKLOADS = {
-    "json": Workload("JSON, 1% invalid", _USUAL_ORDERS, has_peers=True),
+    "json": Workload("JSON, 1% invalid", _USUAL_ORDERS),
     "json-clean": Workload("JSON, all valid", partial(reference_orders, invalid_share=0), holds_nothing=True),
     "json-lone": Workload("JSON, 1% invalid, each under a key of its own", _USUAL_ORDERS, holds_nothing=True),
     "json-dirty": Workload("JSON, 20% invalid", partial(reference_orders, invalid_share=0.2)),

@@ -1,55 +1,29 @@
-import com.networknt.schema.OutputFormat;
-import com.networknt.schema.Schema;
-import com.networknt.schema.SchemaRegistry;
-import com.networknt.schema.SchemaRegistryConfig;
-import com.networknt.schema.SpecificationVersion;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.OffsetDateTime;
 import java.util.Properties;
+import java.util.function.Predicate;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.Produced;
-import tools.jackson.core.JacksonException;
-import tools.jackson.databind.JsonNode;
-import tools.jackson.databind.json.JsonMapper;
 
-/** Kafka Streams with networknt's validator. Arguments: SCHEMA BOOTSTRAP GROUP SOURCE VALID QUARANTINE. */
+/**
+ * Kafka Streams as a gate. Arguments: SCHEMA BOOTSTRAP GROUP SOURCE VALID QUARANTINE.
+ * The orders are framed Avro if SCHEMA is an .avsc file, and otherwise JSON.
+ */
 public final class KafkaStreamsGate {
-    private static final JsonMapper JSON = JsonMapper.shared();
-
     public static void main(String[] arguments) throws Exception {
-        var config = SchemaRegistryConfig.builder().formatAssertionsEnabled(true).build();
-        Schema schema = SchemaRegistry
-                .withDefaultDialect(SpecificationVersion.DRAFT_2020_12, builder -> builder.schemaRegistryConfig(config))
-                .getSchema(Files.readString(Path.of(arguments[0])));
-        schema.initializeValidators();
+        String schema = Files.readString(Path.of(arguments[0]));
+        Predicate<byte[]> passes = arguments[0].endsWith(".avsc") ? new AvroOrders(schema) : new JsonOrders(schema);
         String valid = arguments[4];
         String quarantine = arguments[5];
 
         var topology = new StreamsBuilder();
         topology.stream(arguments[3], Consumed.with(Serdes.ByteArray(), Serdes.ByteArray()))
-                .to((key, value, context) -> passes(schema, value) ? valid : quarantine,
+                .to((key, value, context) -> passes.test(value) ? valid : quarantine,
                         Produced.with(Serdes.ByteArray(), Serdes.ByteArray()));
         new KafkaStreams(topology.build(), settings(arguments[1], arguments[2])).start();
-    }
-
-    private static boolean passes(Schema schema, byte[] value) {
-        JsonNode event;
-        try {
-            event = JSON.readTree(value);
-        } catch (JacksonException malformed) {
-            return false;
-        }
-        return schema.validate(event, OutputFormat.BOOLEAN)
-                && event.get("discount").doubleValue() <= event.get("total").doubleValue()
-                && !time(event, "updated_at").isBefore(time(event, "created_at"));
-    }
-
-    private static OffsetDateTime time(JsonNode event, String field) {
-        return OffsetDateTime.parse(event.get(field).stringValue());
     }
 
     private static Properties settings(String bootstrapServers, String group) {

@@ -15,5 +15,10 @@
       <artifactId>kafka-streams</artifactId>
       <version>4.4.0</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.avro</groupId>
+      <artifactId>avro</artifactId>
+      <version>1.12.1</version>
+    </dependency>
   </dependencies>
 </project>

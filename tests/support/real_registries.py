@@ -1,17 +1,17 @@
 """Two real Schema Registries, each started on loopback with its data in memory."""
 
 import json
-import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.downloads import cached
+from tests.support.go import build_with_go
 from tests.support.maven import INSTALL_JAVA, fetch_archive
 from tests.support.ports import LOOPBACK, free_port
 from tests.support.servers import QUICK_JAVA, running_server
-from tests.support.tools import Missing, need_program, run_tool
+from tests.support.tools import need_program
 
 _AXONOPS, _AXONOPS_VERSION = "github.com/axonops/axonops-schema-registry/cmd/schema-registry", "v0.2.1"
 _APICURIO = "io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all"
@@ -42,12 +42,6 @@ def apicurio_registry() -> Iterator[str]:
 
 
 def _build_axonops(folder: Path) -> None:
-    go = need_program("go", "install Go 1.26 or later")
     # The registry builds faster without optimisation, and the tests do not need its speed.
-    build = ("build", "-gcflags=all=-N -l", "-ldflags=-s -w", "-o", "registry", _AXONOPS)
-    steps: Sequence[Sequence[str]] = (("mod", "init", "registry"), ("get", f"{_AXONOPS}@{_AXONOPS_VERSION}"), build)
-    try:
-        for step in steps:
-            run_tool(go, *step, cwd=folder)
-    except (RuntimeError, subprocess.TimeoutExpired) as error:
-        raise Missing("the AxonOps Schema Registry", f"let Go 1.26 or later reach its modules ({error})") from error
+    flags = ("-gcflags=all=-N -l", "-ldflags=-s -w", "-o", "registry")
+    build_with_go("the AxonOps Schema Registry", folder, f"{_AXONOPS}@{_AXONOPS_VERSION}", *flags, _AXONOPS)
