@@ -76,7 +76,7 @@ def _kafka_streams(schema: Path) -> Command:
 
 def _bento(route: Route, _: Path) -> list[str | Path]:
     bento = go_program(_PROGRAMS / "bento.go", "github.com/warpstreamlabs/bento@v1.20.0")
-    variables = [f"{name.upper()}={value}" for name, value in {**route._asdict(), "schema": SCHEMA_FILE}.items()]
+    variables = [f"{name.upper()}={value}" for name, value in route._asdict().items()]
     # Go then collects garbage only as it nears the memory that Kafka Streams gets, which saves much of its CPU.
     return ["env", "GOGC=off", "GOMEMLIMIT=512MiB", *variables, bento, "--config", _PROGRAMS / "bento.yaml"]
 
@@ -100,5 +100,5 @@ CONTENDERS = {
     "kafka-streams-avro": Contender(
         "Kafka Streams + Apache Avro", _kafka_streams(AVRO_SCHEMA), warm_up=5, workload="avro"
     ),
-    "bento": Contender("Bento (at least once)", _bento, share=0.5, is_exactly_once=False, keeps_timestamps=False),
+    "bento": Contender("Bento (at least once)", _bento, is_exactly_once=False, keeps_timestamps=False),
 }

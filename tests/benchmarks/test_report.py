@@ -10,9 +10,9 @@ from benchmarks.targets import target_table
 COSTS = {"floor": [5, 10, 4], "gate": [10, 15, 12]}
 
 
-def samples_of(costs_by_contender):
+def samples_of(costs_by_contender, workload="json"):
     return [
-        Sample(number, "throughput", "json", contender, {CPU: cost, RATE: 1e6 / cost, MEMORY: 100})
+        Sample(number, "throughput", workload, contender, {CPU: cost, RATE: 1e6 / cost, MEMORY: 100})
         for contender, costs in costs_by_contender.items()
         for number, cost in enumerate(costs, 1)
     ]
@@ -43,6 +43,14 @@ def test_a_target_is_held_against_the_median(gate_costs, ending):
     rows = target_table(sections(samples_of(COSTS | {"gate": gate_costs}))).splitlines()
     assert any(row.startswith("| JSON, 1% invalid") and row.endswith(ending) for row in rows)
     assert "| Framed Avro, 1% invalid: CPU / floor's | at most 2.3 | not measured |  |" in rows
+
+
+def test_a_peer_is_compared_with_the_gate_on_the_same_workload():
+    samples = samples_of({"gate": [10], "kafka-streams": [30]})
+    samples += samples_of({"gate": [5], "kafka-streams-avro": [10]}, "avro")
+    rows = target_table(sections(samples)).splitlines()
+    assert "| Kafka Streams + networknt: CPU / gate's | at least 3 | 3.00 | met |" in rows
+    assert "| Kafka Streams + Apache Avro: CPU / gate's | over 2 | 2.00 | **missed** |" in rows
 
 
 def test_a_bar_that_would_dwarf_the_others_is_cut_and_marked():

@@ -42,6 +42,17 @@ def test_the_gate_passes_it_without_its_compiled_modules_too(bench):
     assert [sample["contender"] for sample in bench("--contenders=gate-python")["samples"]] == ["gate-python"]
 
 
+@pytest.mark.long
+@pytest.mark.timeout(1800)  # The first run builds Bento.
+@pytest.mark.parametrize(
+    ("peer", "workload"), [("bento", "json"), ("kafka-streams", "json"), ("kafka-streams-avro", "avro")]
+)
+def test_a_peer_in_another_language_passes_it_on_its_own_workload(bench, peer, workload):
+    samples = bench(f"--contenders={peer}", "--workloads", "json", "avro", "--events=10000")["samples"]
+
+    assert [sample["workload"] for sample in samples] == [workload]
+
+
 def test_a_workload_whose_corpus_is_missing_is_left_out(bench, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "nothing"))
     wikimedia._examples.cache_clear()
