@@ -15,8 +15,15 @@ COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__ini
 ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf json envelopes) \
 	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+# $(call install_with_asan,FOLDER,COMPILER,FLAGS) installs the package into a folder, built with AddressSanitizer.
+install_with_asan = rm -rf $(1) && CC=$(2) CFLAGS='-O1 -fwrapv -fsanitize=address $(3)' $(INSTALL) --no-deps --target $(1) .
+# Python never frees everything, so leaks are not reported. Its own allocator would hide the ends of small objects.
+WITH_ASAN := ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
+# Only clang can report the C code's coverage to the fuzzer. With gcc, the Python code alone guides it.
+FUZZ_CC ?= $(if $(shell command -v clang),clang,gcc)
+FUZZ_CFLAGS = -fno-omit-frame-pointer $(if $(findstring clang,$(FUZZ_CC)),-fsanitize=fuzzer-no-link)
 
-.PHONY: help demo console test test-quick test-long test-asan lint broker bench chaos fuzz pictures lock
+.PHONY: help demo console test test-quick test-long test-asan lint broker bench chaos fuzz fuzz-asan pictures lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -38,10 +45,8 @@ test-long: $(VENV)/dev-installed ## Run the tests that take minutes, such as fau
 	$(BIN)/pytest -m long
 
 test-asan: $(VENV)/dev-installed ## Run the compiled modules' tests under AddressSanitizer; needs Linux and gcc
-	rm -rf .cache/asan
-	CC=gcc CFLAGS='-O1 -fwrapv -fsanitize=address' LDFLAGS=-fsanitize=address $(INSTALL) --no-deps --target .cache/asan .
-	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc CI=true \
+	$(call install_with_asan,.cache/asan,gcc)
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" $(WITH_ASAN) CI=true \
 		$(BIN)/pytest --capture=sys -o 'pythonpath=.cache/asan .' $(ASAN_TESTS)
 
 lint: $(VENV)/dev-installed ## Check style, types and import layers
@@ -61,6 +66,11 @@ chaos: $(VENV)/dev-installed ## Check delivery under load and faults on three br
 
 fuzz: $(VENV)/dev-installed .cache/atheris ## Fuzz the project's parsers; FUZZ=--help lists the options
 	@PYTHONPATH=.cache/atheris nice $(BIN)/python -m tests.fuzz $(FUZZ)
+
+fuzz-asan: $(VENV)/dev-installed .cache/atheris ## Fuzz the compiled parsers under AddressSanitizer; needs Linux
+	$(call install_with_asan,.cache/fuzz-asan,$(FUZZ_CC),$(FUZZ_CFLAGS))
+	@LD_PRELOAD=$(CURDIR)/.cache/atheris/asan_with_fuzzer.so $(WITH_ASAN) \
+		PYTHONSAFEPATH=1 PYTHONPATH=.cache/fuzz-asan:.:.cache/atheris nice $(BIN)/python -m tests.fuzz --asan $(FUZZ)
 
 pictures: $(VENV)/dev-installed ## Remake the pictures in docs/images; needs Chromium
 	@$(BIN)/python -m docs.images.remake

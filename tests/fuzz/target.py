@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-# Each is a module here that defines TARGET.
-NAMES = ("json", "avro", "container", "framing", "protobuf", "msgpack", "headers", "cel")
+# Each name is a module here that defines TARGET. The first group runs the compiled parsers.
+COMPILED = ("json", "json_schema", "envelopes", "avro", "protobuf")
+NAMES = (*COMPILED, "container", "framing", "msgpack", "csv", "files", "headers", "cel")
 
 
 @dataclass(frozen=True)
