@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 9092
-PYTEST ?= -n 2 --dist loadfile --no-loadscope-reorder
+# Most tests with Kafka spend their time waiting, so four workers keep two cores busy.
+PYTEST ?= -n 4 --dist loadfile --no-loadscope-reorder
 BENCH ?=
 CHAOS ?=
 FUZZ ?=

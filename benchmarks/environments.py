@@ -14,14 +14,15 @@ from tests.support.tools import need_program, run_tool
 
 
 def python_with(*requirements: str, python: str = sys.executable) -> Path:
-    folder = CACHE / "peers" / hashlib.sha256(" ".join(requirements).encode()).hexdigest()[:16]
-    peer, installed = folder / "bin" / "python", folder / "installed"
-    if not installed.exists():
+    """The Python of a virtual environment with `requirements`. It is moved once built, so its scripts do not run."""
+
+    def install(folder: Path) -> None:
         print(f"Installing {', '.join(requirements)}", file=sys.stderr)
-        run_tool(python, "-m", "venv", "--clear", folder)
-        run_tool(peer, "-m", "pip", "install", "--disable-pip-version-check", *requirements)
-        installed.touch()
-    return peer
+        run_tool(python, "-m", "venv", folder)
+        run_tool(folder / "bin" / "python", "-m", "pip", "install", "--disable-pip-version-check", *requirements)
+
+    digest = hashlib.sha256(" ".join(requirements).encode()).hexdigest()[:16]
+    return cached(f"peers/python-{digest}", install) / "bin" / "python"
 
 
 @cache
