@@ -1,13 +1,18 @@
 """Failures while writing, injected around the real client on a real broker."""
 
+import logging
+import os
 import random
+import socket
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tests.support.gates import event
+from tests.support.ports import own_connections
 from tests.support.topics import Record
 from tests.support.waiting import wait_until
 from validator.errors import InfrastructureError, UsageError
@@ -109,6 +114,28 @@ def test_a_commit_that_times_out_is_resumed_and_its_producer_replaced(make_strea
 
     stream.assert_exactly_once()
     assert (timed_out, gate.notes.aborts, gate.clients.producers_made) == ([True], 0, 2)
+
+
+def test_a_producer_that_lost_a_connection_in_a_transaction_is_replaced(make_stream, caplog):
+    """The client repeats the request at once and reports no error, but the first copy could still arrive."""
+    stream = make_stream()
+    stream.send(150)
+    caplog.set_level(logging.DEBUG, "librdkafka")
+    others = own_connections()
+
+    def disconnected(real, *arguments):
+        for port, descriptor in own_connections().items():
+            if port not in others:
+                # A client may have closed it since.
+                with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
+                    connection.shutdown(socket.SHUT_RDWR)
+        real(*arguments)
+
+    gate = stream.run(batch_records=50, hooks={"commit_transaction": [as_usual, disconnected]})
+
+    stream.assert_exactly_once()
+    assert (gate.clients.producers_made, gate.notes.reasons(State.RECOVERING)) == (2, [])
+    assert "changed state" not in caplog.text
 
 
 @pytest.mark.parametrize("committed", [True, False])

@@ -145,9 +145,9 @@ class HookedClients(Clients):
     def consumer(self):
         return _Intercepted(super().consumer(), self._hooks)
 
-    def producer(self, on_failure):
+    def producer(self, *callbacks):
         self.producers_made += 1
-        return _Intercepted(super().producer(on_failure), self._hooks)
+        return _Intercepted(super().producer(*callbacks), self._hooks)
 
 
 class LiveGate:

@@ -29,6 +29,10 @@ _NEEDS = {
 VAGUE_ERRORS = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._TIMED_OUT_QUEUE)
 # These mark the lines that librdkafka logs when two producers take turns with one transactional id.
 _FENCING_LINES = ("fenced by", "another concurrent operation")
+# Only its debug log shows every time that librdkafka loses a connection. That costs about three lines a transaction.
+_CONNECTION_DEBUG, _DISCONNECT_LINE = "broker", "Broker changed state UP -> "
+# The level in Python of each value of the property `log_level`.
+_LOG_LEVELS = (*[logging.CRITICAL] * 3, logging.ERROR, logging.WARNING, logging.INFO, logging.INFO, logging.DEBUG)
 
 
 class PermissionDenied(InfrastructureError):
@@ -44,14 +48,17 @@ class NotYet(InfrastructureError):
 
 
 class _LibraryLog(logging.LoggerAdapter[logging.Logger]):
-    def __init__(self, on_log_line: Callable[[str], None], *, expects_fencing: bool) -> None:
+    def __init__(self, on_log_line: Callable[[str], None], *, expects_fencing: bool, lowest_level: int) -> None:
         super().__init__(logging.getLogger("librdkafka"))
         self._on_log_line = on_log_line
         self._expects_fencing = expects_fencing
+        self._lowest_level = lowest_level
 
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
         line = " ".join(map(str, args))
         self._on_log_line(line)
+        if level < self._lowest_level:
+            return
         if self._expects_fencing and any(text in line for text in _FENCING_LINES):
             level = logging.DEBUG
         # Properties are given once for all clients, so each client gets some that are meant for another.
@@ -97,11 +104,22 @@ class Clients:
         """
         return self._create(Consumer, config.reader_properties(self.settings, self.stream, committed, group))
 
-    def producer(self, on_failure: Callable[[KafkaError | None, Message], None]) -> Producer:
+    def producer(
+        self, on_failure: Callable[[KafkaError | None, Message], None], on_disconnect: Callable[[], None]
+    ) -> Producer:
+        """Makes a producer. When it is polled, it reports its failed deliveries and its lost connections."""
         properties = config.producer_properties(self.settings, self.stream, self.compression.batch_bytes)
-        return self._create(
-            Producer, {**config.overridden(properties, self.compression.overrides), "on_delivery": on_failure}
-        )
+        # The debug lines reach the log only if the user has asked for some.
+        debug = properties.get("debug")
+        lowest_level = logging.DEBUG if debug else _LOG_LEVELS[int(properties.get("log_level", 6))]
+        own = {"on_delivery": on_failure, "debug": f"{debug},{_CONNECTION_DEBUG}" if debug else _CONNECTION_DEBUG}
+
+        def on_log_line(line: str) -> None:
+            if _DISCONNECT_LINE in line:
+                on_disconnect()
+
+        properties = config.overridden(properties, {**self.compression.overrides, **own})
+        return self._create(Producer, properties, on_log_line, lowest_level)
 
     def take_new_instance(self) -> None:
         """Gives this stream a transactional id that no other process has. It applies to clients made from now on."""
@@ -119,8 +137,16 @@ class Clients:
         if need := _NEEDS.get(error.code()):
             raise denied(need.format(group=self.group, transactional_id=self.settings.transactional_id(self.stream)))
 
-    def _create(self, kind: Callable[[config.Properties], _Client], properties: config.Properties) -> _Client:
-        logger = _LibraryLog(self._on_log_line, expects_fencing=self._expects_fencing)
+    def _create(
+        self,
+        kind: Callable[[config.Properties], _Client],
+        properties: config.Properties,
+        on_log_line: Callable[[str], None] | None = None,
+        lowest_level: int = logging.DEBUG,
+    ) -> _Client:
+        logger = _LibraryLog(
+            on_log_line or self._on_log_line, expects_fencing=self._expects_fencing, lowest_level=lowest_level
+        )
         try:
             return kind({**with_msk_iam(properties), "logger": logger, "error_cb": self._on_error})
         except KafkaException as error:

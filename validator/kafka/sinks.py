@@ -62,7 +62,8 @@ class Sink:
         # The topics that a message names, when the client does not say which one a failure is about.
         self.topics = list(filter(None, (clients.stream.valid, clients.stream.quarantine)))
         self._made_for = clients.compression.overrides, clients.compression.batch_bytes
-        self.producer = clients.producer(self._note_failure)
+        self._lost_connection = False
+        self.producer = clients.producer(self._note_failure, self._note_disconnect)
 
     def load_metadata(self, topics: Sequence[str]) -> None:
         """Fetches the topics' metadata now, which spares the first batch a wait of one second."""
@@ -137,6 +138,9 @@ class Sink:
             # librdkafka keeps the sequence numbers of records that never arrived, so the broker would find a gap
             # in the next batch and refuse that too, whatever it held.
             self.needs_restart = True
+
+    def _note_disconnect(self) -> None:
+        self._lost_connection = True
 
     def _raise_if_denied(self, error: KafkaError) -> None:
         for cause, topic in (*self._failures.values(), (error, None)):
@@ -226,7 +230,9 @@ class TransactionalSink(Sink):
         """
         self._failures.clear()
         self._choose_compression(outputs)
-        self._began = time.monotonic()
+        # A connection that was lost between two transactions carried no request of either.
+        self.producer.poll(0)
+        self._began, self._lost_connection = time.monotonic(), False
         try:
             # 1. Begin a transaction.
             self.producer.begin_transaction()
@@ -302,9 +308,12 @@ class TransactionalSink(Sink):
         return error
 
     def _end(self, call: Callable[[float], None]) -> None:
-        if self._call_until_done(call) > 1:
-            # A copy of the slow request may still be on its way, and could end a later transaction of this
-            # producer. A new producer has a new epoch, which makes that copy harmless.
+        attempts = self._call_until_done(call)
+        self.producer.poll(0)
+        if attempts > 1 or self._lost_connection:
+            # The client repeats a request that is slow or has lost its connection. The first copy may still be on
+            # its way, and could end a later transaction of this producer, or put old offsets into it. A new producer
+            # has a new epoch, which makes that copy harmless.
             self.needs_restart = True
 
     def _call_until_done(self, call: Callable[[float], None]) -> int:
