@@ -1,23 +1,27 @@
 """Three secured brokers behind the proxy, and what they say of topics, groups and coordinators."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from unittest.mock import patch
 
-from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
     AclOperation,
     AclPermissionType,
+    NewTopic,
     OffsetSpec,
     ResourcePatternType,
     ResourceType,
 )
 
-from tests.chaos import groups
-from tests.chaos.proxy import Proxy
+from tests.chaos import questions
+from tests.chaos.proxy import Connection, Proxy
+from tests.chaos.questions import Place, Replicas
 from tests.support.cluster import Cluster, Node, local_cluster
 from tests.support.ports import LOOPBACK
 from tests.support.topics import Kafka
@@ -34,17 +38,27 @@ _SETTINGS = {
     "group.consumer.min.session.timeout.ms": SESSION_MS,
     "group.consumer.session.timeout.ms": SESSION_MS,
 }
+# The default is 30 seconds, for which a leader waits for followers that are cut off.
+_SPLIT_SETTINGS = {"replica.lag.time.max.ms": "6000"}
 
 
 @contextmanager
-def three_brokers() -> Iterator["Brokers"]:
+def three_brokers(*, splits: bool = False) -> Iterator["Brokers"]:
+    """With `splits`, the nodes reach each other through a second proxy. That costs CPU, so it is not the default."""
     with (
         # A broker that is restarted every few minutes never earns back what Java's second compiler costs.
         patch.dict(os.environ, JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1"),
         closing(Proxy()) as proxy,
-        local_cluster(3, users=[USER], settings=_SETTINGS, advertise=proxy.front) as nodes,
+        closing(Proxy()) as links,
+        local_cluster(
+            3,
+            users=[USER],
+            settings=_SETTINGS | (_SPLIT_SETTINGS if splits else {}),
+            advertise=proxy.front,
+            between=cache(links.front) if splits else None,
+        ) as nodes,
     ):
-        brokers = Brokers(nodes, proxy)
+        brokers = Brokers(nodes, proxy, links)
         for kind in (ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID):
             brokers.add_acl(_acl(kind, "*", AclOperation.ALL, AclPermissionType.ALLOW))
         yield brokers
@@ -53,8 +67,8 @@ def three_brokers() -> Iterator["Brokers"]:
 class Brokers:
     """A question raises `KafkaException` or `OSError` if the cluster cannot answer soon."""
 
-    def __init__(self, cluster: Cluster, proxy: Proxy) -> None:
-        self.cluster, self.proxy = cluster, proxy
+    def __init__(self, cluster: Cluster, proxy: Proxy, links: Proxy) -> None:
+        self.cluster, self.proxy, self._links = cluster, proxy, links
         self.address_for_gates = ",".join(f"{LOOPBACK}:{port}" for port in proxy.ports)
         # The load and the checker use the brokers' own listener, which no cut or ACL touches.
         direct = ",".join(f"{LOOPBACK}:{node.internal_port}" for node in cluster.nodes)
@@ -73,29 +87,70 @@ class Brokers:
         stable = {topic: self.ends(topic, IsolationLevel.READ_COMMITTED) for topic in topics}
         return all(stable[topic][partition] < ends[topic][partition] for topic, partition in places)
 
+    def committed(self, group: str) -> dict[Place, int]:
+        return questions.committed_offsets(self._port_for(group), group)
+
     def has_committed(self, group: str, offsets: Iterable[tuple[str, int, int]]) -> bool:
-        committed = groups.committed_offsets(self._port_for(group), group)
+        committed = self.committed(group)
         return all(committed.get((topic, partition), 0) >= offset for topic, partition, offset in offsets)
 
-    def shares(self, group: str) -> dict[str, list[groups.Place]]:
+    def delete_offsets(self, group: str, place: Place | None) -> None:
+        """Deletes one offset, or with no `place` the whole group."""
+        if place is None:
+            questions.delete_group(self._port_for(group), group)
+        else:
+            questions.delete_offset(self._port_for(group), group, place)
+
+    def shares(self, group: str) -> dict[str, list[Place]]:
         """The partitions of each member, by its instance."""
-        members = groups.describe(self._port_for(group), group).members
+        members = questions.describe(self._port_for(group), group).members
         shares = {client.rpartition(".")[2]: share for client, share in members}
         # A killed member stays listed beside its successor until its session ends.
         return shares if len(shares) == len(members) else {name: [] for name in shares}
 
     def protocol(self, group: str) -> str:
-        return groups.describe(self._port_for(group), group).protocol
+        return questions.describe(self._port_for(group), group).protocol
 
     def leader(self, topic: str, partition: int) -> Node | None:
         found = self._partitions(topic).get(partition)
         return next((node for node in self.cluster.nodes if found and node.id == found.leader), None)
 
-    def group_coordinator(self, group: str) -> Node | None:
-        return self._coordinator("__consumer_offsets", group)
+    def replicas(self, witness: Node, topic: str, partition: int) -> Replicas:
+        """Returns what one broker believes of a partition."""
+        return questions.replicas(witness.internal_port, topic)[partition]
 
-    def transaction_coordinator(self, transactional_id: str) -> Node | None:
-        return self._coordinator("__transaction_state", transactional_id)
+    def coordinator_place(self, topic: str, name: str) -> Place:
+        """Returns the partition whose leader coordinates a group or a transactional id, by Java's `hashCode`."""
+        code = 0
+        for letter in name:
+            code = (31 * code + ord(letter) + 2**31) % 2**32 - 2**31
+        return topic, abs(code) % len(self.cluster.nodes)
+
+    def topic_id(self, topic: str) -> str:
+        answers = self._admin.describe_topics(TopicCollection([topic]), request_timeout=_ASK_SECONDS)
+        return str(answers[topic].result().topic_id)
+
+    def controller_answers(self) -> bool:
+        """Whether a topic could be created, which only the controller can say."""
+        answers = self._admin.create_topics([NewTopic("probe", 1)], validate_only=True, request_timeout=_ASK_SECONDS)
+        return answers["probe"].exception() is None
+
+    @contextmanager
+    def splitting(self, node: Node, *, from_controller: bool) -> Iterator[None]:
+        """Blocks the traffic between one broker and the others, in both directions."""
+
+        def crosses(link: Connection) -> bool:
+            if link.broker_port == self.cluster.controller.controller_port and not from_controller:
+                return False
+            # Each client inside a broker has that broker's id as the first number in its name.
+            sender = re.search(rb"\d+", link.client_id or b"")
+            return (link.broker_port == node.peer_port) != (sender is not None and int(sender[0]) == node.id)
+
+        self._links.blocks = crosses
+        try:
+            yield
+        finally:
+            self._links.blocks = lambda _: False
 
     def in_sync(self) -> bool:
         topics = self._admin.list_topics(timeout=_ASK_SECONDS).topics.values()
@@ -113,15 +168,8 @@ class Brokers:
         (deletion,) = self._admin.delete_acls([AclBindingFilter(*acl)]).values()
         deletion.result()
 
-    def _coordinator(self, topic: str, name: str) -> Node | None:
-        """The leader of the partition that Java's `String.hashCode` picks."""
-        code = 0
-        for letter in name:
-            code = (31 * code + ord(letter) + 2**31) % 2**32 - 2**31
-        return self.leader(topic, abs(code) % len(self.cluster.nodes))
-
     def _port_for(self, group: str) -> int:
-        if (coordinator := self.group_coordinator(group)) is None:
+        if (coordinator := self.leader(*self.coordinator_place("__consumer_offsets", group))) is None:
             raise ConnectionError("the group has no coordinator")
         return coordinator.internal_port
 

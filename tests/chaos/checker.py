@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tests.chaos.workload import REPAIR, REPAIRABLE, planted_fault
+from tests.chaos.mode import PLAIN, Mode
+from tests.chaos.originals import Originals, number_of
+from tests.chaos.workload import REPAIRABLE, planted_fault
 from tests.support.topics import Record
 
 HARMS = ("lost", "duplicated", "reordered", "changed", "misrouted")
@@ -24,13 +25,6 @@ class Findings:
             self.harmed[harm] += numbers
 
 
-class _Original(NamedTuple):
-    partition: int
-    offset: int
-    timestamp: int
-    digest: int
-
-
 def check(
     sent: int,
     source: Iterable[Record],
@@ -39,9 +33,10 @@ def check(
     *,
     quarantine_partitions: int,
     replayed_all: bool,
+    mode: Mode = PLAIN,
 ) -> Findings:
     """Each topic's committed records, in order within a partition. With `replayed_all` none may await its repair."""
-    checker = _Checker(sent, source, quarantine_partitions)
+    checker = _Checker(sent, source, quarantine_partitions, mode)
     for record in valid:
         (checker.replayed if record.header("validator.replayed") else checker.forwarded)(record)
     for record in quarantine:
@@ -51,94 +46,63 @@ def check(
 
 
 class _Checker:
-    def __init__(self, sent: int, source: Iterable[Record], quarantine_partitions: int) -> None:
-        self.findings = Findings()
-        self._quarantine_partitions = quarantine_partitions
-        self._originals: dict[int, _Original] = {}
-        self._repairable: dict[int, Record] = {}
-        self._delivered: set[int] = set()
-        self._repaired: set[int] = set()
-        self._last_offsets: dict[tuple[str, int, int], int] = {}
-        for record in source:
-            number = _number(record)
-            self.findings.counts["source"] += 1
-            self._originals[number] = _Original(record.partition, record.offset, record.timestamp, _digest(record))
-            if planted_fault(number) == REPAIRABLE:
-                self._repairable[number] = record
-        if self.findings.counts["source"] != sent or self._originals.keys() != set(range(sent)):
-            raise RuntimeError(f"the source topic does not hold each of the {sent} records once, so nothing is proved")
+    def __init__(self, sent: int, source: Iterable[Record], quarantine_partitions: int, mode: Mode) -> None:
+        self.findings = Findings(Counter(source=sent))
+        self._quarantine_partitions, self._may_repeat = quarantine_partitions, mode.at_least_once
+        self._originals = Originals(sent, source, mode)
+        self._delivered, self._repaired = bytearray(sent), bytearray(sent)
+        self._latest: dict[tuple[str, int, int], int] = {}
 
     def forwarded(self, record: Record) -> None:
-        number = _number(record)
-        if original := self._arrived("valid", number, self._delivered):
-            self._in_order("valid", record)
-            self._require("misrouted", number, not planted_fault(number) and record.partition == original.partition)
-            as_sent = (_digest(record), record.timestamp) == (original.digest, original.timestamp)
-            self._require("changed", number, as_sent)
+        if (number := self._arrived("valid", record, self._delivered)) is None:
+            return
+        partition = self._originals.partitions[number]
+        self._require("misrouted", number, not planted_fault(number) and record.partition == partition)
+        self._require("changed", number, self._originals.is_forwarded_intact(number, record))
 
     def quarantined(self, record: Record) -> None:
-        number = _number(record)
-        if not (original := self._arrived("quarantined", number, self._delivered)):
+        if (number := self._arrived("quarantined", record, self._delivered)) is None:
             return
-        self._in_order("quarantined", record)
-        fault, partition = planted_fault(number), original.partition % self._quarantine_partitions
+        originals, fault = self._originals, planted_fault(number)
+        partition = originals.partitions[number] % self._quarantine_partitions
         self._require("misrouted", number, fault is not None and record.partition == partition)
         if fault is not None:
             origin = [record.header(f"validator.source.{part}") for part in ("partition", "offset", "timestamp")]
+            sent_at = [b"%d" % it[number] for it in (originals.partitions, originals.offsets, originals.timestamps)]
             codes = [violation["code"] for violation in json.loads(record.header("validator.violations") or b"[]")]
-            as_sent = _digest(record._replace(headers=_own(record.headers))) == original.digest
-            self._require(
-                "changed", number, as_sent and codes == [fault] and origin == [b"%d" % n for n in original[:3]]
-            )
+            is_intact = originals.is_quarantined_intact(number, record)
+            self._require("changed", number, is_intact and codes == [fault] and origin == sent_at)
 
     def replayed(self, record: Record) -> None:
-        number = _number(record)
-        if not self._arrived("replayed", number, self._repaired):
+        if (number := self._arrived("replayed", record, self._repaired)) is None:
             return
-        sent = self._repairable.get(number)
-        self._require("misrouted", number, sent is not None and record.partition == sent.partition)
-        if sent is not None:
-            repaired = json.loads(record.value) == json.loads(sent.value) | REPAIR
-            # A replay spells the version in full, and it is the last of the record's own headers.
-            kept = (record.key, _own(record.headers)[:-1]) == (sent.key, sent.headers[:-1])
-            self._require("changed", number, repaired and kept)
+        is_repairable = planted_fault(number) == REPAIRABLE
+        self._require("misrouted", number, is_repairable and record.partition == self._originals.partitions[number])
+        if is_repairable:
+            self._require("changed", number, self._originals.is_replayed_intact(number, record))
 
     def find_lost(self, replayed_all: bool) -> None:
-        for number in sorted(self._originals):
-            unrepaired = replayed_all and number in self._repairable and number not in self._repaired
-            self._require("lost", number, number in self._delivered and not unrepaired)
+        for number, is_delivered in enumerate(self._delivered):
+            unrepaired = replayed_all and planted_fault(number) == REPAIRABLE and not self._repaired[number]
+            self._require("lost", number, is_delivered and not unrepaired)
 
-    def _arrived(self, kind: str, number: int, seen: set[int]) -> _Original | None:
-        """The record's original, if this is its first arrival."""
-        self.findings.counts[kind] += 1
-        original, is_new = self._originals.get(number), number not in seen
-        self._require("changed", number, original is not None)
-        self._require("duplicated", number, is_new)
-        seen.add(number)
-        return original if is_new else None
-
-    def _in_order(self, topic: str, record: Record) -> None:
-        """Two output partitions have no order between them; a record in the wrong one is misrouted."""
-        number = _number(record)
-        original = self._originals[number]
-        route = (topic, record.partition, original.partition)
-        self._require("reordered", number, original.offset > self._last_offsets.get(route, -1))
-        self._last_offsets[route] = original.offset
+    def _arrived(self, kind: str, record: Record, seen: bytearray) -> int | None:
+        """Counts a record and checks its turn. Returns its number, unless it was never sent."""
+        number = number_of(record)
+        if not 0 <= number < len(seen):
+            self.findings.harmed["changed"].append(number)
+            return None
+        self.findings.counts["repeated" if seen[number] else kind] += 1
+        if seen[number]:
+            self._require("duplicated", number, self._may_repeat)
+        elif kind != "replayed":
+            # Two output partitions have no order between them; a record in the wrong one is misrouted.
+            route = (kind, record.partition, self._originals.partitions[number])
+            self._require("reordered", number, number > self._latest.get(route, -1))
+            self._latest[route] = number
+        seen[number] = True
+        return number
 
     def _require(self, harm: str, number: int, holds: bool) -> None:
         if not holds:
             self.findings.harmed[harm].append(number)
-
-
-def _number(record: Record) -> int:
-    text = record.header("sequence") or b""
-    return int(text) if text.isdigit() else -1
-
-
-def _digest(record: Record) -> int:
-    # Of the text, since Python gives None and b"" no hashes that are sure to differ.
-    return hash(repr((record.key, record.value, tuple(record.headers))))
-
-
-def _own(headers: Sequence[tuple[str, bytes | None]]) -> tuple[tuple[str, bytes | None], ...]:
-    return tuple(header for header in headers if not header[0].startswith("validator."))

@@ -67,6 +67,13 @@ class Unfenced(Producer):
         super().send_offsets_to_transaction(offsets, self._anonymous, timeout)
 
 
+class Deaf(Producer):
+    """Reports no lost connection, so the gate keeps it while a copy of an old request may be on its way."""
+
+    def __init__(self, settings):
+        super().__init__({name: value for name, value in settings.items() if name != "debug"})
+
+
 class Forgetful(Producer):
     """Under `ordering: key`, does not hold a key for a record that is older than the process."""
 
@@ -89,5 +96,6 @@ DEFECTS = {
     "careless": Careless,
     "offsets-first": OffsetsFirst,
     "unfenced": Unfenced,
+    "deaf": Deaf,
     "forgetful": Forgetful,
 }

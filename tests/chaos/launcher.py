@@ -1,9 +1,9 @@
 """The `validator` command with a wrapped Kafka producer, which halts the process at a chosen step of a transaction.
 
-Usage: python -m tests.chaos.launcher FOLDER DEFECT ARGUMENTS...
+Usage: python -m tests.chaos.launcher FOLDER DEFECT CODE ARGUMENTS...
 
 The file FOLDER/trap names the step. On reaching it the process removes that file, describes its transaction in
-FOLDER/halted, and sends itself SIGSTOP. DEFECT is a key of `DEFECTS`.
+FOLDER/halted, and sends itself SIGSTOP. DEFECT is a key of `DEFECTS`, and CODE is the folder that holds the package.
 """
 
 import json
@@ -17,6 +17,7 @@ import confluent_kafka
 from confluent_kafka import KafkaException
 
 from tests.chaos.defects import DEFECTS
+from tests.support.ports import own_connections
 
 
 class Step(StrEnum):
@@ -31,19 +32,25 @@ class Step(StrEnum):
     ABORTING = "about to abort"
 
 
+# A gate without transactions passes only these. It is ready to commit when its checkpoints are written.
+STEPS_WITHOUT_TRANSACTIONS = (Step.READ, Step.PARTLY_WRITTEN, Step.WRITTEN, Step.READY)
+
+
 class Halting:
     """Goes in front of a producer class."""
 
     folder: Path
     _trap = None
+    _has_transactions = _wrote_checkpoint = False
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
-        # A producer without transactions, as for the notes of the ledger, never looks for a trap.
+        # A producer that writes only the notes of the ledger never looks for a trap.
         self._places = []
 
     def init_transactions(self, timeout):
         super().init_transactions(timeout)
+        self._has_transactions = True
         self._look_for_trap()
         self._reach(Step.STARTED)
 
@@ -54,11 +61,23 @@ class Halting:
         self._reach(Step.BEGUN)
 
     def produce(self, topic, value, key, partition, *more):
+        is_checkpoint = topic.endswith(".checkpoints")
         if self._places:
             self._reach(Step.PARTLY_WRITTEN, flush=True)
+        if not self._has_transactions and (is_checkpoint or not self._places):
+            self._reach(Step.WRITTEN if is_checkpoint else Step.READ, flush=is_checkpoint)
+            self._wrote_checkpoint = is_checkpoint
         super().produce(topic, value, key, partition, *more)
-        if not topic.endswith(".checkpoints"):
+        if not is_checkpoint:
             self._places.append((topic, partition))
+
+    def flush(self, *timeout):
+        waiting = super().flush(*timeout)
+        if self._wrote_checkpoint and not waiting:
+            self._wrote_checkpoint = False
+            self._reach(Step.READY, flush=True)
+            self._look_for_trap()
+        return waiting
 
     def send_offsets_to_transaction(self, offsets, *more):
         self._offsets = [(place.topic, place.partition, place.offset) for place in offsets]
@@ -99,7 +118,8 @@ class Halting:
         self._trap = None
         (self.folder / "trap").unlink()
         note = {"records": len(self._places), "places": sorted(set(self._places)), "offsets": self._offsets}
-        (self.folder / "halted").write_text(json.dumps(note))
+        # The ports let the proxy tell this gate's connections from those of the others.
+        (self.folder / "halted").write_text(json.dumps({**note, "ports": list(own_connections())}))
         signal.raise_signal(signal.SIGSTOP)
 
 
@@ -111,10 +131,12 @@ def _read(trap: Path) -> str | None:
 
 def main() -> None:
     folder, defect = Path(sys.argv.pop(1)), sys.argv.pop(1)
+    sys.path.insert(0, sys.argv.pop(1))
     confluent_kafka.Producer = type("Producer", (Halting, DEFECTS[defect]), {"folder": folder})
     # Only now, so that the gate imports the wrapped class.
     from validator.cli.main import main as validator
 
+    (folder / "code").write_text(str(Path(sys.modules["validator"].__file__).parents[1]))
     validator()
 
 

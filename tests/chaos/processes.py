@@ -11,8 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from tests.chaos.launcher import Step
+from tests.support.downloads import cached
 from tests.support.paths import ROOT
 from tests.support.processes import plain_environment
+from tests.support.tools import run_tool
+
+
+def released_code(commit: str) -> Path:
+    """Returns a folder with the package as it was at that commit. It runs uncompiled, on today's libraries."""
+
+    def unpack(folder: Path) -> None:
+        run_tool("git", "archive", f"--output={folder / 'code.tar'}", commit, "validator", cwd=ROOT)
+        run_tool("tar", "-xf", "code.tar", cwd=folder)
+
+    return cached(f"releases/{commit}", unpack)
 
 
 class Process:
@@ -25,9 +37,11 @@ class Process:
         self._process: subprocess.Popen[bytes] | None = None
         # False once its end is part of a fault.
         self.should_run = False
+        # The folder whose package it runs from its next start on.
+        self.code = ROOT
 
     def start(self, arguments: Sequence[str]) -> None:
-        command = [sys.executable, "-m", "tests.chaos.launcher", str(self._folder), self._defect, *arguments]
+        command = [sys.executable, "-m", "tests.chaos.launcher", self._folder, self._defect, self.code, *arguments]
         environment = plain_environment(self._environment)
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
@@ -41,6 +55,10 @@ class Process:
 
     def log_since(self, size: int = 0) -> str:
         return self.log.read_bytes()[size:].decode(errors="replace")
+
+    def imported_from(self) -> Path:
+        """Returns the folder from which the process says it has imported the package."""
+        return Path((self._folder / "code").read_text())
 
     def set_trap(self, step: Step) -> None:
         (self._folder / "trap").write_text(step)

@@ -12,12 +12,17 @@ from typing import Any, TypeVar
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewTopic
 
-from tests.chaos import workload
+from tests.chaos import payloads, workload
+from tests.chaos.archive import Archive
 from tests.chaos.brokers import HEARTBEAT_MS, SESSION_MS, USER, Brokers
 from tests.chaos.checker import Findings, check
 from tests.chaos.key_order import check_key_order
 from tests.chaos.launcher import Step
-from tests.chaos.processes import Process
+from tests.chaos.mode import PLAIN, Mode
+from tests.chaos.processes import Process, released_code
+from tests.chaos.questions import Place
+from tests.support.real_registries import axonops_registry
+from tests.support.schema_registry import RegistryProxy
 from tests.support.waiting import wait_until
 
 T = TypeVar("T")
@@ -33,10 +38,8 @@ TRANSACTION_SECONDS = 10
 
 _PARTITIONS = 6
 _QUARANTINE_PARTITIONS = 4
-_ORDERED_KEYS = 50 * _PARTITIONS
 _REPLAY_FLAGS = ("--semantics=events", "--format=json")
 _PATIENCE_SECONDS = 180
-_MOST_RECORDS = 5_000_000
 
 
 class GateExited(Exception):
@@ -53,37 +56,42 @@ class Rig:
         rate: int = 500,
         gates: int = 3,
         defect: str = "none",
-        topics: int = 0,
-        ordered: bool = False,
+        mode: Mode = PLAIN,
     ) -> None:
-        """With `topics`, the gates run a pattern that matches the stream's source and that many topics in all.
-
-        If `ordered`, they keep each key in order, and the keys are so few that many records are held.
-        """
         self.brokers, self.folder, self.random = brokers, folder, random.Random(seed)
-        self.topics, self._prefix = topics, brokers.kafka.name("parcels")
+        self.mode, self._prefix = mode, brokers.kafka.name("parcels")
         self.valid = f"{self._prefix}.main"
         self.source, self.quarantine, self.group = (f"{self.valid}.{end}" for end in ("raw", "quarantine", "gates"))
         self.contracts = folder / "contracts"
         self.protocol = next(iter(PROTOCOLS))
-        self.load = workload.Load(brokers.kafka.settings, self.source, _PARTITIONS, rate, _MOST_RECORDS)
-        self.ordered = ordered
-        if ordered:
-            self.load.keys = _ORDERED_KEYS
+        self.load = workload.Load(brokers.kafka.settings, self.source, _PARTITIONS, rate, mode)
+        self.archive = Archive(brokers.kafka)
+        self.registry: RegistryProxy | None = None
         self._security = brokers.cluster.client_settings(USER)
         self._environment = {"VALIDATOR_KAFKA_SASL_PASSWORD": self._security.pop("sasl.password")}
         self.gates = [Process(folder / f"gate-{n + 1}", self._environment, defect) for n in range(gates)]
+        if mode.release:
+            self.released_code = released_code(mode.release)
+            for gate in self.gates:
+                gate.code = self.released_code
         self.slow_starts = 0
-        self._replay_numbers = count(1)
+        self._replay_numbers, self._editions = count(1), count(1)
         self._cleanup = ExitStack()
 
     @contextmanager
     def running(self) -> Iterator["Rig"]:
-        self._create({self.source: _PARTITIONS, self.valid: _PARTITIONS, self.quarantine: _QUARANTINE_PARTITIONS})
-        for _ in range(self.topics - 1):
+        self.create({self.source: _PARTITIONS, self.valid: _PARTITIONS, self.quarantine: _QUARANTINE_PARTITIONS})
+        for _ in range(self.mode.topics - 1):
             self.add_topic()
-        workload.write_contract(self.contracts, 1)
         with self._cleanup:
+            if self.mode.format != "json":
+                self.registry = self._cleanup.enter_context(
+                    RegistryProxy(self._cleanup.enter_context(axonops_registry()))
+                )
+                self.registry.call("PUT", "/config", {"compatibility": "NONE"})
+                self.load.schema_id = self.register_schema()
+            for version in range(1, self.load.version + 1):
+                self.write_contract(version)
             for gate in self.gates:
                 self._cleanup.callback(gate.kill)
             self.load.start()
@@ -91,11 +99,25 @@ class Rig:
             self.recover()
             yield self
 
+    def write_contract(self, version: int) -> None:
+        workload.write_contract(self.contracts, version, self.mode, self.load.schema_id)
+
+    def register_schema(self) -> int:
+        """Registers a writer's schema that no gate has seen, and returns its id."""
+        text = payloads.schema(self.mode.format, next(self._editions))
+        return self.registry.add(text, self.mode.format.upper(), f"{self.source}-value")
+
+    def create(self, sizes: dict[str, int]) -> None:
+        topics = [NewTopic(*it, config={"retention.ms": "-1"}) for it in sizes.items()]
+        for creation in self.brokers.kafka.admin.create_topics(topics).values():
+            creation.result()
+        self.until(lambda: all(map(self.brokers.ends, sizes)), "the topics")
+
     def add_topic(self) -> None:
         """Creates a topic that the pattern matches, after its outputs, and starts to send it records."""
         valid, partitions = f"{self._prefix}.side-{len(self.load.side_topics)}", workload.SIDE_PARTITIONS
-        self._create({valid: partitions, f"{valid}.quarantine": 1})
-        self._create({f"{valid}.raw": partitions})
+        self.create({valid: partitions, f"{valid}.quarantine": 1})
+        self.create({f"{valid}.raw": partitions})
         self.load.add_side_topic(f"{valid}.raw")
 
     def until(self, condition: Callable[[], T | None], what: str) -> T:
@@ -119,6 +141,14 @@ class Rig:
         gate = self.random.choice(self.gates)
         gate.set_trap(step)
         return gate, self.until(gate.halted, f"{gate.name} to reach '{step}'")
+
+    def place_of(self, role: str, gate: Process, note: dict[str, Any]) -> Place:
+        """Returns the partition whose leader has this role for a halted gate."""
+        if role == "group coordinator":
+            return self.brokers.coordinator_place("__consumer_offsets", self.group)
+        if role == "transaction coordinator":
+            return self.brokers.coordinator_place("__transaction_state", f"{self.group}.{gate.name}")
+        return tuple(note["places"][0])
 
     def stop(self, *gates: Process) -> None:
         for gate in gates:
@@ -157,11 +187,13 @@ class Rig:
         self.catch_up()
 
     def start_afresh(self) -> None:
-        """Undoes whatever a fault has left half done."""
+        """Undoes whatever a fault has left half done. The brokers restart too, since the stall may be theirs."""
         for gate in self.gates:
             gate.kill()
             gate.clear_trap()
         self.brokers.proxy.cut()
+        for node in self.brokers.cluster.nodes:
+            node.kill()
         self.brokers.cluster.start()
         self.recover()
 
@@ -191,7 +223,7 @@ class Rig:
         self.until(lambda: replay.status is not None, f"{replay.name} to end")
         log = replay.log_since()
         # Under `ordering: key`, some records wait behind one that cannot be repaired.
-        assert replay.status in ((0, 1) if self.ordered else (0,)), log[-2000:]
+        assert replay.status in ((0, 1) if self.mode.ordered else (0,)), log[-2000:]
         return json.JSONDecoder().raw_decode(log, log.rindex("{\n", 0, log.index('"replayed"')))[0]["replayed"]
 
     def finish(self, *, replay: bool = True) -> Findings:
@@ -199,7 +231,7 @@ class Rig:
         self.load.stop()
         self.load.flush()
         self.catch_up()
-        if replay and self.ordered:
+        if replay and self.mode.ordered:
             self.wait_for(self.discard())
         if replay:
             self.replayed_by(self.replay())
@@ -211,17 +243,13 @@ class Rig:
 
     def _check(self, valid: str, sent: int, quarantine_partitions: int, *, replayed_all: bool) -> Findings:
         kafka, ledger = self.brokers.kafka, f"{valid}.quarantine.ledger"
-        topics = map(kafka.scan, (f"{valid}.raw", valid, f"{valid}.quarantine"))
-        if not self.ordered:
-            return check(sent, *topics, quarantine_partitions=quarantine_partitions, replayed_all=replayed_all)
+        topics = map(self.archive.scan, (f"{valid}.raw", valid, f"{valid}.quarantine"))
+        if not self.mode.ordered:
+            return check(
+                sent, *topics, quarantine_partitions=quarantine_partitions, replayed_all=replayed_all, mode=self.mode
+            )
         entries = kafka.scan(ledger) if ledger in kafka.admin.list_topics(timeout=30).topics else ()
-        return check_key_order(*topics, entries, closed_all=replayed_all)
-
-    def _create(self, sizes: dict[str, int]) -> None:
-        topics = [NewTopic(*it, config={"retention.ms": "-1"}) for it in sizes.items()]
-        for creation in self.brokers.kafka.admin.create_topics(topics).values():
-            creation.result()
-        self.until(lambda: all(map(self.brokers.ends, sizes)), "the topics")
+        return check_key_order(sent, *topics, entries, closed_all=replayed_all, mode=self.mode)
 
     def _restart_if_never_connected(self, gate: Process) -> None:
         """A gate gives the brokers 10 s to answer at start-up, which a busy machine can exceed."""
@@ -243,9 +271,15 @@ class Rig:
             "kafka": {**self._security, "topic.metadata.refresh.interval.ms": "3000"},
             "consumer": PROTOCOLS[self.protocol],
         }
-        if self.ordered:
+        if self.mode.ordered:
             settings["ordering"] = "key"
-        if self.topics:
+        if self.mode.at_least_once:
+            settings["delivery"] = "at-least-once"
+        if self.mode.upgrade:
+            settings["upgrade_to"] = "newest"
+        if self.registry:
+            settings["schema_registry"] = self.registry.url
+        if self.mode.topics:
             name = f"{self._prefix}.{{name}}"
             templates = {"valid": name, "quarantine": f"{name}.quarantine"}
             settings |= {"source": None, "pattern": rf"{self._prefix}\.(?P<name>.+)\.raw", **templates}

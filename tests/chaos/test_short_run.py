@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.chaos import defects, faults
+from tests.chaos import defects
 from tests.chaos.brokers import three_brokers
+from tests.chaos.faults import gates
 from tests.chaos.launcher import Step
+from tests.chaos.mode import Mode
 from tests.chaos.rig import Rig
-from tests.chaos.schedule import CATALOGUE, KILLED_DISCARD, protocol_change
+from tests.chaos.schedule import CATALOGUE, protocol_change
 
 pytestmark = [pytest.mark.kafka, pytest.mark.timeout(900)]
 
@@ -41,7 +43,7 @@ def test_no_record_comes_to_harm(brokers, tmp_path):
 
 @pytest.mark.long
 def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tmp_path):
-    with Rig(brokers, tmp_path, gates=2, topics=20).running() as rig:
+    with Rig(brokers, tmp_path, gates=2, mode=Mode(topics=20)).running() as rig:
         for name in ("SIGKILL: ready to commit", "SIGSTOP: all records written"):
             print(f"{name}: {CATALOGUE[name].inflict(rig)}")
         findings = rig.finish(replay=False)
@@ -53,8 +55,8 @@ def test_no_record_of_a_pattern_comes_to_harm_while_topics_are_added(brokers, tm
 
 @pytest.mark.long
 def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_commands(brokers, tmp_path):
-    with Rig(brokers, tmp_path, gates=2, ordered=True, rate=100).running() as rig:
-        for fault in (CATALOGUE["SIGKILL: ready to commit"], KILLED_DISCARD):
+    with Rig(brokers, tmp_path, gates=2, mode=Mode(ordered=True), rate=100).running() as rig:
+        for fault in (CATALOGUE["SIGKILL: ready to commit"], CATALOGUE["discard: killed before it releases"]):
             print(f"{fault.name}: {fault.inflict(rig)}")
         findings = rig.finish()
 
@@ -63,7 +65,7 @@ def test_each_key_stays_in_order_through_a_kill_a_rebalance_and_concurrent_comma
 
 
 def test_a_gate_that_forgets_its_held_keys_is_found(brokers, tmp_path):
-    with Rig(brokers, tmp_path, gates=1, defect="forgetful", ordered=True, rate=100).running() as rig:
+    with Rig(brokers, tmp_path, gates=1, defect="forgetful", mode=Mode(ordered=True), rate=100).running() as rig:
         rig.stop(*rig.gates)
         rig.recover()
         findings = rig.finish(replay=False)
@@ -88,8 +90,8 @@ def test_each_harm_of_a_careless_gate_is_found(brokers, tmp_path):
 @pytest.mark.parametrize(
     ("defect", "strike", "step", "harm"),
     [
-        ("offsets-first", faults.kill, Step.READY, "lost"),
-        ("unfenced", faults.zombie, Step.READ, "duplicated"),
+        ("offsets-first", gates.kill, Step.READY, "lost"),
+        ("unfenced", gates.zombie, Step.READ, "duplicated"),
     ],
 )
 def test_a_fault_exposes_a_gate_that_misuses_transactions(brokers, tmp_path, defect, strike, step, harm):
@@ -99,3 +101,15 @@ def test_a_fault_exposes_a_gate_that_misuses_transactions(brokers, tmp_path, def
         findings = rig.finish(replay=False)
 
     assert harm in findings.harmed
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("request_name", ["EndTxn", "offset commit"])
+@pytest.mark.parametrize(("defect", "harms"), [("none", set()), ("deaf", {"duplicated"})])
+def test_a_late_request_harms_only_a_gate_that_keeps_its_producer(brokers, tmp_path, request_name, defect, harms):
+    with Rig(brokers, tmp_path, gates=1, defect=defect).running() as rig:
+        for _ in range(2):
+            print(CATALOGUE[f"late request: {request_name}"].inflict(rig))
+        findings = rig.finish(replay=False)
+
+    assert findings.harmed.keys() == harms

@@ -37,6 +37,7 @@ class Node:
     client_port: int
     internal_port: int
     controller_port: int
+    peer_port: int
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     @property
@@ -109,11 +110,13 @@ def local_cluster(
     port: int | None = None,
     settings: Mapping[str, str] | None = None,
     advertise: Callable[[int], int] = lambda port: port,
+    between: Callable[[int], int] | None = None,
 ) -> Iterator[Cluster]:
     """A running cluster. Naming `users` turns on SASL/SCRAM over TLS and ACLs; `port` is the first node's.
 
     Several brokers have their controller in a process of its own.
-    Given a node's client port, `advertise` names the one that clients are sent to, such as a proxy's.
+    Given a node's client port, `advertise` names the one that clients are sent to, such as a proxy's. `between` does
+    the same for the ports at which the nodes reach each other.
     """
     jars = fetch_jars(Path(__file__).with_name("broker.pom.xml"))
     java = (need_program("java", INSTALL_JAVA), *_JAVA_OPTIONS, "-cp", f"{jars}/*")
@@ -123,13 +126,16 @@ def local_cluster(
         # Brokers that restart along with their controller first act on the leadership that they had before. Kafka's
         # group coordinator can then take the end of that load for the end of the next one, and is of no more use.
         count = 1 if size == 1 else size + 1
-        ports = free_ports(3 * count)
+        ports = free_ports(4 * count)
         ports[0] = port or ports[0]
-        nodes = [Node(n + 1, folder / f"node-{n + 1}", java, *ports[3 * n : 3 * n + 3]) for n in range(count)]
+        nodes = [Node(n + 1, folder / f"node-{n + 1}", java, *ports[4 * n : 4 * n + 4]) for n in range(count)]
         cluster = Cluster(nodes[:size], nodes[-1], security)
         arguments = [f"--cluster-id={uuid.uuid4().hex[:22]}", *(security.format_arguments() if security else ())]
         for node in nodes:
-            node.format({**_node_settings(node, cluster, advertise), **(settings or {})}, arguments)
+            own = _node_settings(node, cluster, advertise)
+            node.format(
+                {**own, **(_detour(node, cluster, own, between) if between else {}), **(settings or {})}, arguments
+            )
             stack.callback(node.kill)
         cluster.start()
         yield cluster
@@ -170,4 +176,19 @@ def _node_settings(node: Node, cluster: Cluster, advertise: Callable[[int], int]
         **QUICK_SETTINGS,
         **replication_settings(len(cluster.nodes)),
         **(cluster.security.broker_settings() if cluster.security else {}),
+    }
+
+
+def _detour(node: Node, cluster: Cluster, own: Mapping[str, str], between: Callable[[int], int]) -> dict[str, str]:
+    """Sends the traffic between nodes to other ports. It gets its own listener, so that INTERNAL stays direct."""
+    controller = f"{LOOPBACK}:{between(cluster.controller.controller_port)}"
+    voters = {"controller.quorum.voters": f"{cluster.controller.id}@{controller}"}
+    if node is cluster.controller:
+        return {**voters, "advertised.listeners": f"CONTROLLER://{controller}"}
+    return {
+        **voters,
+        "listeners": f"{own['listeners']},PEER://{LOOPBACK}:{node.peer_port}",
+        "advertised.listeners": f"{own['advertised.listeners']},PEER://{LOOPBACK}:{between(node.peer_port)}",
+        "listener.security.protocol.map": f"{own['listener.security.protocol.map']},PEER:PLAINTEXT",
+        "inter.broker.listener.name": "PEER",
     }

@@ -1,6 +1,7 @@
-"""Asks a coordinator about a group in Kafka's own protocol.
+"""Asks one broker about a group or a partition in Kafka's own protocol.
 
 librdkafka's admin client can hang on these questions, or abort the process, when a coordinator is slow or moves.
+It also cannot be told which broker to ask, and the brokers of a split cluster disagree.
 """
 
 import socket
@@ -13,7 +14,8 @@ from tests.support.ports import LOOPBACK
 
 T = TypeVar("T")
 
-_OFFSET_FETCH, _DESCRIBE_GROUPS, _CONSUMER_GROUP_DESCRIBE = 9, 15, 69
+_METADATA, _OFFSET_FETCH, _DESCRIBE_GROUPS, _DELETE_GROUPS = 3, 9, 15, 42
+_OFFSET_DELETE, _CONSUMER_GROUP_DESCRIBE = 47, 69
 _GROUP_ID_NOT_FOUND = 69
 
 
@@ -25,6 +27,46 @@ class Group(NamedTuple):
     protocol: str
     # Each member's client id and partitions.
     members: list[tuple[str, list[Place]]]
+
+
+class Replicas(NamedTuple):
+    # The id of a broker, or -1 if there is no leader.
+    leader: int
+    in_sync: list[int]
+
+
+def replicas(port: int, topic: str) -> dict[int, Replicas]:
+    answer = _ask(port, _METADATA, 4, struct.pack(">i", 1) + _string(topic) + b"\0")
+    answer.read(4)  # throttle time
+    answer.array(lambda: (answer.read(4), answer.text(), answer.read(4), answer.text()))  # brokers
+    answer.text()  # cluster
+    answer.read(4 + 4)  # controller, one topic
+    answer.require_success()
+    answer.text()  # name
+    answer.read(1)  # whether it is internal
+
+    def partition() -> tuple[int, Replicas]:
+        _error, number, leader, _all = answer.read(2), answer.number("i"), answer.number("i"), answer.numbers()
+        return number, Replicas(leader, answer.numbers())
+
+    return dict(answer.array(partition))
+
+
+def delete_group(port: int, group: str) -> None:
+    answer = _ask(port, _DELETE_GROUPS, 0, struct.pack(">i", 1) + _string(group))
+    answer.read(4 + 4)  # throttle time, one group
+    answer.text()  # name
+    answer.require_success(allowed=_GROUP_ID_NOT_FOUND)
+
+
+def delete_offset(port: int, group: str, place: Place) -> None:
+    one = struct.pack(">i", 1)
+    answer = _ask(port, _OFFSET_DELETE, 0, _string(group) + one + _string(place[0]) + one + struct.pack(">i", place[1]))
+    answer.require_success()
+    answer.read(4 + 4)  # throttle time, one topic
+    answer.text()  # name
+    answer.read(4 + 4)  # one partition, its number
+    answer.require_success()
 
 
 def committed_offsets(port: int, group: str) -> dict[Place, int]:
@@ -51,7 +93,7 @@ def describe(port: int, group: str) -> Group:
     assignor = answer.text()
 
     def share() -> list[Place]:
-        topics = answer.array(lambda: (answer.read(16), answer.text(), answer.partitions(), answer.read(1)))
+        topics = answer.array(lambda: (answer.read(16), answer.text(), answer.numbers(), answer.read(1)))
         answer.read(1)
         return [(topic[1], partition) for topic in topics for partition in topic[2]]
 
@@ -76,7 +118,7 @@ def _describe_classic(port: int, group: str) -> Group:
         _member, client, _host, _subscription = answer.text(), answer.text(), answer.text(), answer.blob()
         share = _Reader(answer.blob())
         # While the group rebalances, a share is empty and lacks even its version.
-        topics = share.array(lambda: (share.text(), share.partitions())) if share.read(2) else []
+        topics = share.array(lambda: (share.text(), share.numbers())) if share.read(2) else []
         return client, [(topic, partition) for topic, partitions in topics for partition in partitions]
 
     return Group(f"classic/{assignor}", answer.array(member))
@@ -102,7 +144,7 @@ class _Reader(BytesIO):
     def array(self, item: Callable[[], T]) -> list[T]:
         return [item() for _ in range(self.length("i"))]
 
-    def partitions(self) -> list[int]:
+    def numbers(self) -> list[int]:
         return self.array(lambda: self.number("i"))
 
     def require_success(self, allowed: int = 0) -> int:
