@@ -20,9 +20,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 install_with_asan = rm -rf $(1) && CC=$(2) CFLAGS='-O1 -fwrapv -fsanitize=address $(3)' $(INSTALL) --no-deps --target $(1) .
 # Python never frees everything, so leaks are not reported. Its own allocator would hide the ends of small objects.
 WITH_ASAN := ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
+GCC_RUNTIME = $$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)
 # Only clang can report the C code's coverage to the fuzzer. With gcc, the Python code alone guides it.
 FUZZ_CC ?= $(if $(shell command -v clang),clang,gcc)
 FUZZ_CFLAGS = -fno-omit-frame-pointer $(if $(findstring clang,$(FUZZ_CC)),-fsanitize=fuzzer-no-link)
+FUZZ_RUNTIME = $(if $(findstring clang,$(FUZZ_CC)),$(CURDIR)/.cache/atheris/asan_with_fuzzer.so,$(GCC_RUNTIME))
 
 .PHONY: help demo console test test-quick test-long test-asan lint broker bench chaos fuzz fuzz-asan pictures lock
 
@@ -47,7 +49,7 @@ test-long: $(VENV)/dev-installed ## Run the tests that take minutes, such as fau
 
 test-asan: $(VENV)/dev-installed ## Run the compiled modules' tests under AddressSanitizer; needs Linux and gcc
 	$(call install_with_asan,.cache/asan,gcc)
-	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" $(WITH_ASAN) CI=true \
+	LD_PRELOAD="$(GCC_RUNTIME)" $(WITH_ASAN) CI=true \
 		$(BIN)/pytest --capture=sys -o 'pythonpath=.cache/asan .' $(ASAN_TESTS)
 
 lint: $(VENV)/dev-installed ## Check style, types and import layers
@@ -70,7 +72,7 @@ fuzz: $(VENV)/dev-installed .cache/atheris ## Fuzz the project's parsers; FUZZ=-
 
 fuzz-asan: $(VENV)/dev-installed .cache/atheris ## Fuzz the compiled parsers under AddressSanitizer; needs Linux
 	$(call install_with_asan,.cache/fuzz-asan,$(FUZZ_CC),$(FUZZ_CFLAGS))
-	@LD_PRELOAD=$(CURDIR)/.cache/atheris/asan_with_fuzzer.so $(WITH_ASAN) \
+	@LD_PRELOAD="$(FUZZ_RUNTIME)" $(WITH_ASAN) \
 		PYTHONSAFEPATH=1 PYTHONPATH=.cache/fuzz-asan:.:.cache/atheris nice $(BIN)/python -m tests.fuzz --asan $(FUZZ)
 
 pictures: $(VENV)/dev-installed ## Remake the pictures in docs/images; needs Chromium
