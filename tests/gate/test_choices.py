@@ -77,6 +77,10 @@ def test_a_version_that_is_a_number_keeps_its_digits_whatever_record_came_before
     assert twins.agree_on([message(value) for value in values]) == 4
     chosen = [twins.validator.validate(None, value, None, 1).version_validator.contract.version for value in values]
     assert chosen == [name.strip(b'"').decode() for name in names]
+    for before in values:
+        twins.validator.validate(None, before, None, 1)
+        verdict = twins.validator.validate(None, b'{"v":1.0999999999999999999}', None, 1).verdict
+        assert [violation.code for violation in verdict.violations] == ["unknown_version"]
 
 
 @pytest.mark.parametrize("kind", ["integer", "number", "decimal", "any"])

@@ -62,10 +62,6 @@ class VersionValidator(Checker):
         # The selector sets this if the stream upgrades to another version.
         self.upgrader: Upgrader | None = None
 
-    def may_have_lost_zero(self, number: object, value: bytes) -> bool:
-        """Whether a decoded number, such as 1.1, may stand as 1.10 in the record. That is another version."""
-        return type(number) is float and self.contract.format is Format.JSON and b"%r0" % number in value
-
     def name_as_written(self, field: str, value: bytes, headers: Headers | None) -> bytes | None:
         """Decodes the record again to get a field with all its digits. Raises `DecodeError`."""
         return name_at(despite_mismatches(self._digits_codec.decode, value, headers)[0], self.contract, field)
@@ -226,7 +222,9 @@ class VersionSelector:
         reader = self._last_used
         event, verdict = reader.decode_and_check(value, headers, timestamp_ms)
         named = name_at(event, reader.contract, field)
-        if reads_again := reader.may_have_lost_zero(_field_of(event, reader.contract, field), value):
+        # A number that was decoded as 1.1 may stand as 1.10 in the record, which is another version.
+        is_rounded = type(_field_of(event, reader.contract, field)) is float
+        if reads_again := is_rounded and reader.contract.format is Format.JSON:
             # A decoded event can be large, so each is dropped before the record is decoded again.
             event = None
             try:
