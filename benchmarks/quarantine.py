@@ -1,13 +1,14 @@
-"""Time and memory of the quarantine's summary and replay on real Kafka, at a tenth of the size and at all of it."""
+"""Time and memory of the quarantine commands on real Kafka, at a tenth of the size and at all of it."""
 
 import argparse
 import json
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from tests.support.broker import provided_broker
@@ -50,12 +51,13 @@ def readings(bootstrap_servers: str, count: int, semantics: str) -> Iterator[Rea
             raise RuntimeError(f"the gate failed:\n{gate.stderr}")
         for step, command, counted in (
             ("summary, all open", ("summary",), "open"),
+            ("show as JSON", ("show",), None),
             (f"replay of {semantics}, with a repair", (*_REPLAY, "--semantics", semantics), "replayed"),
             ("summary, all replayed", ("summary",), "replayed"),
         ):
-            report, figures = _measure(*command, *flags)
-            if report[counted] != count:
-                raise RuntimeError(f"{step}: {report[counted]:,} {counted}, not {count:,}")
+            found, figures = _measure(counted, *command, *flags)
+            if found != count:
+                raise RuntimeError(f"{step}: {found:,} records, not {count:,}")
             yield Reading(step, *figures)
         seen = bytearray(count)
         for record in kafka.scan(valid):
@@ -73,11 +75,15 @@ def _spoiled_orders(count: int) -> Iterator[Record]:
         yield Record(value, b"%d" % number, [("producer", b"web")], number % _PARTITIONS)
 
 
-def _measure(*arguments: str) -> tuple[Any, list[float]]:
+def _measure(counted: str | None, *arguments: str) -> tuple[int, list[float]]:
+    """Returns the count of that name in the command's report, or else the number of its lines, and its figures."""
     command = [sys.executable, "-c", _METER, str(VALIDATOR), "quarantine", *arguments, "--format", "json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, env=plain_environment(), text=True, check=True)
-    report, _, figures = done.stdout.rstrip().rpartition("\n")
-    return json.loads(report), list(map(float, figures.split()))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=plain_environment()) as process:
+        # Only a report is kept whole, since `show` prints gigabytes.
+        *report, (count, figures) = deque(enumerate(process.stdout or ()), maxlen=None if counted else 1)
+    if counted:
+        count = json.loads(b"".join(line for _, line in report))[counted]
+    return count, list(map(float, figures.split()))
 
 
 def main() -> None:
