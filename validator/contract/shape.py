@@ -129,6 +129,11 @@ class Shape:
         return {dotted(path): path for path, _ in self.walk()}
 
     @cached_property
+    def fields_with_decimals(self) -> tuple[str, ...]:
+        """The names of the fields that are decimals, or hold one at any depth."""
+        return tuple(dict.fromkeys(path[0] for path, shape in self.walk() if shape.type is FieldType.DECIMAL))
+
+    @cached_property
     def compiled_cel(self) -> dict[str, object]:
         """The CEL expressions that were compiled against this shape, by their text. `validation.cel` fills it."""
         return {}

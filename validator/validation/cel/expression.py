@@ -65,7 +65,8 @@ def with_decimals(raw: Any, shape: Shape | None) -> Any:
     if shape is None:
         return raw
     if type(raw) is dict:
-        return {name: with_decimals(item, part_of(shape, name)) for name, item in raw.items()}
+        names = raw if shape.element else shape.fields_with_decimals
+        return raw | {name: with_decimals(raw[name], part_of(shape, name)) for name in names if name in raw}
     if type(raw) is list:
         return [with_decimals(item, shape.element) for item in raw]
     if shape.type is not FieldType.DECIMAL:
