@@ -13,6 +13,7 @@ from confluent_kafka.admin import (
     AclBindingFilter,
     AclOperation,
     AclPermissionType,
+    AdminClient,
     NewTopic,
     OffsetSpec,
     ResourcePatternType,
@@ -132,7 +133,9 @@ class Brokers:
 
     def controller_answers(self) -> bool:
         """Whether a topic could be created, which only the controller can say."""
-        answers = self._admin.create_topics([NewTopic("probe", 1)], validate_only=True, request_timeout=_ASK_SECONDS)
+        # A broker keeps the request for a minute, and meanwhile answers no other on that connection.
+        admin = AdminClient(self.kafka.settings)
+        answers = admin.create_topics([NewTopic("probe", 1)], validate_only=True, request_timeout=_ASK_SECONDS)
         return answers["probe"].exception() is None
 
     @contextmanager
