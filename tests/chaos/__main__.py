@@ -9,9 +9,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from confluent_kafka import KafkaException
+
 from tests.chaos.brokers import Brokers, three_brokers
 from tests.chaos.checker import HARMS
 from tests.chaos.defects import DEFECTS
+from tests.chaos.faults.moments import Missed
 from tests.chaos.mode import Mode
 from tests.chaos.payloads import FORMATS
 from tests.chaos.rig import GateExited, Rig
@@ -83,6 +86,7 @@ def main() -> int:
     print(f"The gates' logs are in {folder}", flush=True)
     began = time.monotonic()
     unrecovered: list[str] = []
+    missed: list[str] = []
     mode = Mode(*(getattr(options, name) for name in Mode._fields))
     faults, kinds = list(schedule(options.seed, mode, options.only, once=options.once)), Counter[str]()
     with (
@@ -96,7 +100,10 @@ def main() -> int:
             try:
                 print(f"{'':17}{fault.inflict(rig)}", flush=True)
                 kinds[fault.kind] += 1
-            except (TimeoutError, GateExited, AssertionError) as failure:
+            except Missed as miss:
+                print(f"{'':17}NOT COUNTED: {miss}", flush=True)
+                missed.append(fault.name)
+            except (TimeoutError, GateExited, AssertionError, KafkaException) as failure:
                 # The run has failed, but its records can still be checked.
                 print(f"{'':17}NOT RECOVERED: {type(failure).__name__}: {failure}", flush=True)
                 unrecovered.append(fault.name)
@@ -108,13 +115,14 @@ def main() -> int:
         print(f"\n{title}", *(f"{count:>11,}  {name}" for name, count in counts.items()), sep="\n")
     print(f"\nGates that found no broker at start-up, and were started again: {rig.slow_starts}")
     print(f"Faults from which the gates did not recover unaided: {unrecovered or 0}")
+    print(f"Faults that missed their moment, and are not counted: {missed or 0}")
     for harm, numbers in findings.harmed.items():
         print(f"The first {harm}: {numbers[:10]}")
     print(
         f"\nTotal: {kinds.total()} faults, {findings.counts['source']:,} records, {sum(harms.values())} harmed, "
         f"{len(unrecovered)} not recovered, {(time.monotonic() - began) / 60:.1f} minutes"
     )
-    return 1 if findings.harmed or unrecovered else 0
+    return 1 if findings.harmed or unrecovered or missed else 0
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ class Fault(NamedTuple):
             rig.wait_for(*beside)
             if proof is not None:
                 return proof
-        raise RuntimeError(f"'{self.name}' missed its moment {_TRIES} times")
+        raise Missed(f"'{self.name}' missed its moment {_TRIES} times")
 
 
 def _has_transactions(mode: Mode) -> bool:
