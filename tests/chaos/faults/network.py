@@ -4,7 +4,7 @@ import signal
 import time
 from typing import Any
 
-from tests.chaos.faults.moments import Missed, halt, halt_for
+from tests.chaos.faults.moments import HOLDS_RECORDS, Missed, halt, halt_for
 from tests.chaos.launcher import Step
 from tests.chaos.processes import Process
 from tests.chaos.rig import TRANSACTION_SECONDS, Rig
@@ -70,7 +70,9 @@ def isolate(rig: Rig, role: str) -> str:
 def split_from_followers(rig: Rig) -> str:
     """The controller still hears from every broker, so it elects no leader, and writes fail for lack of replicas."""
     brokers = rig.brokers
-    gate, place = halt_for(rig, "partition leader")
+    gate, _ = halt(rig, rig.random.choice(HOLDS_RECORDS))
+    # A follower falls out of sync only when there are new records, and only the source gets them while the gates wait.
+    place = rig.source, rig.random.randrange(rig.load.partitions)
     node = rig.until(lambda: brokers.leader(*place), "the leader")
     with brokers.splitting(node, from_controller=False):
         gate.wake()
