@@ -35,11 +35,12 @@ _Parcel = _message_class()
 
 
 def schema(format: str, edition: int) -> str:
-    """Returns a schema to register. Editions differ only in their name, so each has its own id and the same bytes."""
+    """Returns a schema to register. Each edition has its own id, and all write the same bytes."""
     if format == "avro":
         return json.dumps({"type": "record", "name": f"Parcel{edition}", "fields": _AVRO_FIELDS})
     fields = "".join(f"  optional {kind} {name} = {at};\n" for at, (name, kind) in enumerate(_FIELDS.items(), 1))
-    return f'syntax = "proto3";\nmessage Parcel{edition} {{\n{fields}}}\n'
+    # An upgrade looks for a message of the same name in its version's schema, so only an unused one is renamed.
+    return f'syntax = "proto3";\nmessage Parcel {{\n{fields}}}\nmessage Edition{edition} {{}}\n'
 
 
 def encode(format: str, event: Event, schema_id: int) -> bytes:
