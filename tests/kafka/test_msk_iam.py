@@ -83,7 +83,7 @@ def scan(settings):
 CLIENTS = {
     "admin": lambda settings: Clients(settings, settings.streams[0]).admin(),
     "consumer": lambda settings: Clients(settings, settings.streams[0]).consumer(),
-    "producer": lambda settings: Clients(settings, settings.streams[0]).producer(print),
+    "producer": lambda settings: Clients(settings, settings.streams[0]).producer(print, print),
     "scanner": scan,
     "registry": lambda settings: log_topic.LogTopic("contracts", settings).require_lasting(),
 }

@@ -103,14 +103,15 @@ def test_a_commit_that_times_out_is_resumed_and_its_producer_replaced(make_strea
     stream.send(100)
     timed_out = []
 
-    def too_short(commit, _timeout):
+    def too_short(commit, timeout):
+        # On a busy machine a commit can end before its caller looks, so the next one is tried too.
         try:
-            commit(0)
+            commit(timeout if timed_out else 0)
         except KafkaException as error:
             timed_out.append(error.args[0].retriable())
             raise
 
-    gate = stream.run(batch_records=50, hooks={"commit_transaction": [too_short]})
+    gate = stream.run(batch_records=10, hooks={"commit_transaction": [too_short] * 9})
 
     stream.assert_exactly_once()
     assert (timed_out, gate.notes.aborts, gate.clients.producers_made) == ([True], 0, 2)
