@@ -33,7 +33,8 @@ CREATE TABLE records (
     PRIMARY KEY (topic, partition, offset)
 ) WITHOUT ROWID;
 CREATE INDEX by_time ON records (kind, state, time_ms, partition, offset);
-CREATE INDEX open_by_age ON records (kind, stored_ms) WHERE state = 0;
+-- Its last two columns spare the search for a period's oldest record a look at every row before that one.
+CREATE INDEX open_by_age ON records (kind, stored_ms, time_ms, state) WHERE state = 0;
 CREATE INDEX open_by_origin ON records (source, source_partition, source_offset, source_ms) WHERE state = 0;
 
 -- The triggers keep these two sums, so that the overview reads no records.
