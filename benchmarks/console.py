@@ -22,6 +22,7 @@ from tests.support.processes import VALIDATOR, plain_environment, run_validator
 from tests.support.topics import Kafka, Record
 from tests.support.waiting import wait_until
 from validator.demo.orders import orders
+from validator.errors import counted
 
 _PARTITIONS = 4
 _CHUNK = 50_000
@@ -85,7 +86,7 @@ def report(bootstrap_servers: str, count: int, streams: int) -> Iterator[str]:
         with _console(flags) as console:
             wait_until(lambda: console.has_indexed(total), "the index", timeout=3600, interval=0.5)
             indexing_seconds = time.perf_counter() - started
-            yield f"| {count:,} open records, {streams:,} streams | First request (ms) | Median of {_REQUESTS} (ms) |"
+            yield f"| {count:,} open records, {counted(streams, 'stream')} | First request (ms) | Median of {_REQUESTS} (ms) |"
             yield "|---|--:|--:|"
             for name, path in _pages(console, source).items():
                 times = [console.milliseconds(path) for _ in range(_REQUESTS)]

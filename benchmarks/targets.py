@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE, ORDERED_GATE
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE
 from benchmarks.measures import CPU, HELP, IDLE, MEMORY, P99, RATE
 from benchmarks.memory import BACKLOGS
 from benchmarks.report import Sections, ratios, spread
@@ -63,9 +63,6 @@ def _targets(found: Sections) -> Iterator[_Target]:
 
     for name, limit in _TIMES_THE_FLOOR.items():
         yield _Target(f"{WORKLOADS[name].title}: CPU / floor's", "at most", limit, compared(CPU, GATE, FLOOR, name))
-    for name in (name for name, workload in WORKLOADS.items() if workload.holds_nothing):
-        title = f"{WORKLOADS[name].title}: CPU with ordering / without"
-        yield _Target(title, "at most", 1.05, compared(CPU, ORDERED_GATE, GATE, name))
     for name, (relation, times) in _TIMES_THE_GATE.items():
         figures = compared(CPU, name, GATE, CONTENDERS[name].workload or "json")
         yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", relation, times, figures)

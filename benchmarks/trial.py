@@ -42,9 +42,9 @@ class Trial:
 
     def cost_of(self, action: Callable[[], object]) -> Cost:
         """The time that `action` takes, and the CPU that the contender uses meanwhile."""
-        cpu_before, started = self._cpu_seconds(), time.perf_counter()
+        cpu_before, started = self.cpu_seconds(), time.perf_counter()
         action()
-        return Cost(time.perf_counter() - started, self._cpu_seconds() - cpu_before)
+        return Cost(time.perf_counter() - started, self.cpu_seconds() - cpu_before)
 
     def drain(self, count: int) -> Cost:
         """What it costs to work off a backlog of `count` events.
@@ -92,7 +92,7 @@ class Trial:
     def peak_megabytes(self) -> float:
         return peak_megabytes(self.process.pid)
 
-    def _cpu_seconds(self) -> float:
+    def cpu_seconds(self) -> float:
         return _cpu_seconds_of(self.process.pid)
 
 
