@@ -86,7 +86,8 @@ def report(bootstrap_servers: str, count: int, streams: int) -> Iterator[str]:
         with _console(flags) as console:
             wait_until(lambda: console.has_indexed(total), "the index", timeout=3600, interval=0.5)
             indexing_seconds = time.perf_counter() - started
-            yield f"| {count:,} open records, {counted(streams, 'stream')} | First request (ms) | Median of {_REQUESTS} (ms) |"
+            title = f"{count:,} open records, {counted(streams, 'stream')}"
+            yield f"| {title} | First request (ms) | Median of {_REQUESTS} (ms) |"
             yield "|---|--:|--:|"
             for name, path in _pages(console, source).items():
                 times = [console.milliseconds(path) for _ in range(_REQUESTS)]
