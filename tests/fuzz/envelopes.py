@@ -1,7 +1,7 @@
 """Inside framing and Connect's and Debezium's envelopes, the compiled scanner gives the verdict that Python does."""
 
 from tests._speedups.test_envelopes import CELLS, COLUMNS, DAY, change, compact, wrapped
-from tests.fuzz.target import Target
+from tests.fuzz.target import Target, comparing
 from tests.support.contracts import contract_from
 from tests.support.framed import connect_decimal, struct
 from tests.support.twins import JsonTwins
@@ -33,13 +33,8 @@ _twins = [
 ]
 
 
-def run(data: bytes) -> bool:
-    accepted = [twins.agree_on(data) for twins in _twins]
-    return any(accepted)
-
-
 TARGET = Target(
-    run,
+    comparing(_twins),
     [
         compact(change(_PLAIN_ROW)),
         wrapped(None, change({"n": 1}, "u")),

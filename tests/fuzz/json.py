@@ -1,6 +1,6 @@
 """The streaming validator and the compiled checks give any bytes the verdict that Python alone does."""
 
-from tests.fuzz.target import Target
+from tests.fuzz.target import Target, comparing
 from tests.support.contracts import ORDER, ORDERS, contract_from
 from tests.support.twins import JsonTwins
 from validator import load_contract
@@ -23,13 +23,8 @@ _twins = [
 ]
 
 
-def run(data: bytes) -> bool:
-    accepted = [twins.agree_on(data) for twins in _twins]
-    return any(accepted)
-
-
 TARGET = Target(
-    run,
+    comparing(_twins),
     [
         ORDER,
         b'{"n":1.5,"free":0}',

@@ -2,7 +2,7 @@
 
 from benchmarks.programs.orders import SCHEMA
 from tests.fuzz.json import TARGET as JSON
-from tests.fuzz.target import Target
+from tests.fuzz.target import Target, comparing
 from tests.support.contracts import ORDER
 from tests.support.json_schemas import schema_contract
 from tests.support.twins import JsonTwins
@@ -23,13 +23,8 @@ _MIXED = {
 _twins = [JsonTwins(schema_contract(SCHEMA), ["items"]), JsonTwins(schema_contract(_MIXED), ["n", "either", "other"])]
 
 
-def run(data: bytes) -> bool:
-    accepted = [twins.agree_on(data) for twins in _twins]
-    return any(accepted)
-
-
 TARGET = Target(
-    run,
+    comparing(_twins),
     [
         ORDER,
         b'{"n":1,"step":0.3,"kind":"a","either":"2024-02-29"}',

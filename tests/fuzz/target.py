@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 # Each name is a module here that defines TARGET. The first group runs the compiled parsers.
 COMPILED = ("json", "json_schema", "envelopes", "avro", "protobuf")
@@ -17,6 +18,16 @@ class Target:
     seeds: Sequence[bytes]
     # Pieces of the format that mutation would be slow to find.
     words: Sequence[bytes] = ()
+
+
+def comparing(all_twins: Sequence[Any]) -> Callable[[bytes], bool]:
+    """Returns a `run` that compares the compiled and the Python code under every contract, even once one accepts."""
+
+    def run(data: bytes) -> bool:
+        accepted = [twins.agree_on(data) for twins in all_twins]
+        return any(accepted)
+
+    return run
 
 
 def load(name: str) -> Target:
