@@ -79,11 +79,15 @@ def _measure(counted: str | None, *arguments: str) -> tuple[int, list[float]]:
     """Returns the count of that name in the command's report, or else the number of its lines, and its figures."""
     command = [sys.executable, "-c", _METER, str(VALIDATOR), "quarantine", *arguments, "--format", "json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=plain_environment()) as process:
-        # Only a report is kept whole, since `show` prints gigabytes.
-        *report, (count, figures) = deque(enumerate(process.stdout or ()), maxlen=None if counted else 1)
-    if counted:
-        count = json.loads(b"".join(line for _, line in report))[counted]
-    return count, list(map(float, figures.split()))
+        # `show` prints gigabytes, so its lines are only counted. The last line is the meter's.
+        lines, count = deque[bytes](maxlen=None if counted else 1), 0
+        for line in process.stdout or ():
+            lines.append(line)
+            count += 1
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    figures = list(map(float, lines.pop().split()))
+    return json.loads(b"".join(lines))[counted] if counted else count - 1, figures
 
 
 def main() -> None:
