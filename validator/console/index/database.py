@@ -33,7 +33,7 @@ CREATE TABLE records (
     PRIMARY KEY (topic, partition, offset)
 ) WITHOUT ROWID;
 CREATE INDEX by_time ON records (kind, state, time_ms, partition, offset);
--- Its last two columns spare the search for a period's oldest record a look at every row before that one.
+-- With time_ms and state in this index, finding the oldest record of a time range does not have to read the table.
 CREATE INDEX open_by_age ON records (kind, stored_ms, time_ms, state) WHERE state = 0;
 CREATE INDEX open_by_origin ON records (source, source_partition, source_offset, source_ms) WHERE state = 0;
 
