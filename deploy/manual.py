@@ -61,8 +61,6 @@ def _settings(settings: Mapping[str, Setting]) -> str:
     for name, setting in sorted(settings.items(), key=lambda item: list(Group).index(item[1].flag.group)):
         default = f"`{setting.default_text}`" if setting.default_text else setting.flag.default
         meaning = " ".join((setting.field.description or "").split())
-        if setting.flag.is_list:
-            meaning += " The file may give a list."
         if setting.is_mapping:
             meaning += f" As a flag or variable: `{setting.flag.metavar}`."
         rows.append([f"`{name}`", "required" if setting.field.is_required() else default, meaning])
@@ -70,8 +68,12 @@ def _settings(settings: Mapping[str, Setting]) -> str:
 
 
 def _metrics() -> str:
-    rows = ([f"`{it.name}`", it.kind, ", ".join(it.labels), it.meaning] for it in (metric.value for metric in Metric))
-    return _table(["Metric", "Type", "Labels", "Meaning"], rows)
+    # The page gives the rule for the type and the label `stream` once, above the table.
+    rows = []
+    for metric in (it.value for it in Metric):
+        labels = ", ".join(label for label in metric.labels if label != "stream")
+        rows.append([f"`{metric.name}{{{labels}}}`" if labels else f"`{metric.name}`", metric.meaning])
+    return _table(["Metric and labels", "Meaning"], rows)
 
 
 def _violation_codes() -> str:

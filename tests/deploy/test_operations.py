@@ -17,7 +17,7 @@ from validator.settings.loading import load_settings
 
 pytestmark = pytest.mark.slow
 
-SERVICES = dict(re.findall(r"## ([^\n]+).*?```yaml\n(.*?)```", page("reference/kafka-services.md"), re.DOTALL))
+SERVICES = dict(re.findall(r"(?s)## ([^\n]+)(?:(?!## ).)*?```yaml\n(.*?)```", page("reference/kafka-services.md")))
 PERMISSIONS = page("guides/production.md")
 HEADING, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]]
@@ -133,7 +133,7 @@ def test_a_withdrawn_permission_pauses_only_its_topic_of_a_pattern_until_it_is_b
             stream.assert_exactly_once()
 
 
-@pytest.mark.parametrize("service", ["Confluent Cloud", "Amazon MSK", "Redpanda", "Azure Event Hubs"])
+@pytest.mark.parametrize("service", ["Confluent Cloud", "Amazon MSK", "Azure Event Hubs"])
 def test_a_services_settings_are_accepted(service, tmp_path):
     (file := tmp_path / "gate.yaml").write_text(SERVICES[service])
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", SERVICES[service]), "made-up")

@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 
 from tests.support.contracts import faults
 from tests.support.json_schemas import schema_contract
-from tests.support.paths import ROOT
-from tests.support.processes import run_validator
 from validator import Validator
 from validator.errors import UsageError
 from validator.init.draft import contract_text
@@ -195,8 +193,21 @@ def test_a_draft_of_a_vast_event_still_loads(init, event):
     assert Validator(init(saved([event]))[0]).validate(event).valid
 
 
-def test_the_manuals_example_gives_the_draft_shown(tmp_path):
-    page = (ROOT / "docs/reference/commands.md").read_text().split("\n## Init")[1]
-    events, draft = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("json", "yaml"))
-    (tmp_path / "orders.jsonl").write_text(events)
-    assert run_validator("init", "orders.jsonl", cwd=tmp_path).stdout == draft
+def test_a_whole_draft(init):
+    events = [
+        {"email": "a@example.com", "created_at": 1767254400000, "items": [{"sku": "A-1", "price": 10}]},
+        {"email": None, "created_at": 1767258000000, "items": [], "gift": True},
+    ]
+    assert init(saved(events))[1].partition("fields:\n")[2].splitlines() == [
+        "  - {name: email, type: string, pii: true, constraints: {format: email}}",
+        "  - {name: created_at, type: timestamp, encoding: epoch_millis, required: true}",
+        "  - name: items",
+        "    type: array",
+        "    required: true",
+        "    items:",
+        "      type: object",
+        "      fields:",
+        "        - {name: sku, type: string, required: true}",
+        "        - {name: price, type: number, required: true}",
+        "  - {name: gift, type: boolean}",
+    ]

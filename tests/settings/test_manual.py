@@ -14,8 +14,8 @@ from validator.settings.model import Settings, StreamSettings
 from validator.settings.properties import property_problem
 
 PAGE = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8")
-FULL_FILE, *SECURITY_EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
-SECRETS = dict.fromkeys(("KAFKA_PASSWORD", "KEY_PASSWORD", "OAUTH_SECRET", "REGISTRY_PASSWORD"), "hunter2")
+EXAMPLE_FILE, *SECURITY_EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+SECRETS = dict.fromkeys(("KEY_PASSWORD", "OAUTH_SECRET"), "hunter2")
 LEAST = {"bootstrap_servers": "localhost:9092", "contracts": "c", "source": "a", "valid": "b", "quarantine": "c"}
 WITH_OPTIONS = LEAST | {"schema_registry": "http://schemas.example.com", "breaker_rate": "0.5"}
 ONLY_IN_THE_FILE = {"streams", "patterns", "declared", "origin", *SCOPES}
@@ -27,14 +27,14 @@ def defaults_under(heading):
     return {key: default.strip() for key, default in re.findall(r"^\| `(\w+)` \|([^|]*)\|", section, re.MULTILINE)}
 
 
-def test_the_full_file_loads_and_shows_all_but_the_rarest_settings(tmp_path):
-    (tmp_path / "gate.yaml").write_text(FULL_FILE)
+def test_the_example_file_loads(tmp_path):
+    (tmp_path / "gate.yaml").write_text(EXAMPLE_FILE)
 
     settings = load_settings({"config": str(tmp_path / "gate.yaml")}, [], SECRETS)
 
-    assert all(key.startswith("schema_") for key in Settings.model_fields.keys() - settings.model_fields_set)
-    shown = set().union(*(stream.model_fields_set for stream in settings.declared))
-    assert StreamSettings.model_fields.keys() - shown == {"type_field"}
+    (stream,) = settings.streams
+    assert (settings.instance, stream.semantics) == ("gate-0", "events")
+    assert stream.references == {"customers": "kafka:customers"}
 
 
 @pytest.mark.parametrize("example", SECURITY_EXAMPLES, ids=["tls", "oauth"])

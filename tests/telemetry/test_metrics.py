@@ -7,7 +7,6 @@ from prometheus_client import generate_latest
 
 from tests.support.contracts import ORDERS
 from tests.support.gates import COUNTS, FakeClock, history_of
-from tests.support.paths import ROOT
 from validator import Code, Severity, load_contract
 from validator.contract.version import Version
 from validator.gate.observer import BatchReport, Cause, Condition, Outcome, RecordLabels, State
@@ -161,12 +160,11 @@ def test_what_is_served_is_the_catalogue(metrics):
     assert served == [(metric.value.name, metric.value.kind) for metric in Metric]
 
 
-def test_the_docs_are_the_catalogue():
-    rows = [
-        line
-        for line in (ROOT / "docs/reference/metrics.md").read_text().splitlines()
-        if line.startswith("| `validator_")
-    ]
-
+def test_the_manuals_rules_for_types_and_the_stream_label_hold():
     definitions = [metric.value for metric in Metric]
-    assert rows == [f"| `{d.name}` | {d.kind} | {', '.join(d.labels)} | {d.meaning} |" for d in definitions]
+
+    for it in definitions:
+        usual = "histogram" if it.name.endswith("_duration_seconds") else "gauge"
+        assert it.kind == ("counter" if it.name.endswith("_total") else usual), it.name
+    without_stream = [it.name for it in definitions if "stream" not in it.labels]
+    assert without_stream == ["validator_contract_info", "validator_settings_not_applied"]

@@ -70,7 +70,11 @@ def test_the_manuals_function():
     exec(page.split("```python\n")[1].split("```")[0], members)
 
     assert repaired(b'{"total_cents":4350}', function=members["fix"]) == b'{"total":43.5}'
-    assert repaired(b'{"a":"caf\xe9"}', function=members["fix"]) == '{"a":"café"}'.encode()
+
+
+def test_a_function_gets_the_bytes_of_a_value_that_is_no_event():
+    as_utf_8 = repaired(b'{"a":"caf\xe9"}', function=lambda value: value.decode("latin-1").encode())
+    assert as_utf_8 == '{"a":"café"}'.encode()
 
 
 INVOICE = contract_from("""

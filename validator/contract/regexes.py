@@ -1,4 +1,4 @@
-"""Parses a regular expression into a tree.
+"""Parses a regular expression into a tree, which `re` and RE2 do not expose.
 
 A construct that a finite automaton cannot express is parsed as one that matches more.
 """

@@ -116,12 +116,10 @@ class StreamSettings(_Frozen):
     """
 
     source: Annotated[Topic, Flag(Group.STREAM, "TOPIC")] = ""
-    """The topic to read.
-    Required, unless there is a `pattern`."""
+    """The topic to read."""
 
     pattern: Annotated[TopicPattern | None, Flag(Group.STREAM, "REGEX")] = None
-    """Read every topic whose whole name matches this regular expression.
-    See [streams by pattern](#streams-by-pattern)."""
+    """Read every topic whose whole name matches this regular expression."""
 
     exclude: Annotated[TopicPattern | None, Flag(Group.STREAM, "REGEX")] = None
     """Leave out the topics of `pattern` whose whole name matches this one."""
@@ -130,21 +128,16 @@ class StreamSettings(_Frozen):
     """The stream's name in logs, metrics and `--stream`."""
 
     valid: Annotated[TopicTemplate | None, Flag(Group.STREAM, "TOPIC")] = None
-    """Where valid records go.
-    Required, except under `mode: observe`."""
+    """Where valid records go."""
 
     quarantine: Annotated[TopicTemplate | None, Flag(Group.STREAM, "TOPIC")] = None
-    """Where invalid records go, with the reasons.
-    Required, except under `mode: observe`."""
+    """Where invalid records go, with the reasons."""
 
     contract: Annotated[Name | None, Flag(Group.STREAM, "NAME")] = None
-    """Which contract to use, if there are several, or `subject:NAME`.
-    Required if `contracts` holds several at the start, besides those of the key and of `references`.
-    With `types`, it applies only to records that name no type."""
+    """Which contract to use, if there are several, or `subject:NAME`."""
 
     types: Annotated[Pairs, Flag(Group.VERSIONS, "TYPE=NAME,...")] = Field(default_factory=dict)
-    """The contract for each type of event, if the topic holds several.
-    See [several types of event](#several-types-of-event)."""
+    """The contract for each type of event, if the topic holds several."""
 
     type_header: Annotated[Name | None, Flag(Group.VERSIONS, "NAME")] = None
     """The header in which a record names its type."""
@@ -153,8 +146,7 @@ class StreamSettings(_Frozen):
     """The dotted path of a field that names the type, in place of a header."""
 
     key_contract: Annotated[Name | None, Flag(Group.VERSIONS, "NAME")] = None
-    """A contract for the record's key: its name, or `subject:NAME`.
-    See [below](#a-contract-for-the-key)."""
+    """A contract for the record's key: its name, or `subject:NAME`."""
 
     shadow: Annotated[Name | None, Flag(Group.ROLLOUT, "PATH", is_path=True)] = None
     """A contract to try beside the enforced one. It shows only in metrics.
@@ -162,12 +154,10 @@ class StreamSettings(_Frozen):
 
     group: Annotated[Name, Flag(Group.DELIVERY, "GROUP", default="validator.NAME")] = ""
     """The consumer group, which holds the stream's position.
-    It serves one valid topic, and [`validator reset`](delivery.md#moving-a-stream) changes which. A stream without
-    `valid` adds `.observe` to it."""
+    A stream without `valid` adds `.observe` to it."""
 
     delivery: Annotated[Delivery, Flag(Group.DELIVERY, "KIND")] = Delivery.EXACTLY_ONCE
-    """`exactly-once`, or `at-least-once` for brokers without transactions.
-    See [delivery](delivery.md)."""
+    """`exactly-once`, or `at-least-once` for brokers without transactions."""
 
     mode: Annotated[Mode, Flag(Group.ROLLOUT, "MODE")] = Mode.ENFORCE
     """`enforce`, or `observe` to forward everything and count what would fail.
@@ -183,7 +173,7 @@ class StreamSettings(_Frozen):
 
     version_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
     """The dotted path of a field that names the version, in place of the header.
-    The field may hold a schema's address that ends in the version, such as `/shop/orders/1.1.0`."""
+    It may hold an address such as `/shop/orders/1.1.0`."""
 
     upgrade_to: Annotated[UpgradeTo | None, Flag(Group.VERSIONS, "VERSION")] = None
     """Forward every record in the shape of this version, or of the `newest`.
@@ -195,82 +185,79 @@ class StreamSettings(_Frozen):
 
     start: Annotated[Start | None, Flag(Group.DELIVERY, "WHEN")] = None
     """Where a new stream starts: `earliest`, `latest`, a date (UTC) or a time such as 2026-03-01T09:00:00Z.
-    Without it: the earliest, unless the valid topic already holds records. To move a stream that has run, use
-    [`validator reset`](delivery.md#moving-a-stream)."""
+    The default is the earliest, [if that is safe](delivery.md#the-position-in-the-source)."""
 
     skip_retention_gap: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Go on when retention has removed records that were never read.
-    Otherwise the stream stops and names the gap."""
+    Otherwise the stream stops."""
 
     tombstones: Annotated[Tombstones, Flag(Group.VALIDATION, "ACTION")] = Tombstones.PASS
     """What to do with a record that has a key and a null value: `pass` or `quarantine`."""
 
     oversized: Annotated[Oversized, Flag(Group.DELIVERY, "ACTION")] = Oversized.PAUSE
     """For a record too large for any output topic: `pause`, or `omit` its largest part.
-    `pause` holds its partition until the limit is raised, and `omit` quarantines the rest of the record."""
+    `omit` quarantines the rest."""
 
     stamp: Annotated[bool, Flag(Group.DELIVERY)] = False
-    """Add headers to valid records that name the contract and version."""
+    """Add headers to valid records that name the contract and version.
+    They are `validator.contract` and `validator.version`."""
 
     partitioning: Annotated[Partitioning, Flag(Group.DELIVERY, "BY")] = Partitioning.SOURCE
-    """`source` keeps the partition number; `key` hashes the key as the Java client does (murmur2)."""
+    """`source` keeps the partition number; `key` hashes the key as the Java client does (murmur2).
+    A key's order then holds within each source partition."""
 
     ordering: Annotated[Ordering, Flag(Group.DELIVERY, "BY")] = Ordering.NONE
     """`key` holds a key's later records while it has an open quarantined one; with `none` they overtake it.
-    See [keeping a key in order](delivery.md#keeping-a-key-in-order)."""
+    See [delivery](delivery.md#keeping-a-key-in-order)."""
 
     ordering_limit: Annotated[int, Field(ge=1), Flag(Group.DELIVERY, "COUNT")] = 100_000
     """Under `ordering: key`, a partition pauses at this many open records.
-    Both the held records and those that they wait for count."""
+    Each takes about 400 bytes of memory."""
 
     max_record_bytes: Annotated[Size, Flag(Group.VALIDATION, "SIZE")] = MAX_RECORD_BYTES
     """A larger value is quarantined unread, as `too_large`.
-    Above 32 MiB it also raises the [memory limit for one record](codes.md#limits)."""
+    It also sets a [memory limit](codes.md#limits)."""
 
     reject_repeated_keys: Annotated[bool, Flag(Group.VALIDATION)] = True
     """Quarantine a record in which a JSON object or an Avro map repeats a key.
     With `false`, or `--no-reject-repeated-keys`, only the last value is checked."""
 
     references: Annotated[Pairs, Flag(Group.VALIDATION, "TABLE=SOURCE,...", is_path=True)] = Field(default_factory=dict)
-    """A file or `kafka:TOPIC` for each table that a check refers to.
-    See [referential integrity](quality.md#referential-integrity)."""
+    """A file or `kafka:TOPIC` for each table that a check refers to."""
 
     uniqueness_limit: Annotated[int, Field(ge=1000, le=1_000_000_000), Flag(Group.VALIDATION, "COUNT")] = (
         DEFAULT_KEYS_IN_MEMORY
     )
     """The most keys that the stream's uniqueness checks hold in memory.
-    The rest go to a temporary file. See [uniqueness](quality.md#uniqueness)."""
+    The rest go to a [temporary file](quality.md#uniqueness)."""
 
     breaker_rate: Annotated[Rate | None, Flag(Group.ROLLOUT, "FRACTION")] = None
     """Pause when more than this share of records fails, such as 0.2.
-    Without it the [breaker](rollout.md#the-breaker) is off."""
+    See [the breaker](rollout.md#the-breaker)."""
 
     breaker_min_records: Annotated[int, Field(ge=1), Flag(Group.ROLLOUT, "COUNT")] = 100
     """The fewest records on which the breaker acts."""
 
     semantics: Annotated[Semantics | None, Flag(Group.QUARANTINE, "KIND")] = None
     """Write `updates` if a later record replaces an earlier one with the same key, else `events`.
-    Without it, a [replay](quarantine.md) treats the records as updates."""
+    A [replay](quarantine.md#updates) assumes updates."""
 
     producer_header: Annotated[Name, Flag(Group.QUARANTINE, "NAME")] = "producer"
-    """The header in which a record names its producer.
-    The quarantine commands tell producers apart by it."""
+    """The header in which a record names its producer."""
 
     batch_records: Annotated[int, Field(ge=1, le=1_000_000), Flag(Group.BATCHES, "COUNT")] = 10_000
     """The most records in a batch, which is one commit.
 
-    A batch that holds several topics of a pattern closes at half of this."""
+    With several topics of a pattern, it is half of this."""
 
     batch_bytes: Annotated[Size, Flag(Group.BATCHES, "SIZE")] = 16 * 2**20
     """A batch closes at this size.
-    Keys and headers count too, as estimated from a sample."""
+    Keys and headers count too."""
 
     batch_time: Annotated[Annotated[Duration, parsers.between("1ms", "1m")] | None, Flag(Group.BATCHES, "TIME")] = None
     """A batch closes after this time; by default after 100 ms, or 10 ms in light traffic.
-    Longer means fewer commits and more delay. Up to `1m`.
-
-    Traffic is light while the gate has no backlog and reads less than 5,000 records and 5 MiB a second. For a pattern,
-    and for a stream without a valid topic, the default is always 100 ms."""
+    Up to `1m`. Light traffic has no backlog, and under 5,000 records and 5 MiB a second. A pattern, and a stream
+    without `valid`, always default to 100 ms."""
 
     transaction_timeout: Annotated[Duration, parsers.between("1s", "15m"), Flag(Group.BATCHES, "TIME")] = timedelta(
         seconds=30
@@ -313,9 +300,7 @@ class SchemaRegistrySettings(_Frozen):
 
     # The URL is kept out of the repr because it may hold a user and a password.
     schema_registry: Annotated[Urls | None, _NOT_IN_REPR, Flag(Group.SCHEMA_REGISTRY, "URL", is_list=True)] = None
-    """A Confluent-compatible Schema Registry; several with commas.
-    It is for [framed records](schema-registry.md). While it is unreachable, a record with a new schema id pauses its
-    partition."""
+    """A Confluent-compatible Schema Registry; several with commas."""
 
     schema_registry_user: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "NAME")] = None
     """The user for basic authentication."""
@@ -328,7 +313,7 @@ class SchemaRegistrySettings(_Frozen):
 
     schema_registry_oauth_url: Annotated[TokenUrl | None, Flag(Group.SCHEMA_REGISTRY, "URL")] = None
     """An OAuth token endpoint, in place of a user or a token.
-    Tokens are fetched with the client credentials grant, and renewed before they expire."""
+    It must offer the client credentials grant."""
 
     schema_registry_oauth_client_id: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
     """The OAuth client."""
@@ -343,11 +328,10 @@ class SchemaRegistrySettings(_Frozen):
 
     schema_registry_cluster: Annotated[HeaderValue | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
     """The registry's id in Confluent Cloud, such as `lsrc-a1b2c3`.
-    A token there needs it. It is sent as the header `target-sr-cluster`."""
+    A token there needs it."""
 
     schema_registry_identity_pool: Annotated[HeaderValue | None, Flag(Group.SCHEMA_REGISTRY, "ID")] = None
-    """The identity pool in Confluent Cloud, such as `pool-a1b2`.
-    It is sent as the header `Confluent-Identity-Pool-Id`."""
+    """The identity pool in Confluent Cloud, such as `pool-a1b2`."""
 
     schema_registry_ca: Annotated[str | None, Flag(Group.SCHEMA_REGISTRY, "FILE", is_path=True)] = None
     """PEM certificates to trust in place of the system's."""
@@ -416,15 +400,12 @@ class Settings(Connection, SchemaRegistrySettings):
     """The settings of one process: its cluster, its contracts and its streams."""
 
     contracts: Annotated[Name | None, Flag(Group.STREAM, "PATH", is_path=True)] = None
-    """A contract file, a folder of them, `subject:NAME`, or a registry: a folder or `kafka:TOPIC`.
-    Required, unless every stream names its contracts as subjects. A folder is searched at any depth. See
-    [subjects](schema-registry.md#subjects) and [the registry](registry.md)."""
+    """A contract file, a folder of them, `subject:NAME`, or a registry: a folder or `kafka:TOPIC`."""
 
     reload_interval: Annotated[Duration, parsers.between("0s", "1h"), Flag(Group.ROLLOUT, "TIME")] = timedelta(
         seconds=1
     )
-    """How often to look for changed contracts; `0s` for never.
-    See [rollout](rollout.md#reloading)."""
+    """How often to look for changed contracts; `0s` for never."""
 
     # These three come from the file's `streams`, and have no flag. The first two are the entries that `--stream` chose:
     # those with a source topic, and those with only a pattern. `patterns.expand` turns the latter into streams.
@@ -439,24 +420,22 @@ class Settings(Connection, SchemaRegistrySettings):
         default_factory=socket.gethostname
     )
     """This process's lasting name. The transactional id is `GROUP.ID`.
-    A name that you give must differ between live processes, and should survive a restart. Under the default, a
-    process that finds its id taken by another on the same host adds a random suffix."""
+    It must differ between live processes. The default gets a random suffix if another process on the host has it."""
 
     metrics_host: Annotated[Name, Flag(Group.MONITORING, "ADDRESS")] = "127.0.0.1"
     """The address on which metrics and probes are served.
-    In [the image](image.md) the default is `0.0.0.0`."""
+    [The image](image.md) defaults to `0.0.0.0`."""
 
     metrics_port: Annotated[Port | None, Flag(Group.MONITORING, "PORT")] = None
     """Serve /metrics, /healthz and /readyz on this port, such as 9464.
-    Without it [nothing is served](metrics.md). `0` takes a free port, which the log names."""
+    `0` takes a free port."""
 
     log_level: Annotated[LogLevel, Flag(Group.MONITORING, "LEVEL")] = LogLevel.INFO
     """`debug`, `info`, `warning` or `error`."""
 
     create_topics: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Create the valid and quarantine topics, and add partitions when the source grows.
-    They are [modelled on the source](delivery.md#topics). The schemas of framed records are
-    [registered for the valid topic](connect.md#the-valid-topics-subjects)."""
+    It also [registers schemas](connect.md#the-valid-topics-subjects) for the valid topic."""
 
     exit_at_end: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Exit with 0 once the records that were there at the start are committed."""

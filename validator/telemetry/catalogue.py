@@ -31,9 +31,7 @@ _CHECK = ("contract", "check")
 
 class Metric(Enum):
     RECORDS = _counter("validator_records_total", "Committed records, by what became of them.", _OUTCOME)
-    VIOLATIONS = _counter(
-        "validator_violations_total", "Violations in committed records. One record can have several.", _CAUSE
-    )
+    VIOLATIONS = _counter("validator_violations_total", "Violations in committed records.", _CAUSE)
     BYTES = _counter("validator_bytes_total", "Size of the committed records' values.")
     OMITTED = _counter(
         "validator_omitted_records_total", "Quarantined records whose key, value or headers could not be copied."
@@ -48,14 +46,14 @@ class Metric(Enum):
     LAG = _gauge(
         "validator_consumer_lag", "Offsets still to read in each partition that this process owns.", ("partition",)
     )
-    STATE = _gauge("validator_stream_state", "1 for the stream's present state, 0 for the others.", ("state",))
+    STATE = _gauge("validator_stream_state", "1 for the stream's present state.", ("state",))
     CONTRACT_INFO = Definition(
         "gauge",
         "validator_contract_info",
-        "1 for each contract version that a record may be validated against.",
+        "1 for each contract version in force.",
         ("contract", "version", "owner"),
     )
-    STUCK = _gauge("validator_stream_stuck", "1 while the stream's loop is stuck, and /healthz says so.")
+    STUCK = _gauge("validator_stream_stuck", "1 while the stream's loop is stuck.")
     BUDGET = _gauge(
         "validator_quarantine_budget",
         "The share of records that may fail: the newest version's lowest quarantine_rate, else 0.01.",
@@ -63,11 +61,11 @@ class Metric(Enum):
     )
     RELOAD_FAILED = _gauge(
         "validator_reload_failed",
-        "1 while the latest reload of the contracts has failed, and the last good ones stay in use.",
+        "1 while the latest reload of the contracts has failed.",
     )
     WITHOUT_CONTRACT = _gauge(
         "validator_topic_without_contract",
-        "1 for a topic that matches a pattern, and is left alone until its contract arrives. It has no other series.",
+        "1 for a pattern's topic that has no contract yet, and so no other series.",
         ("contract",),
     )
     SETTINGS_NOT_APPLIED = Definition(
@@ -83,7 +81,7 @@ class Metric(Enum):
     )
     HELD = _gauge(
         "validator_held_records",
-        "Records that wait behind an earlier record of their key, in the partitions that this process owns.",
+        "Records held behind an earlier one of their key, in this process's partitions.",
     )
     OLDEST_HELD = _gauge(
         "validator_oldest_held_timestamp_seconds", "When the oldest of those was held. Absent while there is none."
@@ -118,7 +116,7 @@ class Metric(Enum):
     )
     QUALITY_NOT_RUN = _gauge(
         "validator_quality_not_run",
-        "1 while a referential_integrity check has no table to look in, otherwise 0.",
+        "1 while a referential_integrity check has no table.",
         _CHECK,
     )
     UNIQUENESS_KEYS = _gauge(
@@ -126,7 +124,7 @@ class Metric(Enum):
     )
     SHADOW_RECORDS = _counter(
         "validator_shadow_records_total",
-        "Committed records, by what the shadow contract would have done with them.",
+        "Committed records, by the shadow contract's verdict.",
         _OUTCOME,
     )
     SHADOW_VIOLATIONS = _counter(

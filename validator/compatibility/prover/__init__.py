@@ -10,6 +10,8 @@ rejects it for the reader. With neither a proof nor a counterexample, the answer
 So where the writer's formula or a failure case is approximate, it must be true of too many events and never of too few.
 The oracle catches a false counterexample, but nothing catches a false proof.
 
+The solver is our own, so that it covers constraints, rules and every dialect, and counts steps in place of time.
+
 Start at `prove` in `proof.py`. `translation` builds the formulas, and `logic` has the solver. `examples.py` and
 `repair.py` turn the solver's answers into valid events, which test fixtures use too. `resolution.py` adds Avro's and
 Protobuf's schema resolution, and `blind_spots.py` covers what the formulas cannot express.

@@ -1,4 +1,7 @@
-"""Declares the keys of a mapping, and reads them. A problem is recorded and reading continues, so all are reported."""
+"""Declares the keys of a mapping, and reads them. A problem is recorded and reading continues, so all are reported.
+
+pydantic is not used: one typo gave up to three errors and no line, and one bad field hid another.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -2,6 +2,9 @@
 
 The tree is turned into nested functions once, and each evaluation calls them. Errors are values and not exceptions, as
 in CEL, because `false && x` is false even if `x` fails.
+
+cel-expr-python only parses. Its evaluation is about 35 times slower, has no decimals, and treats absent fields
+differently.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
