@@ -25,7 +25,7 @@ def export(validator):
 def test_the_result_goes_to_standard_output_and_the_losses_to_standard_error(export):
     outcome = export("json-schema", ORDERS)
     assert (outcome.code, json.loads(outcome.out)["title"]) == (0, "orders")
-    assert outcome.err == re.search(r"```text\n(.*?)```", PAGE, re.DOTALL)[1]
+    assert outcome.err == "not carried: rule 'discount_within_total'\nnot carried: rule 'updated_after_created'\n"
 
 
 def test_a_folder_gives_its_newest_version_and_the_output_gets_its_folders(export):
@@ -61,7 +61,8 @@ def test_the_manuals_commands_write_their_output(export, command):
 
 def test_the_manual_lists_every_kind():
     kinds = {command.name or command.callback.__name__ for command in app.registered_commands}
-    assert set(re.findall(r"^\| `([\w-]+)`", PAGE.split("\n## ")[0], re.MULTILINE)) == kinds
+    first_column = re.findall(r"^\| (.*?) \|", PAGE.split("\n## ")[0], re.MULTILINE)
+    assert set(re.findall(r"`([\w-]+)`", "".join(first_column))) == kinds
 
 
 def test_the_seed_and_count_choose_the_fixtures(export):

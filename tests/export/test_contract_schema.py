@@ -48,10 +48,8 @@ def test_it_is_a_schema_that_describes_every_key():
 
 
 def test_it_accepts_the_contracts_of_the_project_and_its_manual():
-    whole, *more, _, _, _ = re.findall(
-        r"```yaml\n(.*?)```", (ROOT / "docs/reference/contract.md").read_text(), re.DOTALL
-    )
-    for text in (EVERY_KEY, ORDERS.read_text(), whole + "".join(more)):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/contract.md").read_text(), re.DOTALL)
+    for text in (EVERY_KEY, ORDERS.read_text(), "".join(examples)):
         assert [error.message for error in EDITOR.iter_errors(parse_data(text, "c.yaml"))] == []
 
 

@@ -1,19 +1,26 @@
-"""The examples on the pages about formats run as they stand."""
+"""The contracts on the pages about framing and envelopes check the event inside."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-from tests.support.paths import ROOT
+from tests.support.contracts import faults
+from tests.support.manual import page
+from validator import Validator, load_contract
+
+PAYMENT = '{"type": "record", "name": "Payment", "fields": [{"name": "cents", "type": "long"}]}'
 
 
-@pytest.mark.parametrize("page", ["schema-registry", "envelopes", "formats"])
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    text = (ROOT / f"docs/reference/{page}.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    for name, content in re.findall(r"```\w+\n(?:#|//) (\S+)\n(.*?)```", text, re.DOTALL):
-        Path(name).write_text(content)
-    [example] = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert "assert " in example
-    exec(example, {})
+@pytest.mark.parametrize(
+    ("name", "value", "fault"),
+    [
+        ("schema-registry", b"\x00\x00\x00\x00\x07\x00", ("range", "/cents")),
+        ("envelopes", b'{"op": "u", "after": {"id": 1}}', ("required", "/email")),
+    ],
+)
+def test_the_example_finds_a_fault(tmp_path, name, value, fault):
+    [example] = re.findall(r"```yaml\n(.*?)```", page(f"reference/{name}.md"), re.DOTALL)
+    (tmp_path / "1.yaml").write_text(example)
+    (tmp_path / "payment.avsc").write_text(PAYMENT)
+    validator = Validator(load_contract(tmp_path / "1.yaml"), schemas={7: str(tmp_path / "payment.avsc")})
+    assert faults(validator.validate(value)) == [fault]

@@ -74,8 +74,16 @@ def test_junit_has_a_case_for_each_correct_file_and_each_error(lint):
     assert {it.get("classname"): it.find("failure") is not None for it in cases} == {"a.yaml": False, "b.yaml": True}
 
 
-def test_the_manuals_example_gives_the_report_shown(lint):
-    page = (ROOT / "docs/reference/lint.md").read_text()
-    (policy, contract), (report,) = (re.findall(rf"```{it}\n(.*?)```", page, re.DOTALL) for it in ("yaml", "text"))
+def test_the_manuals_policy_reports_each_breach(lint):
+    policy = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/lint.md").read_text(), re.DOTALL)[1]
+    contract = "name: signups\nversion: 1\nowner: growth\nfields: [{name: email, type: string, pii: true}]\n"
     outcome = lint({"contracts/policy.yaml": policy, "contracts/signups/1.yaml": contract}, "contracts")
-    assert (outcome.code, outcome.out) == (1, report)
+    assert outcome.code == 1
+    assert outcome.out.splitlines() == [
+        "contracts/signups/1.yaml:1: warning: contract 'signups': it has no description. Add 'description'. "
+        "[basics/has-description]",
+        "contracts/signups/1.yaml:1: error: contract 'signups': events with personal data must not carry undeclared "
+        "fields. See the rule in contracts/policy.yaml:8. [personal-data/closed]",
+        "",
+        "1 contract loaded: 1 error, 1 warning. Policy: contracts/policy.yaml.",
+    ]

@@ -82,4 +82,7 @@ def test_a_correct_contract_gets_no_warning():
 
 def test_each_warning_is_tested_and_documented():
     section = (ROOT / "docs/reference/lint.md").read_text().split("## Warnings")[1].split("\n## ")[0]
-    assert re.findall(r"^\| `([\w-]+)`", section, re.MULTILINE) == list(WARNINGS) == [case[0] for case in CASES]
+    rows = re.findall(r"^\| `(\w+)`.*? \| (.*)", section, re.MULTILINE)
+    listed = {name: severity for severity, names in rows for name in re.findall(r"`([\w-]+)`", names)}
+    assert listed == {name: severity for name, (severity, _) in WARNINGS.items()}
+    assert list(WARNINGS) == [case[0] for case in CASES]

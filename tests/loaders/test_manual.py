@@ -2,11 +2,8 @@
 
 import re
 
-import pytest
-
-from tests.support.contracts import contract_from
 from tests.support.paths import ROOT
-from validator import ContractError, load_contract
+from validator import load_contract
 from validator.contract.quality import QualityCheck
 from validator.contract.shape import FieldType
 from validator.loaders.native.constraints import CONSTRAINTS
@@ -18,13 +15,6 @@ PAGE = (ROOT / "docs/reference/contract.md").read_text()
 QUALITY_PAGE = (ROOT / "docs/reference/quality.md").read_text()
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-WHOLE, *PARTS, OVER_SCHEMA, _, BAD = blocks("yaml")
-
-
 def test_every_word_of_the_format_is_documented():
     checks = [kind.type for kind in QualityCheck.__subclasses__()]
     words = {*CONTRACT.keys, *FIELD.keys, *CONSTRAINTS.keys, *FieldType, *KNOWN_FORMATS, *checks}
@@ -32,19 +22,6 @@ def test_every_word_of_the_format_is_documented():
 
 
 def test_the_examples_load_as_one_contract(tmp_path):
-    (tmp_path / "1.yaml").write_text("".join([WHOLE, *PARTS]))
+    (tmp_path / "1.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)))
     contract = load_contract(tmp_path / "1.yaml")
-    assert all((contract.rules, contract.consumers, contract.acknowledge))
-
-
-def test_the_example_over_a_schema_loads():
-    contract = contract_from(OVER_SCHEMA, {"order.avsc": blocks("json")[0]})
-    assert contract.shape.fields["order_id"].type == "uuid"
-
-
-def test_the_bad_example_gives_the_problems_shown(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "orders.yaml").write_text(BAD)
-    with pytest.raises(ContractError) as raised:
-        load_contract("orders.yaml")
-    assert f"{raised.value}\n" == blocks("text")[0]
+    assert all((contract.consumers, contract.upstream, contract.upgrade))

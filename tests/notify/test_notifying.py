@@ -186,7 +186,7 @@ def test_a_mail_password_goes_only_over_trusted_tls(audit, monkeypatch, tmp_path
     [("1,2026-03-01 03:10:00", 0, None), ("1,2026-02-28 03:10:00", 1, "1d 1h 50m old"), (None, 2, "no such file")],
 )
 def test_the_manuals_landing_deadline(validator, web, rows, code, said):
-    page = (CONTRACTS.parent / "docs/reference/audit.md").read_text().split("## A landing deadline")[1]
+    page = (CONTRACTS.parent / "docs/reference/audit.md").read_text().split("## Notifications")[1]
     contract, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:2]
     Path("settlements.yaml").write_text(contract)
     if rows:

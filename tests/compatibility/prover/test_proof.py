@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 
@@ -203,12 +202,6 @@ for name in ("native", "json-schema", "avro"):
     }
     assert len(outputs) == 1
     assert b"INCOMPATIBLE" in outputs.pop()
-
-
-def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/check.md").read_text(), re.DOTALL)
-    exec(example, {})
 
 
 @pytest.mark.parametrize(

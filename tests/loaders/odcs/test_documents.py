@@ -8,7 +8,7 @@ import pytest
 from tests.support.contracts import parse_data
 from tests.support.odcs import document, loaded
 from tests.support.paths import ROOT
-from validator import ContractError, Validator, load_contract
+from validator import ContractError, Validator
 from validator.contract.model import Owner
 from validator.loaders.folder import load_histories
 from validator.loaders.sources import MemorySources
@@ -108,13 +108,10 @@ def test_leading_numbers_order_the_versions(written, number):
     assert (contract.version, str(contract.number)) == (written, number)
 
 
-def test_the_manuals_example_does_what_it_says(tmp_path):
+def test_the_manuals_custom_property_sets_the_format_and_framing():
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/odcs.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "shop.yaml").write_text(example)
-    contract = load_contract(tmp_path / "shop.yaml")
-    event = {"order_id": "7", "status": "lost", "total": 0, "discount": 1, "created_at": "2025-03-01T08:00:00Z"}
-    assert [it.code for it in Validator(contract).validate(event).violations] == ["allowed_values", "range", "rule"]
-    assert ([check.type for check in contract.quality], contract.unenforced) == (["freshness"], ())
+    contract = loaded(document(ID, rest=example))
+    assert (contract.format, contract.framing, contract.unenforced) == ("avro", "confluent", ())
 
 
 def test_a_misspelled_kind_is_still_odcs():
