@@ -12,8 +12,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BIN := $(VENV)/bin
 # Installing also compiles these.
-COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py)
-ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf json envelopes) \
+COMPILED := $(shell sed -n 's/^ *"\(.*\.py\)",$$/\1/p' validator/_speedups/__init__.py) $(wildcard validator/_speedups/*.pxd)
+ASAN_TESTS := $(patsubst %,tests/_speedups/test_%.py,sanitizer avro protobuf binary_scanning json envelopes) \
 	tests/validation/fields/test_fast_check.py tests/fuzz
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 # $(call install_with_asan,FOLDER,COMPILER,FLAGS) installs the package into a folder, built with AddressSanitizer.

@@ -27,7 +27,7 @@ class CompiledModules(BuildHookInterface):  # type: ignore[type-arg]  # Its para
             # Modules built for another version of Python stay, because another environment uses them.
             for old in list(root.glob(f"validator/**/*{EXTENSION_SUFFIXES[0]}")):
                 old.unlink()
-        errors = _compile([root / source for source in speedups["SOURCES"]], scratch)
+        errors = _compile(root, speedups["SOURCES"], scratch)
         if not all((scratch / module).exists() for module in modules):
             self.app.display_warning(f"{errors}\nNothing was compiled. All works, but the gate takes more CPU.")
         elif version == "editable":
@@ -41,12 +41,14 @@ class CompiledModules(BuildHookInterface):  # type: ignore[type-arg]  # Its para
         self._scratch.cleanup()
 
 
-def _compile(sources: Iterable[Path], scratch: Path) -> str:
+def _compile(root: Path, sources: Iterable[str], scratch: Path) -> str:
     """Compiles a copy of each source as a module of `validator._speedups`, and returns the compiler's errors."""
     (scratch / _SPEEDUPS).mkdir(parents=True)
     for package in (_SPEEDUPS, _SPEEDUPS.parent):
         (scratch / package / "__init__.py").touch()
-    copies = [shutil.copy(source, scratch / _SPEEDUPS) for source in sources]
+    for declarations in (root / _SPEEDUPS).glob("*.pxd"):
+        shutil.copy(declarations, scratch / _SPEEDUPS)
+    copies = [shutil.copy(root / source, scratch / _SPEEDUPS) for source in sources]
     jobs = min(os.cpu_count() or 1, 4)
     command = [sys.executable, "-m", "Cython.Build.Cythonize", "--inplace", "--quiet", f"-j{jobs}", *copies]
     return subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace").stderr[-2000:]

@@ -9,7 +9,7 @@ import pytest
 from tests.support.contracts import contract_from
 from tests.support.framed import connect_decimal, known, struct
 from tests.support.mutations import mutated
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 from validator.contract.model import Format
 from validator.formats.writer_schemas import WriterSchema
 
@@ -55,7 +55,9 @@ def change(row, op="c"):
 @pytest.mark.parametrize("declared", DECLARED)
 def test_every_logical_type_under_every_declared_type(declared, wanted):
     fields = f"fields: [{{name: {'a, ' + declared if declared else 'other, type: string'}}}]\n"
-    debezium, connect = (JsonTwins(contract_from(f"{fields}envelope: {it}"), wanted) for it in ("debezium", "connect"))
+    debezium, connect = (
+        StreamingTwins(contract_from(f"{fields}envelope: {it}"), wanted) for it in ("debezium", "connect")
+    )
 
     assert sum(debezium.agree_on(compact(change({"a": cell}))) for cell in CELLS)
     for column in COLUMNS:
@@ -65,7 +67,7 @@ def test_every_logical_type_under_every_declared_type(declared, wanted):
 
 
 def test_only_a_change_with_a_row_is_accepted():
-    twins = JsonTwins(contract_from(f"{FIELDS}envelope: debezium"), ["n"])
+    twins = StreamingTwins(contract_from(f"{FIELDS}envelope: debezium"), ["n"])
     rows = [{"n": 1}, {"n": 5}, {}, None, '{"n": 1}', [], {"n": "__debezium_unavailable_value"}]
     changes = [change(row, op) for row, op in product(rows, ["c", "u", "r", "d", "t", "x", "", None, ["c"]])]
     changes += [{"after": {"n": 1}}, {"op": "c"}, {"op": "c", "n": 1}, {"op": "c", "before": {"n": 1}}, None]
@@ -89,7 +91,7 @@ def test_only_a_change_with_a_row_is_accepted():
     ],
 )
 def test_what_only_looks_like_a_wrapper_is_not_accepted(text):
-    twins = JsonTwins(contract_from(f"{FIELDS}envelope: debezium"))
+    twins = StreamingTwins(contract_from(f"{FIELDS}envelope: debezium"))
     assert not twins.agree_on(text.encode() % compact(change({"n": 1})))
 
 
@@ -98,7 +100,7 @@ def test_a_writers_schema_gives_the_logical_types_and_may_contain_itself():
     row["fields"][1]["fields"] = row["fields"]
     schemas = {1: WriterSchema(Format.JSON, None, connect_schema=struct(after=row)), 2: WriterSchema(Format.JSON, None)}
     contract = contract_from("fields: [{name: day, type: string}]\nenvelope: debezium\nframing: confluent")
-    twins = JsonTwins(contract, ["day", "other"], schemas)
+    twins = StreamingTwins(contract, ["day", "other"], schemas)
 
     assert [twins.agree_on(b"\0\0\0\0%c%b" % (it, compact(change({"day": 1})))) for it in (1, 2)] == [True, False]
 
@@ -114,7 +116,7 @@ def test_a_writers_schema_gives_the_logical_types_and_may_contain_itself():
     ],
 )
 def test_damage_and_cuts_get_the_same_verdict(more, value):
-    twins, random = JsonTwins(contract_from(FIELDS + more), ["n"], known(None)), Random(1)
+    twins, random = StreamingTwins(contract_from(FIELDS + more), ["n"], known(None)), Random(1)
 
     assert twins.agree_on(value)
     assert not any(twins.agree_on(value[:end]) for end in range(len(value)))
@@ -122,7 +124,7 @@ def test_damage_and_cuts_get_the_same_verdict(more, value):
 
 
 def test_a_schema_id_in_a_header_comes_before_one_in_the_value():
-    twins = JsonTwins(contract_from(f"{FIELDS}framing: confluent"), ["n"], known(None))
+    twins = StreamingTwins(contract_from(f"{FIELDS}framing: confluent"), ["n"], known(None))
     one, two = b"\0\0\0\0\1", b"\0\0\0\0\2"
     found = [
         (prefix, header)

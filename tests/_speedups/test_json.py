@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.contracts import ORDER, ORDERS, contract_from
 from tests.support.mutations import mutated
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 from tests.validation.fields.test_fast_check import CONSTRAINTS
 from validator import load_contract
 from validator.contract.shape import AdditionalFields, Constraints, FieldType, Shape
@@ -52,7 +52,7 @@ def closed(**fields):
 
 def agreeing(contract, values, fields=()):
     """Returns how many of the values the streaming validator accepted by itself."""
-    return sum(map(JsonTwins(contract, fields).agree_on, values))
+    return sum(map(StreamingTwins(contract, fields).agree_on, values))
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 
 from tests._speedups.test_json import TEXTS
 from tests.support.json_schemas import DRAFT_4, encode, schema_contract, suite_groups
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 from validator import load_contract
 
 KEYWORDS = [
@@ -24,7 +24,7 @@ VALUES = [f'{{"a":{text}}}'.encode() for text in TEXTS if len(text) < 50]
 
 
 def accepted(schema, values=VALUES):
-    return sum(map(JsonTwins(schema_contract(schema), ["a"]).agree_on, values))
+    return sum(map(StreamingTwins(schema_contract(schema), ["a"]).agree_on, values))
 
 
 @pytest.mark.parametrize("keyword", KEYWORDS, ids=json.dumps)
@@ -54,6 +54,6 @@ def test_the_json_schema_test_suite(corpora, tmp_path):
         # The scanner reads only objects, so each case becomes a field.
         (tmp_path / "field.json").write_bytes(encode(group["schema"]))
         (tmp_path / "schema.json").write_text('{"properties": {"a": {"$ref": "field.json"}}}')
-        twins = JsonTwins(load_contract(tmp_path / "schema.json", refs=refs, draft=draft))
+        twins = StreamingTwins(load_contract(tmp_path / "schema.json", refs=refs, draft=draft))
         count += sum(twins.agree_on(encode({"a": case["data"]})) for case in group["tests"])
     assert count > 300

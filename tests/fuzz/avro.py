@@ -1,6 +1,6 @@
 """Any bytes get a verdict from the Avro decoder, and what it accepts, fastavro reads to the same end.
 
-The compiled reader accepts nothing that the decoder in Python reads otherwise.
+The compiled reader accepts nothing that the code in Python reads or judges otherwise.
 """
 
 import io
@@ -10,7 +10,7 @@ import fastavro
 
 from tests.fuzz.target import Target
 from tests.support.avro import array, avro_contract, decoder, encode, enum, logical, record, violations_of
-from tests.support.twins import DecoderTwins
+from tests.support.twins import DecoderTwins, StreamingTwins
 from validator.validation.checker import Checker
 
 PLAIN = record(
@@ -46,6 +46,17 @@ _plain, _logical = Checker(avro_contract(PLAIN)), Checker(avro_contract(LOGICAL,
 _READER = record(count="double", name="bytes", choice=enum("A"), parent="Event", new=("int", {"default": 1}))
 _resolving = decoder(PLAIN, _READER)
 _twins = [DecoderTwins(partial(decoder, *schemas)) for schemas in ([PLAIN], [LOGICAL], [PLAIN, _READER])]
+_PLAIN_FIELDS = """
+fields:
+  - {name: count, required: true, constraints: {minimum: 0}}
+  - {name: name, constraints: {max_length: 4, pattern: "^[^x]*$"}}
+  - {name: nothings, constraints: {max_items: 2}}
+  - {name: choice, allowed_values: [B]}
+"""
+_twins += [
+    StreamingTwins(avro_contract(PLAIN, _PLAIN_FIELDS), ["total", "tags"]),
+    StreamingTwins(avro_contract(LOGICAL, CONSTRAINTS)),
+]
 _parsed = fastavro.parse_schema(PLAIN)
 
 

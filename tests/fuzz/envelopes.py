@@ -4,7 +4,7 @@ from tests._speedups.test_envelopes import CELLS, COLUMNS, DAY, change, compact,
 from tests.fuzz.target import Target, comparing
 from tests.support.contracts import contract_from
 from tests.support.framed import connect_decimal, struct
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 from validator.contract.model import Format
 from validator.formats.writer_schemas import WriterSchema
 
@@ -28,7 +28,7 @@ _WRITERS = {
 _FRAMED = "framing: confluent\n"
 
 _twins = [
-    JsonTwins(contract_from(_FIELDS + around), ["n", "price", "other"], _WRITERS)
+    StreamingTwins(contract_from(_FIELDS + around), ["n", "price", "other"], _WRITERS)
     for around in ("envelope: debezium", "envelope: connect", _FRAMED, _FRAMED + "envelope: debezium")
 ]
 

@@ -2,7 +2,7 @@
 
 from tests.fuzz.target import Target, comparing
 from tests.support.contracts import ORDER, ORDERS, contract_from
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 from validator import load_contract
 
 _OPEN = """
@@ -17,9 +17,9 @@ fields:
 _EXACT = "fields: [{name: n, type: decimal, constraints: {minimum: 0.1}}]\nrules: [{name: r, check: event.n < 50}]"
 
 _twins = [
-    JsonTwins(load_contract(ORDERS), ["coupon", "items"]),
-    JsonTwins(contract_from(_OPEN), ["n", "code", "other"]),
-    JsonTwins(contract_from(_EXACT), ["n"]),
+    StreamingTwins(load_contract(ORDERS), ["coupon", "items"]),
+    StreamingTwins(contract_from(_OPEN), ["n", "code", "other"]),
+    StreamingTwins(contract_from(_EXACT), ["n"]),
 ]
 
 

@@ -5,7 +5,7 @@ from tests.fuzz.json import TARGET as JSON
 from tests.fuzz.target import Target, comparing
 from tests.support.contracts import ORDER
 from tests.support.json_schemas import schema_contract
-from tests.support.twins import JsonTwins
+from tests.support.twins import StreamingTwins
 
 # The scanner checks some of these keywords itself, and hands the values under the others to the engine.
 _MIXED = {
@@ -20,7 +20,10 @@ _MIXED = {
     },
     "additionalProperties": {"type": ["boolean", "object"], "maxProperties": 40},
 }
-_twins = [JsonTwins(schema_contract(SCHEMA), ["items"]), JsonTwins(schema_contract(_MIXED), ["n", "either", "other"])]
+_twins = [
+    StreamingTwins(schema_contract(SCHEMA), ["items"]),
+    StreamingTwins(schema_contract(_MIXED), ["n", "either", "other"]),
+]
 
 
 TARGET = Target(

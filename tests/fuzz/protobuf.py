@@ -1,6 +1,6 @@
 """Any bytes get a verdict as Protobuf, and the wire scan rejects nothing that the official parser reads.
 
-The compiled reader accepts nothing that the decoder in Python reads otherwise.
+The compiled reader accepts nothing that the code in Python reads or judges otherwise.
 """
 
 from functools import partial
@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from tests.fuzz.target import Target
 from tests.support.avro import violations_of
 from tests.support.protobuf import FULL_ORDER, proto2, proto_contract, serialised
-from tests.support.twins import DecoderTwins
+from tests.support.twins import DecoderTwins, StreamingTwins
 from validator.formats.codec import ReadOptions
 from validator.formats.protobuf.converter import parser_class
 from validator.formats.protobuf.decoder import ProtobufDecoder
@@ -25,6 +25,14 @@ _OLD = proto2(
 _contracts = (proto_contract(), proto_contract(_OLD))
 _readers = [(Checker(it), root_of(it.schema), parser_class(root_of(it.schema))) for it in _contracts]
 _twins = [DecoderTwins(partial(ProtobufDecoder, it.schema, ReadOptions())) for it in _contracts]
+_FIELDS = """
+fields:
+  - {name: qty, constraints: {maximum: 100}}
+  - {name: note, constraints: {max_length: 4, pattern: "^[^x]*$"}}
+  - {name: deltas, constraints: {max_items: 2}}
+  - {name: items, items: {fields: [{name: qty, constraints: {minimum: 0}}]}}
+"""
+_twins += [StreamingTwins(proto_contract(body=_FIELDS), ["codes", "card"]), StreamingTwins(_contracts[1])]
 
 
 def run(data: bytes) -> bool:

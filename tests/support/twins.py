@@ -55,21 +55,21 @@ class DecoderTwins:
     """An Avro or Protobuf decoder's compiled reader, and the same decoder in plain Python."""
 
     def __init__(self, make_decoder):
-        self._reader = make_decoder()._compiled
+        self._compiled = make_decoder().compiled
         with without_compiled_code():
             self._decoder = make_decoder()
 
     def agree_on(self, data, start=0):
         """Returns whether the compiled reader read the event. If it did, Python must give the same one."""
         with _end_guarded(data):
-            event = self._reader.try_decode(data, start) if self._reader else ABSENT
+            event = self._compiled.reader.try_decode(data, start) if self._compiled else ABSENT
         # Comparing as text tells 1 from 1.0 and True, checks the order of keys, and makes NaN equal to itself.
         assert event is ABSENT or repr(event) == repr(self._decoder.decode(data, start)), data
         return event is not ABSENT
 
 
-class JsonTwins:
-    """A JSON contract's streaming validator, asked for some top-level `fields`, and its checker in plain Python."""
+class StreamingTwins:
+    """A contract's streaming validator, asked for some top-level `fields`, and its checker in plain Python."""
 
     def __init__(self, contract, fields=(), schemas=None):
         self._fields, self._fallbacks = fields, 0

@@ -3,12 +3,14 @@
 Installation compiles the files in `SOURCES` with Cython, if there is a C compiler. Start at `load`: the rest of the
 project reaches this package only through it, and has a plain Python path for when it returns None.
 
-- readers.py decodes valid Avro and Protobuf. avro.py and protobuf.py build its readers from a schema.
-- checks.py accepts valid fields, also while it scans JSON. shapes.py and tables.py build its checks from a shape.
+- checks.py accepts valid values. shapes.py and tables.py build its checks from a shape.
+- json_scanner.py runs those checks on JSON without building the event.
+- readers.py, avro_readers.py and protobuf_readers.py do so for Avro and Protobuf, and also decode them. avro.py and
+  protobuf.py build the readers from a schema.
 - The other sources are plain Python in other packages. The build compiles a copy of each into this one.
 
-readers.py and checks.py are the only code with pointers. They only ever accept: a record that is invalid or unusual
-falls back to the Python code, which gives the verdict.
+The checks, the scanner and the readers are the only code with pointers. They only ever accept: a record that is invalid
+or unusual falls back to the Python code, which gives the verdict.
 """
 
 import os
@@ -21,7 +23,10 @@ from typing import Any
 # The Makefile and deploy/build_hook.py read this list too.
 SOURCES = (
     "validator/_speedups/readers.py",
+    "validator/_speedups/avro_readers.py",
+    "validator/_speedups/protobuf_readers.py",
     "validator/_speedups/checks.py",
+    "validator/_speedups/json_scanner.py",
     "validator/gate/hot_path.py",
     "validator/validation/cel/time_order.py",
 )

@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from validator._speedups import readers
+from validator._speedups import avro_readers, readers
 from validator._speedups.readers import Constant, Converted, Reader
 from validator.formats.avro.compiler import default_memory
 from validator.formats.avro.from_python import default_of
@@ -39,7 +39,7 @@ def reader_for(root: Pair) -> Reader:
 
 class _Builder:
     def __init__(self) -> None:
-        self._records: dict[object, readers.AvroRecord] = {}
+        self._records: dict[object, avro_readers.AvroRecord] = {}
         self._undefined: list[Pair] = []
 
     def build(self, root: Pair) -> Reader:
@@ -56,7 +56,9 @@ class _Builder:
     def _value(self, pair: Pair, level: int) -> Reader:
         writer = pair.writer
         if writer.kind == "union":
-            return readers.AvroUnion([self._value(pair._replace(writer=branch), level) for branch in writer.members])
+            return avro_readers.AvroUnion(
+                [self._value(pair._replace(writer=branch), level) for branch in writer.members]
+            )
         reader = reading_branch(writer, pair.reader)
         if reader is None or level > readers.MAX_LEVELS:
             return Reader()
@@ -64,14 +66,15 @@ class _Builder:
         match writer.kind:
             case "record":
                 if pair.identity not in self._records:
-                    self._records[pair.identity] = readers.AvroRecord()
+                    self._records[pair.identity] = avro_readers.AvroRecord()
                     self._undefined.append(pair)
                 return self._records[pair.identity]
             case "array":
-                return readers.AvroArray(self._value(pair.element(), level + 1))
+                return avro_readers.AvroArray(self._value(pair.element(), level + 1))
             case "map":
                 return Converted(
-                    readers.AvroArray(readers.AvroEntry(_TEXT, self._value(pair.element(), level + 1))), _as_map
+                    avro_readers.AvroArray(avro_readers.AvroEntry(_TEXT, self._value(pair.element(), level + 1))),
+                    _as_map,
                 )
             case "enum":
                 symbols = {index: symbol for index, symbol in enumerate(pair.symbols()) if symbol is not None}
@@ -81,9 +84,9 @@ class _Builder:
 
 def _scalar(writer: Node, reader: Node) -> Reader:
     if (writer.kind, reader.logical) == ("string", "uuid"):
-        return readers.AvroUuid()
+        return avro_readers.AvroUuid()
     if writer.kind == "long" and is_timestamp(reader):
-        return readers.AvroTimestamp(
+        return avro_readers.AvroTimestamp(
             readers.Signed(timestamp_range(unit_of(reader)), zigzag=True), NANOS[unit_of(reader)]
         )
     compiled = readers.Fixed(writer.size) if writer.kind == "fixed" else _PRIMITIVES[writer.kind]

@@ -1,12 +1,11 @@
 """Builds the compiled reader for one Protobuf message."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from validator._speedups import readers
+from validator._speedups import protobuf_readers, readers
 from validator._speedups.readers import Converted, Reader
 from validator.formats.avro.wire import read_float
 from validator.formats.faults import ABSENT
@@ -39,37 +38,28 @@ _SCALARS = {
 def reader_for(root: Message) -> Reader:
     if root.well_known:
         return Reader()
-    nested = {message: readers.ProtobufMessage(is_nested=True) for message in root.reachable()}
+    nested = {message: protobuf_readers.ProtobufMessage(is_nested=True) for message in root.reachable()}
     as_values = {message: _as_value(message, reader) for message, reader in nested.items()}
-    outermost = readers.ProtobufMessage(is_nested=False)
+    outermost = protobuf_readers.ProtobufMessage(is_nested=False)
     for message, reader in (*nested.items(), (root, outermost)):
         _define(reader, message, as_values)
     return outermost
 
 
-def _define(reader: readers.ProtobufMessage, message: Message, messages: dict[Message, Reader]) -> None:
-    by_tag, template = {}, {}
+def _define(reader: protobuf_readers.ProtobufMessage, message: Message, messages: dict[Message, Reader]) -> None:
+    fields = []
     slots: dict[object, int] = {}
-    final_steps: list[tuple[str, _Finish | None]] = []
-    for field in message.fields:
-        # An interned name lets later look-ups in the event compare addresses instead of text.
-        name = sys.intern(field.name)
-        slot = slots.setdefault(field.oneof or field.number, len(slots))
-        for wire_type in _wire_types(field):
-            is_packed = wire_type != wire_type_of(field)
-            by_tag[field.number << 3 | wire_type] = readers.ProtobufField(
-                name, _value(field, messages), slot, is_repeated=field.is_repeated, is_packed=is_packed
-            )
-        template[name], finish = _initial_value(field, in_entry=message.is_entry)
-        if finish is not None:
-            final_steps.append((name, finish))
-        if template[name] is ABSENT:
-            final_steps.append((name, None))
-    reader.define(by_tag, len(slots), template, final_steps)
+    for position, field in enumerate(message.fields):
+        initial, finish = _initial_value(field, in_entry=message.is_entry)
+        compiled = protobuf_readers.ProtobufField(field, _value(field, messages), initial, finish)
+        tags = (field.number << 3 | wire_type for wire_type in _wire_types(field))
+        compiled.place(position, slots.setdefault(field.oneof or field.number, position), *tags)
+        fields.append(compiled)
+    reader.define(fields)
 
 
 def _wire_types(field: Field) -> tuple[WireType, ...]:
-    """Returns the wire types in which the compiled reader accepts the field."""
+    """Returns the wire types in which the compiled reader accepts one value of the field, and a packed list."""
     if field.misread or field.kind == "group" or (field.label is Label.MAP and any(it.misread for it in field.entry)):
         return ()
     return (wire_type_of(field), WireType.SIZED) if field.is_repeated and is_packable(field) else (wire_type_of(field),)
@@ -105,7 +95,7 @@ def _as_value(message: Message, reader: Reader) -> Reader:
     match message.well_known:
         case WellKnown.TIMESTAMP:
             is_standard = all(field.label is Label.IMPLICIT for field in message.fields)
-            return readers.ProtobufTimestamp() if is_standard else Reader()
+            return protobuf_readers.ProtobufTimestamp() if is_standard else Reader()
         case WellKnown.DECIMAL:
             return Converted(reader, lambda it: values.decimal(it[names[0]], it[names[2]], readers.FALL_BACK_ON_FAULT))
         case WellKnown.VALUE:

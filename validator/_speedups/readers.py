@@ -1,8 +1,10 @@
 # cython: language_level=3, wraparound=False, auto_pickle=False
 # distutils: extra_compile_args = -g0
-"""Compiled readers for Avro and Protobuf, one class for each way of encoding a value. Cython compiles this file.
+"""What the compiled readers of Avro and Protobuf share: a cursor, and readers for scalars. Cython compiles this file.
 
 They decode only valid events. On anything else they raise `Fallback`, and the Python decoder reads the record again.
+`read` builds a value. `passes` runs a compiled check on it instead, and builds as little of it as it can.
+The attributes of `Cursor` are declared in readers.pxd.
 """
 
 import sys
@@ -10,8 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import cython as c
+from cython.cimports.validator._speedups.checks import CompiledCheck, DeclaredField, StreamingValidator
 
-from validator.contract.timestamps import FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, Instant
 from validator.formats.faults import ABSENT, FREE_VALUES, DecodeState
 
 # This is below both formats' limits on nesting, so only the Python decoders need to count levels exactly.
@@ -32,9 +34,6 @@ FALL_BACK_ON_FAULT: DecodeState = _FallBackOnFault(0)
 
 _MAX_LEVELS = c.declare(c.int, MAX_LEVELS)
 _MAX_VALUES = c.declare(c.longlong, FREE_VALUES)
-_FIRST_SECOND = c.declare(c.longlong, FIRST_SECOND)
-_LAST_SECOND = c.declare(c.longlong, LAST_SECOND)
-_NANOS_PER_SECOND = c.declare(c.longlong, NANOS_PER_SECOND)
 
 
 @c.final
@@ -42,12 +41,6 @@ _NANOS_PER_SECOND = c.declare(c.longlong, NANOS_PER_SECOND)
 @c.cclass
 class Cursor:
     """The position in a record. A byte is read only after `skip` or `varint` has checked that it lies before `end`."""
-
-    at: c.p_const_uchar
-    # The end of the innermost Protobuf message, or else of the record.
-    end: c.p_const_uchar
-    levels: c.int
-    values: c.longlong
 
     @c.cfunc
     @c.inline
@@ -87,14 +80,14 @@ class Cursor:
     @c.cfunc
     @c.inline
     @c.exceptval(-1, check=True)
-    def signed(self, zigzag: c.bint) -> c.longlong:
+    def integer(self, zigzag: c.bint) -> c.longlong:
         return self.zigzag() if zigzag else c.cast(c.longlong, self.varint())
 
     @c.cfunc
     @c.exceptval(-1)
     def narrow(self) -> c.bint:
         """Reads a length, and moves `end` to the end of that many bytes."""
-        size: c.longlong = self.signed(False)
+        size: c.longlong = self.integer(False)
         self.skip(size)
         self.at, self.end = self.at - size, self.at
         return True
@@ -110,6 +103,33 @@ class Cursor:
         self.values = self.values + values
         return True
 
+    @c.cfunc
+    @c.inline
+    def check_of(self, container: CompiledCheck, field: DeclaredField | None) -> CompiledCheck:
+        """Returns the check of a field's value. With None for `field`, that of an undeclared field or of an item."""
+        if field is not None:
+            return field.check
+        return self.validator.anything if container.element is None else container.element
+
+    @c.cfunc
+    @c.inline
+    @c.exceptval(-1)
+    def wants(self, name: object, field: DeclaredField | None) -> c.bint:
+        """Whether a field of the object that is being read belongs in `event`."""
+        if self.levels > 1:
+            return False
+        return name in self.validator.wanted_undeclared if field is None else self.validator.wanted_at[field.position]
+
+    @c.cfunc
+    @c.inline
+    @c.exceptval(-1)
+    def built_field_passes(
+        self, container: CompiledCheck, name: object, field: DeclaredField | None, value: object
+    ) -> c.bint:
+        if self.wants(name, field):
+            self.event[name] = value
+        return self.check_of(container, field).passes(value)
+
 
 @c.cclass
 class Reader:
@@ -118,6 +138,12 @@ class Reader:
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
         raise Fallback
+
+    @c.cfunc
+    @c.exceptval(-1)
+    def passes(self, cursor: Cursor, check: CompiledCheck) -> c.bint:
+        """Skips the value, and returns whether it is sure to pass. After False, the cursor is of no more use."""
+        return check.passes(self.read(cursor))
 
     def try_decode(self, data: bytes, start: c.Py_ssize_t) -> Any:
         """Returns the event that fills `data` from `start` on, or `ABSENT` if the Python decoder must read it."""
@@ -130,6 +156,34 @@ class Reader:
         except (Fallback, LookupError, UnicodeDecodeError):
             return ABSENT
         return event if cursor.at == cursor.end else ABSENT
+
+
+@c.final
+@c.cclass
+class BinaryValidator(StreamingValidator):
+    """Validates Avro or Protobuf while reading it."""
+
+    reader: Reader
+    max_bytes: c.Py_ssize_t
+
+    def __init__(self, plan: Any, anything: Any, reader: Reader, max_bytes: int) -> None:
+        """`reader` must be an `AvroRecord` or a `ProtobufMessage`, since only those keep the wanted fields."""
+        super().__init__(plan, anything)
+        self.reader, self.max_bytes = reader, min(max_bytes, sys.maxsize)
+
+    @c.cfunc
+    @c.exceptval(-1)
+    def scan(self, data: bytes, event: dict[object, object]) -> c.bint:
+        if len(data) > self.max_bytes:
+            return False
+        cursor: Cursor = Cursor.__new__(Cursor)
+        cursor.validator, cursor.event, cursor.at = self, event, data
+        cursor.end = cursor.at + len(data)
+        try:
+            cursor.skip(self.start)
+            return self.reader.passes(cursor, self.root) and cursor.at == cursor.end
+        except (Fallback, LookupError, UnicodeDecodeError):
+            return False
 
 
 @c.cclass
@@ -181,7 +235,7 @@ class Signed(Reader):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        number: c.longlong = cursor.signed(self.zigzag)
+        number: c.longlong = cursor.integer(self.zigzag)
         if number < self.lowest or number > self.highest:
             raise Fallback
         return number
@@ -244,232 +298,32 @@ class Span(Reader):
 
     @c.cfunc
     def read(self, cursor: Cursor) -> object:
-        size: c.longlong = cursor.signed(self.zigzag)
+        size: c.longlong = cursor.integer(self.zigzag)
         raw: c.p_const_char = c.cast(c.p_const_char, cursor.at)
         cursor.skip(size)
         if self.is_text:
             return raw[:size].decode("utf-8")
         return raw[:size]
 
-
-@c.cclass
-class AvroUuid(Reader):
     @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        if cursor.zigzag() != 36:
-            raise Fallback
+    @c.exceptval(-1)
+    def passes(self, cursor: Cursor, check: CompiledCheck) -> c.bint:
+        start: c.p_const_uchar = cursor.at
+        size: c.longlong = cursor.integer(self.zigzag)
         raw: c.p_const_uchar = cursor.at
-        cursor.skip(36)
-        # The loop has no branch, because random digits would make the processor mispredict it.
-        fits: c.bint = True
-        place: c.int
-        for place in range(36):
-            is_digit: c.bint = c.cast(c.uchar, raw[place] - ord("0")) < 10
-            is_letter: c.bint = c.cast(c.uchar, (raw[place] | 32) - ord("a")) < 6
-            fits &= raw[place] == ord("-") if place in (8, 13, 18, 23) else is_digit | is_letter
-        if not fits:
-            raise Fallback
-        return c.cast(c.p_const_char, raw)[:36].decode("ascii")
+        cursor.skip(size)
+        if self.is_text and _is_ascii(raw, size) and check.text_passes(raw, size):
+            return True
+        cursor.at = start
+        return check.passes(self.read(cursor))
 
 
-@c.cclass
-class AvroTimestamp(Reader):
-    count: Reader
-    nanos: object
-
-    def __init__(self, count: Reader, nanos: int) -> None:
-        self.count, self.nanos = count, nanos
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        count: Any = self.count.read(cursor)
-        return Instant(count * self.nanos)
-
-
-@c.cclass
-class AvroUnion(Reader):
-    branches: list[Reader]
-
-    def __init__(self, branches: list[Reader]) -> None:
-        self.branches = branches
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        index: c.longlong = cursor.zigzag()
-        if index < 0 or index >= len(self.branches):
-            raise Fallback
-        return self.branches[index].read(cursor)
-
-
-@c.cclass
-class AvroArray(Reader):
-    """Reads an array. It falls back on a block that states its size in bytes, which has a negative count."""
-
-    item: Reader
-
-    def __init__(self, item: Reader) -> None:
-        self.item = item
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        cursor.add_usage(1, 0)
-        items = []
-        count: c.longlong = cursor.zigzag()
-        while count:
-            cursor.add_usage(0, count)
-            for _ in range(count):
-                items.append(self.item.read(cursor))  # noqa: PERF401  A generator would not compile to a C loop.
-            count = cursor.zigzag()
-        cursor.levels -= 1
-        return items
-
-
-@c.cclass
-class AvroEntry(Reader):
-    """Reads one key and its value. A map is read as an array of these."""
-
-    key: Reader
-    value: Reader
-
-    def __init__(self, key: Reader, value: Reader) -> None:
-        self.key, self.value = key, value
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        key = self.key.read(cursor)
-        return key, self.value.read(cursor)
-
-
-@c.cclass
-class AvroRecord(Reader):
-    """Reads a record. `define` sets its fields later, because a record may contain itself."""
-
-    names: list[object]
-    readers: list[Reader]
-    # A copy of this has room for every field, whereas a new dict would be resized as it fills.
-    template: dict[object, object]
-
-    def define(self, fields: dict[str, Reader]) -> None:
-        self.names, self.readers = list(map(sys.intern, fields)), list(fields.values())
-        self.template = dict.fromkeys(self.names)
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        cursor.add_usage(1, 1 + len(self.readers))
-        event = self.template.copy()
-        index: c.Py_ssize_t
-        for index in range(len(self.readers)):
-            event[self.names[index]] = self.readers[index].read(cursor)
-        cursor.levels -= 1
-        return event
-
-
-@c.cclass
-class ProtobufTimestamp(Reader):
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        outer_end: c.p_const_uchar = cursor.end
-        cursor.narrow()
-        seconds: c.longlong = 0
-        nanos: c.longlong = 0
-        while cursor.at < cursor.end:
-            tag: c.ulonglong = cursor.varint()
-            if tag == 1 << 3:
-                seconds = cursor.signed(False)
-            elif tag == 2 << 3:
-                nanos = cursor.signed(False)
-            else:
-                raise Fallback
-        cursor.end = outer_end
-        if not (_FIRST_SECOND <= seconds <= _LAST_SECOND and 0 <= nanos < _NANOS_PER_SECOND):
-            raise Fallback
-        # This must be a Python integer, because nanoseconds overflow 64 bits in the year 2262.
-        unbounded: Any = seconds
-        return Instant(unbounded * NANOS_PER_SECOND + nanos)
-
-
-@c.final
-@c.cclass
-class ProtobufField:
-    """Says how to read one tag of a message. The value goes into the event under `name`."""
-
-    name: object
-    reader: Reader
-    is_repeated: c.bint
-    is_packed: c.bint
-    # The members of a oneof share a slot, and so do the packed and unpacked tags of a repeated field.
-    slot: c.Py_ssize_t
-
-    def __init__(self, name: str, reader: Reader, slot: int, *, is_repeated: bool, is_packed: bool) -> None:
-        self.name, self.reader, self.slot, self.is_repeated, self.is_packed = name, reader, slot, is_repeated, is_packed
-
-
-@c.cclass
-class ProtobufMessage(Reader):
-    """Reads a message.
-
-    It falls back on an unknown tag, and on a second value for one field or oneof, which Protobuf would merge.
-    """
-
-    is_nested: c.bint
-    by_tag: dict[object, ProtobufField]
-    template: dict[object, object]
-    slots: c.Py_ssize_t
-    final_steps: list[Any]
-
-    def __init__(self, *, is_nested: bool) -> None:
-        self.is_nested = is_nested
-
-    def define(
-        self,
-        by_tag: dict[Any, ProtobufField],
-        slots: int,
-        template: dict[Any, object],
-        final_steps: list[tuple[str, Callable[[Any], object] | None]],
-    ) -> None:
-        """Sets the message's fields. An event starts as a copy of `template`.
-
-        After reading, each field in `final_steps` is converted. If it has no function, it is dropped when `ABSENT`.
-        """
-        self.by_tag, self.slots, self.template, self.final_steps = by_tag, slots, template, final_steps
-
-    @c.cfunc
-    def read(self, cursor: Cursor) -> object:
-        outer_end: c.p_const_uchar = cursor.end
-        if self.is_nested:
-            cursor.narrow()
-        cursor.add_usage(1, 0)
-        event = self.template.copy()
-        held: list[Any] = [None] * self.slots
-        while cursor.at < cursor.end:
-            field: ProtobufField = self.by_tag[cursor.varint()]
-            if field.is_repeated:
-                if held[field.slot] is None:
-                    held[field.slot] = event[field.name] = []
-                self.extend(held[field.slot], field, cursor)
-            elif held[field.slot] is None:
-                held[field.slot], event[field.name] = True, field.reader.read(cursor)
-            else:
-                raise Fallback
-        for name, convert in self.final_steps:
-            if convert is not None:
-                event[name] = convert(event[name])
-            elif event[name] is ABSENT:
-                del event[name]
-        cursor.levels -= 1
-        cursor.end = outer_end
-        return event
-
-    @c.cfunc
-    def extend(self, items: list[object], field: ProtobufField, cursor: Cursor) -> c.void:
-        if not field.is_packed:
-            items.append(field.reader.read(cursor))
-            return
-        outer_end: c.p_const_uchar = cursor.end
-        cursor.narrow()
-        if cursor.at == cursor.end:
-            # An empty packed list would put [] where the event may have to lack the field.
-            raise Fallback
-        while cursor.at < cursor.end:
-            items.append(field.reader.read(cursor))
-        cursor.end = outer_end
+@c.cfunc
+@c.inline
+@c.exceptval(check=False)
+def _is_ascii(text: c.p_const_uchar, size: c.Py_ssize_t) -> c.bint:
+    bits: c.uchar = 0
+    at: c.Py_ssize_t
+    for at in range(size):
+        bits |= text[at]
+    return bits < 128

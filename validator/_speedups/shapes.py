@@ -6,12 +6,17 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
-from validator._speedups import checks
-from validator._speedups.checks import CompiledCheck, StreamingValidator
+from validator._speedups import checks, readers
+from validator._speedups.avro_readers import AvroRecord
+from validator._speedups.checks import CompiledCheck
+from validator._speedups.json_scanner import JsonValidator
+from validator._speedups.protobuf_readers import ProtobufMessage
 from validator._speedups.tables import FORMAT_PATTERNS, MAX_FORMATTED_LENGTH, table_for, table_of_choices
 from validator.contract.json_schema import ANNOTATIONS, JsonSchema, Subschema
 from validator.contract.shape import AdditionalFields, FieldType, Shape
+from validator.formats.codec import CompiledReader
 from validator.validation.fields.fast_check import NATIVE, fast_check_for, may_be_native, own_keywords
+from validator.validation.streaming import DecodeAndCheck, ScanPlan
 
 _KINDS = {
     "string": checks.TEXT,
@@ -88,9 +93,18 @@ def check_for_schema(schema: JsonSchema, test_for: Callable[[Subschema], Callabl
     return root
 
 
-def streaming_validator(plan: object) -> Callable[[bytes, Any], Any]:
-    """Returns a function that validates JSON while it scans it, by a `ScanPlan` of validation/streaming.py."""
-    return StreamingValidator(plan, ANY_VALUE).validate
+def json_scanner(plan: ScanPlan) -> DecodeAndCheck:
+    """Returns a function that validates JSON while it scans it."""
+    validate: DecodeAndCheck = JsonValidator(plan, ANY_VALUE).validate
+    return validate
+
+
+def binary_scanner(plan: ScanPlan, compiled: CompiledReader | None) -> DecodeAndCheck:
+    """Returns a function that validates Avro or Protobuf while it reads it, if the event is a record or a message."""
+    if compiled is None or not isinstance(compiled.reader, AvroRecord | ProtobufMessage):
+        return plan.fall_back
+    validate: DecodeAndCheck = readers.BinaryValidator(plan, ANY_VALUE, compiled.reader, compiled.max_bytes).validate
+    return validate
 
 
 def _referred_to(part: Subschema, schema: JsonSchema) -> Subschema:

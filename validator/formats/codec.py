@@ -6,7 +6,7 @@ datetime.date and Instant. Those are validated as they are, whatever `encoding` 
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from validator.formats.writer_schemas import WriterSchemas, for_subject
 from validator.records import Headers
@@ -80,6 +80,24 @@ def despite_mismatches(read: Callable[..., Any], *source: object) -> tuple[Any, 
         return read(*source), (), 0
     except SchemaMismatch as mismatch:
         return mismatch.event, mismatch.violations, mismatch.total
+
+
+class CompiledReader(NamedTuple):
+    """The compiled reader of an Avro or Protobuf schema, with which a record can be validated while it is read."""
+
+    reader: Any
+    # A larger record must go to the decoder, which enforces the limits.
+    max_bytes: int
+
+
+class Writer(NamedTuple):
+    """Says how to read the framed records of one writer's schema."""
+
+    # Takes the record's value and the offset of the event, and returns the event as the contract's schema reads it.
+    decode: Callable[[bytes, int], Any]
+    compiled: CompiledReader | None = None
+    # The logical types that Kafka Connect recorded in the schema, in the form that its JSON wrapper uses.
+    connect_schema: dict[str, Any] | None = None
 
 
 class Codec(Protocol):

@@ -1,7 +1,6 @@
 """Decodes records in Confluent framing, each with the schema that wrote it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +9,7 @@ from validator.contract.schemas import AvroSchema, ProtobufSchema
 from validator.errors import InfrastructureError
 from validator.formats import protobuf
 from validator.formats.avro import codec as avro
-from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch
+from validator.formats.codec import Codec, DecodeError, ReadOptions, SchemaMismatch, Writer
 from validator.formats.envelopes.connect_schemas import of_protobuf
 from validator.formats.envelopes.debezium import row_field_of
 from validator.formats.framing import UNFRAMED_HINT, Framer, SchemaRef
@@ -27,13 +26,13 @@ class FramedCodec:
     def __init__(self, contract: Contract, options: ReadOptions, unframed: Codec | None) -> None:
         """`unframed` is the codec for the contract's own schema. It is None if that is needed and missing."""
         self._framer = Framer(contract.format, options)
-        self._writers = Writers(contract, options)
+        self.writers = Writers(contract, options)
         self._unframed = unframed
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         ref, start = self._framer.split(value, headers)
         try:
-            return self._writers.get(ref).decode(value, start)
+            return self.writers.get(ref).decode(value, start)
         except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
@@ -47,7 +46,7 @@ class FramedCodec:
 
     def connect_schema(self, value: bytes, headers: Headers | None) -> dict[str, Any] | None:
         """Returns the Kafka Connect schema of a record that could be decoded."""
-        return self._writers.get(self._framer.split(value, headers)[0]).connect_schema
+        return self.writers.get(self._framer.split(value, headers)[0]).connect_schema
 
     def _reads_unframed(self, value: bytes) -> bool:
         if self._unframed is None:
@@ -57,14 +56,6 @@ class FramedCodec:
         except (DecodeError, SchemaMismatch):
             return False
         return True
-
-
-@dataclass(frozen=True, slots=True)
-class Writer:
-    # Takes the record's value and the offset of the event, and returns the event as the contract's schema reads it.
-    decode: Callable[[bytes, int], Any]
-    # The logical types that Kafka Connect recorded in the schema, in the form that its JSON wrapper uses.
-    connect_schema: dict[str, Any] | None = None
 
 
 class Writers:
@@ -122,10 +113,10 @@ class Writers:
         is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
         if isinstance(schema, AvroSchema):
             logical_types = avro.connect_schema(schema) if is_connect else None
-            return Writer(avro.framed_decoder(schema, options, contract, row_field), logical_types)
+            return avro.framed_writer(schema, options, contract, row_field)._replace(connect_schema=logical_types)
         if isinstance(schema, ProtobufSchema):
             logical_types = of_protobuf(protobuf.root_of(schema)) if is_connect else None
-            return Writer(protobuf.framed_decoder(schema, options, contract, row_field), logical_types)
+            return protobuf.framed_writer(schema, options, contract, row_field)._replace(connect_schema=logical_types)
         decode = json_codec_for(contract, options).decode
         logical_types = self._find(SchemaRef.parse(ref)).connect_schema if is_connect and options.schemas else None
-        return Writer(lambda value, start: decode(value[start:]), logical_types)
+        return Writer(lambda value, start: decode(value[start:]), connect_schema=logical_types)

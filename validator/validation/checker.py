@@ -23,7 +23,7 @@ from validator.validation.collector import TooManyViolations, ViolationCollector
 from validator.validation.fields.fast_check import FastCheck
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
-from validator.validation.streaming import DecodeAndCheck, ScanPlan, streaming_validator
+from validator.validation.streaming import DecodeAndCheck, ScanPlan, binary_validator, json_validator
 from validator.verdict import CLEAN, Verdict, Violation
 
 # This stands for the event of a record that could not be decoded. None cannot, because `null` decodes to None.
@@ -182,8 +182,8 @@ class Checker:
     def streaming_validator(self, paths: Iterable[FieldPath]) -> DecodeAndCheck:
         """Returns a function that works like `decode_and_check`, for a caller that reads only `paths` of the event.
 
-        Where it can, the function validates JSON while it scans the bytes, and builds only the fields that the caller
-        and the rules read. It hands a record that is not clearly valid to `decode_and_check`.
+        Where it can, the function validates a record while it scans the bytes, and builds only the fields that the
+        caller and the rules read. It hands a record that is not clearly valid to `decode_and_check`.
         """
         top_fields = {path[:1] for path in chain(paths, self._rules.reads)}
         reads_it_all = () in top_fields or (EACH,) in top_fields
@@ -198,13 +198,15 @@ class Checker:
             self.decode_and_check,
             self._check_after_decode_error,
         )
-        return streaming_validator(plan, self.contract, self._options, self._fields)
+        if self.contract.format is Format.JSON:
+            return json_validator(plan, self.contract, self._options, self._fields)
+        return binary_validator(plan, self.contract, self._options, self._codec)
 
     @cached_property
     def _scanned_check(self) -> Any:
         """The compiled check that stands for all of this contract's checks but its rules, if there is one."""
         contract, speedups = self.contract, _speedups.load("shapes")
-        if not speedups or contract.format is not Format.JSON or self._schema_rules or self.reads_now:
+        if not speedups or contract.format is Format.MSGPACK or self._schema_rules or self.reads_now:
             return None
         if self._schema is None:
             return None if self._round and reads_exact_numbers(contract) else self._fields.compiled

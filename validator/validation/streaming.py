@@ -1,22 +1,25 @@
-"""Sets up the compiled JSON scanner for a contract's framing and envelope.
+"""Sets up the compiled scanner for a contract's format, framing and envelope.
 
-The scanner only ever accepts. Every record that is invalid or unusual goes to `Checker.decode_and_check`, so nothing
+A scanner only ever accepts. Every record that is invalid or unusual goes to `Checker.decode_and_check`, so nothing
 here needs to explain a fault.
 """
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from validator import _speedups
 from validator.contract.model import Contract, Envelope, Framing
 from validator.contract.shape import ANYTHING, FieldType, Shape
-from validator.formats.codec import DecodeError, ReadOptions
+from validator.formats.codec import Codec, CompiledReader, DecodeError, ReadOptions, Writer
 from validator.formats.json.codec import JsonCodec
 from validator.records import Headers
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.verdict import Verdict
+
+if TYPE_CHECKING:
+    from validator.formats.framed_codec import Writers
 
 DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
@@ -52,8 +55,24 @@ class ScanPlan(NamedTuple):
     is_wrapped: bool = False
 
 
-def streaming_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, fields: ShapeCheck) -> DecodeAndCheck:
-    """Returns the function that validates the contract's records. `plan` is for an event with nothing around it."""
+def binary_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, codec: Codec) -> DecodeAndCheck:
+    """Returns the function that validates Avro or Protobuf records. `codec` is the contract's own."""
+    from validator.formats.framed_codec import FramedCodec
+    from validator.formats.framing import id_header
+
+    scanner_for = _speedups.load("shapes").binary_scanner
+    if isinstance(codec, FramedCodec):
+        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.compiled), contract, options, codec.writers)
+    # The codec of an envelope has no compiled reader.
+    compiled: CompiledReader | None = getattr(codec, "compiled", None)
+    # Only the codec knows what a schema id header means for a contract without framing.
+    unframed = _by_prefix(plan.fall_back, id_header(options))
+    unframed.remember(b"", scanner_for(plan, compiled))
+    return unframed.validate
+
+
+def json_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, fields: ShapeCheck) -> DecodeAndCheck:
+    """Returns the function that validates JSON records. `plan` is for an event with nothing around it."""
     is_framed = contract.framing is Framing.CONFLUENT
     if contract.envelope is Envelope.NONE:
         # Without an envelope, the Connect schema that a writer may have registered plays no part.
@@ -69,7 +88,7 @@ def streaming_validator(plan: ScanPlan, contract: Contract, options: ReadOptions
         return plan.fall_back if is_framed else _ByWrapper(plan, scanner_for, plan.fall_back).validate
     # Debezium's changes come with framing, in Connect's wrapper, or bare.
     if is_framed:
-        return _by_writer(plan, scanner_for, contract, options)
+        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.connect_schema), contract, options)
     return _ByWrapper(plan, scanner_for, scanner_for(plan, None)).validate
 
 
@@ -78,30 +97,54 @@ _ScannerFor = Callable[[ScanPlan, Any], DecodeAndCheck]
 
 
 def _scanner(plan: ScanPlan) -> DecodeAndCheck:
-    validate: DecodeAndCheck = _speedups.load("shapes").streaming_validator(plan)
+    validate: DecodeAndCheck = _speedups.load("shapes").json_scanner(plan)
     return validate
 
 
-def _by_writer(plan: ScanPlan, scanner_for: _ScannerFor, contract: Contract, options: ReadOptions) -> DecodeAndCheck:
+class _ByPrefix(Protocol):
+    """The compiled `ByPrefix`, which saves a choice in Python while consecutive records start with the same bytes."""
+
+    validate: DecodeAndCheck
+
+    def remember(self, prefix: bytes, validate: DecodeAndCheck) -> None: ...
+
+
+def _by_prefix(otherwise: DecodeAndCheck, header: str | None = None) -> _ByPrefix:
+    by_prefix: _ByPrefix = _speedups.load("checks").ByPrefix(otherwise, header)
+    return by_prefix
+
+
+def _by_writer(
+    plan: ScanPlan,
+    scanner_for: Callable[[ScanPlan, Writer], DecodeAndCheck],
+    contract: Contract,
+    options: ReadOptions,
+    writers: "Writers | None" = None,
+) -> DecodeAndCheck:
     """Returns a function that gives each framed record to the scanner for its schema id."""
     from validator.formats.framed_codec import MAX_WRITERS, Writers
-    from validator.formats.framing import Framer
+    from validator.formats.framing import Framer, id_header
 
-    split, writers = Framer(contract.format, options).split, Writers(contract, options)
+    split, writer_of = Framer(contract.format, options).split, (writers or Writers(contract, options)).get
 
     @lru_cache(MAX_WRITERS)
     def scanner_of(ref: bytes, start: int) -> DecodeAndCheck:
-        return scanner_for(plan._replace(start=start), writers.get(ref).connect_schema)
+        return scanner_for(plan._replace(start=start), writer_of(ref))
 
     def validate(value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
         try:
-            scan = scanner_of(*split(value, headers))
+            ref, start = split(value, headers)
+            scan = scanner_of(ref, start)
         except DecodeError as error:
             # Falling back would ask the registry about an unknown id for a second time.
             return plan.reject(error)
+        if start:
+            # No reference is the start of another, so the next record that starts with this one needs no parsing.
+            last.remember(ref, scan)
         return scan(value, headers)
 
-    return validate
+    last = _by_prefix(validate, id_header(options))
+    return last.validate
 
 
 class _ByWrapper:
@@ -111,19 +154,18 @@ class _ByWrapper:
         self._plan, self._scanner_for, self._unwrapped = plan, scanner_for, unwrapped
         self._scanners: dict[bytes, DecodeAndCheck] = {}
         self._misses = 0
-        # The bytes before the last record's payload, and their scanner.
-        self._last: tuple[bytes, DecodeAndCheck] | None = None
+        self._last = _by_prefix(self._choose_and_validate)
+        self.validate = self._last.validate
 
-    def validate(self, value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
-        last = self._last
-        if last is None or not value.startswith(last[0]):
-            end = value.find(_BEFORE_PAYLOAD, 0, _MAX_WRAPPER_BYTES) if value.startswith(_WRAPPER_START) else -1
-            if end < 0:
-                return self._unwrapped(value, headers)
-            opening = value[: end + len(_BEFORE_PAYLOAD)]
-            last = opening, self._scanner_after(opening)
-            self._last = last if opening in self._scanners else None
-        return last[1](value, headers)
+    def _choose_and_validate(self, value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
+        end = value.find(_BEFORE_PAYLOAD, 0, _MAX_WRAPPER_BYTES) if value.startswith(_WRAPPER_START) else -1
+        if end < 0:
+            return self._unwrapped(value, headers)
+        opening = value[: end + len(_BEFORE_PAYLOAD)]
+        scan = self._scanner_after(opening)
+        if opening in self._scanners:
+            self._last.remember(opening, scan)
+        return scan(value, headers)
 
     def _scanner_after(self, opening: bytes) -> DecodeAndCheck:
         if (scanner := self._scanners.get(opening)) is not None:

@@ -1,6 +1,6 @@
 """Decodes Avro records: unframed ones with the contract's schema, and framed ones with their writer's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from validator.contract.model import Contract
@@ -10,7 +10,7 @@ from validator.formats.avro.from_python import from_python
 from validator.formats.avro.nodes import Node
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.wire import write_long
-from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, Writer
 from validator.formats.envelopes.connect_schemas import map_of_entries
 from validator.formats.framing import ID_ENDS, id_header, last_header
 from validator.records import Headers
@@ -31,6 +31,7 @@ class AvroCodec:
         self._root = parse_schema(schema.definition).root
         self._decoder = AvroDecoder(schema, options)
         self._id_header = id_header(options)
+        self.compiled = self._decoder.compiled
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         # A record with a schema id header was written with its own schema, which may have another layout.
@@ -64,16 +65,14 @@ class AvroCodec:
         return True
 
 
-def framed_decoder(
-    writer: AvroSchema, options: ReadOptions, contract: Contract, row_field: str | None
-) -> Callable[[bytes, int], Any]:
-    """Returns a function that decodes what `writer` wrote, from a record's value and the event's offset."""
+def framed_writer(writer: AvroSchema, options: ReadOptions, contract: Contract, row_field: str | None) -> Writer:
+    """Builds what reads the records that `writer` wrote."""
     reader = contract.schema if isinstance(contract.schema, AvroSchema) else None
-    decode = AvroDecoder(writer, options, reader, contract.declared, row_field).decode
+    decoder = AvroDecoder(writer, options, reader, contract.declared, row_field)
     if parse_schema(writer.definition).root.kind == "bytes":
         # For a schema that is nothing but `bytes`, Confluent's serialisers write no length.
-        return lambda value, start: decode(write_long(len(value) - start) + value[start:])
-    return decode
+        return Writer(lambda value, start: decoder.decode(write_long(len(value) - start) + value[start:]))
+    return Writer(decoder.decode, decoder.compiled)
 
 
 def connect_schema(writer: AvroSchema) -> dict[str, Any]:

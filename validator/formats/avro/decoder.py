@@ -11,7 +11,7 @@ from validator.formats.avro.compiler import Program, compile_decoder
 from validator.formats.avro.parsing import parse_schema
 from validator.formats.avro.resolution import Pair, reader_around, reader_within
 from validator.formats.avro.wire import Malformed
-from validator.formats.codec import DecodeError, ReadOptions, too_many_bytes
+from validator.formats.codec import CompiledReader, DecodeError, ReadOptions, too_many_bytes
 from validator.formats.faults import (
     ABSENT,
     FREE_VALUES,
@@ -50,8 +50,8 @@ class AvroDecoder:
         self._root = Pair(written, wanted, declared)
         self._reject_repeated_keys = options.reject_repeated_keys
         speedups = _speedups.load("avro")
-        self._compiled = speedups.reader_for(self._root) if speedups else None
         self._max_bytes = options.max_record_bytes
+        self.compiled = CompiledReader(speedups.reader_for(self._root), self._max_bytes) if speedups else None
         self._max_memory = memory_limit(options)
 
     @cached_property
@@ -64,7 +64,7 @@ class AvroDecoder:
         size = len(value)
         if size > self._max_bytes:
             raise too_many_bytes(self._max_bytes, size)
-        if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
+        if self.compiled is not None and (event := self.compiled.reader.try_decode(value, start)) is not ABSENT:
             return event
         state = DecodeState(FREE_VALUES + VALUES_PER_BYTE * size, self._max_memory - BINARY_TEXT_FACTOR * size)
         event, end = self._run(value, start, state)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from validator.formats.protobuf.codec import ProtobufBody, ProtobufCodec, framed_decoder
+    from validator.formats.protobuf.codec import ProtobufBody, ProtobufCodec, framed_writer
     from validator.formats.protobuf.descriptors import root_of
     from validator.formats.protobuf.indexes import (
         both_messages,
@@ -18,7 +18,7 @@ __all__ = [
     "ProtobufBody",
     "ProtobufCodec",
     "both_messages",
-    "framed_decoder",
+    "framed_writer",
     "indexes_in",
     "is_other_message",
     "message_at",

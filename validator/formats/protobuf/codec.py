@@ -1,13 +1,13 @@
 """Decodes Protobuf records: unframed ones with the contract's message, and framed ones with their writer's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from validator.contract.model import Contract
 from validator.contract.schemas import ProtobufSchema
-from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, despite_mismatches
+from validator.formats.codec import DecodeError, ReadOptions, SchemaMismatch, Writer, despite_mismatches
 from validator.formats.edits import DROP, Edit, Unwritable
 from validator.formats.protobuf.decoder import ProtobufDecoder
 from validator.formats.protobuf.descriptors import root_of
@@ -28,6 +28,7 @@ _LOOKALIKES = {b"\x00": _FRAMED, b"\x01": _FRAMED, b'{"': "It starts like JSON"}
 class ProtobufCodec:
     def __init__(self, schema: ProtobufSchema, options: ReadOptions) -> None:
         self._decoder = ProtobufDecoder(schema, options)
+        self.compiled = self._decoder.compiled
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         try:
@@ -42,24 +43,23 @@ class ProtobufCodec:
         return from_python(self._decoder.root, mapping)
 
 
-def framed_decoder(
-    writer: ProtobufSchema, options: ReadOptions, contract: Contract, row_field: str | None
-) -> Callable[[bytes, int], Any]:
-    """Returns a function that decodes what `writer` wrote, from a record's value and the event's offset.
+def framed_writer(writer: ProtobufSchema, options: ReadOptions, contract: Contract, row_field: str | None) -> Writer:
+    """Builds what reads the records that `writer` wrote.
 
     With `row_field`, the contract's schema describes only that field of the writer's message.
     """
     if writer.other_message:
         first, other = both_messages(writer)
-        decoders = [framed_decoder(message, options, contract, row_field) for message in (first, other)]
-        return lambda value, start: decoders[is_other_message(first, other, value[start:])](value, start)
+        decoders = [framed_writer(message, options, contract, row_field).decode for message in (first, other)]
+        return Writer(lambda value, start: decoders[is_other_message(first, other, value[start:])](value, start))
     reader = contract.schema if isinstance(contract.schema, ProtobufSchema) else None
     if reader is None or row_field is None:
-        return ProtobufDecoder(writer, options, reader, contract.declared).decode
+        decoder = ProtobufDecoder(writer, options, reader, contract.declared)
+        return Writer(decoder.decode, decoder.compiled)
     envelope = ProtobufDecoder(writer, options)
     field = envelope.root.by_name.get(row_field)
     if field is None or field.message is None or field.is_repeated:
-        return envelope.decode
+        return Writer(envelope.decode)
     row = ProtobufDecoder(replace(writer, message=field.message.name), options, reader, contract.declared)
 
     def decode(value: bytes, start: int) -> Any:
@@ -77,7 +77,7 @@ def framed_decoder(
             raise SchemaMismatch(change, [replace(it, path=pointer([row_field]) + it.path) for it in violations], total)
         return change
 
-    return decode
+    return Writer(decode)
 
 
 class ProtobufBody:

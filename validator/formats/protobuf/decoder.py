@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError as ParserError
 from validator import _speedups
 from validator.contract.schemas import ProtobufSchema
 from validator.contract.shape import Shape
-from validator.formats.codec import DecodeError, ReadOptions, too_many_bytes
+from validator.formats.codec import CompiledReader, DecodeError, ReadOptions, too_many_bytes
 from validator.formats.faults import ABSENT, MAX_VALUES, DecodeState, raise_faults
 from validator.formats.memory import memory_limit
 from validator.formats.protobuf.converter import compile_converter, parser_class
@@ -28,7 +28,7 @@ class MessageReader:
         self._safe_bytes = min(self._max_bytes, safe_size(root, self._max_memory))
         self._wrong_message = ""
         speedups = _speedups.load("protobuf")
-        self._compiled = speedups.reader_for(root) if speedups else None
+        self.compiled = CompiledReader(speedups.reader_for(root), self._safe_bytes) if speedups else None
 
     def decode(self, value: bytes, start: int = 0) -> Any:
         """Returns the event that fills `value` from `start` on. Raises `DecodeError` or `SchemaMismatch`."""
@@ -36,7 +36,7 @@ class MessageReader:
             if len(value) > self._max_bytes:
                 raise too_many_bytes(self._max_bytes, len(value))
             scan_wire(self.root, value, start, self._max_memory)
-        if self._compiled is not None and (event := self._compiled.try_decode(value, start)) is not ABSENT:
+        if self.compiled is not None and (event := self.compiled.reader.try_decode(value, start)) is not ABSENT:
             return event
         if self._wrong_message:
             raise DecodeError(Code.TYPE, self._wrong_message)
@@ -69,4 +69,4 @@ class ProtobufDecoder(MessageReader):
         # Almost any message parses as any other, so only its name can tell a refund from an order.
         if written.short_name != wanted.short_name:
             self._wrong_message = f"expected message {wanted.name}, found message {written.name}"
-            self._compiled = None
+            self.compiled = None
