@@ -1,4 +1,4 @@
-# cython: language_level=3
+# cython: language_level=3, infer_types=True
 # distutils: extra_compile_args = -g0
 """The loop that nearly every record passes through. It is plain Python, which Cython also compiles where it can.
 

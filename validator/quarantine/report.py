@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from json.encoder import encode_basestring_ascii as _quoted
@@ -22,6 +22,12 @@ from validator.transform.paths import ABSENT
 from validator.verdict import Severity, Violation, subject_of
 
 _LABEL_WIDTH = 9
+# An export formats millions of values, so the usual ones go straight to a built-in function.
+_SCALARS: dict[type, Callable[[Any], str]] = {
+    **dict.fromkeys((str, Masked), _quoted),
+    **dict.fromkeys((bool, type(None)), {True: "true", False: "false", None: "null"}.__getitem__),
+    int: str,
+}
 STOPPED = "Stopped before the end. Run the same command again to go on."
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -151,20 +157,18 @@ def duration_text(ms: int) -> str:
 
 def json_text(value: Any) -> str:
     """Formats a value as one line of JSON that keeps every digit. It is ASCII, so it cannot control a terminal."""
-    # An export formats millions of values, so the usual ones do not go through `json.dumps`.
-    if isinstance(value, str):
-        return _quoted(value)
-    if type(value) is int:
-        return str(value)
-    if value is None:
-        return "null"
     if isinstance(value, dict):
-        return "{" + ", ".join([f"{_quoted(str(name))}: {json_text(part)}" for name, part in value.items()]) + "}"
+        members = [f"{_quoted(str(name))}: {_SCALARS.get(type(it), json_text)(it)}" for name, it in value.items()]
+        return "{" + ", ".join(members) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(json_text, value)) + "]"
+    if isinstance(value, str):
+        return _quoted(value)
     if isinstance(value, float | Decimal):
         is_finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
         return str(value) if is_finite else f'"{value}"'
+    if (as_text := _SCALARS.get(type(value))) is not None:
+        return as_text(value)
     return json.dumps(to_json_value(value, None), default=str)
 
 

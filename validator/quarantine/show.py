@@ -2,8 +2,10 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
 
 from validator.commands.report import Block, Styled, print_text
 from validator.contract.timestamps import time_text
@@ -85,7 +87,7 @@ class ShownRecord:
             "contract": evidence.contract,
             "version": evidence.version,
             "owner": evidence.owner or None,
-            "violations": [{it.name: getattr(each, it.name) for it in fields(each)} for each in evidence.violations],
+            "violations": msgspec.to_builtins(list(evidence.violations)),
             "violations_total": evidence.total,
             "omitted": evidence.omitted,
             "closed": self.resolution and resolution_data(self.resolution),
@@ -141,7 +143,8 @@ def show_records(job: Job, *, states: Set[State], limit: int | None, unmask: boo
 def shown_record(record: QuarantinedRecord, ledger: Ledger, events: EventReader, *, unmask: bool) -> ShownRecord:
     state, resolution = ledger.state_of(record.evidence.origin), ledger.resolution_of(record.evidence.origin)
     violations = events.violations(record, unmask=unmask and state is not State.DISCARDED)
-    record = replace(record, evidence=replace(record.evidence, violations=violations))
+    if violations != record.evidence.violations:
+        record = replace(record, evidence=replace(record.evidence, violations=violations))
     if state is State.DISCARDED:
         return ShownRecord(replace(record, key=None, value=None, headers=()), state, resolution, NO_EVENT, False)
     event = events.raw(record)

@@ -70,7 +70,7 @@ class Repair:
             if self._function is not None:
                 written = _call_function(self._function, rewriter, value, headers)
             if self._sets or self._drops or self._function is None:
-                written = rewriter.rewrite(*written, self._edits(rewriter.raw(*written), contract.shape))
+                written = rewriter.rewrite_from(*written, lambda raw: self._edits(raw, contract.shape))
         except DecodeError as error:
             raise RepairFailed(f"it holds no event to repair: {error}") from None
         except Unwritable as error:

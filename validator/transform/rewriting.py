@@ -110,7 +110,17 @@ class Rewriter:
 
     def rewrite(self, value: bytes, headers: Headers | None, edits: Iterable[Edit]) -> _Written:
         """Returns the new value and headers. Raises `Unwritable` if the record cannot hold an edit."""
-        opened, edits = self._open(value, headers), list(edits)
+        return self._rewrite(self._open(value, headers), headers, list(edits))
+
+    def rewrite_from(self, value: bytes, headers: Headers | None, edits_for: Callable[[Any], list[Edit]]) -> _Written:
+        """Works like `rewrite`, with the edits that a function finds for the `raw` event, which it must not change."""
+        opened = self._open(value, headers)
+        # Decoding Connect's logical types changes an event in place, so that is done on a second one.
+        return self._rewrite(
+            opened, headers, edits_for(self.raw(value, headers) if self._connect else opened.found.event)
+        )
+
+    def _rewrite(self, opened: _Opened, headers: Headers | None, edits: list[Edit]) -> _Written:
         try:
             if opened.found.path[:1] == ("payload",):
                 self._declare(opened, opened.found, edits, None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, Final
 
 from validator import _speedups
@@ -276,7 +276,7 @@ class Checker:
 
     def _may_have_lost_fraction(self, event: Any) -> bool:
         """Whether an integer field holds a whole double, such as 1.0, which may have been 1.0000000000000000001."""
-        return any(any_at(event, path, _is_whole_double) for path in self._integer_paths)
+        return any(map(any_at, repeat(event), self._integer_paths, repeat(_is_whole_double)))
 
     @cached_property
     def _fraction_codec(self) -> Codec:

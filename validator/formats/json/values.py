@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Context, Decimal
 from functools import reduce
+from itertools import repeat
 from operator import is_
 from typing import Any
 
@@ -28,12 +29,14 @@ def shape_at(shape: Shape | None, path: Iterable[str | int]) -> Shape | None:
 
 def any_at(value: Any, path: FieldPath, test: Callable[[Any], bool]) -> bool:
     """Whether `test` holds for any of the values that an event has at a declared path."""
-    if not path:
-        return test(value)
-    if path[0] != EACH:
-        return type(value) is dict and any_at(value.get(path[0]), path[1:], test)
-    items = value.values() if type(value) is dict else value if type(value) is list else ()
-    return any(any_at(item, path[1:], test) for item in items)
+    for depth, step in enumerate(path):
+        if step == EACH:
+            items = value.values() if type(value) is dict else value if type(value) is list else ()
+            return any(map(any_at, items, repeat(path[depth + 1 :]), repeat(test)))
+        if type(value) is not dict:
+            return False
+        value = value.get(step)
+    return test(value)
 
 
 def to_json_value(value: Any, shape: Shape | None) -> Any:

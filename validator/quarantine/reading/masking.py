@@ -29,6 +29,7 @@ MASK: Final = Masked("***")
 _MAX_PATTERN = 40
 _CONTAINERS = (FieldType.OBJECT, FieldType.MAP, FieldType.ARRAY)
 _FREE_TEXT = (FieldType.STRING, FieldType.BYTES, FieldType.ANY)
+_NUMBER_TYPES: frozenset[type] = frozenset({int, float, Decimal})
 _NUMBER_OR_FLAG = re.compile(r"\s*(?:[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?|true|false)?\s*", re.IGNORECASE)
 # This matches a wrong enum value such as `EURO` or `on hold`, but not a sentence or an email address.
 _LABEL = re.compile(r"[\w ./-]{0,32}")
@@ -52,12 +53,20 @@ class Masker:
         # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
         self._is_scalar = bool(shapes) and not any(it.type in _CONTAINERS or it.fields or it.element for it in shapes)
         self._allowed_values = [shape.allowed_values for shape in shapes if shape.allowed_values]
+        # Most values are settled by their type alone: these are always shown, and free text never is.
+        is_open = self._is_scalar and not self._is_personal
+        is_number = self._is_public or not any(it.type in (*_FREE_TEXT, FieldType.UUID) for it in shapes)
+        self._shown_types = _NUMBER_TYPES if is_open and is_number else frozenset()
+        is_free_text = any(it.type in _FREE_TEXT and it.allowed_values is None for it in shapes)
+        self._describes_text = is_open and is_free_text and not (self._is_public or self._allowed_values)
         # Only declared fields are kept, since an event can hold any number of other names.
         self._fields: dict[str, Masker] = {}
 
     def masked(self, value: Any) -> Any:
         if self._is_personal:
             return MASK
+        if self._describes_text and type(value) is str:
+            return _described(value)
         if self.shapes and isinstance(value, dict):
             return self._masked_members(value)
         if self.shapes and isinstance(value, list):
@@ -82,7 +91,7 @@ class Masker:
                     # Names with the same pattern are numbered, so that none of them replaces another.
                     result[Masked(f"{MASK}({pattern})" + (f"#{count}" if count > 1 else ""))] = below.masked(value)
                     continue
-            result[name] = below.masked(value)
+            result[name] = value if type(value) in below._shown_types else below.masked(value)
         return result
 
     def _may_show(self, value: Any) -> bool:
@@ -142,8 +151,10 @@ def _is_not_free_text(value: Any, shape: Shape) -> bool:
         return isinstance(value, str) and format_matcher("uuid")(value)
     if not isinstance(value, str) or _NUMBER_OR_FLAG.fullmatch(value):
         return True
-    is_time = shape.type in (FieldType.TIMESTAMP, FieldType.DATE)
-    return is_time and (format_matcher("date")(value) or parse_rfc3339(value) is not None)
+    if shape.type not in (FieldType.TIMESTAMP, FieldType.DATE):
+        return False
+    # The slow parser comes last. It also takes a leap second in any minute.
+    return format_matcher("date-time")(value) or format_matcher("date")(value) or parse_rfc3339(value) is not None
 
 
 def _described(value: Any) -> Masked:
