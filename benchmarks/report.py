@@ -2,12 +2,14 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchmarks.contenders import CONTENDERS, FLOOR, GATE
 from benchmarks.measures import CPU, MEASURES, Readings
 from benchmarks.workloads import WORKLOADS
+
+_THROUGHPUT = "throughput"
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,30 @@ def ratios(section: Section, metric: str, contender: str, base: str) -> list[flo
 
 
 def markdown(samples: Iterable[Sample], conditions: Mapping[str, object]) -> str:
+    found = sections(samples)
+    backlogs = {workload: section for (measure, workload), section in found.items() if measure == _THROUGHPUT}
+    tables = {
+        "The gate on each workload": {
+            WORKLOADS[workload].title: _backlog_cells(section, GATE, FLOOR)
+            for workload, section in backlogs.items()
+            if GATE in section
+        }
+    }
+    for workload, section in backlogs.items():
+        # Beside the gate, the floor has its figure in the first table.
+        others = [name for name in CONTENDERS if name in section and not (name in (GATE, FLOOR) and GATE in section)]
+        tables[f"Other contenders: {WORKLOADS[workload].title}"] = {
+            CONTENDERS[name].title: _backlog_cells(section, name, GATE) for name in others
+        }
+    for (measure, workload), section in found.items():
+        if measure != _THROUGHPUT:
+            subject = "" if MEASURES[measure].own_records else f": {WORKLOADS[workload].title}"
+            rows = {CONTENDERS[name].title: _cells(section[name], spread) for name in CONTENDERS if name in section}
+            tables[f"{MEASURES[measure].title}{subject}"] = rows
     lines = [f"- {name}: {value}" for name, value in conditions.items()]
-    lines += ["", "Each cell is the median of the rounds, then (lowest to highest)."]
-    for (measure, workload), section in sections(samples).items():
-        subject = "" if MEASURES[measure].own_records else f": {WORKLOADS[workload].title}"
-        lines += ["", f"### {MEASURES[measure].title}{subject}", "", *_table(section)]
+    lines += ["", "Each figure is the median of the rounds. The lowest and the highest follow in brackets."]
+    for title, rows in tables.items():
+        lines += ["", f"### {title}", "", *_table(rows)] if rows else []
     return "\n".join(lines) + "\n"
 
 
@@ -53,22 +74,21 @@ def figure(value: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:.{1 if rounded >= 10 else 2}f}"
 
 
-def _table(section: Section) -> list[str]:
-    rows = {CONTENDERS[name].title: _cells(name, section) for name in CONTENDERS if name in section}
+def _table(rows: Mapping[str, Mapping[str, str]]) -> list[str]:
     columns = list(next(iter(rows.values())))
     table = [["", *columns], ["---", *("---:" for _ in columns)]]
     table += [[title, *cells.values()] for title, cells in rows.items()]
     return [f"| {' | '.join(row)} |" for row in table]
 
 
-def _cells(contender: str, section: Section) -> dict[str, str]:
-    rounds = section[contender]
-    metrics = next(iter(rounds.values()))
-    cells = {metric: spread([readings[metric] for readings in rounds.values()]) for metric in metrics}
-    for base in (FLOOR, GATE):
-        if CPU in metrics and base in section and len(section) > 1:
-            cells[f"CPU / {base}'s"] = spread(ratios(section, CPU, contender, base))
-    return cells
+def _cells(rounds: Rounds, summarise: Callable[[Sequence[float]], str]) -> dict[str, str]:
+    return {metric: summarise([it[metric] for it in rounds.values()]) for metric in next(iter(rounds.values()))}
+
+
+def _backlog_cells(section: Section, contender: str, base: str) -> dict[str, str]:
+    """Only the ratio has its spread, since the other figures vary with the machine."""
+    medians = _cells(section[contender], lambda values: figure(statistics.median(values)))
+    return medians | {f"CPU / {base}'s": spread(ratios(section, CPU, contender, base))}
 
 
 def spread(values: Sequence[float]) -> str:

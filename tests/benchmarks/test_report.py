@@ -28,8 +28,20 @@ def test_a_figure_has_three_digits(value, text):
 
 def test_ratios_are_taken_within_each_round():
     # The ratio of the medians would be 2.40.
-    row = "| validator run | 12.0 (10.0 to 15.0) | 83,300 (66,700 to 100,000) | 100 | 2.00 (1.50 to 3.00) | 1.00 |"
-    assert row in markdown(SAMPLES, {}).splitlines()
+    assert "| JSON, 1% invalid | 12.0 | 83,300 | 100 | 2.00 (1.50 to 3.00) |" in markdown(SAMPLES, {}).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("costs", "rows"),
+    [
+        (COSTS | {"quix": [20, 45, 24]}, ["| Quix Streams | 24.0 | 41,700 | 100 | 2.00 (2.00 to 3.00) |"]),
+        ({"floor": [5]}, ["| Floor (no validation) | 5.00 | 200,000 | 100 | not measured |"]),
+    ],
+)
+def test_other_contenders_are_compared_with_the_gate(costs, rows):
+    assert (
+        markdown(samples_of(costs), {}).partition("### Other contenders: JSON, 1% invalid")[2].splitlines()[4:] == rows
+    )
 
 
 @pytest.mark.parametrize(

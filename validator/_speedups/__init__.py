@@ -7,7 +7,8 @@ project reaches this package only through it, and has a plain Python path for wh
 - json_scanner.py runs those checks on JSON without building the event.
 - readers.py, avro_readers.py and protobuf_readers.py do so for Avro and Protobuf, and also decode them. avro.py and
   protobuf.py build the readers from a schema.
-- The other sources are plain Python in other packages. The build compiles a copy of each into this one.
+- The other sources are plain Python in other packages. The build compiles a copy of each into this one. They may
+  define only functions and constants, because a class would exist twice.
 
 The checks, the scanner and the readers are the only code with pointers. They only ever accept: a record that is invalid
 or unusual falls back to the Python code, which gives the verdict.

@@ -111,7 +111,8 @@ class Clients:
         properties = config.producer_properties(self.settings, self.stream, self.compression.batch_bytes)
         # The debug lines reach the log only if the user has asked for some.
         debug = properties.get("debug")
-        lowest_level = logging.DEBUG if debug else _LOG_LEVELS[int(properties.get("log_level", 6))]
+        # librdkafka also takes 07 and 0x7, and base 16 reads every way to write a level from 0 to 7.
+        lowest_level = logging.DEBUG if debug else _LOG_LEVELS[int(str(properties.get("log_level", 6)), 16)]
         own = {"on_delivery": on_failure, "debug": f"{debug},{_CONNECTION_DEBUG}" if debug else _CONNECTION_DEBUG}
 
         def on_log_line(line: str) -> None:
