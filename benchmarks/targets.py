@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchmarks.contenders import CONTENDERS, FLOOR, GATE
+from benchmarks.contenders import CONTENDERS, FLOOR, GATE, PURE_GATE
 from benchmarks.measures import CPU, HELP, IDLE, MEMORY, P99, RATE
 from benchmarks.memory import BACKLOGS
 from benchmarks.report import Sections, ratios, spread
@@ -63,6 +63,7 @@ def _targets(found: Sections) -> Iterator[_Target]:
 
     for name, limit in _TIMES_THE_FLOOR.items():
         yield _Target(f"{WORKLOADS[name].title}: CPU / floor's", "at most", limit, compared(CPU, GATE, FLOOR, name))
+    yield _Target(f"{CONTENDERS[PURE_GATE].title}: CPU / floor's", "at most", 2.7, compared(CPU, PURE_GATE, FLOOR))
     for name, (relation, times) in _TIMES_THE_GATE.items():
         figures = compared(CPU, name, GATE, CONTENDERS[name].workload or "json")
         yield _Target(f"{CONTENDERS[name].title}: CPU / gate's", relation, times, figures)
