@@ -173,7 +173,7 @@ class StreamSettings(_Frozen):
 
     version_field: Annotated[Name | None, Flag(Group.VERSIONS, "PATH")] = None
     """The dotted path of a field that names the version, in place of the header.
-    It may hold an address such as `/shop/orders/1.1.0`."""
+    It may hold a schema's address, such as `/shop/orders/1.1.0`."""
 
     upgrade_to: Annotated[UpgradeTo | None, Flag(Group.VERSIONS, "VERSION")] = None
     """Forward every record in the shape of this version, or of the `newest`.
@@ -196,7 +196,7 @@ class StreamSettings(_Frozen):
 
     oversized: Annotated[Oversized, Flag(Group.DELIVERY, "ACTION")] = Oversized.PAUSE
     """For a record too large for any output topic: `pause`, or `omit` its largest part.
-    `omit` quarantines the rest."""
+    `omit` quarantines the rest of that record."""
 
     stamp: Annotated[bool, Flag(Group.DELIVERY)] = False
     """Add headers to valid records that name the contract and version.
@@ -240,7 +240,7 @@ class StreamSettings(_Frozen):
 
     semantics: Annotated[Semantics | None, Flag(Group.QUARANTINE, "KIND")] = None
     """Write `updates` if a later record replaces an earlier one with the same key, else `events`.
-    A [replay](quarantine.md#updates) assumes updates."""
+    Without it, a [replay](quarantine.md#updates) assumes updates."""
 
     producer_header: Annotated[Name, Flag(Group.QUARANTINE, "NAME")] = "producer"
     """The header in which a record names its producer."""
@@ -248,7 +248,7 @@ class StreamSettings(_Frozen):
     batch_records: Annotated[int, Field(ge=1, le=1_000_000), Flag(Group.BATCHES, "COUNT")] = 10_000
     """The most records in a batch, which is one commit.
 
-    With several topics of a pattern, it is half of this."""
+    A batch of several topics closes at half of this."""
 
     batch_bytes: Annotated[Size, Flag(Group.BATCHES, "SIZE")] = 16 * 2**20
     """A batch closes at this size.
@@ -419,7 +419,7 @@ class Settings(Connection, SchemaRegistrySettings):
     instance: Annotated[Name, Flag(Group.DELIVERY, "ID", default="the host name")] = Field(
         default_factory=socket.gethostname
     )
-    """This process's lasting name. The transactional id is `GROUP.ID`.
+    """This process's lasting name. The transactional id is `GROUP.INSTANCE`.
     It must differ between live processes. The default gets a random suffix if another process on the host has it."""
 
     metrics_host: Annotated[Name, Flag(Group.MONITORING, "ADDRESS")] = "127.0.0.1"
