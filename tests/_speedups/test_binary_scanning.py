@@ -118,6 +118,24 @@ def test_each_record_is_read_with_its_own_schema():
     assert not twins.agree_on(b"\4\2")
 
 
+def test_unframed_avro_that_starts_like_a_schema_id_gets_the_hint():
+    contract = avro_contract(record(n="int", age="int", name="string"), "framing: confluent")
+    validate = Checker(contract, ReadOptions(schemas=known())).streaming_validator([])
+    (violation,) = validate(b"\0\x0e\x0eAnnabel", None)[1].violations
+    assert violation.code is Code.MALFORMED
+    assert "set 'framing: none'" in violation.message
+
+
+@pytest.mark.parametrize(("written", "is_accepted"), [(1, True), (3, False), (-1, False)])
+def test_rules_see_the_event_as_the_readers_schema_has_it(written, is_accepted):
+    reader = record(low=("double", {"aliases": ["old"]}), high=("double", {"default": 2.0}))
+    body = "framing: confluent\nfields: [{name: low, constraints: {minimum: 0}}]\n"
+    contract = avro_contract(reader, body + "rules: [{name: in_order, check: event.low <= event.high}]")
+    writer = record(spare="string", old="int")
+    twins = StreamingTwins(contract, ["spare", "high"], known(writer))
+    assert twins.agree_on(FIRST + encode(writer, {"spare": "a", "old": written})) is is_accepted
+
+
 def test_unframed_avro_with_a_schema_id_header_is_left_to_the_codec():
     twins = StreamingTwins(avro_contract(record(a="int")), ["a"])
     assert twins.agree_on(b"\2", [("other", b"")])

@@ -94,12 +94,12 @@ class StreamingTwins:
         with without_compiled_code():
             whole, expected = self._checker.decode_and_check(value, headers)
         assert verdict == expected, value
-        if verdict is not CLEAN or not isinstance(whole, dict):
+        if not verdict.valid or not isinstance(whole, dict):
             return False
         assert [repr(part.get(name, ...)) for name in self._fields] == [
             repr(whole.get(name, ...)) for name in self._fields
         ]
-        return not self._fallbacks
+        return verdict is CLEAN and not self._fallbacks
 
 
 class RouterTwins:

@@ -111,7 +111,7 @@ class AvroArray(Reader):
                     return False
             size, count = size + count, cursor.zigzag()
         cursor.levels -= 1
-        return check.holds(_ARRAY, size)
+        return check.allows_size(_ARRAY, size)
 
 
 @c.cclass
@@ -174,4 +174,4 @@ class AvroRecord(Reader):
                 return False
             seen |= 0 if field is None else field.bit
         cursor.levels -= 1
-        return check.holds(_OBJECT, len(self.readers)) and check.has_required(seen)
+        return check.allows_size(_OBJECT, len(self.readers)) and check.has_required(seen)

@@ -49,7 +49,7 @@ cdef class CompiledCheck:
 
     cpdef bint passes(self, object value) except? -1
     cdef bint allows(self, int kind) noexcept
-    cdef bint holds(self, int kind, Py_ssize_t size) noexcept
+    cdef bint allows_size(self, int kind, Py_ssize_t size) noexcept
     cdef bint has_required(self, unsigned long long bits) noexcept
     cdef DeclaredField field_named(self, object name, DeclaredField previous)
     cdef bint scalar_passes(self, object value) except? -1

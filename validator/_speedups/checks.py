@@ -101,6 +101,7 @@ class CompiledCheck:
             field: DeclaredField = DeclaredField(name, fields[name], position)
             field.next, field.is_required = self.first, name in required
             if field.is_required:
+                # The bits so far are all ones, so this is the next free bit.
                 field.bit = self.required_bits + 1
                 self.required_bits |= field.bit
             self.first = self.by_name[name] = field
@@ -135,7 +136,7 @@ class CompiledCheck:
 
     @c.cfunc
     @c.exceptval(check=False)
-    def holds(self, kind: c.int, size: c.Py_ssize_t) -> c.bint:
+    def allows_size(self, kind: c.int, size: c.Py_ssize_t) -> c.bint:
         """Whether the value may be an array, or an object, of this size."""
         return self.allows(kind) and self.min_size <= size <= self.max_size
 
@@ -261,20 +262,20 @@ class ByPrefix:
     header: str | None
     otherwise: Any
     prefix: bytes | None
-    of_prefix: Any
+    remembered: Any
 
     def __init__(self, otherwise: Any, header: str | None = None) -> None:
         self.otherwise, self.header = otherwise, header
 
     def remember(self, prefix: bytes, validate: Any) -> None:
-        self.prefix, self.of_prefix = prefix, validate
+        self.prefix, self.remembered = prefix, validate
 
     def validate(self, data: bytes, headers: Any) -> Any:
         has_prefix: c.bint = self.prefix is not None and data.startswith(self.prefix)
         if has_prefix and self.header is not None:
             for name, _ in headers or ():
                 has_prefix &= name != self.header
-        return (self.of_prefix if has_prefix else self.otherwise)(data, headers)
+        return (self.remembered if has_prefix else self.otherwise)(data, headers)
 
 
 @c.cfunc

@@ -187,7 +187,8 @@ class ProtobufMessage(Reader):
         if self.is_nested:
             cursor.narrow()
         cursor.add_usage(1, 0)
-        # These hold the number of each field's values that have passed, and whether each slot is taken.
+        # Both arrays must have `_MAX_FIELDS` places, which Cython wants written out.
+        # They hold the number of each field's values that have passed, and whether each slot is taken.
         counts = c.declare(c.Py_ssize_t[256])
         memset(counts, 0, len(self.fields) * c.sizeof(c.Py_ssize_t))
         taken = c.declare(c.uchar[256])
@@ -212,13 +213,13 @@ class ProtobufMessage(Reader):
                 own: CompiledCheck = cursor.check_of(check, declared)
                 each: CompiledCheck = cursor.check_of(own, None) if field.is_repeated else own
                 counts[field.position] += field.count_passing(cursor, tag == field.packed_tag, each)
-        passes: c.bint = self.rest_passes(cursor, check, counts, built)
+        passes: c.bint = self.whole_passes(cursor, check, counts, built)
         cursor.levels, cursor.end = cursor.levels - 1, outer_end
         return passes
 
     @c.cfunc
     @c.exceptval(-1)
-    def rest_passes(
+    def whole_passes(
         self, cursor: Cursor, check: CompiledCheck, counts: c.p_Py_ssize_t, built: dict[object, Any] | None
     ) -> c.bint:
         """Checks what is known only at the end of a message: the fields that were built or not written, and sizes."""
@@ -234,9 +235,9 @@ class ProtobufMessage(Reader):
                     continue
                 if not cursor.built_field_passes(check, field.name, declared, value):
                     return False
-            elif field.is_repeated and not cursor.check_of(check, declared).holds(_ARRAY, counts[field.position]):
+            elif field.is_repeated and not cursor.check_of(check, declared).allows_size(_ARRAY, counts[field.position]):
                 return False
             if declared is None and check.is_closed:
                 return False
             seen, size = seen | (0 if declared is None else declared.bit), size + 1
-        return check.holds(_OBJECT, size) and check.has_required(seen)
+        return check.allows_size(_OBJECT, size) and check.has_required(seen)

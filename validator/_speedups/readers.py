@@ -115,7 +115,7 @@ class Cursor:
     @c.inline
     @c.exceptval(-1)
     def wants(self, name: object, field: DeclaredField | None) -> c.bint:
-        """Whether a field of the object that is being read belongs in `event`."""
+        """Whether a field of the object that is being read belongs in `event`. Only one of the outermost object can."""
         if self.levels > 1:
             return False
         return name in self.validator.wanted_undeclared if field is None else self.validator.wanted_at[field.position]

@@ -90,8 +90,9 @@ class CompiledReader(NamedTuple):
     max_bytes: int
 
 
-class Writer(NamedTuple):
-    """Says how to read the framed records of one writer's schema."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Writer:
+    """One schema that producers write framed records with, and how those records are read."""
 
     # Takes the record's value and the offset of the event, and returns the event as the contract's schema reads it.
     decode: Callable[[bytes, int], Any]

@@ -1,6 +1,7 @@
 """Decodes records in Confluent framing, each with the schema that wrote it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +18,7 @@ from validator.formats.json.codec import json_codec_for
 from validator.formats.python_values import event_of
 from validator.formats.writer_schemas import SchemaId, WriterSchema
 from validator.records import Headers
-from validator.verdict import Code
+from validator.verdict import Code, Violation
 
 MAX_WRITERS = 256
 
@@ -26,27 +27,38 @@ class FramedCodec:
     def __init__(self, contract: Contract, options: ReadOptions, unframed: Codec | None) -> None:
         """`unframed` is the codec for the contract's own schema. It is None if that is needed and missing."""
         self._framer = Framer(contract.format, options)
-        self.writers = Writers(contract, options)
+        self._writers = Writers(contract, options)
         self._unframed = unframed
 
     def decode(self, value: bytes, headers: Headers | None) -> Any:
         ref, start = self._framer.split(value, headers)
         try:
-            return self.writers.get(ref).decode(value, start)
+            return self._writers.get(ref).decode(value, start)
         except DecodeError as error:
             # The error's traceback holds all that was decoded so far, so it is dropped before the next try.
             violation = error.violation
-        # Unframed Avro looks like a framing prefix whenever its first field is null or zero.
-        if start and self._reads_unframed(value):
-            raise DecodeError(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
-        raise DecodeError(violation.code, violation.message, violation.path)
+        raise self._with_hint(violation, value, start)
+
+    def writer_of(self, value: bytes, headers: Headers | None) -> tuple[Writer, int]:
+        """Returns the record's writer and the offset of its event. Without a writer, it raises what `decode` does."""
+        ref, start = self._framer.split(value, headers)
+        try:
+            return self._writers.get(ref), start
+        except DecodeError as error:
+            raise self._with_hint(error.violation, value, start) from None
 
     def from_python(self, mapping: Mapping[str, object]) -> Any:
         return self._unframed.from_python(mapping) if self._unframed else event_of(mapping)
 
     def connect_schema(self, value: bytes, headers: Headers | None) -> dict[str, Any] | None:
         """Returns the Kafka Connect schema of a record that could be decoded."""
-        return self.writers.get(self._framer.split(value, headers)[0]).connect_schema
+        return self.writer_of(value, headers)[0].connect_schema
+
+    def _with_hint(self, violation: Violation, value: bytes, start: int) -> DecodeError:
+        # Unframed Avro looks like a framing prefix whenever its first field is null or zero.
+        if start and self._reads_unframed(value):
+            return DecodeError(Code.MALFORMED, f"expected Confluent framing, found an event with none. {UNFRAMED_HINT}")
+        return DecodeError(violation.code, violation.message, violation.path)
 
     def _reads_unframed(self, value: bytes) -> bool:
         if self._unframed is None:
@@ -113,10 +125,10 @@ class Writers:
         is_connect = contract.envelope in (Envelope.CONNECT, Envelope.DEBEZIUM)
         if isinstance(schema, AvroSchema):
             logical_types = avro.connect_schema(schema) if is_connect else None
-            return avro.framed_writer(schema, options, contract, row_field)._replace(connect_schema=logical_types)
+            return replace(avro.framed_writer(schema, options, contract, row_field), connect_schema=logical_types)
         if isinstance(schema, ProtobufSchema):
             logical_types = of_protobuf(protobuf.root_of(schema)) if is_connect else None
-            return protobuf.framed_writer(schema, options, contract, row_field)._replace(connect_schema=logical_types)
+            return replace(protobuf.framed_writer(schema, options, contract, row_field), connect_schema=logical_types)
         decode = json_codec_for(contract, options).decode
         logical_types = self._find(SchemaRef.parse(ref)).connect_schema if is_connect and options.schemas else None
         return Writer(lambda value, start: decode(value[start:]), connect_schema=logical_types)

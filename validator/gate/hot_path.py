@@ -3,7 +3,8 @@
 """The loop that nearly every record passes through. It is plain Python, which Cython also compiles where it can.
 
 It must give the same results as `Router._route_record`, which is the one to read first. This loop is only faster: it
-keeps methods in local variables, and counts records without violations in bulk.
+keeps methods in local variables, and counts records without violations in bulk. With `infer_types`, Cython makes the
+counters C integers.
 """
 
 from collections.abc import Callable, Generator

@@ -115,7 +115,7 @@ class Rewriter:
     def rewrite_from(self, value: bytes, headers: Headers | None, edits_for: Callable[[Any], list[Edit]]) -> _Written:
         """Works like `rewrite`, with the edits that a function finds for the `raw` event, which it must not change."""
         opened = self._open(value, headers)
-        # Decoding Connect's logical types changes an event in place, so that is done on a second one.
+        # Decoding Connect's logical types changes an event in place, so for Connect the record is decoded again.
         return self._rewrite(
             opened, headers, edits_for(self.raw(value, headers) if self._connect else opened.found.event)
         )

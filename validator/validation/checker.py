@@ -199,7 +199,7 @@ class Checker:
             self._check_after_decode_error,
         )
         if self.contract.format is Format.JSON:
-            return json_validator(plan, self.contract, self._options, self._fields)
+            return json_validator(plan, self.contract, self._options, self._codec, self._fields)
         return binary_validator(plan, self.contract, self._options, self._codec)
 
     @cached_property

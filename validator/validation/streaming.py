@@ -6,7 +6,7 @@ here needs to explain a fault.
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from validator import _speedups
 from validator.contract.model import Contract, Envelope, Framing
@@ -17,9 +17,6 @@ from validator.records import Headers
 from validator.validation.fields.field_types import rounder_for
 from validator.validation.fields.shape_check import ShapeCheck
 from validator.verdict import Verdict
-
-if TYPE_CHECKING:
-    from validator.formats.framed_codec import Writers
 
 DecodeAndCheck = Callable[[bytes, Headers | None], tuple[Any, Verdict]]
 
@@ -57,26 +54,29 @@ class ScanPlan(NamedTuple):
 
 def binary_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, codec: Codec) -> DecodeAndCheck:
     """Returns the function that validates Avro or Protobuf records. `codec` is the contract's own."""
-    from validator.formats.framed_codec import FramedCodec
     from validator.formats.framing import id_header
 
+    if contract.envelope is not Envelope.NONE:
+        return plan.fall_back
     scanner_for = _speedups.load("shapes").binary_scanner
-    if isinstance(codec, FramedCodec):
-        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.compiled), contract, options, codec.writers)
-    # The codec of an envelope has no compiled reader.
+    if contract.framing is Framing.CONFLUENT:
+        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.compiled), contract, options, codec)
+    # Without a schema, the contract's codec is not Avro's or Protobuf's, and has no compiled reader.
     compiled: CompiledReader | None = getattr(codec, "compiled", None)
-    # Only the codec knows what a schema id header means for a contract without framing.
+    # Every record starts with the empty prefix. One with a schema id header is left to the codec, which may refuse it.
     unframed = _by_prefix(plan.fall_back, id_header(options))
     unframed.remember(b"", scanner_for(plan, compiled))
     return unframed.validate
 
 
-def json_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, fields: ShapeCheck) -> DecodeAndCheck:
+def json_validator(
+    plan: ScanPlan, contract: Contract, options: ReadOptions, codec: Codec, fields: ShapeCheck
+) -> DecodeAndCheck:
     """Returns the function that validates JSON records. `plan` is for an event with nothing around it."""
     is_framed = contract.framing is Framing.CONFLUENT
     if contract.envelope is Envelope.NONE:
         # Without an envelope, the Connect schema that a writer may have registered plays no part.
-        return _by_writer(plan, lambda it, _: _scanner(it), contract, options) if is_framed else _scanner(plan)
+        return _by_writer(plan, lambda it, _: _scanner(it), contract, options, codec) if is_framed else _scanner(plan)
     shape = contract.shape
     is_plain_row = shape.type is FieldType.OBJECT and not (shape.nullable or shape.element or contract.schema)
     if contract.envelope is Envelope.CLOUDEVENTS or options.is_key or not is_plain_row:
@@ -88,7 +88,7 @@ def json_validator(plan: ScanPlan, contract: Contract, options: ReadOptions, fie
         return plan.fall_back if is_framed else _ByWrapper(plan, scanner_for, plan.fall_back).validate
     # Debezium's changes come with framing, in Connect's wrapper, or bare.
     if is_framed:
-        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.connect_schema), contract, options)
+        return _by_writer(plan, lambda it, writer: scanner_for(it, writer.connect_schema), contract, options, codec)
     return _ByWrapper(plan, scanner_for, scanner_for(plan, None)).validate
 
 
@@ -119,28 +119,29 @@ def _by_writer(
     scanner_for: Callable[[ScanPlan, Writer], DecodeAndCheck],
     contract: Contract,
     options: ReadOptions,
-    writers: "Writers | None" = None,
+    codec: Codec,
 ) -> DecodeAndCheck:
     """Returns a function that gives each framed record to the scanner for its schema id."""
-    from validator.formats.framed_codec import MAX_WRITERS, Writers
-    from validator.formats.framing import Framer, id_header
+    from validator.formats.framed_codec import MAX_WRITERS, FramedCodec
+    from validator.formats.framing import id_header
 
-    split, writer_of = Framer(contract.format, options).split, (writers or Writers(contract, options)).get
+    # The codec of an envelope keeps its framed codec to itself.
+    writer_of = (codec if isinstance(codec, FramedCodec) else FramedCodec(contract, options, None)).writer_of
 
     @lru_cache(MAX_WRITERS)
-    def scanner_of(ref: bytes, start: int) -> DecodeAndCheck:
-        return scanner_for(plan._replace(start=start), writer_of(ref))
+    def scanner_of(writer: Writer, start: int) -> DecodeAndCheck:
+        return scanner_for(plan._replace(start=start), writer)
 
     def validate(value: bytes, headers: Headers | None) -> tuple[Any, Verdict]:
         try:
-            ref, start = split(value, headers)
-            scan = scanner_of(ref, start)
+            writer, start = writer_of(value, headers)
         except DecodeError as error:
             # Falling back would ask the registry about an unknown id for a second time.
             return plan.reject(error)
+        scan = scanner_of(writer, start)
         if start:
-            # No reference is the start of another, so the next record that starts with this one needs no parsing.
-            last.remember(ref, scan)
+            # No schema reference is the start of another, so a record that starts with this one needs no parsing.
+            last.remember(value[:start], scan)
         return scan(value, headers)
 
     last = _by_prefix(validate, id_header(options))

@@ -53,12 +53,12 @@ class Masker:
         # Text in place of an object, as when JSON was encoded twice, holds whatever the object would have.
         self._is_scalar = bool(shapes) and not any(it.type in _CONTAINERS or it.fields or it.element for it in shapes)
         self._allowed_values = [shape.allowed_values for shape in shapes if shape.allowed_values]
-        # Most values are settled by their type alone: these are always shown, and free text never is.
-        is_open = self._is_scalar and not self._is_personal
-        is_number = self._is_public or not any(it.type in (*_FREE_TEXT, FieldType.UUID) for it in shapes)
-        self._shown_types = _NUMBER_TYPES if is_open and is_number else frozenset()
+        # Two common cases need no look at the value: a number that is always shown, and free text that never is.
+        may_show = self._is_scalar and not self._is_personal
+        shows_numbers = self._is_public or not any(it.type in (*_FREE_TEXT, FieldType.UUID) for it in shapes)
+        self._shown_types = _NUMBER_TYPES if may_show and shows_numbers else frozenset()
         is_free_text = any(it.type in _FREE_TEXT and it.allowed_values is None for it in shapes)
-        self._describes_text = is_open and is_free_text and not (self._is_public or self._allowed_values)
+        self._describes_text = may_show and is_free_text and not (self._is_public or self._allowed_values)
         # Only declared fields are kept, since an event can hold any number of other names.
         self._fields: dict[str, Masker] = {}
 
