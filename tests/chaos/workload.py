@@ -56,7 +56,8 @@ def planted_fault(number: int) -> str | None:
 
 
 def record(number: int, version: int, partitions: int, mode: Mode = PLAIN, schema_id: int = 0) -> Record:
-    if mode.upgrade and number % 7 < 4:
+    # The cycle is a prime above any count of partitions, so that every partition gets old and new versions.
+    if mode.upgrade and number % 59 < 34:
         version = 1 + number // 7 % (version - 1)
     fault, qty = planted_fault(number), 1 + number % 9
     event = {"n": number, "qty": 0 if fault == REPAIRABLE else qty, "release": version}
