@@ -280,13 +280,17 @@ class Admin:
 
     def group_names(self) -> list[str]:
         """Lists the consumer groups that the principal may describe."""
-        try:
+
+        def send() -> Any:
             listed = self._result(self._client.list_consumer_groups(request_timeout=self.request_seconds))
             if listed.errors:
                 raise KafkaException(listed.errors[0])
+            return listed.valid
+
+        try:
+            return [group.group_id for group in self._with_retries(send)]
         except KafkaException as error:
             raise InfrastructureError(f"cannot list the groups: {self._clients.explain(error.args[0])}") from None
-        return [group.group_id for group in listed.valid]
 
     def group(self, group: str) -> GroupActivity:
         def send() -> Any:
