@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.gates import COUNTS, Notes, event, history_of
-from tests.support.memory_session import MemoryBroker
+from tests.support.memory_session import MemoryBroker, MemorySession
 from validator.errors import InfrastructureError
 from validator.gate.breaker import Breaker
 from validator.gate.loop import Gate
@@ -172,6 +172,18 @@ def test_after_a_lost_session_a_new_one_goes_on_from_the_committed_offsets(was_c
     assert gate.notes.states == [(State.RECOVERING, "timed out"), (State.RUNNING, "")]
     # If a commit succeeds but its response is lost, the metrics miss that batch.
     assert gate.notes.outcomes.total() == (0 if was_committed else 3)
+
+
+def test_a_gate_that_cannot_rejoin_its_group_no_longer_blames_the_brokers(monkeypatch):
+    broker = broker_with(1)
+    broker.commit_hooks = [raising(SessionLost("the brokers are out of reach"))]
+    monkeypatch.setattr(MemorySession, "joined", property(lambda _: broker.clock.now > 60))
+
+    gate = MemoryGate(broker).run(stop_when=lambda: broker.clock.now > 70)
+
+    first, second = gate.notes.reasons(State.RECOVERING)
+    assert (first, gate.notes.state) == ("the brokers are out of reach", State.RUNNING)
+    assert "coordinator has not let the gate join" in second
 
 
 def test_an_error_that_no_retry_can_fix_ends_the_gate_and_closes_the_session():

@@ -30,6 +30,8 @@ _RECOVERING_AFTER_FAILURES = 3
 # The longest random wait after a conflict with another writer.
 _MAX_YIELD_SECONDS = 0.25
 _STATUS_EVERY_SECONDS = 0.25
+# If a new session has not joined its group after this long, a recovering stream reports that as the reason.
+_JOIN_SECONDS = 15.0
 # Each status report covers the busy streams, and this many others in turn, so that idle streams cost little.
 _IDLE_STREAMS_PER_STATUS = 40
 # After routing for this long, the gate commits what it has. Slow records then cannot outlast a transaction.
@@ -61,7 +63,7 @@ class Gate:
         self._idle_turns: list[str] = []
         self._failures = 0
         self._last_failure = ""
-        self._report_at = 0.0
+        self._report_at = self._joins_by = 0.0
         # With `exit_at_end`, the offsets at which to stop.
         self._ends: Offsets | None = None
 
@@ -114,6 +116,7 @@ class Gate:
 
     def _serve(self, session: Session) -> None:
         """Polls and delivers batches for as long as the session lasts."""
+        self._joins_by = self._clock.seconds() + _JOIN_SECONDS
         while not self._stop.is_set() and self._take_changes(session):
             for source in self._busy:
                 self._streams[source].resume_if_due(session)
@@ -255,6 +258,8 @@ class Gate:
             stream.reload()
             if session.joined or session.waiting_for(source):
                 stream.report_status(session, failing)
+            elif self._clock.seconds() > self._joins_by:
+                stream.report_not_joined()
         self._busy = {source for source in self._busy if self._streams[source].held}
 
     def _end_failed_streams(self, session: Session) -> None:
