@@ -116,9 +116,7 @@ class GatedStream:
     def report_not_joined(self) -> None:
         """Replaces the reason for which the last session was lost, since that has passed."""
         if self._state[0] is State.RECOVERING:
-            self.enter(
-                State.RECOVERING, "the brokers answer, but the group's coordinator has not let the gate join yet"
-            )
+            self.enter(State.RECOVERING, "the brokers answer, but the group's coordinator has not let the gate join")
 
     def session_ended(self) -> None:
         self.held.clear()
