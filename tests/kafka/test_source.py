@@ -14,6 +14,7 @@ from validator.errors import InfrastructureError
 from validator.gate import loop
 from validator.gate.observer import Outcome, State
 from validator.gate.quarantine_headers import Part
+from validator.kafka import source
 from validator.validation.checker import Checker
 from validator.verdict import Code
 
@@ -40,6 +41,24 @@ def test_a_valid_record_is_forwarded_byte_for_byte(make_stream, kafka):
     gate = stream.run()
     assert [record[:5] for record in kafka.read(stream.valid)] == [record[:5] for record in kafka.read(stream.source)]
     assert gate.notes.outcomes == {Outcome.VALID: 3, Outcome.TOMBSTONE: 1}
+
+
+def test_a_commit_that_hangs_is_reported_and_the_gate_goes_on_after_it(make_stream, kafka, monkeypatch):
+    monkeypatch.setattr(source, "_COMMIT_WAITS", 1)
+    stream, answered = make_stream(), threading.Event()
+
+    def hang(commit, **options):
+        answered.wait(60)
+        return commit(**options)
+
+    stream.send(3)
+    gate = stream.gate(hooks={"commit": [hang]}, delivery="at-least-once").start()
+    wait_until(lambda: gate.notes.reasons(State.RECOVERING), "the gate to give up")
+    assert gate.notes.reasons(State.RECOVERING)[0] == "the group's coordinator did not answer in time"
+    answered.set()
+    stream.send(3)
+    wait_until(stream.caught_up, "the gate to catch up")
+    assert set(stream.values(stream.valid)) == {record.value for record in stream.sent}
 
 
 def test_empty_values_are_records_and_no_tombstones(make_stream, kafka):

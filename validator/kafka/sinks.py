@@ -1,7 +1,6 @@
 """The producer of a session, with and without transactions. It turns each failure into the gate's exceptions."""
 
 import math
-import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost, TopicError
+from validator.kafka.background import in_background
 from validator.kafka.clients import Clients
 from validator.kafka.compression import TOO_LARGE
 from validator.records import CHECKPOINTS_SUFFIX, Outgoing
@@ -87,7 +87,7 @@ class Sink:
 
     def close(self) -> None:
         """Closes the producer in the background, since it aborts what is open and can wait for ever to do so."""
-        wait([_in_background(self._close)], _ATTEMPT_SECONDS)
+        wait([in_background(self._close)], _ATTEMPT_SECONDS)
 
     def _choose_compression(self, outputs: Sequence[Outgoing]) -> None:
         """Raises `Recompress` if the batch needs a producer with other properties."""
@@ -274,7 +274,7 @@ class TransactionalSink(Sink):
 
     def _send_offsets(self, offsets: list[TopicPartition], group_metadata: Any, timeout: float) -> None:
         """Sends the offsets from a thread, since librdkafka can ignore the timeout if the coordinator has died."""
-        call = _in_background(partial(self.producer.send_offsets_to_transaction, offsets, group_metadata, timeout))
+        call = in_background(partial(self.producer.send_offsets_to_transaction, offsets, group_metadata, timeout))
         # There are several waits, so that one long pause of this process does not use up all the time.
         if not any(wait([call], timeout).done for _ in range(_OVERRUN)):
             self._stuck_call = call
@@ -331,19 +331,3 @@ class TransactionalSink(Sink):
                     raise
                 if self._stop.wait(0.05) or time.monotonic() > deadline:
                     raise SessionLost(f"the brokers did not answer in time: {self._clients.explain(error)}") from None
-
-
-def _in_background(call: Callable[[], None]) -> Future[None]:
-    """Runs a call in a daemon thread. The process would wait at exit for the threads of an executor."""
-    outcome: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            call()
-        except BaseException as error:
-            outcome.set_exception(error)
-        else:
-            outcome.set_result(None)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome

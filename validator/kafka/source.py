@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +17,7 @@ from validator.clock import StopFlag
 from validator.errors import InfrastructureError
 from validator.gate.session import Aborted, Batch, Offsets, Progress, SessionLost, TopicError
 from validator.kafka import config
+from validator.kafka.background import in_background
 from validator.kafka.batch_timer import BatchTimer
 from validator.kafka.checkpoint_log import ABORT_DELAY_SECONDS
 from validator.kafka.checkpoints import Checkpoint
@@ -33,6 +35,7 @@ _SAMPLE_EVERY = 37
 # What the client keeps for each header, besides its name and value.
 _HEADER_OVERHEAD_BYTES = 80
 _ATTEMPT_SECONDS = 2.0
+_COMMIT_WAITS = 10
 _SILENCE_SECONDS = 30.0
 # The gate rejoins this long after the last lost heartbeat, so that a series of them costs only one rebalance.
 _REJOIN_SECONDS = 6.0
@@ -105,6 +108,7 @@ class Source:
         self._suspects: set[str] = set()
         self._rebalanced = False
         self._callback_failure: Exception | None = None
+        self._stuck_commit: Future[Any] | None = None
         self._active_at = time.monotonic()
         self._timer = BatchTimer(clients.stream)
         self.joined = False
@@ -188,9 +192,17 @@ class Source:
         return topic in self._unsaved
 
     def commit(self, offsets: list[TopicPartition]) -> None:
-        """Commits offsets outside any transaction."""
+        """Commits offsets outside any transaction.
+
+        The call has no timeout, and can block for as long as the coordinator is away, so a thread makes it.
+        """
+        call = in_background(lambda: self.consumer.commit(offsets=offsets, asynchronous=False))
+        # There are several waits, so that one long pause of this process does not use up all the time.
+        if not any(wait([call], _ATTEMPT_SECONDS).done for _ in range(_COMMIT_WAITS)):
+            self._stuck_commit = call
+            raise SessionLost("the group's coordinator did not answer in time")
         try:
-            for tp in self.consumer.commit(offsets=offsets, asynchronous=False) or ():
+            for tp in call.result() or ():
                 if tp.error is not None:
                     raise KafkaException(tp.error)
         except KafkaException as error:
@@ -249,6 +261,13 @@ class Source:
         return all(offsets[tp.topic][tp.partition] <= tp.offset < UNREACHABLE_OFFSET for tp in committed)
 
     def close(self) -> None:
+        if self._stuck_commit is None:
+            self._close()
+        else:
+            # A consumer must not be destroyed under a call. Its records are written, so a late commit loses none.
+            self._stuck_commit.add_done_callback(lambda _: self._close())
+
+    def _close(self) -> None:
         with suppress(KafkaException):
             self.consumer.close()
 
