@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,3 +20,8 @@ def in_background(call: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return outcome
+
+
+def ends_in_time(call: Future[T], seconds: float, waits: int) -> bool:
+    """Waits for a call that many times. One long pause of this process could use up a single wait."""
+    return any(wait([call], seconds).done for _ in range(waits))

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from validator.clock import StopFlag
 from validator.errors import InfrastructureError, Problem, UsageError
 from validator.gate.session import Aborted, Confirm, Declined, Refused, SessionLost, TopicError
-from validator.kafka.background import in_background
+from validator.kafka.background import ends_in_time, in_background
 from validator.kafka.clients import Clients
 from validator.kafka.compression import TOO_LARGE
 from validator.records import CHECKPOINTS_SUFFIX, Outgoing
@@ -275,8 +275,7 @@ class TransactionalSink(Sink):
     def _send_offsets(self, offsets: list[TopicPartition], group_metadata: Any, timeout: float) -> None:
         """Sends the offsets from a thread, since librdkafka can ignore the timeout if the coordinator has died."""
         call = in_background(partial(self.producer.send_offsets_to_transaction, offsets, group_metadata, timeout))
-        # There are several waits, so that one long pause of this process does not use up all the time.
-        if not any(wait([call], timeout).done for _ in range(_OVERRUN)):
+        if not ends_in_time(call, timeout, _OVERRUN):
             self._stuck_call = call
             raise SessionLost("the group's coordinator did not answer in time")
         call.result()

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +17,7 @@ from validator.clock import StopFlag
 from validator.errors import InfrastructureError
 from validator.gate.session import Aborted, Batch, Offsets, Progress, SessionLost, TopicError
 from validator.kafka import config
-from validator.kafka.background import in_background
+from validator.kafka.background import ends_in_time, in_background
 from validator.kafka.batch_timer import BatchTimer
 from validator.kafka.checkpoint_log import ABORT_DELAY_SECONDS
 from validator.kafka.checkpoints import Checkpoint
@@ -35,6 +35,7 @@ _SAMPLE_EVERY = 37
 # What the client keeps for each header, besides its name and value.
 _HEADER_OVERHEAD_BYTES = 80
 _ATTEMPT_SECONDS = 2.0
+# The gate gives up on an offset commit after this many waits of `_ATTEMPT_SECONDS`.
 _COMMIT_WAITS = 10
 _SILENCE_SECONDS = 30.0
 # The gate rejoins this long after the last lost heartbeat, so that a series of them costs only one rebalance.
@@ -197,8 +198,7 @@ class Source:
         The call has no timeout, and can block for as long as the coordinator is away, so a thread makes it.
         """
         call = in_background(lambda: self.consumer.commit(offsets=offsets, asynchronous=False))
-        # There are several waits, so that one long pause of this process does not use up all the time.
-        if not any(wait([call], _ATTEMPT_SECONDS).done for _ in range(_COMMIT_WAITS)):
+        if not ends_in_time(call, _ATTEMPT_SECONDS, _COMMIT_WAITS):
             self._stuck_commit = call
             raise SessionLost("the group's coordinator did not answer in time")
         try:

@@ -125,7 +125,7 @@ def _by_writer(
     from validator.formats.framed_codec import MAX_WRITERS, FramedCodec
     from validator.formats.framing import id_header
 
-    # The codec of an envelope keeps its framed codec to itself.
+    # With an envelope, the contract's codec does not expose the framing, so a second codec finds the writers.
     writer_of = (codec if isinstance(codec, FramedCodec) else FramedCodec(contract, options, None)).writer_of
 
     @lru_cache(MAX_WRITERS)
